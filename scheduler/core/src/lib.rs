@@ -1,0 +1,1 @@
+//! Every decision of the Windlass scheduler, free of I/O and clocks.
