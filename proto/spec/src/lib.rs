@@ -1,1 +1,26 @@
-//! The Windlass manifest language.
+//! The Windlass manifest language, with no I/O.
+//!
+//! [`parse`] turns text into documents, [`resolve`] turns a resource's spec into plans and checks,
+//! and [`Task::render`] fills a task's templates in for a runner.
+
+mod document;
+mod duration;
+mod kinds;
+mod labels;
+pub mod limits;
+mod manifest;
+mod problem;
+mod suggest;
+mod template;
+
+pub use document::{Input, Origin, Parsed, parse, schema};
+pub use duration::{Period, format_duration, parse_duration};
+pub use kinds::*;
+pub use labels::{Labels, Selector, check_label_key};
+pub use manifest::*;
+pub use problem::{FieldError, Position, Problem};
+pub use suggest::nearest;
+pub use template::{Reference, TemplateError};
+
+/// A JSON object.
+pub type JsonMap = serde_json::Map<String, serde_json::Value>;

@@ -1,0 +1,41 @@
+//! `kind: Dummy`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Facts, KindSpec};
+use crate::OnLost;
+
+/// Does nothing, on a runner.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DummySpec {
+    /// Whether it fails.
+    pub want_err: bool,
+    /// Whether that failure is fatal.
+    pub fatal: bool,
+    /// If false, it never finishes.
+    pub done: bool,
+}
+
+impl Default for DummySpec {
+    fn default() -> Self {
+        Self {
+            want_err: false,
+            fatal: false,
+            done: true,
+        }
+    }
+}
+
+impl KindSpec for DummySpec {
+    type Fields = Self;
+
+    const FACTS: Facts = Facts {
+        name: "Dummy",
+        default_attempts: 5,
+        on_lost: OnLost::Retry,
+        needs_workspace: false,
+        approval: false,
+    };
+}

@@ -1,0 +1,100 @@
+//! `kind: Exec`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Facts, KindSpec};
+use crate::{FieldError, JsonMap, OnLost};
+
+const ONE_PROGRAM: &str = "give either `command` or `script`";
+
+/// Runs a command or a script.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "ExecFields")]
+pub struct ExecSpec {
+    /// What to run.
+    pub program: Program,
+    /// Added to the environment.
+    pub env: BTreeMap<String, String>,
+    /// A relative path that stays inside the workspace.
+    pub workdir: Option<String>,
+    /// Exit codes that are not retried.
+    pub fatal_exit_codes: Vec<i32>,
+}
+
+/// What an `Exec` task runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Program {
+    /// A program and its arguments, never empty, which no shell sees.
+    Command(Vec<String>),
+    /// Text for `sh -e`, or for its `#!` line.
+    Script(String),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ExecFields {
+    /// A list of words, or a string that is split before substitution. No shell sees it.
+    #[schemars(extend("x-role" = "command", "type" = ["string", "array"]))]
+    command: Option<Vec<String>>,
+    /// Goes to `sh -e`, or to its `#!` line. It is not a template: pass values through `env`.
+    #[schemars(extend("x-role" = "script"))]
+    script: Option<String>,
+    /// Added to the environment.
+    #[serde(default)]
+    #[schemars(extend("x-role" = "env"))]
+    env: BTreeMap<String, String>,
+    /// The folder of the workspace to start in.
+    #[schemars(extend("x-role" = "path"))]
+    workdir: Option<String>,
+    /// Exit codes that are not retried.
+    #[serde(default)]
+    #[schemars(inner(range(min = 1, max = 255)))]
+    fatal_exit_codes: Vec<i32>,
+}
+
+impl TryFrom<ExecFields> for ExecSpec {
+    type Error = &'static str;
+
+    fn try_from(fields: ExecFields) -> Result<Self, Self::Error> {
+        let ExecFields {
+            command,
+            script,
+            env,
+            workdir,
+            fatal_exit_codes,
+        } = fields;
+        let program = match (command, script) {
+            (Some(words), None) if !words.is_empty() => Program::Command(words),
+            (None, Some(script)) => Program::Script(script),
+            _ => return Err(ONE_PROGRAM),
+        };
+        Ok(Self {
+            program,
+            env,
+            workdir,
+            fatal_exit_codes,
+        })
+    }
+}
+
+impl KindSpec for ExecSpec {
+    type Fields = ExecFields;
+
+    const FACTS: Facts = Facts {
+        name: "Exec",
+        default_attempts: 1,
+        on_lost: OnLost::Wait,
+        needs_workspace: true,
+        approval: false,
+    };
+
+    fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
+        if spec.contains_key("command") == spec.contains_key("script") {
+            return Err(FieldError::new("", ONE_PROGRAM));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,116 @@
+//! The kinds of task. A new kind is one spec type and one line in the list below.
+
+mod approval;
+mod dummy;
+mod exec;
+mod probe;
+mod webhook;
+
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
+
+pub use approval::ApprovalSpec;
+pub use dummy::DummySpec;
+pub use exec::{ExecSpec, Program};
+pub(crate) use probe::ProbeFields;
+pub use probe::{ProbeSpec, ProbeTarget};
+pub use webhook::WebhookSpec;
+
+use crate::{FieldError, JsonMap, OnLost};
+
+/// All that the scheduler knows about a kind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Facts {
+    /// As a manifest spells it.
+    pub name: &'static str,
+    /// Tries in all, unless the task says otherwise.
+    pub default_attempts: u32,
+    /// The policy, unless the task says otherwise.
+    pub on_lost: OnLost,
+    /// Whether an attempt may use the source and artifacts.
+    pub needs_workspace: bool,
+    /// Whether it waits for a person, on no runner. Its rendered spec has `message`.
+    pub approval: bool,
+}
+
+/// The type that a kind's rendered spec deserializes into.
+trait KindSpec {
+    /// The fields as they are written.
+    type Fields: JsonSchema;
+
+    const FACTS: Facts;
+
+    /// Checks the rules that span fields, and settles alternative spellings.
+    /// Templates are still unrendered.
+    fn prepare(_spec: &mut JsonMap) -> Result<(), FieldError> {
+        Ok(())
+    }
+}
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident($spec:ty),)*) => {
+        /// What sort of work a task is.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Serialize, Deserialize, JsonSchema)]
+        pub enum Kind {
+            $($(#[$doc])* $kind,)*
+        }
+
+        impl Kind {
+            /// Every kind, in the order of declaration.
+            pub const ALL: [Kind; [$(Kind::$kind),*].len()] = [$(Kind::$kind),*];
+
+            /// What the scheduler needs to know about it.
+            pub fn facts(self) -> &'static Facts {
+                match self {
+                    $(Self::$kind => &<$spec>::FACTS,)*
+                }
+            }
+
+            pub(crate) fn schema(self, generator: &mut SchemaGenerator) -> Schema {
+                match self {
+                    $(Self::$kind => <$spec as KindSpec>::Fields::json_schema(generator),)*
+                }
+            }
+
+            pub(crate) fn prepare(self, spec: &mut JsonMap) -> Result<(), FieldError> {
+                match self {
+                    $(Self::$kind => <$spec>::prepare(spec),)*
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    /// Runs a command or a script.
+    Exec(ExecSpec),
+    /// Does nothing, on a runner.
+    Dummy(DummySpec),
+    /// Waits until a probe passes.
+    Probe(ProbeSpec),
+    /// Sends an HTTP request.
+    Webhook(WebhookSpec),
+    /// Waits for a person.
+    Approval(ApprovalSpec),
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.facts().name)
+    }
+}
+
+impl FromStr for Kind {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let found = Self::ALL
+            .into_iter()
+            .find(|kind| kind.facts().name.eq_ignore_ascii_case(name));
+        found.ok_or_else(|| format!("unknown kind {name:?}"))
+    }
+}

@@ -1,0 +1,212 @@
+//! `kind: Probe`, whose fields are also those of a health check.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Facts, KindSpec};
+use crate::{FieldError, JsonMap, OnLost, Period};
+
+/// What to probe, and how often.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "ProbeTaskFields")]
+pub struct ProbeSpec {
+    /// What one try does.
+    pub target: ProbeTarget,
+    /// The time allowed to become healthy.
+    pub timeout: Duration,
+    /// Bounds one try.
+    pub probe_timeout: Duration,
+    /// Spaces tries.
+    pub interval: Duration,
+    /// Passes in a row that make it healthy.
+    pub success_threshold: u32,
+    /// Failures in a row that make it unhealthy.
+    pub failure_threshold: u32,
+}
+
+/// What one try of a probe does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ProbeTarget {
+    /// Opens a connection.
+    Tcp {
+        /// `HOST:PORT`.
+        address: String,
+    },
+    /// Sends a GET.
+    Http {
+        /// An http or https URL.
+        url: String,
+        /// Valid names and values.
+        headers: BTreeMap<String, String>,
+        /// PEM certificates to trust.
+        ca: Option<String>,
+        /// The statuses that pass; 200 to 399 if empty.
+        expect_status: Vec<u16>,
+        /// Text that the body must contain.
+        expect_body: Option<String>,
+    },
+    /// Runs a command.
+    Exec {
+        /// A program and its arguments, never empty.
+        command: Vec<String>,
+        /// Added to the environment.
+        env: BTreeMap<String, String>,
+    },
+    /// Calls `grpc.health.v1.Health/Check`.
+    Grpc {
+        /// `HOST:PORT`.
+        address: String,
+        /// Empty for the server as a whole.
+        service: String,
+        /// Whether to use TLS; true whenever `ca` is given.
+        tls: bool,
+        /// PEM certificates to trust.
+        ca: Option<String>,
+    },
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(extend(
+    "x-aliases" = {"httpGet": "http"},
+    "x-refused" = {"httpPost": "checks use GET: write `http`, or send a POST from a Webhook task"},
+))]
+enum ProbeType {
+    Tcp,
+    Http,
+    Exec,
+    Grpc,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ProbeTaskFields {
+    /// The health check whose fields are used, where this task gives none of its own.
+    #[schemars(extend("x-role" = "literal"))]
+    check: Option<String>,
+    #[serde(flatten)]
+    probe: ProbeFields,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ProbeFields {
+    /// May be left out when the other fields say which.
+    #[serde(rename = "type")]
+    #[schemars(extend("x-alias" = "kind"))]
+    probe_type: Option<ProbeType>,
+    /// tcp and grpc: HOST:PORT.
+    #[schemars(extend("x-role" = "address"))]
+    address: Option<String>,
+    /// http: the URL to GET.
+    #[schemars(extend("x-role" = "probe-url"))]
+    url: Option<String>,
+    /// http: added to the request.
+    #[serde(default)]
+    #[schemars(extend("x-role" = "headers"))]
+    headers: BTreeMap<String, String>,
+    /// http and grpc: PEM certificates to trust.
+    ca: Option<String>,
+    /// http: the status, or statuses, that pass; 200 to 399 by default.
+    #[serde(default)]
+    #[schemars(inner(range(min = 100, max = 599)), extend("type" = ["integer", "array"]))]
+    expect_status: Vec<u16>,
+    /// http: text that the body must contain.
+    expect_body: Option<String>,
+    /// exec: a list of words, or a string that is split before substitution.
+    #[schemars(extend("x-role" = "command", "x-alias" = "command", "type" = ["string", "array"]))]
+    exec: Option<Vec<String>>,
+    /// exec: added to the environment.
+    #[serde(default)]
+    #[schemars(extend("x-role" = "env"))]
+    env: BTreeMap<String, String>,
+    /// grpc: the service to ask about; the whole server by default.
+    service: Option<String>,
+    /// grpc: whether to use TLS.
+    #[serde(default)]
+    tls: bool,
+    /// The time allowed to become healthy; 5m by default.
+    #[schemars(extend("x-positive" = true))]
+    timeout: Option<Period>,
+    /// Bounds one try; 10s by default.
+    #[schemars(extend("x-positive" = true))]
+    probe_timeout: Option<Period>,
+    /// Spaces tries; 5s by default.
+    #[schemars(extend("x-positive" = true))]
+    interval: Option<Period>,
+    /// Passes in a row that make it healthy; 1 by default.
+    #[schemars(range(min = 1))]
+    success_threshold: Option<u32>,
+    /// Failures in a row that make it unhealthy; 3 by default.
+    #[schemars(range(min = 1))]
+    failure_threshold: Option<u32>,
+}
+
+impl ProbeSpec {
+    pub(crate) const DEFAULT_TIMEOUT_SECONDS: u64 = 300;
+}
+
+impl TryFrom<ProbeTaskFields> for ProbeSpec {
+    type Error = &'static str;
+
+    fn try_from(ProbeTaskFields { check, probe }: ProbeTaskFields) -> Result<Self, Self::Error> {
+        if check.is_some() {
+            return Err("`check` has not been replaced by the fields of that check");
+        }
+        let ProbeFields {
+            headers,
+            ca,
+            expect_status,
+            expect_body,
+            env,
+            ..
+        } = probe;
+        let target = match (probe.probe_type, probe.address, probe.url, probe.exec) {
+            (Some(ProbeType::Tcp), Some(address), ..) => ProbeTarget::Tcp { address },
+            (Some(ProbeType::Grpc), Some(address), ..) => ProbeTarget::Grpc {
+                address,
+                service: probe.service.unwrap_or_default(),
+                tls: probe.tls || ca.is_some(),
+                ca,
+            },
+            (Some(ProbeType::Http), _, Some(url), _) => ProbeTarget::Http {
+                url,
+                headers,
+                ca,
+                expect_status,
+                expect_body,
+            },
+            (Some(ProbeType::Exec), _, _, Some(command)) if !command.is_empty() => {
+                ProbeTarget::Exec { command, env }
+            }
+            _ => return Err("a probe needs a `type` and its `address`, `url` or `exec`"),
+        };
+        Ok(Self {
+            target,
+            timeout: Period::or_seconds(probe.timeout, Self::DEFAULT_TIMEOUT_SECONDS),
+            probe_timeout: Period::or_seconds(probe.probe_timeout, 10),
+            interval: Period::or_seconds(probe.interval, 5),
+            success_threshold: probe.success_threshold.unwrap_or(1),
+            failure_threshold: probe.failure_threshold.unwrap_or(3),
+        })
+    }
+}
+
+impl KindSpec for ProbeSpec {
+    type Fields = ProbeTaskFields;
+
+    const FACTS: Facts = Facts {
+        name: "Probe",
+        default_attempts: 5,
+        on_lost: OnLost::Retry,
+        needs_workspace: true,
+        approval: false,
+    };
+
+    fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
+        let _ = spec;
+        Ok(())
+    }
+}

@@ -1,0 +1,30 @@
+//! The sizes beyond which input is refused.
+
+const MIB: usize = 1 << 20;
+
+/// Bytes in one document, with its aliases expanded.
+pub const DOCUMENT_BYTES: usize = 4 * MIB;
+/// Levels of nesting in one document.
+pub const DOCUMENT_DEPTH: usize = 30;
+/// Tasks that a resource defines, and uses of tasks in one plan.
+pub const TASKS: usize = 10_000;
+/// Documents in one apply.
+pub const APPLY_DOCUMENTS: usize = 10_000;
+/// Bytes in one apply, with its aliases expanded.
+pub const APPLY_BYTES: usize = 64 * MIB;
+/// Bytes in a source.
+pub const SOURCE_BYTES: u64 = 256 * MIB as u64;
+/// Bytes in a task's artifacts.
+pub const ARTIFACT_BYTES: u64 = 256 * MIB as u64;
+/// Bytes in a task's outputs.
+pub const OUTPUTS_BYTES: usize = MIB;
+/// Bytes kept of an attempt's log.
+pub const LOG_BYTES: u64 = 64 * MIB as u64;
+/// Runs that a resource keeps.
+pub const KEPT_RUNS: usize = 50;
+/// Bytes that the templates of one task or check may produce.
+pub const RENDERED_BYTES: usize = 4 * MIB;
+/// Instructions that one template may execute.
+pub const TEMPLATE_FUEL: u64 = 200_000;
+/// Characters in a name.
+pub const NAME_CHARS: usize = 253;

@@ -1,0 +1,120 @@
+//! The three kinds of document.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{BlueprintSpec, ResourceSpec};
+use crate::Labels;
+
+/// The namespace of a document that names none.
+pub const DEFAULT_NAMESPACE: &str = "default";
+
+/// The `apiVersion` that this build reads and writes.
+pub const API_VERSION: &str = "windlass/v1";
+
+/// One document of a manifest.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Document {
+    /// Something to keep in a declared state.
+    Resource(ResourceDocument),
+    /// A versioned spec for resources to share.
+    Blueprint(BlueprintDocument),
+    /// Values that are never read back.
+    Secret(SecretDocument),
+}
+
+impl Document {
+    /// Its name, namespace, labels and annotations.
+    pub fn metadata(&self) -> &Metadata {
+        match self {
+            Self::Resource(document) => &document.metadata,
+            Self::Blueprint(document) => &document.metadata,
+            Self::Secret(document) => &document.metadata,
+        }
+    }
+
+    /// Its `kind`, as a manifest spells it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Resource(_) => "Resource",
+            Self::Blueprint(_) => "Blueprint",
+            Self::Secret(_) => "Secret",
+        }
+    }
+}
+
+/// What a document is called and how it is labelled.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-ignored" = ["uid", "generation", "etag", "createTime", "updateTime", "deleteTime"]))]
+pub struct Metadata {
+    /// Unique among documents of its kind in the namespace.
+    pub name: String,
+    /// `default` if left out.
+    #[serde(default = "default_namespace")]
+    pub namespace: String,
+    /// For selectors to match.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
+    /// Notes that selectors do not see.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub annotations: Labels,
+}
+
+fn default_namespace() -> String {
+    DEFAULT_NAMESPACE.into()
+}
+
+/// Something to keep in a declared state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ResourceDocument {
+    /// Its name and labels.
+    pub metadata: Metadata,
+    /// The desired state.
+    #[serde(default)]
+    pub spec: ResourceSpec,
+    /// A request, not desired state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operation: Option<Operation>,
+}
+
+/// A request that is carried out once.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Operation {
+    /// The failed posthook to run again: a plan's name followed by `Posthook`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_posthook: Option<String>,
+    /// Makes the request fire once ever, however often it is applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+}
+
+/// A versioned spec for resources to share.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BlueprintDocument {
+    /// Its name, which every namespace sees.
+    pub metadata: Metadata,
+    /// Its version and content.
+    pub spec: BlueprintSpec,
+}
+
+/// Values that are never read back.
+#[derive(Clone, PartialEq, Eq)]
+pub struct SecretDocument {
+    /// Its name and labels.
+    pub metadata: Metadata,
+    /// The values, decoded.
+    pub data: BTreeMap<String, String>,
+}
+
+impl fmt::Debug for SecretDocument {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SecretDocument")
+            .field("metadata", &self.metadata)
+            .field("keys", &self.data.keys())
+            .finish_non_exhaustive()
+    }
+}

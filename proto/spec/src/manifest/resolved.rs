@@ -1,0 +1,87 @@
+//! A spec with its Blueprint merged in, its names looked up and its defaults filled.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Check, Concurrency, Parameter, Source, Task};
+use crate::{JsonMap, Labels};
+
+/// All that the scheduler needs to know of a spec.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resolved {
+    /// Values in their declared types, defaults included.
+    pub params: JsonMap,
+    /// The declarations, in order.
+    pub parameters: Vec<Parameter>,
+    /// Always holds `deploy` or `install`.
+    pub plans: BTreeMap<String, Plan>,
+    /// The health checks, in order.
+    pub checks: Vec<Arc<Check>>,
+    /// The resource's source, or else its Blueprint's.
+    pub source: Option<Source>,
+    /// Applies to every task and check.
+    pub runner_selector: Labels,
+    /// `spec.plan`, which is a key of `plans`.
+    pub plan: Option<String>,
+    /// Names of resources in the same namespace.
+    pub depends_on: Vec<String>,
+    /// The group that it changes with.
+    pub concurrency: Option<Concurrency>,
+    /// Whether the spec holds new runs back.
+    pub suspend: bool,
+    /// Names of Secrets.
+    pub rerun_on: Vec<String>,
+    /// How often a git ref is resolved again.
+    pub interval: Duration,
+}
+
+/// A plan's sections, in the order in which they run. Hooks are serial.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    /// Runs first.
+    pub setup: Vec<Arc<Task>>,
+    /// Runs before the phases.
+    pub prehook: Vec<Arc<Task>>,
+    /// The work itself.
+    pub phases: Vec<Phase>,
+    /// Runs after the phases have succeeded.
+    pub posthook: Vec<Arc<Task>>,
+    /// Runs however the run ends.
+    pub finally: Vec<Arc<Task>>,
+    /// How many phases run at once.
+    pub width: u32,
+}
+
+impl Plan {
+    /// Every use of a task, in the plan's order.
+    pub fn tasks(&self) -> impl Iterator<Item = &Arc<Task>> {
+        let steps = self.phases.iter().flat_map(|phase| &phase.steps);
+        (self.setup.iter().chain(&self.prehook))
+            .chain(steps.flat_map(|step| &step.tasks))
+            .chain(&self.posthook)
+            .chain(&self.finally)
+    }
+}
+
+/// A group of steps.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Phase {
+    /// Unique in the plan.
+    pub name: String,
+    /// How many steps run at once.
+    pub width: u32,
+    /// Its steps.
+    pub steps: Vec<Step>,
+}
+
+/// A group of tasks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    /// Unique in the phase.
+    pub name: String,
+    /// How many tasks run at once.
+    pub width: u32,
+    /// Each task is here once at most.
+    pub tasks: Vec<Arc<Task>>,
+}

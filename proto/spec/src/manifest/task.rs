@@ -1,0 +1,100 @@
+//! Tasks and checks that are ready to render.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::OnLost;
+use crate::template::Templates;
+use crate::{Kind, Labels, Reference, TemplateError};
+
+/// A task with the defaults of its kind filled in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Task {
+    /// Means this one definition in the whole resource.
+    pub name: String,
+    /// What sort of work it is.
+    pub kind: Kind,
+    /// Canonical and unrendered.
+    pub spec: Value,
+    /// For each attempt, waiting excluded.
+    pub timeout: Duration,
+    /// What follows a transient failure.
+    pub retry: Retry,
+    /// The expression that [`Task::enabled`] evaluates.
+    pub when: Option<String>,
+    /// Whether the run goes on if the task fails.
+    pub continue_on_error: bool,
+    /// What happens when its runner disappears.
+    pub on_lost: OnLost,
+    /// The time between TERM and KILL.
+    pub grace_period: Duration,
+    /// Paths inside the workspace.
+    pub artifacts: Vec<String>,
+    /// Names of outputs to treat as secrets.
+    pub sensitive: Vec<String>,
+    /// Its own selector, without the resource's.
+    pub runner_selector: Labels,
+    pub(super) templates: Templates,
+}
+
+/// What follows a transient failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retry {
+    /// Tries in all, at least 1.
+    pub attempts: u32,
+    /// The first pause.
+    pub backoff: Duration,
+    /// The longest pause.
+    pub max_backoff: Duration,
+}
+
+impl Task {
+    /// What its spec and `when` read, sorted and without repeats.
+    pub fn references(&self) -> &[Reference] {
+        self.templates.references()
+    }
+
+    /// Its spec with templates filled in, which deserializes into the spec type of its kind.
+    pub fn render(&self, context: &Value) -> Result<Value, TemplateError> {
+        self.templates.render(&self.spec, context)
+    }
+
+    /// Whether `when` holds, or is absent.
+    pub fn enabled(&self, context: &Value) -> Result<bool, TemplateError> {
+        self.templates.enabled(context)
+    }
+}
+
+/// A health check with its defaults filled in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Check {
+    /// Unique among the resource's checks.
+    pub name: String,
+    /// Canonical and unrendered.
+    pub spec: Value,
+    /// The time allowed to become healthy.
+    pub timeout: Duration,
+    /// Whether it goes on after it has passed.
+    pub continuous: bool,
+    /// Its own selector, without the resource's.
+    pub runner_selector: Labels,
+    pub(super) templates: Templates,
+}
+
+impl Check {
+    /// What its spec reads, sorted and without repeats.
+    pub fn references(&self) -> &[Reference] {
+        self.templates.references()
+    }
+
+    /// Its spec with templates filled in, which deserializes into [`crate::ProbeSpec`].
+    pub fn render(&self, context: &Value) -> Result<Value, TemplateError> {
+        self.templates.render(&self.spec, context)
+    }
+
+    /// Whether it runs a command, which expects the resource's source around it.
+    pub fn needs_workspace(&self) -> bool {
+        self.spec.get("exec").is_some()
+    }
+}
