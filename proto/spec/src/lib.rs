@@ -3,6 +3,7 @@
 //! [`parse`] turns text into documents, [`resolve`] turns a resource's spec into plans and checks,
 //! and [`Task::render`] fills a task's templates in for a runner.
 
+mod cache;
 mod document;
 mod duration;
 mod kinds;

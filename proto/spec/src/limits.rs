@@ -24,7 +24,11 @@ pub const LOG_BYTES: u64 = 64 * MIB as u64;
 pub const KEPT_RUNS: usize = 50;
 /// Bytes that the templates of one task or check may produce.
 pub const RENDERED_BYTES: usize = 4 * MIB;
-/// Instructions that one template may execute.
+/// What one template may spend: a unit is about one instruction, or 64 bytes of data.
 pub const TEMPLATE_FUEL: u64 = 200_000;
 /// Characters in a name.
 pub const NAME_CHARS: usize = 253;
+/// Operators and brackets in one expression of a template.
+pub const EXPRESSION_OPERATORS: usize = 200;
+/// Problems that one refusal lists.
+pub const PROBLEMS: usize = 200;

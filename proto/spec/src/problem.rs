@@ -56,3 +56,9 @@ impl FieldError {
         }
     }
 }
+
+/// The path of `field` inside `parent`. Either may be empty.
+pub(crate) fn join(parent: &str, field: &str) -> String {
+    let dot = !(parent.is_empty() || field.is_empty() || field.starts_with('['));
+    [parent, if dot { "." } else { "" }, field].concat()
+}

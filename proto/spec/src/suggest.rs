@@ -28,3 +28,20 @@ pub fn nearest<'a, S: AsRef<str> + ?Sized + 'a>(
         .min()
         .map(|(_, candidate)| candidate)
 }
+
+/// The end of a message about an unknown word: the nearest candidate, or else all of a few.
+pub(crate) fn advice<'a, S: AsRef<str> + ?Sized + 'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a S>,
+) -> String {
+    let mut candidates: Vec<&str> = candidates.into_iter().map(AsRef::as_ref).collect();
+    if let Some(near) = nearest(word, candidates.iter().copied()) {
+        return format!("; did you mean {near:?}?");
+    }
+    if candidates.is_empty() || candidates.len() > 20 {
+        return String::new();
+    }
+    candidates.sort_unstable();
+    candidates.dedup();
+    format!("; expected one of {}", candidates.join(", "))
+}

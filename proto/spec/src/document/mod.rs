@@ -1,13 +1,43 @@
-//! From text to documents.
-use crate::*;
+//! From the text of an apply to checked documents.
+
+mod editor;
+mod envelope;
+mod origin;
+pub(crate) mod shape;
+pub(crate) mod tree;
+mod walk;
+mod yaml;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+pub use editor::schema;
+pub use origin::Origin;
+pub(crate) use walk::conform;
+
+use crate::limits::PROBLEMS;
+use crate::manifest::check_document;
+use crate::{BlueprintSpec, Document, FieldError, Labels, Position, Problem, resolve};
+
 /// One file of an apply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Input<'a> {
     /// What problems call it.
     pub name: &'a str,
-    /// YAML or JSON.
+    /// YAML or JSON, in UTF-8 or in UTF-16 with a byte order mark.
     pub bytes: &'a [u8],
 }
+
+/// Leaves the text out, since it may hold a Secret's values.
+impl fmt::Debug for Input<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Input")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}
+
 /// A document and where it was read.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Parsed {
@@ -16,30 +46,147 @@ pub struct Parsed {
     /// Where.
     pub origin: Origin,
 }
-/// Where the fields of a document were written.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Origin {
-    file: String,
-}
-impl Origin {
-    /// The input's name.
-    pub fn file(&self) -> &str {
-        &self.file
+
+/// Reads the documents of one apply, and makes every check that needs no stored state.
+/// `params` override those of every Resource. Inputs that hold no document give an empty list.
+pub fn parse(inputs: &[Input], params: &Labels) -> Result<Vec<Parsed>, Vec<Problem>> {
+    let mut problems = Vec::new();
+    let mut parsed = read(inputs, &mut problems);
+    for Parsed { document, .. } in &mut parsed {
+        if let Document::Resource(resource) = document {
+            for (name, text) in params {
+                // Repeating a value that the file has in quotes is not a change.
+                if resource
+                    .spec
+                    .params
+                    .get(name)
+                    .is_none_or(|value| value != text)
+                {
+                    resource
+                        .spec
+                        .params
+                        .insert(name.clone(), tree::free_form_scalar(text));
+                }
+            }
+        }
     }
-    /// A problem at a field.
-    pub fn problem(&self, field: &str, message: impl Into<String>) -> Problem {
-        Problem {
+    find_duplicates(&parsed, &mut problems);
+    check(&parsed, &mut problems);
+    if problems.is_empty() {
+        return Ok(parsed);
+    }
+    let cut = problems.len() > PROBLEMS;
+    problems.truncate(PROBLEMS);
+    problems.sort_by(|a, b| a.position.cmp(&b.position));
+    problems.dedup();
+    if cut {
+        let message = format!("only the first {PROBLEMS} problems are shown");
+        problems.push(Problem {
             position: None,
-            field: field.into(),
-            message: message.into(),
+            field: String::new(),
+            message,
+        });
+    }
+    Err(problems)
+}
+
+fn read(inputs: &[Input], problems: &mut Vec<Problem>) -> Vec<Parsed> {
+    let mut usage = yaml::Usage::default();
+    let mut parsed = Vec::new();
+    for input in inputs {
+        let (roots, mut flaws) = yaml::read(input.bytes, &mut usage);
+        let file = Arc::<str>::from(input.name);
+        for root in roots {
+            if usage.is_exceeded() || problems.len() + flaws.len() > PROBLEMS {
+                break;
+            }
+            match envelope::document(&root) {
+                Ok(document) => parsed.push(Parsed {
+                    document,
+                    origin: Origin::new(file.clone(), root),
+                }),
+                Err(found) => flaws.extend(found),
+            }
+        }
+        problems.extend(flaws.into_iter().map(
+            |walk::Flaw {
+                 spot,
+                 field,
+                 message,
+             }| {
+                let position = Position {
+                    file: input.name.into(),
+                    line: spot.line,
+                    column: spot.column,
+                };
+                Problem {
+                    position: Some(position),
+                    field,
+                    message,
+                }
+            },
+        ));
+        if usage.is_exceeded() {
+            return Vec::new();
+        }
+    }
+    parsed
+}
+
+fn find_duplicates(parsed: &[Parsed], problems: &mut Vec<Problem>) {
+    let mut seen = HashMap::new();
+    for Parsed { document, origin } in parsed {
+        let (kind, name) = (document.kind(), &document.metadata().name);
+        let (scope, within) = match document {
+            Document::Blueprint(blueprint) => ("at version", &blueprint.spec.version),
+            _ => ("in namespace", &document.metadata().namespace),
+        };
+        let first: &Origin = seen.entry((kind, name, within)).or_insert(origin);
+        if !std::ptr::eq(first, origin) {
+            let line = first
+                .position("metadata.name")
+                .map_or(1, |position| position.line);
+            let message = format!(
+                "duplicate {kind} {name:?} {scope} {within:?}: the first is at {}:{line}",
+                first.file()
+            );
+            problems.push(origin.problem("metadata.name", message));
         }
     }
 }
-/// Reads and checks the documents of one apply.
-pub fn parse(_inputs: &[Input], _params: &Labels) -> Result<Vec<Parsed>, Vec<Problem>> {
-    unimplemented!()
-}
-/// The JSON Schema of a document.
-pub fn schema() -> serde_json::Value {
-    unimplemented!()
+
+fn check(parsed: &[Parsed], problems: &mut Vec<Problem>) {
+    let place = |origin: &Origin, errors: Vec<FieldError>, problems: &mut Vec<Problem>| {
+        problems.extend(
+            errors
+                .into_iter()
+                .map(|error| origin.problem(&error.field, error.message)),
+        );
+    };
+    // A faulty Blueprint is reported once, not again for each resource that uses it.
+    let mut sound: HashMap<(&str, &str), &BlueprintSpec> = HashMap::new();
+    for Parsed { document, origin } in parsed {
+        if problems.len() > PROBLEMS {
+            return;
+        }
+        let errors = check_document(document);
+        if let (Document::Blueprint(blueprint), []) = (document, &errors[..]) {
+            sound.insert(
+                (&blueprint.metadata.name, &blueprint.spec.version),
+                &blueprint.spec,
+            );
+        }
+        place(origin, errors, problems);
+    }
+    for Parsed { document, origin } in parsed {
+        let Document::Resource(resource) = document else {
+            continue;
+        };
+        let named = resource.spec.blueprint.as_ref();
+        let blueprint = named.and_then(|named| sound.get(&(&*named.name, &*named.version)));
+        if problems.len() <= PROBLEMS && named.is_some() == blueprint.is_some() {
+            let errors = resolve(&resource.spec, blueprint.copied()).err();
+            place(origin, errors.unwrap_or_default(), problems);
+        }
+    }
 }

@@ -4,6 +4,7 @@ mod approval;
 mod dummy;
 mod exec;
 mod probe;
+mod probe_spelling;
 mod webhook;
 
 use std::fmt;
@@ -19,6 +20,7 @@ pub(crate) use probe::ProbeFields;
 pub use probe::{ProbeSpec, ProbeTarget};
 pub use webhook::WebhookSpec;
 
+use crate::document::shape::allow_templates;
 use crate::{FieldError, JsonMap, OnLost};
 
 /// All that the scheduler knows about a kind.
@@ -71,9 +73,11 @@ macro_rules! kinds {
             }
 
             pub(crate) fn schema(self, generator: &mut SchemaGenerator) -> Schema {
-                match self {
+                let mut schema = match self {
                     $(Self::$kind => <$spec as KindSpec>::Fields::json_schema(generator),)*
-                }
+                };
+                allow_templates(&mut schema);
+                schema
             }
 
             pub(crate) fn prepare(self, spec: &mut JsonMap) -> Result<(), FieldError> {

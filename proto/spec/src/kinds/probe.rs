@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Facts, KindSpec};
+use crate::document::shape::allow_templates;
 use crate::{FieldError, JsonMap, OnLost, Period};
 
 /// What to probe, and how often.
@@ -84,7 +85,6 @@ enum ProbeType {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ProbeTaskFields {
     /// The health check whose fields are used, where this task gives none of its own.
-    #[schemars(extend("x-role" = "literal"))]
     check: Option<String>,
     #[serde(flatten)]
     probe: ProbeFields,
@@ -92,6 +92,7 @@ pub(super) struct ProbeTaskFields {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = allow_templates)]
 pub(crate) struct ProbeFields {
     /// May be left out when the other fields say which.
     #[serde(rename = "type")]
@@ -206,7 +207,6 @@ impl KindSpec for ProbeSpec {
     };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
-        let _ = spec;
-        Ok(())
+        super::probe_spelling::settle(spec)
     }
 }

@@ -1,14 +1,21 @@
 //! What documents mean: their types, and the rules that tie their parts together.
 
+mod catalog;
 mod definitions;
 mod documents;
+mod findings;
+mod names;
+mod params;
+mod plans;
 mod resolve;
 mod resolved;
+mod scope;
 mod spec;
 mod task;
 
 pub use definitions::*;
 pub use documents::*;
+pub(crate) use names::check_document;
 pub use resolve::resolve;
 pub use resolved::*;
 pub use spec::*;

@@ -1,8 +1,151 @@
-use crate::*;
-/// Merges a Blueprint into a spec, fills defaults and checks the whole.
+//! Merges a Blueprint into a spec, and checks the whole.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::catalog::Catalog;
+use super::findings::{Findings, Place};
+use super::names::check_settings;
+use super::scope::Scope;
+use super::{BlueprintSpec, Resolved, ResourceSpec, params, plans};
+use crate::suggest::advice;
+use crate::{FieldError, Period};
+
+/// One of the specs that are merged. Later layers win.
+pub(super) struct Layer<'a> {
+    pub spec: &'a ResourceSpec,
+    pub place: Place,
+}
+
+/// Merges `blueprint`, the one that `spec` names, into `spec`, fills defaults and checks the whole.
+///
+/// Tasks, checks and plans are merged by name, and a Resource's replaces its Blueprint's whole.
+/// `params` and `runnerSelector` are merged by key, and `dependsOn` and `rerunOn` are joined.
+/// An error in an inherited field is placed at `spec.blueprint`.
 pub fn resolve(
-    _spec: &ResourceSpec,
-    _blueprint: Option<&BlueprintSpec>,
+    spec: &ResourceSpec,
+    blueprint: Option<&BlueprintSpec>,
 ) -> Result<Resolved, Vec<FieldError>> {
-    unimplemented!()
+    if let (Some(named), None) = (&spec.blueprint, blueprint) {
+        let message = format!(
+            "there is no Blueprint {:?} at version {:?}: apply it first",
+            named.name, named.version
+        );
+        return Err(vec![FieldError::new("spec.blueprint", message)]);
+    }
+    let inherited = blueprint.map(|blueprint| Layer {
+        spec: &blueprint.content,
+        place: Place::new("spec", true),
+    });
+    let own = Layer {
+        spec,
+        place: Place::new("spec", false),
+    };
+    let layers: Vec<_> = inherited.into_iter().chain([own]).collect();
+    let mut findings = Findings::default();
+    let resolved = merge(&layers, false, &mut findings);
+    resolved.filter(|_| findings.0.is_empty()).ok_or(findings.0)
+}
+
+/// Makes every check that holds whichever Resource uses the Blueprint.
+pub(super) fn check_blueprint(blueprint: &BlueprintSpec, findings: &mut Findings) {
+    merge(
+        &[Layer {
+            spec: &blueprint.content,
+            place: Place::new("spec", false),
+        }],
+        true,
+        findings,
+    );
+}
+
+/// With `open`, a Resource is still to come, which may give values and dependencies.
+fn merge(layers: &[Layer], open: bool, findings: &mut Findings) -> Option<Resolved> {
+    let mut written = BTreeMap::new();
+    for Layer { spec, place } in layers {
+        check_settings(spec, place, findings);
+        written.extend(
+            spec.plans
+                .iter()
+                .map(|(name, plan)| (name.as_str(), (plan, place.at("plans").at(name)))),
+        );
+    }
+    let declared = params::declarations(layers, findings);
+    let params = params::values(layers, &declared, findings);
+    let catalog = Catalog::new(layers, &written, findings)?;
+    let plans = plans::build(layers, &written, &catalog, findings);
+
+    let chosen = layers
+        .iter()
+        .rev()
+        .find_map(|layer| Some((layer.spec.plan.as_ref()?, layer.place.at("plan"))));
+    let triggers = declared
+        .iter()
+        .filter_map(|(parameter, place)| Some((parameter.trigger.as_ref()?, place.at("trigger"))));
+    for (name, place) in triggers
+        .chain(chosen.clone())
+        .filter(|(name, _)| !plans.contains_key(*name))
+    {
+        findings.add_with(&place, || {
+            format!("unknown plan {name:?}{}", advice(name, plans.keys()))
+        });
+    }
+    for (parameter, _) in &declared {
+        let name = &parameter.name;
+        if parameter.required && !open && !params.contains_key(name) {
+            let message =
+                format!("the parameter {name:?} is required: give it a value under `params`");
+            findings.add(&Place::new("spec.params", false).at(name), message);
+        }
+    }
+
+    let specs = || layers.iter().map(|layer| layer.spec);
+    let resolved = Resolved {
+        params,
+        parameters: declared
+            .into_iter()
+            .map(|(parameter, _)| parameter)
+            .collect(),
+        plans,
+        checks: catalog
+            .checks
+            .all
+            .iter()
+            .filter_map(|check| check.compiled.clone())
+            .collect(),
+        source: specs().rev().find_map(|spec| spec.source.clone()),
+        runner_selector: specs()
+            .flat_map(|spec| spec.runner_selector.clone())
+            .collect(),
+        plan: chosen.map(|(name, _)| name.clone()),
+        depends_on: distinct(specs().flat_map(|spec| &spec.depends_on)),
+        concurrency: specs().rev().find_map(|spec| spec.concurrency.clone()),
+        suspend: specs().rev().find_map(|spec| spec.suspend).unwrap_or(false),
+        rerun_on: distinct(specs().flat_map(|spec| &spec.rerun_on)),
+        interval: Period::or_seconds(specs().rev().find_map(|spec| spec.interval), 600),
+    };
+    let tasks = catalog
+        .tasks
+        .all
+        .iter()
+        .filter_map(|task| Some((&task.compiled.as_ref()?.templates, &task.place)));
+    let checks = catalog
+        .checks
+        .all
+        .iter()
+        .filter_map(|check| Some((&check.compiled.as_ref()?.templates, &check.place)));
+    let mut scope = None;
+    for (templates, place) in tasks
+        .chain(checks)
+        .filter(|(templates, _)| !templates.reads().is_empty())
+    {
+        scope
+            .get_or_insert_with(|| Scope::new(&resolved, &catalog, open))
+            .check(templates, place, findings);
+    }
+    Some(resolved)
+}
+
+fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    names.filter(|name| seen.insert(*name)).cloned().collect()
 }

@@ -1,5 +1,35 @@
 //! Jinja templates in the fields of tasks and checks.
-use serde_json::Value;
+
+mod jinja;
+mod mold;
+mod reads;
+mod role;
+mod words;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use jinja::{Scope, Template};
+use mold::{Compiler, Mold};
+pub(crate) use reads::{Need, Read};
+pub(crate) use role::{Role, check_workspace_path};
+
+use crate::document::shape::Shape;
+use crate::document::tree::boolean;
+use crate::limits::RENDERED_BYTES;
+use crate::problem::join;
+use crate::{FieldError, Kind};
+
+/// The names that a template may start from.
+pub(crate) const ROOTS: [&str; 7] = [
+    "params", "outputs", "tasks", "deps", "secrets", "resource", "run",
+];
+
+pub(crate) fn is_template(text: &str) -> bool {
+    text.contains("{{") || text.contains("{%")
+}
 
 /// The longest static path of a name that a template reads, such as `["outputs", "db_host"]`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -9,22 +39,172 @@ pub struct Reference(pub Vec<String>);
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{field}: {message}")]
 pub struct TemplateError {
-    /// A path such as `spec.env.HOST`.
+    /// `when`, or a path inside the task's spec or the check, such as `env.HOST`.
     pub field: String,
     /// What went wrong.
     pub message: String,
 }
 
+impl TemplateError {
+    fn below(self, parent: &str) -> Self {
+        Self {
+            field: join(parent, &self.field),
+            ..self
+        }
+    }
+}
+
+/// The compiled templates of one task or check. `None` stands for a spec that renders to itself.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Templates;
+pub(crate) struct Templates(Option<Arc<Compiled>>);
+
+#[derive(Debug, PartialEq)]
+struct Compiled {
+    spec: Mold,
+    when: Option<Arc<Template>>,
+    /// Each with the field that it is in.
+    reads: Vec<(String, Read)>,
+    references: Vec<Reference>,
+}
+
 impl Templates {
+    /// `field` is where `spec` lies in its task or check, for errors and reads to name.
+    pub(crate) fn compile(
+        kind: Kind,
+        spec: &Value,
+        field: &str,
+        when: Option<&str>,
+    ) -> Result<Self, Vec<FieldError>> {
+        let mut compiler = Compiler::default();
+        let mold = compiler.mold(spec, Shape::of_kind(kind), field);
+        let when = when.and_then(|when| {
+            for (_, read) in &mut compiler.reads {
+                read.need = read.need.max(Need::InBranch);
+            }
+            let compiled = condition(&mut compiler, when.trim());
+            compiled
+                .map_err(|message| compiler.errors.push(FieldError::new("when", message)))
+                .ok()
+        });
+        let Compiler { mut reads, errors } = compiler;
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        if when.is_none() && matches!(&mold, Mold::Fixed(value) if value == spec) {
+            return Ok(Self(None));
+        }
+        reads.sort();
+        reads.dedup();
+        let known = reads
+            .iter()
+            .filter(|(_, read)| ROOTS.contains(&read.path[0].as_str()));
+        let mut references: Vec<_> = known
+            .map(|(_, read)| Reference(read.path.clone()))
+            .collect();
+        references.sort();
+        references.dedup();
+        Ok(Self(Some(Arc::new(Compiled {
+            spec: mold,
+            when,
+            reads,
+            references,
+        }))))
+    }
+
+    pub(crate) fn reads(&self) -> &[(String, Read)] {
+        self.0.as_ref().map_or(&[], |compiled| &compiled.reads)
+    }
+
     pub(crate) fn references(&self) -> &[Reference] {
-        &[]
+        self.0.as_ref().map_or(&[], |compiled| &compiled.references)
     }
-    pub(crate) fn render(&self, _: &Value, _: &Value) -> Result<Value, TemplateError> {
-        unimplemented!()
+
+    pub(crate) fn render(&self, spec: &Value, context: &Value) -> Result<Value, TemplateError> {
+        match self.0.as_deref() {
+            None => Ok(spec.clone()),
+            Some(Compiled {
+                spec: Mold::Fixed(value),
+                ..
+            }) => Ok(value.clone()),
+            Some(compiled) => compiled
+                .spec
+                .fill(&compiled.scope(context), &mut { RENDERED_BYTES }),
+        }
     }
-    pub(crate) fn enabled(&self, _: &Value) -> Result<bool, TemplateError> {
-        unimplemented!()
+
+    pub(crate) fn enabled(&self, context: &Value) -> Result<bool, TemplateError> {
+        let Some(
+            compiled @ Compiled {
+                when: Some(when), ..
+            },
+        ) = self.0.as_deref()
+        else {
+            return Ok(true);
+        };
+        let value = when.value(&compiled.scope(context));
+        Ok(
+            match value.map_err(|message| TemplateError {
+                field: "when".into(),
+                message,
+            })? {
+                Value::Null => false,
+                Value::Bool(flag) => flag,
+                Value::Number(number) => number.as_f64() != Some(0.0),
+                // Outputs are often text, and `changed=false` must not count as true.
+                Value::String(text) => boolean(&text).unwrap_or(!text.is_empty() && text != "0"),
+                Value::Array(items) => !items.is_empty(),
+                Value::Object(map) => !map.is_empty(),
+            },
+        )
+    }
+}
+
+fn condition(compiler: &mut Compiler, when: &str) -> Result<Arc<Template>, String> {
+    let source = if when.starts_with("{{") {
+        when.to_owned()
+    } else {
+        format!("{{{{ {when} }}}}")
+    };
+    let template = compiler.template(&source, "when")?;
+    if !template.is_whole() {
+        return Err("expected one expression, such as `params.size == \"large\"`".into());
+    }
+    Ok(template)
+}
+
+impl Compiled {
+    /// The engine refuses to look inside what is undefined, even under `default`. With empty maps
+    /// for missing parents, `tasks.a.outputs.b | default(1)` works and errors name the whole path.
+    fn scope(&self, context: &Value) -> Scope {
+        let mut context = Cow::Borrowed(context);
+        for Reference(path) in &self.references {
+            for length in 1..path.len() {
+                let parent = &path[..length];
+                if parent
+                    .iter()
+                    .try_fold(&*context, |value, key| value.get(key))
+                    .is_some()
+                {
+                    continue;
+                }
+                if self
+                    .references
+                    .binary_search_by(|other| other.0[..].cmp(parent))
+                    .is_ok()
+                {
+                    break;
+                }
+                let (above, key) = (&parent[..length - 1], &parent[length - 1]);
+                match above
+                    .iter()
+                    .try_fold(context.to_mut(), |value, key| value.get_mut(key))
+                {
+                    Some(Value::Object(map)) => drop(map.insert(key.clone(), json!({}))),
+                    Some(empty @ Value::Null) => *empty = json!({key: {}}),
+                    _ => break,
+                }
+            }
+        }
+        Scope::new(&context)
     }
 }

@@ -1,0 +1,178 @@
+//! From one tree to the typed document that its `kind` names.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::shape::{Form, Shape};
+use super::tree::{Content, Node, same_word};
+use super::walk::{Flaw, canonical};
+use crate::suggest::advice;
+use crate::{
+    API_VERSION, BlueprintDocument, Document, Metadata, ResourceDocument, SecretDocument, nearest,
+};
+
+const KINDS: [&str; 3] = ["Resource", "Blueprint", "Secret"];
+
+/// Values that are never read back.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-ignored" = ["type"]))]
+pub(super) struct SecretFields {
+    /// Its name and labels.
+    metadata: Metadata,
+    /// Values in base64.
+    #[serde(default)]
+    data: BTreeMap<String, String>,
+    /// Values as they are. They win over those of `data`.
+    #[serde(default)]
+    string_data: BTreeMap<String, String>,
+}
+
+pub(super) fn document(root: &Node) -> Result<Document, Vec<Flaw>> {
+    static RESOURCE: LazyLock<Shape> = LazyLock::new(shape::<ResourceDocument>);
+    static BLUEPRINT: LazyLock<Shape> = LazyLock::new(shape::<BlueprintDocument>);
+    static SECRET: LazyLock<Shape> = LazyLock::new(shape::<SecretFields>);
+
+    if !matches!(root.content, Content::Map(_)) {
+        let message = "expected a document: a map with apiVersion, kind and metadata";
+        return Err(vec![flaw(root, "", message)]);
+    }
+    let kind = header(root, "kind", &KINDS);
+    let versions = [API_VERSION, "v1"];
+    let accepted = if matches!(kind, Ok("Secret")) {
+        &versions[..]
+    } else {
+        &versions[..1]
+    };
+    let version = header(root, "apiVersion", accepted);
+    let document = match kind {
+        Ok("Resource") => typed(root, &RESOURCE).map(Document::Resource),
+        Ok("Blueprint") => typed(root, &BLUEPRINT).map(Document::Blueprint),
+        Ok(_) => typed(root, &SECRET).and_then(|fields| secret(root, fields)),
+        Err(flaw) => Err(vec![flaw]),
+    };
+    match version {
+        Ok(_) => document,
+        Err(flaw) => {
+            let others = document.err().into_iter().flatten();
+            let others: Vec<_> = others
+                .filter(|other| other.spot != flaw.spot || other.field != flaw.field)
+                .collect();
+            Err([flaw].into_iter().chain(others).collect())
+        }
+    }
+}
+
+fn shape<T: JsonSchema>() -> Shape {
+    let mut shape = Shape::of::<T>();
+    if let Form::Record(record) = &mut shape.form {
+        record
+            .ignored
+            .extend(["apiVersion", "kind", "status"].map(String::from));
+    }
+    shape
+}
+
+/// Reads one of the two keys that say what a document is.
+fn header(root: &Node, name: &str, words: &[&'static str]) -> Result<&'static str, Flaw> {
+    let entries = match &root.content {
+        Content::Map(entries) => &entries[..],
+        _ => &[],
+    };
+    let mut given = entries.iter().filter(|entry| same_word(&entry.key, name));
+    let Some(entry) = given.next() else {
+        return Err(
+            match entries
+                .iter()
+                .find(|entry| nearest(&entry.key, [name]).is_some())
+            {
+                Some(typo) => Flaw {
+                    spot: typo.spot,
+                    field: typo.key.to_string(),
+                    message: format!("unknown key {:?}; did you mean {name:?}?", typo.key),
+                },
+                None => flaw(
+                    root,
+                    name,
+                    format!("missing; expected {}", words.join(" or ")),
+                ),
+            },
+        );
+    };
+    if let Some(again) = given.next() {
+        return Err(flaw(
+            &again.value,
+            name,
+            "duplicate key, in another spelling",
+        ));
+    }
+    // A mistake of indentation can fold the following lines, a Secret's too, into this value.
+    let text = entry
+        .value
+        .text()
+        .and_then(|text| text.split_whitespace().next())
+        .unwrap_or("");
+    let whole = entry.value.text().map(str::trim) == Some(text);
+    let found = words
+        .iter()
+        .find(|word| whole && same_word(word, text))
+        .copied();
+    found.ok_or_else(|| {
+        flaw(
+            &entry.value,
+            name,
+            format!("unknown {name} {text:?}{}", advice(text, words)),
+        )
+    })
+}
+
+fn typed<T: DeserializeOwned>(root: &Node, shape: &Shape) -> Result<T, Vec<Flaw>> {
+    serde_json::from_value(canonical(root, shape)?)
+        .map_err(|error| vec![flaw(root, "", format!("cannot read the document: {error}"))])
+}
+
+fn secret(root: &Node, fields: SecretFields) -> Result<Document, Vec<Flaw>> {
+    let SecretFields {
+        metadata,
+        data: encoded,
+        string_data: mut data,
+    } = fields;
+    let mut flaws = Vec::new();
+    let place = root.field("data").map_or(root, |entry| &entry.value);
+    for (key, text) in encoded {
+        let bytes = STANDARD.decode(text.split_ascii_whitespace().collect::<String>());
+        let message = match bytes.map(String::from_utf8) {
+            Ok(Ok(value)) => {
+                data.entry(key).or_insert(value);
+                continue;
+            }
+            Ok(Err(_)) => {
+                "does not decode to UTF-8 text; keep binary values in base64 under `stringData`"
+            }
+            Err(_) => "not valid base64; plain text goes under `stringData`",
+        };
+        if flaws.len() <= crate::limits::PROBLEMS {
+            let node = place.field(&key).map_or(place, |entry| &entry.value);
+            flaws.push(flaw(node, &format!("data.{key}"), message));
+        }
+    }
+    if flaws.is_empty() {
+        Ok(Document::Secret(SecretDocument { metadata, data }))
+    } else {
+        Err(flaws)
+    }
+}
+
+fn flaw(node: &Node, field: &str, message: impl Into<String>) -> Flaw {
+    Flaw {
+        spot: node.spot,
+        field: field.into(),
+        message: message.into(),
+    }
+}

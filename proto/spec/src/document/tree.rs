@@ -1,0 +1,145 @@
+//! A document as a tree that keeps positions and spelling.
+
+use std::sync::Arc;
+
+use serde_json::{Number, Value};
+
+/// The largest whole number that every JSON reader, and protobuf's `Struct`, holds exactly.
+pub(crate) const MAX_EXACT_INTEGER: i64 = 1 << 53;
+
+/// A line and a column, both counted from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Spot {
+    pub line: u32,
+    pub column: u32,
+}
+
+/// Cheap to clone, so that an alias shares its anchor's tree.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Node {
+    pub spot: Spot,
+    pub content: Content,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Content {
+    /// Only a plain scalar, one without quotes, can be anything but text.
+    Scalar {
+        text: Arc<str>,
+        plain: bool,
+    },
+    List(Arc<[Node]>),
+    /// Keys are distinct, and merge keys are already merged.
+    Map(Arc<[Entry]>),
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Entry {
+    pub key: Arc<str>,
+    pub spot: Spot,
+    pub value: Node,
+}
+
+impl Node {
+    pub(crate) fn from_json(value: &Value) -> Self {
+        let spot = Spot::default();
+        let entry = |(key, value): (&String, _)| Entry {
+            key: key.as_str().into(),
+            spot,
+            value: Self::from_json(value),
+        };
+        let content = match value {
+            Value::Array(items) => Content::List(items.iter().map(Self::from_json).collect()),
+            Value::Object(map) => Content::Map(map.iter().map(entry).collect()),
+            Value::String(text) => Content::Scalar {
+                text: text.as_str().into(),
+                plain: false,
+            },
+            other => Content::Scalar {
+                text: other.to_string().into(),
+                plain: true,
+            },
+        };
+        Self { spot, content }
+    }
+
+    pub(crate) fn text(&self) -> Option<&str> {
+        match &self.content {
+            Content::Scalar { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        matches!(&self.content, Content::Scalar { text, plain: true } if is_null(text))
+    }
+
+    /// The entry for one of the schema's own keys, however it is spelled.
+    pub(crate) fn field(&self, name: &str) -> Option<&Entry> {
+        match &self.content {
+            Content::Map(entries) => entries.iter().find(|entry| same_word(&entry.key, name)),
+            _ => None,
+        }
+    }
+
+    /// Its value where no schema gives it a type.
+    pub(crate) fn free_form(&self) -> Value {
+        match &self.content {
+            Content::Scalar { text, plain: true } if is_null(text) => Value::Null,
+            Content::Scalar { text, plain: true } => free_form_scalar(text),
+            Content::Scalar { text, .. } => Value::from(&**text),
+            Content::List(items) => items.iter().map(Self::free_form).collect(),
+            Content::Map(entries) => entries
+                .iter()
+                .map(|entry| (&*entry.key, entry.value.free_form()))
+                .collect(),
+        }
+    }
+}
+
+fn is_null(text: &str) -> bool {
+    matches!(text, "" | "~" | "null")
+}
+
+/// Text stays text unless it is `true`, `false` or a number that prints back the same.
+pub(crate) fn free_form_scalar(text: &str) -> Value {
+    let survives = |number: &Number| match number.as_i64() {
+        Some(whole) => whole.unsigned_abs() <= MAX_EXACT_INTEGER.unsigned_abs(),
+        None => number.as_f64().is_some_and(|float| float.fract() != 0.0),
+    };
+    if let Ok(flag) = text.parse() {
+        return Value::Bool(flag);
+    }
+    match text.parse::<Number>() {
+        Ok(number) if survives(&number) && number.to_string() == text => Value::Number(number),
+        _ => text.into(),
+    }
+}
+
+/// Reads `3`, `3.0` and `+3` alike.
+pub(crate) fn whole_number(text: &str) -> Option<i64> {
+    let text = text.trim();
+    let digits = match text.split_once('.') {
+        Some((digits, zeros)) if zeros.bytes().all(|byte| byte == b'0') => digits,
+        _ => text,
+    };
+    digits
+        .parse()
+        .ok()
+        .filter(|whole| (-MAX_EXACT_INTEGER..=MAX_EXACT_INTEGER).contains(whole))
+}
+
+/// Reads `true` and `false` in any letter case.
+pub(crate) fn boolean(text: &str) -> Option<bool> {
+    text.trim().to_ascii_lowercase().parse().ok()
+}
+
+/// Whether two words differ only as letter case, camelCase and snake_case do.
+pub(crate) fn same_word(a: &str, b: &str) -> bool {
+    fn letters(word: &str) -> impl Iterator<Item = u8> {
+        word.bytes()
+            .filter(|byte| *byte != b'_')
+            .map(|byte| byte.to_ascii_lowercase())
+    }
+    letters(a).eq(letters(b))
+}

@@ -1,0 +1,248 @@
+//! One walk of a tree against a shape, which gives canonical JSON and every error.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use super::shape::{Choice, Field, Form, Record, Shape};
+use super::tree::{Content, Entry, Node, Spot, boolean, same_word, whole_number};
+use crate::limits::PROBLEMS;
+use crate::suggest::advice;
+use crate::template::{Role, is_template};
+use crate::{JsonMap, Kind, format_duration, parse_duration};
+
+/// A problem in an input whose name is not known here.
+pub(super) struct Flaw {
+    pub spot: Spot,
+    pub field: String,
+    pub message: String,
+}
+
+/// The canonical JSON of a tree. A message quotes keys and enum words, and no other value.
+pub(super) fn canonical(node: &Node, shape: &Shape) -> Result<Value, Vec<Flaw>> {
+    Walk {
+        path: String::new(),
+        flaws: Vec::new(),
+        rendered: false,
+    }
+    .run(node, shape)
+}
+
+/// Gives what a template produced the type of its field. The message quotes nothing of it.
+pub(crate) fn conform(value: &Value, shape: &Shape) -> Result<Value, String> {
+    let walk = Walk {
+        path: String::new(),
+        flaws: Vec::new(),
+        rendered: true,
+    };
+    walk.run(&Node::from_json(value), shape)
+        .map_err(|flaws| flaws.into_iter().take(1).map(|flaw| flaw.message).collect())
+}
+
+struct Walk {
+    path: String,
+    flaws: Vec<Flaw>,
+    /// The tree is a template's result: it holds no templates, and may hold secrets.
+    rendered: bool,
+}
+
+impl Walk {
+    fn run(mut self, node: &Node, shape: &Shape) -> Result<Value, Vec<Flaw>> {
+        let value = self.value(node, shape);
+        if self.flaws.is_empty() {
+            Ok(value)
+        } else {
+            Err(self.flaws)
+        }
+    }
+
+    fn value(&mut self, node: &Node, shape: &Shape) -> Value {
+        match (&shape.form, &node.content) {
+            _ if self.flaws.len() > PROBLEMS => Value::Null,
+            (Form::Any, _) => node.free_form(),
+            (Form::NameOr(whole), Content::Map(_)) => self.value(node, whole),
+            (_, Content::Scalar { text, .. }) => match self.scalar(node, text, shape) {
+                Ok(value) => value,
+                Err(message) => self.refuse(node.spot, message),
+            },
+            (Form::List { item, .. }, Content::List(nodes)) => {
+                let each = |(index, node)| {
+                    self.below(format_args!("[{index}]"), |walk| walk.value(node, item))
+                };
+                nodes.iter().enumerate().map(each).collect()
+            }
+            (Form::Map(item), Content::Map(entries)) => {
+                let pairs = entries.iter().map(|Entry { key, value, .. }| {
+                    (&**key, self.under(key, |walk| walk.value(value, item)))
+                });
+                pairs.collect()
+            }
+            (Form::Record(record), Content::Map(entries)) => self.record(node, entries, record),
+            (form, Content::List(_)) => self.refuse(node.spot, expected(form) + ", not a list"),
+            (form, Content::Map(_)) => self.refuse(node.spot, expected(form) + ", not a map"),
+        }
+    }
+
+    fn scalar(&mut self, node: &Node, text: &str, shape: &Shape) -> Result<Value, String> {
+        if shape.templated && !self.rendered && is_template(text) {
+            return Ok(text.into());
+        }
+        let value = match &shape.form {
+            Form::Text | Form::NameOr(_) => Some(text.into()),
+            Form::List { .. } if shape.role == Some(Role::Command) => Some(text.into()),
+            Form::List { item, or_one: true } => Some(vec![self.value(node, item)].into()),
+            Form::Boolean => boolean(text).map(Value::from),
+            Form::Integer { min, max } => whole_number(text)
+                .filter(|whole| (min..=max).contains(&whole))
+                .map(Value::from),
+            Form::Duration { positive } => {
+                let duration = parse_duration(text)?;
+                (!(*positive && duration.is_zero())).then(|| format_duration(duration).into())
+            }
+            Form::Choice(choice) => self.choose(text, choice)?.map(Value::from),
+            _ => None,
+        };
+        value.ok_or_else(|| expected(&shape.form))
+    }
+
+    fn choose<'a>(&self, text: &str, choice: &'a Choice) -> Result<Option<&'a str>, String> {
+        let find = |pairs: &'a [(String, String)]| {
+            pairs
+                .iter()
+                .find(|(word, _)| same_word(word, text))
+                .map(|(_, meaning)| meaning)
+        };
+        if let Some(reason) = find(&choice.refused) {
+            return Err(reason.clone());
+        }
+        match choice
+            .words
+            .iter()
+            .find(|word| same_word(word, text))
+            .or(find(&choice.aliases))
+        {
+            None if !self.rendered => {
+                let noun = if self.path.ends_with(".kind") {
+                    "kind"
+                } else {
+                    "value"
+                };
+                Err(format!(
+                    "unknown {noun} {text:?}{}",
+                    advice(text, &choice.words)
+                ))
+            }
+            word => Ok(word.map(String::as_str)),
+        }
+    }
+
+    fn record(&mut self, node: &Node, entries: &[Entry], record: &Record) -> Value {
+        let mut map = JsonMap::new();
+        // A field that was misspelt is not reported again as missing.
+        let mut meant = Vec::new();
+        for Entry { key, spot, value } in entries {
+            let named = |field: &&Field| {
+                same_word(&field.name, key) || field.alias.iter().any(|alias| same_word(alias, key))
+            };
+            let Some(field) = record.fields.iter().find(named) else {
+                let ignored = record.ignored.iter().any(|ignored| same_word(ignored, key));
+                if !ignored && self.flaws.len() <= PROBLEMS {
+                    let names = || record.fields.iter().map(|field| &field.name);
+                    meant.extend(crate::nearest(key, names()));
+                    let message = format!("unknown key {key:?}{}", advice(key, names()));
+                    self.under(key, |walk| walk.refuse(*spot, message));
+                }
+                continue;
+            };
+            if value.is_null() {
+                continue;
+            }
+            let value = self.under(&field.name, |walk| match &field.shape.form {
+                _ if map.contains_key(&field.name) => walk.refuse(
+                    *spot,
+                    format!("duplicate key: {key:?} is another spelling of it"),
+                ),
+                Form::TaskSpec => match task_kind(node) {
+                    Some(kind) => walk.value(value, Shape::of_kind(kind)),
+                    None => Value::Null,
+                },
+                _ => walk.value(value, &field.shape),
+            });
+            map.insert(field.name.clone(), value);
+        }
+        for Field {
+            name,
+            required,
+            shape,
+            ..
+        } in &record.fields
+        {
+            if map.contains_key(name) || meant.contains(&name.as_str()) {
+                continue;
+            }
+            if *required {
+                let message = format!("missing; {}", expected(&shape.form));
+                self.under(name, |walk| walk.refuse(node.spot, message));
+            } else if shape.form == Form::TaskSpec
+                && let Some(kind) = task_kind(node)
+            {
+                let empty = Node {
+                    spot: node.spot,
+                    content: Content::Map([].into()),
+                };
+                self.under(name, |walk| walk.value(&empty, Shape::of_kind(kind)));
+            }
+        }
+        map.into()
+    }
+
+    fn under(&mut self, key: &str, visit: impl FnOnce(&mut Self) -> Value) -> Value {
+        let dot = if self.path.is_empty() { "" } else { "." };
+        self.below(format_args!("{dot}{key}"), visit)
+    }
+
+    fn below(
+        &mut self,
+        part: std::fmt::Arguments,
+        visit: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        let length = self.path.len();
+        // Writing to a string cannot fail.
+        let _ = self.path.write_fmt(part);
+        let value = visit(self);
+        self.path.truncate(length);
+        value
+    }
+
+    fn refuse(&mut self, spot: Spot, message: String) -> Value {
+        self.flaws.push(Flaw {
+            spot,
+            field: self.path.clone(),
+            message,
+        });
+        Value::Null
+    }
+}
+
+fn task_kind(task: &Node) -> Option<Kind> {
+    let word = task.field("kind")?.value.text()?;
+    Kind::ALL
+        .into_iter()
+        .find(|kind| same_word(kind.facts().name, word))
+}
+
+fn expected(form: &Form) -> String {
+    let what = match form {
+        Form::Any => "a value",
+        Form::Text => "text",
+        Form::Boolean => "true or false",
+        Form::Integer { min, max } => &format!("a whole number from {min} to {max}"),
+        Form::Duration { positive: true } => "a duration above zero, such as 90s",
+        Form::Duration { positive: false } => "a duration such as 90s",
+        Form::Choice(choice) => &format!("one of {}", choice.words.join(", ")),
+        Form::List { .. } => "a list",
+        Form::Map(_) | Form::Record(_) | Form::TaskSpec => "a map of keys and values",
+        Form::NameOr(_) => "a task's name or a whole task",
+    };
+    format!("expected {what}")
+}

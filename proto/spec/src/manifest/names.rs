@@ -1,0 +1,188 @@
+//! The rules for names, paths and the other fields that can be checked one by one.
+
+use super::findings::{Findings, Place};
+use super::{Document, GitSource, Metadata, ResourceSpec, Source};
+use crate::limits::NAME_CHARS;
+use crate::template::check_workspace_path;
+use crate::{FieldError, Labels, check_label_key};
+
+/// The rule for the names of documents, namespaces and groups.
+fn check_name(name: &str) -> Result<(), String> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    if name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.len() <= NAME_CHARS
+        && name.chars().all(allowed)
+    {
+        return Ok(());
+    }
+    Err(format!(
+        "a name has 1 to {NAME_CHARS} letters, digits, `-`, `_` and `.`, and starts with a letter or digit"
+    ))
+}
+
+/// The rule for the names of what is inside a resource, which are joined by `/` into paths.
+pub(super) fn check_title(name: &str) -> Result<(), String> {
+    let refused = |c: char| c == '/' || c.is_control();
+    if (1..=NAME_CHARS).contains(&name.chars().count())
+        && name.trim() == name
+        && !name.contains(refused)
+    {
+        return Ok(());
+    }
+    Err(format!(
+        "a name has 1 to {NAME_CHARS} characters, with no `/`, no control character and no space at either end"
+    ))
+}
+
+pub(super) fn check_keys(labels: &Labels, place: &Place, field: &str, findings: &mut Findings) {
+    for key in labels.keys() {
+        findings.check(&place.at(field), key, check_label_key(key));
+    }
+}
+
+/// Every check of a document but [`super::resolve`] of a Resource, which may need its Blueprint.
+pub(crate) fn check_document(document: &Document) -> Vec<FieldError> {
+    let mut findings = Findings::default();
+    let root = Place::new("", false);
+    let Metadata {
+        name,
+        namespace,
+        labels,
+        annotations,
+    } = document.metadata();
+    findings.check(&root, "metadata.name", check_name(name));
+    findings.check(&root, "metadata.namespace", check_name(namespace));
+    check_keys(labels, &root, "metadata.labels", &mut findings);
+    check_keys(annotations, &root, "metadata.annotations", &mut findings);
+    match document {
+        Document::Resource(resource) => {
+            if let Some(index) = resource
+                .spec
+                .depends_on
+                .iter()
+                .position(|other| other == name)
+            {
+                let message = format!(
+                    "dependency cycle: {name} -> {name}; a resource cannot depend on itself"
+                );
+                findings.add(&root.at("spec").item("dependsOn", index), message);
+            }
+            let hook = resource
+                .operation
+                .as_ref()
+                .map(|operation| operation.retry_posthook.as_deref());
+            if hook.is_some_and(|hook| {
+                hook.and_then(|hook| hook.strip_suffix("Posthook"))
+                    .is_none_or(str::is_empty)
+            }) {
+                let message =
+                    "expected a plan's name followed by `Posthook`, such as deployPosthook";
+                findings.add(&root.at("operation.retryPosthook"), message);
+            }
+            // With a Blueprint that is not at hand, nothing else would look at these.
+            if resource.spec.blueprint.is_some() {
+                check_settings(&resource.spec, &root.at("spec"), &mut findings);
+            }
+        }
+        Document::Blueprint(blueprint) => {
+            findings.check(&root, "spec.version", check_title(&blueprint.spec.version));
+            if blueprint.spec.content.blueprint.is_some() {
+                findings.add(
+                    &root.at("spec.blueprint"),
+                    "a Blueprint cannot use another Blueprint",
+                );
+            }
+            super::resolve::check_blueprint(&blueprint.spec, &mut findings);
+        }
+        Document::Secret(secret) => {
+            // The key is not quoted: a slip in the YAML can turn part of a value into one.
+            let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+            if secret
+                .data
+                .keys()
+                .any(|key| key.is_empty() || !key.chars().all(allowed))
+            {
+                let message = "a key of a Secret has only letters, digits, `-`, `_` and `.`";
+                findings.add(&root.at("stringData"), message);
+            }
+        }
+    }
+    findings.0
+}
+
+/// The fields of a spec that mean the same whatever it is merged with.
+pub(super) fn check_settings(spec: &ResourceSpec, place: &Place, findings: &mut Findings) {
+    if let Some(blueprint) = &spec.blueprint {
+        findings.check(place, "blueprint.name", check_name(&blueprint.name));
+        findings.check(place, "blueprint.version", check_title(&blueprint.version));
+    }
+    if let Some(source) = &spec.source {
+        check_source(source, &place.at("source"), findings);
+    }
+    if let Some(concurrency) = &spec.concurrency {
+        findings.check(place, "concurrency.group", check_name(&concurrency.group));
+    }
+    check_keys(&spec.runner_selector, place, "runnerSelector", findings);
+    for (field, names) in [("dependsOn", &spec.depends_on), ("rerunOn", &spec.rerun_on)] {
+        for (index, name) in names.iter().enumerate() {
+            findings.check(&place.item(field, index), "", check_name(name));
+        }
+    }
+}
+
+fn check_source(source: &Source, place: &Place, findings: &mut Findings) {
+    match (&source.path, &source.git, &source.files) {
+        (Some(path), None, None) if path.is_empty() => {
+            findings.add(
+                &place.at("path"),
+                "expected a folder; `.` is the manifest's own",
+            );
+        }
+        (Some(_), None, None) => {}
+        (None, Some(git), None) => check_git(git, &place.at("git"), findings),
+        (None, None, Some(files)) => {
+            let place = place.at("files");
+            for name in files.keys() {
+                let mut folders = name.match_indices('/').map(|(end, _)| &name[..end]);
+                let verdict = check_workspace_path(name).and_then(|()| {
+                    if name.len() > 4096 || name.split('/').any(|part| matches!(part, "" | ".") || part.len() > 255) {
+                        Err("expected a file's name, such as conf/app.ini, with no part that is empty, `.` or over 255 bytes")
+                    } else if folders.any(|folder| files.contains_key(folder)) {
+                        Err("a folder of this path is also given as a file")
+                    } else {
+                        Ok(())
+                    }
+                });
+                findings.check(&place, name, verdict);
+            }
+        }
+        _ => findings.add(place, "give exactly one of `path`, `git` and `files`"),
+    }
+}
+
+fn check_git(git: &GitSource, place: &Place, findings: &mut Findings) {
+    for (field, text) in [("url", Some(&git.url)), ("ref", git.reference.as_ref())] {
+        let Some(text) = text else { continue };
+        if text.is_empty() || text.starts_with('-') || text.contains(char::is_control) {
+            findings.add(
+                &place.at(field),
+                "cannot be empty, start with `-` or hold a control character",
+            );
+        } else if crate::template::is_template(text) {
+            findings.add(
+                &place.at(field),
+                "a source is not a template: write the value itself",
+            );
+        } else if field == "ref"
+            && (text.starts_with('+') || text.contains([' ', ':', '*', '^', '~', '?', '[', '\\']))
+        {
+            findings.add(&place.at(field), "expected a branch, a tag or a commit");
+        }
+    }
+    if let Some(path) = &git.path {
+        findings.check(place, "path", check_workspace_path(path));
+    }
+    if let Some(secret) = &git.secret {
+        findings.check(place, "secret", check_name(secret));
+    }
+}

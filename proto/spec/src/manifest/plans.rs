@@ -1,0 +1,184 @@
+//! From plans as they are written to plans of compiled tasks.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use super::catalog::Catalog;
+use super::findings::{Findings, Place};
+use super::names::check_title;
+use super::resolve::Layer;
+use super::{Phase, PhaseDefinition, Plan, PlanDefinition, Step, Strategy, Task, TaskEntry};
+use crate::limits::TASKS;
+use crate::suggest::advice;
+
+const DEPLOY: &str = "deploy";
+const SHORTHAND: &str = "main";
+
+pub(super) fn build(
+    layers: &[Layer],
+    written: &BTreeMap<&str, (&PlanDefinition, Place)>,
+    catalog: &Catalog,
+    findings: &mut Findings,
+) -> BTreeMap<String, Plan> {
+    let mut builder = Builder {
+        layers,
+        catalog,
+        findings,
+    };
+    let mut plans = BTreeMap::new();
+    if !written.contains_key(DEPLOY) && !written.contains_key("install") {
+        let place = Place::new("spec", false);
+        plans.insert(
+            DEPLOY.into(),
+            builder.plan(DEPLOY, &PlanDefinition::default(), &place),
+        );
+    }
+    for (name, (plan, place)) in written {
+        plans.insert((*name).into(), builder.plan(name, plan, place));
+    }
+    plans
+}
+
+struct Builder<'a> {
+    layers: &'a [Layer<'a>],
+    catalog: &'a Catalog<'a>,
+    findings: &'a mut Findings,
+}
+
+impl Builder<'_> {
+    fn plan(&mut self, name: &str, written: &PlanDefinition, place: &Place) -> Plan {
+        self.findings.check(place, "", check_title(name));
+        let width = self.width(written.strategy, written.max_parallel, place);
+        let mut plan = Plan {
+            setup: self.tasks(&written.setup, place, "setup"),
+            prehook: self.tasks(&written.prehook, place, "prehook"),
+            phases: Vec::new(),
+            posthook: self.tasks(&written.posthook, place, "posthook"),
+            finally: self.tasks(&written.finally, place, "finally"),
+            width,
+        };
+        let shorthand = |tasks: Vec<_>| {
+            if tasks.is_empty() {
+                return Vec::new();
+            }
+            let steps = vec![Step {
+                name: SHORTHAND.into(),
+                width,
+                tasks,
+            }];
+            vec![Phase {
+                name: SHORTHAND.into(),
+                width: 1,
+                steps,
+            }]
+        };
+        plan.phases = match (&written.phases, &written.tasks) {
+            (Some(_), Some(_)) => {
+                self.findings.add(
+                    &place.at("tasks"),
+                    "`tasks` is short for one phase: give either `tasks` or `phases`",
+                );
+                Vec::new()
+            }
+            (Some(phases), None) => self.phases(phases, place),
+            (None, Some(tasks)) => shorthand(self.tasks(tasks, place, "tasks")),
+            (None, None) if name == DEPLOY => shorthand(self.unhooked(&plan)),
+            (None, None) => Vec::new(),
+        };
+        let uses = plan.tasks().count();
+        if uses > TASKS {
+            self.findings.add(
+                place,
+                format!("{uses} uses of tasks are over the limit of {TASKS} tasks a plan"),
+            );
+        }
+        plan
+    }
+
+    /// The entries of `spec.tasks`, in order, that the plan does not have yet.
+    fn unhooked(&self, plan: &Plan) -> Vec<Arc<Task>> {
+        let mut taken: HashSet<_> = plan.tasks().map(|task| &task.name).collect();
+        let listed = self.layers.iter().flat_map(|layer| &layer.spec.tasks);
+        let fresh = listed.filter(|task| taken.insert(&task.name));
+        fresh
+            .filter_map(|task| self.catalog.tasks.get(&task.name)?.compiled.clone())
+            .collect()
+    }
+
+    fn phases(&mut self, written: &[PhaseDefinition], place: &Place) -> Vec<Phase> {
+        let mut phase_names = HashSet::new();
+        let mut phases = Vec::with_capacity(written.len());
+        for (index, phase) in written.iter().enumerate() {
+            let place = place.item("phases", index);
+            self.name("phase", &phase.name, &mut phase_names, &place);
+            let mut step_names = HashSet::new();
+            let mut steps = Vec::with_capacity(phase.steps.len());
+            for (index, step) in phase.steps.iter().enumerate() {
+                let place = place.item("steps", index);
+                self.name("step", &step.name, &mut step_names, &place);
+                steps.push(Step {
+                    name: step.name.clone(),
+                    width: self.width(step.strategy, step.max_parallel, &place),
+                    tasks: self.tasks(&step.tasks, &place, "tasks"),
+                });
+            }
+            let width = self.width(phase.strategy, phase.max_parallel, &place);
+            phases.push(Phase {
+                name: phase.name.clone(),
+                width,
+                steps,
+            });
+        }
+        phases
+    }
+
+    fn name<'n>(&mut self, noun: &str, name: &'n str, seen: &mut HashSet<&'n str>, place: &Place) {
+        self.findings.check(place, "name", check_title(name));
+        if !seen.insert(name) {
+            self.findings
+                .add(&place.at("name"), format!("duplicate {noun} name {name:?}"));
+        }
+    }
+
+    fn width(&mut self, strategy: Strategy, cap: Option<u32>, place: &Place) -> u32 {
+        match strategy {
+            Strategy::Parallel => cap.unwrap_or(u32::MAX),
+            Strategy::Serial => {
+                if cap.is_some_and(|cap| cap > 1) {
+                    self.findings.add(
+                        &place.at("maxParallel"),
+                        "has no effect on a serial level: add `strategy: parallel`",
+                    );
+                }
+                1
+            }
+        }
+    }
+
+    fn tasks(&mut self, entries: &[TaskEntry], place: &Place, field: &str) -> Vec<Arc<Task>> {
+        let mut seen = HashSet::new();
+        let mut tasks = Vec::with_capacity(entries.len());
+        for (index, entry) in entries.iter().enumerate() {
+            let name = match entry {
+                TaskEntry::Name(name) => name,
+                TaskEntry::Inline(task) => &task.name,
+            };
+            match self.catalog.tasks.get(name) {
+                None => self.findings.add_with(&place.item(field, index), || {
+                    format!(
+                        "unknown task {name:?}{}",
+                        advice(name, self.catalog.tasks.names())
+                    )
+                }),
+                Some(_) if !seen.insert(name) => {
+                    let message = format!(
+                        "duplicate use of task {name:?} in one list: to run it twice, use two steps"
+                    );
+                    self.findings.add(&place.item(field, index), message);
+                }
+                Some(defined) => tasks.extend(defined.compiled.clone()),
+            }
+        }
+        tasks
+    }
+}

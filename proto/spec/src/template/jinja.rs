@@ -1,0 +1,285 @@
+//! One compiled template. Only this module and `reads` know the engine.
+
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use minijinja::machinery::{self, Token, ast::Stmt};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::{Serde, ValueKind};
+use minijinja::{
+    AutoEscape, Environment, Error, ErrorKind, Expression, OutputSpanKind, UndefinedBehavior,
+};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use super::reads::{Need, Read, Uses};
+use crate::cache::Cache;
+use crate::limits::{DOCUMENT_DEPTH, EXPRESSION_OPERATORS, RENDERED_BYTES, TEMPLATE_FUEL};
+
+const NAME: &str = "template";
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut engine = Environment::new();
+    if let Ok(syntax) = SyntaxConfig::builder().keep_trailing_newline(true).build() {
+        engine.set_syntax(syntax);
+    }
+    engine.set_undefined_behavior(UndefinedBehavior::Strict);
+    engine.set_auto_escape_callback(|_| AutoEscape::None);
+    engine.set_fuel(Some(TEMPLATE_FUEL));
+    engine.set_recursion_limit(100);
+    // Makes an error name the expression that was undefined.
+    engine.set_debug(true);
+    engine.remove_global("debug");
+    engine.set_formatter(|out, _, value| match value.as_str() {
+        Some(text) => Ok(out.write_str(text)?),
+        None if value.is_undefined() => Ok(()),
+        None => Ok(out.write_str(&print(value)?)?),
+    });
+    engine.add_filter("string", print);
+    engine
+});
+
+/// The values that templates read.
+pub(super) struct Scope(minijinja::Value);
+
+impl Scope {
+    pub(super) fn new(context: &Value) -> Self {
+        Self(Serde(context).into())
+    }
+}
+
+pub(super) struct Template {
+    source: String,
+    engine: Environment<'static>,
+    /// Present when the template is one expression and nothing else.
+    whole: Option<Expression<'static, 'static>>,
+    pub reads: Vec<Read>,
+}
+
+impl Template {
+    pub(super) fn compile(source: &str) -> Result<Arc<Self>, String> {
+        static COMPILED: Cache<Template> = Cache::new();
+        COMPILED.get(source, || Self::new(source))
+    }
+
+    fn new(source: &str) -> Result<Self, String> {
+        let invalid = |error: Error| {
+            let detail = error.detail().unwrap_or("syntax error");
+            let hint = "; to keep braces as text, put them between {% raw %} and {% endraw %}";
+            let foreign = ["{{.", "{{ .", "{{json", "${", "{#"]
+                .iter()
+                .any(|mark| source.contains(mark));
+            format!(
+                "not a valid template: {detail}{}",
+                if foreign { hint } else { "" }
+            )
+        };
+        check_length(source)?;
+        let tree = machinery::parse(source, NAME, ENGINE.syntax().clone()).map_err(invalid)?;
+        let mut uses = Uses::default();
+        uses.statement(&tree, Need::Always);
+        check_features(&uses)?;
+
+        let mut engine = ENGINE.clone();
+        engine
+            .add_template_owned(NAME, source.to_owned())
+            .map_err(invalid)?;
+        let mut outer = engine
+            .get_template(NAME)
+            .map_err(invalid)?
+            .undeclared_variables(false);
+        outer.retain(|name| ENGINE.globals().all(|(global, _)| global != name));
+        let mut reads = uses.reads;
+        reads.retain(|read| outer.contains(&read.path[0]));
+
+        let is_whole =
+            matches!(&tree, Stmt::Template(all) if matches!(all.children[..], [Stmt::EmitExpr(_)]));
+        let inner = source
+            .trim()
+            .strip_prefix("{{")
+            .and_then(|rest| rest.strip_suffix("}}"));
+        let whole = inner.filter(|_| is_whole).map(|inner| {
+            let inner = inner.strip_prefix(['-', '+']).unwrap_or(inner);
+            let inner = inner.strip_suffix(['-', '+']).unwrap_or(inner);
+            ENGINE.compile_expression_owned(inner.to_owned())
+        });
+        let whole = whole.transpose().map_err(invalid)?;
+        Ok(Self {
+            source: source.to_owned(),
+            engine,
+            whole,
+            reads,
+        })
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.whole.is_some()
+    }
+
+    /// Whether it opens with a `{% %}` tag, and so may stand for nothing at all.
+    pub(super) fn is_block(&self) -> bool {
+        self.source.starts_with("{%")
+    }
+
+    pub(super) fn text(&self, scope: &Scope) -> Result<String, String> {
+        let template = self.engine.get_template(NAME);
+        template
+            .and_then(|template| template.render(scope.0.clone()))
+            .map_err(explain)
+    }
+
+    /// A whole expression keeps its type; anything else is text.
+    pub(super) fn value(&self, scope: &Scope) -> Result<Value, String> {
+        if let Some(whole) = &self.whole {
+            let value = whole.eval(scope.0.clone()).map_err(explain)?;
+            // Printing an undefined value is what makes the engine say which it is.
+            if !value.is_undefined() {
+                return to_json(&value).map_err(explain);
+            }
+        }
+        self.text(scope).map(Value::from)
+    }
+
+    /// Percent-encodes each value that comes after the template's own text has begun a path or query.
+    pub(super) fn url(&self, scope: &Scope) -> Result<String, String> {
+        let template = self.engine.get_template(NAME).map_err(explain)?;
+        let (text, spans) = template
+            .render_with_spans(scope.0.clone())
+            .map_err(explain)?;
+        let mut url = String::with_capacity(text.len());
+        let (mut past_host, mut in_query) = (false, false);
+        for span in spans {
+            let piece = text.get(span.output_range()).unwrap_or_default();
+            let written = self.source.get(span.source_range()).unwrap_or_default();
+            if span.kind() == OutputSpanKind::Raw {
+                past_host |= piece.replacen("://", "", 1).contains(['/', '?', '#']);
+                in_query |= piece.contains(['?', '#']);
+                url += piece;
+            } else if past_host && !in_query && piece == ".." {
+                return Err("a value in a URL's path cannot be `..`".into());
+            } else if past_host && !written.ends_with("urlencode") {
+                url.extend(utf8_percent_encode(piece, RESERVED));
+            } else {
+                url += piece;
+            }
+        }
+        Ok(url)
+    }
+}
+
+impl PartialEq for Template {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
+    }
+}
+
+impl fmt::Debug for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.source.fmt(f)
+    }
+}
+
+/// A chain of operators becomes a tree as deep as it is long, and trees are walked by recursion.
+fn check_length(source: &str) -> Result<(), String> {
+    let mut length = 0;
+    for (token, _) in
+        machinery::tokenize(source, false, ENGINE.syntax().clone()).map_while(Result::ok)
+    {
+        length = match token {
+            Token::VariableStart | Token::BlockStart => 0,
+            Token::Ident("and" | "or" | "not" | "in" | "is" | "if") => length + 1,
+            Token::Comma | Token::Colon | Token::Str(_) | Token::Int(_) | Token::Ident(_) => length,
+            _ => length + 1,
+        };
+        if length > EXPRESSION_OPERATORS {
+            return Err(format!(
+                "an expression is over the limit of {EXPRESSION_OPERATORS} operators and brackets"
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check_features(uses: &Uses) -> Result<(), String> {
+    let mut state = ENGINE.empty_state();
+    let is = |error: Option<Error>, kind| error.is_some_and(|error| error.kind() == kind);
+    if let Some(name) = uses.filters.iter().find(|name| {
+        is(
+            state.apply_filter(name, &[]).err(),
+            ErrorKind::UnknownFilter,
+        )
+    }) {
+        return Err(format!("unknown filter `{name}`"));
+    }
+    if let Some(name) = uses
+        .tests
+        .iter()
+        .find(|name| is(state.perform_test(name, &[]).err(), ErrorKind::UnknownTest))
+    {
+        return Err(format!("unknown test `{name}`"));
+    }
+    if let Some(name) = uses.methods.first() {
+        return Err(format!(
+            "values have no methods such as `.{name}()`: use a filter, as in `value | upper`"
+        ));
+    }
+    if uses.loads_templates {
+        return Err("a template cannot include, import or extend another".into());
+    }
+    Ok(())
+}
+
+/// The engine's details can quote values, so only those known to quote the template are kept.
+fn explain(error: Error) -> String {
+    match (error.kind(), error.detail()) {
+        (ErrorKind::UndefinedError, Some(detail)) => detail.to_owned(),
+        (ErrorKind::OutOfFuel, _) => "the template is over the limit on work and output size".into(),
+        (ErrorKind::InvalidOperation, _) => "invalid operation: a filter or operator was given a value that it cannot take; `| int` makes a number of text".into(),
+        (kind, _) => kind.to_string(),
+    }
+}
+
+/// Booleans print as `true`, none as nothing, and lists and maps as JSON.
+fn print(value: &minijinja::Value) -> Result<String, Error> {
+    to_json(value).map(into_text)
+}
+
+pub(super) fn into_text(value: Value) -> String {
+    match value {
+        Value::String(text) => text,
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
+fn to_json(value: &minijinja::Value) -> Result<Value, Error> {
+    copy(value, 0, &mut { RENDERED_BYTES })
+}
+
+/// Lists can share their items, so one that cost little fuel may still be vast: `room` bounds it.
+fn copy(value: &minijinja::Value, depth: usize, room: &mut usize) -> Result<Value, Error> {
+    let left = room.checked_sub(value.as_str().map_or(0, str::len) + 2);
+    *room = left
+        .filter(|_| depth <= 2 * DOCUMENT_DEPTH)
+        .ok_or(ErrorKind::OutOfFuel)?;
+    let mut child = |value: &minijinja::Value| copy(value, depth + 1, room);
+    match value.kind() {
+        ValueKind::Undefined => Err(Error::new(
+            ErrorKind::UndefinedError,
+            "a value in the expression is undefined",
+        )),
+        ValueKind::Seq | ValueKind::Iterable => {
+            value.try_iter()?.map(|item| child(&item)).collect()
+        }
+        ValueKind::Map => {
+            let entry = |key| Ok((into_text(child(&key)?), child(&value.get_item(&key)?)?));
+            value.try_iter()?.map(entry).collect()
+        }
+        _ => serde_json::to_value(value).map_err(|_| ErrorKind::BadSerialization.into()),
+    }
+}

@@ -1,0 +1,241 @@
+//! A spec with its templates compiled, each in the way that its field calls for.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::jinja::{Scope, Template};
+use super::reads::Read;
+use super::{ROOTS, Role, TemplateError, is_template, words};
+use crate::FieldError;
+use crate::document::conform;
+use crate::document::shape::{Form, Shape};
+use crate::limits::RENDERED_BYTES;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Mold {
+    Fixed(Value),
+    Text(Arc<Template>),
+    Url(Arc<Template>),
+    /// Its result is given the field's type.
+    Typed(Arc<Template>, &'static Shape),
+    List(Vec<Mold>),
+    /// The words of a command, where a block that prints nothing is no word.
+    Words(Vec<Mold>),
+    /// A command that is one expression, which gives a list of words or one word.
+    WholeCommand(Arc<Template>),
+    Map(Vec<(String, Mold)>),
+    /// Its result must suit the role.
+    Settled(Box<Mold>, Role),
+}
+
+/// Gathers what the templates of one spec read, and what is wrong with them.
+#[derive(Default)]
+pub(super) struct Compiler {
+    pub reads: Vec<(String, Read)>,
+    pub errors: Vec<FieldError>,
+}
+
+impl Compiler {
+    pub(super) fn mold(&mut self, value: &Value, shape: &'static Shape, field: &str) -> Mold {
+        self.try_mold(value, shape, field)
+            .unwrap_or_else(|message| {
+                self.errors.push(FieldError::new(field, message));
+                Mold::Fixed(Value::Null)
+            })
+    }
+
+    pub(super) fn template(&mut self, source: &str, field: &str) -> Result<Arc<Template>, String> {
+        let template = Template::compile(source)?;
+        self.reads.extend(
+            template
+                .reads
+                .iter()
+                .map(|read| (field.to_owned(), read.clone())),
+        );
+        Ok(template)
+    }
+
+    fn try_mold(
+        &mut self,
+        value: &Value,
+        shape: &'static Shape,
+        field: &str,
+    ) -> Result<Mold, String> {
+        let errors = self.errors.len();
+        let mold = match (value, shape.role) {
+            (Value::String(script), Some(Role::Script)) => {
+                refuse_template_in_script(script)?;
+                Mold::Fixed(value.clone())
+            }
+            (Value::String(command), Some(Role::Command)) => self.command(command, field)?,
+            (Value::String(text), role) if is_template(text) => {
+                let template = self.template(text, field)?;
+                match (role, &shape.form) {
+                    (Some(Role::Url | Role::ProbeUrl), _) => Mold::Url(template),
+                    (_, Form::Text) => Mold::Text(template),
+                    _ => Mold::Typed(template, shape),
+                }
+            }
+            (Value::Array(items), role) => {
+                let item =
+                    |(index, item)| self.mold(item, shape.child(""), &format!("{field}[{index}]"));
+                let molds = items.iter().enumerate().map(item).collect();
+                if role == Some(Role::Command) {
+                    Mold::Words(molds)
+                } else {
+                    Mold::List(molds)
+                }
+            }
+            (Value::Object(map), role) => {
+                let entry = |(key, value): (&String, _)| {
+                    let field = if field.is_empty() {
+                        key.clone()
+                    } else {
+                        format!("{field}.{key}")
+                    };
+                    if let Some(Err(message)) = role.map(|role| role.check_key(key)) {
+                        self.errors.push(FieldError::new(&field, message));
+                    }
+                    (key.clone(), self.mold(value, shape.child(key), &field))
+                };
+                Mold::Map(map.iter().map(entry).collect())
+            }
+            _ => Mold::Fixed(value.clone()),
+        };
+        Ok(
+            match (
+                mold.fixed(),
+                shape.role.filter(|_| self.errors.len() == errors),
+            ) {
+                (Some(mut value), Some(role)) => {
+                    role.settle(&mut value)?;
+                    Mold::Fixed(value)
+                }
+                (Some(value), None) => Mold::Fixed(value),
+                (None, Some(role)) => Mold::Settled(Box::new(mold), role),
+                (None, None) => mold,
+            },
+        )
+    }
+
+    fn command(&mut self, command: &str, field: &str) -> Result<Mold, String> {
+        let trimmed = command.trim();
+        if trimmed.starts_with("{{") && words::tag_length(trimmed) == Some(trimmed.len()) {
+            return self.template(trimmed, field).map(Mold::WholeCommand);
+        }
+        let word = |word: String| {
+            if !is_template(&word) {
+                return Ok(Mold::Fixed(word.into()));
+            }
+            self.template(&word, field).map(Mold::Text).map_err(|message| {
+                if word.contains("{%") && Template::compile(command).is_ok() {
+                    return "a command is split into words first, so a `{% %}` block must end in \
+                            the word where it starts".into();
+                }
+                message
+            })
+        };
+        words::split(command)?
+            .into_iter()
+            .map(word)
+            .collect::<Result<_, _>>()
+            .map(Mold::Words)
+    }
+}
+
+fn refuse_template_in_script(script: &str) -> Result<(), String> {
+    for after in script.split("{{").skip(1) {
+        let after = after.trim_start_matches(['-', '+']).trim_start();
+        let reads = |root: &&str| {
+            after
+                .strip_prefix(root)
+                .is_some_and(|rest| rest.starts_with(['.', '[']))
+        };
+        if let Some(root) = ROOTS.into_iter().find(reads) {
+            return Err(format!(
+                "a script is not a template, so `{{{{ {root}... }}}}` would not be replaced: \
+                 set a variable to it under `env`, and use \"$NAME\" in the script"
+            ));
+        }
+    }
+    Ok(())
+}
+
+impl Mold {
+    /// Its value, if it holds no template.
+    fn fixed(&self) -> Option<Value> {
+        match self {
+            Self::Fixed(value) => Some(value.clone()),
+            Self::List(items) | Self::Words(items) => items.iter().map(Self::fixed).collect(),
+            Self::Map(entries) => entries
+                .iter()
+                .map(|(key, mold)| Some((key, mold.fixed()?)))
+                .collect(),
+            _ => None,
+        }
+    }
+
+    /// `room` is how many more bytes templates may produce. An error's field is relative.
+    pub(super) fn fill(&self, scope: &Scope, room: &mut usize) -> Result<Value, TemplateError> {
+        let here = |message: String| TemplateError {
+            field: String::new(),
+            message,
+        };
+        let produced = match self {
+            Self::Fixed(value) => return Ok(value.clone()),
+            Self::List(items) | Self::Words(items) => {
+                let mut values = Vec::with_capacity(items.len());
+                for (index, item) in items.iter().enumerate() {
+                    let value = item.fill(scope, room).map_err(|error| match self {
+                        Self::List(_) => error.below(&format!("[{index}]")),
+                        _ => error,
+                    })?;
+                    let optional = matches!((self, item), (Self::Words(_), Self::Text(word)) if word.is_block());
+                    if !(optional && value == "") {
+                        values.push(value);
+                    }
+                }
+                return Ok(values.into());
+            }
+            Self::Map(entries) => {
+                let filled = entries
+                    .iter()
+                    .map(|(key, mold)| match mold.fill(scope, room) {
+                        Ok(value) => Ok((key, value)),
+                        Err(error) => Err(error.below(key)),
+                    });
+                return filled.collect();
+            }
+            Self::Settled(mold, role) => {
+                let mut value = mold.fill(scope, room)?;
+                role.settle(&mut value)
+                    .map_err(|message| here(message.into()))?;
+                return Ok(value);
+            }
+            Self::Text(template) => template.text(scope).map(Value::from),
+            Self::Url(template) => template.url(scope).map(Value::from),
+            Self::Typed(template, shape) => {
+                template.value(scope).and_then(|value| match shape.form {
+                    Form::Any => Ok(value),
+                    _ => conform(&value, shape),
+                })
+            }
+            Self::WholeCommand(template) => template.value(scope).map(|value| match value {
+                Value::Array(words) => words.into_iter().map(super::jinja::into_text).collect(),
+                word => vec![super::jinja::into_text(word)].into(),
+            }),
+        };
+        let value = produced.map_err(here)?;
+        let size = value
+            .as_str()
+            .map_or_else(|| value.to_string().len(), str::len);
+        *room = room.checked_sub(size).ok_or_else(|| {
+            here(format!(
+                "templates produce more than the limit of {} MiB",
+                RENDERED_BYTES >> 20
+            ))
+        })?;
+        Ok(value)
+    }
+}
