@@ -28,7 +28,9 @@ pub const RENDERED_BYTES: usize = 4 * MIB;
 pub const TEMPLATE_FUEL: u64 = 200_000;
 /// Characters in a name.
 pub const NAME_CHARS: usize = 253;
-/// Operators and brackets in one expression of a template.
-pub const EXPRESSION_OPERATORS: usize = 200;
+/// Operators in one expression of a template.
+pub const EXPRESSION_OPERATORS: usize = 100;
+/// Levels of blocks and brackets in a template.
+pub const TEMPLATE_DEPTH: usize = 30;
 /// Problems that one refusal lists.
 pub const PROBLEMS: usize = 200;

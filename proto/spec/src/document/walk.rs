@@ -61,6 +61,7 @@ impl Walk {
             _ if self.flaws.len() > PROBLEMS => Value::Null,
             (Form::Any, _) => node.free_form(),
             (Form::NameOr(whole), Content::Map(_)) => self.value(node, whole),
+            (Form::Record(record), _) if node.is_null() => self.record(node, &[], record),
             (_, Content::Scalar { text, .. }) => match self.scalar(node, text, shape) {
                 Ok(value) => value,
                 Err(message) => self.refuse(node.spot, message),

@@ -1,9 +1,8 @@
 //! From bytes to trees, within the limits on size and depth.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
-use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, Tag};
+use granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, Tag};
 
 use super::tree::{Content, Entry, Node, Spot};
 use super::walk::Flaw;
@@ -86,12 +85,7 @@ impl Reader<'_> {
         let mut options = Options::default();
         options.set_emit_comments(false);
         for event in Parser::new_from_str_with_options(&text, options) {
-            let (event, span) = event.map_err(|error| {
-                flaw(
-                    spot(error.marker()),
-                    format!("not valid YAML: {}", error.info()),
-                )
-            })?;
+            let (event, span) = event.map_err(syntax_flaw)?;
             if self.open.is_empty() {
                 self.start = offset(&span.start);
                 self.aliased = 0;
@@ -155,12 +149,20 @@ impl Reader<'_> {
                 ..
             } => {
                 self.check_tag(tag.as_deref(), spot);
+                // The parser spells a value that was left out as `~`.
+                let left_out = matches!(style, ScalarStyle::Plain { implicit: true, .. });
+                let value = if left_out { "" } else { &*value };
+                if anchor_id != 0 && left_out {
+                    let message =
+                        "an anchor with no value; a value that starts with `&` needs quotes";
+                    self.flaws.push(flaw(spot, message));
+                }
                 let plain = matches!(style, ScalarStyle::Plain { .. })
                     && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
                 let node = Node {
                     spot,
                     content: Content::Scalar {
-                        text: Arc::from(&*value),
+                        text: value.into(),
                         plain,
                     },
                 };
@@ -263,8 +265,7 @@ impl Reader<'_> {
 
     fn check_depth(&self, more: usize, spot: Spot) -> Result<(), Flaw> {
         if self.open.len() + more > DOCUMENT_DEPTH {
-            let message = format!("nested deeper than the limit of {DOCUMENT_DEPTH} levels");
-            return Err(flaw(spot, message));
+            return Err(too_deep(spot));
         }
         Ok(())
     }
@@ -298,6 +299,24 @@ impl Reader<'_> {
         }
         Ok(())
     }
+}
+
+fn syntax_flaw(error: ScanError) -> Flaw {
+    match error.kind() {
+        // The scanner reads ahead of the events, and so can meet its own, higher limit first.
+        ErrorKind::RecursionLimitExceeded => too_deep(spot(error.marker())),
+        _ => flaw(
+            spot(error.marker()),
+            format!("not valid YAML: {}", error.info()),
+        ),
+    }
+}
+
+fn too_deep(spot: Spot) -> Flaw {
+    flaw(
+        spot,
+        format!("nested deeper than the limit of {DOCUMENT_DEPTH} levels"),
+    )
 }
 
 fn flaw(spot: Spot, message: impl Into<String>) -> Flaw {

@@ -48,7 +48,10 @@ impl Document {
 
 /// What a document is called and how it is labelled.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("x-ignored" = ["uid", "generation", "etag", "createTime", "updateTime", "deleteTime"]))]
+#[schemars(extend("x-ignored" = [
+    "uid", "generation", "etag", "createTime", "updateTime", "deleteTime",
+    "creationTimestamp", "resourceVersion",
+]))]
 pub struct Metadata {
     /// Unique among documents of its kind in the namespace.
     pub name: String,

@@ -1,20 +1,22 @@
-//! One compiled template. Only this module and `reads` know the engine.
+//! One compiled template. Only this module, `nesting` and `reads` know the engine.
 
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
-use minijinja::machinery::{self, Token, ast::Stmt};
+use minijinja::machinery::{self, ast::Stmt};
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::{Serde, ValueKind};
+use minijinja::value::{Kwargs, Serde, StringInput, ValueKind};
 use minijinja::{
-    AutoEscape, Environment, Error, ErrorKind, Expression, OutputSpanKind, UndefinedBehavior,
+    AutoEscape, Environment, Error, ErrorKind, Expression, OutputSpanKind, State, UndefinedBehavior,
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
+use super::ROOTS;
+use super::nesting::check_nesting;
 use super::reads::{Need, Read, Uses};
 use crate::cache::Cache;
-use crate::limits::{DOCUMENT_DEPTH, EXPRESSION_OPERATORS, RENDERED_BYTES, TEMPLATE_FUEL};
+use crate::limits::{DOCUMENT_DEPTH, RENDERED_BYTES, TEMPLATE_FUEL};
 
 const NAME: &str = "template";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
@@ -41,6 +43,7 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
         None => Ok(out.write_str(&print(value)?)?),
     });
     engine.add_filter("string", print);
+    engine.add_filter("join", join);
     engine
 });
 
@@ -79,7 +82,7 @@ impl Template {
                 if foreign { hint } else { "" }
             )
         };
-        check_length(source)?;
+        check_nesting(source, ENGINE.syntax())?;
         let tree = machinery::parse(source, NAME, ENGINE.syntax().clone()).map_err(invalid)?;
         let mut uses = Uses::default();
         uses.statement(&tree, Need::Always);
@@ -95,7 +98,14 @@ impl Template {
             .undeclared_variables(false);
         outer.retain(|name| ENGINE.globals().all(|(global, _)| global != name));
         let mut reads = uses.reads;
-        reads.retain(|read| outer.contains(&read.path[0]));
+        reads.retain(|read| outer.contains(&read.path[0]) || ROOTS.contains(&&*read.path[0]));
+        // Where a variable of the template hides a root, a read may mean either.
+        for read in reads
+            .iter_mut()
+            .filter(|read| !outer.contains(&read.path[0]))
+        {
+            read.need = Need::Defaulted;
+        }
 
         let is_whole =
             matches!(&tree, Stmt::Template(all) if matches!(all.children[..], [Stmt::EmitExpr(_)]));
@@ -184,27 +194,6 @@ impl fmt::Debug for Template {
     }
 }
 
-/// A chain of operators becomes a tree as deep as it is long, and trees are walked by recursion.
-fn check_length(source: &str) -> Result<(), String> {
-    let mut length = 0;
-    for (token, _) in
-        machinery::tokenize(source, false, ENGINE.syntax().clone()).map_while(Result::ok)
-    {
-        length = match token {
-            Token::VariableStart | Token::BlockStart => 0,
-            Token::Ident("and" | "or" | "not" | "in" | "is" | "if") => length + 1,
-            Token::Comma | Token::Colon | Token::Str(_) | Token::Int(_) | Token::Ident(_) => length,
-            _ => length + 1,
-        };
-        if length > EXPRESSION_OPERATORS {
-            return Err(format!(
-                "an expression is over the limit of {EXPRESSION_OPERATORS} operators and brackets"
-            ));
-        }
-    }
-    Ok(())
-}
-
 fn check_features(uses: &Uses) -> Result<(), String> {
     let mut state = ENGINE.empty_state();
     let is = |error: Option<Error>, kind| error.is_some_and(|error| error.kind() == kind);
@@ -247,6 +236,23 @@ fn explain(error: Error) -> String {
 /// Booleans print as `true`, none as nothing, and lists and maps as JSON.
 fn print(value: &minijinja::Value) -> Result<String, Error> {
     to_json(value).map(into_text)
+}
+
+/// The engine's own filter, with booleans spelled as everywhere else.
+fn join(
+    state: &mut State,
+    items: &minijinja::Value,
+    joiner: Option<StringInput<'_>>,
+    attribute: Option<&str>,
+    options: Kwargs,
+) -> Result<minijinja::Value, Error> {
+    let Value::Array(mut list) = to_json(items)? else {
+        return minijinja::filters::join(state, items, joiner, attribute, options);
+    };
+    for item in list.iter_mut().filter(|item| item.is_boolean()) {
+        *item = item.to_string().into();
+    }
+    minijinja::filters::join(state, &Serde(list).into(), joiner, attribute, options)
 }
 
 pub(super) fn into_text(value: Value) -> String {

@@ -2,6 +2,7 @@
 
 mod jinja;
 mod mold;
+mod nesting;
 mod reads;
 mod role;
 mod words;
