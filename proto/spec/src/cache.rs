@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// Forgetting everything at this size is harmless: entries in use live on in their holders.
-const CAPACITY_BYTES: usize = 4 << 20;
-const ENTRY_BYTES: usize = 256;
+const TEXT_BYTES: usize = 4 << 20;
 
-pub(crate) struct Cache<T>(Mutex<Entries<T>>);
+/// Forgets everything when it is full. That is harmless: entries in use live on in their holders.
+pub(crate) struct Cache<T> {
+    capacity: usize,
+    entries: Mutex<Entries<T>>,
+}
 
 struct Entries<T> {
     by_text: BTreeMap<Box<str>, Arc<T>>,
@@ -15,11 +17,14 @@ struct Entries<T> {
 }
 
 impl<T> Cache<T> {
-    pub(crate) const fn new() -> Self {
-        Self(Mutex::new(Entries {
-            by_text: BTreeMap::new(),
-            bytes: 0,
-        }))
+    pub(crate) const fn new(capacity: usize) -> Self {
+        Self {
+            capacity,
+            entries: Mutex::new(Entries {
+                by_text: BTreeMap::new(),
+                bytes: 0,
+            }),
+        }
     }
 
     /// `compile` must depend on nothing but `text`.
@@ -33,16 +38,16 @@ impl<T> Cache<T> {
         }
         let compiled = Arc::new(compile()?);
         let mut entries = self.entries();
-        if entries.bytes > CAPACITY_BYTES {
+        if entries.bytes > TEXT_BYTES || entries.by_text.len() >= self.capacity {
             entries.by_text.clear();
             entries.bytes = 0;
         }
-        entries.bytes += text.len() + ENTRY_BYTES;
+        entries.bytes += text.len();
         entries.by_text.insert(text.into(), compiled.clone());
         Ok(compiled)
     }
 
     fn entries(&self) -> MutexGuard<'_, Entries<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

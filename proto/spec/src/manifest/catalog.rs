@@ -2,20 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::Value;
 
+use super::compile::{compile_check, compile_task, inline};
 use super::findings::{Findings, Place};
 use super::names::{check_keys, check_title};
 use super::resolve::Layer;
-use super::{Check, CheckDefinition, PlanDefinition, Retry, Task, TaskDefinition, TaskEntry};
-use crate::cache::Cache;
+use super::{Check, CheckDefinition, PlanDefinition, Task, TaskDefinition, TaskEntry};
+use crate::FieldError;
 use crate::limits::TASKS;
-use crate::problem::join;
 use crate::suggest::advice;
-use crate::template::{Templates, check_workspace_path};
-use crate::{FieldError, JsonMap, Kind, Period, ProbeSpec, parse_duration};
+use crate::template::check_workspace_path;
 
 /// A definition, with its compiled form unless it has errors.
 pub(super) struct Defined<'a, D, T> {
@@ -241,94 +239,4 @@ fn report<T>(
     result
         .map_err(|errors| errors.into_iter().for_each(add))
         .ok()
-}
-
-/// A Probe task with the fields of the check that it names, where it has none of its own.
-fn inline(task: &TaskDefinition, check: &Check) -> TaskDefinition {
-    let mut task = task.clone();
-    task.spec.remove("check");
-    let own_target = task.spec.contains_key("url") || task.spec.contains_key("address");
-    for (key, value) in check.spec.as_object().into_iter().flatten() {
-        if !(own_target && matches!(key.as_str(), "url" | "address")) {
-            task.spec.entry(key).or_insert_with(|| value.clone());
-        }
-    }
-    for (key, value) in &check.runner_selector {
-        task.runner_selector
-            .entry(key.clone())
-            .or_insert_with(|| value.clone());
-    }
-    task
-}
-
-fn prepare(kind: Kind, spec: &JsonMap, field: &str) -> Result<Value, Vec<FieldError>> {
-    let mut spec = spec.clone();
-    kind.prepare(&mut spec)
-        .map_err(|error| vec![FieldError::new(join(field, &error.field), error.message)])?;
-    Ok(spec.into())
-}
-
-/// Equal definitions share one compiled form, across resources too.
-fn shared<T>(
-    cache: &Cache<T>,
-    definition: &impl serde::Serialize,
-    compile: impl FnOnce() -> Result<T, Vec<FieldError>>,
-) -> Result<Arc<T>, Vec<FieldError>> {
-    let text = serde_json::to_string(definition)
-        .map_err(|error| vec![FieldError::new("", error.to_string())])?;
-    cache.get(&text, compile)
-}
-
-fn compile_task(task: &TaskDefinition) -> Result<Arc<Task>, Vec<FieldError>> {
-    static COMPILED: Cache<Task> = Cache::new();
-    shared(&COMPILED, task, || {
-        let facts = task.kind.facts();
-        let spec = prepare(task.kind, &task.spec, "spec")?;
-        let longest = task.retry.max_backoff.map(|period| period.0);
-        let backoff =
-            Period::or_seconds(task.retry.backoff, 2).min(longest.unwrap_or(Duration::MAX));
-        Ok(Task {
-            name: task.name.clone(),
-            kind: task.kind,
-            templates: Templates::compile(task.kind, &spec, "spec", task.when.as_deref())?,
-            spec,
-            timeout: Period::or_seconds(task.timeout, 3600),
-            retry: Retry {
-                attempts: task.retry.attempts.unwrap_or(facts.default_attempts),
-                backoff,
-                max_backoff: longest.unwrap_or(backoff.max(Duration::from_secs(60))),
-            },
-            when: task.when.clone(),
-            continue_on_error: task.continue_on_error,
-            on_lost: task.on_lost.unwrap_or(facts.on_lost),
-            grace_period: Period::or_seconds(task.grace_period, 10),
-            artifacts: task.artifacts.clone(),
-            sensitive: task.sensitive.clone(),
-            runner_selector: task.runner_selector.clone(),
-        })
-    })
-}
-
-fn compile_check(check: &CheckDefinition) -> Result<Arc<Check>, Vec<FieldError>> {
-    static COMPILED: Cache<Check> = Cache::new();
-    shared(&COMPILED, check, || {
-        let spec = prepare(Kind::Probe, &check.probe, "")?;
-        let timeout = match spec["timeout"].as_str() {
-            None => Duration::from_secs(ProbeSpec::DEFAULT_TIMEOUT_SECONDS),
-            Some(text) => parse_duration(text).map_err(|_| {
-                vec![FieldError::new(
-                    "timeout",
-                    "a check's timeout cannot be a template",
-                )]
-            })?,
-        };
-        Ok(Check {
-            name: check.name.clone(),
-            templates: Templates::compile(Kind::Probe, &spec, "", None)?,
-            spec,
-            timeout,
-            continuous: check.continuous,
-            runner_selector: check.runner_selector.clone(),
-        })
-    })
 }

@@ -1,6 +1,7 @@
 //! What documents mean: their types, and the rules that tie their parts together.
 
 mod catalog;
+mod compile;
 mod definitions;
 mod documents;
 mod findings;

@@ -1,6 +1,6 @@
 //! One compiled template. Only this module, `nesting` and `reads` know the engine.
 
-use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use minijinja::machinery::{self, ast::Stmt};
@@ -16,9 +16,10 @@ use super::ROOTS;
 use super::nesting::check_nesting;
 use super::reads::{Need, Read, Uses};
 use crate::cache::Cache;
-use crate::limits::{DOCUMENT_DEPTH, RENDERED_BYTES, TEMPLATE_FUEL};
+use crate::limits::{DOCUMENT_DEPTH, RENDERED_BYTES, TASKS, TEMPLATE_FUEL};
 
 const NAME: &str = "template";
+const KEPT_CODE: usize = 512;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'.')
@@ -56,17 +57,18 @@ impl Scope {
     }
 }
 
+/// A template that is known to be sound.
+#[derive(Debug, PartialEq)]
 pub(super) struct Template {
     source: String,
-    engine: Environment<'static>,
-    /// Present when the template is one expression and nothing else.
-    whole: Option<Expression<'static, 'static>>,
+    /// Where the expression lies, when the template is one expression and nothing else.
+    whole: Option<Range<usize>>,
     pub reads: Vec<Read>,
 }
 
 impl Template {
     pub(super) fn compile(source: &str) -> Result<Arc<Self>, String> {
-        static COMPILED: Cache<Template> = Cache::new();
+        static COMPILED: Cache<Template> = Cache::new(TASKS);
         COMPILED.get(source, || Self::new(source))
     }
 
@@ -88,12 +90,8 @@ impl Template {
         uses.statement(&tree, Need::Always);
         check_features(&uses)?;
 
-        let mut engine = ENGINE.clone();
-        engine
-            .add_template_owned(NAME, source.to_owned())
-            .map_err(invalid)?;
-        let mut outer = engine
-            .get_template(NAME)
+        let mut outer = ENGINE
+            .template_from_str(source)
             .map_err(invalid)?
             .undeclared_variables(false);
         outer.retain(|name| ENGINE.globals().all(|(global, _)| global != name));
@@ -109,21 +107,29 @@ impl Template {
 
         let is_whole =
             matches!(&tree, Stmt::Template(all) if matches!(all.children[..], [Stmt::EmitExpr(_)]));
-        let inner = source
-            .trim()
-            .strip_prefix("{{")
-            .and_then(|rest| rest.strip_suffix("}}"));
-        let whole = inner.filter(|_| is_whole).map(|inner| {
-            let inner = inner.strip_prefix(['-', '+']).unwrap_or(inner);
-            let inner = inner.strip_suffix(['-', '+']).unwrap_or(inner);
-            ENGINE.compile_expression_owned(inner.to_owned())
+        let whole = is_whole.then(|| {
+            let start = source.find("{{")? + 2;
+            let inner = source.get(start..source.rfind("}}")?)?;
+            let (before, after) = (inner.starts_with(['-', '+']), inner.ends_with(['-', '+']));
+            Some(start + usize::from(before)..start + inner.len() - usize::from(after))
         });
-        let whole = whole.transpose().map_err(invalid)?;
         Ok(Self {
             source: source.to_owned(),
-            engine,
-            whole,
+            whole: whole.flatten(),
             reads,
+        })
+    }
+
+    /// The engine's code takes tens of kilobytes however short the template is, so only that of
+    /// the templates in recent use is kept.
+    fn code(&self) -> Result<Arc<Environment<'static>>, String> {
+        static CODE: Cache<Environment> = Cache::new(KEPT_CODE);
+        CODE.get(&self.source, || {
+            let mut engine = ENGINE.clone();
+            engine
+                .add_template_owned(NAME, self.source.clone())
+                .map_err(explain)?;
+            Ok(engine)
         })
     }
 
@@ -137,7 +143,8 @@ impl Template {
     }
 
     pub(super) fn text(&self, scope: &Scope) -> Result<String, String> {
-        let template = self.engine.get_template(NAME);
+        let code = self.code()?;
+        let template = code.get_template(NAME);
         template
             .and_then(|template| template.render(scope.0.clone()))
             .map_err(explain)
@@ -145,7 +152,11 @@ impl Template {
 
     /// A whole expression keeps its type; anything else is text.
     pub(super) fn value(&self, scope: &Scope) -> Result<Value, String> {
-        if let Some(whole) = &self.whole {
+        static CODE: Cache<Expression> = Cache::new(KEPT_CODE);
+        if let Some(inner) = self.whole.clone().and_then(|range| self.source.get(range)) {
+            let whole = CODE
+                .get(inner, || ENGINE.compile_expression_owned(inner.to_owned()))
+                .map_err(explain)?;
             let value = whole.eval(scope.0.clone()).map_err(explain)?;
             // Printing an undefined value is what makes the engine say which it is.
             if !value.is_undefined() {
@@ -157,7 +168,8 @@ impl Template {
 
     /// Percent-encodes each value that comes after the template's own text has begun a path or query.
     pub(super) fn url(&self, scope: &Scope) -> Result<String, String> {
-        let template = self.engine.get_template(NAME).map_err(explain)?;
+        let code = self.code()?;
+        let template = code.get_template(NAME).map_err(explain)?;
         let (text, spans) = template
             .render_with_spans(scope.0.clone())
             .map_err(explain)?;
@@ -179,18 +191,6 @@ impl Template {
             }
         }
         Ok(url)
-    }
-}
-
-impl PartialEq for Template {
-    fn eq(&self, other: &Self) -> bool {
-        self.source == other.source
-    }
-}
-
-impl fmt::Debug for Template {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.source.fmt(f)
     }
 }
 

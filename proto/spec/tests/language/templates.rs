@@ -132,7 +132,7 @@ fn values_are_encoded_in_a_urls_path_and_query_only() {
 #[test]
 fn a_whole_expression_keeps_its_type_unless_its_field_has_one() {
     let spec = json!({"url": "http://h", "gate": "{{ params.v[0] }}", "interval": "{{ params.v[1] }}",
-        "headers": {"X": "{{ params.v[1] }}"}, "body": {"all": "{{ params.v }}", "text": "v={{ params.v }}\n"}});
+        "headers": {"X": "{{ params.v[1] }}"}, "body": {"all": " {{- params.v -}} ", "text": "v={{ params.v }}\n"}});
     let rendered = render("Webhook", spec, json!([true, 90])).unwrap();
     let webhook: WebhookSpec = serde_json::from_value(rendered).unwrap();
     assert_eq!(
