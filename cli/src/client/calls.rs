@@ -1,0 +1,137 @@
+//! The API's methods.
+
+use tonic::{Code, Streaming};
+use windlass_proto::{
+    MAX_MESSAGE_BYTES,
+    v1::{
+        admin_client::AdminClient, resources_client::ResourcesClient,
+        runners_client::RunnersClient, runs_client::RunsClient, *,
+    },
+};
+use windlass_runner::archive::{self, Archive, ArchiveError};
+
+use super::{Client, Effect, request_id};
+use crate::{
+    error::{Error, Result},
+    key::Key,
+};
+
+macro_rules! send {
+    ($client:expr, $effect:expr, $service:ident::$method:ident, $request:expr) => {
+        $client.call($effect, |channel| {
+            let request = $request.clone();
+            async move {
+                let mut service =
+                    $service::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+                Ok(service.$method(request).await?.into_inner())
+            }
+        })
+    };
+}
+
+macro_rules! reads {
+    ($($name:ident = $service:ident::$method:ident($request:ty) -> $response:ty;)*) => {$(
+        pub async fn $name(&self, request: $request) -> Result<$response> {
+            send!(self, Effect::Read, $service::$method, request).await
+        }
+    )*};
+}
+
+/// Every repeat of a write carries the same id, so that it takes effect once.
+macro_rules! writes {
+    ($($service:ident::$method:ident($request:ty) -> $response:ty;)*) => {$(
+        pub async fn $method(&self, mut request: $request) -> Result<$response> {
+            request.request_id = request_id()?;
+            send!(self, Effect::Write, $service::$method, request).await
+        }
+    )*};
+}
+
+impl Client {
+    reads! {
+        diff = ResourcesClient::diff(DiffRequest) -> DiffResponse;
+        get_resource = ResourcesClient::get(GetResourceRequest) -> Resource;
+        list_page = ResourcesClient::list(ListResourcesRequest) -> ListResourcesResponse;
+        watch = ResourcesClient::watch(WatchResourcesRequest) -> Streaming<WatchResourcesResponse>;
+        get_run = RunsClient::get(GetRunRequest) -> Run;
+        runs_page = RunsClient::list(ListRunsRequest) -> ListRunsResponse;
+        watch_run = RunsClient::watch(WatchRunRequest) -> Streaming<Run>;
+        logs = RunsClient::logs(LogsRequest) -> Streaming<LogsResponse>;
+        runners = RunnersClient::list(ListRunnersRequest) -> ListRunnersResponse;
+        backup = AdminClient::backup(BackupRequest) -> Streaming<BackupChunk>;
+    }
+
+    writes! {
+        ResourcesClient::apply(ApplyRequest) -> ApplyResponse;
+        ResourcesClient::patch(PatchResourceRequest) -> PatchResourceResponse;
+        ResourcesClient::delete(DeleteRequest) -> DeleteResponse;
+        ResourcesClient::suspend(SuspendRequest) -> Resource;
+        ResourcesClient::resume(ResumeRequest) -> ResumeResponse;
+        RunsClient::trigger(TriggerRequest) -> RunResponse;
+        RunsClient::retry(RetryRequest) -> RunResponse;
+        RunsClient::cancel(CancelRequest) -> RunResponse;
+        RunsClient::approve(ApproveRequest) -> RunResponse;
+        RunsClient::reject(RejectRequest) -> RunResponse;
+    }
+
+    pub async fn resource(&self, key: &Key) -> Result<Resource> {
+        let Key { namespace, name } = key.clone();
+        self.get_resource(GetResourceRequest { name, namespace })
+            .await
+    }
+
+    /// The resource, or `None` if there is none of that name.
+    pub async fn find(&self, key: &Key) -> Result<Option<Resource>> {
+        match self.resource(key).await {
+            Err(error) if error.is(Code::NotFound) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// Every page of a list.
+    pub async fn list(&self, mut request: ListResourcesRequest) -> Result<Vec<Resource>> {
+        let mut resources = Vec::new();
+        loop {
+            let page = self.list_page(request.clone()).await?;
+            resources.extend(page.resources);
+            if page.next_page_token.is_empty() {
+                return Ok(resources);
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+
+    /// A run with its tasks; 0 is the latest.
+    pub async fn run(&self, key: &Key, run: u32) -> Result<Run> {
+        let Key { namespace, name } = key.clone();
+        self.get_run(GetRunRequest {
+            name,
+            namespace,
+            run,
+        })
+        .await
+    }
+
+    /// All the runs that are kept, newest first.
+    pub async fn runs(&self, key: &Key) -> Result<Vec<Run>> {
+        let Key { namespace, name } = key.clone();
+        let request = ListRunsRequest {
+            name,
+            namespace,
+            ..Default::default()
+        };
+        Ok(self.runs_page(request).await?.runs)
+    }
+
+    /// Stores an archive, unless the scheduler has it.
+    pub async fn upload(&self, archive: &Archive) -> Result<()> {
+        let attempt = |channel| async move {
+            match archive::upload(channel, archive).await {
+                Err(ArchiveError::Transfer(status)) => Err(status),
+                other => Ok(other),
+            }
+        };
+        let uploaded = self.call(Effect::Write, attempt).await?;
+        uploaded.map_err(Error::system("upload a source"))
+    }
+}

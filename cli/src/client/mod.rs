@@ -1,0 +1,183 @@
+//! Calls to a scheduler, repeated across its addresses while it is unavailable.
+
+mod calls;
+pub mod local;
+mod options;
+
+use std::{
+    error::Error as _,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+pub use options::Connection;
+use ring::rand::{SystemRandom, generate};
+use tonic::{Code, Status};
+use windlass_proto::connect::{Authorized, Bearer, endpoint};
+
+use crate::{
+    error::{Error, Result, causes},
+    view::out,
+};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const QUIET_FOR: Duration = Duration::from_secs(1);
+
+/// What a call does, which decides for how long it is repeated.
+#[derive(Clone, Copy, PartialEq)]
+enum Effect {
+    Read,
+    Write,
+}
+
+#[derive(Clone)]
+pub struct Client {
+    /// Never empty.
+    channels: Arc<[Authorized]>,
+    addresses: Arc<str>,
+    /// Modulo the number of channels: the one that answered last.
+    current: Arc<AtomicUsize>,
+    patience: Patience,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Patience {
+    Bounded,
+    Endless,
+    /// Endless, for a stream beside another that already reports the outage.
+    Silent,
+}
+
+impl Client {
+    fn new(addresses: &[String], token: &str) -> Result<Self> {
+        let bearer = Bearer::new(token)?;
+        let connect = |address: &String| Ok(bearer.authorize(endpoint(address)?.connect_lazy()));
+        Ok(Self {
+            channels: addresses.iter().map(connect).collect::<Result<_>>()?,
+            addresses: addresses.join(", ").into(),
+            current: Arc::default(),
+            patience: Patience::Bounded,
+        })
+    }
+
+    pub fn single(address: &str, token: &str) -> Result<Self> {
+        Self::new(&[address.to_owned()], token)
+    }
+
+    /// A client that sits out any outage, for following what is known to exist.
+    pub fn patient(&self) -> Self {
+        let patience = match self.patience {
+            Patience::Silent => Patience::Silent,
+            Patience::Bounded | Patience::Endless => Patience::Endless,
+        };
+        Self {
+            patience,
+            ..self.clone()
+        }
+    }
+
+    /// As [`Self::patient`], without a word about the outage.
+    pub fn silent(&self) -> Self {
+        Self {
+            patience: Patience::Silent,
+            ..self.clone()
+        }
+    }
+
+    async fn call<T, F>(&self, effect: Effect, attempt: impl Fn(Authorized) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T, Status>>,
+    {
+        let limit = Duration::from_secs(if effect == Effect::Write { 15 } else { 3 });
+        let (mut failing_since, mut pause) = (None, FIRST_PAUSE);
+        let (mut told, mut may_have_arrived) = (false, false);
+        let mut index = self.current.load(Ordering::Relaxed);
+        let mut tries = 0;
+        loop {
+            let status = match attempt(self.channels[index % self.channels.len()].clone()).await {
+                Ok(answer) => {
+                    self.current.store(index, Ordering::Relaxed);
+                    return Ok(answer);
+                }
+                Err(status) if is_outage(&status) => status,
+                Err(status) => return Err(Error::Server(status)),
+            };
+            may_have_arrived |= !causes(&status).any(|cause| cause.is::<tonic::ConnectError>());
+            let failing_for = failing_since.get_or_insert_with(Instant::now).elapsed();
+            (index, tries) = (index + 1, tries + 1);
+            if tries % self.channels.len() != 0 {
+                continue;
+            }
+            if self.patience == Patience::Bounded && failing_for >= limit {
+                return Err(self.unreachable(&status, effect == Effect::Write && may_have_arrived));
+            }
+            if self.patience != Patience::Silent && !told && failing_for >= QUIET_FOR {
+                told = true;
+                out::note(format!("no answer from {}; trying again", self.addresses));
+            }
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    fn unreachable(&self, status: &Status, uncertain: bool) -> Error {
+        let root = causes(status).skip(1).last();
+        Error::Unreachable {
+            addresses: self.addresses.to_string(),
+            cause: root.map_or_else(|| status.message().to_owned(), ToString::to_string),
+            advice: if uncertain {
+                "The request may have taken effect: look with `windlass get` before repeating it."
+            } else {
+                "Check that it is running, and that WINDLASS_SERVER names it."
+            },
+        }
+    }
+}
+
+/// Whether the call failed for want of a scheduler, and not by its verdict. Only a status that
+/// the transport made has a source.
+pub fn is_outage(status: &Status) -> bool {
+    status.source().is_some()
+        || matches!(
+            status.code(),
+            Code::Unavailable | Code::Cancelled | Code::Unknown
+        )
+}
+
+fn request_id() -> Result<String> {
+    let random = generate::<[u8; 16]>(&SystemRandom::new()).map_err(|_| Error::System {
+        action: "make a request id",
+        source: "the system gave no random bytes".into(),
+    })?;
+    Ok(format!("{:032x}", u128::from_le_bytes(random.expose())))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicU32;
+
+    use super::*;
+
+    async fn tries_until_answer(first: Status) -> (u32, Result<()>) {
+        let client = Client::single("127.0.0.1:1", "token").unwrap();
+        let tries = AtomicU32::new(0);
+        let attempt = |_| {
+            let is_first = tries.fetch_add(1, Ordering::Relaxed) == 0;
+            std::future::ready(if is_first { Err(first.clone()) } else { Ok(()) })
+        };
+        let result = client.call(Effect::Write, attempt).await;
+        (tries.into_inner(), result)
+    }
+
+    #[tokio::test]
+    async fn an_outage_is_repeated_and_a_refusal_is_not() {
+        let outage = tries_until_answer(Status::unavailable("reloading")).await;
+        assert!(matches!(outage, (2, Ok(()))));
+        let refusal = tries_until_answer(Status::failed_precondition("no")).await;
+        assert!(matches!(refusal, (1, Err(Error::Server(_)))));
+    }
+}

@@ -1,0 +1,62 @@
+//! `windlass apply`.
+
+use super::arguments::{Files, Waiting};
+use crate::{
+    client::{Client, Connection},
+    error::{Exit, Result},
+    manifests::Manifests,
+    view::{
+        applied::{self, Tense},
+        out,
+    },
+    wait::{Goal, Wait},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+    /// Show what would change and run, and store nothing
+    #[arg(long, conflicts_with_all = ["wait", "timeout"])]
+    dry_run: bool,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+impl Args {
+    pub async fn execute(self, connection: &Connection) -> Result<Exit> {
+        let manifests = self.files.load()?;
+        let client = connection.open()?;
+        if self.dry_run {
+            let mut request = manifests.into_request(None).await?;
+            request.validate_only = true;
+            let results = client.apply(request).await?.results;
+            out::print(applied::lines(&results, Tense::Would))?;
+        } else if self.waiting.is_wanted() {
+            let wait = store_for_wait(&client, manifests).await?;
+            return wait.finish(self.waiting.timeout).await;
+        } else {
+            store(&client, manifests).await?;
+        }
+        Ok(Exit::Done)
+    }
+}
+
+async fn store(client: &Client, manifests: Manifests) -> Result<()> {
+    let request = manifests.into_request(Some(client)).await?;
+    let results = client.apply(request).await?.results;
+    out::report(applied::lines(&results, Tense::Did));
+    Ok(())
+}
+
+/// Applies the manifests, and gives the wait for their resources to be Ready.
+pub async fn store_for_wait(client: &Client, manifests: Manifests) -> Result<Wait> {
+    let keys = manifests.keys();
+    let mut wait = Wait::new(client);
+    wait.note_history(&keys).await?;
+    store(client, manifests).await?;
+    for key in keys {
+        wait.add(key, Goal::Ready);
+    }
+    Ok(wait)
+}

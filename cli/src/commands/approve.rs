@@ -1,0 +1,109 @@
+//! `windlass approve` and `windlass reject`.
+
+use windlass_proto::v1::{ApproveRequest, RejectRequest, Task};
+
+use super::{
+    arguments::{Selection, Waiting, parse_name},
+    batch::{self, Accepted},
+};
+use crate::{
+    client::{Client, Connection},
+    error::{Error, Exit, Result},
+    key::Key,
+    status::TaskExt,
+    view::{failure, out},
+    wait::Goal,
+};
+
+#[derive(Clone, Copy)]
+pub enum Decision {
+    Approve,
+    Reject,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// The task; needed only if several wait
+    #[arg(long, value_parser = parse_name)]
+    task: Option<String>,
+    /// The digest of what you reviewed, from `describe` [default: that of what waits now]
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    digest: Option<String>,
+    /// Why, for the record
+    #[arg(long)]
+    reason: Option<String>,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+impl Args {
+    pub async fn execute(self, connection: &Connection, decision: Decision) -> Result<Exit> {
+        let client = connection.open()?;
+        let decide = async |key: Key| {
+            let (task, digest) = match &self.digest {
+                Some(digest) => (self.task.clone().unwrap_or_default(), digest.clone()),
+                None => {
+                    let task = self.waiting_task(&client, &key).await?;
+                    out::report(failure::approval(&task));
+                    (task.path(), task.approval_digest)
+                }
+            };
+            let Key { namespace, name } = key;
+            let reason = self.reason.clone().unwrap_or_default();
+            let response = match decision {
+                Decision::Approve => {
+                    let request = ApproveRequest {
+                        name,
+                        namespace,
+                        task,
+                        digest,
+                        reason,
+                        ..Default::default()
+                    };
+                    client.approve(request).await?
+                }
+                Decision::Reject => {
+                    let request = RejectRequest {
+                        name,
+                        namespace,
+                        task,
+                        digest,
+                        reason,
+                        ..Default::default()
+                    };
+                    client.reject(request).await?
+                }
+            };
+            Ok(Accepted {
+                message: response.message,
+                goal: Goal::AfterRun(response.run),
+            })
+        };
+        let keys = self.selection.keys(&client).await?;
+        batch::each(&client, keys, &self.waiting, decide).await
+    }
+
+    async fn waiting_task(&self, client: &Client, key: &Key) -> Result<Task> {
+        let mut waiting = client.run(key, 0).await?.tasks;
+        waiting.retain(Task::awaits_approval);
+        if waiting.is_empty() {
+            return Err(Error::usage(format!(
+                "no task of {key} waits for an approval"
+            )));
+        }
+        let paths = waiting
+            .iter()
+            .map(Task::path)
+            .collect::<Vec<_>>()
+            .join(", ");
+        waiting.retain(|task| self.task.as_ref().is_none_or(|name| task.answers_to(name)));
+        let only = <[Task; 1]>::try_from(waiting).map(|[task]| task);
+        only.map_err(|_| {
+            Error::usage(format!(
+                "name one of the tasks that wait with --task: {paths}"
+            ))
+        })
+    }
+}

@@ -1,0 +1,166 @@
+//! Arguments that mean the same in every command that takes them.
+
+use std::{path::PathBuf, time::Duration};
+
+use windlass_proto::v1::{ListResourcesRequest, Resource};
+use windlass_spec::{DEFAULT_NAMESPACE, Selector, check_label_key, parse_duration};
+
+use crate::{
+    client::Client,
+    error::{Error, Result},
+    key::{ALL_NAMESPACES, Key},
+    manifests::Manifests,
+};
+
+#[derive(clap::Args)]
+pub struct Files {
+    /// A manifest, a folder of them, or `-` for standard input; may be repeated
+    #[arg(short = 'f', long = "file", value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// A value for each Resource's `params`; may be repeated
+    #[arg(long = "param", value_name = "K=V", value_parser = parse_pair)]
+    params: Vec<(String, String)>,
+}
+
+impl Files {
+    pub fn load(&self) -> Result<Manifests> {
+        Manifests::load(&self.files, self.params.iter().cloned().collect())
+    }
+}
+
+/// One resource.
+#[derive(clap::Args)]
+pub struct Named {
+    /// The resource
+    #[arg(value_parser = parse_name)]
+    name: String,
+    /// Its namespace
+    #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = parse_name)]
+    namespace: String,
+}
+
+impl Named {
+    pub fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+}
+
+/// Where to look for resources.
+#[derive(clap::Args)]
+pub struct Scope {
+    /// The resources whose labels match, such as `tier=web,zone in (eu,us)`
+    #[arg(short = 'l', long, value_parser = parse_selector)]
+    pub selector: Option<String>,
+    /// The namespace
+    #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = parse_name)]
+    pub namespace: String,
+    /// Look in every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    pub all_namespaces: bool,
+}
+
+impl Scope {
+    pub fn request(&self) -> ListResourcesRequest {
+        let all = self.all_namespaces.then_some(ALL_NAMESPACES);
+        ListResourcesRequest {
+            namespace: all.unwrap_or(&self.namespace).to_owned(),
+            selector: self.selector.clone().unwrap_or_default(),
+            page_size: 1000,
+            ..Default::default()
+        }
+    }
+
+    /// What the selector matches, which must be something: a typo is not a success.
+    pub async fn matches(&self, client: &Client, omit_spec: bool) -> Result<Vec<Resource>> {
+        let request = ListResourcesRequest {
+            omit_spec,
+            ..self.request()
+        };
+        let resources = client.list(request).await?;
+        if resources.is_empty() {
+            let selector = self.selector.as_deref().unwrap_or_default();
+            return Err(Error::usage(format!(
+                "no resource matches `{selector}` in {}",
+                self.place()
+            )));
+        }
+        Ok(resources)
+    }
+
+    /// The resource called `name`, or with no name those that match.
+    pub async fn keys(&self, client: &Client, name: Option<&str>) -> Result<Vec<Key>> {
+        Ok(match name {
+            Some(name) => vec![Key::new(&self.namespace, name)],
+            None => (self.matches(client, true).await?.iter().map(Key::of)).collect(),
+        })
+    }
+
+    pub fn place(&self) -> String {
+        if self.all_namespaces {
+            "any namespace".into()
+        } else {
+            format!("namespace `{}`", self.namespace)
+        }
+    }
+}
+
+/// `NAME | -l SELECTOR`.
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("which").required(true).args(["name", "selector"])))]
+pub struct Selection {
+    /// The resource
+    #[arg(value_parser = parse_name, conflicts_with = "all_namespaces")]
+    pub name: Option<String>,
+    #[command(flatten)]
+    pub scope: Scope,
+}
+
+impl Selection {
+    pub async fn keys(&self, client: &Client) -> Result<Vec<Key>> {
+        self.scope.keys(client, self.name.as_deref()).await
+    }
+}
+
+#[derive(clap::Args, Default)]
+pub struct Waiting {
+    /// Return only when all that this sets off is over, and exit 1 if it failed
+    #[arg(long)]
+    wait: bool,
+    /// Wait, but no longer than this, such as 90s or 15m
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub timeout: Option<Duration>,
+}
+
+impl Waiting {
+    pub fn is_wanted(&self) -> bool {
+        self.wait || self.timeout.is_some()
+    }
+}
+
+/// To the API an empty name or `*` means all, which an unset variable must not come to mean.
+pub fn parse_name(text: &str) -> Result<String, &'static str> {
+    match text {
+        "" | ALL_NAMESPACES => Err("expected a name"),
+        name => Ok(name.to_owned()),
+    }
+}
+
+pub fn parse_selector(text: &str) -> Result<String, String> {
+    if text.parse::<Selector>()?.is_empty() {
+        return Err("an empty selector would match everything".into());
+    }
+    Ok(text.to_owned())
+}
+
+fn parse_pair(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
+        _ => Err("expected KEY=VALUE".into()),
+    }
+}
+
+pub fn parse_label(text: &str) -> Result<(String, String), String> {
+    let (key, value) = parse_pair(text)?;
+    check_label_key(&key)?;
+    Ok((key, value))
+}

@@ -1,0 +1,146 @@
+//! `windlass get`.
+
+use std::collections::BTreeMap;
+
+use windlass_proto::v1::{ListResourcesRequest, Resource, WatchResourcesRequest};
+
+use super::arguments::{Scope, parse_name};
+use crate::{
+    client::{Client, Connection},
+    error::{Exit, Result},
+    follow::resources::ResourceWatch,
+    key::Key,
+    status::{Progressing, ResourceExt},
+    view::{
+        Line, Tone,
+        format::Format,
+        json, out,
+        table::{self, Table},
+        time,
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// One resource; all if left out
+    #[arg(value_parser = parse_name, conflicts_with_all = ["selector", "all_namespaces", "condition"])]
+    name: Option<String>,
+    #[command(flatten)]
+    scope: Scope,
+    /// Only those with this condition: Ready, Ready=False, or a reason as in Ready=TaskFailed
+    #[arg(long, conflicts_with = "watch")]
+    condition: Option<String>,
+    /// Print everything, in this format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    /// Go on, and print each change
+    #[arg(short, long)]
+    watch: bool,
+}
+
+impl Args {
+    pub async fn execute(self, connection: &Connection) -> Result<Exit> {
+        let client = connection.open()?;
+        if self.watch {
+            return self.watch(client).await;
+        }
+        let resources = match &self.name {
+            Some(name) => vec![
+                client
+                    .resource(&Key::new(&self.scope.namespace, name))
+                    .await?,
+            ],
+            None => client.list(self.request()).await?,
+        };
+        let mut documents = resources.iter().map(json::resource);
+        match self.output {
+            Some(format) if self.name.is_some() => {
+                documents.try_for_each(|it| format.print(&it))?
+            }
+            Some(Format::Json) => Format::Json.print_items(documents)?,
+            Some(format) => documents.try_for_each(|it| format.print_next(&it))?,
+            None if resources.is_empty() => {
+                out::note(format!("Found no resources in {}.", self.scope.place()));
+            }
+            None => {
+                let rows = resources.iter().map(|it| self.row(&Key::of(it), Some(it)));
+                out::print(table::titled(self.titles(), rows))?;
+            }
+        }
+        Ok(Exit::Done)
+    }
+
+    fn request(&self) -> ListResourcesRequest {
+        ListResourcesRequest {
+            condition: self.condition.clone().unwrap_or_default(),
+            omit_spec: self.output.is_none(),
+            ..self.scope.request()
+        }
+    }
+
+    async fn watch(&self, client: Client) -> Result<Exit> {
+        let list = self.request();
+        let request = WatchResourcesRequest {
+            name: self.name.clone().unwrap_or_default(),
+            namespace: list.namespace,
+            selector: list.selector,
+            omit_spec: list.omit_spec,
+            ..Default::default()
+        };
+        let mut watch = ResourceWatch::new(client, request);
+        let mut known = BTreeMap::<Key, Resource>::new();
+        let (mut table, mut rows) = (Table::default(), vec![table::heading(self.titles())]);
+        loop {
+            let mut moment = watch.next().await?;
+            if moment.complete {
+                for key in known.keys() {
+                    moment.changes.entry(key.clone()).or_default();
+                }
+            }
+            for (key, now) in moment.changes {
+                let before = known.remove(&key);
+                let row = |resource: &Option<Resource>| self.row(&key, resource.as_ref());
+                match (self.output, &now) {
+                    _ if before == now => {}
+                    (Some(format), Some(now)) => format.print_next(&json::resource(now))?,
+                    (Some(format), None) => format.print_next(&json::removal(&key))?,
+                    (None, _) if row(&before) == row(&now) => {}
+                    (None, _) => rows.push(row(&now)),
+                }
+                known.extend(now.map(|now| (key, now)));
+            }
+            if self.output.is_none() {
+                out::print(table.lines(std::mem::take(&mut rows)))?;
+            }
+        }
+    }
+
+    fn titles(&self) -> &'static [&'static str] {
+        let all = &["NAMESPACE", "NAME", "READY", "REASON", "RUN", "AGE"];
+        &all[usize::from(!self.scope.all_namespaces)..]
+    }
+
+    fn row(&self, key: &Key, resource: Option<&Resource>) -> Vec<Line> {
+        let namespace = self.scope.all_namespaces.then_some(&key.namespace);
+        let mut row: Vec<Line> = namespace.into_iter().map(Line::from).collect();
+        row.push(Line::from(&key.name));
+        let Some(resource) = resource else {
+            row.extend([Line::from("-"), Line::toned("Removed", Tone::Faint)]);
+            return row;
+        };
+        let ready = resource.ready().cloned().unwrap_or_default();
+        let run = resource.last_run().map_or(Line::from("-"), |run| {
+            let plans = run.plans.join(",");
+            Line::from(format!("{} {plans} ", run.number)).then(Line::state(run.word()))
+        });
+        let created = resource.metadata.as_ref().and_then(|it| it.create_time);
+        let age = time::elapsed(created, None);
+        row.extend([
+            Line::state(&ready.status),
+            ready.reason.into(),
+            run,
+            age.into(),
+        ]);
+        row
+    }
+}

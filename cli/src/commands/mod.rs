@@ -1,0 +1,168 @@
+//! The commands, one in a file. `arguments` and `batch` hold what several of them share.
+
+mod annotate;
+mod apply;
+mod approve;
+pub mod arguments;
+mod backup;
+mod batch;
+mod cancel;
+mod delete;
+mod describe;
+mod dev;
+mod diff;
+mod get;
+mod logs;
+mod outputs;
+mod restore;
+mod resume;
+mod retry;
+mod run;
+mod runners;
+mod runs;
+mod schema;
+mod suspend;
+mod trigger;
+mod validate;
+mod wait;
+
+use self::{annotate::Field, approve::Decision};
+use crate::{
+    client::Connection,
+    error::{Exit, Result},
+};
+
+/// Keeps infrastructure in the state that a YAML file declares.
+#[derive(clap::Parser)]
+#[command(name = "windlass", version)]
+#[command(
+    after_help = "Exit codes: 0 done, 1 the work failed or timed out, 2 bad input or a refusal."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Apply manifests with no server: show progress, and exit when Ready or failed
+    Run(run::Args),
+    /// Keep a scheduler and a runner up on this machine
+    Dev(dev::Args),
+    /// Create or update what manifests declare
+    Apply(apply::Args),
+    /// Check manifests, with no server
+    Validate(validate::Args),
+    /// Show what an apply would change and run; exit 1 if there is anything
+    Diff(diff::Args),
+    /// Print the JSON Schema of manifests
+    Schema,
+    /// List resources, or print one
+    Get(get::Args),
+    /// Show a resource's conditions, its last run, and why that failed
+    Describe(describe::Args),
+    /// List a resource's runs
+    Runs(runs::Args),
+    /// Print a resource's outputs
+    Outputs(outputs::Args),
+    /// Print a task's log
+    Logs(logs::Args),
+    /// Wait until resources are Ready or have failed
+    Wait(wait::Args),
+    /// Run a plan by hand
+    Trigger(trigger::Args),
+    /// Run again what did not succeed
+    Retry(retry::Args),
+    /// Cancel the active run
+    Cancel(cancel::Args),
+    /// Grant the approval that a task waits for
+    Approve(approve::Args),
+    /// Refuse the approval that a task waits for, which fails the task
+    Reject(approve::Args),
+    /// Hold resources, so that no new run starts
+    Suspend(suspend::Args),
+    /// Lift a hold, a group's halt, or the hold that follows a restore
+    Resume(resume::Args),
+    /// Delete resources, a Secret or a Blueprint's version
+    Delete(delete::Args),
+    /// Set or remove annotations
+    Annotate(annotate::Args),
+    /// Set or remove labels
+    Label(annotate::Args),
+    /// List the runners
+    Runners(runners::Args),
+    /// Save a consistent copy of the scheduler's store
+    Backup(backup::Args),
+    /// Put a backup into a data directory, with no server
+    Restore(restore::Args),
+}
+
+impl Cli {
+    pub async fn execute(self) -> Result<Exit> {
+        let connection = &self.connection;
+        match self.command {
+            Command::Run(args) => args.execute().await,
+            Command::Dev(args) => args.execute().await,
+            Command::Apply(args) => args.execute(connection).await,
+            Command::Validate(args) => args.execute(),
+            Command::Diff(args) => args.execute(connection).await,
+            Command::Schema => schema::execute(),
+            Command::Get(args) => args.execute(connection).await,
+            Command::Describe(args) => args.execute(connection).await,
+            Command::Runs(args) => args.execute(connection).await,
+            Command::Outputs(args) => args.execute(connection).await,
+            Command::Logs(args) => args.execute(connection).await,
+            Command::Wait(args) => args.execute(connection).await,
+            Command::Trigger(args) => args.execute(connection).await,
+            Command::Retry(args) => args.execute(connection).await,
+            Command::Cancel(args) => args.execute(connection).await,
+            Command::Approve(args) => args.execute(connection, Decision::Approve).await,
+            Command::Reject(args) => args.execute(connection, Decision::Reject).await,
+            Command::Suspend(args) => args.execute(connection).await,
+            Command::Resume(args) => args.execute(connection).await,
+            Command::Delete(args) => args.execute(connection).await,
+            Command::Annotate(args) => args.execute(connection, Field::Annotations).await,
+            Command::Label(args) => args.execute(connection, Field::Labels).await,
+            Command::Runners(args) => args.execute(connection).await,
+            Command::Backup(args) => args.execute(connection).await,
+            Command::Restore(args) => args.execute(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{CommandFactory, Parser};
+
+    use super::*;
+
+    fn parses(arguments: &[&str]) -> bool {
+        Cli::try_parse_from(["windlass"].iter().chain(arguments)).is_ok()
+    }
+
+    #[test]
+    fn the_definitions_are_consistent() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn nothing_is_selected_by_leaving_something_out() {
+        assert!(parses(&["delete", "a"]) && parses(&["delete", "-l", "a=b", "-A"]));
+        assert!(parses(&["resume", "--all"]) && parses(&["resume", "--group", "g"]));
+        for refused in [
+            &["delete"][..],
+            &["delete", ""],
+            &["delete", "-l", " "],
+            &["delete", "-A"],
+            &["delete", "a", "-A"],
+            &["delete", "-l", "a=b", "-n", "*"],
+            &["delete", "a", "-l", "a=b"],
+            &["resume"],
+            &["resume", "a", "--all"],
+        ] {
+            assert!(!parses(refused), "{refused:?}");
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! `windlass resume`.
+
+use serde_json::Value;
+use windlass_proto::{
+    json::from_struct,
+    v1::{Activity, ListResourcesRequest, Resource, ResumeRequest},
+};
+
+use super::{
+    arguments::{Selection, Waiting, parse_name},
+    batch::{self, Accepted},
+};
+use crate::{
+    client::{Client, Connection},
+    error::{Exit, Result},
+    key::{ALL_NAMESPACES, Key},
+    status::ResourceExt,
+    view::out,
+    wait::{Goal, Wait},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// A concurrency group that failures have halted
+    #[arg(long, group = "which", value_parser = parse_name, conflicts_with = "all_namespaces")]
+    group: Option<String>,
+    /// Lift the hold that follows a restore; suspended resources stay so
+    #[arg(long, group = "which")]
+    all: bool,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+impl Args {
+    pub async fn execute(self, connection: &Connection) -> Result<Exit> {
+        let client = connection.open()?;
+        if self.all || self.group.is_some() {
+            return self.resume_fleet(&client).await;
+        }
+        let resume = async |Key { namespace, name }| {
+            let request = ResumeRequest {
+                name,
+                namespace,
+                ..Default::default()
+            };
+            Ok(Accepted {
+                message: client.resume(request).await?.message,
+                goal: Goal::Ready,
+            })
+        };
+        let keys = self.selection.keys(&client).await?;
+        batch::each(&client, keys, &self.waiting, resume).await
+    }
+
+    async fn resume_fleet(&self, client: &Client) -> Result<Exit> {
+        let mut held = Vec::new();
+        if self.waiting.is_wanted() {
+            let everything = ListResourcesRequest {
+                namespace: ALL_NAMESPACES.into(),
+                omit_spec: self.all,
+                ..Default::default()
+            };
+            let resources = client.list(everything).await?;
+            held.extend(resources.iter().filter(|it| self.releases(it)).map(Key::of));
+        }
+        let mut wait = Wait::new(client);
+        wait.note_history(&held).await?;
+        let request = ResumeRequest {
+            namespace: self.selection.scope.namespace.clone(),
+            group: self.group.clone().unwrap_or_default(),
+            all: self.all,
+            ..Default::default()
+        };
+        out::report([client.resume(request).await?.message.into()]);
+        for key in held {
+            wait.add(key, Goal::Ready);
+        }
+        wait.finish(self.waiting.timeout).await
+    }
+
+    /// Whether `resource` has work outstanding that this command may let go on.
+    fn releases(&self, resource: &Resource) -> bool {
+        let mut conditions = resource.conditions().iter();
+        let is_suspended = conditions.any(|it| it.r#type == "Suspended" && it.status == "True");
+        let spec = Value::from(resource.spec.as_ref().map(from_struct));
+        let in_group = match (&self.group, spec["concurrency"]["group"].as_str()) {
+            (None, _) => true,
+            (Some(group), Some(own)) => group == own,
+            // A group that comes from a Blueprint cannot be seen from here.
+            (Some(_), None) => !spec["blueprint"].is_null(),
+        };
+        resource.activity() != Activity::Settled && !is_suspended && in_group
+    }
+}

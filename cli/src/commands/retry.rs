@@ -1,0 +1,63 @@
+//! `windlass retry`.
+
+use windlass_proto::v1::RetryRequest;
+
+use super::{
+    arguments::{Selection, Waiting},
+    batch::{self, Accepted},
+};
+use crate::{
+    client::Connection,
+    error::{Exit, Result},
+    key::Key,
+    wait::Goal,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Start at this task or section (setup, prehook, phases, posthook, finally), even after a
+    /// success
+    #[arg(long, value_name = "TASK|SECTION")]
+    from: Option<String>,
+    /// A task to leave out; may be repeated
+    #[arg(long, value_name = "TASK")]
+    skip: Vec<String>,
+    /// Why, for the record
+    #[arg(long)]
+    reason: Option<String>,
+    /// Makes the retry fire once ever on a resource
+    #[arg(long)]
+    id: Option<String>,
+    /// Give up on Lost attempts, whose outcome is unknown, and run their tasks again
+    #[arg(long)]
+    abandon: bool,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+impl Args {
+    pub async fn execute(self, connection: &Connection) -> Result<Exit> {
+        let client = connection.open()?;
+        let retry = async |Key { namespace, name }| {
+            let request = RetryRequest {
+                name,
+                namespace,
+                from: self.from.clone().unwrap_or_default(),
+                skip: self.skip.clone(),
+                reason: self.reason.clone().unwrap_or_default(),
+                id: self.id.clone().unwrap_or_default(),
+                abandon: self.abandon,
+                ..Default::default()
+            };
+            let response = client.retry(request).await?;
+            Ok(Accepted {
+                message: response.message,
+                goal: Goal::AfterRun(response.run),
+            })
+        };
+        let keys = self.selection.keys(&client).await?;
+        batch::each(&client, keys, &self.waiting, retry).await
+    }
+}

@@ -1,0 +1,139 @@
+//! `windlass run`.
+
+use std::{net::Ipv4Addr, time::Duration};
+
+use tonic::Code;
+use windlass_proto::v1::{CancelRequest, ListResourcesRequest, TaskState};
+use windlass_spec::parse_duration;
+
+use super::{apply, arguments::Files};
+use crate::{
+    client::Client,
+    embedded::{Embedded, Lifetime, Settings},
+    error::{Error, Exit, Result},
+    interrupts::Interrupts,
+    key::{ALL_NAMESPACES, Key, quote},
+    manifests::Manifests,
+    status::ResourceExt,
+    view::{format, out},
+    wait::{Ending, Goal, Wait},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+    /// Cancel what is still running after this long, such as 90s or 15m
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl Args {
+    pub async fn execute(self) -> Result<Exit> {
+        let manifests = self.files.load()?;
+        let mut interrupts = Interrupts::catch()?;
+        let listen = (Ipv4Addr::LOCALHOST, 0).into();
+        let mut embedded = Embedded::start(&self.settings, listen, Lifetime::Once).await?;
+        let (client, address) = (embedded.client.clone(), embedded.address.clone());
+        let work = self.converge(&client, &address, manifests, &mut interrupts);
+        let result = embedded.during(work).await;
+        if matches!(result, Err(Error::Interrupted)) {
+            embedded.abort();
+        }
+        let stopped = embedded.stop(&mut interrupts).await;
+        result.and_then(|exit| stopped.map(|()| exit))
+    }
+
+    async fn converge(
+        &self,
+        client: &Client,
+        address: &str,
+        manifests: Manifests,
+        interrupts: &mut Interrupts,
+    ) -> Result<Exit> {
+        let keys = manifests.keys();
+        let stored = interrupts.unless(apply::store_for_wait(client, manifests));
+        let (exit, reason) = match stored.await {
+            Err(Error::Interrupted) => (Exit::Failed, Some("interrupted")),
+            stored => {
+                let mut wait = stored?.embedded_at(address);
+                match wait.until(self.timeout, interrupts).await? {
+                    Ending::Over(exit) => {
+                        print_outputs(&wait);
+                        (exit, None)
+                    }
+                    Ending::TimedOut => (Exit::Failed, Some("timed out")),
+                    Ending::Interrupted => (Exit::Failed, Some("interrupted")),
+                }
+            }
+        };
+        if let Some(reason) = reason {
+            out::note("Cancelling. Ctrl-C stops all tasks at once, `finally` tasks too.");
+            let mut wait = interrupts.unless(cancel(client, keys, reason)).await?;
+            if let Ending::Interrupted = wait.until(None, interrupts).await? {
+                return Err(Error::Interrupted);
+            }
+        }
+        if exit != Exit::Done {
+            let data_dir = self.settings.data_dir.to_string_lossy();
+            out::note(format!(
+                "To go on, change the manifest and run it again, or start `windlass dev --data-dir \
+                 {}` and use `windlass describe`, `logs` and `retry` beside it.",
+                quote(&data_dir)
+            ));
+        }
+        Ok(exit)
+    }
+}
+
+/// Cancels the active runs of `keys`, and gives the wait for their end.
+async fn cancel(client: &Client, mut keys: Vec<Key>, reason: &str) -> Result<Wait> {
+    keys.sort();
+    let everything = ListResourcesRequest {
+        namespace: ALL_NAMESPACES.into(),
+        omit_spec: true,
+        ..Default::default()
+    };
+    let mut wait = Wait::new(client);
+    for resource in client.list(everything).await? {
+        let key = Key::of(&resource);
+        let (Some(run), Ok(_)) = (resource.active_run(), keys.binary_search(&key)) else {
+            continue;
+        };
+        let tasks = client.run(&key, run.number).await?.tasks;
+        let has = |state| tasks.iter().any(|task| task.state() == state);
+        // Only a person can end a run with a Lost task, so it is never waited for. Left as it is,
+        // it offers the same choice next time.
+        let is_stuck = has(TaskState::Lost);
+        if is_stuck && !has(TaskState::Running) {
+            continue;
+        }
+        let request = CancelRequest {
+            name: key.name.clone(),
+            namespace: key.namespace.clone(),
+            run: run.number,
+            reason: format!("`windlass run` {reason}"),
+            ..Default::default()
+        };
+        match client.cancel(request).await {
+            Ok(_) if is_stuck => {}
+            Ok(_) => wait.add(key, Goal::RunEnded(run.number)),
+            // It ended by itself meanwhile.
+            Err(error) if error.is(Code::FailedPrecondition) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(wait)
+}
+
+fn print_outputs(wait: &Wait) {
+    for resource in wait.resources().filter(|resource| resource.is_ready()) {
+        let outputs = resource.outputs();
+        if !outputs.is_empty() {
+            out::report([format!("Outputs of {}:", Key::of(resource)).into()]);
+            out::report(format::outputs(&outputs).map(|line| line.indent(2)));
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! `windlass runners`.
+
+use windlass_proto::v1::{ListRunnersRequest, Runner};
+
+use super::arguments::parse_selector;
+use crate::{
+    client::Connection,
+    error::{Exit, Result},
+    view::{Line, Tone, format::Format, json, out, table, time},
+};
+
+const TITLES: [&str; 7] = ["NAME", "ID", "STATE", "BUSY", "CHECKS", "SEEN", "LABELS"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only those whose labels match
+    #[arg(short = 'l', long, value_parser = parse_selector)]
+    selector: Option<String>,
+    /// Print everything, in this format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+impl Args {
+    pub async fn execute(self, connection: &Connection) -> Result<Exit> {
+        let request = ListRunnersRequest {
+            selector: self.selector.unwrap_or_default(),
+        };
+        let runners = connection.open()?.runners(request).await?.runners;
+        match self.output {
+            Some(format) => format.print_items(runners.iter().map(json::runner))?,
+            None if runners.is_empty() => out::note("Found no runners."),
+            None => out::print(table::titled(&TITLES, runners.iter().map(row)))?,
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn row(runner: &Runner) -> Vec<Line> {
+    let state = match (runner.connected, runner.paused.as_str()) {
+        (false, _) => Line::toned("Disconnected", Tone::Bad),
+        (true, "") => Line::toned("Connected", Tone::Good),
+        (true, why) => Line::toned("Paused", Tone::Wary).detail(": ", why),
+    };
+    vec![
+        Line::from(&runner.name),
+        Line::from(&runner.id),
+        state,
+        format!("{}/{}", runner.busy, runner.slots).into(),
+        runner.checks.to_string().into(),
+        time::ago(runner.last_seen_time).into(),
+        table::pairs(&runner.labels),
+    ]
+}

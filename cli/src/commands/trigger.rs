@@ -1,0 +1,51 @@
+//! `windlass trigger`.
+
+use windlass_proto::v1::TriggerRequest;
+
+use super::{
+    arguments::{Named, Waiting},
+    batch::{self, Accepted},
+};
+use crate::{
+    client::Connection,
+    error::{Exit, Result},
+    key::Key,
+    wait::Goal,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    resource: Named,
+    /// The plan to run
+    plan: String,
+    /// Why, for the record
+    #[arg(long)]
+    reason: Option<String>,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+impl Args {
+    pub async fn execute(self, connection: &Connection) -> Result<Exit> {
+        let client = connection.open()?;
+        let trigger = async |Key { namespace, name }| {
+            let request = TriggerRequest {
+                name,
+                namespace,
+                plan: self.plan.clone(),
+                reason: self.reason.clone().unwrap_or_default(),
+                ..Default::default()
+            };
+            let response = client.trigger(request).await?;
+            Ok(Accepted {
+                message: response.message,
+                goal: Goal::Triggered {
+                    plan: self.plan.clone(),
+                    expected: response.run,
+                },
+            })
+        };
+        batch::each(&client, vec![self.resource.key()], &self.waiting, trigger).await
+    }
+}

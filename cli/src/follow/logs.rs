@@ -1,0 +1,175 @@
+//! Logs, with no line lost or doubled when a stream breaks.
+
+use std::collections::BTreeMap;
+
+use windlass_proto::v1::{LogsRequest, LogsResponse, Run, Task};
+
+use super::{Next, next};
+use crate::{
+    client::Client,
+    error::Result,
+    key::Key,
+    status::{Progressing, TaskExt},
+};
+
+/// For each task's attempt, the number of the first line that has not been shown.
+#[derive(Default)]
+struct Cursors(BTreeMap<(u32, u32), u64>);
+
+impl Cursors {
+    fn get(&self, task_index: u32, attempt: u32) -> u64 {
+        self.0.get(&(task_index, attempt)).copied().unwrap_or(0)
+    }
+
+    /// Drops the lines that were shown before.
+    fn advance(&mut self, mut response: LogsResponse) -> LogsResponse {
+        let cursor = self.0.entry((response.task_index, response.attempt));
+        let cursor = cursor.or_default();
+        let new = response.next_line.saturating_sub(*cursor);
+        let old = (response.lines.len() as u64).saturating_sub(new);
+        response.lines.drain(..old as usize);
+        *cursor = response.next_line.max(*cursor);
+        response
+    }
+}
+
+/// Reads the logs of one run into `sink`.
+pub struct LogReader<S> {
+    client: Client,
+    key: Key,
+    cursors: Cursors,
+    sink: S,
+}
+
+impl<S, F> LogReader<S>
+where
+    S: FnMut(LogsResponse) -> F,
+    F: Future<Output = Result<()>>,
+{
+    pub fn new(client: Client, key: Key, sink: S) -> Self {
+        Self {
+            client,
+            key,
+            cursors: Cursors::default(),
+            sink,
+        }
+    }
+
+    fn request(&self, run: u32, rest: LogsRequest) -> LogsRequest {
+        LogsRequest {
+            name: self.key.name.clone(),
+            namespace: self.key.namespace.clone(),
+            run,
+            ..rest
+        }
+    }
+
+    async fn show(&mut self, response: LogsResponse) -> Result<()> {
+        let response = self.cursors.advance(response);
+        if response.lines.is_empty() {
+            return Ok(());
+        }
+        (self.sink)(response).await
+    }
+
+    /// Reads what `request` asks of one task of `run`.
+    pub async fn task(&mut self, run: &Run, request: LogsRequest) -> Result<()> {
+        let mut request = self.request(run.number, request);
+        loop {
+            let mut stream = self.client.logs(request.clone()).await?;
+            // "The latest attempt" may be a later one by the time that a break is over.
+            if request.attempt == 0 && request.follow {
+                request.attempt = current_attempt(run, &request.task);
+            }
+            loop {
+                let response = match next(&mut stream).await? {
+                    Next::Message(response) => response,
+                    Next::End => return Ok(()),
+                    Next::Broken => break,
+                };
+                if let Some(task) = run.tasks.get(response.task_index as usize) {
+                    request.task = task.path();
+                }
+                request.attempt = response.attempt;
+                request.first_line = response.next_line;
+                self.show(response).await?;
+            }
+            request.tail = 0;
+        }
+    }
+
+    /// Follows every task of a run until it has ended.
+    pub async fn whole_run(&mut self, number: u32, mut tail: u32) -> Result<()> {
+        loop {
+            let request = LogsRequest {
+                follow: true,
+                tail,
+                ..Default::default()
+            };
+            let opened = self.client.logs(self.request(number, request)).await;
+            // The stream carries all tasks only if the run was still active when it was opened.
+            let run = self.client.run(&self.key, number).await?;
+            if run.has_ended() {
+                drop(opened);
+                return self.catch_up(&run, tail).await;
+            }
+            let mut stream = opened?;
+            loop {
+                match next(&mut stream).await? {
+                    Next::Message(response) => self.show(response).await?,
+                    Next::End => return Ok(()),
+                    Next::Broken => break,
+                }
+            }
+            tail = 0;
+        }
+    }
+
+    async fn catch_up(&mut self, run: &Run, tail: u32) -> Result<()> {
+        for task in run.tasks.iter().filter(|task| task.kept_from == 0) {
+            for attempt in &task.attempts {
+                let request = LogsRequest {
+                    task: task.path(),
+                    attempt: attempt.number,
+                    first_line: self.cursors.get(task.index, attempt.number),
+                    tail,
+                    ..Default::default()
+                };
+                self.task(run, request).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The attempt that the task called `name` is at, or will start with; 0 if that is unclear.
+fn current_attempt(run: &Run, name: &str) -> u32 {
+    let named: Vec<&Task> = run.tasks.iter().filter(|it| it.answers_to(name)).collect();
+    match named.as_slice() {
+        [task] => task.attempts.last().map_or(1, |attempt| attempt.number),
+        _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replay_shows_only_the_lines_that_are_new() {
+        let mut cursors = Cursors::default();
+        let mut shown = |attempt, lines: &str, next_line| {
+            let response = LogsResponse {
+                attempt,
+                lines: lines.chars().map(String::from).collect(),
+                next_line,
+                ..Default::default()
+            };
+            cursors.advance(response).lines.concat()
+        };
+        assert_eq!(shown(1, "abc", 3), "abc");
+        assert_eq!(shown(1, "ab", 2), "");
+        assert_eq!(shown(1, "cde", 5), "de");
+        assert_eq!(shown(2, "a", 1), "a");
+    }
+}

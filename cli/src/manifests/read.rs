@@ -1,0 +1,117 @@
+//! From `-f` arguments to bytes.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use windlass_spec::{Input, limits::APPLY_BYTES};
+
+use crate::error::{Error, Result};
+
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
+pub struct ManifestText {
+    pub name: String,
+    pub bytes: Vec<u8>,
+    /// What its `source.path` is relative to.
+    pub folder: PathBuf,
+    /// Where a walk of a source could meet it: itself, and its target if it is a link.
+    pub locations: Vec<PathBuf>,
+}
+
+impl ManifestText {
+    pub fn as_input(&self) -> Input<'_> {
+        Input {
+            name: &self.name,
+            bytes: &self.bytes,
+        }
+    }
+}
+
+pub fn read_all(arguments: &[PathBuf]) -> Result<Vec<ManifestText>> {
+    let mut files = Vec::new();
+    let mut room = APPLY_BYTES;
+    for argument in arguments {
+        for path in expand(argument)? {
+            let file = read(&path, room).map_err(Error::path("read", &path))?;
+            room = room.checked_sub(file.bytes.len()).ok_or_else(|| {
+                Error::usage(format!(
+                    "`{}` takes the input over the limit of {} MiB for one apply: split it",
+                    file.name,
+                    APPLY_BYTES >> 20
+                ))
+            })?;
+            files.push(file);
+        }
+    }
+    Ok(files)
+}
+
+fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+fn expand(argument: &Path) -> Result<Vec<PathBuf>> {
+    if is_stdin(argument) || !argument.is_dir() {
+        return Ok(vec![argument.to_owned()]);
+    }
+    let mut paths: Vec<PathBuf> = fs::read_dir(argument)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
+        .map_err(Error::path("read", argument))?;
+    paths.retain(|path| {
+        let extension = path.extension().unwrap_or_default();
+        EXTENSIONS.iter().any(|known| extension == *known) && !path.is_dir()
+    });
+    if paths.is_empty() {
+        return Err(Error::usage(format!(
+            "`{}` holds no *.yaml, *.yml or *.json file; folders within it are not searched",
+            argument.display()
+        )));
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+/// Reads one byte more than `room` at most, so that an endless input ends.
+fn read(path: &Path, room: usize) -> io::Result<ManifestText> {
+    let mut bytes = Vec::new();
+    let most = room as u64 + 1;
+    if is_stdin(path) {
+        io::stdin().lock().take(most).read_to_end(&mut bytes)?;
+        return Ok(ManifestText {
+            name: "<stdin>".into(),
+            bytes,
+            folder: PathBuf::new(),
+            locations: Vec::new(),
+        });
+    }
+    File::open(path)?.take(most).read_to_end(&mut bytes)?;
+    let folder = path.parent().unwrap_or(path).to_owned();
+    let itself = Path::new(".").join(&folder).canonicalize();
+    let itself = itself.map(|folder| folder.join(path.file_name().unwrap_or_default()));
+    Ok(ManifestText {
+        name: path.display().to_string(),
+        bytes,
+        folder,
+        locations: itself.into_iter().chain(path.canonicalize()).collect(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_means_its_own_manifests_in_order_of_name() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("sub.yaml")).unwrap();
+        for name in ["c.json", "a.yml", "b.yaml", "notes.txt", "sub.yaml/d.yaml"] {
+            fs::write(root.path().join(name), name).unwrap();
+        }
+        let files = read_all(&[root.path().to_owned()]).unwrap();
+        let contents: Vec<&[u8]> = files.iter().map(|file| file.bytes.as_slice()).collect();
+        assert_eq!(contents, [&b"a.yml"[..], b"b.yaml", b"c.json"]);
+    }
+}

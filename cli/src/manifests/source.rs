@@ -1,0 +1,127 @@
+//! Which files of a `source.path` are uploaded.
+
+use std::{
+    collections::BTreeSet,
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use ignore::WalkBuilder;
+use windlass_runner::archive::{self, Archive};
+
+use crate::error::{Error, Result};
+
+const NEVER_PACKED: [&str; 3] = [".git", ".terraform", ".windlass"];
+
+/// The canonical path of a source's folder.
+pub fn locate(path: &Path) -> io::Result<PathBuf> {
+    let root = path.canonicalize()?;
+    if !root.is_dir() {
+        return Err(io::Error::other(
+            "it is a file; name the folder that holds it",
+        ));
+    }
+    Ok(root)
+}
+
+/// Packs the folder at the canonical path `root`, without the `applied` manifests. Blocks.
+pub fn pack(root: &Path, applied: Arc<BTreeSet<PathBuf>>) -> Result<Archive> {
+    if is_data_directory(root) {
+        return Err(Error::usage(format!(
+            "the source `{}` is a data directory, with tokens and keys: keep the two apart",
+            root.display()
+        )));
+    }
+    let paths = list(root, applied).map_err(Error::path("read the source", root))?;
+    archive::pack(root, &paths).map_err(|source| Error::Source {
+        path: root.to_owned(),
+        source: Box::new(source),
+    })
+}
+
+/// Told by its content, since `apply` does not know what `--data-dir` a scheduler was given.
+fn is_data_directory(path: &Path) -> bool {
+    path.join("secrets.key").exists() && path.join("admin.token").exists()
+}
+
+fn list(root: &Path, applied: Arc<BTreeSet<PathBuf>>) -> io::Result<Vec<PathBuf>> {
+    // Outside a repository nothing says where the parents' rules should stop, so none count.
+    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
+    let walk = WalkBuilder::new(root)
+        .standard_filters(false)
+        .git_ignore(true)
+        .parents(in_repository)
+        .require_git(in_repository)
+        .filter_entry(move |entry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            !(NEVER_PACKED.iter().any(|name| entry.file_name() == *name)
+                || applied.contains(entry.path())
+                || is_folder && is_data_directory(entry.path()))
+        })
+        .build();
+    walk.map(|entry| {
+        let path = entry.map_err(io::Error::other)?.into_path();
+        let relative = path.strip_prefix(root).map_err(io::Error::other)?;
+        Ok(relative.to_owned())
+    })
+    .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    /// The files that are packed of `app`, in a tree that has `files` as well.
+    fn packed(files: &[(&str, &str)]) -> Vec<String> {
+        let temporary = tempfile::tempdir().unwrap();
+        let top = temporary.path().canonicalize().unwrap();
+        for (name, content) in files {
+            fs::create_dir_all(top.join(name).parent().unwrap()).unwrap();
+            fs::write(top.join(name), content).unwrap();
+        }
+        let root = top.join("app");
+        let applied = Arc::new(BTreeSet::from([root.join("applied.yaml")]));
+        let mut names: Vec<String> = (list(&root, applied).unwrap().iter())
+            .filter(|path| root.join(path).is_file())
+            .map(|path| path.display().to_string())
+            .collect();
+        names.sort();
+        names
+    }
+
+    #[test]
+    fn state_keys_and_the_manifests_stay_out_but_hidden_files_go_in() {
+        let names = [
+            "app/.env",
+            "app/applied.yaml",
+            "app/other.yaml",
+            "app/tf/.terraform/plugin",
+            "app/sub/.windlass/db",
+            "app/data/secrets.key",
+            "app/data/admin.token",
+        ];
+        assert_eq!(
+            packed(&names.map(|name| (name, ""))),
+            [".env", "other.yaml"]
+        );
+    }
+
+    #[test]
+    fn a_parents_gitignore_counts_only_within_its_repository() {
+        let mut files = vec![
+            (".gitignore", "*.log"),
+            ("app/.gitignore", "*.tmp\n.gitignore"),
+            ("app/a.log", ""),
+            ("app/a.tmp", ""),
+            ("app/a.txt", ""),
+        ];
+        assert_eq!(packed(&files), ["a.log", "a.txt"]);
+        files.push((".git/HEAD", ""));
+        assert_eq!(packed(&files), ["a.txt"]);
+        files.push(("app/.git/HEAD", ""));
+        assert_eq!(packed(&files), ["a.log", "a.txt"]);
+    }
+}

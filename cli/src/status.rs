@@ -1,0 +1,143 @@
+//! Questions that the commands ask of the API's messages.
+
+use windlass_proto::v1::{
+    Activity, CheckStatus, Condition, Resource, Run, RunState, Task, TaskState,
+};
+use windlass_spec::JsonMap;
+
+pub trait ResourceExt {
+    fn activity(&self) -> Activity;
+    fn conditions(&self) -> &[Condition];
+    fn checks(&self) -> &[CheckStatus];
+    fn last_run(&self) -> Option<&Run>;
+    fn outputs(&self) -> JsonMap;
+    fn is_deleting(&self) -> bool;
+
+    fn ready(&self) -> Option<&Condition> {
+        let mut conditions = self.conditions().iter();
+        conditions.find(|condition| condition.r#type == "Ready")
+    }
+
+    /// Ready, with nothing outstanding.
+    fn is_ready(&self) -> bool {
+        self.activity() == Activity::Settled
+            && self.ready().is_some_and(|ready| ready.status == "True")
+    }
+
+    fn active_run(&self) -> Option<&Run> {
+        self.last_run().filter(|run| !run.has_ended())
+    }
+}
+
+impl ResourceExt for Resource {
+    fn activity(&self) -> Activity {
+        let status = self.status.as_ref();
+        status.map_or(Activity::Unspecified, |status| status.activity())
+    }
+
+    fn conditions(&self) -> &[Condition] {
+        self.status.as_ref().map_or(&[], |it| &it.conditions)
+    }
+
+    fn checks(&self) -> &[CheckStatus] {
+        self.status.as_ref().map_or(&[], |it| &it.checks)
+    }
+
+    fn last_run(&self) -> Option<&Run> {
+        self.status.as_ref()?.last_run.as_ref()
+    }
+
+    fn outputs(&self) -> JsonMap {
+        let outputs = self.status.as_ref().and_then(|it| it.outputs.as_ref());
+        outputs
+            .map(windlass_proto::json::from_struct)
+            .unwrap_or_default()
+    }
+
+    fn is_deleting(&self) -> bool {
+        let metadata = self.metadata.as_ref();
+        metadata.is_some_and(|metadata| metadata.delete_time.is_some())
+    }
+}
+
+pub trait Progressing {
+    fn has_ended(&self) -> bool;
+    /// Its state, as the manual spells it.
+    fn word(&self) -> &'static str;
+}
+
+impl Progressing for Run {
+    fn has_ended(&self) -> bool {
+        use RunState::{Cancelled, Failed, Succeeded, Superseded};
+        matches!(self.state(), Succeeded | Failed | Cancelled | Superseded)
+    }
+
+    fn word(&self) -> &'static str {
+        match self.state() {
+            RunState::Unspecified => "Unknown",
+            RunState::Pending => "Pending",
+            RunState::Running => "Running",
+            RunState::Waiting => "Waiting",
+            RunState::Succeeded => "Succeeded",
+            RunState::Failed => "Failed",
+            RunState::Cancelled => "Cancelled",
+            RunState::Superseded => "Superseded",
+        }
+    }
+}
+
+impl Progressing for Task {
+    fn has_ended(&self) -> bool {
+        use TaskState::{Cancelled, Failed, Skipped, Succeeded};
+        matches!(self.state(), Succeeded | Failed | Skipped | Cancelled)
+    }
+
+    fn word(&self) -> &'static str {
+        match self.state() {
+            TaskState::Unspecified => "Unknown",
+            TaskState::Pending => "Pending",
+            TaskState::Running => "Running",
+            TaskState::Retrying => "Retrying",
+            TaskState::Waiting => "Waiting",
+            TaskState::Succeeded => "Succeeded",
+            TaskState::Failed => "Failed",
+            TaskState::Skipped => "Skipped",
+            TaskState::Cancelled => "Cancelled",
+            TaskState::Lost => "Lost",
+        }
+    }
+}
+
+pub trait TaskExt {
+    /// What holds it, outermost first: its plan, then its section, or its phase and step.
+    fn groups(&self) -> Vec<&str>;
+    /// What tells it from every other task of its run.
+    fn path(&self) -> String;
+    /// Whether `text` is its name, or the end of its path.
+    fn answers_to(&self, text: &str) -> bool;
+    fn awaits_approval(&self) -> bool;
+}
+
+impl TaskExt for Task {
+    fn groups(&self) -> Vec<&str> {
+        if self.section == "phases" {
+            vec![&self.plan, &self.phase, &self.step]
+        } else {
+            vec![&self.plan, &self.section]
+        }
+    }
+
+    fn path(&self) -> String {
+        format!("{}/{}", self.groups().join("/"), self.name)
+    }
+
+    fn answers_to(&self, text: &str) -> bool {
+        let path = self.path();
+        let rest = path.strip_suffix(text);
+        rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
+    }
+
+    fn awaits_approval(&self) -> bool {
+        self.state() == TaskState::Waiting && !self.approval_digest.is_empty()
+    }
+}

@@ -1,0 +1,54 @@
+//! What an apply did, or would do.
+
+use windlass_proto::{
+    json::from_value,
+    v1::{ApplyResult, FieldChange, apply_result::Action},
+};
+
+use super::{Line, Tone};
+use crate::key::Key;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tense {
+    Did,
+    Would,
+}
+
+/// A line for each document, then one for each of its values that differs.
+pub fn lines(results: &[ApplyResult], tense: Tense) -> impl Iterator<Item = Line> {
+    results.iter().flat_map(move |it| document(it, tense))
+}
+
+fn document(result: &ApplyResult, tense: Tense) -> Vec<Line> {
+    let (action, tone) = match result.action() {
+        Action::Created => ("created", Tone::Good),
+        Action::Updated => ("updated", Tone::Wary),
+        Action::Unchanged | Action::Unspecified => ("unchanged", Tone::Faint),
+    };
+    let (be, runs) = match tense {
+        Tense::Did => ("", "runs"),
+        Tense::Would => ("would be ", "would run"),
+    };
+    let key = Key::new(&result.namespace, &result.name);
+    let mut line = Line::from(format!("{} {key} {be}", result.kind)).with(action, tone);
+    if !result.plans.is_empty() {
+        line = line.text(format!(", {runs} {}", result.plans.join(", ")));
+    }
+    let mut lines = vec![line.detail(": ", &result.reason)];
+    lines.extend(result.changes.iter().flat_map(change));
+    lines
+}
+
+fn change(change: &FieldChange) -> impl Iterator<Item = Line> {
+    let sides = [
+        ('-', &change.before, Tone::Bad),
+        ('+', &change.after, Tone::Good),
+    ];
+    sides.into_iter().filter_map(|(sign, value, tone)| {
+        let value = from_value(value.as_ref()?);
+        Some(Line::toned(
+            format!("  {sign} {}: {value}", change.path),
+            tone,
+        ))
+    })
+}

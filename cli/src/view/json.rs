@@ -1,0 +1,186 @@
+//! The API's messages as `-o json` and `-o yaml` show them.
+
+use serde_json::{Value, json};
+use windlass_proto::{
+    json::from_struct,
+    v1::{
+        Activity, Attempt, CheckStatus, Condition, Failure, Metadata, Resource, ResourceStatus,
+        Run, Runner, Task,
+    },
+};
+
+use super::time::rfc3339;
+use crate::status::{Progressing, ResourceExt, TaskExt};
+
+/// Drops an object's own fields that are null. What users wrote lies deeper, and is untouched.
+fn present(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+fn given<T: Default + PartialEq>(value: &T) -> Option<&T> {
+    (*value != T::default()).then_some(value)
+}
+
+fn each<T>(items: &[T], show: impl Fn(&T) -> Value) -> Value {
+    items.iter().map(show).collect()
+}
+
+pub fn resource(resource: &Resource) -> Value {
+    let operation = resource.operation.as_ref().map(|operation| {
+        present(json!({
+            "retryPosthook": given(&operation.retry_posthook),
+            "id": given(&operation.id),
+        }))
+    });
+    present(json!({
+        "apiVersion": windlass_spec::API_VERSION,
+        "kind": "Resource",
+        "metadata": resource.metadata.as_ref().map(metadata),
+        "spec": resource.spec.as_ref().map(from_struct),
+        "operation": operation,
+        "status": resource.status.as_ref().map(|it| status(resource, it)),
+    }))
+}
+
+fn metadata(metadata: &Metadata) -> Value {
+    present(json!({
+        "name": metadata.name,
+        "namespace": metadata.namespace,
+        "labels": given(&metadata.labels),
+        "annotations": given(&metadata.annotations),
+        "uid": metadata.uid,
+        "generation": given(&metadata.generation),
+        "etag": given(&metadata.etag),
+        "createTime": rfc3339(metadata.create_time),
+        "deleteTime": rfc3339(metadata.delete_time),
+    }))
+}
+
+fn status(resource: &Resource, status: &ResourceStatus) -> Value {
+    let source = status.source.as_ref();
+    let source =
+        source.map(|it| present(json!({"digest": it.digest, "commit": given(&it.commit)})));
+    let activity = match status.activity() {
+        Activity::Unspecified => "Unknown",
+        Activity::Working => "Working",
+        Activity::Settled => "Settled",
+        Activity::Blocked => "Blocked",
+    };
+    present(json!({
+        "observedGeneration": status.observed_generation,
+        "activity": activity,
+        "conditions": each(&status.conditions, condition),
+        "outputs": resource.outputs(),
+        "lastRun": status.last_run.as_ref().map(run),
+        "checks": each(&status.checks, check),
+        "source": source,
+        "notice": given(&status.notice),
+    }))
+}
+
+fn condition(condition: &Condition) -> Value {
+    present(json!({
+        "type": condition.r#type,
+        "status": condition.status,
+        "reason": condition.reason,
+        "message": condition.message,
+        "observedGeneration": condition.observed_generation,
+        "lastTransitionTime": rfc3339(condition.last_transition_time),
+    }))
+}
+
+fn check(check: &CheckStatus) -> Value {
+    present(json!({
+        "name": check.name,
+        "status": check.status,
+        "message": check.message,
+        "runner": given(&check.runner),
+    }))
+}
+
+pub fn run(run: &Run) -> Value {
+    present(json!({
+        "number": run.number,
+        "plans": run.plans,
+        "state": run.word(),
+        "cause": run.cause,
+        "reason": run.reason,
+        "requester": run.requester,
+        "generation": run.generation,
+        "commit": given(&run.commit),
+        "startTime": rfc3339(run.start_time),
+        "endTime": rfc3339(run.end_time),
+        "message": run.message,
+        "failure": run.failure.as_ref().map(failure),
+        "tasks": given(&run.tasks).map(|tasks| each(tasks, task)),
+        "retryOf": given(&run.retry_of),
+    }))
+}
+
+fn task(task: &Task) -> Value {
+    present(json!({
+        "index": task.index,
+        "name": task.name,
+        "path": task.path(),
+        "kind": task.kind,
+        "plan": task.plan,
+        "section": task.section,
+        "phase": given(&task.phase),
+        "step": given(&task.step),
+        "state": task.word(),
+        "message": task.message,
+        "attempts": each(&task.attempts, attempt),
+        "outputs": task.outputs.as_ref().map(from_struct).unwrap_or_default(),
+        "failure": task.failure.as_ref().map(failure),
+        "approvalDigest": given(&task.approval_digest),
+        "nextAttemptTime": rfc3339(task.next_attempt_time),
+        "keptFrom": given(&task.kept_from),
+        "startTime": rfc3339(task.start_time),
+        "endTime": rfc3339(task.end_time),
+    }))
+}
+
+fn attempt(attempt: &Attempt) -> Value {
+    present(json!({
+        "id": attempt.id,
+        "number": attempt.number,
+        "runner": attempt.runner,
+        "startTime": rfc3339(attempt.start_time),
+        "endTime": rfc3339(attempt.end_time),
+        "outcome": given(&attempt.outcome),
+    }))
+}
+
+fn failure(failure: &Failure) -> Value {
+    present(json!({
+        "task": failure.task,
+        "message": failure.message,
+        "exitCode": failure.exit_code,
+        "logTail": failure.log_tail,
+        "fatal": failure.fatal,
+    }))
+}
+
+pub fn runner(runner: &Runner) -> Value {
+    present(json!({
+        "id": runner.id,
+        "name": runner.name,
+        "labels": runner.labels,
+        "kinds": runner.kinds,
+        "slots": runner.slots,
+        "busy": runner.busy,
+        "checks": runner.checks,
+        "connected": runner.connected,
+        "paused": given(&runner.paused),
+        "lastSeenTime": rfc3339(runner.last_seen_time),
+        "version": runner.version,
+    }))
+}
+
+/// What `get -w` prints when a resource goes.
+pub fn removal(key: &crate::key::Key) -> Value {
+    json!({"metadata": {"name": key.name, "namespace": key.namespace}, "removed": true})
+}

@@ -1,0 +1,13 @@
+//! All that is printed. Text from elsewhere reaches a terminal only inside a [`Line`].
+
+pub mod applied;
+pub mod failure;
+pub mod format;
+pub mod json;
+mod line;
+pub mod out;
+pub mod table;
+pub mod time;
+pub mod tree;
+
+pub use line::{Line, Tone, is_unsafe};

@@ -1,0 +1,115 @@
+//! Standard output and standard error, and the live region at the foot of a terminal.
+
+use std::{
+    env,
+    io::{self, IsTerminal, Write},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use super::Line;
+use crate::error::{Error, Result};
+
+/// The rendered lines of the live region. Whatever is printed goes above them.
+static LIVE: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+fn live_region() -> MutexGuard<'static, Vec<String>> {
+    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn is_terminal() -> bool {
+    io::stdout().is_terminal()
+}
+
+/// Whether standard output can show a live region.
+pub fn can_redraw() -> bool {
+    is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// The rows and columns that a live region may fill without scrolling or wrapping.
+pub fn room() -> (usize, usize) {
+    let (rows, columns) = console::Term::stdout().size();
+    let less_one = |count| usize::from(count).saturating_sub(1).max(1);
+    (less_one(rows), less_one(columns))
+}
+
+fn join(lines: impl IntoIterator<Item = Line>, colours: bool) -> String {
+    let lines = lines.into_iter();
+    lines.map(|line| line.render(colours) + "\n").collect()
+}
+
+fn eraser(live: &[String]) -> String {
+    match live.len() {
+        0 => String::new(),
+        rows => format!("\r\x1b[{rows}A\x1b[J"),
+    }
+}
+
+fn write(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(text.as_bytes())?;
+    stdout.flush()
+}
+
+/// Prints text as it is: it must be safe for a terminal, or not be going to one.
+pub fn verbatim(text: &str) -> Result<()> {
+    let live = live_region();
+    let written = write(&format!("{}{text}{}", eraser(&live), live.concat()));
+    written.map_err(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Error::ClosedPipe,
+        _ => Error::system("write the output")(error),
+    })
+}
+
+/// Prints what a command was asked for. If nobody reads it, the command is over.
+pub fn print(lines: impl IntoIterator<Item = Line>) -> Result<()> {
+    verbatim(&join(lines, console::colors_enabled()))
+}
+
+/// Prints how work is going. If nobody reads it, the work and its exit code are unaffected.
+pub fn report(lines: impl IntoIterator<Item = Line>) {
+    let _ = print(lines);
+}
+
+pub fn note(line: impl Into<Line>) {
+    notes([line.into()]);
+}
+
+/// Prints to standard error.
+pub fn notes(lines: impl IntoIterator<Item = Line>) {
+    let text = join(lines, console::colors_enabled_stderr());
+    let live = live_region();
+    let _ = write(&eraser(&live));
+    let _ = io::stderr().write_all(text.as_bytes());
+    let _ = write(&live.concat());
+}
+
+/// Replaces the live region.
+pub fn redraw(lines: Vec<Line>) {
+    let (rows, columns) = room();
+    let render = |line: Line| line.fit(columns).render(console::colors_enabled()) + "\n";
+    let lines: Vec<String> = lines.into_iter().take(rows).map(render).collect();
+    let mut live = live_region();
+    if *live != lines {
+        let _ = write(&(eraser(&live) + &lines.concat()));
+        *live = lines;
+    }
+}
+
+/// Leaves the live region on the screen as ordinary text.
+pub fn freeze() {
+    live_region().clear();
+}
+
+/// Passes the embedded services' log to [`notes`].
+pub struct NoteWriter;
+
+impl Write for NoteWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        notes(String::from_utf8_lossy(bytes).lines().map(Line::from));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,201 @@
+//! When a wait is over, and whether it ended well.
+
+use windlass_proto::v1::{Activity, Resource, Run, RunState};
+
+use crate::{
+    client::Client,
+    error::Result,
+    key::Key,
+    status::{Progressing, ResourceExt},
+    view::{Line, Tone, failure, tree},
+};
+
+const TRIGGER: &str = "Trigger";
+
+pub enum Goal {
+    Ready,
+    /// A run of `plan` by hand succeeds. Another run may take the `expected` number first.
+    Triggered {
+        plan: String,
+        expected: u32,
+    },
+    /// As `Ready`, unless this run was triggered or retries one that was: then it succeeds.
+    AfterRun(u32),
+    /// This run ends, in any way.
+    RunEnded(u32),
+    Gone,
+}
+
+/// Why a goal was missed.
+pub struct Shortfall {
+    summary: String,
+    /// The run that is to blame.
+    run: Option<Box<Run>>,
+}
+
+type Verdict = Result<Line, Shortfall>;
+
+impl Goal {
+    pub fn is_over(&self, resource: Option<&Resource>) -> bool {
+        let Some(resource) = resource else {
+            return true;
+        };
+        match self {
+            // One that is not being deleted is a newer resource of the same name.
+            Self::Gone => !resource.is_deleting(),
+            Self::RunEnded(number) => resource.active_run().is_none_or(|it| it.number != *number),
+            _ => resource.activity() != Activity::Working,
+        }
+    }
+
+    /// Call once it is over.
+    pub async fn judge(
+        &self,
+        client: &Client,
+        key: &Key,
+        resource: Option<&Resource>,
+    ) -> Result<Verdict> {
+        let resource = match (self, resource) {
+            (Self::Gone, _) => return Ok(Ok(format!("{key} is gone").into())),
+            (Self::RunEnded(run), _) => return Ok(Ok(format!("{key}: run {run} is over").into())),
+            (_, None) => return Ok(Err(Shortfall::new("it was deleted", None))),
+            (_, Some(resource)) => resource,
+        };
+        Ok(match self {
+            Self::Triggered { plan, expected } => {
+                let runs = client.runs(key).await?;
+                let is_it = |run: &&Run| {
+                    run.number >= *expected && run.cause == TRIGGER && run.plans.contains(plan)
+                };
+                outcome(key, resource, runs.iter().rev().find(is_it))
+            }
+            Self::AfterRun(number) => {
+                let runs = client.runs(key).await?;
+                match run_by_hand(&runs, *number) {
+                    Some(run) => outcome(key, resource, Some(run)),
+                    None => readiness(key, resource),
+                }
+            }
+            _ => readiness(key, resource),
+        })
+    }
+}
+
+/// Run `number`, if it was triggered or descends by retries from one that was.
+fn run_by_hand(newest_first: &[Run], number: u32) -> Option<&Run> {
+    let mut wanted = number;
+    for run in newest_first {
+        if run.number == wanted && run.cause == TRIGGER {
+            return newest_first.iter().find(|run| run.number == number);
+        } else if run.number == wanted {
+            wanted = run.retry_of;
+        }
+    }
+    None
+}
+
+fn readiness(key: &Key, resource: &Resource) -> Verdict {
+    let ready = resource.ready().cloned().unwrap_or_default();
+    if resource.is_ready() {
+        return Ok(Line::from(format!("{key} is ")).with("Ready", Tone::Good));
+    }
+    if resource.activity() == Activity::Blocked {
+        return Err(Shortfall::new(format!("blocked: {}", ready.message), None));
+    }
+    // A failed run by hand says nothing of why the resource is not Ready.
+    let run = resource.last_run().filter(|run| run.cause != TRIGGER);
+    let summary = format!("not Ready ({}): {}", ready.reason, ready.message);
+    Err(Shortfall::new(summary, run))
+}
+
+fn outcome(key: &Key, resource: &Resource, run: Option<&Run>) -> Verdict {
+    match run {
+        Some(run) if run.state() == RunState::Succeeded => {
+            Ok(Line::from(format!("{key}: ")).then(tree::headline(run)))
+        }
+        Some(run) => {
+            let summary = format!("run {} {}: {}", run.number, run.word(), run.message);
+            Err(Shortfall::new(summary, Some(run)))
+        }
+        None => {
+            let why = resource.ready().map_or("", |ready| &ready.message);
+            let summary = format!("the run has not started: {why}");
+            Err(Shortfall::new(summary, None))
+        }
+    }
+}
+
+impl Shortfall {
+    fn new(summary: impl Into<String>, run: Option<&Run>) -> Self {
+        Self {
+            summary: summary.into(),
+            run: run.cloned().map(Box::new),
+        }
+    }
+
+    pub fn lines(&self, key: &Key, with_details: bool, with_commands: bool) -> Vec<Line> {
+        let mut lines =
+            vec![Line::toned("error: ", Tone::Bad).text(format!("{key}: {}", self.summary))];
+        if let Some(run) = self.run.as_ref().filter(|_| with_details) {
+            lines.extend(run.failure.iter().flat_map(failure::details));
+            if with_commands {
+                lines.extend(failure::next_commands(key, run));
+            }
+        }
+        lines
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use windlass_proto::v1::{Condition, ResourceStatus};
+
+    use super::*;
+
+    fn resource(activity: Activity, ready: &str) -> Resource {
+        let ready = Condition {
+            r#type: "Ready".into(),
+            status: ready.into(),
+            ..Default::default()
+        };
+        let status = ResourceStatus {
+            activity: activity.into(),
+            conditions: vec![ready],
+            ..Default::default()
+        };
+        Resource {
+            status: Some(status),
+            ..Default::default()
+        }
+    }
+
+    #[test]
+    fn an_old_ready_does_not_end_a_wait_or_pass_a_blocked_change() {
+        let key = Key::new("default", "a");
+        assert!(!Goal::Ready.is_over(Some(&resource(Activity::Working, "True"))));
+        assert!(Goal::Ready.is_over(Some(&resource(Activity::Blocked, "True"))));
+        assert!(readiness(&key, &resource(Activity::Blocked, "True")).is_err());
+        assert!(readiness(&key, &resource(Activity::Settled, "False")).is_err());
+        assert!(readiness(&key, &resource(Activity::Settled, "True")).is_ok());
+    }
+
+    #[test]
+    fn only_retries_that_descend_from_a_trigger_are_judged_by_their_run() {
+        let run = |(number, cause, retry_of): (u32, &str, u32)| Run {
+            number,
+            cause: cause.into(),
+            retry_of,
+            ..Default::default()
+        };
+        let runs = [
+            (5, "Retry", 1),
+            (4, "Retry", 3),
+            (3, "Retry", 2),
+            (2, TRIGGER, 0),
+            (1, "Created", 0),
+        ]
+        .map(run);
+        assert_eq!(run_by_hand(&runs, 4).map(|run| run.number), Some(4));
+        assert_eq!(run_by_hand(&runs, 5), None);
+    }
+}

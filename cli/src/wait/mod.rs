@@ -1,0 +1,267 @@
+//! Waiting until all that a command set off is over.
+
+mod goal;
+mod progress;
+mod streams;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use tokio::time::{Instant, MissedTickBehavior};
+use windlass_proto::v1::{Resource, Run};
+use windlass_spec::format_duration;
+
+pub use self::goal::Goal;
+use self::{
+    progress::Progress,
+    streams::{Event, Streams},
+};
+use crate::{
+    client::Client,
+    error::{Exit, Result},
+    follow::resources::Moment,
+    interrupts::Interrupts,
+    key::Key,
+    status::{Progressing, ResourceExt},
+    view::{Line, Tone, out},
+};
+
+/// Up to this many resources are shown task by task. More are only counted.
+const FEW: usize = 10;
+const FRAME: Duration = Duration::from_millis(100);
+/// How long the streams of tasks and logs may stay quiet once the verdict is in.
+const STRAGGLE: Duration = Duration::from_secs(3);
+
+struct Target {
+    goal: Goal,
+    /// Runs up to this number had ended before the command began, and are not shown.
+    history: Option<u32>,
+    /// `None` when it is gone, and before the first moment.
+    resource: Option<Resource>,
+    over: bool,
+    /// The run that is being shown, with its tasks.
+    run: Option<Run>,
+}
+
+pub enum Ending {
+    Over(Exit),
+    TimedOut,
+    Interrupted,
+}
+
+pub struct Wait {
+    client: Client,
+    history: BTreeMap<Key, u32>,
+    targets: BTreeMap<Key, Target>,
+    /// The address of a scheduler that ends with this process.
+    embedded: Option<String>,
+}
+
+impl Wait {
+    pub fn new(client: &Client) -> Self {
+        Self {
+            client: client.clone(),
+            history: BTreeMap::new(),
+            targets: BTreeMap::new(),
+            embedded: None,
+        }
+    }
+
+    /// Call before the command, so that a run which it starts is shown however soon it ends.
+    pub async fn note_history(&mut self, keys: &[Key]) -> Result<()> {
+        for key in keys.iter().filter(|_| keys.len() <= FEW) {
+            let resource = self.client.find(key).await?;
+            let history = resource.as_ref().map_or(0, last_ended_run);
+            self.history.insert(key.clone(), history);
+        }
+        Ok(())
+    }
+
+    /// Shows the tasks' logs too, and suggests commands that reach the scheduler at `address`.
+    pub fn embedded_at(mut self, address: &str) -> Self {
+        self.embedded = Some(address.to_owned());
+        self
+    }
+
+    pub fn add(&mut self, key: Key, goal: Goal) {
+        let target = Target {
+            goal,
+            history: self.history.get(&key).copied(),
+            resource: None,
+            over: false,
+            run: None,
+        };
+        self.targets.insert(key, target);
+    }
+
+    /// The resources as they were last seen.
+    pub fn resources(&self) -> impl Iterator<Item = &Resource> {
+        let targets = self.targets.values();
+        targets.filter_map(|target| target.resource.as_ref())
+    }
+
+    /// Waits on a scheduler that goes on without this process.
+    pub async fn finish(mut self, timeout: Option<Duration>) -> Result<Exit> {
+        if self.targets.is_empty() {
+            return Ok(Exit::Done);
+        }
+        match self.until(timeout, &mut Interrupts::catch()?).await? {
+            Ending::Over(exit) => Ok(exit),
+            Ending::TimedOut | Ending::Interrupted => {
+                out::note("Stopped waiting, but the run goes on: `windlass cancel` stops it.");
+                Ok(Exit::Failed)
+            }
+        }
+    }
+
+    pub async fn until(
+        &mut self,
+        timeout: Option<Duration>,
+        interrupts: &mut Interrupts,
+    ) -> Result<Ending> {
+        if self.targets.is_empty() {
+            return Ok(Ending::Over(Exit::Done));
+        }
+        let mut progress = Progress::new(self.targets.len() <= FEW, self.embedded.clone());
+        let expiry = async {
+            match timeout {
+                Some(timeout) => tokio::time::sleep(timeout).await,
+                None => std::future::pending().await,
+            }
+        };
+        let stopped = tokio::select! {
+            result = self.follow(&mut progress) => result.map(|()| None),
+            () = expiry => Ok(Some(Ending::TimedOut)),
+            () = interrupts.next() => Ok(Some(Ending::Interrupted)),
+        };
+        progress.close(&self.targets);
+        match stopped? {
+            Some(ending) if !self.targets.values().all(|target| target.over) => {
+                if let (Ending::TimedOut, Some(timeout)) = (&ending, timeout) {
+                    self.report_timeout(timeout);
+                }
+                Ok(ending)
+            }
+            _ => Ok(Ending::Over(interrupts.unless(self.judge()).await?)),
+        }
+    }
+
+    async fn follow(&mut self, progress: &mut Progress) -> Result<()> {
+        let mut streams = Streams::open(&self.client, self.targets.keys());
+        let mut frames = tokio::time::interval_at(Instant::now() + FRAME, FRAME);
+        frames.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let mut outstanding = self.targets.len();
+        let mut last_event = Instant::now();
+        loop {
+            let event = tokio::select! {
+                biased;
+                _ = frames.tick() => {
+                    progress.frame(&self.targets);
+                    if outstanding == 0 && last_event.elapsed() > STRAGGLE {
+                        return Ok(());
+                    }
+                    continue;
+                }
+                event = streams.next() => event,
+            };
+            match event {
+                None => return Ok(()),
+                Some(Event::Failed(error)) => return Err(error),
+                Some(Event::Moment(moment)) if outstanding > 0 => {
+                    outstanding = self.take(moment, outstanding, progress);
+                    self.follow_new_runs(&mut streams);
+                    if outstanding == 0 {
+                        streams.wind_down();
+                    }
+                }
+                Some(Event::Moment(_)) => {}
+                Some(Event::Run(key, run)) => {
+                    if let Some(target) = self.targets.get_mut(&key) {
+                        progress.run_changed(&key, target, *run);
+                    }
+                }
+                Some(Event::Log(key, log)) => progress.logged(&key, &log, self.targets.len() > 1),
+            }
+            last_event = Instant::now();
+        }
+    }
+
+    /// Returns how many targets are still outstanding. Costs only what changed.
+    fn take(&mut self, moment: Moment, mut outstanding: usize, progress: &mut Progress) -> usize {
+        let mut changes = moment.changes;
+        if moment.complete {
+            for key in self.targets.keys() {
+                changes.entry(key.clone()).or_default();
+            }
+        }
+        for (key, resource) in changes {
+            let Some(target) = self.targets.get_mut(&key) else {
+                continue;
+            };
+            let was_over = target.over;
+            target.over = target.goal.is_over(resource.as_ref());
+            target.history = target.history.or(resource.as_ref().map(last_ended_run));
+            target.resource = resource;
+            outstanding = outstanding + usize::from(was_over) - usize::from(target.over);
+            progress.resource_changed(&key, target, was_over);
+        }
+        outstanding
+    }
+
+    fn follow_new_runs(&self, streams: &mut Streams) {
+        let few = self
+            .targets
+            .iter()
+            .take_while(|_| self.targets.len() <= FEW);
+        for (key, target) in few {
+            let latest = target.resource.as_ref().and_then(Resource::last_run);
+            if let (Some(history), Some(latest)) = (target.history, latest) {
+                streams.follow_runs(key, history, latest.number, self.embedded.is_some());
+            }
+        }
+    }
+
+    async fn judge(&self) -> Result<Exit> {
+        let (total, mut failed) = (self.targets.len(), 0);
+        for (key, target) in &self.targets {
+            let resource = target.resource.as_ref();
+            match target.goal.judge(&self.client, key, resource).await? {
+                Ok(line) if total <= FEW => out::report([line]),
+                Ok(_) => {}
+                Err(shortfall) => {
+                    failed += 1;
+                    let next = self.embedded.is_none();
+                    out::notes(shortfall.lines(key, failed <= FEW, next));
+                }
+            }
+        }
+        if total > FEW {
+            let done = total - failed;
+            out::report([format!("{total} resources: {done} done, {failed} failed").into()]);
+        }
+        Ok(if failed == 0 {
+            Exit::Done
+        } else {
+            Exit::Failed
+        })
+    }
+
+    fn report_timeout(&self, timeout: Duration) {
+        let outstanding = self.targets.iter().filter(|(_, target)| !target.over);
+        let headline = format!(
+            "timed out after {}, with {} of {} still to finish",
+            format_duration(timeout),
+            outstanding.clone().count(),
+            self.targets.len()
+        );
+        out::note(Line::toned("error: ", Tone::Bad).text(headline));
+        out::notes(outstanding.take(FEW).map(|(key, target)| {
+            let why = target.resource.as_ref().map(progress::holdup);
+            Line::from(format!("  {key}")).detail(": ", why.unwrap_or_default())
+        }));
+    }
+}
+
+fn last_ended_run(resource: &Resource) -> u32 {
+    let ended = |run: &Run| run.number.saturating_sub(u32::from(!run.has_ended()));
+    resource.last_run().map_or(0, ended)
+}

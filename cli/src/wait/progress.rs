@@ -1,0 +1,225 @@
+//! What is shown while waiting: a live tree on a terminal, and a line for each change in a pipe.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use windlass_proto::v1::{LogsResponse, Resource, Run, RunState, Task, TaskState};
+
+use super::{Goal, Target};
+use crate::{
+    key::Key,
+    status::{Progressing, ResourceExt, TaskExt},
+    view::{Line, Tone, failure, out, time, tree},
+};
+
+/// How often counts may be printed in a pipe.
+const COUNT_EVERY: Duration = Duration::from_secs(2);
+
+type Targets = BTreeMap<Key, Target>;
+
+pub struct Progress {
+    /// Task by task, as opposed to counts.
+    detailed: bool,
+    live: bool,
+    /// What suggested commands need in order to reach this scheduler.
+    flags: Vec<String>,
+    /// In a pipe: the lines about each resource as a whole that were printed last.
+    printed: BTreeMap<Key, Vec<Line>>,
+    counted: (Instant, Line),
+}
+
+impl Progress {
+    pub fn new(detailed: bool, server: Option<String>) -> Self {
+        let flags = server.map(|address| vec!["--server".to_owned(), address]);
+        Self {
+            detailed,
+            live: out::can_redraw(),
+            flags: flags.unwrap_or_default(),
+            printed: BTreeMap::new(),
+            counted: (Instant::now(), Line::default()),
+        }
+    }
+
+    pub fn resource_changed(&mut self, key: &Key, target: &Target, was_over: bool) {
+        if self.detailed {
+            self.print_standing(key, target);
+        } else if let Some(resource) = target.resource.as_ref()
+            && !was_over
+            && has_failed(target)
+        {
+            out::report([about(key).with(holdup(resource), Tone::Bad)]);
+        }
+    }
+
+    /// Takes in a run that lists all of its tasks, or those that changed.
+    pub fn run_changed(&mut self, key: &Key, target: &mut Target, mut run: Run) {
+        let before = target.run.take().filter(|it| it.number == run.number);
+        let had_ended = before.as_ref().is_some_and(Run::has_ended);
+        let mut lines = Vec::new();
+        if before.is_none() && !self.live {
+            let started = format!("run {} ({}) started", run.number, run.plans.join(", "));
+            lines.push(about(key).text(started).detail(": ", &run.reason));
+        }
+        let mut tasks = before.map(|run| run.tasks).unwrap_or_default();
+        for task in std::mem::take(&mut run.tasks) {
+            let index = task.index as usize;
+            lines.extend(self.task_lines(key, tasks.get(index), &task));
+            match tasks.get_mut(index) {
+                Some(slot) => *slot = task,
+                None => tasks.push(task),
+            }
+        }
+        if run.has_ended() && !had_ended && !self.live {
+            lines.push(about(key).then(tree::headline(&run)));
+        }
+        if !lines.is_empty() {
+            out::report(lines);
+        }
+        target.run = Some(Run { tasks, ..run });
+        self.print_standing(key, target);
+    }
+
+    fn task_lines(&self, key: &Key, before: Option<&Task>, task: &Task) -> Vec<Line> {
+        let mut lines = Vec::new();
+        let changed = match before {
+            Some(before) => before.state != task.state || before.message != task.message,
+            None => true,
+        };
+        let is_idle = task.state() == TaskState::Pending && task.message.is_empty();
+        if changed && !is_idle && !self.live {
+            let took = time::elapsed(task.start_time.filter(|_| task.has_ended()), task.end_time);
+            let line = about(key).text(format!("{} ", task.path()));
+            let line = line.then(Line::state(task.word())).detail(" ", &took);
+            lines.push(line.detail(": ", &tree::remark(task)));
+        }
+        if before
+            .is_none_or(|it| (it.state, &it.approval_digest) != (task.state, &task.approval_digest))
+        {
+            let flags: Vec<&str> = self.flags.iter().map(String::as_str).collect();
+            lines.extend(failure::request(key, task, &flags));
+        }
+        lines
+    }
+
+    pub fn logged(&self, key: &Key, log: &LogsResponse, among_others: bool) {
+        let prefix = if among_others {
+            format!("{key}: {} | ", log.task)
+        } else {
+            format!("{} | ", log.task)
+        };
+        let quote = |text: &String| Line::toned(&prefix, Tone::Faint).then(Line::logged(text));
+        out::report(log.lines.iter().map(quote));
+    }
+
+    fn print_standing(&mut self, key: &Key, target: &Target) {
+        if self.live {
+            return;
+        }
+        let printed = self.printed.entry(key.clone()).or_default();
+        let now = standing(target);
+        let new = now.iter().filter(|line| !printed.contains(line));
+        let new: Vec<Line> = new.map(|line| about(key).then(line.clone())).collect();
+        if !new.is_empty() {
+            out::report(new);
+        }
+        *printed = now;
+    }
+
+    pub fn frame(&mut self, targets: &Targets) {
+        if self.live && self.detailed {
+            out::redraw(trees(targets, out::room().0));
+        } else if self.live {
+            out::redraw(vec![counts(targets)]);
+        } else if !self.detailed && self.counted.0.elapsed() >= COUNT_EVERY {
+            let line = counts(targets);
+            if line != self.counted.1 {
+                out::report([line.clone()]);
+            }
+            self.counted = (Instant::now(), line);
+        }
+    }
+
+    pub fn close(&mut self, targets: &Targets) {
+        if self.live && self.detailed {
+            self.frame(targets);
+            out::freeze();
+        } else if self.live {
+            out::redraw(Vec::new());
+        }
+    }
+}
+
+fn about(key: &Key) -> Line {
+    format!("{key}: ").into()
+}
+
+fn has_failed(target: &Target) -> bool {
+    let unready = target.resource.as_ref().is_some_and(|it| !it.is_ready());
+    target.over && unready && matches!(target.goal, Goal::Ready | Goal::AfterRun(_))
+}
+
+/// What stands between a resource and the end of its work.
+pub fn holdup(resource: &Resource) -> &str {
+    let run = resource.active_run().map(|run| run.message.as_str());
+    let ready = resource.ready().map_or("", |ready| &ready.message);
+    run.filter(|message| !message.is_empty()).unwrap_or(ready)
+}
+
+/// What there is to say of a resource between runs: its checks, or what it waits for.
+fn standing(target: &Target) -> Vec<Line> {
+    let Some(resource) = &target.resource else {
+        return Vec::new();
+    };
+    let ended = target.run.as_ref().filter(|run| run.has_ended());
+    let told = ended.map(|run| run.number).or(target.history);
+    let is_behind = resource.last_run().map(|run| run.number) > told;
+    if is_behind || resource.active_run().is_some() || target.over && target.run.is_none() {
+        return Vec::new();
+    }
+    let mut lines: Vec<Line> = resource.checks().iter().map(tree::check).collect();
+    if !target.over && resource.checks().iter().all(|it| it.status != "Unknown") {
+        lines.push(Line::toned("waiting", Tone::Wary).detail(": ", holdup(resource)));
+    }
+    lines
+}
+
+fn trees(targets: &Targets, height: usize) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for (position, (key, target)) in targets.iter().enumerate() {
+        let mut standing = standing(target);
+        let share = height.saturating_sub(lines.len()) / (targets.len() - position);
+        if share == 0 || standing.is_empty() && target.run.is_none() {
+            continue;
+        }
+        let name = Line::toned(format!("{key} "), Tone::Strong);
+        let run = target.run.as_ref();
+        lines.push(name.then(run.map(tree::headline).unwrap_or_default()));
+        standing.truncate(share / 2);
+        let tasks = run.map_or(&[][..], |run| &run.tasks);
+        let body = tree::lines(tasks, share - 1 - standing.len());
+        lines.extend(body.into_iter().chain(standing).map(|it| it.indent(2)));
+    }
+    lines
+}
+
+fn counts(targets: &Targets) -> Line {
+    let over = targets.values().filter(|target| target.over).count();
+    let failed = targets.values().filter(|it| has_failed(it)).count();
+    let line = Line::from(format!(
+        "{over} of {} finished, {failed} failed",
+        targets.len()
+    ));
+    let mut waiting = targets.iter().filter_map(|(key, target)| {
+        let run = target.resource.as_ref()?.active_run()?;
+        (run.state() == RunState::Waiting).then_some((key, &run.message))
+    });
+    match waiting.next() {
+        Some((key, why)) => {
+            let count = 1 + waiting.count();
+            line.text(format!(", {count} waiting, such as {key}: {why}"))
+        }
+        None => line,
+    }
+}
