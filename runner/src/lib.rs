@@ -1,25 +1,26 @@
 //! The Windlass runner: it dials a scheduler, and executes the attempts and checks it is given.
-#![allow(dead_code, unused_imports)]
+//!
+//! `session` speaks the protocol, `attempt` wraps a kind's `driver` in all that kinds share, and
+//! `journal` remembers what the scheduler has yet to store.
 
 pub mod archive;
+mod attempt;
 mod config;
+mod data_dir;
+mod drivers;
+mod error;
+mod http;
+mod ids;
+mod journal;
+mod life;
+mod link;
+mod probes;
+mod process;
+mod scratch;
+mod services;
+mod session;
+mod source;
 
 pub use config::{Config, Environment};
-use tokio_util::sync::CancellationToken;
-
-/// Why a runner cannot start or go on.
-#[derive(Debug, thiserror::Error)]
-pub enum RunnerError {
-    /// The session is not built yet.
-    #[error("this runner cannot attach yet")]
-    Unfinished,
-}
-
-/// Runs until `drain` or `abort` is cancelled.
-pub async fn run(
-    _config: Config,
-    _drain: CancellationToken,
-    _abort: CancellationToken,
-) -> Result<(), RunnerError> {
-    Err(RunnerError::Unfinished)
-}
+pub use error::RunnerError;
+pub use life::run;

@@ -15,13 +15,13 @@ use std::{
 
 pub use pack::{pack, pack_into, walk};
 use ring::digest::{Context, SHA256};
-pub(crate) use transfer::download;
 pub use transfer::upload;
+pub(crate) use transfer::{download, is_stored};
 pub use unpack::unpack;
 pub(crate) use unpack::{inside, write_file};
 
 /// The size of the largest archive.
-pub const MAX_BYTES: u64 = 256 << 20;
+pub const MAX_BYTES: u64 = windlass_spec::limits::SOURCE_BYTES;
 
 /// A packed archive, in a temporary file that goes away with it.
 #[derive(Debug)]

@@ -36,20 +36,17 @@ pub fn walk(root: &Path, path: &Path) -> Result<Vec<PathBuf>, ArchiveError> {
 /// Packs exactly `paths`, which are relative to `root`, into a temporary file. A folder stands
 /// for itself alone: list its content too, or use [`walk`]. Blocks.
 pub fn pack(root: &Path, paths: &[PathBuf]) -> Result<Archive, ArchiveError> {
-    Archive::pack_to(
-        tempfile::tempfile().map_err(ArchiveError::Stream)?,
-        root,
-        paths,
-    )
+    Archive::pack_in(&std::env::temp_dir(), root, paths)
 }
 
 impl Archive {
-    /// As [`pack`], into `file`, which must be empty.
-    pub(crate) fn pack_to(
-        file: File,
+    /// As [`pack`], with the temporary file in the folder `spool`.
+    pub(crate) fn pack_in(
+        spool: &Path,
         root: &Path,
         paths: &[PathBuf],
     ) -> Result<Self, ArchiveError> {
+        let file = tempfile::tempfile_in(spool).map_err(ArchiveError::Stream)?;
         let digest = pack_into(root, paths, &file)?;
         let size = file.metadata().map_err(ArchiveError::Stream)?.len();
         Ok(Self { digest, size, file })

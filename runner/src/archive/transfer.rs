@@ -13,17 +13,22 @@ use windlass_proto::{
 
 use super::{Archive, ArchiveError, digest_text};
 
+/// Whether the scheduler has the archive named `digest`.
+pub(crate) async fn is_stored(channel: Authorized, digest: &str) -> Result<bool, ArchiveError> {
+    let request = FindMissingRequest {
+        digests: vec![digest.to_owned()],
+    };
+    let missing = BlobsClient::new(channel).find_missing(request).await;
+    Ok(missing
+        .map_err(ArchiveError::Transfer)?
+        .into_inner()
+        .digests
+        .is_empty())
+}
+
 /// Stores `archive` on the scheduler, unless it is there already. Safe to repeat.
 pub async fn upload(channel: Authorized, archive: &Archive) -> Result<(), ArchiveError> {
-    let mut client = BlobsClient::new(channel);
-    let request = FindMissingRequest {
-        digests: vec![archive.digest.clone()],
-    };
-    let missing = client
-        .find_missing(request)
-        .await
-        .map_err(ArchiveError::Transfer)?;
-    if missing.into_inner().digests.is_empty() {
+    if is_stored(channel.clone(), &archive.digest).await? {
         return Ok(());
     }
 
@@ -45,7 +50,9 @@ pub async fn upload(channel: Authorized, archive: &Archive) -> Result<(), Archiv
         }
         io::Result::Ok(())
     });
-    let stored = client.upload(ReceiverStream::new(stream)).await;
+    let stored = BlobsClient::new(channel)
+        .upload(ReceiverStream::new(stream))
+        .await;
     let stored = stored.map_err(ArchiveError::Transfer)?.into_inner();
     reading
         .await

@@ -1,0 +1,72 @@
+//! Archives that have been downloaded, so that each is fetched once however many attempts use it.
+
+use std::{collections::VecDeque, fs, path::PathBuf, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use crate::{
+    archive::{self, ArchiveError},
+    link::Link,
+    scratch::{Folder, Scratch},
+};
+
+const MAX_ARCHIVES: usize = 256;
+const MAX_BYTES: u64 = 1 << 30;
+
+/// A verified archive on disk. It stays there while anyone holds it, evicted or not.
+pub struct Cached {
+    pub path: PathBuf,
+    size: u64,
+    _folder: Folder,
+}
+
+type Slot = Arc<OnceCell<Arc<Cached>>>;
+
+/// By digest, the most recently used first.
+#[derive(Default)]
+pub struct ArchiveCache(Mutex<VecDeque<(String, Slot)>>);
+
+impl ArchiveCache {
+    pub async fn get(
+        &self,
+        digest: &str,
+        link: &Link,
+        scratch: &Scratch,
+    ) -> Result<Arc<Cached>, ArchiveError> {
+        let download = || async {
+            let folder = scratch.folder().map_err(ArchiveError::Stream)?;
+            let path = folder.path().join("archive.tar");
+            link.transfer(|blobs| archive::download(blobs, digest, &path))
+                .await?;
+            let size = fs::metadata(&path).map_err(ArchiveError::Stream)?.len();
+            Ok(Arc::new(Cached {
+                path,
+                size,
+                _folder: folder,
+            }))
+        };
+        self.slot(digest).get_or_try_init(download).await.cloned()
+    }
+
+    pub fn clear(&self) {
+        self.0.lock().clear();
+    }
+
+    fn slot(&self, digest: &str) -> Slot {
+        let mut slots = self.0.lock();
+        let known = slots
+            .iter()
+            .position(|(name, _)| name == digest)
+            .and_then(|at| slots.remove(at));
+        let (name, slot) = known.unwrap_or_else(|| (digest.to_owned(), Slot::default()));
+        slots.push_front((name, slot.clone()));
+        slots.truncate(MAX_ARCHIVES);
+        let mut total = 0;
+        slots.retain(|(_, slot)| {
+            total += slot.get().map_or(0, |cached| cached.size);
+            total <= MAX_BYTES
+        });
+        slot
+    }
+}

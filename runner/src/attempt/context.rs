@@ -1,0 +1,149 @@
+//! What a driver is given to do one attempt.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+use windlass_proto::v1::{Assignment, Checkpoint, Progress, runner_message::Body};
+
+use super::{Halt, Log, Masks, Stop, Workspace};
+use crate::{
+    ids::AttemptId,
+    process::{Launch, Process, Variables},
+    services::Services,
+};
+
+const DEFAULT_GRACE: Duration = Duration::from_secs(10);
+
+/// The session's hold on a running attempt.
+#[derive(Clone, Default)]
+pub struct Controls {
+    pub stop: Stop,
+    /// The highest checkpoint that the scheduler has stored.
+    pub checkpoint_stored: watch::Sender<u64>,
+}
+
+/// One attempt, as its driver sees it.
+pub struct Context {
+    pub id: AttemptId,
+    pub assignment: Box<Assignment>,
+    pub services: Arc<Services>,
+    pub log: Log,
+    /// A driver has to end soon after this is requested.
+    pub stop: Stop,
+    checkpoint_stored: watch::Sender<u64>,
+    checkpoints: u64,
+    workspace: Option<Workspace>,
+}
+
+impl Context {
+    pub fn new(services: Arc<Services>, assignment: Box<Assignment>, controls: Controls) -> Self {
+        let id = AttemptId::from(assignment.attempt_id.as_str());
+        let log = Log::new(services.clone(), id.clone(), Masks::new(&assignment.masked));
+        let Controls {
+            stop,
+            checkpoint_stored,
+        } = controls;
+        Self {
+            id,
+            assignment,
+            services,
+            log,
+            stop,
+            checkpoint_stored,
+            checkpoints: 0,
+            workspace: None,
+        }
+    }
+
+    pub fn spec<T: DeserializeOwned>(&self) -> Result<T, Halt> {
+        serde_json::from_str(&self.assignment.spec_json).map_err(|error| {
+            Halt::fatal(format!("this runner cannot read the task's spec: {error}"))
+        })
+    }
+
+    pub fn grace_period(&self) -> Duration {
+        let given = self
+            .assignment
+            .grace_period
+            .and_then(|period| period.try_into().ok());
+        given.unwrap_or(DEFAULT_GRACE)
+    }
+
+    /// Says what the attempt is doing.
+    pub fn progress(&self, message: &str) {
+        let message = self.log.masks.message(message);
+        self.services.link.send(Body::Progress(Progress {
+            attempt_id: self.id.to_string(),
+            message,
+        }));
+    }
+
+    /// Saves `data` for the task's later attempts, and waits until the scheduler has stored it.
+    pub async fn checkpoint(&mut self, data: Bytes) -> Result<(), Halt> {
+        self.checkpoints += 1;
+        let sequence = self.checkpoints;
+        let checkpoint = Checkpoint {
+            attempt_id: self.id.to_string(),
+            sequence,
+            data,
+        };
+        self.services
+            .journal
+            .checkpoint(&self.id, checkpoint.clone());
+        self.services.link.send(Body::Checkpoint(checkpoint));
+        let mut stored = self.checkpoint_stored.subscribe();
+        let acknowledged = async { stored.wait_for(|&stored| stored >= sequence).await.is_ok() };
+        self.stop.unless_requested(acknowledged).await.map(drop)
+    }
+
+    /// The attempt's files. They are laid out at the first call, so a driver that needs none
+    /// pays nothing.
+    pub async fn workspace(&mut self) -> Result<Workspace, Halt> {
+        if let Some(workspace) = &self.workspace {
+            return Ok(workspace.clone());
+        }
+        let content = self.assignment.workspace.take().unwrap_or_default();
+        let prepared = self
+            .stop
+            .unless_requested(Workspace::prepare(&self.services, content))
+            .await?;
+        let workspace = prepared.map_err(|error| Halt::archive("lay out the workspace", &error))?;
+        Ok(self.workspace.insert(workspace).clone())
+    }
+
+    /// The variables that every process of this attempt gets.
+    pub fn variables(&self) -> Variables {
+        let assignment = &self.assignment;
+        let own = [
+            ("WINDLASS_NAMESPACE", &assignment.namespace),
+            ("WINDLASS_RESOURCE", &assignment.resource),
+            ("WINDLASS_RUN", &assignment.run.to_string()),
+            ("WINDLASS_PLAN", &assignment.plan),
+            ("WINDLASS_TASK", &assignment.task),
+            ("WINDLASS_ATTEMPT", &assignment.attempt.to_string()),
+            ("WINDLASS_IDEMPOTENCY_KEY", &assignment.idempotency_key),
+        ];
+        let mut variables = self.services.variables.clone();
+        variables.extend(own.map(|(name, value)| (name.into(), value.into())));
+        variables
+    }
+
+    /// Starts a process in such a way that the runner's next life can find it.
+    pub async fn spawn(&self, launch: Launch<'_>) -> Result<Process, Halt> {
+        if !self.services.journal.start(&self.id, false).await {
+            return Err(Halt::transient(
+                "the runner cannot write its journal; check its disk",
+            ));
+        }
+        if self.stop.reason().is_some() {
+            return Err(Halt::Stopped);
+        }
+        let process = Process::spawn(launch).await?;
+        self.services
+            .journal
+            .spawned(&self.id, process.root.clone());
+        Ok(process)
+    }
+}

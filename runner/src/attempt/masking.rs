@@ -1,0 +1,186 @@
+//! Keeping secret values out of text, which may arrive in pieces.
+
+use std::{collections::BTreeSet, mem};
+
+use memchr::memmem::Finder;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+const MASK: &str = "***";
+/// A shorter line of a multi-line value, such as `}`, is masked only with the rest of the value.
+const SHORTEST_LINE: usize = 4;
+const MESSAGE_BYTES: usize = 2000;
+const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+/// The values to hide, in each form in which they are commonly printed.
+#[derive(Default)]
+pub struct Masks {
+    forms: BTreeSet<String>,
+    finders: Vec<Finder<'static>>,
+}
+
+impl Masks {
+    pub fn new<S: AsRef<str>>(values: impl IntoIterator<Item = S>) -> Self {
+        let mut masks = Self::default();
+        for value in values {
+            masks.add(value.as_ref());
+        }
+        masks
+    }
+
+    pub fn add(&mut self, value: &str) {
+        let value = value.trim();
+        let json = Value::from(value).to_string();
+        let in_url = utf8_percent_encode(value, URL_RESERVED).to_string();
+        let whole = [
+            value,
+            &json[1..json.len() - 1],
+            &in_url,
+            &in_url.replace("%20", "+"),
+        ];
+        let lines = value
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.len() >= SHORTEST_LINE);
+        for form in whole.into_iter().chain(lines) {
+            if !form.is_empty() && self.forms.insert(form.to_owned()) {
+                self.finders.push(Finder::new(form).into_owned());
+            }
+        }
+    }
+
+    /// Adds an output's value: every string and number within it.
+    pub fn add_json(&mut self, value: &Value) {
+        match value {
+            Value::Null | Value::Bool(_) => {}
+            Value::String(text) => self.add(text),
+            Value::Number(number) => self.add(&number.to_string()),
+            Value::Array(items) => items.iter().for_each(|item| self.add_json(item)),
+            Value::Object(fields) => fields.values().for_each(|field| self.add_json(field)),
+        }
+    }
+
+    pub fn occur_in(&self, text: &str) -> bool {
+        self.finders
+            .iter()
+            .any(|finder| finder.find(text.as_bytes()).is_some())
+    }
+
+    pub fn apply(&self, text: &str) -> String {
+        self.replace(text, 0, text.len()).0
+    }
+
+    /// `text` as one short line for a status. It is masked first, since a cut could split a value.
+    pub fn message(&self, text: &str) -> String {
+        let mut line = self.apply(text).trim().replace(char::is_control, " ");
+        if line.len() > MESSAGE_BYTES {
+            line.truncate(line.floor_char_boundary(MESSAGE_BYTES));
+            line.push('…');
+        }
+        line
+    }
+
+    /// Masks `text[from..to]`, with the values that start before `to`. Also returns how far the
+    /// masking reached, which may be beyond `to`. Overlapping values share one mask.
+    fn replace(&self, text: &str, from: usize, to: usize) -> (String, usize) {
+        let mut found = Vec::new();
+        for finder in &self.finders {
+            let starts = finder
+                .find_iter(text.as_bytes())
+                .take_while(|&start| start < to);
+            found.extend(starts.map(|start| (start, start + finder.needle().len())));
+        }
+        found.sort_unstable();
+        let (mut masked, mut cursor) = (String::with_capacity(to), from);
+        for (start, end) in found {
+            if start >= cursor {
+                masked.push_str(&text[cursor..start]);
+                masked.push_str(MASK);
+            }
+            cursor = cursor.max(end);
+        }
+        masked.push_str(text.get(cursor..to).unwrap_or_default());
+        (masked, cursor)
+    }
+
+    /// Where the longest end of `text` begins that more text could make into a value.
+    fn undecided_from(&self, text: &str) -> usize {
+        let text = text.as_bytes();
+        let start_of = |form: &[u8]| {
+            let earliest = text.len().saturating_sub(form.len() - 1);
+            let mut starts =
+                memchr::memchr_iter(form[0], &text[earliest..]).map(|at| earliest + at);
+            starts.find(|&start| form.starts_with(&text[start..]))
+        };
+        self.finders
+            .iter()
+            .filter_map(|finder| start_of(finder.needle()))
+            .min()
+            .unwrap_or(text.len())
+    }
+}
+
+/// Masks text that arrives in pieces, holding back only what may be the start of a value.
+#[derive(Default)]
+pub struct MaskedStream {
+    held: String,
+    /// How much of `held` a mask has already stood for.
+    covered: usize,
+}
+
+impl MaskedStream {
+    pub fn push(&mut self, masks: &Masks, piece: &str) -> String {
+        self.held.push_str(piece);
+        let decided = masks.undecided_from(&self.held);
+        let (masked, reached) = masks.replace(&self.held, self.covered, decided);
+        self.held.drain(..decided);
+        self.covered = reached.saturating_sub(decided);
+        masked
+    }
+
+    pub fn finish(&mut self, masks: &Masks) -> String {
+        let Self { held, covered } = mem::take(self);
+        masks.replace(&held, covered, held.len()).0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_masked_wherever_the_writes_are_split() {
+        let masks = Masks::new(["hunter2é", "abcd", "cdef", "x\ny\n"]);
+        let text = "a hunter2é, abcdef, x\ny, hunter";
+        for (first, _) in text.char_indices() {
+            for (second, _) in text.char_indices().filter(|&(second, _)| second >= first) {
+                let mut stream = MaskedStream::default();
+                let pieces = [&text[..first], &text[first..second], &text[second..]];
+                let masked = pieces.map(|piece| stream.push(&masks, piece)).concat();
+                assert_eq!(masked + &stream.finish(&masks), "a ***, ***, ***, hunter");
+            }
+        }
+    }
+
+    #[test]
+    fn encoded_forms_and_single_lines_are_masked_too() {
+        let masks = Masks::new(["p\"w d/1", "{\n  first-line\n  second-line\n}"]);
+        let text = r#"p\"w d/1 p%22w%20d%2F1 p%22w+d%2F1 > second-line {}"#;
+        assert_eq!(masks.apply(text), "*** *** *** > *** {}");
+    }
+
+    #[test]
+    fn a_blank_value_masks_nothing() {
+        assert_eq!(Masks::new(["", " \n"]).apply("a b\n"), "a b\n");
+    }
+
+    #[test]
+    fn shortening_a_message_never_reveals_part_of_a_value() {
+        let text = format!("{}topsecret and more", "x".repeat(MESSAGE_BYTES - 4));
+        assert!(Masks::new(["topsecret"]).message(&text).ends_with("x*** …"));
+    }
+}

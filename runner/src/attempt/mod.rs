@@ -1,0 +1,132 @@
+//! One attempt, from its assignment to its outcome, whatever its kind.
+
+mod cache;
+mod context;
+mod log;
+mod masking;
+mod outcome;
+mod stop;
+mod workspace;
+
+use std::time::Duration;
+
+pub use cache::ArchiveCache;
+pub use context::{Context, Controls};
+pub use log::Log;
+pub use masking::Masks;
+pub use outcome::{Applied, Failure, Halt};
+use serde_json::Value;
+pub use stop::{Stop, StopReason};
+use windlass_proto::v1::attempt_result::{Cancelled, Done, Failed, Interrupted, Outcome, Yielded};
+use windlass_spec::{JsonMap, format_duration, limits::OUTPUTS_BYTES};
+pub use workspace::Workspace;
+
+use crate::{archive, drivers, scratch::blocking};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// Does the attempt, and says how it ended.
+pub async fn perform(mut context: Context) -> Outcome {
+    let given = context
+        .assignment
+        .timeout
+        .and_then(|timeout| timeout.try_into().ok());
+    let timeout = given.unwrap_or(DEFAULT_TIMEOUT);
+    let applied = apply(&mut context, timeout).await;
+    context.log.finish().await;
+    let ended = match applied {
+        Ok(Applied::Done(outputs)) => deliver(&mut context, outputs).await.map(Outcome::Done),
+        Ok(Applied::Yielded { after, message }) => Ok(Outcome::Yielded(Yielded {
+            after: after.try_into().ok(),
+            message: context.log.masks.message(&message),
+        })),
+        Err(halt) => Err(halt),
+    };
+    match (ended, context.stop.reason()) {
+        (Ok(outcome), _) => outcome,
+        (Err(Halt::Failed(failure)), _) => failed(&context.log, failure),
+        (Err(Halt::Stopped), Some(StopReason::TimedOut)) => {
+            let message = format!("timed out after {}", format_duration(timeout));
+            failed(
+                &context.log,
+                Failure {
+                    message,
+                    ..Failure::default()
+                },
+            )
+        }
+        (Err(Halt::Stopped), Some(StopReason::LeaseEnded)) => {
+            interrupted("its runner lost the scheduler for longer than the lease, and stopped it")
+        }
+        (Err(Halt::Stopped), Some(StopReason::Aborted)) => {
+            interrupted("its runner was told to stop at once")
+        }
+        (Err(Halt::Stopped), Some(StopReason::Cancelled) | None) => {
+            Outcome::Cancelled(Cancelled {})
+        }
+    }
+}
+
+pub fn interrupted(message: &str) -> Outcome {
+    Outcome::Interrupted(Interrupted {
+        message: message.to_owned(),
+    })
+}
+
+async fn apply(context: &mut Context, timeout: Duration) -> Result<Applied, Halt> {
+    let kind = &context.assignment.kind;
+    let driver = drivers::find(kind)
+        .ok_or_else(|| Halt::fatal(format!("this runner has no driver for the kind `{kind}`")))?;
+    let stop = context.stop.clone();
+    if stop.reason().is_some() {
+        return Err(Halt::Stopped);
+    }
+    let mut work = driver.apply(context);
+    tokio::select! {
+        biased;
+        applied = &mut work => return applied,
+        () = async { tokio::time::sleep(timeout).await } => stop.request(StopReason::TimedOut),
+    }
+    work.await
+}
+
+/// Turns a success into its report. The time-out is over: an outage here must not undo the work.
+async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, Halt> {
+    let mut done = Done::default();
+    if !outputs.is_empty() {
+        let tainted = outputs
+            .iter()
+            .filter(|(_, value)| context.log.masks.occur_in(&value.to_string()));
+        done.tainted_outputs = tainted.map(|(name, _)| name.clone()).collect();
+        done.outputs_json = Value::Object(outputs).to_string();
+    }
+    if done.outputs_json.len() > OUTPUTS_BYTES {
+        return Err(Halt::fatal(drivers::OutputsError::TooLarge));
+    }
+    if !context.assignment.artifacts.is_empty() {
+        context.progress("storing the artifacts");
+        let (workspace, paths) = (
+            context.workspace().await?,
+            context.assignment.artifacts.clone(),
+        );
+        let packed = blocking(move || workspace.pack(&paths)).await?;
+        let upload = context
+            .services
+            .link
+            .transfer(|blobs| archive::upload(blobs, &packed));
+        let uploaded = context.stop.unless_requested(upload).await?;
+        uploaded.map_err(|error| Halt::archive("store the artifacts", &error))?;
+        done.artifacts = packed.digest;
+    }
+    Ok(done)
+}
+
+fn failed(log: &Log, failure: Failure) -> Outcome {
+    Outcome::Failed(Failed {
+        message: log.masks.message(&failure.message),
+        fatal: failure.fatal,
+        exit_code: failure.exit_code,
+        log_tail: log.tail(),
+        retry_after: failure.retry_after.and_then(|wait| wait.try_into().ok()),
+    })
+}

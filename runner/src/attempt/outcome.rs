@@ -1,0 +1,77 @@
+//! The ways in which a driver ends an attempt.
+
+use std::{fmt::Display, time::Duration};
+
+use windlass_spec::JsonMap;
+
+use crate::{archive::ArchiveError, http::RequestError, process::SpawnError};
+
+/// An end that is no failure.
+#[derive(Debug, PartialEq)]
+pub enum Applied {
+    /// The task succeeded, with these outputs.
+    Done(JsonMap),
+    /// The task goes on later, in another attempt.
+    Yielded { after: Duration, message: String },
+}
+
+/// An end before the work was done.
+#[derive(Debug)]
+pub enum Halt {
+    Failed(Failure),
+    /// A stop was requested, and has been obeyed.
+    Stopped,
+}
+
+/// A failure. Its message is masked when it is reported.
+#[derive(Debug, Default)]
+pub struct Failure {
+    pub message: String,
+    pub fatal: bool,
+    pub exit_code: Option<i32>,
+    pub retry_after: Option<Duration>,
+}
+
+impl Halt {
+    pub fn transient(message: impl Display) -> Self {
+        Self::Failed(Failure {
+            message: message.to_string(),
+            ..Failure::default()
+        })
+    }
+
+    pub fn fatal(message: impl Display) -> Self {
+        Self::Failed(Failure {
+            message: message.to_string(),
+            fatal: true,
+            ..Failure::default()
+        })
+    }
+
+    /// An archive's error is fatal if it lies in the files, and not in a disk or a connection.
+    pub fn archive(doing: &str, error: &ArchiveError) -> Self {
+        let message = format!("cannot {doing}: {error}");
+        match error {
+            ArchiveError::TooLarge { .. }
+            | ArchiveError::Outside(_)
+            | ArchiveError::Unsupported(_) => Self::fatal(message),
+            _ => Self::transient(message),
+        }
+    }
+}
+
+impl From<SpawnError> for Halt {
+    fn from(error: SpawnError) -> Self {
+        if error.is_transient() {
+            Self::transient(error)
+        } else {
+            Self::fatal(error)
+        }
+    }
+}
+
+impl From<RequestError> for Halt {
+    fn from(error: RequestError) -> Self {
+        Self::fatal(error)
+    }
+}

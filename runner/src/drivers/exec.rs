@@ -1,0 +1,188 @@
+//! `kind: Exec`.
+
+use std::{
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use windlass_spec::{ExecSpec, Program};
+
+use super::{Driver, outputs};
+use crate::{
+    archive,
+    attempt::{Applied, Context, Failure, Halt, Log, Workspace},
+    process::{self, Exit, Launch, Sink},
+};
+
+/// How long lines wait for a sensitive output that the task prints just before it writes it.
+const SENSITIVE_LINGER: Duration = Duration::from_millis(500);
+
+pub struct Exec;
+
+#[tonic::async_trait]
+impl Driver for Exec {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+        let spec: ExecSpec = context.spec()?;
+        let workspace = context.workspace().await?;
+        let dir = working_directory(&workspace, spec.workdir.as_deref())?;
+        let (program, arguments) = command_line(&spec.program, &workspace)?;
+        let output = workspace.aside("output");
+        write_aside(&output, "")?;
+
+        let mut variables = context.variables();
+        variables.extend(
+            spec.env
+                .iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
+        variables.insert("WINDLASS_OUTPUT".into(), output.clone().into());
+        let (runner, marker) = (&context.services.runner, context.id.as_str());
+        let launch = Launch {
+            program,
+            arguments,
+            variables,
+            dir: &dir,
+            runner,
+            marker,
+        };
+        let process = context.spawn(launch).await?;
+
+        let (stop, grace) = (&context.stop, context.grace_period());
+        let sensitive = &context.assignment.sensitive_outputs;
+        let mut sink = TaskOutput {
+            log: &mut context.log,
+            output: &output,
+            sensitive,
+        };
+        let exit = process
+            .supervise(&mut sink, stop.requested(), stop.grace(grace))
+            .await;
+        sink.learn_sensitive_outputs();
+        let written = outputs::read(&output);
+        // The workspace goes in the background, but these values go before the result does.
+        let _ = fs::remove_file(&output);
+
+        match exit
+            .map_err(|error| Halt::transient(format!("lost track of the process: {error}")))?
+        {
+            Exit::Stopped => Err(Halt::Stopped),
+            Exit::Own(status) if status.success() => written
+                .and_then(|text| outputs::parse(&text))
+                .map(Applied::Done)
+                .map_err(Halt::fatal),
+            Exit::Own(status) => {
+                let subject = match spec.program {
+                    Program::Command(_) => format!("`{program}`"),
+                    Program::Script(_) => "the script".into(),
+                };
+                Err(Halt::Failed(Failure {
+                    message: format!("{subject} {}", process::describe(status)),
+                    fatal: status
+                        .code()
+                        .is_some_and(|code| spec.fatal_exit_codes.contains(&code)),
+                    exit_code: status.code(),
+                    retry_after: None,
+                }))
+            }
+        }
+    }
+}
+
+fn working_directory(workspace: &Workspace, workdir: Option<&str>) -> Result<PathBuf, Halt> {
+    let Some(workdir) = workdir else {
+        return Ok(workspace.root());
+    };
+    let mut dir = workspace.root();
+    dir.extend(&archive::inside(Path::new(workdir)).map_err(Halt::fatal)?);
+    if !dir.is_dir() {
+        return Err(Halt::fatal(format!(
+            "the workdir `{workdir}` is not a folder of the workspace"
+        )));
+    }
+    Ok(dir)
+}
+
+fn command_line<'a>(
+    program: &'a Program,
+    workspace: &Workspace,
+) -> Result<(&'a str, Vec<OsString>), Halt> {
+    match program {
+        Program::Command(words) => {
+            let (program, rest) = words
+                .split_first()
+                .ok_or_else(|| Halt::fatal("the command is empty"))?;
+            Ok((program, rest.iter().map(Into::into).collect()))
+        }
+        Program::Script(text) => {
+            let path = workspace.aside("script");
+            write_aside(&path, text)?;
+            let (interpreter, option) = interpreter(text);
+            Ok((
+                interpreter,
+                option
+                    .map(OsString::from)
+                    .into_iter()
+                    .chain([path.into()])
+                    .collect(),
+            ))
+        }
+    }
+}
+
+/// Reads a `#!` line as Linux does: a program, and all the rest as one argument. The script is not
+/// executed itself, so that it also runs from a `noexec` mount.
+fn interpreter(script: &str) -> (&str, Option<&str>) {
+    let Some(line) = script
+        .lines()
+        .next()
+        .and_then(|line| line.strip_prefix("#!"))
+    else {
+        return ("/bin/sh", Some("-e"));
+    };
+    match line.trim().split_once([' ', '\t']) {
+        Some((program, option)) => (program, Some(option.trim_start())),
+        None => (line.trim(), None),
+    }
+}
+
+fn write_aside(path: &Path, text: &str) -> Result<(), Halt> {
+    fs::write(path, text)
+        .map_err(|error| Halt::transient(format!("cannot write {}: {error}", path.display())))
+}
+
+/// Feeds the log, first looking for sensitive outputs that the task has written so far.
+struct TaskOutput<'a> {
+    log: &'a mut Log,
+    output: &'a Path,
+    sensitive: &'a [String],
+}
+
+impl TaskOutput<'_> {
+    fn learn_sensitive_outputs(&mut self) {
+        if self.sensitive.is_empty() {
+            return;
+        }
+        for (name, value) in outputs::salvage(&outputs::read(self.output).unwrap_or_default()) {
+            if self.sensitive.contains(&name) {
+                self.log.masks.add_json(&value);
+            }
+        }
+    }
+}
+
+impl Sink for TaskOutput<'_> {
+    fn linger(&self) -> Duration {
+        if self.sensitive.is_empty() {
+            process::LINGER
+        } else {
+            SENSITIVE_LINGER
+        }
+    }
+
+    async fn write(&mut self, bytes: &[u8]) {
+        self.learn_sensitive_outputs();
+        self.log.write(bytes).await;
+    }
+}

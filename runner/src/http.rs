@@ -1,0 +1,135 @@
+//! The HTTP clients of probes and webhooks.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use reqwest::{
+    Certificate, Client, Method, RequestBuilder, Response, Url,
+    header::{HeaderMap, HeaderName, HeaderValue},
+    redirect,
+};
+use tokio::sync::OnceCell;
+
+use crate::{error::root_cause, scratch::blocking};
+
+const MAX_CLIENTS: usize = 256;
+
+/// Whether a request goes through the proxy that the runner's environment names.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Route {
+    Direct,
+    SystemProxy,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Trust {
+    /// For plain HTTP, which has to work on a machine with no certificates.
+    Nobody,
+    System,
+    Only(String),
+}
+
+/// A request that cannot be sent as it is written. Values are left out: they may be secret.
+#[derive(Debug, thiserror::Error)]
+pub enum RequestError {
+    #[error("`url` is not an http or https URL")]
+    Url,
+    #[error("`{0}` is not a valid header name")]
+    HeaderName(String),
+    #[error("the value of the header `{0}` holds a line break or another control character")]
+    HeaderValue(String),
+    #[error("`ca` holds no PEM certificate")]
+    Ca,
+    #[error("cannot set up TLS: {0}")]
+    Tls(String),
+}
+
+/// One client for each way to connect, made at first use: loading certificates is slow.
+#[derive(Default)]
+pub struct Clients(Mutex<HashMap<(Route, Trust), SharedClient>>);
+
+type SharedClient = Arc<OnceCell<Client>>;
+
+impl Clients {
+    /// A request that follows no redirect, on a connection of its own.
+    pub async fn request(
+        &self,
+        route: Route,
+        method: Method,
+        url: &str,
+        ca: Option<&str>,
+    ) -> Result<RequestBuilder, RequestError> {
+        let url = Url::parse(url).map_err(|_| RequestError::Url)?;
+        let trust = match (url.scheme(), ca) {
+            ("http", _) => Trust::Nobody,
+            ("https", None) => Trust::System,
+            ("https", Some(pem)) => Trust::Only(pem.to_owned()),
+            _ => return Err(RequestError::Url),
+        };
+        let cell = {
+            let mut clients = self.0.lock();
+            if clients.len() > MAX_CLIENTS {
+                clients.clear();
+            }
+            clients.entry((route, trust.clone())).or_default().clone()
+        };
+        let client = cell
+            .get_or_try_init(|| blocking(move || build(route, &trust)))
+            .await?;
+        Ok(client.request(method, url))
+    }
+}
+
+fn build(route: Route, trust: &Trust) -> Result<Client, RequestError> {
+    // This fails only if a provider is installed already.
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but is the one provider linked"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = Client::builder()
+        .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .pool_max_idle_per_host(0);
+    if route == Route::Direct {
+        builder = builder.no_proxy();
+    }
+    builder = match trust {
+        Trust::Nobody => builder.tls_certs_only([]),
+        Trust::System => builder,
+        Trust::Only(pem) => match Certificate::from_pem_bundle(pem.as_bytes()) {
+            Ok(certificates) if !certificates.is_empty() => builder.tls_certs_only(certificates),
+            _ => return Err(RequestError::Ca),
+        },
+    };
+    builder
+        .build()
+        .map_err(|error| RequestError::Tls(root_cause(&error)))
+}
+
+pub fn header_map(headers: &BTreeMap<String, String>) -> Result<HeaderMap, RequestError> {
+    let parse = |(name, value): (&String, &String)| {
+        let parsed =
+            HeaderName::try_from(name).map_err(|_| RequestError::HeaderName(name.clone()))?;
+        let value = HeaderValue::from_bytes(value.as_bytes());
+        Ok((
+            parsed,
+            value.map_err(|_| RequestError::HeaderValue(name.clone()))?,
+        ))
+    };
+    headers.iter().map(parse).collect()
+}
+
+/// The start of a response's body: about `limit` bytes, or all of it if it is shorter.
+pub async fn body_start(mut response: Response, limit: usize) -> reqwest::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while body.len() < limit
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}

@@ -1,0 +1,109 @@
+//! The way to the scheduler, for all that outlives any one stream.
+
+use std::time::Duration;
+
+use tokio::sync::{mpsc::UnboundedSender, watch};
+use tokio_util::sync::CancellationToken;
+use tonic::{Code, Status};
+use windlass_proto::{
+    connect::Authorized,
+    v1::{RunnerMessage, runner_message::Body},
+};
+
+use crate::archive::ArchiveError;
+
+/// The sending end of one stream. Logs have a window, and all else is bounded by the work held.
+#[derive(Clone)]
+pub struct Outbox(pub UnboundedSender<RunnerMessage>);
+
+impl Outbox {
+    /// If the stream has ended, the message is dropped: what matters is repeated on the next.
+    pub fn send(&self, body: Body) {
+        let _ = self.0.send(RunnerMessage { body: Some(body) });
+    }
+}
+
+/// A scheduler that has welcomed this runner.
+#[derive(Clone)]
+pub struct Attachment {
+    pub outbox: Outbox,
+    /// A connection of its own, so that a large archive never holds up a heartbeat.
+    pub blobs: Authorized,
+}
+
+/// The current attachment, if there is one.
+#[derive(Default)]
+pub struct Link {
+    current: watch::Sender<Option<Attachment>>,
+    closed: CancellationToken,
+}
+
+impl Link {
+    pub fn set(&self, attachment: Option<Attachment>) {
+        self.current.send_replace(attachment);
+    }
+
+    /// Says that no attachment will come again, so that transfers do not wait for one.
+    pub fn close(&self) {
+        self.closed.cancel();
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.current.borrow().is_some()
+    }
+
+    pub fn send(&self, body: Body) {
+        if let Some(attachment) = &*self.current.borrow() {
+            attachment.outbox.send(body);
+        }
+    }
+
+    /// Makes a call to `Blobs`, again and again through any outage.
+    pub async fn transfer<T, F>(&self, call: impl Fn(Authorized) -> F) -> Result<T, ArchiveError>
+    where
+        F: Future<Output = Result<T, ArchiveError>>,
+    {
+        let mut current = self.current.subscribe();
+        let mut pause = Duration::from_millis(50);
+        loop {
+            let blobs = current
+                .borrow_and_update()
+                .as_ref()
+                .map(|attached| attached.blobs.clone());
+            let Some(blobs) = blobs else {
+                if self
+                    .closed
+                    .run_until_cancelled(current.changed())
+                    .await
+                    .is_none()
+                {
+                    let refused =
+                        Status::unauthenticated("the runner's token is no longer accepted");
+                    return Err(ArchiveError::Transfer(refused));
+                }
+                continue;
+            };
+            let outcome = tokio::select! {
+                outcome = call(blobs) => outcome,
+                _ = current.changed() => continue,
+            };
+            match outcome {
+                Err(ArchiveError::Transfer(status)) if is_outage(status.code()) => {
+                    tracing::debug!(%status, "an archive's transfer failed, and will be repeated");
+                }
+                outcome => return outcome,
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_secs(5));
+        }
+    }
+}
+
+/// A broken connection surfaces under several codes, depending on when it broke.
+fn is_outage(code: Code) -> bool {
+    use Code::{Aborted, Cancelled, DeadlineExceeded, Internal, Unavailable, Unknown};
+    matches!(
+        code,
+        Unavailable | Unknown | Cancelled | Internal | DeadlineExceeded | Aborted
+    )
+}

@@ -1,0 +1,160 @@
+//! `windlass-runner`.
+
+use std::{fs, io, io::IsTerminal, path::PathBuf, process::ExitCode};
+
+use anyhow::Context;
+use clap::Parser;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+use windlass_runner::{Config, Environment};
+
+/// Executes the tasks and health checks of a Windlass scheduler.
+///
+/// The first SIGTERM or SIGINT lets running tasks finish; a second stops them.
+#[derive(Parser)]
+#[command(name = "windlass-runner", version)]
+struct Flags {
+    /// The scheduler's address; several are tried in turn
+    #[arg(
+        long,
+        env = "WINDLASS_SCHEDULER",
+        value_name = "URL",
+        value_delimiter = ','
+    )]
+    #[arg(default_value = "http://127.0.0.1:7420")]
+    scheduler: Vec<String>,
+    /// A copy of `runner.token` from the scheduler's data directory
+    #[arg(long, env = "WINDLASS_TOKEN_FILE", value_name = "FILE")]
+    token_file: PathBuf,
+    /// Holds this runner's identity, journal and workspaces
+    #[arg(long, env = "WINDLASS_DATA_DIR", value_name = "DIR")]
+    data_dir: PathBuf,
+    /// A label for `runnerSelector` to match; may be repeated
+    #[arg(long, env = "WINDLASS_LABEL", value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
+    label: Vec<(String, String)>,
+    /// How many attempts run at once
+    #[arg(long, env = "WINDLASS_SLOTS", value_name = "N", default_value_t = Config::DEFAULT_SLOTS)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    slots: u32,
+    /// A name for people [default: the host's]
+    #[arg(long, env = "WINDLASS_NAME")]
+    name: Option<String>,
+    /// A variable of the runner's that tasks see too; may be repeated
+    #[arg(long, env = "WINDLASS_PASS_ENV", value_name = "NAME", value_delimiter = ',', value_parser = variable)]
+    pass_env: Vec<String>,
+    /// With less free space than this, no work is taken
+    #[arg(long, env = "WINDLASS_MIN_FREE_DISK", value_name = "SIZE", default_value = "256MiB", value_parser = size)]
+    min_free_disk: u64,
+}
+
+fn label(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    windlass_spec::check_label_key(key)?;
+    Ok((key.into(), value.into()))
+}
+
+fn variable(text: &str) -> Result<String, &'static str> {
+    if text.contains('=') {
+        return Err(
+            "give the variable's name alone; its value comes from the runner's environment",
+        );
+    }
+    Ok(text.into())
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let number = text[..text.len() - unit.len()].parse::<u64>().ok();
+    let power = ["", "KiB", "MiB", "GiB", "TiB"]
+        .into_iter()
+        .position(|known| known.eq_ignore_ascii_case(unit));
+    let bytes = number
+        .zip(power)
+        .and_then(|(number, power)| number.checked_mul(1 << (10 * power)));
+    bytes.ok_or("write a number of bytes, or one with KiB, MiB, GiB or TiB")
+}
+
+fn main() -> ExitCode {
+    let flags = Flags::parse();
+    let filter = EnvFilter::try_from_env("WINDLASS_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        // It would report a failed write to stderr on stderr, and panic when the disk is full.
+        .log_internal_errors(false)
+        .init();
+    match serve(flags) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+#[tokio::main]
+async fn serve(flags: Flags) -> anyhow::Result<()> {
+    let token = fs::read_to_string(&flags.token_file)
+        .with_context(|| format!("cannot read the token file {}", flags.token_file.display()))?;
+    let config = Config {
+        name: flags.name,
+        labels: flags.label.into_iter().collect(),
+        slots: flags.slots,
+        environment: Environment::Minimal {
+            pass: flags.pass_env,
+        },
+        min_free_disk: flags.min_free_disk,
+        ..Config::new(flags.scheduler, token, flags.data_dir)
+    };
+    // Each health check in flight takes a descriptor. With fewer, they take turns.
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(16_384)), hard);
+    }
+
+    let (drain, abort) = (CancellationToken::new(), CancellationToken::new());
+    let (mut term, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    let steps = [
+        (
+            drain.clone(),
+            "draining: running tasks will finish; a second signal stops them",
+        ),
+        (abort.clone(), "stopping running tasks"),
+    ];
+    tokio::spawn(async move {
+        for (step, message) in steps {
+            tokio::select! {
+                _ = term.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+            tracing::info!("{message}");
+            step.cancel();
+        }
+    });
+    Ok(windlass_runner::run(config, drain, abort).await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_is_bytes_or_has_a_binary_unit() {
+        assert_eq!(
+            ["0", "2KiB", "1gib"].map(size),
+            [Ok(0), Ok(2048), Ok(1 << 30)]
+        );
+        assert!(
+            ["", "MiB", "1.5GiB", "-1", "99999999999TiB"]
+                .map(size)
+                .iter()
+                .all(Result::is_err)
+        );
+    }
+}

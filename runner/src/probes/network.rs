@@ -1,0 +1,123 @@
+//! The probes that open a connection.
+
+use std::collections::BTreeMap;
+
+use memchr::memmem;
+use reqwest::Method;
+use tokio::net::TcpStream;
+use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
+use tonic_health::pb::{
+    HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
+};
+
+use super::Finding;
+use crate::{
+    error::root_cause,
+    http::{self, Clients, RequestError, Route},
+    scratch::blocking,
+};
+
+/// How much of a body is searched for `expectBody`.
+const BODY_BYTES: usize = 1 << 20;
+
+pub async fn tcp(address: &str) -> Finding {
+    match TcpStream::connect(address).await {
+        Ok(_) => Finding::pass(format!("connected to {address}")),
+        Err(error) => Finding::fail(format!("cannot connect to {address}: {error}")),
+    }
+}
+
+/// What an HTTP answer has to be.
+pub struct Expected<'a> {
+    /// Empty for 200 to 399.
+    pub status: &'a [u16],
+    pub body: Option<&'a str>,
+}
+
+pub async fn http(
+    clients: &Clients,
+    url: &str,
+    headers: &BTreeMap<String, String>,
+    ca: Option<&str>,
+    expected: Expected<'_>,
+) -> Finding {
+    let request = async {
+        let request = clients.request(Route::Direct, Method::GET, url, ca).await?;
+        Ok::<_, RequestError>(request.headers(http::header_map(headers)?))
+    };
+    let request = match request.await {
+        Ok(request) => request,
+        Err(error) => return Finding::hopeless(error.to_string()),
+    };
+    let failed = |error: reqwest::Error| {
+        Finding::fail(format!("GET {url}: {}", root_cause(&error.without_url())))
+    };
+    let response = match request.send().await {
+        Ok(response) => response,
+        Err(error) => return failed(error),
+    };
+    let answered = format!("GET {url} answered {}", response.status());
+    let status = response.status().as_u16();
+    if !(expected.status.contains(&status)
+        || expected.status.is_empty() && (200..400).contains(&status))
+    {
+        return Finding::fail(answered);
+    }
+    let Some(text) = expected.body else {
+        return Finding::pass(answered);
+    };
+    match http::body_start(response, BODY_BYTES).await {
+        Ok(body) if memmem::find(&body, text.as_bytes()).is_some() => Finding::pass(answered),
+        Ok(_) => Finding::fail(format!("{answered}, without `{text}` in its body")),
+        Err(error) => failed(error),
+    }
+}
+
+pub async fn grpc(address: &str, service: &str, tls: bool, ca: Option<&str>) -> Finding {
+    let scheme = if tls { "https" } else { "http" };
+    let Ok(mut endpoint) = Endpoint::from_shared(format!("{scheme}://{address}")) else {
+        return Finding::hopeless(format!("`{address}` is not HOST:PORT"));
+    };
+    if tls {
+        let config = match ca {
+            Some(pem) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)),
+            None => ClientTlsConfig::new().with_native_roots(),
+        };
+        endpoint = match blocking(move || endpoint.tls_config(config)).await {
+            Ok(endpoint) => endpoint,
+            Err(error) => {
+                return Finding::hopeless(format!("cannot set up TLS: {}", root_cause(&error)));
+            }
+        };
+    }
+    let channel = match endpoint.connect().await {
+        Ok(channel) => channel,
+        Err(error) => {
+            return Finding::fail(format!(
+                "cannot connect to {address}: {}",
+                root_cause(&error)
+            ));
+        }
+    };
+    match HealthClient::new(channel)
+        .check(HealthCheckRequest {
+            service: service.to_owned(),
+        })
+        .await
+    {
+        Ok(response) => {
+            let status = response.into_inner().status();
+            let message = format!("{address} is {}", status.as_str_name());
+            if status == ServingStatus::Serving {
+                Finding::pass(message)
+            } else {
+                Finding::fail(message)
+            }
+        }
+        Err(status) => Finding::fail(format!(
+            "{address} answered {:?}: {}",
+            status.code(),
+            status.message()
+        )),
+    }
+}

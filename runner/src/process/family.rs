@@ -1,0 +1,182 @@
+//! Finding and ending all that descends from a process, through `/proc`.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep};
+
+use super::environment::{ATTEMPT_MARKER, RUNNER_MARKER};
+use crate::ids::RunnerId;
+
+/// How long to go on killing. A process that is stuck in the kernel outlasts any signal.
+const KILL_PATIENCE: Duration = Duration::from_secs(5);
+
+static BOOT_ID: LazyLock<String> =
+    LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
+
+/// The leader of a process group, named so that a later owner of its pid is not mistaken for it.
+#[derive(Clone, prost::Message)]
+pub struct Root {
+    #[prost(int32, tag = "1")]
+    pid: i32,
+    #[prost(uint64, tag = "2")]
+    start_ticks: u64,
+    #[prost(string, tag = "3")]
+    boot_id: String,
+}
+
+impl Root {
+    pub(super) fn of(pid: Pid) -> Self {
+        let start_ticks = Stat::read(pid.as_raw()).map_or(0, |stat| stat.start_ticks);
+        Self {
+            pid: pid.as_raw(),
+            start_ticks,
+            boot_id: BOOT_ID.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Stat {
+    pid: i32,
+    parent: i32,
+    group: i32,
+    start_ticks: u64,
+    zombie: bool,
+}
+
+impl Stat {
+    fn read(pid: i32) -> Option<Self> {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // The program's name comes first, in brackets, and may hold anything.
+        let after_name = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
+        let fields: Vec<_> = after_name.split_ascii_whitespace().take(20).collect();
+        Some(Self {
+            pid,
+            zombie: matches!(*fields.first()?, "Z" | "X"),
+            parent: fields.get(1)?.parse().ok()?,
+            group: fields.get(2)?.parse().ok()?,
+            start_ticks: fields.get(19)?.parse().ok()?,
+        })
+    }
+}
+
+/// The processes that carry a marker, and those related to them by descent or by group.
+#[derive(Clone)]
+pub struct Family(Arc<Tracing>);
+
+struct Tracing {
+    runner: RunnerId,
+    is_marker: Box<dyn Fn(&str) -> bool + Send + Sync>,
+    groups: HashSet<i32>,
+    /// Members by pid, with their start. They stay members when the link to them is gone.
+    known: Mutex<HashMap<i32, u64>>,
+}
+
+impl Family {
+    pub fn new(
+        runner: &RunnerId,
+        roots: impl IntoIterator<Item = Root>,
+        is_marker: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        let this_boot = roots.into_iter().filter(|root| root.boot_id == *BOOT_ID);
+        let known: HashMap<_, _> = this_boot.map(|root| (root.pid, root.start_ticks)).collect();
+        Self(Arc::new(Tracing {
+            runner: runner.clone(),
+            is_marker: Box::new(is_marker),
+            groups: known.keys().copied().collect(),
+            known: Mutex::new(known),
+        }))
+    }
+
+    /// The living members that are not in `group`.
+    pub(super) async fn outside(&self, group: Pid) -> Vec<Pid> {
+        let outside = self
+            .living()
+            .await
+            .into_iter()
+            .filter(|stat| stat.group != group.as_raw());
+        outside.map(|stat| Pid::from_raw(stat.pid)).collect()
+    }
+
+    pub(super) async fn gone(&self) {
+        let mut pause = Duration::from_millis(5);
+        while !self.living().await.is_empty() {
+            sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_millis(200));
+        }
+    }
+
+    /// Kills every member, and those that they fork meanwhile.
+    pub async fn kill(&self) {
+        let deadline = Instant::now() + KILL_PATIENCE;
+        loop {
+            let living = self.living().await;
+            if living.is_empty() {
+                return;
+            }
+            if Instant::now() > deadline {
+                return tracing::warn!(processes = living.len(), "some processes outlived KILL");
+            }
+            for stat in living {
+                let _ = kill(Pid::from_raw(stat.pid), Signal::SIGKILL);
+            }
+            sleep(Duration::from_millis(5)).await;
+        }
+    }
+
+    async fn living(&self) -> Vec<Stat> {
+        let tracing = self.0.clone();
+        tokio::task::spawn_blocking(move || tracing.scan())
+            .await
+            .unwrap_or_default()
+    }
+}
+
+impl Tracing {
+    fn scan(&self) -> Vec<Stat> {
+        let mut known = self.known.lock();
+        let (mut members, mut others): (Vec<_>, Vec<_>) = fs::read_dir("/proc")
+            .into_iter()
+            .flatten()
+            .filter_map(|entry| Stat::read(entry.ok()?.file_name().to_str()?.parse().ok()?))
+            .filter(|stat| stat.pid != Pid::this().as_raw())
+            .partition(|stat| {
+                known.get(&stat.pid) == Some(&stat.start_ticks) || self.marks(stat.pid)
+            });
+        let mut next = 0;
+        while let Some(&member) = members.get(next) {
+            // A group's number can be reused too, so it counts only while a member is in it.
+            let group = self.groups.get(&member.group);
+            let related = |stat: &mut Stat| stat.parent == member.pid || group == Some(&stat.group);
+            members.extend(others.extract_if(.., related));
+            next += 1;
+        }
+        known.extend(members.iter().map(|stat| (stat.pid, stat.start_ticks)));
+        members.retain(|stat| !stat.zombie);
+        members
+    }
+
+    fn marks(&self, pid: i32) -> bool {
+        let Ok(environment) = fs::read(format!("/proc/{pid}/environ")) else {
+            return false;
+        };
+        let environment = String::from_utf8_lossy(&environment);
+        let value = |name: &str| {
+            environment
+                .split('\0')
+                .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+        };
+        value(RUNNER_MARKER) == Some(self.runner.as_str())
+            && value(ATTEMPT_MARKER).is_some_and(&self.is_marker)
+    }
+}

@@ -1,0 +1,62 @@
+//! What attempts, checks and resolutions share.
+
+use std::{env, sync::Arc};
+
+use tokio_util::task::TaskTracker;
+
+use crate::{
+    Config,
+    attempt::ArchiveCache,
+    data_dir::DataDir,
+    http::Clients,
+    ids::RunnerId,
+    journal::Journal,
+    link::Link,
+    probes::Permits,
+    process::{Variables, base_variables},
+    scratch::Scratch,
+};
+
+pub struct Services {
+    pub runner: RunnerId,
+    pub journal: Journal,
+    pub link: Link,
+    pub scratch: Scratch,
+    pub archives: ArchiveCache,
+    /// What every child process starts from.
+    pub variables: Variables,
+    pub http: Clients,
+    pub probe_permits: Permits,
+    /// Checks and resolutions, which the runner waits for before it exits.
+    pub errands: TaskTracker,
+}
+
+impl Services {
+    pub fn new(config: &Config, data: &DataDir, journal: Journal) -> Arc<Self> {
+        Arc::new(Self {
+            runner: data.runner.clone(),
+            journal,
+            link: Link::default(),
+            scratch: Scratch::new(data.path.join("scratch")),
+            archives: ArchiveCache::default(),
+            variables: base_variables(
+                &config.environment,
+                env::vars_os(),
+                &config.token,
+                &data.runner,
+            ),
+            http: Clients::default(),
+            probe_permits: Permits::default(),
+            errands: TaskTracker::new(),
+        })
+    }
+
+    /// Services on a temporary data directory, attached to nothing.
+    #[cfg(test)]
+    pub fn temporary() -> (Arc<Self>, tempfile::TempDir) {
+        let dir = tempfile::tempdir().unwrap();
+        let (data, journal) = DataDir::open(dir.path()).unwrap();
+        let config = Config::new(Vec::new(), "token".into(), dir.path().into());
+        (Self::new(&config, &data, journal), dir)
+    }
+}

@@ -1,0 +1,163 @@
+//! Staying attached to a scheduler: dialling, the lease, and what comes down the stream.
+
+mod attempts;
+mod logs;
+mod stream;
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+pub use attempts::Attempts;
+use tokio::{
+    sync::{Notify, watch},
+    time::{Instant, sleep, sleep_until},
+};
+use tonic::transport::Endpoint;
+use windlass_proto::{
+    connect::{self, Bearer},
+    v1::Hello,
+};
+
+use self::stream::{End, Stream};
+use crate::{Config, RunnerError, drivers, services::Services, source::Sources};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// How often an outage that goes on is mentioned.
+const REMINDER: Duration = Duration::from_secs(60);
+
+/// The schedulers to dial, and the token for them.
+pub struct Schedulers {
+    endpoints: Vec<(String, Endpoint)>,
+    bearer: Bearer,
+}
+
+impl Schedulers {
+    pub fn new(config: &Config) -> Result<Self, RunnerError> {
+        let parse = |address: &String| Ok((address.clone(), connect::endpoint(address)?));
+        let endpoints: Vec<_> = config
+            .schedulers
+            .iter()
+            .map(parse)
+            .collect::<Result<_, RunnerError>>()?;
+        if endpoints.is_empty() {
+            return Err(RunnerError::NoScheduler);
+        }
+        Ok(Self {
+            endpoints,
+            bearer: Bearer::new(&config.token)?,
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Lease {
+    /// When the last message was sent that the scheduler has answered.
+    from: Instant,
+    until: Instant,
+}
+
+pub struct Session {
+    pub services: Arc<Services>,
+    pub attempts: Arc<Attempts>,
+    sources: Arc<Sources>,
+    endpoints: Vec<(String, Endpoint)>,
+    bearer: Bearer,
+    /// The parts of `hello` that never change.
+    hello: Hello,
+    lease: watch::Sender<Option<Lease>>,
+    beat_now: Notify,
+}
+
+impl Session {
+    pub fn new(config: Config, schedulers: Schedulers, services: Arc<Services>) -> Self {
+        let host = || {
+            nix::unistd::gethostname()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
+        let hello = Hello {
+            runner_id: services.runner.to_string(),
+            name: config.name.unwrap_or_else(host),
+            labels: config.labels,
+            kinds: drivers::kinds(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            ..Hello::default()
+        };
+        Self {
+            attempts: Attempts::new(services.clone(), config.slots),
+            sources: Arc::new(Sources::new(services.clone())),
+            services,
+            endpoints: schedulers.endpoints,
+            bearer: schedulers.bearer,
+            hello,
+            lease: watch::Sender::new(None),
+            beat_now: Notify::new(),
+        }
+    }
+
+    /// Dials the schedulers in turn for ever, unless one refuses the token.
+    pub async fn stay_attached(&self) -> RunnerError {
+        let mut pause = FIRST_PAUSE;
+        let mut mentioned: Option<Instant> = None;
+        loop {
+            for (address, endpoint) in &self.endpoints {
+                let dialled = Instant::now();
+                let end = match Stream::open(self, endpoint).await {
+                    Ok(stream) => {
+                        tracing::info!(scheduler = address, runner = %self.services.runner, "attached");
+                        let end = stream.serve().await;
+                        mentioned = None;
+                        if dialled.elapsed() > LONGEST_PAUSE {
+                            pause = FIRST_PAUSE;
+                        }
+                        end
+                    }
+                    Err(end) => end,
+                };
+                match end {
+                    End::Refused(reason) => {
+                        return RunnerError::Refused {
+                            address: address.clone(),
+                            reason,
+                        };
+                    }
+                    End::Lost(cause) if mentioned.is_none_or(|at| at.elapsed() > REMINDER) => {
+                        tracing::warn!(scheduler = address, cause, "not attached; trying again");
+                        mentioned = Some(Instant::now());
+                    }
+                    End::Lost(cause) => tracing::debug!(scheduler = address, cause, "not attached"),
+                }
+            }
+            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    /// Stops the repeatable attempts each time that the lease ends.
+    pub async fn enforce_lease(&self) -> Infallible {
+        let mut lease = self.lease.subscribe();
+        loop {
+            let current = *lease.borrow_and_update();
+            if let Some(Lease { until, .. }) = current {
+                tokio::select! {
+                    biased;
+                    () = sleep_until(until) => self.attempts.lease_ended(),
+                    _ = lease.changed() => continue,
+                }
+            }
+            let _ = lease.changed().await;
+        }
+    }
+
+    /// Resolves when the scheduler has read all that was sent before this call.
+    pub async fn round_trip(&self) {
+        let now = Instant::now();
+        self.beat_now.notify_one();
+        let answered = |lease: &Option<Lease>| lease.is_some_and(|lease| lease.from >= now);
+        let _ = self.lease.subscribe().wait_for(answered).await;
+    }
+}
+
+#[cfg(test)]
+mod tests;
