@@ -20,6 +20,8 @@ mod scratch;
 mod services;
 mod session;
 mod source;
+#[cfg(test)]
+mod testing;
 
 pub use config::{Config, Environment};
 pub use error::RunnerError;

@@ -35,6 +35,14 @@ pub struct Root {
 }
 
 impl Root {
+    #[cfg(test)]
+    pub(super) fn started_earlier(self) -> Self {
+        Self {
+            start_ticks: self.start_ticks - 1,
+            ..self
+        }
+    }
+
     pub(super) fn of(pid: Pid) -> Self {
         let start_ticks = Stat::read(pid.as_raw()).map_or(0, |stat| stat.start_ticks);
         Self {
