@@ -108,7 +108,7 @@ pub fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> io::Result<T>) -> io:
     let filled = fill(&file).and_then(|value| {
         file.sync_data()?;
         fs::rename(&draft, path)?;
-        File::open(path.parent().unwrap_or(path))?.sync_all()?;
+        sync_parent(path)?;
         Ok(value)
     });
     if filled.is_err() {
@@ -116,6 +116,11 @@ pub fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> io::Result<T>) -> io:
         let _ = fs::remove_file(&draft);
     }
     filled
+}
+
+/// Makes the name `path` durable.
+pub fn sync_parent(path: &Path) -> io::Result<()> {
+    File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 
 /// The bytes that can still be written to the file system of `path`.

@@ -10,6 +10,9 @@ use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 use windlass_runner::{Config, Environment};
 
+/// The verifier would log an error for each try of a check whose certificate is not trusted.
+const DEFAULT_LOG: &str = "info,rustls_platform_verifier=off";
+
 /// Executes the tasks and health checks of a Windlass scheduler.
 ///
 /// The first SIGTERM or SIGINT lets running tasks finish; a second stops them.
@@ -78,7 +81,8 @@ fn size(text: &str) -> Result<u64, &'static str> {
 
 fn main() -> ExitCode {
     let flags = Flags::parse();
-    let filter = EnvFilter::try_from_env("WINDLASS_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
+    let filter =
+        EnvFilter::try_from_env("WINDLASS_LOG").unwrap_or_else(|_| EnvFilter::new(DEFAULT_LOG));
     tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false)

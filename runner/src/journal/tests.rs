@@ -1,4 +1,4 @@
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{fs, os::unix::fs::PermissionsExt, sync::atomic::Ordering};
 
 use tempfile::{TempDir, tempdir};
 use windlass_proto::v1::attempt_result::Done;
@@ -270,4 +270,21 @@ async fn while_the_disk_fails_nothing_starts_and_nothing_is_lost() {
     assert_eq!(journal.reports(), [Body::Result(result)]);
     assert_eq!(backlog(&journal, &id), [(0, "line\n".into())]);
     assert!(!journal.holds(&refused));
+}
+
+#[tokio::test]
+async fn a_journal_with_nothing_to_hold_recovers_without_free_space() {
+    let (journal, dir) = fresh();
+    let id = started(&journal, "a").await;
+    fs::create_dir(dir.path().join("journal.new")).unwrap();
+    journal.shared.state.lock().stale = true;
+    assert!(!journal.written(true).await);
+    journal.end(&id, done(""));
+    assert!(journal.settle(&id));
+    while journal.is_failing() {
+        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    }
+    let next = started(&journal, "b").await;
+    drop(journal);
+    assert_eq!(Journal::open(dir.path()).unwrap().unsettled(), [next]);
 }

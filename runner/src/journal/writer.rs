@@ -45,6 +45,7 @@ impl Writer {
         loop {
             let batch = self.next_batch();
             let outcome = match batch.rewrite {
+                Some(_) if batch.events.is_empty() => self.truncate(),
                 Some(log_weight) => self.rewrite(&batch.events, log_weight),
                 None => self.append(&batch),
             };
@@ -116,6 +117,18 @@ impl Writer {
             self.due
                 .get_or_insert_with(|| Instant::now() + RESULT_SYNC_DELAY);
         }
+        Ok(())
+    }
+
+    /// Needs no free space, so a journal that has filled its disk recovers once all is delivered.
+    fn truncate(&mut self) -> io::Result<()> {
+        // Opened anew: a rewrite that failed after its rename has left another file at the path.
+        let file = File::options().read(true).write(true).open(&self.path)?;
+        let length = frames::header().len() as u64;
+        file.set_len(length)?;
+        file.sync_data()?;
+        data_dir::sync_parent(&self.path)?;
+        (self.file, self.length, self.base_length, self.due) = (Arc::new(file), length, 0, None);
         Ok(())
     }
 
