@@ -99,11 +99,17 @@ impl Link {
     }
 }
 
-/// A broken connection surfaces under several codes, depending on when it broke.
+/// A broken connection surfaces under several codes, depending on when it broke. Sizes are checked
+/// before an upload, so `ResourceExhausted` is a scheduler that is short of disk.
 fn is_outage(code: Code) -> bool {
-    use Code::{Aborted, Cancelled, DeadlineExceeded, Internal, Unavailable, Unknown};
     matches!(
         code,
-        Unavailable | Unknown | Cancelled | Internal | DeadlineExceeded | Aborted
+        Code::Unavailable
+            | Code::Unknown
+            | Code::Cancelled
+            | Code::Internal
+            | Code::DeadlineExceeded
+            | Code::Aborted
+            | Code::ResourceExhausted
     )
 }

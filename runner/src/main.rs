@@ -4,7 +4,10 @@ use std::{fs, io, io::IsTerminal, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
 use clap::Parser;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::{
+    resource::{Resource, getrlimit, setrlimit},
+    signal::Signal,
+};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
@@ -118,6 +121,9 @@ async fn serve(flags: Flags) -> anyhow::Result<()> {
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(16_384)), hard);
     }
+
+    // With a handler, a limit on file size fails a write as a full disk does, and kills nothing.
+    let _file_too_large = signal(SignalKind::from_raw(Signal::SIGXFSZ as i32))?;
 
     let (drain, abort) = (CancellationToken::new(), CancellationToken::new());
     let (mut term, mut interrupt) = (
