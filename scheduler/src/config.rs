@@ -6,6 +6,10 @@ use std::{
     time::Duration,
 };
 
+use windlass_spec::limits;
+
+use crate::{SchedulerError, store::LogLimits};
+
 /// What a scheduler is started with.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -46,5 +50,38 @@ impl Config {
             log_budget: 4 << 30,
             min_free_disk: 64 << 20,
         }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), SchedulerError> {
+        let loopback = self.listen.ip().to_canonical().is_loopback();
+        if !loopback && self.tls.is_none() && !self.allow_plaintext {
+            return Err(SchedulerError::Plaintext(self.listen));
+        }
+        if !(Duration::from_millis(100)..=Duration::from_hours(24)).contains(&self.lease) {
+            return Err(SchedulerError::Lease(self.lease));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn log_limits(&self) -> LogLimits {
+        LogLimits {
+            attempt: limits::LOG_BYTES,
+            total: self.log_budget,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plaintext_beyond_loopback_must_be_asked_for() {
+        let mut config = Config::new("unused");
+        config.check().unwrap();
+        config.listen = (Ipv4Addr::UNSPECIFIED, 0).into();
+        assert!(matches!(config.check(), Err(SchedulerError::Plaintext(_))));
+        config.allow_plaintext = true;
+        config.check().unwrap();
     }
 }

@@ -1,58 +1,27 @@
-//! The Windlass scheduler.
+//! The Windlass scheduler: the gRPC API, the runners' streams and the store, around the decisions
+//! of `windlass-core`.
+//!
+//! [`start`] runs one on the current Tokio runtime. It installs no signal handler and no tracing
+//! subscriber.
 
+mod api;
 mod config;
-
-use std::{net::SocketAddr, path::Path};
+mod data_dir;
+mod digest;
+mod engine;
+mod error;
+mod random;
+mod refusal;
+mod restore;
+mod scheduler;
+mod sessions;
+mod store;
+#[cfg(test)]
+mod tests;
 
 pub use config::{Config, Tls};
-
-/// Why a scheduler could not start, go on, or be restored.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum SchedulerError {
-    /// The engine is yet to be written.
-    #[error("this build of the scheduler has no engine")]
-    NoEngine,
-}
-
-/// A scheduler that is serving.
-pub struct Scheduler {
-    address: SocketAddr,
-    admin_token: String,
-    runner_token: String,
-}
-
-/// Opens the data directory and starts serving.
-pub async fn start(_config: Config) -> Result<Scheduler, SchedulerError> {
-    Err(SchedulerError::NoEngine)
-}
-
-/// Makes `backup` the database of `data_dir`. Blocks.
-pub fn restore(_backup: &Path, _data_dir: &Path) -> Result<(), SchedulerError> {
-    Err(SchedulerError::NoEngine)
-}
-
-impl Scheduler {
-    /// Where it listens.
-    pub fn address(&self) -> SocketAddr {
-        self.address
-    }
-
-    /// The token for clients.
-    pub fn admin_token(&self) -> &str {
-        &self.admin_token
-    }
-
-    /// The token for runners.
-    pub fn runner_token(&self) -> &str {
-        &self.runner_token
-    }
-
-    /// Waits until it has stopped by itself, and says why. Safe to cancel.
-    pub async fn failed(&self) -> SchedulerError {
-        std::future::pending().await
-    }
-
-    /// Stops serving and unlocks the data directory.
-    pub async fn shutdown(self) {}
-}
+pub use data_dir::DataDirError;
+pub use error::SchedulerError;
+pub use restore::restore;
+pub use scheduler::{Scheduler, start};
+pub use store::StoreError;

@@ -1,0 +1,141 @@
+//! `Resources.List`.
+
+use std::ops::Bound;
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use tonic::Status;
+use windlass_core::{ConditionType, Name, Resource, Truth};
+use windlass_proto::v1;
+
+use super::{
+    Api, request,
+    resource_message::{self, Draft, PAGE_BYTES},
+};
+use crate::refusal::invalid;
+
+const CONDITIONS: [ConditionType; 4] = [
+    ConditionType::Ready,
+    ConditionType::HealthCheck,
+    ConditionType::Stalled,
+    ConditionType::Suspended,
+];
+
+pub(super) async fn list(
+    api: &Api,
+    it: v1::ListResourcesRequest,
+) -> Result<v1::ListResourcesResponse, Status> {
+    let scope = request::scope(&it.namespace);
+    let selector = request::selector(&it.selector)?;
+    let filter = request::given(it.condition)
+        .map(|text| Filter::parse(&text))
+        .transpose()?;
+    let size = request::page_size(it.page_size, 500, 5000)? as usize;
+    let first = Name::new(scope.as_deref().unwrap_or_default(), "");
+    let after = match request::given(it.page_token) {
+        Some(token) => last_listed(&token)
+            .ok_or_else(request::bad_page_token)?
+            .max(first),
+        None => first,
+    };
+
+    let read = api.engine.read(move |view| {
+        let in_scope = |it: &&Resource| {
+            scope
+                .as_ref()
+                .is_none_or(|scope| *scope == it.metadata().namespace)
+        };
+        let matching = (view.fleet.resources(Bound::Excluded(&after)))
+            .take_while(in_scope)
+            .filter(|it| selector.matches(&it.metadata().labels))
+            .filter(|it| filter.as_ref().is_none_or(|filter| filter.matches(it)));
+        let (mut drafts, mut bytes) = (Vec::new(), 0);
+        for resource in matching {
+            if drafts.len() == size || bytes >= PAGE_BYTES {
+                return Ok((drafts, true));
+            }
+            let draft = Draft::new(resource, it.omit_spec);
+            bytes += draft.size();
+            drafts.push(draft);
+        }
+        Ok((drafts, false))
+    });
+    let (drafts, more) = read.await?;
+    let mut drafts = drafts.into_iter();
+    let resources = resource_message::page(&mut drafts)?;
+    let last = resources.last().and_then(|last| last.metadata.as_ref());
+    let next_page_token = last
+        .filter(|_| more || drafts.len() > 0)
+        .map(|last| BASE64_URL_SAFE_NO_PAD.encode(format!("{}/{}", last.namespace, last.name)))
+        .unwrap_or_default();
+    Ok(v1::ListResourcesResponse {
+        resources,
+        next_page_token,
+    })
+}
+
+fn last_listed(token: &str) -> Option<Name> {
+    let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(token).ok()?).ok()?;
+    let (namespace, name) = text.split_once('/')?;
+    Some(Name::new(namespace, name))
+}
+
+/// A condition, and the status or the reason that it must have.
+#[derive(Debug)]
+struct Filter {
+    kind: ConditionType,
+    value: String,
+}
+
+impl Filter {
+    fn parse(text: &str) -> Result<Self, Status> {
+        let (kind, value) = text.split_once('=').unwrap_or((text, "True"));
+        let (kind, value) = (kind.trim(), value.trim().to_owned());
+        let known = CONDITIONS
+            .into_iter()
+            .find(|it| format!("{it:?}").eq_ignore_ascii_case(kind));
+        let is_word = !value.is_empty() && value.chars().all(char::is_alphanumeric);
+        match known {
+            Some(kind) if is_word => Ok(Self { kind, value }),
+            _ => Err(invalid(
+                "condition",
+                format!(
+                    "`{text}` is not TYPE, TYPE=STATUS or TYPE=REASON, with a TYPE among {CONDITIONS:?}"
+                ),
+            )),
+        }
+    }
+
+    fn matches(&self, resource: &Resource) -> bool {
+        let is = |word: &str| word.eq_ignore_ascii_case(&self.value);
+        let mut conditions = resource.status().conditions.iter();
+        conditions
+            .find(|it| it.kind == self.kind)
+            .is_some_and(|it| {
+                is(&it.reason)
+                    || is(match it.status {
+                        Truth::True => "True",
+                        Truth::False => "False",
+                        Truth::Unknown => "Unknown",
+                    })
+            })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filter_that_could_match_nothing_is_refused() {
+        assert_eq!(Filter::parse("ready").unwrap().value, "True");
+        for text in [
+            "Redy",
+            "Ready=",
+            "Ready!=True",
+            "Ready==True",
+            "Ready=False,Stalled",
+        ] {
+            assert!(Filter::parse(text).unwrap_err().message().contains(text));
+        }
+    }
+}

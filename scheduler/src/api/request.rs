@@ -1,0 +1,146 @@
+//! The fields that many requests share.
+
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
+use prost::Message;
+use ring::hmac;
+use tonic::Status;
+use windlass_core::{Action, Command, Name, Reply, RequestId, RunNumber};
+use windlass_proto::v1;
+use windlass_spec::{DEFAULT_NAMESPACE, Operation, Selector};
+
+use super::{Api, auth::ADMIN};
+use crate::refusal::invalid;
+
+const ID_BYTES: usize = 256;
+const REASON_BYTES: usize = 4096;
+
+impl Api {
+    /// The `request_id` of a call, tied to all that the call asks for.
+    pub(super) fn request_id(
+        &self,
+        call: &str,
+        id: &str,
+        message: &impl Message,
+    ) -> Result<Option<RequestId>, Status> {
+        let id = identifier("request_id", id)?;
+        Ok((!id.is_empty()).then(|| {
+            let mut content = hmac::Context::with_key(&self.fingerprint_key);
+            content.update(call.as_bytes());
+            content.update(&message.encode_to_vec());
+            RequestId {
+                id: id.to_owned(),
+                fingerprint: BASE64_STANDARD_NO_PAD.encode(content.sign()),
+            }
+        }))
+    }
+
+    /// Carries out an action whose reply is all that the caller needs.
+    pub(super) async fn act(
+        &self,
+        request: Option<RequestId>,
+        action: Action,
+    ) -> Result<Reply, Status> {
+        self.engine
+            .command(command(request, action), |_, reply| Ok(reply))
+            .await
+    }
+}
+
+pub(super) fn command(request: Option<RequestId>, action: Action) -> Command {
+    Command {
+        request,
+        requester: ADMIN.to_owned(),
+        action,
+    }
+}
+
+/// The run and the sentence of a reply.
+pub(super) fn done(reply: Reply) -> Result<(Option<RunNumber>, String), Status> {
+    match reply {
+        Reply::Done { run, message } => Ok((run, message)),
+        _ => Err(mismatched()),
+    }
+}
+
+/// For a reply of another kind than its command gets.
+pub(super) fn mismatched() -> Status {
+    invalid(
+        "request_id",
+        "was used for another call; give each request its own",
+    )
+}
+
+pub(super) fn name(namespace: &str, name: &str) -> Result<Name, Status> {
+    if name.is_empty() {
+        return Err(invalid("name", "is required"));
+    }
+    Ok(Name::new(self::namespace(namespace), name))
+}
+
+pub(super) fn namespace(namespace: &str) -> &str {
+    if namespace.is_empty() {
+        DEFAULT_NAMESPACE
+    } else {
+        namespace
+    }
+}
+
+/// One namespace, or `None` for all.
+pub(super) fn scope(text: &str) -> Option<String> {
+    (text != "*").then(|| namespace(text).to_owned())
+}
+
+pub(super) fn selector(text: &str) -> Result<Selector, Status> {
+    text.parse()
+        .map_err(|message: String| invalid("selector", message))
+}
+
+pub(super) fn identifier<'a>(field: &str, id: &'a str) -> Result<&'a str, Status> {
+    if id.len() > ID_BYTES {
+        return Err(invalid(
+            field,
+            format!("is over the limit of {ID_BYTES} bytes"),
+        ));
+    }
+    Ok(id)
+}
+
+pub(super) fn reason(text: String) -> Result<String, Status> {
+    if text.len() > REASON_BYTES {
+        return Err(invalid(
+            "reason",
+            format!("is over the limit of {REASON_BYTES} bytes"),
+        ));
+    }
+    Ok(text)
+}
+
+pub(super) fn page_size(size: i32, default: u32, most: u32) -> Result<u32, Status> {
+    match u32::try_from(size) {
+        Ok(0) => Ok(default),
+        Ok(size) => Ok(size.min(most)),
+        Err(_) => Err(invalid("page_size", "must not be negative")),
+    }
+}
+
+pub(super) fn bad_page_token() -> Status {
+    invalid("page_token", "is not a `next_page_token` of this call")
+}
+
+/// In proto3 a field that was left out is empty.
+pub(super) fn given(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
+}
+
+pub(super) fn run_number(number: u32) -> Option<RunNumber> {
+    (number != 0).then_some(RunNumber(number))
+}
+
+/// An operation with nothing in it is none.
+pub(super) fn operation(operation: v1::Operation) -> Option<Operation> {
+    let operation = Operation {
+        retry_posthook: given(operation.retry_posthook),
+        id: given(operation.id),
+    };
+    (operation != Operation::default()).then_some(operation)
+}

@@ -1,0 +1,119 @@
+//! Resources as messages.
+
+use std::sync::Arc;
+
+use prost::Message;
+use serde_json::Value;
+use tonic::Status;
+use windlass_core::{Activity, Resource};
+use windlass_proto::{json::to_struct, v1};
+use windlass_spec::ResourceSpec;
+
+use super::run_message::{outline, timestamp};
+
+/// A response takes no more resources once it has this much: most clients refuse 4 MiB.
+pub(super) const PAGE_BYTES: usize = 3 << 20;
+
+/// All of a resource's message but the spec, which can be too large to convert on the engine's
+/// thread.
+pub(super) struct Draft {
+    message: v1::Resource,
+    spec: Option<Arc<ResourceSpec>>,
+}
+
+impl Draft {
+    pub fn new(resource: &Resource, omit_spec: bool) -> Self {
+        let operation = resource.operation().map(|operation| v1::Operation {
+            retry_posthook: operation.retry_posthook.clone().unwrap_or_default(),
+            id: operation.id.clone().unwrap_or_default(),
+        });
+        Self {
+            message: v1::Resource {
+                metadata: Some(metadata(resource)),
+                spec: None,
+                operation,
+                status: Some(status(resource)),
+            },
+            spec: (!omit_spec).then(|| resource.spec().clone()),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.message.encoded_len()
+    }
+
+    pub fn finish(mut self) -> Result<v1::Resource, Status> {
+        if let Some(spec) = self.spec {
+            let Ok(Value::Object(spec)) = serde_json::to_value(&*spec) else {
+                return Err(Status::internal("a stored spec is not a JSON object"));
+            };
+            self.message.spec = Some(to_struct(&spec));
+        }
+        Ok(self.message)
+    }
+}
+
+/// Finishes as many drafts as fit into one response, and at least one.
+pub(super) fn page(drafts: &mut std::vec::IntoIter<Draft>) -> Result<Vec<v1::Resource>, Status> {
+    let (mut page, mut size) = (Vec::new(), 0);
+    for draft in drafts {
+        let resource = draft.finish()?;
+        size += resource.encoded_len();
+        page.push(resource);
+        if size >= PAGE_BYTES {
+            break;
+        }
+    }
+    Ok(page)
+}
+
+fn metadata(resource: &Resource) -> v1::Metadata {
+    let metadata = resource.metadata();
+    v1::Metadata {
+        name: metadata.name.clone(),
+        namespace: metadata.namespace.clone(),
+        labels: metadata.labels.clone(),
+        annotations: metadata.annotations.clone(),
+        uid: resource.uid().to_string(),
+        generation: resource.generation().0,
+        etag: resource.etag(),
+        create_time: Some(timestamp(resource.created())),
+        delete_time: resource.deleting().map(timestamp),
+    }
+}
+
+fn status(resource: &Resource) -> v1::ResourceStatus {
+    let status = resource.status();
+    let conditions = status.conditions.iter().map(|condition| v1::Condition {
+        r#type: format!("{:?}", condition.kind),
+        status: format!("{:?}", condition.status),
+        reason: condition.reason.clone(),
+        message: condition.message.clone(),
+        observed_generation: status.observed_generation.0,
+        last_transition_time: Some(timestamp(condition.since)),
+    });
+    let checks = resource.checks().map(|check| v1::CheckStatus {
+        name: check.name.to_owned(),
+        status: format!("{:?}", check.status),
+        message: check.message.to_owned(),
+        runner: check.runner.map(ToString::to_string).unwrap_or_default(),
+    });
+    let activity = match status.activity {
+        Activity::Working => v1::Activity::Working,
+        Activity::Settled => v1::Activity::Settled,
+        Activity::Blocked => v1::Activity::Blocked,
+    };
+    v1::ResourceStatus {
+        observed_generation: status.observed_generation.0,
+        conditions: conditions.collect(),
+        outputs: Some(to_struct(&resource.outputs())),
+        last_run: (resource.last_run()).map(|run| outline(&run.header, status.active_run.as_ref())),
+        checks: checks.collect(),
+        activity: activity.into(),
+        source: resource.source().map(|source| v1::SourceStatus {
+            digest: source.digest.to_string(),
+            commit: source.commit.clone().unwrap_or_default(),
+        }),
+        notice: resource.notice().to_owned(),
+    }
+}

@@ -1,0 +1,198 @@
+//! `Resources.Watch`.
+
+use std::{collections::HashSet, mem, ops::Bound};
+
+use tonic::{Response, Status, codegen::BoxStream};
+use windlass_core::{Name, Resource, Uid};
+use windlass_proto::v1;
+use windlass_spec::Selector;
+
+use super::{
+    Api,
+    outlet::{self, PACE},
+    request,
+    resource_message::{self, Draft, PAGE_BYTES},
+};
+use crate::{engine::View, refusal::invalid};
+
+/// The most resources that one round copies on the engine's thread.
+const ROUND_RESOURCES: usize = 250;
+
+pub(super) async fn watch(
+    api: &Api,
+    request: v1::WatchResourcesRequest,
+) -> Result<Response<BoxStream<v1::WatchResourcesResponse>>, Status> {
+    let resume = request::given(request.resume_token).map(|token| token.parse::<u64>());
+    let resume = resume
+        .transpose()
+        .map_err(|_| invalid("resume_token", "is not a token of this call"))?;
+    let mut watcher = Watcher {
+        name: request::given(request.name),
+        namespace: request::scope(&request.namespace),
+        selector: request::selector(&request.selector)?,
+        omit_spec: request.omit_spec,
+        changed_to: 0,
+        removed_to: 0,
+        shown: HashSet::new(),
+    };
+    let engine = api.engine.clone();
+    let start = engine.read(move |view| {
+        let removed = watcher.start(view, resume)?;
+        let round = Round {
+            removed,
+            ..watcher.round(view)?
+        };
+        Ok((view.history.subscribe(watcher.only()), watcher, round))
+    });
+    let (mut changes, mut watcher, mut round) = start.await?;
+
+    Ok(outlet::stream(|outlet| async move {
+        let mut token_is_due = true;
+        loop {
+            let (mut drafts, mut removed) = (round.drafts.into_iter(), round.removed);
+            while token_is_due || drafts.len() > 0 || !removed.is_empty() {
+                let resources = resource_message::page(&mut drafts)?;
+                let token = round.reached.filter(|_| drafts.len() == 0);
+                let response = v1::WatchResourcesResponse {
+                    resources,
+                    removed: mem::take(&mut removed),
+                    resume_token: token.map(|it| it.to_string()).unwrap_or_default(),
+                };
+                outlet.send_promptly(response).await?;
+                token_is_due = false;
+            }
+            if round.reached.is_some() {
+                tokio::time::sleep(PACE).await;
+                changes.changed().await.map_err(|_| engine.unavailable())?;
+            } else {
+                token_is_due = true;
+            }
+            (round, watcher) = engine
+                .read(|view| Ok((watcher.round(view)?, watcher)))
+                .await?;
+        }
+    }))
+}
+
+struct Watcher {
+    name: Option<String>,
+    namespace: Option<String>,
+    selector: Selector,
+    omit_spec: bool,
+    /// The revisions up to which the reader has been given changes, and removals.
+    changed_to: u64,
+    removed_to: u64,
+    /// The resources that the reader may hold.
+    shown: HashSet<Uid>,
+}
+
+#[derive(Default)]
+struct Round {
+    drafts: Vec<Draft>,
+    removed: Vec<v1::Metadata>,
+    /// The fleet's revision, if this round brings the reader up to it.
+    reached: Option<u64>,
+}
+
+impl Watcher {
+    /// Takes up where an earlier watch ended, and returns what was removed since.
+    fn start(&mut self, view: &View, resume: Option<u64>) -> Result<Vec<v1::Metadata>, Status> {
+        self.removed_to = view.fleet.revision();
+        let Some(token) = resume else {
+            return Ok(Vec::new());
+        };
+        let removed = view
+            .history
+            .removed_after(token)
+            .filter(|_| token <= self.removed_to);
+        let removed = removed.ok_or_else(|| {
+            Status::out_of_range(
+                "what happened since the resume token is no longer known; watch again without it",
+            )
+        })?;
+        self.changed_to = token;
+        // One that has changed since may have matched then.
+        let held = view.fleet.resources(Bound::Unbounded).filter(|it| {
+            let metadata = it.metadata();
+            self.covers(&metadata.namespace, &metadata.name)
+                && (it.revision() > token || self.selector.matches(&metadata.labels))
+        });
+        self.shown = held.map(Resource::uid).collect();
+        let removed = removed.filter(|it| self.covers(&it.name.namespace, &it.name.name));
+        Ok(removed
+            .map(|it| gone(it.uid, &it.name.namespace, &it.name.name))
+            .collect())
+    }
+
+    fn round(&mut self, view: &View) -> Result<Round, Status> {
+        let mut round = Round::default();
+        for it in view
+            .history
+            .removed_after(self.removed_to)
+            .ok_or_else(outlet::fell_behind)?
+        {
+            if self.shown.remove(&it.uid) {
+                round
+                    .removed
+                    .push(gone(it.uid, &it.name.namespace, &it.name.name));
+            }
+        }
+        self.removed_to = view.fleet.revision();
+
+        let since = self.changed_to;
+        let changed: Box<dyn Iterator<Item = &Resource>> = match self.only() {
+            Some(name) => Box::new(
+                view.fleet
+                    .resource(&name)
+                    .into_iter()
+                    .filter(move |it| it.revision() > since),
+            ),
+            None => Box::new(
+                view.history
+                    .changed_after(since)
+                    .filter_map(|uid| view.fleet.by_uid(uid)),
+            ),
+        };
+        let mut bytes = 0;
+        for resource in changed {
+            if round.drafts.len() == ROUND_RESOURCES || bytes >= PAGE_BYTES {
+                return Ok(round);
+            }
+            self.changed_to = resource.revision();
+            let (uid, metadata) = (resource.uid(), resource.metadata());
+            if self.covers(&metadata.namespace, &metadata.name)
+                && self.selector.matches(&metadata.labels)
+            {
+                let draft = Draft::new(resource, self.omit_spec);
+                bytes += draft.size();
+                round.drafts.push(draft);
+                self.shown.insert(uid);
+            } else if self.shown.remove(&uid) {
+                round
+                    .removed
+                    .push(gone(uid, &metadata.namespace, &metadata.name));
+            }
+        }
+        round.reached = Some(view.fleet.revision());
+        Ok(round)
+    }
+
+    /// The one resource that is watched, if it is only one.
+    fn only(&self) -> Option<Name> {
+        Some(Name::new(self.namespace.as_ref()?, self.name.as_ref()?))
+    }
+
+    fn covers(&self, namespace: &str, name: &str) -> bool {
+        self.namespace.as_ref().is_none_or(|it| it == namespace)
+            && self.name.as_ref().is_none_or(|it| it == name)
+    }
+}
+
+fn gone(uid: Uid, namespace: &str, name: &str) -> v1::Metadata {
+    v1::Metadata {
+        name: name.to_owned(),
+        namespace: namespace.to_owned(),
+        uid: uid.to_string(),
+        ..v1::Metadata::default()
+    }
+}

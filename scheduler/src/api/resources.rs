@@ -1,0 +1,186 @@
+//! The `Resources` service.
+
+use tonic::{Request, Response, Status, codegen::BoxStream};
+use windlass_core::{Action, Name, Patch, Reply, RequestId};
+use windlass_proto::v1::{self, resources_server::Resources};
+
+use super::{
+    Api, apply, list,
+    request::{self, given},
+    resource_message::Draft,
+    resource_watch,
+};
+use crate::{
+    engine::View,
+    refusal::{self, invalid},
+};
+
+#[tonic::async_trait]
+impl Resources for Api {
+    async fn apply(
+        &self,
+        request: Request<v1::ApplyRequest>,
+    ) -> Result<Response<v1::ApplyResponse>, Status> {
+        let results = apply::apply(self, request.into_inner()).await?;
+        Ok(Response::new(v1::ApplyResponse { results }))
+    }
+
+    async fn diff(
+        &self,
+        request: Request<v1::DiffRequest>,
+    ) -> Result<Response<v1::DiffResponse>, Status> {
+        let v1::DiffRequest {
+            manifest,
+            resources,
+            files,
+            sources,
+            params,
+        } = request.into_inner();
+        let dry_run = v1::ApplyRequest {
+            manifest,
+            resources,
+            files,
+            sources,
+            params,
+            validate_only: true,
+            request_id: String::new(),
+        };
+        let results = apply::apply(self, dry_run).await?;
+        Ok(Response::new(v1::DiffResponse { results }))
+    }
+
+    async fn get(
+        &self,
+        request: Request<v1::GetResourceRequest>,
+    ) -> Result<Response<v1::Resource>, Status> {
+        let name = request::name(&request.get_ref().namespace, &request.get_ref().name)?;
+        let draft = self.engine.read(move |view| draft(view, &name)).await?;
+        draft.finish().map(Response::new)
+    }
+
+    async fn list(
+        &self,
+        request: Request<v1::ListResourcesRequest>,
+    ) -> Result<Response<v1::ListResourcesResponse>, Status> {
+        list::list(self, request.into_inner())
+            .await
+            .map(Response::new)
+    }
+
+    type WatchStream = BoxStream<v1::WatchResourcesResponse>;
+
+    async fn watch(
+        &self,
+        request: Request<v1::WatchResourcesRequest>,
+    ) -> Result<Response<Self::WatchStream>, Status> {
+        resource_watch::watch(self, request.into_inner()).await
+    }
+
+    async fn patch(
+        &self,
+        request: Request<v1::PatchResourceRequest>,
+    ) -> Result<Response<v1::PatchResourceResponse>, Status> {
+        let it = request.into_inner();
+        let id = self.request_id("Patch", &it.request_id, &it)?;
+        let name = request::name(&it.namespace, &it.name)?;
+        let patch = Patch {
+            labels: it.labels,
+            annotations: it.annotations,
+            remove_labels: it.remove_labels,
+            remove_annotations: it.remove_annotations,
+            operation: it.operation.and_then(request::operation),
+            etag: given(it.etag),
+        };
+        let action = Action::Patch(name.clone(), patch);
+        let (resource, message) = self.act_on(name, id, action).await?;
+        Ok(Response::new(v1::PatchResourceResponse {
+            resource: Some(resource),
+            message,
+        }))
+    }
+
+    async fn delete(
+        &self,
+        request: Request<v1::DeleteRequest>,
+    ) -> Result<Response<v1::DeleteResponse>, Status> {
+        let it = request.into_inner();
+        let id = self.request_id("Delete", &it.request_id, &it)?;
+        let name = request::name(&it.namespace, &it.name)?;
+        let action = match (
+            &*it.kind.to_ascii_lowercase(),
+            given(it.version),
+            given(it.etag),
+        ) {
+            ("" | "resource", None, etag) => Action::Delete(name, etag),
+            ("secret", None, None) => Action::DeleteSecret(name),
+            ("blueprint", Some(version), None) => Action::DeleteBlueprint(name.name, version),
+            ("blueprint", None, _) => {
+                return Err(invalid("version", "is required for a Blueprint"));
+            }
+            ("" | "resource" | "secret", Some(_), _) => {
+                return Err(invalid("version", "only a Blueprint has one"));
+            }
+            ("secret" | "blueprint", _, Some(_)) => {
+                return Err(invalid("etag", "only a Resource has one"));
+            }
+            _ => return Err(invalid("kind", "must be Resource, Secret or Blueprint")),
+        };
+        match self.act(id, action).await? {
+            Reply::Deleted { gone } => Ok(Response::new(v1::DeleteResponse { gone })),
+            _ => Err(request::mismatched()),
+        }
+    }
+
+    async fn suspend(
+        &self,
+        request: Request<v1::SuspendRequest>,
+    ) -> Result<Response<v1::Resource>, Status> {
+        let it = request.into_inner();
+        let id = self.request_id("Suspend", &it.request_id, &it)?;
+        let name = request::name(&it.namespace, &it.name)?;
+        let (resource, _) = self.act_on(name.clone(), id, Action::Suspend(name)).await?;
+        Ok(Response::new(resource))
+    }
+
+    async fn resume(
+        &self,
+        request: Request<v1::ResumeRequest>,
+    ) -> Result<Response<v1::ResumeResponse>, Status> {
+        let it = request.into_inner();
+        let id = self.request_id("Resume", &it.request_id, &it)?;
+        let action = match (given(it.name), given(it.group), it.all) {
+            (Some(name), None, false) => Action::Resume(request::name(&it.namespace, &name)?),
+            (None, Some(group), false) => Action::ResumeGroup(group),
+            (None, None, true) => Action::ResumeAll,
+            _ => {
+                return Err(Status::invalid_argument(
+                    "give exactly one of `name`, `group` and `all`",
+                ));
+            }
+        };
+        let (_, message) = request::done(self.act(id, action).await?)?;
+        Ok(Response::new(v1::ResumeResponse { message }))
+    }
+}
+
+impl Api {
+    /// Carries out an action, and returns the resource as it was committed with the reply's sentence.
+    async fn act_on(
+        &self,
+        name: Name,
+        id: Option<RequestId>,
+        action: Action,
+    ) -> Result<(v1::Resource, String), Status> {
+        let then = move |view: &View, reply| Ok((draft(view, &name)?, reply));
+        let (draft, reply) = self
+            .engine
+            .command(request::command(id, action), then)
+            .await?;
+        Ok((draft.finish()?, request::done(reply)?.1))
+    }
+}
+
+fn draft(view: &View, name: &Name) -> Result<Draft, Status> {
+    let resource = view.fleet.resource(name).map_err(refusal::from_core)?;
+    Ok(Draft::new(resource, false))
+}

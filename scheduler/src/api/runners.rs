@@ -1,0 +1,40 @@
+//! The `Runners` service.
+
+use tonic::{Request, Response, Status};
+use windlass_core::RunnerStatus;
+use windlass_proto::v1::{self, runners_server::Runners};
+
+use super::{Api, request, run_message::timestamp};
+
+#[tonic::async_trait]
+impl Runners for Api {
+    async fn list(
+        &self,
+        request: Request<v1::ListRunnersRequest>,
+    ) -> Result<Response<v1::ListRunnersResponse>, Status> {
+        let selector = request::selector(&request.get_ref().selector)?;
+        let listed = self.engine.read(move |view| {
+            let matching = (view.fleet.runners()).filter(|it| selector.matches(&it.profile.labels));
+            Ok(matching.map(message).collect::<Vec<_>>())
+        });
+        let mut runners = listed.await?;
+        runners.sort_by(|a, b| (&a.name, &a.id).cmp(&(&b.name, &b.id)));
+        Ok(Response::new(v1::ListRunnersResponse { runners }))
+    }
+}
+
+fn message(runner: RunnerStatus) -> v1::Runner {
+    v1::Runner {
+        id: runner.id.to_string(),
+        name: runner.profile.name.clone(),
+        labels: runner.profile.labels.clone(),
+        kinds: runner.profile.kinds.iter().cloned().collect(),
+        slots: runner.profile.slots,
+        busy: runner.busy as u32,
+        checks: runner.checks as u32,
+        connected: runner.connected,
+        paused: runner.paused.unwrap_or_default().to_owned(),
+        last_seen_time: Some(timestamp(runner.last_seen)),
+        version: runner.profile.version.clone(),
+    }
+}

@@ -1,0 +1,133 @@
+//! The `Runs` service.
+
+use tonic::{Request, Response, Status, codegen::BoxStream};
+use windlass_core::{Action, Answer, RequestId, Retry};
+use windlass_proto::v1::{self, runs_server::Runs};
+
+use super::{
+    Api, logs,
+    request::{self, given, reason},
+    run_message, run_reads,
+};
+
+type Started = Result<Response<v1::RunResponse>, Status>;
+
+#[tonic::async_trait]
+impl Runs for Api {
+    async fn trigger(&self, request: Request<v1::TriggerRequest>) -> Started {
+        let it = request.into_inner();
+        let id = self.request_id("Trigger", &it.request_id, &it)?;
+        let action = Action::Trigger {
+            name: request::name(&it.namespace, &it.name)?,
+            plan: it.plan,
+            reason: reason(it.reason)?,
+        };
+        self.ask(id, action).await
+    }
+
+    async fn retry(&self, request: Request<v1::RetryRequest>) -> Started {
+        let it = request.into_inner();
+        let id = self.request_id("Retry", &it.request_id, &it)?;
+        let retry = Retry {
+            from: given(it.from),
+            skip: it.skip,
+            reason: reason(it.reason)?,
+            id: given(request::identifier("id", &it.id)?.to_owned()),
+            abandon: it.abandon,
+        };
+        self.ask(
+            id,
+            Action::Retry(request::name(&it.namespace, &it.name)?, retry),
+        )
+        .await
+    }
+
+    async fn cancel(&self, request: Request<v1::CancelRequest>) -> Started {
+        let it = request.into_inner();
+        let id = self.request_id("Cancel", &it.request_id, &it)?;
+        let action = Action::Cancel {
+            name: request::name(&it.namespace, &it.name)?,
+            run: request::run_number(it.run),
+            reason: reason(it.reason)?,
+            abandon: it.abandon,
+        };
+        self.ask(id, action).await
+    }
+
+    async fn approve(&self, request: Request<v1::ApproveRequest>) -> Started {
+        let it = request.into_inner();
+        let id = self.request_id("Approve", &it.request_id, &it)?;
+        let answer = Answer {
+            granted: true,
+            task: given(it.task),
+            digest: given(it.digest),
+            reason: reason(it.reason)?,
+        };
+        self.ask(
+            id,
+            Action::Answer(request::name(&it.namespace, &it.name)?, answer),
+        )
+        .await
+    }
+
+    async fn reject(&self, request: Request<v1::RejectRequest>) -> Started {
+        let it = request.into_inner();
+        let id = self.request_id("Reject", &it.request_id, &it)?;
+        let answer = Answer {
+            granted: false,
+            task: given(it.task),
+            digest: given(it.digest),
+            reason: reason(it.reason)?,
+        };
+        self.ask(
+            id,
+            Action::Answer(request::name(&it.namespace, &it.name)?, answer),
+        )
+        .await
+    }
+
+    async fn get(&self, request: Request<v1::GetRunRequest>) -> Result<Response<v1::Run>, Status> {
+        let it = request.into_inner();
+        let (run, _) =
+            run_reads::open(self, request::name(&it.namespace, &it.name)?, it.run).await?;
+        Ok(Response::new(run_message::run(
+            &run,
+            run_message::indexes(&run),
+        )))
+    }
+
+    async fn list(
+        &self,
+        request: Request<v1::ListRunsRequest>,
+    ) -> Result<Response<v1::ListRunsResponse>, Status> {
+        run_reads::list(self, request.into_inner())
+            .await
+            .map(Response::new)
+    }
+
+    type WatchStream = BoxStream<v1::Run>;
+
+    async fn watch(
+        &self,
+        request: Request<v1::WatchRunRequest>,
+    ) -> Result<Response<Self::WatchStream>, Status> {
+        run_reads::watch(self, request.into_inner()).await
+    }
+
+    type LogsStream = BoxStream<v1::LogsResponse>;
+
+    async fn logs(
+        &self,
+        request: Request<v1::LogsRequest>,
+    ) -> Result<Response<Self::LogsStream>, Status> {
+        logs::stream(self, request.into_inner()).await
+    }
+}
+
+impl Api {
+    async fn ask(&self, id: Option<RequestId>, action: Action) -> Started {
+        let (run, message) = request::done(self.act(id, action).await?)?;
+        let run = run.unwrap_or_default().0;
+        Ok(Response::new(v1::RunResponse { run, message }))
+    }
+}

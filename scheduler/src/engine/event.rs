@@ -1,0 +1,45 @@
+//! What the engine's thread is sent.
+
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tonic::Status;
+use windlass_core::{AttemptId, Command, Refusal, Reply, Report};
+
+use super::View;
+use crate::{
+    sessions::Session,
+    store::{BlobWrite, LogWrite},
+};
+
+/// Called once a command's batch is committed. Dropping it uncalled tells the caller UNAVAILABLE.
+pub(super) type Answer = Box<dyn FnOnce(&View, Result<Reply, Refusal>) + Send>;
+
+/// Called between batches, and so on committed state.
+pub(super) type Read = Box<dyn FnOnce(&mut View) + Send>;
+
+pub(super) enum Event {
+    Command(Box<Command>, Answer),
+    Read(Read),
+    Runner(Session, Said),
+    Upload(Upload),
+    /// These blobs were asked about, and so stay for another hour.
+    Touch(Vec<String>),
+    Stop,
+}
+
+/// One event of a runner's stream.
+pub(crate) enum Said {
+    /// The stream's first report.
+    Hello(Box<Report>),
+    Report(Box<Report>),
+    Heartbeat(u64),
+    Progress(AttemptId, String),
+    /// The permit bounds the lines that wait to be stored.
+    Log(LogWrite, OwnedSemaphorePermit),
+    Closed,
+}
+
+/// Writes to the blobs that are made together.
+pub(super) struct Upload {
+    pub writes: Vec<BlobWrite>,
+    pub done: oneshot::Sender<Result<(), Status>>,
+}

@@ -1,0 +1,116 @@
+//! What changed among the resources, by revision.
+//!
+//! Nothing is queued for a watcher. It is woken, and asks for what is newer than what it has.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use tokio::sync::watch;
+use windlass_core::{Decisions, Fleet, Name, Uid};
+
+/// How many removals are remembered.
+const REMOVALS: usize = 10_000;
+
+/// A resource that is gone.
+pub(crate) struct Tombstone {
+    pub uid: Uid,
+    pub name: Name,
+    revision: u64,
+}
+
+pub(crate) struct History {
+    /// Each resource, under its latest revision only.
+    by_revision: BTreeMap<u64, Uid>,
+    revisions: HashMap<Uid, u64>,
+    /// Oldest first.
+    tombstones: VecDeque<Tombstone>,
+    /// Every removal after this revision has a tombstone.
+    floor: u64,
+    any: watch::Sender<()>,
+    named: HashMap<Name, watch::Sender<()>>,
+}
+
+impl History {
+    pub(super) fn new(fleet: &Fleet) -> Self {
+        let resources = fleet.resources(std::ops::Bound::Unbounded);
+        let revisions: HashMap<_, _> = resources.map(|it| (it.uid(), it.revision())).collect();
+        Self {
+            by_revision: revisions.iter().map(|(uid, at)| (*at, *uid)).collect(),
+            revisions,
+            tombstones: VecDeque::new(),
+            floor: fleet.revision(),
+            any: watch::Sender::new(()),
+            named: HashMap::new(),
+        }
+    }
+
+    /// Is signalled after each change of one resource, or of any.
+    pub fn subscribe(&mut self, name: Option<Name>) -> watch::Receiver<()> {
+        let Some(name) = name else {
+            return self.any.subscribe();
+        };
+        self.named.retain(|_, watchers| !watchers.is_closed());
+        self.named.entry(name).or_default().subscribe()
+    }
+
+    /// The resources whose revision is above `revision`, in its order.
+    pub fn changed_after(&self, revision: u64) -> impl Iterator<Item = Uid> {
+        let newer = self.by_revision.range(revision.saturating_add(1)..);
+        newer.map(|(_, uid)| *uid)
+    }
+
+    /// The resources removed after `revision`; `None` if some of them may be forgotten.
+    pub fn removed_after(&self, revision: u64) -> Option<impl Iterator<Item = &Tombstone>> {
+        let first = self
+            .tombstones
+            .partition_point(|it| it.revision <= revision);
+        (revision >= self.floor).then(|| self.tombstones.range(first..))
+    }
+
+    pub(super) fn publish(&mut self, fleet: &Fleet, decisions: &Decisions) {
+        for resource in decisions
+            .resources
+            .iter()
+            .filter_map(|uid| fleet.by_uid(*uid))
+        {
+            self.forget(resource.uid());
+            self.revisions.insert(resource.uid(), resource.revision());
+            self.by_revision.insert(resource.revision(), resource.uid());
+            let metadata = resource.metadata();
+            if !self.named.is_empty()
+                && let Some(watchers) = self
+                    .named
+                    .get(&Name::new(&metadata.namespace, &metadata.name))
+            {
+                watchers.send_replace(());
+            }
+        }
+        for removal in &decisions.removed {
+            self.forget(removal.uid);
+            self.tombstones.push_back(Tombstone {
+                uid: removal.uid,
+                name: Name::new(&removal.metadata.namespace, &removal.metadata.name),
+                revision: removal.revision,
+            });
+            if self.tombstones.len() > REMOVALS
+                && let Some(oldest) = self.tombstones.pop_front()
+            {
+                self.floor = oldest.revision;
+            }
+        }
+        if !decisions.removed.is_empty() {
+            // All of them, so that the floor never overtakes a watcher that is only idle.
+            for watchers in self.named.values() {
+                watchers.send_replace(());
+            }
+        }
+        if !decisions.resources.is_empty() || !decisions.removed.is_empty() {
+            self.any.send_replace(());
+        }
+    }
+
+    fn forget(&mut self, uid: Uid) {
+        if let Some(revision) = self.revisions.remove(&uid) {
+            self.by_revision.remove(&revision);
+        }
+    }
+}

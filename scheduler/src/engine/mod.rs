@@ -1,0 +1,139 @@
+//! The one thread that owns the fleet and writes to the store, and the handle through which
+//! everything else reaches it.
+//!
+//! The thread takes whatever is queued, lets the core decide, commits once, and only then sends
+//! effects, answers clients and wakes watchers.
+
+mod backlog;
+mod blobs;
+mod clock;
+mod event;
+mod feeds;
+mod history;
+mod supervisor;
+mod term;
+
+mod view;
+
+use std::{
+    sync::{Arc, mpsc},
+    time::Duration,
+};
+
+use tokio::sync::{oneshot, watch};
+use tonic::{Code, Status};
+use windlass_core::{Command, Refusal, Reply};
+
+use self::event::{Event, Upload};
+pub(crate) use self::{
+    clock::{Clock, seconds},
+    event::Said,
+    feeds::{RunFeed, RunSnapshot},
+    supervisor::{load_fleet, spawn},
+    view::View,
+};
+use crate::{
+    refusal,
+    sessions::Session,
+    store::{BlobWrite, Reader, StoreError},
+};
+
+/// What the engine needs of the configuration.
+#[derive(Clone, Copy)]
+pub(crate) struct Options {
+    pub lease: Duration,
+    pub min_free_disk: u64,
+}
+
+/// Whether the engine takes requests.
+#[derive(Clone)]
+pub(crate) enum Health {
+    Serving,
+    /// A commit failed, and the fleet is being loaded again.
+    Recovering,
+    Stopped,
+    Failed(Arc<StoreError>),
+    Panicked,
+}
+
+/// A handle on the engine's thread.
+#[derive(Clone)]
+pub(crate) struct Engine {
+    events: mpsc::Sender<Event>,
+    health: watch::Receiver<Health>,
+    /// Why requests were last dropped. It outlives `Recovering`, for callers that look late.
+    outage: watch::Receiver<String>,
+    pub reader: Arc<dyn Reader>,
+    pub clock: Clock,
+    pub lease: Duration,
+}
+
+impl Engine {
+    /// Carries out a command, and calls `then` on the state that was committed with it.
+    pub async fn command<T: Send + 'static>(
+        &self,
+        command: Command,
+        then: impl FnOnce(&View, Reply) -> Result<T, Status> + Send + 'static,
+    ) -> Result<T, Status> {
+        let (done, answer) = oneshot::channel();
+        let answer_with = move |view: &View, reply: Result<Reply, Refusal>| {
+            let reply = reply.map_err(refusal::from_core);
+            let _ = done.send(reply.and_then(|reply| then(view, reply)));
+        };
+        self.send(Event::Command(Box::new(command), Box::new(answer_with)));
+        answer.await.map_err(|_| self.unavailable())?
+    }
+
+    /// Calls `read` on committed state. Nothing is decided meanwhile, so it must be quick.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&mut View) -> Result<T, Status> + Send + 'static,
+    ) -> Result<T, Status> {
+        let (done, answer) = oneshot::channel();
+        self.send(Event::Read(Box::new(move |view| {
+            drop(done.send(read(view)))
+        })));
+        answer.await.map_err(|_| self.unavailable())?
+    }
+
+    /// Says which of some blobs are not stored, and keeps the others for another hour.
+    pub async fn missing_blobs(&self, mut digests: Vec<String>) -> Result<Vec<String>, Status> {
+        self.send(Event::Touch(digests.clone()));
+        self.read(move |view| {
+            digests.retain(|digest| !view.blobs.contains(digest));
+            Ok(digests)
+        })
+        .await
+    }
+
+    /// Queues writes to the blobs at once. The future says when they are committed.
+    pub fn write_blobs(&self, writes: Vec<BlobWrite>) -> impl Future<Output = Result<(), Status>> {
+        let (done, answer) = oneshot::channel();
+        self.send(Event::Upload(Upload { writes, done }));
+        async move { answer.await.map_err(|_| self.unavailable())? }
+    }
+
+    pub fn hear(&self, session: &Session, said: Said) {
+        self.send(Event::Runner(session.clone(), said));
+    }
+
+    /// Ends the thread after its current batch. The core is told nothing.
+    pub fn stop(&self) {
+        self.send(Event::Stop);
+    }
+
+    /// Changes with the engine's health, and closes once the thread has let go of the store.
+    pub fn health(&self) -> watch::Receiver<Health> {
+        self.health.clone()
+    }
+
+    /// The status for a request or a stream that the engine dropped.
+    pub fn unavailable(&self) -> Status {
+        refusal::status(Code::Unavailable, &*self.outage.borrow())
+    }
+
+    /// An event that cannot be delivered is dropped, and with it its way to answer.
+    fn send(&self, event: Event) {
+        let _ = self.events.send(event);
+    }
+}

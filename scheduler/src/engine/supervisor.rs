@@ -1,0 +1,164 @@
+//! The life of the engine's thread: load, serve, and load again after a failed commit.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        Arc,
+        mpsc::{self, RecvTimeoutError},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use tokio::sync::watch;
+use windlass_core::{Fleet, LoadError, Settings, Time};
+
+use super::{Clock, Engine, Health, Options, View, backlog::Room, event::Event, term::Term};
+use crate::{
+    random,
+    store::{Store, StoreError},
+};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// After serving for this long, the next failure counts as the first.
+const STEADY: Duration = Duration::from_secs(10);
+
+const STOPPING: &str = "the scheduler is stopping; try again once it is back";
+
+/// Loads the fleet and starts the thread, which drops `lock` after it has closed the store.
+pub(crate) fn spawn(
+    mut store: impl Store,
+    options: Options,
+    lock: impl Send + 'static,
+) -> Result<Engine, StoreError> {
+    let clock = Clock::start();
+    let view = load(&mut store, options, clock)?;
+    let (events, inbox) = mpsc::channel();
+    let (health, outage) = (
+        watch::Sender::new(Health::Serving),
+        watch::Sender::new(STOPPING.into()),
+    );
+    let engine = Engine {
+        events,
+        health: health.subscribe(),
+        outage: outage.subscribe(),
+        reader: store.reader(),
+        clock,
+        lease: options.lease,
+    };
+    let body = move || {
+        let supervisor = Supervisor {
+            store,
+            inbox,
+            options,
+            clock,
+            health: &health,
+            outage: &outage,
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(|| supervisor.run(view)));
+        drop(lock);
+        health.send_replace(match outcome {
+            Ok(Ok(())) => Health::Stopped,
+            Ok(Err(error)) => Health::Failed(Arc::new(error)),
+            Err(_) => Health::Panicked,
+        });
+    };
+    let thread = thread::Builder::new()
+        .name("engine".into())
+        .stack_size(8 << 20);
+    thread.spawn(body)?;
+    Ok(engine)
+}
+
+/// Reads the fleet from a store.
+pub(crate) fn load_fleet(
+    store: &mut impl Store,
+    lease: Duration,
+    now: Time,
+) -> Result<Fleet, StoreError> {
+    let seed = u64::from_le_bytes(random::bytes()?);
+    Fleet::load(store, Settings { lease, seed }, now).map_err(|error| match error {
+        LoadError::Store(error) => error,
+        LoadError::Damaged(damage) => StoreError::Damaged(damage.to_string()),
+    })
+}
+
+fn load(store: &mut impl Store, options: Options, clock: Clock) -> Result<View, StoreError> {
+    let blobs = store.blobs()?;
+    let fleet = load_fleet(store, options.lease, clock.now())?;
+    Ok(View::new(fleet, blobs, options.lease, clock.now()))
+}
+
+struct Supervisor<'a, S> {
+    store: S,
+    inbox: mpsc::Receiver<Event>,
+    options: Options,
+    clock: Clock,
+    health: &'a watch::Sender<Health>,
+    outage: &'a watch::Sender<String>,
+}
+
+impl<S: Store> Supervisor<'_, S> {
+    fn run(mut self, mut view: View) -> Result<(), StoreError> {
+        let mut room = Room::new(self.options.min_free_disk);
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let began = Instant::now();
+            let mut term = Term::new(view, self.options.lease, self.clock);
+            let Err(error) = term.serve(&mut self.store, &self.inbox, &mut room) else {
+                self.outage.send_replace(STOPPING.into());
+                return Ok(());
+            };
+            if matches!(error, StoreError::Full(_)) {
+                room.ran_out();
+            }
+            self.announce(error)?;
+            // This ends every watch and drops every answer, whose owners then look up why.
+            drop(term);
+
+            if began.elapsed() > STEADY {
+                pause = FIRST_PAUSE;
+            }
+            view = loop {
+                if !self.refuse_for(pause) {
+                    return Ok(());
+                }
+                pause = (pause * 2).min(LONGEST_PAUSE);
+                let recovered = self.store.recover();
+                match recovered.and_then(|()| load(&mut self.store, self.options, self.clock)) {
+                    Ok(view) => break view,
+                    Err(error) => self.announce(error)?,
+                }
+            };
+            tracing::info!("serving again");
+            self.health.send_replace(Health::Serving);
+        }
+    }
+
+    /// Makes a failure known, and passes it on if trying again cannot help.
+    fn announce(&self, error: StoreError) -> Result<(), StoreError> {
+        tracing::error!(%error, "the store failed");
+        self.outage.send_replace(format!(
+            "the scheduler cannot store its state: {error}. The request may or may not have taken \
+             effect; repeat it with the same request_id"
+        ));
+        self.health.send_replace(Health::Recovering);
+        match error {
+            StoreError::Damaged(_) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Drops what arrives for a while. Returns whether to go on.
+    fn refuse_for(&self, pause: Duration) -> bool {
+        let end = Instant::now() + pause;
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            match self.inbox.recv_timeout(left) {
+                Ok(Event::Stop) | Err(RecvTimeoutError::Disconnected) => return false,
+                Ok(_) | Err(RecvTimeoutError::Timeout) => {}
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,200 @@
+//! Decide, commit, act: one batch after another.
+
+use std::{
+    mem,
+    sync::mpsc::{Receiver, RecvTimeoutError},
+    time::{Duration, Instant},
+};
+
+use windlass_core::{AttemptId, Refusal, Reply, Report, Time};
+
+use super::{
+    Clock, Said, View,
+    backlog::{Backlog, Room},
+    event::{Answer, Event, Read},
+};
+use crate::{
+    sessions::{Order, Registry, Session},
+    store::{Batch, Store, StoreError},
+};
+
+/// The most events in one batch, and the longest that taking them may go on.
+const BATCH_EVENTS: usize = 1024;
+const BATCH_TIME: Duration = Duration::from_millis(50);
+
+/// How long runners get to be heard after a stall, before any lease can end.
+const CATCH_UP: Duration = Duration::from_millis(250);
+
+/// All that lives from one load of the fleet to the next.
+pub(super) struct Term {
+    view: View,
+    sessions: Registry,
+    backlog: Backlog,
+    pending: Pending,
+    batch: Batch,
+    lease: Duration,
+    clock: Clock,
+    stopping: bool,
+}
+
+/// What is held back until the batch is committed.
+#[derive(Default)]
+struct Pending {
+    orders: Vec<(Session, Order)>,
+    answers: Vec<(Answer, Result<Reply, Refusal>)>,
+    progress: Vec<(AttemptId, String)>,
+    reads: Vec<Read>,
+}
+
+impl Term {
+    pub fn new(view: View, lease: Duration, clock: Clock) -> Self {
+        Self {
+            view,
+            sessions: Registry::default(),
+            backlog: Backlog::default(),
+            pending: Pending::default(),
+            batch: Batch::default(),
+            lease,
+            clock,
+            stopping: false,
+        }
+    }
+
+    /// Goes on until it is told to stop or the store fails. After a failure the fleet is ahead of
+    /// the store, and the term must be dropped.
+    pub fn serve(
+        &mut self,
+        store: &mut impl Store,
+        inbox: &Receiver<Event>,
+        room: &mut Room,
+    ) -> Result<(), StoreError> {
+        let mut now = self.clock.now();
+        while !self.stopping {
+            self.turn(store, room, now)?;
+            let decided = now;
+            self.gather(inbox);
+            now = self.clock.now();
+            // The process was stopped, or a commit was slow. The heartbeats of that time are
+            // still in their sockets, and runners must not pay for the scheduler's absence.
+            if now.since(decided) > self.lease / 3 {
+                self.catch_up(inbox);
+                now = self.clock.now();
+            }
+        }
+        self.turn(store, room, now)
+    }
+
+    /// Waits for an event or a timer, then takes what else is queued.
+    fn gather(&mut self, inbox: &Receiver<Event>) {
+        // Waking regularly is what tells a stall from a quiet time.
+        let mut patience = self.lease / 6;
+        if !self.backlog.is_empty() {
+            patience = Duration::ZERO;
+        } else if let Some(timer) = self.view.fleet.next_timer() {
+            patience = patience.min(timer.since(self.clock.now()));
+        }
+        self.wait(inbox, patience);
+        let began = Instant::now();
+        for event in inbox.try_iter().take(BATCH_EVENTS) {
+            self.take(event);
+            if began.elapsed() > BATCH_TIME {
+                break;
+            }
+        }
+    }
+
+    fn catch_up(&mut self, inbox: &Receiver<Event>) {
+        let end = Instant::now() + CATCH_UP.min(self.lease / 6);
+        while let Some(left) = end.checked_duration_since(Instant::now())
+            && !self.stopping
+        {
+            self.wait(inbox, left);
+        }
+    }
+
+    fn wait(&mut self, inbox: &Receiver<Event>, patience: Duration) {
+        match inbox.recv_timeout(patience) {
+            Ok(event) => self.take(event),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => self.stopping = true,
+        }
+    }
+
+    fn take(&mut self, event: Event) {
+        let now = self.clock.now();
+        match event {
+            Event::Command(command, answer) => {
+                let reply = self.view.fleet.command(now, *command);
+                self.pending.answers.push((answer, reply));
+            }
+            Event::Read(read) => self.pending.reads.push(read),
+            Event::Runner(session, said) => self.hear(now, session, said),
+            Event::Upload(upload) => self.backlog.push_upload(upload),
+            Event::Touch(digests) => self.view.blobs.touch(digests, now, &mut self.batch),
+            Event::Stop => self.stopping = true,
+        }
+    }
+
+    fn hear(&mut self, now: Time, session: Session, said: Said) {
+        let (fleet, runner) = (&mut self.view.fleet, session.runner());
+        match said {
+            Said::Hello(hello) => {
+                tracing::info!(%runner, "runner attached");
+                fleet.report(now, runner, *hello);
+                self.sessions.open(session.clone());
+                self.pending
+                    .orders
+                    .push((session, Order::Welcome(self.lease)));
+            }
+            // A stream that was replaced or ended has no more say.
+            _ if !self.sessions.is_current(&session) => {}
+            Said::Report(report) => fleet.report(now, runner, *report),
+            Said::Heartbeat(sequence) => {
+                fleet.report(now, runner, Report::Heartbeat);
+                self.pending.orders.push((session, Order::Echo(sequence)));
+            }
+            Said::Progress(attempt, message) => self.pending.progress.push((attempt, message)),
+            Said::Log(write, permit) => self.backlog.push_log(session, write, permit),
+            Said::Closed => {
+                tracing::info!(%runner, "runner disconnected");
+                fleet.report(now, runner, Report::Disconnected);
+                self.sessions.close(runner);
+            }
+        }
+    }
+
+    fn turn(
+        &mut self,
+        store: &mut impl Store,
+        room: &mut Room,
+        now: Time,
+    ) -> Result<(), StoreError> {
+        let mut decisions = self.view.fleet.decide(now);
+        let mut batch = mem::take(&mut self.batch);
+        batch.changes = mem::take(&mut decisions.changes);
+        if !self.backlog.is_empty() {
+            self.backlog.fill(&mut batch, room.is_short(store)?);
+        }
+        self.view.blobs.sweep(&self.view.fleet, now, &mut batch);
+        if !batch.is_empty() {
+            store.commit(&batch)?;
+        }
+
+        let pending = mem::take(&mut self.pending);
+        for (session, order) in pending.orders {
+            session.send(order);
+        }
+        for (runner, effect) in mem::take(&mut decisions.effects) {
+            self.sessions.send(&runner, effect);
+        }
+        self.view.publish(&decisions, &batch, pending.progress);
+        self.backlog.acknowledge();
+        for (answer, reply) in pending.answers {
+            answer(&self.view, reply);
+        }
+        for read in pending.reads {
+            read(&mut self.view);
+        }
+        Ok(())
+    }
+}

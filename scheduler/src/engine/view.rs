@@ -1,0 +1,44 @@
+//! The state that reads see.
+
+use std::time::Duration;
+
+use windlass_core::{AttemptId, Decisions, Fleet, Time};
+
+use super::{blobs::Blobs, feeds::Feeds, history::History};
+use crate::store::Batch;
+
+/// The fleet, and what the engine keeps beside it. Dropping it ends every watch.
+pub(crate) struct View {
+    pub fleet: Fleet,
+    pub history: History,
+    pub feeds: Feeds,
+    /// When the fleet was loaded. Runners could deliver nothing just before.
+    pub loaded: Time,
+    pub(super) blobs: Blobs,
+}
+
+impl View {
+    pub(super) fn new(fleet: Fleet, blobs: Vec<(String, i64)>, lease: Duration, now: Time) -> Self {
+        Self {
+            history: History::new(&fleet),
+            feeds: Feeds::default(),
+            loaded: now,
+            // Runners come back first: the results that they hold may name artifacts.
+            blobs: Blobs::new(blobs, now + lease + lease),
+            fleet,
+        }
+    }
+
+    /// Takes in a committed batch, and wakes those who watch what it changed.
+    pub(super) fn publish(
+        &mut self,
+        decisions: &Decisions,
+        batch: &Batch,
+        progress: Vec<(AttemptId, String)>,
+    ) {
+        self.blobs.committed(batch);
+        self.history.publish(&self.fleet, decisions);
+        self.feeds
+            .publish(&self.fleet, decisions, &batch.logs, progress);
+    }
+}

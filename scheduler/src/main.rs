@@ -1,0 +1,123 @@
+//! `windlass-scheduler`: the scheduler as a service.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+    process::ExitCode,
+    time::Duration,
+};
+
+use anyhow::Context;
+use bytesize::ByteSize;
+use clap::{Parser, builder::BoolishValueParser};
+use nix::sys::signal::Signal;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::{EnvFilter, filter::LevelFilter};
+use windlass_scheduler::{Config, Tls};
+
+/// Keeps Windlass's specs, decides what runs, and serves the gRPC API.
+#[derive(Parser)]
+#[command(name = "windlass-scheduler", version)]
+struct Flags {
+    /// Holds the database, the tokens and the key; created if it is missing
+    #[arg(long, env = "WINDLASS_DATA_DIR", value_name = "DIR")]
+    data_dir: PathBuf,
+    /// Where to serve; port 0 picks a free one [default: 127.0.0.1:7420]
+    #[arg(long, env = "WINDLASS_LISTEN", value_name = "HOST:PORT", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// How long a runner may be silent before its attempts are given up [default: 30s]
+    #[arg(long, env = "WINDLASS_LEASE", value_name = "DURATION")]
+    #[arg(value_parser = windlass_spec::parse_duration)]
+    lease: Option<Duration>,
+    /// Serve over TLS with this PEM certificate chain
+    #[arg(
+        long,
+        env = "WINDLASS_TLS_CERT",
+        value_name = "FILE",
+        requires = "tls_key"
+    )]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(
+        long,
+        env = "WINDLASS_TLS_KEY",
+        value_name = "FILE",
+        requires = "tls_cert"
+    )]
+    tls_key: Option<PathBuf>,
+    /// Permit an address other than loopback without TLS
+    #[arg(long, env = "WINDLASS_ALLOW_PLAINTEXT", value_parser = BoolishValueParser::new())]
+    allow_plaintext: bool,
+    /// The size of all logs together, beyond which the oldest are dropped [default: 4GiB]
+    #[arg(long, env = "WINDLASS_LOG_BUDGET", value_name = "SIZE")]
+    log_budget: Option<ByteSize>,
+    /// With less free disk, logs are dropped and uploads refused [default: 64MiB]
+    #[arg(long, env = "WINDLASS_MIN_FREE_DISK", value_name = "SIZE")]
+    min_free_disk: Option<ByteSize>,
+}
+
+impl From<Flags> for Config {
+    fn from(flags: Flags) -> Self {
+        let defaults = Self::new(flags.data_dir);
+        let bytes = |size: ByteSize| size.as_u64();
+        Self {
+            listen: flags.listen.unwrap_or(defaults.listen),
+            lease: flags.lease.unwrap_or(defaults.lease),
+            tls: (flags.tls_cert.zip(flags.tls_key)).map(|(cert, key)| Tls { cert, key }),
+            allow_plaintext: flags.allow_plaintext,
+            log_budget: flags.log_budget.map_or(defaults.log_budget, bytes),
+            min_free_disk: flags.min_free_disk.map_or(defaults.min_free_disk, bytes),
+            ..defaults
+        }
+    }
+}
+
+fn address(text: &str) -> anyhow::Result<SocketAddr> {
+    let mut addresses = text
+        .to_socket_addrs()
+        .map_err(|error| anyhow::anyhow!("{error}; write it as HOST:PORT"))?;
+    addresses.next().context("the host has no address")
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let flags = Flags::parse();
+    let filter = EnvFilter::builder()
+        .with_default_directive(LevelFilter::INFO.into())
+        .with_env_var("WINDLASS_LOG")
+        .from_env_lossy();
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        // Reporting that stderr is full or closed would go to stderr, and panic.
+        .log_internal_errors(false)
+        .init();
+    match serve(flags.into()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn serve(config: Config) -> anyhow::Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    // Unhandled, a limit on file size kills the process; handled, it fails the write.
+    let _oversize = signal(SignalKind::from_raw(Signal::SIGXFSZ as i32))?;
+
+    let scheduler = windlass_scheduler::start(config).await?;
+    if let Err(error) = writeln!(io::stdout(), "listening on {}", scheduler.address()) {
+        tracing::warn!(%error, "cannot print the address");
+    }
+    let outcome = tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        error = scheduler.failed() => Err(error.into()),
+    };
+    scheduler.shutdown().await;
+    outcome
+}

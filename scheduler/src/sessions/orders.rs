@@ -1,0 +1,117 @@
+//! What runners are told, as messages.
+
+use std::time::Duration;
+
+use tonic::Status;
+use windlass_core::{Assignment, AttemptId, Effect, Workspace};
+use windlass_proto::v1::{self, scheduler_message::Body};
+
+/// One item of a runner's stream.
+pub(crate) enum Order {
+    Welcome(Duration),
+    Echo(u64),
+    LogStored(AttemptId, u64),
+    Effect(Effect),
+    End(Status),
+}
+
+impl Order {
+    pub(super) fn into_message(self) -> Result<v1::SchedulerMessage, Status> {
+        let body = match self {
+            Self::Welcome(lease) => Body::Welcome(v1::Welcome {
+                lease: duration(lease),
+            }),
+            Self::Echo(sequence) => Body::Heartbeat(v1::Heartbeat { sequence }),
+            Self::LogStored(attempt, next_line) => Body::LogStored(v1::LogStored {
+                attempt_id: attempt.to_string(),
+                next_line,
+            }),
+            Self::Effect(it) => effect(it)?,
+            Self::End(status) => return Err(status),
+        };
+        Ok(v1::SchedulerMessage { body: Some(body) })
+    }
+}
+
+fn effect(effect: Effect) -> Result<Body, Status> {
+    Ok(match effect {
+        Effect::Assign(it) => Body::Assignment(Box::new(assignment(*it))),
+        Effect::Cancel(attempt) => Body::Cancel(v1::CancelAttempt {
+            attempt_id: attempt.to_string(),
+        }),
+        Effect::ResultStored(attempt) => Body::ResultStored(v1::ResultStored {
+            attempt_id: attempt.to_string(),
+        }),
+        Effect::CheckpointStored(attempt, sequence) => {
+            Body::CheckpointStored(v1::CheckpointStored {
+                attempt_id: attempt.to_string(),
+                sequence,
+            })
+        }
+        Effect::StartCheck(check) => Body::StartCheck(v1::StartCheck {
+            check_id: check.job.to_string(),
+            spec_json: check.spec.to_string(),
+            workspace: check.workspace.map(workspace),
+            masked: check.masked,
+            continuous: check.continuous,
+        }),
+        Effect::StopCheck(job) => Body::StopCheck(v1::StopCheck {
+            check_id: job.to_string(),
+        }),
+        Effect::ResolveSource {
+            job,
+            git,
+            credentials,
+        } => Body::ResolveSource(v1::ResolveSource {
+            resolution_id: job.to_string(),
+            url: git.url,
+            r#ref: git.reference.unwrap_or_default(),
+            path: git.path.unwrap_or_default(),
+            credentials,
+        }),
+        Effect::Detach => {
+            return Err(Status::unavailable(
+                "the runner was silent for longer than its lease; it must attach again",
+            ));
+        }
+    })
+}
+
+fn assignment(it: Assignment) -> v1::Assignment {
+    v1::Assignment {
+        attempt_id: it.id.to_string(),
+        namespace: it.resource.namespace,
+        resource: it.resource.name,
+        run: it.id.task.run.0,
+        plan: it.leaf.plan.to_string(),
+        section: it.leaf.section.name().to_owned(),
+        task: it.leaf.name,
+        attempt: it.attempt,
+        kind: it.kind.to_string(),
+        spec_json: it.spec.to_string(),
+        timeout: duration(it.timeout),
+        grace_period: duration(it.grace_period),
+        repeatable: it.repeatable,
+        idempotency_key: it.idempotency_key,
+        workspace: it.workspace.map(workspace),
+        artifacts: it.artifacts,
+        masked: it.masked,
+        sensitive_outputs: it.sensitive_outputs,
+        checkpoint: it.checkpoint.into(),
+        checksum: it.checksum.0,
+    }
+}
+
+fn workspace(it: Workspace) -> v1::Workspace {
+    v1::Workspace {
+        archives: it.archives.into_iter().map(|digest| digest.0).collect(),
+        files: it.files,
+    }
+}
+
+fn duration(duration: Duration) -> Option<prost_types::Duration> {
+    Some(prost_types::Duration {
+        seconds: i64::try_from(duration.as_secs()).unwrap_or(i64::MAX),
+        nanos: duration.subsec_nanos().cast_signed(),
+    })
+}

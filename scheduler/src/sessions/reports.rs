@@ -1,0 +1,234 @@
+//! What runners say, checked and put into the core's words.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use windlass_core::{Digest, Ending, Failure, MalformedId, Profile, Report, RunnerId, Snapshot};
+use windlass_proto::v1::{self, attempt_result::Outcome, check_report::Verdict};
+use windlass_spec::{JsonMap, limits};
+
+use crate::{
+    digest,
+    store::{Chunk, LogWrite},
+};
+
+const CHECKPOINT_BYTES: usize = 1 << 20;
+
+/// A message that no runner should send.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Malformed {
+    #[error(transparent)]
+    Id(#[from] MalformedId),
+    #[error(transparent)]
+    Digest(#[from] digest::MalformedDigest),
+    #[error("a stream starts with `hello`, and has only one")]
+    Hello,
+    #[error(
+        "`runner_id` must have 1 to {} characters, all printable ASCII",
+        limits::NAME_CHARS
+    )]
+    RunnerId,
+    #[error("{0} is missing or unknown to this scheduler, which may be older than the runner")]
+    Missing(&'static str),
+    #[error("a checkpoint of {0} bytes is over the limit of 1 MiB")]
+    Checkpoint(usize),
+    #[error("line number {0} is out of range")]
+    Line(u64),
+}
+
+pub(super) fn hello(hello: v1::Hello) -> Result<(RunnerId, Report), Malformed> {
+    let id = hello.runner_id;
+    if !(1..=limits::NAME_CHARS).contains(&id.len()) || !id.bytes().all(|it| it.is_ascii_graphic())
+    {
+        return Err(Malformed::RunnerId);
+    }
+    let capacity = hello.capacity.ok_or(Malformed::Missing("`capacity`"))?;
+    let attempts = hello.attempts.iter().map(|id| id.parse());
+    let report = Report::Hello {
+        attempts: attempts.collect::<Result<_, _>>()?,
+        paused: given(capacity.paused),
+        profile: Profile {
+            name: hello.name,
+            labels: hello.labels,
+            kinds: hello.kinds.into_iter().collect(),
+            slots: capacity.slots,
+            git: hello.git,
+            version: hello.version,
+        },
+    };
+    Ok((RunnerId(id.into()), report))
+}
+
+pub(super) fn capacity(capacity: v1::Capacity) -> Report {
+    Report::Capacity {
+        slots: capacity.slots,
+        paused: given(capacity.paused),
+    }
+}
+
+pub(super) fn result(result: v1::AttemptResult) -> Result<Report, Malformed> {
+    let ending = match result
+        .outcome
+        .ok_or(Malformed::Missing("a result's outcome"))?
+    {
+        Outcome::Done(it) => done(it).unwrap_or_else(|message| Ending::Failed {
+            failure: Failure {
+                message,
+                fatal: true,
+                ..Failure::default()
+            },
+            retry_after: Duration::ZERO,
+        }),
+        Outcome::Failed(failed) => Ending::Failed {
+            retry_after: pause(failed.retry_after),
+            failure: Failure {
+                message: failed.message,
+                fatal: failed.fatal,
+                exit_code: failed.exit_code,
+                log_tail: failed.log_tail,
+            },
+        },
+        Outcome::Yielded(yielded) => Ending::Yielded {
+            after: pause(yielded.after),
+            message: yielded.message,
+        },
+        Outcome::Cancelled(_) => Ending::Cancelled,
+        Outcome::Interrupted(interrupted) => Ending::Interrupted(interrupted.message),
+        Outcome::Declined(_) => Ending::Declined,
+    };
+    Ok(Report::Result {
+        attempt: result.attempt_id.parse()?,
+        log_lines: line(result.log_lines)?,
+        ending,
+    })
+}
+
+/// An error fails the attempt, since its runner would only send the same again.
+fn done(done: v1::attempt_result::Done) -> Result<Ending, String> {
+    let artifacts = given(done.artifacts).map(digest::parse).transpose();
+    Ok(Ending::Done {
+        outputs: outputs(&done.outputs_json)?,
+        tainted: done.tainted_outputs,
+        artifacts: artifacts.map_err(|error| format!("its artifacts cannot be found: {error}"))?,
+    })
+}
+
+/// The messages quote nothing, as outputs may be sensitive.
+fn outputs(json: &str) -> Result<JsonMap, String> {
+    if json.is_empty() {
+        return Ok(JsonMap::new());
+    }
+    if json.len() > limits::OUTPUTS_BYTES {
+        return Err(format!(
+            "its outputs are {} bytes, over the limit of 1 MiB",
+            json.len()
+        ));
+    }
+    let Ok(Value::Object(outputs)) = serde_json::from_str(json) else {
+        return Err("its outputs are not one JSON object".into());
+    };
+    // Clients could not decode a deeper `Struct`.
+    if outputs
+        .values()
+        .any(|value| depth(value) >= limits::DOCUMENT_DEPTH)
+    {
+        let limit = limits::DOCUMENT_DEPTH;
+        return Err(format!(
+            "its outputs are nested over the limit of {limit} levels"
+        ));
+    }
+    Ok(outputs)
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+pub(super) fn checkpoint(checkpoint: v1::Checkpoint) -> Result<Report, Malformed> {
+    if checkpoint.data.len() > CHECKPOINT_BYTES {
+        return Err(Malformed::Checkpoint(checkpoint.data.len()));
+    }
+    Ok(Report::Checkpoint {
+        attempt: checkpoint.attempt_id.parse()?,
+        sequence: checkpoint.sequence,
+        data: checkpoint.data.into(),
+    })
+}
+
+pub(super) fn log(log: v1::LogChunk) -> Result<LogWrite, Malformed> {
+    Ok(LogWrite {
+        attempt: log.attempt_id.parse()?,
+        chunk: Chunk {
+            first_line: line(log.first_line)?,
+            lines: log.lines,
+            unix_micros: log.unix_micros,
+        },
+    })
+}
+
+pub(super) fn check(check: v1::CheckReport) -> Result<Report, Malformed> {
+    Ok(Report::Check {
+        job: check.check_id.parse()?,
+        passing: match check.verdict() {
+            Verdict::Unspecified => None,
+            Verdict::Passing => Some(true),
+            Verdict::Failing => Some(false),
+        },
+        message: check.message,
+    })
+}
+
+pub(super) fn source(source: v1::SourceReport) -> Result<Report, Malformed> {
+    let snapshot = |digest: Digest| Snapshot {
+        digest,
+        commit: given(source.commit),
+    };
+    Ok(Report::Source {
+        job: source.resolution_id.parse()?,
+        result: match given(source.error) {
+            Some(error) => Err(error),
+            None => Ok(snapshot(digest::parse(source.digest)?)),
+        },
+    })
+}
+
+/// Leaves room to add any count of lines, within a database's signed integers.
+fn line(number: u64) -> Result<u64, Malformed> {
+    (number < 1 << 62)
+        .then_some(number)
+        .ok_or(Malformed::Line(number))
+}
+
+/// No pause, or a negative one, is none.
+fn pause(duration: Option<prost_types::Duration>) -> Duration {
+    duration
+        .and_then(|it| it.try_into().ok())
+        .unwrap_or_default()
+}
+
+fn given(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn outputs_are_one_object_within_the_limits() {
+        let nested = |levels| format!("{}1{}", r#"{"a":"#.repeat(levels), "}".repeat(levels));
+        assert!(outputs("").unwrap().is_empty());
+        assert!(outputs(&nested(30)).is_ok());
+        assert!(outputs(&nested(31)).unwrap_err().contains("30 levels"));
+        let large = format!(r#"{{"a":"{}"}}"#, "x".repeat(1 << 20));
+        assert!(outputs(&large).unwrap_err().contains("1 MiB"));
+        assert_eq!(
+            outputs(r#""secret""#).unwrap_err(),
+            "its outputs are not one JSON object"
+        );
+    }
+}

@@ -1,0 +1,254 @@
+//! The store in one SQLite file.
+
+mod blobs;
+mod logs;
+mod reader;
+mod records;
+mod schema;
+mod witness;
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, config::DbConfig, ffi};
+use tempfile::NamedTempFile;
+use windlass_core::{Record, RunNumber, Stored, Uid};
+
+use self::{reader::SqliteReader, witness::Witness};
+use super::{Batch, LogLimits, Reader, Seal, Store, StoreError};
+use crate::data_dir::DataDir;
+
+pub(super) const DATABASE: &str = "windlass.db";
+pub(super) const WRITE_AHEAD_LOG: &str = "windlass.db-wal";
+
+pub(crate) struct Sqlite {
+    db: Connection,
+    dir: PathBuf,
+    seal: Seal,
+    limits: LogLimits,
+    /// The size of all logs, as of the last commit.
+    log_bytes: i64,
+    /// Absent while a backup is being restored.
+    witness: Option<Witness>,
+    reader: Arc<SqliteReader>,
+}
+
+/// Whether the directory has a database. One that had a database and lost it is an error.
+pub(crate) fn exists(dir: &DataDir) -> Result<bool, StoreError> {
+    let path = dir.path().join(DATABASE);
+    if path.try_exists()? {
+        return Ok(true);
+    }
+    if Witness::path(dir.path()).try_exists()? || dir.path().join(WRITE_AHEAD_LOG).try_exists()? {
+        return Err(StoreError::Missing(path));
+    }
+    Ok(false)
+}
+
+/// Makes an empty database. It gets its name only once it is whole.
+pub(crate) fn create(dir: &DataDir, seal: &Seal) -> Result<(), StoreError> {
+    let file = NamedTempFile::new_in(dir.scratch())?;
+    let mut db = Connection::open(file.path())?;
+    db.pragma_update(None, "synchronous", "OFF")?;
+    schema::create(&mut db, seal)?;
+    drop(db);
+    Ok(dir.install(file, &dir.path().join(DATABASE))?)
+}
+
+/// Opens the directory's database. If that fails, the database is as it was.
+pub(crate) fn open(dir: &DataDir, seal: Seal, limits: LogLimits) -> Result<Sqlite, StoreError> {
+    let path = dir.path().join(DATABASE);
+    let mut db = connect(&path, &seal)?;
+    let commits = db.query_one("SELECT commits FROM meta", [], |row| row.get(0))?;
+    let witness = Witness::open(dir.path(), commits)?;
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+    db.pragma_update(None, "journal_mode", "WAL")?;
+    db.pragma_update(None, "journal_size_limit", 16 << 20)?;
+    schema::migrate(&mut db)?;
+    Sqlite::new(db, path, dir, seal, limits, Some(witness))
+}
+
+/// Refuses a directory in which a restore would replace something.
+pub(crate) fn check_vacant(dir: &DataDir) -> Result<(), StoreError> {
+    for name in [DATABASE, WRITE_AHEAD_LOG] {
+        if dir.path().join(name).try_exists()? {
+            return Err(StoreError::Occupied(dir.path().to_owned()));
+        }
+    }
+    Ok(())
+}
+
+/// Checks a copy of `backup`, lets `amend` change it, and only then makes it the database.
+pub(crate) fn restore(
+    dir: &DataDir,
+    seal: Seal,
+    limits: LogLimits,
+    mut backup: File,
+    amend: impl FnOnce(&mut Sqlite) -> Result<(), StoreError>,
+) -> Result<(), StoreError> {
+    let mut copy = NamedTempFile::new_in(dir.scratch())?;
+    io::copy(&mut backup, copy.as_file_mut())?;
+    let mut db = connect(copy.path(), &seal)?;
+    schema::check_all(&db)?;
+    // With no write-ahead log, all that is committed is in the one file that is renamed.
+    db.pragma_update(None, "journal_mode", "DELETE")?;
+    schema::migrate(&mut db)?;
+    amend(&mut Sqlite::new(
+        db,
+        copy.path().to_owned(),
+        dir,
+        seal,
+        limits,
+        None,
+    )?)?;
+    // Emptied and not removed, so that after a crash here the directory still misses a database.
+    File::create(Witness::path(dir.path()))?.sync_all()?;
+    Ok(dir.install(copy, &dir.path().join(DATABASE))?)
+}
+
+fn connect(path: &Path, seal: &Seal) -> Result<Connection, StoreError> {
+    // SQLite would take an empty file for a new database, and delete its write-ahead log.
+    if fs::metadata(path)?.len() == 0 {
+        return Err(StoreError::Damaged("its file is empty".into()));
+    }
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let db = Connection::open_with_flags(path, flags)?;
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    db.set_prepared_statement_cache_capacity(48);
+    db.execute_batch(
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY",
+    )?;
+    schema::verify(&db, seal)?;
+    Ok(db)
+}
+
+impl Sqlite {
+    fn new(
+        db: Connection,
+        path: PathBuf,
+        dir: &DataDir,
+        seal: Seal,
+        limits: LogLimits,
+        witness: Option<Witness>,
+    ) -> Result<Self, StoreError> {
+        Ok(Self {
+            log_bytes: logs::total(&db)?,
+            reader: Arc::new(SqliteReader::new(path, dir.scratch(), seal.clone())),
+            dir: dir.path().to_owned(),
+            db,
+            seal,
+            limits,
+            witness,
+        })
+    }
+}
+
+impl Stored for Sqlite {
+    type Error = StoreError;
+
+    fn state(&mut self) -> Result<Vec<Record>, StoreError> {
+        records::all_but_runs(&self.db, &self.seal)
+    }
+
+    fn run(&mut self, uid: Uid, number: RunNumber) -> Result<Vec<Record>, StoreError> {
+        records::run(&self.db, &self.seal, uid, number)
+    }
+}
+
+impl Store for Sqlite {
+    fn blobs(&mut self) -> Result<Vec<(String, i64)>, StoreError> {
+        blobs::list(&self.db)
+    }
+
+    fn commit(&mut self, batch: &Batch) -> Result<(), StoreError> {
+        let db = self
+            .db
+            .transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let mut log_bytes = self.log_bytes;
+        for change in &batch.changes {
+            log_bytes -= records::apply(&db, &self.seal, change)?;
+        }
+        for write in &batch.logs {
+            log_bytes += logs::append(&db, write, self.limits)?;
+        }
+        log_bytes -= logs::evict(&db, log_bytes - logs::signed(self.limits.total))?;
+        for write in &batch.blobs {
+            blobs::write(&db, &self.seal, write)?;
+        }
+        let commits = db
+            .prepare_cached("UPDATE meta SET commits = commits + 1 RETURNING commits")?
+            .query_one([], |row| row.get(0))?;
+        db.commit()?;
+        self.log_bytes = log_bytes;
+        if let Some(Err(error)) = self.witness.as_ref().map(|witness| witness.note(commits)) {
+            // The commit stands, and a witness that is behind raises no false alarm.
+            tracing::debug!(%error, "cannot note a commit");
+        }
+        Ok(())
+    }
+
+    fn recover(&mut self) -> Result<(), StoreError> {
+        if !self.db.is_autocommit() {
+            self.db.execute_batch("ROLLBACK")?;
+        }
+        // After a checkpoint the write-ahead log starts over, in space that it already has.
+        if let Err(error) = self.db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)") {
+            tracing::debug!(%error, "cannot checkpoint");
+        }
+        self.log_bytes = logs::total(&self.db)?;
+        Ok(())
+    }
+
+    fn room(&mut self) -> Result<u64, StoreError> {
+        let reusable = schema::bytes_of(&self.db, "freelist_count")?;
+        Ok(free_disk(&self.dir)?.saturating_add_signed(reusable))
+    }
+
+    fn reader(&self) -> Arc<dyn Reader> {
+        self.reader.clone()
+    }
+}
+
+impl Drop for Sqlite {
+    /// Makes the writer the last connection, which folds the write-ahead log into the file.
+    fn drop(&mut self) {
+        self.reader.close();
+    }
+}
+
+#[allow(
+    clippy::useless_conversion,
+    reason = "the widths differ between systems"
+)]
+fn free_disk(dir: &Path) -> io::Result<u64> {
+    let disk = nix::sys::statvfs::statvfs(dir)?;
+    Ok(u64::from(disk.blocks_available()).saturating_mul(u64::from(disk.fragment_size())))
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::Error::{
+            IntegralValueOutOfRange, InvalidColumnType, QueryReturnedNoRows, Utf8Error,
+        };
+        // A quota or a limit on file size shows as a failed write.
+        let unwritten = error.sqlite_extended_error_code() == Some(ffi::SQLITE_IOERR_WRITE);
+        match (error.sqlite_error_code(), &error) {
+            (code, _) if unwritten || code == Some(ErrorCode::DiskFull) => {
+                Self::Full(error.to_string())
+            }
+            (Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase), _)
+            | (
+                _,
+                IntegralValueOutOfRange(..)
+                | InvalidColumnType(..)
+                | QueryReturnedNoRows
+                | Utf8Error(..),
+            ) => Self::Damaged(error.to_string()),
+            _ => Self::Database(error.to_string().into()),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The database's format: making it, recognising it, and bringing it up to date.
+
+use rusqlite::Connection;
+
+use crate::store::{Seal, StoreError};
+
+/// "WNDL", in the file's header.
+const APPLICATION_ID: i64 = 0x574e_444c;
+
+/// Entry N takes a database from version N to N + 1. A released entry never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+
+/// Up to this size every page is checked at the start. Beyond it that would delay a restart for
+/// too long, and only the records are.
+const FULL_CHECK_BYTES: i64 = 256 << 20;
+
+const KEY_CHECK: &str = "key-check";
+
+/// Lays out an empty database, and ties it to a key.
+pub(super) fn create(db: &mut Connection, seal: &Seal) -> Result<(), StoreError> {
+    db.pragma_update(None, "application_id", APPLICATION_ID)?;
+    migrate(db)?;
+    let key_check = seal.seal(KEY_CHECK, &[])?;
+    db.execute(
+        "INSERT INTO meta (commits, key_check) VALUES (0, ?)",
+        [key_check],
+    )?;
+    Ok(())
+}
+
+pub(super) fn migrate(db: &mut Connection) -> Result<(), StoreError> {
+    let current = version(db)?;
+    for (next, migration) in (1..).zip(MIGRATIONS).filter(|(next, _)| *next > current) {
+        let transaction = db.transaction()?;
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", next)?;
+        transaction.commit()?;
+    }
+    Ok(())
+}
+
+/// Checks, without writing, that this build and this key can use the database.
+pub(super) fn verify(db: &Connection, seal: &Seal) -> Result<(), StoreError> {
+    if db.pragma_query_one::<i64>(None, "application_id")? != APPLICATION_ID {
+        return Err(StoreError::Damaged("it is not a Windlass database".into()));
+    }
+    let (found, supported) = (version(db)?, MIGRATIONS.len() as i64);
+    if found > supported {
+        return Err(StoreError::Newer { found, supported });
+    }
+    if bytes_of(db, "page_count")? <= FULL_CHECK_BYTES {
+        check_all(db)?;
+    } else {
+        check(db, "PRAGMA integrity_check(records)")?;
+    }
+    let key_check = db.query_one("SELECT key_check FROM meta", [], |row| row.get(0))?;
+    seal.open(KEY_CHECK, key_check)
+        .map(drop)
+        .ok_or(StoreError::WrongKey)
+}
+
+/// Checks the structure of every table and index.
+pub(super) fn check_all(db: &Connection) -> Result<(), StoreError> {
+    check(db, "PRAGMA integrity_check(1)")
+}
+
+/// The size of the pages that a pragma counts.
+pub(super) fn bytes_of(db: &Connection, pragma: &str) -> Result<i64, StoreError> {
+    let pages: i64 = db.pragma_query_one(None, pragma)?;
+    Ok(pages * db.pragma_query_one::<i64>(None, "page_size")?)
+}
+
+fn check(db: &Connection, pragma: &str) -> Result<(), StoreError> {
+    let verdict: String = db.query_row(pragma, [], |row| row.get(0))?;
+    if verdict == "ok" {
+        return Ok(());
+    }
+    let finding = verdict.lines().find(|line| !line.starts_with("***"));
+    Err(StoreError::Damaged(finding.unwrap_or(&verdict).to_owned()))
+}
+
+fn version(db: &Connection) -> Result<i64, StoreError> {
+    Ok(db.pragma_query_one(None, "user_version")?)
+}
