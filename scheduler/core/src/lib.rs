@@ -1,1 +1,29 @@
 //! Every decision of the Windlass scheduler, free of I/O and clocks.
+//!
+//! A [`Fleet`] takes commands from clients and reports from runners, each with the time.
+//! [`Fleet::decide`] then hands over the [`Decisions`]: changes to commit, and effects to send
+//! once they are committed. If the commit fails, the fleet is dropped and loaded again.
+
+mod command;
+mod digest;
+mod effect;
+mod fleet;
+mod health;
+mod ids;
+mod record;
+mod report;
+mod resource;
+mod run;
+
+pub use command::*;
+pub use digest::Digest;
+pub use effect::*;
+pub use fleet::{Fleet, RunnerStatus, Settings};
+pub use health::CheckStatus;
+pub use ids::*;
+pub use record::*;
+pub use report::*;
+pub use resource::{
+    Activity, Condition, ConditionType, MASK, Outputs, Resource, Snapshot, Status, Truth,
+};
+pub use run::table::*;

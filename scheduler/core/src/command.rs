@@ -1,0 +1,220 @@
+//! What clients ask for, and what they are answered.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use windlass_spec::{Document, Labels, Operation, Origin, Problem};
+
+use crate::{Digest, Generation, Name, RunNumber};
+
+/// One call that may change something.
+#[derive(Clone, Debug)]
+pub struct Command {
+    /// Makes the call safe to repeat.
+    pub request: Option<RequestId>,
+    /// Who asks.
+    pub requester: String,
+    /// What for.
+    pub action: Action,
+}
+
+/// A client's name for one request.
+#[derive(Clone, Debug)]
+pub struct RequestId {
+    /// The `request_id`.
+    pub id: String,
+    /// A hash of the call and its content, to tell a repeat from a reuse of the id.
+    pub fingerprint: String,
+}
+
+/// What a command asks for. Each variant says which [`Reply`] it gets.
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Stores documents, all or none. [`Reply::Applied`].
+    Apply {
+        /// The documents.
+        documents: Vec<Submitted>,
+        /// Store nothing, and list the fields that differ.
+        dry_run: bool,
+    },
+    /// Changes metadata or requests an operation. [`Reply::Done`].
+    Patch(Name, Patch),
+    /// Deletes a resource, if its etag is the given one. [`Reply::Deleted`].
+    Delete(Name, Option<String>),
+    /// Deletes a Secret. [`Reply::Deleted`].
+    DeleteSecret(Name),
+    /// Deletes a Blueprint, by name and version. [`Reply::Deleted`].
+    DeleteBlueprint(String, String),
+    /// Holds a resource. [`Reply::Done`].
+    Suspend(Name),
+    /// Lifts a resource's hold. [`Reply::Done`].
+    Resume(Name),
+    /// Forgives a concurrency group's failures. [`Reply::Done`].
+    ResumeGroup(String),
+    /// Lifts the hold that follows a restore. [`Reply::Done`].
+    ResumeAll,
+    /// Runs a plan by hand. [`Reply::Done`].
+    Trigger {
+        /// The resource.
+        name: Name,
+        /// The plan.
+        plan: String,
+        /// Why; may be empty.
+        reason: String,
+    },
+    /// Retries the latest run. [`Reply::Done`].
+    Retry(Name, Retry),
+    /// Cancels the active run. [`Reply::Done`].
+    Cancel {
+        /// The resource.
+        name: Name,
+        /// The run that the client means.
+        run: Option<RunNumber>,
+        /// Why; may be empty.
+        reason: String,
+        /// Give up on Lost attempts.
+        abandon: bool,
+    },
+    /// Grants or refuses an approval. [`Reply::Done`].
+    Answer(Name, Answer),
+}
+
+/// One document of an apply.
+#[derive(Clone, Debug)]
+pub struct Submitted {
+    /// The document.
+    pub document: Document,
+    /// Where its fields are in the client's text.
+    pub origin: Origin,
+    /// The uploaded content of its `source.path`.
+    pub upload: Option<Digest>,
+    /// The etag that the stored resource must have.
+    pub etag: Option<String>,
+}
+
+/// Changes to a resource that leave its spec alone.
+#[derive(Clone, Debug, Default)]
+pub struct Patch {
+    /// Labels to set.
+    pub labels: Labels,
+    /// Annotations to set.
+    pub annotations: Labels,
+    /// Labels to remove.
+    pub remove_labels: Vec<String>,
+    /// Annotations to remove.
+    pub remove_annotations: Vec<String>,
+    /// An operation to request.
+    pub operation: Option<Operation>,
+    /// The etag that the resource must have.
+    pub etag: Option<String>,
+}
+
+/// A retry that a person asks for.
+#[derive(Clone, Debug, Default)]
+pub struct Retry {
+    /// The task or section to start at.
+    pub from: Option<String>,
+    /// Tasks to leave out.
+    pub skip: Vec<String>,
+    /// Why; may be empty.
+    pub reason: String,
+    /// Makes it fire once ever.
+    pub id: Option<String>,
+    /// Give up on Lost attempts.
+    pub abandon: bool,
+}
+
+/// A person's answer to an approval.
+#[derive(Clone, Debug, Default)]
+pub struct Answer {
+    /// Whether it is granted.
+    pub granted: bool,
+    /// The task's name.
+    pub task: Option<String>,
+    /// The digest of what the person was shown.
+    pub digest: Option<String>,
+    /// Why; may be empty.
+    pub reason: String,
+}
+
+/// The answer to a command that was carried out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Reply {
+    /// What happened to each document.
+    Applied(Vec<Applied>),
+    /// A deletion was accepted.
+    Deleted {
+        /// It is over already.
+        gone: bool,
+    },
+    /// Any other request was accepted.
+    Done {
+        /// The run that it started, will start or concerns.
+        run: Option<RunNumber>,
+        /// A sentence for people.
+        message: String,
+    },
+}
+
+/// What an apply does to one document.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Applied {
+    /// Resource, Blueprint or Secret.
+    pub kind: String,
+    /// A Blueprint's namespace is empty.
+    pub name: Name,
+    /// What happens to the stored document.
+    pub edit: Edit,
+    /// A Resource's generation afterwards.
+    pub generation: Option<Generation>,
+    /// The plans that will run.
+    pub plans: Vec<String>,
+    /// Why they will, or why none will.
+    pub reason: String,
+    /// The fields that differ, in a dry run.
+    #[serde(skip)]
+    pub changes: Vec<FieldChange>,
+}
+
+/// What happens to a stored document.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Edit {
+    /// There was none.
+    Created,
+    /// It differs.
+    Updated,
+    /// It is the same.
+    Unchanged,
+}
+
+/// One field that differs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FieldChange {
+    /// Such as `spec.tasks[app].timeout`.
+    pub path: String,
+    /// The stored value.
+    pub before: Option<Value>,
+    /// The new value.
+    pub after: Option<Value>,
+}
+
+/// Why a command changed nothing.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    /// Documents are wrong: INVALID_ARGUMENT, with every problem.
+    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+    Documents(Vec<Problem>),
+    /// An argument is wrong: INVALID_ARGUMENT.
+    #[error("{0}")]
+    Invalid(String),
+    /// There is no such thing: NOT_FOUND.
+    #[error("{0}")]
+    NotFound(String),
+    /// It cannot be done as things stand: FAILED_PRECONDITION.
+    #[error("{0}")]
+    Precondition(String),
+    /// The etag is not the current one: ABORTED.
+    #[error("{0}")]
+    Conflict(String),
+}

@@ -1,0 +1,211 @@
+//! Carrying out what clients ask for.
+
+use super::{Fleet, World, blueprints::named_by};
+use crate::{Action, Change, Command, Key, Name, Refusal, Reply, Resource, Time, run::wording::by};
+
+impl Fleet {
+    /// Takes one command. Its reply may be sent once the next decisions have been committed.
+    pub fn command(&mut self, now: Time, command: Command) -> Result<Reply, Refusal> {
+        self.world.set_time(now);
+        self.settle();
+        let Command {
+            request,
+            requester,
+            action,
+        } = command;
+        let request = request.filter(|_| !matches!(action, Action::Apply { dry_run: true, .. }));
+        if let Some(reply) = request
+            .as_ref()
+            .map(|request| self.receipts.recall(request))
+            .transpose()?
+            .flatten()
+        {
+            return Ok(reply);
+        }
+        let reply = self.act(action, &requester)?;
+        if let Some(request) = request {
+            self.receipts.remember(
+                request,
+                reply.clone(),
+                &mut self.world,
+                &mut self.batch.changes,
+            );
+        }
+        Ok(reply)
+    }
+
+    fn act(&mut self, action: Action, requester: &str) -> Result<Reply, Refusal> {
+        match action {
+            Action::Apply { documents, dry_run } => self.apply(documents, dry_run, requester),
+            Action::Patch(name, patch) => {
+                self.on(&name, |resource, _| resource.patch(patch, requester))
+            }
+            Action::Delete(name, etag) => self.delete(&name, etag.as_deref(), requester),
+            Action::DeleteSecret(name) => self.delete_secret(name),
+            Action::DeleteBlueprint(name, version) => self.delete_blueprint(name, version),
+            Action::Suspend(name) => self.on(&name, |resource, _| resource.hold(true)),
+            Action::Resume(name) => self.on(&name, |resource, _| resource.hold(false)),
+            Action::ResumeGroup(group) => self.resume_group(&group),
+            Action::ResumeAll => Ok(self.resume_all()),
+            Action::Trigger { name, plan, reason } => self.on(&name, |resource, _| {
+                resource.trigger(plan, reason, requester)
+            }),
+            Action::Retry(name, retry) => self.on(&name, |resource, world| {
+                resource.retry(retry, requester, world)
+            }),
+            Action::Cancel {
+                name,
+                run,
+                reason,
+                abandon,
+            } => self.on(&name, |resource, world| {
+                resource.cancel(
+                    run,
+                    by("cancelled", requester, &reason),
+                    abandon.then_some(requester),
+                    world,
+                )
+            }),
+            Action::Answer(name, answer) => self.on(&name, |resource, world| {
+                resource.answer(&answer, requester, world)
+            }),
+        }
+    }
+
+    fn on<T>(
+        &mut self,
+        name: &Name,
+        act: impl FnOnce(&mut Resource, &mut World) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let uid = self.resource(name)?.uid();
+        self.world.pending.insert(uid);
+        act(
+            self.resources.get_mut(&uid).expect("it was just found"),
+            &mut self.world,
+        )
+    }
+
+    fn delete(
+        &mut self,
+        name: &Name,
+        etag: Option<&str>,
+        requester: &str,
+    ) -> Result<Reply, Refusal> {
+        self.resource(name)?.check_etag(etag)?;
+        let dependants = self
+            .links
+            .dependants(name)
+            .filter_map(|uid| self.by_uid(uid));
+        if let Some(names) = list(dependants.filter(|resource| resource.deleting().is_none())) {
+            return Err(Refusal::Precondition(format!(
+                "others depend on {name}: {names}; delete or edit them first"
+            )));
+        }
+        self.on(name, |resource, world| {
+            resource.delete(requester, world);
+            Ok(())
+        })?;
+        self.settle();
+        Ok(Reply::Deleted {
+            gone: !self.names.contains_key(name),
+        })
+    }
+
+    fn delete_secret(&mut self, name: Name) -> Result<Reply, Refusal> {
+        if self.world.secrets.remove(&name).is_none() {
+            return Err(Refusal::NotFound(format!(
+                "there is no Secret `{}` in namespace `{}`",
+                name.name, name.namespace
+            )));
+        }
+        self.batch.changes.push(Change::Delete(Key::Secret(name)));
+        Ok(Reply::Deleted { gone: true })
+    }
+
+    fn delete_blueprint(&mut self, name: String, version: String) -> Result<Reply, Refusal> {
+        let id = (name, version);
+        let title = format!("Blueprint `{}` of version `{}`", id.0, id.1);
+        // A baseline or a run that may be retried needs it as much as a current spec does.
+        let uses = |resource: &&Resource| {
+            resource
+                .revisions()
+                .any(|revision| named_by(&revision.stored.spec).as_ref() == Some(&id))
+        };
+        if let Some(names) = list(
+            self.resources
+                .values()
+                .map(|resource| &**resource)
+                .filter(uses),
+        ) {
+            return Err(Refusal::Precondition(format!(
+                "{title} is in use, or was last run, by {names}"
+            )));
+        }
+        self.world
+            .blueprints
+            .0
+            .remove(&id)
+            .ok_or_else(|| Refusal::NotFound(format!("there is no {title}")))?;
+        self.batch
+            .changes
+            .push(Change::Delete(Key::Blueprint(id.0, id.1)));
+        Ok(Reply::Deleted { gone: true })
+    }
+
+    fn resume_group(&mut self, group: &str) -> Result<Reply, Refusal> {
+        let failed = self.world.groups.failed(group);
+        let member = |resource: &Resource| {
+            resource
+                .current()
+                .resolved
+                .concurrency
+                .as_ref()
+                .is_some_and(|rule| rule.group == group)
+        };
+        if failed.is_empty() && !self.resources.values().any(|resource| member(resource)) {
+            return Err(Refusal::NotFound(format!(
+                "no resource is in a group `{group}`"
+            )));
+        }
+        for uid in &failed {
+            if let Some(resource) = self.resources.get_mut(uid) {
+                resource.forgive(&mut self.world);
+                self.world.pending.insert(*uid);
+            }
+        }
+        let message = format!(
+            "group `{group}` goes on; failures that no longer count: {}",
+            failed.len()
+        );
+        Ok(Reply::Done { run: None, message })
+    }
+
+    fn resume_all(&mut self) -> Reply {
+        if !self.world.held {
+            return Reply::Done {
+                run: None,
+                message: "there is no hold from a restore".into(),
+            };
+        }
+        self.world.held = false;
+        self.world.listening = self.world.now + self.world.lease;
+        self.world.pending.extend(self.resources.keys());
+        self.save_globals();
+        Reply::Done {
+            run: None,
+            message: "work is dispatched again".into(),
+        }
+    }
+}
+
+/// The names of the first few resources; `None` if there are none.
+fn list<'a>(resources: impl Iterator<Item = &'a Resource>) -> Option<String> {
+    let mut names: Vec<_> = resources
+        .take(6)
+        .map(|resource| resource.name().to_string())
+        .collect();
+    if let Some(sixth) = names.get_mut(5) {
+        *sixth = "and more".into();
+    }
+    (!names.is_empty()).then(|| names.join(", "))
+}

@@ -1,0 +1,253 @@
+//! All resources and runners together.
+
+mod apply;
+mod blueprints;
+mod commands;
+mod diff;
+mod groups;
+mod links;
+mod load;
+mod queue;
+mod receipts;
+mod reports;
+mod runners;
+mod world;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    ops::Bound,
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::runners::RunnerStatus;
+pub(crate) use self::{
+    groups::{Place, Waiter},
+    queue::{Need, describe_selector},
+    world::{Secret, Timer, World},
+};
+use crate::{
+    Change, Decisions, Digest, Key, Name, Record, Refusal, Removal, Resource, RunnerId, TaskId,
+    Time, Uid,
+    run::{Run, Scope},
+};
+
+/// What a fleet is started with.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// How long a runner may be silent.
+    pub lease: Duration,
+    /// Seeds ids and jitter. It must differ at each load.
+    pub seed: u64,
+}
+
+/// The scheduler's whole state, and the rules by which it changes.
+pub struct Fleet {
+    resources: BTreeMap<Uid, Box<Resource>>,
+    names: BTreeMap<Name, Uid>,
+    links: links::Links,
+    receipts: receipts::Receipts,
+    world: World,
+    counters: Counters,
+    /// The resources that may have something to flush.
+    touched: BTreeSet<Uid>,
+    /// The decisions so far, but for those that resources still hold.
+    batch: Decisions,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Counters {
+    /// The highest uid ever given.
+    last_uid: Uid,
+    /// The highest revision ever given. The stored value may lag behind a resource's own.
+    revision: u64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Globals {
+    counters: Counters,
+    held: bool,
+}
+
+impl Fleet {
+    /// Ends a batch of events: fires the timers that are due, gives out tasks, and hands over all
+    /// that has been decided.
+    pub fn decide(&mut self, now: Time) -> Decisions {
+        self.world.set_time(now);
+        loop {
+            self.settle();
+            if let Some(timer) = self.world.due_timer() {
+                self.fire(timer);
+            } else if let Some((task, runner)) = self.world.next_dispatch() {
+                self.with_run(task, |run, scope| run.dispatch(task.index, &runner, scope));
+            } else {
+                break;
+            }
+        }
+        let mut decisions = mem::take(&mut self.batch);
+        for uid in mem::take(&mut self.touched) {
+            if let Some(resource) = self.resources.get_mut(&uid) {
+                resource.flush(&mut self.counters.revision, &mut decisions);
+            }
+        }
+        decisions.effects = mem::take(&mut self.world.effects);
+        decisions
+    }
+
+    /// When [`Self::decide`] must be called next, if nothing happens before.
+    pub fn next_timer(&self) -> Option<Time> {
+        self.world.timers.first().map(|(at, _)| *at)
+    }
+
+    fn fire(&mut self, timer: Timer) {
+        match timer {
+            Timer::Task(task) => {
+                self.with_run(task, |run, scope| run.wake(task.index, scope.world))
+            }
+            Timer::Deadline(task) => {
+                self.with_run(task, |run, scope| run.time_out(task.index, scope.world))
+            }
+            Timer::Resource(uid) => drop(self.world.pending.insert(uid)),
+            Timer::Lease(runner) => self.check_lease(&runner),
+            Timer::Receipts => self
+                .receipts
+                .expire(&mut self.world, &mut self.batch.changes),
+        }
+    }
+
+    fn with_run(&mut self, task: TaskId, act: impl FnOnce(&mut Run, &mut Scope)) {
+        if let Some(resource) = self.resources.get_mut(&task.resource) {
+            resource.with_run(task.run, &mut self.world, act);
+        }
+    }
+
+    /// Reconciles every resource that something has happened to. Dependencies go first, so that
+    /// no resource acts on a Ready that is about to be withdrawn.
+    fn settle(&mut self) {
+        let mut stack = Vec::new();
+        while let Some(uid) = stack.pop().or_else(|| self.world.pending.pop_first()) {
+            let Some(resource) = self.resources.get(&uid) else {
+                continue;
+            };
+            if let Some(first) = self.pending_dependency(resource.current()) {
+                self.world.pending.remove(&first);
+                stack.extend([uid, first]);
+                continue;
+            }
+            self.reconcile(uid);
+        }
+    }
+
+    fn reconcile(&mut self, uid: Uid) {
+        let around = self.surroundings(self.resources[&uid].current());
+        let Some(resource) = self.resources.get_mut(&uid) else {
+            return;
+        };
+        resource.reconcile(&around, &mut self.world);
+        self.touched.insert(uid);
+        if self.world.news.remove(&uid) {
+            self.world
+                .pending
+                .extend(self.links.dependants(&resource.name()));
+        }
+        if resource.is_removable() {
+            self.remove(uid);
+        }
+    }
+
+    fn remove(&mut self, uid: Uid) {
+        let Some(mut resource) = self.resources.remove(&uid) else {
+            return;
+        };
+        resource.release(&mut self.world);
+        self.names.remove(&resource.name());
+        self.links.unlink(uid, resource.current());
+        self.world.unplaced.remove(&uid);
+        self.world
+            .pending
+            .extend(self.links.dependants(&resource.name()));
+        self.counters.revision += 1;
+        let (metadata, revision) = (resource.metadata().clone(), self.counters.revision);
+        self.batch.removed.push(Removal {
+            uid,
+            metadata,
+            revision,
+        });
+        self.batch
+            .retired
+            .extend(resource.last_run().map(|table| (uid, table.clone())));
+        self.batch.changes.push(Change::DeleteResource(uid));
+        self.save_globals();
+    }
+
+    fn globals_record(&self) -> Record {
+        Record::new(
+            Key::Globals,
+            &Globals {
+                counters: self.counters,
+                held: self.world.held,
+            },
+            false,
+        )
+    }
+
+    fn save_globals(&mut self) {
+        self.batch.changes.push(Change::Put(self.globals_record()));
+    }
+
+    /// The resource of that name.
+    pub fn resource(&self, name: &Name) -> Result<&Resource, Refusal> {
+        let found = self.names.get(name).and_then(|uid| self.by_uid(*uid));
+        found.ok_or_else(|| {
+            Refusal::NotFound(format!(
+                "there is no resource `{}` in namespace `{}`",
+                name.name, name.namespace
+            ))
+        })
+    }
+
+    /// The resource of that uid.
+    pub fn by_uid(&self, uid: Uid) -> Option<&Resource> {
+        self.resources.get(&uid).map(|resource| &**resource)
+    }
+
+    /// The resources from a name on, by namespace and name.
+    pub fn resources(&self, from: Bound<&Name>) -> impl Iterator<Item = &Resource> {
+        self.names
+            .range((from, Bound::Unbounded))
+            .filter_map(|(_, uid)| self.by_uid(*uid))
+    }
+
+    /// Rises with each change of any resource, across restarts too.
+    pub fn revision(&self) -> u64 {
+        self.counters.revision
+    }
+
+    /// The runners whose lease has not ended.
+    pub fn runners(&self) -> impl Iterator<Item = RunnerStatus<'_>> {
+        self.world.runners.statuses()
+    }
+
+    /// Whether a runner has a stream open.
+    pub fn is_connected(&self, runner: &RunnerId) -> bool {
+        self.world
+            .runners
+            .get(runner)
+            .is_some_and(|runner| runner.connected)
+    }
+
+    /// The archives that must be kept. This visits every resource.
+    pub fn blobs_in_use(&self) -> BTreeSet<Digest> {
+        let of_resources = self
+            .resources
+            .values()
+            .flat_map(|resource| resource.blobs());
+        of_resources
+            .chain(self.world.blueprints.blobs())
+            .cloned()
+            .collect()
+    }
+}

@@ -1,0 +1,117 @@
+//! The answers to recent requests, so that a repeated one takes effect once.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Timer, World};
+use crate::{Change, Key, Record, Refusal, Reply, RequestId, Time};
+
+const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// The most answers that are kept, counting an apply's once for each document. Past it the oldest
+/// go early, so that a loop that applies a large fleet cannot fill the memory.
+const MAX_WEIGHT: usize = 200_000;
+
+const MAX_ID_BYTES: usize = 256;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Receipt {
+    time: Time,
+    fingerprint: String,
+    reply: Reply,
+}
+
+impl Receipt {
+    fn weight(&self) -> usize {
+        match &self.reply {
+            Reply::Applied(documents) => documents.len().max(1),
+            _ => 1,
+        }
+    }
+
+    /// A fingerprint would let a Secret's value be guessed.
+    fn record(&self, id: &str) -> Record {
+        Record::new(Key::Receipt(id.to_owned()), self, true)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Receipts {
+    by_id: BTreeMap<String, Receipt>,
+    by_age: BTreeSet<(Time, String)>,
+    weight: usize,
+    armed: Option<Time>,
+}
+
+impl Receipts {
+    /// The answer that a request has had already.
+    pub fn recall(&self, request: &RequestId) -> Result<Option<Reply>, Refusal> {
+        if request.id.len() > MAX_ID_BYTES {
+            return Err(Refusal::Invalid(format!(
+                "a request_id may have at most {MAX_ID_BYTES} bytes"
+            )));
+        }
+        match self.by_id.get(&request.id) {
+            Some(receipt) if receipt.fingerprint != request.fingerprint => {
+                Err(Refusal::Invalid(format!(
+                    "request_id `{}` has been used for another request; choose a new one",
+                    request.id
+                )))
+            }
+            receipt => Ok(receipt.map(|receipt| receipt.reply.clone())),
+        }
+    }
+
+    pub fn remember(
+        &mut self,
+        request: RequestId,
+        reply: Reply,
+        world: &mut World,
+        changes: &mut Vec<Change>,
+    ) {
+        let receipt = Receipt {
+            time: world.now,
+            fingerprint: request.fingerprint,
+            reply,
+        };
+        changes.push(Change::Put(receipt.record(&request.id)));
+        self.insert(request.id, receipt);
+        self.expire(world, changes);
+    }
+
+    pub fn insert(&mut self, id: String, receipt: Receipt) {
+        self.weight += receipt.weight();
+        self.by_age.insert((receipt.time, id.clone()));
+        self.by_id.insert(id, receipt);
+    }
+
+    /// Forgets the answers that are too old or too many, and sets the timer for the next.
+    pub fn expire(&mut self, world: &mut World, changes: &mut Vec<Change>) {
+        while self
+            .by_age
+            .first()
+            .is_some_and(|(time, _)| *time + KEPT_FOR <= world.now || self.weight > MAX_WEIGHT)
+        {
+            let Some((_, id)) = self.by_age.pop_first() else {
+                break;
+            };
+            self.weight -= self.by_id.remove(&id).map_or(0, |receipt| receipt.weight());
+            changes.push(Change::Delete(Key::Receipt(id)));
+        }
+        if let Some(at) = self.armed.take() {
+            world.timers.remove(&(at, Timer::Receipts));
+        }
+        self.armed = self.by_age.first().map(|(time, _)| *time + KEPT_FOR);
+        world
+            .timers
+            .extend(self.armed.map(|at| (at, Timer::Receipts)));
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        self.by_id.iter().map(|(id, receipt)| receipt.record(id))
+    }
+}

@@ -1,0 +1,159 @@
+//! The runners, and what each has been given.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use windlass_spec::Labels;
+
+use crate::{AttemptId, JobId, Profile, RunnerId, Time};
+
+/// A runner, as users see it.
+#[derive(Clone, Copy, Debug)]
+pub struct RunnerStatus<'a> {
+    /// Its identity.
+    pub id: &'a RunnerId,
+    /// What it has announced.
+    pub profile: &'a Profile,
+    /// The attempts that it has.
+    pub busy: usize,
+    /// The health checks that it tries, and any git refs that it is resolving.
+    pub checks: usize,
+    /// It has a stream open.
+    pub connected: bool,
+    /// Why it takes no work, if it takes none.
+    pub paused: Option<&'a str>,
+    /// When it was last heard, or the scheduler started.
+    pub last_seen: Time,
+}
+
+/// A runner whose lease has not ended.
+pub(crate) struct Runner {
+    pub profile: Profile,
+    pub connected: bool,
+    pub paused: Option<String>,
+    pub last_seen: Time,
+    pub jobs: BTreeSet<JobId>,
+}
+
+#[derive(Default)]
+pub(crate) struct Runners {
+    leased: BTreeMap<RunnerId, Runner>,
+    /// The attempts whose end is not known. They outlast their runner's lease, as it may return.
+    attempts: BTreeMap<RunnerId, BTreeSet<AttemptId>>,
+}
+
+impl Runner {
+    pub fn new(profile: Profile, now: Time) -> Self {
+        Self {
+            profile,
+            connected: false,
+            paused: None,
+            last_seen: now,
+            jobs: BTreeSet::new(),
+        }
+    }
+
+    pub fn has_labels(&self, selector: &Labels) -> bool {
+        selector
+            .iter()
+            .all(|(key, value)| self.profile.labels.get(key) == Some(value))
+    }
+
+    fn takes_work(&self) -> bool {
+        self.connected && self.paused.is_none()
+    }
+}
+
+impl Runners {
+    pub fn get(&self, id: &RunnerId) -> Option<&Runner> {
+        self.leased.get(id)
+    }
+
+    pub fn get_mut(&mut self, id: &RunnerId) -> Option<&mut Runner> {
+        self.leased.get_mut(id)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&RunnerId, &Runner)> {
+        self.leased.iter()
+    }
+
+    pub fn insert(&mut self, id: RunnerId, runner: Runner) -> Option<Runner> {
+        self.leased.insert(id, runner)
+    }
+
+    pub fn remove(&mut self, id: &RunnerId) -> Option<Runner> {
+        self.leased.remove(id)
+    }
+
+    pub fn hold(&mut self, id: &RunnerId, attempt: AttemptId) {
+        self.attempts.entry(id.clone()).or_default().insert(attempt);
+    }
+
+    pub fn release(&mut self, id: &RunnerId, attempt: AttemptId) {
+        if self
+            .attempts
+            .get_mut(id)
+            .is_some_and(|held| held.remove(&attempt) && held.is_empty())
+        {
+            self.attempts.remove(id);
+        }
+    }
+
+    pub fn attempts_of(&self, id: &RunnerId) -> BTreeSet<AttemptId> {
+        self.attempts.get(id).cloned().unwrap_or_default()
+    }
+
+    pub fn all_attempts(&self) -> impl Iterator<Item = AttemptId> {
+        self.attempts.values().flatten().copied()
+    }
+
+    /// The share of a runner's slots that are taken, in millionths, if it can take one more.
+    pub fn load(&self, id: &RunnerId) -> Option<u64> {
+        let slots = u64::from(
+            self.get(id)
+                .filter(|runner| runner.takes_work())?
+                .profile
+                .slots,
+        );
+        let busy = self.busy(id) as u64;
+        (busy < slots).then(|| busy * 1_000_000 / slots)
+    }
+
+    fn busy(&self, id: &RunnerId) -> usize {
+        self.attempts.get(id).map_or(0, BTreeSet::len)
+    }
+
+    /// The matching runner that has the fewest jobs.
+    pub fn for_job(&self, selector: &Labels, able: impl Fn(&Profile) -> bool) -> Option<RunnerId> {
+        let fit = |runner: &Runner| {
+            runner.takes_work() && runner.has_labels(selector) && able(&runner.profile)
+        };
+        let matching = self.iter().filter(|(_, runner)| fit(runner));
+        matching
+            .min_by_key(|(_, runner)| runner.jobs.len())
+            .map(|(id, _)| id.clone())
+    }
+
+    pub fn add_job(&mut self, id: &RunnerId, job: JobId) {
+        if let Some(runner) = self.get_mut(id) {
+            runner.jobs.insert(job);
+        }
+    }
+
+    pub fn remove_job(&mut self, id: &RunnerId, job: JobId) {
+        if let Some(runner) = self.get_mut(id) {
+            runner.jobs.remove(&job);
+        }
+    }
+
+    pub fn statuses(&self) -> impl Iterator<Item = RunnerStatus<'_>> {
+        self.iter().map(|(id, runner)| RunnerStatus {
+            id,
+            profile: &runner.profile,
+            busy: self.busy(id),
+            checks: runner.jobs.len(),
+            connected: runner.connected,
+            paused: runner.paused.as_deref(),
+            last_seen: runner.last_seen,
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! Which plan a change calls for.
+
+use super::difference::{Difference, Version};
+use crate::{Halt, run::Run};
+
+/// What a change sets off. The text says why.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Choice {
+    /// These plans, as one run.
+    Plans(Vec<String>, String),
+    /// The hooks that the last run left undone after its phases.
+    Resume(String),
+    Nothing(String),
+}
+
+/// What has happened so far.
+pub(crate) struct History<'a> {
+    /// The last version whose phases succeeded.
+    pub baseline: Option<Version<'a>>,
+    /// The last run that applied the spec, unless it succeeded.
+    pub unfinished: Option<&'a Run>,
+    /// `spec.plan` has been given a new value.
+    pub plan_requested: bool,
+}
+
+pub(crate) fn choose(history: &History, new: Version) -> Choice {
+    if let Some(plan) = new
+        .revision
+        .resolved
+        .plan
+        .as_ref()
+        .filter(|_| history.plan_requested)
+    {
+        return Choice::Plans(vec![plan.clone()], format!("`spec.plan` names `{plan}`"));
+    }
+    let against_baseline = match history.baseline {
+        Some(baseline) => by_table(&Difference::between(baseline, new), new),
+        None => first_of(new, &["install", "deploy"])
+            .map(|plan| (vec![plan], "it has not been applied yet".into())),
+    };
+    let Some(run) = history.unfinished else {
+        return match against_baseline {
+            Some((plans, why)) => Choice::Plans(plans, why),
+            None => Choice::Nothing("nothing differs that calls for a run".into()),
+        };
+    };
+
+    let header = run.header();
+    let since_run = Difference::between(
+        Version {
+            revision: run.revision(),
+            inputs: &header.inputs,
+        },
+        new,
+    );
+    // A superseded run has a successor even if the change that replaced it has been taken back.
+    let superseded = header.halt == Some(Halt::Superseded);
+    let stays = || {
+        Choice::Nothing(format!(
+            "nothing that run {} depends on differs; only a retry repeats it",
+            header.number
+        ))
+    };
+    if run.phases_passed() {
+        let mended =
+            since_run.in_selector() || header.plans.iter().any(|plan| since_run.in_hooks_of(plan));
+        return match against_baseline {
+            Some((plans, why)) => Choice::Plans(plans, why),
+            None if superseded || mended && !matches!(header.halt, Some(Halt::Cancelled(_))) => {
+                Choice::Resume(format!(
+                    "the hooks that run {} left undone resume",
+                    header.number
+                ))
+            }
+            None => stays(),
+        };
+    }
+
+    // The run may have half made what it was given, so going back is a change too.
+    let (plans, why) = against_baseline
+        .or_else(|| by_table(&since_run, new))
+        .unwrap_or_else(|| {
+            let plans = header
+                .plans
+                .iter()
+                .filter(|plan| new.revision.resolved.plans.contains_key(*plan));
+            (
+                plans.cloned().collect(),
+                format!("the spec differs from that of run {}", header.number),
+            )
+        });
+    let mut concerned = plans.iter().chain(&header.plans);
+    let differs = since_run.in_inputs()
+        || since_run.in_blueprint()
+        || since_run.in_selector()
+        || concerned.any(|plan| since_run.in_work_of(plan) || since_run.in_hooks_of(plan));
+    match (superseded || differs, plans.is_empty()) {
+        (false, _) => stays(),
+        (true, false) => Choice::Plans(plans, why),
+        // Its plan is gone, and the resource must not stay failed for want of one.
+        (true, true) => match first_of(new, &["update", "deploy", "install"]) {
+            Some(plan) => Choice::Plans(vec![plan], why),
+            None => stays(),
+        },
+    }
+}
+
+/// The plans that a difference calls for, and why.
+fn by_table(difference: &Difference, new: Version) -> Option<(Vec<String>, String)> {
+    if difference.only_in_hooks() {
+        return None;
+    }
+    let resolved = &new.revision.resolved;
+    if difference.in_blueprint() {
+        let why = match &new.revision.stored.spec.blueprint {
+            Some(blueprint) => format!(
+                "the Blueprint is now `{}` {}",
+                blueprint.name, blueprint.version
+            ),
+            None => "it no longer has a Blueprint".into(),
+        };
+        return first_of(new, &["upgrade", "update", "deploy"]).map(|plan| (vec![plan], why));
+    }
+
+    let triggers: Vec<(&str, &String)> = (resolved.parameters.iter())
+        .filter(|parameter| difference.params.contains(parameter.name.as_str()))
+        .filter_map(|parameter| Some((parameter.name.as_str(), parameter.trigger.as_ref()?)))
+        .collect();
+    let general = resolved
+        .plan
+        .clone()
+        .or_else(|| first_of(new, &["update", "deploy"]));
+    let mut causes: Vec<String> = (difference.params.iter())
+        .filter(|name| !triggers.iter().any(|(trigger, _)| trigger == *name))
+        .map(|name| format!("parameter `{name}`"))
+        .collect();
+    causes.extend(difference.source.then(|| "the source".into()));
+    causes.extend(
+        difference
+            .deps
+            .iter()
+            .map(|name| format!("an output of `{name}`")),
+    );
+    causes.extend(
+        difference
+            .secrets
+            .iter()
+            .map(|name| format!("Secret `{name}`")),
+    );
+    causes.extend(
+        general
+            .iter()
+            .filter(|plan| difference.in_work_of(plan))
+            .map(|plan| format!("the tasks of `{plan}`")),
+    );
+
+    let mut plans = Vec::from_iter(general.filter(|_| !causes.is_empty()));
+    for (name, plan) in triggers {
+        causes.push(format!("parameter `{name}`"));
+        if !plans.contains(plan) {
+            plans.push(plan.clone());
+        }
+    }
+    (!plans.is_empty()).then(|| (plans, format!("{} changed", causes.join(", "))))
+}
+
+fn first_of(version: Version, names: &[&str]) -> Option<String> {
+    let plans = &version.revision.resolved.plans;
+    names
+        .iter()
+        .find(|name| plans.contains_key(**name))
+        .map(|name| (*name).to_owned())
+}

@@ -1,0 +1,205 @@
+//! What templates see. A context holds only what its templates name, so that building it costs
+//! what they touch, and a secret reaches only the attempt that uses it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Bound,
+};
+
+use serde_json::{Value, json};
+use windlass_spec::{JsonMap, Metadata, Reference};
+
+use super::{
+    Inputs, MASK, OutputTable, Revision,
+    outputs::{Output, Outputs},
+};
+use crate::{Name, Uid, fleet::Secret};
+
+pub(crate) struct Context {
+    pub values: Value,
+    /// The secrets and sensitive outputs among the values.
+    pub masked: BTreeSet<String>,
+}
+
+/// All that a context may be drawn from.
+pub(crate) struct Sources<'a> {
+    pub uid: Uid,
+    pub metadata: &'a Metadata,
+    pub revision: &'a Revision,
+    pub inputs: &'a Inputs,
+    pub outputs: &'a OutputTable,
+    pub secrets: &'a BTreeMap<Name, Secret>,
+    pub run: &'a Value,
+}
+
+/// Whether `spelled` names `name`: in a template `_` may stand for `-`.
+pub(crate) fn spells(spelled: &str, name: &str) -> bool {
+    spelled.len() == name.len()
+        && spelled
+            .bytes()
+            .zip(name.bytes())
+            .all(|(a, b)| a == b || (a, b) == (b'_', b'-'))
+}
+
+/// The first name that `spelled` may stand for. All of them lie between it and `spelled`, as `-`
+/// sorts before `_`.
+fn first_spelling(spelled: &str) -> String {
+    spelled.replace('_', "-")
+}
+
+/// The Secret that a template calls `spelled`.
+pub(crate) fn find_secret<'a>(
+    secrets: &'a BTreeMap<Name, Secret>,
+    namespace: &str,
+    spelled: &str,
+) -> Option<&'a Secret> {
+    let range = Name::new(namespace, &first_spelling(spelled))..=Name::new(namespace, spelled);
+    secrets
+        .range(range)
+        .rev()
+        .find(|(name, _)| spells(spelled, &name.name))
+        .map(|(_, secret)| secret)
+}
+
+impl Sources<'_> {
+    /// The context for templates that read `references`. Fails only for a missing Secret: any
+    /// other missing name is left for the template to complain of, or to default.
+    pub fn context(&self, references: &[Reference]) -> Result<Context, String> {
+        let mut context = Context {
+            values: json!({}),
+            masked: BTreeSet::new(),
+        };
+        for Reference(path) in references {
+            let path: Vec<&str> = path.iter().map(String::as_str).collect();
+            self.add(&path, &mut context)?;
+        }
+        Ok(context)
+    }
+
+    fn add(&self, path: &[&str], context: &mut Context) -> Result<(), String> {
+        let params = &self.revision.resolved.params;
+        match *path {
+            ["params"] => context.values["params"] = Value::Object(params.clone()),
+            ["params", key, ..] => {
+                let value = params.get(key).map(|value| (key.to_owned(), value.clone()));
+                context.object(&["params"]).extend(value);
+            }
+            ["outputs"] => context.put(&["outputs"], self.outputs.all()),
+            ["outputs", key, ..] => context.put(&["outputs"], self.outputs.get(key)),
+            ["tasks"] => {
+                context.object(&["tasks"]);
+                for (task, (_, outputs)) in self.outputs.by_task() {
+                    context.put(&["tasks", task, "outputs"], outputs.all());
+                }
+            }
+            ["tasks", task, ..] => {
+                let (tasks, first) = (self.outputs.by_task(), first_spelling(task));
+                let mut near =
+                    tasks.range::<str, _>((Bound::Included(&*first), Bound::Included(task)));
+                let found = near.rfind(|(name, _)| spells(task, name));
+                context.put_of(path, found.map(|(_, (_, outputs))| &**outputs));
+            }
+            ["deps"] => {
+                context.object(&["deps"]);
+                for (name, outputs) in &self.inputs.deps {
+                    context.put(&["deps", name, "outputs"], outputs.all());
+                }
+            }
+            ["deps", spelled, ..] => {
+                let name = self.revision.dependency(spelled);
+                context.put_of(path, name.and_then(|name| self.inputs.deps.get(name)));
+            }
+            ["secrets", name, ref key @ ..] => {
+                let namespace = &self.metadata.namespace;
+                let secret = find_secret(self.secrets, namespace, name).ok_or_else(|| {
+                    format!("there is no Secret `{name}` in namespace `{namespace}`; apply it, then retry")
+                })?;
+                let data = secret.data.iter();
+                for (stored, value) in
+                    data.filter(|(stored, _)| key.first().is_none_or(|key| spells(key, stored)))
+                {
+                    let key = key.first().copied().unwrap_or(stored);
+                    context
+                        .object(&path[..2])
+                        .insert(key.to_owned(), value.as_str().into());
+                    context.hide(&value.as_str().into());
+                }
+                context.object(&path[..2]);
+            }
+            ["resource", ..] => {
+                let Metadata {
+                    name,
+                    namespace,
+                    labels,
+                    annotations,
+                } = self.metadata;
+                context.values["resource"] = json!({
+                    "name": name,
+                    "namespace": namespace,
+                    "labels": labels,
+                    "annotations": annotations,
+                    "generation": self.revision.generation,
+                    "uid": self.uid.to_string(),
+                });
+            }
+            ["run", ..] => context.values["run"] = self.run.clone(),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Context {
+    /// `text`, with no sensitive value left in it.
+    pub fn mask(&self, text: &str) -> String {
+        let mut secrets: Vec<_> = self.masked.iter().collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets
+            .into_iter()
+            .fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+    }
+
+    fn object(&mut self, path: &[&str]) -> &mut JsonMap {
+        let value = path
+            .iter()
+            .fold(&mut self.values, |value, key| &mut value[*key]);
+        if !value.is_object() {
+            *value = json!({});
+        }
+        value.as_object_mut().expect("it was just made an object")
+    }
+
+    fn put<'a>(&mut self, path: &[&str], outputs: impl IntoIterator<Item = Output<'a>>) {
+        self.object(path);
+        for Output {
+            key,
+            value,
+            sensitive,
+        } in outputs
+        {
+            self.object(path).insert(key.to_owned(), value.clone());
+            if sensitive {
+                self.hide(value);
+            }
+        }
+    }
+
+    /// Adds what `ROOT.NAME.outputs.KEY`, or a shorter `path`, reads of `outputs`.
+    fn put_of(&mut self, path: &[&str], outputs: Option<&Outputs>) {
+        let place = [path[0], path[1], "outputs"];
+        match path.get(3) {
+            Some(key) => self.put(&place, outputs.and_then(|outputs| outputs.get(key))),
+            None => self.put(&place, outputs.into_iter().flat_map(Outputs::all)),
+        }
+    }
+
+    fn hide(&mut self, value: &Value) {
+        match value {
+            Value::String(text) if !text.is_empty() => drop(self.masked.insert(text.clone())),
+            Value::Number(number) => drop(self.masked.insert(number.to_string())),
+            Value::Array(items) => items.iter().for_each(|item| self.hide(item)),
+            Value::Object(fields) => fields.values().for_each(|field| self.hide(field)),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,388 @@
+//! What an apply or a patch does to a resource: its spec, its metadata, marks and operations.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use windlass_spec::{Labels, Metadata, Operation, Resolved, ResourceDocument, check_label_key};
+
+use super::{
+    Resource, ResourceRecord, Revision, StoredSpec, Surroundings, choice::Choice,
+    requests::RetryRequest,
+};
+use crate::{
+    Cause, Digest, Edit, Generation, Halt, Patch, Refusal, Reply, RunNumber, Section, Time, Uid,
+    run::rerun::Start,
+};
+
+/// A new value under one of these keys, as a label or an annotation, asks for a retry.
+const MARKS: [&str; 3] = [
+    "windlass/retry",
+    "kubernetes.io/change-cause",
+    "tf.galleybyte.com/retry",
+];
+
+/// A resource as an apply would leave it.
+pub(crate) struct Staged {
+    record: ResourceRecord,
+    pub revision: Arc<Revision>,
+    pub edit: Edit,
+    /// The apply brought a retry, or an operation that starts none, and why.
+    note: Option<String>,
+}
+
+impl Resource {
+    /// A resource with no spec yet. It is whole once an apply has been staged and taken.
+    pub(crate) fn blank(uid: Uid, metadata: &Metadata, now: Time) -> Self {
+        Self::new(
+            uid,
+            ResourceRecord {
+                metadata: metadata.clone(),
+                declared: metadata.clone(),
+                created: now,
+                deleting: None,
+                revision: 0,
+                edits: 0,
+                generation: Generation(0),
+                author: String::new(),
+                held: false,
+                git: Default::default(),
+                plan_requested: false,
+                operation: None,
+                fired: Default::default(),
+                retry: None,
+                by_hand: Default::default(),
+                notice: String::new(),
+                considered: None,
+                baseline: None,
+                applied: None,
+                latest: RunNumber(0),
+                running: false,
+                checks: Vec::new(),
+                place: None,
+                status: Default::default(),
+            },
+        )
+    }
+
+    /// Works out what applying `document` would do, and changes nothing.
+    pub(crate) fn stage(
+        &self,
+        document: &ResourceDocument,
+        resolved: Resolved,
+        upload: Option<Digest>,
+        requester: &str,
+    ) -> Staged {
+        let mut record = self.record.clone();
+        let old = self.revisions.get(&record.generation);
+        let same =
+            old.filter(|old| *old.stored.spec == document.spec && old.stored.upload == upload);
+        let revision = same.cloned().unwrap_or_else(|| {
+            record.generation.0 += 1;
+            record.author = requester.to_owned();
+            let previous_plan = old.and_then(|old| old.resolved.plan.as_ref());
+            record.plan_requested = resolved
+                .plan
+                .as_ref()
+                .is_some_and(|plan| record.plan_requested || Some(plan) != previous_plan);
+            let stored = StoredSpec {
+                spec: Arc::new(document.spec.clone()),
+                upload,
+            };
+            Arc::new(Revision::new(
+                &document.metadata.namespace,
+                record.generation,
+                stored,
+                resolved,
+            ))
+        });
+
+        let new = &document.metadata;
+        merge(
+            &mut record.metadata.labels,
+            &record.declared.labels,
+            &new.labels,
+        );
+        merge(
+            &mut record.metadata.annotations,
+            &record.declared.annotations,
+            &new.annotations,
+        );
+        record.declared = new.clone();
+        let mark = self.take_marks(&mut record, requester);
+        let operation = (document.operation.as_ref())
+            .and_then(|operation| self.take_operation(&mut record, operation, requester));
+
+        if old.and_then(|old| old.git()) != revision.git() {
+            record.git = Default::default();
+        }
+        // A mark alone repeats the run at the commit that it had.
+        let pinned = mark.is_some()
+            && same.is_some()
+            && record
+                .retry
+                .as_ref()
+                .is_some_and(|retry| retry.start != Start::Setup);
+        if revision.git().is_some() && !pinned {
+            record.git.refresh();
+        }
+
+        let differs = same.is_none() || record.metadata != self.record.metadata;
+        record.edits += u64::from(differs);
+        let edit = match old {
+            None => Edit::Created,
+            Some(_) if differs || record.operation != self.record.operation => Edit::Updated,
+            Some(_) => Edit::Unchanged,
+        };
+        Staged {
+            record,
+            revision,
+            edit,
+            note: mark.or(operation),
+        }
+    }
+
+    pub(crate) fn take_staged(&mut self, staged: Staged) {
+        if staged.record.git.stale {
+            self.resolution.restart();
+        }
+        self.revisions
+            .insert(staged.revision.generation, staged.revision);
+        if staged.record != self.record {
+            *self.edit() = staged.record;
+        }
+    }
+
+    /// The plans that would run once `staged` is taken, and why.
+    pub(crate) fn foresee(&self, staged: &Staged, around: &Surroundings) -> (Vec<String>, String) {
+        let Staged {
+            record,
+            revision,
+            note,
+            ..
+        } = staged;
+        let desired = record.inputs(revision, around);
+        let choice = self.assess(
+            record,
+            revision,
+            &desired,
+            self.active().is_some_and(|run| !run.is_supersedable()),
+        );
+        let (plans, mut why) =
+            match self.next_plans(choice.as_ref(), record.retry.as_ref(), revision) {
+                Some(plans) => (plans, Vec::new()),
+                None => Default::default(),
+            };
+        match choice {
+            Some(Choice::Plans(_, reason) | Choice::Resume(reason)) => why.push(reason),
+            Some(Choice::Nothing(reason)) if plans.is_empty() && note.is_none() => why.push(reason),
+            _ => {}
+        }
+        why.extend(note.clone());
+        if record.git.stale && plans.is_empty() {
+            why.push("a run follows if the git ref has new content".into());
+        }
+        (plans, why.join("; "))
+    }
+
+    /// What a diff compares, before and after `staged`.
+    pub(crate) fn comparison(&self, staged: &Staged) -> (Option<Value>, Value) {
+        let view = |record: &ResourceRecord, revision: &Revision| {
+            let mut view = json!({"metadata": record.metadata, "spec": revision.stored.spec});
+            if let Some(upload) = revision
+                .stored
+                .upload
+                .as_ref()
+                .filter(|_| revision.stored.spec.source.is_some())
+            {
+                view["spec"]["source"]["content"] = json!(upload);
+            }
+            if let Some(operation) = &record.operation {
+                view["operation"] = json!(operation);
+            }
+            view
+        };
+        let before = self
+            .revisions
+            .get(&self.record.generation)
+            .map(|old| view(&self.record, old));
+        (before, view(&staged.record, &staged.revision))
+    }
+
+    pub(crate) fn patch(&mut self, patch: Patch, requester: &str) -> Result<Reply, Refusal> {
+        self.check_etag(patch.etag.as_deref())?;
+        self.check_not_deleting()?;
+        for key in patch.labels.keys().chain(patch.annotations.keys()) {
+            check_label_key(key).map_err(Refusal::Invalid)?;
+        }
+        let mut record = self.record.clone();
+        let Metadata {
+            labels,
+            annotations,
+            ..
+        } = &mut record.metadata;
+        labels.retain(|key, _| !patch.remove_labels.contains(key));
+        annotations.retain(|key, _| !patch.remove_annotations.contains(key));
+        labels.extend(patch.labels);
+        annotations.extend(patch.annotations);
+        if json!(record.metadata).to_string().len() > windlass_spec::limits::DOCUMENT_BYTES {
+            return Err(Refusal::Invalid(
+                "the labels and annotations would be over the limit of 4 MiB for a document".into(),
+            ));
+        }
+        record.edits += u64::from(record.metadata != self.record.metadata);
+
+        let mark = self.take_marks(&mut record, requester);
+        let operation = patch
+            .operation
+            .and_then(|operation| self.take_operation(&mut record, &operation, requester));
+        if mark.is_some()
+            && self.current().git().is_some()
+            && record
+                .retry
+                .as_ref()
+                .is_some_and(|retry| retry.start == Start::Setup)
+        {
+            record.git.refresh();
+            self.resolution.restart();
+        }
+        let run = (record.retry != self.record.retry).then(|| RunNumber(record.latest.0 + 1));
+        if record != self.record {
+            *self.edit() = record;
+        }
+        Ok(Reply::Done {
+            run,
+            message: mark
+                .into_iter()
+                .chain(operation)
+                .collect::<Vec<_>>()
+                .join("; "),
+        })
+    }
+
+    /// Turns marks that differ from the stored ones into one retry, and says why.
+    fn take_marks(&self, record: &mut ResourceRecord, requester: &str) -> Option<String> {
+        // Before the first run there is nothing to repeat.
+        self.applied.as_ref()?;
+        let (old, new) = (&self.record.metadata, &record.metadata);
+        let slots = [
+            (&old.labels, &new.labels),
+            (&old.annotations, &new.annotations),
+        ];
+        let fired: Vec<_> = (slots.iter())
+            .flat_map(|(old, new)| {
+                MARKS.iter().filter_map(|key| {
+                    new.get_key_value(*key)
+                        .filter(|(key, value)| old.get(*key) != Some(value))
+                })
+            })
+            .collect();
+        let (key, value) = fired.first()?;
+        let setup = fired
+            .iter()
+            .any(|(_, value)| value.ends_with("/setup") || value.ends_with(".setup"))
+            || record
+                .retry
+                .as_ref()
+                .is_some_and(|retry| retry.start == Start::Setup);
+        let reason = format!("{key}={value}");
+        let start = if setup {
+            Start::Setup
+        } else {
+            Start::AfterSetup
+        };
+        record.retry = Some(RetryRequest::new(start, Cause::Mark, &reason, requester));
+        Some(format!("the mark {reason} asks for a retry"))
+    }
+
+    /// Turns an operation into a retry, and says so or why not.
+    fn take_operation(
+        &self,
+        record: &mut ResourceRecord,
+        operation: &Operation,
+        requester: &str,
+    ) -> Option<String> {
+        let hook = operation.retry_posthook.as_ref()?;
+        // An id is used up even if it starts nothing, or a file in git would fire it much later.
+        if let Some(id) = &operation.id
+            && !record.fired.insert(id.clone())
+        {
+            return Some(format!("operation `{id}` has been seen before"));
+        }
+        if record.operation.is_some() {
+            return Some("an operation is under way already".into());
+        }
+        if let Err(why) = self.check_failed_posthook(hook) {
+            record.notice = format!("`retryPosthook: {hook}` started nothing: {why}");
+            return Some(record.notice.clone());
+        }
+        let reason = format!("retryPosthook: {hook}");
+        record.operation = Some(operation.clone());
+        record.retry.get_or_insert_with(|| {
+            RetryRequest::new(Start::Posthook, Cause::Operation, &reason, requester)
+        });
+        Some(format!("`{reason}` resumes the posthook"))
+    }
+
+    fn check_failed_posthook(&self, hook: &str) -> Result<(), String> {
+        let run = self.applied.as_ref().ok_or("nothing has run yet")?;
+        let number = run.number();
+        if run.is_active() {
+            return Err(format!("run {number} is still active"));
+        }
+        let cancelled =
+            matches!(run.header().halt, Some(Halt::Cancelled(_))) && run.phases_passed();
+        let undone = || {
+            run.tasks()
+                .find(|(_, row)| !row.is_some_and(|row| row.is_cleared()))
+                .map(|(leaf, _)| leaf)
+        };
+        let leaf = if cancelled {
+            undone()
+        } else {
+            run.failed_leaf()
+        };
+        let leaf = leaf.filter(|leaf| leaf.section == Section::Posthook);
+        let plan = &*leaf
+            .ok_or_else(|| format!("no posthook failed in run {number}"))?
+            .plan;
+
+        let lower = hook.to_ascii_lowercase();
+        let named = lower.strip_suffix("posthook").unwrap_or(&lower);
+        let has = |plan: &str| run.revision().resolved.plans.contains_key(plan);
+        let stood_in = match named {
+            "install" => !has("install") && plan == "deploy",
+            "upgrade" => {
+                !has("upgrade") && (plan == "update" || plan == "deploy" && !has("update"))
+            }
+            _ => false,
+        };
+        match stood_in || plan.eq_ignore_ascii_case(named) {
+            true => Ok(()),
+            false => Err(format!(
+                "the posthook that failed in run {number} is `{plan}Posthook`"
+            )),
+        }
+    }
+
+    pub(crate) fn check_etag(&self, etag: Option<&str>) -> Result<(), Refusal> {
+        match etag {
+            Some(etag) if etag != self.etag() => Err(Refusal::Conflict(format!(
+                "resource {} has changed since etag `{etag}` was read; read it again",
+                self.name()
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Brings `stored` from the previous apply's labels to this one's. What a patch has set stays
+/// unless the file names it, and a mark that the file only repeats is left as it is, so that a
+/// loop that applies the file neither fires it nor undoes a patch.
+fn merge(stored: &mut Labels, previous: &Labels, new: &Labels) {
+    stored.retain(|key, _| new.contains_key(key) || !previous.contains_key(key));
+    for (key, value) in new {
+        if !(MARKS.contains(&key.as_str()) && previous.get(key) == Some(value)) {
+            stored.insert(key.clone(), value.clone());
+        }
+    }
+}

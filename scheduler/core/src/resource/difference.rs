@@ -1,0 +1,132 @@
+//! How two versions of what a resource should be differ.
+
+use std::collections::BTreeSet;
+
+use windlass_spec::{Plan, Reference, Task};
+
+use super::{Inputs, Revision, context::spells, revision::DependencyRead};
+
+/// A spec with its inputs.
+#[derive(Clone, Copy)]
+pub(crate) struct Version<'a> {
+    pub revision: &'a Revision,
+    pub inputs: &'a Inputs,
+}
+
+pub(crate) struct Difference<'a> {
+    old: Version<'a>,
+    new: Version<'a>,
+    /// The parameters whose values differ.
+    pub params: BTreeSet<&'a str>,
+    /// The content of the source.
+    pub source: bool,
+    /// The dependencies of which an output differs that tasks of both versions read.
+    pub deps: BTreeSet<&'a str>,
+    /// The Secrets in `rerunOn` that differ.
+    pub secrets: BTreeSet<&'a str>,
+}
+
+impl<'a> Difference<'a> {
+    pub fn between(old: Version<'a>, new: Version<'a>) -> Self {
+        let (before, after) = (&old.revision.resolved, &new.revision.resolved);
+        let params = (before.params.keys().chain(after.params.keys()))
+            .filter(|name| before.params.get(*name) != after.params.get(*name));
+        let archive =
+            |version: Version<'a>| version.inputs.source.as_ref().map(|source| &source.digest);
+        let deps = (old
+            .revision
+            .task_reads
+            .intersection(&new.revision.task_reads))
+        .filter(|read| output_differs(old, new, read));
+        let secrets = after.rerun_on.iter().filter(|name| {
+            old.inputs
+                .secrets
+                .get(*name)
+                .is_some_and(|old| Some(old) != new.inputs.secrets.get(*name))
+        });
+        Self {
+            old,
+            new,
+            params: params.map(String::as_str).collect(),
+            source: archive(old) != archive(new) || old.revision.files() != new.revision.files(),
+            deps: deps.map(|(name, _)| name.as_str()).collect(),
+            secrets: secrets.map(String::as_str).collect(),
+        }
+    }
+
+    /// Whether anything differs that is not a task's definition.
+    pub fn in_inputs(&self) -> bool {
+        self.source || !(self.params.is_empty() && self.deps.is_empty() && self.secrets.is_empty())
+    }
+
+    pub fn in_blueprint(&self) -> bool {
+        self.old.revision.stored.spec.blueprint != self.new.revision.stored.spec.blueprint
+    }
+
+    pub fn in_selector(&self) -> bool {
+        self.old.revision.resolved.runner_selector != self.new.revision.resolved.runner_selector
+    }
+
+    /// Whether a plan's `setup` or phases differ.
+    pub fn in_work_of(&self, plan: &str) -> bool {
+        let work = |plan: &'a Plan| (&plan.setup, &plan.phases, plan.width);
+        let (old, new) = self.plans(plan);
+        old.map(work) != new.map(work)
+    }
+
+    /// Whether a plan's `prehook`, `posthook` or `finally` differ.
+    pub fn in_hooks_of(&self, plan: &str) -> bool {
+        let hooks = |plan: &'a Plan| (&plan.prehook, &plan.posthook, &plan.finally);
+        matches!(self.plans(plan), (Some(old), Some(new)) if hooks(old) != hooks(new))
+    }
+
+    /// Whether the hooks of some plan differ, and nothing else that runs.
+    pub fn only_in_hooks(&self) -> bool {
+        let plans = || {
+            self.old
+                .revision
+                .resolved
+                .plans
+                .keys()
+                .chain(self.new.revision.resolved.plans.keys())
+        };
+        !self.in_inputs()
+            && plans().any(|plan| self.in_hooks_of(plan))
+            && !plans().any(|plan| self.in_work_of(plan))
+    }
+
+    /// Whether something differs that `task`, of the new version, is given.
+    pub fn reaches(&self, task: &Task) -> bool {
+        let reads = |Reference(path): &Reference| match &path[..] {
+            [root] if root == "params" => !self.params.is_empty(),
+            [root, name, ..] if root == "params" => self.params.contains(name.as_str()),
+            [root, name, ..] if root == "secrets" => {
+                self.secrets.iter().any(|secret| spells(name, secret))
+            }
+            _ => false,
+        };
+        self.source && task.kind.facts().needs_workspace
+            || task.references().iter().any(reads)
+            || (self.new.revision.reads(task.references()).iter())
+                .any(|read| output_differs(self.old, self.new, read))
+    }
+
+    fn plans(&self, name: &str) -> (Option<&'a Plan>, Option<&'a Plan>) {
+        (
+            self.old.revision.resolved.plans.get(name),
+            self.new.revision.resolved.plans.get(name),
+        )
+    }
+}
+
+fn output_differs(old: Version, new: Version, (name, key): &DependencyRead) -> bool {
+    let (Some(old), Some(new)) = (old.inputs.deps.get(name), new.inputs.deps.get(name)) else {
+        return false;
+    };
+    match key {
+        Some(key) => {
+            old.get(key).map(|output| output.value) != new.get(key).map(|output| output.value)
+        }
+        None => old != new,
+    }
+}

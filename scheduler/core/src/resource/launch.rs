@@ -1,0 +1,279 @@
+//! Creating runs, from changes and from requests.
+
+use std::collections::BTreeMap;
+
+use windlass_spec::Task;
+
+use super::{
+    Inputs, Resource, Revision,
+    choice::Choice,
+    difference::{Difference, Version},
+    requests::{ManualRequest, RetryRequest},
+};
+use crate::{
+    Cause, Leaf, RunHeader, RunNumber, RunTable, Section, TaskIndex, TaskRow,
+    fleet::{Place, World},
+    run::{
+        Compiled, Run, Scope, compile,
+        rerun::{Rerun, Start},
+    },
+};
+
+/// A run that is about to begin.
+struct Draft {
+    plans: Vec<String>,
+    compiled: Compiled,
+    /// Who asked and why.
+    request: RetryRequest,
+    /// The run that it retries, and the results that it keeps of it.
+    kept: Option<(RunNumber, BTreeMap<TaskIndex, TaskRow>)>,
+    inputs: Inputs,
+}
+
+impl Resource {
+    /// The plans of the one run that a change and a retry come to, if they come to one.
+    pub(super) fn next_plans(
+        &self,
+        choice: Option<&Choice>,
+        retry: Option<&RetryRequest>,
+        revision: &Revision,
+    ) -> Option<Vec<String>> {
+        let earlier = || {
+            let plans = self.applied.iter().flat_map(|run| &run.header().plans);
+            plans
+                .filter(|plan| revision.resolved.plans.contains_key(*plan))
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        let hooks_left = retry
+            .is_some_and(|retry| matches!(retry.start, Start::Posthook | Start::Unfinished))
+            && self
+                .applied
+                .as_ref()
+                .is_some_and(|run| !run.has_succeeded() && run.phases_passed());
+        match choice {
+            // The hooks that were asked for belong to a plan that the change need not choose.
+            Some(Choice::Plans(plans, _)) if hooks_left => {
+                let mut all = earlier();
+                all.retain(|plan| !plans.contains(plan));
+                all.extend(plans.iter().cloned());
+                Some(all)
+            }
+            Some(Choice::Plans(plans, _)) => Some(plans.clone()),
+            Some(Choice::Resume(_)) => Some(earlier()),
+            _ => retry.map(|_| earlier()),
+        }
+    }
+
+    /// Starts the run that applies the spec, and consumes what asked for it.
+    pub(super) fn launch(&mut self, choice: Option<Choice>, mut inputs: Inputs, world: &mut World) {
+        let revision = self.current().clone();
+        let asked = self.edit().retry.take();
+        let plans = self
+            .next_plans(choice.as_ref(), asked.as_ref(), &revision)
+            .unwrap_or_default();
+        if plans.is_empty() && choice.is_none() {
+            self.record.notice =
+                "the retry started nothing: the spec no longer has its plan".into();
+            self.record.operation = None;
+            return;
+        }
+        let compiled = compile(&revision.resolved, &plans);
+        let (explicit, forced) = (asked.is_some(), self.record.plan_requested);
+        let (chosen, why) = match &choice {
+            Some(Choice::Plans(plans, why)) => (&plans[..], why.as_str()),
+            Some(Choice::Resume(why)) => (&[][..], why.as_str()),
+            _ => (&[][..], ""),
+        };
+        let cause = if self.applied.is_some() {
+            Cause::Changed
+        } else {
+            Cause::Created
+        };
+        let request = asked
+            .unwrap_or_else(|| RetryRequest::new(Start::Posthook, cause, why, &self.record.author));
+
+        let considered = inputs.clone();
+        let earlier = self
+            .applied
+            .as_ref()
+            .filter(|_| explicit || chosen.is_empty());
+        let kept = earlier.map(|earlier| {
+            let old = self.version(&earlier.header().inputs);
+            let difference = Difference::between(
+                old,
+                Version {
+                    revision: &revision,
+                    inputs: &considered,
+                },
+            );
+            if !difference.source
+                && request.start != Start::Setup
+                && old.revision.git() == revision.git()
+            {
+                inputs.source.clone_from(&old.inputs.source);
+            }
+            let changed = |leaf: &Leaf, task: &Task, before: Option<&Task>| {
+                if chosen.iter().any(|plan| **plan == *leaf.plan) {
+                    forced || before != Some(task) || difference.reaches(task)
+                } else {
+                    // Edited hooks call for no run by themselves, and never repeat the phases.
+                    explicit
+                        && leaf.section > Section::Phases
+                        && before.is_some_and(|before| before != task)
+                }
+            };
+            let rerun = Rerun {
+                earlier,
+                start: &request.start,
+                skip: &request.skip,
+                changed: &changed,
+            };
+            (earlier.number(), rerun.rows(&compiled, world.now))
+        });
+
+        self.stop_checks(world);
+        let failed = self.record.place.as_ref().is_some_and(|place| place.failed);
+        let rule = revision.resolved.concurrency.as_ref();
+        self.set_place(
+            rule.map(|rule| Place {
+                group: rule.group.clone(),
+                holding: true,
+                failed,
+            }),
+            world,
+        );
+        let run = self.begin(
+            Draft {
+                plans,
+                compiled,
+                request,
+                kept,
+                inputs,
+            },
+            world,
+        );
+        self.record.considered = Some(considered);
+        self.record.plan_requested = false;
+        self.record.applied = Some(run.number());
+        self.retired.extend(self.applied.replace(run));
+    }
+
+    /// Starts the first of the runs that were asked for by hand.
+    pub(super) fn launch_by_hand(&mut self, inputs: Inputs, world: &mut World) {
+        let revision = self.current().clone();
+        let (plans, request, earlier) = match self.edit().by_hand.pop_front() {
+            Some(ManualRequest::Trigger {
+                plan,
+                reason,
+                requester,
+            }) => (
+                vec![plan],
+                RetryRequest::new(Start::Setup, Cause::Trigger, &reason, &requester),
+                None,
+            ),
+            Some(ManualRequest::Retry(number, request)) => {
+                let Some(earlier) = self.manual.as_ref().filter(|run| run.number() == number)
+                else {
+                    self.record.notice =
+                        format!("the retry of run {number} was dropped: another run came between");
+                    return;
+                };
+                (earlier.header().plans.clone(), request, Some(earlier))
+            }
+            None => return,
+        };
+        if let Some(plan) = plans
+            .iter()
+            .find(|plan| !revision.resolved.plans.contains_key(*plan))
+        {
+            self.record.notice = format!("plan `{plan}` was not run: the spec no longer has it");
+            return;
+        }
+        let compiled = compile(&revision.resolved, &plans);
+        let kept = earlier.map(|earlier| {
+            let new = Version {
+                revision: &revision,
+                inputs: &inputs,
+            };
+            let difference = Difference::between(self.version(&earlier.header().inputs), new);
+            let changed = |_: &Leaf, task: &Task, before: Option<&Task>| {
+                before != Some(task) || difference.reaches(task)
+            };
+            let rerun = Rerun {
+                earlier,
+                start: &request.start,
+                skip: &request.skip,
+                changed: &changed,
+            };
+            (earlier.number(), rerun.rows(&compiled, world.now))
+        });
+        self.manual = Some(self.begin(
+            Draft {
+                plans,
+                compiled,
+                request,
+                kept,
+                inputs,
+            },
+            world,
+        ));
+    }
+
+    fn begin(&mut self, draft: Draft, world: &mut World) -> Run {
+        let Draft {
+            plans,
+            mut compiled,
+            request,
+            kept,
+            inputs,
+        } = draft;
+        let (retry_of, rows) = kept.unzip();
+        // A retry goes on with a change that its run began, even if the baseline has moved since.
+        let previous_params = match self.runs().find(|run| Some(run.number()) == retry_of) {
+            Some(run)
+                if run.header().plans == plans
+                    && run.revision().resolved.params == self.current().resolved.params =>
+            {
+                run.header().previous_params.clone()
+            }
+            _ => (self.record.baseline.as_ref())
+                .map(|baseline| self.version(baseline).revision.resolved.params.clone())
+                .unwrap_or_default(),
+        };
+        self.retired.extend(self.manual.take());
+        let record = self.edit();
+        record.latest.0 += 1;
+        record.running = true;
+        record.notice.clear();
+        let header = RunHeader {
+            number: record.latest,
+            plans,
+            cause: request.cause,
+            reason: request.reason,
+            requester: request.requester,
+            retry_of,
+            leaves: std::mem::take(&mut compiled.leaves),
+            started: world.now,
+            ended: None,
+            halt: None,
+            cleanup_cancelled: false,
+            inputs,
+            previous_params,
+            token: world.rng.u64(..),
+        };
+        let (table, revision) = (
+            RunTable {
+                header,
+                rows: rows.unwrap_or_default(),
+            },
+            self.current().clone(),
+        );
+        let mut scope = Scope {
+            metadata: &self.record.metadata,
+            outputs: &mut self.outputs,
+            world,
+        };
+        Run::begin(self.uid, table, revision, compiled, &mut scope)
+    }
+}

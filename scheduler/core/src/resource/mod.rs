@@ -1,0 +1,266 @@
+//! One resource: what is declared of it, what has been asked of it, and what has been done.
+
+mod checks;
+mod choice;
+mod conditions;
+mod context;
+mod declare;
+mod difference;
+mod launch;
+mod outputs;
+mod reconcile;
+mod requests;
+mod revision;
+mod source;
+mod status;
+mod storage;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+use windlass_spec::{JsonMap, Metadata, Operation, ResourceSpec};
+
+pub(crate) use self::{
+    context::{Context, Sources, find_secret},
+    declare::Staged,
+    outputs::OutputTable,
+    reconcile::{Dependency, Surroundings},
+    revision::{Inputs, Revision, StoredSpec},
+    status::Standing,
+};
+pub use self::{
+    outputs::{MASK, Outputs},
+    revision::Snapshot,
+    status::{Activity, Condition, ConditionType, Status, Truth},
+};
+use crate::{
+    CheckStatus, Digest, Generation, Name, RunNumber, RunTable, Time, Uid,
+    fleet::{Place, Waiter, World},
+    health::CheckRecord,
+    run::{Run, Scope},
+};
+
+/// One thing that is kept in a declared state.
+pub struct Resource {
+    uid: Uid,
+    /// Changed only through [`Self::edit`].
+    record: ResourceRecord,
+    record_changed: bool,
+    /// Holds every generation that the record and the runs name.
+    revisions: BTreeMap<Generation, Arc<Revision>>,
+    /// The highest generation that is in the store.
+    stored_generation: Generation,
+    outputs: OutputTable,
+    /// The latest run that applies the spec.
+    applied: Option<Run>,
+    /// The latest run, if it was triggered by hand.
+    manual: Option<Run>,
+    /// Runs that have been replaced, until they are flushed.
+    retired: Vec<Run>,
+    resolution: source::Resolution,
+    /// When its own timer fires.
+    wake: Option<Time>,
+    /// Its entry in a concurrency group's queue.
+    queued: Option<Waiter>,
+}
+
+/// What is stored of a resource, beside its specs, its runs and its outputs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ResourceRecord {
+    metadata: Metadata,
+    /// The metadata of the last apply, to tell what the next one changes from what a patch did.
+    declared: Metadata,
+    created: Time,
+    deleting: Option<Time>,
+    /// The fleet's revision when this was last written.
+    revision: u64,
+    /// Counts changes of the spec and the metadata.
+    edits: u64,
+    generation: Generation,
+    /// Who applied it last with a change.
+    author: String,
+    /// `windlass suspend`.
+    held: bool,
+    git: source::GitRecord,
+
+    /// `spec.plan` has a new value that no run has taken yet.
+    plan_requested: bool,
+    /// Shown until the run that it started has ended.
+    operation: Option<Operation>,
+    /// The ids of retries and operations that have been seen.
+    fired: BTreeSet<String>,
+    /// A retry of the run that applied the spec.
+    retry: Option<requests::RetryRequest>,
+    by_hand: VecDeque<requests::ManualRequest>,
+    notice: String,
+
+    /// The last version that was run, or found to need no run.
+    considered: Option<Inputs>,
+    /// The last version whose phases succeeded.
+    baseline: Option<Inputs>,
+    applied: Option<RunNumber>,
+    /// The number of the latest run; 0 before the first.
+    latest: RunNumber,
+    /// The latest run's end has not been dealt with yet.
+    running: bool,
+    checks: Vec<CheckRecord>,
+    place: Option<Place>,
+    status: Status,
+}
+
+impl Resource {
+    /// Its uid.
+    pub fn uid(&self) -> Uid {
+        self.uid
+    }
+
+    /// Its name, labels and annotations.
+    pub fn metadata(&self) -> &Metadata {
+        &self.record.metadata
+    }
+
+    /// The generation of its spec.
+    pub fn generation(&self) -> Generation {
+        self.record.generation
+    }
+
+    /// Changes with its spec and metadata, and not with its status.
+    pub fn etag(&self) -> String {
+        format!("{}-{}", self.uid, self.record.edits)
+    }
+
+    /// The fleet's revision when anything of it but its tasks last changed.
+    pub fn revision(&self) -> u64 {
+        self.record.revision
+    }
+
+    /// When it was first applied.
+    pub fn created(&self) -> Time {
+        self.record.created
+    }
+
+    /// When its deletion was asked for.
+    pub fn deleting(&self) -> Option<Time> {
+        self.record.deleting
+    }
+
+    /// Its spec, as it was applied.
+    pub fn spec(&self) -> &Arc<ResourceSpec> {
+        &self.current().stored.spec
+    }
+
+    /// The operation whose run has not ended yet.
+    pub fn operation(&self) -> Option<&Operation> {
+        self.record.operation.as_ref()
+    }
+
+    /// Its conditions.
+    pub fn status(&self) -> &Status {
+        &self.record.status
+    }
+
+    /// Why the latest request started nothing; empty if there is nothing to say.
+    pub fn notice(&self) -> &str {
+        &self.record.notice
+    }
+
+    /// The outputs of all its tasks, with sensitive ones masked.
+    pub fn outputs(&self) -> JsonMap {
+        outputs::shown(self.outputs.all())
+    }
+
+    /// The source that its next run would use.
+    pub fn source(&self) -> Option<Snapshot> {
+        self.record.source(self.current())
+    }
+
+    /// Its health checks, once they have started.
+    pub fn checks(&self) -> impl Iterator<Item = CheckStatus<'_>> {
+        self.record.checks.iter().map(CheckRecord::status)
+    }
+
+    /// Its active or latest run.
+    pub fn last_run(&self) -> Option<&RunTable> {
+        self.latest().map(Run::table)
+    }
+
+    /// A run that is in memory: the latest, or the latest that applied the spec.
+    pub fn run(&self, number: RunNumber) -> Option<&RunTable> {
+        self.runs()
+            .find(|run| run.number() == number)
+            .map(Run::table)
+    }
+
+    pub(crate) fn name(&self) -> Name {
+        Name::new(&self.record.metadata.namespace, &self.record.metadata.name)
+    }
+
+    pub(crate) fn current(&self) -> &Arc<Revision> {
+        &self.revisions[&self.record.generation]
+    }
+
+    pub(crate) fn revisions(&self) -> impl Iterator<Item = &Revision> {
+        self.revisions.values().map(|revision| &**revision)
+    }
+
+    pub(crate) fn output_table(&self) -> &OutputTable {
+        &self.outputs
+    }
+
+    /// The archives that it may still need.
+    pub(crate) fn blobs(&self) -> impl Iterator<Item = &Digest> {
+        let considered = self
+            .record
+            .considered
+            .as_ref()
+            .and_then(|inputs| inputs.source.as_ref());
+        let snapshots = considered.into_iter().chain(&self.record.git.resolved);
+        (snapshots.map(|snapshot| &snapshot.digest))
+            .chain(
+                self.revisions()
+                    .filter_map(|revision| revision.stored.upload.as_ref()),
+            )
+            .chain(self.runs().flat_map(Run::blobs))
+    }
+
+    /// Does something to the active run, if it has that number, and lets the run go on from there.
+    pub(crate) fn with_run<T>(
+        &mut self,
+        number: RunNumber,
+        world: &mut World,
+        act: impl FnOnce(&mut Run, &mut Scope) -> T,
+    ) -> Option<T> {
+        let run = self.manual.as_mut().or(self.applied.as_mut());
+        let run = run.filter(|run| run.is_active() && run.number() == number)?;
+        world.pending.insert(self.uid);
+        let mut scope = Scope {
+            metadata: &self.record.metadata,
+            outputs: &mut self.outputs,
+            world,
+        };
+        let result = act(run, &mut scope);
+        run.advance(&mut scope);
+        Some(result)
+    }
+
+    fn edit(&mut self) -> &mut ResourceRecord {
+        self.record_changed = true;
+        &mut self.record
+    }
+
+    fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.applied.iter().chain(&self.manual)
+    }
+
+    fn latest(&self) -> Option<&Run> {
+        self.manual.as_ref().or(self.applied.as_ref())
+    }
+
+    fn active(&self) -> Option<&Run> {
+        self.latest().filter(|run| run.is_active())
+    }
+}

@@ -1,0 +1,396 @@
+//! Bringing one resource up to date after anything has happened to it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    Inputs, Outputs, Resource, ResourceRecord, Revision, Standing, Truth,
+    choice::{Choice, History, choose},
+    difference::Version,
+};
+use crate::{
+    Halt,
+    fleet::{Place, Timer, Waiter, World},
+    run::Run,
+};
+
+/// What a resource needs to know of the rest of the fleet.
+#[derive(Default)]
+pub(crate) struct Surroundings {
+    /// Those of its dependencies that exist.
+    pub deps: BTreeMap<String, Dependency>,
+    /// The versions of those of its watched Secrets that exist.
+    pub secrets: BTreeMap<String, u64>,
+}
+
+pub(crate) struct Dependency {
+    pub standing: Standing,
+    /// Those that are in use.
+    pub outputs: Outputs,
+}
+
+/// Why a run that is due has not started.
+pub(super) enum Hold {
+    /// A run is active.
+    Run,
+    Restored,
+    Suspended,
+    Source,
+    /// A dependency, and its standing if it exists.
+    Dependency(String, Option<Standing>),
+    GroupFull,
+    /// `mending` says that a run in the group may yet lift the halt.
+    GroupHalted {
+        mending: bool,
+    },
+}
+
+impl Resource {
+    /// Takes every step that can be taken now. Doing it again changes nothing.
+    pub(crate) fn reconcile(&mut self, around: &Surroundings, world: &mut World) {
+        let hold = loop {
+            self.conclude(world);
+            self.update_place(world);
+            match self.step(around, world) {
+                Ok(true) => {}
+                Ok(false) => break None,
+                Err(hold) => break Some(hold),
+            }
+        };
+        self.tend_source(world);
+        self.tend_checks(world);
+        self.update_place(world);
+        self.update_queue(hold.as_ref(), world);
+        self.update_status(hold.as_ref(), world);
+        let wake = self
+            .resolution
+            .wake()
+            .into_iter()
+            .chain(self.checks_wake(world))
+            .min();
+        self.set_wake(wake, world);
+    }
+
+    /// Starts or supersedes one run, and says whether it did; or says what holds back the run
+    /// that would apply the spec.
+    fn step(&mut self, around: &Surroundings, world: &mut World) -> Result<bool, Hold> {
+        let applying = self.applied.as_ref().is_some_and(Run::is_active);
+        // This is what nearly every result of a task comes to.
+        let busy = applying && !self.active().is_some_and(Run::is_supersedable);
+        if busy || self.record.deleting.is_some() {
+            return Ok(false);
+        }
+        if self.record.git.stale {
+            return Err(Hold::Source);
+        }
+
+        let desired = self.record.inputs(self.current(), around);
+        let choice = match self.assess(&self.record, self.current(), &desired, false) {
+            Some(Choice::Nothing(_)) if applying => None,
+            Some(Choice::Nothing(_)) => {
+                self.accept(desired.clone(), world);
+                self.update_place(world);
+                None
+            }
+            choice => choice,
+        };
+        let due = choice.is_some() || self.record.retry.is_some();
+
+        if let Some(run) = self.active() {
+            let outdated = choice.is_some() && run.header().inputs != desired;
+            if outdated && run.is_supersedable() && !self.is_suspended() && !world.held {
+                self.with_run(run.number(), world, |run, scope| {
+                    run.halt(Halt::Superseded, scope.world)
+                });
+                return Ok(true);
+            }
+            return if due { Err(Hold::Run) } else { Ok(false) };
+        }
+        let paused = match (world.held, self.is_suspended()) {
+            (true, _) => Some(Hold::Restored),
+            (_, true) => Some(Hold::Suspended),
+            _ => None,
+        };
+        if let Some(hold) = paused {
+            return if due { Err(hold) } else { Ok(false) };
+        }
+        let gate = if due {
+            self.gate(around, world)
+        } else {
+            Ok(())
+        };
+        if due && gate.is_ok() {
+            self.launch(choice, desired, world);
+            return Ok(true);
+        }
+        if !self.record.by_hand.is_empty() {
+            // Its tasks could not be given the outputs of a dependency that has never been Ready.
+            match self
+                .current()
+                .task_reads
+                .iter()
+                .find(|(name, _)| !desired.deps.contains_key(name))
+            {
+                Some(_) => return gate.and(self.dependencies_ready(around)).map(|()| false),
+                None => self.launch_by_hand(desired, world),
+            }
+            return Ok(true);
+        }
+        gate.map(|()| false)
+    }
+
+    /// What the difference between `desired` and what has been considered calls for; `None` if
+    /// there is none. With `hopeful`, an active run is taken to succeed.
+    pub(super) fn assess(
+        &self,
+        record: &ResourceRecord,
+        revision: &Revision,
+        desired: &Inputs,
+        hopeful: bool,
+    ) -> Option<Choice> {
+        let run = self.applied.as_ref();
+        let superseded = run.is_some_and(|run| run.header().halt == Some(Halt::Superseded));
+        if record.considered.as_ref() == Some(desired) && !superseded {
+            return None;
+        }
+        let active = run.filter(|run| run.is_active());
+        let succeeding = hopeful && active.is_some_and(|run| run.header().halt.is_none());
+        let baseline = match active.filter(|run| succeeding || run.phases_passed()) {
+            Some(run) => Some(&run.header().inputs),
+            None => record.baseline.as_ref(),
+        };
+        let history = History {
+            baseline: baseline.map(|inputs| self.version(inputs)),
+            unfinished: run.filter(|run| !run.has_succeeded() && !succeeding),
+            plan_requested: record.plan_requested,
+        };
+        Some(choose(
+            &history,
+            Version {
+                revision,
+                inputs: desired,
+            },
+        ))
+    }
+
+    pub(super) fn version<'a>(&'a self, inputs: &'a Inputs) -> Version<'a> {
+        Version {
+            revision: &self.revisions[&inputs.generation],
+            inputs,
+        }
+    }
+
+    /// Takes in a change that needs no run.
+    fn accept(&mut self, desired: Inputs, world: &mut World) {
+        let passed = self.applied.as_ref().is_some_and(Run::phases_passed);
+        let record = self.edit();
+        if passed {
+            record.baseline = Some(desired.clone());
+        }
+        record.considered = Some(desired);
+        self.sync_checks(world);
+    }
+
+    /// Deals with the end of the latest run, once.
+    fn conclude(&mut self, world: &mut World) {
+        if !self.record.running || self.active().is_some() {
+            return;
+        }
+        self.edit().running = false;
+        world.news.insert(self.uid);
+        let Some(run) = self.applied.as_ref().filter(|_| self.manual.is_none()) else {
+            return self.redirect_checks(world);
+        };
+        if run.phases_passed() {
+            self.record.baseline = Some(run.header().inputs.clone());
+        }
+        if run.has_succeeded() && !self.outputs.by_task().is_empty() {
+            let revision = Arc::clone(run.revision());
+            let tasks = revision
+                .resolved
+                .plans
+                .values()
+                .flat_map(|plan| plan.tasks());
+            let defined: std::collections::BTreeSet<_> = tasks.map(|task| &task.name).collect();
+            let gone = self
+                .outputs
+                .by_task()
+                .keys()
+                .filter(|task| !defined.contains(task));
+            for task in gone.cloned().collect::<Vec<_>>() {
+                self.outputs.remove(&task);
+            }
+        }
+        self.record.operation = None;
+        self.sync_checks(world);
+    }
+
+    fn dependencies_ready(&self, around: &Surroundings) -> Result<(), Hold> {
+        let names = self.current().resolved.depends_on.iter();
+        let standings = names.map(|name| (name, around.deps.get(name).map(|dep| dep.standing)));
+        let unready = standings.filter(|(_, standing)| *standing != Some(Standing::Ready));
+        // One that needs a person is the one to tell of.
+        match unready.min_by_key(|(_, standing)| *standing == Some(Standing::Coming)) {
+            Some((name, standing)) => Err(Hold::Dependency(name.clone(), standing)),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether its dependencies and its group let it apply its spec now.
+    fn gate(&self, around: &Surroundings, world: &World) -> Result<(), Hold> {
+        self.dependencies_ready(around)?;
+        let Some(rule) = &self.current().resolved.concurrency else {
+            return Ok(());
+        };
+        let (holding, failed) = world.groups.counts(&rule.group);
+        if rule
+            .halt_after_failures
+            .is_some_and(|most| failed >= most as usize)
+            && !self.is_failed()
+        {
+            return Err(Hold::GroupHalted {
+                mending: holding > 0,
+            });
+        }
+        let own = self
+            .record
+            .place
+            .as_ref()
+            .is_some_and(|place| place.holding && place.group == rule.group);
+        if own || holding < rule.limit as usize {
+            Ok(())
+        } else {
+            Err(Hold::GroupFull)
+        }
+    }
+
+    fn is_failed(&self) -> bool {
+        self.record.place.as_ref().is_some_and(|place| place.failed)
+            || self.readiness().status == Truth::False
+    }
+
+    /// Frees its place in a group once it is Ready or has failed.
+    fn update_place(&mut self, world: &mut World) {
+        let Some(place) = &self.record.place else {
+            return;
+        };
+        let superseded = self
+            .applied
+            .as_ref()
+            .is_some_and(|run| !run.is_active() && run.header().halt == Some(Halt::Superseded));
+        let member = self
+            .current()
+            .resolved
+            .concurrency
+            .as_ref()
+            .is_some_and(|rule| rule.group == place.group);
+        let new = match self.readiness().status {
+            Truth::True => None,
+            Truth::False => member.then(|| Place {
+                holding: false,
+                failed: true,
+                ..place.clone()
+            }),
+            // Its successor may have to wait, and for a resource of this very group.
+            Truth::Unknown if superseded => place.failed.then(|| Place {
+                holding: false,
+                ..place.clone()
+            }),
+            Truth::Unknown => return,
+        };
+        self.set_place(new, world);
+    }
+
+    pub(crate) fn set_place(&mut self, place: Option<Place>, world: &mut World) {
+        if place != self.record.place {
+            world.groups.shift(
+                self.uid,
+                self.record.place.as_ref(),
+                place.as_ref(),
+                &mut world.pending,
+            );
+            self.edit().place = place;
+        }
+    }
+
+    /// Stops counting its failure against its group.
+    pub(crate) fn forgive(&mut self, world: &mut World) {
+        let place = self.record.place.clone().filter(|place| place.holding);
+        self.set_place(
+            place.map(|place| Place {
+                failed: false,
+                ..place
+            }),
+            world,
+        );
+    }
+
+    fn update_queue(&mut self, hold: Option<&Hold>, world: &mut World) {
+        let waits = matches!(hold, Some(Hold::GroupFull | Hold::GroupHalted { .. }));
+        let rule = self
+            .current()
+            .resolved
+            .concurrency
+            .as_ref()
+            .filter(|_| waits);
+        let entry = rule.map(|rule| Waiter::new(rule, self.is_failed()));
+        if let Some(old) = self.queued.take().filter(|old| Some(old) != entry.as_ref()) {
+            world.groups.leave(&old, self.uid, &mut world.pending);
+        }
+        if let Some(entry) = &entry {
+            world.groups.wait(entry, self.uid);
+        }
+        self.queued = entry;
+    }
+
+    fn set_wake(&mut self, wake: Option<crate::Time>, world: &mut World) {
+        let timer = |at| (at, Timer::Resource(self.uid));
+        if let Some(old) = self.wake.filter(|old| Some(*old) != wake) {
+            world.timers.remove(&timer(old));
+        }
+        world.timers.extend(wake.map(timer));
+        self.wake = wake;
+    }
+
+    /// Whether its deletion has only its removal left.
+    pub(crate) fn is_removable(&self) -> bool {
+        self.record.deleting.is_some() && self.active().is_none()
+    }
+
+    /// Gives up all that it holds in the fleet, before it is removed.
+    pub(crate) fn release(&mut self, world: &mut World) {
+        self.stop_checks(world);
+        self.resolution.stop(world);
+        self.set_place(None, world);
+        self.update_queue(None, world);
+        self.set_wake(None, world);
+    }
+}
+
+impl ResourceRecord {
+    /// What a run of `revision` would be given now. A dependency that is not Ready, and a Secret
+    /// that is gone, count as they last were: neither is a change.
+    pub(super) fn inputs(&self, revision: &Revision, around: &Surroundings) -> Inputs {
+        let last = self.considered.as_ref();
+        let reads = revision.task_reads.iter().chain(&revision.check_reads);
+        let deps = reads.filter_map(|(name, _)| {
+            let ready = around
+                .deps
+                .get(name)
+                .filter(|dep| dep.standing == Standing::Ready);
+            let outputs = ready
+                .map(|dep| &dep.outputs)
+                .or_else(|| last?.deps.get(name))?;
+            Some((name.clone(), outputs.clone()))
+        });
+        let secrets = revision.watched_secrets.iter().map(|name| {
+            let version = around.secrets.get(name).or_else(|| last?.secrets.get(name));
+            (name.clone(), version.copied().unwrap_or(0))
+        });
+        Inputs {
+            generation: revision.generation,
+            source: self.source(revision),
+            deps: deps.collect(),
+            secrets: secrets.collect(),
+        }
+    }
+}

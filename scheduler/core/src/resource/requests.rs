@@ -1,0 +1,354 @@
+//! What people ask of a resource's runs: trigger, retry, cancel, answer, suspend, delete.
+
+use serde::{Deserialize, Serialize};
+use windlass_spec::nearest;
+
+use super::Resource;
+use crate::{
+    Answer, Cause, Refusal, Reply, Retry, RunNumber, Section,
+    fleet::World,
+    run::{
+        Run, compile,
+        rerun::{Start, find},
+        wording::by,
+    },
+};
+
+/// Triggers that may wait behind the active run.
+const MAX_WAITING: usize = 100;
+
+/// Every form of retry becomes one of these, which the transaction that creates its run consumes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct RetryRequest {
+    pub start: Start,
+    pub skip: Vec<String>,
+    pub cause: Cause,
+    pub reason: String,
+    pub requester: String,
+}
+
+/// A request for a run that leaves Ready and the baseline alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum ManualRequest {
+    Trigger {
+        plan: String,
+        reason: String,
+        requester: String,
+    },
+    Retry(RunNumber, RetryRequest),
+}
+
+impl RetryRequest {
+    pub fn new(start: Start, cause: Cause, reason: &str, requester: &str) -> Self {
+        Self {
+            start,
+            skip: Vec::new(),
+            cause,
+            reason: reason.into(),
+            requester: requester.into(),
+        }
+    }
+}
+
+impl Resource {
+    pub(crate) fn trigger(
+        &mut self,
+        plan: String,
+        reason: String,
+        requester: &str,
+    ) -> Result<Reply, Refusal> {
+        self.check_not_deleting()?;
+        let plans = &self.current().resolved.plans;
+        if !plans.contains_key(&plan) {
+            let known = plans
+                .keys()
+                .map(|plan| format!("`{plan}`"))
+                .collect::<Vec<_>>()
+                .join(", ");
+            return Err(Refusal::Invalid(format!(
+                "{} has no plan `{plan}`; it has {known}",
+                self.name()
+            )));
+        }
+        if self.record.by_hand.len() >= MAX_WAITING {
+            return Err(Refusal::Precondition(format!(
+                "{MAX_WAITING} triggers are waiting already, which is the limit"
+            )));
+        }
+        let what = format!("plan `{plan}`");
+        self.edit().by_hand.push_back(ManualRequest::Trigger {
+            plan,
+            reason,
+            requester: requester.into(),
+        });
+        Ok(self.accepted(
+            &what,
+            self.record.by_hand.len() + usize::from(self.record.retry.is_some()),
+        ))
+    }
+
+    pub(crate) fn retry(
+        &mut self,
+        retry: Retry,
+        requester: &str,
+        world: &mut World,
+    ) -> Result<Reply, Refusal> {
+        self.check_not_deleting()?;
+        if let Some(id) = retry
+            .id
+            .as_ref()
+            .filter(|id| self.record.fired.contains(*id))
+        {
+            return Ok(Reply::Done {
+                run: None,
+                message: format!("retry `{id}` has fired before; nothing was started"),
+            });
+        }
+        if self.record.git.has_failed() && self.active().is_none() {
+            self.edit().git.refresh();
+            self.resolution.restart();
+            if self.applied.as_ref().is_none_or(Run::has_succeeded) && retry.from.is_none() {
+                self.edit().fired.extend(retry.id);
+                return Ok(Reply::Done {
+                    run: None,
+                    message: "the git source is fetched again".into(),
+                });
+            }
+        }
+        let run = self.retried_run(&retry)?;
+        self.check_starting_point(run, &retry)?;
+        let number = run.number();
+        if run.is_active() {
+            self.with_run(number, world, |run, scope| {
+                run.abandon(requester, scope.world)
+            });
+        }
+        let start = retry.from.map_or(Start::Unfinished, Start::From);
+        let request = RetryRequest {
+            skip: retry.skip,
+            ..RetryRequest::new(start, Cause::Retry, &retry.reason, requester)
+        };
+        let record = self.edit();
+        record.fired.extend(retry.id);
+        if record.applied != Some(number) {
+            record
+                .by_hand
+                .push_front(ManualRequest::Retry(number, request));
+        } else {
+            // A mark that is waiting repeats all that this retry would.
+            record.retry.get_or_insert(request);
+        }
+        Ok(self.accepted(&format!("a retry of run {number}"), 1))
+    }
+
+    /// The run that a retry means: the one with lost tasks, the one that applies the spec if it has
+    /// not succeeded, or else the latest.
+    fn retried_run(&self, retry: &Retry) -> Result<&Run, Refusal> {
+        let refuse = |message| Err(Refusal::Precondition(message));
+        if let Some(run) = self.active() {
+            let number = run.number();
+            return match (run.has_lost_tasks(), retry.abandon) {
+                (true, true) => Ok(run),
+                (true, false) => refuse(format!(
+                    "run {number} has a lost task, which may have done its work or still be at it. \
+                     Find out, then retry with --abandon"
+                )),
+                (false, _) => refuse(format!(
+                    "run {number} is still active; wait for it, or cancel it first"
+                )),
+            };
+        }
+        if self.record.retry.is_some()
+            || matches!(self.record.by_hand.front(), Some(ManualRequest::Retry(..)))
+        {
+            return refuse("a retry is waiting to start already".into());
+        }
+        let has_start = |run: &&Run| {
+            retry
+                .from
+                .as_ref()
+                .is_none_or(|from| find(&run.header().leaves, from).is_some())
+        };
+        let has_failures = |run: &&Run| {
+            !run.has_succeeded()
+                || run
+                    .tasks()
+                    .any(|(_, row)| row.is_some_and(|row| row.tolerated))
+        };
+        let failed = self
+            .runs()
+            .filter(has_start)
+            .find(|run| !run.has_succeeded());
+        let other = match retry.from {
+            Some(_) => self.runs().find(has_start).or(self.applied.as_ref()),
+            None => self.runs().find(has_failures),
+        };
+        match (failed.or(other), self.latest()) {
+            (Some(run), _) => Ok(run),
+            (None, Some(run)) => refuse(format!(
+                "run {} succeeded, so there is nothing to retry; name a task or a section with --from",
+                run.number()
+            )),
+            (None, None) => refuse("nothing has run yet, so there is nothing to retry".into()),
+        }
+    }
+
+    fn check_starting_point(&self, run: &Run, retry: &Retry) -> Result<(), Refusal> {
+        let leaves = compile(&self.current().resolved, &run.header().plans).leaves;
+        let plans = run.header().plans.join("`, `");
+        let unknown = |flag: &str, text: &str, sections: &[Section]| {
+            let names = leaves.iter().map(|leaf| leaf.name.as_str());
+            let near = nearest(
+                text,
+                names.chain(sections.iter().map(|section| section.name())),
+            );
+            let hint = near
+                .map(|near| format!("; did you mean `{near}`?"))
+                .unwrap_or_default();
+            let what = if sections.is_empty() {
+                "task"
+            } else {
+                "task or section"
+            };
+            Refusal::Invalid(format!(
+                "{flag}: plan `{plans}` has no {what} `{text}`{hint}"
+            ))
+        };
+        if let Some(from) = retry
+            .from
+            .as_ref()
+            .filter(|from| find(&leaves, from).is_none())
+        {
+            return Err(unknown(
+                "--from",
+                from,
+                &leaves.iter().map(|leaf| leaf.section).collect::<Vec<_>>(),
+            ));
+        }
+        for text in &retry.skip {
+            let leaf = leaves
+                .iter()
+                .find(|leaf| leaf.is_called(text))
+                .ok_or_else(|| unknown("--skip", text, &[]))?;
+            if leaf.kind.facts().approval {
+                return Err(Refusal::Invalid(format!(
+                    "--skip: `{text}` is an approval, which cannot be skipped"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// The answer to a request that is `ahead`th in line.
+    fn accepted(&self, what: &str, ahead: usize) -> Reply {
+        let run = RunNumber(self.record.latest.0 + ahead as u32);
+        let message = match self.active() {
+            Some(active) => format!("{what} waits for run {} to end", active.number()),
+            None if self.is_suspended() => format!("{what} waits until the resource is resumed"),
+            None => format!("{what} is run {run}"),
+        };
+        Reply::Done {
+            run: Some(run),
+            message,
+        }
+    }
+
+    pub(crate) fn cancel(
+        &mut self,
+        meant: Option<RunNumber>,
+        who: String,
+        abandon: Option<&str>,
+        world: &mut World,
+    ) -> Result<Reply, Refusal> {
+        let number = self.active_number()?;
+        if let Some(meant) = meant.filter(|meant| *meant != number) {
+            return Err(Refusal::Precondition(format!(
+                "run {meant} is not the active run; run {number} is"
+            )));
+        }
+        self.with_run(number, world, |run, scope| {
+            // Abandoning the lost task of a cancelled run must not cost the run its `finally`.
+            let cleanup_too = !(abandon.is_some() && run.has_lost_tasks());
+            run.cancel(who, cleanup_too, scope.world);
+            if let Some(requester) = abandon {
+                run.abandon(requester, scope.world);
+            }
+        });
+        let message = match self.active() {
+            None => format!("run {number} is cancelled"),
+            Some(run) if run.has_lost_tasks() => format!(
+                "run {number} is being cancelled, but has a lost task: it ends when that task's \
+                 runner returns, or with `windlass cancel --abandon`"
+            ),
+            Some(_) => format!("run {number} is being cancelled"),
+        };
+        Ok(Reply::Done {
+            run: Some(number),
+            message,
+        })
+    }
+
+    pub(crate) fn answer(
+        &mut self,
+        answer: &Answer,
+        requester: &str,
+        world: &mut World,
+    ) -> Result<Reply, Refusal> {
+        let number = self.active_number()?;
+        let message = self.with_run(number, world, |run, scope| {
+            run.answer(answer, requester, scope.world)
+        });
+        Ok(Reply::Done {
+            run: Some(number),
+            message: message.transpose()?.unwrap_or_default(),
+        })
+    }
+
+    pub(crate) fn hold(&mut self, held: bool) -> Result<Reply, Refusal> {
+        if self.record.held != held {
+            self.edit().held = held;
+        }
+        let message = match (held, self.is_suspended()) {
+            (true, _) => "suspended: no new run starts",
+            (false, false) => "resumed",
+            (false, true) => "still suspended by `spec.suspend`; take that out of the manifest",
+        };
+        Ok(Reply::Done {
+            run: None,
+            message: message.into(),
+        })
+    }
+
+    /// Cancels the active run and drops what waits. The fleet removes it once the run has ended.
+    pub(crate) fn delete(&mut self, requester: &str, world: &mut World) {
+        if self.record.deleting.is_none() {
+            let record = self.edit();
+            (record.deleting, record.retry, record.operation) = (Some(world.now), None, None);
+            record.by_hand.clear();
+            let who = by("cancelled", requester, "the resource is being deleted");
+            self.with_run(self.record.latest, world, |run, scope| {
+                run.cancel(who, false, scope.world)
+            });
+        }
+    }
+
+    pub(crate) fn is_suspended(&self) -> bool {
+        self.record.held || self.current().resolved.suspend
+    }
+
+    pub(crate) fn check_not_deleting(&self) -> Result<(), Refusal> {
+        match self.record.deleting {
+            Some(_) => Err(Refusal::Precondition(format!(
+                "resource {} is being deleted; wait until it is gone",
+                self.name()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn active_number(&self) -> Result<RunNumber, Refusal> {
+        let none = || Refusal::Precondition(format!("resource {} has no active run", self.name()));
+        self.active().map(Run::number).ok_or_else(none)
+    }
+}

@@ -1,0 +1,175 @@
+//! One generation of a spec, and the inputs that come to it from outside.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, OnceLock},
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use windlass_spec::{GitSource, Labels, Reference, Resolved, ResourceSpec};
+
+use super::{Outputs, context::spells};
+use crate::{Digest, Generation, Workspace};
+
+/// A spec as it was applied. It never changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StoredSpec {
+    pub spec: Arc<ResourceSpec>,
+    /// The content of its own `source.path`, or of its Blueprint's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upload: Option<Digest>,
+}
+
+pub(crate) struct Revision {
+    pub generation: Generation,
+    pub stored: StoredSpec,
+    pub resolved: Resolved,
+    namespace: String,
+    /// What its tasks read of dependencies.
+    pub task_reads: BTreeSet<DependencyRead>,
+    /// What its checks read of dependencies.
+    pub check_reads: BTreeSet<DependencyRead>,
+    /// The Secrets whose change matters: those in `rerunOn`, and those that checks read.
+    pub watched_secrets: BTreeSet<String>,
+    digest: OnceLock<Digest>,
+}
+
+/// A dependency's name, and one of its outputs or all of them.
+pub(crate) type DependencyRead = (String, Option<String>);
+
+/// All that a run is frozen to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Inputs {
+    pub generation: Generation,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Snapshot>,
+    /// The outputs in use, of each dependency that has been Ready.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub deps: BTreeMap<String, Outputs>,
+    /// The version of each watched Secret; 0 for one that has never existed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<String, u64>,
+}
+
+/// A stored source.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// Its archive.
+    pub digest: Digest,
+    /// The commit that it came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+}
+
+impl Inputs {
+    pub fn is_sensitive(&self) -> bool {
+        self.deps.values().any(Outputs::is_sensitive)
+    }
+}
+
+impl Revision {
+    pub fn new(
+        namespace: &str,
+        generation: Generation,
+        stored: StoredSpec,
+        resolved: Resolved,
+    ) -> Self {
+        let mut revision = Self {
+            generation,
+            stored,
+            namespace: namespace.to_owned(),
+            task_reads: BTreeSet::new(),
+            check_reads: BTreeSet::new(),
+            watched_secrets: resolved.rerun_on.iter().cloned().collect(),
+            resolved,
+            digest: OnceLock::new(),
+        };
+        let resolved = &revision.resolved;
+        let of_checks = || resolved.checks.iter().flat_map(|check| check.references());
+        let of_tasks = resolved
+            .plans
+            .values()
+            .flat_map(|plan| plan.tasks())
+            .flat_map(|task| task.references());
+        let secrets = of_checks().filter_map(|Reference(path)| match &path[..] {
+            [root, name, ..] if root == "secrets" => Some(name.clone()),
+            _ => None,
+        });
+        revision.watched_secrets.extend(secrets);
+        let reads = (revision.reads(of_tasks), revision.reads(of_checks()));
+        (revision.task_reads, revision.check_reads) = reads;
+        revision
+    }
+
+    /// What `references` read of dependencies.
+    pub fn reads<'a>(
+        &self,
+        references: impl IntoIterator<Item = &'a Reference>,
+    ) -> BTreeSet<DependencyRead> {
+        let mut reads = BTreeSet::new();
+        for Reference(path) in references {
+            match &path[..] {
+                [root] if root == "deps" => {
+                    reads.extend(
+                        self.resolved
+                            .depends_on
+                            .iter()
+                            .map(|name| (name.clone(), None)),
+                    );
+                }
+                [root, name, ..] if root == "deps" => {
+                    reads.extend(
+                        self.dependency(name)
+                            .map(|name| (name.clone(), path.get(3).cloned())),
+                    );
+                }
+                _ => {}
+            }
+        }
+        reads
+    }
+
+    /// The dependency that a template calls `spelled`.
+    pub fn dependency(&self, spelled: &str) -> Option<&String> {
+        let names = &self.resolved.depends_on;
+        let exact = names.iter().find(|name| *name == spelled);
+        exact.or_else(|| names.iter().find(|name| spells(spelled, name)))
+    }
+
+    /// The namespace, whose tasks take turns with those of others.
+    pub fn lane(&self) -> &str {
+        &self.namespace
+    }
+
+    pub fn digest(&self) -> &Digest {
+        self.digest
+            .get_or_init(|| Digest::of(&json!(self.stored.spec)))
+    }
+
+    /// The resource's selector, with a task's or a check's own on top.
+    pub fn selector(&self, own: &Labels) -> Labels {
+        let mut selector = self.resolved.runner_selector.clone();
+        selector.extend(own.clone());
+        selector
+    }
+
+    pub fn git(&self) -> Option<&GitSource> {
+        self.resolved.source.as_ref()?.git.as_ref()
+    }
+
+    pub fn files(&self) -> Option<&BTreeMap<String, String>> {
+        self.resolved.source.as_ref()?.files.as_ref()
+    }
+
+    pub fn workspace(&self, inputs: &Inputs) -> Workspace {
+        Workspace {
+            archives: inputs
+                .source
+                .iter()
+                .map(|source| source.digest.clone())
+                .collect(),
+            files: self.files().cloned().unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What is known of a resource, as it is stored and shown.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Generation, RunState, Time};
+
+/// A resource's conditions, and whether more is to come.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The generation that the conditions speak of.
+    pub observed_generation: Generation,
+    /// Ready comes first.
+    pub conditions: Vec<Condition>,
+    /// Whether more is to come.
+    pub activity: Activity,
+    /// The active run's state, and what it waits for.
+    pub active_run: Option<(RunState, String)>,
+    pub(crate) standing: Standing,
+}
+
+/// Whether a resource has anything left to do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Activity {
+    /// Something is outstanding.
+    #[default]
+    Working,
+    /// Nothing is.
+    Settled,
+    /// Something is, but needs a person first.
+    Blocked,
+}
+
+/// What a resource is to those that depend on it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Standing {
+    /// Ready at its current generation.
+    Ready,
+    /// On its way.
+    #[default]
+    Coming,
+    /// Failed or blocked.
+    Stuck,
+}
+
+/// One aspect of a resource's state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Condition {
+    /// Which aspect.
+    pub kind: ConditionType,
+    /// Whether it holds.
+    pub status: Truth,
+    /// One word for programs.
+    pub reason: String,
+    /// A sentence for people.
+    pub message: String,
+    /// When `status` last changed.
+    pub since: Time,
+}
+
+/// The aspects. `Debug` prints the word that users see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ConditionType {
+    /// The spec is applied and healthy.
+    Ready,
+    /// The checks pass.
+    HealthCheck,
+    /// Nothing more happens without a change or a retry.
+    Stalled,
+    /// No new run starts.
+    Suspended,
+}
+
+/// A condition's status. `Debug` prints the word that users see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Truth {
+    /// It holds.
+    True,
+    /// It does not.
+    False,
+    /// It is too early to say.
+    Unknown,
+}

@@ -1,0 +1,204 @@
+//! A resource to records, and back.
+
+use std::{collections::BTreeMap, mem, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use windlass_spec::limits::KEPT_RUNS;
+
+use super::{Inputs, OutputTable, Resource, ResourceRecord, Revision, StoredSpec, outputs::ByTask};
+use crate::{
+    Change, Damaged, Decisions, Generation, Key, LoadError, Record, RunNumber, RunTable, Stored,
+    Uid,
+    fleet::World,
+    run::{Run, Scope},
+};
+
+/// Outputs are written only when the record is. Those of the active run are in its rows too, from
+/// which loading brings the table up to date.
+#[derive(Serialize, Deserialize)]
+struct Body<R, O> {
+    resource: R,
+    outputs: O,
+}
+
+impl Resource {
+    pub(super) fn new(uid: Uid, record: ResourceRecord) -> Self {
+        Self {
+            uid,
+            record,
+            record_changed: false,
+            revisions: BTreeMap::new(),
+            stored_generation: Generation(0),
+            outputs: OutputTable::default(),
+            applied: None,
+            manual: None,
+            retired: Vec::new(),
+            resolution: Default::default(),
+            wake: None,
+            queued: None,
+        }
+    }
+
+    /// Hands over what has changed since the last call. A changed record takes the next `revision`.
+    pub(crate) fn flush(&mut self, revision: &mut u64, decisions: &mut Decisions) {
+        let (uid, began) = (self.uid, decisions.runs.len());
+        for mut run in mem::take(&mut self.retired) {
+            run.flush(decisions);
+            decisions.retired.push((uid, run.into_table()));
+        }
+        for run in self.applied.iter_mut().chain(&mut self.manual) {
+            run.flush(decisions);
+        }
+        if !mem::take(&mut self.record_changed) {
+            return;
+        }
+        self.flush_specs(&mut decisions.changes);
+        let latest = self.record.latest.0;
+        if decisions.runs.len() > began && latest > KEPT_RUNS as u32 {
+            let below = RunNumber(latest + 1 - KEPT_RUNS as u32);
+            decisions.changes.push(Change::PruneRuns {
+                uid,
+                below,
+                except: self.record.applied,
+            });
+        }
+        *revision += 1;
+        self.record.revision = *revision;
+        decisions.changes.push(Change::Put(self.own_record()));
+        decisions.resources.push(uid);
+    }
+
+    fn flush_specs(&mut self, changes: &mut Vec<Change>) {
+        let versions = self.record.considered.iter().chain(&self.record.baseline);
+        let mut used: Vec<_> = versions.map(|inputs| inputs.generation).collect();
+        used.extend(self.runs().map(|run| run.header().generation()));
+        used.push(self.record.generation);
+        let (uid, stored) = (self.uid, self.stored_generation);
+        self.revisions.retain(|generation, revision| {
+            let key = Key::Spec(uid, *generation);
+            match (used.contains(generation), *generation <= stored) {
+                (true, false) => {
+                    changes.push(Change::Put(Record::new(key, &revision.stored, false)))
+                }
+                (false, true) => changes.push(Change::Delete(key)),
+                _ => {}
+            }
+            used.contains(generation)
+        });
+        self.stored_generation = self.record.generation;
+    }
+
+    fn own_record(&self) -> Record {
+        let mut versions = self.record.considered.iter().chain(&self.record.baseline);
+        let sensitive = self.outputs.is_sensitive() || versions.any(Inputs::is_sensitive);
+        let body = Body {
+            resource: &self.record,
+            outputs: self.outputs.by_task(),
+        };
+        Record::new(Key::Resource(self.uid), &body, sensitive)
+    }
+
+    /// All that it holds, as a store would.
+    pub(crate) fn records(&self) -> Vec<Record> {
+        let mut records = vec![self.own_record()];
+        for revision in self.revisions() {
+            records.push(Record::new(
+                Key::Spec(self.uid, revision.generation),
+                &revision.stored,
+                false,
+            ));
+        }
+        for table in self.runs().map(Run::table) {
+            records.push(table.header_record(self.uid));
+            records.extend(
+                table
+                    .rows
+                    .keys()
+                    .filter_map(|index| table.task_record(self.uid, *index)),
+            );
+        }
+        records
+    }
+
+    /// Reads a resource from its record and those of its specs, and takes up its work.
+    pub(crate) fn load<S: Stored>(
+        uid: Uid,
+        record: &Record,
+        specs: Vec<(Generation, Record)>,
+        store: &mut S,
+        world: &mut World,
+    ) -> Result<Self, LoadError<S::Error>> {
+        let body: Body<ResourceRecord, ByTask> = record.decode()?;
+        let mut resource = Self::new(uid, body.resource);
+        resource.outputs = OutputTable::load(body.outputs);
+        resource.stored_generation = resource.record.generation;
+        for (generation, record) in specs {
+            let stored: StoredSpec = record.decode()?;
+            let resolved = world
+                .blueprints
+                .resolve(&stored.spec)
+                .map_err(|cause| Damaged::new(&record.key, cause))?;
+            let revision = Revision::new(
+                &resource.record.metadata.namespace,
+                generation,
+                stored,
+                resolved,
+            );
+            resource.revisions.insert(generation, Arc::new(revision));
+        }
+        let versions = resource
+            .record
+            .considered
+            .iter()
+            .chain(&resource.record.baseline);
+        for generation in versions
+            .map(|inputs| inputs.generation)
+            .chain([resource.record.generation])
+        {
+            resource.stored_revision(generation)?;
+        }
+
+        let ResourceRecord {
+            applied, latest, ..
+        } = resource.record;
+        if let Some(number) = applied {
+            resource.applied = Some(resource.load_run(number, store, world)?);
+        }
+        if latest > applied.unwrap_or_default() {
+            resource.manual = Some(resource.load_run(latest, store, world)?);
+        }
+        for check in &resource.record.checks {
+            check.resume(uid, world);
+        }
+        world.groups.shift(
+            uid,
+            None,
+            resource.record.place.as_ref(),
+            &mut world.pending,
+        );
+        Ok(resource)
+    }
+
+    fn load_run<S: Stored>(
+        &mut self,
+        number: RunNumber,
+        store: &mut S,
+        world: &mut World,
+    ) -> Result<Run, LoadError<S::Error>> {
+        let records = store.run(self.uid, number).map_err(LoadError::Store)?;
+        let table = RunTable::decode(&records)?
+            .ok_or_else(|| Damaged::missing(&Key::Run(self.uid, number)))?;
+        let revision = self.stored_revision(table.header.generation())?;
+        let mut scope = Scope {
+            metadata: &self.record.metadata,
+            outputs: &mut self.outputs,
+            world,
+        };
+        Ok(Run::load(self.uid, table, revision, &mut scope)?)
+    }
+
+    fn stored_revision(&self, generation: Generation) -> Result<Arc<Revision>, Damaged> {
+        let revision = self.revisions.get(&generation).cloned();
+        revision.ok_or_else(|| Damaged::missing(&Key::Spec(self.uid, generation)))
+    }
+}

@@ -1,0 +1,229 @@
+//! An attempt's life: given out, checkpointed, ended.
+
+use std::{sync::Arc, time::Duration};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use windlass_spec::{OnLost, Retry};
+
+use super::{
+    Run, Scope,
+    table::{Attempt, AttemptEnd, AttemptOutcome, Failure, TaskState},
+};
+use crate::{
+    Assignment, AttemptId, Effect, Ending, Name, Outputs, RunnerId, TaskIndex, fleet::World,
+};
+
+/// A gate may yield for days; its row must not grow with it.
+const KEPT_ATTEMPTS: usize = 20;
+
+impl Run {
+    /// Gives a queued task to a runner.
+    pub fn dispatch(&mut self, index: TaskIndex, runner: &RunnerId, scope: &mut Scope) {
+        let id = AttemptId {
+            task: self.id(index),
+            nonce: scope.world.rng.u64(..),
+        };
+        let assignment = match self.assignment(id, scope) {
+            Ok(assignment) => assignment,
+            Err(cause) => return self.fail(index, Failure::fatal(cause), scope.world),
+        };
+        let attempts = &mut self.edit(index).attempts;
+        let number = attempts.last().map_or(1, |last| last.number + 1);
+        if attempts.len() == KEPT_ATTEMPTS {
+            attempts.remove(1);
+        }
+        attempts.reserve_exact(1);
+        attempts.push(Attempt {
+            nonce: id.nonce,
+            number,
+            runner: runner.clone(),
+            started: scope.world.now,
+            end: None,
+            checkpoint: None,
+        });
+        self.set_state(index, TaskState::Running, scope.world);
+        scope.world.runners.hold(runner, id);
+        scope.world.send(runner, Effect::Assign(assignment));
+    }
+
+    pub(super) fn assignment(
+        &self,
+        id: AttemptId,
+        scope: &Scope,
+    ) -> Result<Box<Assignment>, String> {
+        let index = id.task.index;
+        let (task, row) = (self.task(index), self.row(index));
+        let context = self.context(index, scope)?;
+        let spec = task
+            .render(&context.values)
+            .map_err(|error| error.to_string())?;
+        let workspace = task.kind.facts().needs_workspace.then(|| {
+            let mut workspace = self.revision.workspace(&self.table.header.inputs);
+            let earlier = self.walk.artifacts.range(..index);
+            workspace
+                .archives
+                .extend(earlier.map(|(_, digest)| digest.clone()));
+            workspace
+        });
+        let checkpoint = BASE64_STANDARD
+            .decode(row.checkpoint.as_deref().unwrap_or_default())
+            .map_err(|_| "the task's stored checkpoint is damaged")?;
+        Ok(Box::new(Assignment {
+            id,
+            resource: Name::new(&scope.metadata.namespace, &scope.metadata.name),
+            leaf: self.leaf(index).clone(),
+            attempt: row.spent + 1,
+            kind: task.kind,
+            spec,
+            timeout: self
+                .deadline(index)
+                .map_or(task.timeout, |at| at.since(scope.world.now)),
+            grace_period: task.grace_period,
+            repeatable: task.on_lost == OnLost::Retry,
+            idempotency_key: self.idempotency_key(index),
+            workspace,
+            artifacts: task.artifacts.clone(),
+            masked: context.masked.into_iter().collect(),
+            sensitive_outputs: task.sensitive.clone(),
+            checkpoint,
+            checksum: self.checksum(),
+        }))
+    }
+
+    pub(super) fn idempotency_key(&self, index: TaskIndex) -> String {
+        let inherited = self
+            .table
+            .rows
+            .get(&index)
+            .and_then(|row| row.inherited_key.clone());
+        inherited.unwrap_or_else(|| format!("{:016x}{:08x}", self.table.header.token, index.0))
+    }
+
+    /// Whether `attempt` is one that `runner` was given, and whose end is not yet known.
+    pub fn awaits(&self, runner: &RunnerId, attempt: AttemptId) -> bool {
+        self.open_attempt(attempt.task.index)
+            .is_some_and(|open| open.0 == *runner && open.1 == attempt)
+    }
+
+    /// Stores a checkpoint of a task's open attempt, unless a later one is stored.
+    pub fn checkpoint(&mut self, index: TaskIndex, sequence: u64, data: &[u8]) {
+        if self
+            .row(index)
+            .open_attempt()
+            .is_some_and(|open| open.checkpoint < Some(sequence))
+        {
+            let row = self.edit(index);
+            row.checkpoint = Some(BASE64_STANDARD.encode(data));
+            if let Some(attempt) = row.attempts.last_mut() {
+                attempt.checkpoint = Some(sequence);
+            }
+        }
+    }
+
+    /// Takes the result of a task's open attempt.
+    pub fn settle(&mut self, index: TaskIndex, ending: Ending, log_lines: u64, scope: &mut Scope) {
+        let (task, lines) = (self.task(index), Some(log_lines));
+        let world = &mut *scope.world;
+        match ending {
+            Ending::Done {
+                outputs,
+                tainted,
+                artifacts,
+            } => {
+                self.close(index, AttemptOutcome::Succeeded, lines, world);
+                let sensitive = task.sensitive.iter().chain(&tainted);
+                let row = self.edit(index);
+                row.outputs =
+                    (!outputs.is_empty()).then(|| Arc::new(Outputs::new(outputs, sensitive)));
+                (row.artifacts, row.failure, row.checkpoint) = (artifacts, None, None);
+                self.set_state(index, TaskState::Succeeded, world);
+                self.publish(index, scope);
+            }
+            Ending::Failed {
+                failure,
+                retry_after,
+            } => {
+                self.close(index, AttemptOutcome::Failed, lines, world);
+                self.edit(index).spent += 1;
+                let spent = self.row(index).spent;
+                if failure.fatal || spent >= task.retry.attempts || !self.may_start(index) {
+                    return self.fail(index, failure, world);
+                }
+                self.edit(index).failure = Some(Box::new(failure));
+                let pause = backoff(task.retry, spent, world.rng.f64()).max(retry_after);
+                self.set_state(index, TaskState::Retrying(world.now + pause), world);
+            }
+            Ending::Yielded { after, message } => {
+                self.close(index, AttemptOutcome::Yielded, lines, world);
+                let state = match self.may_start(index) {
+                    true => TaskState::Yielded {
+                        until: world.now + after,
+                        message,
+                    },
+                    false => TaskState::Cancelled,
+                };
+                self.set_state(index, state, world);
+            }
+            Ending::Cancelled if self.row(index).cancelling => {
+                self.close(index, AttemptOutcome::Cancelled, lines, world);
+                self.set_state(index, TaskState::Cancelled, world);
+            }
+            Ending::Cancelled => {
+                self.interrupt(index, "its runner stopped it".into(), lines, world)
+            }
+            Ending::Interrupted(cause) => self.interrupt(index, cause, lines, world),
+            Ending::Declined => self.move_on(index, lines, world),
+        }
+    }
+
+    /// Records the end of a task's open attempt. No report of it counts after this.
+    pub(super) fn close(
+        &mut self,
+        index: TaskIndex,
+        outcome: AttemptOutcome,
+        log_lines: Option<u64>,
+        world: &mut World,
+    ) {
+        let Some((runner, id)) = self.open_attempt(index) else {
+            return;
+        };
+        world.runners.release(&runner, id);
+        let row = self.edit(index);
+        (row.cancelling, row.in_doubt) = (false, false);
+        if let Some(attempt) = row.attempts.last_mut() {
+            attempt.end = Some(AttemptEnd {
+                time: world.now,
+                outcome,
+                log_lines,
+            });
+        }
+    }
+}
+
+/// The pause after `failures` failed attempts: doubled each time up to the longest, and then cut
+/// by up to a quarter, as `jitter` (0 to 1) says.
+fn backoff(retry: Retry, failures: u32, jitter: f64) -> Duration {
+    let doubled = retry
+        .backoff
+        .saturating_mul(2_u32.saturating_pow(failures - 1));
+    let pause = doubled.min(retry.max_backoff.max(retry.backoff));
+    pause - (pause / 4).mul_f64(jitter)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pause_doubles_up_to_the_longest() {
+        let (backoff_s, max) = (Duration::from_secs(2), Duration::from_secs(60));
+        let retry = Retry {
+            attempts: 100,
+            backoff: backoff_s,
+            max_backoff: max,
+        };
+        let pauses = [1, 2, 3, 6, 99].map(|failures| backoff(retry, failures, 0.0).as_secs());
+        assert_eq!(pauses, [2, 4, 8, 60, 60]);
+        assert_eq!(backoff(retry, 99, 1.0), Duration::from_secs(45));
+    }
+}

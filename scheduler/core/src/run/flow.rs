@@ -1,0 +1,315 @@
+//! Tasks take their turns, change state, and halt the run.
+
+use windlass_spec::format_duration;
+
+use super::{
+    Run, Scope, Walk,
+    table::{Failure, Halt, Section, TaskRow, TaskState},
+};
+use crate::{
+    AttemptId, Effect, TaskIndex, Time,
+    fleet::{Need, Timer, World},
+};
+
+impl Run {
+    /// Gives their turn to all tasks that are due, and ends the run if none is left.
+    pub fn advance(&mut self, scope: &mut Scope) {
+        while let Some(index) = self.walk.tree.next_due() {
+            self.enter(index, scope);
+        }
+        if self.walk.tree.is_done() {
+            self.table.header.ended = Some(scope.world.now);
+            self.header_changed = true;
+            self.walk = Walk::default();
+        }
+    }
+
+    fn enter(&mut self, index: TaskIndex, scope: &mut Scope) {
+        match self.table.rows.get(&index).map(|row| &row.state) {
+            Some(state) if state.has_ended() => return self.walk.tree.finish(index),
+            None if !self.may_start(index) => return self.walk.tree.finish(index),
+            None => drop(
+                self.table
+                    .rows
+                    .insert(index, TaskRow::new(TaskState::Ahead, Time(0))),
+            ),
+            Some(TaskState::Ahead) => {}
+            Some(_) => {
+                // A loaded run: the task was under way.
+                if let Some((runner, attempt)) = self.open_attempt(index) {
+                    scope.world.runners.hold(&runner, attempt);
+                }
+                return self.track(index, true, scope.world);
+            }
+        }
+        self.edit(index).entered = scope.world.now;
+        if !self.may_start(index) {
+            return self.set_state(index, TaskState::NotStarted, scope.world);
+        }
+        let task = self.task(index);
+        let enabled = match task.when {
+            None => Ok(true),
+            Some(_) => self.context(index, scope).and_then(|context| {
+                task.enabled(&context.values)
+                    .map_err(|error| error.to_string())
+            }),
+        };
+        match enabled {
+            Err(cause) => self.fail(index, Failure::fatal(cause), scope.world),
+            Ok(false) => {
+                self.set_state(
+                    index,
+                    TaskState::Skipped("`when` is false".into()),
+                    scope.world,
+                );
+            }
+            Ok(true) if task.kind.facts().approval => self.ask(index, scope),
+            Ok(true) => self.enqueue(index, scope.world),
+        }
+    }
+
+    /// Whether a task may make another attempt. After a halt only the `finally` tasks of a plan
+    /// that had begun may.
+    pub(super) fn may_start(&self, index: TaskIndex) -> bool {
+        let (header, leaf) = (&self.table.header, self.leaf(index));
+        header.halt.is_none()
+            || leaf.section == Section::Finally
+                && !header.cleanup_cancelled
+                && self.walk.begun.contains(&leaf.plan)
+    }
+
+    /// Queues a task's next attempt, unless the run has been halted meanwhile.
+    pub(super) fn enqueue(&mut self, index: TaskIndex, world: &mut World) {
+        if !self.may_start(index) {
+            return self.withdraw(index, world);
+        }
+        let need = self.need(index);
+        let unmatched = (!world.queue.is_met(&need, &world.runners)).then(|| need.to_string());
+        self.set_state(
+            index,
+            TaskState::Queued {
+                since: world.now,
+                unmatched,
+            },
+            world,
+        );
+    }
+
+    /// Notes that the first runner that matches a queued task has come, or the last has gone.
+    pub fn rematch(&mut self, index: TaskIndex, world: &mut World) {
+        if let TaskState::Queued { since, unmatched } = &self.row(index).state {
+            let need = self.need(index);
+            let met = world.queue.is_met(&need, &world.runners);
+            if met == unmatched.is_some() {
+                let unmatched = (!met).then(|| need.to_string());
+                self.set_state(
+                    index,
+                    TaskState::Queued {
+                        since: *since,
+                        unmatched,
+                    },
+                    world,
+                );
+            }
+        }
+    }
+
+    /// Ends a task that is between attempts.
+    fn withdraw(&mut self, index: TaskIndex, world: &mut World) {
+        let row = self.row(index);
+        let asked = matches!(row.state, TaskState::Approval { .. });
+        let state = match row.attempts.is_empty() && !asked {
+            true => TaskState::NotStarted,
+            false => TaskState::Cancelled,
+        };
+        self.set_state(index, state, world);
+    }
+
+    /// Fails a task for good, and with it the run unless the task has `continueOnError`.
+    pub(super) fn fail(&mut self, index: TaskIndex, failure: Failure, world: &mut World) {
+        let tolerated = self.task(index).continue_on_error;
+        let row = self.edit(index);
+        row.failure = Some(Box::new(failure.clone()));
+        row.tolerated = tolerated;
+        self.set_state(index, TaskState::Failed, world);
+        if !tolerated {
+            self.halt(Halt::Failed(index, failure), world);
+        }
+    }
+
+    /// Lets running attempts finish, and starts nothing new but `finally`.
+    pub fn halt(&mut self, halt: Halt, world: &mut World) {
+        if self.table.header.halt.is_none() {
+            self.table.header.halt = Some(halt);
+            self.header_changed = true;
+            self.stop_tasks(false, world);
+        }
+    }
+
+    /// Halts the run and stops its attempts. `finally` tasks are stopped only if they are what is
+    /// under way and `cleanup_too` is set.
+    pub fn cancel(&mut self, who: String, cleanup_too: bool, world: &mut World) {
+        if cleanup_too
+            && self
+                .open()
+                .any(|index| self.leaf(index).section == Section::Finally)
+        {
+            self.table.header.cleanup_cancelled = true;
+        }
+        self.table.header.halt.get_or_insert(Halt::Cancelled(who));
+        self.header_changed = true;
+        self.stop_tasks(true, world);
+    }
+
+    fn stop_tasks(&mut self, attempts_too: bool, world: &mut World) {
+        for index in self
+            .open()
+            .filter(|index| !self.may_start(*index))
+            .collect::<Vec<_>>()
+        {
+            match self.open_attempt(index) {
+                Some((runner, attempt)) if attempts_too => {
+                    self.edit(index).cancelling = true;
+                    world.send(&runner, Effect::Cancel(attempt));
+                }
+                None if !self.walk.lost.contains(&index) => self.withdraw(index, world),
+                _ => {}
+            }
+        }
+    }
+
+    fn open(&self) -> impl Iterator<Item = TaskIndex> + '_ {
+        let Walk {
+            busy, idle, lost, ..
+        } = &self.walk;
+        busy.iter().chain(idle).chain(lost).copied()
+    }
+
+    /// A task's back-off, pause or wait to be moved is over.
+    pub fn wake(&mut self, index: TaskIndex, world: &mut World) {
+        match self.row(index).state {
+            TaskState::Moving(_) => self.move_on(index, None, world),
+            _ => self.enqueue(index, world),
+        }
+    }
+
+    /// A `finally` task has used up its time, and is not running.
+    pub fn time_out(&mut self, index: TaskIndex, world: &mut World) {
+        let (timeout, waiting) = (self.task(index).timeout, self.row(index).message());
+        let message = format!("timed out after {} ({waiting})", format_duration(timeout));
+        self.fail(index, Failure::fatal(message), world);
+    }
+
+    /// When a `finally` task's time is over. For these tasks waiting counts too, or else a run
+    /// could never end.
+    pub(super) fn deadline(&self, index: TaskIndex) -> Option<Time> {
+        (self.leaf(index).section == Section::Finally)
+            .then(|| self.row(index).entered + self.task(index).timeout)
+    }
+
+    /// The one place where a task's state changes, so that all that is derived from it follows.
+    pub(super) fn set_state(&mut self, index: TaskIndex, state: TaskState, world: &mut World) {
+        self.track(index, false, world);
+        let ended = state.has_ended();
+        let row = self.edit(index);
+        row.state = state;
+        row.ended = ended.then_some(world.now);
+        self.note_start(index);
+        self.track(index, true, world);
+        if ended {
+            self.walk.tree.finish(index);
+        }
+    }
+
+    pub(super) fn note_start(&mut self, index: TaskIndex) {
+        let (row, plan) = (self.row(index), &self.leaf(index).plan);
+        let started = !row.attempts.is_empty()
+            || matches!(row.state, TaskState::Failed | TaskState::Approved(_));
+        if started && row.kept_from.is_none() && !self.walk.begun.contains(plan) {
+            self.walk.begun.insert(plan.clone());
+        }
+    }
+
+    /// Lets later tasks see what a task has made.
+    pub(super) fn publish(&mut self, index: TaskIndex, scope: &mut Scope) {
+        let row = &self.table.rows[&index];
+        if row.state == TaskState::Succeeded {
+            let rank = (self.number(), index);
+            scope
+                .outputs
+                .set(&self.leaf(index).name, rank, row.outputs.clone());
+            self.walk
+                .artifacts
+                .extend(row.artifacts.clone().map(|digest| (index, digest)));
+        }
+    }
+
+    /// Enters a task in the sets, the queue and the timers that its state calls for, or takes it
+    /// out of them.
+    fn track(&mut self, index: TaskIndex, present: bool, world: &mut World) {
+        let (id, deadline) = (self.id(index), self.deadline(index));
+        let state = &self.table.rows[&index].state;
+        if let TaskState::Queued { since, .. } = state {
+            match present {
+                true => world.queue.add(
+                    self.need(index),
+                    self.revision.lane(),
+                    *since,
+                    id,
+                    &world.runners,
+                ),
+                false => world
+                    .queue
+                    .remove(&self.need(index), self.revision.lane(), *since, id),
+            }
+        }
+        let Walk {
+            busy, idle, lost, ..
+        } = &mut self.walk;
+        let (set, wake, between_attempts) = match state {
+            TaskState::Queued {
+                unmatched: None, ..
+            } => (busy, None, true),
+            TaskState::Queued { .. } | TaskState::Approval { .. } => (idle, None, true),
+            TaskState::Retrying(at) | TaskState::Yielded { until: at, .. } => {
+                (idle, Some(*at), true)
+            }
+            TaskState::Running => (busy, None, false),
+            TaskState::Moving(at) => (busy, Some(*at), false),
+            TaskState::Lost { .. } => (lost, None, false),
+            _ => return,
+        };
+        let wake = wake.map(|at| (at, Timer::Task(id)));
+        let deadline = deadline
+            .filter(|_| between_attempts)
+            .map(|at| (at, Timer::Deadline(id)));
+        if present {
+            set.insert(index);
+            world.timers.extend(wake.into_iter().chain(deadline));
+        } else {
+            set.remove(&index);
+            for timer in wake.iter().chain(&deadline) {
+                world.timers.remove(timer);
+            }
+        }
+    }
+
+    fn need(&self, index: TaskIndex) -> Need {
+        let task = &self.walk.tasks[index.position()];
+        Need {
+            kind: task.kind,
+            selector: self.revision.selector(&task.runner_selector),
+        }
+    }
+
+    pub(super) fn open_attempt(&self, index: TaskIndex) -> Option<(crate::RunnerId, AttemptId)> {
+        let attempt = self.table.rows.get(&index)?.open_attempt()?;
+        Some((
+            attempt.runner.clone(),
+            AttemptId {
+                task: self.id(index),
+                nonce: attempt.nonce,
+            },
+        ))
+    }
+}

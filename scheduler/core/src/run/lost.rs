@@ -1,0 +1,112 @@
+//! Attempts whose runner went silent, crashed, or came back.
+
+use windlass_spec::OnLost;
+
+use super::{
+    Run, Scope,
+    table::{AttemptOutcome, Failure, TaskState},
+};
+use crate::{Effect, TaskIndex, fleet::World};
+
+impl Run {
+    /// Nothing is heard of a task's open attempt. `resendable` says that it cannot have started
+    /// if its runner returns without it, which does not hold after a restore.
+    pub fn lose(&mut self, index: TaskIndex, cause: String, resendable: bool, world: &mut World) {
+        let task = self.task(index);
+        let state = match (task.on_lost, &self.row(index).state) {
+            (OnLost::Retry, TaskState::Moving(_)) => return,
+            (OnLost::Retry, _) => TaskState::Moving(world.now + task.grace_period),
+            (OnLost::Wait, _) => {
+                let resendable = resendable && !self.row(index).in_doubt;
+                self.edit(index).in_doubt = !resendable;
+                TaskState::Lost { cause }
+            }
+        };
+        self.set_state(index, state, world);
+    }
+
+    /// The runner of a task's open attempt has said hello, with the attempt or without.
+    pub fn reattach(&mut self, index: TaskIndex, held: bool, scope: &mut Scope) {
+        let Some((runner, attempt)) = self.open_attempt(index) else {
+            return;
+        };
+        let row = self.row(index);
+        let cancelling = row.cancelling;
+        if held {
+            if cancelling {
+                scope.world.send(&runner, Effect::Cancel(attempt));
+            }
+        } else if row.in_doubt {
+            let cause = "it was under way when the backup was taken".into();
+            return self.set_state(index, TaskState::Lost { cause }, scope.world);
+        } else if !self.may_start(index) || matches!(row.state, TaskState::Moving(_)) {
+            return self.move_on(index, Some(0), scope.world);
+        } else {
+            // The assignment never arrived, or else the runner's journal would have it.
+            match self.assignment(attempt, scope) {
+                Ok(assignment) => scope.world.send(&runner, Effect::Assign(assignment)),
+                Err(cause) => {
+                    self.close(index, AttemptOutcome::Failed, Some(0), scope.world);
+                    return self.fail(index, Failure::fatal(cause), scope.world);
+                }
+            }
+        }
+        if self.row(index).state != TaskState::Running {
+            self.set_state(index, TaskState::Running, scope.world);
+        }
+    }
+
+    /// The runner says that an attempt was cut short.
+    pub(super) fn interrupt(
+        &mut self,
+        index: TaskIndex,
+        cause: String,
+        log_lines: Option<u64>,
+        world: &mut World,
+    ) {
+        match self.task(index).on_lost {
+            OnLost::Retry => self.move_on(index, log_lines, world),
+            OnLost::Wait => {
+                self.close(index, AttemptOutcome::Interrupted, log_lines, world);
+                self.set_state(index, TaskState::Lost { cause }, world);
+            }
+        }
+    }
+
+    /// Ends an attempt that is safe to make again, at no cost to its task.
+    pub(super) fn move_on(&mut self, index: TaskIndex, log_lines: Option<u64>, world: &mut World) {
+        if let Some((runner, attempt)) = self.open_attempt(index).filter(|_| log_lines.is_none()) {
+            world.send(&runner, Effect::Cancel(attempt));
+        }
+        self.close(index, AttemptOutcome::Interrupted, log_lines, world);
+        self.enqueue(index, world);
+    }
+
+    /// Gives up on all lost attempts, on a person's word. Their tasks are cancelled if the run is
+    /// halted already, and fail otherwise.
+    pub fn abandon(&mut self, requester: &str, world: &mut World) {
+        let halted = self.table.header.halt.is_some();
+        for index in self.walk.lost.clone() {
+            if let Some((runner, attempt)) = self.open_attempt(index) {
+                world.send(&runner, Effect::Cancel(attempt));
+            }
+            self.close(index, AttemptOutcome::Abandoned, None, world);
+            let key = self.idempotency_key(index);
+            let row = self.edit(index);
+            row.inherited_key = Some(key);
+            if let Some(end) = row
+                .attempts
+                .last_mut()
+                .and_then(|attempt| attempt.end.as_mut())
+            {
+                end.outcome = AttemptOutcome::Abandoned;
+            }
+            if halted {
+                self.set_state(index, TaskState::Cancelled, world);
+            } else {
+                let cause = format!("abandoned by {requester}, with its outcome unknown");
+                self.fail(index, Failure::fatal(cause), world);
+            }
+        }
+    }
+}

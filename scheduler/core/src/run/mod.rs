@@ -1,0 +1,328 @@
+//! One execution of plans: a compiled tree, and a table of results.
+//!
+//! A run knows nothing of why it was started. A retry is the same tree with results filled in,
+//! and so is a run that is loaded after a restart.
+
+mod approval;
+mod attempt;
+mod flow;
+mod lost;
+pub(crate) mod rerun;
+pub(crate) mod table;
+mod tree;
+pub(crate) mod wording;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    sync::Arc,
+};
+
+use serde_json::json;
+use windlass_spec::{Metadata, Task};
+
+use self::table::{Halt, Leaf, RunHeader, RunState, RunTable, Section, TaskRow};
+pub(crate) use self::tree::{Compiled, compile};
+use crate::{
+    Change, Damaged, Decisions, Digest, Key, RunNumber, TaskId, TaskIndex, Uid,
+    fleet::World,
+    resource::{Context, OutputTable, Revision, Sources},
+};
+
+/// What a run reads and writes outside itself.
+pub(crate) struct Scope<'a> {
+    pub metadata: &'a Metadata,
+    pub outputs: &'a mut OutputTable,
+    pub world: &'a mut World,
+}
+
+pub(crate) struct Run {
+    uid: Uid,
+    table: RunTable,
+    revision: Arc<Revision>,
+    /// Derived from the table, and emptied when the run ends.
+    walk: Walk,
+    header_changed: bool,
+    rows_changed: BTreeSet<TaskIndex>,
+}
+
+/// Every task whose turn has come and that has not ended is in one of `busy`, `idle` and `lost`.
+#[derive(Default)]
+struct Walk {
+    tree: tree::Tree,
+    tasks: Vec<Arc<Task>>,
+    /// Running, or sure to be once a slot is free.
+    busy: BTreeSet<TaskIndex>,
+    idle: BTreeSet<TaskIndex>,
+    lost: BTreeSet<TaskIndex>,
+    /// The plans of which some task has started, and so owe their `finally`.
+    begun: BTreeSet<Arc<str>>,
+    artifacts: BTreeMap<TaskIndex, Digest>,
+}
+
+impl Run {
+    /// Starts a run whose table may have results already.
+    pub fn begin(
+        uid: Uid,
+        table: RunTable,
+        revision: Arc<Revision>,
+        compiled: Compiled,
+        scope: &mut Scope,
+    ) -> Self {
+        let rows_changed = table.rows.keys().copied().collect();
+        let walk = Walk::default();
+        let mut run = Self {
+            uid,
+            table,
+            revision,
+            walk,
+            header_changed: true,
+            rows_changed,
+        };
+        run.replay(compiled, scope);
+        run
+    }
+
+    /// Takes up a stored run where it was.
+    pub fn load(
+        uid: Uid,
+        table: RunTable,
+        revision: Arc<Revision>,
+        scope: &mut Scope,
+    ) -> Result<Self, Damaged> {
+        let damaged = |cause| Damaged::new(&Key::Run(uid, table.header.number), cause);
+        if table
+            .rows
+            .keys()
+            .any(|index| index.position() >= table.header.leaves.len())
+        {
+            return Err(damaged("it has results of tasks that it does not have"));
+        }
+        let compiled = match table.header.ended {
+            Some(_) => None,
+            None => Some(compile(&revision.resolved, &table.header.plans)),
+        };
+        if compiled
+            .as_ref()
+            .is_some_and(|compiled| compiled.leaves != table.header.leaves)
+        {
+            return Err(damaged("its tasks are not those of its spec"));
+        }
+        let (walk, rows_changed) = Default::default();
+        let mut run = Self {
+            uid,
+            table,
+            revision,
+            walk,
+            header_changed: false,
+            rows_changed,
+        };
+        if let Some(compiled) = compiled {
+            run.replay(compiled, scope);
+        }
+        Ok(run)
+    }
+
+    fn replay(&mut self, compiled: Compiled, scope: &mut Scope) {
+        self.walk = Walk {
+            tree: compiled.tree,
+            tasks: compiled.tasks,
+            ..Walk::default()
+        };
+        for index in self.table.rows.keys().copied().collect::<Vec<_>>() {
+            self.note_start(index);
+            self.publish(index, scope);
+        }
+        self.advance(scope);
+    }
+
+    pub fn table(&self) -> &RunTable {
+        &self.table
+    }
+
+    pub fn into_table(self) -> RunTable {
+        self.table
+    }
+
+    pub fn header(&self) -> &RunHeader {
+        &self.table.header
+    }
+
+    pub fn number(&self) -> RunNumber {
+        self.table.header.number
+    }
+
+    pub fn revision(&self) -> &Arc<Revision> {
+        &self.revision
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.table.header.ended.is_none()
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        !self.is_active() && self.table.header.halt.is_none()
+    }
+
+    pub fn has_lost_tasks(&self) -> bool {
+        !self.walk.lost.is_empty()
+    }
+
+    /// Whether a change may replace it: it only waits, and not for a lost task or in `finally`.
+    pub fn is_supersedable(&self) -> bool {
+        let Walk {
+            busy, idle, lost, ..
+        } = &self.walk;
+        self.table.header.halt.is_none()
+            && busy.is_empty()
+            && lost.is_empty()
+            && idle
+                .first()
+                .is_some_and(|index| self.leaf(*index).section != Section::Finally)
+    }
+
+    /// Whether all that comes before the posthooks is behind it.
+    pub fn phases_passed(&self) -> bool {
+        self.tasks().all(|(leaf, row)| {
+            leaf.section > Section::Phases || row.is_some_and(TaskRow::is_cleared)
+        })
+    }
+
+    /// The task whose failure ended it.
+    pub fn failed_leaf(&self) -> Option<&Leaf> {
+        match self.table.header.halt {
+            Some(Halt::Failed(index, _)) => self.table.header.leaves.get(index.position()),
+            _ => None,
+        }
+    }
+
+    /// Its tasks in order, with their results.
+    pub fn tasks(&self) -> impl Iterator<Item = (&Leaf, Option<&TaskRow>)> {
+        let leaves = self.table.header.leaves.iter().enumerate();
+        leaves.map(|(position, leaf)| (leaf, self.table.rows.get(&TaskIndex::at(position))))
+    }
+
+    /// The state of an active run, and what it waits for.
+    pub fn progress(&self) -> (RunState, String) {
+        let Walk {
+            busy,
+            idle,
+            lost,
+            begun,
+            ..
+        } = &self.walk;
+        let state = match (busy.is_empty(), begun.is_empty()) {
+            (true, _) => RunState::Waiting,
+            (false, true) => RunState::Pending,
+            (false, false) => RunState::Running,
+        };
+        let waiting = lost.first().or(idle.first().filter(|_| busy.is_empty()));
+        let message = waiting.map_or_else(String::new, |index| {
+            format!(
+                "task `{}`: {}",
+                self.leaf(*index).name,
+                self.row(*index).message()
+            )
+        });
+        (state, message)
+    }
+
+    /// The archives that it, or a retry of it, may need.
+    pub fn blobs(&self) -> impl Iterator<Item = &Digest> {
+        let source = self
+            .table
+            .header
+            .inputs
+            .source
+            .iter()
+            .map(|source| &source.digest);
+        source.chain(
+            self.table
+                .rows
+                .values()
+                .filter_map(|row| row.artifacts.as_ref()),
+        )
+    }
+
+    /// Hands over what has changed since the last call.
+    pub fn flush(&mut self, decisions: &mut Decisions) {
+        if mem::take(&mut self.header_changed) {
+            decisions
+                .changes
+                .push(Change::Put(self.table.header_record(self.uid)));
+            decisions.runs.push((self.uid, self.number()));
+        }
+        for index in mem::take(&mut self.rows_changed) {
+            decisions
+                .changes
+                .extend(self.table.task_record(self.uid, index).map(Change::Put));
+            decisions.tasks.push(self.id(index));
+        }
+    }
+
+    fn id(&self, index: TaskIndex) -> TaskId {
+        TaskId {
+            resource: self.uid,
+            run: self.number(),
+            index,
+        }
+    }
+
+    fn leaf(&self, index: TaskIndex) -> &Leaf {
+        &self.table.header.leaves[index.position()]
+    }
+
+    /// The definition of a task of an active run.
+    fn task(&self, index: TaskIndex) -> Arc<Task> {
+        self.walk.tasks[index.position()].clone()
+    }
+
+    /// The row of a task whose turn has come.
+    fn row(&self, index: TaskIndex) -> &TaskRow {
+        &self.table.rows[&index]
+    }
+
+    fn edit(&mut self, index: TaskIndex) -> &mut TaskRow {
+        self.rows_changed.insert(index);
+        self.table
+            .rows
+            .get_mut(&index)
+            .expect("a task has a row once its turn has come")
+    }
+
+    /// What a task's templates may read.
+    fn context(&self, index: TaskIndex, scope: &Scope) -> Result<Context, String> {
+        let run = self.table.header.template_value(&self.leaf(index).plan);
+        Sources {
+            uid: self.uid,
+            metadata: scope.metadata,
+            revision: &self.revision,
+            inputs: &self.table.header.inputs,
+            outputs: scope.outputs,
+            secrets: &scope.world.secrets,
+            run: &run,
+        }
+        .context(self.walk.tasks[index.position()].references())
+    }
+
+    /// A digest of the spec and source that it applies.
+    fn checksum(&self) -> Digest {
+        match &self.table.header.inputs.source {
+            Some(source) => Digest::of(&json!([self.revision.digest(), source.digest])),
+            None => self.revision.digest().clone(),
+        }
+    }
+}
+
+impl RunHeader {
+    /// `run`, as templates see it.
+    pub(crate) fn template_value(&self, plan: &str) -> serde_json::Value {
+        json!({
+            "id": self.number,
+            "plan": plan,
+            "reason": self.reason,
+            "failed": self.halt.is_some(),
+            "previousParams": self.previous_params,
+        })
+    }
+}

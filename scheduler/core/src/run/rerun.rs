@@ -1,0 +1,180 @@
+//! Which results a retry keeps.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use windlass_spec::Task;
+
+use super::{
+    Compiled, Run, compile,
+    table::{Leaf, Section, TaskRow, TaskState},
+};
+use crate::{TaskIndex, Time};
+
+/// Where a retry starts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Start {
+    /// At the tasks that did not succeed.
+    Unfinished,
+    /// At the hooks after the phases that did not succeed.
+    Posthook,
+    /// At this task or section.
+    From(String),
+    /// At the plan's start, but a finished `setup` is kept.
+    AfterSetup,
+    /// At the very start.
+    Setup,
+}
+
+/// Whether `--from TEXT` names a leaf: by the task's name, or else by its section.
+pub(crate) fn find(leaves: &[Leaf], text: &str) -> Option<usize> {
+    let section = || {
+        leaves
+            .iter()
+            .position(|leaf| leaf.section.name().eq_ignore_ascii_case(text))
+    };
+    leaves
+        .iter()
+        .position(|leaf| leaf.is_called(text))
+        .or_else(section)
+}
+
+/// A retry of `earlier`, to be laid over a newly compiled tree.
+pub(crate) struct Rerun<'a> {
+    pub earlier: &'a Run,
+    pub start: &'a Start,
+    pub skip: &'a [String],
+    /// Whether a task must run again because of a change, given its earlier definition.
+    pub changed: &'a dyn Fn(&Leaf, &Task, Option<&Task>) -> bool,
+}
+
+impl Rerun<'_> {
+    /// The rows that the new run starts with.
+    pub fn rows(&self, new: &Compiled, now: Time) -> BTreeMap<TaskIndex, TaskRow> {
+        let old = compile(
+            &self.earlier.revision.resolved,
+            &self.earlier.header().plans,
+        );
+        let places: BTreeMap<&Leaf, usize> = old.leaves.iter().zip(0..).collect();
+        let before = |at: usize| places.get(&new.leaves[at]).copied();
+        let result = |at| self.earlier.table.rows.get(&TaskIndex::at(before(at)?));
+        let passed = |at| result(at).is_some_and(|row| row.state.has_passed());
+        let count = new.leaves.len();
+        let first = |test: &dyn Fn(usize) -> bool| (0..count).find(|at| test(*at)).unwrap_or(count);
+        let section = |at: usize| new.leaves[at].section;
+        // A new plan is as unfinished as a task that failed. So is a new hook, which may be the one
+        // that failed under another name.
+        let unfinished = |at: usize| match before(at) {
+            Some(_) => !passed(at),
+            None => {
+                section(at) > Section::Phases
+                    || !self
+                        .earlier
+                        .header()
+                        .plans
+                        .iter()
+                        .any(|plan| **plan == *new.leaves[at].plan)
+            }
+        };
+
+        let start = match self.start {
+            Start::Unfinished => first(&unfinished),
+            Start::Posthook => first(&|at| {
+                unfinished(at)
+                    && (section(at) > Section::Phases || before(at).is_none())
+                    && !result(at).is_some_and(|row| row.tolerated)
+            }),
+            // A change in the meantime may have taken the starting point away.
+            Start::From(text) => find(&new.leaves, text).unwrap_or_else(|| first(&unfinished)),
+            Start::AfterSetup => match first(&|at| section(at) != Section::Setup) {
+                after if (0..after).all(|at| result(at).is_some_and(TaskRow::is_cleared)) => after,
+                _ => 0,
+            },
+            Start::Setup => 0,
+        };
+        let is_changed = |at: usize| {
+            (self.changed)(
+                &new.leaves[at],
+                &new.tasks[at],
+                before(at).map(|at| &*old.tasks[at]),
+            )
+        };
+        let changed = first(&is_changed);
+        // An approval covers the work that follows it, as it was shown.
+        let last_changed = |limit| {
+            (changed..count)
+                .rev()
+                .find(|at| section(*at) <= limit && is_changed(*at))
+        };
+        let (changed_work, changed_hook) = (
+            last_changed(Section::Phases),
+            last_changed(Section::Finally),
+        );
+        let selective = matches!(self.start, Start::Unfinished | Start::Posthook);
+
+        let mut rows = BTreeMap::new();
+        for (at, leaf) in new.leaves.iter().enumerate() {
+            let earlier = result(at);
+            let approval = leaf.kind.facts().approval;
+            let guarded = if leaf.section > Section::Phases {
+                changed_hook
+            } else {
+                changed_work
+            };
+            let keep = match earlier {
+                _ if at >= changed => false,
+                Some(row) if approval => {
+                    matches!(row.state, TaskState::Approved(_))
+                        && guarded < Some(at)
+                        && (at < start || selective)
+                }
+                Some(row) if at < start => row.is_cleared(),
+                Some(row) => {
+                    selective
+                        && row.state == TaskState::Succeeded
+                        && leaf.section != Section::Finally
+                }
+                None => false,
+            };
+            let skipped = |why: &str| Some(TaskRow::new(TaskState::Skipped(why.into()), now));
+            let row = match (earlier, before(at)) {
+                (Some(row), Some(place)) if keep => {
+                    let origin = (self.earlier.number(), TaskIndex::at(place));
+                    Some(TaskRow {
+                        kept_from: row.kept_from.or(Some(origin)),
+                        ..row.clone()
+                    })
+                }
+                _ if approval => None,
+                _ if self.skip.iter().any(|text| leaf.is_called(text)) => {
+                    skipped("skipped on request")
+                }
+                _ if at < start.min(changed) => skipped("before the retry's starting point"),
+                // What was abandoned may have been done: its retry must be recognised as the same.
+                (Some(row), _) if is_in_doubt(row) && !is_changed(at) => Some(TaskRow {
+                    inherited_key: row.inherited_key.clone(),
+                    checkpoint: row.checkpoint.clone(),
+                    ..TaskRow::new(TaskState::Ahead, now)
+                }),
+                _ => None,
+            };
+            rows.extend(row.map(|row| (TaskIndex::at(at), row)));
+        }
+        rows
+    }
+}
+
+/// Whether the last that is known of a task is an abandoned attempt, in this run or before it.
+fn is_in_doubt(row: &TaskRow) -> bool {
+    let outcome = row
+        .attempts
+        .last()
+        .and_then(|attempt| attempt.end)
+        .map(|end| end.outcome);
+    row.inherited_key.is_some()
+        && matches!(
+            outcome,
+            None | Some(super::table::AttemptOutcome::Abandoned)
+        )
+}

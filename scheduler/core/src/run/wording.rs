@@ -1,0 +1,89 @@
+//! Runs and tasks in words.
+
+use super::table::{Failure, Halt, RunHeader, RunState, TaskRow, TaskState};
+
+impl RunHeader {
+    /// How the run ended, and why if not well; `None` while it is active. The state of an active
+    /// run is in its resource's [`crate::Status`].
+    pub fn outcome(&self) -> Option<(RunState, String)> {
+        self.ended?;
+        Some(match &self.halt {
+            None => (RunState::Succeeded, String::new()),
+            Some(Halt::Failed(index, failure)) => {
+                let name = self
+                    .leaves
+                    .get(index.position())
+                    .map_or("", |leaf| &leaf.name);
+                (
+                    RunState::Failed,
+                    format!("task `{name}` failed: {}", failure.summary()),
+                )
+            }
+            Some(Halt::Cancelled(who)) => (RunState::Cancelled, who.clone()),
+            Some(Halt::Superseded) => (RunState::Superseded, "a change replaced it".into()),
+        })
+    }
+}
+
+impl Failure {
+    /// The cause, with the last thing that the task said.
+    fn summary(&self) -> String {
+        match self
+            .log_tail
+            .iter()
+            .rev()
+            .map(|line| line.trim())
+            .find(|line| !line.is_empty())
+        {
+            Some(line) => format!(
+                "{} ({})",
+                self.message,
+                line.chars().take(200).collect::<String>()
+            ),
+            None => self.message.clone(),
+        }
+    }
+}
+
+impl TaskRow {
+    /// What the task is doing or waiting for, or why it ended as it did.
+    pub fn message(&self) -> String {
+        let failure = || self.failure.as_ref().map_or("", |failure| &failure.message);
+        match &self.state {
+            TaskState::Running if self.cancelling => "being cancelled".into(),
+            TaskState::Ahead | TaskState::Running | TaskState::Succeeded | TaskState::Cancelled => {
+                String::new()
+            }
+            TaskState::Queued {
+                unmatched: None, ..
+            } => "waiting for a free slot".into(),
+            TaskState::Queued {
+                unmatched: Some(need),
+                ..
+            } => format!("no runner matches: {need}"),
+            TaskState::Moving(_) => "its runner went silent; it will move to another".into(),
+            TaskState::Retrying(_) => format!("will be tried again after: {}", failure()),
+            TaskState::Failed => failure().into(),
+            TaskState::Approval { message, .. } if message.is_empty() => {
+                "waiting for approval".into()
+            }
+            TaskState::Approval { message, .. } => format!("waiting for approval: {message}"),
+            TaskState::Lost { cause, .. } => format!(
+                "lost, outcome unknown: {cause}. Find out what it did, then give \
+                 `windlass retry --abandon` or `windlass cancel --abandon`"
+            ),
+            TaskState::Yielded { message: text, .. }
+            | TaskState::Approved(text)
+            | TaskState::Skipped(text) => text.clone(),
+            TaskState::NotStarted => "not started".into(),
+        }
+    }
+}
+
+/// Such as "cancelled by admin: wrong window".
+pub(crate) fn by(verb: &str, requester: &str, reason: &str) -> String {
+    match reason {
+        "" => format!("{verb} by {requester}"),
+        _ => format!("{verb} by {requester}: {reason}"),
+    }
+}
