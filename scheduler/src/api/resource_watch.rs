@@ -38,10 +38,8 @@ pub(super) async fn watch(
     let engine = api.engine.clone();
     let start = engine.read(move |view| {
         let removed = watcher.start(view, resume)?;
-        let round = Round {
-            removed,
-            ..watcher.round(view)?
-        };
+        let mut round = watcher.round(view)?;
+        round.removed.extend(removed);
         Ok((view.history.subscribe(watcher.only()), watcher, round))
     });
     let (mut changes, mut watcher, mut round) = start.await?;
