@@ -77,10 +77,6 @@ where
         let mut request = self.request(run.number, request);
         loop {
             let mut stream = self.client.logs(request.clone()).await?;
-            // "The latest attempt" may be a later one by the time that a break is over.
-            if request.attempt == 0 && request.follow {
-                request.attempt = current_attempt(run, &request.task);
-            }
             loop {
                 let response = match next(&mut stream).await? {
                     Next::Message(response) => response,
@@ -92,10 +88,34 @@ where
                 }
                 request.attempt = response.attempt;
                 request.first_line = response.next_line;
+                request.tail = 0;
                 self.show(response).await?;
             }
-            request.tail = 0;
+            if request.attempt == 0 && request.follow {
+                request.attempt = self.first_unread_attempt(run, &request.task).await?;
+                request.tail = 0;
+            }
         }
+    }
+
+    /// Where to go on after a break that came before any line: by now "the latest attempt" may
+    /// be a later one than it was in `before`. 0 if the task has still had none.
+    async fn first_unread_attempt(&self, before: &Run, name: &str) -> Result<u32> {
+        let named: Vec<&Task> = before
+            .tasks
+            .iter()
+            .filter(|it| it.answers_to(name))
+            .collect();
+        let [task] = named.as_slice() else {
+            return Ok(0);
+        };
+        let now = self.client.run(&self.key, before.number).await?;
+        let since = now.tasks.get(task.index as usize);
+        let attempt = task
+            .attempts
+            .last()
+            .or(since.and_then(|it| it.attempts.first()));
+        Ok(attempt.map_or(0, |attempt| attempt.number))
     }
 
     /// Follows every task of a run until it has ended.
@@ -106,14 +126,15 @@ where
                 tail,
                 ..Default::default()
             };
-            let opened = self.client.logs(self.request(number, request)).await;
-            // The stream carries all tasks only if the run was still active when it was opened.
+            let mut stream = self.client.logs(self.request(number, request)).await?;
+            // The stream carries all tasks only if the run was still active when it was opened,
+            // and starts each at its latest attempt.
             let run = self.client.run(&self.key, number).await?;
             if run.has_ended() {
-                drop(opened);
+                drop(stream);
                 return self.catch_up(&run, tail).await;
             }
-            let mut stream = opened?;
+            self.catch_up(&run, tail).await?;
             loop {
                 match next(&mut stream).await? {
                     Next::Message(response) => self.show(response).await?,
@@ -125,13 +146,20 @@ where
         }
     }
 
+    /// Reads every attempt of a run that has ended, or of an active one all but each task's latest.
     async fn catch_up(&mut self, run: &Run, tail: u32) -> Result<()> {
-        for task in run.tasks.iter().filter(|task| task.kept_from == 0) {
-            for attempt in &task.attempts {
+        for task in &run.tasks {
+            let count = task
+                .attempts
+                .len()
+                .saturating_sub((!run.has_ended()).into());
+            for attempt in &task.attempts[..count] {
                 let request = LogsRequest {
                     task: task.path(),
                     attempt: attempt.number,
                     first_line: self.cursors.get(task.index, attempt.number),
+                    // A follower is given time for the lines that a runner has yet to deliver.
+                    follow: run.has_ended(),
                     tail,
                     ..Default::default()
                 };
@@ -139,15 +167,6 @@ where
             }
         }
         Ok(())
-    }
-}
-
-/// The attempt that the task called `name` is at, or will start with; 0 if that is unclear.
-fn current_attempt(run: &Run, name: &str) -> u32 {
-    let named: Vec<&Task> = run.tasks.iter().filter(|it| it.answers_to(name)).collect();
-    match named.as_slice() {
-        [task] => task.attempts.last().map_or(1, |attempt| attempt.number),
-        _ => 0,
     }
 }
 

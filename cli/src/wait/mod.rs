@@ -179,6 +179,9 @@ impl Wait {
                         progress.run_changed(&key, target, *run);
                     }
                 }
+                // The log of a result that was kept belongs to an earlier run, and is not news.
+                Some(Event::Log(key, log))
+                    if self.targets.get(&key).and_then(|it| it.history) >= Some(log.run) => {}
                 Some(Event::Log(key, log)) => progress.logged(&key, &log, self.targets.len() > 1),
             }
             last_event = Instant::now();
