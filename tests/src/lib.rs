@@ -1,1 +1,30 @@
-//! End-to-end tests and benchmarks of Windlass.
+//! The harness of the end-to-end tests and the benchmark. It starts the real binaries as separate
+//! processes on loopback, and panics where a test should fail.
+//!
+//! Most tests start a [`Cluster`]. It is made of a [`Sandbox`], a [`Scheduler`] and [`Runner`]s,
+//! which a test can also put together itself. Everything ends when it is dropped.
+
+mod api;
+mod cli;
+mod cluster;
+mod process;
+mod runner;
+mod sandbox;
+mod scheduler;
+mod status;
+mod tools;
+mod trace;
+mod waiting;
+
+pub use api::{Api, block_on};
+pub use cli::Cli;
+pub use cluster::{Cluster, resource};
+pub use nix::sys::signal::Signal;
+pub use process::{Output, Process, is_alive, signal};
+pub use runner::{Runner, RunnerSetup};
+pub use sandbox::{Sandbox, files_under};
+pub use scheduler::Scheduler;
+pub use status::Status;
+pub use tools::{binary, repository, tool};
+pub use trace::Trace;
+pub use waiting::{PATIENCE, eventually, eventually_within, until};

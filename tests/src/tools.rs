@@ -1,0 +1,40 @@
+//! Where programs are.
+
+use std::{
+    env,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+/// The root of the repository.
+pub fn repository() -> &'static Path {
+    let tests = Path::new(env!("CARGO_MANIFEST_DIR"));
+    tests.parent().expect("the crate is in the repository")
+}
+
+/// One of Windlass's binaries, from the build that made this executable.
+pub fn binary(name: &str) -> PathBuf {
+    let own = env::current_exe().expect("the executable has a path");
+    let folders = own.ancestors().skip(1).take(2);
+    let found = folders.map(|it| it.join(name)).find(|it| it.is_file());
+    found.unwrap_or_else(|| panic!("{name} is not built: run `cargo build --workspace` first"))
+}
+
+/// A program from `.tools` or the `PATH`. If it is missing, `suite` is reported as skipped and the
+/// test should return; with `CI=true` the test fails instead.
+#[track_caller]
+pub fn tool(name: &str, suite: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let found = [repository().join(".tools/bin")]
+        .into_iter()
+        .chain(env::split_paths(&path))
+        .map(|folder| folder.join(name))
+        .find(|file| file.is_file());
+    if found.is_none() {
+        let in_ci = env::var("CI").is_ok_and(|value| value == "true");
+        assert!(!in_ci, "the suite `{suite}` needs {name}, which is missing");
+        // The test runner hides what `eprintln!` prints in a test that passes.
+        let _ = writeln!(io::stderr(), "SKIPPED {suite}: {name} is missing");
+    }
+    found
+}
