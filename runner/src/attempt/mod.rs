@@ -70,6 +70,7 @@ pub async fn perform(mut context: Context) -> Outcome {
 pub fn interrupted(message: &str) -> Outcome {
     Outcome::Interrupted(Interrupted {
         message: message.to_owned(),
+        unknown: false,
     })
 }
 

@@ -99,6 +99,7 @@ fn assignment(it: Assignment) -> v1::Assignment {
         sensitive_outputs: it.sensitive_outputs,
         checkpoint: it.checkpoint.into(),
         checksum: it.checksum.0,
+        cancelled: false,
     }
 }
 

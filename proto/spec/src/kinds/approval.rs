@@ -23,6 +23,7 @@ impl KindSpec for ApprovalSpec {
         on_lost: OnLost::Retry,
         needs_workspace: false,
         approval: true,
+        remote: false,
     };
 
     fn prepare(spec: &mut crate::JsonMap) -> Result<(), crate::FieldError> {

@@ -37,5 +37,6 @@ impl KindSpec for DummySpec {
         on_lost: OnLost::Retry,
         needs_workspace: false,
         approval: false,
+        remote: false,
     };
 }

@@ -89,6 +89,7 @@ impl KindSpec for ExecSpec {
         on_lost: OnLost::Wait,
         needs_workspace: true,
         approval: false,
+        remote: false,
     };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {

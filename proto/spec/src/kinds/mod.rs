@@ -36,6 +36,8 @@ pub struct Facts {
     pub needs_workspace: bool,
     /// Whether it waits for a person, on no runner. Its rendered spec has `message`.
     pub approval: bool,
+    /// Whether its work goes on without the runner, so that cancelling it takes an attempt.
+    pub remote: bool,
 }
 
 /// The type that a kind's rendered spec deserializes into.

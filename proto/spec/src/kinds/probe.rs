@@ -204,6 +204,7 @@ impl KindSpec for ProbeSpec {
         on_lost: OnLost::Retry,
         needs_workspace: true,
         approval: false,
+        remote: false,
     };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {

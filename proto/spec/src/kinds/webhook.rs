@@ -95,6 +95,7 @@ impl KindSpec for WebhookSpec {
         on_lost: OnLost::Wait,
         needs_workspace: false,
         approval: false,
+        remote: false,
     };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
