@@ -116,17 +116,17 @@ impl Embedded {
 
     /// Does `work`, unless a service stops first.
     pub async fn during<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let error = tokio::select! {
-            result = work => return result,
-            error = self.scheduler.failed() => Error::system("keep the scheduler running")(error),
-            Some(ended) = self.runner.join_next() => match ended {
+        let result = tokio::select! {
+            result = work => result,
+            error = self.scheduler.failed() => Err(Error::system("keep the scheduler running")(error)),
+            Some(ended) = self.runner.join_next() => Err(match ended {
                 Ok(Err(error)) => Error::system("keep the runner running")(error),
                 Err(panic) => Error::system("keep the runner running")(panic),
                 Ok(Ok(())) => Error::Interrupted,
-            },
+            }),
         };
         out::freeze();
-        Err(error)
+        result
     }
 
     /// Makes the runner stop its tasks without waiting for them to end.

@@ -24,6 +24,12 @@ pub trait ResourceExt {
             && self.ready().is_some_and(|ready| ready.status == "True")
     }
 
+    /// The number of the latest run that has ended; 0 if none has.
+    fn last_ended_run(&self) -> u32 {
+        let ended = |run: &Run| run.number.saturating_sub(u32::from(!run.has_ended()));
+        self.last_run().map_or(0, ended)
+    }
+
     fn active_run(&self) -> Option<&Run> {
         self.last_run().filter(|run| !run.has_ended())
     }

@@ -128,8 +128,14 @@ fn requests(key: &Key, run: &Run) -> Vec<Line> {
     for task in &run.tasks {
         if task.awaits_approval() {
             lines.extend(failure::approval(task));
+            lines.extend(failure::request(
+                key,
+                task,
+                &["--digest", &task.approval_digest],
+            ));
+        } else {
+            lines.extend(failure::request(key, task, &[]));
         }
-        lines.extend(failure::request(key, task, &[]));
     }
     lines
 }

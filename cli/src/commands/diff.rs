@@ -30,7 +30,7 @@ impl Args {
             ..Default::default()
         };
         let mut results = client.diff(request).await?.results;
-        results.retain(|result| result.action() != Action::Unchanged || !result.plans.is_empty());
+        results.retain(|result| result.action() != Action::Unchanged);
         if results.is_empty() {
             return Ok(Exit::Done);
         }

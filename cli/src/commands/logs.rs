@@ -44,7 +44,7 @@ impl Args {
             client
         };
         let tail = self.tail.unwrap_or(0);
-        if self.follow && self.task.is_none() && !run.has_ended() {
+        if self.follow && self.task.is_none() && self.attempt.is_none() && !run.has_ended() {
             let sink = |log: LogsResponse| ready(print(&format!("{} | ", log.task), &log.lines));
             let mut reader = LogReader::new(client, key, sink);
             reader.whole_run(run.number, tail).await?;

@@ -1,6 +1,6 @@
 //! `windlass run`.
 
-use std::{net::Ipv4Addr, time::Duration};
+use std::{collections::BTreeMap, net::Ipv4Addr, time::Duration};
 
 use tonic::Code;
 use windlass_proto::v1::{CancelRequest, ListResourcesRequest, TaskState};
@@ -55,27 +55,35 @@ impl Args {
     ) -> Result<Exit> {
         let keys = manifests.keys();
         let stored = interrupts.unless(apply::store_for_wait(client, manifests));
-        let (exit, reason) = match stored.await {
-            Err(Error::Interrupted) => (Exit::Failed, Some("interrupted")),
-            stored => {
-                let mut wait = stored?.embedded_at(address);
-                match wait.until(self.timeout, interrupts).await? {
-                    Ending::Over(exit) => {
-                        print_outputs(&wait);
-                        (exit, None)
-                    }
-                    Ending::TimedOut => (Exit::Failed, Some("timed out")),
-                    Ending::Interrupted => (Exit::Failed, Some("interrupted")),
-                }
-            }
+        let (wait, early) = match stored.await {
+            // The apply may have been stored all the same.
+            Err(Error::Interrupted) => (Wait::for_ready(client, &keys), Some(Ending::Interrupted)),
+            stored => (stored?, None),
         };
-        if let Some(reason) = reason {
-            out::note("Cancelling. Ctrl-C stops all tasks at once, `finally` tasks too.");
-            let mut wait = interrupts.unless(cancel(client, keys, reason)).await?;
+        let mut wait = wait.embedded_at(address);
+        let ending = match early {
+            Some(ending) => ending,
+            None => wait.until(self.timeout, interrupts).await?,
+        };
+        let exit = if let Ending::Over(exit) = ending {
+            print_outputs(&wait);
+            exit
+        } else {
+            let reason = if matches!(ending, Ending::TimedOut) {
+                "timed out"
+            } else {
+                "was interrupted"
+            };
+            let cancelled = interrupts.unless(cancel(client, keys, reason)).await?;
+            if !cancelled.is_empty() {
+                out::note("Cancelling. Ctrl-C stops all tasks at once, `finally` tasks too.");
+            }
+            wait.narrow(cancelled);
             if let Ending::Interrupted = wait.until(None, interrupts).await? {
                 return Err(Error::Interrupted);
             }
-        }
+            Exit::Failed
+        };
         if exit != Exit::Done {
             let data_dir = self.settings.data_dir.to_string_lossy();
             out::note(format!(
@@ -88,15 +96,15 @@ impl Args {
     }
 }
 
-/// Cancels the active runs of `keys`, and gives the wait for their end.
-async fn cancel(client: &Client, mut keys: Vec<Key>, reason: &str) -> Result<Wait> {
+/// Cancels the active runs of `keys`, and says whose end is to be waited for.
+async fn cancel(client: &Client, mut keys: Vec<Key>, reason: &str) -> Result<BTreeMap<Key, Goal>> {
     keys.sort();
     let everything = ListResourcesRequest {
         namespace: ALL_NAMESPACES.into(),
         omit_spec: true,
         ..Default::default()
     };
-    let mut wait = Wait::new(client);
+    let mut goals = BTreeMap::new();
     for resource in client.list(everything).await? {
         let key = Key::of(&resource);
         let (Some(run), Ok(_)) = (resource.active_run(), keys.binary_search(&key)) else {
@@ -119,13 +127,13 @@ async fn cancel(client: &Client, mut keys: Vec<Key>, reason: &str) -> Result<Wai
         };
         match client.cancel(request).await {
             Ok(_) if is_stuck => {}
-            Ok(_) => wait.add(key, Goal::RunEnded(run.number)),
+            Ok(_) => drop(goals.insert(key, Goal::RunEnded(run.number))),
             // It ended by itself meanwhile.
             Err(error) if error.is(Code::FailedPrecondition) => {}
             Err(error) => return Err(error),
         }
     }
-    Ok(wait)
+    Ok(goals)
 }
 
 fn print_outputs(wait: &Wait) {

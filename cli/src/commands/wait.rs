@@ -8,7 +8,7 @@ use super::arguments::Selection;
 use crate::{
     client::Connection,
     error::{Exit, Result},
-    wait::{Goal, Wait},
+    wait::Wait,
 };
 
 #[derive(clap::Args)]
@@ -23,14 +23,11 @@ pub struct Args {
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
-        let mut wait = Wait::new(&client);
-        for key in self.selection.keys(&client).await? {
-            if self.selection.name.is_some() {
-                // A name that is unknown is bad input, and not a resource that was deleted.
-                client.resource(&key).await?;
-            }
-            wait.add(key, Goal::Ready);
+        let keys = self.selection.keys(&client).await?;
+        if let [only] = keys.as_slice() {
+            // A name that is unknown is bad input, and not a resource that was deleted.
+            client.resource(only).await?;
         }
-        wait.finish(self.timeout).await
+        Wait::for_ready(&client, &keys).finish(self.timeout).await
     }
 }

@@ -29,6 +29,11 @@ fn document(result: &ApplyResult, tense: Tense) -> Vec<Line> {
         Tense::Did => ("", "runs"),
         Tense::Would => ("would be ", "would run"),
     };
+    let be = if result.action() == Action::Unchanged {
+        ""
+    } else {
+        be
+    };
     let key = Key::new(&result.namespace, &result.name);
     let mut line = Line::from(format!("{} {key} {be}", result.kind)).with(action, tone);
     if !result.plans.is_empty() {

@@ -7,7 +7,7 @@ use crate::{
     error::Result,
     key::Key,
     status::{Progressing, ResourceExt},
-    view::{Line, Tone, failure, tree},
+    view::{Line, Tone, failure},
 };
 
 const TRIGGER: &str = "Trigger";
@@ -43,7 +43,7 @@ impl Goal {
         match self {
             // One that is not being deleted is a newer resource of the same name.
             Self::Gone => !resource.is_deleting(),
-            Self::RunEnded(number) => resource.active_run().is_none_or(|it| it.number != *number),
+            Self::RunEnded(number) => resource.last_ended_run() >= *number,
             _ => resource.activity() != Activity::Working,
         }
     }
@@ -111,7 +111,8 @@ fn readiness(key: &Key, resource: &Resource) -> Verdict {
 fn outcome(key: &Key, resource: &Resource, run: Option<&Run>) -> Verdict {
     match run {
         Some(run) if run.state() == RunState::Succeeded => {
-            Ok(Line::from(format!("{key}: ")).then(tree::headline(run)))
+            Ok(Line::from(format!("{key}: {} ", run.plans.join(", ")))
+                .with("succeeded", Tone::Good))
         }
         Some(run) => {
             let summary = format!("run {} {}: {}", run.number, run.word(), run.message);

@@ -21,7 +21,7 @@ use crate::{
     follow::resources::Moment,
     interrupts::Interrupts,
     key::Key,
-    status::{Progressing, ResourceExt},
+    status::ResourceExt,
     view::{Line, Tone, out},
 };
 
@@ -54,6 +54,8 @@ pub struct Wait {
     targets: BTreeMap<Key, Target>,
     /// The address of a scheduler that ends with this process.
     embedded: Option<String>,
+    /// Kept between two calls of `until`, so that the second shows nothing again.
+    shown: Option<(Progress, Streams)>,
 }
 
 impl Wait {
@@ -63,14 +65,23 @@ impl Wait {
             history: BTreeMap::new(),
             targets: BTreeMap::new(),
             embedded: None,
+            shown: None,
         }
+    }
+
+    pub fn for_ready(client: &Client, keys: &[Key]) -> Self {
+        let mut wait = Self::new(client);
+        for key in keys {
+            wait.add(key.clone(), Goal::Ready);
+        }
+        wait
     }
 
     /// Call before the command, so that a run which it starts is shown however soon it ends.
     pub async fn note_history(&mut self, keys: &[Key]) -> Result<()> {
         for key in keys.iter().filter(|_| keys.len() <= FEW) {
             let resource = self.client.find(key).await?;
-            let history = resource.as_ref().map_or(0, last_ended_run);
+            let history = resource.as_ref().map_or(0, Resource::last_ended_run);
             self.history.insert(key.clone(), history);
         }
         Ok(())
@@ -91,6 +102,18 @@ impl Wait {
             run: None,
         };
         self.targets.insert(key, target);
+    }
+
+    /// Waits from now on only for `goals`.
+    pub fn narrow(&mut self, mut goals: BTreeMap<Key, Goal>) {
+        self.targets.retain(|key, target| {
+            let Some(goal) = goals.remove(key) else {
+                return false;
+            };
+            target.over = target.resource.is_some() && goal.is_over(target.resource.as_ref());
+            target.goal = goal;
+            true
+        });
     }
 
     /// The resources as they were last seen.
@@ -121,7 +144,10 @@ impl Wait {
         if self.targets.is_empty() {
             return Ok(Ending::Over(Exit::Done));
         }
-        let mut progress = Progress::new(self.targets.len() <= FEW, self.embedded.clone());
+        let (mut progress, mut streams) = self.shown.take().unwrap_or_else(|| {
+            let progress = Progress::new(self.targets.len() <= FEW, self.embedded.clone());
+            (progress, Streams::open(&self.client, self.targets.keys()))
+        });
         let expiry = async {
             match timeout {
                 Some(timeout) => tokio::time::sleep(timeout).await,
@@ -129,13 +155,18 @@ impl Wait {
             }
         };
         let stopped = tokio::select! {
-            result = self.follow(&mut progress) => result.map(|()| None),
+            result = self.follow(&mut progress, &mut streams) => result.map(|()| None),
             () = expiry => Ok(Some(Ending::TimedOut)),
             () = interrupts.next() => Ok(Some(Ending::Interrupted)),
         };
-        progress.close(&self.targets);
+        let is_over = self.targets.values().all(|target| target.over);
+        // With an embedded scheduler a cancellation follows, and is shown in the same place.
+        if is_over || self.embedded.is_none() {
+            progress.close(&self.targets);
+        }
         match stopped? {
-            Some(ending) if !self.targets.values().all(|target| target.over) => {
+            Some(ending) if !is_over => {
+                self.shown = Some((progress, streams));
                 if let (Ending::TimedOut, Some(timeout)) = (&ending, timeout) {
                     self.report_timeout(timeout);
                 }
@@ -145,11 +176,13 @@ impl Wait {
         }
     }
 
-    async fn follow(&mut self, progress: &mut Progress) -> Result<()> {
-        let mut streams = Streams::open(&self.client, self.targets.keys());
+    async fn follow(&mut self, progress: &mut Progress, streams: &mut Streams) -> Result<()> {
         let mut frames = tokio::time::interval_at(Instant::now() + FRAME, FRAME);
         frames.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let mut outstanding = self.targets.len();
+        let mut outstanding = self.targets.values().filter(|it| !it.over).count();
+        if outstanding == 0 {
+            streams.wind_down();
+        }
         let mut last_event = Instant::now();
         loop {
             let event = tokio::select! {
@@ -168,7 +201,7 @@ impl Wait {
                 Some(Event::Failed(error)) => return Err(error),
                 Some(Event::Moment(moment)) if outstanding > 0 => {
                     outstanding = self.take(moment, outstanding, progress);
-                    self.follow_new_runs(&mut streams);
+                    self.follow_new_runs(streams);
                     if outstanding == 0 {
                         streams.wind_down();
                     }
@@ -202,7 +235,9 @@ impl Wait {
             };
             let was_over = target.over;
             target.over = target.goal.is_over(resource.as_ref());
-            target.history = target.history.or(resource.as_ref().map(last_ended_run));
+            target.history = target
+                .history
+                .or(resource.as_ref().map(Resource::last_ended_run));
             target.resource = resource;
             outstanding = outstanding + usize::from(was_over) - usize::from(target.over);
             progress.resource_changed(&key, target, was_over);
@@ -259,12 +294,7 @@ impl Wait {
         out::note(Line::toned("error: ", Tone::Bad).text(headline));
         out::notes(outstanding.take(FEW).map(|(key, target)| {
             let why = target.resource.as_ref().map(progress::holdup);
-            Line::from(format!("  {key}")).detail(": ", why.unwrap_or_default())
+            Line::from(format!("  {key}")).detail(": ", &why.unwrap_or_default())
         }));
     }
-}
-
-fn last_ended_run(resource: &Resource) -> u32 {
-    let ended = |run: &Run| run.number.saturating_sub(u32::from(!run.has_ended()));
-    resource.last_run().map_or(0, ended)
 }

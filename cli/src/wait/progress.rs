@@ -161,10 +161,12 @@ fn has_failed(target: &Target) -> bool {
 }
 
 /// What stands between a resource and the end of its work.
-pub fn holdup(resource: &Resource) -> &str {
-    let run = resource.active_run().map(|run| run.message.as_str());
-    let ready = resource.ready().map_or("", |ready| &ready.message);
-    run.filter(|message| !message.is_empty()).unwrap_or(ready)
+pub fn holdup(resource: &Resource) -> String {
+    match resource.active_run() {
+        Some(run) if run.message.is_empty() => format!("run {} is {}", run.number, run.word()),
+        Some(run) => run.message.clone(),
+        None => resource.ready().cloned().unwrap_or_default().message,
+    }
 }
 
 /// What there is to say of a resource between runs: its checks, or what it waits for.
@@ -180,7 +182,7 @@ fn standing(target: &Target) -> Vec<Line> {
     }
     let mut lines: Vec<Line> = resource.checks().iter().map(tree::check).collect();
     if !target.over && resource.checks().iter().all(|it| it.status != "Unknown") {
-        lines.push(Line::toned("waiting", Tone::Wary).detail(": ", holdup(resource)));
+        lines.push(Line::toned("waiting", Tone::Wary).detail(": ", &holdup(resource)));
     }
     lines
 }
