@@ -16,6 +16,9 @@ const LOCK: &str = "scheduler.lock";
 const KEY: &str = "secrets.key";
 const SCRATCH: &str = "scheduler.tmp";
 
+/// Lets a leaked token be recognised, and keeps one from starting like a flag.
+const TOKEN_PREFIX: &str = "windlass_";
+
 /// What is wrong with a data directory.
 #[derive(Debug, thiserror::Error)]
 pub enum DataDirError {
@@ -51,6 +54,12 @@ pub enum DataDirError {
         .0.display()
     )]
     BadToken(PathBuf),
+    /// A restore would replace a database.
+    #[error(
+        "{} already holds a database; restore into a directory that holds only secrets.key",
+        .0.display()
+    )]
+    Occupied(PathBuf),
     /// One token would open both sides of the API.
     #[error(
         "admin.token and runner.token in {} are the same; remove one to have a new token made",
@@ -123,14 +132,14 @@ impl DataDir {
 
     /// The key, made if it is missing. Only for a directory with nothing encrypted in it.
     pub fn key_or_new(&self) -> Result<Seal, DataDirError> {
-        let text = self.read_or_generate(KEY)?;
+        let text = self.read_or_generate(KEY, "")?;
         decode_key(&text).ok_or_else(|| DataDirError::BadKey(self.path.join(KEY)))
     }
 
     /// The tokens, each made if it is missing.
     pub fn tokens(&self) -> Result<Tokens, DataDirError> {
         let token = |name| {
-            let token = self.read_or_generate(name)?;
+            let token = self.read_or_generate(name, TOKEN_PREFIX)?;
             if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
                 return Err(DataDirError::BadToken(self.path.join(name)));
             }
@@ -150,13 +159,14 @@ impl DataDir {
         File::open(&self.path)?.sync_all()
     }
 
-    fn read_or_generate(&self, name: &str) -> Result<String, DataDirError> {
+    fn read_or_generate(&self, name: &str, prefix: &str) -> Result<String, DataDirError> {
         let path = self.path.join(name);
         if let Some(text) = read(&path)? {
             return Ok(text);
         }
         let generate = || {
-            let text = BASE64_URL_SAFE_NO_PAD.encode(random::bytes::<32>()?);
+            let mut text = prefix.to_owned();
+            BASE64_URL_SAFE_NO_PAD.encode_string(random::bytes::<32>()?, &mut text);
             let mut file = NamedTempFile::new_in(self.scratch())?;
             writeln!(file, "{text}")?;
             self.install(file, &path)?;
@@ -207,6 +217,7 @@ mod tests {
         let dir = DataDir::lock(root.path()).unwrap();
         assert!(matches!(dir.key(), Err(DataDirError::MissingKey(_))));
         dir.key_or_new().unwrap();
+        assert!(dir.tokens().unwrap().admin.starts_with("windlass_"));
         assert_eq!(dir.tokens().unwrap().admin, dir.tokens().unwrap().admin);
         for name in ["admin.token", "runner.token", KEY] {
             let metadata = fs::metadata(root.path().join(name)).unwrap();

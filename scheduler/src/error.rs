@@ -20,7 +20,7 @@ pub enum SchedulerError {
         source: StoreError,
     },
     /// A backup cannot be restored.
-    #[error("cannot restore {}", .backup.display())]
+    #[error("cannot use the backup {}", .backup.display())]
     Restore {
         /// The backup.
         backup: PathBuf,

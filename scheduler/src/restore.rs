@@ -3,7 +3,7 @@
 use std::{fs::File, path::Path};
 
 use crate::{
-    Config, SchedulerError,
+    Config, DataDirError, SchedulerError,
     data_dir::DataDir,
     engine::{Clock, load_fleet},
     store::{Batch, Store, sqlite},
@@ -18,7 +18,9 @@ pub fn restore(backup: &Path, data_dir: &Path) -> Result<(), SchedulerError> {
     };
     let file = File::open(backup).map_err(|error| failed(error.into()))?;
     let dir = DataDir::lock(data_dir)?;
-    sqlite::check_vacant(&dir).map_err(failed)?;
+    if !sqlite::is_vacant(&dir).map_err(|error| failed(error.into()))? {
+        return Err(DataDirError::Occupied(data_dir.to_owned()).into());
+    }
 
     // The budget is for the scheduler that starts here to enforce.
     let config = Config {

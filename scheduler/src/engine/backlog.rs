@@ -122,9 +122,14 @@ impl Room {
         }
     }
 
-    /// Notes that a write found no room, which under a quota the free space does not show.
-    pub fn ran_out(&mut self) {
-        self.ran_out = Some(Instant::now());
+    /// Under a quota the free space shows no shortage. Without this, the lines that did not fit
+    /// would be sent again and fail every commit that they are part of.
+    pub fn note_failure(&mut self, batch: &Batch, error: &StoreError) {
+        let bulky = batch.logs.iter().any(|write| !write.chunk.lines.is_empty())
+            || batch.blobs.iter().any(|write| size(write) > 0);
+        if bulky && matches!(error, StoreError::Full(_)) {
+            self.ran_out = Some(Instant::now());
+        }
     }
 
     pub fn is_short(&mut self, store: &mut impl Store) -> Result<bool, StoreError> {

@@ -1,8 +1,11 @@
 //! Which blobs are stored, and the removal of those that nothing needs.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
-use windlass_core::{Digest, Fleet, Time};
+use windlass_core::{Digest, Time};
 
 use super::seconds;
 use crate::store::{Batch, BlobWrite};
@@ -43,12 +46,17 @@ impl Blobs {
     }
 
     /// Adds removals to `batch` when they are due, unless it may be renewing a blob.
-    pub fn sweep(&mut self, fleet: &Fleet, now: Time, batch: &mut Batch) {
+    pub fn sweep(
+        &mut self,
+        in_use: impl FnOnce() -> BTreeSet<Digest>,
+        now: Time,
+        batch: &mut Batch,
+    ) {
         if now < self.next_sweep || !batch.blobs.is_empty() {
             return;
         }
         let since = seconds(now) - KEPT_SECONDS - TOUCH_SECONDS;
-        let in_use = fleet.blobs_in_use();
+        let in_use = in_use();
         let unused = (self.touched.iter())
             .filter(|(_, touched)| **touched < since)
             .map(|(digest, _)| Digest(digest.clone()))
@@ -74,5 +82,38 @@ impl Blobs {
                 _ => {}
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    fn swept(blobs: &mut Blobs, minutes: u32) -> Vec<String> {
+        let mut batch = Batch::default();
+        let in_use = || [Digest("used".into())].into();
+        blobs.sweep(in_use, Time(0) + MINUTE * minutes, &mut batch);
+        blobs.committed(&batch);
+        let removed = batch.blobs.into_iter().filter_map(|write| match write {
+            BlobWrite::Remove(digest) => Some(digest),
+            _ => None,
+        });
+        removed.collect()
+    }
+
+    #[test]
+    fn an_unused_blob_goes_an_hour_after_it_was_last_asked_about() {
+        let stored = ["used", "asked", "idle"].map(|digest| (digest.to_owned(), 0));
+        let mut blobs = Blobs::new(stored.into(), Time(0));
+        let mut batch = Batch::default();
+        blobs.touch(vec!["asked".into()], Time(0) + MINUTE * 30, &mut batch);
+        blobs.committed(&batch);
+
+        assert!(swept(&mut blobs, 59).is_empty());
+        assert_eq!(swept(&mut blobs, 70), ["idle"]);
+        assert_eq!(swept(&mut blobs, 100), ["asked"]);
+        assert!(blobs.contains("used") && !blobs.contains("asked"));
     }
 }

@@ -110,9 +110,6 @@ impl<S: Store> Supervisor<'_, S> {
                 self.outage.send_replace(STOPPING.into());
                 return Ok(());
             };
-            if matches!(error, StoreError::Full(_)) {
-                room.ran_out();
-            }
             self.announce(error)?;
             // This ends every watch and drops every answer, whose owners then look up why.
             drop(term);

@@ -175,9 +175,13 @@ impl Term {
         if !self.backlog.is_empty() {
             self.backlog.fill(&mut batch, room.is_short(store)?);
         }
-        self.view.blobs.sweep(&self.view.fleet, now, &mut batch);
+        self.view
+            .blobs
+            .sweep(|| self.view.fleet.blobs_in_use(), now, &mut batch);
         if !batch.is_empty() {
-            store.commit(&batch)?;
+            store
+                .commit(&batch)
+                .inspect_err(|error| room.note_failure(&batch, error))?;
         }
 
         let pending = mem::take(&mut self.pending);

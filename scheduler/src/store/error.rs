@@ -6,7 +6,7 @@ use std::{error::Error, io, path::PathBuf};
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     /// There was no room for a write.
-    #[error("the database could not be written ({0}); is its disk full?")]
+    #[error("the disk is full or cannot be written ({0})")]
     Full(String),
     /// What is stored is not what was written.
     #[error("the database is damaged: {0}; restore a backup into a new data directory")]
@@ -48,12 +48,6 @@ pub enum StoreError {
          the data directory"
     )]
     WrongKey,
-    /// A restore would replace a database.
-    #[error(
-        "{} already holds a database; restore into a directory that holds only secrets.key",
-        .0.display()
-    )]
-    Occupied(PathBuf),
     /// A file beside the database could not be used.
     #[error(transparent)]
     Io(#[from] io::Error),

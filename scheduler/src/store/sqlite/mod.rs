@@ -23,7 +23,7 @@ use super::{Batch, LogLimits, Reader, Seal, Store, StoreError};
 use crate::data_dir::DataDir;
 
 pub(super) const DATABASE: &str = "windlass.db";
-pub(super) const WRITE_AHEAD_LOG: &str = "windlass.db-wal";
+const WRITE_AHEAD_LOG: &str = "windlass.db-wal";
 
 pub(crate) struct Sqlite {
     db: Connection,
@@ -72,14 +72,10 @@ pub(crate) fn open(dir: &DataDir, seal: Seal, limits: LogLimits) -> Result<Sqlit
     Sqlite::new(db, path, dir, seal, limits, Some(witness))
 }
 
-/// Refuses a directory in which a restore would replace something.
-pub(crate) fn check_vacant(dir: &DataDir) -> Result<(), StoreError> {
-    for name in [DATABASE, WRITE_AHEAD_LOG] {
-        if dir.path().join(name).try_exists()? {
-            return Err(StoreError::Occupied(dir.path().to_owned()));
-        }
-    }
-    Ok(())
+/// Whether a restore would replace nothing.
+pub(crate) fn is_vacant(dir: &DataDir) -> io::Result<bool> {
+    let holds = |name| dir.path().join(name).try_exists();
+    Ok(!holds(DATABASE)? && !holds(WRITE_AHEAD_LOG)?)
 }
 
 /// Checks a copy of `backup`, lets `amend` change it, and only then makes it the database.

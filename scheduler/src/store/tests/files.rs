@@ -110,10 +110,7 @@ fn a_backup_is_restored_with_its_amendment_or_not_at_all() {
     assert!(!sqlite::exists(&target.dir).unwrap());
 
     restore(backup(), Ok(())).unwrap();
-    assert!(matches!(
-        sqlite::check_vacant(&target.dir),
-        Err(StoreError::Occupied(_))
-    ));
+    assert!(!sqlite::is_vacant(&target.dir).unwrap());
     let mut restored = target.open(ROOMY).unwrap();
     assert_eq!(restored.state().unwrap(), [globals()]);
     assert_eq!(restored.run(Uid(1), RunNumber(1)).unwrap().len(), 1);
