@@ -1,8 +1,10 @@
 //! The kinds of task. A new kind is one spec type and one line in the list below.
 
 mod approval;
+mod databricks;
 mod dummy;
 mod exec;
+mod managed;
 mod probe;
 mod probe_spelling;
 mod webhook;
@@ -12,10 +14,13 @@ use std::str::FromStr;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use approval::ApprovalSpec;
+pub use databricks::{DatabricksClusterSpec, DatabricksCredential};
 pub use dummy::DummySpec;
 pub use exec::{ExecSpec, Program};
+pub use managed::ManagedSpec;
 pub(crate) use probe::ProbeFields;
 pub use probe::{ProbeSpec, ProbeTarget};
 pub use webhook::WebhookSpec;
@@ -40,6 +45,17 @@ pub struct Facts {
     pub remote: bool,
 }
 
+/// What a task can do beside applying.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Verbs {
+    /// It can look at what it made, and say what differs.
+    pub observe: bool,
+    /// It can start and stop what it made.
+    pub start_stop: bool,
+    /// It can remove what it made.
+    pub destroy: bool,
+}
+
 /// The type that a kind's rendered spec deserializes into.
 trait KindSpec {
     /// The fields as they are written.
@@ -51,6 +67,16 @@ trait KindSpec {
     /// Templates are still unrendered.
     fn prepare(_spec: &mut JsonMap) -> Result<(), FieldError> {
         Ok(())
+    }
+
+    /// What a task with this unrendered spec can do.
+    fn verbs(_spec: &Value) -> Verbs {
+        Verbs::default()
+    }
+
+    /// The fields of this unrendered spec that cannot change once its thing exists.
+    fn fixed_fields(_spec: &Value) -> &'static [&'static str] {
+        &[]
     }
 }
 
@@ -82,6 +108,18 @@ macro_rules! kinds {
                 schema
             }
 
+            pub(crate) fn verbs(self, spec: &Value) -> Verbs {
+                match self {
+                    $(Self::$kind => <$spec>::verbs(spec),)*
+                }
+            }
+
+            pub(crate) fn fixed_fields(self, spec: &Value) -> &'static [&'static str] {
+                match self {
+                    $(Self::$kind => <$spec>::fixed_fields(spec),)*
+                }
+            }
+
             pub(crate) fn prepare(self, spec: &mut JsonMap) -> Result<(), FieldError> {
                 match self {
                     $(Self::$kind => <$spec>::prepare(spec),)*
@@ -102,6 +140,10 @@ kinds! {
     Webhook(WebhookSpec),
     /// Waits for a person.
     Approval(ApprovalSpec),
+    /// Manages anything that has a CLI, through scripts.
+    Managed(ManagedSpec),
+    /// Manages a cluster in a Databricks workspace.
+    DatabricksCluster(DatabricksClusterSpec),
 }
 
 impl fmt::Display for Kind {

@@ -58,6 +58,7 @@ pub(super) fn compile_task(task: &TaskDefinition) -> Result<Arc<Task>, Vec<Field
             Period::or_seconds(task.retry.backoff, 2).min(longest.unwrap_or(Duration::MAX));
         Ok(Task {
             name: task.name.clone(),
+            previous_name: task.previous_name.clone(),
             kind: task.kind,
             templates: Templates::compile(task.kind, &spec, "spec", task.when.as_deref())?,
             spec,

@@ -13,6 +13,9 @@ use crate::{JsonMap, Kind, Labels, Period};
 pub struct TaskDefinition {
     /// Unique in the resource.
     pub name: String,
+    /// The name under which it made what it owns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_name: Option<String>,
     /// What sort of work it is.
     pub kind: Kind,
     /// The fields of its kind.
@@ -107,6 +110,9 @@ pub struct PlanDefinition {
     #[schemars(range(min = 1))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_parallel: Option<u32>,
+    /// Whether stopped things are started before it runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_running: bool,
     /// Runs first; a retry mark does not repeat it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub setup: Vec<TaskEntry>,

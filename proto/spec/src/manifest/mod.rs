@@ -5,6 +5,7 @@ mod compile;
 mod definitions;
 mod documents;
 mod findings;
+mod lifecycle;
 mod names;
 mod params;
 mod plans;
@@ -16,6 +17,7 @@ mod task;
 
 pub use definitions::*;
 pub use documents::*;
+pub use lifecycle::{Disposal, Drift, Lifecycle, LifecycleDefinition};
 pub(crate) use names::check_document;
 pub use resolve::resolve;
 pub use resolved::*;

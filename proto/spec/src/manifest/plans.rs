@@ -26,15 +26,17 @@ pub(super) fn build(
         findings,
     };
     let mut plans = BTreeMap::new();
-    if !written.contains_key(DEPLOY) && !written.contains_key("install") {
-        let place = Place::new("spec", false);
-        plans.insert(
-            DEPLOY.into(),
-            builder.plan(DEPLOY, &PlanDefinition::default(), &place),
-        );
+    for (name, (plan, place)) in written.iter().filter(|(name, _)| **name != DEPLOY) {
+        let plan = builder.plan(name, plan, place, &plans);
+        plans.insert((*name).into(), plan);
     }
-    for (name, (plan, place)) in written {
-        plans.insert((*name).into(), builder.plan(name, plan, place));
+    // `deploy` comes last, since it may take the tasks that the others leave.
+    let unwritten = PlanDefinition::default();
+    let implied = (&unwritten, Place::new("spec", false));
+    let implied = (!written.contains_key("install")).then_some(&implied);
+    if let Some((plan, place)) = written.get(DEPLOY).or(implied) {
+        let plan = builder.plan(DEPLOY, plan, place, &plans);
+        plans.insert(DEPLOY.into(), plan);
     }
     plans
 }
@@ -46,7 +48,13 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn plan(&mut self, name: &str, written: &PlanDefinition, place: &Place) -> Plan {
+    fn plan(
+        &mut self,
+        name: &str,
+        written: &PlanDefinition,
+        place: &Place,
+        others: &BTreeMap<String, Plan>,
+    ) -> Plan {
         self.findings.check(place, "", check_title(name));
         let width = self.width(written.strategy, written.max_parallel, place);
         let mut plan = Plan {
@@ -56,6 +64,7 @@ impl Builder<'_> {
             posthook: self.tasks(&written.posthook, place, "posthook"),
             finally: self.tasks(&written.finally, place, "finally"),
             width,
+            needs_running: written.needs_running,
         };
         let shorthand = |tasks: Vec<_>| {
             if tasks.is_empty() {
@@ -82,7 +91,9 @@ impl Builder<'_> {
             }
             (Some(phases), None) => self.phases(phases, place),
             (None, Some(tasks)) => shorthand(self.tasks(tasks, place, "tasks")),
-            (None, None) if name == DEPLOY => shorthand(self.unhooked(&plan)),
+            (None, None) if name == DEPLOY => {
+                shorthand(self.unclaimed(others.values().chain([&plan])))
+            }
             (None, None) => Vec::new(),
         };
         let uses = plan.tasks().count();
@@ -95,9 +106,9 @@ impl Builder<'_> {
         plan
     }
 
-    /// The entries of `spec.tasks`, in order, that the plan does not have yet.
-    fn unhooked(&self, plan: &Plan) -> Vec<Arc<Task>> {
-        let mut taken: HashSet<_> = plan.tasks().map(|task| &task.name).collect();
+    /// The entries of `spec.tasks`, in order, that none of `plans` names.
+    fn unclaimed<'p>(&self, plans: impl Iterator<Item = &'p Plan>) -> Vec<Arc<Task>> {
+        let mut taken: HashSet<_> = plans.flat_map(Plan::tasks).map(|task| &task.name).collect();
         let listed = self.layers.iter().flat_map(|layer| &layer.spec.tasks);
         let fresh = listed.filter(|task| taken.insert(&task.name));
         fresh

@@ -6,7 +6,7 @@ use super::catalog::Catalog;
 use super::findings::{Findings, Place};
 use super::names::check_settings;
 use super::scope::Scope;
-use super::{BlueprintSpec, Resolved, ResourceSpec, params, plans};
+use super::{BlueprintSpec, Resolved, ResourceSpec, lifecycle, params, plans};
 use crate::suggest::advice;
 use crate::{FieldError, Period};
 
@@ -122,6 +122,12 @@ fn merge(layers: &[Layer], open: bool, findings: &mut Findings) -> Option<Resolv
         suspend: specs().rev().find_map(|spec| spec.suspend).unwrap_or(false),
         rerun_on: distinct(specs().flat_map(|spec| &spec.rerun_on)),
         interval: Period::or_seconds(specs().rev().find_map(|spec| spec.interval), 600),
+        drift: specs()
+            .rev()
+            .find_map(|spec| spec.drift)
+            .unwrap_or_default(),
+        lifecycle: lifecycle::merge(layers, &catalog, open, findings),
+        removed: lifecycle::removed(layers, &catalog, findings),
     };
     let tasks = catalog
         .tasks

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Check, Concurrency, Parameter, Source, Task};
+use super::{Check, Concurrency, Disposal, Drift, Lifecycle, Parameter, Source, Task};
 use crate::{JsonMap, Labels};
 
 /// All that the scheduler needs to know of a spec.
@@ -32,8 +32,14 @@ pub struct Resolved {
     pub suspend: bool,
     /// Names of Secrets.
     pub rerun_on: Vec<String>,
-    /// How often a git ref is resolved again.
+    /// How often a git ref is resolved again, and things are observed.
     pub interval: Duration,
+    /// What to do about things that differ from the spec.
+    pub drift: Drift,
+    /// Whether its things run, and how they end.
+    pub lifecycle: Lifecycle,
+    /// By the name of a task that the spec no longer has.
+    pub removed: BTreeMap<String, Disposal>,
 }
 
 /// A plan's sections, in the order in which they run. Hooks are serial.
@@ -51,6 +57,8 @@ pub struct Plan {
     pub finally: Vec<Arc<Task>>,
     /// How many phases run at once.
     pub width: u32,
+    /// Whether stopped things are started before it runs.
+    pub needs_running: bool,
 }
 
 impl Plan {

@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{CheckDefinition, PlanDefinition, TaskDefinition, is_default};
+use super::{
+    CheckDefinition, Disposal, Drift, LifecycleDefinition, PlanDefinition, TaskDefinition,
+    is_default,
+};
 use crate::{JsonMap, Labels, Period};
 
 /// The desired state of a resource.
@@ -52,10 +55,19 @@ pub struct ResourceSpec {
     /// Secrets whose change counts as a change of the resource.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rerun_on: Vec<String>,
-    /// How often a git ref is resolved again; 10m by default.
+    /// How often a git ref is resolved again and things are observed; 10m by default.
     #[schemars(extend("x-positive" = true))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Period>,
+    /// What to do about things that differ from the spec; `report` by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drift: Option<Drift>,
+    /// Whether its things run, and how they end.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lifecycle: LifecycleDefinition,
+    /// What becomes of the things of tasks that the spec no longer has, by task.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub removed: BTreeMap<String, Disposal>,
 }
 
 /// One version of a Blueprint.

@@ -6,13 +6,15 @@ use serde_json::Value;
 
 use super::OnLost;
 use crate::template::Templates;
-use crate::{Kind, Labels, Reference, TemplateError};
+use crate::{Kind, Labels, Reference, TemplateError, Verbs};
 
 /// A task with the defaults of its kind filled in.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Task {
     /// Means this one definition in the whole resource.
     pub name: String,
+    /// A name that no task has now, and that no other task claims.
+    pub previous_name: Option<String>,
     /// What sort of work it is.
     pub kind: Kind,
     /// Canonical and unrendered.
@@ -50,6 +52,16 @@ pub struct Retry {
 }
 
 impl Task {
+    /// What it can do beside applying.
+    pub fn verbs(&self) -> Verbs {
+        self.kind.verbs(&self.spec)
+    }
+
+    /// The fields of its spec that cannot change once what it makes exists.
+    pub fn fixed_fields(&self) -> &'static [&'static str] {
+        self.kind.fixed_fields(&self.spec)
+    }
+
     /// What its spec and `when` read, sorted and without repeats.
     pub fn references(&self) -> &[Reference] {
         self.templates.references()

@@ -18,7 +18,7 @@ spec:
     - {name: a, kind: Exec, spec: {command: 'run {{ params.image }}'}}
     - {name: b, kind: Dummy}
   plans:
-    scale: {tasks: [a]}
+    scale: {tasks: [{name: resize, kind: Dummy}]}
 ---
 ";
 

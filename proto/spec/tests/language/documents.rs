@@ -64,9 +64,11 @@ fn a_typo_gets_its_place_and_the_nearest_key() {
         CLEAN.replace("Exec", "Exce"),
         "8:13: spec.tasks[0].kind: unknown kind \"Exce\"; did you mean \"Exec\"?",
     );
+    let mut kinds = Kind::ALL.map(|kind| kind.to_string());
+    kinds.sort();
     refused(
-        CLEAN.replace("Exec", "Terraform"),
-        "expected one of Approval, Dummy, Exec",
+        CLEAN.replace("Exec", "Sorcery"),
+        &format!("expected one of {}", kinds.join(", ")),
     );
     refused(
         CLEAN.replace("Resource", "Resourse"),

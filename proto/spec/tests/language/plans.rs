@@ -10,9 +10,9 @@ fn names(plan: &Plan) -> Vec<&str> {
 }
 
 #[test]
-fn without_deploy_or_install_deploy_runs_the_tasks_in_order() {
+fn without_deploy_or_install_deploy_runs_in_order_the_tasks_that_no_plan_names() {
     let plans = resolved(&format!("{TASKS}, plans: {{backup: {{tasks: [b]}}}}")).plans;
-    assert_eq!(names(&plans["deploy"]), ["a", "b", "c d"]);
+    assert_eq!(names(&plans["deploy"]), ["a", "c d"]);
     assert_eq!(plans["deploy"].phases[0].steps[0].width, 1);
     assert!(resolved("").plans["deploy"].phases.is_empty());
     assert!(

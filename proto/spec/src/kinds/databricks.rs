@@ -1,0 +1,115 @@
+//! `kind: DatabricksCluster`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Facts, KindSpec, Verbs};
+use crate::{FieldError, JsonMap, OnLost};
+
+const ONE_CREDENTIAL: &str = "give either `token`, or `clientId` and `clientSecret`";
+
+/// An all-purpose cluster in a Databricks workspace.
+#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "DatabricksFields")]
+pub struct DatabricksClusterSpec {
+    /// The workspace's URL.
+    pub host: String,
+    /// How to sign in.
+    pub credential: DatabricksCredential,
+    /// The fields of the Clusters API's `create`.
+    pub cluster: JsonMap,
+}
+
+/// How to sign in to a Databricks workspace.
+#[derive(Clone, PartialEq, Eq)]
+pub enum DatabricksCredential {
+    /// A personal access token.
+    Token(String),
+    /// A service principal, through OAuth's client credentials.
+    Client {
+        /// Its client id.
+        id: String,
+        /// Its secret.
+        secret: String,
+    },
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct DatabricksFields {
+    /// The workspace's URL.
+    #[schemars(extend("x-role" = "url"))]
+    host: String,
+    /// A personal access token.
+    token: Option<String>,
+    /// A service principal's client id, for OAuth.
+    client_id: Option<String>,
+    /// Its secret.
+    client_secret: Option<String>,
+    /// The fields of the Clusters API's `create`, as the API spells them.
+    cluster: JsonMap,
+}
+
+impl TryFrom<DatabricksFields> for DatabricksClusterSpec {
+    type Error = &'static str;
+
+    fn try_from(fields: DatabricksFields) -> Result<Self, Self::Error> {
+        let credential = match (fields.token, fields.client_id, fields.client_secret) {
+            (Some(token), None, None) => DatabricksCredential::Token(token),
+            (None, Some(id), Some(secret)) => DatabricksCredential::Client { id, secret },
+            _ => return Err(ONE_CREDENTIAL),
+        };
+        check_cluster(&fields.cluster)?;
+        Ok(Self {
+            host: fields.host,
+            credential,
+            cluster: fields.cluster,
+        })
+    }
+}
+
+fn check_cluster(cluster: &JsonMap) -> Result<(), &'static str> {
+    if cluster.contains_key("cluster_id") {
+        return Err("Windlass keeps the cluster's id itself: leave `cluster_id` out");
+    }
+    if !cluster.contains_key("spark_version") {
+        return Err("a cluster needs a `spark_version`");
+    }
+    match cluster.get("custom_tags") {
+        None | Some(Value::Object(_) | Value::String(_) | Value::Null) => Ok(()),
+        Some(_) => Err("`custom_tags` is a map of names to values"),
+    }
+}
+
+impl KindSpec for DatabricksClusterSpec {
+    type Fields = DatabricksFields;
+
+    const FACTS: Facts = Facts {
+        name: "DatabricksCluster",
+        default_attempts: 5,
+        on_lost: OnLost::Retry,
+        needs_workspace: false,
+        approval: false,
+        remote: false,
+    };
+
+    fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
+        let given = ["token", "clientId", "clientSecret"].map(|key| spec.contains_key(key));
+        if !matches!(given, [true, false, false] | [false, true, true]) {
+            return Err(FieldError::new("", ONE_CREDENTIAL));
+        }
+        // A cluster that is one whole template is checked once it is rendered.
+        (spec.get("cluster").and_then(Value::as_object))
+            .map_or(Ok(()), check_cluster)
+            .map_err(|message| FieldError::new("cluster", message))
+    }
+
+    fn verbs(_spec: &Value) -> Verbs {
+        Verbs {
+            observe: true,
+            start_stop: true,
+            destroy: true,
+        }
+    }
+}
