@@ -2,7 +2,15 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 6] = ["admin", "blobs", "resources", "runners", "runs", "work"];
+const FILES: [&str; 7] = [
+    "admin",
+    "blobs",
+    "inventory",
+    "resources",
+    "runners",
+    "runs",
+    "work",
+];
 
 /// Messages that may hold a Secret's value. `redacted.rs` gives them their `Debug`.
 const REDACTED: [&str; 7] = [

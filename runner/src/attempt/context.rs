@@ -88,6 +88,7 @@ impl Context {
             attempt_id: self.id.to_string(),
             sequence,
             data,
+            ..Checkpoint::default()
         };
         self.services
             .journal

@@ -99,6 +99,8 @@ fn assignment(it: Assignment) -> v1::Assignment {
         sensitive_outputs: it.sensitive_outputs,
         checkpoint: it.checkpoint.into(),
         checksum: it.checksum.0,
+        verb: v1::Verb::Unspecified.into(),
+        known_outputs_json: String::new(),
         cancelled: false,
     }
 }
