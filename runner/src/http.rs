@@ -3,11 +3,13 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
+    time::Duration,
 };
 
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use parking_lot::Mutex;
 use reqwest::{
-    Certificate, Client, Method, RequestBuilder, Response, Url,
+    Certificate, Client, Method, RequestBuilder, Response, StatusCode, Url,
     header::{HeaderMap, HeaderName, HeaderValue},
     redirect,
 };
@@ -16,6 +18,7 @@ use tokio::sync::OnceCell;
 use crate::{error::root_cause, scratch::blocking};
 
 const MAX_CLIENTS: usize = 256;
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 /// Whether a request goes through the proxy that the runner's environment names.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -132,4 +135,43 @@ pub async fn body_start(mut response: Response, limit: usize) -> reqwest::Result
         body.extend_from_slice(&chunk);
     }
     Ok(body)
+}
+
+/// Whether the same request may fare better later.
+pub fn is_transient(status: StatusCode) -> bool {
+    status.is_server_error()
+        || matches!(
+            status,
+            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS
+        )
+}
+
+/// Reads `Retry-After`: a number of seconds, or a date.
+pub fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
+    let wait = match value.parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => DateTimeParser::new()
+            .parse_timestamp(value)
+            .ok()?
+            .duration_since(now)
+            .try_into()
+            .ok()?,
+    };
+    Some(wait.min(LONGEST_RETRY_AFTER))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_and_at_most_a_day() {
+        let now = "2015-10-21T07:27:00Z".parse().unwrap();
+        let seconds = |value| retry_after(value, now).map(|wait| wait.as_secs());
+        assert_eq!(seconds("7"), Some(7));
+        assert_eq!(seconds("Wed, 21 Oct 2015 07:28:00 GMT"), Some(60));
+        assert_eq!(seconds("Wed, 21 Oct 2015 07:00:00 GMT"), None);
+        assert_eq!(seconds("18446744073709551615"), Some(86_400));
+        assert_eq!(seconds("soon"), None);
+    }
 }

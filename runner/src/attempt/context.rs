@@ -5,9 +5,9 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
-use windlass_proto::v1::{Assignment, Checkpoint, Progress, runner_message::Body};
+use windlass_proto::v1::{Assignment, Checkpoint, Progress, Verb, runner_message::Body};
 
-use super::{Halt, Log, Masks, Stop, Workspace};
+use super::{Halt, Log, Masks, Stop, Workspace, checkpoints::Checkpoints};
 use crate::{
     ids::AttemptId,
     process::{Launch, Process, Variables},
@@ -32,27 +32,27 @@ pub struct Context {
     pub log: Log,
     /// A driver has to end soon after this is requested.
     pub stop: Stop,
-    checkpoint_stored: watch::Sender<u64>,
-    checkpoints: u64,
+    pub checkpoints: Checkpoints,
     workspace: Option<Workspace>,
 }
 
 impl Context {
     pub fn new(services: Arc<Services>, assignment: Box<Assignment>, controls: Controls) -> Self {
         let id = AttemptId::from(assignment.attempt_id.as_str());
-        let log = Log::new(services.clone(), id.clone(), Masks::new(&assignment.masked));
+        let mut log = Log::new(services.clone(), id.clone(), Masks::new(&assignment.masked));
+        // An observation is no part of a run, so there is no place for its log.
+        log.tail_only = assignment.verb() == Verb::Observe;
         let Controls {
             stop,
             checkpoint_stored,
         } = controls;
         Self {
+            checkpoints: Checkpoints::new(services.clone(), id.clone(), checkpoint_stored),
             id,
             assignment,
             services,
             log,
             stop,
-            checkpoint_stored,
-            checkpoints: 0,
             workspace: None,
         }
     }
@@ -82,21 +82,11 @@ impl Context {
 
     /// Saves `data` for the task's later attempts, and waits until the scheduler has stored it.
     pub async fn checkpoint(&mut self, data: Bytes) -> Result<(), Halt> {
-        self.checkpoints += 1;
-        let sequence = self.checkpoints;
-        let checkpoint = Checkpoint {
-            attempt_id: self.id.to_string(),
-            sequence,
+        self.checkpoints.send(Checkpoint {
             data,
             ..Checkpoint::default()
-        };
-        self.services
-            .journal
-            .checkpoint(&self.id, checkpoint.clone());
-        self.services.link.send(Body::Checkpoint(checkpoint));
-        let mut stored = self.checkpoint_stored.subscribe();
-        let acknowledged = async { stored.wait_for(|&stored| stored >= sequence).await.is_ok() };
-        self.stop.unless_requested(acknowledged).await.map(drop)
+        });
+        self.checkpoints.stored(&self.stop).await
     }
 
     /// The attempt's files. They are laid out at the first call, so a driver that needs none

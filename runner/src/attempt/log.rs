@@ -16,6 +16,8 @@ pub struct Log {
     pub masks: Masks,
     lines: Lines,
     tail: VecDeque<String>,
+    /// Nothing is sent to the scheduler, and only the tail is kept.
+    pub(super) tail_only: bool,
 }
 
 impl Log {
@@ -26,6 +28,7 @@ impl Log {
             masks,
             lines: Lines::default(),
             tail: VecDeque::new(),
+            tail_only: false,
         }
     }
 
@@ -62,7 +65,9 @@ impl Log {
         self.tail.extend(last.into_iter().rev().map(String::from));
         self.tail
             .drain(..self.tail.len().saturating_sub(TAIL_LINES));
-        self.services.journal.log(&self.id, text).await;
+        if !self.tail_only {
+            self.services.journal.log(&self.id, text).await;
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, mem};
 use memchr::memmem::Finder;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+use windlass_spec::JsonMap;
 
 const MASK: &str = "***";
 /// A shorter line of a multi-line value, such as `}`, is masked only with the rest of the value.
@@ -68,6 +69,14 @@ impl Masks {
         self.finders
             .iter()
             .any(|finder| finder.find(text.as_bytes()).is_some())
+    }
+
+    /// The names of the outputs that hold a masked value.
+    pub fn tainted(&self, outputs: &JsonMap) -> Vec<String> {
+        let tainted = outputs
+            .iter()
+            .filter(|(_, value)| self.occur_in(&value.to_string()));
+        tainted.map(|(name, _)| name.clone()).collect()
     }
 
     pub fn apply(&self, text: &str) -> String {

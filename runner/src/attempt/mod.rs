@@ -1,6 +1,7 @@
 //! One attempt, from its assignment to its outcome, whatever its kind.
 
 mod cache;
+mod checkpoints;
 mod context;
 mod log;
 mod masking;
@@ -18,12 +19,15 @@ pub use outcome::{Applied, Failure, Halt};
 use serde_json::Value;
 pub use stop::{Stop, StopReason};
 use windlass_proto::v1::attempt_result::{Cancelled, Done, Failed, Interrupted, Outcome, Yielded};
+use windlass_proto::v1::{Observation, Verb};
 use windlass_spec::{JsonMap, format_duration, limits::OUTPUTS_BYTES};
 pub use workspace::Workspace;
 
 use crate::{archive, drivers, scratch::blocking};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
+/// How many of a thing's differences are reported one by one.
+const DIFFERENCES: usize = 50;
 
 /// Does the attempt, and says how it ended.
 pub async fn perform(mut context: Context) -> Outcome {
@@ -36,6 +40,16 @@ pub async fn perform(mut context: Context) -> Outcome {
     context.log.finish().await;
     let ended = match applied {
         Ok(Applied::Done(outputs)) => deliver(&mut context, outputs).await.map(Outcome::Done),
+        Ok(Applied::Observed(outputs, seen)) => {
+            let observation = Some(masked(&context.log.masks, seen));
+            let done = deliver(&mut context, outputs).await;
+            done.map(|done| {
+                Outcome::Done(Done {
+                    observation,
+                    ..done
+                })
+            })
+        }
         Ok(Applied::Yielded { after, message }) => Ok(Outcome::Yielded(Yielded {
             after: after.try_into().ok(),
             message: context.log.masks.message(&message),
@@ -82,7 +96,16 @@ async fn apply(context: &mut Context, timeout: Duration) -> Result<Applied, Halt
     if stop.reason().is_some() {
         return Err(Halt::Stopped);
     }
-    let mut work = driver.apply(context);
+    // A verb that is not known must never be taken for apply, which creates.
+    let mut work = match Verb::try_from(context.assignment.verb) {
+        Ok(Verb::Unspecified) => driver.apply(context),
+        Ok(_) => driver.tend(context),
+        Err(_) => {
+            return Err(Halt::fatal(
+                "this runner does not know the task's verb; upgrade it",
+            ));
+        }
+    };
     tokio::select! {
         biased;
         applied = &mut work => return applied,
@@ -95,16 +118,13 @@ async fn apply(context: &mut Context, timeout: Duration) -> Result<Applied, Halt
 async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, Halt> {
     let mut done = Done::default();
     if !outputs.is_empty() {
-        let tainted = outputs
-            .iter()
-            .filter(|(_, value)| context.log.masks.occur_in(&value.to_string()));
-        done.tainted_outputs = tainted.map(|(name, _)| name.clone()).collect();
+        done.tainted_outputs = context.log.masks.tainted(&outputs);
         done.outputs_json = Value::Object(outputs).to_string();
     }
     if done.outputs_json.len() > OUTPUTS_BYTES {
         return Err(Halt::fatal(drivers::OutputsError::TooLarge));
     }
-    if !context.assignment.artifacts.is_empty() {
+    if !context.assignment.artifacts.is_empty() && context.assignment.verb() == Verb::Unspecified {
         context.progress("storing the artifacts");
         let (workspace, paths) = (
             context.workspace().await?,
@@ -120,6 +140,19 @@ async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, Halt> 
         done.artifacts = packed.digest;
     }
     Ok(done)
+}
+
+fn masked(masks: &Masks, seen: Observation) -> Observation {
+    let shown = seen.differences.iter().take(DIFFERENCES);
+    let mut differences: Vec<_> = shown.map(|line| masks.message(line)).collect();
+    if seen.differences.len() > DIFFERENCES {
+        differences.push(format!("and {} more", seen.differences.len() - DIFFERENCES));
+    }
+    Observation {
+        state: seen.state,
+        detail: masks.message(&seen.detail),
+        differences,
+    }
 }
 
 fn failed(log: &Log, failure: Failure) -> Outcome {

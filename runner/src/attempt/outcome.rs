@@ -2,6 +2,7 @@
 
 use std::{fmt::Display, time::Duration};
 
+use windlass_proto::v1::Observation;
 use windlass_spec::JsonMap;
 
 use crate::{archive::ArchiveError, http::RequestError, process::SpawnError};
@@ -11,6 +12,8 @@ use crate::{archive::ArchiveError, http::RequestError, process::SpawnError};
 pub enum Applied {
     /// The task succeeded, with these outputs.
     Done(JsonMap),
+    /// The same, for a task that owns a thing, with how that was last seen.
+    Observed(JsonMap, Observation),
     /// The task goes on later, in another attempt.
     Yielded { after: Duration, message: String },
 }

@@ -104,7 +104,7 @@ fn working_directory(workspace: &Workspace, workdir: Option<&str>) -> Result<Pat
     Ok(dir)
 }
 
-fn command_line<'a>(
+pub(super) fn command_line<'a>(
     program: &'a Program,
     workspace: &Workspace,
 ) -> Result<(&'a str, Vec<OsString>), Halt> {
@@ -147,20 +147,20 @@ fn interpreter(script: &str) -> (&str, Option<&str>) {
     }
 }
 
-fn write_aside(path: &Path, text: &str) -> Result<(), Halt> {
+pub(super) fn write_aside(path: &Path, text: &str) -> Result<(), Halt> {
     fs::write(path, text)
         .map_err(|error| Halt::transient(format!("cannot write {}: {error}", path.display())))
 }
 
 /// Feeds the log, first looking for sensitive outputs that the task has written so far.
-struct TaskOutput<'a> {
-    log: &'a mut Log,
-    output: &'a Path,
-    sensitive: &'a [String],
+pub(super) struct TaskOutput<'a> {
+    pub log: &'a mut Log,
+    pub output: &'a Path,
+    pub sensitive: &'a [String],
 }
 
 impl TaskOutput<'_> {
-    fn learn_sensitive_outputs(&mut self) {
+    pub(super) fn learn_sensitive_outputs(&mut self) {
         if self.sensitive.is_empty() {
             return;
         }

@@ -1,7 +1,10 @@
 //! What each kind of task does. A new kind is a driver, and a line in `DRIVERS`.
 
+mod databricks;
 mod dummy;
 mod exec;
+mod lifecycle;
+mod managed;
 mod outputs;
 mod probe;
 mod webhook;
@@ -16,13 +19,23 @@ use crate::attempt::{Applied, Context, Halt};
 pub trait Driver: Sync {
     /// Does the task's work. Time-outs, artifacts and the masking of messages are done around it.
     async fn apply(&self, context: &mut Context) -> Result<Applied, Halt>;
+
+    /// Observes, starts, stops or destroys what `apply` made, as the assignment's verb says.
+    async fn tend(&self, context: &mut Context) -> Result<Applied, Halt> {
+        let kind = &context.assignment.kind;
+        Err(Halt::fatal(format!(
+            "a task of the kind `{kind}` can only be applied"
+        )))
+    }
 }
 
-const DRIVERS: [(Kind, &dyn Driver); 4] = [
+const DRIVERS: &[(Kind, &dyn Driver)] = &[
     (Kind::Exec, &exec::Exec),
     (Kind::Dummy, &dummy::Dummy),
     (Kind::Probe, &probe::Probe),
     (Kind::Webhook, &webhook::Webhook),
+    (Kind::Managed, &managed::Managed),
+    (Kind::DatabricksCluster, &databricks::DatabricksCluster),
 ];
 
 /// The kinds that this runner announces.

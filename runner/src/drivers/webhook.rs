@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use jiff::Timestamp;
 use reqwest::{
     Method, RequestBuilder, StatusCode,
     header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER},
@@ -23,7 +23,6 @@ const GATE_PATIENCE: Duration = Duration::from_secs(30);
 /// The status decides, so a body that is slow to come is not waited for.
 const BODY_PATIENCE: Duration = Duration::from_secs(2);
 const BODY_BYTES: usize = 16 << 10;
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 pub struct Webhook;
 
@@ -46,7 +45,7 @@ impl Driver for Webhook {
                     } else {
                         format!("{line}: {body}")
                     },
-                    fatal: !is_transient(answer.status),
+                    fatal: !http::is_transient(answer.status),
                     exit_code: None,
                     retry_after: answer.retry_after,
                 }
@@ -134,7 +133,7 @@ async fn ask(request: RequestBuilder) -> reqwest::Result<Answer> {
         .headers()
         .get(RETRY_AFTER)
         .and_then(|value| value.to_str().ok());
-    let retry_after = header.and_then(|value| retry_after(value, Timestamp::now()));
+    let retry_after = header.and_then(|value| http::retry_after(value, Timestamp::now()));
     let mut body = String::new();
     if !status.is_success()
         && let Ok(Ok(bytes)) = timeout(BODY_PATIENCE, http::body_start(response, BODY_BYTES)).await
@@ -146,42 +145,4 @@ async fn ask(request: RequestBuilder) -> reqwest::Result<Answer> {
         retry_after,
         body,
     })
-}
-
-fn is_transient(status: StatusCode) -> bool {
-    status.is_server_error()
-        || matches!(
-            status,
-            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS
-        )
-}
-
-/// Reads `Retry-After`: a number of seconds, or a date.
-fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
-    let wait = match value.parse() {
-        Ok(seconds) => Duration::from_secs(seconds),
-        Err(_) => DateTimeParser::new()
-            .parse_timestamp(value)
-            .ok()?
-            .duration_since(now)
-            .try_into()
-            .ok()?,
-    };
-    Some(wait.min(LONGEST_RETRY_AFTER))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn retry_after_is_seconds_or_a_date_and_at_most_a_day() {
-        let now = "2015-10-21T07:27:00Z".parse().unwrap();
-        let seconds = |value| retry_after(value, now).map(|wait| wait.as_secs());
-        assert_eq!(seconds("7"), Some(7));
-        assert_eq!(seconds("Wed, 21 Oct 2015 07:28:00 GMT"), Some(60));
-        assert_eq!(seconds("Wed, 21 Oct 2015 07:00:00 GMT"), None);
-        assert_eq!(seconds("18446744073709551615"), Some(86_400));
-        assert_eq!(seconds("soon"), None);
-    }
 }

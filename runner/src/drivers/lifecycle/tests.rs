@@ -1,0 +1,203 @@
+use std::collections::VecDeque;
+
+use serde_json::json;
+use windlass_proto::v1::{
+    ThingState::{Absent, Changing, Error, Running, Stopped, Unknown},
+    Verb,
+};
+
+use super::*;
+use crate::{
+    attempt::{Applied, Context, Controls},
+    services::Services,
+    testing::assignment,
+};
+
+const APPLY: Verb = Verb::Unspecified;
+
+/// Shows its states one look after another, the last for ever, and notes what it is asked.
+struct Scripted<'a> {
+    states: VecDeque<ThingState>,
+    differs: bool,
+    refusals: u32,
+    calls: &'a mut Vec<&'static str>,
+}
+
+impl Scripted<'_> {
+    fn call(&mut self, name: &'static str) -> Result<Answer, Halt> {
+        self.calls.push(name);
+        if self.refusals == 0 {
+            self.differs = false;
+            return Ok(Answer::Accepted);
+        }
+        self.refusals -= 1;
+        Ok(Answer::NotNow("busy".into()))
+    }
+}
+
+#[tonic::async_trait]
+impl Thing for Scripted<'_> {
+    type Memory = ();
+    const NOUN: &'static str = "it";
+
+    async fn observe(&mut self, _: &mut Holding<'_, ()>) -> Result<Sighting, Halt> {
+        let state = self.states[0];
+        if self.states.len() > 1 {
+            self.states.pop_front();
+        }
+        Ok(Sighting {
+            state,
+            detail: format!("{state:?}"),
+            outdated: self.differs,
+            ..Sighting::default()
+        })
+    }
+    fn intend(&self, (): &mut ()) {}
+    fn confirm(&self, (): &mut ()) {}
+    fn can_start(&self) -> bool {
+        true
+    }
+    async fn create(&mut self, _: &mut Holding<'_, ()>) -> Result<Answer, Halt> {
+        self.call("create")
+    }
+    async fn update(&mut self, _: &mut Holding<'_, ()>) -> Result<Answer, Halt> {
+        self.call("update")
+    }
+    async fn start(&mut self, _: &mut Holding<'_, ()>) -> Result<Answer, Halt> {
+        self.call("start")
+    }
+    async fn stop(&mut self, _: &mut Holding<'_, ()>) -> Result<Answer, Halt> {
+        self.call("stop")
+    }
+    async fn destroy(&mut self, _: &mut Holding<'_, ()>) -> Result<Answer, Halt> {
+        self.call("destroy")
+    }
+    async fn sweep(&mut self, _: &mut Holding<'_, ()>) -> Result<(), Halt> {
+        self.call("sweep").map(drop)
+    }
+}
+
+/// The calls that were made, then the last state or the failure. `stage` may end in ` differs`
+/// or ` busy`, for a thing that needs an update or turns the first request down.
+async fn story(verb: Verb, stage: &str, states: &[ThingState]) -> String {
+    let (services, _dir) = Services::temporary();
+    let mut assignment = assignment("a", "Managed", &json!({}));
+    assignment.set_verb(verb);
+    if let Some(stage) = stage.split_whitespace().next() {
+        let record = json!({"format": 1, "stage": stage, "memory": null});
+        assignment.checkpoint = record.to_string().into();
+    }
+    let controls = Controls::default();
+    controls.checkpoint_stored.send_replace(u64::MAX);
+    services.journal.accept(&"a".into());
+    let mut context = Context::new(services, assignment.into(), controls);
+    let mut calls = Vec::new();
+    let thing = Scripted {
+        states: states.iter().copied().collect(),
+        differs: stage.ends_with("differs"),
+        refusals: stage.ends_with("busy").into(),
+        calls: &mut calls,
+    };
+    let end = match perform(thing, &mut context).await {
+        Ok(Applied::Observed(_, seen)) => format!("{:?}", seen.state()),
+        Err(Halt::Failed(failure)) if failure.fatal => failure.message,
+        other => panic!("{other:?}"),
+    };
+    format!("{}: {end}", calls.join(" "))
+}
+
+#[tokio::test]
+async fn apply_creates_what_is_absent_and_waits_until_it_runs() {
+    let slow = [Absent, Absent, Changing, Running];
+    assert_eq!(story(APPLY, "", &slow).await, "create: Running");
+    assert_eq!(
+        story(APPLY, "made", &[Absent, Running]).await,
+        "create: Running"
+    );
+}
+
+#[tokio::test]
+async fn apply_updates_only_what_differs_and_never_starts_what_was_stopped() {
+    assert_eq!(
+        story(APPLY, "made", &[Changing, Stopped]).await,
+        ": Stopped"
+    );
+    assert_eq!(
+        story(APPLY, "made differs", &[Stopped]).await,
+        "update: Stopped"
+    );
+    let restarts = [Running, Changing, Running];
+    assert_eq!(
+        story(APPLY, "made differs", &restarts).await,
+        "update: Running"
+    );
+}
+
+#[tokio::test]
+async fn a_failed_launch_is_never_taken_for_a_stopped_thing() {
+    assert_eq!(
+        story(APPLY, "", &[Absent, Changing, Stopped]).await,
+        "create: it did not start: it is Stopped"
+    );
+    assert_eq!(
+        story(APPLY, "launching", &[Changing, Stopped]).await,
+        ": it did not start: it is Stopped"
+    );
+    assert_eq!(
+        story(APPLY, "launching differs", &[Stopped, Stopped, Running]).await,
+        "update start: Running"
+    );
+}
+
+#[tokio::test]
+async fn start_and_stop_wait_first_and_act_only_if_they_must() {
+    for (verb, states, told) in [
+        (Verb::Start, &[Changing, Running][..], ": Running"),
+        (Verb::Start, &[Changing, Stopped, Running], "start: Running"),
+        (Verb::Start, &[Absent], ": Absent"),
+        (
+            Verb::Stop,
+            &[Changing, Running, Changing, Stopped],
+            "stop: Stopped",
+        ),
+        (Verb::Stop, &[Stopped], ": Stopped"),
+        (Verb::Stop, &[Absent], ": Absent"),
+        (Verb::Observe, &[Changing, Running], ": Changing"),
+    ] {
+        assert_eq!(story(verb, "made", states).await, told);
+    }
+}
+
+#[tokio::test]
+async fn a_refused_request_is_decided_again_from_a_new_look() {
+    assert_eq!(
+        story(Verb::Start, "made busy", &[Stopped, Running]).await,
+        "start: Running"
+    );
+}
+
+#[tokio::test]
+async fn nothing_is_done_in_error_or_unknown() {
+    for verb in [APPLY, Verb::Start, Verb::Stop] {
+        for state in [Error, Unknown] {
+            let told = story(verb, "made differs", &[state]).await;
+            assert!(told.starts_with(": it is in a state") && told.contains(&format!("{state:?}")));
+        }
+    }
+}
+
+#[tokio::test]
+async fn destroy_removes_whatever_was_made_and_nothing_else() {
+    for (stage, states, told) in [
+        ("", &[Running][..], ": Absent"),
+        ("made", &[Absent], ": Absent"),
+        ("launching", &[Absent], "sweep: Absent"),
+        (
+            "made",
+            &[Error, Changing, Stopped, Absent],
+            "destroy: Absent",
+        ),
+    ] {
+        assert_eq!(story(Verb::Destroy, stage, states).await, told);
+    }
+}

@@ -1,0 +1,192 @@
+//! Running one of a `Managed` task's scripts.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    fs::{self, File},
+    io::Read,
+    path::Path,
+    time::Duration,
+};
+
+use serde_json::Value;
+use windlass_spec::{JsonMap, Program};
+
+use super::Held;
+use crate::{
+    attempt::{Context, Failure, Halt, Masks},
+    drivers::{
+        exec::{TaskOutput, command_line, write_aside},
+        outputs,
+    },
+    process::{self, Exit, Launch, Process},
+};
+
+/// Begins the name of each variable that holds an output.
+pub(super) const KNOWN_OUTPUT: &str = "WINDLASS_OUT_";
+/// How often a running script's outputs are stored, so that a crash of the runner loses few.
+const OUTPUTS_PERIOD: Duration = Duration::from_millis(50);
+const PRINTED_BYTES: u64 = 1 << 20;
+/// Runs its arguments with their stdout in the file `$0`. A process's one pipe then has only stderr.
+const DIVERT: &str = r#"exec "$@" >"$0""#;
+
+pub(super) struct Script<'a> {
+    pub name: &'a str,
+    pub text: &'a str,
+    pub env: &'a BTreeMap<String, String>,
+}
+
+impl Script<'_> {
+    /// Runs it, and adds its outputs to the thing's however it ends.
+    pub(super) async fn run(&self, held: &mut Held<'_>) -> Result<(), Halt> {
+        self.execute(held, None).await
+    }
+
+    /// The same, but gives its stdout, which is logged only if it fails.
+    pub(super) async fn printed(&self, held: &mut Held<'_>) -> Result<String, Halt> {
+        let path = held.context.workspace().await?.aside("printed");
+        write_aside(&path, "")?;
+        let ended = self.execute(held, Some(&path)).await;
+        let mut bytes = Vec::new();
+        let read =
+            File::open(&path).and_then(|file| file.take(PRINTED_BYTES + 1).read_to_end(&mut bytes));
+        if let Err(halt) = ended {
+            held.context.log.write(&bytes).await;
+            return Err(halt);
+        }
+        let name = self.name;
+        match read {
+            Ok(size) if size as u64 > PRINTED_BYTES => Err(Halt::fatal(format!(
+                "the `{name}` script printed more than the limit of 1 MiB"
+            ))),
+            Ok(_) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+            Err(error) => Err(Halt::transient(format!(
+                "cannot read what the `{name}` script printed: {error}"
+            ))),
+        }
+    }
+
+    async fn execute(&self, held: &mut Held<'_>, stdout: Option<&Path>) -> Result<(), Halt> {
+        let output = held.context.workspace().await?.aside("output");
+        write_aside(&output, "")?;
+        let process = self.spawn(held, &output, stdout).await?;
+        let exit = supervise(process, held, &output).await;
+        held.context.log.finish().await;
+        let written = outputs::read(&output);
+        let _ = fs::remove_file(&output);
+        held.outputs
+            .extend(outputs::salvage(written.as_deref().unwrap_or_default()));
+        match exit? {
+            Exit::Stopped => Err(Halt::Stopped),
+            Exit::Own(status) if status.success() => written
+                .and_then(|text| outputs::parse(&text))
+                .map(drop)
+                .map_err(|error| Halt::fatal(format!("in the `{}` script, {error}", self.name))),
+            Exit::Own(status) => Err(Halt::Failed(Failure {
+                message: format!("the `{}` script {}", self.name, process::describe(status)),
+                exit_code: status.code(),
+                ..Failure::default()
+            })),
+        }
+    }
+
+    async fn spawn(
+        &self,
+        held: &mut Held<'_>,
+        output: &Path,
+        stdout: Option<&Path>,
+    ) -> Result<Process, Halt> {
+        let workspace = held.context.workspace().await?;
+        let script = Program::Script(self.text.to_owned());
+        let (mut program, mut arguments) = command_line(&script, &workspace)?;
+        if let Some(stdout) = stdout {
+            let diverting: [OsString; 4] =
+                ["-c".into(), DIVERT.into(), stdout.into(), program.into()];
+            arguments.splice(..0, diverting);
+            program = "/bin/sh";
+        }
+        let context = &*held.context;
+        let mut variables = context.variables();
+        // A runner that is itself a Managed thing must not hand its own outputs down.
+        variables.retain(|name, _| !name.to_string_lossy().starts_with(KNOWN_OUTPUT));
+        variables.extend(
+            self.env
+                .iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
+        variables.extend(held.outputs.iter().map(variable));
+        variables.insert("WINDLASS_OUTPUT".into(), output.into());
+        let launch = Launch {
+            program,
+            arguments,
+            variables,
+            dir: &workspace.root(),
+            runner: &context.services.runner,
+            marker: context.id.as_str(),
+        };
+        context.spawn(launch).await
+    }
+}
+
+/// Logs what the process prints, and stores its outputs as they appear.
+async fn supervise(process: Process, held: &mut Held<'_>, output: &Path) -> Result<Exit, Halt> {
+    let (saves, grace) = (held.saves(), held.context.grace_period());
+    let Context {
+        assignment,
+        log,
+        stop,
+        checkpoints,
+        ..
+    } = &mut *held.context;
+    let sensitive = &assignment.sensitive_outputs;
+    let mut sink = TaskOutput {
+        log,
+        output,
+        sensitive,
+    };
+    let exit = {
+        let running = process.supervise(&mut sink, stop.requested(), stop.grace(grace));
+        tokio::pin!(running);
+        loop {
+            tokio::select! {
+                exit = &mut running => break exit,
+                () = tokio::time::sleep(OUTPUTS_PERIOD), if saves => {}
+            }
+            let mut outputs = held.outputs.clone();
+            outputs.extend(finished_outputs(output));
+            if outputs == held.outputs {
+                continue;
+            }
+            let mut masks = Masks::new(&assignment.masked);
+            for value in sensitive.iter().filter_map(|name| outputs.get(name)) {
+                masks.add_json(value);
+            }
+            if let Ok(checkpoint) = held.record.checkpoint(&outputs, &masks) {
+                checkpoints.send(checkpoint);
+                held.outputs = outputs;
+            }
+        }
+    };
+    sink.learn_sensitive_outputs();
+    exit.map_err(|error| Halt::transient(format!("lost track of the process: {error}")))
+}
+
+/// The outputs in a file that is still being written, without a line that has no end yet.
+fn finished_outputs(path: &Path) -> JsonMap {
+    let text = outputs::read(path).unwrap_or_default();
+    let lines = &text[..text.rfind('\n').unwrap_or(0)];
+    (outputs::parse(&text)
+        .ok()
+        .filter(|_| text.trim_start().starts_with('{')))
+    .unwrap_or_else(|| outputs::parse(lines).unwrap_or_default())
+}
+
+/// `db-host` becomes `WINDLASS_OUT_DB_HOST`. A value that is not text is given as JSON.
+fn variable((key, value): (&String, &Value)) -> (OsString, OsString) {
+    let key = key.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let name = format!("{KNOWN_OUTPUT}{}", key.to_ascii_uppercase());
+    let text = value
+        .as_str()
+        .map_or_else(|| value.to_string(), String::from);
+    (name.into(), text.into())
+}
