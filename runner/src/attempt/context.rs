@@ -14,6 +14,7 @@ use crate::{
     services::Services,
 };
 
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 const DEFAULT_GRACE: Duration = Duration::from_secs(10);
 
 /// The session's hold on a running attempt.
@@ -63,6 +64,12 @@ impl Context {
         })
     }
 
+    pub fn timeout(&self) -> Duration {
+        let given = self.assignment.timeout;
+        let given = given.and_then(|timeout| timeout.try_into().ok());
+        given.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
     pub fn grace_period(&self) -> Duration {
         let given = self
             .assignment
@@ -87,6 +94,20 @@ impl Context {
             ..Checkpoint::default()
         });
         self.checkpoints.stored(&self.stop).await
+    }
+
+    /// Saves `data` in spite of a stop, and says whether the scheduler stored it within `patience`.
+    /// It stores nothing for an attempt that it has replaced.
+    pub async fn is_current(&mut self, data: Bytes, patience: Duration) -> bool {
+        self.checkpoints.send(Checkpoint {
+            data,
+            ..Checkpoint::default()
+        });
+        let never = Stop::default();
+        tokio::select! {
+            stored = self.checkpoints.stored(&never) => stored.is_ok(),
+            () = self.stop.grace(patience) => false,
+        }
     }
 
     /// The attempt's files. They are laid out at the first call, so a driver that needs none

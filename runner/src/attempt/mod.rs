@@ -20,22 +20,17 @@ use serde_json::Value;
 pub use stop::{Stop, StopReason};
 use windlass_proto::v1::attempt_result::{Cancelled, Done, Failed, Interrupted, Outcome, Yielded};
 use windlass_proto::v1::{Observation, Verb};
-use windlass_spec::{JsonMap, format_duration, limits::OUTPUTS_BYTES};
+use windlass_spec::{JsonMap, Kind, format_duration, limits::OUTPUTS_BYTES};
 pub use workspace::Workspace;
 
 use crate::{archive, drivers, scratch::blocking};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 /// How many of a thing's differences are reported one by one.
 const DIFFERENCES: usize = 50;
 
 /// Does the attempt, and says how it ended.
 pub async fn perform(mut context: Context) -> Outcome {
-    let given = context
-        .assignment
-        .timeout
-        .and_then(|timeout| timeout.try_into().ok());
-    let timeout = given.unwrap_or(DEFAULT_TIMEOUT);
+    let timeout = context.timeout();
     let applied = apply(&mut context, timeout).await;
     context.log.finish().await;
     let ended = match applied {
@@ -59,6 +54,10 @@ pub async fn perform(mut context: Context) -> Outcome {
     match (ended, context.stop.reason()) {
         (Ok(outcome), _) => outcome,
         (Err(Halt::Failed(failure)), _) => failed(&context.log, failure),
+        (Err(Halt::Interrupted { message, unknown }), _) => {
+            let message = context.log.masks.message(&message);
+            Outcome::Interrupted(Interrupted { message, unknown })
+        }
         (Err(Halt::Stopped), Some(StopReason::TimedOut)) => {
             let message = format!("timed out after {}", format_duration(timeout));
             failed(
@@ -93,7 +92,9 @@ async fn apply(context: &mut Context, timeout: Duration) -> Result<Applied, Halt
     let driver = drivers::find(kind)
         .ok_or_else(|| Halt::fatal(format!("this runner has no driver for the kind `{kind}`")))?;
     let stop = context.stop.clone();
-    if stop.reason().is_some() {
+    // Remote work may be under way already, and only its driver can pass a cancel on.
+    let remote = kind.parse().is_ok_and(|kind: Kind| kind.facts().remote);
+    if stop.reason().is_some() && !remote {
         return Err(Halt::Stopped);
     }
     // A verb that is not known must never be taken for apply, which creates.

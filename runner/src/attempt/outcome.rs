@@ -24,6 +24,11 @@ pub enum Halt {
     Failed(Failure),
     /// A stop was requested, and has been obeyed.
     Stopped,
+    /// The work may be going on. If it is `unknown`, only a person can have it repeated.
+    Interrupted {
+        message: String,
+        unknown: bool,
+    },
 }
 
 /// A failure. Its message is masked when it is reported.
@@ -49,6 +54,13 @@ impl Halt {
             fatal: true,
             ..Failure::default()
         })
+    }
+
+    pub fn unknown(message: impl Display) -> Self {
+        Self::Interrupted {
+            message: message.to_string(),
+            unknown: true,
+        }
     }
 
     /// An archive's error is fatal if it lies in the files, and not in a disk or a connection.

@@ -1,22 +1,33 @@
 //! What each kind of task does. A new kind is a driver, and a line in `DRIVERS`.
 
+mod ansible;
+mod awx;
 mod databricks;
 mod dummy;
 mod exec;
 mod lifecycle;
 mod managed;
 mod outputs;
+mod playbook_facts;
 mod probe;
 mod webhook;
 
 pub use outputs::OutputsError;
 use windlass_spec::Kind;
 
-use crate::attempt::{Applied, Context, Halt};
+use crate::{
+    attempt::{Applied, Context, Halt},
+    process::Variables,
+};
 
 /// Executes the attempts of one kind.
 #[tonic::async_trait]
 pub trait Driver: Sync {
+    /// Whether the tools that it needs are found by a process with these variables.
+    fn is_available(&self, _variables: &Variables) -> bool {
+        true
+    }
+
     /// Does the task's work. Time-outs, artifacts and the masking of messages are done around it.
     async fn apply(&self, context: &mut Context) -> Result<Applied, Halt>;
 
@@ -36,11 +47,15 @@ const DRIVERS: &[(Kind, &dyn Driver)] = &[
     (Kind::Webhook, &webhook::Webhook),
     (Kind::Managed, &managed::Managed),
     (Kind::DatabricksCluster, &databricks::DatabricksCluster),
+    (Kind::Ansible, &ansible::Ansible),
+    (Kind::Awx, &awx::Awx),
 ];
 
 /// The kinds that this runner announces.
-pub fn kinds() -> Vec<String> {
-    DRIVERS.iter().map(|(kind, _)| kind.to_string()).collect()
+pub fn kinds(variables: &Variables) -> Vec<String> {
+    let drivers = DRIVERS.iter();
+    let available = drivers.filter(|(_, driver)| driver.is_available(variables));
+    available.map(|(kind, _)| kind.to_string()).collect()
 }
 
 pub fn find(name: &str) -> Option<&'static dyn Driver> {

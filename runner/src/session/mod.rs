@@ -80,7 +80,7 @@ impl Session {
             runner_id: services.runner.to_string(),
             name: config.name.unwrap_or_else(host),
             labels: config.labels,
-            kinds: drivers::kinds(),
+            kinds: drivers::kinds(&services.variables),
             version: env!("CARGO_PKG_VERSION").into(),
             ..Hello::default()
         };

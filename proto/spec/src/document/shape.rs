@@ -44,6 +44,11 @@ pub(crate) enum Form {
     Map(Box<Shape>),
     Record(Record),
     NameOr(Box<Shape>),
+    /// A whole task, or else a hook that has neither `kind` nor `spec`.
+    Hook {
+        task: Box<Shape>,
+        template: Box<Shape>,
+    },
     /// Has the shape of the kind that is named beside it.
     TaskSpec,
 }
@@ -111,7 +116,14 @@ impl Shape {
         let constants = items(&schema["oneOf"]).map(|option| &option["const"]);
         let words = strings(items(&schema["enum"]).chain(constants));
         let form = if let Some(last) = options().next_back() {
-            if options().count() > 1 {
+            if let [_, template, task] = options().collect::<Vec<_>>()[..] {
+                let (task, template) = (child(task), child(template));
+                Form::NameOr(Box::new(Self {
+                    form: Form::Hook { task, template },
+                    role,
+                    templated,
+                }))
+            } else if options().count() > 1 {
                 Form::NameOr(child(last))
             } else {
                 child(last).form

@@ -61,6 +61,10 @@ impl Walk {
             _ if self.flaws.len() > PROBLEMS => Value::Null,
             (Form::Any, _) => node.free_form(),
             (Form::NameOr(whole), Content::Map(_)) => self.value(node, whole),
+            (Form::Hook { task, template }, _) => {
+                let is_task = node.field("kind").or(node.field("spec")).is_some();
+                self.value(node, if is_task { task } else { template })
+            }
             (Form::Record(record), _) if node.is_null() => self.record(node, &[], record),
             (_, Content::Scalar { text, .. }) => match self.scalar(node, text, shape) {
                 Ok(value) => value,
@@ -243,7 +247,7 @@ fn expected(form: &Form) -> String {
         Form::Choice(choice) => &format!("one of {}", choice.words.join(", ")),
         Form::List { .. } => "a list",
         Form::Map(_) | Form::Record(_) | Form::TaskSpec => "a map of keys and values",
-        Form::NameOr(_) => "a task's name or a whole task",
+        Form::NameOr(_) | Form::Hook { .. } => "a task's name or a whole task",
     };
     format!("expected {what}")
 }

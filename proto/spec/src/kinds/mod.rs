@@ -1,12 +1,15 @@
 //! The kinds of task. A new kind is one spec type and one line in the list below.
 
+mod ansible;
 mod approval;
+mod awx;
 mod databricks;
 mod dummy;
 mod exec;
 mod managed;
 mod probe;
 mod probe_spelling;
+mod supplied;
 mod webhook;
 
 use std::fmt;
@@ -16,13 +19,18 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use ansible::{AnsibleSpec, Inventory, Limit};
 pub use approval::ApprovalSpec;
+pub(crate) use awx::AUTH_SECRET;
+pub use awx::{AwxLaunch, AwxServer, AwxSpec, TemplateType};
 pub use databricks::{DatabricksClusterSpec, DatabricksCredential};
 pub use dummy::DummySpec;
 pub use exec::{ExecSpec, Program};
 pub use managed::ManagedSpec;
 pub(crate) use probe::ProbeFields;
 pub use probe::{ProbeSpec, ProbeTarget};
+pub use supplied::FACTS_VARIABLE;
+pub(crate) use supplied::check_secret_name;
 pub use webhook::WebhookSpec;
 
 use crate::document::shape::allow_templates;
@@ -144,6 +152,11 @@ kinds! {
     Managed(ManagedSpec),
     /// Manages a cluster in a Databricks workspace.
     DatabricksCluster(DatabricksClusterSpec),
+    /// Runs a playbook.
+    Ansible(AnsibleSpec),
+    /// Launches a template on AWX or Ansible Automation Platform.
+    #[serde(rename = "AWX")]
+    Awx(AwxSpec),
 }
 
 impl fmt::Display for Kind {

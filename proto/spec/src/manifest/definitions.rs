@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
+use super::tower::{HookEntry, TemplateHook};
 use crate::kinds::ProbeFields;
 use crate::{JsonMap, Kind, Labels, Period};
 
@@ -86,6 +87,9 @@ pub enum TaskEntry {
     Name(String),
     /// A task defined in place.
     Inline(Box<TaskDefinition>),
+    /// A launch of an AWX template, which only a hook may be.
+    #[schemars(skip)]
+    Template(Box<TemplateHook>),
 }
 
 /// Whether the children of a plan, phase or step wait for each other.
@@ -118,6 +122,7 @@ pub struct PlanDefinition {
     pub setup: Vec<TaskEntry>,
     /// Runs before the phases.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Vec<HookEntry>")]
     pub prehook: Vec<TaskEntry>,
     /// The work itself.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -127,10 +132,15 @@ pub struct PlanDefinition {
     pub tasks: Option<Vec<TaskEntry>>,
     /// Runs after the phases have succeeded.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Vec<HookEntry>")]
     pub posthook: Vec<TaskEntry>,
     /// Runs however the run ends.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Vec<HookEntry>")]
     pub finally: Vec<TaskEntry>,
+    /// The Secret of its hooks that have no `kind`, and of its `AWX` tasks that name none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tower_auth_secret: Option<String>,
 }
 
 /// A group of steps.

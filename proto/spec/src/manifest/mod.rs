@@ -14,15 +14,17 @@ mod resolved;
 mod scope;
 mod spec;
 mod task;
+mod tower;
 
 pub use definitions::*;
 pub use documents::*;
 pub use lifecycle::{Disposal, Drift, Lifecycle, LifecycleDefinition};
-pub(crate) use names::check_document;
+pub(crate) use names::{check_document, check_name};
 pub use resolve::resolve;
 pub use resolved::*;
 pub use spec::*;
 pub use task::*;
+pub use tower::TemplateHook;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -7,6 +7,7 @@ use super::catalog::Catalog;
 use super::findings::{Findings, Place};
 use super::names::check_title;
 use super::resolve::Layer;
+use super::tower::Tower;
 use super::{Phase, PhaseDefinition, Plan, PlanDefinition, Step, Strategy, Task, TaskEntry};
 use crate::limits::TASKS;
 use crate::suggest::advice;
@@ -18,11 +19,13 @@ pub(super) fn build(
     layers: &[Layer],
     written: &BTreeMap<&str, (&PlanDefinition, Place)>,
     catalog: &Catalog,
+    tower: &mut Tower,
     findings: &mut Findings,
 ) -> BTreeMap<String, Plan> {
     let mut builder = Builder {
         layers,
         catalog,
+        tower,
         findings,
     };
     let mut plans = BTreeMap::new();
@@ -44,6 +47,7 @@ pub(super) fn build(
 struct Builder<'a> {
     layers: &'a [Layer<'a>],
     catalog: &'a Catalog<'a>,
+    tower: &'a mut Tower,
     findings: &'a mut Findings,
 }
 
@@ -56,6 +60,8 @@ impl Builder<'_> {
         others: &BTreeMap<String, Plan>,
     ) -> Plan {
         self.findings.check(place, "", check_title(name));
+        let secret = written.tower_auth_secret.as_deref();
+        self.tower.begin_plan(secret, place, self.findings);
         let width = self.width(written.strategy, written.max_parallel, place);
         let mut plan = Plan {
             setup: self.tasks(&written.setup, place, "setup"),
@@ -107,12 +113,15 @@ impl Builder<'_> {
     }
 
     /// The entries of `spec.tasks`, in order, that none of `plans` names.
-    fn unclaimed<'p>(&self, plans: impl Iterator<Item = &'p Plan>) -> Vec<Arc<Task>> {
+    fn unclaimed<'p>(&mut self, plans: impl Iterator<Item = &'p Plan>) -> Vec<Arc<Task>> {
         let mut taken: HashSet<_> = plans.flat_map(Plan::tasks).map(|task| &task.name).collect();
         let listed = self.layers.iter().flat_map(|layer| &layer.spec.tasks);
         let fresh = listed.filter(|task| taken.insert(&task.name));
         fresh
-            .filter_map(|task| self.catalog.tasks.get(&task.name)?.compiled.clone())
+            .filter_map(|task| {
+                let defined = self.catalog.tasks.get(&task.name)?;
+                self.tower.bind(defined, &defined.place, self.findings)
+            })
             .collect()
     }
 
@@ -169,10 +178,17 @@ impl Builder<'_> {
     fn tasks(&mut self, entries: &[TaskEntry], place: &Place, field: &str) -> Vec<Arc<Task>> {
         let mut seen = HashSet::new();
         let mut tasks = Vec::with_capacity(entries.len());
+        let mut taken = HashSet::new();
         for (index, entry) in entries.iter().enumerate() {
             let name = match entry {
                 TaskEntry::Name(name) => name,
                 TaskEntry::Inline(task) => &task.name,
+                TaskEntry::Template(hook) => {
+                    let place = place.item(field, index);
+                    let (catalog, findings) = (self.catalog, &mut *self.findings);
+                    tasks.extend(self.tower.hook(hook, catalog, &mut taken, place, findings));
+                    continue;
+                }
             };
             match self.catalog.tasks.get(name) {
                 None => self.findings.add_with(&place.item(field, index), || {
@@ -187,7 +203,10 @@ impl Builder<'_> {
                     );
                     self.findings.add(&place.item(field, index), message);
                 }
-                Some(defined) => tasks.extend(defined.compiled.clone()),
+                Some(defined) => {
+                    let place = place.item(field, index);
+                    tasks.extend(self.tower.bind(defined, &place, self.findings));
+                }
             }
         }
         tasks

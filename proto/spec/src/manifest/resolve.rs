@@ -6,6 +6,7 @@ use super::catalog::Catalog;
 use super::findings::{Findings, Place};
 use super::names::check_settings;
 use super::scope::Scope;
+use super::tower::Tower;
 use super::{BlueprintSpec, Resolved, ResourceSpec, lifecycle, params, plans};
 use crate::suggest::advice;
 use crate::{FieldError, Period};
@@ -72,7 +73,8 @@ fn merge(layers: &[Layer], open: bool, findings: &mut Findings) -> Option<Resolv
     let declared = params::declarations(layers, findings);
     let params = params::values(layers, &declared, findings);
     let catalog = Catalog::new(layers, &written, findings)?;
-    let plans = plans::build(layers, &written, &catalog, findings);
+    let mut tower = Tower::default();
+    let plans = plans::build(layers, &written, &catalog, &mut tower, findings);
 
     let chosen = layers
         .iter()
@@ -139,8 +141,10 @@ fn merge(layers: &[Layer], open: bool, findings: &mut Findings) -> Option<Resolv
         .all
         .iter()
         .filter_map(|check| Some((&check.compiled.as_ref()?.templates, &check.place)));
+    let hooks = (tower.hooks.iter()).map(|(task, place)| (&task.templates, place));
     let mut scope = None;
     for (templates, place) in tasks
+        .chain(hooks)
         .chain(checks)
         .filter(|(templates, _)| !templates.reads().is_empty())
     {

@@ -34,6 +34,9 @@ pub(super) struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub(super) fn new(resolved: &'a Resolved, catalog: &'a Catalog<'a>, open: bool) -> Self {
+        // A hook with no `kind` is only in its plan.
+        let planned = resolved.plans.values().flat_map(|plan| plan.tasks());
+        let planned = planned.map(|task| task.name.as_str());
         Self {
             resolved,
             catalog,
@@ -43,7 +46,7 @@ impl<'a> Scope<'a> {
                 .iter()
                 .map(|Parameter { name, .. }| name.as_str())
                 .collect(),
-            tasks: spellings(catalog.tasks.names()),
+            tasks: spellings(catalog.tasks.names().chain(planned)),
             deps: spellings(resolved.depends_on.iter().map(String::as_str)),
         }
     }

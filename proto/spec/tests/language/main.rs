@@ -4,6 +4,7 @@
 mod blueprints;
 mod checks;
 mod documents;
+mod hooks;
 mod lifecycle;
 mod limits;
 mod plans;

@@ -1,0 +1,114 @@
+//! `kind: AWX`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::supplied::{add_facts, check_limit, check_secret_name, secret_value};
+use super::{Facts, KindSpec, Limit};
+use crate::document::shape::allow_templates;
+use crate::{FieldError, JsonMap, OnLost};
+
+/// The field, of a task or a plan, that names the Secret with the server's address and credentials.
+pub(crate) const AUTH_SECRET: &str = "towerAuthSecret";
+
+/// Launches a template on AWX or Ansible Automation Platform.
+#[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AwxSpec {
+    /// The template's name.
+    pub template: String,
+    /// How to launch it.
+    #[serde(flatten)]
+    pub launch: AwxLaunch,
+    /// The Secret with `host`, and `token` or `username` and `password`; the plan's by default.
+    pub tower_auth_secret: Option<String>,
+    /// PEM certificates to trust; by default the Secret's `ca`, or else the system's.
+    pub ca: Option<String>,
+    /// What that Secret holds.
+    #[serde(default)]
+    #[schemars(skip)]
+    pub server: AwxServer,
+    /// The resource and the run.
+    #[serde(default)]
+    #[schemars(skip)]
+    pub facts: JsonMap,
+}
+
+/// The fields that an `AWX` task shares with a hook that has no `kind`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[schemars(transform = allow_templates)]
+pub struct AwxLaunch {
+    /// What sort of template it is; Job by default.
+    #[serde(default, rename = "type")]
+    pub template_type: TemplateType,
+    /// The template's organization, where several have one of that name.
+    pub organization: Option<String>,
+    /// Variables, and answers to the template's survey.
+    #[serde(default)]
+    pub extra_vars: JsonMap,
+    /// Runs only the tasks with these tags, which commas separate.
+    #[serde(default)]
+    pub job_tags: String,
+    /// Skips the tasks with these tags, which commas separate.
+    #[serde(default)]
+    pub skip_tags: String,
+    /// A pattern that narrows the hosts.
+    #[schemars(with = "Option<String>")]
+    pub limit: Option<Limit>,
+    /// The name of an inventory to use in place of the template's.
+    pub inventory: Option<String>,
+}
+
+/// The sorts of template, and so of job.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
+pub enum TemplateType {
+    /// One playbook.
+    #[default]
+    Job,
+    /// A graph of other templates.
+    Workflow,
+}
+
+/// The keys of a `towerAuthSecret`. One that it lacks is empty.
+#[derive(Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AwxServer {
+    /// The server's URL.
+    pub host: String,
+    /// An OAuth 2 token.
+    pub token: String,
+    /// With `password`, in place of a token.
+    pub username: String,
+    /// The user's password.
+    pub password: String,
+    /// PEM certificates to trust.
+    pub ca: String,
+    /// The API's path, such as `/api/v2/`, if the server is not to be asked for it.
+    pub api_prefix: String,
+}
+
+impl KindSpec for AwxSpec {
+    type Fields = Self;
+
+    const FACTS: Facts = Facts {
+        name: "AWX",
+        default_attempts: 1,
+        on_lost: OnLost::Retry,
+        needs_workspace: false,
+        approval: false,
+        remote: true,
+    };
+
+    fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
+        check_limit(spec.get("limit").and_then(Value::as_str))
+            .map_err(|message| FieldError::new("limit", message))?;
+        if let Some(secret) = spec.get(AUTH_SECRET).and_then(Value::as_str) {
+            check_secret_name(secret).map_err(|message| FieldError::new(AUTH_SECRET, message))?;
+            let keys = ["host", "token", "username", "password", "ca", "apiPrefix"];
+            let server = Value::from_iter(keys.map(|key| (key, secret_value(secret, &[key]))));
+            spec.insert("server".into(), server);
+        }
+        add_facts(spec)
+    }
+}

@@ -1,0 +1,73 @@
+//! The command line of `ansible-playbook`.
+
+use std::{ffi::OsString, path::Path};
+
+use serde_json::Value;
+use windlass_proto::v1::Assignment;
+use windlass_spec::{AnsibleSpec, FACTS_VARIABLE, Limit};
+
+use super::files::{self, Private};
+use crate::{
+    attempt::{Halt, Workspace},
+    drivers::playbook_facts::facts,
+};
+
+/// Writes the private files that the arguments name.
+pub fn prepare(
+    spec: &AnsibleSpec,
+    assignment: &Assignment,
+    workspace: &Workspace,
+    private: &mut Private,
+) -> Result<Vec<OsString>, Halt> {
+    let playbook = files::find(workspace, "playbook", &spec.playbook)?;
+    let mut variables = Value::Object(spec.extra_vars.clone());
+    variables[FACTS_VARIABLE] = facts(&spec.facts, &spec.extra_vars, assignment)?;
+    let variables = private.write("vars.json", &files::inert(&variables)?.to_string())?;
+    let mut arguments = vec![
+        joined("--inventory=", &private.inventory(spec.inventory.as_ref())?),
+        joined("--extra-vars=@", &variables),
+    ];
+    let limit = spec.limit.as_ref().map_or("", |Limit(pattern)| pattern);
+    for (flag, text) in [
+        ("limit", limit),
+        ("tags", &spec.job_tags),
+        ("skip-tags", &spec.skip_tags),
+    ] {
+        if !text.is_empty() {
+            arguments.push(format!("--{flag}={text}").into());
+        }
+    }
+    if let Some(key) = &spec.ssh_key {
+        // OpenSSH refuses a key whose last line has no end.
+        let key = format!("{}\n", present(key, "sshKey", "ssh-privatekey")?.trim());
+        arguments.push(joined("--private-key=", &private.write("key", &key)?));
+    }
+    if !spec.known_hosts.is_empty() {
+        let hosts = private.write("known_hosts", &spec.known_hosts)?;
+        // Ansible splits the text as a shell would, and then ssh splits the option's value.
+        let hosts = hosts.to_string_lossy().replace('\'', r"'\''");
+        let options = format!(r#"-o StrictHostKeyChecking=yes -o 'UserKnownHostsFile="{hosts}"'"#);
+        // Not the common arguments, which inventories often set for a jump host.
+        let flag = |program| format!("--{program}-extra-args={options}").into();
+        arguments.extend(["ssh", "sftp", "scp"].map(flag));
+    }
+    if let Some(password) = &spec.vault_password {
+        let file = private.write("vault", present(password, "vaultPassword", "password")?)?;
+        arguments.push(joined("--vault-password-file=", &file));
+    }
+    arguments.push(playbook.into());
+    Ok(arguments)
+}
+
+fn joined(flag: &str, path: &Path) -> OsString {
+    OsString::from_iter([flag.as_ref(), path.as_os_str()])
+}
+
+fn present<'a>(value: &'a str, field: &str, other_key: &str) -> Result<&'a str, Halt> {
+    if value.trim().is_empty() {
+        return Err(Halt::fatal(format!(
+            "`{field}` is empty: a Secret that it names needs the key `{field}` or `{other_key}`"
+        )));
+    }
+    Ok(value)
+}

@@ -1,0 +1,109 @@
+//! The private files through which values reach Ansible, so that none is in its arguments.
+
+use std::{
+    fs::{self, OpenOptions},
+    io::{self, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use serde_json::{Value, json};
+use windlass_spec::Inventory;
+
+use crate::attempt::{Halt, Workspace};
+
+/// A folder beside the workspace. Its files are removed when this is dropped, and so before the
+/// attempt's result is sent.
+pub struct Private {
+    workspace: Workspace,
+    written: Vec<PathBuf>,
+}
+
+impl Private {
+    pub fn new(workspace: &Workspace) -> Self {
+        Self {
+            workspace: workspace.clone(),
+            written: Vec::new(),
+        }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.workspace.aside("ansible").join(name)
+    }
+
+    pub fn write(&mut self, name: &str, text: &str) -> Result<PathBuf, Halt> {
+        let path = self.path(name);
+        self.written.push(path.clone());
+        create(&path, text).map_err(|error| {
+            Halt::transient(format!("cannot write {}: {error}", path.display()))
+        })?;
+        Ok(path)
+    }
+
+    /// The inventory as a path. An inventory that is left out is the runner itself.
+    pub fn inventory(&mut self, inventory: Option<&Inventory>) -> Result<PathBuf, Halt> {
+        let text = match inventory {
+            Some(Inventory::Path(path)) => return find(&self.workspace, "inventory", path),
+            Some(Inventory::Text(text)) => return self.write("inventory", text),
+            Some(Inventory::Groups(groups)) => inert(&Value::Object(groups.clone()))?.to_string(),
+            Some(Inventory::Hosts(hosts)) => {
+                // Written out, since a JSON map here would sort the hosts.
+                let entry = |host: &String| format!("{}: null", Value::from(host.as_str()));
+                let entries: Vec<_> = hosts.iter().map(entry).collect();
+                format!(r#"{{"all": {{"hosts": {{{}}}}}}}"#, entries.join(", "))
+            }
+            None => json!({"all": {"hosts": {"localhost": {
+                "ansible_connection": "local",
+                "ansible_python_interpreter": "{{ ansible_playbook_python }}",
+            }}}})
+            .to_string(),
+        };
+        self.write("inventory.json", &text)
+    }
+}
+
+impl Drop for Private {
+    fn drop(&mut self) {
+        for path in &self.written {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+fn create(path: &Path, text: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut options = OpenOptions::new();
+    options.write(true).create_new(true).mode(0o600);
+    options.open(path)?.write_all(text.as_bytes())
+}
+
+/// Where `path`, the value of `field`, lies in the workspace.
+pub fn find(workspace: &Workspace, field: &str, path: &str) -> Result<PathBuf, Halt> {
+    let found = workspace.root().join(path);
+    if found.exists() {
+        return Ok(found);
+    }
+    Err(Halt::fatal(format!(
+        "the {field} `{path}` is not in the workspace; check the path and the resource's `source`"
+    )))
+}
+
+/// `value` with every string marked as one that Ansible must not evaluate. The marks hold only in
+/// a file that Ansible reads as JSON. It reads the file as YAML if it finds a malformed mark, so
+/// keys that it would take for marks are refused.
+pub fn inert(value: &Value) -> Result<Value, Halt> {
+    let entry = |(key, value): (&String, &Value)| {
+        if key.starts_with("__ansible_") {
+            return Err(Halt::fatal(format!(
+                "the key `{key}` is Ansible's own, and cannot be in `extra_vars` or `inventory`"
+            )));
+        }
+        Ok((key.clone(), inert(value)?))
+    };
+    match value {
+        Value::String(text) => Ok(json!({"__ansible_unsafe": text})),
+        Value::Array(items) => items.iter().map(inert).collect(),
+        Value::Object(map) => map.iter().map(entry).collect(),
+        other => Ok(other.clone()),
+    }
+}

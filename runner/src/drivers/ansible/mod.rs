@@ -1,0 +1,151 @@
+//! `kind: Ansible`.
+
+mod arguments;
+mod events;
+mod files;
+mod tools;
+mod verdict;
+
+use std::{fs::File, path::Path, process::ExitStatus, time::Duration};
+
+use tokio::{sync::Mutex, time::sleep};
+use windlass_spec::AnsibleSpec;
+
+use self::{
+    events::{Event, Events, Story},
+    files::Private,
+    tools::Tools,
+};
+use super::Driver;
+use crate::{
+    attempt::{Applied, Context, Halt},
+    process::{self, Process, Sink, Variables},
+};
+
+const PROGRAM: &str = "ansible-playbook";
+const PLUGIN: &str = include_str!("windlass_events.py");
+const EVENTS_INTERVAL: Duration = Duration::from_millis(100);
+/// How long lines wait for a sensitive output: Ansible prints a result before it reports it.
+const SENSITIVE_LINGER: Duration = Duration::from_millis(500);
+
+pub struct Ansible;
+
+#[tonic::async_trait]
+impl Driver for Ansible {
+    fn is_available(&self, variables: &Variables) -> bool {
+        process::find_program(PROGRAM, variables, Path::new("")).is_some()
+    }
+
+    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+        let spec: AnsibleSpec = context.spec()?;
+        let workspace = context.workspace().await?;
+        let mut private = Private::new(&workspace);
+        let arguments = arguments::prepare(&spec, &context.assignment, &workspace, &mut private)?;
+        let mut tools = Tools::new(context, &spec, workspace.root(), &mut private).await?;
+        if let Some(path) = &spec.requirements {
+            let requirements = files::find(&workspace, "requirements file", path)?;
+            tools.install(context, requirements, &private).await?;
+        }
+
+        private.write("callbacks/windlass_events.py", PLUGIN)?;
+        tools.prepend(&tools::CALLBACKS, &private.path("callbacks"))?;
+        let path = private.write("events", "")?;
+        let events = File::open(&path)
+            .map_err(|error| Halt::transient(format!("cannot read {}: {error}", path.display())))?;
+        let variable = "WINDLASS_ANSIBLE_EVENTS";
+        tools.variables.insert(variable.into(), path.into());
+
+        let process = tools.spawn(context, PROGRAM, arguments).await?;
+        let (story, status) = watch(context, process, Events::new(events)).await?;
+        verdict::judge(story, status, &spec.job_tags, &context.log.tail()).map(Applied::Done)
+    }
+}
+
+/// Feeds the log and the progress until the playbook ends.
+async fn watch(
+    context: &mut Context,
+    process: Process,
+    events: Events,
+) -> Result<(Story, ExitStatus), Halt> {
+    let (stop, grace) = (context.stop.clone(), context.grace_period());
+    let linger = if context.assignment.sensitive_outputs.is_empty() {
+        process::LINGER
+    } else {
+        SENSITIVE_LINGER
+    };
+    let watcher = Mutex::new(Watcher {
+        context,
+        events,
+        story: Story::default(),
+    });
+    let mut output = PlaybookOutput {
+        watcher: &watcher,
+        linger,
+    };
+    let ticking = async {
+        loop {
+            sleep(EVENTS_INTERVAL).await;
+            watcher.lock().await.catch_up();
+        }
+    };
+    let exit = tokio::select! {
+        exit = process.supervise(&mut output, stop.requested(), stop.grace(grace)) => exit,
+        never = ticking => never,
+    };
+    let mut watcher = watcher.into_inner();
+    watcher.catch_up();
+    watcher.context.log.finish().await;
+    Ok((watcher.story, tools::own_exit(exit)?))
+}
+
+struct Watcher<'a> {
+    context: &'a mut Context,
+    events: Events,
+    story: Story,
+}
+
+impl Watcher<'_> {
+    fn catch_up(&mut self) {
+        let events = self.events.fresh();
+        if events.is_empty() {
+            return;
+        }
+        for event in events {
+            if let Ok(event) = &event {
+                self.mask_outputs(event);
+            }
+            self.story.add(event);
+        }
+        self.context.progress(&self.story.progress());
+    }
+
+    /// Masking a value also makes the output that holds it sensitive.
+    fn mask_outputs(&mut self, event: &Event) {
+        let (data, hidden) = match event {
+            Event::Set { data } => (data, &[][..]),
+            Event::Recap(recap) => (&recap.data, &recap.hidden[..]),
+            _ => return,
+        };
+        let sensitive = &self.context.assignment.sensitive_outputs;
+        for value in (sensitive.iter().chain(hidden)).filter_map(|name| data.get(name)) {
+            self.context.log.masks.add_json(value);
+        }
+    }
+}
+
+struct PlaybookOutput<'a, 'b> {
+    watcher: &'a Mutex<Watcher<'b>>,
+    linger: Duration,
+}
+
+impl Sink for PlaybookOutput<'_, '_> {
+    fn linger(&self) -> Duration {
+        self.linger
+    }
+
+    async fn write(&mut self, bytes: &[u8]) {
+        let mut watcher = self.watcher.lock().await;
+        watcher.catch_up();
+        watcher.context.log.write(bytes).await;
+    }
+}

@@ -1,0 +1,190 @@
+//! Ansible's programs, in the environment that one attempt gives them all.
+
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+    process::ExitStatus,
+};
+
+use serde::Deserialize;
+use serde_json::Value;
+use tempfile::TempDir;
+use windlass_spec::AnsibleSpec;
+
+use super::{files::Private, verdict};
+use crate::{
+    attempt::{Context, Halt, Log},
+    process::{Exit, Launch, Process, Sink, Variables},
+};
+
+/// A task's `env` may replace these.
+const SETTINGS: [(&str, &str); 5] = [
+    // Ansible refuses to start in a locale that is not UTF-8.
+    ("LC_ALL", "C.UTF-8"),
+    ("PYTHONUNBUFFERED", "1"),
+    // Without these, a misspelt group or an unreadable inventory is a warning and a success.
+    ("ANSIBLE_HOST_PATTERN_MISMATCH", "error"),
+    ("ANSIBLE_INVENTORY_UNPARSED_FAILED", "true"),
+    ("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "true"),
+];
+
+/// One of Ansible's search paths.
+pub struct SearchPath {
+    setting: &'static str,
+    variable: &'static str,
+}
+
+pub const CALLBACKS: SearchPath = SearchPath {
+    setting: "DEFAULT_CALLBACK_PLUGIN_PATH",
+    variable: "ANSIBLE_CALLBACK_PLUGINS",
+};
+const ROLES: SearchPath = SearchPath {
+    setting: "DEFAULT_ROLES_PATH",
+    variable: "ANSIBLE_ROLES_PATH",
+};
+const COLLECTIONS: SearchPath = SearchPath {
+    setting: "COLLECTIONS_PATHS",
+    variable: "ANSIBLE_COLLECTIONS_PATH",
+};
+
+#[derive(Deserialize)]
+struct Setting {
+    #[serde(default)]
+    name: String,
+    #[serde(default)]
+    value: Value,
+}
+
+pub struct Tools {
+    pub variables: Variables,
+    dir: PathBuf,
+    settings: Vec<Setting>,
+    /// An SSH connection outlives its playbook. If its socket were shared, another task could use
+    /// it without the key. The folder is not beside the workspace, as a socket's path must be short.
+    _sockets: TempDir,
+}
+
+impl Tools {
+    /// Asks Ansible for its settings, so that a search path can be added to without losing what
+    /// an `ansible.cfg` says.
+    pub async fn new(
+        context: &mut Context,
+        spec: &AnsibleSpec,
+        dir: PathBuf,
+        private: &mut Private,
+    ) -> Result<Self, Halt> {
+        let sockets = TempDir::with_prefix("windlass-ssh-")
+            .map_err(|error| Halt::transient(format!("cannot make a temporary folder: {error}")))?;
+        let mut variables = context.variables();
+        variables.extend(SETTINGS.map(|(name, value)| (name.into(), value.into())));
+        variables.insert("ANSIBLE_SSH_CONTROL_PATH_DIR".into(), sockets.path().into());
+        variables.insert("ANSIBLE_LOCAL_TEMP".into(), private.path("tmp").into());
+        variables.extend((spec.env.iter()).map(|(name, value)| (name.into(), value.into())));
+        let mut tools = Self {
+            variables,
+            dir,
+            settings: Vec::new(),
+            _sockets: sockets,
+        };
+
+        let dump = private.write("settings.json", "")?;
+        let script = r#"exec ansible-config dump --format json > "$0""#;
+        let arguments = vec!["-c".into(), script.into(), dump.clone().into()];
+        let status = tools.run(context, "/bin/sh", arguments).await?;
+        if !status.success() {
+            let (fatal, tail) = (status.code().is_some(), context.log.tail());
+            return Err(verdict::ended("ansible-config", status, fatal, &tail));
+        }
+        let read = fs::read(dump).and_then(|text| Ok(serde_json::from_slice(&text)?));
+        tools.settings =
+            read.map_err(|error| Halt::fatal(format!("cannot read Ansible's settings: {error}")))?;
+        Ok(tools)
+    }
+
+    /// Puts `folder` at the front of a search path.
+    pub fn prepend(&mut self, path: &SearchPath, folder: &Path) -> Result<(), Halt> {
+        let setting = self.settings.iter().find(|it| it.name == path.setting);
+        let folders = setting.and_then(|setting| setting.value.as_array());
+        let folders = folders.into_iter().flatten().filter_map(Value::as_str);
+        let joined = env::join_paths([folder].into_iter().chain(folders.map(Path::new)))
+            .map_err(|error| Halt::fatal(format!("cannot set {}: {error}", path.variable)))?;
+        self.variables.insert(path.variable.into(), joined);
+        Ok(())
+    }
+
+    /// Installs roles and collections for this attempt alone.
+    pub async fn install(
+        &mut self,
+        context: &mut Context,
+        requirements: PathBuf,
+        private: &Private,
+    ) -> Result<(), Halt> {
+        context.progress("installing the requirements");
+        self.prepend(&ROLES, &private.path("roles"))?;
+        self.prepend(&COLLECTIONS, &private.path("collections"))?;
+        let arguments = vec!["install".into(), "-r".into(), requirements.into()];
+        let status = self.run(context, "ansible-galaxy", arguments).await?;
+        if status.success() {
+            return Ok(());
+        }
+        let tail = context.log.tail();
+        Err(verdict::ended("ansible-galaxy", status, false, &tail))
+    }
+
+    pub async fn spawn(
+        &self,
+        context: &Context,
+        program: &str,
+        arguments: Vec<OsString>,
+    ) -> Result<Process, Halt> {
+        let launch = Launch {
+            program,
+            arguments,
+            variables: self.variables.clone(),
+            dir: &self.dir,
+            runner: &context.services.runner,
+            marker: context.id.as_str(),
+        };
+        context.spawn(launch).await
+    }
+
+    async fn run(
+        &self,
+        context: &mut Context,
+        program: &str,
+        arguments: Vec<OsString>,
+    ) -> Result<ExitStatus, Halt> {
+        let process = self.spawn(context, program, arguments).await?;
+        let (stop, grace) = (&context.stop, context.grace_period());
+        let exit = process
+            .supervise(
+                &mut Logged(&mut context.log),
+                stop.requested(),
+                stop.grace(grace),
+            )
+            .await;
+        context.log.finish().await;
+        own_exit(exit)
+    }
+}
+
+/// The status of a process that ended by itself.
+pub fn own_exit(exit: std::io::Result<Exit>) -> Result<ExitStatus, Halt> {
+    match exit {
+        Ok(Exit::Own(status)) => Ok(status),
+        Ok(Exit::Stopped) => Err(Halt::Stopped),
+        Err(error) => Err(Halt::transient(format!(
+            "lost track of the process: {error}"
+        ))),
+    }
+}
+
+struct Logged<'a>(&'a mut Log);
+
+impl Sink for Logged<'_> {
+    async fn write(&mut self, bytes: &[u8]) {
+        self.0.write(bytes).await;
+    }
+}

@@ -1,0 +1,97 @@
+//! How a playbook ended. The exit code alone does not say: it is 0 when nothing ran, and 4 for
+//! both a syntax error and an unreachable host.
+
+use std::process::ExitStatus;
+
+use windlass_spec::JsonMap;
+
+use super::events::{HostResult, Story};
+use crate::{
+    attempt::{Failure, Halt},
+    process,
+};
+
+/// The codes with which Ansible refuses its input: an error, an unknown flag, a parser's error and
+/// a bad option.
+const REFUSALS: [i32; 4] = [1, 2, 4, 5];
+const NAMED_HOSTS: usize = 3;
+
+/// The playbook's outputs, if it succeeded. `tail` is the end of its log.
+pub fn judge(
+    story: Story,
+    status: ExitStatus,
+    job_tags: &str,
+    tail: &[String],
+) -> Result<JsonMap, Halt> {
+    let refused = status.code().is_some_and(|code| REFUSALS.contains(&code));
+    match (story.recap, status.success()) {
+        (Some(recap), true) if recap.hosts == 0 || !story.worked && !job_tags.is_empty() => {
+            Err(Halt::fatal(if job_tags.is_empty() {
+                "the playbook did nothing: no host matched a play that has tasks; \
+                 check `inventory`, `limit` and the plays' `hosts`"
+                    .to_owned()
+            } else {
+                format!(
+                    "the playbook did nothing: no host matched a task with the tags `{job_tags}`; \
+                     check `job_tags`, `inventory` and `limit`"
+                )
+            }))
+        }
+        (Some(recap), true) => Ok(recap.data),
+        (None, true) => Err(Halt::fatal(match story.flaw {
+            Some(flaw) => format!("the playbook ended, but its results cannot be read: {flaw}"),
+            None => "ansible-playbook ended without reporting any result; see its log".to_owned(),
+        })),
+        (Some(recap), false) => {
+            let failed = recap.failed.iter();
+            let failures: Vec<_> = failed.filter_map(|host| story.failures.get(host)).collect();
+            if failures.is_empty() {
+                return Err(ended("ansible-playbook", status, false, tail));
+            }
+            Err(Halt::Failed(Failure {
+                message: describe(&failures),
+                exit_code: status.code(),
+                ..Failure::default()
+            }))
+        }
+        (None, false) => Err(ended("ansible-playbook", status, refused, tail)),
+    }
+}
+
+/// The failure of one of Ansible's programs, with the last error that it printed.
+pub fn ended(program: &str, status: ExitStatus, fatal: bool, tail: &[String]) -> Halt {
+    let error = tail.iter().rev().find_map(|line| {
+        let marks = ["[ERROR]:", "ERROR!", "ERROR:"];
+        marks.iter().find_map(|mark| line.strip_prefix(mark))
+    });
+    let error = error.map(|text| format!(": {}", text.trim()));
+    Halt::Failed(Failure {
+        message: format!(
+            "{program} {}{}",
+            process::describe(status),
+            error.unwrap_or_default()
+        ),
+        fatal,
+        exit_code: status.code(),
+        retry_after: None,
+    })
+}
+
+fn describe(failures: &[&HostResult]) -> String {
+    let one = |failure: &&HostResult| {
+        let HostResult {
+            host, task, cause, ..
+        } = failure;
+        let verb = match failure.status.as_str() {
+            "unreachable" => "was unreachable",
+            _ => "failed",
+        };
+        let colon = if cause.is_empty() { "" } else { ": " };
+        format!("host `{host}` {verb} at task `{task}`{colon}{cause}")
+    };
+    let mut parts: Vec<_> = failures.iter().take(NAMED_HOSTS).map(one).collect();
+    if failures.len() > NAMED_HOSTS {
+        parts.push(format!("and {} more", failures.len() - NAMED_HOSTS));
+    }
+    parts.join("; ")
+}

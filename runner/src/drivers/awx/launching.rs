@@ -1,0 +1,198 @@
+//! Getting a job: the one that an earlier attempt launched, or else a new one.
+
+use reqwest::StatusCode;
+use serde::Deserialize;
+use serde_json::Value;
+use windlass_spec::JsonMap;
+
+use super::{
+    Attempt,
+    error::ApiError,
+    job::JobRef,
+    pace::{Pace, briefly, patiently},
+    record::{self, Launch, MARKER},
+    template,
+};
+use crate::{attempt::Halt, drivers::playbook_facts::facts};
+
+/// A request whose reply was lost may still be on its way into AWX's database.
+const SEARCHES: u32 = 6;
+/// Tries of a launch that AWX is known not to have carried out.
+const LAUNCH_TRIES: u32 = 5;
+
+#[derive(Deserialize)]
+struct Launched {
+    #[serde(flatten)]
+    job: JobRef,
+    #[serde(default)]
+    ignored_fields: JsonMap,
+}
+
+impl Attempt<'_> {
+    /// The job of the stored launch. `None` means that a new one may be launched.
+    pub(super) async fn resume(&mut self) -> Result<Option<JobRef>, Halt> {
+        let Some(launch) = self.launch.clone() else {
+            return Ok(None);
+        };
+        let assignment = &self.context.assignment;
+        let (run, attempt) = (assignment.run, assignment.attempt);
+        let located = self.context.stop.unless_requested(self.locate(&launch));
+        let Some(job) = located.await?? else {
+            self.launch = None;
+            return Ok(None);
+        };
+        let is_retry = !self.has_leave(&launch) && launch.attempt != attempt;
+        if is_retry && !self.succeeds(job).await? {
+            self.launch = None;
+            return Ok(None);
+        }
+        self.store(Some(Launch {
+            run,
+            attempt,
+            job: Some(job),
+            ..launch
+        }))
+        .await?;
+        Ok(Some(job))
+    }
+
+    /// The job, or why it is not known.
+    async fn look_for(&self, launch: &Launch) -> Result<Result<JobRef, String>, Halt> {
+        if launch.host != self.api.host() {
+            let why = format!("it was sent to {}, and `host` has changed", launch.host);
+            return Ok(Err(why));
+        }
+        let api = &self.api;
+        let found = async {
+            if let Some(job) = launch.job {
+                return patiently(|| job.read(api)).await.map(|_| Some(job));
+            }
+            let mut pace = Pace::new();
+            for _ in (0..SEARCHES).filter(|_| launch.marker.is_some()) {
+                if let Some(job) = patiently(|| launch.search(api)).await? {
+                    return Ok(Some(job));
+                }
+                pace.pause(None).await;
+            }
+            Ok(None)
+        };
+        match found.await {
+            Ok(Some(job)) => Ok(Ok(job)),
+            Ok(None) if launch.marker.is_some() => Ok(Err(
+                "its reply was lost, and no job of the template has its marker".into(),
+            )),
+            Ok(None) => Ok(Err(
+                "its reply was lost, and the template takes no variables to know its job by".into(),
+            )),
+            Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => {
+                Ok(Err(error.to_string()))
+            }
+            Err(error) => Err(self.in_doubt(&error)),
+        }
+    }
+
+    /// The job of `launch`. That there is none is believed only with a person's leave.
+    pub(super) async fn locate(&self, launch: &Launch) -> Result<Option<JobRef>, Halt> {
+        match self.look_for(launch).await? {
+            Ok(job) => Ok(Some(job)),
+            Err(_) if self.has_leave(launch) => Ok(None),
+            Err(why) => Err(self.in_doubt(&why)),
+        }
+    }
+
+    /// Only `retry --abandon` carries a checkpoint into another run.
+    fn has_leave(&self, launch: &Launch) -> bool {
+        launch.run != self.context.assignment.run
+    }
+
+    /// Waits for the end of a job that a failed attempt launched.
+    async fn succeeds(&self, job: JobRef) -> Result<bool, Halt> {
+        let title = self.title(job);
+        self.context
+            .progress(&format!("waiting for {title} to end"));
+        let ended = self.context.stop.unless_requested(self.end_of(job)).await?;
+        Ok(ended.map_err(|error| self.in_doubt(&error))?.succeeded())
+    }
+
+    pub(super) async fn start(&mut self) -> Result<JobRef, Halt> {
+        let (stop, assignment) = (self.context.stop.clone(), &self.context.assignment);
+        let (run, attempt) = (assignment.run, assignment.attempt);
+        let marker = format!("{}-{run}-{attempt}", assignment.idempotency_key);
+        let mut facts = facts(&self.spec.facts, &self.spec.launch.extra_vars, assignment)?;
+        facts[MARKER] = marker.as_str().into();
+        let prefix = briefly(|| self.api.discover());
+        self.api.prefix = stop.unless_requested(prefix).await??;
+        let request = briefly(|| template::prepare(&self.api, self.spec, &facts));
+        let request = stop.unless_requested(request).await??;
+        let mut launch = Launch {
+            run,
+            attempt,
+            host: self.api.host().into(),
+            prefix: self.api.prefix.clone(),
+            template: request.template,
+            after: request.newest_job,
+            marker: request.has_facts.then_some(marker),
+            job: None,
+            ignored: Vec::new(),
+        };
+
+        let (mut pace, mut tries) = (Pace::new(), 1);
+        let launched = loop {
+            match self.send(&launch, &request.body).await? {
+                Err(error) if error.did_nothing() => {
+                    self.store(None).await?;
+                    if !error.is_transient() || tries == LAUNCH_TRIES {
+                        return Err(error.into());
+                    }
+                    stop.unless_requested(pace.pause(Some(&error))).await?;
+                    tries += 1;
+                }
+                answer => break answer,
+            }
+        };
+        let job = match launched {
+            Ok(launched) => {
+                launch.ignored = launched.ignored_fields.keys().cloned().collect();
+                launched.job
+            }
+            Err(error) => {
+                let line = format!("{error}; looking for the job");
+                self.context.log.line(&line).await;
+                let found = stop.unless_requested(self.look_for(&launch)).await??;
+                found.map_err(|why| self.in_doubt(&why))?
+            }
+        };
+        launch.job = Some(job);
+        self.store(Some(launch)).await?;
+        Ok(job)
+    }
+
+    /// Stores the intent, and then sends the request. A stop waits for the reply, which names the
+    /// job that is to be cancelled or handed on.
+    async fn send(
+        &mut self,
+        intent: &Launch,
+        body: &Value,
+    ) -> Result<Result<Launched, ApiError>, Halt> {
+        if let Err(halt) = self.store(Some(intent.clone())).await {
+            self.store(None).await?;
+            return Err(halt);
+        }
+        let path = format!("{}/launch", intent.template.path());
+        let given_up = async {
+            self.context.stop.requested().await;
+            self.context.stop.grace(self.patience()).await;
+        };
+        tokio::select! {
+            answer = self.api.post(&path, body) => Ok(answer),
+            () = given_up => Err(Halt::Stopped),
+        }
+    }
+
+    /// The checkpoint is sent even if a stop has been requested, but is then not waited for.
+    async fn store(&mut self, launch: Option<Launch>) -> Result<(), Halt> {
+        self.launch = launch;
+        let data = record::encode(self.launch.as_ref());
+        self.context.checkpoint(data).await
+    }
+}

@@ -1,0 +1,145 @@
+//! `kind: AWX`. The job outlives any one attempt, and is launched once.
+
+mod api;
+mod error;
+mod events;
+mod follow;
+mod job;
+mod launching;
+mod pace;
+mod record;
+mod stopping;
+mod template;
+
+use std::fmt::Display;
+
+use windlass_spec::{AwxServer, AwxSpec, JsonMap};
+
+use self::{
+    api::Api,
+    error::ApiError,
+    follow::Tree,
+    job::{Job, JobRef},
+    pace::{Pace, patiently},
+    record::Launch,
+};
+use super::Driver;
+use crate::attempt::{Applied, Context, Halt, Masks, StopReason};
+
+pub struct Awx;
+
+#[tonic::async_trait]
+impl Driver for Awx {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+        let spec: AwxSpec = context.spec()?;
+        let launch = record::decode(&context.assignment.checkpoint)?;
+        let mut api = Api::new(context.services.clone(), &spec).map_err(|error| match launch {
+            Some(_) => Halt::unknown(format!("cannot look for the AWX job: {error}")),
+            None => error.into(),
+        })?;
+        if let Some(launch) = &launch {
+            api.prefix.clone_from(&launch.prefix);
+        }
+        context.log.masks = masks(&context.assignment.masked, &spec.server);
+        if context.assignment.cancelled {
+            context.stop.request(StopReason::Cancelled);
+        }
+        let mut attempt = Attempt {
+            context,
+            spec: &spec,
+            api,
+            launch,
+        };
+        match attempt.see_through().await {
+            Err(Halt::Stopped) => Err(attempt.wind_down().await),
+            ended => ended.map(Applied::Done),
+        }
+    }
+}
+
+/// Leaves out the keys of the Secret that are no secret: the job's URL is made of them.
+fn masks(masked: &[String], server: &AwxServer) -> Masks {
+    let open = [&server.host, &server.api_prefix, &server.username];
+    let secret = [&server.token, &server.password];
+    let values = masked.iter();
+    Masks::new(values.filter(|value| secret.contains(value) || !open.contains(value)))
+}
+
+struct Attempt<'a> {
+    context: &'a mut Context,
+    spec: &'a AwxSpec,
+    api: Api,
+    /// The launch whose job may be running.
+    launch: Option<Launch>,
+}
+
+impl Attempt<'_> {
+    async fn see_through(&mut self) -> Result<JsonMap, Halt> {
+        let (job, verb) = match self.resume().await? {
+            Some(job) => (job, "following"),
+            None => (self.start().await?, "launched"),
+        };
+        let (title, stop) = (self.title(job), self.context.stop.clone());
+        self.context.log.line(&format!("{verb} {title}")).await;
+        if let Some(launch) = self.launch.as_ref().filter(|it| !it.ignored.is_empty()) {
+            let cancel = patiently(|| job.cancel(&self.api));
+            let fields = launch.ignored.join(", ");
+            stop.unless_requested(cancel).await?.map_err(|error| {
+                self.in_doubt(&format!(
+                    "it ignored {fields}, and cannot be canceled: {error}"
+                ))
+            })?;
+            return Err(Halt::fatal(format!(
+                "{title} was started without {fields}, and so has been canceled; \
+                 check what it did, and the template's prompts"
+            )));
+        }
+        let tree = stop.unless_requested(self.follow(job)).await??;
+        let mut outputs = tree.outcome(&title)?;
+        outputs.insert("awx_job_id".into(), job.id.into());
+        outputs.insert("awx_job_url".into(), self.api.page_of(job).into());
+        Ok(outputs)
+    }
+
+    async fn follow(&mut self, job: JobRef) -> Result<Tree, Halt> {
+        let (mut tree, mut pace) = (Tree::new(job), Pace::new());
+        loop {
+            let error = match tree.poll(&self.api, self.context).await {
+                Ok(true) => return Ok(tree),
+                Ok(false) => None,
+                Err(error) if error.may_pass() => Some(error),
+                Err(error) => return Err(self.in_doubt(&error)),
+            };
+            let news = error.as_ref().map_or(tree.progress(), ToString::to_string);
+            let title = self.title(job);
+            self.context.progress(&format!("{title}: {news}"));
+            pace.pause(error.as_ref()).await;
+        }
+    }
+
+    async fn end_of(&self, job: JobRef) -> Result<Job, ApiError> {
+        let mut pace = Pace::new();
+        loop {
+            let state = patiently(|| job.read(&self.api)).await?;
+            if state.has_ended() {
+                return Ok(state);
+            }
+            pace.pause(None).await;
+        }
+    }
+
+    fn title(&self, job: JobRef) -> String {
+        format!("AWX {job} ({})", self.api.page_of(job))
+    }
+
+    /// Ends the attempt in such a way that nothing is launched beside a job that may be running.
+    fn in_doubt(&self, why: &dyn Display) -> Halt {
+        let launch = self.launch.as_ref();
+        let here = launch.filter(|launch| launch.host == self.api.host());
+        let subject = match here.and_then(|launch| launch.job) {
+            Some(job) => self.title(job),
+            None => format!("the launch of the AWX template `{}`", self.spec.template),
+        };
+        Halt::unknown(format!("cannot tell what became of {subject}: {why}"))
+    }
+}

@@ -1,0 +1,70 @@
+//! What becomes of the job when its attempt is asked to stop.
+
+use std::time::Duration;
+
+use windlass_spec::format_duration;
+
+use super::{Attempt, pace::patiently, record};
+use crate::attempt::{Halt, StopReason};
+
+/// The least time that AWX is given to answer once a stop is requested.
+const LEAST_PATIENCE: Duration = Duration::from_secs(10);
+
+impl Attempt<'_> {
+    pub(super) fn patience(&self) -> Duration {
+        self.context.grace_period().max(LEAST_PATIENCE)
+    }
+
+    /// A cancel and a time-out cancel the job. Any other stop leaves it to the next attempt.
+    pub(super) async fn wind_down(&mut self) -> Halt {
+        let Some(launch) = self.launch.clone() else {
+            return Halt::Stopped;
+        };
+        let (stop, patience) = (self.context.stop.clone(), self.patience());
+        let timed_out = match stop.reason() {
+            Some(StopReason::TimedOut) => true,
+            Some(StopReason::Cancelled) => false,
+            _ => return Halt::Stopped,
+        };
+        // A runner that was given up for lost is also told to cancel, while another follows the job.
+        let data = record::encode(Some(&launch));
+        if !timed_out && !self.context.is_current(data, patience).await {
+            return Halt::Interrupted {
+                message: "the scheduler did not confirm the cancel".into(),
+                unknown: false,
+            };
+        }
+
+        let cancel = async {
+            let Some(job) = self.locate(&launch).await? else {
+                return Ok(None);
+            };
+            let cancelled = patiently(|| job.cancel(&self.api)).await;
+            cancelled.map_err(|error| self.in_doubt(&format!("cannot cancel it: {error}")))?;
+            Ok(Some(job))
+        };
+        let cancelled = tokio::select! {
+            cancelled = cancel => cancelled,
+            () = stop.grace(patience) => Err(self.in_doubt(&"AWX did not take the cancel in time")),
+        };
+        let job = match cancelled {
+            Ok(Some(job)) => job,
+            Ok(None) => return Halt::Stopped,
+            Err(halt) => return halt,
+        };
+        let ended = tokio::select! {
+            ended = self.end_of(job) => ended.ok(),
+            () = stop.grace(self.context.grace_period()) => None,
+        };
+        let fate = ended.map_or("is being canceled".into(), |job| {
+            format!("ended as {}", job.status)
+        });
+        let fate = format!("{} {fate}", self.title(job));
+        self.context.log.line(&fate).await;
+        if !timed_out {
+            return Halt::Stopped;
+        }
+        let timeout = format_duration(self.context.timeout());
+        Halt::transient(format!("timed out after {timeout}; {fate}"))
+    }
+}
