@@ -4,7 +4,7 @@ use windlass_proto::v1::{Resource, Run};
 
 use super::arguments::Named;
 use crate::{
-    client::Connection,
+    client::{Client, Connection},
     error::{Exit, Result},
     key::Key,
     status::{ResourceExt, TaskExt},
@@ -17,6 +17,8 @@ use crate::{
 
 /// A longer tree is folded around what needs attention; `-o json` has all of it.
 const TREE_ROWS: usize = 200;
+/// A run that never holds still is shown all the same.
+const MAX_READS: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,15 +32,31 @@ pub struct Args {
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let (client, key) = (connection.open()?, self.resource.key());
-        let mut resource = client.resource(&key).await?;
-        if let Some(run) = resource.status.as_mut().and_then(|it| it.last_run.as_mut()) {
-            *run = client.run(&key, run.number).await?;
-        }
+        let resource = read(&client, &key).await?;
         match self.output {
             Some(format) => format.print(&json::resource(&resource))?,
             None => out::print(describe(&key, &resource))?,
         }
         Ok(Exit::Done)
+    }
+}
+
+/// A resource with its last run's tasks. They take two calls, which are repeated if the run moves on
+/// between them, since the conditions would then contradict it.
+async fn read(client: &Client, key: &Key) -> Result<Resource> {
+    let mut reads = 0;
+    loop {
+        let mut resource = client.resource(key).await?;
+        let Some(run) = resource.status.as_mut().and_then(|it| it.last_run.as_mut()) else {
+            return Ok(resource);
+        };
+        let whole = client.run(key, run.number).await?;
+        let agree = whole.state == run.state && whole.message == run.message;
+        *run = whole;
+        reads += 1;
+        if agree || reads == MAX_READS {
+            return Ok(resource);
+        }
     }
 }
 
