@@ -2,4 +2,24 @@
 
 #![cfg(test)]
 
+mod access;
+mod api;
+mod approvals;
+mod changes;
+mod command_line;
+mod examples;
+mod failures;
 mod faults;
+mod files;
+mod fleet;
+mod git;
+mod grpcurl;
+mod health;
+mod input;
+mod plans;
+mod posthook;
+mod quickstart;
+mod retry;
+mod secrecy;
+mod streams;
+mod webhooks;

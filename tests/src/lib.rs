@@ -7,6 +7,7 @@
 mod api;
 mod cli;
 mod cluster;
+mod http;
 mod process;
 mod runner;
 mod sandbox;
@@ -19,6 +20,7 @@ mod waiting;
 pub use api::{Api, block_on};
 pub use cli::Cli;
 pub use cluster::{Cluster, resource};
+pub use http::{ClosedPort, HttpServer, Request, Response};
 pub use nix::sys::signal::Signal;
 pub use process::{Output, Process, is_alive, signal};
 pub use runner::{Runner, RunnerSetup};

@@ -1,0 +1,92 @@
+//! Sources and artifacts.
+
+use windlass_tests::{Cluster, resource};
+
+#[test]
+fn an_uploaded_folder_lacks_what_is_ignored_and_its_content_is_a_change() {
+    let cluster = Cluster::start();
+    let sandbox = &cluster.sandbox;
+    let spec = "{source: {path: .}, tasks: [{name: t, kind: Exec, spec: {command: ./list.sh}}]}";
+    sandbox.write("shop/app.yaml", resource("app", spec));
+    sandbox.write_program(
+        "shop/list.sh",
+        "#!/bin/sh\nrecord $(find . -type f | LC_ALL=C sort) $(cat conf/version)\n",
+    );
+    sandbox.write("shop/.gitignore", "*.log\nbuild/\n");
+    sandbox.write("shop/conf/version", "one");
+    for ignored in [
+        "debug.log",
+        "conf/old.log",
+        "build/out",
+        ".git/HEAD",
+        ".terraform/lock",
+    ] {
+        sandbox.write(&format!("shop/{ignored}"), "ignored");
+    }
+    let apply = || cluster.run("apply -f shop/app.yaml --wait").succeeds();
+    apply();
+    assert_eq!(
+        cluster.trace.take(),
+        ["./.gitignore ./conf/version ./list.sh one"]
+    );
+
+    sandbox.write("shop/debug.log", "more");
+    sandbox.write("shop/conf/version", "one");
+    apply().says("unchanged");
+    sandbox.write("shop/conf/version", "two");
+    apply();
+    assert_eq!(
+        cluster.trace.take(),
+        ["./.gitignore ./conf/version ./list.sh two"]
+    );
+}
+
+#[test]
+fn a_workspace_is_fresh_but_for_artifacts_which_cross_runners() {
+    let cluster = Cluster::start();
+    let spec = r#"
+  source: {files: {src/page.txt: draft}}
+  tasks:
+    - name: build
+      kind: Exec
+      runnerSelector: {name: a}
+      artifacts: [dist]
+      spec:
+        script: |
+          mkdir -p dist/bin
+          head -c 3000000 /dev/urandom > dist/big
+          cp dist/big "$SANDBOX/big"
+          printf '#!/bin/sh\nrecord built on %s, run on $RUNNER\n' "$RUNNER" > dist/bin/tool
+          chmod +x dist/bin/tool
+          echo spoiled > src/page.txt
+          touch litter
+    - name: use
+      kind: Exec
+      runnerSelector: {name: b}
+      spec: {script: 'cmp dist/big "$SANDBOX/big"; dist/bin/tool'}
+    - name: look
+      kind: Exec
+      runnerSelector: {name: a}
+      spec: {script: record $(ls) $(cat src/page.txt)}"#;
+    cluster.apply_and_wait(&resource("app", spec)).succeeds();
+    assert_eq!(
+        cluster.trace.lines(),
+        ["built on a, run on b", "dist src draft"]
+    );
+}
+
+#[test]
+fn a_missing_source_or_artifact_is_named() {
+    let cluster = Cluster::start();
+    let source = "{source: {path: ./nowhere}, tasks: [{name: t, kind: Dummy}]}";
+    cluster
+        .feed("apply -f -", resource("app", source))
+        .is_refused()
+        .says("nowhere");
+    let artifact =
+        "{tasks: [{name: t, kind: Exec, artifacts: [report.txt], spec: {command: 'true'}}]}";
+    cluster
+        .apply_and_wait(&resource("app", artifact))
+        .fails()
+        .says("report.txt");
+}

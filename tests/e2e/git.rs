@@ -1,0 +1,206 @@
+//! Git sources, with the real git.
+
+use std::{io::Write, path::PathBuf, process::Stdio};
+
+use windlass_tests::{
+    Cluster, HttpServer, Process, Request, Response, Sandbox, files_under, resource, tool,
+};
+
+/// The repository `origin` in a sandbox.
+#[derive(Clone)]
+struct Origin {
+    git: PathBuf,
+    sandbox: Sandbox,
+}
+
+impl Origin {
+    fn create(sandbox: &Sandbox) -> Option<Self> {
+        let origin = Self {
+            git: tool("git", "git sources")?,
+            sandbox: sandbox.clone(),
+        };
+        sandbox.write(
+            "home/.gitconfig",
+            "[user]\nname = test\nemail = test@example.com\n",
+        );
+        sandbox.write("origin/README", "");
+        origin.git("init --initial-branch main");
+        Some(origin)
+    }
+
+    fn git(&self, line: &str) -> String {
+        let mut command = self.sandbox.command(&self.git);
+        command.args(["-C", "origin"]).args(line.split(' '));
+        Process::spawn(&self.sandbox, &mut command)
+            .finish()
+            .succeeds()
+            .stdout
+            .trim()
+            .to_owned()
+    }
+
+    /// Commits one file, and gives the commit.
+    fn commit(&self, file: &str, content: &str) -> String {
+        self.sandbox.write(&format!("origin/{file}"), content);
+        self.git("add .");
+        self.git("commit -m change");
+        self.git("rev-parse HEAD")
+    }
+
+    fn path(&self) -> String {
+        self.sandbox.path("origin").display().to_string()
+    }
+
+    /// Passes a request on to `git http-backend`.
+    fn answer(&self, request: &Request) -> Response {
+        let (path, query) = request
+            .target
+            .split_once('?')
+            .unwrap_or((&request.target, ""));
+        let mut backend = (self.sandbox.command(&self.git).arg("http-backend"))
+            .env("GIT_PROJECT_ROOT", self.sandbox.root())
+            .envs([
+                ("GIT_HTTP_EXPORT_ALL", "1"),
+                ("GIT_PROTOCOL", request.header("git-protocol")),
+                ("REQUEST_METHOD", &request.method),
+                ("CONTENT_TYPE", request.header("content-type")),
+                ("PATH_INFO", path),
+                ("QUERY_STRING", query),
+            ])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        backend
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(&request.body)
+            .unwrap();
+        let output = backend.wait_with_output().unwrap().stdout;
+        let end = output.windows(4).position(|it| it == b"\r\n\r\n").unwrap();
+        Response::status(200)
+            .header(str::from_utf8(&output[..end]).unwrap())
+            .body(&output[end + 4..])
+    }
+}
+
+/// A resource that records the file `app/version`. `git` is the rest of `source.git`.
+fn manifest(git: &str) -> String {
+    let spec = "
+  source: {git: {path: app, GIT}}
+  plans:
+    deploy:
+      setup: [{name: init, kind: Exec, spec: {command: record setup}}]
+      tasks: [{name: show, kind: Exec, spec: {script: record $(cat version)}}]";
+    resource("app", &spec.replace("GIT", git))
+}
+
+#[test]
+fn a_mark_keeps_the_pinned_commit_and_a_setup_mark_takes_the_newest() {
+    let cluster = Cluster::start();
+    let Some(origin) = Origin::create(&cluster.sandbox) else {
+        return;
+    };
+    let first = origin.commit("app/version", "one");
+    cluster
+        .apply_and_wait(&manifest(&format!("url: '{}', ref: main", origin.path())))
+        .succeeds();
+    assert_eq!(cluster.trace.take(), ["setup", "one"]);
+
+    let second = origin.commit("app/version", "two");
+    cluster
+        .run("annotate app windlass/retry=1 --wait")
+        .succeeds();
+    assert_eq!(cluster.trace.take(), ["one"]);
+    cluster
+        .run("annotate app windlass/retry=2/setup --wait")
+        .succeeds();
+    assert_eq!(cluster.trace.take(), ["setup", "two"]);
+    let commits: Vec<_> = cluster
+        .runs("app")
+        .iter()
+        .map(|run| run["commit"].clone())
+        .collect();
+    assert_eq!(commits, [&*first, &*first, &*second]);
+}
+
+#[test]
+fn only_new_content_under_the_path_is_a_change_at_an_apply_or_an_interval() {
+    let cluster = Cluster::start();
+    let Some(origin) = Origin::create(&cluster.sandbox) else {
+        return;
+    };
+    let manifest = manifest(&format!("url: '{}'", origin.path()));
+    for (file, content) in [
+        ("app/version", "one"),
+        ("README", "elsewhere"),
+        ("app/version", "two"),
+    ] {
+        origin.commit(file, content);
+        cluster.apply_and_wait(&manifest).succeeds();
+    }
+    assert_eq!(cluster.trace.take(), ["setup", "one", "setup", "two"]);
+
+    cluster
+        .apply_and_wait(&(manifest + "  interval: 1s\n"))
+        .succeeds();
+    origin.commit("app/version", "three");
+    cluster.trace.wait_for("three");
+}
+
+#[test]
+fn a_tag_or_a_commit_stays_put_and_an_unknown_ref_is_named() {
+    let cluster = Cluster::start();
+    let Some(origin) = Origin::create(&cluster.sandbox) else {
+        return;
+    };
+    let first = origin.commit("app/version", "one");
+    origin.commit("app/version", "two");
+    origin.git("tag -a v2 -m release");
+    origin.commit("app/version", "three");
+    let apply = |name: &str| {
+        cluster.apply_and_wait(&manifest(&format!(
+            "url: '{}', ref: '{name}'",
+            origin.path()
+        )))
+    };
+    apply("v9").fails().says("v9");
+    apply(&first).succeeds();
+    apply("v2").succeeds();
+    assert_eq!(cluster.trace.lines(), ["setup", "one", "setup", "two"]);
+}
+
+#[test]
+fn credentials_come_from_a_secret_and_are_kept_nowhere() {
+    let cluster = Cluster::start();
+    let Some(origin) = Origin::create(&cluster.sandbox) else {
+        return;
+    };
+    origin.commit("app/version", "one");
+    let server = HttpServer::start(move |request| match request.header("authorization") {
+        // deploy:open-sesame
+        "Basic ZGVwbG95Om9wZW4tc2VzYW1l" => origin.answer(request),
+        _ => Response::status(401).header("WWW-Authenticate: Basic realm=\"git\""),
+    });
+    let apply = |password: &str| {
+        let secret = format!(
+            "{{apiVersion: v1, kind: Secret, metadata: {{name: login}}, stringData: {{username: deploy, password: {password}}}}}\n"
+        );
+        cluster.apply_and_wait(
+            &(secret + &manifest(&format!("url: '{}/origin', secret: login", server.url()))),
+        )
+    };
+    apply("closed-sesame").fails();
+    assert_eq!(cluster.describe("app").ready(), ("False", "SourceFailed"));
+    apply("open-sesame").succeeds();
+    assert_eq!(cluster.trace.lines(), ["setup", "one"]);
+    for file in files_under(cluster.sandbox.root()) {
+        let content = std::fs::read(&file).unwrap_or_default();
+        assert!(
+            !String::from_utf8_lossy(&content).contains("-sesame"),
+            "{}",
+            file.display()
+        );
+    }
+}
