@@ -1,16 +1,14 @@
 //! The journal's file: a header, then checksummed frames.
 //!
-//! A frame is a length, a CRC-32 of the length and the body, and the body. After every sync comes
-//! a *sync mark*, a frame with a fixed body. It tells a torn write from damage: power loss can
-//! garble only what no mark follows.
+//! A frame is a length, a CRC-32 of the length and the body, and the body. After every sync the
+//! header is given the length that was synced. It tells a torn write from damage: power loss can
+//! garble or cut off only what lies beyond that length.
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
+    io::{self, BufReader, Read},
     path::Path,
 };
-
-use memchr::memmem;
 
 use crate::RunnerError;
 
@@ -19,11 +17,15 @@ const VERSION: u32 = 1;
 const PREFIX_BYTES: u64 = 8;
 /// Above any record, so that a garbled length allocates little.
 const MAX_BODY_BYTES: u32 = 16 << 20;
-/// Not UTF-8, so that no task can write a mark into its log.
-const MARK_BODY: &[u8] = b"\xff\xfesynced\xfe\xff";
+/// The magic, the version, the synced length and its CRC-32.
+pub const HEADER_BYTES: u64 = 32;
 
-pub fn header() -> Vec<u8> {
-    [&MAGIC[..], &VERSION.to_le_bytes()].concat()
+/// The header of a file whose first `synced` bytes are on the disk. It lies within one sector, so
+/// it can be overwritten in place.
+pub fn header(synced: u64) -> Vec<u8> {
+    let synced = synced.to_le_bytes();
+    let sum = crc32fast::hash(&synced).to_le_bytes();
+    [&MAGIC[..], &VERSION.to_le_bytes(), &synced, &sum].concat()
 }
 
 pub fn append(out: &mut Vec<u8>, body: &[u8]) {
@@ -31,12 +33,6 @@ pub fn append(out: &mut Vec<u8>, body: &[u8]) {
     out.extend_from_slice(&length);
     out.extend_from_slice(&checksum(length, body));
     out.extend_from_slice(body);
-}
-
-pub fn sync_mark() -> Vec<u8> {
-    let mut frame = Vec::new();
-    append(&mut frame, MARK_BODY);
-    frame
 }
 
 fn checksum(length: [u8; 4], body: &[u8]) -> [u8; 4] {
@@ -55,21 +51,23 @@ pub fn recover(
 ) -> Result<u64, RunnerError> {
     let length = file.metadata().map_err(RunnerError::at(path))?.len();
     let mut reader = BufReader::with_capacity(1 << 16, file);
-    let mut offset = read_header(&mut reader, path)?;
+    let synced = read_header(&mut reader, path)?;
+    let mut offset = HEADER_BYTES;
     while let Some(body) = read_frame(&mut reader).map_err(RunnerError::at(path))? {
         let end = offset + PREFIX_BYTES + body.len() as u64;
-        if body != MARK_BODY {
-            visit(body, end).map_err(|flaw| {
-                RunnerError::damaged(path, format!("the record at byte {offset} {flaw}"))
-            })?;
-        }
+        visit(body, end).map_err(|flaw| {
+            RunnerError::damaged(path, format!("the record at byte {offset} {flaw}"))
+        })?;
         offset = end;
     }
+    if offset < synced {
+        let detail = match length < synced {
+            true => format!("it has {length} bytes of the {synced} that were written"),
+            false => format!("the record at byte {offset} fails its checksum"),
+        };
+        return Err(RunnerError::damaged(path, detail));
+    }
     if offset < length {
-        if mark_follows(&mut reader, offset).map_err(RunnerError::at(path))? {
-            let detail = format!("the record at byte {offset} fails its checksum");
-            return Err(RunnerError::damaged(path, detail));
-        }
         tracing::warn!(
             bytes = length - offset,
             "dropped an unfinished write at the journal's end"
@@ -79,12 +77,17 @@ pub fn recover(
     Ok(offset)
 }
 
+/// Returns the length that was synced.
 fn read_header(reader: &mut impl Read, path: &Path) -> Result<u64, RunnerError> {
     let (mut magic, mut version) = ([0; MAGIC.len()], [0; 4]);
-    let whole = fill(reader, &mut magic).map_err(RunnerError::at(path))?
-        && fill(reader, &mut version).map_err(RunnerError::at(path))?;
+    let (mut synced, mut sum) = ([0; 8], [0; 4]);
+    for field in [&mut magic[..], &mut version, &mut synced, &mut sum] {
+        if !fill(reader, field).map_err(RunnerError::at(path))? {
+            return Err(RunnerError::damaged(path, "its header is cut short"));
+        }
+    }
     match u32::from_le_bytes(version) {
-        version if !whole || magic != *MAGIC || version == 0 => Err(RunnerError::damaged(
+        version if magic != *MAGIC || version == 0 => Err(RunnerError::damaged(
             path,
             "it does not begin as a journal does",
         )),
@@ -92,7 +95,10 @@ fn read_header(reader: &mut impl Read, path: &Path) -> Result<u64, RunnerError> 
             path: path.to_owned(),
             version,
         }),
-        _ => Ok(header().len() as u64),
+        _ if crc32fast::hash(&synced).to_le_bytes() != sum => {
+            Err(RunnerError::damaged(path, "its header fails its checksum"))
+        }
+        _ => Ok(u64::from_le_bytes(synced)),
     }
 }
 
@@ -112,21 +118,5 @@ fn fill(reader: &mut impl Read, buffer: &mut [u8]) -> io::Result<bool> {
     match reader.read_exact(buffer) {
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
         other => other.map(|()| true),
-    }
-}
-
-fn mark_follows(reader: &mut BufReader<&File>, offset: u64) -> io::Result<bool> {
-    reader.seek(SeekFrom::Start(offset))?;
-    let mark = sync_mark();
-    let mut window = Vec::new();
-    loop {
-        let read = reader.fill_buf()?.len();
-        window.extend_from_slice(reader.buffer());
-        reader.consume(read);
-        let found = memmem::find(&window, &mark).is_some();
-        if found || read == 0 {
-            return Ok(found);
-        }
-        window.drain(..window.len().saturating_sub(mark.len()));
     }
 }

@@ -79,7 +79,8 @@ impl Journal {
             Seal::create(&key).map_err(RunnerError::at(&key))?;
         }
         if !path.exists() {
-            data_dir::replace(&path, |mut file| file.write_all(&frames::header()))
+            let header = frames::header(frames::HEADER_BYTES);
+            data_dir::replace(&path, |mut file| file.write_all(&header))
                 .map_err(RunnerError::at(&path))?;
         }
         Ok(())

@@ -89,7 +89,10 @@ async fn a_repeatable_attempt_that_leaves_no_trace_writes_nothing() {
     journal.end(&id, done(""));
     assert_eq!(journal.unsettled(), std::slice::from_ref(&id));
     assert!(journal.settle(&id) && journal.written(false).await);
-    assert_eq!(fs::read(dir.path().join(FILE)).unwrap(), frames::header());
+    assert_eq!(
+        fs::read(dir.path().join(FILE)).unwrap(),
+        frames::header(frames::HEADER_BYTES)
+    );
 }
 
 #[tokio::test]
@@ -102,7 +105,7 @@ async fn a_tail_torn_anywhere_keeps_what_was_synced_and_can_be_appended_to() {
     let whole = fs::read(dir.path().join(FILE)).unwrap();
     drop(journal);
 
-    for length in synced - frames::sync_mark().len()..whole.len() {
+    for length in synced..whole.len() {
         for zeroes in [0, 64] {
             edit(&dir, |bytes| {
                 *bytes = [&whole[..length], &vec![0; zeroes]].concat()
@@ -125,7 +128,7 @@ async fn damage_to_any_synced_byte_is_an_error() {
     started(&journal, "a").await;
     let whole = fs::read(dir.path().join(FILE)).unwrap();
     drop(journal);
-    for offset in 0..whole.len() - frames::sync_mark().len() {
+    for offset in 0..whole.len() {
         edit(&dir, |bytes| {
             bytes.clone_from(&whole);
             bytes[offset] ^= 1;
@@ -138,6 +141,24 @@ async fn damage_to_any_synced_byte_is_an_error() {
             ),
             "{offset}"
         );
+    }
+}
+
+#[tokio::test]
+async fn the_loss_of_any_synced_byte_is_an_error() {
+    let (journal, dir) = fresh();
+    started(&journal, "a").await;
+    started(&journal, "b").await;
+    let whole = fs::read(dir.path().join(FILE)).unwrap();
+    drop(journal);
+    for length in 0..whole.len() {
+        for padded in [length, whole.len()] {
+            let mut cut = whole[..length].to_vec();
+            cut.resize(padded, 0xff);
+            edit(&dir, |bytes| bytes.clone_from(&cut));
+            let refused = Journal::open(dir.path()).is_err();
+            assert_eq!(refused, cut != whole, "{length}");
+        }
     }
 }
 

@@ -109,9 +109,8 @@ impl Writer {
         self.adopt(&batch.events, &ends);
         if batch.last || self.is_due() || batch.waiters.iter().any(|waiter| waiter.synced) {
             self.file.sync_data()?;
-            let mark = frames::sync_mark();
-            self.file.write_all_at(&mark, self.length)?;
-            self.length += mark.len() as u64;
+            // Only now, so that the header never claims more than the disk has.
+            self.file.write_all_at(&frames::header(self.length), 0)?;
             self.due = None;
         } else if batch.events.iter().any(|(_, event)| is_worth_a_sync(event)) {
             self.due
@@ -124,7 +123,9 @@ impl Writer {
     fn truncate(&mut self) -> io::Result<()> {
         // Opened anew: a rewrite that failed after its rename has left another file at the path.
         let file = File::options().read(true).write(true).open(&self.path)?;
-        let length = frames::header().len() as u64;
+        let length = frames::HEADER_BYTES;
+        file.write_all_at(&frames::header(length), 0)?;
+        file.sync_data()?;
         file.set_len(length)?;
         file.sync_data()?;
         data_dir::sync_parent(&self.path)?;
@@ -136,17 +137,14 @@ impl Writer {
         if data_dir::free_bytes(&self.path).is_ok_and(|free| free < log_weight) {
             return Err(io::ErrorKind::StorageFull.into());
         }
-        let (header, mark) = (frames::header(), frames::sync_mark());
-        let start = header.len() as u64;
+        let start = frames::HEADER_BYTES;
         let (file, ends) = data_dir::replace(&self.path, |file| {
-            file.write_all_at(&header, 0)?;
             let ends = self.write(file, start, events)?;
-            file.write_all_at(&mark, ends.last().copied().unwrap_or(start))?;
+            file.write_all_at(&frames::header(ends.last().copied().unwrap_or(start)), 0)?;
             Ok((file.try_clone()?, ends))
         })?;
         (self.file, self.length, self.due) = (Arc::new(file), start, None);
         self.adopt(events, &ends);
-        self.length += mark.len() as u64;
         self.base_length = self.length.saturating_sub(log_weight);
         Ok(())
     }
