@@ -3,6 +3,7 @@
 use std::{fs, io, io::IsTerminal, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
+use bytesize::ByteSize;
 use clap::Parser;
 use nix::sys::{
     resource::{Resource, getrlimit, setrlimit},
@@ -51,8 +52,13 @@ struct Flags {
     #[arg(long, env = "WINDLASS_PASS_ENV", value_name = "NAME", value_delimiter = ',', value_parser = variable)]
     pass_env: Vec<String>,
     /// With less free space than this, no work is taken
-    #[arg(long, env = "WINDLASS_MIN_FREE_DISK", value_name = "SIZE", default_value = "256MiB", value_parser = size)]
-    min_free_disk: u64,
+    #[arg(
+        long,
+        env = "WINDLASS_MIN_FREE_DISK",
+        value_name = "SIZE",
+        default_value = "256MiB"
+    )]
+    min_free_disk: ByteSize,
 }
 
 fn label(text: &str) -> Result<(String, String), String> {
@@ -68,18 +74,6 @@ fn variable(text: &str) -> Result<String, &'static str> {
         );
     }
     Ok(text.into())
-}
-
-fn size(text: &str) -> Result<u64, &'static str> {
-    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
-    let number = text[..text.len() - unit.len()].parse::<u64>().ok();
-    let power = ["", "KiB", "MiB", "GiB", "TiB"]
-        .into_iter()
-        .position(|known| known.eq_ignore_ascii_case(unit));
-    let bytes = number
-        .zip(power)
-        .and_then(|(number, power)| number.checked_mul(1 << (10 * power)));
-    bytes.ok_or("write a number of bytes, or one with KiB, MiB, GiB or TiB")
 }
 
 fn main() -> ExitCode {
@@ -114,7 +108,7 @@ async fn serve(flags: Flags) -> anyhow::Result<()> {
         environment: Environment::Minimal {
             pass: flags.pass_env,
         },
-        min_free_disk: flags.min_free_disk,
+        min_free_disk: flags.min_free_disk.as_u64(),
         ..Config::new(flags.scheduler, token, flags.data_dir)
     };
     // Each health check in flight takes a descriptor. With fewer, they take turns.
@@ -148,23 +142,4 @@ async fn serve(flags: Flags) -> anyhow::Result<()> {
         }
     });
     Ok(windlass_runner::run(config, drain, abort).await?)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_size_is_bytes_or_has_a_binary_unit() {
-        assert_eq!(
-            ["0", "2KiB", "1gib"].map(size),
-            [Ok(0), Ok(2048), Ok(1 << 30)]
-        );
-        assert!(
-            ["", "MiB", "1.5GiB", "-1", "99999999999TiB"]
-                .map(size)
-                .iter()
-                .all(Result::is_err)
-        );
-    }
 }
