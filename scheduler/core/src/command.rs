@@ -38,8 +38,19 @@ pub enum Action {
     },
     /// Changes metadata or requests an operation. [`Reply::Done`].
     Patch(Name, Patch),
-    /// Deletes a resource, if its etag is the given one. [`Reply::Deleted`].
-    Delete(Name, Option<String>),
+    /// Deletes a resource, or resumes a deletion that has failed. [`Reply::Deleted`].
+    Delete {
+        /// The resource.
+        name: Name,
+        /// The etag that it must have.
+        etag: Option<String>,
+        /// Leave all that it owns standing, and run nothing.
+        orphan: bool,
+    },
+    /// Looks at what a resource owns. [`Reply::Done`].
+    Observe(Name),
+    /// Looks at what a resource owns, and corrects what differs. [`Reply::Done`].
+    Sync(Name),
     /// Deletes a Secret. [`Reply::Deleted`].
     DeleteSecret(Name),
     /// Deletes a Blueprint, by name and version. [`Reply::Deleted`].

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::Value;
-use windlass_spec::{GitSource, Kind, Metadata};
+use windlass_spec::{GitSource, JsonMap, Kind, Metadata};
 
 use crate::{
     AttemptId, Change, Digest, JobId, Leaf, Name, RunNumber, RunTable, RunnerId, TaskId, Uid,
@@ -103,6 +103,10 @@ pub struct Assignment {
     pub checkpoint: Vec<u8>,
     /// Of the spec and source that the run applies.
     pub checksum: Digest,
+    /// The outputs that the inventory has of its thing.
+    pub known_outputs: JsonMap,
+    /// It is only to cancel the remote job that its checkpoint names.
+    pub cancelled: bool,
 }
 
 /// One health check, as its runner gets it.

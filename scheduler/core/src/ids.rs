@@ -58,6 +58,11 @@ impl Time {
     }
 }
 
+impl RunNumber {
+    /// What an attempt has that belongs to no run: a look at an owned thing.
+    pub const NONE: Self = Self(0);
+}
+
 impl TaskIndex {
     pub(crate) fn at(position: usize) -> Self {
         Self(position as u32)

@@ -24,6 +24,7 @@ pub use ids::*;
 pub use record::*;
 pub use report::*;
 pub use resource::{
-    Activity, Condition, ConditionType, MASK, Outputs, Resource, Snapshot, Status, Truth,
+    Activity, Condition, ConditionType, ItemStatus, MASK, Observation, Outputs, Resource, Snapshot,
+    Status, ThingState, Truth, Verb,
 };
 pub use run::table::*;

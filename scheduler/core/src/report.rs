@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use serde::{Deserialize, Serialize};
 use windlass_spec::{JsonMap, Labels};
 
-use crate::{AttemptId, Digest, Failure, JobId, Snapshot};
+use crate::{AttemptId, Digest, Failure, JobId, Observation, Snapshot};
 
 /// One event of a runner's stream. A stale or repeated one changes no result.
 #[derive(Clone, Debug)]
@@ -47,6 +47,8 @@ pub enum Report {
         sequence: u64,
         /// Opaque.
         data: Vec<u8>,
+        /// The outputs of its thing so far, and those of them that hold a masked value.
+        outputs: Option<(JsonMap, Vec<String>)>,
     },
     /// A health check finds something new.
     Check {
@@ -94,6 +96,8 @@ pub enum Ending {
         tainted: Vec<String>,
         /// Its archive of artifacts.
         artifacts: Option<Digest>,
+        /// What it found of its thing.
+        observation: Option<Observation>,
     },
     /// It failed.
     Failed {
@@ -113,6 +117,8 @@ pub enum Ending {
     Cancelled,
     /// It was cut short, with an unknown outcome.
     Interrupted(String),
+    /// Its outcome is unknown, and it must not be repeated unasked, whatever its `onLost`.
+    Unknown(String),
     /// It was never started.
     Declined,
 }

@@ -13,9 +13,10 @@ use super::{
 };
 use crate::refusal::invalid;
 
-const CONDITIONS: [ConditionType; 4] = [
+const CONDITIONS: [ConditionType; 5] = [
     ConditionType::Ready,
     ConditionType::HealthCheck,
+    ConditionType::Drifted,
     ConditionType::Stalled,
     ConditionType::Suspended,
 ];

@@ -111,7 +111,11 @@ impl Resources for Api {
             given(it.version),
             given(it.etag),
         ) {
-            ("" | "resource", None, etag) => Action::Delete(name, etag),
+            ("" | "resource", None, etag) => Action::Delete {
+                name,
+                etag,
+                orphan: false,
+            },
             ("secret", None, None) => Action::DeleteSecret(name),
             ("blueprint", Some(version), None) => Action::DeleteBlueprint(name.name, version),
             ("blueprint", None, _) => {

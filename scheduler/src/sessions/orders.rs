@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tonic::Status;
-use windlass_core::{Assignment, AttemptId, Effect, Workspace};
+use windlass_core::{Assignment, AttemptId, Effect, Verb, Workspace};
 use windlass_proto::v1::{self, scheduler_message::Body};
 
 /// One item of a runner's stream.
@@ -99,9 +99,22 @@ fn assignment(it: Assignment) -> v1::Assignment {
         sensitive_outputs: it.sensitive_outputs,
         checkpoint: it.checkpoint.into(),
         checksum: it.checksum.0,
-        verb: v1::Verb::Unspecified.into(),
-        known_outputs_json: String::new(),
-        cancelled: false,
+        verb: verb(it.leaf.verb).into(),
+        known_outputs_json: match it.known_outputs {
+            known if known.is_empty() => String::new(),
+            known => serde_json::Value::Object(known).to_string(),
+        },
+        cancelled: it.cancelled,
+    }
+}
+
+pub(crate) fn verb(verb: Verb) -> v1::Verb {
+    match verb {
+        Verb::Apply => v1::Verb::Unspecified,
+        Verb::Observe => v1::Verb::Observe,
+        Verb::Start => v1::Verb::Start,
+        Verb::Stop => v1::Verb::Stop,
+        Verb::Destroy => v1::Verb::Destroy,
     }
 }
 

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use windlass_core::{Digest, Ending, Failure, MalformedId, Profile, Report, RunnerId, Snapshot};
+use windlass_core::{
+    Digest, Ending, Failure, MalformedId, Observation, Profile, Report, RunnerId, Snapshot,
+    ThingState,
+};
 use windlass_proto::v1::{self, attempt_result::Outcome, check_report::Verdict};
 use windlass_spec::{JsonMap, limits};
 
@@ -93,6 +96,9 @@ pub(super) fn result(result: v1::AttemptResult) -> Result<Report, Malformed> {
             message: yielded.message,
         },
         Outcome::Cancelled(_) => Ending::Cancelled,
+        Outcome::Interrupted(interrupted) if interrupted.unknown => {
+            Ending::Unknown(interrupted.message)
+        }
         Outcome::Interrupted(interrupted) => Ending::Interrupted(interrupted.message),
         Outcome::Declined(_) => Ending::Declined,
     };
@@ -109,8 +115,25 @@ fn done(done: v1::attempt_result::Done) -> Result<Ending, String> {
     Ok(Ending::Done {
         outputs: outputs(&done.outputs_json)?,
         tainted: done.tainted_outputs,
+        observation: done.observation.map(observation),
         artifacts: artifacts.map_err(|error| format!("its artifacts cannot be found: {error}"))?,
     })
+}
+
+fn observation(observation: v1::Observation) -> Observation {
+    Observation {
+        state: match observation.state() {
+            v1::ThingState::Unspecified => None,
+            v1::ThingState::Absent => Some(ThingState::Absent),
+            v1::ThingState::Running => Some(ThingState::Running),
+            v1::ThingState::Stopped => Some(ThingState::Stopped),
+            v1::ThingState::Changing => Some(ThingState::Changing),
+            v1::ThingState::Error => Some(ThingState::Error),
+            v1::ThingState::Unknown => Some(ThingState::Unknown),
+        },
+        detail: observation.detail,
+        differences: observation.differences,
+    }
 }
 
 /// The messages quote nothing, as outputs may be sensitive.
@@ -156,6 +179,9 @@ pub(super) fn checkpoint(checkpoint: v1::Checkpoint) -> Result<Report, Malformed
         attempt: checkpoint.attempt_id.parse()?,
         sequence: checkpoint.sequence,
         data: checkpoint.data.into(),
+        // The checkpoint is worth keeping even if they are bad, which the result will say.
+        outputs: given(checkpoint.outputs_json)
+            .and_then(|json| Some((outputs(&json).ok()?, checkpoint.tainted_outputs))),
     })
 }
 

@@ -153,7 +153,10 @@ impl Fleet {
         };
         if let Some(stored) = stored {
             stored.check_etag(submitted.etag.as_deref())?;
-            stored.check_not_deleting()?;
+            // A deletion that has failed may need its `cleanup` mended.
+            if stored.failed_deletion().is_none() {
+                stored.check_not_deleting()?;
+            }
         }
         let blueprint = named_by(&document.spec).and_then(|id| {
             intake
@@ -204,6 +207,14 @@ impl Fleet {
                 (Some(blank), staged)
             }
         };
+        let errors = stored
+            .map(|stored| stored.check_ownership(&staged.revision))
+            .unwrap_or_default();
+        intake.problems.extend(
+            errors
+                .into_iter()
+                .map(|error| origin.problem(&error.field, error.message)),
+        );
         intake.resources.insert(
             name,
             StagedResource {
@@ -281,7 +292,7 @@ impl Fleet {
                 let resource = blank
                     .as_ref()
                     .unwrap_or_else(|| &self.resources[&self.names[&applied.name]]);
-                let mut around = self.surroundings(&staged.revision);
+                let mut around = self.surroundings(&applied.name, &staged.revision);
                 for name in &staged.revision.resolved.rerun_on {
                     let secret = intake.secrets.get(&Name::new(&metadata.namespace, name));
                     around
@@ -364,6 +375,11 @@ impl Fleet {
                         .get_mut(&self.names[&name])
                         .expect("every name has its resource");
                     self.links.unlink(resource.uid(), resource.current());
+                    // One that is being deleted may be waiting for this one to let go of it.
+                    let deps = resource.current().resolved.depends_on.iter();
+                    self.world.pending.extend(
+                        deps.filter_map(|dep| self.names.get(&Name::new(&name.namespace, dep))),
+                    );
                     resource
                 }
             };

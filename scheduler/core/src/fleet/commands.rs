@@ -1,5 +1,7 @@
 //! Carrying out what clients ask for.
 
+use std::ops::Bound;
+
 use super::{Fleet, World, blueprints::named_by};
 use crate::{Action, Change, Command, Key, Name, Refusal, Reply, Resource, Time, run::wording::by};
 
@@ -40,7 +42,11 @@ impl Fleet {
             Action::Patch(name, patch) => {
                 self.on(&name, |resource, _| resource.patch(patch, requester))
             }
-            Action::Delete(name, etag) => self.delete(&name, etag.as_deref(), requester),
+            Action::Delete { name, etag, orphan } => {
+                self.delete(&name, etag.as_deref(), orphan, requester)
+            }
+            Action::Observe(name) => self.on(&name, |resource, _| resource.look(None)),
+            Action::Sync(name) => self.on(&name, |resource, _| resource.look(Some(requester))),
             Action::DeleteSecret(name) => self.delete_secret(name),
             Action::DeleteBlueprint(name, version) => self.delete_blueprint(name, version),
             Action::Suspend(name) => self.on(&name, |resource, _| resource.hold(true)),
@@ -89,6 +95,7 @@ impl Fleet {
         &mut self,
         name: &Name,
         etag: Option<&str>,
+        orphan: bool,
         requester: &str,
     ) -> Result<Reply, Refusal> {
         self.resource(name)?.check_etag(etag)?;
@@ -101,10 +108,11 @@ impl Fleet {
                 "others depend on {name}: {names}; delete or edit them first"
             )));
         }
-        self.on(name, |resource, world| {
-            resource.delete(requester, world);
-            Ok(())
-        })?;
+        if self.on(name, |resource, world| {
+            resource.delete(orphan, requester, world)
+        })? {
+            self.remove(self.names[name]);
+        }
         self.settle();
         Ok(Reply::Deleted {
             gone: !self.names.contains_key(name),
@@ -112,6 +120,16 @@ impl Fleet {
     }
 
     fn delete_secret(&mut self, name: Name) -> Result<Reply, Refusal> {
+        let first = Name::new(&name.namespace, "");
+        let neighbours = self
+            .resources(Bound::Included(&first))
+            .take_while(|resource| resource.metadata().namespace == name.namespace);
+        if let Some(names) = list(neighbours.filter(|resource| resource.owns_with(&name.name))) {
+            return Err(Refusal::Precondition(format!(
+                "Secret `{}` is needed to destroy what these own: {names}",
+                name.name
+            )));
+        }
         if self.world.secrets.remove(&name).is_none() {
             return Err(Refusal::NotFound(format!(
                 "there is no Secret `{}` in namespace `{}`",

@@ -69,7 +69,7 @@ impl Fleet {
         uids.find(|uid| self.world.pending.contains(uid)).copied()
     }
 
-    pub(super) fn surroundings(&self, revision: &Revision) -> Surroundings {
+    pub(super) fn surroundings(&self, name: &Name, revision: &Revision) -> Surroundings {
         let deps = revision.resolved.depends_on.iter().filter_map(|name| {
             let resource = self.by_uid(*self.names.get(&Name::new(revision.lane(), name))?)?;
             let table = resource.output_table();
@@ -97,6 +97,7 @@ impl Fleet {
         Surroundings {
             deps: deps.collect(),
             secrets: secrets.collect(),
+            has_dependants: self.links.dependants(name).next().is_some(),
         }
     }
 }

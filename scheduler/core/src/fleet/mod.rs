@@ -29,8 +29,8 @@ pub(crate) use self::{
     world::{Secret, Timer, World},
 };
 use crate::{
-    Change, Decisions, Digest, Key, Name, Record, Refusal, Removal, Resource, RunnerId, TaskId,
-    Time, Uid,
+    Change, Decisions, Digest, Key, Name, Record, Refusal, Removal, Resource, RunNumber, RunnerId,
+    TaskId, Time, Uid,
     run::{Run, Scope},
 };
 
@@ -83,6 +83,9 @@ impl Fleet {
                 self.fire(timer);
             } else if let Some((task, runner)) = self.world.next_dispatch() {
                 self.with_run(task, |run, scope| run.dispatch(task.index, &runner, scope));
+                self.with_look(task, |resource, world| {
+                    resource.dispatch_look(task.index, &runner, world)
+                });
             } else {
                 break;
             }
@@ -124,6 +127,18 @@ impl Fleet {
         }
     }
 
+    /// Does something to a resource, if `task` is a look at what it owns and not a run's.
+    fn with_look(&mut self, task: TaskId, act: impl FnOnce(&mut Resource, &mut World)) {
+        if let Some(resource) = self
+            .resources
+            .get_mut(&task.resource)
+            .filter(|_| task.run == RunNumber::NONE)
+        {
+            self.world.pending.insert(task.resource);
+            act(resource, &mut self.world);
+        }
+    }
+
     /// Reconciles every resource that something has happened to. Dependencies go first, so that
     /// no resource acts on a Ready that is about to be withdrawn.
     fn settle(&mut self) {
@@ -142,7 +157,8 @@ impl Fleet {
     }
 
     fn reconcile(&mut self, uid: Uid) {
-        let around = self.surroundings(self.resources[&uid].current());
+        let around =
+            self.surroundings(&self.resources[&uid].name(), self.resources[&uid].current());
         let Some(resource) = self.resources.get_mut(&uid) else {
             return;
         };
@@ -165,6 +181,14 @@ impl Fleet {
         resource.release(&mut self.world);
         self.names.remove(&resource.name());
         self.links.unlink(uid, resource.current());
+        let (lane, deps) = (
+            resource.current().lane(),
+            &resource.current().resolved.depends_on,
+        );
+        self.world.pending.extend(
+            deps.iter()
+                .filter_map(|name| self.names.get(&Name::new(lane, name))),
+        );
         self.world.unplaced.remove(&uid);
         self.world
             .pending

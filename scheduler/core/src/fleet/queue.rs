@@ -16,6 +16,8 @@ use crate::{RunnerId, TaskId, Time};
 pub(crate) struct Need {
     pub kind: Kind,
     pub selector: Labels,
+    /// It is no task of a run, and waits behind those.
+    pub background: bool,
 }
 
 impl Need {
@@ -111,7 +113,7 @@ impl Queue {
     /// queued until its state changes.
     pub fn next(&mut self, runners: &Runners) -> Option<(TaskId, RunnerId)> {
         let served = &self.served;
-        let offers = self.classes.values_mut().filter_map(|class| {
+        let offers = self.classes.iter_mut().filter_map(|(need, class)| {
             let loads = class
                 .runners
                 .iter()
@@ -123,10 +125,10 @@ impl Queue {
                 .range::<str, _>(after)
                 .chain(&class.lanes)
                 .next()?;
-            let order = (served.get(lane).copied(), *tasks.first()?);
+            let order = (need.background, served.get(lane).copied(), *tasks.first()?);
             Some((order, lane.clone(), runner, class))
         });
-        let ((_, (_, task)), lane, runner, class) = offers.min_by_key(|offer| offer.0)?;
+        let ((_, _, (_, task)), lane, runner, class) = offers.min_by_key(|offer| offer.0)?;
         class.cursor.clone_from(&lane);
         self.turns += 1;
         self.served.insert(lane, self.turns);

@@ -5,7 +5,9 @@ use std::{collections::BTreeSet, mem};
 use windlass_spec::format_duration;
 
 use super::{Fleet, Timer, runners::Runner};
-use crate::{AttemptId, Change, Effect, Key, Profile, Record, Report, RunnerId, Time};
+use crate::{
+    AttemptId, Change, Effect, Ending, Key, Profile, Record, Report, RunNumber, RunnerId, Time,
+};
 
 impl Fleet {
     /// Takes one event of a runner's newest stream.
@@ -46,6 +48,14 @@ impl Fleet {
                 self.world.pending.append(&mut self.world.unplaced);
             }
             Report::Result {
+                attempt, ending, ..
+            } if attempt.task.run == RunNumber::NONE => {
+                self.with_look(attempt.task, |resource, world| {
+                    resource.settle_look(id, attempt, ending, world)
+                });
+                self.world.send(id, Effect::ResultStored(attempt));
+            }
+            Report::Result {
                 attempt,
                 log_lines,
                 ending,
@@ -61,11 +71,12 @@ impl Fleet {
                 attempt,
                 sequence,
                 data,
+                outputs,
             } => {
                 let mut answer = Effect::Cancel(attempt);
-                self.with_run(attempt.task, |run, _| {
+                self.with_run(attempt.task, |run, scope| {
                     if run.awaits(id, attempt) {
-                        run.checkpoint(attempt.task.index, sequence, &data);
+                        run.checkpoint(attempt.task.index, sequence, &data, outputs, scope);
                         answer = Effect::CheckpointStored(attempt, sequence);
                     }
                 });
@@ -125,10 +136,19 @@ impl Fleet {
             }
         }
         for attempt in given {
+            if !held.contains(&attempt) {
+                self.drop_look(id, attempt);
+            }
             self.with_run(attempt.task, |run, scope| {
                 run.reattach(attempt.task.index, held.contains(&attempt), scope)
             });
         }
+    }
+
+    fn drop_look(&mut self, id: &RunnerId, attempt: AttemptId) {
+        self.with_look(attempt.task, |resource, world| {
+            resource.settle_look(id, attempt, Ending::Declined, world)
+        });
     }
 
     fn drop_jobs(&mut self, id: &RunnerId, gone: bool) {
@@ -180,6 +200,7 @@ impl Fleet {
             format_duration(self.world.lease)
         );
         for attempt in self.world.runners.attempts_of(id) {
+            self.drop_look(id, attempt);
             self.with_run(attempt.task, |run, scope| {
                 run.lose(attempt.task.index, cause.clone(), true, scope.world)
             });

@@ -14,18 +14,22 @@ use crate::{
 };
 
 impl Resource {
-    /// The version whose checks are tried: the last considered, if its run has succeeded.
+    /// The version whose checks are tried: the last considered, if its run has succeeded and
+    /// what it owns is neither stopped nor being worked on.
     fn checked(&self) -> Option<&Inputs> {
+        let applied = self.applied.as_ref().is_some_and(Run::has_applied);
+        let at_rest =
+            self.upkeep_run().is_none() && self.record.deleting.is_none() && !self.is_stopped();
         self.record
             .considered
             .as_ref()
-            .filter(|_| self.applied.as_ref().is_some_and(Run::has_succeeded))
+            .filter(|_| applied && at_rest)
     }
 
     /// Starts the checks that are new or edited, ends those that are gone, and leaves the rest.
     pub(super) fn sync_checks(&mut self, world: &mut World) {
         let Some(inputs) = self.checked().cloned() else {
-            return;
+            return self.stop_checks(world);
         };
         let revision = self.revisions[&inputs.generation].clone();
         let mut old = mem::take(&mut self.edit().checks);
@@ -107,8 +111,10 @@ impl Resource {
     }
 
     pub(super) fn stop_checks(&mut self, world: &mut World) {
-        for mut check in mem::take(&mut self.edit().checks) {
-            check.stop(self.uid, world);
+        if !self.record.checks.is_empty() {
+            for mut check in mem::take(&mut self.edit().checks) {
+                check.stop(self.uid, world);
+            }
         }
     }
 
@@ -123,14 +129,13 @@ impl Resource {
 
     /// Gives runners the checks that have none, and fails those whose time is over.
     pub(super) fn tend_checks(&mut self, world: &mut World) {
-        let Some(inputs) = self
-            .checked()
-            .filter(|_| !self.record.checks.is_empty())
-            .cloned()
-        else {
-            return;
+        let Some(inputs) = self.checked().cloned() else {
+            return self.stop_checks(world);
         };
         let revision = self.revisions[&inputs.generation].clone();
+        if self.record.checks.len() != revision.resolved.checks.len() {
+            self.sync_checks(world);
+        }
         for (at, check) in revision.resolved.checks.iter().enumerate() {
             let Some(mut record) = self.record.checks.get(at).cloned() else {
                 break;

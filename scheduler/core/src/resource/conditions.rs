@@ -1,10 +1,13 @@
 //! A resource's conditions, derived from all else that is known of it.
 
+use windlass_spec::Drift;
+
 use super::{
-    Activity, Condition, ConditionType, Resource, Standing, Status, Truth, reconcile::Hold,
+    Activity, Condition, ConditionType, Item, Resource, Standing, Status, Truth, Verb,
+    reconcile::Hold, upkeep::Upkeep,
 };
 use crate::{
-    Halt, RunState, Section,
+    Halt, Purpose, RunState, Section,
     fleet::{World, describe_selector},
     run::Run,
 };
@@ -47,6 +50,14 @@ impl Resource {
                 waiting => finding(Truth::Unknown, "Progressing", format!("{title}: {waiting}")),
             };
         };
+        if let Some(finding) = self.upkeep_finding().filter(|_| run.has_applied()) {
+            return finding;
+        }
+        let state = if run.has_applied() {
+            RunState::Succeeded
+        } else {
+            state
+        };
         match (state, self.health()) {
             (RunState::Succeeded, None) => {
                 finding(Truth::True, "AppliedSucceed", format!("{title} succeeded"))
@@ -71,6 +82,130 @@ impl Resource {
                 finding(Truth::False, reason, format!("{title}: {why}"))
             }
         }
+    }
+
+    /// The active run, if it works on what is owned.
+    pub(super) fn upkeep_run(&self) -> Option<&Run> {
+        self.active()
+            .filter(|run| !matches!(run.header().purpose, Purpose::Apply | Purpose::Trigger))
+    }
+
+    /// What Ready is, once the spec has been applied, if the things that it owns decide that.
+    fn upkeep_finding(&self) -> Option<Finding> {
+        if let Some(run) = self.upkeep_run() {
+            let message = match run.progress().1 {
+                waiting if waiting.is_empty() => run.header().reason.clone(),
+                waiting => waiting,
+            };
+            return Some(finding(
+                Truth::Unknown,
+                "Progressing",
+                format!("run {}: {message}", run.number()),
+            ));
+        }
+        let items = self.inventory.items();
+        let amiss = |item: &Item| {
+            item.wanted(self.started())
+                .is_some_and(|wanted| item.state() != Some(wanted))
+        };
+        if matches!(
+            self.record.upkeep,
+            Some(Upkeep::Enforce(_) | Upkeep::Sync(_))
+        ) && let Some((task, _)) = items.iter().find(|(_, item)| amiss(item))
+        {
+            return Some(finding(
+                Truth::Unknown,
+                "Progressing",
+                format!("`{task}` has yet to be looked at, and started or stopped"),
+            ));
+        }
+        if let Some(fault) = items
+            .iter()
+            .find_map(|(_, item)| item.record.fault.as_ref())
+        {
+            let reason = if matches!(fault.verb, Verb::Start | Verb::Stop) {
+                "LifecycleFailed"
+            } else {
+                "TaskFailed"
+            };
+            return Some(finding(Truth::False, reason, &fault.message));
+        }
+        self.is_stopped().then(|| {
+            finding(
+                Truth::True,
+                "Stopped",
+                "what it owns is stopped, and checks rest",
+            )
+        })
+    }
+
+    /// The Drifted condition, if anything that it owns is held to the spec.
+    fn drift(&self) -> Option<Finding> {
+        let mut items = self.inventory.items();
+        items.retain(|(task, item)| {
+            item.is_declared() && item.task.verbs().observe && self.current().owned(task).is_some()
+        });
+        if items.is_empty() || self.current().resolved.drift == Drift::Ignore {
+            return None;
+        }
+        let drifted = items.iter().flat_map(|(task, item)| {
+            item.drift(self.started())
+                .into_iter()
+                .map(move |difference| format!("`{task}`: {difference}"))
+        });
+        let mut drifted: Vec<_> = drifted.take(11).collect();
+        if let Some(eleventh) = drifted.get_mut(10) {
+            *eleventh = "and more".into();
+        }
+        let unseen = items
+            .iter()
+            .find_map(|(task, item)| Some((task, item.record.unseen.as_ref()?)));
+        Some(match unseen {
+            _ if !drifted.is_empty() => finding(Truth::True, "DriftDetected", drifted.join("; ")),
+            Some((task, cause)) => finding(
+                Truth::Unknown,
+                "ObserveFailed",
+                format!("`{task}` could not be looked at: {cause}"),
+            ),
+            None => finding(Truth::False, "InSync", "nothing differs from the spec"),
+        })
+    }
+
+    /// Ready during a deletion, and whether more is to come.
+    fn deletion_finding(&self, hold: Option<&Hold>) -> (Finding, Activity) {
+        if let Some(run) = self
+            .failed_deletion()
+            .filter(|_| self.record.by_hand.is_empty())
+        {
+            let why = run
+                .header()
+                .outcome()
+                .map(|(_, why)| why)
+                .unwrap_or_default();
+            let message = format!(
+                "run {}: {why}; `windlass retry` resumes the deletion, and `windlass delete --orphan` leaves the rest standing",
+                run.number()
+            );
+            return (
+                finding(Truth::False, "DeleteFailed", message),
+                Activity::Settled,
+            );
+        }
+        let message = match (
+            self.active().map(|run| (run.number(), run.progress().1)),
+            hold,
+        ) {
+            (Some((number, waiting)), _) if waiting.is_empty() => {
+                format!("run {number} has yet to end")
+            }
+            (Some((number, waiting)), _) => format!("run {number}: {waiting}"),
+            (None, Some(hold)) => self.held_back(hold).0.message,
+            (None, None) => "a look at what it owns has yet to end".into(),
+        };
+        (
+            finding(Truth::False, "Deleting", message),
+            Activity::Working,
+        )
     }
 
     /// The HealthCheck condition, if checks have started.
@@ -130,6 +265,16 @@ impl Resource {
             Hold::Run => waiting(
                 "Progressing",
                 format!("waiting for run {} to end", self.record.latest),
+                false,
+            ),
+            Hold::Look => waiting(
+                "Progressing",
+                "waiting for a look at what it owns to end".into(),
+                false,
+            ),
+            Hold::Dependants => waiting(
+                "Deleting",
+                "those that depend on it are deleted first".into(),
                 false,
             ),
             Hold::Restored => waiting("Suspended", RESTORED.into(), true),
@@ -199,14 +344,7 @@ impl Resource {
         let applying = self.applied.as_ref().filter(|run| run.is_active());
         let own = self.readiness();
         let (ready, mut activity) = match hold.filter(|_| applying.is_none()) {
-            _ if self.record.deleting.is_some() => (
-                finding(
-                    Truth::False,
-                    "Deleting",
-                    format!("to be removed once its run has ended; {}", own.message),
-                ),
-                Activity::Working,
-            ),
+            _ if self.record.deleting.is_some() => self.deletion_finding(hold),
             Some(hold) => self.held_back(hold),
             None if own.status == Truth::Unknown => (own, Activity::Working),
             None => (own, Activity::Settled),
@@ -218,8 +356,14 @@ impl Resource {
         };
         if self.active().is_some() {
             activity = Activity::Working;
-        } else if activity == Activity::Settled && !self.record.by_hand.is_empty() {
-            activity = Activity::Blocked;
+        } else if self.record.upkeep.is_some() || !self.record.by_hand.is_empty() {
+            let looking = self.round.is_open()
+                && (!self.is_suspended() || self.record.upkeep == Some(Upkeep::Look));
+            activity = match activity {
+                _ if looking => Activity::Working,
+                Activity::Working if hold.is_some() || !self.is_suspended() => Activity::Working,
+                _ => Activity::Blocked,
+            };
         }
         let mut ready = ready;
         if world.held && activity == Activity::Working {
@@ -233,7 +377,10 @@ impl Resource {
             .and_then(|run| run.header().halt.as_ref());
         let stalled = hold.is_none()
             && applying.is_none()
-            && matches!(halted, Some(Halt::Failed(..) | Halt::Cancelled(_)));
+            && matches!(halted, Some(Halt::Failed(..) | Halt::Cancelled(_)))
+            && !self.applied.as_ref().is_some_and(Run::has_applied)
+            && self.record.deleting.is_none()
+            || ready.reason == "DeleteFailed";
         let suspension = if self.record.held {
             "held by `windlass suspend`"
         } else {
@@ -242,6 +389,7 @@ impl Resource {
         let findings = [
             (ConditionType::Ready, Some(ready.clone())),
             (ConditionType::HealthCheck, self.health()),
+            (ConditionType::Drifted, self.drift()),
             (
                 ConditionType::Stalled,
                 stalled.then_some(Finding {

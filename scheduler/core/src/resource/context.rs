@@ -6,6 +6,7 @@ use std::{
     ops::Bound,
 };
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use windlass_spec::{JsonMap, Metadata, Reference};
 
@@ -15,6 +16,7 @@ use super::{
 };
 use crate::{Name, Uid, fleet::Secret};
 
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Context {
     pub values: Value,
     /// The secrets and sensitive outputs among the values.
@@ -61,6 +63,41 @@ pub(crate) fn find_secret<'a>(
         .map(|(_, secret)| secret)
 }
 
+/// `context`, with the Secrets that `references` read.
+pub(super) fn secret_context(
+    mut context: Context,
+    references: &[Reference],
+    secrets: &BTreeMap<Name, Secret>,
+    namespace: &str,
+) -> Result<Context, String> {
+    for Reference(path) in references
+        .iter()
+        .filter(|reference| super::is_secret(reference))
+    {
+        let [root, name, key @ ..] = &path[..] else {
+            continue;
+        };
+        let secret = find_secret(secrets, namespace, name).ok_or_else(|| {
+            format!("there is no Secret `{name}` in namespace `{namespace}`; apply it, then retry")
+        })?;
+        context.object(&[root, name]);
+        let exact = key.first().filter(|key| secret.data.contains_key(*key));
+        for (stored, value) in &secret.data {
+            if key
+                .first()
+                .is_none_or(|key| key == stored || exact.is_none() && spells(key, stored))
+            {
+                let value = Value::from(value.as_str());
+                context.hide(&value);
+                context
+                    .object(&[root, name])
+                    .insert(key.first().unwrap_or(stored).clone(), value);
+            }
+        }
+    }
+    Ok(context)
+}
+
 impl Sources<'_> {
     /// The context for templates that read `references`. Fails only for a missing Secret: any
     /// other missing name is left for the template to complain of, or to default.
@@ -71,12 +108,12 @@ impl Sources<'_> {
         };
         for Reference(path) in references {
             let path: Vec<&str> = path.iter().map(String::as_str).collect();
-            self.add(&path, &mut context)?;
+            self.add(&path, &mut context);
         }
-        Ok(context)
+        secret_context(context, references, self.secrets, &self.metadata.namespace)
     }
 
-    fn add(&self, path: &[&str], context: &mut Context) -> Result<(), String> {
+    fn add(&self, path: &[&str], context: &mut Context) {
         let params = &self.revision.resolved.params;
         match *path {
             ["params"] => context.values["params"] = Value::Object(params.clone()),
@@ -109,23 +146,6 @@ impl Sources<'_> {
                 let name = self.revision.dependency(spelled);
                 context.put_of(path, name.and_then(|name| self.inputs.deps.get(name)));
             }
-            ["secrets", name, ref key @ ..] => {
-                let namespace = &self.metadata.namespace;
-                let secret = find_secret(self.secrets, namespace, name).ok_or_else(|| {
-                    format!("there is no Secret `{name}` in namespace `{namespace}`; apply it, then retry")
-                })?;
-                let data = secret.data.iter();
-                for (stored, value) in
-                    data.filter(|(stored, _)| key.first().is_none_or(|key| spells(key, stored)))
-                {
-                    let key = key.first().copied().unwrap_or(stored);
-                    context
-                        .object(&path[..2])
-                        .insert(key.to_owned(), value.as_str().into());
-                    context.hide(&value.as_str().into());
-                }
-                context.object(&path[..2]);
-            }
             ["resource", ..] => {
                 let Metadata {
                     name,
@@ -145,7 +165,6 @@ impl Sources<'_> {
             ["run", ..] => context.values["run"] = self.run.clone(),
             _ => {}
         }
-        Ok(())
     }
 }
 
@@ -157,6 +176,14 @@ impl Context {
         secrets
             .into_iter()
             .fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+    }
+
+    /// An output for a runner, which is to mask it if it is sensitive.
+    pub fn reveal(&mut self, output: Output) -> (String, Value) {
+        if output.sensitive {
+            self.hide(output.value);
+        }
+        (output.key.to_owned(), output.value.clone())
     }
 
     fn object(&mut self, path: &[&str]) -> &mut JsonMap {

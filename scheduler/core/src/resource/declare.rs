@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_spec::{Labels, Metadata, Operation, Resolved, ResourceDocument, check_label_key};
+use windlass_spec::{
+    Disposal, Labels, Metadata, Operation, Resolved, ResourceDocument, check_label_key,
+};
 
 use super::{
     Resource, ResourceRecord, Revision, StoredSpec, Surroundings, choice::Choice,
-    requests::RetryRequest,
+    requests::RetryRequest, upkeep::Upkeep,
 };
 use crate::{
     Cause, Digest, Edit, Generation, Halt, Patch, Refusal, Reply, RunNumber, Section, Time, Uid,
@@ -51,6 +53,9 @@ impl Resource {
                 fired: Default::default(),
                 retry: None,
                 by_hand: Default::default(),
+                upkeep: None,
+                corrections: Default::default(),
+                ever_started: false,
                 notice: String::new(),
                 considered: None,
                 baseline: None,
@@ -126,6 +131,13 @@ impl Resource {
             record.git.refresh();
         }
 
+        if revision.resolved.lifecycle.started.is_some()
+            && record.deleting.is_none()
+            && !self.inventory.is_empty()
+        {
+            record.upkeep = record.upkeep.max(Some(Upkeep::Enforce(requester.into())));
+        }
+
         let differs = same.is_none() || record.metadata != self.record.metadata;
         record.edits += u64::from(differs);
         let edit = match old {
@@ -145,6 +157,9 @@ impl Resource {
         if staged.record.git.stale {
             self.resolution.restart();
         }
+        if staged.record.upkeep.is_some() || staged.revision.generation != self.record.generation {
+            self.round.outdate();
+        }
         self.revisions
             .insert(staged.revision.generation, staged.revision);
         if staged.record != self.record {
@@ -160,6 +175,12 @@ impl Resource {
             note,
             ..
         } = staged;
+        if record.deleting.is_some() {
+            return (
+                Vec::new(),
+                "it is being deleted; `windlass retry` resumes that with this spec".into(),
+            );
+        }
         let desired = record.inputs(revision, around);
         let choice = self.assess(
             record,
@@ -178,6 +199,23 @@ impl Resource {
             _ => {}
         }
         why.extend(note.clone());
+        let resolved = &revision.resolved;
+        if let Some(started) = resolved.lifecycle.started.filter(|started| {
+            self.revisions.contains_key(&self.record.generation) && self.started() != Some(*started)
+        }) {
+            why.push(format!(
+                "what it owns is {}",
+                if started { "started" } else { "stopped" }
+            ));
+        }
+        let removed = resolved
+            .removed
+            .iter()
+            .filter(|(task, _)| self.inventory.get(task).is_some());
+        why.extend(removed.map(|(task, disposal)| match disposal {
+            Disposal::Destroy => format!("`{task}` is destroyed"),
+            Disposal::Orphan => format!("`{task}` is left standing"),
+        }));
         if record.git.stale && plans.is_empty() {
             why.push("a run follows if the git ref has new content".into());
         }
@@ -262,7 +300,9 @@ impl Resource {
     /// Turns marks that differ from the stored ones into one retry, and says why.
     fn take_marks(&self, record: &mut ResourceRecord, requester: &str) -> Option<String> {
         // Before the first run there is nothing to repeat.
-        self.applied.as_ref()?;
+        self.applied
+            .as_ref()
+            .filter(|_| record.deleting.is_none())?;
         let (old, new) = (&self.record.metadata, &record.metadata);
         let slots = [
             (&old.labels, &new.labels),
@@ -301,7 +341,10 @@ impl Resource {
         operation: &Operation,
         requester: &str,
     ) -> Option<String> {
-        let hook = operation.retry_posthook.as_ref()?;
+        let hook = operation
+            .retry_posthook
+            .as_ref()
+            .filter(|_| record.deleting.is_none())?;
         // An id is used up even if it starts nothing, or a file in git would fire it much later.
         if let Some(id) = &operation.id
             && !record.fired.insert(id.clone())

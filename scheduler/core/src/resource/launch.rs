@@ -9,19 +9,23 @@ use super::{
     choice::Choice,
     difference::{Difference, Version},
     requests::{ManualRequest, RetryRequest},
+    upkeep::Upkeep,
 };
 use crate::{
-    Cause, Leaf, RunHeader, RunNumber, RunTable, Section, TaskIndex, TaskRow,
+    Cause, Leaf, Purpose, RunHeader, RunNumber, RunTable, Section, TaskIndex, TaskRow,
     fleet::{Place, World},
     run::{
-        Compiled, Run, Scope, compile,
+        Compiled, Run, Scope,
         rerun::{Rerun, Start},
+        table::Chore,
     },
 };
 
 /// A run that is about to begin.
 struct Draft {
+    purpose: Purpose,
     plans: Vec<String>,
+    chores: Vec<Chore>,
     compiled: Compiled,
     /// Who asked and why.
     request: RetryRequest,
@@ -50,7 +54,7 @@ impl Resource {
             && self
                 .applied
                 .as_ref()
-                .is_some_and(|run| !run.has_succeeded() && run.phases_passed());
+                .is_some_and(|run| !run.has_applied() && run.phases_passed());
         match choice {
             // The hooks that were asked for belong to a plan that the change need not choose.
             Some(Choice::Plans(plans, _)) if hooks_left => {
@@ -78,7 +82,7 @@ impl Resource {
             self.record.operation = None;
             return;
         }
-        let compiled = compile(&revision.resolved, &plans);
+        let (chores, compiled) = self.draw_up(Purpose::Apply, &plans);
         let (explicit, forced) = (asked.is_some(), self.record.plan_requested);
         let (chosen, why) = match &choice {
             Some(Choice::Plans(plans, why)) => (&plans[..], why.as_str()),
@@ -145,7 +149,9 @@ impl Resource {
         );
         let run = self.begin(
             Draft {
+                purpose: Purpose::Apply,
                 plans,
+                chores,
                 compiled,
                 request,
                 kept,
@@ -161,17 +167,15 @@ impl Resource {
 
     /// Starts the first of the runs that were asked for by hand.
     pub(super) fn launch_by_hand(&mut self, inputs: Inputs, world: &mut World) {
-        let revision = self.current().clone();
-        let (plans, request, earlier) = match self.edit().by_hand.pop_front() {
+        let (purpose, plans, request, retry_of) = match self.edit().by_hand.pop_front() {
             Some(ManualRequest::Trigger {
                 plan,
                 reason,
                 requester,
-            }) => (
-                vec![plan],
-                RetryRequest::new(Start::Setup, Cause::Trigger, &reason, &requester),
-                None,
-            ),
+            }) => {
+                let request = RetryRequest::new(Start::Setup, Cause::Trigger, &reason, &requester);
+                (Purpose::Trigger, vec![plan], request, None)
+            }
             Some(ManualRequest::Retry(number, request)) => {
                 let Some(earlier) = self.manual.as_ref().filter(|run| run.number() == number)
                 else {
@@ -179,38 +183,66 @@ impl Resource {
                         format!("the retry of run {number} was dropped: another run came between");
                     return;
                 };
-                (earlier.header().plans.clone(), request, Some(earlier))
+                let header = earlier.header();
+                let plans = match header.purpose {
+                    Purpose::Deletion if !header.plans.is_empty() => self.cleanup_plans(),
+                    _ => header.plans.clone(),
+                };
+                (header.purpose, plans, request, Some(number))
             }
             None => return,
         };
-        if let Some(plan) = plans
+        match plans
             .iter()
-            .find(|plan| !revision.resolved.plans.contains_key(*plan))
+            .find(|plan| !self.current().resolved.plans.contains_key(*plan))
         {
-            self.record.notice = format!("plan `{plan}` was not run: the spec no longer has it");
-            return;
+            Some(plan) => {
+                self.record.notice = format!("plan `{plan}` was not run: the spec no longer has it")
+            }
+            None => self.launch_aside(purpose, plans, request, retry_of, inputs, world),
         }
-        let compiled = compile(&revision.resolved, &plans);
-        let kept = earlier.map(|earlier| {
-            let new = Version {
-                revision: &revision,
-                inputs: &inputs,
-            };
-            let difference = Difference::between(self.version(&earlier.header().inputs), new);
-            let changed = |_: &Leaf, task: &Task, before: Option<&Task>| {
-                before != Some(task) || difference.reaches(task)
-            };
-            let rerun = Rerun {
-                earlier,
-                start: &request.start,
-                skip: &request.skip,
-                changed: &changed,
-            };
-            (earlier.number(), rerun.rows(&compiled, world.now))
-        });
+    }
+
+    /// Starts a run that does not apply the spec.
+    pub(super) fn launch_aside(
+        &mut self,
+        purpose: Purpose,
+        plans: Vec<String>,
+        request: RetryRequest,
+        retry_of: Option<RunNumber>,
+        inputs: Inputs,
+        world: &mut World,
+    ) {
+        let (chores, compiled) = self.draw_up(purpose, &plans);
+        let kept = self
+            .manual
+            .as_ref()
+            .filter(|run| Some(run.number()) == retry_of)
+            .map(|earlier| {
+                let new = Version {
+                    revision: self.current(),
+                    inputs: &inputs,
+                };
+                let difference = Difference::between(self.version(&earlier.header().inputs), new);
+                let changed = |_: &Leaf, task: &Task, before: Option<&Task>| {
+                    before != Some(task) || difference.reaches(task)
+                };
+                let rerun = Rerun {
+                    earlier,
+                    start: &request.start,
+                    skip: &request.skip,
+                    changed: &changed,
+                };
+                (earlier.number(), rerun.rows(&compiled, world.now))
+            });
+        if purpose != Purpose::Trigger {
+            self.stop_checks(world);
+        }
         self.manual = Some(self.begin(
             Draft {
+                purpose,
                 plans,
+                chores,
                 compiled,
                 request,
                 kept,
@@ -220,8 +252,19 @@ impl Resource {
         ));
     }
 
+    fn draw_up(&self, purpose: Purpose, plans: &[String]) -> (Vec<Chore>, Compiled) {
+        let chores = self.chores(purpose, plans);
+        let compiled = self.compile(self.current(), plans, &chores);
+        (
+            chores,
+            compiled.expect("chores are drawn from the spec and the inventory"),
+        )
+    }
+
     fn begin(&mut self, draft: Draft, world: &mut World) -> Run {
         let Draft {
+            purpose,
+            chores,
             plans,
             mut compiled,
             request,
@@ -246,6 +289,10 @@ impl Resource {
         record.latest.0 += 1;
         record.running = true;
         record.notice.clear();
+        // Its own end starts or stops what is owned.
+        record
+            .upkeep
+            .take_if(|asked| matches!(asked, Upkeep::Enforce(_)));
         let header = RunHeader {
             number: record.latest,
             plans,
@@ -258,6 +305,9 @@ impl Resource {
             ended: None,
             halt: None,
             cleanup_cancelled: false,
+            lifecycle_dropped: false,
+            purpose,
+            chores,
             inputs,
             previous_params,
             token: world.rng.u64(..),
@@ -272,6 +322,7 @@ impl Resource {
         let mut scope = Scope {
             metadata: &self.record.metadata,
             outputs: &mut self.outputs,
+            inventory: &mut self.inventory,
             world,
         };
         Run::begin(self.uid, table, revision, compiled, &mut scope)

@@ -5,15 +5,20 @@ mod choice;
 mod conditions;
 mod context;
 mod declare;
+mod deletion;
 mod difference;
+mod inventory;
 mod launch;
+mod observe;
 mod outputs;
+mod ownership;
 mod reconcile;
 mod requests;
 mod revision;
 mod source;
 mod status;
 mod storage;
+mod upkeep;
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -26,12 +31,14 @@ use windlass_spec::{JsonMap, Metadata, Operation, ResourceSpec};
 pub(crate) use self::{
     context::{Context, Sources, find_secret},
     declare::Staged,
+    inventory::{Attempted, Fault, Inventory, Item, is_secret},
     outputs::OutputTable,
     reconcile::{Dependency, Surroundings},
-    revision::{Inputs, Revision, StoredSpec},
+    revision::{Inputs, Revision, StoredSpec, owns},
     status::Standing,
 };
 pub use self::{
+    inventory::{ItemStatus, Observation, ThingState, Verb},
     outputs::{MASK, Outputs},
     revision::Snapshot,
     status::{Activity, Condition, ConditionType, Status, Truth},
@@ -49,14 +56,16 @@ pub struct Resource {
     /// Changed only through [`Self::edit`].
     record: ResourceRecord,
     record_changed: bool,
-    /// Holds every generation that the record and the runs name.
+    /// Holds every generation that the record, the runs and the inventory name.
     revisions: BTreeMap<Generation, Arc<Revision>>,
     /// The highest generation that is in the store.
     stored_generation: Generation,
     outputs: OutputTable,
+    inventory: Inventory,
+    round: observe::Round,
     /// The latest run that applies the spec.
     applied: Option<Run>,
-    /// The latest run, if it was triggered by hand.
+    /// The latest run, if it is of any other purpose.
     manual: Option<Run>,
     /// Runs that have been replaced, until they are flushed.
     retired: Vec<Run>,
@@ -81,7 +90,7 @@ struct ResourceRecord {
     /// Counts changes of the spec and the metadata.
     edits: u64,
     generation: Generation,
-    /// Who applied it last with a change.
+    /// Who last changed its spec, or asked for its deletion.
     author: String,
     /// `windlass suspend`.
     held: bool,
@@ -96,6 +105,8 @@ struct ResourceRecord {
     /// A retry of the run that applied the spec.
     retry: Option<requests::RetryRequest>,
     by_hand: VecDeque<requests::ManualRequest>,
+    upkeep: Option<upkeep::Upkeep>,
+    corrections: upkeep::Corrections,
     notice: String,
 
     /// The last version that was run, or found to need no run.
@@ -107,6 +118,8 @@ struct ResourceRecord {
     latest: RunNumber,
     /// The latest run's end has not been dealt with yet.
     running: bool,
+    /// Some task has had an attempt, so there may be something to clean up.
+    ever_started: bool,
     checks: Vec<CheckRecord>,
     place: Option<Place>,
     status: Status,
@@ -225,6 +238,12 @@ impl Resource {
                     .filter_map(|revision| revision.stored.upload.as_ref()),
             )
             .chain(self.runs().flat_map(Run::blobs))
+            .chain(
+                self.inventory
+                    .records()
+                    .into_values()
+                    .flat_map(|item| &item.attempted.archives),
+            )
     }
 
     /// Does something to the active run, if it has that number, and lets the run go on from there.
@@ -240,6 +259,7 @@ impl Resource {
         let mut scope = Scope {
             metadata: &self.record.metadata,
             outputs: &mut self.outputs,
+            inventory: &mut self.inventory,
             world,
         };
         let result = act(run, &mut scope);

@@ -147,6 +147,14 @@ impl OutputTable {
         }
     }
 
+    /// Replaces a task's outputs, as a start, a stop or a correction does. They keep their rank, or
+    /// else get `rank`.
+    pub fn refresh(&mut self, task: &str, rank: Rank, outputs: Option<Arc<Outputs>>) {
+        let rank = self.by_task.get(task).map_or(rank, |(held, _)| *held);
+        self.remove(task);
+        self.set(task, rank, outputs);
+    }
+
     pub fn remove(&mut self, task: &str) {
         let Some((task, (rank, outputs))) = self.by_task.remove_entry(task) else {
             return;

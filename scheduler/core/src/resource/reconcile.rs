@@ -20,6 +20,7 @@ pub(crate) struct Surroundings {
     pub deps: BTreeMap<String, Dependency>,
     /// The versions of those of its watched Secrets that exist.
     pub secrets: BTreeMap<String, u64>,
+    pub has_dependants: bool,
 }
 
 pub(crate) struct Dependency {
@@ -32,6 +33,10 @@ pub(crate) struct Dependency {
 pub(super) enum Hold {
     /// A run is active.
     Run,
+    /// A look at what it owns has yet to end.
+    Look,
+    /// Those that depend on it are being deleted too, and go first.
+    Dependants,
     Restored,
     Suspended,
     Source,
@@ -66,6 +71,7 @@ impl Resource {
             .wake()
             .into_iter()
             .chain(self.checks_wake(world))
+            .chain(self.round.wake())
             .min();
         self.set_wake(wake, world);
     }
@@ -73,18 +79,24 @@ impl Resource {
     /// Starts or supersedes one run, and says whether it did; or says what holds back the run
     /// that would apply the spec.
     fn step(&mut self, around: &Surroundings, world: &mut World) -> Result<bool, Hold> {
+        if self.record.deleting.is_some() {
+            return self.step_deletion(around, world);
+        }
         let applying = self.applied.as_ref().is_some_and(Run::is_active);
         // This is what nearly every result of a task comes to.
-        let busy = applying && !self.active().is_some_and(Run::is_supersedable);
-        if busy || self.record.deleting.is_some() {
+        if applying && !self.active().is_some_and(Run::is_supersedable) {
             return Ok(false);
         }
-        if self.record.git.stale {
-            return Err(Hold::Source);
+        if self.active().is_none() {
+            self.tidy_inventory(world);
         }
-
         let desired = self.record.inputs(self.current(), around);
-        let choice = match self.assess(&self.record, self.current(), &desired, false) {
+        let hopeful = self.active().is_some_and(Run::plans_are_done);
+        let choice = match self.record.git.stale {
+            true => None,
+            false => self.assess(&self.record, self.current(), &desired, hopeful),
+        };
+        let choice = match choice {
             Some(Choice::Nothing(_)) if applying => None,
             Some(Choice::Nothing(_)) => {
                 self.accept(desired.clone(), world);
@@ -98,44 +110,47 @@ impl Resource {
         if let Some(run) = self.active() {
             let outdated = choice.is_some() && run.header().inputs != desired;
             if outdated && run.is_supersedable() && !self.is_suspended() && !world.held {
-                self.with_run(run.number(), world, |run, scope| {
-                    run.halt(Halt::Superseded, scope.world)
-                });
+                self.with_run(run.number(), world, |run, scope| run.supersede(scope.world));
                 return Ok(true);
             }
-            return if due { Err(Hold::Run) } else { Ok(false) };
         }
-        let paused = match (world.held, self.is_suspended()) {
-            (true, _) => Some(Hold::Restored),
-            (_, true) => Some(Hold::Suspended),
-            _ => None,
+        let gate = match (self.record.git.stale, due) {
+            (true, _) => Err(Hold::Source),
+            (_, false) => Ok(()),
+            _ if self.active().is_some() => Err(Hold::Run),
+            _ if world.held => Err(Hold::Restored),
+            _ if self.is_suspended() => Err(Hold::Suspended),
+            _ => self.gate(around, world),
         };
-        if let Some(hold) = paused {
-            return if due { Err(hold) } else { Ok(false) };
+        if self.active().is_some() || world.held {
+            self.rest_round();
+            return gate.map(|()| false);
         }
-        let gate = if due {
-            self.gate(around, world)
-        } else {
-            Ok(())
-        };
-        if due && gate.is_ok() {
-            self.launch(choice, desired, world);
-            return Ok(true);
+
+        // Tasks could not be given the outputs of a dependency that has never been Ready.
+        let fed = self
+            .current()
+            .task_reads
+            .iter()
+            .all(|(name, _)| desired.deps.contains_key(name));
+        let by_hand =
+            !self.record.by_hand.is_empty() && !self.is_suspended() && !self.record.git.stale;
+        let apply = due && gate.is_ok();
+        if !(apply || by_hand && fed) {
+            return match self.keep_up(&desired, gate.is_ok(), world) {
+                true => Ok(true),
+                false if by_hand => gate.and(self.dependencies_ready(around)).map(|()| false),
+                false => gate.map(|()| false),
+            };
         }
-        if !self.record.by_hand.is_empty() {
-            // Its tasks could not be given the outputs of a dependency that has never been Ready.
-            match self
-                .current()
-                .task_reads
-                .iter()
-                .find(|(name, _)| !desired.deps.contains_key(name))
-            {
-                Some(_) => return gate.and(self.dependencies_ready(around)).map(|()| false),
-                None => self.launch_by_hand(desired, world),
-            }
-            return Ok(true);
+        self.stop_round(false, world);
+        match (self.round.is_open(), apply) {
+            (true, true) => return Err(Hold::Look),
+            (true, false) => return gate.map(|()| false),
+            (false, true) => self.launch(choice, desired, world),
+            (false, false) => self.launch_by_hand(desired, world),
         }
-        gate.map(|()| false)
+        Ok(true)
     }
 
     /// What the difference between `desired` and what has been considered calls for; `None` if
@@ -153,14 +168,15 @@ impl Resource {
             return None;
         }
         let active = run.filter(|run| run.is_active());
-        let succeeding = hopeful && active.is_some_and(|run| run.header().halt.is_none());
+        let succeeding = hopeful
+            && active.is_some_and(|run| run.header().halt.is_none() || run.plans_are_done());
         let baseline = match active.filter(|run| succeeding || run.phases_passed()) {
             Some(run) => Some(&run.header().inputs),
             None => record.baseline.as_ref(),
         };
         let history = History {
             baseline: baseline.map(|inputs| self.version(inputs)),
-            unfinished: run.filter(|run| !run.has_succeeded() && !succeeding),
+            unfinished: run.filter(|run| !run.has_applied() && !succeeding),
             plan_requested: record.plan_requested,
         };
         Some(choose(
@@ -197,13 +213,21 @@ impl Resource {
         }
         self.edit().running = false;
         world.news.insert(self.uid);
+        let attempted = |run: &Run| {
+            run.table()
+                .rows
+                .values()
+                .any(|row| !row.attempts.is_empty())
+        };
+        self.record.ever_started = self.record.ever_started || self.latest().is_some_and(attempted);
+        self.take_faults();
         let Some(run) = self.applied.as_ref().filter(|_| self.manual.is_none()) else {
             return self.redirect_checks(world);
         };
         if run.phases_passed() {
             self.record.baseline = Some(run.header().inputs.clone());
         }
-        if run.has_succeeded() && !self.outputs.by_task().is_empty() {
+        if run.has_applied() && !self.outputs.by_task().is_empty() {
             let revision = Arc::clone(run.revision());
             let tasks = revision
                 .resolved
@@ -215,13 +239,12 @@ impl Resource {
                 .outputs
                 .by_task()
                 .keys()
-                .filter(|task| !defined.contains(task));
+                .filter(|task| !defined.contains(task) && self.inventory.get(task).is_none());
             for task in gone.cloned().collect::<Vec<_>>() {
                 self.outputs.remove(&task);
             }
         }
         self.record.operation = None;
-        self.sync_checks(world);
     }
 
     fn dependencies_ready(&self, around: &Surroundings) -> Result<(), Hold> {
@@ -324,7 +347,7 @@ impl Resource {
         );
     }
 
-    fn update_queue(&mut self, hold: Option<&Hold>, world: &mut World) {
+    pub(super) fn update_queue(&mut self, hold: Option<&Hold>, world: &mut World) {
         let waits = matches!(hold, Some(Hold::GroupFull | Hold::GroupHalted { .. }));
         let rule = self
             .current()
@@ -342,27 +365,13 @@ impl Resource {
         self.queued = entry;
     }
 
-    fn set_wake(&mut self, wake: Option<crate::Time>, world: &mut World) {
+    pub(super) fn set_wake(&mut self, wake: Option<crate::Time>, world: &mut World) {
         let timer = |at| (at, Timer::Resource(self.uid));
         if let Some(old) = self.wake.filter(|old| Some(*old) != wake) {
             world.timers.remove(&timer(old));
         }
         world.timers.extend(wake.map(timer));
         self.wake = wake;
-    }
-
-    /// Whether its deletion has only its removal left.
-    pub(crate) fn is_removable(&self) -> bool {
-        self.record.deleting.is_some() && self.active().is_none()
-    }
-
-    /// Gives up all that it holds in the fleet, before it is removed.
-    pub(crate) fn release(&mut self, world: &mut World) {
-        self.stop_checks(world);
-        self.resolution.stop(world);
-        self.set_place(None, world);
-        self.update_queue(None, world);
-        self.set_wake(None, world);
     }
 }
 

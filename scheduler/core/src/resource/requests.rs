@@ -5,12 +5,11 @@ use windlass_spec::nearest;
 
 use super::Resource;
 use crate::{
-    Answer, Cause, Refusal, Reply, Retry, RunNumber, Section,
+    Answer, Cause, Purpose, Refusal, Reply, Retry, RunNumber, Section,
     fleet::World,
     run::{
         Run, compile,
         rerun::{Start, find},
-        wording::by,
     },
 };
 
@@ -94,7 +93,6 @@ impl Resource {
         requester: &str,
         world: &mut World,
     ) -> Result<Reply, Refusal> {
-        self.check_not_deleting()?;
         if let Some(id) = retry
             .id
             .as_ref()
@@ -105,7 +103,8 @@ impl Resource {
                 message: format!("retry `{id}` has fired before; nothing was started"),
             });
         }
-        if self.record.git.has_failed() && self.active().is_none() {
+        if self.record.git.has_failed() && self.active().is_none() && self.record.deleting.is_none()
+        {
             self.edit().git.refresh();
             self.resolution.restart();
             if self.applied.as_ref().is_none_or(Run::has_succeeded) && retry.from.is_none() {
@@ -118,10 +117,16 @@ impl Resource {
         }
         let run = self.retried_run(&retry)?;
         self.check_starting_point(run, &retry)?;
-        let number = run.number();
+        let (number, purpose) = (run.number(), run.header().purpose);
         if run.is_active() {
             self.with_run(number, world, |run, scope| {
                 run.abandon(requester, scope.world)
+            });
+        }
+        if self.record.deleting.is_some() && purpose != Purpose::Deletion {
+            return Ok(Reply::Done {
+                run: None,
+                message: format!("run {number} is given up, and the deletion goes on"),
             });
         }
         let start = retry.from.map_or(Start::Unfinished, Start::From);
@@ -164,6 +169,11 @@ impl Resource {
         {
             return refuse("a retry is waiting to start already".into());
         }
+        if self.record.deleting.is_some() {
+            return self
+                .failed_deletion()
+                .ok_or_else(|| Refusal::Precondition("the resource is being deleted".into()));
+        }
         let has_start = |run: &&Run| {
             retry
                 .from
@@ -195,7 +205,7 @@ impl Resource {
     }
 
     fn check_starting_point(&self, run: &Run, retry: &Retry) -> Result<(), Refusal> {
-        let leaves = compile(&self.current().resolved, &run.header().plans).leaves;
+        let leaves = compile(&self.current().resolved, &run.header().plans, &[]).leaves;
         let plans = run.header().plans.join("`, `");
         let unknown = |flag: &str, text: &str, sections: &[Section]| {
             let names = leaves.iter().map(|leaf| leaf.name.as_str());
@@ -269,8 +279,8 @@ impl Resource {
         }
         self.with_run(number, world, |run, scope| {
             // Abandoning the lost task of a cancelled run must not cost the run its `finally`.
-            let cleanup_too = !(abandon.is_some() && run.has_lost_tasks());
-            run.cancel(who, cleanup_too, scope.world);
+            let last_too = !(abandon.is_some() && run.has_lost_tasks());
+            run.cancel(who, last_too, scope.world);
             if let Some(requester) = abandon {
                 run.abandon(requester, scope.world);
             }
@@ -318,19 +328,6 @@ impl Resource {
             run: None,
             message: message.into(),
         })
-    }
-
-    /// Cancels the active run and drops what waits. The fleet removes it once the run has ended.
-    pub(crate) fn delete(&mut self, requester: &str, world: &mut World) {
-        if self.record.deleting.is_none() {
-            let record = self.edit();
-            (record.deleting, record.retry, record.operation) = (Some(world.now), None, None);
-            record.by_hand.clear();
-            let who = by("cancelled", requester, "the resource is being deleted");
-            self.with_run(self.record.latest, world, |run, scope| {
-                run.cancel(who, false, scope.world)
-            });
-        }
     }
 
     pub(crate) fn is_suspended(&self) -> bool {

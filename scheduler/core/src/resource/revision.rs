@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use windlass_spec::{GitSource, Labels, Reference, Resolved, ResourceSpec};
+use windlass_spec::{GitSource, Labels, Reference, Resolved, ResourceSpec, Task};
 
 use super::{Outputs, context::spells};
 use crate::{Digest, Generation, Workspace};
@@ -32,6 +32,8 @@ pub(crate) struct Revision {
     pub check_reads: BTreeSet<DependencyRead>,
     /// The Secrets whose change matters: those in `rerunOn`, and those that checks read.
     pub watched_secrets: BTreeSet<String>,
+    /// Its tasks that own what they make, by name.
+    owned: BTreeMap<String, Arc<Task>>,
     digest: OnceLock<Digest>,
 }
 
@@ -62,6 +64,12 @@ pub struct Snapshot {
     pub commit: Option<String>,
 }
 
+/// Whether a task makes a thing that the inventory keeps track of.
+pub(crate) fn owns(task: &Task) -> bool {
+    let verbs = task.verbs();
+    verbs.observe || verbs.start_stop || verbs.destroy
+}
+
 impl Inputs {
     pub fn is_sensitive(&self) -> bool {
         self.deps.values().any(Outputs::is_sensitive)
@@ -79,6 +87,10 @@ impl Revision {
             generation,
             stored,
             namespace: namespace.to_owned(),
+            owned: (resolved.plans.values().flat_map(|plan| plan.tasks()))
+                .filter(|task| owns(task))
+                .map(|task| (task.name.clone(), task.clone()))
+                .collect(),
             task_reads: BTreeSet::new(),
             check_reads: BTreeSet::new(),
             watched_secrets: resolved.rerun_on.iter().cloned().collect(),
@@ -135,6 +147,28 @@ impl Revision {
         let names = &self.resolved.depends_on;
         let exact = names.iter().find(|name| *name == spelled);
         exact.or_else(|| names.iter().find(|name| spells(spelled, name)))
+    }
+
+    /// The task of that name, if it owns what it makes.
+    pub fn owned(&self, name: &str) -> Option<&Arc<Task>> {
+        self.owned.get(name)
+    }
+
+    pub fn owned_tasks(&self) -> impl Iterator<Item = &Arc<Task>> {
+        self.owned.values()
+    }
+
+    /// The task whose `previousName` is `name`.
+    pub fn successor(&self, name: &str) -> Option<&Arc<Task>> {
+        self.owned_tasks()
+            .find(|task| task.previous_name.as_deref() == Some(name))
+    }
+
+    /// Any task of its plans.
+    pub fn task(&self, name: &str) -> Option<&Arc<Task>> {
+        let mut tasks = self.resolved.plans.values().flat_map(|plan| plan.tasks());
+        self.owned(name)
+            .or_else(|| tasks.find(|task| task.name == name))
     }
 
     /// The namespace, whose tasks take turns with those of others.

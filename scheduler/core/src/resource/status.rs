@@ -69,6 +69,8 @@ pub enum ConditionType {
     HealthCheck,
     /// Nothing more happens without a change or a retry.
     Stalled,
+    /// Something that it owns differs from the spec.
+    Drifted,
     /// No new run starts.
     Suspended,
 }

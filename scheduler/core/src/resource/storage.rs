@@ -3,22 +3,26 @@
 use std::{collections::BTreeMap, mem, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use windlass_spec::limits::KEPT_RUNS;
+use windlass_spec::{Task, limits::KEPT_RUNS};
 
-use super::{Inputs, OutputTable, Resource, ResourceRecord, Revision, StoredSpec, outputs::ByTask};
+use super::{
+    Inputs, Inventory, Item, OutputTable, Resource, ResourceRecord, Revision, StoredSpec,
+    inventory::ItemRecord, outputs::ByTask,
+};
 use crate::{
     Change, Damaged, Decisions, Generation, Key, LoadError, Record, RunNumber, RunTable, Stored,
     Uid,
     fleet::World,
-    run::{Run, Scope},
+    run::{Compiled, Run, Scope, compile, table::Chore},
 };
 
 /// Outputs are written only when the record is. Those of the active run are in its rows too, from
 /// which loading brings the table up to date.
 #[derive(Serialize, Deserialize)]
-struct Body<R, O> {
+struct Body<R, O, I> {
     resource: R,
     outputs: O,
+    inventory: I,
 }
 
 impl Resource {
@@ -30,6 +34,8 @@ impl Resource {
             revisions: BTreeMap::new(),
             stored_generation: Generation(0),
             outputs: OutputTable::default(),
+            inventory: Inventory::default(),
+            round: Default::default(),
             applied: None,
             manual: None,
             retired: Vec::new(),
@@ -49,7 +55,7 @@ impl Resource {
         for run in self.applied.iter_mut().chain(&mut self.manual) {
             run.flush(decisions);
         }
-        if !mem::take(&mut self.record_changed) {
+        if !(mem::take(&mut self.record_changed) | self.inventory.take_changed()) {
             return;
         }
         self.flush_specs(&mut decisions.changes);
@@ -73,6 +79,18 @@ impl Resource {
         let mut used: Vec<_> = versions.map(|inputs| inputs.generation).collect();
         used.extend(self.runs().map(|run| run.header().generation()));
         used.push(self.record.generation);
+        used.extend(
+            self.active()
+                .iter()
+                .flat_map(|run| &run.header().chores)
+                .map(|chore| chore.definition.0),
+        );
+        used.extend(
+            self.inventory
+                .records()
+                .values()
+                .map(|item| item.attempted.generation),
+        );
         let (uid, stored) = (self.uid, self.stored_generation);
         self.revisions.retain(|generation, revision| {
             let key = Key::Spec(uid, *generation);
@@ -90,10 +108,13 @@ impl Resource {
 
     fn own_record(&self) -> Record {
         let mut versions = self.record.considered.iter().chain(&self.record.baseline);
-        let sensitive = self.outputs.is_sensitive() || versions.any(Inputs::is_sensitive);
+        let sensitive = self.outputs.is_sensitive()
+            || !self.inventory.is_empty()
+            || versions.any(Inputs::is_sensitive);
         let body = Body {
             resource: &self.record,
             outputs: self.outputs.by_task(),
+            inventory: self.inventory.records(),
         };
         Record::new(Key::Resource(self.uid), &body, sensitive)
     }
@@ -128,7 +149,7 @@ impl Resource {
         store: &mut S,
         world: &mut World,
     ) -> Result<Self, LoadError<S::Error>> {
-        let body: Body<ResourceRecord, ByTask> = record.decode()?;
+        let body: Body<ResourceRecord, ByTask, BTreeMap<String, ItemRecord>> = record.decode()?;
         let mut resource = Self::new(uid, body.resource);
         resource.outputs = OutputTable::load(body.outputs);
         resource.stored_generation = resource.record.generation;
@@ -157,6 +178,21 @@ impl Resource {
         {
             resource.stored_revision(generation)?;
         }
+
+        let mut items = BTreeMap::new();
+        for (name, record) in body.inventory {
+            let (revision, task) =
+                resource.definition(record.attempted.generation, &record.attempted.task)?;
+            items.insert(
+                name,
+                Item {
+                    record,
+                    revision,
+                    task,
+                },
+            );
+        }
+        resource.inventory = Inventory::load(items);
 
         let ResourceRecord {
             applied, latest, ..
@@ -189,12 +225,55 @@ impl Resource {
         let table = RunTable::decode(&records)?
             .ok_or_else(|| Damaged::missing(&Key::Run(self.uid, number)))?;
         let revision = self.stored_revision(table.header.generation())?;
+        let header = &table.header;
+        let compiled = header
+            .ended
+            .is_none()
+            .then(|| self.compile(&revision, &header.plans, &header.chores))
+            .transpose()?;
         let mut scope = Scope {
             metadata: &self.record.metadata,
             outputs: &mut self.outputs,
+            inventory: &mut self.inventory,
             world,
         };
-        Ok(Run::load(self.uid, table, revision, &mut scope)?)
+        Ok(Run::load(self.uid, table, revision, compiled, &mut scope)?)
+    }
+
+    /// Compiles a run's plans with its chores.
+    pub(super) fn compile(
+        &self,
+        revision: &Revision,
+        plans: &[String],
+        chores: &[Chore],
+    ) -> Result<Compiled, Damaged> {
+        let defined = chores.iter().map(|chore| {
+            Ok((
+                chore,
+                self.definition(chore.definition.0, &chore.definition.1)?.1,
+            ))
+        });
+        Ok(compile(
+            &revision.resolved,
+            plans,
+            &defined.collect::<Result<Vec<_>, Damaged>>()?,
+        ))
+    }
+
+    fn definition(
+        &self,
+        generation: Generation,
+        name: &str,
+    ) -> Result<(Arc<Revision>, Arc<Task>), Damaged> {
+        let revision = self.stored_revision(generation)?;
+        let missing = || {
+            Damaged::new(
+                &Key::Spec(self.uid, generation),
+                format!("it has no task `{name}`"),
+            )
+        };
+        let task = revision.task(name).ok_or_else(missing)?.clone();
+        Ok((revision, task))
     }
 
     fn stored_revision(&self, generation: Generation) -> Result<Arc<Revision>, Damaged> {

@@ -3,14 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use windlass_spec::{OnLost, Retry};
+use windlass_spec::{JsonMap, Retry};
 
 use super::{
     Run, Scope,
     table::{Attempt, AttemptEnd, AttemptOutcome, Failure, TaskState},
 };
 use crate::{
-    Assignment, AttemptId, Effect, Ending, Name, Outputs, RunnerId, TaskIndex, fleet::World,
+    AttemptId, Effect, Ending, Observation, Outputs, RunnerId, TaskIndex, Verb, fleet::World,
 };
 
 /// A gate may yield for days; its row must not grow with it.
@@ -23,7 +23,10 @@ impl Run {
             task: self.id(index),
             nonce: scope.world.rng.u64(..),
         };
-        let assignment = match self.assignment(id, scope) {
+        let assignment = match self
+            .take_ownership(index, scope)
+            .and_then(|()| self.assignment(id, scope))
+        {
             Ok(assignment) => assignment,
             Err(cause) => return self.fail(index, Failure::fatal(cause), scope.world),
         };
@@ -46,59 +49,6 @@ impl Run {
         scope.world.send(runner, Effect::Assign(assignment));
     }
 
-    pub(super) fn assignment(
-        &self,
-        id: AttemptId,
-        scope: &Scope,
-    ) -> Result<Box<Assignment>, String> {
-        let index = id.task.index;
-        let (task, row) = (self.task(index), self.row(index));
-        let context = self.context(index, scope)?;
-        let spec = task
-            .render(&context.values)
-            .map_err(|error| error.to_string())?;
-        let workspace = task.kind.facts().needs_workspace.then(|| {
-            let mut workspace = self.revision.workspace(&self.table.header.inputs);
-            let earlier = self.walk.artifacts.range(..index);
-            workspace
-                .archives
-                .extend(earlier.map(|(_, digest)| digest.clone()));
-            workspace
-        });
-        let checkpoint = BASE64_STANDARD
-            .decode(row.checkpoint.as_deref().unwrap_or_default())
-            .map_err(|_| "the task's stored checkpoint is damaged")?;
-        Ok(Box::new(Assignment {
-            id,
-            resource: Name::new(&scope.metadata.namespace, &scope.metadata.name),
-            leaf: self.leaf(index).clone(),
-            attempt: row.spent + 1,
-            kind: task.kind,
-            spec,
-            timeout: self
-                .deadline(index)
-                .map_or(task.timeout, |at| at.since(scope.world.now)),
-            grace_period: task.grace_period,
-            repeatable: task.on_lost == OnLost::Retry,
-            idempotency_key: self.idempotency_key(index),
-            workspace,
-            artifacts: task.artifacts.clone(),
-            masked: context.masked.into_iter().collect(),
-            sensitive_outputs: task.sensitive.clone(),
-            checkpoint,
-            checksum: self.checksum(),
-        }))
-    }
-
-    pub(super) fn idempotency_key(&self, index: TaskIndex) -> String {
-        let inherited = self
-            .table
-            .rows
-            .get(&index)
-            .and_then(|row| row.inherited_key.clone());
-        inherited.unwrap_or_else(|| format!("{:016x}{:08x}", self.table.header.token, index.0))
-    }
-
     /// Whether `attempt` is one that `runner` was given, and whose end is not yet known.
     pub fn awaits(&self, runner: &RunnerId, attempt: AttemptId) -> bool {
         self.open_attempt(attempt.task.index)
@@ -106,16 +56,67 @@ impl Run {
     }
 
     /// Stores a checkpoint of a task's open attempt, unless a later one is stored.
-    pub fn checkpoint(&mut self, index: TaskIndex, sequence: u64, data: &[u8]) {
+    pub fn checkpoint(
+        &mut self,
+        index: TaskIndex,
+        sequence: u64,
+        data: &[u8],
+        outputs: Option<(JsonMap, Vec<String>)>,
+        scope: &mut Scope,
+    ) {
         if self
             .row(index)
             .open_attempt()
-            .is_some_and(|open| open.checkpoint < Some(sequence))
+            .is_none_or(|open| open.checkpoint >= Some(sequence))
         {
-            let row = self.edit(index);
-            row.checkpoint = Some(BASE64_STANDARD.encode(data));
-            if let Some(attempt) = row.attempts.last_mut() {
-                attempt.checkpoint = Some(sequence);
+            return;
+        }
+        if let Some(attempt) = self.edit(index).attempts.last_mut() {
+            attempt.checkpoint = Some(sequence);
+        }
+        let checkpoint = Some(BASE64_STANDARD.encode(data));
+        if !self.is_owned(index) {
+            self.edit(index).checkpoint = checkpoint;
+        } else if let Some(item) = scope.inventory.edit(&self.leaf(index).name) {
+            item.checkpoint = checkpoint;
+            if let Some((values, tainted)) = outputs {
+                item.outputs = self.outputs(index, values, &tainted);
+            }
+        }
+    }
+
+    fn outputs(
+        &self,
+        index: TaskIndex,
+        values: JsonMap,
+        tainted: &[String],
+    ) -> Option<Arc<Outputs>> {
+        let sensitive = self.walk.tasks[index.position()]
+            .sensitive
+            .iter()
+            .chain(tainted);
+        (!values.is_empty()).then(|| Arc::new(Outputs::new(values, sensitive)))
+    }
+
+    /// Tells the inventory of a task that has succeeded on its thing.
+    fn account(&self, index: TaskIndex, observation: Option<Observation>, scope: &mut Scope) {
+        let (leaf, outputs) = (self.leaf(index), &self.row(index).outputs);
+        if leaf.verb == Verb::Destroy {
+            scope.inventory.remove(&leaf.name);
+            return scope.outputs.remove(&leaf.name);
+        }
+        let Some(item) = scope.inventory.edit(&leaf.name) else {
+            return;
+        };
+        item.made |= leaf.verb == Verb::Apply;
+        item.seen = Some((scope.world.now, observation.unwrap_or_default()));
+        (item.unseen, item.fault) = (None, None);
+        if leaf.verb == Verb::Apply || outputs.is_some() {
+            item.outputs.clone_from(outputs);
+            if leaf.section.is_chore() {
+                scope
+                    .outputs
+                    .refresh(&leaf.name, (self.number(), index), outputs.clone());
             }
         }
     }
@@ -129,15 +130,18 @@ impl Run {
                 outputs,
                 tainted,
                 artifacts,
+                observation,
             } => {
                 self.close(index, AttemptOutcome::Succeeded, lines, world);
-                let sensitive = task.sensitive.iter().chain(&tainted);
+                let outputs = self.outputs(index, outputs, &tainted);
                 let row = self.edit(index);
-                row.outputs =
-                    (!outputs.is_empty()).then(|| Arc::new(Outputs::new(outputs, sensitive)));
+                row.outputs = outputs;
                 (row.artifacts, row.failure, row.checkpoint) = (artifacts, None, None);
                 self.set_state(index, TaskState::Succeeded, world);
                 self.publish(index, scope);
+                if self.is_owned(index) {
+                    self.account(index, observation, scope);
+                }
             }
             Ending::Failed {
                 failure,
@@ -172,6 +176,10 @@ impl Run {
                 self.interrupt(index, "its runner stopped it".into(), lines, world)
             }
             Ending::Interrupted(cause) => self.interrupt(index, cause, lines, world),
+            Ending::Unknown(cause) => {
+                self.close(index, AttemptOutcome::Interrupted, lines, world);
+                self.set_state(index, TaskState::Lost { cause }, world);
+            }
             Ending::Declined => self.move_on(index, lines, world),
         }
     }
@@ -189,7 +197,8 @@ impl Run {
         };
         world.runners.release(&runner, id);
         let row = self.edit(index);
-        (row.cancelling, row.in_doubt) = (false, false);
+        row.cancelling &= outcome == AttemptOutcome::Interrupted;
+        row.in_doubt = false;
         if let Some(attempt) = row.attempts.last_mut() {
             attempt.end = Some(AttemptEnd {
                 time: world.now,

@@ -4,10 +4,10 @@ use windlass_spec::format_duration;
 
 use super::{
     Run, Scope, Walk,
-    table::{Failure, Halt, Section, TaskRow, TaskState},
+    table::{AttemptOutcome, Failure, Halt, Section, TaskRow, TaskState},
 };
 use crate::{
-    AttemptId, Effect, TaskIndex, Time,
+    AttemptId, TaskIndex, Time,
     fleet::{Need, Timer, World},
 };
 
@@ -47,6 +47,17 @@ impl Run {
             return self.set_state(index, TaskState::NotStarted, scope.world);
         }
         let task = self.task(index);
+        let leaf = self.leaf(index);
+        if leaf.section.is_chore() && self.is_owned(index) {
+            return match scope.inventory.get(&leaf.name) {
+                Some(_) => self.enqueue(index, scope.world),
+                None => self.set_state(
+                    index,
+                    TaskState::Skipped("it has not been made".into()),
+                    scope.world,
+                ),
+            };
+        }
         let enabled = match task.when {
             None => Ok(true),
             Some(_) => self.context(index, scope).and_then(|context| {
@@ -69,18 +80,20 @@ impl Run {
     }
 
     /// Whether a task may make another attempt. After a halt only the `finally` tasks of a plan
-    /// that had begun may.
+    /// that had begun may, and those that start or stop things at the end.
     pub(super) fn may_start(&self, index: TaskIndex) -> bool {
         let (header, leaf) = (&self.table.header, self.leaf(index));
-        header.halt.is_none()
-            || leaf.section == Section::Finally
-                && !header.cleanup_cancelled
-                && self.walk.begun.contains(&leaf.plan)
+        match leaf.section {
+            Section::Lifecycle => !header.lifecycle_dropped,
+            _ if header.halt.is_none() => true,
+            Section::Finally => !header.cleanup_cancelled && self.walk.begun.contains(&leaf.plan),
+            _ => false,
+        }
     }
 
     /// Queues a task's next attempt, unless the run has been halted meanwhile.
     pub(super) fn enqueue(&mut self, index: TaskIndex, world: &mut World) {
-        if !self.may_start(index) {
+        if !self.may_start(index) && !self.has_remote_job(index) {
             return self.withdraw(index, world);
         }
         let need = self.need(index);
@@ -114,8 +127,18 @@ impl Run {
         }
     }
 
+    /// Whether a task is between runners while its work goes on without them. It must be taken up
+    /// again even after a halt, to see that work end or to cancel it.
+    pub(super) fn has_remote_job(&self, index: TaskIndex) -> bool {
+        let row = self.row(index);
+        let last = row.attempts.last().and_then(|attempt| attempt.end);
+        self.leaf(index).kind.facts().remote
+            && row.checkpoint.is_some()
+            && last.is_some_and(|end| end.outcome == AttemptOutcome::Interrupted)
+    }
+
     /// Ends a task that is between attempts.
-    fn withdraw(&mut self, index: TaskIndex, world: &mut World) {
+    pub(super) fn withdraw(&mut self, index: TaskIndex, world: &mut World) {
         let row = self.row(index);
         let asked = matches!(row.state, TaskState::Approval { .. });
         let state = match row.attempts.is_empty() && !asked {
@@ -127,7 +150,7 @@ impl Run {
 
     /// Fails a task for good, and with it the run unless the task has `continueOnError`.
     pub(super) fn fail(&mut self, index: TaskIndex, failure: Failure, world: &mut World) {
-        let tolerated = self.task(index).continue_on_error;
+        let tolerated = self.task(index).continue_on_error && !self.leaf(index).section.is_chore();
         let row = self.edit(index);
         row.failure = Some(Box::new(failure.clone()));
         row.tolerated = tolerated;
@@ -135,54 +158,6 @@ impl Run {
         if !tolerated {
             self.halt(Halt::Failed(index, failure), world);
         }
-    }
-
-    /// Lets running attempts finish, and starts nothing new but `finally`.
-    pub fn halt(&mut self, halt: Halt, world: &mut World) {
-        if self.table.header.halt.is_none() {
-            self.table.header.halt = Some(halt);
-            self.header_changed = true;
-            self.stop_tasks(false, world);
-        }
-    }
-
-    /// Halts the run and stops its attempts. `finally` tasks are stopped only if they are what is
-    /// under way and `cleanup_too` is set.
-    pub fn cancel(&mut self, who: String, cleanup_too: bool, world: &mut World) {
-        if cleanup_too
-            && self
-                .open()
-                .any(|index| self.leaf(index).section == Section::Finally)
-        {
-            self.table.header.cleanup_cancelled = true;
-        }
-        self.table.header.halt.get_or_insert(Halt::Cancelled(who));
-        self.header_changed = true;
-        self.stop_tasks(true, world);
-    }
-
-    fn stop_tasks(&mut self, attempts_too: bool, world: &mut World) {
-        for index in self
-            .open()
-            .filter(|index| !self.may_start(*index))
-            .collect::<Vec<_>>()
-        {
-            match self.open_attempt(index) {
-                Some((runner, attempt)) if attempts_too => {
-                    self.edit(index).cancelling = true;
-                    world.send(&runner, Effect::Cancel(attempt));
-                }
-                None if !self.walk.lost.contains(&index) => self.withdraw(index, world),
-                _ => {}
-            }
-        }
-    }
-
-    fn open(&self) -> impl Iterator<Item = TaskIndex> + '_ {
-        let Walk {
-            busy, idle, lost, ..
-        } = &self.walk;
-        busy.iter().chain(idle).chain(lost).copied()
     }
 
     /// A task's back-off, pause or wait to be moved is over.
@@ -200,10 +175,10 @@ impl Run {
         self.fail(index, Failure::fatal(message), world);
     }
 
-    /// When a `finally` task's time is over. For these tasks waiting counts too, or else a run
-    /// could never end.
+    /// When the time is over of a task that runs however a run ends. For these tasks waiting counts
+    /// too, or else a run could never end.
     pub(super) fn deadline(&self, index: TaskIndex) -> Option<Time> {
-        (self.leaf(index).section == Section::Finally)
+        (self.leaf(index).section >= Section::Finally)
             .then(|| self.row(index).entered + self.task(index).timeout)
     }
 
@@ -233,7 +208,7 @@ impl Run {
     /// Lets later tasks see what a task has made.
     pub(super) fn publish(&mut self, index: TaskIndex, scope: &mut Scope) {
         let row = &self.table.rows[&index];
-        if row.state == TaskState::Succeeded {
+        if row.state == TaskState::Succeeded && !self.leaf(index).section.is_chore() {
             let rank = (self.number(), index);
             scope
                 .outputs
@@ -299,6 +274,7 @@ impl Run {
         Need {
             kind: task.kind,
             selector: self.revision.selector(&task.runner_selector),
+            background: false,
         }
     }
 

@@ -75,7 +75,9 @@ impl Run {
 
     /// Ends an attempt that is safe to make again, at no cost to its task.
     pub(super) fn move_on(&mut self, index: TaskIndex, log_lines: Option<u64>, world: &mut World) {
-        if let Some((runner, attempt)) = self.open_attempt(index).filter(|_| log_lines.is_none()) {
+        // A cancel would reach a remote job, which its next runner is to take up.
+        let unheard = log_lines.is_none() && !self.leaf(index).kind.facts().remote;
+        if let Some((runner, attempt)) = self.open_attempt(index).filter(|_| unheard) {
             world.send(&runner, Effect::Cancel(attempt));
         }
         self.close(index, AttemptOutcome::Interrupted, log_lines, world);
@@ -83,9 +85,14 @@ impl Run {
     }
 
     /// Gives up on all lost attempts, on a person's word. Their tasks are cancelled if the run is
-    /// halted already, and fail otherwise.
+    /// halted already, and fail otherwise. So is a remote job given up that no runner can cancel.
     pub fn abandon(&mut self, requester: &str, world: &mut World) {
         let halted = self.table.header.halt.is_some();
+        let unreached =
+            |index: &TaskIndex| self.walk.idle.contains(index) && self.row(*index).cancelling;
+        for index in self.open().filter(unreached).collect::<Vec<_>>() {
+            self.withdraw(index, world);
+        }
         for index in self.walk.lost.clone() {
             if let Some((runner, attempt)) = self.open_attempt(index) {
                 world.send(&runner, Effect::Cancel(attempt));

@@ -6,7 +6,9 @@
 mod approval;
 mod attempt;
 mod flow;
+mod halt;
 mod lost;
+mod order;
 pub(crate) mod rerun;
 pub(crate) mod table;
 mod tree;
@@ -19,20 +21,21 @@ use std::{
 };
 
 use serde_json::json;
-use windlass_spec::{Metadata, Task};
+use windlass_spec::{Metadata, Reference, Task};
 
 use self::table::{Halt, Leaf, RunHeader, RunState, RunTable, Section, TaskRow};
 pub(crate) use self::tree::{Compiled, compile};
 use crate::{
     Change, Damaged, Decisions, Digest, Key, RunNumber, TaskId, TaskIndex, Uid,
     fleet::World,
-    resource::{Context, OutputTable, Revision, Sources},
+    resource::{Context, Inventory, OutputTable, Revision, Sources},
 };
 
 /// What a run reads and writes outside itself.
 pub(crate) struct Scope<'a> {
     pub metadata: &'a Metadata,
     pub outputs: &'a mut OutputTable,
+    pub inventory: &'a mut Inventory,
     pub world: &'a mut World,
 }
 
@@ -83,11 +86,12 @@ impl Run {
         run
     }
 
-    /// Takes up a stored run where it was.
+    /// Takes up a stored run where it was. One that is active comes `compiled`.
     pub fn load(
         uid: Uid,
         table: RunTable,
         revision: Arc<Revision>,
+        compiled: Option<Compiled>,
         scope: &mut Scope,
     ) -> Result<Self, Damaged> {
         let damaged = |cause| Damaged::new(&Key::Run(uid, table.header.number), cause);
@@ -98,10 +102,7 @@ impl Run {
         {
             return Err(damaged("it has results of tasks that it does not have"));
         }
-        let compiled = match table.header.ended {
-            Some(_) => None,
-            None => Some(compile(&revision.resolved, &table.header.plans)),
-        };
+
         if compiled
             .as_ref()
             .is_some_and(|compiled| compiled.leaves != table.header.leaves)
@@ -164,6 +165,27 @@ impl Run {
         !self.is_active() && self.table.header.halt.is_none()
     }
 
+    /// Whether it has ended with all its plans done. A thing that it could not start or stop at its
+    /// end is at fault by itself, and may come right without a retry.
+    pub fn has_applied(&self) -> bool {
+        !self.is_active() && self.plans_are_done()
+    }
+
+    /// Whether nothing has halted it before its last section, which it is in or has passed.
+    pub fn plans_are_done(&self) -> bool {
+        let past = !self.is_active()
+            || self
+                .open()
+                .all(|index| self.leaf(index).section == Section::Lifecycle);
+        past && match &self.table.header.halt {
+            None => true,
+            Some(Halt::Failed(..)) => self
+                .failed_leaf()
+                .is_some_and(|leaf| leaf.section == Section::Lifecycle),
+            Some(_) => false,
+        }
+    }
+
     pub fn has_lost_tasks(&self) -> bool {
         !self.walk.lost.is_empty()
     }
@@ -173,12 +195,14 @@ impl Run {
         let Walk {
             busy, idle, lost, ..
         } = &self.walk;
-        self.table.header.halt.is_none()
-            && busy.is_empty()
-            && lost.is_empty()
-            && idle
-                .first()
-                .is_some_and(|index| self.leaf(*index).section != Section::Finally)
+        let waits = idle
+            .first()
+            .is_some_and(|index| match self.leaf(*index).section {
+                Section::Lifecycle => true,
+                Section::Finally => false,
+                _ => self.table.header.halt.is_none(),
+            });
+        waits && busy.is_empty() && lost.is_empty()
     }
 
     /// Whether all that comes before the posthooks is behind it.
@@ -292,6 +316,15 @@ impl Run {
 
     /// What a task's templates may read.
     fn context(&self, index: TaskIndex, scope: &Scope) -> Result<Context, String> {
+        self.context_of(index, self.walk.tasks[index.position()].references(), scope)
+    }
+
+    fn context_of(
+        &self,
+        index: TaskIndex,
+        references: &[Reference],
+        scope: &Scope,
+    ) -> Result<Context, String> {
         let run = self.table.header.template_value(&self.leaf(index).plan);
         Sources {
             uid: self.uid,
@@ -302,7 +335,7 @@ impl Run {
             secrets: &scope.world.secrets,
             run: &run,
         }
-        .context(self.walk.tasks[index.position()].references())
+        .context(references)
     }
 
     /// A digest of the spec and source that it applies.

@@ -50,15 +50,32 @@ pub(crate) struct Rerun<'a> {
 }
 
 impl Rerun<'_> {
-    /// The rows that the new run starts with.
-    pub fn rows(&self, new: &Compiled, now: Time) -> BTreeMap<TaskIndex, TaskRow> {
+    /// The rows that the new run starts with. Chores keep nothing: they are drawn up afresh from the
+    /// inventory, and do only what is still to do.
+    pub fn rows(&self, whole: &Compiled, now: Time) -> BTreeMap<TaskIndex, TaskRow> {
+        let (old_index, new_index) = (
+            planned(&self.earlier.header().leaves),
+            planned(&whole.leaves),
+        );
+        let new = Compiled {
+            leaves: new_index
+                .iter()
+                .map(|index| whole.leaves[index.position()].clone())
+                .collect(),
+            tasks: new_index
+                .iter()
+                .map(|index| whole.tasks[index.position()].clone())
+                .collect(),
+            ..Compiled::default()
+        };
         let old = compile(
             &self.earlier.revision.resolved,
             &self.earlier.header().plans,
+            &[],
         );
         let places: BTreeMap<&Leaf, usize> = old.leaves.iter().zip(0..).collect();
         let before = |at: usize| places.get(&new.leaves[at]).copied();
-        let result = |at| self.earlier.table.rows.get(&TaskIndex::at(before(at)?));
+        let result = |at| self.earlier.table.rows.get(old_index.get(before(at)?)?);
         let passed = |at| result(at).is_some_and(|row| row.state.has_passed());
         let count = new.leaves.len();
         let first = |test: &dyn Fn(usize) -> bool| (0..count).find(|at| test(*at)).unwrap_or(count);
@@ -140,7 +157,7 @@ impl Rerun<'_> {
             let skipped = |why: &str| Some(TaskRow::new(TaskState::Skipped(why.into()), now));
             let row = match (earlier, before(at)) {
                 (Some(row), Some(place)) if keep => {
-                    let origin = (self.earlier.number(), TaskIndex::at(place));
+                    let origin = (self.earlier.number(), old_index[place]);
                     Some(TaskRow {
                         kept_from: row.kept_from.or(Some(origin)),
                         ..row.clone()
@@ -159,10 +176,18 @@ impl Rerun<'_> {
                 }),
                 _ => None,
             };
-            rows.extend(row.map(|row| (TaskIndex::at(at), row)));
+            rows.extend(row.map(|row| (new_index[at], row)));
         }
         rows
     }
+}
+
+/// Where the leaves of plans are among all of a run's.
+fn planned(leaves: &[Leaf]) -> Vec<TaskIndex> {
+    (0..leaves.len())
+        .filter(|at| !leaves[*at].section.is_chore())
+        .map(TaskIndex::at)
+        .collect()
 }
 
 /// Whether the last that is known of a task is an abandoned attempt, in this run or before it.

@@ -7,7 +7,7 @@ use windlass_spec::{JsonMap, Kind};
 
 use crate::{
     Damaged, Digest, Generation, Key, Outputs, Record, RunNumber, RunnerId, TaskIndex, Time, Uid,
-    resource::Inputs,
+    Verb, resource::Inputs,
 };
 
 /// One run, active or ended.
@@ -29,6 +29,8 @@ pub struct RunHeader {
     pub plans: Vec<String>,
     /// What started it.
     pub cause: Cause,
+    /// What it is for. A retry has the purpose of the run that it retries.
+    pub purpose: Purpose,
     /// Why.
     pub reason: String,
     /// Who asked.
@@ -45,6 +47,10 @@ pub struct RunHeader {
     pub halt: Option<Halt>,
     /// A cancel has stopped its `finally` tasks too.
     pub(crate) cleanup_cancelled: bool,
+    /// It no longer starts or stops anything at its end.
+    pub(crate) lifecycle_dropped: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) chores: Vec<Chore>,
     pub(crate) inputs: Inputs,
     pub(crate) previous_params: JsonMap,
     /// The random part of its tasks' idempotency keys.
@@ -79,6 +85,44 @@ pub enum Cause {
     Mark,
     /// `operation.retryPosthook`.
     Operation,
+    /// An apply found something that is not started or stopped as declared.
+    Lifecycle,
+    /// `drift: correct`.
+    Drift,
+    /// `windlass sync`.
+    Sync,
+    /// `spec.removed`.
+    Removal,
+    /// The resource's deletion.
+    Delete,
+}
+
+/// What a run is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Purpose {
+    /// To apply the spec. No other run moves the baseline.
+    Apply,
+    /// To run a plan by hand.
+    Trigger,
+    /// To start or stop what is owned.
+    Lifecycle,
+    /// To bring what is owned back into line.
+    Correction,
+    /// To destroy what `spec.removed` names.
+    Removal,
+    /// To clean up, and destroy all that is owned.
+    Deletion,
+}
+
+/// A leaf that is put in beside a run's plans, to act on an owned thing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Chore {
+    pub section: Section,
+    pub verb: Verb,
+    pub task: String,
+    /// The generation that says how it is run, and the task's name there.
+    pub definition: (Generation, String),
 }
 
 /// Why a run starts nothing new. The first cause stands.
@@ -113,24 +157,40 @@ pub enum RunState {
     Superseded,
 }
 
-/// A plan's sections, in order.
+/// A run's sections, in order: those of a plan, and those that act on owned things.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Section {
+    /// Starts owned things, for a plan with `needsRunning`.
+    Start,
     /// Kept by a mark, once it has finished.
     Setup,
     /// Before the work.
     Prehook,
     /// The work.
     Phases,
+    /// Applies again the tasks whose things have drifted.
+    Correct,
+    /// Destroys owned things, newest first.
+    Destroy,
     /// After the work has succeeded.
     Posthook,
     /// However the run ends.
     Finally,
+    /// Starts or stops owned things as `lifecycle.started` says, however the run ends.
+    Lifecycle,
 }
 
 impl Section {
-    /// Its key in a manifest.
+    /// Whether it acts on owned things, and belongs to no plan.
+    pub fn is_chore(self) -> bool {
+        matches!(
+            self,
+            Self::Start | Self::Correct | Self::Destroy | Self::Lifecycle
+        )
+    }
+
+    /// What users call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Setup => "setup",
@@ -138,6 +198,10 @@ impl Section {
             Self::Phases => "phases",
             Self::Posthook => "posthook",
             Self::Finally => "finally",
+            Self::Start => "start",
+            Self::Correct => "correct",
+            Self::Destroy => "destroy",
+            Self::Lifecycle => "lifecycle",
         }
     }
 }
@@ -145,7 +209,7 @@ impl Section {
 /// One use of a task in a run. `Display` prints its path.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Leaf {
-    /// Its plan.
+    /// Its plan; empty in a section that belongs to none.
     pub plan: Arc<str>,
     /// Its section.
     pub section: Section,
@@ -156,9 +220,22 @@ pub struct Leaf {
     pub name: String,
     /// The task's kind.
     pub kind: Kind,
+    /// What the task is asked to do.
+    pub verb: Verb,
 }
 
 impl Leaf {
+    pub(crate) fn chore(section: Section, task: &str, kind: Kind, verb: Verb) -> Self {
+        Self {
+            plan: "".into(),
+            section,
+            step: None,
+            name: task.to_owned(),
+            kind,
+            verb,
+        }
+    }
+
     /// Whether `text` is the task's name, or a longer end of its path.
     pub fn is_called(&self, text: &str) -> bool {
         text == self.name
@@ -174,6 +251,7 @@ impl fmt::Display for Leaf {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.step {
             Some((phase, step)) => write!(f, "{}/{phase}/{step}/{}", self.plan, self.name),
+            None if self.plan.is_empty() => write!(f, "{}/{}", self.section.name(), self.name),
             None => write!(f, "{}/{}/{}", self.plan, self.section.name(), self.name),
         }
     }

@@ -7,8 +7,8 @@ use std::{collections::VecDeque, sync::Arc};
 
 use windlass_spec::{Resolved, Task};
 
-use super::table::{Leaf, Section};
-use crate::TaskIndex;
+use super::table::{Chore, Leaf, Section};
+use crate::{TaskIndex, Verb};
 
 /// Plans, ready to walk.
 #[derive(Default)]
@@ -46,10 +46,19 @@ pub(crate) struct Tree {
     done: bool,
 }
 
-/// Compiles `plans` to run one after another. A name that is no plan adds nothing.
-pub(crate) fn compile(resolved: &Resolved, plans: &[String]) -> Compiled {
+/// Compiles `plans` to run one after another, with `chores` put in where their sections belong. A
+/// name that is no plan adds nothing.
+pub(crate) fn compile(
+    resolved: &Resolved,
+    plans: &[String],
+    chores: &[(&Chore, Arc<Task>)],
+) -> Compiled {
     let mut out = Compiled::default();
-    let mut sections = Vec::new();
+    let mut sections = vec![
+        out.chores(Section::Start, chores),
+        out.chores(Section::Correct, chores),
+    ];
+    let mut undestroyed = chores;
     for (name, plan) in plans
         .iter()
         .filter_map(|name| resolved.plans.get_key_value(name))
@@ -68,15 +77,38 @@ pub(crate) fn compile(resolved: &Resolved, plans: &[String]) -> Compiled {
             phases.push(out.tree.branch(phase.width, steps));
         }
         sections.push(out.tree.branch(plan.width, phases));
+        sections.push(out.chores(Section::Destroy, std::mem::take(&mut undestroyed)));
         sections.push(out.level(&name, Section::Posthook, None, 1, &plan.posthook));
         sections.push(out.level(&name, Section::Finally, None, 1, &plan.finally));
     }
+    sections.push(out.chores(Section::Destroy, undestroyed));
+    sections.push(out.chores(Section::Lifecycle, chores));
     let root = out.tree.branch(1, sections);
     out.tree.done = out.tree.fill(root);
     out
 }
 
 impl Compiled {
+    fn leaf(&mut self, leaf: Leaf, task: &Arc<Task>) -> NodeId {
+        let node = self.tree.add(Shape::Leaf(TaskIndex::at(self.leaves.len())));
+        self.tree.leaves.push(node);
+        self.leaves.push(leaf);
+        self.tasks.push(task.clone());
+        node
+    }
+
+    fn chores(&mut self, section: Section, chores: &[(&Chore, Arc<Task>)]) -> NodeId {
+        let chores = chores.iter().filter(|(chore, _)| chore.section == section);
+        let children = chores.map(|(chore, task)| {
+            self.leaf(
+                Leaf::chore(section, &chore.task, task.kind, chore.verb),
+                task,
+            )
+        });
+        let children = children.collect();
+        self.tree.branch(1, children)
+    }
+
     fn level(
         &mut self,
         plan: &Arc<str>,
@@ -87,19 +119,17 @@ impl Compiled {
     ) -> NodeId {
         let children = tasks.iter().map(|task| {
             let (plan, step, name) = (plan.clone(), step.clone(), task.name.clone());
-            self.leaves.push(Leaf {
-                plan,
-                section,
-                step,
-                name,
-                kind: task.kind,
-            });
-            self.tasks.push(task.clone());
-            let node = self
-                .tree
-                .add(Shape::Leaf(TaskIndex::at(self.tree.leaves.len())));
-            self.tree.leaves.push(node);
-            node
+            self.leaf(
+                Leaf {
+                    plan,
+                    section,
+                    step,
+                    name,
+                    kind: task.kind,
+                    verb: Verb::Apply,
+                },
+                task,
+            )
         });
         let children = children.collect();
         self.tree.branch(max, children)

@@ -27,7 +27,7 @@ impl RunHeader {
 
 impl Failure {
     /// The cause, with the last thing that the task said.
-    fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         match self
             .log_tail
             .iter()

@@ -1,0 +1,455 @@
+//! Keeping what a resource owns as declared, between the runs that apply its spec: started or
+//! stopped, corrected, renamed, removed.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use windlass_spec::{Disposal, Drift, Lifecycle};
+
+use super::{Fault, Inputs, Item, ItemStatus, Resource, ThingState, Verb, requests::RetryRequest};
+use crate::{
+    Cause, Halt, Purpose, Refusal, Reply, Section, TaskState, Time,
+    fleet::World,
+    run::{Run, rerun::Start, table::Chore},
+};
+
+/// The pause after a first correction. It doubles with each one that does not last.
+const CORRECTION_PAUSE: Duration = Duration::from_secs(5);
+const LONGEST_CORRECTION_PAUSE: Duration = Duration::from_secs(60 * 60);
+
+/// What has been asked for after a fresh look. Each includes those before it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Upkeep {
+    Look,
+    /// Start or stop what is not as `lifecycle.started` says, for this requester.
+    Enforce(String),
+    /// Correct all that differs, for this requester.
+    Sync(String),
+}
+
+/// Corrections in a row, and the time before which there is no other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Corrections {
+    count: u32,
+    rest_until: Time,
+}
+
+impl Resource {
+    /// The things that it owns, oldest first.
+    pub fn inventory(&self) -> Vec<ItemStatus<'_>> {
+        let items = self
+            .inventory
+            .items()
+            .into_iter()
+            .map(|(task, item)| ItemStatus {
+                task,
+                kind: item.task.kind,
+                destroyable: item.task.verbs().destroy,
+                seen: item.record.seen.as_ref(),
+                drift: item.drift(self.started()),
+                fault: item
+                    .record
+                    .fault
+                    .as_ref()
+                    .map(|fault| &*fault.message)
+                    .or(item.record.unseen.as_deref()),
+            });
+        items.collect()
+    }
+
+    /// Its `lifecycle`, its Blueprint's included.
+    pub fn lifecycle(&self) -> &Lifecycle {
+        &self.current().resolved.lifecycle
+    }
+
+    pub(super) fn started(&self) -> Option<bool> {
+        self.current().resolved.lifecycle.started
+    }
+
+    /// Asks for a fresh look, and with a requester for a correction of what it finds.
+    pub(crate) fn look(&mut self, correct_for: Option<&str>) -> Result<Reply, Refusal> {
+        self.check_not_deleting()?;
+        let failed = self
+            .applied
+            .as_ref()
+            .filter(|run| !run.is_active() && !run.has_applied());
+        if let Some(run) = failed.filter(|_| correct_for.is_some()) {
+            return Err(Refusal::Precondition(format!(
+                "run {} did not succeed, so there is nothing to correct to; mend it, or give `windlass retry`",
+                run.number()
+            )));
+        }
+        let asked = correct_for.map_or(Upkeep::Look, |requester| Upkeep::Sync(requester.into()));
+        self.edit().upkeep = self.record.upkeep.clone().max(Some(asked));
+        self.round.outdate();
+        let message = match correct_for {
+            Some(_) => "what it owns is looked at, and corrected if it differs",
+            None => "what it owns is looked at",
+        };
+        Ok(Reply::Done {
+            run: None,
+            message: message.into(),
+        })
+    }
+
+    /// Carries out `previousName` and `removed: orphan`, which need no runner.
+    pub(super) fn tidy_inventory(&mut self, world: &mut World) {
+        if self.inventory.is_empty() {
+            return;
+        }
+        let revision = self.current().clone();
+        for name in self
+            .inventory
+            .records()
+            .into_keys()
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            let disposal = revision.resolved.removed.get(&name);
+            let can_destroy = self
+                .inventory
+                .get(&name)
+                .is_some_and(|item| item.task.verbs().destroy);
+            let successor = revision
+                .successor(&name)
+                .filter(|task| self.inventory.get(&task.name).is_none());
+            if revision.owned(&name).is_some()
+                || successor.is_none() && can_destroy && disposal != Some(&Disposal::Orphan)
+            {
+                continue;
+            }
+            self.stop_round(true, world);
+            self.outputs.remove(&name);
+            if let (Some(item), Some(task)) = (self.inventory.remove(&name), successor) {
+                self.outputs
+                    .refresh(&task.name, Default::default(), item.record.outputs.clone());
+                self.inventory.insert(task.name.clone(), item);
+            }
+        }
+        // A start or a stop that is no longer asked for cannot be at fault.
+        for name in self
+            .inventory
+            .records()
+            .into_keys()
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            let moot = |fault: &Fault| match fault.verb {
+                Verb::Destroy => revision.owned(&name).is_some() && self.record.deleting.is_none(),
+                Verb::Apply => false,
+                _ => self.started().is_none(),
+            };
+            if self
+                .inventory
+                .get(&name)
+                .and_then(|item| item.record.fault.as_ref())
+                .is_some_and(moot)
+                && let Some(record) = self.inventory.edit(&name)
+            {
+                record.fault = None;
+            }
+        }
+    }
+
+    /// Takes the next step of upkeep while no run is active, and says whether there was one.
+    /// `settled` says that no change is waiting to be applied.
+    pub(super) fn keep_up(&mut self, inputs: &Inputs, settled: bool, world: &mut World) -> bool {
+        let may_run = !self.is_suspended();
+        let sound = may_run && settled && self.applied.as_ref().is_some_and(Run::has_applied);
+        let unfaulted = |chore: &Chore| {
+            self.inventory.get(&chore.task).is_some_and(|item| {
+                item.record
+                    .fault
+                    .as_ref()
+                    .is_none_or(|fault| fault.verb != Verb::Destroy)
+            })
+        };
+        if sound
+            && self
+                .chores(Purpose::Removal, &[])
+                .iter()
+                .any(|chore| chore.verb == Verb::Destroy && unfaulted(chore))
+        {
+            self.stop_round(false, world);
+            let author = self.record.author.clone();
+            return !self.round.is_open()
+                && self.launch_chores(
+                    Purpose::Removal,
+                    Cause::Removal,
+                    "`spec.removed` names tasks to destroy",
+                    &author,
+                    inputs,
+                    world,
+                );
+        }
+        if self.round.take_complete() {
+            return self.act_on_round(inputs, may_run, sound, world)
+                || self.begin_round(false, world);
+        }
+        let asked = self
+            .record
+            .upkeep
+            .as_ref()
+            .is_some_and(|asked| may_run || *asked == Upkeep::Look);
+        self.begin_round(asked, world)
+    }
+
+    fn act_on_round(
+        &mut self,
+        inputs: &Inputs,
+        may_run: bool,
+        sound: bool,
+        world: &mut World,
+    ) -> bool {
+        let asked = self
+            .record
+            .upkeep
+            .clone()
+            .filter(|asked| may_run || *asked == Upkeep::Look);
+        if asked.is_some() {
+            self.edit().upkeep = None;
+        }
+        let started = self.started();
+        let drifted = self
+            .inventory()
+            .into_iter()
+            .find(|item| !item.drift.is_empty());
+        let drift = drifted.map(|item| format!("`{}`: {}", item.task, item.drift.join("; ")));
+        let Corrections { count, rest_until } = self.record.corrections;
+        let correcting = self.current().resolved.drift == Drift::Correct && rest_until <= world.now;
+        match (drift, &asked) {
+            (Some(why), Some(Upkeep::Sync(requester))) if sound => {
+                return self.launch_chores(
+                    Purpose::Correction,
+                    Cause::Sync,
+                    &why,
+                    requester,
+                    inputs,
+                    world,
+                );
+            }
+            // One who only looks must not set anything off.
+            (Some(why), _) if sound && correcting && asked != Some(Upkeep::Look) => {
+                let pause = CORRECTION_PAUSE
+                    .saturating_mul(2_u32.saturating_pow(count))
+                    .min(LONGEST_CORRECTION_PAUSE);
+                self.edit().corrections = Corrections {
+                    count: count + 1,
+                    rest_until: world.now + pause,
+                };
+                return self.launch_chores(
+                    Purpose::Correction,
+                    Cause::Drift,
+                    &why,
+                    "windlass",
+                    inputs,
+                    world,
+                );
+            }
+            (Some(_), Some(Upkeep::Sync(_))) => {
+                self.edit().notice =
+                    "nothing was corrected: the spec has not been applied in full".into();
+            }
+            (None, _) if count > 0 => self.edit().corrections = Corrections::default(),
+            _ => {}
+        }
+        let Some(Upkeep::Enforce(requester) | Upkeep::Sync(requester)) = &asked else {
+            return false;
+        };
+        // One that could not be seen gets a run too, which tries again and keeps a log.
+        let amiss = |item: &Item| {
+            let movable = matches!(
+                item.state(),
+                Some(ThingState::Running | ThingState::Stopped | ThingState::Changing)
+            );
+            item.wanted(started).is_some()
+                && (item.record.unseen.is_some() || movable && item.state() != item.wanted(started))
+        };
+        let kept = |task: &String| !self.current().resolved.removed.contains_key(task);
+        let why = format!("`lifecycle.started` is {}", started.unwrap_or_default());
+        self.inventory
+            .items()
+            .iter()
+            .any(|(task, item)| kept(task) && amiss(item))
+            && self.launch_chores(
+                Purpose::Lifecycle,
+                Cause::Lifecycle,
+                &why,
+                requester,
+                inputs,
+                world,
+            )
+    }
+
+    pub(super) fn launch_chores(
+        &mut self,
+        purpose: Purpose,
+        cause: Cause,
+        why: &str,
+        requester: &str,
+        inputs: &Inputs,
+        world: &mut World,
+    ) -> bool {
+        let request = RetryRequest::new(Start::Setup, cause, why, requester);
+        self.launch_aside(purpose, Vec::new(), request, None, inputs.clone(), world);
+        true
+    }
+
+    /// What a run does to owned things, beside its plans.
+    pub(super) fn chores(&self, purpose: Purpose, plans: &[String]) -> Vec<Chore> {
+        let revision = self.current();
+        let resolved = &revision.resolved;
+        let plans = || plans.iter().filter_map(|plan| resolved.plans.get(plan));
+        // Its time-outs and its runner are those of the spec, if that still has the task.
+        let chore = |section, verb, (task, item): (&String, &Item)| match revision
+            .owned(task)
+            .filter(|own| own.verbs() == item.task.verbs())
+        {
+            Some(_) => Chore {
+                section,
+                verb,
+                task: task.clone(),
+                definition: (revision.generation, task.clone()),
+            },
+            None => {
+                let attempted = &item.record.attempted;
+                Chore {
+                    section,
+                    verb,
+                    task: task.clone(),
+                    definition: (attempted.generation, attempted.task.clone()),
+                }
+            }
+        };
+        let own = |section, verb, task: &String| Chore {
+            section,
+            verb,
+            task: task.clone(),
+            definition: (revision.generation, task.clone()),
+        };
+        let items = self.inventory.items();
+        let mut chores = Vec::new();
+
+        let doomed = |(task, item): &(&String, &Item)| {
+            item.task.verbs().destroy
+                && (purpose == Purpose::Deletion
+                    || purpose == Purpose::Removal
+                        && !resolved.lifecycle.prevent_destroy
+                        && resolved.removed.get(*task) == Some(&Disposal::Destroy))
+        };
+        chores.extend(
+            items
+                .iter()
+                .rev()
+                .copied()
+                .filter(doomed)
+                .map(|item| chore(Section::Destroy, Verb::Destroy, item)),
+        );
+        if purpose == Purpose::Deletion {
+            return chores;
+        }
+        let kept = || {
+            items
+                .iter()
+                .copied()
+                .filter(|(task, _)| revision.owned(task).is_some())
+        };
+        for (task, item) in
+            kept().filter(|(_, item)| purpose == Purpose::Correction && item.needs_apply())
+        {
+            // The approvals that its plan puts before it stand before its correction too.
+            let plan = item
+                .record
+                .attempted
+                .plan
+                .as_ref()
+                .and_then(|plan| resolved.plans.get(plan));
+            let before = plan
+                .iter()
+                .flat_map(|plan| plan.tasks())
+                .take_while(|other| other.name != *task);
+            for approval in before.filter(|other| other.kind.facts().approval) {
+                if !chores.iter().any(|chore| chore.task == approval.name) {
+                    chores.push(own(Section::Correct, Verb::Apply, &approval.name));
+                }
+            }
+            chores.push(chore(Section::Correct, Verb::Apply, (task, item)));
+        }
+
+        let movable = || kept().filter(|(_, item)| item.task.verbs().start_stop);
+        if plans().any(|plan| plan.needs_running) {
+            chores.extend(movable().map(|item| chore(Section::Start, Verb::Start, item)));
+        }
+        if let Some(started) = resolved.lifecycle.started {
+            let verb = if started { Verb::Start } else { Verb::Stop };
+            let mut last: Vec<_> = movable()
+                .map(|item| chore(Section::Lifecycle, verb, item))
+                .collect();
+            for task in plans()
+                .flat_map(|plan| plan.tasks())
+                .filter(|task| task.verbs().start_stop)
+            {
+                if !last.iter().any(|chore| chore.task == task.name) {
+                    last.push(own(Section::Lifecycle, verb, &task.name));
+                }
+            }
+            if !started {
+                last.reverse();
+            }
+            chores.append(&mut last);
+        }
+        chores
+    }
+
+    /// Notes what the latest run, which has ended, has left undone of its chores.
+    pub(super) fn take_faults(&mut self) {
+        let Some(run) = self.latest().filter(|run| !run.header().chores.is_empty()) else {
+            return;
+        };
+        let superseded = run.header().halt == Some(Halt::Superseded);
+        let chores = run
+            .tasks()
+            .filter(|(leaf, _)| leaf.section.is_chore() && leaf.section != Section::Start);
+        let outcomes = chores.map(|(leaf, row)| {
+            let cause = match row.map(|row| (&row.state, &row.failure)) {
+                Some((TaskState::Failed, Some(failure))) => Some(failure.summary()),
+                // Or else it would be begun again at once.
+                Some((state, _)) if state.has_passed() => None,
+                _ if leaf.verb == Verb::Destroy && !superseded => {
+                    Some(format!("run {} ended first", run.number()))
+                }
+                _ => None,
+            };
+            let done = match leaf.verb {
+                Verb::Start => "started",
+                Verb::Stop => "stopped",
+                Verb::Destroy => "destroyed",
+                _ => "corrected",
+            };
+            let fault = cause.map(|cause| Fault {
+                verb: leaf.verb,
+                message: format!("`{}` could not be {done}: {cause}", leaf.name),
+            });
+            (leaf.name.clone(), fault)
+        });
+        for (task, fault) in outcomes.collect::<Vec<_>>() {
+            match (fault, self.inventory.edit(&task)) {
+                (Some(fault), Some(record)) => record.fault = Some(fault),
+                _ => self.judge(&task),
+            }
+        }
+    }
+
+    /// Whether it is stopped on purpose, or is left stopped. Its checks rest meanwhile.
+    pub(super) fn is_stopped(&self) -> bool {
+        let kept = |task: &String| self.current().owned(task).is_some();
+        self.inventory.items().iter().any(|(task, item)| {
+            kept(task)
+                && match item.wanted(self.started()) {
+                    Some(wanted) => wanted == ThingState::Stopped,
+                    None => item.is_declared() && item.state() == Some(ThingState::Stopped),
+                }
+        })
+    }
+}

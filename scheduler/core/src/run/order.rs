@@ -1,0 +1,182 @@
+//! What a runner is given for an attempt.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use windlass_spec::{Metadata, OnLost, Task};
+
+use super::{Run, Scope};
+use crate::{
+    Assignment, AttemptId, Digest, Leaf, Name, TaskIndex, Verb, Workspace,
+    fleet::World,
+    resource::{Attempted, Context, Item, is_secret, owns},
+};
+
+/// An assignment with all that a task's definition decides, and nothing of its past.
+fn draft(
+    id: AttemptId,
+    metadata: &Metadata,
+    leaf: Leaf,
+    task: &Task,
+    context: Context,
+    (workspace, checksum): (Option<Workspace>, Digest),
+) -> Result<Box<Assignment>, String> {
+    Ok(Box::new(Assignment {
+        id,
+        resource: Name::new(&metadata.namespace, &metadata.name),
+        attempt: 1,
+        kind: task.kind,
+        spec: task
+            .render(&context.values)
+            .map_err(|error| error.to_string())?,
+        timeout: task.timeout,
+        grace_period: task.grace_period,
+        repeatable: task.on_lost == OnLost::Retry || leaf.verb == Verb::Observe,
+        idempotency_key: String::new(),
+        workspace,
+        artifacts: if leaf.section.is_chore() {
+            Vec::new()
+        } else {
+            task.artifacts.clone()
+        },
+        masked: context.masked.into_iter().collect(),
+        sensitive_outputs: task.sensitive.clone(),
+        checkpoint: Vec::new(),
+        checksum,
+        known_outputs: Default::default(),
+        cancelled: false,
+        leaf,
+    }))
+}
+
+fn decode(checkpoint: Option<&String>) -> Result<Vec<u8>, String> {
+    let decoded = BASE64_STANDARD.decode(checkpoint.map_or("", String::as_str));
+    decoded.map_err(|_| "the task's stored checkpoint is damaged".into())
+}
+
+impl Item {
+    /// An attempt on an owned thing, which reads only what the inventory holds.
+    pub fn assignment(
+        &self,
+        id: AttemptId,
+        metadata: &Metadata,
+        leaf: Leaf,
+        world: &World,
+    ) -> Result<Box<Assignment>, String> {
+        let mut context = self.context(&world.secrets)?;
+        let known = self.record.outputs.iter().flat_map(|outputs| outputs.all());
+        let known_outputs = known.map(|output| context.reveal(output)).collect();
+        let workspace = self
+            .task
+            .kind
+            .facts()
+            .needs_workspace
+            .then(|| self.workspace());
+        let files = (workspace, self.record.attempted.checksum.clone());
+        let mut assignment = draft(id, metadata, leaf, &self.task, context, files)?;
+        assignment.known_outputs = known_outputs;
+        assignment.idempotency_key.clone_from(&self.record.key);
+        assignment.checkpoint = decode(self.record.checkpoint.as_ref())?;
+        Ok(assignment)
+    }
+}
+
+impl Run {
+    /// Whether a leaf acts on a thing in the inventory.
+    pub(super) fn is_owned(&self, index: TaskIndex) -> bool {
+        owns(&self.walk.tasks[index.position()])
+    }
+
+    /// Enters a task in the inventory before it is applied, unless it cannot be rendered.
+    pub(super) fn take_ownership(&self, index: TaskIndex, scope: &mut Scope) -> Result<(), String> {
+        let (task, leaf) = (self.task(index), self.leaf(index));
+        if leaf.section.is_chore() || !self.is_owned(index) {
+            return Ok(());
+        }
+        task.render(&self.context(index, scope)?.values)
+            .map_err(|error| error.to_string())?;
+        let frozen: Vec<_> = task
+            .references()
+            .iter()
+            .filter(|reference| !is_secret(reference))
+            .cloned()
+            .collect();
+        let attempted = Attempted {
+            generation: self.revision.generation,
+            task: task.name.clone(),
+            plan: (self.table.header.purpose == super::table::Purpose::Apply)
+                .then(|| leaf.plan.to_string()),
+            context: self.context_of(index, &frozen, scope)?,
+            archives: self.workspace(index).archives,
+            checksum: self.checksum(),
+        };
+        scope.inventory.attempt(
+            attempted,
+            self.idempotency_key(index),
+            self.revision.clone(),
+            task,
+        );
+        Ok(())
+    }
+
+    pub(super) fn assignment(
+        &self,
+        id: AttemptId,
+        scope: &Scope,
+    ) -> Result<Box<Assignment>, String> {
+        let index = id.task.index;
+        let (task, row, leaf) = (self.task(index), self.row(index), self.leaf(index).clone());
+        let mut assignment = if self.is_owned(index) {
+            let item = scope
+                .inventory
+                .get(&leaf.name)
+                .ok_or("it is no longer in the inventory")?;
+            item.assignment(id, scope.metadata, leaf, scope.world)?
+        } else {
+            let workspace = task
+                .kind
+                .facts()
+                .needs_workspace
+                .then(|| self.workspace(index));
+            let context = self.context(index, scope)?;
+            let mut assignment = draft(
+                id,
+                scope.metadata,
+                leaf,
+                &task,
+                context,
+                (workspace, self.checksum()),
+            )?;
+            assignment.idempotency_key = self.idempotency_key(index);
+            assignment.checkpoint = decode(row.checkpoint.as_ref())?;
+            assignment
+        };
+        assignment.attempt = row.spent + 1;
+        assignment.cancelled = row.cancelling;
+        assignment.repeatable = task.on_lost == OnLost::Retry;
+        assignment.grace_period = task.grace_period;
+        assignment.timeout = self
+            .deadline(index)
+            .map_or(task.timeout, |at| at.since(scope.world.now));
+        Ok(assignment)
+    }
+
+    /// The source, and the artifacts of the tasks before this one.
+    fn workspace(&self, index: TaskIndex) -> Workspace {
+        let mut workspace = self.revision.workspace(&self.table.header.inputs);
+        workspace.archives.extend(
+            self.walk
+                .artifacts
+                .range(..index)
+                .map(|(_, digest)| digest.clone()),
+        );
+        workspace
+    }
+
+    pub(super) fn idempotency_key(&self, index: TaskIndex) -> String {
+        let inherited = self
+            .table
+            .rows
+            .get(&index)
+            .and_then(|row| row.inherited_key.clone());
+        inherited.unwrap_or_else(|| format!("{:016x}{:08x}", self.table.header.token, index.0))
+    }
+}

@@ -1,0 +1,204 @@
+//! Random manifests, and random edits of them.
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+pub const NAMES: [&str; 3] = ["a", "b", "c"];
+pub const PLANS: [&str; 3] = ["deploy", "update", "backup"];
+pub const TASKS: [&str; 5] = ["t0", "t1", "t2", "t3", "t4"];
+
+pub fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
+    items[rng.usize(..items.len())]
+}
+
+pub fn one_in(rng: &mut Rng, odds: u32) -> bool {
+    rng.u32(..odds) == 0
+}
+
+/// One resource's file, with the Blueprint that it may use.
+#[derive(Clone)]
+pub struct Manifest {
+    name: &'static str,
+    /// What a Blueprint would hold.
+    body: Value,
+    own: Value,
+    blueprint: bool,
+    /// Rises with each edit of `body`, and is the Blueprint's version.
+    version: u32,
+    mark: Option<String>,
+    operation: Option<String>,
+}
+
+impl Manifest {
+    pub fn draw(rng: &mut Rng, name: &'static str, limit: u32) -> Self {
+        let mut own = json!({"params": {"p": 0, "q": 0}});
+        let earlier = NAMES.iter().take_while(|other| **other != name).last();
+        let dependency = earlier.filter(|_| one_in(rng, 3));
+        if let Some(dependency) = dependency {
+            own["dependsOn"] = json!([dependency]);
+        }
+        if rng.bool() {
+            own["concurrency"] =
+                json!({"group": "g", "limit": limit, "haltAfterFailures": rng.u32(1..3)});
+        }
+        if one_in(rng, 4) {
+            own["source"] = json!({"git": {"url": "file:///repository"}});
+            own["interval"] = "2m".into();
+        }
+        if one_in(rng, 3) {
+            own["rerunOn"] = json!(["s"]);
+        }
+        let blueprint = dependency.is_none() && one_in(rng, 3);
+        let mut body = json!({
+            "parameters": [{"name": "p"}, {"name": "q", "trigger": "backup"}],
+            "tasks": TASKS.map(|name| task(rng, name, dependency.copied())),
+            "plans": {"deploy": plan(rng), "backup": plan(rng)},
+            "healthChecks": checks(rng),
+        });
+        if one_in(rng, 3) {
+            body["plans"]["update"] = plan(rng);
+        }
+        Self {
+            name,
+            body,
+            own,
+            blueprint,
+            version: 1,
+            mark: None,
+            operation: None,
+        }
+    }
+
+    /// Makes one edit. `unique` is a word that no other edit is given.
+    pub fn edit(&mut self, rng: &mut Rng, unique: &str) {
+        let before = self.body.clone();
+        match rng.u32(..10) {
+            0 | 1 => self.own["params"][pick(rng, &["p", "q"])] = rng.u32(..3).into(),
+            2 => {
+                let at = rng.usize(..TASKS.len());
+                self.body["tasks"][at] = task(rng, TASKS[at], None);
+            }
+            3 => self.body["plans"][pick(rng, &PLANS)] = plan(rng),
+            4 => self.body["plans"]["deploy"]["posthook"] = names(rng, 2),
+            5 => self.body["healthChecks"] = checks(rng),
+            6 => {
+                self.mark =
+                    (!one_in(rng, 4)).then(|| format!("{unique}{}", pick(rng, &["", "/setup"])))
+            }
+            7 => self.operation = rng.bool().then(|| unique.to_owned()),
+            8 => self.own["plan"] = pick(rng, &[Some("backup"), Some("deploy"), None, None]).into(),
+            _ => self.own["suspend"] = one_in(rng, 3).into(),
+        }
+        self.version += u32::from(self.body != before);
+    }
+
+    pub fn wake(&mut self) {
+        self.own["suspend"] = false.into();
+    }
+
+    pub fn text(&self) -> String {
+        let document = |kind, spec: Value| json!({"apiVersion": "windlass/v1", "kind": kind, "metadata": {"name": self.name}, "spec": spec});
+        let mut resource = document("Resource", self.own.clone());
+        resource["spec"]
+            .as_object_mut()
+            .unwrap()
+            .retain(|_, value| !value.is_null());
+        if let Some(mark) = &self.mark {
+            resource["metadata"]["annotations"] = json!({"windlass/retry": mark});
+        }
+        if let Some(id) = &self.operation {
+            resource["operation"] = json!({"retryPosthook": "deployPosthook", "id": id});
+        }
+        if !self.blueprint {
+            resource["spec"]
+                .as_object_mut()
+                .unwrap()
+                .extend(self.body.as_object().unwrap().clone());
+            return resource.to_string();
+        }
+        let mut blueprint = document("Blueprint", self.body.clone());
+        blueprint["spec"]["version"] = self.version.to_string().into();
+        resource["spec"]["blueprint"] =
+            json!({"name": self.name, "version": self.version.to_string()});
+        format!("{blueprint}\n---\n{resource}")
+    }
+}
+
+pub fn secret(value: &str) -> String {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"k": value}}).to_string()
+}
+
+fn task(rng: &mut Rng, name: &str, dependency: Option<&str>) -> Value {
+    let from_dependency =
+        dependency.map(|name| format!("{{{{ deps.{name}.outputs.o | default(0) }}}}"));
+    let inputs = [
+        "x",
+        "{{ params.p }}",
+        "{{ outputs.o | default(0) }}",
+        "{{ secrets.s.k }}",
+    ];
+    let input = from_dependency
+        .filter(|_| rng.bool())
+        .unwrap_or_else(|| pick(rng, &inputs).into());
+    let mut task = match rng.u32(..8) {
+        0 => return json!({"name": name, "kind": "Approval", "spec": {"message": input}}),
+        1..=3 => json!({"name": name, "kind": "Dummy"}),
+        _ => json!({"name": name, "kind": "Exec", "spec": {"command": ["echo", input]}}),
+    };
+    task["retry"] = json!({"attempts": rng.u32(1..4), "backoff": pick(rng, &["1s", "40s"])});
+    for (odds, key, value) in [
+        (8, "continueOnError", json!(true)),
+        (8, "when", json!("params.p != 1")),
+        (8, "runnerSelector", json!({"zone": "eu"})),
+        (8, "timeout", json!("20s")),
+        (4, "sensitive", json!(["o"])),
+    ] {
+        if one_in(rng, odds) {
+            task[key] = value;
+        }
+    }
+    task
+}
+
+/// Up to `most` different tasks.
+fn names(rng: &mut Rng, most: usize) -> Value {
+    let mut names = TASKS;
+    rng.shuffle(&mut names);
+    json!(names[..rng.usize(1..=most)])
+}
+
+fn plan(rng: &mut Rng) -> Value {
+    fn level(rng: &mut Rng, mut level: Value) -> Value {
+        if rng.bool() {
+            level["strategy"] = "parallel".into();
+            if one_in(rng, 3) {
+                level["maxParallel"] = 2.into();
+            }
+        }
+        level
+    }
+    let step = |rng: &mut Rng, at| {
+        let step = json!({"name": format!("s{at}"), "tasks": names(rng, 3)});
+        level(rng, step)
+    };
+    let phase = |rng: &mut Rng, at| {
+        let steps: Value = (0..pick(rng, &[1, 1, 2])).map(|at| step(rng, at)).collect();
+        level(rng, json!({"name": format!("p{at}"), "steps": steps}))
+    };
+    let phases: Value = (0..pick(rng, &[1, 1, 2]))
+        .map(|at| phase(rng, at))
+        .collect();
+    let mut plan = level(rng, json!({"phases": phases}));
+    for section in ["setup", "prehook", "posthook", "finally"] {
+        if one_in(rng, 3) {
+            plan[section] = names(rng, 2);
+        }
+    }
+    plan
+}
+
+fn checks(rng: &mut Rng) -> Value {
+    let count = rng.usize(..3);
+    let check = |at| json!({"name": format!("c{at}"), "type": "tcp", "address": "host:1", "continuous": rng.bool(), "timeout": "1m"});
+    (0..count).map(check).collect()
+}
