@@ -1,7 +1,8 @@
 //! Questions that the commands ask of the API's messages.
 
 use windlass_proto::v1::{
-    Activity, CheckStatus, Condition, Resource, Run, RunState, Task, TaskState,
+    Activity, CheckStatus, Condition, Disposal, InventoryEntry, Resource, Run, RunState, Task,
+    TaskState, Verb,
 };
 use windlass_spec::JsonMap;
 
@@ -9,6 +10,8 @@ pub trait ResourceExt {
     fn activity(&self) -> Activity;
     fn conditions(&self) -> &[Condition];
     fn checks(&self) -> &[CheckStatus];
+    fn inventory(&self) -> &[InventoryEntry];
+    fn on_delete(&self) -> Disposal;
     fn last_run(&self) -> Option<&Run>;
     fn outputs(&self) -> JsonMap;
     fn is_deleting(&self) -> bool;
@@ -47,6 +50,15 @@ impl ResourceExt for Resource {
 
     fn checks(&self) -> &[CheckStatus] {
         self.status.as_ref().map_or(&[], |it| &it.checks)
+    }
+
+    fn inventory(&self) -> &[InventoryEntry] {
+        self.status.as_ref().map_or(&[], |it| &it.inventory)
+    }
+
+    fn on_delete(&self) -> Disposal {
+        let status = self.status.as_ref();
+        status.map_or(Disposal::Unspecified, |status| status.on_delete())
     }
 
     fn last_run(&self) -> Option<&Run> {
@@ -114,7 +126,17 @@ impl Progressing for Task {
     }
 }
 
+/// A run's plans, or for one that has none its cause, such as `sync`.
+pub fn subject(run: &Run, separator: &str) -> String {
+    if run.plans.is_empty() {
+        return run.cause.to_lowercase();
+    }
+    run.plans.join(separator)
+}
+
 pub trait TaskExt {
+    /// What it does to its thing, unless that is to apply it.
+    fn verb_word(&self) -> Option<&'static str>;
     /// What holds it, outermost first: its plan, then its section, or its phase and step.
     fn groups(&self) -> Vec<&str>;
     /// What tells it from every other task of its run.
@@ -125,9 +147,21 @@ pub trait TaskExt {
 }
 
 impl TaskExt for Task {
+    fn verb_word(&self) -> Option<&'static str> {
+        match self.verb() {
+            Verb::Unspecified => None,
+            Verb::Observe => Some("observe"),
+            Verb::Start => Some("start"),
+            Verb::Stop => Some("stop"),
+            Verb::Destroy => Some("destroy"),
+        }
+    }
+
     fn groups(&self) -> Vec<&str> {
         if self.section == "phases" {
             vec![&self.plan, &self.phase, &self.step]
+        } else if self.plan.is_empty() {
+            vec![&self.section]
         } else {
             vec![&self.plan, &self.section]
         }

@@ -64,11 +64,13 @@ impl Client {
     writes! {
         ResourcesClient::apply(ApplyRequest) -> ApplyResponse;
         ResourcesClient::patch(PatchResourceRequest) -> PatchResourceResponse;
+        ResourcesClient::observe(ObserveRequest) -> Resource;
         ResourcesClient::delete(DeleteRequest) -> DeleteResponse;
         ResourcesClient::suspend(SuspendRequest) -> Resource;
         ResourcesClient::resume(ResumeRequest) -> ResumeResponse;
         RunsClient::trigger(TriggerRequest) -> RunResponse;
         RunsClient::retry(RetryRequest) -> RunResponse;
+        RunsClient::sync(SyncRequest) -> RunResponse;
         RunsClient::cancel(CancelRequest) -> RunResponse;
         RunsClient::approve(ApproveRequest) -> RunResponse;
         RunsClient::reject(RejectRequest) -> RunResponse;

@@ -1,6 +1,9 @@
 //! `windlass apply`.
 
-use super::arguments::{Files, Waiting};
+use super::{
+    arguments::{Files, Scope, Waiting},
+    prune::Prune,
+};
 use crate::{
     client::{Client, Connection},
     error::{Exit, Result},
@@ -13,12 +16,21 @@ use crate::{
 };
 
 #[derive(clap::Args)]
+#[command(group(
+    clap::ArgGroup::new("pruned").args(["selector", "namespace", "all_namespaces"]).multiple(true).requires("prune")
+))]
 pub struct Args {
     #[command(flatten)]
     files: Files,
     /// Show what would change and run, and store nothing
     #[arg(long, conflicts_with_all = ["wait", "timeout"])]
     dry_run: bool,
+    /// Also delete the resources that match --selector and are not in the input. What they own is
+    /// left standing, unless they have `onDelete: destroy`
+    #[arg(long, requires = "selector")]
+    prune: bool,
+    #[command(flatten)]
+    scope: Scope,
     #[command(flatten)]
     waiting: Waiting,
 }
@@ -26,19 +38,31 @@ pub struct Args {
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let manifests = self.files.load()?;
+        let prune = self
+            .prune
+            .then(|| Prune::new(&self.scope, manifests.keys()));
+        let prune = prune.transpose()?;
         let client = connection.open()?;
         if self.dry_run {
             let mut request = manifests.into_request(None).await?;
             request.validate_only = true;
             let results = client.apply(request).await?.results;
             out::print(applied::lines(&results, Tense::Would))?;
-        } else if self.waiting.is_wanted() {
-            let wait = store_for_wait(&client, manifests).await?;
-            return wait.finish(self.waiting.timeout).await;
+            return match prune {
+                Some(prune) => prune.preview(&client).await,
+                None => Ok(Exit::Done),
+            };
+        }
+        let wait = if self.waiting.is_wanted() {
+            store_for_wait(&client, manifests).await?
         } else {
             store(&client, manifests).await?;
+            Wait::new(&client)
+        };
+        match prune {
+            Some(prune) => prune.execute(&client, wait, &self.waiting).await,
+            None => wait.finish(self.waiting.timeout).await,
         }
-        Ok(Exit::Done)
     }
 }
 

@@ -36,6 +36,16 @@ impl<'a> Batch<'a> {
         })
     }
 
+    /// For requests that follow others, whose goals `wait` holds already.
+    pub fn joining(wait: Wait, waiting: &'a Waiting) -> Self {
+        Self {
+            waiting,
+            wait,
+            several: true,
+            exit: Exit::Done,
+        }
+    }
+
     /// A refusal concerns one resource, and the rest go on. Any other error ends the batch.
     pub fn record(&mut self, key: &Key, result: Result<Accepted>) -> Result<()> {
         match result {

@@ -20,7 +20,7 @@ use crate::{
     client::{Client, Connection},
     error::{Error, Exit, Result},
     key::Key,
-    view::{Line, out},
+    view::{Line, inventory, out},
     wait::{Goal, Wait},
 };
 
@@ -50,6 +50,9 @@ pub struct Args {
     /// The Blueprint's version
     #[arg(long)]
     version: Option<String>,
+    /// Leave all that it owns standing, and run no `cleanup`; this needs no runner
+    #[arg(long)]
+    orphan: bool,
     /// Do not ask, even on a terminal
     #[arg(short, long)]
     yes: bool,
@@ -64,56 +67,31 @@ impl Args {
         }
         let client = connection.open()?;
         let scope = &self.selection.scope;
-        let keys = match &self.selection.name {
-            Some(name) => vec![Key::new(&scope.namespace, name)],
-            None => dependants_first(&scope.matches(&client, false).await?),
+        let is_resource = self.kind == Kind::Resource;
+        let asks = !self.yes && io::stdin().is_terminal();
+        let (keys, resources) = match &self.selection.name {
+            Some(name) => {
+                let key = Key::new(&scope.namespace, name);
+                let mut resources = Vec::new();
+                if asks && is_resource {
+                    resources.push(client.resource(&key).await?);
+                }
+                (vec![key], resources)
+            }
+            None => {
+                let resources = dependants_first(scope.matches(&client, false).await?);
+                (resources.iter().map(Key::of).collect(), resources)
+            }
         };
-        if !self.yes && io::stdin().is_terminal() {
-            self.confirm(&keys)?;
+        if asks {
+            self.confirm(&keys, &resources)?;
         }
         let no_wait = Waiting::default();
-        let is_resource = self.kind == Kind::Resource;
         let waiting = if is_resource { &self.waiting } else { &no_wait };
         let mut batch = Batch::begin(&client, &keys, waiting).await?;
-        self.delete_all(&client, keys, &mut batch).await?;
+        let requests = keys.iter().map(|key| self.request(key)).collect();
+        delete_all(&client, requests, self.waiting.timeout, &mut batch).await?;
         batch.finish().await
-    }
-
-    /// Goes round again after a refusal while others are going: a dependant may take a while to
-    /// go, and one that has its `dependsOn` from a Blueprint cannot be put in order here.
-    async fn delete_all(
-        &self,
-        client: &Client,
-        mut keys: Vec<Key>,
-        batch: &mut Batch<'_>,
-    ) -> Result<()> {
-        loop {
-            let (mut refused, mut going, tried) = (Vec::new(), Wait::new(client), keys.len());
-            for key in keys {
-                match client.delete(self.request(&key)).await {
-                    Err(error) if error.is(Code::FailedPrecondition) => refused.push((key, error)),
-                    Err(error) => batch.record(&key, Err(error))?,
-                    Ok(response) => {
-                        let mut message = "deleted".to_owned();
-                        if !response.gone {
-                            message = "will be deleted when its run has ended".into();
-                            going.add(key.clone(), Goal::Gone);
-                        }
-                        let goal = Goal::Gone;
-                        batch.record(&key, Ok(Accepted { message, goal }))?;
-                    }
-                }
-            }
-            let patience = self.waiting.timeout.unwrap_or(DEPENDANTS_PATIENCE);
-            if refused.is_empty()
-                || refused.len() == tried
-                || going.finish(Some(patience)).await? != Exit::Done
-            {
-                let mut refused = refused.into_iter();
-                return refused.try_for_each(|(key, error)| batch.record(&key, Err(error)));
-            }
-            keys = refused.into_iter().map(|(key, _)| key).collect();
-        }
     }
 
     fn request(&self, key: &Key) -> DeleteRequest {
@@ -122,14 +100,21 @@ impl Args {
             namespace: key.namespace.clone(),
             kind: format!("{:?}", self.kind),
             version: self.version.clone().unwrap_or_default(),
+            orphan: self.orphan,
             ..Default::default()
         }
     }
 
-    fn confirm(&self, keys: &[Key]) -> Result<()> {
+    /// `resources` are those that `keys` name, if they name Resources.
+    fn confirm(&self, keys: &[Key], resources: &[Resource]) -> Result<()> {
         let version = self.version.as_deref().unwrap_or_default();
         let name = |key| Line::from(format!("  {:?} {key}", self.kind)).detail(" ", version);
-        out::notes(keys.iter().map(name));
+        for (index, key) in keys.iter().enumerate() {
+            out::note(name(key));
+            if let Some(resource) = resources.get(index) {
+                out::notes(inventory::fate(resource, self.orphan).map(|line| line.indent(4)));
+            }
+        }
         out::note(match keys.len() {
             1 => "Delete it? [y/N]".to_owned(),
             count => format!("Delete these {count}? [y/N]"),
@@ -141,6 +126,49 @@ impl Args {
             "y" | "yes" => Ok(()),
             _ => Err(Error::usage("nothing was deleted")),
         }
+    }
+}
+
+/// Goes round again after a refusal while others are going: a dependant may take a while to go,
+/// and one that has its `dependsOn` from a Blueprint cannot be put in order here.
+pub(super) async fn delete_all(
+    client: &Client,
+    mut requests: Vec<DeleteRequest>,
+    timeout: Option<Duration>,
+    batch: &mut Batch<'_>,
+) -> Result<()> {
+    let key_of = |request: &DeleteRequest| Key::new(&request.namespace, &request.name);
+    loop {
+        let (mut refused, mut going, tried) = (Vec::new(), Wait::new(client), requests.len());
+        for request in requests {
+            let key = key_of(&request);
+            match client.delete(request.clone()).await {
+                Err(error) if error.is(Code::FailedPrecondition) => refused.push((request, error)),
+                Err(error) => batch.record(&key, Err(error))?,
+                Ok(response) => {
+                    let message = match (response.gone, request.orphan) {
+                        (true, false) => "deleted",
+                        (true, true) => "deleted; what it owned is left standing",
+                        (false, _) => "will be deleted when its runs have ended",
+                    };
+                    if !response.gone {
+                        going.add(key.clone(), Goal::Gone);
+                    }
+                    let (message, goal) = (message.into(), Goal::Gone);
+                    batch.record(&key, Ok(Accepted { message, goal }))?;
+                }
+            }
+        }
+        let patience = timeout.unwrap_or(DEPENDANTS_PATIENCE);
+        if refused.is_empty()
+            || refused.len() == tried
+            || going.finish(Some(patience)).await? != Exit::Done
+        {
+            let mut refused = refused.into_iter();
+            return refused
+                .try_for_each(|(request, error)| batch.record(&key_of(&request), Err(error)));
+        }
+        requests = refused.into_iter().map(|(request, _)| request).collect();
     }
 }
 
@@ -158,7 +186,7 @@ fn dependencies(resource: &Resource) -> Vec<Key> {
 }
 
 /// Orders resources so that each comes before all that it depends on.
-fn dependants_first(resources: &[Resource]) -> Vec<Key> {
+pub(super) fn dependants_first(resources: Vec<Resource>) -> Vec<Resource> {
     let mut unvisited: BTreeMap<Key, Vec<Key>> = resources
         .iter()
         .map(|resource| (Key::of(resource), dependencies(resource)))
@@ -173,8 +201,8 @@ fn dependants_first(resources: &[Resource]) -> Vec<Key> {
             }
         }
     }
-    order.reverse();
-    order
+    let mut by_key: BTreeMap<_, _> = resources.into_iter().map(|it| (Key::of(&it), it)).collect();
+    (order.iter().rev().filter_map(|key| by_key.remove(key))).collect()
 }
 
 #[cfg(test)]
@@ -200,7 +228,9 @@ mod tests {
             resource("net", &[]),
             resource("web", &["net", "app"]),
         ];
-        let order = dependants_first(&resources).into_iter().map(|key| key.name);
+        let order = dependants_first(resources.into())
+            .into_iter()
+            .map(|it| Key::of(&it).name);
         assert_eq!(order.collect::<Vec<_>>(), ["web", "app", "db", "net"]);
     }
 }

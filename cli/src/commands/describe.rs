@@ -11,7 +11,7 @@ use crate::{
     view::{
         Line, Tone, failure,
         format::{self, Format},
-        json, out, table, time, tree,
+        inventory, json, out, table, time, tree,
     },
 };
 
@@ -64,7 +64,7 @@ fn describe(key: &Key, resource: &Resource) -> Vec<Line> {
     let mut lines = summary(resource);
     let conditions = resource.conditions().iter().map(|it| {
         let status = match it.r#type.as_str() {
-            "Stalled" | "Suspended" => Line::from(&it.status),
+            "Drifted" | "Stalled" | "Suspended" => Line::from(&it.status),
             _ => Line::state(&it.status),
         };
         vec![
@@ -77,6 +77,7 @@ fn describe(key: &Key, resource: &Resource) -> Vec<Line> {
     lines.extend(section("Conditions", table::align(conditions)));
     let checks = resource.checks().iter().map(tree::check);
     lines.extend(section("Health checks", checks.collect()));
+    lines.extend(section("Inventory", inventory::lines(resource)));
     let outputs = format::outputs(&resource.outputs()).collect();
     lines.extend(section("Outputs", outputs));
     if let Some(run) = resource.last_run() {

@@ -130,7 +130,7 @@ impl Args {
         };
         let ready = resource.ready().cloned().unwrap_or_default();
         let run = resource.last_run().map_or(Line::from("-"), |run| {
-            let plans = run.plans.join(",");
+            let plans = crate::status::subject(run, ",");
             Line::from(format!("{} {plans} ", run.number)).then(Line::state(run.word()))
         });
         let created = resource.metadata.as_ref().and_then(|it| it.create_time);

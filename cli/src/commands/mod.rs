@@ -14,6 +14,7 @@ mod diff;
 mod get;
 mod logs;
 mod outputs;
+mod prune;
 mod restore;
 mod resume;
 mod retry;
@@ -22,6 +23,7 @@ mod runners;
 mod runs;
 mod schema;
 mod suspend;
+mod sync;
 mod trigger;
 mod validate;
 mod wait;
@@ -75,6 +77,8 @@ enum Command {
     Trigger(trigger::Args),
     /// Run again what did not succeed
     Retry(retry::Args),
+    /// Look at what resources own, and correct what has drifted
+    Sync(sync::Args),
     /// Cancel the active run
     Cancel(cancel::Args),
     /// Grant the approval that a task waits for
@@ -117,6 +121,7 @@ impl Cli {
             Command::Wait(args) => args.execute(connection).await,
             Command::Trigger(args) => args.execute(connection).await,
             Command::Retry(args) => args.execute(connection).await,
+            Command::Sync(args) => args.execute(connection).await,
             Command::Cancel(args) => args.execute(connection).await,
             Command::Approve(args) => args.execute(connection, Decision::Approve).await,
             Command::Reject(args) => args.execute(connection, Decision::Reject).await,
@@ -159,6 +164,9 @@ mod tests {
             &["delete", "a", "-A"],
             &["delete", "-l", "a=b", "-n", "*"],
             &["delete", "a", "-l", "a=b"],
+            &["apply", "-f", "-", "--prune"],
+            &["apply", "-f", "-", "-l", "a=b"],
+            &["apply", "-f", "-", "-n", "eu"],
             &["resume"],
             &["resume", "a", "--all"],
         ] {

@@ -50,7 +50,11 @@ fn row(run: &Run) -> Vec<Line> {
     };
     vec![
         run.number.to_string().into(),
-        run.plans.join(",").into(),
+        if run.plans.is_empty() {
+            "-".into()
+        } else {
+            run.plans.join(",").into()
+        },
         Line::state(run.word()),
         time::ago(run.start_time).into(),
         time::elapsed(run.start_time, run.end_time).into(),

@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 use windlass_proto::{
     json::from_struct,
     v1::{
-        Activity, Attempt, CheckStatus, Condition, Failure, Metadata, Resource, ResourceStatus,
-        Run, Runner, Task,
+        Activity, Attempt, CheckStatus, Condition, Failure, InventoryEntry, Metadata, Resource,
+        ResourceStatus, Run, Runner, Task,
     },
 };
 
-use super::time::rfc3339;
+use super::{inventory, time::rfc3339};
 use crate::status::{Progressing, ResourceExt, TaskExt};
 
 /// Drops an object's own fields that are null. What users wrote lies deeper, and is untouched.
@@ -76,6 +76,7 @@ fn status(resource: &Resource, status: &ResourceStatus) -> Value {
         "outputs": resource.outputs(),
         "lastRun": status.last_run.as_ref().map(run),
         "checks": each(&status.checks, check),
+        "inventory": given(&status.inventory).map(|entries| each(entries, entry)),
         "source": source,
         "notice": given(&status.notice),
     }))
@@ -98,6 +99,19 @@ fn check(check: &CheckStatus) -> Value {
         "status": check.status,
         "message": check.message,
         "runner": given(&check.runner),
+    }))
+}
+
+fn entry(entry: &InventoryEntry) -> Value {
+    present(json!({
+        "task": entry.task,
+        "kind": entry.kind,
+        "state": inventory::state(entry),
+        "detail": given(&entry.detail),
+        "differences": entry.differences,
+        "fault": given(&entry.fault),
+        "observeTime": rfc3339(entry.observe_time),
+        "destroyable": entry.destroyable,
     }))
 }
 
@@ -126,6 +140,7 @@ fn task(task: &Task) -> Value {
         "name": task.name,
         "path": task.path(),
         "kind": task.kind,
+        "verb": task.verb_word().unwrap_or("apply"),
         "plan": task.plan,
         "section": task.section,
         "phase": given(&task.phase),

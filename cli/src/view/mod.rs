@@ -3,6 +3,7 @@
 pub mod applied;
 pub mod failure;
 pub mod format;
+pub mod inventory;
 pub mod json;
 mod line;
 pub mod out;

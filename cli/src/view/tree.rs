@@ -5,7 +5,7 @@ use std::ops::Range;
 use windlass_proto::v1::{CheckStatus, Run, Task, TaskState};
 
 use super::{Line, Tone, time};
-use crate::status::{Progressing, TaskExt};
+use crate::status::{Progressing, TaskExt, subject};
 
 /// Long names push their own row's state to the right, and not that of every row.
 const WIDEST_LABEL: usize = 44;
@@ -27,7 +27,7 @@ enum Row<'a> {
 
 /// Such as `run 3 (deploy) Running 4.0s`.
 pub fn headline(run: &Run) -> Line {
-    Line::from(format!("run {} ({}) ", run.number, run.plans.join(", ")))
+    Line::from(format!("run {} ({}) ", run.number, subject(run, ", ")))
         .then(Line::state(run.word()))
         .detail(" ", &time::elapsed(run.start_time, run.end_time))
 }
@@ -130,10 +130,16 @@ fn layout<'a>(tasks: &'a [Task], chosen: &[usize]) -> Vec<Row<'a>> {
     rows
 }
 
-/// The tasks of the group at `depth` that holds `member`. A group's tasks lie together.
+/// The tasks of the group at `depth` that lie together with `member`. A plan may come in two
+/// stretches, with things being destroyed between them.
 fn members(tasks: &[Task], member: usize, depth: usize) -> &[Task] {
     let groups = tasks[member].groups();
     let inside = |task: &Task| task.groups().starts_with(&groups[..=depth]);
+    if depth == 0 && tasks.iter().any(|task| task.section == "destroy") {
+        let before = tasks[..member].iter().rev().take_while(|it| inside(it));
+        let after = tasks[member..].iter().take_while(|it| inside(it));
+        return &tasks[member - before.count()..member + after.count()];
+    }
     let start = tasks[..member].partition_point(|task| !inside(task));
     &tasks[start..member + tasks[member..].partition_point(inside)]
 }
@@ -178,7 +184,10 @@ fn cells(tasks: &[Task], row: &Row) -> (Line, Line) {
         }
         Row::Task { depth, index } => {
             let task = &tasks[index];
-            let label = symbol(task.word()).with(&task.name, Tone::Strong);
+            let verb = task.verb_word().map(|verb| format!("{verb} "));
+            let label = symbol(task.word())
+                .text(verb.unwrap_or_default())
+                .with(&task.name, Tone::Strong);
             let took = time::elapsed(task.start_time, task.end_time);
             let rest = Line::state(task.word()).detail("  ", &took);
             (label.indent(2 * depth), rest.detail("  ", &remark(task)))

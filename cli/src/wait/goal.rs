@@ -14,6 +14,8 @@ const TRIGGER: &str = "Trigger";
 
 pub enum Goal {
     Ready,
+    /// As `Ready`, and nothing that it owns differs from the spec.
+    InSync,
     /// A run of `plan` by hand succeeds. Another run may take the `expected` number first.
     Triggered {
         plan: String,
@@ -42,7 +44,7 @@ impl Goal {
         };
         match self {
             // One that is not being deleted is a newer resource of the same name.
-            Self::Gone => !resource.is_deleting(),
+            Self::Gone => !resource.is_deleting() || resource.activity() != Activity::Working,
             Self::RunEnded(number) => resource.last_ended_run() >= *number,
             _ => resource.activity() != Activity::Working,
         }
@@ -56,6 +58,11 @@ impl Goal {
         resource: Option<&Resource>,
     ) -> Result<Verdict> {
         let resource = match (self, resource) {
+            (Self::Gone, Some(resource)) if resource.is_deleting() => {
+                let ready = resource.ready().cloned().unwrap_or_default();
+                let summary = format!("not deleted ({}): {}", ready.reason, ready.message);
+                return Ok(Err(Shortfall::new(summary, resource.last_run())));
+            }
             (Self::Gone, _) => return Ok(Ok(format!("{key} is gone").into())),
             (Self::RunEnded(run), _) => return Ok(Ok(format!("{key}: run {run} is over").into())),
             (_, None) => return Ok(Err(Shortfall::new("it was deleted", None))),
@@ -76,6 +83,7 @@ impl Goal {
                     None => readiness(key, resource),
                 }
             }
+            Self::InSync => readiness(key, resource).and_then(|_| agreement(key, resource)),
             _ => readiness(key, resource),
         })
     }
@@ -106,6 +114,17 @@ fn readiness(key: &Key, resource: &Resource) -> Verdict {
     let run = resource.last_run().filter(|run| run.cause != TRIGGER);
     let summary = format!("not Ready ({}): {}", ready.reason, ready.message);
     Err(Shortfall::new(summary, run))
+}
+
+fn agreement(key: &Key, resource: &Resource) -> Verdict {
+    for entry in resource.inventory() {
+        let fault = Some(&entry.fault).filter(|fault| !fault.is_empty());
+        if let Some(why) = fault.or(entry.differences.first()) {
+            let summary = format!("`{}` is not in sync: {why}", entry.task);
+            return Err(Shortfall::new(summary, None));
+        }
+    }
+    Ok(Line::from(format!("{key} is ")).with("in sync", Tone::Good))
 }
 
 fn outcome(key: &Key, resource: &Resource, run: Option<&Run>) -> Verdict {

@@ -233,6 +233,13 @@ impl Wait {
             let Some(target) = self.targets.get_mut(&key) else {
                 continue;
             };
+            // The run that was retried or approved is its deletion's, which may be over already.
+            if matches!(target.goal, Goal::AfterRun(_))
+                && target.resource.is_none()
+                && resource.as_ref().is_none_or(Resource::is_deleting)
+            {
+                target.goal = Goal::Gone;
+            }
             let was_over = target.over;
             target.over = target.goal.is_over(resource.as_ref());
             target.history = target

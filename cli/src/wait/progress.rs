@@ -10,7 +10,7 @@ use windlass_proto::v1::{LogsResponse, Resource, Run, RunState, Task, TaskState}
 use super::{Goal, Target};
 use crate::{
     key::Key,
-    status::{Progressing, ResourceExt, TaskExt},
+    status::{Progressing, ResourceExt, TaskExt, subject},
     view::{Line, Tone, failure, out, time, tree},
 };
 
@@ -59,7 +59,7 @@ impl Progress {
         let had_ended = before.as_ref().is_some_and(Run::has_ended);
         let mut lines = Vec::new();
         if before.is_none() && !self.live {
-            let started = format!("run {} ({}) started", run.number, run.plans.join(", "));
+            let started = format!("run {} ({}) started", run.number, subject(&run, ", "));
             lines.push(about(key).text(started).detail(": ", &run.reason));
         }
         let mut tasks = before.map(|run| run.tasks).unwrap_or_default();
@@ -90,7 +90,8 @@ impl Progress {
         let is_idle = task.state() == TaskState::Pending && task.message.is_empty();
         if changed && !is_idle && !self.live {
             let took = time::elapsed(task.start_time.filter(|_| task.has_ended()), task.end_time);
-            let line = about(key).text(format!("{} ", task.path()));
+            let verb = task.verb_word().map(|verb| format!("({verb}) "));
+            let line = about(key).text(format!("{} {}", task.path(), verb.unwrap_or_default()));
             let line = line.then(Line::state(task.word())).detail(" ", &took);
             lines.push(line.detail(": ", &tree::remark(task)));
         }
@@ -157,7 +158,7 @@ fn about(key: &Key) -> Line {
 
 fn has_failed(target: &Target) -> bool {
     let unready = target.resource.as_ref().is_some_and(|it| !it.is_ready());
-    target.over && unready && matches!(target.goal, Goal::Ready | Goal::AfterRun(_))
+    target.over && unready && matches!(target.goal, Goal::Ready | Goal::InSync | Goal::AfterRun(_))
 }
 
 /// What stands between a resource and the end of its work.

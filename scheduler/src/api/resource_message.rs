@@ -5,9 +5,9 @@ use std::sync::Arc;
 use prost::Message;
 use serde_json::Value;
 use tonic::Status;
-use windlass_core::{Activity, Resource};
+use windlass_core::{Activity, ItemStatus, Resource, ThingState};
 use windlass_proto::{json::to_struct, v1};
-use windlass_spec::ResourceSpec;
+use windlass_spec::{Disposal, ResourceSpec};
 
 use super::run_message::{outline, timestamp};
 
@@ -103,6 +103,11 @@ fn status(resource: &Resource) -> v1::ResourceStatus {
         Activity::Settled => v1::Activity::Settled,
         Activity::Blocked => v1::Activity::Blocked,
     };
+    let on_delete = match resource.lifecycle().on_delete {
+        None => v1::Disposal::Unspecified,
+        Some(Disposal::Destroy) => v1::Disposal::Destroy,
+        Some(Disposal::Orphan) => v1::Disposal::Orphan,
+    };
     v1::ResourceStatus {
         observed_generation: status.observed_generation.0,
         conditions: conditions.collect(),
@@ -115,5 +120,30 @@ fn status(resource: &Resource) -> v1::ResourceStatus {
             commit: source.commit.clone().unwrap_or_default(),
         }),
         notice: resource.notice().to_owned(),
+        inventory: resource.inventory().into_iter().map(entry).collect(),
+        on_delete: on_delete.into(),
+        prevent_destroy: resource.lifecycle().prevent_destroy,
+    }
+}
+
+fn entry(item: ItemStatus) -> v1::InventoryEntry {
+    let state = match item.seen.and_then(|(_, seen)| seen.state) {
+        None => v1::ThingState::Unspecified,
+        Some(ThingState::Absent) => v1::ThingState::Absent,
+        Some(ThingState::Running) => v1::ThingState::Running,
+        Some(ThingState::Stopped) => v1::ThingState::Stopped,
+        Some(ThingState::Changing) => v1::ThingState::Changing,
+        Some(ThingState::Error) => v1::ThingState::Error,
+        Some(ThingState::Unknown) => v1::ThingState::Unknown,
+    };
+    v1::InventoryEntry {
+        task: item.task.to_owned(),
+        kind: item.kind.to_string(),
+        state: state.into(),
+        detail: (item.seen.map(|(_, seen)| seen.detail.clone())).unwrap_or_default(),
+        differences: item.drift,
+        fault: item.fault.unwrap_or_default().to_owned(),
+        observe_time: item.seen.map(|(time, _)| timestamp(*time)),
+        destroyable: item.destroyable,
     }
 }

@@ -99,6 +99,17 @@ impl Resources for Api {
         }))
     }
 
+    async fn observe(
+        &self,
+        request: Request<v1::ObserveRequest>,
+    ) -> Result<Response<v1::Resource>, Status> {
+        let it = request.into_inner();
+        let id = self.request_id("Observe", &it.request_id, &it)?;
+        let name = request::name(&it.namespace, &it.name)?;
+        let (resource, _) = self.act_on(name.clone(), id, Action::Observe(name)).await?;
+        Ok(Response::new(resource))
+    }
+
     async fn delete(
         &self,
         request: Request<v1::DeleteRequest>,
@@ -114,8 +125,11 @@ impl Resources for Api {
             ("" | "resource", None, etag) => Action::Delete {
                 name,
                 etag,
-                orphan: false,
+                orphan: it.orphan,
             },
+            ("secret" | "blueprint", ..) if it.orphan => {
+                return Err(invalid("orphan", "only a Resource owns anything"));
+            }
             ("secret", None, None) => Action::DeleteSecret(name),
             ("blueprint", Some(version), None) => Action::DeleteBlueprint(name.name, version),
             ("blueprint", None, _) => {

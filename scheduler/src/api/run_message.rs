@@ -7,7 +7,7 @@ use windlass_core::{
 };
 use windlass_proto::{json::to_struct, v1};
 
-use crate::engine::RunSnapshot;
+use crate::{engine::RunSnapshot, sessions::verb};
 
 pub(super) fn timestamp(time: Time) -> Timestamp {
     Timestamp {
@@ -95,6 +95,7 @@ fn task(run: &RunSnapshot, index: TaskIndex) -> Option<v1::Task> {
         section: leaf.section.name().to_owned(),
         phase: phase.to_string(),
         step: step.to_string(),
+        verb: verb(leaf.verb).into(),
         ..v1::Task::default()
     };
     let Some(row) = row(run, index) else {

@@ -42,6 +42,13 @@ impl Runs for Api {
         .await
     }
 
+    async fn sync(&self, request: Request<v1::SyncRequest>) -> Started {
+        let it = request.into_inner();
+        let id = self.request_id("Sync", &it.request_id, &it)?;
+        let name = request::name(&it.namespace, &it.name)?;
+        self.ask(id, Action::Sync(name)).await
+    }
+
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Started {
         let it = request.into_inner();
         let id = self.request_id("Cancel", &it.request_id, &it)?;

@@ -11,6 +11,7 @@ use tokio_stream::{StreamExt, wrappers::UnboundedReceiverStream};
 use tonic::{Code, Request, Response, Status, Streaming, codegen::BoxStream};
 use windlass_proto::v1::{self, runner_message::Body, work_server};
 
+pub(crate) use self::orders::verb;
 use self::reports::Malformed;
 pub(crate) use self::{
     orders::Order,

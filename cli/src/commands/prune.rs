@@ -1,0 +1,103 @@
+//! `windlass apply --prune`: deleting the resources that match a selector and are not in the input.
+
+use std::collections::BTreeSet;
+
+use windlass_proto::v1::{DeleteRequest, Disposal, Resource};
+
+use super::{
+    arguments::{Scope, Waiting},
+    batch::Batch,
+    delete,
+};
+use crate::{
+    client::Client,
+    error::{Error, Exit, Result},
+    key::Key,
+    status::ResourceExt,
+    view::{Line, Tone, inventory, out},
+    wait::Wait,
+};
+
+pub struct Prune<'a> {
+    scope: &'a Scope,
+    kept: BTreeSet<Key>,
+}
+
+impl<'a> Prune<'a> {
+    /// A generator that failed gives no resources, which must not come to mean "delete them all".
+    pub fn new(scope: &'a Scope, kept: Vec<Key>) -> Result<Self> {
+        if kept.is_empty() {
+            return Err(Error::usage(
+                "the input holds no Resource, so --prune would take all that match; \
+                 for that, use `windlass delete -l SELECTOR`",
+            ));
+        }
+        let kept = kept.into_iter().collect();
+        Ok(Self { scope, kept })
+    }
+
+    /// Those to delete, dependants first. A deletion that is under way is left to go on.
+    async fn surplus(&self, client: &Client) -> Result<Vec<Resource>> {
+        let mut resources = client.list(self.scope.request()).await?;
+        resources.retain(|it| !self.kept.contains(&Key::of(it)) && !it.is_deleting());
+        Ok(delete::dependants_first(resources))
+    }
+
+    pub async fn preview(&self, client: &Client) -> Result<Exit> {
+        let mut exit = Exit::Done;
+        for resource in self.surplus(client).await? {
+            let key = Key::of(&resource);
+            if resource
+                .status
+                .as_ref()
+                .is_some_and(|it| it.prevent_destroy)
+            {
+                let refusal =
+                    Error::usage("it cannot be pruned: it has `lifecycle.preventDestroy`");
+                exit = exit.max(refusal.report_for(&key));
+                continue;
+            }
+            let headline =
+                Line::from(format!("Resource {key} would be ")).with("pruned", Tone::Bad);
+            let fate = inventory::fate(&resource, orphans(&resource));
+            out::print(
+                [headline]
+                    .into_iter()
+                    .chain(fate.map(|line| line.indent(2))),
+            )?;
+        }
+        Ok(exit)
+    }
+
+    /// Deletes them, and then waits for that and for all that `wait` holds, if that is wanted.
+    pub async fn execute(
+        &self,
+        client: &Client,
+        mut wait: Wait,
+        waiting: &Waiting,
+    ) -> Result<Exit> {
+        let surplus = self.surplus(client).await?;
+        if waiting.is_wanted() {
+            let keys: Vec<_> = surplus.iter().map(Key::of).collect();
+            wait.note_history(&keys).await?;
+        }
+        let requests = surplus.iter().map(|resource| {
+            let metadata = resource.metadata.clone().unwrap_or_default();
+            DeleteRequest {
+                name: metadata.name,
+                namespace: metadata.namespace,
+                // Its labels and its `onDelete` are what was read, or else it is refused.
+                etag: metadata.etag,
+                orphan: orphans(resource),
+                ..Default::default()
+            }
+        });
+        let mut batch = Batch::joining(wait, waiting);
+        delete::delete_all(client, requests.collect(), waiting.timeout, &mut batch).await?;
+        batch.finish().await
+    }
+}
+
+fn orphans(resource: &Resource) -> bool {
+    resource.on_delete() != Disposal::Destroy
+}
