@@ -97,7 +97,10 @@ impl Fleet {
         Surroundings {
             deps: deps.collect(),
             secrets: secrets.collect(),
-            has_dependants: self.links.dependants(name).next().is_some(),
+            has_dependants: self
+                .links
+                .dependants(name)
+                .any(|uid| self.by_uid(uid).is_some_and(|it| it.deleting().is_some())),
         }
     }
 }

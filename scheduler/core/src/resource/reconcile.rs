@@ -20,6 +20,7 @@ pub(crate) struct Surroundings {
     pub deps: BTreeMap<String, Dependency>,
     /// The versions of those of its watched Secrets that exist.
     pub secrets: BTreeMap<String, u64>,
+    /// Some resource that depends on it is being deleted.
     pub has_dependants: bool,
 }
 

@@ -1,1 +1,221 @@
-//! x
+//! A fleet with one obedient runner, driven step by step. Every step is committed, and checked
+//! against a reload.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use windlass_core::*;
+
+use crate::{
+    requests::{apply, done, name, profile},
+    store::Memory,
+};
+
+pub struct Rig {
+    pub fleet: Fleet,
+    pub store: Memory,
+    pub now: Time,
+    /// The attempts that the runner has, oldest first.
+    pub running: Vec<Assignment>,
+    /// All else that it has been told.
+    pub told: Vec<Effect>,
+    /// Whether the runner's heartbeats get through.
+    pub heard: bool,
+}
+
+pub fn runner() -> RunnerId {
+    RunnerId("runner".into())
+}
+
+/// The manifest of a Resource; `spec` is the inside of a YAML flow mapping.
+pub fn resource(name: &str, spec: &str) -> String {
+    format!(
+        "{{apiVersion: windlass/v1, kind: Resource, metadata: {{name: {name}}}, spec: {{{spec}}}}}\n"
+    )
+}
+
+/// `tasks: [...]`, of `Exec` tasks with these names.
+pub fn tasks(names: &str) -> String {
+    let tasks = names
+        .split(' ')
+        .map(|name| format!("{{name: {name}, kind: Exec, spec: {{command: {name}}}}}"));
+    format!("tasks: [{}]", tasks.collect::<Vec<_>>().join(", "))
+}
+
+impl Rig {
+    pub fn new() -> Self {
+        let (mut store, now) = (Memory::default(), Time(1_000_000));
+        let fleet = store.load(1, now);
+        let mut rig = Self {
+            fleet,
+            store,
+            now,
+            running: Vec::new(),
+            told: Vec::new(),
+            heard: true,
+        };
+        rig.hello();
+        rig
+    }
+
+    /// A rig to which the resource `r` has been applied.
+    pub fn with(spec: &str) -> Self {
+        let mut rig = Self::new();
+        rig.apply(&resource("r", spec));
+        rig
+    }
+
+    pub fn hello(&mut self) {
+        let attempts = self
+            .running
+            .iter()
+            .map(|assignment| assignment.id)
+            .collect();
+        self.heard = true;
+        self.report(Report::Hello {
+            profile: profile("runner", 16, &[]),
+            paused: None,
+            attempts,
+        });
+    }
+
+    pub fn restart(&mut self) {
+        self.fleet = self
+            .store
+            .load(self.now.0 + self.store.0.len() as u64, self.now);
+        self.decide();
+    }
+
+    pub fn decide(&mut self) {
+        let decisions = self.fleet.decide(self.now);
+        self.store.commit(&decisions.changes);
+        self.store.assert_holds(&self.fleet, self.now);
+        for (_, effect) in decisions.effects {
+            match effect {
+                Effect::Assign(assignment) => self.running.push(*assignment),
+                other => self.told.push(other),
+            }
+        }
+    }
+
+    pub fn report(&mut self, report: Report) {
+        self.fleet.report(self.now, &runner(), report);
+        self.decide();
+    }
+
+    pub fn ask(&mut self, action: Action) -> Result<Reply, Refusal> {
+        let reply = self.fleet.command(
+            self.now,
+            Command {
+                request: None,
+                requester: "admin".into(),
+                action,
+            },
+        );
+        self.decide();
+        reply
+    }
+
+    /// Applies a manifest, and gives what was said of its last document.
+    pub fn apply(&mut self, text: &str) -> Applied {
+        match self.ask(apply(text, false)) {
+            Ok(Reply::Applied(mut results)) => results.pop().unwrap(),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    pub fn refusal(&mut self, action: Action) -> String {
+        self.ask(action).unwrap_err().to_string()
+    }
+
+    pub fn retry(&mut self, retry: Retry) {
+        self.ask(Action::Retry(name("r"), retry)).unwrap();
+    }
+
+    pub fn pass(&mut self, seconds: u64) {
+        self.now = self.now + Duration::from_secs(seconds);
+        if self.heard {
+            self.fleet.report(self.now, &runner(), Report::Heartbeat);
+        }
+        self.decide();
+    }
+
+    /// What the runner has, such as "a b" or "db:stop".
+    pub fn busy(&self) -> String {
+        self.running.iter().map(title).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Ends the oldest attempt of that title.
+    pub fn end(&mut self, task: &str, ending: Ending) -> Assignment {
+        let at = self
+            .running
+            .iter()
+            .position(|assignment| title(assignment) == task);
+        let assignment = self
+            .running
+            .remove(at.unwrap_or_else(|| panic!("`{task}` is not among `{}`", self.busy())));
+        self.report(Report::Result {
+            attempt: assignment.id,
+            log_lines: 0,
+            ending,
+        });
+        assignment
+    }
+
+    pub fn output(&mut self, task: &str, outputs: Value) -> Assignment {
+        self.end(task, done(outputs))
+    }
+
+    /// Lets each of these succeed.
+    pub fn finish(&mut self, tasks: &str) {
+        for task in tasks.split(' ') {
+            self.output(task, json!({}));
+        }
+    }
+
+    /// Lets all succeed until nothing is left, and says what ran.
+    pub fn drain(&mut self) -> String {
+        let mut ran = Vec::new();
+        while let Some(task) = self.running.first().map(title) {
+            self.finish(&task);
+            ran.push(task);
+        }
+        ran.join(" ")
+    }
+
+    pub fn get(&self, resource: &str) -> &Resource {
+        self.fleet.resource(&name(resource)).unwrap()
+    }
+
+    pub fn run(&self) -> &RunTable {
+        self.get("r").last_run().unwrap()
+    }
+
+    /// Such as "False TaskFailed"; empty if there is no such condition.
+    pub fn condition(&self, resource: &str, kind: ConditionType) -> String {
+        let found = self
+            .get(resource)
+            .status()
+            .conditions
+            .iter()
+            .find(|condition| condition.kind == kind);
+        found
+            .map(|condition| format!("{:?} {}", condition.status, condition.reason))
+            .unwrap_or_default()
+    }
+
+    pub fn ready(&self) -> String {
+        self.condition("r", ConditionType::Ready)
+    }
+
+    pub fn message(&self) -> &str {
+        &self.get("r").status().conditions[0].message
+    }
+}
+
+fn title(assignment: &Assignment) -> String {
+    match assignment.leaf.verb {
+        Verb::Apply => assignment.leaf.name.clone(),
+        verb => format!("{}:{verb:?}", assignment.leaf.name).to_lowercase(),
+    }
+}

@@ -1,1 +1,9 @@
-//! x
+//! One test a rule.
+
+mod changes;
+mod faults;
+mod fleet;
+mod health;
+mod ownership;
+mod plans;
+mod retries;

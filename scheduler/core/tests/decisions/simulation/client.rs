@@ -44,7 +44,7 @@ impl Client {
         let at = rng.usize(..NAMES.len());
         // Each request has a reason of its own, by which its run is known.
         let (target, unique) = (NAMES[at], format!("request{}", self.asked));
-        let action = match rng.u32(..24) {
+        let action = match rng.u32(..27) {
             0..7 => {
                 self.manifests[at].edit(rng, &unique);
                 apply(&self.manifests[at].text(), false)
@@ -77,6 +77,8 @@ impl Client {
             21 if rng.bool() => Action::Suspend(name(target)),
             21 => Action::Resume(name(target)),
             22 => Action::ResumeGroup("g".into()),
+            23 => Action::Sync(name(target)),
+            24 => Action::Observe(name(target)),
             _ => Action::Delete {
                 name: name(target),
                 etag: None,
@@ -113,6 +115,7 @@ pub fn help(resource: &Resource) -> Option<Action> {
             .iter()
             .find_map(|condition| match condition.reason.as_str() {
                 "Suspended" if resource.deleting().is_none() => Some(Action::Resume(name(target))),
+                "DeleteFailed" => Some(Action::Retry(name(target), Retry::default())),
                 "GroupHalted" => Some(Action::ResumeGroup("g".into())),
                 _ => None,
             })

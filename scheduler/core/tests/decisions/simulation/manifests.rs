@@ -27,6 +27,8 @@ pub struct Manifest {
     version: u32,
     mark: Option<String>,
     operation: Option<String>,
+    /// The name of the task that owns a thing, or what `removed` says of it.
+    owner: Option<Result<&'static str, &'static str>>,
 }
 
 impl Manifest {
@@ -43,7 +45,6 @@ impl Manifest {
         }
         if one_in(rng, 4) {
             own["source"] = json!({"git": {"url": "file:///repository"}});
-            own["interval"] = "2m".into();
         }
         if one_in(rng, 3) {
             own["rerunOn"] = json!(["s"]);
@@ -58,6 +59,14 @@ impl Manifest {
         if one_in(rng, 3) {
             body["plans"]["update"] = plan(rng);
         }
+        let owner = rng.bool().then_some(Ok("m"));
+        own["drift"] = pick(rng, &["report", "correct", "ignore"]).into();
+        own["interval"] = pick(rng, &["30s", "2m"]).into();
+        own["lifecycle"] = lifecycle(rng);
+        body["plans"]["backup"]["needsRunning"] = (owner.is_some() && rng.bool()).into();
+        if one_in(rng, 3) {
+            body["plans"]["cleanup"] = plan(rng);
+        }
         Self {
             name,
             body,
@@ -66,13 +75,21 @@ impl Manifest {
             version: 1,
             mark: None,
             operation: None,
+            owner,
         }
     }
 
     /// Makes one edit. `unique` is a word that no other edit is given.
     pub fn edit(&mut self, rng: &mut Rng, unique: &str) {
         let before = self.body.clone();
-        match rng.u32(..10) {
+        match rng.u32(..13) {
+            10 | 11 => self.own["lifecycle"] = lifecycle(rng),
+            12 => {
+                self.owner = self
+                    .owner
+                    .map(|_| pick(rng, &[Ok("m"), Ok("n"), Err("destroy"), Err("orphan")]));
+                self.version += 1;
+            }
             0 | 1 => self.own["params"][pick(rng, &["p", "q"])] = rng.u32(..3).into(),
             2 => {
                 let at = rng.usize(..TASKS.len());
@@ -109,14 +126,37 @@ impl Manifest {
         if let Some(id) = &self.operation {
             resource["operation"] = json!({"retryPosthook": "deployPosthook", "id": id});
         }
+        let mut body = self.body.clone();
+        if let Some(Ok(name)) = self.owner {
+            let scripts = ["create", "observe", "update", "start", "stop", "destroy"];
+            let mut spec: Value = scripts.iter().map(|script| (*script, "true")).collect();
+            spec["env"] = json!({"P": "{{ params.p }}", "K": "{{ secrets.s.k }}"});
+            let previous = if name == "m" { "n" } else { "m" };
+            let task =
+                json!({"name": name, "kind": "Managed", "previousName": previous, "spec": spec});
+            body["tasks"].as_array_mut().unwrap().push(task);
+            let phase = json!({"name": "own", "steps": [{"name": "own", "tasks": [name]}]});
+            body["plans"]["deploy"]["phases"]
+                .as_array_mut()
+                .unwrap()
+                .insert(0, phase);
+        } else {
+            resource["spec"]
+                .as_object_mut()
+                .unwrap()
+                .remove("lifecycle");
+        }
+        if let Some(Err(disposal)) = self.owner {
+            resource["spec"]["removed"] = json!({"m": disposal, "n": disposal});
+        }
         if !self.blueprint {
             resource["spec"]
                 .as_object_mut()
                 .unwrap()
-                .extend(self.body.as_object().unwrap().clone());
+                .extend(body.as_object().unwrap().clone());
             return resource.to_string();
         }
-        let mut blueprint = document("Blueprint", self.body.clone());
+        let mut blueprint = document("Blueprint", body);
         blueprint["spec"]["version"] = self.version.to_string().into();
         resource["spec"]["blueprint"] =
             json!({"name": self.name, "version": self.version.to_string()});
@@ -195,6 +235,11 @@ fn plan(rng: &mut Rng) -> Value {
         }
     }
     plan
+}
+
+fn lifecycle(rng: &mut Rng) -> Value {
+    pick(rng, &[Some(true), Some(false), None])
+        .map_or(json!({}), |started| json!({"started": started}))
 }
 
 fn checks(rng: &mut Rng) -> Value {

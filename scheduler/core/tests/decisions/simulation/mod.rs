@@ -8,6 +8,7 @@ mod manifests;
 mod oracle;
 mod runner;
 mod schedule;
+mod things;
 
 use std::{
     env, panic,

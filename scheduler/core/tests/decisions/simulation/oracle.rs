@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use windlass_core::*;
 use windlass_spec::{BlueprintDocument, Plan, Resolved, ResourceSpec, resolve};
 
+use super::things::Things;
 use crate::store::Memory;
 
 #[derive(Default)]
@@ -26,7 +27,9 @@ pub struct Oracle {
     in_group: BTreeSet<Uid>,
     /// The reasons of the runs that requests have started.
     fired: BTreeSet<(Uid, String)>,
+    /// How many runs have begun, corrections of drift aside.
     pub runs: u64,
+    pub things: Things,
 }
 
 fn decode<T: serde::de::DeserializeOwned>(record: &Record, field: &str) -> T {
@@ -79,6 +82,7 @@ impl Oracle {
         for attempt in attempts {
             self.unknown.remove(&attempt);
             self.finished.insert(attempt);
+            self.things.disown(attempt.task.resource);
         }
     }
 
@@ -88,7 +92,10 @@ impl Oracle {
         for change in changes {
             match change {
                 Change::Put(record) => self.judge(record, store.0.get(&record.key), &mut begun),
-                Change::DeleteResource(uid) => self.forget(*uid),
+                Change::DeleteResource(uid) => {
+                    self.things.assert_gone(*uid);
+                    self.forget(*uid);
+                }
                 _ => {}
             }
             store.commit(std::slice::from_ref(change));
@@ -96,9 +103,7 @@ impl Oracle {
         for (uid, header) in begun {
             if self.active.get(&uid) == Some(&header.number) {
                 let spec = frozen_spec(store, uid, header.generation());
-                if spec.concurrency.is_some()
-                    && !matches!(header.cause, Cause::Trigger | Cause::Retry)
-                {
+                if spec.concurrency.is_some() && header.purpose == Purpose::Apply {
                     self.in_group.insert(uid);
                 }
                 self.specs.insert(uid, spec);
@@ -138,7 +143,7 @@ impl Oracle {
                         "the halt of run {uid}/{number} was undone"
                     );
                 } else {
-                    self.runs += 1;
+                    self.runs += u64::from(header.cause != Cause::Drift);
                     let other = self.active.insert(uid, number);
                     assert!(
                         other.is_none(),
@@ -173,6 +178,12 @@ impl Oracle {
             run,
             index,
         } = assignment.id.task;
+        if assignment.leaf.verb == Verb::Observe {
+            return assert!(
+                !self.active.contains_key(&resource),
+                "a thing is looked at during a run"
+            );
+        }
         let Some(table) = store
             .table(resource, run)
             .filter(|table| table.header.ended.is_none())
@@ -192,7 +203,12 @@ impl Oracle {
         );
 
         let leaf = &assignment.leaf;
-        let plan = &self.specs[&resource].plans[&*leaf.plan];
+        let plans = &self.specs[&resource].plans;
+        let moves = matches!(leaf.verb, Verb::Start | Verb::Stop);
+        assert!(
+            !moves || table.header.purpose != Purpose::Deletion,
+            "a deletion starts or stops a thing"
+        );
         let state = |at: usize| table.rows.get(&TaskIndex(at as u32)).map(|row| &row.state);
         for (at, other) in table
             .header
@@ -202,21 +218,20 @@ impl Oracle {
             .take(index.position())
         {
             let tolerated = || {
-                self.specs[&resource].plans[&*other.plan]
-                    .tasks()
-                    .any(|task| task.name == other.name && task.continue_on_error)
+                let mut tasks = plans.get(&*other.plan).into_iter().flat_map(Plan::tasks);
+                tasks.any(|task| task.name == other.name && task.continue_on_error)
             };
             let kept = table
                 .rows
                 .get(&TaskIndex(at as u32))
                 .is_some_and(|row| row.kept_from.is_some());
             let cleared = match state(at) {
-                state if leaf.section == Section::Finally => state.is_none_or(TaskState::has_ended),
+                state if leaf.section >= Section::Finally => state.is_none_or(TaskState::has_ended),
                 Some(TaskState::Failed) => kept || tolerated(),
                 state => state.is_some_and(TaskState::has_passed),
             };
             assert!(
-                cleared || width(plan, other, leaf) > 1,
+                cleared || width(plans, other, leaf) > 1,
                 "{leaf} started while {other} was {:?}",
                 state(at)
             );
@@ -233,17 +248,18 @@ impl Oracle {
             .filter(in_step)
             .count();
         assert!(
-            under_way <= width(plan, leaf, leaf) as usize,
+            under_way <= width(plans, leaf, leaf) as usize,
             "{under_way} tasks are under way beside {leaf}"
         );
     }
 }
 
 /// How many may run at once at the level where the paths of two tasks part.
-fn width(plan: &Plan, a: &Leaf, b: &Leaf) -> u32 {
+fn width(plans: &BTreeMap<String, Plan>, a: &Leaf, b: &Leaf) -> u32 {
     let (Some(first), Some(second), true) = (&a.step, &b.step, a.plan == b.plan) else {
         return 1;
     };
+    let plan = &plans[&*a.plan];
     let phase = plan
         .phases
         .iter()

@@ -20,6 +20,8 @@ use crate::{
 
 struct Held {
     assignment: Box<Assignment>,
+    /// What it has found of its thing, if it has one.
+    finding: Option<Result<Observation, ()>>,
     cancelled: bool,
     checkpoints: u64,
     ending: Option<Ending>,
@@ -143,10 +145,12 @@ impl Runner {
                     });
                 } else {
                     oracle.started(&assignment);
+                    let finding = oracle.things.act(&assignment);
                     self.journal.insert(
                         attempt,
                         Held {
                             assignment,
+                            finding,
                             cancelled: false,
                             checkpoints: 0,
                             ending: None,
@@ -214,17 +218,17 @@ impl Runner {
 
     fn progress(&mut self, attempt: AttemptId, rng: &mut Rng, calm: bool, oracle: &mut Oracle) {
         let held = self.journal.get_mut(&attempt).unwrap();
-        let ending = match rng.u32(..16) {
+        let mut ending = match rng.u32(..16) {
             // It may finish before a cancel takes hold.
             4.. if held.cancelled => Ending::Cancelled,
             _ if calm => done(json!({"o": 0})),
             0 => failed(true),
             1 | 4 => failed(false),
-            2 => Ending::Yielded {
+            2 if held.finding.is_none() => Ending::Yielded {
                 after: Duration::from_secs(rng.u64(..20)),
                 message: "gate".into(),
             },
-            5 => {
+            5 if held.assignment.leaf.verb != Verb::Observe => {
                 held.checkpoints += 1;
                 let sequence = held.checkpoints;
                 return self.say(Report::Checkpoint {
@@ -237,6 +241,11 @@ impl Runner {
             3 | 6..10 => done(json!({"o": rng.u32(..2)})),
             _ => done(json!({})),
         };
+        match (&mut ending, held.finding.clone()) {
+            (Ending::Done { observation, .. }, Some(Ok(found))) => *observation = Some(found),
+            (Ending::Done { .. }, Some(Err(()))) => ending = failed(true),
+            _ => {}
+        }
         self.end(attempt, ending, oracle);
     }
 

@@ -4,6 +4,7 @@ use std::{ops::Bound, time::Duration};
 
 use fastrand::Rng;
 use windlass_core::*;
+use windlass_spec::{Disposal, Document};
 
 use super::{
     client::{Client, help},
@@ -11,7 +12,10 @@ use super::{
     oracle::Oracle,
     runner::Runner,
 };
-use crate::{requests::apply, store::Memory};
+use crate::{
+    requests::{apply, name},
+    store::Memory,
+};
 
 pub struct Schedule {
     rng: Rng,
@@ -91,7 +95,8 @@ impl Schedule {
                         .unwrap_or_else(|| self.client.draw(&mut self.rng));
                     self.ask(command);
                 }
-                83..90 => {
+                83 | 84 => self.oracle.things.disturb(&mut self.rng),
+                85..90 => {
                     let pause = pick(&mut self.rng, &[1, 1, 5, 12, 31, 70]);
                     self.pass(Duration::from_secs(pause));
                 }
@@ -120,6 +125,7 @@ impl Schedule {
 
     fn ask(&mut self, command: Command) {
         let lost = self.lost_attempts(&command.action);
+        self.excuse_orphans(&command.action);
         let reply = self.fleet.command(self.now, command.clone());
         if self.verbose {
             println!(
@@ -134,6 +140,31 @@ impl Schedule {
         }
         if answered != Some(true) {
             self.client.unanswered = Some(command);
+        }
+    }
+
+    /// Things that a command may leave standing are not missed when their resource goes.
+    fn excuse_orphans(&mut self, action: &Action) {
+        let orphans = |submitted: &Submitted| match &submitted.document {
+            Document::Resource(it)
+                if it.spec.removed.values().any(|it| *it == Disposal::Orphan) =>
+            {
+                Some(name(&it.metadata.name))
+            }
+            _ => None,
+        };
+        let names = match action {
+            Action::Delete {
+                name, orphan: true, ..
+            } => vec![name.clone()],
+            Action::Apply { documents, .. } => documents.iter().filter_map(orphans).collect(),
+            _ => Vec::new(),
+        };
+        for resource in names
+            .iter()
+            .filter_map(|name| self.fleet.resource(name).ok())
+        {
+            self.oracle.things.disown(resource.uid());
         }
     }
 
@@ -265,6 +296,7 @@ impl Schedule {
     /// With no more faults, and people at hand, every resource must come to rest.
     fn settle(&mut self) {
         self.calm = true;
+        self.oracle.things.heal();
         if let Some(command) = self.client.unanswered.take() {
             self.ask(command);
         }
@@ -357,6 +389,7 @@ impl Schedule {
                 blocked || resource.operation().is_none(),
                 "{name} still shows its operation"
             );
+            self.oracle.things.assert_as_declared(resource);
         }
         let again = self.fleet.decide(self.now);
         assert!(
@@ -364,15 +397,11 @@ impl Schedule {
             "reconciling again changed something"
         );
 
-        let before = (self.oracle.runs, self.oracle.starts.len());
+        let before = self.oracle.runs;
         self.restart();
         let command = self.client.apply_all();
         self.ask(command);
         self.rest();
-        assert_eq!(
-            (self.oracle.runs, self.oracle.starts.len()),
-            before,
-            "the same files started something"
-        );
+        assert_eq!(self.oracle.runs, before, "the same files started something");
     }
 }

@@ -1,0 +1,168 @@
+//! Silent runners, restarts and restores.
+
+use serde_json::json;
+use windlass_core::*;
+
+use crate::{requests::*, rig::*};
+
+fn lost() -> Rig {
+    let mut rig = Rig::with(&tasks("a b"));
+    rig.heard = false;
+    rig.pass(30);
+    assert!(
+        rig.message().contains("lost, outcome unknown"),
+        "{}",
+        rig.message()
+    );
+    rig
+}
+
+#[test]
+fn a_lost_task_is_settled_by_its_runner_s_return() {
+    let mut rig = lost();
+    rig.apply(&resource("r", &tasks("a b c")));
+    rig.pass(100_000);
+    assert!(
+        rig.refusal(Action::Retry(name("r"), Retry::default()))
+            .contains("--abandon")
+    );
+    rig.hello();
+    assert_eq!(rig.drain(), "a b a b c");
+}
+
+#[test]
+fn a_cancel_does_not_settle_a_lost_task_without_abandon() {
+    let mut rig = lost();
+    rig.ask(cancel("r", false)).unwrap();
+    assert_eq!(rig.run().header.ended, None);
+    rig.ask(cancel("r", true)).unwrap();
+    assert_eq!(rig.ready(), "False Cancelled");
+}
+
+#[test]
+fn an_abandoned_task_runs_again_under_its_key_and_its_old_attempt_counts_for_nothing() {
+    let mut rig = lost();
+    rig.retry(Retry {
+        abandon: true,
+        ..Retry::default()
+    });
+    rig.hello();
+    let old = rig.end("a", failed(true));
+    assert!(rig.told.contains(&Effect::Cancel(old.id)));
+    assert_eq!(
+        rig.output("a", json!({})).idempotency_key,
+        old.idempotency_key
+    );
+    assert_eq!(rig.busy(), "b");
+}
+
+#[test]
+fn a_repeatable_task_moves_after_lease_and_grace_at_no_cost() {
+    let mut rig = Rig::with("tasks: [{name: a, kind: Dummy, retry: {attempts: 1}}]");
+    rig.heard = false;
+    rig.pass(30);
+    let other = RunnerId("other".into());
+    rig.fleet.report(
+        rig.now,
+        &other,
+        Report::Hello {
+            profile: profile("other", 1, &[]),
+            paused: None,
+            attempts: [].into(),
+        },
+    );
+    rig.pass(9);
+    assert_eq!(rig.busy(), "a");
+    rig.pass(1);
+    assert_eq!((rig.busy().as_str(), rig.running[1].attempt), ("a a", 1));
+}
+
+#[test]
+fn after_a_restart_leases_start_afresh_and_a_missed_assignment_comes_again() {
+    let mut rig = Rig::with(&tasks("a"));
+    let missed = rig.running.pop().unwrap();
+    rig.now = rig.now + std::time::Duration::from_secs(3600);
+    rig.restart();
+    assert_eq!(rig.run().rows[&TaskIndex(0)].state, TaskState::Running);
+    rig.hello();
+    assert_eq!(rig.running, [missed]);
+}
+
+#[test]
+fn after_a_restore_nothing_is_dispatched_and_nothing_in_flight_is_sent_again() {
+    let mut rig = Rig::with(&tasks("a"));
+    rig.running.clear();
+    rig.restart();
+    rig.fleet.restored(rig.now);
+    rig.decide();
+    rig.restart();
+    rig.hello();
+    rig.apply(&resource("new", &tasks("n")));
+    assert_eq!(
+        (rig.busy().as_str(), rig.get("new").status().activity),
+        ("", Activity::Blocked)
+    );
+    rig.ask(Action::ResumeAll).unwrap();
+    assert!(rig.busy() == "n" && rig.message().contains("when the backup was taken"));
+}
+
+#[test]
+fn a_request_id_takes_effect_once_across_a_restart() {
+    let mut rig = Rig::with("");
+    let ask = |rig: &mut Rig, fingerprint: &str| {
+        let request = Some(RequestId {
+            id: "x".into(),
+            fingerprint: fingerprint.into(),
+        });
+        let reply = rig.fleet.command(
+            rig.now,
+            Command {
+                request,
+                requester: "admin".into(),
+                action: trigger("r", "deploy", ""),
+            },
+        );
+        rig.decide();
+        reply
+    };
+    let first = ask(&mut rig, "same");
+    rig.restart();
+    assert_eq!(
+        (ask(&mut rig, "same"), rig.run().header.number),
+        (first, RunNumber(2))
+    );
+    assert!(
+        ask(&mut rig, "other")
+            .unwrap_err()
+            .to_string()
+            .contains("another request")
+    );
+}
+
+#[test]
+fn a_cancel_reaches_a_remote_job_that_is_between_runners() {
+    let mut rig = Rig::new();
+    rig.apply("{apiVersion: v1, kind: Secret, metadata: {name: t}, stringData: {host: 'https://awx.example', token: x}}");
+    rig.apply(&resource(
+        "r",
+        "tasks: [{name: a, kind: AWX, spec: {template: t, towerAuthSecret: t}}]",
+    ));
+    let attempt = rig.running.pop().unwrap().id;
+    rig.report(Report::Checkpoint {
+        attempt,
+        sequence: 1,
+        data: b"job".to_vec(),
+        outputs: None,
+    });
+    rig.heard = false;
+    rig.pass(30);
+    rig.pass(10);
+    rig.ask(cancel("r", false)).unwrap();
+    rig.hello();
+    let again = rig.end("a", Ending::Cancelled);
+    assert_eq!(
+        (again.cancelled, &again.checkpoint[..]),
+        (true, &b"job"[..])
+    );
+    assert_eq!(rig.ready(), "False Cancelled");
+}

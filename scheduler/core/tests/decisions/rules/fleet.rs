@@ -1,0 +1,146 @@
+//! Dependencies, groups and the queue.
+
+use serde_json::json;
+use windlass_core::*;
+
+use crate::{requests::*, rig::*};
+
+const APP: &str = r#"dependsOn: [db], tasks: [{name: a, kind: Exec, spec: {command: "a {{ deps.db.outputs.host }}"}}]"#;
+
+#[test]
+fn a_dependant_waits_for_ready_and_runs_again_when_an_output_in_use_changes() {
+    let mut rig = Rig::with(APP);
+    assert_eq!(
+        (rig.ready().as_str(), rig.get("r").status().activity),
+        ("Unknown DependencyNotReady", Activity::Blocked)
+    );
+    for (version, outputs, ran) in [
+        (1, json!({"host": "x", "other": 1}), "a"),
+        (2, json!({"host": "x", "other": 2}), ""),
+        (3, json!({"host": "y"}), "a"),
+    ] {
+        rig.apply(&resource(
+            "db",
+            &format!("params: {{v: {version}}}, {}", tasks("d")),
+        ));
+        assert_eq!(rig.busy(), "d");
+        rig.output("d", outputs);
+        assert_eq!(rig.drain(), ran);
+    }
+}
+
+#[test]
+fn a_dependant_that_changes_with_its_dependency_goes_second() {
+    let both = |version| {
+        let params = format!("params: {{v: {version}}}");
+        resource("r", &format!("{params}, dependsOn: [db], {}", tasks("a")))
+            + "---\n"
+            + &resource("db", &format!("{params}, {}", tasks("z")))
+    };
+    let mut rig = Rig::with(APP);
+    for version in [1, 2] {
+        rig.apply(&both(version));
+        assert_eq!(rig.busy(), "z");
+        assert_eq!(rig.drain(), "z a");
+    }
+}
+
+#[test]
+fn cycles_are_refused_and_so_is_deleting_what_others_depend_on() {
+    let mut rig = Rig::with(APP);
+    rig.apply(&resource("db", "dependsOn: [net]"));
+    assert!(
+        rig.refusal(apply(&resource("net", "dependsOn: [r]"), false))
+            .contains("net -> r -> db -> net")
+    );
+    assert!(
+        rig.refusal(Action::Delete {
+            name: name("db"),
+            etag: None,
+            orphan: false
+        })
+        .contains("default/r")
+    );
+}
+
+fn members(version: u32) -> String {
+    let spec = format!(
+        "params: {{v: {version}}}, concurrency: {{group: g, limit: 5, haltAfterFailures: 2}}, {}",
+        tasks("a")
+    );
+    (0..12)
+        .map(|at| resource(&format!("m{at}"), &spec))
+        .collect::<Vec<_>>()
+        .join("---\n")
+}
+
+/// Fails all that the group lets start, and says how many that were.
+fn fail_all(rig: &mut Rig) -> usize {
+    std::iter::from_fn(|| (!rig.running.is_empty()).then(|| rig.end("a", failed(true)))).count()
+}
+
+#[test]
+fn a_bad_version_halts_its_group_and_a_good_one_reaches_all() {
+    let mut rig = Rig::new();
+    rig.apply(&members(1));
+    assert_eq!(fail_all(&mut rig), 6);
+    assert_eq!(
+        rig.condition("m9", ConditionType::Ready),
+        "Unknown GroupHalted"
+    );
+    assert_eq!(rig.get("m9").status().activity, Activity::Blocked);
+    rig.restart();
+    rig.hello();
+    rig.apply(&members(2));
+    for _ in 0..12 {
+        assert!(rig.running.len() <= 5);
+        rig.finish("a");
+    }
+    assert!(
+        (0..12)
+            .all(|at| rig.condition(&format!("m{at}"), ConditionType::Ready)
+                == "True AppliedSucceed")
+    );
+}
+
+#[test]
+fn resuming_a_group_forgives_its_failures_so_far() {
+    let mut rig = Rig::new();
+    rig.apply(&members(1));
+    fail_all(&mut rig);
+    rig.ask(Action::ResumeGroup("g".into())).unwrap();
+    assert_eq!(fail_all(&mut rig), 6);
+}
+
+#[test]
+fn no_apply_clears_a_suspension() {
+    let mut rig = Rig::with("");
+    rig.ask(Action::Suspend(name("r"))).unwrap();
+    rig.apply(&resource("r", &format!("suspend: false, {}", tasks("a"))));
+    assert_eq!(
+        (rig.busy().as_str(), rig.ready().as_str()),
+        ("", "Unknown Suspended")
+    );
+    rig.ask(Action::Resume(name("r"))).unwrap();
+    assert_eq!(rig.busy(), "a");
+}
+
+#[test]
+fn namespaces_take_turns_for_slots() {
+    let mut rig = Rig::new();
+    rig.report(Report::Capacity {
+        slots: 1,
+        paused: Some("not yet".into()),
+    });
+    for (namespace, task) in [("busy", "a"), ("busy", "b"), ("busy", "c"), ("quiet", "q")] {
+        rig.apply(&resource(
+            &format!("{task}, namespace: {namespace}"),
+            &tasks(task),
+        ));
+    }
+    rig.report(Report::Capacity {
+        slots: 1,
+        paused: None,
+    });
+    assert_eq!(rig.drain(), "a q b c");
+}

@@ -1,0 +1,208 @@
+//! How a run goes.
+
+use serde_json::json;
+use windlass_core::*;
+
+use crate::{requests::*, rig::*};
+
+const HOOKED: &str = "plans: {deploy: {setup: [s], prehook: [pre], tasks: [a, b], posthook: [post], finally: [f, g]}}";
+
+fn hooked() -> Rig {
+    Rig::with(&format!("{}, {HOOKED}", tasks("s pre a b post f g")))
+}
+
+#[test]
+fn sections_run_in_order() {
+    let mut rig = hooked();
+    assert_eq!(rig.ready(), "Unknown Progressing");
+    assert_eq!(rig.drain(), "s pre a b post f g");
+    assert_eq!(rig.ready(), "True AppliedSucceed");
+}
+
+#[test]
+fn the_failed_section_names_the_reason_and_finally_still_runs() {
+    for (before, task, reason) in [
+        ("s", "pre", "Prehook"),
+        ("s pre", "a", "Task"),
+        ("s pre a b", "post", "Posthook"),
+    ] {
+        let mut rig = hooked();
+        rig.finish(before);
+        rig.end(task, failed(true));
+        rig.end("f", failed(true));
+        assert_eq!(rig.drain(), "g");
+        assert_eq!(rig.ready(), format!("False {reason}Failed"));
+        assert_eq!(
+            rig.condition("r", ConditionType::Stalled),
+            format!("True {reason}Failed")
+        );
+    }
+}
+
+#[test]
+fn running_siblings_finish_and_nothing_new_starts() {
+    let plan = "plans: {deploy: {strategy: parallel, maxParallel: 2, tasks: [a, b, c]}}";
+    let mut rig = Rig::with(&format!("{}, {plan}", tasks("a b c")));
+    assert_eq!(rig.busy(), "a b");
+    rig.end("a", failed(true));
+    assert_eq!(
+        (rig.busy().as_str(), rig.ready().as_str()),
+        ("b", "Unknown Progressing")
+    );
+    assert_eq!(rig.drain(), "b");
+    assert_eq!(rig.ready(), "False TaskFailed");
+}
+
+#[test]
+fn a_transient_failure_backs_off_until_the_attempts_are_spent() {
+    let mut rig = Rig::with("tasks: [{name: a, kind: Dummy, retry: {attempts: 2, backoff: 8s}}]");
+    let first = rig.end("a", failed(false));
+    rig.pass(5);
+    assert_eq!(rig.busy(), "");
+    rig.pass(3);
+    let second = rig.end("a", failed(false));
+    assert_eq!(
+        (second.attempt, &second.idempotency_key),
+        (2, &first.idempotency_key)
+    );
+    assert_eq!(rig.ready(), "False TaskFailed");
+}
+
+#[test]
+fn a_yield_costs_no_attempt_and_keeps_the_checkpoint() {
+    let mut rig = Rig::with(&tasks("a"));
+    let attempt = rig.running[0].id;
+    for (sequence, data) in [(2, b"new"), (1, b"old")] {
+        rig.report(Report::Checkpoint {
+            attempt,
+            sequence,
+            data: data.to_vec(),
+            outputs: None,
+        });
+    }
+    for _ in 0..30 {
+        rig.end(
+            "a",
+            Ending::Yielded {
+                after: std::time::Duration::from_secs(1),
+                message: "gate".into(),
+            },
+        );
+        rig.pass(1);
+    }
+    assert_eq!(
+        (rig.running[0].attempt, &rig.running[0].checkpoint[..]),
+        (1, &b"new"[..])
+    );
+    assert_eq!(rig.run().rows[&TaskIndex(0)].attempts.len(), 20);
+}
+
+#[test]
+fn a_late_success_does_not_undo_a_cancel() {
+    let mut rig = hooked();
+    rig.ask(cancel("r", false)).unwrap();
+    assert_eq!(rig.told, [Effect::Cancel(rig.running[0].id)]);
+    assert_eq!(rig.drain(), "s f g");
+    assert_eq!(rig.ready(), "False Cancelled");
+}
+
+#[test]
+fn finally_is_left_out_if_nothing_had_started() {
+    let mut rig = Rig::with(&format!(
+        "runnerSelector: {{zone: eu}}, {}, {HOOKED}",
+        tasks("s pre a b post f g")
+    ));
+    assert!(
+        rig.message()
+            .contains("no runner matches: kind Exec, with labels zone=eu"),
+        "{}",
+        rig.message()
+    );
+    rig.ask(cancel("r", false)).unwrap();
+    assert_eq!(rig.ready(), "False Cancelled");
+}
+
+#[test]
+fn the_time_out_of_finally_includes_waiting() {
+    let cleanup = "{name: f, kind: Dummy, timeout: 10s, runnerSelector: {zone: eu}}";
+    let mut rig = Rig::with(&format!(
+        "{}, plans: {{deploy: {{tasks: [a], finally: [{cleanup}]}}}}",
+        tasks("a")
+    ));
+    rig.finish("a");
+    rig.pass(10);
+    assert!(
+        rig.message()
+            .contains("timed out after 10s (no runner matches"),
+        "{}",
+        rig.message()
+    );
+}
+
+#[test]
+fn the_later_task_wins_an_output_whichever_ends_first() {
+    let last =
+        r#"{name: c, kind: Exec, spec: {command: "c {{ outputs.x }} {{ tasks.my_a.outputs.x }}"}}"#;
+    let plan =
+        format!("plans: {{deploy: {{strategy: parallel, tasks: [my-a, b], posthook: [{last}]}}}}");
+    let mut rig = Rig::with(&format!("{}, {plan}", tasks("my-a b")));
+    rig.output("b", json!({"x": "late"}));
+    rig.output("my-a", json!({"x": "early"}));
+    assert_eq!(
+        rig.running[0].spec["command"],
+        json!(["c", "late", "early"])
+    );
+}
+
+#[test]
+fn secrets_and_sensitive_outputs_reach_only_the_attempts_that_read_them() {
+    let mut rig = Rig::new();
+    rig.apply("{apiVersion: v1, kind: Secret, metadata: {name: my-db}, stringData: {used: hunter1, other: hunter2}}");
+    rig.apply(&resource(
+        "r",
+        r#"tasks: [
+        {name: a, kind: Exec, sensitive: [token], spec: {command: "a {{ secrets.my_db.used }}"}},
+        {name: b, kind: Exec, spec: {command: b}},
+        {name: c, kind: Exec, spec: {command: "c {{ outputs.token }}"}}]"#,
+    ));
+    assert_eq!(
+        rig.output("a", json!({"token": "hunter3"})).masked,
+        ["hunter1"]
+    );
+    assert!(rig.output("b", json!({})).masked.is_empty());
+    assert_eq!(rig.output("c", json!({})).masked, ["hunter3"]);
+    assert_eq!(rig.get("r").outputs()["token"], MASK);
+    let mut clear = rig.store.0.values().filter(|record| !record.sensitive);
+    assert!(clear.all(|record| !String::from_utf8_lossy(&record.body).contains("hunter")));
+}
+
+#[test]
+fn a_trigger_waits_its_turn_and_leaves_ready_alone() {
+    let mut rig = Rig::with(&format!(
+        "{}, plans: {{backup: {{tasks: [b]}}}}",
+        tasks("a b")
+    ));
+    rig.ask(trigger("r", "backup", "")).unwrap();
+    rig.finish("a");
+    rig.end("b", failed(true));
+    assert_eq!(rig.ready(), "True AppliedSucceed");
+    rig.ask(annotate("r", "windlass/retry", "1")).unwrap();
+    assert_eq!(rig.drain(), "a");
+}
+
+#[test]
+fn the_last_fifty_runs_are_kept_with_the_one_that_applied_the_spec() {
+    let mut rig = Rig::with(&tasks("a"));
+    for _ in 0..55 {
+        rig.drain();
+        rig.ask(trigger("r", "deploy", "")).unwrap();
+    }
+    let kept = rig.store.0.keys().filter_map(|key| match key {
+        Key::Run(_, number) => Some(number.0),
+        _ => None,
+    });
+    assert_eq!(
+        kept.collect::<Vec<_>>(),
+        [1].into_iter().chain(7..=56).collect::<Vec<_>>()
+    );
+}
