@@ -1,12 +1,20 @@
 # shellcheck shell=sh
 # The programs that tests and lints need. Source this from the repository's root.
 
-# One a line: the program, its conda-forge package, and what is skipped without it.
+# One a line: the program, its package, and what is skipped without it. A package comes from
+# conda-forge, unless it starts with `pypi:`. A Python library is named as `module:NAME`.
 TOOLS='
 grpcurl     grpcurl     the grpcurl suite
 git         git         the git sources suite
 openssl     openssl     the TLS suite
 python3     python      the quickstart suite
+sshd        openssh     the SSH suite
+nss_wrapper.pl  nss_wrapper  the SSH suite
+ansible-playbook  pypi:ansible-core==2.19.*  the Ansible suite
+awx         pypi:awxkit==24.6.*  the check of the AWX stand-in
+module:databricks.sdk  pypi:databricks-sdk==0.178.*  the check of the Databricks stand-in
+ruff        pypi:ruff==0.17.*    the lint of the Python files
+mypy        pypi:mypy==2.5.*     the type check of the Ansible callback
 buf         buf         the lint of the protos
 shellcheck  shellcheck  the lint of the scripts
 '
@@ -16,7 +24,10 @@ PATH=$TOOLS_PREFIX/bin:$PATH
 export PATH
 
 has() {
-    command -v "$1" >/dev/null 2>&1
+    case $1 in
+    module:*) "$TOOLS_PREFIX/python/bin/python" -c "import ${1#module:}" ;;
+    *) command -v "$1" ;;
+    esac >/dev/null 2>&1
 }
 
 # The lines of TOOLS whose program is missing.
@@ -27,7 +38,12 @@ missing_tools() {
 }
 
 install_missing_tools() {
-    packages=$(missing_tools | awk '{ printf "%s ", $2 }')
+    install_from_conda_forge
+    install_from_pypi
+}
+
+install_from_conda_forge() {
+    packages=$(missing_tools | awk '$2 !~ /^pypi:/ { printf "%s ", $2 }')
     [ -n "$packages" ] || return 0
     for installer in micromamba mamba conda; do
         has "$installer" || continue
@@ -39,6 +55,27 @@ install_missing_tools() {
             --override-channels --channel conda-forge $packages >&2 && return 0
     done
     echo "Could not install: $packages(this needs micromamba, mamba or conda, and conda-forge)" >&2
+}
+
+# Into a virtual environment, whose programs are linked into .tools/bin.
+install_from_pypi() {
+    packages=$(missing_tools | awk 'sub(/^pypi:/, "", $2) { print $2 }')
+    [ -n "$packages" ] || return 0
+    venv=$TOOLS_PREFIX/python
+    echo "Installing into .tools with pip: $(echo "$packages" | tr '\n' ' ')" >&2
+    # Conda refuses to use a folder that it did not make, unless it has this file.
+    mkdir -p "$TOOLS_PREFIX/bin" "$TOOLS_PREFIX/conda-meta"
+    touch "$TOOLS_PREFIX/conda-meta/history"
+    if ! python3 -m venv "$venv" || ! echo "$packages" | xargs "$venv/bin/pip" install --quiet >&2; then
+        echo "Could not install them (this needs python3 with venv, and PyPI)" >&2
+        return 0
+    fi
+    for program in "$venv"/bin/*; do
+        case ${program##*/} in
+        python* | pip* | [Aa]ctivate*) ;;
+        *) ln -sf "$program" "$TOOLS_PREFIX/bin/" ;;
+        esac
+    done
 }
 
 report_missing_tools() {

@@ -3,8 +3,10 @@
 #![cfg(test)]
 
 mod access;
+mod ansible;
 mod api;
 mod approvals;
+mod awx;
 mod changes;
 mod command_line;
 mod examples;
@@ -16,6 +18,7 @@ mod git;
 mod grpcurl;
 mod health;
 mod input;
+mod lifecycle;
 mod plans;
 mod posthook;
 mod quickstart;

@@ -95,10 +95,10 @@ impl Tower {
             findings.add(&place.at("name"), message);
         } else if self.secret.is_none() {
             let message = format!(
-                "a hook with no `kind` launches the AWX template of its name: \
+                "missing; a hook with none launches the AWX template of its name: \
                  give the plan a `{AUTH_SECRET}`, or the hook a `kind`"
             );
-            findings.add(&place, message);
+            findings.add(&place.at("kind"), message);
         }
         findings.check(&place, "name", check_title(&title));
         let numbered = (2..).map(|number| format!("{title} ({number})"));

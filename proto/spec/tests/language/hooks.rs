@@ -58,7 +58,7 @@ fn an_awx_task_takes_the_secret_of_each_plan_unless_it_has_its_own() {
     let resolved = resolved(
         "tasks: [{name: a, kind: AWX, spec: {template: A}},
                  {name: b, kind: awx, spec: {template: B, towerAuthSecret: own}}],
-         plans: {deploy: {towerAuthSecret: one}, other: {towerAuthSecret: two, tasks: [a, b]}}",
+         plans: {deploy: {towerAuthSecret: one, tasks: [a, b]}, other: {towerAuthSecret: two, tasks: [a, b]}}",
     );
     let tasks = resolved.plans.values().flat_map(Plan::tasks);
     let secrets: Vec<_> = tasks.map(|task| &task.spec["towerAuthSecret"]).collect();

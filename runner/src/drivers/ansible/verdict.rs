@@ -95,3 +95,21 @@ fn describe(failures: &[&HostResult]) -> String {
     }
     parts.join("; ")
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    #[test]
+    fn with_no_recap_a_refusal_is_fatal_a_crash_is_not_and_nothing_is_a_success() {
+        let is_fatal = |status| match judge(Story::default(), ExitStatus::from_raw(status), "", &[])
+        {
+            Err(Halt::Failed(failure)) => failure.fatal,
+            other => panic!("{other:?}"),
+        };
+        assert!([0, 1, 2, 4, 5].into_iter().all(|code| is_fatal(code << 8)));
+        assert!(![99 << 8, 250 << 8, 9].into_iter().any(is_fatal));
+    }
+}

@@ -68,3 +68,44 @@ impl Attempt<'_> {
         Halt::transient(format!("timed out after {timeout}; {fate}"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use serde_json::json;
+    use windlass_proto::v1::attempt_result::Outcome;
+
+    use crate::{
+        attempt::{Context, Controls, StopReason, perform},
+        services::Services,
+        testing::assignment,
+    };
+
+    #[tokio::test]
+    async fn a_cancel_that_the_scheduler_does_not_confirm_never_reaches_awx() {
+        let awx = TcpListener::bind("127.0.0.1:0").unwrap();
+        awx.set_nonblocking(true).unwrap();
+        let host = format!("http://{}", awx.local_addr().unwrap());
+        let spec = json!({"template": "T", "server": {"host": host, "token": "t"}});
+        let launch = json!({
+            "run": 1, "attempt": 1, "host": host, "prefix": "/api/v2/", "after": 0, "ignored": [],
+            "template": {"sort": "Job", "id": 1}, "job": {"type": "job", "id": 2},
+        });
+        let mut assignment = assignment("a", "AWX", &spec);
+        assignment.checkpoint = json!({"version": 1, "launch": launch}).to_string().into();
+        let controls = Controls::default();
+        controls.stop.request(StopReason::Cancelled);
+        // This only shortens the wait: the first reason stands.
+        controls.stop.request(StopReason::Aborted);
+
+        let (services, _dir) = Services::temporary();
+        services.journal.accept(&"a".into());
+        let outcome = perform(Context::new(services, assignment.into(), controls)).await;
+        assert!(
+            matches!(&outcome, Outcome::Interrupted(it) if !it.unknown),
+            "{outcome:?}"
+        );
+        assert!(awx.accept().is_err());
+    }
+}

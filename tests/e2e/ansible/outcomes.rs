@@ -1,0 +1,132 @@
+//! How a playbook's end is judged, and what it gives back.
+
+use serde_json::{Value, json};
+use windlass_tests::ClosedPort;
+
+use super::{play, playbook, playbook_with, start, succeeds};
+
+/// Each case is a playbook, a spec, and a part of the failure's message.
+#[track_caller]
+fn assert_fail(fatal: bool, cases: &[(String, Value, &str)]) {
+    let Some(cluster) = start() else { return };
+    for (index, (text, spec, cause)) in cases.iter().enumerate() {
+        let name = format!("app{index}");
+        let files = json!({"play.yml": text, "broken.yml": "all: [\n"});
+        let manifest = playbook_with(&name, files, spec.clone(), json!({}));
+        cluster.apply_and_wait(&manifest).fails();
+        let status = cluster.describe(&name);
+        let failure = &status.task("play")["failure"];
+        let message = failure["message"].as_str().unwrap();
+        assert!(message.contains(cause), "expected `{cause}` in {failure}");
+        assert_eq!(failure["fatal"] == true, fatal, "{failure}");
+    }
+}
+
+#[test]
+fn a_playbook_that_would_do_nothing_fails_for_good() {
+    let hello = play(json!([{"debug": {"msg": "hello"}}]));
+    let for_web = hello.replace("\"all\"", "\"web\"");
+    let gathering = hello.replace("\"gather_facts\":false", "\"gather_facts\":true");
+    assert_fail(
+        true,
+        &[
+            (for_web.clone(), json!({}), "host pattern"),
+            (
+                for_web,
+                json!({"inventory": {"web": {}}}),
+                "no host matched",
+            ),
+            (hello.clone(), json!({"limit": "other"}), "other"),
+            (gathering, json!({"job_tags": "typo"}), "the tags `typo`"),
+            (
+                hello.clone(),
+                json!({"inventory": "hosts"}),
+                "inventory `hosts` is not in",
+            ),
+            (hello, json!({"inventory": "broken.yml"}), "inventory"),
+        ],
+    );
+}
+
+#[test]
+fn a_syntax_error_is_fatal_though_it_exits_as_an_unreachable_host_does() {
+    let unknown = play(json!([{"no_such_module": {}}]));
+    assert_fail(
+        true,
+        &[
+            (
+                "- hosts: [".into(),
+                json!({}),
+                "code 4: YAML parsing failed",
+            ),
+            (unknown, json!({}), "no_such_module"),
+        ],
+    );
+}
+
+#[test]
+fn a_failed_task_and_an_unreachable_host_are_named_and_may_be_retried() {
+    let tolerated = json!({"name": "Tolerated", "fail": {}, "ignore_errors": true});
+    let looping = json!({"name": "Check", "shell": "echo no {{ item }} >&2; test {{ item }} = a",
+                         "loop": ["a", "b"]});
+    let hidden = json!({"name": "Hidden", "fail": {"msg": "hunter2"}, "no_log": true});
+    let closed = ClosedPort::reserve();
+    assert_fail(
+        false,
+        &[
+            (
+                play(json!([{"block": [looping], "always": [tolerated]}])),
+                json!({}),
+                "host `localhost` failed at task `Check`: non-zero return code: no b",
+            ),
+            (
+                play(json!([hidden])),
+                json!({}),
+                "`Hidden`: the output has been hidden",
+            ),
+            (
+                play(json!([{"name": "Greet", "raw": "true"}])),
+                json!({"inventory": [closed.address()]}),
+                "host `127.0.0.1` was unreachable at task `Greet`",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn failures_that_are_ignored_or_rescued_are_none_and_the_ordinary_log_is_kept() {
+    let Some(cluster) = start() else { return };
+    let tasks = json!([
+        {"fail": {}, "ignore_errors": true},
+        {"block": [{"fail": {}}], "rescue": [{"debug": {"msg": "mended"}}]},
+    ]);
+    succeeds(&cluster, "app", &playbook("app", tasks, json!({})));
+    let log = cluster.run("logs app play").never_says("WARNING");
+    log.says("PLAY [Main]").says("mended").says("PLAY RECAP");
+}
+
+#[test]
+fn set_stats_gives_outputs_and_those_under_no_log_are_sensitive() {
+    let Some(cluster) = start() else { return };
+    let tasks = json!([
+        {"set_stats": {"data": {"count": 1, "list": ["a"], "map": {"on": true}, "key": "k3y-value"}}},
+        {"set_stats": {"data": {"count": 2, "list": ["é"]}}},
+        {"set_stats": {"data": {"own": 1}, "per_host": true}},
+        {"set_stats": {"data": "{{ {'password': 'hunter2'} }}"}, "no_log": true},
+        {"debug": {"msg": "with k3y-value"}},
+    ]);
+    let (files, task) = (
+        json!({"play.yml": play(tasks)}),
+        json!({"sensitive": ["key"]}),
+    );
+    let status = succeeds(
+        &cluster,
+        "app",
+        &playbook_with("app", files, json!({}), task),
+    );
+    let expected = json!({
+        "count": 3, "list": ["a", "é"], "map": {"on": true}, "key": "***", "password": "***",
+    });
+    assert_eq!(*status.outputs(), expected);
+    cluster.run("logs app play").says("with ***");
+}
