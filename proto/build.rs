@@ -2,13 +2,14 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 7] = [
+const FILES: [&str; 8] = [
     "admin",
     "blobs",
     "inventory",
     "resources",
     "runners",
     "runs",
+    "states",
     "work",
 ];
 

@@ -1,6 +1,6 @@
 //! One life of a runner: recovery, work, and an orderly end.
 
-use std::{collections::HashSet, convert::Infallible, path::Path, time::Duration};
+use std::{collections::HashSet, convert::Infallible, path::Path, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -8,10 +8,12 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use crate::{
     Config, RunnerError, attempt,
     data_dir::{self, DataDir},
+    drivers,
     process::{ERRAND_PREFIX, Family},
     scratch::blocking,
     services::Services,
     session::{Schedulers, Session},
+    states,
 };
 
 const DISK_INTERVAL: Duration = Duration::from_secs(1);
@@ -46,6 +48,8 @@ async fn live(
     let (data, journal) = blocking(move || DataDir::open(&path)).await?;
     let services = Services::new(&config, &data, journal);
     recover(&services).await;
+    let left_over = states::deliver_left_over(services.clone());
+    let _delivering = AbortOnDropHandle::new(tokio::spawn(left_over));
 
     let min_free_disk = config.min_free_disk;
     let session = Session::new(config, schedulers, services.clone());
@@ -66,7 +70,7 @@ async fn live(
 }
 
 /// Ends what the last life left running, before any of it is reported.
-async fn recover(services: &Services) {
+async fn recover(services: &Arc<Services>) {
     let (ids, roots): (HashSet<_>, Vec<_>) = services.journal.unfinished().into_iter().unzip();
     let markers = ids.clone();
     let is_left_over =
@@ -86,6 +90,8 @@ async fn recover(services: &Services) {
             "the runner's last life ended while attempts ran"
         );
     }
+    let rescuing = services.clone();
+    blocking(move || drivers::rescue_states(&rescuing)).await;
     services.scratch.clear().await;
 }
 

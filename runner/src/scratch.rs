@@ -42,6 +42,12 @@ impl Scratch {
         })
     }
 
+    /// The folders that are there, which at a start are those of an earlier life. Blocks.
+    pub fn left_over(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = fs::read_dir(&self.root).into_iter().flatten().flatten();
+        entries.map(|entry| entry.path())
+    }
+
     /// Removes every folder. None may be in use.
     pub async fn clear(&self) {
         self.removals.close();

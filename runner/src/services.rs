@@ -8,6 +8,7 @@ use crate::{
     Config,
     attempt::ArchiveCache,
     data_dir::DataDir,
+    drivers::ProviderCache,
     http::Clients,
     ids::RunnerId,
     journal::Journal,
@@ -15,6 +16,7 @@ use crate::{
     probes::Permits,
     process::{Variables, base_variables},
     scratch::Scratch,
+    states::Spool,
 };
 
 pub struct Services {
@@ -23,6 +25,8 @@ pub struct Services {
     pub link: Link,
     pub scratch: Scratch,
     pub archives: ArchiveCache,
+    pub providers: ProviderCache,
+    pub spool: Spool,
     /// What every child process starts from.
     pub variables: Variables,
     pub http: Clients,
@@ -39,6 +43,8 @@ impl Services {
             link: Link::default(),
             scratch: Scratch::new(data.path.join("scratch")),
             archives: ArchiveCache::default(),
+            providers: ProviderCache::new(&data.path),
+            spool: Spool::new(&data.path),
             variables: base_variables(
                 &config.environment,
                 env::vars_os(),

@@ -15,6 +15,7 @@ mod refusal;
 mod restore;
 mod scheduler;
 mod sessions;
+mod states;
 mod store;
 #[cfg(test)]
 mod tests;

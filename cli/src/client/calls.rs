@@ -4,11 +4,14 @@ use tonic::{Code, Streaming};
 use windlass_proto::{
     MAX_MESSAGE_BYTES,
     v1::{
-        admin_client::AdminClient, resources_client::ResourcesClient,
-        runners_client::RunnersClient, runs_client::RunsClient, *,
+        admin_client::AdminClient, blobs_client::BlobsClient, resources_client::ResourcesClient,
+        runners_client::RunnersClient, runs_client::RunsClient, states_client::StatesClient, *,
     },
 };
-use windlass_runner::archive::{self, Archive, ArchiveError};
+use windlass_runner::{
+    archive::{self, Archive, ArchiveError},
+    states,
+};
 
 use super::{Client, Effect, request_id};
 use crate::{
@@ -58,6 +61,8 @@ impl Client {
         watch_run = RunsClient::watch(WatchRunRequest) -> Streaming<Run>;
         logs = RunsClient::logs(LogsRequest) -> Streaming<LogsResponse>;
         runners = RunnersClient::list(ListRunnersRequest) -> ListRunnersResponse;
+        states = StatesClient::list(ListStatesRequest) -> ListStatesResponse;
+        download = BlobsClient::download(DownloadRequest) -> Streaming<BlobChunk>;
         backup = AdminClient::backup(BackupRequest) -> Streaming<BackupChunk>;
     }
 
@@ -74,6 +79,8 @@ impl Client {
         RunsClient::cancel(CancelRequest) -> RunResponse;
         RunsClient::approve(ApproveRequest) -> RunResponse;
         RunsClient::reject(RejectRequest) -> RunResponse;
+        StatesClient::push(PushStateRequest) -> State;
+        StatesClient::choose(ChooseStateRequest) -> State;
     }
 
     pub async fn resource(&self, key: &Key) -> Result<Resource> {
@@ -123,6 +130,13 @@ impl Client {
             ..Default::default()
         };
         Ok(self.runs_page(request).await?.runs)
+    }
+
+    /// Stores a state file's content.
+    pub async fn upload_state(&self, header: states::Header, data: Vec<u8>) -> Result<StateFile> {
+        let data = tonic::codegen::Bytes::from(data);
+        let attempt = |channel| states::upload(channel, header.clone(), data.clone());
+        self.call(Effect::Write, attempt).await
     }
 
     /// Stores an archive, unless the scheduler has it.

@@ -22,6 +22,7 @@ mod run;
 mod runners;
 mod runs;
 mod schema;
+mod state;
 mod suspend;
 mod sync;
 mod trigger;
@@ -97,6 +98,9 @@ enum Command {
     Label(annotate::Args),
     /// List the runners
     Runners(runners::Args),
+    /// Reach the Terraform state that the scheduler keeps
+    #[command(subcommand)]
+    State(state::Args),
     /// Save a consistent copy of the scheduler's store
     Backup(backup::Args),
     /// Put a backup into a data directory, with no server
@@ -131,6 +135,7 @@ impl Cli {
             Command::Annotate(args) => args.execute(connection, Field::Annotations).await,
             Command::Label(args) => args.execute(connection, Field::Labels).await,
             Command::Runners(args) => args.execute(connection).await,
+            Command::State(args) => args.execute(connection).await,
             Command::Backup(args) => args.execute(connection).await,
             Command::Restore(args) => args.execute(),
         }

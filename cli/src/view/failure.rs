@@ -63,7 +63,8 @@ pub fn request(key: &Key, task: &Task, flags: &[&str]) -> Vec<Line> {
 /// What a task asks to have approved, and its digest.
 pub fn approval(task: &Task) -> Vec<Line> {
     let mut lines = vec![Line::from(format!("{} asks:", task.path()))];
-    lines.extend(task.message.lines().map(|text| Line::from(text).indent(2)));
+    let asked = task.message.lines().chain(task.approval_text.lines());
+    lines.extend(asked.map(|text| Line::from(text).indent(2)));
     lines.push(format!("Digest: {}", task.approval_digest).into());
     lines
 }

@@ -151,6 +151,7 @@ fn task(task: &Task) -> Value {
         "outputs": task.outputs.as_ref().map(from_struct).unwrap_or_default(),
         "failure": task.failure.as_ref().map(failure),
         "approvalDigest": given(&task.approval_digest),
+        "approvalText": given(&task.approval_text),
         "nextAttemptTime": rfc3339(task.next_attempt_time),
         "keptFrom": given(&task.kept_from),
         "startTime": rfc3339(task.start_time),

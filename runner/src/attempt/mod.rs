@@ -18,7 +18,9 @@ pub use masking::Masks;
 pub use outcome::{Applied, Failure, Halt};
 use serde_json::Value;
 pub use stop::{Stop, StopReason};
-use windlass_proto::v1::attempt_result::{Cancelled, Done, Failed, Interrupted, Outcome, Yielded};
+use windlass_proto::v1::attempt_result::{
+    Cancelled, Done, Failed, Interrupted, Outcome, Proposed, Yielded,
+};
 use windlass_proto::v1::{Observation, Verb};
 use windlass_spec::{JsonMap, Kind, format_duration, limits::OUTPUTS_BYTES};
 pub use workspace::Workspace;
@@ -48,6 +50,15 @@ pub async fn perform(mut context: Context) -> Outcome {
         Ok(Applied::Yielded { after, message }) => Ok(Outcome::Yielded(Yielded {
             after: after.try_into().ok(),
             message: context.log.masks.message(&message),
+        })),
+        Ok(Applied::Proposed {
+            message,
+            text,
+            plan,
+        }) => Ok(Outcome::Proposed(Proposed {
+            message: context.log.masks.message(&message),
+            text,
+            plan,
         })),
         Err(halt) => Err(halt),
     };
@@ -120,6 +131,12 @@ async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, Halt> 
     let mut done = Done::default();
     if !outputs.is_empty() {
         done.tainted_outputs = context.log.masks.tainted(&outputs);
+        // A driver may have added to them, and not every value can be masked.
+        let named = context.assignment.sensitive_outputs.iter();
+        let unmasked = named
+            .filter(|name| outputs.contains_key(*name) && !done.tainted_outputs.contains(name));
+        let unmasked: std::collections::BTreeSet<_> = unmasked.cloned().collect();
+        done.tainted_outputs.extend(unmasked);
         done.outputs_json = Value::Object(outputs).to_string();
     }
     if done.outputs_json.len() > OUTPUTS_BYTES {

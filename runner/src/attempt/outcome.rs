@@ -16,6 +16,12 @@ pub enum Applied {
     Observed(JsonMap, Observation),
     /// The task goes on later, in another attempt.
     Yielded { after: Duration, message: String },
+    /// The task goes on once a person has approved `text`, with the blob `plan`. `text` is masked.
+    Proposed {
+        message: String,
+        text: String,
+        plan: String,
+    },
 }
 
 /// An end before the work was done.

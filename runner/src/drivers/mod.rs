@@ -10,9 +10,11 @@ mod managed;
 mod outputs;
 mod playbook_facts;
 mod probe;
+mod terraform;
 mod webhook;
 
 pub use outputs::OutputsError;
+pub use terraform::{ProviderCache, rescue_states};
 use windlass_spec::Kind;
 
 use crate::{
@@ -49,6 +51,7 @@ const DRIVERS: &[(Kind, &dyn Driver)] = &[
     (Kind::DatabricksCluster, &databricks::DatabricksCluster),
     (Kind::Ansible, &ansible::Ansible),
     (Kind::Awx, &awx::Awx),
+    (Kind::Terraform, &terraform::Terraform),
 ];
 
 /// The kinds that this runner announces.

@@ -23,7 +23,7 @@ use std::{
 
 pub use chunk::Chunk;
 use parking_lot::{Condvar, Mutex};
-pub use seal::random;
+pub use seal::{Seal, random};
 use tokio::sync::{Notify, oneshot};
 use windlass_proto::v1::{
     AttemptResult, Checkpoint, attempt_result::Outcome, runner_message::Body,
@@ -32,13 +32,12 @@ use windlass_proto::v1::{
 use self::{
     ledger::{Ledger, Stage},
     record::Event,
-    seal::Seal,
     writer::Writer,
 };
 use crate::{RunnerError, data_dir, ids::AttemptId, process::Root};
 
 const FILE: &str = "journal";
-const KEY_FILE: &str = "journal.key";
+pub const KEY_FILE: &str = "journal.key";
 
 /// The journal of one data directory.
 pub struct Journal {

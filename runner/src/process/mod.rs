@@ -203,6 +203,31 @@ impl Process {
         };
         tokio::join!(life, output::pump(pipe, sink, ended.cancelled())).0
     }
+
+    /// Waits for a process that prints elsewhere, and that winds down its own children. If `stop`
+    /// resolves first, it alone gets TERM; what is left when it ends, or when `grace` resolves, KILL.
+    pub async fn supervise_alone(
+        mut self,
+        stop: impl Future<Output = ()>,
+        grace: impl Future<Output = ()>,
+    ) -> io::Result<ExitStatus> {
+        tokio::select! {
+            biased;
+            status = self.child.wait() => return status,
+            () = stop => {}
+        }
+        // Traced first: once a parent has died, its children can no longer be found by descent.
+        self.family.outside(self.pid).await;
+        for signal in [Signal::SIGTERM, Signal::SIGCONT] {
+            let _ = kill(self.pid, signal);
+        }
+        tokio::select! {
+            _ = self.child.wait() => {}
+            () = grace => drop(killpg(self.pid, Signal::SIGKILL)),
+        }
+        self.family.kill().await;
+        self.child.wait().await
+    }
 }
 
 async fn terminate(

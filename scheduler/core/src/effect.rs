@@ -107,6 +107,12 @@ pub struct Assignment {
     pub known_outputs: JsonMap,
     /// It is only to cancel the remote job that its checkpoint names.
     pub cancelled: bool,
+    /// The saved plan that a person has approved for this one attempt.
+    pub approved_plan: Option<Digest>,
+    /// `lifecycle.preventDestroy`.
+    pub prevent_destroy: bool,
+    /// No person asked for its run.
+    pub unattended: bool,
 }
 
 /// One health check, as its runner gets it.

@@ -18,7 +18,7 @@ mod run;
 pub use command::*;
 pub use digest::Digest;
 pub use effect::*;
-pub use fleet::{Fleet, RunnerStatus, Settings};
+pub use fleet::{CurrentAttempt, Fleet, RunnerStatus, Settings};
 pub use health::CheckStatus;
 pub use ids::*;
 pub use record::*;

@@ -113,6 +113,15 @@ pub enum Ending {
         /// What it waits for.
         message: String,
     },
+    /// It goes on once a person has approved what it would do.
+    Proposed {
+        /// One line.
+        message: String,
+        /// What it would do.
+        text: String,
+        /// Its saved plan.
+        plan: Digest,
+    },
     /// It was stopped on request.
     Cancelled,
     /// It was cut short, with an unknown outcome.

@@ -80,10 +80,13 @@ fn check(tokens: &Tokens, path: &str, headers: &HeaderMap) -> Result<(), Status>
             "the token is not one of this scheduler's; the tokens are in admin.token and \
              runner.token in its data directory",
         )),
-        ("windlass.v1.Work", _, false) => Err(Status::permission_denied(
-            "this is the admin token; a runner needs the one in runner.token",
-        )),
-        ("windlass.v1.Work" | "windlass.v1.Blobs", ..) | (_, true, _) => Ok(()),
+        ("windlass.v1.Work" | "windlass.v1.WorkStates", _, false) => {
+            Err(Status::permission_denied(
+                "this is the admin token; a runner needs the one in runner.token",
+            ))
+        }
+        ("windlass.v1.Work" | "windlass.v1.WorkStates" | "windlass.v1.Blobs", ..)
+        | (_, true, _) => Ok(()),
         _ => Err(Status::permission_denied(
             "this is the runners' token; this call needs the one in admin.token",
         )),
@@ -121,6 +124,8 @@ mod tests {
             ("Admin", Code::Ok, Code::PermissionDenied),
             ("Blobs", Code::Ok, Code::Ok),
             ("Work", Code::PermissionDenied, Code::Ok),
+            ("States", Code::Ok, Code::PermissionDenied),
+            ("WorkStates", Code::PermissionDenied, Code::Ok),
         ] {
             let service = format!("windlass.v1.{service}");
             assert_eq!(code(&service, Some("Bearer adm")), admin, "{service}");

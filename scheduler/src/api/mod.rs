@@ -16,6 +16,7 @@ mod run_reads;
 mod runners;
 mod runs;
 mod server;
+mod states;
 
 use std::sync::Arc;
 

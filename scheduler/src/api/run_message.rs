@@ -112,7 +112,14 @@ fn task(run: &RunSnapshot, index: TaskIndex) -> Option<v1::Task> {
         task.message = run.progress(index).unwrap_or_default().to_owned();
     }
     match &row.state {
-        TaskState::Approval { digest, .. } => task.approval_digest = digest.to_string(),
+        TaskState::Approval { digest, .. } => {
+            task.approval_digest = digest.to_string();
+            task.approval_text = row
+                .proposal
+                .as_ref()
+                .map(|it| it.text.clone())
+                .unwrap_or_default();
+        }
         TaskState::Retrying(until) | TaskState::Yielded { until, .. } => {
             task.next_attempt_time = Some(timestamp(*until));
         }

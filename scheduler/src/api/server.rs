@@ -9,7 +9,10 @@ use tonic::transport::{Identity, Server, ServerTlsConfig, server::TcpIncoming};
 use tonic_health::{ServingStatus, server::HealthReporter};
 use windlass_proto::{
     DESCRIPTORS, MAX_MESSAGE_BYTES,
-    v1::{admin_server, blobs_server, resources_server, runners_server, runs_server, work_server},
+    v1::{
+        admin_server, blobs_server, resources_server, runners_server, runs_server, states_server,
+        work_server, work_states_server,
+    },
 };
 
 use super::{Api, auth::AuthLayer};
@@ -21,14 +24,16 @@ use crate::{
 };
 
 /// What health checks may ask about; the first is the server as a whole.
-const SERVICES: [&str; 7] = [
+const SERVICES: [&str; 9] = [
     "",
     admin_server::SERVICE_NAME,
     blobs_server::SERVICE_NAME,
     resources_server::SERVICE_NAME,
     runners_server::SERVICE_NAME,
     runs_server::SERVICE_NAME,
+    states_server::SERVICE_NAME,
     work_server::SERVICE_NAME,
+    work_states_server::SERVICE_NAME,
 ];
 
 /// A bound socket that is not yet served.
@@ -91,6 +96,8 @@ impl Listener {
             .add_service(runs_server::RunsServer::new(api.clone()))
             .add_service(runners_server::RunnersServer::new(api.clone()))
             .add_service(blobs_server::BlobsServer::new(api.clone()))
+            .add_service(states_server::StatesServer::new(api.clone()))
+            .add_service(work_states_server::WorkStatesServer::new(api.clone()))
             .add_service(admin_server::AdminServer::new(api));
 
         let incoming = self.incoming.then(|accepted| async {

@@ -2,11 +2,12 @@
 
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tonic::Status;
-use windlass_core::{AttemptId, Command, Refusal, Reply, Report};
+use windlass_core::{AttemptId, Command, Fleet, Refusal, Reply, Report, Time};
 
 use super::View;
 use crate::{
     sessions::Session,
+    states::States,
     store::{BlobWrite, LogWrite},
 };
 
@@ -16,9 +17,13 @@ pub(super) type Answer = Box<dyn FnOnce(&View, Result<Reply, Refusal>) + Send>;
 /// Called between batches, and so on committed state.
 pub(super) type Read = Box<dyn FnOnce(&mut View) + Send>;
 
+/// Changes the states, and gives what to call once that is committed.
+pub(super) type StateChange = Box<dyn FnOnce(&mut States, &Fleet, Time) -> Read + Send>;
+
 pub(super) enum Event {
     Command(Box<Command>, Answer),
     Read(Read),
+    States(StateChange),
     Runner(Session, Said),
     Upload(Upload),
     /// These blobs were asked about, and so stay for another hour.

@@ -22,7 +22,7 @@ use std::{
 
 use tokio::sync::{oneshot, watch};
 use tonic::{Code, Status};
-use windlass_core::{Command, Refusal, Reply};
+use windlass_core::{Command, Fleet, Refusal, Reply, Time};
 
 use self::event::{Event, Upload};
 pub(crate) use self::{
@@ -35,6 +35,7 @@ pub(crate) use self::{
 use crate::{
     refusal,
     sessions::Session,
+    states::States,
     store::{BlobWrite, Reader, StoreError},
 };
 
@@ -92,6 +93,19 @@ impl Engine {
         let (done, answer) = oneshot::channel();
         self.send(Event::Read(Box::new(move |view| {
             drop(done.send(read(view)))
+        })));
+        answer.await.map_err(|_| self.unavailable())?
+    }
+
+    /// Changes the Terraform states, and answers once that is committed.
+    pub async fn change_states<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut States, &Fleet, Time) -> Result<T, Status> + Send + 'static,
+    ) -> Result<T, Status> {
+        let (done, answer) = oneshot::channel();
+        self.send(Event::States(Box::new(move |states, fleet, now| {
+            let outcome = change(states, fleet, now);
+            Box::new(move |_| drop(done.send(outcome)))
         })));
         answer.await.map_err(|_| self.unavailable())?
     }

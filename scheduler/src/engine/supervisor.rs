@@ -86,8 +86,9 @@ pub(crate) fn load_fleet(
 
 fn load(store: &mut impl Store, options: Options, clock: Clock) -> Result<View, StoreError> {
     let blobs = store.blobs()?;
+    let states = crate::states::States::new(store.states()?);
     let fleet = load_fleet(store, options.lease, clock.now())?;
-    Ok(View::new(fleet, blobs, options.lease, clock.now()))
+    Ok(View::new(fleet, states, blobs, options.lease, clock.now()))
 }
 
 struct Supervisor<'a, S> {

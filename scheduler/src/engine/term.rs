@@ -128,6 +128,10 @@ impl Term {
                 self.pending.answers.push((answer, reply));
             }
             Event::Read(read) => self.pending.reads.push(read),
+            Event::States(change) => {
+                let answer = change(&mut self.view.states, &self.view.fleet, now);
+                self.pending.reads.push(answer);
+            }
             Event::Runner(session, said) => self.hear(now, session, said),
             Event::Upload(upload) => self.backlog.push_upload(upload),
             Event::Touch(digests) => self.view.blobs.touch(digests, now, &mut self.batch),
@@ -172,12 +176,16 @@ impl Term {
         let mut decisions = self.view.fleet.decide(now);
         let mut batch = mem::take(&mut self.batch);
         batch.changes = mem::take(&mut decisions.changes);
+        batch.states = self.view.states.take_changed();
         if !self.backlog.is_empty() {
             self.backlog.fill(&mut batch, room.is_short(store)?);
         }
-        self.view
-            .blobs
-            .sweep(|| self.view.fleet.blobs_in_use(), now, &mut batch);
+        let in_use = || {
+            let mut in_use = self.view.fleet.blobs_in_use();
+            in_use.extend(self.view.states.blobs());
+            in_use
+        };
+        self.view.blobs.sweep(in_use, now, &mut batch);
         if !batch.is_empty() {
             store
                 .commit(&batch)

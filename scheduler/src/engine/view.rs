@@ -5,11 +5,12 @@ use std::time::Duration;
 use windlass_core::{AttemptId, Decisions, Fleet, Time};
 
 use super::{blobs::Blobs, feeds::Feeds, history::History};
-use crate::store::Batch;
+use crate::{states::States, store::Batch};
 
 /// The fleet, and what the engine keeps beside it. Dropping it ends every watch.
 pub(crate) struct View {
     pub fleet: Fleet,
+    pub states: States,
     pub history: History,
     pub feeds: Feeds,
     /// When the fleet was loaded. Runners could deliver nothing just before.
@@ -18,7 +19,13 @@ pub(crate) struct View {
 }
 
 impl View {
-    pub(super) fn new(fleet: Fleet, blobs: Vec<(String, i64)>, lease: Duration, now: Time) -> Self {
+    pub(super) fn new(
+        fleet: Fleet,
+        states: States,
+        blobs: Vec<(String, i64)>,
+        lease: Duration,
+        now: Time,
+    ) -> Self {
         Self {
             history: History::new(&fleet),
             feeds: Feeds::default(),
@@ -26,6 +33,7 @@ impl View {
             // Runners come back first: the results that they hold may name artifacts.
             blobs: Blobs::new(blobs, now + lease + lease),
             fleet,
+            states,
         }
     }
 

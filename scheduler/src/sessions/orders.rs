@@ -105,6 +105,9 @@ fn assignment(it: Assignment) -> v1::Assignment {
             known => serde_json::Value::Object(known).to_string(),
         },
         cancelled: it.cancelled,
+        approved_plan: it.approved_plan.map(|digest| digest.0).unwrap_or_default(),
+        prevent_destroy: it.prevent_destroy,
+        unattended: it.unattended,
     }
 }
 

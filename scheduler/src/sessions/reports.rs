@@ -95,6 +95,11 @@ pub(super) fn result(result: v1::AttemptResult) -> Result<Report, Malformed> {
             after: pause(yielded.after),
             message: yielded.message,
         },
+        Outcome::Proposed(proposed) => Ending::Proposed {
+            plan: digest::parse(proposed.plan)?,
+            message: proposed.message,
+            text: proposed.text,
+        },
         Outcome::Cancelled(_) => Ending::Cancelled,
         Outcome::Interrupted(interrupted) if interrupted.unknown => {
             Ending::Unknown(interrupted.message)

@@ -1,4 +1,4 @@
-//! What the scheduler keeps: the core's records, logs and blobs.
+//! What the scheduler keeps: the core's records, logs, blobs and Terraform states.
 //!
 //! [`Store`] has one user, the engine, and writes one transaction at a time. Any number of
 //! [`Reader`]s see what it has committed.
@@ -12,15 +12,19 @@ mod tests;
 use std::{fs::File, sync::Arc};
 
 use bytes::Bytes;
-use windlass_core::{AttemptId, Change, Record, RunNumber, Stored, Uid};
+use windlass_core::{AttemptId, Change, Name, Record, RunNumber, Stored, Uid};
 
 pub use self::error::StoreError;
 pub(crate) use self::seal::Seal;
+use crate::states::Shelf;
 
 /// The writing side of a store.
 pub(crate) trait Store: Stored<Error = StoreError> + Send + 'static {
     /// Every blob's digest, and when it was last asked about, in seconds since 1970.
     fn blobs(&mut self) -> Result<Vec<(String, i64)>, StoreError>;
+
+    /// The Terraform states of every resource that has had any.
+    fn states(&mut self) -> Result<Vec<(Name, Shelf)>, StoreError>;
 
     /// Writes all of a batch or none of it, and returns once it would survive a power cut.
     fn commit(&mut self, batch: &Batch) -> Result<(), StoreError>;
@@ -63,11 +67,15 @@ pub(crate) struct Batch {
     pub changes: Vec<Change>,
     pub logs: Vec<LogWrite>,
     pub blobs: Vec<BlobWrite>,
+    pub states: Vec<(Name, Shelf)>,
 }
 
 impl Batch {
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.logs.is_empty() && self.blobs.is_empty()
+        self.changes.is_empty()
+            && self.logs.is_empty()
+            && self.blobs.is_empty()
+            && self.states.is_empty()
     }
 }
 

@@ -82,6 +82,10 @@ impl Store for Faulty {
         })
     }
 
+    fn states(&mut self) -> Result<Vec<(windlass_core::Name, crate::states::Shelf)>, StoreError> {
+        self.0.states()
+    }
+
     fn blobs(&mut self) -> Result<Vec<(String, i64)>, StoreError> {
         self.0.blobs()
     }

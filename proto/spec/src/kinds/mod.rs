@@ -10,6 +10,7 @@ mod managed;
 mod probe;
 mod probe_spelling;
 mod supplied;
+mod terraform;
 mod webhook;
 
 use std::fmt;
@@ -31,6 +32,7 @@ pub(crate) use probe::ProbeFields;
 pub use probe::{ProbeSpec, ProbeTarget};
 pub use supplied::FACTS_VARIABLE;
 pub(crate) use supplied::check_secret_name;
+pub use terraform::{PlanApproval, TerraformSpec};
 pub use webhook::WebhookSpec;
 
 use crate::document::shape::allow_templates;
@@ -70,6 +72,9 @@ trait KindSpec {
     type Fields: JsonSchema;
 
     const FACTS: Facts;
+
+    /// The time between TERM and KILL, unless the task says otherwise.
+    const GRACE_SECONDS: u64 = 10;
 
     /// Checks the rules that span fields, and settles alternative spellings.
     /// Templates are still unrendered.
@@ -116,6 +121,12 @@ macro_rules! kinds {
                 schema
             }
 
+            pub(crate) fn grace_seconds(self) -> u64 {
+                match self {
+                    $(Self::$kind => <$spec>::GRACE_SECONDS,)*
+                }
+            }
+
             pub(crate) fn verbs(self, spec: &Value) -> Verbs {
                 match self {
                     $(Self::$kind => <$spec>::verbs(spec),)*
@@ -157,6 +168,8 @@ kinds! {
     /// Launches a template on AWX or Ansible Automation Platform.
     #[serde(rename = "AWX")]
     Awx(AwxSpec),
+    /// Plans and applies a module, with OpenTofu or Terraform.
+    Terraform(TerraformSpec),
 }
 
 impl fmt::Display for Kind {

@@ -71,7 +71,7 @@ pub(super) fn compile_task(task: &TaskDefinition) -> Result<Arc<Task>, Vec<Field
             when: task.when.clone(),
             continue_on_error: task.continue_on_error,
             on_lost: task.on_lost.unwrap_or(facts.on_lost),
-            grace_period: Period::or_seconds(task.grace_period, 10),
+            grace_period: Period::or_seconds(task.grace_period, task.kind.grace_seconds()),
             artifacts: task.artifacts.clone(),
             sensitive: task.sensitive.clone(),
             runner_selector: task.runner_selector.clone(),

@@ -1,6 +1,7 @@
 //! All resources and runners together.
 
 mod apply;
+mod attempts;
 mod blueprints;
 mod commands;
 mod diff;
@@ -22,7 +23,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-pub use self::runners::RunnerStatus;
+pub use self::{attempts::CurrentAttempt, runners::RunnerStatus};
 pub(crate) use self::{
     groups::{Place, Waiter},
     queue::{Need, describe_selector},

@@ -59,6 +59,8 @@ pub struct Observation {
 pub struct ItemStatus<'a> {
     /// Its task.
     pub task: &'a str,
+    /// Names it for as long as it lasts, whatever its task is called.
+    pub key: &'a str,
     /// Its task's kind.
     pub kind: Kind,
     /// A deletion destroys it.

@@ -320,6 +320,7 @@ impl Resource {
             self.current().clone(),
         );
         let mut scope = Scope {
+            current: &self.revisions[&self.record.generation],
             metadata: &self.record.metadata,
             outputs: &mut self.outputs,
             inventory: &mut self.inventory,

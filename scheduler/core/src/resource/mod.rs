@@ -257,6 +257,7 @@ impl Resource {
         let run = run.filter(|run| run.is_active() && run.number() == number)?;
         world.pending.insert(self.uid);
         let mut scope = Scope {
+            current: &self.revisions[&self.record.generation],
             metadata: &self.record.metadata,
             outputs: &mut self.outputs,
             inventory: &mut self.inventory,

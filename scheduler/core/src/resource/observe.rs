@@ -152,6 +152,12 @@ impl Resource {
         }
     }
 
+    /// The task of a look that is under way.
+    pub(crate) fn looked_at(&self, id: AttemptId) -> Option<&str> {
+        let look = self.round.looks.get(&id.task.index)?;
+        (look.attempt.as_ref()?.1 == id.nonce).then_some(&look.task)
+    }
+
     /// Gives a queued look to a runner.
     pub(crate) fn dispatch_look(&mut self, index: TaskIndex, runner: &RunnerId, world: &mut World) {
         let Some(mut look) = self.round.looks.remove(&index) else {

@@ -232,6 +232,7 @@ impl Resource {
             .then(|| self.compile(&revision, &header.plans, &header.chores))
             .transpose()?;
         let mut scope = Scope {
+            current: &self.revisions[&self.record.generation],
             metadata: &self.record.metadata,
             outputs: &mut self.outputs,
             inventory: &mut self.inventory,

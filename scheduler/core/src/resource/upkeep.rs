@@ -44,6 +44,7 @@ impl Resource {
             .into_iter()
             .map(|(task, item)| ItemStatus {
                 task,
+                key: &item.record.key,
                 kind: item.task.kind,
                 destroyable: item.task.verbs().destroy,
                 seen: item.record.seen.as_ref(),

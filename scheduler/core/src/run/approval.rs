@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{
     Run, Scope,
-    table::{Failure, TaskState},
+    table::{Failure, Proposal, TaskState},
 };
 use crate::{Answer, Digest, Refusal, TaskIndex, fleet::World};
 
@@ -33,6 +33,23 @@ impl Run {
         }
     }
 
+    /// Waits for the approval of what an attempt has planned. Its digest is that attempt's alone.
+    pub(super) fn propose(
+        &mut self,
+        index: TaskIndex,
+        message: String,
+        proposal: Proposal,
+        world: &mut World,
+    ) {
+        if !self.may_start(index) {
+            return self.set_state(index, TaskState::Cancelled, world);
+        }
+        let attempt = self.row(index).attempts.last().map(|last| last.nonce);
+        let digest = Digest::of(&json!([attempt, proposal.plan, proposal.text]));
+        self.edit(index).proposal = Some(Box::new(proposal));
+        self.set_state(index, TaskState::Approval { digest, message }, world);
+    }
+
     /// Takes a person's answer, and says which task it settled.
     pub fn answer(
         &mut self,
@@ -47,9 +64,13 @@ impl Run {
             "rejected"
         };
         let note = super::wording::by(verb, requester, &answer.reason);
-        match answer.granted {
-            true => self.set_state(index, TaskState::Approved(note), world),
-            false => self.fail(index, Failure::fatal(note), world),
+        match (answer.granted, &mut self.edit(index).proposal) {
+            (true, Some(proposal)) => {
+                proposal.granted = Some(note);
+                self.enqueue(index, world);
+            }
+            (true, None) => self.set_state(index, TaskState::Approved(note), world),
+            (false, _) => self.fail(index, Failure::fatal(note), world),
         }
         Ok(format!(
             "{verb} task `{}` of run {}",

@@ -7,7 +7,7 @@ use windlass_spec::{JsonMap, Retry};
 
 use super::{
     Run, Scope,
-    table::{Attempt, AttemptEnd, AttemptOutcome, Failure, TaskState},
+    table::{Attempt, AttemptEnd, AttemptOutcome, Failure, Proposal, TaskState},
 };
 use crate::{
     AttemptId, Effect, Ending, Observation, Outputs, RunnerId, TaskIndex, Verb, fleet::World,
@@ -125,6 +125,9 @@ impl Run {
     pub fn settle(&mut self, index: TaskIndex, ending: Ending, log_lines: u64, scope: &mut Scope) {
         let (task, lines) = (self.task(index), Some(log_lines));
         let world = &mut *scope.world;
+        // An approval is used up by the first attempt that starts, however that ends.
+        let started = !matches!(ending, Ending::Declined);
+        let used = self.edit(index).proposal.take_if(|_| started);
         match ending {
             Ending::Done {
                 outputs,
@@ -136,6 +139,12 @@ impl Run {
                 let outputs = self.outputs(index, outputs, &tainted);
                 let row = self.edit(index);
                 row.outputs = outputs;
+                // Of a thing that has states, the detail is about its state.
+                let told = observation.as_ref().filter(|seen| seen.state.is_none());
+                row.summary = told.map(|seen| seen.detail.clone()).unwrap_or_default();
+                if let Some(granted) = used.and_then(|proposal| proposal.granted) {
+                    row.summary = format!("{} ({granted})", row.summary);
+                }
                 (row.artifacts, row.failure, row.checkpoint) = (artifacts, None, None);
                 self.set_state(index, TaskState::Succeeded, world);
                 self.publish(index, scope);
@@ -167,6 +176,19 @@ impl Run {
                     false => TaskState::Cancelled,
                 };
                 self.set_state(index, state, world);
+            }
+            Ending::Proposed {
+                message,
+                text,
+                plan,
+            } => {
+                self.close(index, AttemptOutcome::Yielded, lines, world);
+                let proposal = Proposal {
+                    text,
+                    plan,
+                    granted: None,
+                };
+                self.propose(index, message, proposal, world);
             }
             Ending::Cancelled if self.row(index).cancelling => {
                 self.close(index, AttemptOutcome::Cancelled, lines, world);

@@ -189,6 +189,7 @@ impl Run {
         let row = self.edit(index);
         row.state = state;
         row.ended = ended.then_some(world.now);
+        row.proposal.take_if(|_| ended);
         self.note_start(index);
         self.track(index, true, world);
         if ended {

@@ -81,6 +81,8 @@ impl Run {
             world.send(&runner, Effect::Cancel(attempt));
         }
         self.close(index, AttemptOutcome::Interrupted, log_lines, world);
+        // An attempt that was not heard of may have used its approval.
+        self.edit(index).proposal.take_if(|_| log_lines.is_none());
         self.enqueue(index, world);
     }
 

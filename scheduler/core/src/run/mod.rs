@@ -33,6 +33,8 @@ use crate::{
 
 /// What a run reads and writes outside itself.
 pub(crate) struct Scope<'a> {
+    /// The resource's latest spec, which may be newer than the run's.
+    pub current: &'a Revision,
     pub metadata: &'a Metadata,
     pub outputs: &'a mut OutputTable,
     pub inventory: &'a mut Inventory,
@@ -260,12 +262,11 @@ impl Run {
             .source
             .iter()
             .map(|source| &source.digest);
-        source.chain(
-            self.table
-                .rows
-                .values()
-                .filter_map(|row| row.artifacts.as_ref()),
-        )
+        source.chain(self.table.rows.values().flat_map(|row| {
+            row.artifacts
+                .iter()
+                .chain(row.proposal.as_ref().map(|it| &it.plan))
+        }))
     }
 
     /// Hands over what has changed since the last call.

@@ -43,6 +43,9 @@ fn draft(
         checksum,
         known_outputs: Default::default(),
         cancelled: false,
+        approved_plan: None,
+        prevent_destroy: false,
+        unattended: false,
         leaf,
     }))
 }
@@ -151,6 +154,10 @@ impl Run {
         };
         assignment.attempt = row.spent + 1;
         assignment.cancelled = row.cancelling;
+        let approved = row.proposal.as_ref().filter(|it| it.granted.is_some());
+        assignment.approved_plan = approved.map(|it| it.plan.clone());
+        assignment.prevent_destroy = scope.current.resolved.lifecycle.prevent_destroy;
+        assignment.unattended = self.table.header.cause == crate::Cause::Drift;
         assignment.repeatable = task.on_lost == OnLost::Retry;
         assignment.grace_period = task.grace_period;
         assignment.timeout = self

@@ -272,6 +272,12 @@ pub struct TaskRow {
     /// Its outputs, once it has succeeded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outputs: Option<Arc<Outputs>>,
+    /// What it would do, from when it asks for approval until an attempt has used that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Box<Proposal>>,
+    /// What it did, once it has succeeded, if its kind says.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) summary: String,
     /// The run that made this result, and the task's place there, if it is not this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept_from: Option<(RunNumber, TaskIndex)>,
@@ -311,6 +317,8 @@ impl TaskRow {
             attempts: Vec::new(),
             failure: None,
             outputs: None,
+            proposal: None,
+            summary: String::new(),
             kept_from: None,
             entered: now,
             artifacts: None,
@@ -332,6 +340,16 @@ impl TaskRow {
     pub(crate) fn is_cleared(&self) -> bool {
         self.state.has_passed() || self.tolerated
     }
+}
+
+/// A saved plan that needs a person's approval.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Proposal {
+    /// What the person is shown.
+    pub text: String,
+    pub(crate) plan: Digest,
+    /// Who approved it.
+    pub(crate) granted: Option<String>,
 }
 
 /// Where a task stands. Each variant names the state that users see.
@@ -497,6 +515,7 @@ impl RunTable {
     pub(crate) fn task_record(&self, uid: Uid, index: TaskIndex) -> Option<Record> {
         let row = self.rows.get(&index)?;
         let sensitive = row.checkpoint.is_some()
+            || row.proposal.is_some()
             || row
                 .outputs
                 .as_ref()

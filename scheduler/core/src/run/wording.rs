@@ -51,9 +51,8 @@ impl TaskRow {
         let failure = || self.failure.as_ref().map_or("", |failure| &failure.message);
         match &self.state {
             TaskState::Running if self.cancelling => "being cancelled".into(),
-            TaskState::Ahead | TaskState::Running | TaskState::Succeeded | TaskState::Cancelled => {
-                String::new()
-            }
+            TaskState::Ahead | TaskState::Running | TaskState::Cancelled => String::new(),
+            TaskState::Succeeded => self.summary.clone(),
             TaskState::Queued {
                 unmatched: None, ..
             } => "waiting for a free slot".into(),

@@ -5,6 +5,7 @@ mod logs;
 mod reader;
 mod records;
 mod schema;
+mod states;
 mod witness;
 
 use std::{
@@ -16,11 +17,11 @@ use std::{
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, config::DbConfig, ffi};
 use tempfile::NamedTempFile;
-use windlass_core::{Record, RunNumber, Stored, Uid};
+use windlass_core::{Name, Record, RunNumber, Stored, Uid};
 
 use self::{reader::SqliteReader, witness::Witness};
 use super::{Batch, LogLimits, Reader, Seal, Store, StoreError};
-use crate::data_dir::DataDir;
+use crate::{data_dir::DataDir, states::Shelf};
 
 pub(super) const DATABASE: &str = "windlass.db";
 const WRITE_AHEAD_LOG: &str = "windlass.db-wal";
@@ -160,6 +161,10 @@ impl Store for Sqlite {
         blobs::list(&self.db)
     }
 
+    fn states(&mut self) -> Result<Vec<(Name, Shelf)>, StoreError> {
+        states::all(&self.db, &self.seal)
+    }
+
     fn commit(&mut self, batch: &Batch) -> Result<(), StoreError> {
         let db = self
             .db
@@ -174,6 +179,9 @@ impl Store for Sqlite {
         log_bytes -= logs::evict(&db, log_bytes - logs::signed(self.limits.total))?;
         for write in &batch.blobs {
             blobs::write(&db, &self.seal, write)?;
+        }
+        for shelf in &batch.states {
+            states::put(&db, &self.seal, shelf)?;
         }
         let commits = db
             .prepare_cached("UPDATE meta SET commits = commits + 1 RETURNING commits")?

@@ -42,6 +42,14 @@ CREATE TABLE log_chunks (
     UNIQUE (log, first_line)
 ) STRICT;
 
+-- The Terraform states of one resource's name. The content of their versions is in `blobs`.
+CREATE TABLE states (
+    namespace TEXT NOT NULL,
+    resource  TEXT NOT NULL,
+    body      BLOB NOT NULL,    -- sealed
+    UNIQUE (namespace, resource)
+) STRICT;
+
 CREATE TABLE blobs (
     id      INTEGER PRIMARY KEY,
     digest  TEXT UNIQUE,        -- NULL until the upload has finished

@@ -1,0 +1,77 @@
+//! `kind: Terraform`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Facts, KindSpec, Verbs};
+use crate::{JsonMap, OnLost};
+
+/// Plans and applies a module, with OpenTofu or Terraform.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TerraformSpec {
+    /// The root module's folder in the workspace; the workspace itself by default.
+    #[schemars(extend("x-role" = "path"))]
+    pub path: Option<String>,
+    /// Input variables, which keep their types and win over `varFiles`.
+    #[serde(default)]
+    pub vars: JsonMap,
+    /// Files of variables, relative to `path`.
+    #[serde(default)]
+    pub var_files: Vec<String>,
+    /// Added to the environment.
+    #[serde(default)]
+    #[schemars(extend("x-role" = "env"))]
+    pub env: BTreeMap<String, String>,
+    /// A workspace of the module's own backend, which is created if need be.
+    pub workspace: Option<String>,
+    /// Completes the module's own `backend` block.
+    #[serde(default)]
+    pub backend_config: JsonMap,
+    /// Plans only these addresses, and what they depend on.
+    #[serde(default)]
+    pub targets: Vec<String>,
+    /// Whether a plan waits for a person.
+    #[serde(default)]
+    pub approval: PlanApproval,
+    /// The program: `tofu` if the runner has it, or else `terraform`.
+    pub binary: Option<String>,
+}
+
+/// Who lets a plan be applied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum PlanApproval {
+    /// It is applied at once.
+    #[default]
+    Auto,
+    /// It is saved, and waits for `windlass approve`.
+    Manual,
+}
+
+impl KindSpec for TerraformSpec {
+    type Fields = Self;
+
+    const FACTS: Facts = Facts {
+        name: "Terraform",
+        default_attempts: 5,
+        on_lost: OnLost::Wait,
+        needs_workspace: true,
+        approval: false,
+        remote: false,
+    };
+
+    /// On TERM it finishes what it is creating, and only then writes its state.
+    const GRACE_SECONDS: u64 = 600;
+
+    fn verbs(_spec: &Value) -> Verbs {
+        Verbs {
+            observe: true,
+            start_stop: false,
+            destroy: true,
+        }
+    }
+}

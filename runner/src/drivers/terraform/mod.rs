@@ -1,0 +1,223 @@
+//! `kind: Terraform`.
+
+mod backend;
+mod memory;
+mod module;
+mod plan;
+mod providers;
+mod rescue;
+mod story;
+mod tool;
+
+use std::path::Path;
+
+use ring::digest::{SHA256, digest};
+use windlass_proto::v1::{Checkpoint, Observation, Verb, WriteStateRequest};
+use windlass_spec::{JsonMap, PlanApproval, TerraformSpec};
+
+use self::{
+    memory::{Location, Memory, State},
+    story::Story,
+    tool::{Ended, PROGRAMS, Tool, arguments},
+};
+pub use self::{providers::ProviderCache, rescue::after_crash as rescue_states};
+use super::Driver;
+use crate::{
+    archive::hex,
+    attempt::{Applied, Context, Failure, Halt},
+    process::{self, Variables},
+};
+
+/// How Terraform says that its backend did not take a state.
+const UNSAVED: [&str; 3] = [
+    "Failed to save state",
+    "Failed to persist state",
+    "Failed to serialize state",
+];
+const NO_CHANGES: &str = "No changes.";
+
+pub struct Terraform;
+
+#[tonic::async_trait]
+impl Driver for Terraform {
+    fn is_available(&self, variables: &Variables) -> bool {
+        (PROGRAMS.iter())
+            .any(|name| process::find_program(name, variables, Path::new("")).is_some())
+    }
+
+    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+        perform(context).await
+    }
+
+    async fn tend(&self, context: &mut Context) -> Result<Applied, Halt> {
+        match context.assignment.verb() {
+            // Nothing was ever applied, so even a module that cannot be read is no obstacle.
+            Verb::Destroy if context.assignment.checkpoint.is_empty() => {
+                Ok(done(JsonMap::new(), "Nothing was applied."))
+            }
+            Verb::Observe | Verb::Destroy => perform(context).await,
+            _ => Err(Halt::fatal("a module can be neither started nor stopped")),
+        }
+    }
+}
+
+async fn perform(context: &mut Context) -> Result<Applied, Halt> {
+    let spec: TerraformSpec = context.spec()?;
+    let memory = Memory::recall(context)?;
+    let observing = context.assignment.verb() == Verb::Observe;
+    if let Some(memory) = memory.as_ref().filter(|_| !observing) {
+        memory.check_finished(context)?;
+    }
+    let workspace = context.workspace().await?;
+    let dir = module::find(context, &spec, &workspace)?;
+    let mut tool = Tool::new(context, &spec, workspace, dir)?;
+    let approved = plan::fetch_approved(context, &tool).await?;
+    let (location, _served) = module::initialize(context, &spec, &mut tool).await?;
+    let state = State::pull(context, &tool).await?;
+    if let Some(memory) = &memory {
+        memory.check_location(context, &location, &state)?;
+    }
+    if observing {
+        return Ok(observed(plan::make(context, &spec, &tool).await?));
+    }
+
+    let mut basis = None;
+    if spec.approval == PlanApproval::Manual {
+        basis = Some(plan::basis(context, &spec, &tool, &state).await?);
+    }
+    if approved.is_some() && approved == basis {
+        return apply(context, &tool, &location).await;
+    }
+    let stale = approved.map(|_| "The approved plan was stale, and this is a new one. ");
+    context.log.line(stale.unwrap_or_default()).await;
+    let Some(story) = plan::make(context, &spec, &tool).await? else {
+        remember(context, &location, Some(&state));
+        return Ok(done(state.into_outputs(), NO_CHANGES));
+    };
+    check_destruction(context, &story)?;
+    if let Some(basis) = basis {
+        let message = format!("{}{}", stale.unwrap_or_default(), story.summary);
+        return plan::propose(context, &tool, &basis, message).await;
+    }
+    plan::show(context, &tool).await?;
+    apply(context, &tool, &location).await
+}
+
+fn check_destruction(context: &Context, story: &Story) -> Result<(), Halt> {
+    let doomed = story.doomed();
+    if !context.assignment.prevent_destroy || doomed.is_empty() {
+        return Ok(());
+    }
+    Err(Halt::fatal(format!(
+        "`lifecycle.preventDestroy` stops this plan; undo the change, or lift that and retry. It \
+         would destroy or replace {}",
+        doomed.join(", ")
+    )))
+}
+
+/// Applies the plan that lies ready, and sees to it that its state is stored however it ends.
+async fn apply(context: &mut Context, tool: &Tool, location: &Location) -> Result<Applied, Halt> {
+    let request = WriteStateRequest {
+        rescued: *location != Location::Scheduler,
+        ..rescue::request(context)
+    };
+    rescue::prepare(tool, &request)?;
+    let mut words = arguments(&["apply", "-input=false", "-json"]);
+    words.push(plan::file(tool).into());
+    let intent = Memory::encode(location, None, Some(context.assignment.run));
+    let applying = async {
+        context.checkpoint(intent).await?;
+        context.progress("applying");
+        tool.run_to(context, words, None).await
+    };
+    let ended = match applying.await {
+        Ok(ended) => ended,
+        Err(halt @ Halt::Interrupted { .. }) => return Err(halt),
+        Err(unstarted) => {
+            remember(context, location, None);
+            return Err(unstarted);
+        }
+    };
+    check_stored(context, tool, &ended, request).await?;
+
+    remember(context, location, None);
+    if context.stop.reason().is_some() {
+        return Err(Halt::Stopped);
+    }
+    let state = State::pull(context, tool).await;
+    remember(context, location, state.as_ref().ok());
+    if !ended.status.success() {
+        // The state is whole, so another plan and apply make nothing twice.
+        return Err(Halt::Failed(Failure {
+            fatal: false,
+            ..ended.story.failure("apply", ended.status)
+        }));
+    }
+    Ok(done(state?.into_outputs(), &ended.story.summary))
+}
+
+/// Hands an apply whose final state is not in its backend to a person.
+async fn check_stored(
+    context: &Context,
+    tool: &Tool,
+    Ended { status, story }: &Ended,
+    request: WriteStateRequest,
+) -> Result<(), Halt> {
+    let own_backend = request.rescued;
+    let cause = match rescue::after_apply(context, tool, request).await {
+        Ok(Some(_)) if !own_backend => return Ok(()),
+        Ok(Some(version)) => format!(
+            "its backend did not take the final state, which is kept as side version {version}. \
+             Move it there with `windlass state pull` and `tofu state push`, then give \
+             `windlass state choose --main`"
+        ),
+        Err(error) => format!("its final state could not be rescued: {error}"),
+        Ok(None) if story.complains_of(&UNSAVED) => story.failure("apply", *status).message,
+        // Any other code is a crash.
+        Ok(None) if !story.began || matches!(status.code(), Some(0 | 1)) => return Ok(()),
+        Ok(None) => format!(
+            "the apply {} before it stored its final state, which may lack things that it made",
+            process::describe(*status)
+        ),
+    };
+    Err(Halt::unknown(cause))
+}
+
+/// Notes that no apply is under way. It reaches the scheduler ahead of the attempt's result.
+fn remember(context: &mut Context, location: &Location, state: Option<&State>) {
+    context.checkpoints.send(Checkpoint {
+        data: Memory::encode(location, state, None),
+        ..Checkpoint::default()
+    });
+}
+
+fn done(outputs: JsonMap, summary: &str) -> Applied {
+    let seen = Observation {
+        detail: summary.to_owned(),
+        ..Observation::default()
+    };
+    Applied::Observed(outputs, seen)
+}
+
+fn observed(plan: Option<Story>) -> Applied {
+    let Some(story) = plan else {
+        return done(JsonMap::new(), NO_CHANGES);
+    };
+    let changes = story.changes.iter();
+    let mut differences: Vec<_> = changes
+        .map(|(at, action)| format!("{at}: {action}"))
+        .collect();
+    if differences.is_empty() {
+        differences.push(story.summary.clone());
+    }
+    let seen = Observation {
+        detail: story.summary,
+        differences,
+        ..Observation::default()
+    };
+    Applied::Observed(JsonMap::new(), seen)
+}
+
+fn fingerprint(bytes: &[u8]) -> String {
+    hex(digest(&SHA256, bytes).as_ref())
+}

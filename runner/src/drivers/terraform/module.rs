@@ -1,0 +1,231 @@
+//! Finding a root module, and making it ready to plan with the right state.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use bytes::Bytes;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tonic::Code;
+use windlass_proto::v1::{StateFile, Verb};
+use windlass_spec::{JsonMap, TerraformSpec};
+
+use super::{
+    backend::Backend,
+    fingerprint,
+    memory::Location,
+    providers::read_if_there,
+    rescue::{self, ERRORED},
+    tool::{Tool, arguments, unusable},
+};
+use crate::{
+    archive::{self, ArchiveError},
+    attempt::{Context, Halt, Workspace},
+    scratch::blocking,
+    states,
+};
+
+const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
+const STATE_FILES: [&str; 3] = ["terraform.tfstate", "terraform.tfstate.d", ERRORED];
+const BACKEND_FILE: &str = "windlass_override.tf";
+const BACKEND_BLOCK: &str = "terraform {\n  backend \"http\" {}\n}\n";
+
+/// The settings of backends that say where a state is. Credentials may change freely.
+const PLACING: [&str; 15] = [
+    "address",
+    "bucket",
+    "container_name",
+    "hostname",
+    "key",
+    "namespace",
+    "organization",
+    "path",
+    "prefix",
+    "schema_name",
+    "secret_suffix",
+    "storage_account_name",
+    "table_name",
+    "workspace_key_prefix",
+    "workspaces",
+];
+
+/// What `init` records of the backend that it has set up.
+#[derive(Deserialize)]
+struct Initialized {
+    backend: Option<OwnBackend>,
+}
+
+#[derive(Deserialize)]
+struct OwnBackend {
+    #[serde(rename = "type")]
+    kind: String,
+    config: JsonMap,
+}
+
+/// The command that brings a state to the scheduler.
+pub fn push_command(context: &Context) -> String {
+    let (name, task) = (&context.assignment.resource, &context.assignment.task);
+    format!("`windlass state push {name} FILE --task {task}`")
+}
+
+/// The root module's folder.
+pub fn find(
+    context: &Context,
+    spec: &TerraformSpec,
+    workspace: &Workspace,
+) -> Result<PathBuf, Halt> {
+    let path = spec.path.as_deref().unwrap_or(".");
+    let mut dir = workspace.root();
+    dir.extend(&archive::inside(Path::new(path)).map_err(Halt::fatal)?);
+    let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
+    let names: Vec<_> = entries
+        .filter_map(|it| it.file_name().into_string().ok())
+        .collect();
+    // To Terraform a folder with no files is a wish to destroy everything.
+    let is_source = |name: &String| {
+        !name.starts_with('.') && SOURCE_ENDINGS.iter().any(|it| name.ends_with(it))
+    };
+    if !names.iter().any(is_source) {
+        return Err(Halt::fatal(format!(
+            "the source has no .tf files in `{path}`; set `path` to the root module's folder"
+        )));
+    }
+    if let Some(name) = names
+        .iter()
+        .find(|name| STATE_FILES.contains(&name.as_str()))
+    {
+        return Err(Halt::fatal(format!(
+            "the source has `{name}` in `{path}`, where changes to it would be lost. Bring the \
+             state in with {}, and take it out of the source",
+            push_command(context)
+        )));
+    }
+    if names.iter().any(|name| name == ".terraform") {
+        let left = dir.join(".terraform");
+        fs::remove_dir_all(&left).map_err(unusable(&left))?;
+    }
+    Ok(dir)
+}
+
+/// Takes the task's lock and runs `init`. Says where the state is, and serves it if the module has
+/// no backend of its own.
+pub async fn initialize(
+    context: &mut Context,
+    spec: &TerraformSpec,
+    tool: &mut Tool,
+) -> Result<(Location, Option<Backend>), Halt> {
+    context.progress("initializing");
+    let services = context.services.clone();
+    let opening = states::open(&services.link, &context.id);
+    let stored = (context.stop.unless_requested(opening).await?).map_err(unopened)?;
+
+    let cache_failed = |error| Halt::transient(format!("cannot use the provider cache: {error}"));
+    let turn = context
+        .stop
+        .unless_requested(services.providers.turn(&tool.dir));
+    let turn = turn.await?.map_err(cache_failed)?;
+    turn.announce(&mut tool.variables);
+    let own = init(context, tool, &spec.backend_config).await?;
+    let workspace = spec.workspace.as_deref().filter(|name| *name != "default");
+    let found = match own {
+        Some(own) if own.kind == "local" => Err(Halt::fatal(format!(
+            "the module has a `local` backend, which would start empty in every attempt. Remove \
+             the block, and bring an existing state in with {}",
+            push_command(context)
+        ))),
+        Some(own) => Ok((locate(own, workspace, tool), None)),
+        None if workspace.is_some() || !spec.backend_config.is_empty() => Err(Halt::fatal(
+            "`workspace` and `backendConfig` need a `backend` block in the module; without one, \
+             each task has a state of its own in the scheduler",
+        )),
+        None => Ok((
+            Location::Scheduler,
+            Some(serve(context, tool, stored).await?),
+        )),
+    }?;
+    turn.finish().map_err(cache_failed)?;
+
+    if let Some(name) = workspace {
+        let create = format!(
+            "-or-create={}",
+            context.assignment.verb() == Verb::Unspecified
+        );
+        let words = ["workspace", "select", "-no-color", &create, "--", name];
+        let ended = tool.run(context, arguments(&words)).await?;
+        ended.story.require_success("workspace", ended.status)?;
+    }
+    Ok(found)
+}
+
+async fn init(
+    context: &mut Context,
+    tool: &Tool,
+    config: &JsonMap,
+) -> Result<Option<OwnBackend>, Halt> {
+    let mut words = arguments(&["init", "-input=false", "-no-color"]);
+    if !config.is_empty() {
+        let config = Value::Object(config.clone()).to_string();
+        words.push(tool.flag_file("-backend-config", "backend.json", &config)?);
+    }
+    let ended = tool.run(context, words).await?;
+    ended.story.require_success("init", ended.status)?;
+    let path = tool.dir.join(".terraform/terraform.tfstate");
+    let Some(record) = read_if_there(&path).map_err(unusable(&path))? else {
+        return Ok(None);
+    };
+    let unreadable = |_| Halt::fatal("cannot tell which backend `init` has set up");
+    let record: Initialized = serde_json::from_slice(&record).map_err(unreadable)?;
+    Ok(record.backend)
+}
+
+fn locate(mut own: OwnBackend, workspace: Option<&str>, tool: &Tool) -> Location {
+    (own.config).retain(|key, value| PLACING.contains(&key.as_str()) && !value.is_null());
+    let address = tool.variables.get(std::ffi::OsStr::new("TF_HTTP_ADDRESS"));
+    if let Some(address) = address.filter(|_| own.kind == "http") {
+        (own.config.entry("address")).or_insert(address.to_string_lossy().into());
+    }
+    Location::Own {
+        place: fingerprint(json!([own.config, workspace]).to_string().as_bytes()),
+        backend: own.kind,
+    }
+}
+
+/// Gives the module the scheduler's state as its backend.
+async fn serve(
+    context: &mut Context,
+    tool: &mut Tool,
+    stored: Option<StateFile>,
+) -> Result<Backend, Halt> {
+    let (services, mut state) = (context.services.clone(), None);
+    if let Some(file) = stored {
+        let path = tool.workspace.aside("state");
+        let download = (services.link).transfer(|it| archive::download(it, &file.digest, &path));
+        (context.stop.unless_requested(download).await?).map_err(unopened)?;
+        let read = blocking(move || fs::read(&path).map_err(unusable(&path)));
+        state = Some(Bytes::from(read.await?));
+    }
+    let writes = (context.assignment.verb() != Verb::Observe).then(|| rescue::request(context));
+    let backend = Backend::serve(services, state, writes).await;
+    let backend =
+        backend.map_err(|error| Halt::transient(format!("cannot serve the state: {error}")))?;
+    context.log.masks.add(&backend.password);
+    backend.announce(&mut tool.variables);
+
+    let path = tool.dir.join(BACKEND_FILE);
+    fs::write(&path, BACKEND_BLOCK).map_err(unusable(&path))?;
+    let init = ["init", "-input=false", "-no-color", "-get=false"];
+    tool.capture(context, &init).await?;
+    Ok(backend)
+}
+
+fn unopened(error: ArchiveError) -> Halt {
+    match error {
+        ArchiveError::Transfer(status) if status.code() == Code::FailedPrecondition => {
+            Halt::fatal(status.message())
+        }
+        ArchiveError::Transfer(status) => Halt::transient(status.message()),
+        error => Halt::transient(format!("cannot fetch the state: {error}")),
+    }
+}

@@ -1,0 +1,165 @@
+//! Making a plan, and keeping one while it waits for approval.
+
+use std::{
+    fs::{self, File},
+    path::PathBuf,
+};
+
+use serde_json::{Value, json};
+use windlass_proto::v1::Verb;
+use windlass_spec::TerraformSpec;
+
+use super::{
+    fingerprint,
+    memory::State,
+    providers::LOCK_FILE,
+    story::Story,
+    tool::{Tool, arguments, flag_path, unusable},
+};
+use crate::{
+    archive::{self, Archive},
+    attempt::{Applied, Context, Halt},
+    scratch::blocking,
+};
+
+/// The folder that is saved: the plan, what it was made from, and the providers' versions.
+const FOLDER: &str = "saved";
+const PLAN: &str = "plan";
+const BASIS: &str = "basis";
+
+/// What `-detailed-exitcode` gives for a plan with changes.
+const HAS_CHANGES: i32 = 2;
+/// How much of a plan's text goes with its approval. The log has all of it.
+const SHOWN_BYTES: usize = 64 << 10;
+
+pub fn file(tool: &Tool) -> PathBuf {
+    tool.workspace.aside(FOLDER).join(PLAN)
+}
+
+/// Plans what the attempt's verb asks for; `None` if nothing would change.
+pub async fn make(
+    context: &mut Context,
+    spec: &TerraformSpec,
+    tool: &Tool,
+) -> Result<Option<Story>, Halt> {
+    context.progress("planning");
+    let folder = tool.workspace.aside(FOLDER);
+    fs::create_dir_all(&folder).map_err(unusable(&folder))?;
+    let verb = context.assignment.verb();
+    let mut words = arguments(&["plan", "-input=false", "-json", "-detailed-exitcode"]);
+    words.push(match verb {
+        Verb::Observe => "-lock=false".into(),
+        _ => flag_path("-out", &file(tool)),
+    });
+    if verb == Verb::Destroy {
+        // All that the state holds, also what other targets once made.
+        words.push("-destroy".into());
+    } else {
+        words.extend((spec.targets.iter()).map(|target| format!("-target={target}").into()));
+    }
+    words.extend((spec.var_files.iter()).map(|path| format!("-var-file={path}").into()));
+    let vars = Value::Object(spec.vars.clone()).to_string();
+    words.push(tool.flag_file("-var-file", "vars.tfvars.json", &vars)?);
+
+    let ended = tool.run(context, words).await?;
+    if ended.status.code() == Some(HAS_CHANGES) && !ended.story.summary.is_empty() {
+        return Ok(Some(ended.story));
+    }
+    ended
+        .story
+        .require_success("plan", ended.status)
+        .map(|()| None)
+}
+
+/// Logs the plan as Terraform shows it to people, and gives that text.
+pub async fn show(context: &mut Context, tool: &Tool) -> Result<String, Halt> {
+    let path = file(tool).to_string_lossy().into_owned();
+    let text = tool.capture(context, &["show", "-no-color", &path]).await?;
+    let text = String::from_utf8_lossy(&text).trim().to_owned();
+    context.log.line(&text).await;
+    Ok(text)
+}
+
+/// All that must be the same when a saved plan is applied. Credentials in `env` need not be.
+pub async fn basis(
+    context: &mut Context,
+    spec: &TerraformSpec,
+    tool: &Tool,
+    state: &State,
+) -> Result<String, Halt> {
+    let version = tool.capture(context, &["version"]).await?;
+    let version = String::from_utf8_lossy(&version);
+    let assignment = &context.assignment;
+    let from_env: Vec<_> = (spec.env.iter())
+        .filter(|(name, _)| name.starts_with("TF_VAR_"))
+        .collect();
+    let all = json!([
+        version.lines().next(),
+        state.version(),
+        [&spec.vars, &spec.backend_config],
+        from_env,
+        assignment.checksum,
+        assignment.prevent_destroy,
+    ]);
+    Ok(fingerprint(all.to_string().as_bytes()))
+}
+
+/// Stores the plan with the scheduler, and asks for its approval.
+pub async fn propose(
+    context: &mut Context,
+    tool: &Tool,
+    basis: &str,
+    message: String,
+) -> Result<Applied, Halt> {
+    let shown = show(context, tool).await?;
+    let mut text = context.log.masks.apply(&shown);
+    if text.len() > SHOWN_BYTES {
+        text.truncate(text.floor_char_boundary(SHOWN_BYTES));
+        text.push_str("\n[cut here; `windlass logs` has the whole plan]");
+    }
+    let (folder, lock_file) = (tool.workspace.aside(FOLDER), tool.dir.join(LOCK_FILE));
+    fs::write(folder.join(BASIS), basis).map_err(unusable(&folder))?;
+    let mut names = vec![PathBuf::from(PLAN), BASIS.into()];
+    if lock_file.exists() {
+        fs::copy(&lock_file, folder.join(LOCK_FILE)).map_err(unusable(&lock_file))?;
+        names.push(LOCK_FILE.into());
+    }
+    let unsaved = |error| Halt::archive("save the plan", &error);
+    let packed = blocking(move || Archive::pack_in(&folder, &folder, &names)).await;
+    let packed = packed.map_err(unsaved)?;
+    let upload = (context.services.link).transfer(|blobs| archive::upload(blobs, &packed));
+    (context.stop.unless_requested(upload).await?).map_err(unsaved)?;
+    Ok(Applied::Proposed {
+        message,
+        text,
+        plan: packed.digest,
+    })
+}
+
+/// Lays out the plan that was approved, if one was, and gives its basis. It comes before `init`,
+/// which is to install the providers that the plan was made with.
+pub async fn fetch_approved(context: &Context, tool: &Tool) -> Result<Option<String>, Halt> {
+    let digest = &context.assignment.approved_plan;
+    if digest.is_empty() {
+        return Ok(None);
+    }
+    let unfetched = |error| Halt::archive("fetch the approved plan", &error);
+    let (path, folder) = (
+        tool.workspace.aside("saved.tar"),
+        tool.workspace.aside(FOLDER),
+    );
+    let download = (context.services.link).transfer(|it| archive::download(it, digest, &path));
+    (context.stop.unless_requested(download).await?).map_err(unfetched)?;
+    let lock_file = tool.dir.join(LOCK_FILE);
+    blocking(move || {
+        fs::create_dir(&folder).map_err(unusable(&folder))?;
+        let packed = File::open(&path).map_err(unusable(&path))?;
+        archive::unpack(packed, &folder).map_err(unfetched)?;
+        if folder.join(LOCK_FILE).exists() {
+            fs::rename(folder.join(LOCK_FILE), &lock_file).map_err(unusable(&lock_file))?;
+        }
+        let basis = fs::read_to_string(folder.join(BASIS));
+        basis.map(Some).map_err(unusable(&folder))
+    })
+    .await
+}

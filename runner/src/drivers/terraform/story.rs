@@ -1,0 +1,256 @@
+//! What a command of Terraform's has said so far, and what that makes of a failure.
+
+use std::{collections::BTreeMap, process::ExitStatus};
+
+use serde::Deserialize;
+
+use crate::{
+    attempt::{Failure, Halt},
+    process,
+};
+
+/// What an error says, in lower case, when its cause may pass by itself.
+const PASSING: [&str; 24] = [
+    "state lock",
+    "connection refused",
+    "connection reset",
+    "could not connect",
+    "could not resolve host",
+    "no such host",
+    "dial tcp",
+    "i/o timeout",
+    "handshake timeout",
+    "timed out",
+    "deadline exceeded",
+    "unexpected eof",
+    "giving up after",
+    "too many requests",
+    "throttl",
+    "rate exceeded",
+    "rate limit",
+    "internal server error",
+    "bad gateway",
+    "unavailable",
+    "gateway timeout",
+    "try again",
+    "plugin did not respond",
+    "no space left",
+];
+
+/// One line of `-json` output.
+#[derive(Deserialize)]
+struct Event {
+    #[serde(rename = "@message")]
+    message: String,
+    #[serde(default, rename = "type")]
+    kind: String,
+    diagnostic: Option<Diagnostic>,
+    change: Option<Change>,
+    #[serde(default)]
+    outputs: BTreeMap<String, OutputChange>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Diagnostic {
+    severity: String,
+    summary: String,
+    detail: String,
+    range: Option<Range>,
+}
+
+#[derive(Deserialize)]
+struct Range {
+    filename: String,
+    start: Position,
+}
+
+#[derive(Deserialize)]
+struct Position {
+    line: u64,
+}
+
+#[derive(Deserialize)]
+struct Change {
+    resource: Address,
+    action: String,
+}
+
+#[derive(Deserialize)]
+struct Address {
+    addr: String,
+}
+
+#[derive(Deserialize)]
+struct OutputChange {
+    #[serde(default)]
+    action: String,
+}
+
+#[derive(Default)]
+pub struct Story {
+    /// Each address that a plan would act on, and how.
+    pub changes: Vec<(String, String)>,
+    /// Such as "Plan: 1 to add, 0 to change, 0 to destroy."
+    pub summary: String,
+    /// It has begun to change something.
+    pub began: bool,
+    errors: Vec<Diagnostic>,
+}
+
+/// What to show of one line.
+#[derive(Default)]
+pub struct Told {
+    pub log: String,
+    pub is_progress: bool,
+}
+
+impl Story {
+    /// Takes one line, of `-json` output or of text.
+    pub fn hear(&mut self, line: &str) -> Told {
+        let Ok(event) = serde_json::from_str::<Event>(line) else {
+            self.hear_text(line);
+            return Told {
+                log: line.to_owned(),
+                is_progress: false,
+            };
+        };
+        let mut log = event.message;
+        match (event.kind.as_str(), event.change, event.diagnostic) {
+            ("planned_change", Some(change), _) if change.action != "noop" => {
+                self.changes.push((change.resource.addr, change.action));
+            }
+            ("outputs", ..) => {
+                let outputs = event.outputs.into_iter();
+                let changed = outputs.filter(|(_, it)| !matches!(&*it.action, "" | "noop"));
+                (self.changes)
+                    .extend(changed.map(|(name, it)| (format!("output.{name}"), it.action)));
+            }
+            ("change_summary", ..) => self.summary.clone_from(&log),
+            ("apply_start" | "provision_start", ..) => self.began = true,
+            (_, _, Some(diagnostic)) => {
+                log = format!("{}: {}", diagnostic.severity, diagnostic.words());
+                if diagnostic.severity == "error" {
+                    self.errors.push(diagnostic);
+                }
+            }
+            _ => {}
+        }
+        Told {
+            log,
+            is_progress: event.kind.starts_with("apply_") || event.kind == "refresh_start",
+        }
+    }
+
+    /// `init` has `-json` only in recent releases, so its errors are read from their text.
+    fn hear_text(&mut self, line: &str) {
+        if let Some(summary) = line.strip_prefix("Error: ") {
+            return self.errors.push(Diagnostic {
+                summary: summary.to_owned(),
+                ..Diagnostic::default()
+            });
+        }
+        let Some(error) = self.errors.last_mut() else {
+            return;
+        };
+        if let Some(range) = place(line) {
+            error.range.get_or_insert(range);
+        } else if !line.is_empty() && (error.range.is_none() || !line.starts_with(' ')) {
+            error.detail = format!("{} {}", error.detail, line.trim());
+        }
+    }
+
+    /// The resources that the plan would destroy, if only to make them again.
+    pub fn doomed(&self) -> Vec<&str> {
+        let doomed = self.changes.iter().filter(|(address, action)| {
+            matches!(&**action, "delete" | "replace") && !address.starts_with("output.")
+        });
+        doomed.map(|(address, _)| address.as_str()).collect()
+    }
+
+    /// Whether the summary of an error has one of these phrases.
+    pub fn complains_of(&self, phrases: &[&str]) -> bool {
+        (self.errors.iter()).any(|error| phrases.iter().any(|it| error.summary.contains(it)))
+    }
+
+    /// The failure of `step`. It is fatal if Terraform named causes, none of which may pass.
+    pub fn failure(&self, step: &str, status: ExitStatus) -> Failure {
+        let may_pass = |error: &Diagnostic| {
+            let text = error.words().to_lowercase();
+            PASSING.iter().any(|phrase| text.contains(phrase))
+        };
+        let placed = self.errors.iter().find(|error| error.range.is_some());
+        let message = match placed.or(self.errors.first()) {
+            Some(error) => format!("{step} failed: {}", error.words()),
+            None => format!("{step} {}", process::describe(status)),
+        };
+        Failure {
+            message,
+            fatal: !self.errors.is_empty() && !self.errors.iter().any(may_pass),
+            exit_code: status.code(),
+            retry_after: None,
+        }
+    }
+
+    pub fn require_success(&self, step: &str, status: ExitStatus) -> Result<(), Halt> {
+        match status.success() {
+            true => Ok(()),
+            false => Err(Halt::Failed(self.failure(step, status))),
+        }
+    }
+}
+
+impl Diagnostic {
+    fn words(&self) -> String {
+        let place = self.range.as_ref();
+        let place = place.map(|range| format!("{}:{}: ", range.filename, range.start.line));
+        let detail: Vec<_> = self.detail.split_whitespace().collect();
+        let stop = if detail.is_empty() { "" } else { ". " };
+        let (place, detail) = (place.unwrap_or_default(), detail.join(" "));
+        format!("{place}{}{stop}{detail}", self.summary)
+    }
+}
+
+/// Reads `  on main.tf line 2, in resource ...`.
+fn place(line: &str) -> Option<Range> {
+    let (filename, rest) = line.strip_prefix("  on ")?.split_once(" line ")?;
+    let line = rest.split([',', ':']).next()?.parse().ok()?;
+    Some(Range {
+        filename: filename.to_owned(),
+        start: Position { line },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    fn failure(text: &str) -> Failure {
+        let mut story = Story::default();
+        text.lines().for_each(|line| drop(story.hear(line)));
+        story.failure("init", ExitStatus::from_raw(1 << 8))
+    }
+
+    #[test]
+    fn bad_configuration_is_fatal_and_has_its_file_and_line() {
+        let found =
+            failure("Error: Invalid expression\n\n  on a.tf line 2:\n   2: b =\n\nExpected more.");
+        assert_eq!(
+            found.message,
+            "init failed: a.tf:2: Invalid expression. Expected more."
+        );
+        assert!(found.fatal);
+    }
+
+    #[test]
+    fn a_network_error_may_pass_wherever_its_line_was_broken() {
+        assert!(!failure("Error: Failed to query\n\nread: connection\nreset by peer").fatal);
+    }
+
+    #[test]
+    fn an_end_with_no_cause_may_pass() {
+        assert!(!failure("panic").fatal);
+    }
+}

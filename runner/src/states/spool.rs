@@ -1,0 +1,135 @@
+//! The journal of states: each is on disk, encrypted, until the scheduler has stored it.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use bytes::Bytes;
+use prost::Message;
+use windlass_proto::v1::{StateFile, WriteStateRequest};
+
+use super::{Header, deliver};
+use crate::{
+    archive::ArchiveError,
+    data_dir,
+    journal::{self, Seal},
+    scratch::blocking,
+    services::Services,
+};
+
+/// Ends the name of a file of this format: the request, length first, and then the state.
+const EXTENSION: &str = "v1";
+
+/// Why a state did not reach the scheduler.
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("it is not a state file: {0}")]
+    Malformed(#[from] serde_json::Error),
+    #[error(transparent)]
+    Refused(#[from] ArchiveError),
+    #[error("the runner is stopping")]
+    Stopping,
+}
+
+#[derive(Clone)]
+pub struct Spool {
+    dir: PathBuf,
+    key: PathBuf,
+}
+
+impl Spool {
+    pub fn new(data_dir: &Path) -> Self {
+        Self {
+            dir: data_dir.join("states"),
+            key: data_dir.join(journal::KEY_FILE),
+        }
+    }
+
+    fn seal(&self) -> io::Result<Seal> {
+        Seal::load(&self.key).map_err(io::Error::other)
+    }
+
+    /// Completes `request` from the state, and makes both durable. Blocks.
+    pub fn put(
+        &self,
+        request: &mut WriteStateRequest,
+        data: &[u8],
+    ) -> Result<io::Result<PathBuf>, serde_json::Error> {
+        let Header { lineage, serial } = serde_json::from_slice(data)?;
+        request.file = Some(StateFile {
+            lineage,
+            serial,
+            ..StateFile::default()
+        });
+        // Named so that they sort in the order of their writing.
+        let now = jiff::Timestamp::now().as_microsecond();
+        let name = format!("{now:020}-{:08x}.{EXTENSION}", fastrand::u32(..));
+        let write = || {
+            let mut plain = request.encode_length_delimited_to_vec();
+            plain.extend_from_slice(data);
+            let sealed = self.seal()?.seal(plain)?;
+            fs::create_dir_all(&self.dir)?;
+            data_dir::sync_parent(&self.dir)?;
+            let path = self.dir.join(name);
+            data_dir::replace(&path, |mut file| file.write_all(&sealed))?;
+            Ok(path)
+        };
+        Ok(write())
+    }
+
+    fn read(&self, path: &Path) -> io::Result<(WriteStateRequest, Bytes)> {
+        if path.extension().is_none_or(|it| it != EXTENSION) {
+            return Err(io::Error::other("it is unfinished, or of a newer format"));
+        }
+        let mut sealed = fs::read(path)?;
+        let plain = self.seal()?.open(&mut sealed);
+        let mut plain = plain.ok_or_else(|| io::Error::other("it was altered"))?;
+        let request = WriteStateRequest::decode_length_delimited(&mut plain)?;
+        Ok((request, Bytes::copy_from_slice(plain)))
+    }
+}
+
+/// Journals a state, and gives its version once the scheduler has stored it. The delivery goes on
+/// if the caller stops waiting.
+pub async fn store(
+    services: Arc<Services>,
+    mut request: WriteStateRequest,
+    data: Bytes,
+) -> Result<u32, StoreError> {
+    let delivery = tokio::spawn(async move {
+        let (spool, state) = (services.spool.clone(), data.clone());
+        let (journalled, request) =
+            blocking(move || (spool.put(&mut request, &state), request)).await;
+        // A full disk here is no reason to keep it from the scheduler.
+        let path =
+            journalled?.inspect_err(|error| tracing::warn!(%error, "cannot journal a state"));
+        let version = deliver(&services.link, &request, &data).await?;
+        let _ = path.and_then(fs::remove_file);
+        Ok(version)
+    });
+    delivery.await.map_err(|_| StoreError::Stopping)?
+}
+
+/// Lists what an earlier life left in the journal. The future delivers it, oldest first.
+pub fn deliver_left_over(services: Arc<Services>) -> impl Future<Output = ()> {
+    let entries = fs::read_dir(&services.spool.dir).into_iter().flatten();
+    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    async move {
+        for path in paths {
+            let (spool, file) = (services.spool.clone(), path.clone());
+            let delivered = async {
+                let (request, data) = blocking(move || spool.read(&file)).await?;
+                let stored = deliver(&services.link, &request, &data).await;
+                stored.map_err(io::Error::other)?;
+                fs::remove_file(&path)
+            };
+            if let Err(error) = delivered.await {
+                tracing::warn!(path = %path.display(), %error, "cannot deliver a state; it is kept");
+            }
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! The `States` and `WorkStates` services.
+
+use tonic::{Code, Request, Response, Status};
+use windlass_core::{AttemptId, Fleet, MalformedId, Name};
+use windlass_proto::v1::{
+    self, state_version, states_server::States, work_states_server::WorkStates,
+};
+
+use super::{Api, request, run_message::timestamp};
+use crate::{
+    digest,
+    refusal::{self, invalid},
+    states::{File, History, Role, StateError, Version, lock_holder},
+};
+
+#[tonic::async_trait]
+impl States for Api {
+    async fn list(
+        &self,
+        request: Request<v1::ListStatesRequest>,
+    ) -> Result<Response<v1::ListStatesResponse>, Status> {
+        let request = request.into_inner();
+        let namespace = request::scope(&request.namespace);
+        let wanted = move |name: &Name| {
+            namespace.as_ref().is_none_or(|it| *it == name.namespace)
+                && (request.name.is_empty() || request.name == name.name)
+        };
+        let listed = self.engine.read(move |view| {
+            let found = view.states.all().filter(|(name, ..)| wanted(name));
+            let found = found.map(|(name, task, history)| state(&view.fleet, name, task, history));
+            Ok(found.collect())
+        });
+        let states = listed.await?;
+        Ok(Response::new(v1::ListStatesResponse { states }))
+    }
+
+    async fn push(
+        &self,
+        request: Request<v1::PushStateRequest>,
+    ) -> Result<Response<v1::State>, Status> {
+        let request = request.into_inner();
+        let (name, task) = key(request.key)?;
+        let pushed = (
+            request::identifier("request_id", &request.request_id)?.to_owned(),
+            self.uploaded(request.file).await?,
+        );
+        let pushed = self.engine.change_states(move |states, fleet, now| {
+            let history = states.push(fleet, (&name, &task), pushed, request.force, now)?;
+            Ok(state(fleet, &name, &task, history))
+        });
+        pushed.await.map(Response::new)
+    }
+
+    async fn choose(
+        &self,
+        request: Request<v1::ChooseStateRequest>,
+    ) -> Result<Response<v1::State>, Status> {
+        let request = request.into_inner();
+        let (name, task) = key(request.key)?;
+        let choice = (
+            request::identifier("request_id", &request.request_id)?.to_owned(),
+            (request.version != 0).then_some(request.version),
+        );
+        let chosen = self.engine.change_states(move |states, fleet, now| {
+            let history = states.choose(fleet, (&name, &task), choice, now)?;
+            Ok(state(fleet, &name, &task, history))
+        });
+        chosen.await.map(Response::new)
+    }
+}
+
+#[tonic::async_trait]
+impl WorkStates for Api {
+    async fn open(
+        &self,
+        request: Request<v1::OpenStateRequest>,
+    ) -> Result<Response<v1::OpenStateResponse>, Status> {
+        let id = attempt(&request.get_ref().attempt_id)?;
+        let opened =
+            (self.engine).change_states(move |states, fleet, _| Ok(states.open(fleet, id)?));
+        let file = opened.await?.as_ref().map(file);
+        Ok(Response::new(v1::OpenStateResponse { file }))
+    }
+
+    async fn write(
+        &self,
+        request: Request<v1::WriteStateRequest>,
+    ) -> Result<Response<v1::WriteStateResponse>, Status> {
+        let request = request.into_inner();
+        let (name, task) = key(request.key)?;
+        let written = (
+            attempt(&request.attempt_id)?,
+            self.uploaded(request.file).await?,
+        );
+        let written = self.engine.change_states(move |states, fleet, now| {
+            Ok(states.write(fleet, (&name, &task), written, request.rescued, now))
+        });
+        let version = written.await?;
+        Ok(Response::new(v1::WriteStateResponse { version }))
+    }
+}
+
+impl Api {
+    /// Checks that a file is among the blobs, which keeps it there until it is referred to.
+    async fn uploaded(&self, file: Option<v1::StateFile>) -> Result<File, Status> {
+        let file = file.unwrap_or_default();
+        let digest = digest::parse(file.digest)
+            .map_err(|error| invalid("file.digest", error.to_string()))?
+            .0;
+        if !(self.engine.missing_blobs(vec![digest.clone()]).await?).is_empty() {
+            return Err(invalid("file.digest", "upload the file to `Blobs` first"));
+        }
+        Ok(File {
+            digest,
+            size: file.size,
+            lineage: request::identifier("file.lineage", &file.lineage)?.to_owned(),
+            serial: file.serial,
+        })
+    }
+}
+
+impl From<StateError> for Status {
+    fn from(error: StateError) -> Self {
+        let code = match error {
+            StateError::Unknown => Code::NotFound,
+            StateError::Locked(_) => Code::AlreadyExists,
+            _ => Code::FailedPrecondition,
+        };
+        refusal::status(code, error.to_string())
+    }
+}
+
+fn attempt(id: &str) -> Result<AttemptId, Status> {
+    id.parse()
+        .map_err(|error: MalformedId| invalid("attempt_id", error.to_string()))
+}
+
+fn key(key: Option<v1::StateKey>) -> Result<(Name, String), Status> {
+    let key = key.unwrap_or_default();
+    if request::identifier("key.task", &key.task)?.is_empty() {
+        return Err(invalid("key.task", "give the task's name"));
+    }
+    Ok((request::name(&key.namespace, &key.name)?, key.task))
+}
+
+fn state(fleet: &Fleet, name: &Name, task: &str, history: &History) -> v1::State {
+    v1::State {
+        key: Some(v1::StateKey {
+            namespace: name.namespace.clone(),
+            name: name.name.clone(),
+            task: task.to_owned(),
+        }),
+        versions: history.versions.iter().map(version).collect(),
+        lock_holder: lock_holder(fleet, history).map_or_else(String::new, |id| id.to_string()),
+    }
+}
+
+fn version(version: &Version) -> v1::StateVersion {
+    let role = match version.role {
+        Role::Main => state_version::Role::Main,
+        Role::Earlier => state_version::Role::Earlier,
+        Role::Side => state_version::Role::Side,
+        Role::Dismissed => state_version::Role::Dismissed,
+    };
+    v1::StateVersion {
+        number: version.number,
+        role: role.into(),
+        file: Some(file(&version.file)),
+        create_time: Some(timestamp(version.time)),
+        origin: version.origin.clone(),
+    }
+}
+
+fn file(file: &File) -> v1::StateFile {
+    v1::StateFile {
+        digest: file.digest.clone(),
+        size: file.size,
+        lineage: file.lineage.clone(),
+        serial: file.serial,
+    }
+}

@@ -1,0 +1,270 @@
+//! The Terraform state that the scheduler keeps.
+//!
+//! It lies outside the fleet, as it outlives resources. The engine changes it between the fleet's
+//! events, so that whether an attempt is current and what its write becomes are one decision.
+
+mod history;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+};
+
+use windlass_core::{AttemptId, Digest, Fleet, Name, Time, Verb};
+
+use self::history::Author;
+pub(crate) use self::history::{File, History, Role, Version};
+
+/// The states of one resource, by task. They are stored as one.
+pub(crate) type Shelf = BTreeMap<String, History>;
+
+/// Why a state was not opened or changed.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StateError {
+    #[error("this attempt has ended or been given up, so it gets no state")]
+    Stale,
+    #[error("its state is locked by an attempt of run {0}, and is free once that has ended")]
+    Locked(u32),
+    #[error(
+        "its state has the side version {side}, which may know of things that the main one does \
+         not. Compare them with `windlass state list` and `pull`, then give `windlass state choose \
+         {name} --task {task}` with `--version {side}` or `--main`"
+    )]
+    Forked {
+        side: u32,
+        name: String,
+        task: String,
+    },
+    #[error("there is no such state or version; `windlass state list` shows what is kept")]
+    Unknown,
+    #[error("the file has another lineage than the stored state; --force replaces that anyway")]
+    Unrelated,
+    #[error(
+        "the file's serial {given} is not above the stored state's {stored}; --force replaces \
+         that anyway"
+    )]
+    Behind { given: u64, stored: u64 },
+}
+
+#[derive(Default)]
+pub(crate) struct States {
+    shelves: BTreeMap<Name, Shelf>,
+    changed: BTreeSet<Name>,
+}
+
+impl States {
+    pub fn new(shelves: Vec<(Name, Shelf)>) -> Self {
+        Self {
+            shelves: shelves.into_iter().collect(),
+            changed: BTreeSet::new(),
+        }
+    }
+
+    /// Every state that has a version, with its resource and its task.
+    pub fn all(&self) -> impl Iterator<Item = (&Name, &str, &History)> {
+        let all = self.shelves.iter().flat_map(|(name, shelf)| {
+            (shelf.iter()).map(move |(task, history)| (name, task.as_str(), history))
+        });
+        all.filter(|(.., history)| !history.versions.is_empty())
+    }
+
+    pub fn blobs(&self) -> impl Iterator<Item = Digest> {
+        let versions = self.all().flat_map(|(.., history)| &history.versions);
+        versions.map(|version| Digest(version.file.digest.clone()))
+    }
+
+    /// Hands over what has changed since the last call.
+    pub fn take_changed(&mut self) -> Vec<(Name, Shelf)> {
+        let changed = mem::take(&mut self.changed).into_iter();
+        changed
+            .filter_map(|name| Some((name.clone(), self.shelves.get(&name)?.clone())))
+            .collect()
+    }
+
+    /// Gives an attempt the main version and, unless it only observes, the lock.
+    pub fn open(&mut self, fleet: &Fleet, id: AttemptId) -> Result<Option<File>, StateError> {
+        let attempt = fleet.current_attempt(id).ok_or(StateError::Stale)?;
+        let (name, task) = (&attempt.resource, &attempt.task);
+        let owner = owners(fleet, name).find(|(other, _)| other == task);
+        let history = self.edit(fleet, name, task);
+        if attempt.verb != Verb::Observe {
+            if let Some(holder) = lock_holder(fleet, history).filter(|holder| *holder != id) {
+                return Err(StateError::Locked(holder.task.run.0));
+            }
+            check_unforked(history, name, task)?;
+            history.locker = id.to_string();
+            history.owner = owner.map(|(_, key)| key.to_owned()).unwrap_or_default();
+        }
+        Ok(history.main().map(|main| main.file.clone()))
+    }
+
+    /// Stores what an attempt wrote, and gives its version. No write is ever turned away.
+    pub fn write(
+        &mut self,
+        fleet: &Fleet,
+        (name, task): (&Name, &str),
+        (id, file): (AttemptId, File),
+        rescued: bool,
+        time: Time,
+    ) -> u32 {
+        let writer = id.to_string();
+        // Its task may have been renamed since, which its lock would have followed.
+        let mut shelf = self.shelves.get(name).into_iter().flatten();
+        let locked = shelf.find(|(_, history)| history.locker == writer);
+        let task = locked.map_or(task, |(task, _)| task).to_owned();
+        let history = self.edit(fleet, name, &task);
+        if let Some(number) = history.written(&writer, &file) {
+            return number;
+        }
+        let (role, how) = match lock_holder(fleet, history) {
+            _ if rescued => (Role::Side, ", refused by its backend"),
+            Some(holder) if holder == id => (Role::Main, ""),
+            _ => (Role::Side, ", after its attempt was over"),
+        };
+        let author = Author {
+            writer,
+            origin: format!("run {}{how}", id.task.run),
+            time,
+        };
+        history.add(role, file, author)
+    }
+
+    /// Makes a person's file the main version.
+    pub fn push(
+        &mut self,
+        fleet: &Fleet,
+        (name, task): (&Name, &str),
+        (request, file): (String, File),
+        force: bool,
+        time: Time,
+    ) -> Result<&History, StateError> {
+        let history = self.edit(fleet, name, task);
+        if history.written(&request, &file).is_some() {
+            return Ok(history);
+        }
+        check_unlocked(fleet, history)?;
+        let stored = history.main().map(|main| &main.file);
+        match stored.filter(|stored| !force && **stored != file) {
+            Some(stored) if stored.lineage != file.lineage => return Err(StateError::Unrelated),
+            Some(stored) if stored.serial >= file.serial => {
+                return Err(StateError::Behind {
+                    given: file.serial,
+                    stored: stored.serial,
+                });
+            }
+            _ => {}
+        }
+        let author = Author {
+            writer: request,
+            origin: "pushed".into(),
+            time,
+        };
+        history.add(Role::Main, file, author);
+        Ok(history)
+    }
+
+    /// Dismisses the side versions, and goes on from `version` if one is given.
+    pub fn choose(
+        &mut self,
+        fleet: &Fleet,
+        (name, task): (&Name, &str),
+        (request, version): (String, Option<u32>),
+        time: Time,
+    ) -> Result<&History, StateError> {
+        let history = self.edit(fleet, name, task);
+        let mut versions = history.versions.iter();
+        let chosen = versions.find(|it| version.is_none_or(|number| it.number == number));
+        let file = chosen.ok_or(StateError::Unknown)?.file.clone();
+        if history.written(&request, &file).is_some() {
+            return Ok(history);
+        }
+        check_unlocked(fleet, history)?;
+        history.recast(Role::Side, Role::Dismissed);
+        if let Some(number) = version {
+            let author = Author {
+                writer: request,
+                origin: format!("version {number}, chosen"),
+                time,
+            };
+            history.add(Role::Main, file, author);
+        }
+        Ok(history)
+    }
+
+    fn edit(&mut self, fleet: &Fleet, name: &Name, task: &str) -> &mut History {
+        self.changed.insert(name.clone());
+        let shelf = self.shelves.entry(name.clone()).or_default();
+        follow_renames(shelf, owners(fleet, name));
+        shelf.entry(task.to_owned()).or_default()
+    }
+}
+
+/// The attempt that holds a state's lock.
+pub(crate) fn lock_holder(fleet: &Fleet, history: &History) -> Option<AttemptId> {
+    let locker = history.locker.parse().ok();
+    locker.filter(|id| fleet.current_attempt(*id).is_some())
+}
+
+fn check_unlocked(fleet: &Fleet, history: &History) -> Result<(), StateError> {
+    lock_holder(fleet, history).map_or(Ok(()), |id| Err(StateError::Locked(id.task.run.0)))
+}
+
+fn check_unforked(history: &History, name: &Name, task: &str) -> Result<(), StateError> {
+    history.side().map_or(Ok(()), |side| {
+        Err(StateError::Forked {
+            side: side.number,
+            name: name.name.clone(),
+            task: task.to_owned(),
+        })
+    })
+}
+
+/// The task and the key of each entry in a resource's inventory.
+fn owners<'a>(fleet: &'a Fleet, name: &Name) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+    let resource = fleet.resource(name).ok().into_iter();
+    let items = resource.flat_map(|resource| resource.inventory());
+    items.map(|item| (item.task, item.key))
+}
+
+/// Moves each state to the name that its owner has now. One that lay there is set aside.
+fn follow_renames<'a>(shelf: &mut Shelf, owners: impl Iterator<Item = (&'a str, &'a str)>) {
+    let mut moving = Vec::new();
+    for (task, key) in owners {
+        let left = shelf.extract_if(.., |old, history| history.owner == key && old != task);
+        moving.extend(left.map(|(_, history)| (task, history)));
+    }
+    for (task, history) in moving {
+        let Some(displaced) = shelf.insert(task.to_owned(), history) else {
+            continue;
+        };
+        let mut names = (1..).map(|count| format!("{task}~{count}"));
+        let free = names.find(|name| !shelf.contains_key(name));
+        let displaced = History {
+            owner: String::new(),
+            ..displaced
+        };
+        shelf.extend(free.map(|name| (name, displaced)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn states_follow_their_owners_and_none_is_overwritten() {
+        let owned = |(task, owner): (&str, &str)| {
+            let history = History {
+                owner: owner.into(),
+                ..History::default()
+            };
+            (task.to_owned(), history)
+        };
+        let mut shelf = Shelf::from([("a", "1"), ("b", "2"), ("c", "gone")].map(owned));
+        follow_renames(&mut shelf, [("b", "1"), ("c", "2")].into_iter());
+        assert_eq!(
+            shelf,
+            Shelf::from([("b", "1"), ("c", "2"), ("c~1", "")].map(owned))
+        );
+    }
+}
