@@ -117,7 +117,11 @@ impl<T: Thing> Tending<'_, T> {
         loop {
             let seen = self.settled().await?;
             let step = match seen.state {
-                state if state == goal || state == Absent => return Ok(seen),
+                state if state == goal || state == Absent => {
+                    let line = format!("nothing to do: {} is {}", T::NOUN, seen.detail);
+                    self.held.context.log.line(&line).await;
+                    return Ok(seen);
+                }
                 Running | Stopped => self.turn(goal).await?,
                 _ => return Err(out_of_order::<T>("started or stopped", &seen)),
             };

@@ -190,3 +190,39 @@ fn variable((key, value): (&String, &Value)) -> (OsString, OsString) {
         .map_or_else(|| value.to_string(), String::from);
     (name.into(), text.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use windlass_proto::v1::{attempt_result::Outcome, runner_message::Body};
+
+    use super::*;
+    use crate::{
+        attempt::{Controls, StopReason, perform},
+        services::Services,
+        testing::assignment,
+    };
+
+    #[tokio::test]
+    async fn whole_outputs_are_stored_while_the_script_still_runs() {
+        let create = r#"printf 'id=7\nhalf=wri' >> "$WINDLASS_OUTPUT"; sleep 60"#;
+        let spec = json!({"create": create, "observe": "echo absent"});
+        let (services, _dir) = Services::temporary();
+        let controls = Controls::default();
+        controls.checkpoint_stored.send_replace(u64::MAX);
+        services.journal.accept(&"a".into());
+        let assignment = assignment("a", "Managed", &spec).into();
+        let context = Context::new(services.clone(), assignment, controls.clone());
+        let attempt = tokio::spawn(perform(context));
+        let stored = loop {
+            match services.journal.reports().pop() {
+                Some(Body::Checkpoint(it)) if !it.outputs_json.is_empty() => break it.outputs_json,
+                _ => assert!(!attempt.is_finished()),
+            }
+            tokio::time::sleep(OUTPUTS_PERIOD).await;
+        };
+        controls.stop.request(StopReason::Cancelled);
+        assert!(matches!(attempt.await.unwrap(), Outcome::Cancelled(_)));
+        assert_eq!(stored, r#"{"id":"7"}"#);
+    }
+}
