@@ -27,6 +27,6 @@ pub use runner::{Runner, RunnerSetup};
 pub use sandbox::{Sandbox, files_under};
 pub use scheduler::Scheduler;
 pub use status::Status;
-pub use tools::{binary, repository, tool};
+pub use tools::{binary, python_with, repository, tool};
 pub use trace::Trace;
 pub use waiting::{PATIENCE, eventually, eventually_within, until};

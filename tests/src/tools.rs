@@ -4,6 +4,7 @@ use std::{
     env,
     io::{self, Write},
     path::{Path, PathBuf},
+    process::Command,
 };
 
 /// The root of the repository.
@@ -30,6 +31,22 @@ pub fn tool(name: &str, suite: &str) -> Option<PathBuf> {
         .chain(env::split_paths(&path))
         .map(|folder| folder.join(name))
         .find(|file| file.is_file());
+    skip_if_missing(found, name, suite)
+}
+
+/// The Python of `.tools`, if it has `module`. A missing one is treated as by [`tool`].
+#[track_caller]
+pub fn python_with(module: &str, suite: &str) -> Option<PathBuf> {
+    let python = repository().join(".tools/python/bin/python");
+    let import = Command::new(&python)
+        .args(["-c", &format!("import {module}")])
+        .output();
+    let found = import.is_ok_and(|it| it.status.success()).then_some(python);
+    skip_if_missing(found, module, suite)
+}
+
+#[track_caller]
+fn skip_if_missing(found: Option<PathBuf>, name: &str, suite: &str) -> Option<PathBuf> {
     if found.is_none() {
         let in_ci = env::var("CI").is_ok_and(|value| value == "true");
         assert!(!in_ci, "the suite `{suite}` needs {name}, which is missing");
