@@ -160,7 +160,7 @@ pub enum Reply {
     },
     /// Any other request was accepted.
     Done {
-        /// The run that it started, will start or concerns.
+        /// The run that it started or concerns; `None` while it waits for its turn.
         run: Option<RunNumber>,
         /// A sentence for people.
         message: String,

@@ -3,7 +3,10 @@
 use std::ops::Bound;
 
 use super::{Fleet, World, blueprints::named_by};
-use crate::{Action, Change, Command, Key, Name, Refusal, Reply, Resource, Time, run::wording::by};
+use crate::{
+    Action, Cause, Change, Command, Key, Name, Refusal, Reply, Resource, RunHeader, Time,
+    run::wording::by,
+};
 
 impl Fleet {
     /// Takes one command. Its reply may be sent once the next decisions have been committed.
@@ -24,7 +27,35 @@ impl Fleet {
         {
             return Ok(reply);
         }
-        let reply = self.act(action, &requester)?;
+        let asks_for_run = match &action {
+            Action::Trigger { name, .. } | Action::Retry(name, _) | Action::Patch(name, _) => {
+                Some((name.clone(), self.latest_run(name).map(|run| run.number)))
+            }
+            _ => None,
+        };
+        let mut reply = self.act(
+            action,
+            &requester,
+            request.as_ref().map_or("", |request| &request.id),
+        )?;
+        if let (Some((name, before)), Reply::Done { run, message }) = (asks_for_run, &mut reply) {
+            // All else was settled before, so a run that someone asked for is this request's.
+            self.settle();
+            let asked = |run: &&RunHeader| {
+                matches!(
+                    run.cause,
+                    Cause::Trigger | Cause::Retry | Cause::Mark | Cause::Operation
+                )
+            };
+            *run = self
+                .latest_run(&name)
+                .filter(asked)
+                .map(|run| run.number)
+                .filter(|number| Some(*number) != before);
+            if let Some(number) = run {
+                message.push_str(&format!(", as run {number}"));
+            }
+        }
         if let Some(request) = request {
             self.receipts.remember(
                 request,
@@ -36,11 +67,15 @@ impl Fleet {
         Ok(reply)
     }
 
-    fn act(&mut self, action: Action, requester: &str) -> Result<Reply, Refusal> {
+    fn latest_run(&self, name: &Name) -> Option<&RunHeader> {
+        Some(&self.resource(name).ok()?.last_run()?.header)
+    }
+
+    fn act(&mut self, action: Action, requester: &str, id: &str) -> Result<Reply, Refusal> {
         match action {
             Action::Apply { documents, dry_run } => self.apply(documents, dry_run, requester),
             Action::Patch(name, patch) => {
-                self.on(&name, |resource, _| resource.patch(patch, requester))
+                self.on(&name, |resource, _| resource.patch(patch, requester, id))
             }
             Action::Delete { name, etag, orphan } => {
                 self.delete(&name, etag.as_deref(), orphan, requester)
@@ -54,10 +89,10 @@ impl Fleet {
             Action::ResumeGroup(group) => self.resume_group(&group),
             Action::ResumeAll => Ok(self.resume_all()),
             Action::Trigger { name, plan, reason } => self.on(&name, |resource, _| {
-                resource.trigger(plan, reason, requester)
+                resource.trigger(plan, &reason, requester, id)
             }),
             Action::Retry(name, retry) => self.on(&name, |resource, world| {
-                resource.retry(retry, requester, world)
+                resource.retry(retry, requester, id, world)
             }),
             Action::Cancel {
                 name,

@@ -10,6 +10,8 @@ pub(crate) enum Choice {
     Plans(Vec<String>, String),
     /// The hooks that the last run left undone after its phases.
     Resume(String),
+    /// Those hooks, and then these plans.
+    ResumeThen(Vec<String>, String),
     Nothing(String),
 }
 
@@ -33,8 +35,11 @@ pub(crate) fn choose(history: &History, new: Version) -> Choice {
     {
         return Choice::Plans(vec![plan.clone()], format!("`spec.plan` names `{plan}`"));
     }
-    let against_baseline = match history.baseline {
-        Some(baseline) => by_table(&Difference::between(baseline, new), new),
+    let since_baseline = history
+        .baseline
+        .map(|baseline| Difference::between(baseline, new));
+    let against_baseline = match &since_baseline {
+        Some(difference) => by_table(difference, new),
         None => first_of(new, &["install", "deploy"])
             .map(|plan| (vec![plan], "it has not been applied yet".into())),
     };
@@ -61,34 +66,55 @@ pub(crate) fn choose(history: &History, new: Version) -> Choice {
             header.number
         ))
     };
+    let mended = !matches!(header.halt, Some(Halt::Cancelled(_)))
+        && (since_run.in_selector() || header.plans.iter().any(|plan| since_run.in_hooks_of(plan)));
+    let resume = || {
+        Choice::Resume(format!(
+            "the hooks that run {} left undone resume",
+            header.number
+        ))
+    };
     if run.phases_passed() {
-        let mended =
-            since_run.in_selector() || header.plans.iter().any(|plan| since_run.in_hooks_of(plan));
         return match against_baseline {
-            Some((plans, why)) => Choice::Plans(plans, why),
-            None if superseded || mended && !matches!(header.halt, Some(Halt::Cancelled(_))) => {
-                Choice::Resume(format!(
-                    "the hooks that run {} left undone resume",
-                    header.number
-                ))
+            Some((plans, why))
+                if mended && !header.plans.iter().all(|plan| plans.contains(plan)) =>
+            {
+                Choice::ResumeThen(plans, why)
             }
+            Some((plans, why)) => Choice::Plans(plans, why),
+            None if superseded || mended => resume(),
             None => stays(),
         };
     }
+    // In a run of several plans, the hooks of one come before the phases of the next.
+    if mended && run.is_at_hooks() && since_run.only_in_hooks() {
+        return resume();
+    }
 
     // The run may have half made what it was given, so going back is a change too.
-    let (plans, why) = against_baseline
-        .or_else(|| by_table(&since_run, new))
-        .unwrap_or_else(|| {
-            let plans = header
-                .plans
-                .iter()
-                .filter(|plan| new.revision.resolved.plans.contains_key(*plan));
-            (
-                plans.cloned().collect(),
-                format!("the spec differs from that of run {}", header.number),
-            )
-        });
+    let goes_back =
+        since_baseline.is_some_and(|it| !it.in_blueprint() && since_run.goes_beyond(&it));
+    let both = match (against_baseline, by_table(&since_run, new)) {
+        (Some((forward, _)), Some((mut plans, why))) if goes_back => {
+            let further: Vec<_> = forward
+                .into_iter()
+                .filter(|plan| !plans.contains(plan))
+                .collect();
+            plans.extend(further);
+            Some((plans, why))
+        }
+        (forward, back) => forward.or(back),
+    };
+    let (plans, why) = both.unwrap_or_else(|| {
+        let plans = header
+            .plans
+            .iter()
+            .filter(|plan| new.revision.resolved.plans.contains_key(*plan));
+        (
+            plans.cloned().collect(),
+            format!("the spec differs from that of run {}", header.number),
+        )
+    });
     let mut concerned = plans.iter().chain(&header.plans);
     let differs = since_run.in_inputs()
         || since_run.in_blueprint()

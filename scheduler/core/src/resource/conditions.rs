@@ -354,7 +354,7 @@ impl Resource {
             (_, Activity::Working) => Standing::Coming,
             _ => Standing::Stuck,
         };
-        if self.active().is_some() {
+        if self.active().is_some() || self.record.git.recheck && self.record.deleting.is_none() {
             activity = Activity::Working;
         } else if self.record.upkeep.is_some() || !self.record.by_hand.is_empty() {
             let looking = self.round.is_open()

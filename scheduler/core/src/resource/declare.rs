@@ -154,8 +154,12 @@ impl Resource {
     }
 
     pub(crate) fn take_staged(&mut self, staged: Staged) {
-        if staged.record.git.stale {
-            self.resolution.restart();
+        let same = staged.revision.generation == self.record.generation
+            && staged.record.retry == self.record.retry;
+        match (staged.record.git.stale, same) {
+            (true, true) => self.resolution.follow_up(),
+            (true, false) => self.resolution.restart(),
+            (false, _) => {}
         }
         if staged.record.upkeep.is_some() || staged.revision.generation != self.record.generation {
             self.round.outdate();
@@ -194,7 +198,9 @@ impl Resource {
                 None => Default::default(),
             };
         match choice {
-            Some(Choice::Plans(_, reason) | Choice::Resume(reason)) => why.push(reason),
+            Some(
+                Choice::Plans(_, reason) | Choice::ResumeThen(_, reason) | Choice::Resume(reason),
+            ) => why.push(reason),
             Some(Choice::Nothing(reason)) if plans.is_empty() && note.is_none() => why.push(reason),
             _ => {}
         }
@@ -246,7 +252,12 @@ impl Resource {
         (before, view(&staged.record, &staged.revision))
     }
 
-    pub(crate) fn patch(&mut self, patch: Patch, requester: &str) -> Result<Reply, Refusal> {
+    pub(crate) fn patch(
+        &mut self,
+        patch: Patch,
+        requester: &str,
+        id: &str,
+    ) -> Result<Reply, Refusal> {
         self.check_etag(patch.etag.as_deref())?;
         self.check_not_deleting()?;
         for key in patch.labels.keys().chain(patch.annotations.keys()) {
@@ -283,12 +294,18 @@ impl Resource {
             record.git.refresh();
             self.resolution.restart();
         }
-        let run = (record.retry != self.record.retry).then(|| RunNumber(record.latest.0 + 1));
+        if let Some(retry) = record
+            .retry
+            .as_mut()
+            .filter(|retry| self.record.retry.as_ref() != Some(retry))
+        {
+            id.clone_into(&mut retry.id);
+        }
         if record != self.record {
             *self.edit() = record;
         }
         Ok(Reply::Done {
-            run,
+            run: None,
             message: mark
                 .into_iter()
                 .chain(operation)
@@ -330,7 +347,16 @@ impl Resource {
         } else {
             Start::AfterSetup
         };
-        record.retry = Some(RetryRequest::new(start, Cause::Mark, &reason, requester));
+        // What a waiting retry was told to leave out stays out.
+        let skip = record
+            .retry
+            .take()
+            .map(|retry| retry.skip)
+            .unwrap_or_default();
+        record.retry = Some(RetryRequest {
+            skip,
+            ..RetryRequest::new(start, Cause::Mark, &reason, requester)
+        });
         Some(format!("the mark {reason} asks for a retry"))
     }
 

@@ -59,6 +59,16 @@ impl<'a> Difference<'a> {
         self.source || !(self.params.is_empty() && self.deps.is_empty() && self.secrets.is_empty())
     }
 
+    /// Whether something differs here that does not in `other`, a difference to the same version.
+    pub fn goes_beyond(&self, other: &Self) -> bool {
+        let mut plans = self.new.revision.resolved.plans.keys();
+        !self.params.is_subset(&other.params)
+            || !self.deps.is_subset(&other.deps)
+            || self.source && !other.source
+            || self.in_blueprint() && !other.in_blueprint()
+            || plans.any(|plan| self.in_work_of(plan) && !other.in_work_of(plan))
+    }
+
     pub fn in_blueprint(&self) -> bool {
         self.old.revision.stored.spec.blueprint != self.new.revision.stored.spec.blueprint
     }

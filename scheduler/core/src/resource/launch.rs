@@ -30,7 +30,7 @@ struct Draft {
     /// Who asked and why.
     request: RetryRequest,
     /// The run that it retries, and the results that it keeps of it.
-    kept: Option<(RunNumber, BTreeMap<TaskIndex, TaskRow>)>,
+    kept: Option<(Option<RunNumber>, BTreeMap<TaskIndex, TaskRow>)>,
     inputs: Inputs,
 }
 
@@ -56,14 +56,14 @@ impl Resource {
                 .as_ref()
                 .is_some_and(|run| !run.has_applied() && run.phases_passed());
         match choice {
-            // The hooks that were asked for belong to a plan that the change need not choose.
-            Some(Choice::Plans(plans, _)) if hooks_left => {
+            Some(Choice::Plans(plans, _)) if !hooks_left => Some(plans.clone()),
+            // The hooks belong to a plan that the change need not choose.
+            Some(Choice::Plans(plans, _) | Choice::ResumeThen(plans, _)) => {
                 let mut all = earlier();
                 all.retain(|plan| !plans.contains(plan));
                 all.extend(plans.iter().cloned());
                 Some(all)
             }
-            Some(Choice::Plans(plans, _)) => Some(plans.clone()),
             Some(Choice::Resume(_)) => Some(earlier()),
             _ => retry.map(|_| earlier()),
         }
@@ -85,7 +85,9 @@ impl Resource {
         let (chores, compiled) = self.draw_up(Purpose::Apply, &plans);
         let (explicit, forced) = (asked.is_some(), self.record.plan_requested);
         let (chosen, why) = match &choice {
-            Some(Choice::Plans(plans, why)) => (&plans[..], why.as_str()),
+            Some(Choice::Plans(plans, why) | Choice::ResumeThen(plans, why)) => {
+                (&plans[..], why.as_str())
+            }
             Some(Choice::Resume(why)) => (&[][..], why.as_str()),
             _ => (&[][..], ""),
         };
@@ -94,14 +96,21 @@ impl Resource {
         } else {
             Cause::Created
         };
-        let request = asked
-            .unwrap_or_else(|| RetryRequest::new(Start::Posthook, cause, why, &self.record.author));
+        // A run that retries nothing is laid over the last too, for what that one abandoned.
+        let afresh = !explicit && matches!(choice, Some(Choice::Plans(..)));
+        let start = if afresh {
+            Start::Setup
+        } else {
+            Start::Posthook
+        };
+        let request =
+            asked.unwrap_or_else(|| RetryRequest::new(start, cause, why, &self.record.author));
 
         let considered = inputs.clone();
         let earlier = self
             .applied
             .as_ref()
-            .filter(|_| explicit || chosen.is_empty());
+            .filter(|run| !afresh || run.has_abandoned_tasks());
         let kept = earlier.map(|earlier| {
             let old = self.version(&earlier.header().inputs);
             let difference = Difference::between(
@@ -117,9 +126,12 @@ impl Resource {
             {
                 inputs.source.clone_from(&old.inputs.source);
             }
+            let differs = |task: &Task, before: Option<&Task>| {
+                before != Some(task) || difference.reaches(task)
+            };
             let changed = |leaf: &Leaf, task: &Task, before: Option<&Task>| {
                 if chosen.iter().any(|plan| **plan == *leaf.plan) {
-                    forced || before != Some(task) || difference.reaches(task)
+                    forced || differs(task, before)
                 } else {
                     // Edited hooks call for no run by themselves, and never repeat the phases.
                     explicit
@@ -132,8 +144,12 @@ impl Resource {
                 start: &request.start,
                 skip: &request.skip,
                 changed: &changed,
+                differs: &differs,
             };
-            (earlier.number(), rerun.rows(&compiled, world.now))
+            (
+                Some(earlier.number()).filter(|_| !afresh),
+                rerun.rows(&compiled, world.now),
+            )
         });
 
         self.stop_checks(world);
@@ -168,12 +184,7 @@ impl Resource {
     /// Starts the first of the runs that were asked for by hand.
     pub(super) fn launch_by_hand(&mut self, inputs: Inputs, world: &mut World) {
         let (purpose, plans, request, retry_of) = match self.edit().by_hand.pop_front() {
-            Some(ManualRequest::Trigger {
-                plan,
-                reason,
-                requester,
-            }) => {
-                let request = RetryRequest::new(Start::Setup, Cause::Trigger, &reason, &requester);
+            Some(ManualRequest::Trigger(plan, request)) => {
                 (Purpose::Trigger, vec![plan], request, None)
             }
             Some(ManualRequest::Retry(number, request)) => {
@@ -224,16 +235,18 @@ impl Resource {
                     inputs: &inputs,
                 };
                 let difference = Difference::between(self.version(&earlier.header().inputs), new);
-                let changed = |_: &Leaf, task: &Task, before: Option<&Task>| {
+                let differs = |task: &Task, before: Option<&Task>| {
                     before != Some(task) || difference.reaches(task)
                 };
+                let changed = |_: &Leaf, task: &Task, before: Option<&Task>| differs(task, before);
                 let rerun = Rerun {
                     earlier,
                     start: &request.start,
                     skip: &request.skip,
                     changed: &changed,
+                    differs: &differs,
                 };
-                (earlier.number(), rerun.rows(&compiled, world.now))
+                (Some(earlier.number()), rerun.rows(&compiled, world.now))
             });
         if purpose != Purpose::Trigger {
             self.stop_checks(world);
@@ -271,7 +284,7 @@ impl Resource {
             kept,
             inputs,
         } = draft;
-        let (retry_of, rows) = kept.unzip();
+        let (retry_of, rows) = kept.unwrap_or_default();
         // A retry goes on with a change that its run began, even if the baseline has moved since.
         let previous_params = match self.runs().find(|run| Some(run.number()) == retry_of) {
             Some(run)
@@ -299,6 +312,7 @@ impl Resource {
             cause: request.cause,
             reason: request.reason,
             requester: request.requester,
+            request: request.id,
             retry_of,
             leaves: std::mem::take(&mut compiled.leaves),
             started: world.now,
@@ -312,13 +326,7 @@ impl Resource {
             previous_params,
             token: world.rng.u64(..),
         };
-        let (table, revision) = (
-            RunTable {
-                header,
-                rows: rows.unwrap_or_default(),
-            },
-            self.current().clone(),
-        );
+        let (table, revision) = (RunTable { header, rows }, self.current().clone());
         let mut scope = Scope {
             current: &self.revisions[&self.record.generation],
             metadata: &self.record.metadata,

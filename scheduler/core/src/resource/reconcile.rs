@@ -287,9 +287,15 @@ impl Resource {
         }
     }
 
+    /// Whether it counts against its group, or its run has failed. A check that fell later, as all
+    /// do in an outage, lets no resource past a halt.
     fn is_failed(&self) -> bool {
         self.record.place.as_ref().is_some_and(|place| place.failed)
-            || self.readiness().status == Truth::False
+            || self.applied.as_ref().is_some_and(|run| {
+                !run.is_active()
+                    && !run.has_applied()
+                    && run.header().halt != Some(Halt::Superseded)
+            })
     }
 
     /// Frees its place in a group once it is Ready or has failed.

@@ -24,17 +24,15 @@ pub(super) struct RetryRequest {
     pub cause: Cause,
     pub reason: String,
     pub requester: String,
+    /// The `request_id` of its call, if there was one.
+    pub id: String,
 }
 
 /// A request for a run that leaves Ready and the baseline alone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum ManualRequest {
-    Trigger {
-        plan: String,
-        reason: String,
-        requester: String,
-    },
+    Trigger(String, RetryRequest),
     Retry(RunNumber, RetryRequest),
 }
 
@@ -46,6 +44,7 @@ impl RetryRequest {
             cause,
             reason: reason.into(),
             requester: requester.into(),
+            id: String::new(),
         }
     }
 }
@@ -54,8 +53,9 @@ impl Resource {
     pub(crate) fn trigger(
         &mut self,
         plan: String,
-        reason: String,
+        reason: &str,
         requester: &str,
+        id: &str,
     ) -> Result<Reply, Refusal> {
         self.check_not_deleting()?;
         let plans = &self.current().resolved.plans;
@@ -76,21 +76,21 @@ impl Resource {
             )));
         }
         let what = format!("plan `{plan}`");
-        self.edit().by_hand.push_back(ManualRequest::Trigger {
-            plan,
-            reason,
-            requester: requester.into(),
-        });
-        Ok(self.accepted(
-            &what,
-            self.record.by_hand.len() + usize::from(self.record.retry.is_some()),
-        ))
+        let request = RetryRequest {
+            id: id.into(),
+            ..RetryRequest::new(Start::Setup, Cause::Trigger, reason, requester)
+        };
+        self.edit()
+            .by_hand
+            .push_back(ManualRequest::Trigger(plan, request));
+        Ok(self.accepted(&what))
     }
 
     pub(crate) fn retry(
         &mut self,
         retry: Retry,
         requester: &str,
+        id: &str,
         world: &mut World,
     ) -> Result<Reply, Refusal> {
         if let Some(id) = retry
@@ -130,8 +130,9 @@ impl Resource {
             });
         }
         let start = retry.from.map_or(Start::Unfinished, Start::From);
-        let request = RetryRequest {
+        let mut request = RetryRequest {
             skip: retry.skip,
+            id: id.into(),
             ..RetryRequest::new(start, Cause::Retry, &retry.reason, requester)
         };
         let record = self.edit();
@@ -141,10 +142,17 @@ impl Resource {
                 .by_hand
                 .push_front(ManualRequest::Retry(number, request));
         } else {
-            // A mark that is waiting repeats all that this retry would.
-            record.retry.get_or_insert(request);
+            // A mark that is waiting becomes part of it, and moves its start unless that was named.
+            if let Some(mark) = record
+                .retry
+                .take()
+                .filter(|_| request.start == Start::Unfinished)
+            {
+                request.start = mark.start;
+            }
+            record.retry = Some(request);
         }
-        Ok(self.accepted(&format!("a retry of run {number}"), 1))
+        Ok(self.accepted(&format!("a retry of run {number}")))
     }
 
     /// The run that a retry means: the one with lost tasks, the one that applies the spec if it has
@@ -250,18 +258,26 @@ impl Resource {
         Ok(())
     }
 
-    /// The answer to a request that is `ahead`th in line.
-    fn accepted(&self, what: &str, ahead: usize) -> Reply {
-        let run = RunNumber(self.record.latest.0 + ahead as u32);
+    /// The answer to a request that has been queued. The fleet completes it if it starts at once.
+    fn accepted(&self, what: &str) -> Reply {
         let message = match self.active() {
             Some(active) => format!("{what} waits for run {} to end", active.number()),
             None if self.is_suspended() => format!("{what} waits until the resource is resumed"),
-            None => format!("{what} is run {run}"),
+            None => format!("{what} is accepted"),
         };
-        Reply::Done {
-            run: Some(run),
-            message,
+        Reply::Done { run: None, message }
+    }
+
+    /// Drops the retry that is waiting, and says whether there was one.
+    fn withdraw_retry(&mut self) -> bool {
+        let waiting = self.record.retry.is_some();
+        if waiting {
+            self.edit().retry = None;
+            if self.applied.as_ref().is_none_or(|run| !run.is_active()) {
+                self.record.operation = None;
+            }
         }
+        waiting
     }
 
     pub(crate) fn cancel(
@@ -271,12 +287,28 @@ impl Resource {
         abandon: Option<&str>,
         world: &mut World,
     ) -> Result<Reply, Refusal> {
+        if self.active().is_none()
+            && meant.is_none()
+            && (self.withdraw_retry() | !self.record.by_hand.is_empty())
+        {
+            self.edit().by_hand.clear();
+            return Ok(Reply::Done {
+                run: None,
+                message: "the requests that were waiting are withdrawn".into(),
+            });
+        }
         let number = self.active_number()?;
         if let Some(meant) = meant.filter(|meant| *meant != number) {
             return Err(Refusal::Precondition(format!(
                 "run {meant} is not the active run; run {number} is"
             )));
         }
+        // Giving up on a task is no leave to repeat it.
+        let gives_up = abandon.is_some() && self.active().is_some_and(Run::has_lost_tasks);
+        let withdrawn = gives_up && self.withdraw_retry();
+        let changed = self
+            .active()
+            .is_some_and(|run| run.header().generation() != self.record.generation);
         self.with_run(number, world, |run, scope| {
             // Abandoning the lost task of a cancelled run must not cost the run its `finally`.
             let last_too = !(abandon.is_some() && run.has_lost_tasks());
@@ -285,7 +317,7 @@ impl Resource {
                 run.abandon(requester, scope.world);
             }
         });
-        let message = match self.active() {
+        let mut message = match self.active() {
             None => format!("run {number} is cancelled"),
             Some(run) if run.has_lost_tasks() => format!(
                 "run {number} is being cancelled, but has a lost task: it ends when that task's \
@@ -293,6 +325,12 @@ impl Resource {
             ),
             Some(_) => format!("run {number} is being cancelled"),
         };
+        if withdrawn {
+            message.push_str("; the retry that was waiting is withdrawn");
+        }
+        if changed && self.record.deleting.is_none() {
+            message.push_str("; the spec has changed since it began, which may start a new run");
+        }
         Ok(Reply::Done {
             run: Some(number),
             message,

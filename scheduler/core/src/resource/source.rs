@@ -19,6 +19,8 @@ pub(super) struct GitRecord {
     pub resolved: Option<Snapshot>,
     /// No run starts until it has been resolved again.
     pub stale: bool,
+    /// The last answer was asked for before the last apply, so another follows. Runs go on.
+    pub recheck: bool,
     /// Why the last try failed, while it is stale.
     pub error: Option<String>,
 }
@@ -45,18 +47,34 @@ pub(super) enum Resolution {
     Asked(RunnerId, JobId),
     /// The answer would be older than an apply that has come since.
     Outdated(RunnerId, JobId),
+    /// The same file has been applied again since. The answer counts, or a loop that is faster than
+    /// the fetch would starve the resource.
+    Overtaken(RunnerId, JobId),
 }
 
 impl Resolution {
     pub fn restart(&mut self) {
         *self = match std::mem::take(self) {
-            Self::Asked(runner, job) | Self::Outdated(runner, job) => Self::Outdated(runner, job),
+            Self::Asked(runner, job)
+            | Self::Outdated(runner, job)
+            | Self::Overtaken(runner, job) => Self::Outdated(runner, job),
+            _ => Self::Unplaced,
+        };
+    }
+
+    pub fn follow_up(&mut self) {
+        *self = match std::mem::take(self) {
+            Self::Asked(runner, job) | Self::Overtaken(runner, job) => Self::Overtaken(runner, job),
+            outdated @ Self::Outdated(..) => outdated,
             _ => Self::Unplaced,
         };
     }
 
     pub fn stop(&mut self, world: &mut World) {
-        if let Self::Asked(runner, job) | Self::Outdated(runner, job) = std::mem::take(self) {
+        if let Self::Asked(runner, job)
+        | Self::Outdated(runner, job)
+        | Self::Overtaken(runner, job) = std::mem::take(self)
+        {
             world.runners.remove_job(&runner, job);
         }
     }
@@ -94,9 +112,9 @@ impl Resource {
             return self.resolution.stop(world);
         };
         match self.resolution {
-            Resolution::Asked(..) => return,
+            Resolution::Asked(..) | Resolution::Overtaken(..) => return,
             Resolution::Due(at) if at > world.now => return,
-            Resolution::Idle if !self.record.git.stale => {
+            Resolution::Idle if !self.record.git.stale && !self.record.git.recheck => {
                 // Spread out, so that a restart does not fetch everything at once.
                 let pause = (revision.resolved.interval / 2).mul_f64(1.0 + world.rng.f64());
                 self.resolution = Resolution::Due(world.now + pause);
@@ -138,16 +156,22 @@ impl Resource {
         result: Result<Snapshot, String>,
         world: &mut World,
     ) {
-        if matches!(&self.resolution, Resolution::Asked(asked, id) if asked == runner && *id == job)
+        let overtaken = matches!(self.resolution, Resolution::Overtaken(..));
+        if matches!(&self.resolution, Resolution::Asked(asked, id) | Resolution::Overtaken(asked, id) if asked == runner && *id == job)
         {
             self.resolution.stop(world);
             self.take_source(result, world);
+            if overtaken && !self.record.git.stale {
+                self.edit().git.recheck = true;
+                self.resolution = Resolution::Unplaced;
+            }
         }
     }
 
     /// Notes that a job has gone with its runner's stream.
     pub(super) fn drop_resolution(&mut self, job: JobId) {
-        if matches!(self.resolution, Resolution::Asked(_, id) if id == job) {
+        if matches!(self.resolution, Resolution::Asked(_, id) | Resolution::Overtaken(_, id) if id == job)
+        {
             self.resolution = Resolution::Unplaced;
         }
     }
@@ -160,13 +184,17 @@ impl Resource {
                 git = GitRecord {
                     resolved: Some(snapshot),
                     stale: false,
+                    recheck: false,
                     error: None,
                 };
                 if notice.starts_with(BACKGROUND_FAILURE) {
                     notice.clear();
                 }
             }
-            Err(cause) if git.stale => (git.error, pause) = (Some(cause), pause.min(RETRY_PAUSE)),
+            Err(cause) if git.stale || git.recheck => {
+                (git.stale, git.recheck, git.error) = (true, false, Some(cause));
+                pause = pause.min(RETRY_PAUSE);
+            }
             Err(cause) => notice = format!("{BACKGROUND_FAILURE}: {cause}"),
         }
         if (&git, &notice) != (&self.record.git, &self.record.notice) {

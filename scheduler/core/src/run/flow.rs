@@ -150,7 +150,13 @@ impl Run {
 
     /// Fails a task for good, and with it the run unless the task has `continueOnError`.
     pub(super) fn fail(&mut self, index: TaskIndex, failure: Failure, world: &mut World) {
-        let tolerated = self.task(index).continue_on_error && !self.leaf(index).section.is_chore();
+        let (task, row) = (self.task(index), self.row(index));
+        let last = row.attempts.last().and_then(|attempt| attempt.end);
+        // What follows a refused approval, or an attempt of unknown outcome, must not run.
+        let tolerated = task.continue_on_error
+            && !self.leaf(index).section.is_chore()
+            && !task.kind.facts().approval
+            && last.is_none_or(|end| end.outcome != AttemptOutcome::Abandoned);
         let row = self.edit(index);
         row.failure = Some(Box::new(failure.clone()));
         row.tolerated = tolerated;

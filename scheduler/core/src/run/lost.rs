@@ -86,6 +86,14 @@ impl Run {
         self.enqueue(index, world);
     }
 
+    /// Whether a person has given up on an attempt of it, or of a run that it retries.
+    pub fn has_abandoned_tasks(&self) -> bool {
+        self.table
+            .rows
+            .values()
+            .any(|row| row.inherited_key.is_some())
+    }
+
     /// Gives up on all lost attempts, on a person's word. Their tasks are cancelled if the run is
     /// halted already, and fail otherwise. So is a remote job given up that no runner can cancel.
     pub fn abandon(&mut self, requester: &str, world: &mut World) {

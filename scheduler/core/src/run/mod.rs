@@ -214,6 +214,14 @@ impl Run {
         })
     }
 
+    /// Whether the first task that is not behind it is a posthook or a `finally` task.
+    pub fn is_at_hooks(&self) -> bool {
+        let undone = self
+            .tasks()
+            .find(|(_, row)| !row.is_some_and(TaskRow::is_cleared));
+        undone.is_some_and(|(leaf, _)| matches!(leaf.section, Section::Posthook | Section::Finally))
+    }
+
     /// The task whose failure ended it.
     pub fn failed_leaf(&self) -> Option<&Leaf> {
         match self.table.header.halt {

@@ -11,6 +11,8 @@ use super::{
 };
 use crate::{TaskIndex, Time};
 
+const ON_REQUEST: &str = "skipped on request";
+
 /// Where a retry starts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,6 +49,8 @@ pub(crate) struct Rerun<'a> {
     pub skip: &'a [String],
     /// Whether a task must run again because of a change, given its earlier definition.
     pub changed: &'a dyn Fn(&Leaf, &Task, Option<&Task>) -> bool,
+    /// Whether a task's definition or inputs differ at all, given its earlier definition.
+    pub differs: &'a dyn Fn(&Task, Option<&Task>) -> bool,
 }
 
 impl Rerun<'_> {
@@ -118,15 +122,17 @@ impl Rerun<'_> {
             )
         };
         let changed = first(&is_changed);
+        let differs =
+            |at: usize| (self.differs)(&new.tasks[at], before(at).map(|at| &*old.tasks[at]));
         // An approval covers the work that follows it, as it was shown.
-        let last_changed = |limit| {
-            (changed..count)
+        let last_different = |limit| {
+            (0..count)
                 .rev()
-                .find(|at| section(*at) <= limit && is_changed(*at))
+                .find(|at| section(*at) <= limit && differs(*at))
         };
         let (changed_work, changed_hook) = (
-            last_changed(Section::Phases),
-            last_changed(Section::Finally),
+            last_different(Section::Phases),
+            last_different(Section::Finally),
         );
         let selective = matches!(self.start, Start::Unfinished | Start::Posthook);
 
@@ -139,18 +145,19 @@ impl Rerun<'_> {
             } else {
                 changed_work
             };
+            // What runs again before an approval may change what it would show.
+            let granted = at < start.min(changed)
+                && earlier.is_some_and(|row| matches!(row.state, TaskState::Approved(_)));
             let keep = match earlier {
                 _ if at >= changed => false,
-                Some(row) if approval => {
-                    matches!(row.state, TaskState::Approved(_))
-                        && guarded < Some(at)
-                        && (at < start || selective)
-                }
+                Some(_) if approval => granted && guarded < Some(at),
                 Some(row) if at < start => row.is_cleared(),
                 Some(row) => {
-                    selective
-                        && row.state == TaskState::Succeeded
-                        && leaf.section != Section::Finally
+                    let settled = match &row.state {
+                        TaskState::Skipped(why) => why == ON_REQUEST,
+                        state => *state == TaskState::Succeeded,
+                    };
+                    selective && settled && leaf.section != Section::Finally
                 }
                 None => false,
             };
@@ -163,13 +170,15 @@ impl Rerun<'_> {
                         ..row.clone()
                     })
                 }
-                _ if approval => None,
-                _ if self.skip.iter().any(|text| leaf.is_called(text)) => {
-                    skipped("skipped on request")
+                // What differs does not run now, but no later retry may take it for approved.
+                _ if granted && guarded < Some(start.min(changed)) => {
+                    skipped("granted earlier, for tasks that have changed since")
                 }
+                _ if approval => None,
+                _ if self.skip.iter().any(|text| leaf.is_called(text)) => skipped(ON_REQUEST),
                 _ if at < start.min(changed) => skipped("before the retry's starting point"),
                 // What was abandoned may have been done: its retry must be recognised as the same.
-                (Some(row), _) if is_in_doubt(row) && !is_changed(at) => Some(TaskRow {
+                (Some(row), _) if is_in_doubt(row) && !differs(at) => Some(TaskRow {
                     inherited_key: row.inherited_key.clone(),
                     checkpoint: row.checkpoint.clone(),
                     ..TaskRow::new(TaskState::Ahead, now)

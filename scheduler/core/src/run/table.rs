@@ -35,6 +35,9 @@ pub struct RunHeader {
     pub reason: String,
     /// Who asked.
     pub requester: String,
+    /// The `request_id` of the call that asked for it; empty if there was none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub request: String,
     /// The run that it retries.
     pub retry_of: Option<RunNumber>,
     /// Its tasks, in plan order.

@@ -196,3 +196,75 @@ fn new_content_in_git_is_a_change_and_a_new_commit_alone_is_not() {
     }
     assert_eq!(rig.run().header.commit(), Some("c3"));
 }
+
+fn sized(version: u32, size: u32, hook: &str) -> String {
+    let parameters = "parameters: [{name: v}, {name: size, trigger: resize}]";
+    let plans = format!(
+        "plans: {{deploy: {{tasks: [put], posthook: [{hook}]}}, resize: {{tasks: [grow]}}}}"
+    );
+    resource(
+        "r",
+        &format!(
+            "{parameters}, params: {{v: {version}, size: {size}}}, {}, {plans}",
+            tasks("put grow h h2")
+        ),
+    )
+}
+
+/// A rig that is Ready, and has then failed at `task` with these parameters.
+fn sized_failure(version: u32, size: u32, task: &str) -> Rig {
+    let mut rig = Rig::new();
+    rig.apply(&sized(1, 1, "h"));
+    rig.drain();
+    rig.apply(&sized(version, size, "h"));
+    if task != "put" {
+        rig.finish("put");
+    }
+    rig.end(task, failed(true));
+    rig
+}
+
+#[test]
+fn going_back_is_not_hidden_by_another_change() {
+    let mut rig = sized_failure(2, 1, "put");
+    rig.apply(&sized(1, 2, "h"));
+    assert_eq!(rig.drain(), "put h grow");
+}
+
+#[test]
+fn a_mended_posthook_resumes_before_the_plan_that_follows_it() {
+    for failed_size in [1, 2] {
+        let mut rig = sized_failure(2, failed_size, "h");
+        rig.apply(&sized(2, 2, "h2"));
+        assert_eq!(rig.drain(), "h2 grow");
+    }
+}
+
+#[test]
+fn applies_that_come_faster_than_a_fetch_do_not_starve_it() {
+    let text = resource(
+        "r",
+        &format!("source: {{git: {{url: 'file:///r'}}}}, {}", tasks("a")),
+    );
+    let mut rig = Rig::new();
+    rig.apply(&text);
+    rig.apply(&text);
+    for activity in [Activity::Working, Activity::Settled] {
+        let Some(Effect::ResolveSource { job, .. }) = rig
+            .told
+            .iter()
+            .rfind(|told| matches!(told, Effect::ResolveSource { .. }))
+        else {
+            panic!()
+        };
+        rig.report(Report::Source {
+            job: *job,
+            result: Ok(snapshot("1", "c1")),
+        });
+        rig.drain();
+        assert_eq!(
+            (rig.ready().as_str(), rig.get("r").status().activity),
+            ("True AppliedSucceed", activity)
+        );
+    }
+}

@@ -166,3 +166,48 @@ fn a_cancel_reaches_a_remote_job_that_is_between_runners() {
     );
     assert_eq!(rig.ready(), "False Cancelled");
 }
+
+#[test]
+fn a_waiting_mark_repeats_no_lost_task_that_a_person_has_refused_to() {
+    let skip = Retry {
+        abandon: true,
+        skip: vec!["a".into()],
+        ..Retry::default()
+    };
+    for (exit, ran) in [
+        (Action::Retry(name("r"), skip), "b"),
+        (cancel("r", true), ""),
+    ] {
+        let mut rig = lost();
+        rig.running.clear();
+        rig.ask(annotate("r", "windlass/retry", "1")).unwrap();
+        rig.ask(exit).unwrap();
+        rig.hello();
+        assert_eq!(rig.drain(), ran);
+    }
+}
+
+#[test]
+fn an_abandoned_task_keeps_its_key_in_the_run_of_a_change() {
+    let mut rig = lost();
+    let old = rig.running.pop().unwrap();
+    rig.apply(&resource("r", &tasks("a b c")));
+    rig.ask(cancel("r", true)).unwrap();
+    rig.hello();
+    assert_eq!(
+        (&rig.running[0].idempotency_key, rig.run().header.retry_of),
+        (&old.idempotency_key, None)
+    );
+}
+
+#[test]
+fn nothing_follows_an_abandoned_task_whatever_continue_on_error_says() {
+    let mut rig =
+        Rig::with(&tasks("a b").replacen("kind: Exec", "kind: Exec, continueOnError: true", 1));
+    rig.end("a", Ending::Interrupted("crash".into()));
+    rig.retry(Retry {
+        abandon: true,
+        ..Retry::default()
+    });
+    assert_eq!(rig.drain(), "a b");
+}

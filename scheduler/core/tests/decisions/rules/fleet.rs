@@ -144,3 +144,38 @@ fn namespaces_take_turns_for_slots() {
     });
     assert_eq!(rig.drain(), "a q b c");
 }
+
+#[test]
+fn a_check_that_has_fallen_lets_no_member_past_a_halt() {
+    let checked = |version| {
+        members(version).replace(
+            "params:",
+            "healthChecks: [{name: c, type: tcp, address: 'h:1', continuous: true}], params:",
+        )
+    };
+    let mut rig = Rig::new();
+    rig.apply(&checked(1));
+    let mut jobs = Vec::new();
+    while jobs.len() < 12 {
+        rig.finish("a");
+        let started = rig.told.drain(..).find_map(|told| match told {
+            Effect::StartCheck(order) => Some(order.job),
+            _ => None,
+        });
+        jobs.extend(started);
+        rig.report(Report::Check {
+            job: started.unwrap(),
+            passing: Some(true),
+            message: String::new(),
+        });
+    }
+    for job in jobs {
+        rig.report(Report::Check {
+            job,
+            passing: Some(false),
+            message: String::new(),
+        });
+    }
+    rig.apply(&checked(2));
+    assert_eq!(fail_all(&mut rig), 6);
+}

@@ -265,3 +265,116 @@ fn an_approval_is_good_only_for_what_was_shown() {
     rig.ask(Action::Resume(name("r"))).unwrap();
     assert!(rig.busy().is_empty() && rig.message().contains("waiting for approval"));
 }
+
+#[test]
+fn an_approval_is_asked_again_if_what_comes_before_it_runs_again() {
+    let plan = "{name: plan, kind: Dummy, continueOnError: true}";
+    let mut rig = Rig::with(&format!(
+        "tasks: [{plan}, {{name: ok, kind: Approval}}, {{name: a, kind: Dummy}}]"
+    ));
+    rig.end("plan", failed(true));
+    rig.ask(answer(true, None)).unwrap();
+    rig.end("a", failed(true));
+    rig.retry(Retry::default());
+    assert_eq!(rig.drain(), "plan");
+    assert!(rig.message().contains("waiting for approval"));
+}
+
+#[test]
+fn an_edit_that_started_no_run_is_not_covered_by_the_old_approval() {
+    let text = |command| {
+        let hooks = format!(
+            "[{{name: ok, kind: Approval}}, {{name: h, kind: Exec, spec: {{command: {command}}}}}]"
+        );
+        resource(
+            "r",
+            &format!(
+                "{}, plans: {{deploy: {{prehook: {hooks}, tasks: [a]}}}}",
+                tasks("a")
+            ),
+        )
+    };
+    let from = |task: &str| Retry {
+        from: Some(task.into()),
+        ..Retry::default()
+    };
+    for past_it_first in [false, true] {
+        let mut rig = Rig::new();
+        rig.apply(&text("h"));
+        rig.ask(answer(true, None)).unwrap();
+        rig.drain();
+        rig.apply(&text("h2"));
+        if past_it_first {
+            rig.retry(from("a"));
+            assert_eq!(rig.drain(), "a");
+        }
+        rig.retry(from("h"));
+        assert!(rig.busy().is_empty() && rig.message().contains("waiting for approval"));
+    }
+}
+
+#[test]
+fn a_rejection_stops_the_run_whatever_continue_on_error_says() {
+    let mut rig = Rig::with(
+        "tasks: [{name: ok, kind: Approval, continueOnError: true}, {name: a, kind: Dummy}]",
+    );
+    rig.ask(answer(false, None)).unwrap();
+    assert_eq!(
+        (rig.busy().as_str(), rig.ready().as_str()),
+        ("", "False TaskFailed")
+    );
+}
+
+#[test]
+fn a_task_that_was_skipped_on_request_stays_skipped() {
+    let mut rig = failed_at("a");
+    rig.retry(Retry {
+        skip: vec!["b".into()],
+        ..Retry::default()
+    });
+    rig.end("a", failed(true));
+    rig.drain();
+    rig.retry(Retry::default());
+    assert_eq!(rig.drain(), "a p q f");
+}
+
+#[test]
+fn a_cancel_withdraws_a_retry_that_has_not_started() {
+    let mut rig = failed_at("a");
+    rig.ask(Action::Suspend(name("r"))).unwrap();
+    rig.retry(Retry::default());
+    rig.ask(cancel("r", false)).unwrap();
+    rig.ask(Action::Resume(name("r"))).unwrap();
+    assert_eq!(rig.busy(), "");
+}
+
+#[test]
+fn a_request_is_told_its_run_only_once_that_is_sure_and_the_run_names_the_request() {
+    let mut rig = Rig::with(&tasks("a"));
+    let request = Some(RequestId {
+        id: "mine".into(),
+        fingerprint: String::new(),
+    });
+    let command = Command {
+        request,
+        requester: "admin".into(),
+        action: trigger("r", "deploy", ""),
+    };
+    assert!(matches!(
+        rig.fleet.command(rig.now, command),
+        Ok(Reply::Done { run: None, .. })
+    ));
+    rig.apply(&resource("r", &tasks("b")));
+    rig.drain();
+    assert_eq!(
+        (rig.run().header.number, rig.run().header.request.as_str()),
+        (RunNumber(3), "mine")
+    );
+    assert!(matches!(
+        rig.ask(trigger("r", "deploy", "")),
+        Ok(Reply::Done {
+            run: Some(RunNumber(4)),
+            ..
+        })
+    ));
+}
