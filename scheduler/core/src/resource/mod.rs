@@ -2,13 +2,17 @@
 
 mod checks;
 mod choice;
+mod chores;
 mod conditions;
 mod context;
 mod declare;
 mod deletion;
 mod difference;
+mod findings;
+mod gates;
 mod inventory;
 mod launch;
+mod marks;
 mod observe;
 mod outputs;
 mod ownership;

@@ -3,13 +3,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Inputs, Outputs, Resource, ResourceRecord, Revision, Standing, Truth,
+    Inputs, Outputs, Resource, ResourceRecord, Revision, Standing,
     choice::{Choice, History, choose},
     difference::Version,
 };
 use crate::{
     Halt,
-    fleet::{Place, Timer, Waiter, World},
+    fleet::{Timer, World},
     run::Run,
 };
 
@@ -246,130 +246,6 @@ impl Resource {
             }
         }
         self.record.operation = None;
-    }
-
-    fn dependencies_ready(&self, around: &Surroundings) -> Result<(), Hold> {
-        let names = self.current().resolved.depends_on.iter();
-        let standings = names.map(|name| (name, around.deps.get(name).map(|dep| dep.standing)));
-        let unready = standings.filter(|(_, standing)| *standing != Some(Standing::Ready));
-        // One that needs a person is the one to tell of.
-        match unready.min_by_key(|(_, standing)| *standing == Some(Standing::Coming)) {
-            Some((name, standing)) => Err(Hold::Dependency(name.clone(), standing)),
-            None => Ok(()),
-        }
-    }
-
-    /// Whether its dependencies and its group let it apply its spec now.
-    fn gate(&self, around: &Surroundings, world: &World) -> Result<(), Hold> {
-        self.dependencies_ready(around)?;
-        let Some(rule) = &self.current().resolved.concurrency else {
-            return Ok(());
-        };
-        let (holding, failed) = world.groups.counts(&rule.group);
-        if rule
-            .halt_after_failures
-            .is_some_and(|most| failed >= most as usize)
-            && !self.is_failed()
-        {
-            return Err(Hold::GroupHalted {
-                mending: holding > 0,
-            });
-        }
-        let own = self
-            .record
-            .place
-            .as_ref()
-            .is_some_and(|place| place.holding && place.group == rule.group);
-        if own || holding < rule.limit as usize {
-            Ok(())
-        } else {
-            Err(Hold::GroupFull)
-        }
-    }
-
-    /// Whether it counts against its group, or its run has failed. A check that fell later, as all
-    /// do in an outage, lets no resource past a halt.
-    fn is_failed(&self) -> bool {
-        self.record.place.as_ref().is_some_and(|place| place.failed)
-            || self.applied.as_ref().is_some_and(|run| {
-                !run.is_active()
-                    && !run.has_applied()
-                    && run.header().halt != Some(Halt::Superseded)
-            })
-    }
-
-    /// Frees its place in a group once it is Ready or has failed.
-    fn update_place(&mut self, world: &mut World) {
-        let Some(place) = &self.record.place else {
-            return;
-        };
-        let superseded = self
-            .applied
-            .as_ref()
-            .is_some_and(|run| !run.is_active() && run.header().halt == Some(Halt::Superseded));
-        let member = self
-            .current()
-            .resolved
-            .concurrency
-            .as_ref()
-            .is_some_and(|rule| rule.group == place.group);
-        let new = match self.readiness().status {
-            Truth::True => None,
-            Truth::False => member.then(|| Place {
-                holding: false,
-                failed: true,
-                ..place.clone()
-            }),
-            // Its successor may have to wait, and for a resource of this very group.
-            Truth::Unknown if superseded => place.failed.then(|| Place {
-                holding: false,
-                ..place.clone()
-            }),
-            Truth::Unknown => return,
-        };
-        self.set_place(new, world);
-    }
-
-    pub(crate) fn set_place(&mut self, place: Option<Place>, world: &mut World) {
-        if place != self.record.place {
-            world.groups.shift(
-                self.uid,
-                self.record.place.as_ref(),
-                place.as_ref(),
-                &mut world.pending,
-            );
-            self.edit().place = place;
-        }
-    }
-
-    /// Stops counting its failure against its group.
-    pub(crate) fn forgive(&mut self, world: &mut World) {
-        let place = self.record.place.clone().filter(|place| place.holding);
-        self.set_place(
-            place.map(|place| Place {
-                failed: false,
-                ..place
-            }),
-            world,
-        );
-    }
-
-    pub(super) fn update_queue(&mut self, hold: Option<&Hold>, world: &mut World) {
-        let waits = matches!(hold, Some(Hold::GroupFull | Hold::GroupHalted { .. }));
-        let rule = self
-            .current()
-            .resolved
-            .concurrency
-            .as_ref()
-            .filter(|_| waits);
-        let entry = rule.map(|rule| Waiter::new(rule, self.is_failed()));
-        if let Some(old) = self.queued.take().filter(|old| Some(old) != entry.as_ref()) {
-            world.groups.leave(&old, self.uid, &mut world.pending);
-        }
-        if let Some(entry) = &entry {
-            world.groups.wait(entry, self.uid);
-        }
-        self.queued = entry;
     }
 
     pub(super) fn set_wake(&mut self, wake: Option<crate::Time>, world: &mut World) {

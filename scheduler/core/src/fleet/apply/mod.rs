@@ -1,6 +1,9 @@
 //! An apply: every document is checked against the stored state, and then all or none are taken.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod cycles;
+mod outcome;
+
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use windlass_spec::{
@@ -13,10 +16,7 @@ use super::{
     blueprints::{Blueprint, BlueprintId, named_by},
     diff::field_changes,
 };
-use crate::{
-    Applied, Change, Digest, Edit, FieldChange, MASK, Name, Refusal, Reply, Resource, Submitted,
-    Uid, resource::Staged,
-};
+use crate::{Change, Digest, Name, Refusal, Reply, Resource, Submitted, Uid, resource::Staged};
 
 const NO_UPLOAD: &str =
     "no files have been uploaded for it; apply with the windlass CLI, or use `source.files`";
@@ -226,121 +226,6 @@ impl Fleet {
         Ok(())
     }
 
-    /// A cycle of `dependsOn` that the staged resources would close. The stored ones have none.
-    fn find_cycle(&self, staged: &BTreeMap<Name, StagedResource>) -> Option<Problem> {
-        let dependency = |name: &Name, at: usize| {
-            let revision = match staged.get(name) {
-                Some(resource) => &resource.staged.revision,
-                None => self.by_uid(*self.names.get(name)?)?.current(),
-            };
-            Some(Name::new(
-                &name.namespace,
-                revision.resolved.depends_on.get(at)?,
-            ))
-        };
-        let (mut seen, mut on_path) = (BTreeSet::new(), BTreeSet::new());
-        for start in staged.keys() {
-            let mut path = vec![(start.clone(), 0)];
-            while let Some((name, next)) = path.last_mut() {
-                on_path.insert(name.clone());
-                let Some(dep) = dependency(name, *next) else {
-                    on_path.remove(name);
-                    seen.extend(path.pop().map(|(name, _)| name));
-                    continue;
-                };
-                *next += 1;
-                if on_path.contains(&dep) {
-                    let cycle: Vec<_> = path
-                        .iter()
-                        .map(|(name, _)| name)
-                        .skip_while(|name| **name != dep)
-                        .collect();
-                    let origin = cycle.iter().find_map(|name| staged.get(name))?.origin;
-                    let names: Vec<_> = cycle
-                        .iter()
-                        .chain([&&dep])
-                        .map(|name| name.name.as_str())
-                        .collect();
-                    return Some(origin.problem(
-                        "spec.dependsOn",
-                        format!("this makes a dependency cycle: {}", names.join(" -> ")),
-                    ));
-                }
-                if !seen.contains(&dep) {
-                    path.push((dep, 0));
-                }
-            }
-        }
-        None
-    }
-
-    /// What the apply does to one of its documents.
-    fn outcome(&self, document: &Document, intake: &Intake, with_changes: bool) -> Applied {
-        let metadata = document.metadata();
-        let mut applied = Applied {
-            kind: document.kind().into(),
-            name: Name::new(&metadata.namespace, &metadata.name),
-            edit: Edit::Unchanged,
-            generation: None,
-            plans: Vec::new(),
-            reason: String::new(),
-            changes: Vec::new(),
-        };
-        let (before, after) = match document {
-            Document::Resource(_) => {
-                let StagedResource { blank, staged, .. } = &intake.resources[&applied.name];
-                let resource = blank
-                    .as_ref()
-                    .unwrap_or_else(|| &self.resources[&self.names[&applied.name]]);
-                let mut around = self.surroundings(&applied.name, &staged.revision);
-                for name in &staged.revision.resolved.rerun_on {
-                    let secret = intake.secrets.get(&Name::new(&metadata.namespace, name));
-                    around
-                        .secrets
-                        .extend(secret.map(|secret| (name.clone(), secret.version)));
-                }
-                (applied.plans, applied.reason) = resource.foresee(staged, &around);
-                (applied.edit, applied.generation) =
-                    (staged.edit, Some(staged.revision.generation));
-                if with_changes {
-                    let (before, after) = resource.comparison(staged);
-                    applied.changes = field_changes(before.as_ref(), &after);
-                }
-                return applied;
-            }
-            Document::Blueprint(document) => {
-                applied.name.namespace.clear();
-                applied.reason = format!("version {}", document.spec.version());
-                let stored = self
-                    .world
-                    .blueprints
-                    .0
-                    .get(&(metadata.name.clone(), document.spec.version().into()));
-                (stored.map(|stored| json!(stored.document)), json!(document))
-            }
-            Document::Secret(_) => {
-                let view =
-                    |secret: &Secret| json!({"metadata": secret.metadata, "data": secret.data});
-                (
-                    self.world.secrets.get(&applied.name).map(view),
-                    view(&intake.secrets[&applied.name]),
-                )
-            }
-        };
-        applied.edit = match &before {
-            None => Edit::Created,
-            Some(before) if *before != after => Edit::Updated,
-            Some(_) => Edit::Unchanged,
-        };
-        if with_changes {
-            applied.changes = field_changes(before.as_ref(), &after);
-            if matches!(document, Document::Secret(_)) {
-                applied.changes.iter_mut().for_each(mask_data);
-            }
-        }
-        applied
-    }
-
     fn take(&mut self, intake: Intake, last_uid: Uid) {
         let mut counted = last_uid != self.counters.last_uid;
         self.counters.last_uid = last_uid;
@@ -427,12 +312,4 @@ fn changed_immutables(old: &Resolved, new: &Resolved, origin: &Origin) -> Vec<Pr
         )
     };
     changed.map(problem).collect()
-}
-
-fn mask_data(change: &mut FieldChange) {
-    if change.path.starts_with("data") {
-        for value in change.before.iter_mut().chain(&mut change.after) {
-            *value = MASK.into();
-        }
-    }
 }

@@ -1,0 +1,89 @@
+//! What an apply tells its client.
+
+use super::{Intake, StagedResource};
+use crate::fleet::{Fleet, Secret, diff::field_changes};
+use crate::{Applied, Edit, FieldChange, MASK, Name};
+use serde_json::json;
+use windlass_spec::Document;
+
+impl Fleet {
+    /// What the apply does to one of its documents.
+    pub(super) fn outcome(
+        &self,
+        document: &Document,
+        intake: &Intake,
+        with_changes: bool,
+    ) -> Applied {
+        let metadata = document.metadata();
+        let mut applied = Applied {
+            kind: document.kind().into(),
+            name: Name::new(&metadata.namespace, &metadata.name),
+            edit: Edit::Unchanged,
+            generation: None,
+            plans: Vec::new(),
+            reason: String::new(),
+            changes: Vec::new(),
+        };
+        let (before, after) = match document {
+            Document::Resource(_) => {
+                let StagedResource { blank, staged, .. } = &intake.resources[&applied.name];
+                let resource = blank
+                    .as_ref()
+                    .unwrap_or_else(|| &self.resources[&self.names[&applied.name]]);
+                let mut around = self.surroundings(&applied.name, &staged.revision);
+                for name in &staged.revision.resolved.rerun_on {
+                    let secret = intake.secrets.get(&Name::new(&metadata.namespace, name));
+                    around
+                        .secrets
+                        .extend(secret.map(|secret| (name.clone(), secret.version)));
+                }
+                (applied.plans, applied.reason) = resource.foresee(staged, &around);
+                (applied.edit, applied.generation) =
+                    (staged.edit, Some(staged.revision.generation));
+                if with_changes {
+                    let (before, after) = resource.comparison(staged);
+                    applied.changes = field_changes(before.as_ref(), &after);
+                }
+                return applied;
+            }
+            Document::Blueprint(document) => {
+                applied.name.namespace.clear();
+                applied.reason = format!("version {}", document.spec.version());
+                let stored = self
+                    .world
+                    .blueprints
+                    .0
+                    .get(&(metadata.name.clone(), document.spec.version().into()));
+                (stored.map(|stored| json!(stored.document)), json!(document))
+            }
+            Document::Secret(_) => {
+                let view =
+                    |secret: &Secret| json!({"metadata": secret.metadata, "data": secret.data});
+                (
+                    self.world.secrets.get(&applied.name).map(view),
+                    view(&intake.secrets[&applied.name]),
+                )
+            }
+        };
+        applied.edit = match &before {
+            None => Edit::Created,
+            Some(before) if *before != after => Edit::Updated,
+            Some(_) => Edit::Unchanged,
+        };
+        if with_changes {
+            applied.changes = field_changes(before.as_ref(), &after);
+            if matches!(document, Document::Secret(_)) {
+                applied.changes.iter_mut().for_each(mask_data);
+            }
+        }
+        applied
+    }
+}
+
+fn mask_data(change: &mut FieldChange) {
+    if change.path.starts_with("data") {
+        for value in change.before.iter_mut().chain(&mut change.after) {
+            *value = MASK.into();
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! What a run does to owned things beside its plans, and what comes of that.
+
+use super::{Fault, Item, Resource, Verb};
+use crate::{Halt, Purpose, Section, TaskState, run::table::Chore};
+use windlass_spec::Disposal;
+
+impl Resource {
+    /// What a run does to owned things, beside its plans.
+    pub(super) fn chores(&self, purpose: Purpose, plans: &[String]) -> Vec<Chore> {
+        let revision = self.current();
+        let resolved = &revision.resolved;
+        let plans = || plans.iter().filter_map(|plan| resolved.plans.get(plan));
+        // Its time-outs and its runner are those of the spec, if that still has the task.
+        let chore = |section, verb, (task, item): (&String, &Item)| match revision
+            .owned(task)
+            .filter(|own| own.verbs() == item.task.verbs())
+        {
+            Some(_) => Chore {
+                section,
+                verb,
+                task: task.clone(),
+                definition: (revision.generation, task.clone()),
+            },
+            None => {
+                let attempted = &item.record.attempted;
+                Chore {
+                    section,
+                    verb,
+                    task: task.clone(),
+                    definition: (attempted.generation, attempted.task.clone()),
+                }
+            }
+        };
+        let own = |section, verb, task: &String| Chore {
+            section,
+            verb,
+            task: task.clone(),
+            definition: (revision.generation, task.clone()),
+        };
+        let items = self.inventory.items();
+        let mut chores = Vec::new();
+
+        let doomed = |(task, item): &(&String, &Item)| {
+            item.task.verbs().destroy
+                && (purpose == Purpose::Deletion
+                    || purpose == Purpose::Removal
+                        && !resolved.lifecycle.prevent_destroy
+                        && resolved.removed.get(*task) == Some(&Disposal::Destroy))
+        };
+        chores.extend(
+            items
+                .iter()
+                .rev()
+                .copied()
+                .filter(doomed)
+                .map(|item| chore(Section::Destroy, Verb::Destroy, item)),
+        );
+        if purpose == Purpose::Deletion {
+            return chores;
+        }
+        let kept = || {
+            items
+                .iter()
+                .copied()
+                .filter(|(task, _)| revision.owned(task).is_some())
+        };
+        for (task, item) in
+            kept().filter(|(_, item)| purpose == Purpose::Correction && item.needs_apply())
+        {
+            // The approvals that its plan puts before it stand before its correction too.
+            let plan = item
+                .record
+                .attempted
+                .plan
+                .as_ref()
+                .and_then(|plan| resolved.plans.get(plan));
+            let before = plan
+                .iter()
+                .flat_map(|plan| plan.tasks())
+                .take_while(|other| other.name != *task);
+            for approval in before.filter(|other| other.kind.facts().approval) {
+                if !chores.iter().any(|chore| chore.task == approval.name) {
+                    chores.push(own(Section::Correct, Verb::Apply, &approval.name));
+                }
+            }
+            chores.push(chore(Section::Correct, Verb::Apply, (task, item)));
+        }
+
+        let movable = || kept().filter(|(_, item)| item.task.verbs().start_stop);
+        if plans().any(|plan| plan.needs_running) {
+            chores.extend(movable().map(|item| chore(Section::Start, Verb::Start, item)));
+        }
+        if let Some(started) = resolved.lifecycle.started {
+            let verb = if started { Verb::Start } else { Verb::Stop };
+            let mut last: Vec<_> = movable()
+                .map(|item| chore(Section::Lifecycle, verb, item))
+                .collect();
+            for task in plans()
+                .flat_map(|plan| plan.tasks())
+                .filter(|task| task.verbs().start_stop)
+            {
+                if !last.iter().any(|chore| chore.task == task.name) {
+                    last.push(own(Section::Lifecycle, verb, &task.name));
+                }
+            }
+            if !started {
+                last.reverse();
+            }
+            chores.append(&mut last);
+        }
+        chores
+    }
+
+    /// Notes what the latest run, which has ended, has left undone of its chores.
+    pub(super) fn take_faults(&mut self) {
+        let Some(run) = self.latest().filter(|run| !run.header().chores.is_empty()) else {
+            return;
+        };
+        let superseded = run.header().halt == Some(Halt::Superseded);
+        let chores = run
+            .tasks()
+            .filter(|(leaf, _)| leaf.section.is_chore() && leaf.section != Section::Start);
+        let outcomes = chores.map(|(leaf, row)| {
+            let cause = match row.map(|row| (&row.state, &row.failure)) {
+                Some((TaskState::Failed, Some(failure))) => Some(failure.summary()),
+                // Or else it would be begun again at once.
+                Some((state, _)) if state.has_passed() => None,
+                _ if leaf.verb == Verb::Destroy && !superseded => {
+                    Some(format!("run {} ended first", run.number()))
+                }
+                _ => None,
+            };
+            let done = match leaf.verb {
+                Verb::Start => "started",
+                Verb::Stop => "stopped",
+                Verb::Destroy => "destroyed",
+                _ => "corrected",
+            };
+            let fault = cause.map(|cause| Fault {
+                verb: leaf.verb,
+                message: format!("`{}` could not be {done}: {cause}", leaf.name),
+            });
+            (leaf.name.clone(), fault)
+        });
+        for (task, fault) in outcomes.collect::<Vec<_>>() {
+            match (fault, self.inventory.edit(&task)) {
+                (Some(fault), Some(record)) => record.fault = Some(fault),
+                _ => self.judge(&task),
+            }
+        }
+    }
+}

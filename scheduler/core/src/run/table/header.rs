@@ -1,0 +1,147 @@
+//! What a run is, and how it ended.
+
+use super::{Failure, Leaf, Section};
+use crate::{Generation, RunNumber, TaskIndex, Time, Verb, resource::Inputs};
+use serde::{Deserialize, Serialize};
+use windlass_spec::JsonMap;
+
+/// All of a run but its results.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunHeader {
+    /// Its number.
+    pub number: RunNumber,
+    /// Its plans, in order.
+    pub plans: Vec<String>,
+    /// What started it.
+    pub cause: Cause,
+    /// What it is for. A retry has the purpose of the run that it retries.
+    pub purpose: Purpose,
+    /// Why.
+    pub reason: String,
+    /// Who asked.
+    pub requester: String,
+    /// The `request_id` of the call that asked for it; empty if there was none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub request: String,
+    /// The run that it retries.
+    pub retry_of: Option<RunNumber>,
+    /// Its tasks, in plan order.
+    pub leaves: Vec<Leaf>,
+    /// When it was created.
+    pub started: Time,
+    /// When it ended.
+    pub ended: Option<Time>,
+    /// Why nothing new starts. An ended run with none has succeeded.
+    pub halt: Option<Halt>,
+    /// A cancel has stopped its `finally` tasks too.
+    pub(crate) cleanup_cancelled: bool,
+    /// It no longer starts or stops anything at its end.
+    pub(crate) lifecycle_dropped: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) chores: Vec<Chore>,
+    pub(crate) inputs: Inputs,
+    pub(crate) previous_params: JsonMap,
+    /// The random part of its tasks' idempotency keys.
+    pub(crate) token: u64,
+}
+
+impl RunHeader {
+    /// The generation of the spec that it executes.
+    pub fn generation(&self) -> Generation {
+        self.inputs.generation
+    }
+
+    /// The commit that it is pinned to.
+    pub fn commit(&self) -> Option<&str> {
+        self.inputs.source.as_ref()?.commit.as_deref()
+    }
+}
+
+/// What started a run. `Debug` prints the word that users see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Cause {
+    /// The resource's first apply.
+    Created,
+    /// A change of its spec or inputs.
+    Changed,
+    /// `windlass trigger`.
+    Trigger,
+    /// `windlass retry`.
+    Retry,
+    /// A mark.
+    Mark,
+    /// `operation.retryPosthook`.
+    Operation,
+    /// An apply found something that is not started or stopped as declared.
+    Lifecycle,
+    /// `drift: correct`.
+    Drift,
+    /// `windlass sync`.
+    Sync,
+    /// `spec.removed`.
+    Removal,
+    /// The resource's deletion.
+    Delete,
+}
+
+/// What a run is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Purpose {
+    /// To apply the spec. No other run moves the baseline.
+    Apply,
+    /// To run a plan by hand.
+    Trigger,
+    /// To start or stop what is owned.
+    Lifecycle,
+    /// To bring what is owned back into line.
+    Correction,
+    /// To destroy what `spec.removed` names.
+    Removal,
+    /// To clean up, and destroy all that is owned.
+    Deletion,
+}
+
+/// A leaf that is put in beside a run's plans, to act on an owned thing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Chore {
+    pub section: Section,
+    pub verb: Verb,
+    pub task: String,
+    /// The generation that says how it is run, and the task's name there.
+    pub definition: (Generation, String),
+}
+
+/// Why a run starts nothing new. The first cause stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Halt {
+    /// A task failed.
+    Failed(TaskIndex, Failure),
+    /// Someone cancelled it; the text says who and why.
+    Cancelled(String),
+    /// A change replaced it.
+    Superseded,
+}
+
+/// Where a run stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum RunState {
+    /// No task has started.
+    Pending,
+    /// It makes progress.
+    Running,
+    /// It only waits.
+    Waiting,
+    /// It ended well.
+    Succeeded,
+    /// A task failed.
+    Failed,
+    /// Someone cancelled it.
+    Cancelled,
+    /// A change replaced it.
+    Superseded,
+}

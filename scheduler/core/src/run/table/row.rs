@@ -1,0 +1,238 @@
+//! One task's state and attempts.
+
+use crate::{Digest, Outputs, RunNumber, RunnerId, TaskIndex, Time};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// One task's result so far.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TaskRow {
+    /// Where it stands.
+    pub state: TaskState,
+    /// Its attempts, oldest first. Of a long series, the first and the latest are kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+    /// Why it, or its last attempt, failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Box<Failure>>,
+    /// Its outputs, once it has succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<Arc<Outputs>>,
+    /// What it would do, from when it asks for approval until an attempt has used that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Box<Proposal>>,
+    /// What it did, once it has succeeded, if its kind says.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) summary: String,
+    /// The run that made this result, and the task's place there, if it is not this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept_from: Option<(RunNumber, TaskIndex)>,
+    /// When its turn came.
+    pub entered: Time,
+    /// When it ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) artifacts: Option<Digest>,
+    /// Base64.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) checkpoint: Option<String>,
+    /// The idempotency key of an abandoned attempt, which the task's retry goes on with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) inherited_key: Option<String>,
+    /// The attempts that failed. No other end costs a retry.
+    #[serde(default)]
+    pub(crate) spent: u32,
+    /// It failed, and `continueOnError` let the run go on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) tolerated: bool,
+    /// Its current attempt was under way in a restored backup. A runner that does not have it may
+    /// have finished and forgotten it, so it is never sent again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) in_doubt: bool,
+    /// Its current attempt has been told to stop.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) cancelling: bool,
+}
+
+impl TaskRow {
+    pub(crate) fn new(state: TaskState, now: Time) -> Self {
+        Self {
+            ended: state.has_ended().then_some(now),
+            state,
+            attempts: Vec::new(),
+            failure: None,
+            outputs: None,
+            proposal: None,
+            summary: String::new(),
+            kept_from: None,
+            entered: now,
+            artifacts: None,
+            checkpoint: None,
+            inherited_key: None,
+            spent: 0,
+            tolerated: false,
+            in_doubt: false,
+            cancelling: false,
+        }
+    }
+
+    /// The attempt whose end is not known yet.
+    pub fn open_attempt(&self) -> Option<&Attempt> {
+        self.attempts.last().filter(|attempt| attempt.end.is_none())
+    }
+
+    /// Whether the task has ended in a way that lets its run go on.
+    pub(crate) fn is_cleared(&self) -> bool {
+        self.state.has_passed() || self.tolerated
+    }
+}
+
+/// A saved plan that needs a person's approval.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Proposal {
+    /// What the person is shown.
+    pub text: String,
+    pub(crate) plan: Digest,
+    /// Who approved it.
+    pub(crate) granted: Option<String>,
+}
+
+/// Where a task stands. Each variant names the state that users see.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum TaskState {
+    /// Pending: its turn has not come. Only a row that inherits from an earlier run is in it.
+    Ahead,
+    /// Pending: it waits for a runner.
+    Queued {
+        /// Its place in the queue.
+        since: Time,
+        /// What it needs, if no runner offers that.
+        unmatched: Option<String>,
+    },
+    /// Running.
+    Running,
+    /// Running: its runner's lease has ended, and it moves to another at this time.
+    Moving(Time),
+    /// Retrying, at this time.
+    Retrying(Time),
+    /// Waiting, after a yield.
+    Yielded {
+        /// When it goes on.
+        until: Time,
+        /// What it waits for.
+        message: String,
+    },
+    /// Waiting for a person.
+    Approval {
+        /// Of what is to be approved.
+        digest: Digest,
+        /// What the person is shown.
+        message: String,
+    },
+    /// Lost.
+    Lost {
+        /// What happened.
+        cause: String,
+    },
+    /// Succeeded.
+    Succeeded,
+    /// Succeeded: an approval was granted; the text says by whom.
+    Approved(String),
+    /// Failed.
+    Failed,
+    /// Skipped, for this reason, which lets the run go on.
+    Skipped(String),
+    /// Skipped: the run was halted before its first attempt.
+    NotStarted,
+    /// Cancelled.
+    Cancelled,
+}
+
+impl TaskState {
+    /// Whether the state is final.
+    pub fn has_ended(&self) -> bool {
+        self.has_passed() || matches!(self, Self::Failed | Self::NotStarted | Self::Cancelled)
+    }
+
+    /// Whether the task succeeded, or was left out on purpose.
+    pub fn has_passed(&self) -> bool {
+        matches!(self, Self::Succeeded | Self::Approved(_) | Self::Skipped(_))
+    }
+}
+
+/// One try of a task. Its id is its task's and its `nonce`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    /// The random part of its id.
+    pub nonce: u64,
+    /// Counts the task's attempts, from 1, yields and moves included.
+    pub number: u32,
+    /// Who it was given to.
+    pub runner: RunnerId,
+    /// When.
+    pub started: Time,
+    /// How it ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end: Option<AttemptEnd>,
+    /// The sequence number of its last checkpoint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) checkpoint: Option<u64>,
+}
+
+/// The end of an attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AttemptEnd {
+    /// When it was recorded.
+    pub time: Time,
+    /// What became of it.
+    pub outcome: AttemptOutcome,
+    /// How many lines it wrote, if its runner said.
+    pub log_lines: Option<u64>,
+}
+
+/// What became of an attempt. `Debug` prints the word that users see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AttemptOutcome {
+    /// It succeeded.
+    Succeeded,
+    /// It failed.
+    Failed,
+    /// It paused.
+    Yielded,
+    /// It was stopped on request.
+    Cancelled,
+    /// It was cut short.
+    Interrupted,
+    /// A person gave up on it.
+    Abandoned,
+}
+
+/// Why a task or an attempt failed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    /// The cause.
+    pub message: String,
+    /// Trying again would not help.
+    pub fatal: bool,
+    /// The process's exit code.
+    pub exit_code: Option<i32>,
+    /// The log's last lines.
+    pub log_tail: Vec<String>,
+}
+
+impl Failure {
+    pub(crate) fn fatal(message: impl Into<String>) -> Self {
+        Self {
+            message: message.into(),
+            fatal: true,
+            ..Self::default()
+        }
+    }
+}
