@@ -13,6 +13,10 @@ nss_wrapper.pl  nss_wrapper  the SSH suite
 ansible-playbook  pypi:ansible-core==2.19.*  the Ansible suite
 awx         pypi:awxkit==24.6.*  the check of the AWX stand-in
 module:databricks.sdk  pypi:databricks-sdk==0.178.*  the check of the Databricks stand-in
+tofu        opentofu    the Terraform suite
+terraform   terraform   the Terraform suite
+terraform-provider-local   terraform-provider-local   the Terraform suite
+terraform-provider-random  terraform-provider-random  the Terraform suite
 ruff        pypi:ruff==0.17.*    the lint of the Python files
 mypy        pypi:mypy==2.5.*     the type check of the Ansible callback
 buf         buf         the lint of the protos
@@ -40,6 +44,7 @@ missing_tools() {
 install_missing_tools() {
     install_from_conda_forge
     install_from_pypi
+    link_providers
 }
 
 install_from_conda_forge() {
@@ -55,6 +60,20 @@ install_from_conda_forge() {
             --override-channels --channel conda-forge $packages >&2 && return 0
     done
     echo "Could not install: $packages(this needs micromamba, mamba or conda, and conda-forge)" >&2
+}
+
+# Providers unpack into .tools/plugins, a filesystem mirror of Terraform's registry. This makes it
+# one of OpenTofu's too, and puts each provider's name on the PATH.
+link_providers() {
+    mirror=$TOOLS_PREFIX/plugins
+    for provider in "$mirror"/registry.terraform.io/hashicorp/*/*/*/terraform-provider-*; do
+        [ -f "$provider" ] || continue
+        twin=$mirror/registry.opentofu.org/${provider#"$mirror"/registry.terraform.io/}
+        name=${provider##*/}
+        mkdir -p "${twin%/*}"
+        [ -f "$twin" ] || ln "$provider" "$twin"
+        ln -sf "$provider" "$TOOLS_PREFIX/bin/${name%_v*}"
+    done
 }
 
 # Into a virtual environment, whose programs are linked into .tools/bin.

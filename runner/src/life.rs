@@ -47,6 +47,7 @@ async fn live(
     let path = config.data_dir.clone();
     let (data, journal) = blocking(move || DataDir::open(&path)).await?;
     let services = Services::new(&config, &data, journal);
+    (abort.run_until_cancelled(drivers::wind_down_applies(&services))).await;
     recover(&services).await;
     let left_over = states::deliver_left_over(services.clone());
     let _delivering = AbortOnDropHandle::new(tokio::spawn(left_over));

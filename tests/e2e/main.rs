@@ -25,4 +25,5 @@ mod quickstart;
 mod retry;
 mod secrecy;
 mod streams;
+mod terraform;
 mod webhooks;

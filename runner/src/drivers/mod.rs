@@ -14,7 +14,7 @@ mod terraform;
 mod webhook;
 
 pub use outputs::OutputsError;
-pub use terraform::{ProviderCache, rescue_states};
+pub use terraform::{ProviderCache, rescue_states, wind_down_applies};
 use windlass_spec::Kind;
 
 use crate::{

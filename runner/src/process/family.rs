@@ -43,6 +43,19 @@ impl Root {
         }
     }
 
+    /// Sends TERM to it alone, and waits until it has ended or `grace` is over.
+    pub async fn wind_down(self, grace: Duration) {
+        let is_itself = |stat: Stat| stat.start_ticks == self.start_ticks && !stat.zombie;
+        let lives = || self.boot_id == *BOOT_ID && Stat::read(self.pid).is_some_and(is_itself);
+        let began = Instant::now();
+        if lives() {
+            let _ = kill(Pid::from_raw(self.pid), Signal::SIGTERM);
+        }
+        while lives() && began.elapsed() < grace {
+            sleep(Duration::from_millis(50)).await;
+        }
+    }
+
     pub(super) fn of(pid: Pid) -> Self {
         let start_ticks = Stat::read(pid.as_raw()).map_or(0, |stat| stat.start_ticks);
         Self {

@@ -28,13 +28,9 @@ pub(crate) enum StateError {
     #[error(
         "its state has the side version {side}, which may know of things that the main one does \
          not. Compare them with `windlass state list` and `pull`, then give `windlass state choose \
-         {name} --task {task}` with `--version {side}` or `--main`"
+         {} --task {task} -n {}` with `--version {side}` or `--main`", .name.name, .name.namespace
     )]
-    Forked {
-        side: u32,
-        name: String,
-        task: String,
-    },
+    Forked { side: u32, name: Name, task: String },
     #[error("there is no such state or version; `windlass state list` shows what is kept")]
     Unknown,
     #[error("the file has another lineage than the stored state; --force replaces that anyway")]
@@ -213,7 +209,7 @@ fn check_unforked(history: &History, name: &Name, task: &str) -> Result<(), Stat
     history.side().map_or(Ok(()), |side| {
         Err(StateError::Forked {
             side: side.number,
-            name: name.name.clone(),
+            name: name.clone(),
             task: task.to_owned(),
         })
     })

@@ -89,8 +89,8 @@ impl Memory {
             _ => "`tofu state pull` and `tofu state push`".into(),
         };
         Err(Halt::fatal(format!(
-            "the backend has changed, and the state in {} does not hold the resources that this \
-             task had in {}. Undo the change, or move the state with {way} and retry",
+            "the backend has changed: its state now, in {}, does not hold the resources of its state \
+             before, in {}. Undo the change, or move the state with {way} and retry",
             now.words(),
             self.location.words()
         )))
@@ -101,7 +101,7 @@ impl Location {
     fn words(&self) -> String {
         match self {
             Self::Scheduler => "the scheduler".into(),
-            Self::Own { backend, .. } => format!("its `{backend}` backend"),
+            Self::Own { backend, .. } => format!("a `{backend}` backend"),
         }
     }
 }

@@ -20,7 +20,10 @@ use self::{
     story::Story,
     tool::{Ended, PROGRAMS, Tool, arguments},
 };
-pub use self::{providers::ProviderCache, rescue::after_crash as rescue_states};
+pub use self::{
+    providers::ProviderCache,
+    rescue::{rescue_states, wind_down_applies},
+};
 use super::Driver;
 use crate::{
     archive::hex,
@@ -34,7 +37,7 @@ const UNSAVED: [&str; 3] = [
     "Failed to persist state",
     "Failed to serialize state",
 ];
-const NO_CHANGES: &str = "No changes.";
+const NO_CHANGES: &str = "No changes";
 
 pub struct Terraform;
 
@@ -53,7 +56,7 @@ impl Driver for Terraform {
         match context.assignment.verb() {
             // Nothing was ever applied, so even a module that cannot be read is no obstacle.
             Verb::Destroy if context.assignment.checkpoint.is_empty() => {
-                Ok(done(JsonMap::new(), "Nothing was applied."))
+                Ok(done(JsonMap::new(), "Nothing was applied"))
             }
             Verb::Observe | Verb::Destroy => perform(context).await,
             _ => Err(Halt::fatal("a module can be neither started nor stopped")),
@@ -121,7 +124,7 @@ async fn apply(context: &mut Context, tool: &Tool, location: &Location) -> Resul
         rescued: *location != Location::Scheduler,
         ..rescue::request(context)
     };
-    rescue::prepare(tool, &request)?;
+    rescue::prepare(context, tool, &request)?;
     let mut words = arguments(&["apply", "-input=false", "-json"]);
     words.push(plan::file(tool).into());
     let intent = Memory::encode(location, None, Some(context.assignment.run));

@@ -67,7 +67,8 @@ struct OwnBackend {
 /// The command that brings a state to the scheduler.
 pub fn push_command(context: &Context) -> String {
     let (name, task) = (&context.assignment.resource, &context.assignment.task);
-    format!("`windlass state push {name} FILE --task {task}`")
+    let namespace = &context.assignment.namespace;
+    format!("`windlass state push {name} FILE --task {task} -n {namespace}`")
 }
 
 /// The root module's folder.

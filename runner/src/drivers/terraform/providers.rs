@@ -30,8 +30,8 @@ pub struct ProviderCache {
 /// The right to run `init` with one cache.
 pub struct Turn {
     dir: PathBuf,
-    /// The module's lock file, if it came with one.
-    lock_file: Option<PathBuf>,
+    /// The module's lock file, if it came with one, and the providers that it names.
+    lock_file: Option<(PathBuf, Vec<String>)>,
     _turn: OwnedMutexGuard<()>,
 }
 
@@ -52,7 +52,7 @@ impl ProviderCache {
         let turn = Turn {
             _turn: mutex.lock_owned().await,
             dir: self.root.join(name),
-            lock_file: locked.map(|_| lock_file),
+            lock_file: locked.map(|text| (lock_file, pinned(&text))),
         };
         fs::create_dir_all(turn.plugins())?;
         let whole = read_if_there(&turn.dir.join("whole"))?.unwrap_or_default();
@@ -60,7 +60,7 @@ impl ProviderCache {
         for package in turn.packages().difference(&whole) {
             fs::remove_dir_all(turn.plugins().join(package))?;
         }
-        if let Some(path) = &turn.lock_file
+        if let Some((path, _)) = &turn.lock_file
             && let Some(completed) = read_if_there(&turn.dir.join(LOCK_FILE))?
         {
             fs::remove_file(path)?;
@@ -93,10 +93,14 @@ impl Turn {
             }
         };
         keep("whole", serde_json::to_vec(&self.packages())?)?;
-        match &self.lock_file {
-            Some(path) => keep(LOCK_FILE, fs::read(path)?),
-            None => Ok(()),
+        // `init` drops the providers that its module does not use, which another module may need.
+        if let Some((path, providers)) = &self.lock_file
+            && let Some(completed) = read_if_there(path)?
+            && pinned(&completed) == *providers
+        {
+            keep(LOCK_FILE, completed)?;
         }
+        Ok(())
     }
 
     fn packages(&self) -> BTreeSet<PathBuf> {
@@ -111,6 +115,13 @@ impl Turn {
         }
         level
     }
+}
+
+/// The lines of a lock file that open a provider's block.
+fn pinned(lock_file: &[u8]) -> Vec<String> {
+    let text = String::from_utf8_lossy(lock_file);
+    let openings = text.lines().filter(|line| line.starts_with("provider "));
+    openings.map(String::from).collect()
 }
 
 pub(super) fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {

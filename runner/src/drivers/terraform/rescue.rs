@@ -3,9 +3,11 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use prost::Message;
+use tokio::task::JoinSet;
 use windlass_proto::v1::{StateKey, WriteStateRequest};
 
 use super::{
@@ -19,9 +21,23 @@ use crate::{
 };
 
 pub const ERRORED: &str = "errored.tfstate";
-/// Beside a workspace: whose state an apply writes, and a link to the module that it runs in.
+/// Beside the workspace of an apply: its [`Ticket`], and a link to the module that it runs in.
 const TICKET: &str = "state-ticket";
 const MODULE: &str = "state-module";
+
+#[derive(Message)]
+struct Ticket {
+    #[prost(message, required, tag = "1")]
+    request: WriteStateRequest,
+    #[prost(uint64, tag = "2")]
+    grace_seconds: u64,
+}
+
+impl Ticket {
+    fn read(folder: &Path) -> io::Result<Self> {
+        Ok(Self::decode(&*fs::read(folder.join(TICKET))?)?)
+    }
+}
 
 /// How this attempt's states are sent to the scheduler.
 pub fn request(context: &Context) -> WriteStateRequest {
@@ -38,11 +54,15 @@ pub fn request(context: &Context) -> WriteStateRequest {
 }
 
 /// Leaves what the runner's next life needs, should Terraform outlive this one.
-pub fn prepare(tool: &Tool, request: &WriteStateRequest) -> Result<(), Halt> {
-    let ticket = tool.workspace.aside(TICKET);
-    fs::write(&ticket, request.encode_to_vec())
+pub fn prepare(context: &Context, tool: &Tool, request: &WriteStateRequest) -> Result<(), Halt> {
+    let ticket = Ticket {
+        request: request.clone(),
+        grace_seconds: context.grace_period().as_secs(),
+    };
+    let path = tool.workspace.aside(TICKET);
+    fs::write(&path, ticket.encode_to_vec())
         .and_then(|()| std::os::unix::fs::symlink(&tool.dir, tool.workspace.aside(MODULE)))
-        .map_err(unusable(&ticket))
+        .map_err(unusable(&path))
 }
 
 /// Has the scheduler store the file, if Terraform left one, and gives its version.
@@ -66,8 +86,29 @@ pub async fn after_apply(
     }
 }
 
+/// Lets the applies that an earlier life left running write their state, as a cancel would.
+pub async fn wind_down_applies(services: &Services) {
+    let mut ending = JoinSet::new();
+    for folder in services.scratch.left_over() {
+        let Ok(ticket) = Ticket::read(&folder) else {
+            continue;
+        };
+        let attempt = ticket.request.attempt_id.as_str();
+        let unfinished = services.journal.unfinished().into_iter();
+        let roots = unfinished.filter(|(id, _)| id.as_str() == attempt);
+        for root in roots.flat_map(|(_, root)| root) {
+            tracing::warn!(
+                attempt,
+                "waiting for an apply of the runner's last life to stop"
+            );
+            ending.spawn(root.wind_down(Duration::from_secs(ticket.grace_seconds)));
+        }
+    }
+    ending.join_all().await;
+}
+
 /// Journals the files that an earlier life's workspaces hold. Blocks.
-pub fn after_crash(services: &Services) {
+pub fn rescue_states(services: &Services) {
     for folder in services.scratch.left_over() {
         if let Err(error) = journal(services, &folder) {
             tracing::error!(folder = %folder.display(), %error, "cannot rescue a state");
@@ -79,6 +120,6 @@ fn journal(services: &Services, folder: &Path) -> io::Result<Option<PathBuf>> {
     let Some(state) = read_if_there(&folder.join(MODULE).join(ERRORED))? else {
         return Ok(None);
     };
-    let mut request = WriteStateRequest::decode(&*fs::read(folder.join(TICKET))?)?;
+    let mut request = Ticket::read(folder)?.request;
     services.spool.put(&mut request, &state)?.map(Some)
 }

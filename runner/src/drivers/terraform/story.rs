@@ -91,7 +91,7 @@ struct OutputChange {
 pub struct Story {
     /// Each address that a plan would act on, and how.
     pub changes: Vec<(String, String)>,
-    /// Such as "Plan: 1 to add, 0 to change, 0 to destroy."
+    /// Such as "Plan: 1 to add, 0 to change, 0 to destroy".
     pub summary: String,
     /// It has begun to change something.
     pub began: bool,
@@ -126,7 +126,7 @@ impl Story {
                 (self.changes)
                     .extend(changed.map(|(name, it)| (format!("output.{name}"), it.action)));
             }
-            ("change_summary", ..) => self.summary.clone_from(&log),
+            ("change_summary", ..) => log.trim_end_matches('.').clone_into(&mut self.summary),
             ("apply_start" | "provision_start", ..) => self.began = true,
             (_, _, Some(diagnostic)) => {
                 log = format!("{}: {}", diagnostic.severity, diagnostic.words());

@@ -61,6 +61,7 @@ fn a_batch_that_fails_writes_nothing() {
         changes: vec![Change::Put(record(Key::Globals, "x"))],
         logs: Vec::new(),
         blobs: vec![part(), part()],
+        states: Vec::new(),
     };
     store.commit(&batch).unwrap_err();
     store.recover().unwrap();

@@ -6,4 +6,5 @@ mod fleet;
 mod health;
 mod ownership;
 mod plans;
+mod proposals;
 mod retries;

@@ -1,0 +1,101 @@
+//! `approval: manual`.
+
+use windlass_tests::{RunnerSetup, until};
+
+use super::{FILE, Rig, made_by};
+
+const MANUAL: &str = "approval: manual";
+
+/// Waits for a plan other than `old`, and gives its digest.
+fn proposal(rig: &Rig, old: &str) -> String {
+    let digest = |status: &windlass_tests::Status| {
+        let digest = status.task("infra")["approvalDigest"].as_str();
+        digest.filter(|it| *it != old).map(String::from)
+    };
+    digest(&rig.until("app", |status| digest(status).is_some())).unwrap()
+}
+
+#[test]
+fn the_plan_of_one_runner_is_applied_by_another_exactly_as_it_was_shown() {
+    let mut rig = rig!();
+    let timed = r#"output "planned" { value = plantimestamp() }"#;
+    rig.module(&format!(
+        "{FILE}{}\n{timed}",
+        made_by("a", "record $RUNNER", "")
+    ));
+    rig.apply(&rig.manifest(MANUAL, ""));
+    proposal(&rig, "");
+    let shown = rig.run("describe app").says("Plan: 2 to add");
+    let shown = shown.says("# local_file.note will be created");
+    assert!(!rig.sandbox.path("note").exists());
+
+    rig.runner("a").terminate();
+    rig.scheduler.restart();
+    rig.add_runner(RunnerSetup::named("b"));
+    rig.run("approve app --wait").succeeds();
+    assert_eq!(rig.trace.lines(), ["b"]);
+    shown.says(rig.describe("app").outputs()["planned"].as_str().unwrap());
+    rig.run("logs app").never_says("will be created");
+    rig.run("describe app").says("approved by admin");
+    rig.run("approve app").is_refused();
+}
+
+#[test]
+fn a_stale_plan_is_made_again_and_needs_approval_again() {
+    let rig = rig!();
+    rig.module(&made_by("a", "record a", ""));
+    rig.apply(&rig.manifest(MANUAL, ""));
+    let first = proposal(&rig, "");
+    let state = r#"{"version": 4, "serial": 7, "lineage": "other", "resources": []}"#;
+    rig.feed("state push app - --task infra", state).succeeds();
+    rig.run("approve app").succeeds();
+    proposal(&rig, &first);
+    rig.run("describe app").says("was stale");
+    assert!(rig.trace.lines().is_empty());
+    rig.run(&format!("approve app --digest {first}"))
+        .is_refused();
+    rig.run("approve app --wait").succeeds();
+    assert_eq!(rig.trace.lines(), ["a"]);
+}
+
+#[test]
+fn an_approval_is_used_up_by_an_apply_that_fails() {
+    let rig = rig!();
+    rig.module(&made_by("a", "record a; false", ""));
+    rig.apply(&rig.manifest(MANUAL, ""));
+    let first = proposal(&rig, "");
+    rig.run("approve app").succeeds();
+    proposal(&rig, &first);
+    rig.run("reject app --reason no --wait")
+        .fails()
+        .says("rejected by admin: no");
+    assert_eq!(rig.trace.lines(), ["a"]);
+}
+
+#[test]
+fn a_change_supersedes_a_plan_and_corrections_and_deletions_ask_too() {
+    let rig = rig!();
+    rig.module(FILE);
+    rig.apply(&rig.manifest(MANUAL, ""));
+    let first = proposal(&rig, "");
+    rig.apply(&rig.manifest("approval: manual, vars: {text: two}", ""));
+    proposal(&rig, &first);
+    assert_eq!(rig.runs("app")[0]["state"], "Superseded");
+    rig.run("approve app --wait").succeeds();
+
+    rig.sandbox.write("note", "by hand");
+    rig.run("sync app").succeeds();
+    proposal(&rig, "");
+    assert_eq!(rig.sandbox.read("note"), "by hand");
+    rig.run("approve app --wait").succeeds();
+    assert_eq!(rig.sandbox.read("note"), "two");
+
+    rig.run("delete app").succeeds();
+    proposal(&rig, "");
+    assert!(rig.sandbox.path("note").exists());
+    rig.run("approve app --wait")
+        .succeeds()
+        .says("will be destroyed");
+    until("the resource to go", || rig.items("get").is_empty());
+    assert!(!rig.sandbox.path("note").exists());
+}

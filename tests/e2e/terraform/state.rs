@@ -1,0 +1,78 @@
+//! The state that the scheduler keeps.
+
+use super::made_by;
+
+#[test]
+fn it_follows_a_rename_and_outlives_its_resource() {
+    let rig = rig!();
+    rig.module(&made_by("a", "record a", ""));
+    rig.deploy("").succeeds();
+    let renamed = (rig.manifest("", "")).replace("name: infra", "name: base, previousName: infra");
+    rig.apply_and_wait(&renamed).succeeds();
+    rig.run("delete app --orphan --wait").succeeds();
+    assert_eq!(rig.items("state list")[0]["task"], "base");
+    rig.apply_and_wait(&renamed).succeeds();
+    assert_eq!(rig.trace.lines(), ["a"]);
+}
+
+#[test]
+fn a_local_state_is_refused_until_it_is_pushed_and_then_nothing_is_made_twice() {
+    let rig = rig!();
+    let module = made_by("a", "record a", "");
+    rig.module(&module);
+    let mut tofu = rig.sandbox.command("tofu");
+    tofu.args(["-chdir=source", "apply", "-auto-approve"]);
+    windlass_tests::Process::spawn(&rig.sandbox, &mut tofu)
+        .finish()
+        .succeeds();
+    rig.deploy("").fails().says("windlass state push app");
+
+    let state = rig.sandbox.read("source/terraform.tfstate");
+    std::fs::remove_file(rig.sandbox.path("source/terraform.tfstate")).unwrap();
+    rig.module(&format!(
+        "{module}\nterraform {{\n backend \"local\" {{}}\n}}"
+    ));
+    rig.deploy("")
+        .fails()
+        .says("`local` backend")
+        .says("state push");
+
+    rig.feed("state push app -", &state)
+        .is_refused()
+        .says("--task");
+    rig.feed("state push app - --task infra", "{}")
+        .is_refused()
+        .says("not a state file");
+    rig.feed("state push app - --task infra", &state).succeeds();
+    assert_eq!(rig.run("state pull app").succeeds().stdout, state);
+    rig.module(&module);
+    rig.deploy("").succeeds();
+    assert_eq!(rig.trace.lines(), ["a"]);
+
+    let other = r#"{"version": 4, "serial": 99, "lineage": "other"}"#;
+    rig.feed("state push app -", other)
+        .is_refused()
+        .says("lineage");
+    rig.feed("state push app - --force", other).succeeds();
+    rig.run("state choose app --version 1").succeeds();
+    assert_eq!(rig.made(), ["a"]);
+}
+
+#[test]
+fn one_of_twenty_megabytes_is_stored_and_read_again() {
+    let rig = rig!();
+    rig.module(
+        r#"
+variable "mark" {}
+resource "terraform_data" "mark" { input = var.mark }
+resource "terraform_data" "large" {
+  triggers_replace = sensitive(format("%01000000d", 0))
+  count            = 21
+}"#,
+    );
+    rig.deploy("vars: {mark: 1}").succeeds();
+    rig.deploy("vars: {mark: 2}").succeeds();
+    rig.run("describe app")
+        .says("0 added, 1 changed, 0 destroyed");
+    assert!(rig.run("state pull app").succeeds().stdout.len() > 20 << 20);
+}
