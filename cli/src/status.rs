@@ -144,9 +144,31 @@ pub trait TaskExt {
     /// Whether `text` is its name, or the end of its path.
     fn answers_to(&self, text: &str) -> bool;
     fn awaits_approval(&self) -> bool;
+    /// Whether it has yielded, and is waiting to look again or is looking.
+    fn is_polling(&self) -> bool;
+    /// Which of its `retry.attempts` it is on, or ended on. Yields and moves use up none.
+    fn try_number(&self) -> usize;
 }
 
 impl TaskExt for Task {
+    fn is_polling(&self) -> bool {
+        use TaskState::{Pending, Running, Waiting};
+        let ended = self.attempts.iter().rfind(|it| !it.outcome.is_empty());
+        matches!(self.state(), Pending | Running | Waiting)
+            && !self.awaits_approval()
+            && ended.is_some_and(|attempt| attempt.outcome == "Yielded")
+    }
+
+    fn try_number(&self) -> usize {
+        let earlier = self.attempts.iter().rev().skip(1);
+        let failed = earlier.filter(|it| it.outcome == "Failed").count();
+        // Of a long series only some are kept; the rest failed too, unless the task yields.
+        let yields = self.attempts.iter().any(|it| it.outcome == "Yielded");
+        let last = self.attempts.last().filter(|_| !yields);
+        let all = last.map_or(0, |it| it.number as usize);
+        1 + failed + all.saturating_sub(self.attempts.len())
+    }
+
     fn verb_word(&self) -> Option<&'static str> {
         match self.verb() {
             Verb::Unspecified => None,

@@ -19,10 +19,7 @@ fn the_scheduler_checks_an_apply_whole_without_the_command_line() {
     let mut resources = cluster.scheduler.api().resources();
     let typos = resource("one", "{taks: []}") + &resource("two", "{parms: {}}");
     let cases = [
-        (
-            typos,
-            [r#"did you mean "tasks""#, r#"did you mean "params""#],
-        ),
+        (typos, ["did you mean `tasks`", "did you mean `params`"]),
         ("#".repeat(65 << 20), ["64 MiB", "apply"]),
     ];
     for (bad, causes) in cases {

@@ -81,7 +81,7 @@ fn what_a_blueprint_forbids_is_refused_with_the_cause() {
         ),
         (
             instance("1", "params: {engine: mysql, sise: 2}"),
-            ["sise", r#"did you mean "size""#],
+            ["sise", "did you mean `size`"],
         ),
         (instance("9", "params: {engine: mysql}"), ["db", "9"]),
         (

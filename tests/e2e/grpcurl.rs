@@ -99,6 +99,6 @@ fn grpcurl_lists_applies_watches_and_follows_logs() {
     let refusal = call("Resources/Apply", json!({"manifest": typo})).finish();
     refusal
         .says("InvalidArgument")
-        .says(r#"did you mean "tasks""#)
+        .says("did you mean `tasks`")
         .says("fieldViolations");
 }

@@ -32,9 +32,9 @@ fn a_typo_gets_file_line_column_and_the_nearest_key() {
       spec: {comand: make}";
     let causes = [
         "app.yaml:14:7",
-        r#"did you mean "timeout""#,
+        "did you mean `timeout`",
         "app.yaml:15:14",
-        r#"did you mean "command""#,
+        "did you mean `command`",
     ];
     assert_refused(&Cluster::with(&[], []), &resource("app", spec), &causes);
 }
@@ -45,11 +45,11 @@ fn mistakes_are_refused_by_cause_and_nothing_is_stored() {
     let cases = [
         (
             "{tasks: [{name: build, kind: Dummy}], plans: {deploy: {tasks: [biuld]}}}",
-            ["biuld", r#"did you mean "build""#],
+            ["biuld", "did you mean `build`"],
         ),
         (
             "{params: {size: 1}, tasks: [{name: t, kind: Exec, spec: {command: 'a {{ params.sise }}'}}]}",
-            ["sise", r#"did you mean "size""#],
+            ["sise", "did you mean `size`"],
         ),
         (
             "{tasks: [{name: twin, kind: Dummy}, {name: twin, kind: Exec, spec: {command: a}}]}",

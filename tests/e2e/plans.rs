@@ -198,6 +198,42 @@ fn a_triggered_plan_runs_by_hand_and_leaves_ready_alone() {
 }
 
 #[test]
+fn a_wait_ends_with_its_own_run_whatever_comes_before_and_after() {
+    let cluster = Cluster::start();
+    let spec = "
+  plans:
+    deploy: {}
+    hold: {tasks: [{name: hold, kind: Exec, spec: {command: pass-gate go}}]}
+    flaky: {tasks: [{name: once, kind: Exec, spec: {script: test -e $SANDBOX/f || ! touch $SANDBOX/f}}]}
+    gated: {tasks: [{name: ask, kind: Approval}]}";
+    cluster.apply_and_wait(&resource("app", spec)).succeeds();
+    cluster.run("trigger app hold").succeeds();
+    let [mut first, mut second] = [(); 2].map(|()| {
+        let mut waiting = cluster.spawn("trigger app flaky --wait");
+        waiting.wait_for("waits for run 2");
+        waiting
+    });
+    cluster.run("trigger app gated").succeeds();
+    cluster.sandbox.open("go");
+    first
+        .finish()
+        .fails()
+        .says("run 3 Failed")
+        .never_says("run 5");
+    second.finish().succeeds().never_says("run 5");
+    cluster.until_task("app", "ask", "Waiting");
+    let runs = cluster.runs("app");
+    assert_ne!(runs[2]["requestId"], runs[3]["requestId"]);
+
+    cluster.run("trigger app gated").succeeds();
+    cluster
+        .run("cancel app --wait")
+        .succeeds()
+        .says("run 5 is over")
+        .never_says("run 6");
+}
+
+#[test]
 fn selectors_choose_the_runner_and_a_task_that_none_matches_says_so() {
     let eu = |name| RunnerSetup::named(name).label("zone=eu");
     let mut cluster = Cluster::with(

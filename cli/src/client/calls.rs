@@ -44,7 +44,9 @@ macro_rules! reads {
 macro_rules! writes {
     ($($service:ident::$method:ident($request:ty) -> $response:ty;)*) => {$(
         pub async fn $method(&self, mut request: $request) -> Result<$response> {
-            request.request_id = request_id()?;
+            if request.request_id.is_empty() {
+                request.request_id = request_id()?;
+            }
             send!(self, Effect::Write, $service::$method, request).await
         }
     )*};

@@ -148,7 +148,7 @@ pub fn is_outage(status: &Status) -> bool {
         )
 }
 
-fn request_id() -> Result<String> {
+pub fn request_id() -> Result<String> {
     let random = generate::<[u8; 16]>(&SystemRandom::new()).map_err(|_| Error::System {
         action: "make a request id",
         source: "the system gave no random bytes".into(),

@@ -7,7 +7,7 @@ use super::{
     batch::{self, Accepted},
 };
 use crate::{
-    client::Connection,
+    client::{Connection, request_id},
     error::{Exit, Result},
     key::Key,
     wait::Goal,
@@ -41,6 +41,7 @@ impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
         let retry = async |Key { namespace, name }| {
+            let id = request_id()?;
             let request = RetryRequest {
                 name,
                 namespace,
@@ -49,12 +50,12 @@ impl Args {
                 reason: self.reason.clone().unwrap_or_default(),
                 id: self.id.clone().unwrap_or_default(),
                 abandon: self.abandon,
-                ..Default::default()
+                request_id: id.clone(),
             };
             let response = client.retry(request).await?;
             Ok(Accepted {
                 message: response.message,
-                goal: Goal::AfterRun(response.run),
+                goal: Goal::Retried(id),
             })
         };
         let keys = self.selection.keys(&client).await?;

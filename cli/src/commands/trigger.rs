@@ -7,7 +7,7 @@ use super::{
     batch::{self, Accepted},
 };
 use crate::{
-    client::Connection,
+    client::{Connection, request_id},
     error::{Exit, Result},
     key::Key,
     wait::Goal,
@@ -30,20 +30,18 @@ impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
         let trigger = async |Key { namespace, name }| {
+            let id = request_id()?;
             let request = TriggerRequest {
                 name,
                 namespace,
                 plan: self.plan.clone(),
                 reason: self.reason.clone().unwrap_or_default(),
-                ..Default::default()
+                request_id: id.clone(),
             };
             let response = client.trigger(request).await?;
             Ok(Accepted {
                 message: response.message,
-                goal: Goal::Triggered {
-                    plan: self.plan.clone(),
-                    expected: response.run,
-                },
+                goal: Goal::Triggered(id),
             })
         };
         batch::each(&client, vec![self.resource.key()], &self.waiting, trigger).await

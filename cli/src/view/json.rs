@@ -131,6 +131,7 @@ pub fn run(run: &Run) -> Value {
         "failure": run.failure.as_ref().map(failure),
         "tasks": given(&run.tasks).map(|tasks| each(tasks, task)),
         "retryOf": given(&run.retry_of),
+        "requestId": given(&run.request_id),
     }))
 }
 

@@ -37,11 +37,19 @@ fn join(lines: impl IntoIterator<Item = Line>, colours: bool) -> String {
     lines.map(|line| line.render(colours) + "\n").collect()
 }
 
+/// Erases row by row: asked to erase all below the top-left cell, tmux moves the screen into its
+/// scrollback.
 fn eraser(live: &[String]) -> String {
-    match live.len() {
-        0 => String::new(),
-        rows => format!("\r\x1b[{rows}A\x1b[J"),
+    "\r\x1b[A\x1b[K".repeat(live.len())
+}
+
+/// Writes `lines` over `live`, and only then erases what is left below them.
+fn overwriter(live: &[String], lines: &[String]) -> String {
+    if live.is_empty() || lines.is_empty() {
+        return eraser(live) + &lines.concat();
     }
+    let text = lines.concat().replace('\n', "\x1b[K\n");
+    format!("\r\x1b[{}A{text}\x1b[J", live.len())
 }
 
 fn write(text: &str) -> io::Result<()> {
@@ -90,7 +98,7 @@ pub fn redraw(lines: Vec<Line>) {
     let lines: Vec<String> = lines.into_iter().take(rows).map(render).collect();
     let mut live = live_region();
     if *live != lines {
-        let _ = write(&(eraser(&live) + &lines.concat()));
+        let _ = write(&overwriter(&live, &lines));
         *live = lines;
     }
 }
@@ -111,5 +119,17 @@ impl Write for NoteWriter {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_screen_is_never_erased_from_the_top_of_the_live_region() {
+        let live = ["a\n".to_owned(), "b\n".to_owned()];
+        assert_eq!(overwriter(&live, &live[1..]), "\r\x1b[2Ab\x1b[K\n\x1b[J");
+        assert_eq!(overwriter(&live, &[]), "\r\x1b[A\x1b[K\r\x1b[A\x1b[K");
     }
 }

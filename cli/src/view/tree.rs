@@ -72,8 +72,8 @@ pub fn remark(task: &Task) -> String {
     if task.kept_from != 0 && task.message.is_empty() {
         parts.push(format!("kept from run {}", task.kept_from));
     }
-    if let Some(attempt) = task.attempts.last().filter(|attempt| attempt.number > 1) {
-        parts.push(format!("attempt {}", attempt.number));
+    if task.try_number() > 1 {
+        parts.push(format!("attempt {}", task.try_number()));
     }
     if !task.message.is_empty() {
         parts.push(task.message.clone());
@@ -254,5 +254,24 @@ mod tests {
             shown.contains("✗ t17 ") && shown.contains("▸ t5000 "),
             "{shown}"
         );
+    }
+
+    #[test]
+    fn only_failures_count_as_attempts() {
+        let after = |outcomes: &[&str]| {
+            let attempt = |(outcome, number): (&&str, u32)| windlass_proto::v1::Attempt {
+                number,
+                outcome: (*outcome).into(),
+                ..Default::default()
+            };
+            let attempts = outcomes.iter().zip(1..).map(attempt).collect();
+            remark(&Task {
+                attempts,
+                ..Default::default()
+            })
+        };
+        assert_eq!(after(&["Yielded", "Interrupted", "Yielded", ""]), "");
+        assert_eq!(after(&["Yielded", "Failed", "Yielded", ""]), "attempt 2");
+        assert_eq!(after(&["Failed", "Failed"]), "attempt 2");
     }
 }

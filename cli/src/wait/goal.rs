@@ -16,13 +16,14 @@ pub enum Goal {
     Ready,
     /// As `Ready`, and nothing that it owns differs from the spec.
     InSync,
-    /// A run of `plan` by hand succeeds. Another run may take the `expected` number first.
-    Triggered {
-        plan: String,
-        expected: u32,
-    },
-    /// As `Ready`, unless this run was triggered or retries one that was: then it succeeds.
+    /// The trigger with this request id starts a run. It becomes `Succeeds` once that is found.
+    Triggered(String),
+    /// As `AfterRun`, for the run that the retry with this request id starts; as `Ready` if none.
+    Retried(String),
+    /// Becomes `Succeeds` if this run was triggered or retries one that was, and else `Ready`.
     AfterRun(u32),
+    /// This run succeeds, whatever follows it.
+    Succeeds(u32),
     /// This run ends, in any way.
     RunEnded(u32),
     Gone,
@@ -38,6 +39,35 @@ pub struct Shortfall {
 type Verdict = Result<Line, Shortfall>;
 
 impl Goal {
+    /// Whether it has yet to be told which run it is about.
+    pub fn seeks_run(&self) -> bool {
+        matches!(
+            self,
+            Self::Triggered(_) | Self::Retried(_) | Self::AfterRun(_)
+        )
+    }
+
+    /// Becomes definite, if its run is among these.
+    pub fn find_run(&mut self, newest_first: &[Run]) {
+        let own = newest_first.iter().find(|run| match &*self {
+            Self::Triggered(id) | Self::Retried(id) => run.request_id == *id,
+            Self::AfterRun(number) => run.number == *number,
+            _ => false,
+        });
+        if let Some(own) = own {
+            *self = run_by_hand(newest_first, own.number)
+                .map_or(Self::Ready, |run| Self::Succeeds(run.number));
+        }
+    }
+
+    /// The last run that is its business.
+    pub fn last_run(&self) -> u32 {
+        match self {
+            Self::Succeeds(number) | Self::RunEnded(number) => *number,
+            _ => u32::MAX,
+        }
+    }
+
     pub fn is_over(&self, resource: Option<&Resource>) -> bool {
         let Some(resource) = resource else {
             return true;
@@ -46,6 +76,7 @@ impl Goal {
             // One that is not being deleted is a newer resource of the same name.
             Self::Gone => !resource.is_deleting() || resource.activity() != Activity::Working,
             Self::RunEnded(number) => resource.last_ended_run() >= *number,
+            Self::Succeeds(number) if resource.last_ended_run() >= *number => true,
             _ => resource.activity() != Activity::Working,
         }
     }
@@ -64,24 +95,16 @@ impl Goal {
                 return Ok(Err(Shortfall::new(summary, resource.last_run())));
             }
             (Self::Gone, _) => return Ok(Ok(format!("{key} is gone").into())),
+            (Self::RunEnded(0), _) => return Ok(Ok(format!("{key}: no run was active").into())),
             (Self::RunEnded(run), _) => return Ok(Ok(format!("{key}: run {run} is over").into())),
             (_, None) => return Ok(Err(Shortfall::new("it was deleted", None))),
             (_, Some(resource)) => resource,
         };
         Ok(match self {
-            Self::Triggered { plan, expected } => {
+            Self::Triggered(_) => outcome(key, resource, None),
+            Self::Succeeds(number) => {
                 let runs = client.runs(key).await?;
-                let is_it = |run: &&Run| {
-                    run.number >= *expected && run.cause == TRIGGER && run.plans.contains(plan)
-                };
-                outcome(key, resource, runs.iter().rev().find(is_it))
-            }
-            Self::AfterRun(number) => {
-                let runs = client.runs(key).await?;
-                match run_by_hand(&runs, *number) {
-                    Some(run) => outcome(key, resource, Some(run)),
-                    None => readiness(key, resource),
-                }
+                outcome(key, resource, runs.iter().find(|run| run.number == *number))
             }
             Self::InSync => readiness(key, resource).and_then(|_| agreement(key, resource)),
             _ => readiness(key, resource),

@@ -7,6 +7,7 @@ mod streams;
 use std::{collections::BTreeMap, time::Duration};
 
 use tokio::time::{Instant, MissedTickBehavior};
+use tonic::Code;
 use windlass_proto::v1::{Resource, Run};
 use windlass_spec::format_duration;
 
@@ -199,7 +200,12 @@ impl Wait {
             match event {
                 None => return Ok(()),
                 Some(Event::Failed(error)) => return Err(error),
-                Some(Event::Moment(moment)) if outstanding > 0 => {
+                Some(Event::Moment(mut moment)) if outstanding > 0 => {
+                    // What a complete moment leaves out is gone.
+                    for key in self.targets.keys().take_while(|_| moment.complete) {
+                        moment.changes.entry(key.clone()).or_default();
+                    }
+                    self.find_runs(&moment).await?;
                     outstanding = self.take(moment, outstanding, progress);
                     self.follow_new_runs(streams);
                     if outstanding == 0 {
@@ -221,25 +227,36 @@ impl Wait {
         }
     }
 
-    /// Returns how many targets are still outstanding. Costs only what changed.
-    fn take(&mut self, moment: Moment, mut outstanding: usize, progress: &mut Progress) -> usize {
-        let mut changes = moment.changes;
-        if moment.complete {
-            for key in self.targets.keys() {
-                changes.entry(key.clone()).or_default();
-            }
-        }
-        for (key, resource) in changes {
-            let Some(target) = self.targets.get_mut(&key) else {
+    /// Lists the runs, since a moment shows only the latest and a goal's own may be behind it.
+    async fn find_runs(&mut self, moment: &Moment) -> Result<()> {
+        let latest = |resource: &Option<Resource>| Some(resource.as_ref()?.last_run()?.number);
+        for (key, resource) in &moment.changes {
+            let Some(target) = self.targets.get_mut(key) else {
                 continue;
             };
             // The run that was retried or approved is its deletion's, which may be over already.
-            if matches!(target.goal, Goal::AfterRun(_))
+            if matches!(target.goal, Goal::AfterRun(_) | Goal::Retried(_))
                 && target.resource.is_none()
                 && resource.as_ref().is_none_or(Resource::is_deleting)
             {
                 target.goal = Goal::Gone;
             }
+            if target.goal.seeks_run() && latest(resource) > latest(&target.resource) {
+                match self.client.patient().runs(key).await {
+                    Err(error) if error.is(Code::NotFound) => {}
+                    runs => target.goal.find_run(&runs?),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns how many targets are still outstanding. Costs only what changed.
+    fn take(&mut self, moment: Moment, mut outstanding: usize, progress: &mut Progress) -> usize {
+        for (key, resource) in moment.changes {
+            let Some(target) = self.targets.get_mut(&key) else {
+                continue;
+            };
             let was_over = target.over;
             target.over = target.goal.is_over(resource.as_ref());
             target.history = target
@@ -260,7 +277,8 @@ impl Wait {
         for (key, target) in few {
             let latest = target.resource.as_ref().and_then(Resource::last_run);
             if let (Some(history), Some(latest)) = (target.history, latest) {
-                streams.follow_runs(key, history, latest.number, self.embedded.is_some());
+                let last = latest.number.min(target.goal.last_run());
+                streams.follow_runs(key, history, last, self.embedded.is_some());
             }
         }
     }

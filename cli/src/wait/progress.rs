@@ -27,6 +27,8 @@ pub struct Progress {
     flags: Vec<String>,
     /// In a pipe: the lines about each resource as a whole that were printed last.
     printed: BTreeMap<Key, Vec<Line>>,
+    /// In a pipe: for each task of the run shown, the message that each state had last.
+    messages: BTreeMap<Key, BTreeMap<(u32, TaskState), String>>,
     counted: (Instant, Line),
 }
 
@@ -38,6 +40,7 @@ impl Progress {
             live: out::can_redraw(),
             flags: flags.unwrap_or_default(),
             printed: BTreeMap::new(),
+            messages: BTreeMap::new(),
             counted: (Instant::now(), Line::default()),
         }
     }
@@ -59,6 +62,7 @@ impl Progress {
         let had_ended = before.as_ref().is_some_and(Run::has_ended);
         let mut lines = Vec::new();
         if before.is_none() && !self.live {
+            self.messages.remove(key);
             let started = format!("run {} ({}) started", run.number, subject(&run, ", "));
             lines.push(about(key).text(started).detail(": ", &run.reason));
         }
@@ -81,14 +85,25 @@ impl Progress {
         self.print_standing(key, target);
     }
 
-    fn task_lines(&self, key: &Key, before: Option<&Task>, task: &Task) -> Vec<Line> {
-        let mut lines = Vec::new();
-        let changed = match before {
+    /// A task that polls goes round the same states, so only a new message of its is news.
+    fn is_news(&mut self, key: &Key, before: Option<&Task>, task: &Task) -> bool {
+        let messages = self.messages.entry(key.clone()).or_default();
+        let has_new_message = !task.message.is_empty()
+            && messages
+                .insert((task.index, task.state()), task.message.clone())
+                .as_ref()
+                != Some(&task.message);
+        match before {
+            Some(before) if task.is_polling() && !before.awaits_approval() => has_new_message,
             Some(before) => before.state != task.state || before.message != task.message,
             None => true,
-        };
+        }
+    }
+
+    fn task_lines(&mut self, key: &Key, before: Option<&Task>, task: &Task) -> Vec<Line> {
+        let mut lines = Vec::new();
         let is_idle = task.state() == TaskState::Pending && task.message.is_empty();
-        if changed && !is_idle && !self.live {
+        if !self.live && self.is_news(key, before, task) && !is_idle {
             let took = time::elapsed(task.start_time.filter(|_| task.has_ended()), task.end_time);
             let verb = task.verb_word().map(|verb| format!("({verb}) "));
             let line = about(key).text(format!("{} {}", task.path(), verb.unwrap_or_default()));
@@ -158,7 +173,7 @@ fn about(key: &Key) -> Line {
 
 fn has_failed(target: &Target) -> bool {
     let unready = target.resource.as_ref().is_some_and(|it| !it.is_ready());
-    target.over && unready && matches!(target.goal, Goal::Ready | Goal::InSync | Goal::AfterRun(_))
+    target.over && unready && matches!(target.goal, Goal::Ready | Goal::InSync | Goal::Retried(_))
 }
 
 /// What stands between a resource and the end of its work.
@@ -224,5 +239,41 @@ fn counts(targets: &Targets) -> Line {
             line.text(format!(", {count} waiting, such as {key}: {why}"))
         }
         None => line,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use windlass_proto::v1::Attempt;
+
+    use super::*;
+
+    #[test]
+    fn a_task_that_polls_is_printed_again_only_when_its_message_changes() {
+        let mut progress = Progress::new(true, None);
+        progress.live = false;
+        let (key, mut task, mut printed) = (Key::new("default", "a"), Task::default(), Vec::new());
+        for answer in ["503", "503", "503", "404", "404"] {
+            for (state, message) in [
+                (TaskState::Pending, ""),
+                (TaskState::Running, ""),
+                (TaskState::Waiting, answer),
+            ] {
+                let before = task.clone();
+                task.set_state(state);
+                task.message = message.into();
+                if state == TaskState::Waiting {
+                    task.attempts.push(Attempt {
+                        number: task.attempts.len() as u32 + 1,
+                        outcome: "Yielded".into(),
+                        ..Default::default()
+                    });
+                }
+                printed.extend(progress.task_lines(&key, Some(&before), &task));
+            }
+        }
+        let told = |line: &Line| Some(line.render(false).split_once("/ ")?.1.to_owned());
+        let printed: Vec<_> = printed.iter().filter_map(told).collect();
+        assert_eq!(printed, ["Running", "Waiting: 503", "Waiting: 404"]);
     }
 }

@@ -21,7 +21,7 @@ pub fn check_label_key(key: &str) -> Result<(), String> {
         return Ok(());
     }
     Err(format!(
-        "{key:?} is not a valid key: write NAME or PREFIX/NAME, each of at most {NAME_CHARS} \
+        "`{key}` is not a valid key: write NAME or PREFIX/NAME, each of at most {NAME_CHARS} \
          letters, digits, `-`, `_` and `.`, starting with a letter or digit"
     ))
 }
@@ -74,7 +74,7 @@ impl FromStr for Selector {
         let read = |term: &str| {
             requirement(term.trim()).ok_or_else(|| {
                 format!(
-                    "cannot read {term:?} in the selector: write KEY=VALUE, KEY!=VALUE, \
+                    "cannot read `{term}` in the selector: write KEY=VALUE, KEY!=VALUE, \
                      KEY in (A,B), KEY notin (A,B), KEY or !KEY, separated by commas"
                 )
             })

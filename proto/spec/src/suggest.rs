@@ -36,7 +36,7 @@ pub(crate) fn advice<'a, S: AsRef<str> + ?Sized + 'a>(
 ) -> String {
     let mut candidates: Vec<&str> = candidates.into_iter().map(AsRef::as_ref).collect();
     if let Some(near) = nearest(word, candidates.iter().copied()) {
-        return format!("; did you mean {near:?}?");
+        return format!("; did you mean `{near}`?");
     }
     if candidates.is_empty() || candidates.len() > 20 {
         return String::new();

@@ -3,19 +3,15 @@
 use std::{collections::BTreeSet, mem};
 
 use memchr::memmem::Finder;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use windlass_spec::JsonMap;
+
+use super::encodings::encodings;
 
 const MASK: &str = "***";
 /// A shorter line of a multi-line value, such as `}`, is masked only with the rest of the value.
 const SHORTEST_LINE: usize = 4;
 const MESSAGE_BYTES: usize = 2000;
-const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_')
-    .remove(b'~');
 
 /// The values to hide, in each form in which they are commonly printed.
 #[derive(Default)]
@@ -34,22 +30,18 @@ impl Masks {
     }
 
     pub fn add(&mut self, value: &str) {
-        let value = value.trim();
-        let json = Value::from(value).to_string();
-        let in_url = utf8_percent_encode(value, URL_RESERVED).to_string();
-        let whole = [
-            value,
-            &json[1..json.len() - 1],
-            &in_url,
-            &in_url.replace("%20", "+"),
-        ];
+        if value.trim().is_empty() {
+            return;
+        }
         let lines = value
             .lines()
             .map(str::trim)
             .filter(|line| line.len() >= SHORTEST_LINE);
-        for form in whole.into_iter().chain(lines) {
-            if !form.is_empty() && self.forms.insert(form.to_owned()) {
-                self.finders.push(Finder::new(form).into_owned());
+        let plain = lines.chain([value.trim()]).map(str::to_owned);
+        for form in plain.chain(encodings(value)) {
+            if !self.forms.contains(&form) {
+                self.finders.push(Finder::new(&form).into_owned());
+                self.forms.insert(form);
             }
         }
     }
@@ -71,12 +63,28 @@ impl Masks {
             .any(|finder| finder.find(text.as_bytes()).is_some())
     }
 
-    /// The names of the outputs that hold a masked value.
+    /// Looks at each string as it is, since printing the JSON would escape an encoded form again.
+    pub fn occur_in_json(&self, value: &Value) -> bool {
+        let in_text = |part: &Value| part.as_str().is_some_and(|text| self.occur_in(text));
+        self.occur_in(&value.to_string()) || any_part(value, &in_text)
+    }
+
+    /// The names of the outputs that hold a masked value, or whose `KEY=value` line does.
     pub fn tainted(&self, outputs: &JsonMap) -> Vec<String> {
-        let tainted = outputs
-            .iter()
-            .filter(|(_, value)| self.occur_in(&value.to_string()));
+        let tainted = outputs.iter().filter(|(name, value)| {
+            let line = value.as_str().map(|text| format!("{name}={text}"));
+            self.occur_in_json(value) || line.is_some_and(|line| self.occur_in(&line))
+        });
         tainted.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Whether an output's name, or a key within it, holds a masked value. One that the task lists
+    /// as `sensitive` shows nothing but the name that the manifest gives it.
+    pub fn occur_in_keys(&self, name: &String, value: &Value, sensitive: &[String]) -> bool {
+        // A line that is only a base64 token reads as a key, with its padding taken for the `=`.
+        let in_key = |key: &String| self.occur_in(&format!("{key}=="));
+        let in_keys = |part: &Value| part.as_object().is_some_and(|it| it.keys().any(in_key));
+        !sensitive.contains(name) && (in_key(name) || any_part(value, &in_keys))
     }
 
     pub fn apply(&self, text: &str) -> String {
@@ -133,6 +141,16 @@ impl Masks {
     }
 }
 
+/// Whether `test` holds for `value` or for anything within it.
+fn any_part(value: &Value, test: &impl Fn(&Value) -> bool) -> bool {
+    test(value)
+        || match value {
+            Value::Array(items) => items.iter().any(|item| any_part(item, test)),
+            Value::Object(fields) => fields.values().any(|field| any_part(field, test)),
+            _ => false,
+        }
+}
+
 /// Masks text that arrives in pieces, holding back only what may be the start of a value.
 #[derive(Default)]
 pub struct MaskedStream {
@@ -180,6 +198,31 @@ mod tests {
         let masks = Masks::new(["p\"w d/1", "{\n  first-line\n  second-line\n}"]);
         let text = r#"p\"w d/1 p%22w%20d%2F1 p%22w+d%2F1 > second-line {}"#;
         assert_eq!(masks.apply(text), "*** *** *** > *** {}");
+    }
+
+    #[test]
+    fn what_filters_and_programs_make_of_a_value_is_masked_and_taints() {
+        let masks = Masks::new(["a/b~ <&'>é😀"]);
+        for form in [
+            "a/b%7E%20%3C%26%27%3E%C3%A9%F0%9F%98%80",
+            "a/b~%20%3C%26%27%3E%C3%A9%F0%9F%98%80",
+            r"a/b~ \u003c\u0026\u0027\u003eé😀",
+            r"a/b~ <&'>\u00e9\ud83d\ude00",
+            r"a/b~ \u003c\u0026\u0027\u003e\u00e9\ud83d\ude00",
+            "YS9ifiA8Jic+w6nwn5iA",
+            "YS9ifiA8Jic+w6nwn5iACg==",
+        ] {
+            assert_eq!(masks.apply(&format!("[{form}]")), "[***]");
+            let outputs = serde_json::json!({"deep": {"in": [form]}, "open": "a/b"});
+            assert_eq!(masks.tainted(outputs.as_object().unwrap()), ["deep"]);
+        }
+    }
+
+    #[test]
+    fn a_value_that_reads_as_a_whole_line_taints_its_output() {
+        let outputs = serde_json::json!({"pw": "hunter2", "port": "1"});
+        let masks = Masks::new(["user=me\npw=hunter2\n"]);
+        assert_eq!(masks.tainted(outputs.as_object().unwrap()), ["pw"]);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod cache;
 mod checkpoints;
 mod context;
+mod encodings;
 mod log;
 mod masking;
 mod outcome;
@@ -128,6 +129,10 @@ async fn apply(context: &mut Context, timeout: Duration) -> Result<Applied, Halt
 
 /// Turns a success into its report. The time-out is over: an outage here must not undo the work.
 async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, Halt> {
+    let (masks, sensitive) = (&context.log.masks, &context.assignment.sensitive_outputs);
+    if (outputs.iter()).any(|(name, value)| masks.occur_in_keys(name, value, sensitive)) {
+        return Err(Halt::fatal(drivers::OutputsError::SecretKey));
+    }
     let mut done = Done::default();
     if !outputs.is_empty() {
         done.tainted_outputs = context.log.masks.tainted(&outputs);

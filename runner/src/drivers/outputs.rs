@@ -15,6 +15,10 @@ use windlass_spec::{JsonMap, limits::OUTPUTS_BYTES};
 pub enum OutputsError {
     #[error("the outputs are over the limit of 1 MiB; pass large data on as an artifact")]
     TooLarge,
+    #[error(
+        "the key of an output holds a secret value, and keys are never hidden; write the secret as a value, or rename the key"
+    )]
+    SecretKey,
     #[error("cannot read $WINDLASS_OUTPUT: {0}")]
     Unreadable(#[from] io::Error),
     #[error("$WINDLASS_OUTPUT is not UTF-8 text")]

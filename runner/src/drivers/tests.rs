@@ -160,6 +160,35 @@ async fn a_secret_is_masked_in_the_log_and_taints_the_outputs_that_hold_it() {
 }
 
 #[tokio::test]
+async fn a_secret_in_a_key_fails_the_task_for_good_and_is_not_quoted() {
+    for (secret, written) in [
+        ("hunter2", "x-hunter2=1"),
+        ("hunter2", r#"{"a": [{"hunter2": 1}]}"#),
+        ("hunter2==", "hunter2=="),
+        ("hunter2", "aHVudGVyMg=="),
+    ] {
+        let script = format!("echo '{written}' > $WINDLASS_OUTPUT");
+        let performed = attempt("Exec", json!({"script": script}), |a| {
+            a.masked = vec![secret.into()]
+        })
+        .await;
+        let failed = performed.failed();
+        assert!(failed.fatal, "{written}");
+        assert_eq!(failed.message, super::OutputsError::SecretKey.to_string());
+    }
+}
+
+#[tokio::test]
+async fn a_sensitive_output_may_hold_its_own_name() {
+    let script = "echo password=password > $WINDLASS_OUTPUT";
+    let performed = attempt("Exec", json!({"script": script}), |a| {
+        a.sensitive_outputs = vec!["password".into()]
+    })
+    .await;
+    assert_eq!(performed.done().tainted_outputs, ["password"]);
+}
+
+#[tokio::test]
 async fn a_sensitive_output_is_masked_when_the_task_fails_too() {
     let script = "echo pw=hunter2 > $WINDLASS_OUTPUT; echo it is hunter2; exit 1";
     let performed = attempt("Exec", json!({"script": script}), |a| {

@@ -50,6 +50,7 @@ pub(super) fn outline(header: &RunHeader, active: Option<&(RunState, String)>) -
         },
         tasks: Vec::new(),
         retry_of: header.retry_of.unwrap_or_default().0,
+        request_id: header.request.clone(),
     }
 }
 

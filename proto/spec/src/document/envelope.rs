@@ -95,7 +95,7 @@ fn header(root: &Node, name: &str, words: &[&'static str]) -> Result<&'static st
                 Some(typo) => Flaw {
                     spot: typo.spot,
                     field: typo.key.to_string(),
-                    message: format!("unknown key {:?}; did you mean {name:?}?", typo.key),
+                    message: format!("unknown key `{}`; did you mean `{name}`?", typo.key),
                 },
                 None => flaw(
                     root,
@@ -127,7 +127,7 @@ fn header(root: &Node, name: &str, words: &[&'static str]) -> Result<&'static st
         flaw(
             &entry.value,
             name,
-            format!("unknown {name} {text:?}{}", advice(text, words)),
+            format!("unknown {name} `{text}`{}", advice(text, words)),
         )
     })
 }

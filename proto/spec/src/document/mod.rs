@@ -147,7 +147,7 @@ fn find_duplicates(parsed: &[Parsed], problems: &mut Vec<Problem>) {
                 .position("metadata.name")
                 .map_or(1, |position| position.line);
             let message = format!(
-                "duplicate {kind} {name:?} {scope} {within:?}: the first is at {}:{line}",
+                "duplicate {kind} `{name}` {scope} `{within}`: the first is at {}:{line}",
                 first.file()
             );
             problems.push(origin.problem("metadata.name", message));

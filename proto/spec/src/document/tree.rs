@@ -38,6 +38,8 @@ pub(crate) struct Entry {
     pub key: Arc<str>,
     pub spot: Spot,
     pub value: Node,
+    /// It came through `<<`, and so gives way to an earlier entry in another spelling.
+    pub merged: bool,
 }
 
 impl Node {
@@ -47,6 +49,7 @@ impl Node {
             key: key.as_str().into(),
             spot,
             value: Self::from_json(value),
+            merged: false,
         };
         let content = match value {
             Value::Array(items) => Content::List(items.iter().map(Self::from_json).collect()),

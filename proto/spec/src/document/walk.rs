@@ -133,7 +133,7 @@ impl Walk {
                     "value"
                 };
                 Err(format!(
-                    "unknown {noun} {text:?}{}",
+                    "unknown {noun} `{text}`{}",
                     advice(text, &choice.words)
                 ))
             }
@@ -145,7 +145,14 @@ impl Walk {
         let mut map = JsonMap::new();
         // A field that was misspelt is not reported again as missing.
         let mut meant = Vec::new();
-        for Entry { key, spot, value } in entries {
+        let mut given = Vec::new();
+        for Entry {
+            key,
+            spot,
+            value,
+            merged,
+        } in entries
+        {
             let named = |field: &&Field| {
                 same_word(&field.name, key) || field.alias.iter().any(|alias| same_word(alias, key))
             };
@@ -154,18 +161,20 @@ impl Walk {
                 if !ignored && self.flaws.len() <= PROBLEMS {
                     let names = || record.fields.iter().map(|field| &field.name);
                     meant.extend(crate::nearest(key, names()));
-                    let message = format!("unknown key {key:?}{}", advice(key, names()));
+                    let message = format!("unknown key `{key}`{}", advice(key, names()));
                     self.under(key, |walk| walk.refuse(*spot, message));
                 }
                 continue;
             };
-            if value.is_null() {
+            let overridden = *merged && given.contains(&&field.name);
+            given.push(&field.name);
+            if overridden || value.is_null() {
                 continue;
             }
             let value = self.under(&field.name, |walk| match &field.shape.form {
                 _ if map.contains_key(&field.name) => walk.refuse(
                     *spot,
-                    format!("duplicate key: {key:?} is another spelling of it"),
+                    format!("duplicate key: `{key}` is another spelling of it"),
                 ),
                 Form::TaskSpec => match task_kind(node) {
                     Some(kind) => walk.value(value, Shape::of_kind(kind)),

@@ -82,6 +82,8 @@ impl Reader<'_> {
                 "this is not UTF-8 text, nor UTF-16 with a byte order mark: save it as UTF-8";
             return Err(flaw(spot_after(&text[..at]), message));
         }
+        // Files that were concatenated each bring their byte order mark.
+        let text = text.replace("\n\u{feff}", "\n");
         let mut options = Options::default();
         options.set_emit_comments(false);
         for event in Parser::new_from_str_with_options(&text, options) {
@@ -234,11 +236,12 @@ impl Reader<'_> {
                     key: text.clone(),
                     spot: key.spot,
                     value: value.clone(),
+                    merged: false,
                 });
             } else {
                 self.flaws.push(flaw(
                     key.spot,
-                    format!("duplicate key {text:?}: remove one, or put `---` between documents"),
+                    format!("duplicate key `{text}`: remove one, or put `---` between documents"),
                 ));
             }
         }
@@ -250,7 +253,10 @@ impl Reader<'_> {
                 inherited
                     .iter()
                     .filter(|entry| seen.insert(&entry.key))
-                    .cloned(),
+                    .map(|entry| Entry {
+                        merged: true,
+                        ..entry.clone()
+                    }),
             );
         }
         Ok(entries)

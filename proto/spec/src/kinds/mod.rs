@@ -185,6 +185,6 @@ impl FromStr for Kind {
         let found = Self::ALL
             .into_iter()
             .find(|kind| kind.facts().name.eq_ignore_ascii_case(name));
-        found.ok_or_else(|| format!("unknown kind {name:?}"))
+        found.ok_or_else(|| format!("unknown kind `{name}`"))
     }
 }

@@ -66,7 +66,7 @@ impl<'a, D, T> Shelf<'a, D, T> {
             }
             Some(first) => {
                 let message = format!(
-                    "duplicate {noun} name {name:?}: the first is at {}",
+                    "duplicate {noun} name `{name}`: the first is at {}",
                     first.place.path()
                 );
                 findings.add(&defined.place.at("name"), message);
@@ -191,7 +191,7 @@ impl<'a> Catalog<'a> {
                     None => {
                         findings.add_with(&place.at("spec.check"), || {
                             format!(
-                                "unknown health check {name:?}{}",
+                                "unknown health check `{name}`{}",
                                 advice(name, checks.names())
                             )
                         });

@@ -99,7 +99,7 @@ pub(super) fn removed(
             let place = place.at("removed").at(name);
             findings.check(&place, "", check_title(name));
             if catalog.tasks.get(name).is_some() {
-                let message = format!("{name:?} is still a task: drop the task, or this entry");
+                let message = format!("`{name}` is still a task: drop the task, or this entry");
                 findings.add(&place, message);
             }
             removed.insert(name.clone(), *disposal);
@@ -115,15 +115,15 @@ pub(super) fn removed(
         };
         let verdict = if catalog.tasks.get(former).is_some() {
             Err(format!(
-                "{former:?} is still a task, so it cannot be a previous name"
+                "`{former}` is still a task, so it cannot be a previous name"
             ))
         } else if removed.contains_key(former) {
             Err(format!(
-                "{former:?} is also in `removed`: a task is either renamed or removed"
+                "`{former}` is also in `removed`: a task is either renamed or removed"
             ))
         } else if let Some(first) = heirs.insert(former, &definition.name) {
             Err(format!(
-                "{former:?} is already the previous name of task {first:?}"
+                "`{former}` is already the previous name of task `{first}`"
             ))
         } else {
             check_title(former)

@@ -24,10 +24,10 @@ pub(super) fn declarations(layers: &[Layer], findings: &mut Findings) -> Vec<(Pa
             if let Some(inherited) = seen.insert(name, place.is_inherited()) {
                 let message = if inherited && !place.is_inherited() {
                     format!(
-                        "the Blueprint declares {name:?} already: give its value under `params`"
+                        "the Blueprint declares `{name}` already: give its value under `params`"
                     )
                 } else {
-                    format!("duplicate parameter {name:?}")
+                    format!("duplicate parameter `{name}`")
                 };
                 findings.add(&place.at("name"), message);
                 continue;
@@ -75,7 +75,7 @@ pub(super) fn values(
                 None if closed && !values.contains_key(name) => {
                     let names = declared.iter().map(|(parameter, _)| &parameter.name);
                     findings.add_with(&place.at("params").at(name), || {
-                        format!("undeclared parameter {name:?}{}", advice(name, names))
+                        format!("undeclared parameter `{name}`{}", advice(name, names))
                     });
                     Err(())
                 }

@@ -13,6 +13,8 @@ use crate::limits::TASKS;
 use crate::suggest::advice;
 
 const DEPLOY: &str = "deploy";
+/// The plans that run without being asked for.
+const AUTOMATIC: [&str; 5] = [DEPLOY, "install", "update", "upgrade", "cleanup"];
 const SHORTHAND: &str = "main";
 
 pub(super) fn build(
@@ -44,6 +46,27 @@ pub(super) fn build(
     plans
 }
 
+/// Refuses a spec that would be Ready with none of its tasks run, unless it says so.
+pub(super) fn check_something_runs(
+    written: &BTreeMap<&str, (&PlanDefinition, Place)>,
+    plans: &BTreeMap<String, Plan>,
+    findings: &mut Findings,
+) {
+    let has_tasks = |plan: &Plan| plan.tasks().next().is_some();
+    let implied = plans.get(DEPLOY).filter(|_| !written.contains_key(DEPLOY));
+    if implied.is_some_and(|plan| !has_tasks(plan))
+        && let Some((_, (_, place))) = written
+            .iter()
+            .find(|(name, _)| plans.get(**name).is_some_and(has_tasks))
+    {
+        findings.add(
+            place,
+            "an apply would run nothing, since every task is in a plan other than `deploy` or \
+             `install`: name a plan `deploy`, set `spec.plan`, or write `deploy: {}` if that is meant",
+        );
+    }
+}
+
 struct Builder<'a> {
     layers: &'a [Layer<'a>],
     catalog: &'a Catalog<'a>,
@@ -60,6 +83,13 @@ impl Builder<'_> {
         others: &BTreeMap<String, Plan>,
     ) -> Plan {
         self.findings.check(place, "", check_title(name));
+        let differs_by_case = |known: &&str| *known != name && known.eq_ignore_ascii_case(name);
+        if let Some(known) = AUTOMATIC.into_iter().find(differs_by_case) {
+            let message = format!(
+                "a plan's name keeps its case, so `{name}` would not run as `{known}` does: write `{known}`"
+            );
+            self.findings.add(place, message);
+        }
         let secret = written.tower_auth_secret.as_deref();
         self.tower.begin_plan(secret, place, self.findings);
         let width = self.width(written.strategy, written.max_parallel, place);
@@ -156,7 +186,7 @@ impl Builder<'_> {
         self.findings.check(place, "name", check_title(name));
         if !seen.insert(name) {
             self.findings
-                .add(&place.at("name"), format!("duplicate {noun} name {name:?}"));
+                .add(&place.at("name"), format!("duplicate {noun} name `{name}`"));
         }
     }
 
@@ -193,13 +223,13 @@ impl Builder<'_> {
             match self.catalog.tasks.get(name) {
                 None => self.findings.add_with(&place.item(field, index), || {
                     format!(
-                        "unknown task {name:?}{}",
+                        "unknown task `{name}`{}",
                         advice(name, self.catalog.tasks.names())
                     )
                 }),
                 Some(_) if !seen.insert(name) => {
                     let message = format!(
-                        "duplicate use of task {name:?} in one list: to run it twice, use two steps"
+                        "duplicate use of task `{name}` in one list: to run it twice, use two steps"
                     );
                     self.findings.add(&place.item(field, index), message);
                 }

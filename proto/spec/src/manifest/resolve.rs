@@ -28,7 +28,7 @@ pub fn resolve(
 ) -> Result<Resolved, Vec<FieldError>> {
     if let (Some(named), None) = (&spec.blueprint, blueprint) {
         let message = format!(
-            "there is no Blueprint {:?} at version {:?}: apply it first",
+            "there is no Blueprint `{}` at version `{}`: apply it first",
             named.name, named.version
         );
         return Err(vec![FieldError::new("spec.blueprint", message)]);
@@ -80,6 +80,10 @@ fn merge(layers: &[Layer], open: bool, findings: &mut Findings) -> Option<Resolv
         .iter()
         .rev()
         .find_map(|layer| Some((layer.spec.plan.as_ref()?, layer.place.at("plan"))));
+    // A plan with an error in it may lack tasks for that reason alone.
+    if chosen.is_none() && !open && findings.0.is_empty() {
+        plans::check_something_runs(&written, &plans, findings);
+    }
     let triggers = declared
         .iter()
         .filter_map(|(parameter, place)| Some((parameter.trigger.as_ref()?, place.at("trigger"))));
@@ -88,14 +92,14 @@ fn merge(layers: &[Layer], open: bool, findings: &mut Findings) -> Option<Resolv
         .filter(|(name, _)| !plans.contains_key(*name))
     {
         findings.add_with(&place, || {
-            format!("unknown plan {name:?}{}", advice(name, plans.keys()))
+            format!("unknown plan `{name}`{}", advice(name, plans.keys()))
         });
     }
     for (parameter, _) in &declared {
         let name = &parameter.name;
         if parameter.required && !open && !params.contains_key(name) {
             let message =
-                format!("the parameter {name:?} is required: give it a value under `params`");
+                format!("the parameter `{name}` is required: give it a value under `params`");
             findings.add(&Place::new("spec.params", false).at(name), message);
         }
     }

@@ -84,13 +84,13 @@ impl<'a> Scope<'a> {
         match *path {
             ["params", name, ref inner @ ..] => self.parameter(name, inner, need),
             ["tasks", name, ..] if !self.tasks.contains(name) => Some(format!(
-                "unknown task {name:?} in `tasks.{name}`{}",
+                "unknown task `{name}` in `tasks.{name}`{}",
                 advice(name, self.catalog.tasks.names())
             )),
             ["deps", name, ..] if !self.open && !self.deps.contains(name) => {
                 let advice = advice(name, &self.resolved.depends_on);
                 Some(format!(
-                    "`deps.{name}` is undefined: {name:?} is not in `dependsOn`{advice}"
+                    "`deps.{name}` is undefined: `{name}` is not in `dependsOn`{advice}"
                 ))
             }
             ["tasks" | "deps", _, field, ..] if field != "outputs" => {

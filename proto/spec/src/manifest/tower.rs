@@ -70,7 +70,7 @@ impl Tower {
             let name = &task.name;
             findings.add(
                 place,
-                format!("the AWX task {name:?} needs a `{AUTH_SECRET}`, its own or its plan's"),
+                format!("the AWX task `{name}` needs a `{AUTH_SECRET}`, its own or its plan's"),
             );
         }
         self.compile(definition.clone(), place, findings)
@@ -89,7 +89,7 @@ impl Tower {
         let is_free = |name: &String| catalog.tasks.get(name).is_none();
         if !is_free(&title) {
             let message = format!(
-                "a task is also called {title:?}: to run it, write just its name; \
+                "a task is also called `{title}`: to run it, write just its name; \
                  to launch an AWX template of that name, rename the task"
             );
             findings.add(&place.at("name"), message);

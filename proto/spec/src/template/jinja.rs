@@ -1,4 +1,4 @@
-//! One compiled template. Only this module, `nesting` and `reads` know the engine.
+//! One compiled template. Only this module, `comparison`, `nesting` and `reads` know the engine.
 
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
@@ -13,6 +13,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::ROOTS;
+use super::comparison;
 use super::nesting::check_nesting;
 use super::reads::{Need, Read, Uses};
 use crate::cache::Cache;
@@ -45,6 +46,7 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     });
     engine.add_filter("string", print);
     engine.add_filter("join", join);
+    comparison::install(&mut engine);
     engine
 });
 
@@ -63,6 +65,8 @@ pub(super) struct Template {
     source: String,
     /// Where the expression lies, when the template is one expression and nothing else.
     whole: Option<Range<usize>>,
+    /// The source with its comparisons checked, if it has any.
+    twin: Option<String>,
     pub reads: Vec<Read>,
 }
 
@@ -116,21 +120,34 @@ impl Template {
         Ok(Self {
             source: source.to_owned(),
             whole: whole.flatten(),
+            twin: comparison::twin(source, ENGINE.syntax()),
             reads,
         })
     }
 
     /// The engine's code takes tens of kilobytes however short the template is, so only that of
     /// the templates in recent use is kept.
-    fn code(&self) -> Result<Arc<Environment<'static>>, String> {
+    fn code(source: &str) -> Result<Arc<Environment<'static>>, String> {
         static CODE: Cache<Environment> = Cache::new(KEPT_CODE);
-        CODE.get(&self.source, || {
+        CODE.get(source, || {
             let mut engine = ENGINE.clone();
             engine
-                .add_template_owned(NAME, self.source.clone())
+                .add_template_owned(NAME, source.to_owned())
                 .map_err(explain)?;
             Ok(engine)
         })
+    }
+
+    /// Any other error is left to the template itself, which explains it in its own words.
+    fn check_comparisons(&self, scope: &Scope) -> Result<(), String> {
+        let Some(Ok(code)) = self.twin.as_deref().map(Self::code) else {
+            return Ok(());
+        };
+        let twin = code.get_template(NAME);
+        match twin.and_then(|twin| twin.render(scope.0.clone())) {
+            Err(error) if comparison::mismatch(&error).is_some() => Err(explain(error)),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn is_whole(&self) -> bool {
@@ -143,7 +160,8 @@ impl Template {
     }
 
     pub(super) fn text(&self, scope: &Scope) -> Result<String, String> {
-        let code = self.code()?;
+        self.check_comparisons(scope)?;
+        let code = Self::code(&self.source)?;
         let template = code.get_template(NAME);
         template
             .and_then(|template| template.render(scope.0.clone()))
@@ -154,6 +172,7 @@ impl Template {
     pub(super) fn value(&self, scope: &Scope) -> Result<Value, String> {
         static CODE: Cache<Expression> = Cache::new(KEPT_CODE);
         if let Some(inner) = self.whole.clone().and_then(|range| self.source.get(range)) {
+            self.check_comparisons(scope)?;
             let whole = CODE
                 .get(inner, || ENGINE.compile_expression_owned(inner.to_owned()))
                 .map_err(explain)?;
@@ -168,7 +187,8 @@ impl Template {
 
     /// Percent-encodes each value that comes after the template's own text has begun a path or query.
     pub(super) fn url(&self, scope: &Scope) -> Result<String, String> {
-        let code = self.code()?;
+        self.check_comparisons(scope)?;
+        let code = Self::code(&self.source)?;
         let template = code.get_template(NAME).map_err(explain)?;
         let (text, spans) = template
             .render_with_spans(scope.0.clone())
@@ -225,6 +245,9 @@ fn check_features(uses: &Uses) -> Result<(), String> {
 
 /// The engine's details can quote values, so only those known to quote the template are kept.
 fn explain(error: Error) -> String {
+    if let Some(message) = comparison::mismatch(&error) {
+        return message.to_owned();
+    }
     match (error.kind(), error.detail()) {
         (ErrorKind::UndefinedError, Some(detail)) => detail.to_owned(),
         (ErrorKind::OutOfFuel, _) => "the template is over the limit on work and output size".into(),

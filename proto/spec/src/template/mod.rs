@@ -1,5 +1,6 @@
 //! Jinja templates in the fields of tasks and checks.
 
+mod comparison;
 mod jinja;
 mod mold;
 mod nesting;

@@ -5,6 +5,7 @@ pub(super) fn split(command: &str) -> Result<Vec<String>, String> {
     let mut words = Vec::new();
     let mut word: Option<String> = None;
     let mut quote = None;
+    let mut words_on_first_line = None;
     let mut rest = command;
     while let Some(c) = rest.chars().next() {
         if let Some(length) = tag_length(rest) {
@@ -28,7 +29,12 @@ pub(super) fn split(command: &str) -> Result<Vec<String>, String> {
                 quote = Some(c);
                 word.get_or_insert_default();
             }
-            (None, ' ' | '\t' | '\r' | '\n', _) => words.extend(word.take()),
+            (None, ' ' | '\t' | '\r' | '\n', _) => {
+                words.extend(word.take());
+                if c == '\n' && !words.is_empty() {
+                    words_on_first_line.get_or_insert(words.len());
+                }
+            }
             (None | Some('"'), '\\', Some('\n')) => rest = &rest[1..],
             (None, '\\', Some(next)) | (Some('"'), '\\', Some(next @ ('"' | '\\' | '$' | '`'))) => {
                 match next {
@@ -44,6 +50,11 @@ pub(super) fn split(command: &str) -> Result<Vec<String>, String> {
         return Err(format!("the quote {open} is never closed"));
     }
     words.extend(word);
+    if words_on_first_line.is_some_and(|count| count < words.len()) {
+        return Err("these lines would run as one command: for several, use `script` (in a check, \
+                    `sh -c '...'`); for one, fold evenly indented lines with `>-`, or end each with `\\`"
+            .into());
+    }
     Ok(words)
 }
 

@@ -47,7 +47,7 @@ fn params_take_their_declared_types_and_defaults() {
 
 #[test]
 fn params_that_break_their_declarations_are_refused() {
-    refused(using(""), "\"image\" is required");
+    refused(using(""), "`image` is required");
     refused(
         using("params: {image: x, replicas: many}"),
         "spec.params.replicas: expected an integer",
@@ -58,7 +58,7 @@ fn params_that_break_their_declarations_are_refused() {
     );
     refused(
         using("params: {image: x, replica: 1}"),
-        "undeclared parameter \"replica\"; did you mean \"replicas\"?",
+        "undeclared parameter `replica`; did you mean `replicas`?",
     );
     refused(
         using("params: {image: x}, parameters: [{name: size}]"),
@@ -104,7 +104,7 @@ fn a_blueprint_is_checked_on_its_own_and_reported_once() {
     );
     refused(
         BLUEPRINT.replace("params.image", "params.imgae"),
-        "did you mean \"image\"?",
+        "did you mean `image`?",
     );
     refused(BLUEPRINT.repeat(2), "duplicate Blueprint");
     assert!(read(BLUEPRINT.to_owned() + &BLUEPRINT.replace("1.10", "1.1")).is_ok());

@@ -105,6 +105,6 @@ fn a_probe_task_takes_the_fields_of_the_check_that_it_names() {
     assert_eq!(task.runner_selector["zone"], "eu");
     refused(
         manifest(&spec.replace("check: db", "check: dbs")),
-        "unknown health check \"dbs\"; did you mean \"db\"?",
+        "unknown health check `dbs`; did you mean `db`?",
     );
 }

@@ -58,11 +58,11 @@ fn own_keys_win_over_merged_ones_and_earlier_merges_over_later() {
 fn a_typo_gets_its_place_and_the_nearest_key() {
     assert_eq!(
         read(CLEAN.replace("timeout", "timout")).unwrap_err(),
-        "m.yaml:9:7: spec.tasks[0].timout: unknown key \"timout\"; did you mean \"timeout\"?\n"
+        "m.yaml:9:7: spec.tasks[0].timout: unknown key `timout`; did you mean `timeout`?\n"
     );
     refused(
         CLEAN.replace("Exec", "Exce"),
-        "8:13: spec.tasks[0].kind: unknown kind \"Exce\"; did you mean \"Exec\"?",
+        "8:13: spec.tasks[0].kind: unknown kind `Exce`; did you mean `Exec`?",
     );
     let mut kinds = Kind::ALL.map(|kind| kind.to_string());
     kinds.sort();
@@ -72,14 +72,14 @@ fn a_typo_gets_its_place_and_the_nearest_key() {
     );
     refused(
         CLEAN.replace("Resource", "Resourse"),
-        "did you mean \"Resource\"?",
+        "did you mean `Resource`?",
     );
     refused(
         CLEAN.replace("windlass/v1", "windlass/v2"),
         "unknown apiVersion",
     );
     assert_eq!(
-        refused(CLEAN.replace("metadata", "metdata"), "\"metadata\"?")
+        refused(CLEAN.replace("metadata", "metdata"), "`metadata`?")
             .lines()
             .count(),
         1
@@ -118,15 +118,15 @@ fn the_schemas_keys_match_in_any_spelling_and_users_keys_are_left_alone() {
 
 #[test]
 fn duplicates_are_refused() {
-    refused(manifest("params: {a: 1, a: 2}"), "duplicate key \"a\"");
+    refused(manifest("params: {a: 1, a: 2}"), "duplicate key `a`");
     refused(manifest("dependsOn: [a], depends_on: [b]"), "duplicate key");
     refused(
         format!("{HEAD}---\n{HEAD}"),
-        "m.yaml:7:12: metadata.name: duplicate Resource \"shop\" in namespace \"default\": the first is at m.yaml:3",
+        "m.yaml:7:12: metadata.name: duplicate Resource `shop` in namespace `default`: the first is at m.yaml:3",
     );
     refused(
         manifest("tasks: [{name: a, kind: Dummy}, {name: a, kind: Dummy}]"),
-        "duplicate task name \"a\"",
+        "duplicate task name `a`",
     );
     refused(
         manifest("healthChecks: [{name: a, exec: x}, {name: a, exec: y}]"),
@@ -304,4 +304,30 @@ fn the_manuals_examples_are_valid() {
         .skip(1);
     let counts = blocks.map(|block| read(block.split("```").next().unwrap()).unwrap().len());
     assert_eq!(counts.collect::<Vec<_>>(), [1, 2, 1]);
+}
+
+#[test]
+fn concatenated_files_may_each_start_with_a_byte_order_mark() {
+    let file = |name| manifest("").replace("shop", name);
+    let (a, b) = (file("a"), file("b"));
+    for text in [
+        format!("\u{feff}---\n{a}\u{feff}---\n{b}"),
+        format!("\u{feff}{a}---\n\u{feff}{b}"),
+        format!("\u{feff}{a}\u{feff}# b\r\n---\r\n{b}"),
+    ] {
+        assert_eq!(read(text).unwrap().len(), 2);
+    }
+}
+
+#[test]
+fn a_maps_own_key_wins_over_a_merged_one_in_any_spelling() {
+    let plans =
+        resolved("tasks: [&t {name: a, kind: Dummy}, {<<: *t, Name: b}, {<<: [{NAME: c}, *t]}]")
+            .plans;
+    let names: Vec<_> = plans["deploy"].tasks().map(|task| &task.name).collect();
+    assert_eq!(names, ["a", "b", "c"]);
+    refused(
+        manifest("tasks: [{name: a, Name: b, kind: Dummy}]"),
+        "duplicate key",
+    );
 }

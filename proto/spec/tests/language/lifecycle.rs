@@ -71,19 +71,16 @@ fn a_former_name_has_one_meaning() {
     for (spec, cause) in [
         (
             format!("tasks: [{FULL}], removed: {{a: destroy}}"),
-            "\"a\" is still a task",
+            "`a` is still a task",
         ),
-        (
-            format!("tasks: [{FULL}, {renamed}]"),
-            "\"a\" is still a task",
-        ),
+        (format!("tasks: [{FULL}, {renamed}]"), "`a` is still a task"),
         (
             format!("tasks: [{renamed}], removed: {{a: orphan}}"),
             "either renamed or removed",
         ),
         (
             format!("tasks: [{renamed}, {{name: c, kind: Dummy, previousName: a}}]"),
-            "already the previous name of task \"b\"",
+            "already the previous name of task `b`",
         ),
     ] {
         refused(manifest(&spec), cause);

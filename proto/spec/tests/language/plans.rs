@@ -50,7 +50,7 @@ fn a_strategy_governs_its_own_children_and_the_shorthands_tasks() {
 #[test]
 fn plans_that_cannot_run_as_written_are_refused() {
     for (plan, cause) in [
-        ("tasks: [cd]", "unknown task \"cd\"; did you mean \"c d\"?"),
+        ("tasks: [cd]", "unknown task `cd`; did you mean `c d`?"),
         ("tasks: [a, a]", "duplicate use"),
         ("tasks: [a], phases: []", "either `tasks` or `phases`"),
         ("maxParallel: 2", "strategy: parallel"),
@@ -77,7 +77,7 @@ fn plans_that_cannot_run_as_written_are_refused() {
     }
     refused(
         manifest("plan: deplyo"),
-        "unknown plan \"deplyo\"; did you mean \"deploy\"?",
+        "unknown plan `deplyo`; did you mean `deploy`?",
     );
     refused(manifest("dependsOn: [shop]"), "cycle");
     refused(
@@ -112,5 +112,23 @@ fn a_kind_gives_a_task_its_defaults() {
     for kind in Kind::ALL {
         assert_eq!(serde_json::json!(kind), kind.to_string());
         assert_eq!(kind.to_string().parse(), Ok(kind));
+    }
+}
+
+#[test]
+fn a_misspelt_plan_cannot_pass_for_a_deploy_with_nothing_to_do() {
+    let spec = |plans: &str| format!("tasks: [{{name: a, kind: Dummy}}], plans: {{{plans}}}");
+    for name in ["Deploy", "INSTALL", "Update", "upGrade", "Cleanup"] {
+        let cause = format!("write `{}`", name.to_lowercase());
+        refused(manifest(&spec(&format!("{name}: {{}}"))), &cause);
+    }
+    refused(manifest(&spec("deplyo: {tasks: [a]}")), "`deploy: {}`");
+    let inline = "plans: {deplyo: {tasks: [{name: a, kind: Dummy}]}}";
+    refused(manifest(inline), "`deploy: {}`");
+    for meant in [
+        spec("deploy: {}, backup: {tasks: [a]}"),
+        spec("backup: {tasks: [a]}") + ", plan: backup",
+    ] {
+        assert!(names(&resolved(&meant).plans["deploy"]).is_empty());
     }
 }

@@ -258,12 +258,12 @@ fn names_that_can_never_be_defined_are_refused() {
     for (expression, cause) in [
         ("params.w", "`params.w` is undefined"),
         ("params.v.x", "`params.v.x` is undefined"),
-        ("parms.v", "did you mean \"params\"?"),
+        ("parms.v", "did you mean `params`?"),
         ("v", "did you mean `params.v`?"),
         ("tasks.a_c.outputs.x", "unknown task"),
-        ("tasks.a_b.output.x", "did you mean \"outputs\"?"),
+        ("tasks.a_b.output.x", "did you mean `outputs`?"),
         ("deps.other.outputs.x", "not in `dependsOn`"),
-        ("resource.nmae", "did you mean \"name\"?"),
+        ("resource.nmae", "did you mean `name`?"),
         ("secrets[params.v].x", "must be written out"),
         ("params.v | uper", "unknown filter `uper`"),
         ("params.v.upper()", "no methods"),
@@ -309,4 +309,55 @@ fn when_is_an_expression_with_or_without_braces() {
         manifest("tasks: [{name: a, kind: Dummy, when: '{{ outputs.x }} == 1'}]"),
         "expected one expression",
     );
+}
+
+#[test]
+fn lines_of_a_command_are_never_joined_unasked() {
+    refused(command_manifest("echo a\necho b\n"), "`>-`");
+    assert_eq!(
+        words("\na \\\n 'b\nc' {{ 1 +\n1 }}\n\n", json!(1)),
+        json!(["a", "b\nc", "2"])
+    );
+}
+
+#[test]
+fn text_is_never_compared_with_a_number() {
+    for text in [
+        "{{ params.v > 5 }}",
+        "{{3==params.v}}",
+        "{{ not params.v != 1 + 2 }}",
+        "{{ 1 < 2 <= params['v'] | trim }}",
+        "{{ params.v in [1, 3] }}",
+        "{{ params.v not in [1, 3] }}",
+        "{{ params.v is gt 5 }}",
+        "{{ params.v is not none and (params.v >= 2.5) == true }}",
+        "é {{- 'a' if params.v < 5 else 'b' }}",
+        "{% for n in [1] if n == params.v %}x{% endfor %}",
+        "{% set big = {'k': params.v > 5} %}",
+        "{% if 1 not in [1] %}{% elif params.v > 5 %}{% endif %}",
+    ] {
+        let error = message(text, json!("3")).unwrap_err();
+        assert!(
+            error.contains("compared with a number: `| int`"),
+            "{text}: {error}"
+        );
+    }
+    let error = message("{{ params.v == true }}", json!("true")).unwrap_err();
+    assert!(error.contains("compared with a boolean"), "{error}");
+    for text in [
+        "{{ params.v | int < 5 }}",
+        "{{ params.v == '3' }}",
+        "{{ params.v in [1, '3'] }}",
+        "{{ params.v is string or params.v > 5 }}",
+        "{{ params.v != none }}",
+    ] {
+        assert_eq!(message(text, json!("3")), Ok(json!("true")), "{text}");
+    }
+    let task = first_task("tasks: [{name: a, kind: Dummy, when: outputs.k > 5}]");
+    let enabled = |k: Value| task.enabled(&json!({"outputs": {"k": k}}));
+    assert_eq!(
+        (enabled(json!(3)), enabled(json!(7))),
+        (Ok(false), Ok(true))
+    );
+    assert!(enabled(json!("3")).unwrap_err().message.contains("`| int`"));
 }

@@ -70,7 +70,7 @@ impl Comparison {
             // The items of a list may have lost fields, which `holds` does not see.
             self.outdated |=
                 wanted.is_array() && wanted != last && holds(path, last, found) && wanted != found;
-        } else if masks.occur_in(&wanted.to_string()) {
+        } else if masks.occur_in_json(wanted) {
             // What the cluster has may be the secret's former value, which no mask knows.
             self.differences.push(format!("{path} is not as declared"));
         } else if found.is_null() {

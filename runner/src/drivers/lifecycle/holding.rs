@@ -34,15 +34,23 @@ pub struct Record<M> {
 }
 
 impl<M: Serialize> Record<M> {
-    /// The checkpoint that holds this record and `outputs`.
-    pub fn checkpoint(&self, outputs: &JsonMap, masks: &Masks) -> Result<Checkpoint, Halt> {
+    /// The checkpoint that holds this record and `outputs`. An output with a secret for a key is
+    /// left out and not refused, since the others may be all that identifies the thing.
+    pub fn checkpoint(
+        &self,
+        outputs: &JsonMap,
+        masks: &Masks,
+        sensitive: &[String],
+    ) -> Result<Checkpoint, Halt> {
+        let mut outputs = outputs.clone();
+        outputs.retain(|name, value| !masks.occur_in_keys(name, value, sensitive));
         let mut checkpoint = Checkpoint {
             data: serde_json::to_vec(self).map_err(Halt::fatal)?.into(),
-            tainted_outputs: masks.tainted(outputs),
+            tainted_outputs: masks.tainted(&outputs),
             ..Checkpoint::default()
         };
         if !outputs.is_empty() {
-            checkpoint.outputs_json = Value::Object(outputs.clone()).to_string();
+            checkpoint.outputs_json = Value::Object(outputs).to_string();
         }
         if checkpoint.outputs_json.len() > OUTPUTS_BYTES {
             return Err(Halt::fatal(OutputsError::TooLarge));
@@ -75,7 +83,8 @@ impl<'a, M: Default + Serialize + DeserializeOwned> Holding<'a, M> {
                 .masks
                 .add_json(outputs.get(name).unwrap_or(&Value::Null));
         }
-        let saved = record.checkpoint(&outputs, &context.log.masks)?;
+        let saved =
+            record.checkpoint(&outputs, &context.log.masks, &assignment.sensitive_outputs)?;
         Ok(Self {
             context,
             record,
@@ -92,7 +101,8 @@ impl<'a, M: Default + Serialize + DeserializeOwned> Holding<'a, M> {
     /// Stores the record and the outputs if they have changed, and waits until that is done.
     pub async fn save(&mut self) -> Result<(), Halt> {
         let context = &mut *self.context;
-        let checkpoint = self.record.checkpoint(&self.outputs, &context.log.masks)?;
+        let (masks, sensitive) = (&context.log.masks, &context.assignment.sensitive_outputs);
+        let checkpoint = self.record.checkpoint(&self.outputs, masks, sensitive)?;
         if checkpoint == self.saved || !self.saves() {
             return Ok(());
         }

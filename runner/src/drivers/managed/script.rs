@@ -161,7 +161,7 @@ async fn supervise(process: Process, held: &mut Held<'_>, output: &Path) -> Resu
             for value in sensitive.iter().filter_map(|name| outputs.get(name)) {
                 masks.add_json(value);
             }
-            if let Ok(checkpoint) = held.record.checkpoint(&outputs, &masks) {
+            if let Ok(checkpoint) = held.record.checkpoint(&outputs, &masks, sensitive) {
                 checkpoints.send(checkpoint);
                 held.outputs = outputs;
             }
