@@ -26,6 +26,17 @@ impl Resource {
             .filter(|_| applied && at_rest)
     }
 
+    /// Starts the checks if they are due, and ends them if they rest. Nothing may judge readiness
+    /// before this, or a resource would pass for Ready between its run and its checks.
+    pub(super) fn align_checks(&mut self, world: &mut World) {
+        let due = self.checked().map_or(0, |inputs| {
+            self.version(inputs).revision.resolved.checks.len()
+        });
+        if due != self.record.checks.len() {
+            self.sync_checks(world);
+        }
+    }
+
     /// Starts the checks that are new or edited, ends those that are gone, and leaves the rest.
     pub(super) fn sync_checks(&mut self, world: &mut World) {
         let Some(inputs) = self.checked().cloned() else {
@@ -129,13 +140,14 @@ impl Resource {
 
     /// Gives runners the checks that have none, and fails those whose time is over.
     pub(super) fn tend_checks(&mut self, world: &mut World) {
-        let Some(inputs) = self.checked().cloned() else {
-            return self.stop_checks(world);
+        let Some(inputs) = self
+            .checked()
+            .filter(|_| !self.record.checks.is_empty())
+            .cloned()
+        else {
+            return;
         };
         let revision = self.revisions[&inputs.generation].clone();
-        if self.record.checks.len() != revision.resolved.checks.len() {
-            self.sync_checks(world);
-        }
         for (at, check) in revision.resolved.checks.iter().enumerate() {
             let Some(mut record) = self.record.checks.get(at).cloned() else {
                 break;

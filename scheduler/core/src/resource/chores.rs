@@ -1,7 +1,7 @@
 //! What a run does to owned things beside its plans, and what comes of that.
 
 use super::{Fault, Item, Resource, Verb};
-use crate::{Halt, Purpose, Section, TaskState, run::table::Chore};
+use crate::{Halt, Purpose, Section, TaskState, fleet::World, run::Run, run::table::Chore};
 use windlass_spec::Disposal;
 
 impl Resource {
@@ -55,9 +55,7 @@ impl Resource {
                 .filter(doomed)
                 .map(|item| chore(Section::Destroy, Verb::Destroy, item)),
         );
-        if purpose == Purpose::Deletion {
-            return chores;
-        }
+
         let kept = || {
             items
                 .iter()
@@ -90,7 +88,11 @@ impl Resource {
         if plans().any(|plan| plan.needs_running) {
             chores.extend(movable().map(|item| chore(Section::Start, Verb::Start, item)));
         }
-        if let Some(started) = resolved.lifecycle.started {
+        if let Some(started) = resolved
+            .lifecycle
+            .started
+            .filter(|_| purpose != Purpose::Deletion)
+        {
             let verb = if started { Verb::Start } else { Verb::Stop };
             let mut last: Vec<_> = movable()
                 .map(|item| chore(Section::Lifecycle, verb, item))
@@ -111,12 +113,54 @@ impl Resource {
         chores
     }
 
+    /// Keeps the active run from starting chores that a newer spec may have taken back, and says
+    /// whether it did. Those that are still wanted are drawn up again when it has ended.
+    pub(super) fn drop_outdated_chores(&mut self, world: &mut World) -> bool {
+        let outdated = |run: &&Run| {
+            !run.header().lifecycle_dropped && run.header().generation() != self.record.generation
+        };
+        let Some(run) = self.active().filter(outdated) else {
+            return false;
+        };
+        let (number, whole) = (run.number(), self.upkeep_run().is_some());
+        let stale = whole || run.revision().resolved.lifecycle.started != self.started();
+        if stale {
+            self.with_run(number, world, |run, scope| match whole {
+                true => run.supersede(scope.world),
+                false => run.drop_lifecycle(false, scope.world),
+            });
+        }
+        stale
+    }
+
+    /// Lets a thing that the latest run failed to start, stop or destroy be tried with its task as
+    /// that is written now, or a mistake in a script could never be mended. A deletion takes only
+    /// an edit that was made after it had failed.
+    pub(super) fn mend_definitions(&mut self) {
+        let (Some(run), revision) = (self.latest(), self.current().clone()) else {
+            return;
+        };
+        let failed = run.tasks().filter(|(leaf, row)| {
+            leaf.verb != Verb::Apply && row.is_some_and(|row| row.state == TaskState::Failed)
+        });
+        let mended = failed.filter_map(|(leaf, _)| {
+            let task = revision.owned(&leaf.name)?;
+            let edited =
+                leaf.verb != Verb::Destroy || run.revision().owned(&leaf.name) != Some(task);
+            (edited && self.inventory.get(&leaf.name)?.task != *task).then(|| task.clone())
+        });
+        for task in mended.collect::<Vec<_>>() {
+            self.inventory.redefine(revision.clone(), task);
+        }
+    }
+
     /// Notes what the latest run, which has ended, has left undone of its chores.
     pub(super) fn take_faults(&mut self) {
         let Some(run) = self.latest().filter(|run| !run.header().chores.is_empty()) else {
             return;
         };
         let superseded = run.header().halt == Some(Halt::Superseded);
+        let cancelled = matches!(run.header().halt, Some(Halt::Cancelled(_)));
         let chores = run
             .tasks()
             .filter(|(leaf, _)| leaf.section.is_chore() && leaf.section != Section::Start);
@@ -125,6 +169,9 @@ impl Resource {
                 Some((TaskState::Failed, Some(failure))) => Some(failure.summary()),
                 // Or else it would be begun again at once.
                 Some((state, _)) if state.has_passed() => None,
+                _ if cancelled && leaf.section == Section::Lifecycle => {
+                    Some(format!("run {} was cancelled", run.number()))
+                }
                 _ if leaf.verb == Verb::Destroy && !superseded => {
                     Some(format!("run {} ended first", run.number()))
                 }

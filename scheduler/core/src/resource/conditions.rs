@@ -167,6 +167,12 @@ impl Resource {
             };
         }
         let mut ready = ready;
+        if activity == Activity::Blocked && hold.is_none() && self.is_suspended() {
+            ready.message = format!(
+                "{}; what was asked for waits until it is resumed",
+                ready.message
+            );
+        }
         if world.held && activity == Activity::Working {
             activity = Activity::Blocked;
             ready.message = format!("{}; {RESTORED}", ready.message);

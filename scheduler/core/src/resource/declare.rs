@@ -123,7 +123,7 @@ impl Resource {
 
         if revision.resolved.lifecycle.started.is_some()
             && record.deleting.is_none()
-            && !self.inventory.is_empty()
+            && (!self.inventory.is_empty() || self.active().is_some())
         {
             record.upkeep = record.upkeep.max(Some(Upkeep::Enforce(requester.into())));
         }

@@ -25,12 +25,7 @@ impl Resource {
         world: &mut World,
     ) -> Result<bool, Refusal> {
         let lifecycle = &self.current().resolved.lifecycle;
-        if lifecycle.prevent_destroy {
-            return Err(Refusal::Precondition(format!(
-                "resource {} has `lifecycle.preventDestroy`; lift that with an apply first",
-                self.name()
-            )));
-        }
+        self.check_may_destroy()?;
         let who = by("cancelled", requester, "the resource is being deleted");
         if orphan || lifecycle.on_delete == Some(Disposal::Orphan) {
             self.with_run(self.record.latest, world, |run, scope| {
@@ -65,6 +60,16 @@ impl Resource {
         Ok(false)
     }
 
+    pub(super) fn check_may_destroy(&self) -> Result<(), Refusal> {
+        match self.lifecycle().prevent_destroy {
+            true => Err(Refusal::Precondition(format!(
+                "resource {} has `lifecycle.preventDestroy`; lift that with an apply first",
+                self.name()
+            ))),
+            false => Ok(()),
+        }
+    }
+
     fn deletion(&self) -> Option<&Run> {
         self.manual
             .as_ref()
@@ -90,6 +95,13 @@ impl Resource {
     ) -> Result<bool, Hold> {
         self.stop_round(false, world);
         if self.active().is_some() || self.round.is_open() || self.is_removable() {
+            return Ok(false);
+        }
+        // An apply may have set it since the deletion failed.
+        if self.lifecycle().prevent_destroy {
+            if !self.record.by_hand.is_empty() {
+                self.edit().by_hand.clear();
+            }
             return Ok(false);
         }
         if world.held {
@@ -133,8 +145,14 @@ impl Resource {
 
     /// Whether its deletion has only its removal left.
     pub(crate) fn is_removable(&self) -> bool {
-        if self.record.deleting.is_none() || self.active().is_some() {
+        if self.record.deleting.is_none()
+            || self.active().is_some()
+            || self.lifecycle().prevent_destroy
+        {
             return false;
+        }
+        if self.lifecycle().on_delete == Some(Disposal::Orphan) {
+            return true;
         }
         // `cleanup` itself may have made something, after the list of what to destroy was drawn up.
         self.chores(Purpose::Deletion, &[]).is_empty()

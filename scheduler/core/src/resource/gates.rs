@@ -67,6 +67,9 @@ impl Resource {
             .applied
             .as_ref()
             .is_some_and(|run| !run.is_active() && run.header().halt == Some(Halt::Superseded));
+        // Nothing more is under way, and nothing will be until it is resumed.
+        let parked =
+            self.is_suspended() && self.active().is_none() && self.record.checks.is_empty();
         let member = self
             .current()
             .resolved
@@ -81,7 +84,7 @@ impl Resource {
                 ..place.clone()
             }),
             // Its successor may have to wait, and for a resource of this very group.
-            Truth::Unknown if superseded => place.failed.then(|| Place {
+            Truth::Unknown if superseded || parked => place.failed.then(|| Place {
                 holding: false,
                 ..place.clone()
             }),

@@ -87,6 +87,8 @@ pub(crate) struct ItemRecord {
     /// Its task has succeeded at least once.
     pub made: bool,
     pub seen: Option<(Time, Observation)>,
+    /// A run found it stopped and left it so, and it has not been seen otherwise since.
+    pub left_stopped: bool,
     /// Why the last look at it failed.
     pub unseen: Option<String>,
     pub fault: Option<Fault>,
@@ -275,10 +277,36 @@ impl Inventory {
                 outputs: None,
                 made: false,
                 seen: None,
+                left_stopped: false,
                 unseen: None,
                 fault: None,
             },
         };
+        self.insert(
+            task.name.clone(),
+            Item {
+                record,
+                revision,
+                task,
+            },
+        );
+    }
+
+    /// Gives a thing's task a new definition, with the inputs that it had and any new parameters.
+    pub fn redefine(&mut self, revision: Arc<Revision>, task: Arc<Task>) {
+        let Some(Item { mut record, .. }) = self.remove(&task.name) else {
+            return;
+        };
+        let attempted = &mut record.attempted;
+        (attempted.generation, attempted.task) = (revision.generation, task.name.clone());
+        let mut params = revision.resolved.params.clone();
+        params.extend(
+            attempted.context.values["params"]
+                .as_object()
+                .cloned()
+                .unwrap_or_default(),
+        );
+        attempted.context.values["params"] = params.into();
         self.insert(
             task.name.clone(),
             Item {

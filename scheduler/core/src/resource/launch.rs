@@ -82,6 +82,7 @@ impl Resource {
             self.record.operation = None;
             return;
         }
+        self.mend_definitions();
         let (chores, compiled) = self.draw_up(Purpose::Apply, &plans);
         let (explicit, forced) = (asked.is_some(), self.record.plan_requested);
         let (chosen, why) = match &choice {
@@ -224,6 +225,7 @@ impl Resource {
         inputs: Inputs,
         world: &mut World,
     ) {
+        self.mend_definitions();
         let (chores, compiled) = self.draw_up(purpose, &plans);
         let kept = self
             .manual

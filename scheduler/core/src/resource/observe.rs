@@ -210,6 +210,9 @@ impl Resource {
         match ending {
             Ending::Done { observation, .. } => {
                 if let Some(record) = self.inventory.edit(&look.task) {
+                    record.left_stopped &= observation
+                        .as_ref()
+                        .is_some_and(|seen| seen.state == Some(ThingState::Stopped));
                     (record.seen, record.unseen) =
                         (Some((world.now, observation.unwrap_or_default())), None);
                 }
@@ -266,11 +269,9 @@ impl Resource {
                 "`{task}` is in a state that allows neither start nor stop: {}",
                 seen.detail
             )),
-            (Some(ThingState::Absent), Some(ThingState::Running)) if item.is_declared() => {
-                fault(format!(
-                    "`{task}` should be running, but no longer exists; `windlass sync` makes it again"
-                ))
-            }
+            (Some(ThingState::Absent), Some(_)) if item.is_declared() => fault(format!(
+                "`{task}` no longer exists; `windlass sync` makes it again"
+            )),
             (state, _) => old.clone().filter(|fault| match fault.verb {
                 Verb::Apply => item.needs_apply(),
                 _ => wanted.is_some() && state != wanted && state != Some(ThingState::Absent),

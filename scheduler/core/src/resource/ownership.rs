@@ -61,7 +61,7 @@ impl Resource {
                             "spec.tasks",
                             format!(
                                 "task `{name}` has no `update` script, so {what} cannot change once its thing exists; add \
-                             one, or replace the task under another name with `spec.removed`"
+                             one, or drop the task with `spec.removed` and bring the new one in a later apply"
                             ),
                         );
                     }

@@ -6,9 +6,10 @@ use super::{
     Inputs, Outputs, Resource, ResourceRecord, Revision, Standing,
     choice::{Choice, History, choose},
     difference::Version,
+    upkeep::Upkeep,
 };
 use crate::{
-    Halt,
+    Halt, Purpose,
     fleet::{Timer, World},
     run::Run,
 };
@@ -55,6 +56,7 @@ impl Resource {
     pub(crate) fn reconcile(&mut self, around: &Surroundings, world: &mut World) {
         let hold = loop {
             self.conclude(world);
+            self.align_checks(world);
             self.update_place(world);
             match self.step(around, world) {
                 Ok(true) => {}
@@ -63,6 +65,7 @@ impl Resource {
             }
         };
         self.tend_source(world);
+        self.align_checks(world);
         self.tend_checks(world);
         self.update_place(world);
         self.update_queue(hold.as_ref(), world);
@@ -82,6 +85,9 @@ impl Resource {
     fn step(&mut self, around: &Surroundings, world: &mut World) -> Result<bool, Hold> {
         if self.record.deleting.is_some() {
             return self.step_deletion(around, world);
+        }
+        if self.drop_outdated_chores(world) {
+            return Ok(true);
         }
         let applying = self.applied.as_ref().is_some_and(Run::is_active);
         // This is what nearly every result of a task comes to.
@@ -222,6 +228,14 @@ impl Resource {
         };
         self.record.ever_started = self.record.ever_started || self.latest().is_some_and(attempted);
         self.take_faults();
+        // What has been destroyed may be what another task had adopted.
+        if self
+            .latest()
+            .is_some_and(|run| run.header().purpose == Purpose::Removal)
+            && self.record.deleting.is_none()
+        {
+            self.record.upkeep.get_or_insert(Upkeep::Look);
+        }
         let Some(run) = self.applied.as_ref().filter(|_| self.manual.is_none()) else {
             return self.redirect_checks(world);
         };

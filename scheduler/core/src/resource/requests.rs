@@ -178,6 +178,7 @@ impl Resource {
             return refuse("a retry is waiting to start already".into());
         }
         if self.record.deleting.is_some() {
+            self.check_may_destroy()?;
             return self
                 .failed_deletion()
                 .ok_or_else(|| Refusal::Precondition("the resource is being deleted".into()));

@@ -297,14 +297,15 @@ impl Resource {
         true
     }
 
-    /// Whether it is stopped on purpose, or is left stopped. Its checks rest meanwhile.
+    /// Whether it is stopped on purpose, or was left stopped by a run. Its checks rest meanwhile. A
+    /// thing that stops by itself is for its checks to find.
     pub(super) fn is_stopped(&self) -> bool {
         let kept = |task: &String| self.current().owned(task).is_some();
         self.inventory.items().iter().any(|(task, item)| {
             kept(task)
                 && match item.wanted(self.started()) {
                     Some(wanted) => wanted == ThingState::Stopped,
-                    None => item.is_declared() && item.state() == Some(ThingState::Stopped),
+                    None => item.is_declared() && item.record.left_stopped,
                 }
         })
     }

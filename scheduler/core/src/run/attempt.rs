@@ -10,7 +10,8 @@ use super::{
     table::{Attempt, AttemptEnd, AttemptOutcome, Failure, Proposal, TaskState},
 };
 use crate::{
-    AttemptId, Effect, Ending, Observation, Outputs, RunnerId, TaskIndex, Verb, fleet::World,
+    AttemptId, Effect, Ending, Observation, Outputs, RunnerId, TaskIndex, ThingState, Verb,
+    fleet::World,
 };
 
 /// A gate may yield for days; its row must not grow with it.
@@ -109,6 +110,9 @@ impl Run {
             return;
         };
         item.made |= leaf.verb == Verb::Apply;
+        item.left_stopped = observation
+            .as_ref()
+            .is_some_and(|seen| seen.state == Some(ThingState::Stopped));
         item.seen = Some((scope.world.now, observation.unwrap_or_default()));
         (item.unseen, item.fault) = (None, None);
         if leaf.verb == Verb::Apply || outputs.is_some() {

@@ -7,7 +7,7 @@ use super::{
     table::{AttemptOutcome, Failure, Halt, Section, TaskRow, TaskState},
 };
 use crate::{
-    AttemptId, TaskIndex, Time,
+    AttemptId, Purpose, TaskIndex, Time, Verb,
     fleet::{Need, Timer, World},
 };
 
@@ -49,13 +49,27 @@ impl Run {
         let task = self.task(index);
         let leaf = self.leaf(index);
         if leaf.section.is_chore() && self.is_owned(index) {
-            return match scope.inventory.get(&leaf.name) {
-                Some(_) => self.enqueue(index, scope.world),
-                None => self.set_state(
-                    index,
-                    TaskState::Skipped("it has not been made".into()),
-                    scope.world,
-                ),
+            let moves = matches!(leaf.verb, Verb::Start | Verb::Stop);
+            let failed_here = || {
+                self.tasks().any(|(other, row)| {
+                    other.name == leaf.name
+                        && other.verb == Verb::Apply
+                        && row.is_some_and(|row| row.state == TaskState::Failed)
+                })
+            };
+            let needless = match scope.inventory.get(&leaf.name) {
+                None => Some("it has not been made"),
+                Some(item) if moves && !item.task.verbs().start_stop => {
+                    Some("its task cannot start or stop it")
+                }
+                Some(item) if leaf.verb == Verb::Start && !item.record.made && failed_here() => {
+                    Some("its launch has just failed")
+                }
+                Some(_) => None,
+            };
+            return match needless {
+                Some(why) => self.set_state(index, TaskState::Skipped(why.into()), scope.world),
+                None => self.enqueue(index, scope.world),
             };
         }
         let enabled = match task.when {
@@ -68,6 +82,12 @@ impl Run {
         match enabled {
             Err(cause) => self.fail(index, Failure::fatal(cause), scope.world),
             Ok(false) => {
+                // What it made before is still owned, but is no longer held to the spec.
+                if self.table.header.purpose == Purpose::Apply
+                    && let Some(item) = scope.inventory.edit(&task.name)
+                {
+                    item.attempted.plan = None;
+                }
                 self.set_state(
                     index,
                     TaskState::Skipped("`when` is false".into()),

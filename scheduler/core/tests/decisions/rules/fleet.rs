@@ -179,3 +179,23 @@ fn a_check_that_has_fallen_lets_no_member_past_a_halt() {
     rig.apply(&checked(2));
     assert_eq!(fail_all(&mut rig), 6);
 }
+
+#[test]
+fn a_place_is_held_until_the_checks_have_passed() {
+    let checked = members(1).replace(
+        "params:",
+        "healthChecks: [{name: c, type: tcp, address: 'h:1'}], params:",
+    );
+    let mut rig = Rig::new();
+    rig.apply(&checked);
+    assert_eq!(rig.drain(), "a a a a a");
+    let Some(Effect::StartCheck(order)) = rig.told.pop() else {
+        panic!()
+    };
+    rig.report(Report::Check {
+        job: order.job,
+        passing: Some(true),
+        message: String::new(),
+    });
+    assert_eq!(rig.busy(), "a");
+}

@@ -241,3 +241,138 @@ fn a_secret_that_the_inventory_needs_cannot_be_deleted() {
             .contains("default/r")
     );
 }
+
+fn failed_deletion() -> (Rig, String) {
+    let (mut rig, text) = made("lifecycle: {}");
+    rig.ask(delete(false)).unwrap();
+    rig.end("m:destroy", failed(true));
+    (rig, text)
+}
+
+#[test]
+fn a_failed_deletion_heeds_what_is_applied_before_its_retry() {
+    let (mut rig, text) = failed_deletion();
+    rig.apply(&text.replace("lifecycle: {}", "lifecycle: {preventDestroy: true}"));
+    assert!(
+        rig.refusal(Action::Retry(name("r"), Retry::default()))
+            .contains("preventDestroy")
+    );
+    rig.apply(&text.replace("lifecycle: {}", "lifecycle: {onDelete: orphan}"));
+    assert!(rig.busy().is_empty() && rig.fleet.resource(&name("r")).is_err());
+
+    let (mut rig, text) = failed_deletion();
+    rig.apply(&text.replace("destroy: d", "destroy: mended"));
+    rig.retry(Retry::default());
+    assert_eq!(rig.running[0].spec["destroy"], "mended");
+}
+
+#[test]
+fn a_removal_that_is_taken_back_is_not_tried_again() {
+    let (mut rig, _) = made("");
+    rig.apply(&resource("r", "removed: {m: destroy}"));
+    rig.end("m:destroy", failed(false));
+    rig.apply(&resource("r", "removed: {m: orphan}"));
+    rig.pass(25);
+    assert_eq!(
+        (rig.busy().as_str(), rig.ready().as_str()),
+        ("", "True AppliedSucceed")
+    );
+}
+
+#[test]
+fn a_start_that_is_taken_back_is_not_made() {
+    let text = resource(
+        "r",
+        &format!("tasks: [{}], lifecycle: {{started: true}}", managed("m")),
+    );
+    let mut rig = Rig::new();
+    rig.apply(&text);
+    rig.apply(&text.replace("true", "false"));
+    see(&mut rig, "m", Running, &[]);
+    see(&mut rig, "m:observe", Running, &[]);
+    assert_eq!(rig.busy(), "m:stop");
+}
+
+#[test]
+fn a_cancelled_start_is_not_ready() {
+    let (mut rig, text) = made("lifecycle: {started: false}");
+    see(&mut rig, "m:stop", Stopped, &[]);
+    rig.apply(&text.replace("false", "true"));
+    see(&mut rig, "m:observe", Stopped, &[]);
+    rig.ask(cancel("r", false)).unwrap();
+    rig.end("m:start", Ending::Cancelled);
+    assert_eq!(rig.ready(), "False LifecycleFailed");
+}
+
+#[test]
+fn a_thing_that_stops_by_itself_is_not_stopped_on_purpose() {
+    let (mut rig, _) = made("healthChecks: [{name: c, address: 'h:1', type: tcp}]");
+    rig.pass(600);
+    see(&mut rig, "m:observe", Stopped, &[]);
+    assert_eq!(rig.ready(), "False HealthCheckFailed");
+}
+
+#[test]
+fn a_launch_that_failed_is_not_repeated_by_the_end_of_its_run() {
+    let mut rig = Rig::with(&format!(
+        "tasks: [{}], lifecycle: {{started: true}}",
+        managed("m")
+    ));
+    rig.end("m", failed(true));
+    assert_eq!(
+        (rig.busy().as_str(), rig.ready().as_str()),
+        ("", "False TaskFailed")
+    );
+}
+
+#[test]
+fn a_mended_start_script_is_used_by_the_retry() {
+    let (mut rig, text) = made("plans: {deploy: {needsRunning: true, tasks: [m]}}");
+    rig.apply(&text.replace("start: s", "start: mended"));
+    rig.end("m:start", failed(true));
+    rig.retry(Retry::default());
+    assert_eq!(rig.running[0].spec["start"], "mended");
+}
+
+#[test]
+fn a_cleanup_that_needs_things_running_starts_them() {
+    let (mut rig, _) =
+        made("plans: {cleanup: {needsRunning: true, prehook: [{name: c, kind: Dummy}]}}");
+    rig.ask(delete(false)).unwrap();
+    assert_eq!(rig.drain(), "m:start c m:destroy");
+}
+
+#[test]
+fn what_a_skipped_task_once_made_is_not_corrected() {
+    let task = managed("m").replace("kind:", "when: params.wanted, kind:");
+    let text = resource(
+        "r",
+        &format!("params: {{wanted: true}}, drift: correct, tasks: [{task}]"),
+    );
+    let mut rig = Rig::new();
+    rig.apply(&text);
+    see(&mut rig, "m", Running, &[]);
+    rig.apply(&text.replace("true", "false"));
+    rig.pass(600);
+    assert_eq!(
+        (rig.busy().as_str(), rig.get("r").inventory().len()),
+        ("", 1)
+    );
+}
+
+#[test]
+fn a_task_that_loses_its_stop_script_is_not_stopped() {
+    let text = resource(
+        "r",
+        &format!(
+            "tasks: [{}, {}], lifecycle: {{started: false}}",
+            managed("m"),
+            managed("n")
+        ),
+    );
+    let mut rig = Rig::new();
+    rig.apply(&text);
+    rig.drain();
+    rig.apply(&text.replacen("start: s, stop: s, ", "", 1));
+    assert_eq!(rig.drain(), "m n n:stop");
+}

@@ -19,6 +19,8 @@ pub struct Oracle {
     unknown: BTreeMap<AttemptId, Leaf>,
     /// Those whose runner has an outcome to tell.
     finished: BTreeSet<AttemptId>,
+    /// The approved plans that attempts have been started with.
+    applied_plans: BTreeSet<Digest>,
     /// The runs that have not ended.
     active: BTreeMap<Uid, RunNumber>,
     /// The spec that each active run is frozen to.
@@ -46,6 +48,12 @@ impl Oracle {
     pub fn started(&mut self, assignment: &Assignment) {
         let id = assignment.id;
         assert!(self.starts.insert(id), "attempt {id} was started twice");
+        if let Some(plan) = &assignment.approved_plan {
+            assert!(
+                self.applied_plans.insert(plan.clone()),
+                "plan {plan} was applied twice"
+            );
+        }
         if !assignment.repeatable {
             let same = |(other, leaf): &(&AttemptId, &Leaf)| {
                 other.task.resource == id.task.resource && **leaf == assignment.leaf

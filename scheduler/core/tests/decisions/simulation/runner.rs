@@ -223,6 +223,16 @@ impl Runner {
             4.. if held.cancelled => Ending::Cancelled,
             _ if calm => done(json!({"o": 0})),
             0 => failed(true),
+            10 | 11
+                if held.finding.is_some()
+                    && matches!(held.assignment.leaf.verb, Verb::Apply | Verb::Destroy) =>
+            {
+                Ending::Proposed {
+                    message: "a plan".into(),
+                    text: String::new(),
+                    plan: Digest(attempt.to_string()),
+                }
+            }
             1 | 4 => failed(false),
             2 if held.finding.is_none() => Ending::Yielded {
                 after: Duration::from_secs(rng.u64(..20)),
