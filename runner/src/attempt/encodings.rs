@@ -1,5 +1,7 @@
 //! The forms in which templates and common programs print a value.
 
+use std::collections::BTreeSet;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
@@ -15,12 +17,23 @@ pub(super) fn encodings(value: &str) -> Vec<String> {
     let trimmed = value.trim();
     let mut forms = Vec::new();
 
-    let json = Value::from(trimmed).to_string();
-    let json = &json[1..json.len() - 1];
-    for html in HTML_ESCAPES {
-        forms.push(escaped(json, |c| html.contains(c)));
-        forms.push(escaped(json, |c| html.contains(c) || c > '~'));
+    // Ansible prints a command or a Python value as JSON, and may print that as JSON again.
+    let python = python_text(trimmed);
+    let quoted = BTreeSet::from([
+        trimmed.to_owned(),
+        trimmed.replace('\'', r#"'"'"'"#),
+        python.replace('\'', r"\'"),
+        python,
+    ]);
+    let mut once = BTreeSet::new();
+    for json in quoted.iter().map(|text| json_text(text)) {
+        for html in HTML_ESCAPES {
+            once.insert(escaped(&json, |c| html.contains(c)));
+            once.insert(escaped(&json, |c| html.contains(c) || c > '~'));
+        }
     }
+    forms.extend(once.iter().map(|text| json_text(text)));
+    forms.extend(once.into_iter().chain(quoted));
 
     let strict = utf8_percent_encode(trimmed, URL_RESERVED).to_string();
     for form in [strict.replace("%7E", "~"), strict] {
@@ -36,6 +49,25 @@ pub(super) fn encodings(value: &str) -> Vec<String> {
         forms.push(line);
     }
     forms
+}
+
+/// What stands between the quotes of a JSON string.
+fn json_text(text: &str) -> String {
+    let json = Value::from(text).to_string();
+    json[1..json.len() - 1].to_owned()
+}
+
+/// What stands between the quotes of Python's `repr`, with the text's own quotes as they are.
+fn python_text(text: &str) -> String {
+    let mut python = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\\' | '\n' | '\r' | '\t' => python.extend(c.escape_default()),
+            _ if c.is_control() => python += &format!("\\x{:02x}", u32::from(c)),
+            _ => python.push(c),
+        }
+    }
+    python
 }
 
 /// `json` with the chosen characters written as `\uXXXX`.

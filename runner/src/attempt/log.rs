@@ -57,6 +57,12 @@ impl Log {
             .collect()
     }
 
+    /// Drops from the end of the tail the lines that are `noise`. The log itself keeps them.
+    pub fn trim_tail(&mut self, noise: impl Fn(&str) -> bool) {
+        let last = self.tail.iter().rposition(|line| !noise(line));
+        self.tail.truncate(last.map_or(0, |last| last + 1));
+    }
+
     async fn store(&mut self, text: String) {
         if text.is_empty() {
             return;

@@ -48,12 +48,21 @@ impl Masks {
 
     /// Adds an output's value: every string and number within it.
     pub fn add_json(&mut self, value: &Value) {
+        self.add_parts(value, 0);
+    }
+
+    /// The same, but for those so short that unrelated text would hold them by chance.
+    pub fn add_distinctive(&mut self, value: &Value) {
+        self.add_parts(value, SHORTEST_LINE);
+    }
+
+    fn add_parts(&mut self, value: &Value, shortest: usize) {
         match value {
-            Value::Null | Value::Bool(_) => {}
-            Value::String(text) => self.add(text),
-            Value::Number(number) => self.add(&number.to_string()),
-            Value::Array(items) => items.iter().for_each(|item| self.add_json(item)),
-            Value::Object(fields) => fields.values().for_each(|field| self.add_json(field)),
+            Value::String(text) if text.trim().chars().count() >= shortest => self.add(text),
+            Value::Null | Value::Bool(_) | Value::String(_) => {}
+            Value::Number(number) => self.add_parts(&number.to_string().into(), shortest),
+            Value::Array(items) => items.iter().for_each(|it| self.add_parts(it, shortest)),
+            Value::Object(fields) => fields.values().for_each(|it| self.add_parts(it, shortest)),
         }
     }
 
@@ -215,6 +224,20 @@ mod tests {
             assert_eq!(masks.apply(&format!("[{form}]")), "[***]");
             let outputs = serde_json::json!({"deep": {"in": [form]}, "open": "a/b"});
             assert_eq!(masks.tainted(outputs.as_object().unwrap()), ["deep"]);
+        }
+    }
+
+    #[test]
+    fn a_value_is_masked_as_a_shell_python_and_nested_json_quote_it() {
+        let masks = Masks::new([r#"it's\a"b"#]);
+        for form in [
+            r#"it'"'"'s\a"b"#,
+            r#"it'\"'\"'s\\a\"b"#,
+            r#"it\'s\\a"b"#,
+            r#"it\\'s\\\\a\"b"#,
+            r#"it's\\\\a\\\"b"#,
+        ] {
+            assert_eq!(masks.apply(&format!("[{form}]")), "[***]");
         }
     }
 

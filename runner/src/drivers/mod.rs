@@ -8,6 +8,7 @@ mod exec;
 mod lifecycle;
 mod managed;
 mod outputs;
+mod playbook;
 mod playbook_facts;
 mod probe;
 mod terraform;

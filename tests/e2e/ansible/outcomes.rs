@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use windlass_tests::ClosedPort;
 
-use super::{play, playbook, playbook_with, start, succeeds};
+use super::{play, playbook, playbook_with, secret, start, succeeds};
 
 /// Each case is a playbook, a spec, and a part of the failure's message.
 #[track_caller]
@@ -41,7 +41,7 @@ fn a_playbook_that_would_do_nothing_fails_for_good() {
             (
                 hello.clone(),
                 json!({"inventory": "hosts"}),
-                "inventory `hosts` is not in",
+                "for a host of that name, write `[hosts]`",
             ),
             (hello, json!({"inventory": "broken.yml"}), "inventory"),
         ],
@@ -113,6 +113,7 @@ fn set_stats_gives_outputs_and_those_under_no_log_are_sensitive() {
         {"set_stats": {"data": {"count": 2, "list": ["é"]}}},
         {"set_stats": {"data": {"own": 1}, "per_host": true}},
         {"set_stats": {"data": "{{ {'password': 'hunter2'} }}"}, "no_log": true},
+        {"set_stats": {"data": {"tiny": 3, "flag": true}}, "no_log": true},
         {"debug": {"msg": "with k3y-value"}},
     ]);
     let (files, task) = (
@@ -126,7 +127,120 @@ fn set_stats_gives_outputs_and_those_under_no_log_are_sensitive() {
     );
     let expected = json!({
         "count": 3, "list": ["a", "é"], "map": {"on": true}, "key": "***", "password": "***",
+        "tiny": "***", "flag": "***",
     });
     assert_eq!(*status.outputs(), expected);
     cluster.run("logs app play").says("with ***");
+}
+
+/// A play for all hosts, and then the play `Web` for the group `web`.
+fn two_plays() -> String {
+    let play = |name, hosts| json!({"name": name, "hosts": hosts, "gather_facts": false, "tasks": [{"debug": {}}]});
+    json!([play("Main", "all"), play("Web", "web")]).to_string()
+}
+
+#[test]
+fn a_playbook_that_runs_but_not_as_meant_fails_for_good() {
+    let always = play(json!([{"debug": {}, "tags": "always"}, {"debug": {}, "tags": "real"}]));
+    let gathering = play(json!([{"debug": {}, "tags": "real"}]));
+    let gathering = gathering.replace("\"gather_facts\":false", "\"gather_facts\":true");
+    let no_web = json!({"db": {"hosts": {"d": null}}, "web": {}});
+    assert_fail(
+        true,
+        &[
+            (
+                always.clone(),
+                json!({"job_tags": "typo"}),
+                "the tags `typo`",
+            ),
+            (
+                gathering,
+                json!({"skip_tags": "real"}),
+                "without the tags `real`",
+            ),
+            (
+                two_plays(),
+                json!({"inventory": no_web, "limit": "d"}),
+                "the play `Web`",
+            ),
+            (
+                always.clone(),
+                json!({"inventory": "{{ none }}"}),
+                "`inventory` is null, which",
+            ),
+            (
+                always,
+                json!({"job_tags": "{{ '' }}"}),
+                "`job_tags` is empty, which",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_play_may_have_no_host_through_the_limit_or_with_leave() {
+    let Some(cluster) = start() else { return };
+    let groups = json!({"db": {"hosts": {"d": null}}, "web": {"hosts": {"w": null}}});
+    let leave = json!({"ANSIBLE_HOST_PATTERN_MISMATCH": "warning"});
+    for (name, spec) in [
+        (
+            "limited",
+            json!({"inventory": groups, "limit": "db", "job_tags": ""}),
+        ),
+        ("allowed", json!({"env": leave})),
+    ] {
+        let files = json!({"play.yml": two_plays()});
+        succeeds(&cluster, name, &playbook_with(name, files, spec, json!({})));
+    }
+}
+
+#[test]
+fn a_failure_that_clear_host_errors_clears_is_none() {
+    let Some(cluster) = start() else { return };
+    let tasks =
+        json!([{"fail": {}, "when": "inventory_hostname == 'a'"}, {"meta": "clear_host_errors"}]);
+    succeeds(
+        &cluster,
+        "app",
+        &playbook("app", tasks, json!({"inventory": ["a", "b"]})),
+    );
+}
+
+#[test]
+fn a_missing_include_and_a_message_that_is_no_text_are_failures_of_their_tasks() {
+    assert_fail(
+        false,
+        &[
+            (
+                play(json!([{"include_tasks": "nope.yml"}])),
+                json!({}),
+                "nope.yml",
+            ),
+            (
+                play(json!([{"fail": {"msg": {"on": true}}}])),
+                json!({}),
+                r#"{"on": true}"#,
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_failure_shows_neither_a_quoted_secret_nor_the_recap() {
+    let Some(cluster) = start() else { return };
+    let tasks = json!([
+        {"debug": {"msg": "as {{ [pw] | string }} and {{ pw | to_json }}"}},
+        {"shell": "false {{ pw | quote }}"},
+    ]);
+    let spec = json!({"extra_vars": {"pw": "{{ secrets.db.pw }}"}});
+    let manifest = secret("db", json!({"pw": r#"hunter'2\x"y"#})) + &playbook("app", tasks, spec);
+    cluster
+        .apply_and_wait(&manifest)
+        .fails()
+        .never_says("hunter");
+    cluster
+        .run("logs app play")
+        .says("unreachable=0")
+        .never_says("hunter");
+    assert!(!cluster.describe("app").message().contains("unreachable=0"));
 }

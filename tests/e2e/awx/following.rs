@@ -162,7 +162,7 @@ fn a_cancel_that_comes_too_late_is_no_error() {
         cluster.apply(&launch("app", json!({"template": "Quick"})));
         cluster.trace.wait_for("launch Quick");
         cluster.run("cancel app").succeeds();
-        assert_eq!(cluster.settled("app").state_of("job"), "Cancelled");
+        assert_eq!(cluster.settled("app").state_of("job"), "Succeeded");
         cluster.run("logs app job").says("ended as successful");
     }
 }

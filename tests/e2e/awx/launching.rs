@@ -164,7 +164,7 @@ fn a_gateway_is_discovered_and_a_password_serves_as_well_as_a_token() {
     cluster.apply(&awx.secret_with(json!({"username": "ops", "password": "wr0ng"})));
     let shown = cluster.apply_and_wait(&launch("app", json!({"template": "Deploy"})));
     shown.fails().says("401").says("credentials");
-    cluster.apply(&awx.secret_with(json!({"username": "ops", "password": "pa55word"})));
+    cluster.apply(&awx.secret_with(json!({"username": "ops", "password": "pa55word\n"})));
     cluster.run("retry app --wait").succeeds();
     let url = format!("{}/execution/jobs/playbook/100/output", awx.url);
     assert_eq!(cluster.describe("app").outputs()["awx_job_url"], url);
@@ -215,4 +215,72 @@ fn a_certificate_is_trusted_only_through_its_ca() {
     cluster.apply_and_wait(&manifest).succeeds();
     cluster.apply(&awx.secret_with(json!({"token": TOKEN, "ca": ca})));
     cluster.run("retry app --wait").succeeds();
+}
+
+#[test]
+fn a_workflow_is_launched_only_if_every_playbook_in_it_takes_the_fields() {
+    let ask = ["limit", "job_tags"];
+    let mut many = vec!["Gate"; 200];
+    many.push("Inner");
+    let Some((cluster, awx)) = start(json!({"templates": [
+        {"name": "Asks", "ask": ask},
+        {"name": "Deaf", "ask": ["job_tags"]},
+        {"name": "Same", "defaults": {"limit": "web1"}},
+        {"name": "Gate", "node_type": "workflow_approval"},
+        {"name": "Sync", "node_type": "inventory_update"},
+        {"name": "Inner", "ask": ask, "nodes": ["Asks", "Deaf"]},
+        {"name": "Outer", "ask": ask, "nodes": many},
+        {"name": "Sound", "ask": ask, "nodes": ["Gate", "Sync", "Asks", "Same"]},
+    ]})) else {
+        return;
+    };
+    let flow = |name, tags| {
+        launch(
+            "app",
+            json!({"template": name, "type": "Workflow", "limit": "web1", "job_tags": tags}),
+        )
+    };
+    let shown = cluster.apply_and_wait(&flow("Outer", "")).fails();
+    shown.says("its node `Deaf` in `Inner` would ignore `limit`");
+    let shown = cluster.apply_and_wait(&flow("Sound", "a")).fails();
+    shown.says("its node `Same` would ignore `job_tags`");
+    assert_eq!(awx.launches(), 0);
+    cluster.apply_and_wait(&flow("Sound", "")).succeeds();
+    assert_eq!(
+        [101, 102].map(|id| awx.job(id)["limit"].clone()),
+        ["web1"; 2]
+    );
+}
+
+#[test]
+fn a_job_found_after_a_lost_reply_is_cancelled_if_it_lacks_a_field() {
+    let Some((cluster, _awx)) = start(json!({
+        "templates": [{"name": "Edited", "ask": ["extra_vars", "job_tags"], "claims": ["limit"], "gate": "never"}],
+        "faults": [{"call": "POST .*launch", "answers": ["drop"]}],
+    })) else {
+        return;
+    };
+    let spec = json!({"template": "Edited", "limit": "web1", "job_tags": "a"});
+    let shown = cluster.apply_and_wait(&launch("app", spec)).fails();
+    shown.says("started without limit,");
+    assert_eq!(cluster.trace.count("cancel Edited"), 1);
+}
+
+#[test]
+fn a_field_that_a_template_leaves_with_no_value_launches_nothing() {
+    let template = json!({"name": "Deploy", "ask": ["limit", "job_tags", "inventory"]});
+    let Some((cluster, awx)) = start(json!({"templates": [template]})) else {
+        return;
+    };
+    for (index, field) in ["limit", "job_tags", "inventory"].into_iter().enumerate() {
+        for (sort, value) in [("null", "{{ none }}"), ("empty", "{{ '' }}")] {
+            let spec = json!({"template": "Deploy", field: value});
+            let shown = cluster.apply_and_wait(&launch(&format!("{sort}{index}"), spec));
+            shown
+                .fails()
+                .says(&format!("`{field}` is "))
+                .says("which would mean");
+        }
+    }
+    assert_eq!(awx.launches(), 0);
 }

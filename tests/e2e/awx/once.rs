@@ -175,26 +175,57 @@ fn another_attempt_launches_again_after_a_job_that_failed() {
 }
 
 #[test]
-fn a_time_out_cancels_the_job_and_no_other_starts_until_it_has_ended() {
-    let template = json!({"name": "Slow", "gate": "go", "slow_cancel": "go"});
-    let Some((cluster, awx)) = start(json!({"templates": [template]})) else {
+fn a_job_that_outlasts_a_time_out_or_a_cancel_is_lost_and_no_other_starts_beside_it() {
+    for timeout in ["4s", "1h"] {
+        let template = json!({"name": "Slow", "gate": "go", "slow_cancel": "go"});
+        let Some((cluster, awx)) = start(json!({"templates": [template]})) else {
+            return;
+        };
+        let task = json!({"timeout": timeout, "retry": {"attempts": 10, "backoff": "10ms"}});
+        cluster.apply(&launch_with("app", json!({"template": "Slow"}), task));
+        cluster.trace.wait_for("launch Slow");
+        if timeout == "1h" {
+            cluster.run("cancel app").succeeds();
+        }
+        let status = cluster.until_task("app", "job", "Lost");
+        assert!(says(status.task("job"), "has not ended"), "{status}");
+        cluster.run("retry app").is_refused();
+        cluster.sandbox.open("go");
+        let shown = cluster.run("retry app --abandon --wait").fails();
+        shown.says("was canceled in AWX");
+        assert_eq!(awx.launches(), 1);
+    }
+}
+
+#[test]
+fn a_time_out_cancels_the_job_and_says_so_once() {
+    let Some((cluster, _awx)) = start(json!({"templates": [{"name": "Slow", "gate": "go"}]}))
+    else {
         return;
     };
-    let retry = json!({"attempts": 10, "backoff": "10ms"});
-    let task = json!({"timeout": "4s", "gracePeriod": "100ms", "retry": retry});
-    cluster.apply(&launch_with("app", json!({"template": "Slow"}), task));
-    let status = cluster.until("app", |status| {
-        says(status.task("job"), "waiting for AWX job")
-    });
-    let cause = status.task("job")["failure"]["message"].as_str().unwrap();
-    assert!(
-        cause.contains("timed out after 4s") && cause.contains(&awx.url),
-        "{cause}"
-    );
-    cluster.sandbox.open("go");
-    cluster.run("wait app").succeeds();
-    let mut trace = cluster.trace.lines();
-    trace.dedup();
-    let expected = ["launch Slow", "cancel Slow", "end Slow", "launch Slow"];
-    assert_eq!(trace[..4], expected);
+    let manifest = launch_with("app", json!({"template": "Slow"}), json!({"timeout": "4s"}));
+    cluster
+        .apply_and_wait(&manifest)
+        .fails()
+        .says("timed out after 4s");
+    let status = cluster.describe("app");
+    assert_eq!(status.message().matches("ended as canceled").count(), 1);
+}
+
+#[test]
+fn a_job_that_succeeds_as_its_time_runs_out_is_a_success() {
+    let template =
+        json!({"name": "Slow", "gate": "go", "ends_before_cancel": true, "artifacts": {"a": 1}});
+    let Some((cluster, _awx)) = start(json!({"templates": [template]})) else {
+        return;
+    };
+    cluster.apply(&launch_with(
+        "app",
+        json!({"template": "Slow"}),
+        json!({"timeout": "4s"}),
+    ));
+    cluster.trace.wait_for("end Slow");
+    assert_succeeds_with_one_job(&cluster);
+    let log = cluster.run("logs app job").lines().join("\n");
+    assert_eq!(log.matches("ok: [web1]").count(), 1);
 }

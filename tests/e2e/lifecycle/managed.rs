@@ -189,3 +189,30 @@ fn a_destroy_script_that_fails_can_be_given_up_on_by_orphaning() {
     assert!(cluster.items("get").is_empty());
     assert_eq!(cluster.sandbox.read("thing"), "running\n");
 }
+
+#[test]
+fn a_create_that_times_out_is_adopted_only_by_a_later_run() {
+    let cluster = Cluster::start();
+    let create = format!("record create; {MAKE}; pass-gate never");
+    let manifest = managed(&create, "update: record update");
+    let manifest = manifest.replace("kind: Managed", "kind: Managed, timeout: 4s");
+    let shown = cluster.apply_and_wait(&manifest).fails();
+    shown.says("may have made part of the thing");
+    assert_eq!(cluster.trace.take(), ["create"]);
+    cluster.run("retry etl --wait").succeeds();
+    cluster.run("trigger etl deploy --wait").succeeds();
+    assert_eq!(cluster.trace.take(), ["update"]);
+}
+
+#[test]
+fn an_env_that_names_another_thing_is_warned_of() {
+    let cluster = Cluster::start();
+    let named = |name| {
+        managed(MAKE, &format!("env: {{NAME: {name}}}, update: exit 0")).replace("/thing", "/$NAME")
+    };
+    let warning = "the former one may still exist";
+    cluster.apply_and_wait(&named("one")).succeeds();
+    cluster.run("logs etl thing").never_says(warning);
+    cluster.apply_and_wait(&named("two")).succeeds();
+    cluster.run("logs etl thing").says(warning);
+}

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::supplied::{add_facts, check_limit, check_secret_name, secret_value};
+use super::supplied::{add_facts, check_limit, check_secret_name, drop_empty_tags, secret_value};
 use super::{Facts, KindSpec};
 use crate::template::{check_workspace_path, is_template};
 use crate::{FieldError, JsonMap, OnLost};
@@ -141,6 +141,7 @@ impl KindSpec for AnsibleSpec {
             spec.insert("knownHosts".into(), secret_value(&secret, &["knownHosts"]));
         }
         read_secret(spec, "vaultPassword", "password")?;
+        drop_empty_tags(spec);
         add_facts(spec)
     }
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::supplied::{add_facts, check_limit, check_secret_name, secret_value};
+use super::supplied::{add_facts, check_limit, check_secret_name, drop_empty_tags, secret_value};
 use super::{Facts, KindSpec, Limit};
 use crate::document::shape::allow_templates;
 use crate::{FieldError, JsonMap, OnLost};
@@ -109,6 +109,7 @@ impl KindSpec for AwxSpec {
             let server = Value::from_iter(keys.map(|key| (key, secret_value(secret, &[key]))));
             spec.insert("server".into(), server);
         }
+        drop_empty_tags(spec);
         add_facts(spec)
     }
 }

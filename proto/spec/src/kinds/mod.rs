@@ -30,8 +30,8 @@ pub use exec::{ExecSpec, Program};
 pub use managed::ManagedSpec;
 pub(crate) use probe::ProbeFields;
 pub use probe::{ProbeSpec, ProbeTarget};
-pub use supplied::FACTS_VARIABLE;
 pub(crate) use supplied::check_secret_name;
+pub use supplied::{FACTS_VARIABLE, check_narrowing};
 pub use terraform::{PlanApproval, TerraformSpec};
 pub use webhook::WebhookSpec;
 

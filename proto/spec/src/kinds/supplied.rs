@@ -43,9 +43,38 @@ pub(super) fn add_facts(spec: &mut JsonMap) -> Result<(), FieldError> {
 
 /// Refuses a `limit` that Ansible and AWX would read as no limit at all.
 pub(super) fn check_limit(limit: Option<&str>) -> Result<(), &'static str> {
-    let is_blank = |limit: &str| limit.chars().all(|c| c.is_whitespace() || ",:".contains(c));
     if limit.is_some_and(is_blank) {
         return Err("`limit` is empty, which would mean every host: leave it out if that is meant");
     }
     Ok(())
+}
+
+/// Drops a `job_tags` that is written empty, so that one which is empty later came from a template.
+pub(super) fn drop_empty_tags(spec: &mut JsonMap) {
+    if spec.get("job_tags").is_some_and(|tags| tags == "") {
+        spec.remove("job_tags");
+    }
+}
+
+/// Refuses a rendered spec in which a field that chooses hosts or tasks is there but has no value.
+pub fn check_narrowing(spec: &JsonMap) -> Result<(), String> {
+    for (field, meaning) in [
+        ("inventory", "the default inventory"),
+        ("limit", "every host"),
+        ("job_tags", "every task"),
+    ] {
+        let found = match spec.get(field) {
+            Some(Value::Null) => "null",
+            Some(Value::String(text)) if is_blank(text) => "empty",
+            _ => continue,
+        };
+        return Err(format!(
+            "`{field}` is {found}, which would mean {meaning}: leave it out if that is meant"
+        ));
+    }
+    Ok(())
+}
+
+fn is_blank(list: &str) -> bool {
+    list.chars().all(|c| c.is_whitespace() || ",:".contains(c))
 }

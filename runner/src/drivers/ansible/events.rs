@@ -13,11 +13,23 @@ use windlass_spec::JsonMap;
 #[derive(Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
-    Play { name: String },
-    Task { name: String, gathers: bool },
-    Start { host: String },
+    Play {
+        name: String,
+    },
+    /// The play's `hosts` match nothing, whatever the limit.
+    NoHosts,
+    Task {
+        name: String,
+        gathers: bool,
+        tags: BTreeSet<String>,
+    },
+    Start {
+        host: String,
+    },
     Result(HostResult),
-    Set { data: JsonMap },
+    Set {
+        data: JsonMap,
+    },
     Recap(Recap),
 }
 
@@ -78,8 +90,10 @@ pub struct Story {
     task: String,
     running: BTreeSet<String>,
     statuses: BTreeMap<String, usize>,
-    /// A task has started that does more than gather facts.
-    pub worked: bool,
+    /// The tags of each task that has started and does more than gather facts.
+    pub work: BTreeSet<BTreeSet<String>>,
+    /// The first play whose `hosts` match nothing.
+    pub empty_play: Option<String>,
     /// Each host's last failure that was not ignored. It may have been rescued since.
     pub failures: BTreeMap<String, HostResult>,
     pub recap: Option<Recap>,
@@ -94,8 +108,15 @@ impl Story {
                 self.play = name;
                 self.begin(String::new());
             }
-            Ok(Event::Task { name, gathers }) => {
-                self.worked |= !gathers;
+            Ok(Event::NoHosts) => {
+                self.empty_play.get_or_insert_with(|| self.play.clone());
+            }
+            Ok(Event::Task {
+                name,
+                gathers,
+                tags,
+            }) => {
+                self.work.extend((!gathers).then_some(tags));
                 self.begin(name);
             }
             Ok(Event::Start { host }) => drop(self.running.insert(host)),

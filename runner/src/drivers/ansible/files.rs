@@ -43,7 +43,15 @@ impl Private {
     /// The inventory as a path. An inventory that is left out is the runner itself.
     pub fn inventory(&mut self, inventory: Option<&Inventory>) -> Result<PathBuf, Halt> {
         let text = match inventory {
-            Some(Inventory::Path(path)) => return find(&self.workspace, "inventory", path),
+            Some(Inventory::Path(path)) => {
+                return find(&self.workspace, "inventory", path).map_err(|halt| match halt {
+                    Halt::Failed(mut failure) if !path.contains('/') => {
+                        failure.message += &format!("; for a host of that name, write `[{path}]`");
+                        Halt::Failed(failure)
+                    }
+                    other => other,
+                });
+            }
             Some(Inventory::Text(text)) => return self.write("inventory", text),
             Some(Inventory::Groups(groups)) => inert(&Value::Object(groups.clone()))?.to_string(),
             Some(Inventory::Hosts(hosts)) => {

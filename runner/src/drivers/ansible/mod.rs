@@ -16,7 +16,7 @@ use self::{
     files::Private,
     tools::Tools,
 };
-use super::Driver;
+use super::{Driver, playbook};
 use crate::{
     attempt::{Applied, Context, Halt},
     process::{self, Process, Sink, Variables},
@@ -37,7 +37,7 @@ impl Driver for Ansible {
     }
 
     async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
-        let spec: AnsibleSpec = context.spec()?;
+        let spec: AnsibleSpec = playbook::spec(context)?;
         let workspace = context.workspace().await?;
         let mut private = Private::new(&workspace);
         let arguments = arguments::prepare(&spec, &context.assignment, &workspace, &mut private)?;
@@ -57,7 +57,8 @@ impl Driver for Ansible {
 
         let process = tools.spawn(context, PROGRAM, arguments).await?;
         let (story, status) = watch(context, process, Events::new(events)).await?;
-        verdict::judge(story, status, &spec.job_tags, &context.log.tail()).map(Applied::Done)
+        context.log.trim_tail(playbook::is_recap);
+        verdict::judge(story, status, &spec, &context.log.tail()).map(Applied::Done)
     }
 }
 
@@ -119,17 +120,22 @@ impl Watcher<'_> {
         self.context.progress(&self.story.progress());
     }
 
-    /// Masking a value also makes the output that holds it sensitive.
+    /// Masks sensitive outputs, and makes those that were set under `no_log` sensitive by name.
     fn mask_outputs(&mut self, event: &Event) {
         let (data, hidden) = match event {
             Event::Set { data } => (data, &[][..]),
             Event::Recap(recap) => (&recap.data, &recap.hidden[..]),
             _ => return,
         };
-        let sensitive = &self.context.assignment.sensitive_outputs;
-        for value in (sensitive.iter().chain(hidden)).filter_map(|name| data.get(name)) {
-            self.context.log.masks.add_json(value);
+        let sensitive = &mut self.context.assignment.sensitive_outputs;
+        let masks = &mut self.context.log.masks;
+        for value in sensitive.iter().filter_map(|name| data.get(name)) {
+            masks.add_json(value);
         }
+        for value in hidden.iter().filter_map(|name| data.get(name)) {
+            masks.add_distinctive(value);
+        }
+        sensitive.extend_from_slice(hidden);
     }
 }
 

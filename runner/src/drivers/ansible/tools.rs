@@ -19,13 +19,14 @@ use crate::{
     process::{Exit, Launch, Process, Sink, Variables},
 };
 
+pub const PATTERN_MISMATCH: &str = "ANSIBLE_HOST_PATTERN_MISMATCH";
 /// A task's `env` may replace these.
 const SETTINGS: [(&str, &str); 5] = [
     // Ansible refuses to start in a locale that is not UTF-8.
     ("LC_ALL", "C.UTF-8"),
     ("PYTHONUNBUFFERED", "1"),
     // Without these, a misspelt group or an unreadable inventory is a warning and a success.
-    ("ANSIBLE_HOST_PATTERN_MISMATCH", "error"),
+    (PATTERN_MISMATCH, "error"),
     ("ANSIBLE_INVENTORY_UNPARSED_FAILED", "true"),
     ("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "true"),
 ];

@@ -1,11 +1,14 @@
 //! How a playbook ended. The exit code alone does not say: it is 0 when nothing ran, and 4 for
 //! both a syntax error and an unreachable host.
 
-use std::process::ExitStatus;
+use std::{collections::BTreeSet, process::ExitStatus};
 
-use windlass_spec::JsonMap;
+use windlass_spec::{AnsibleSpec, JsonMap};
 
-use super::events::{HostResult, Story};
+use super::{
+    events::{HostResult, Story},
+    tools::PATTERN_MISMATCH,
+};
 use crate::{
     attempt::{Failure, Halt},
     process,
@@ -20,24 +23,13 @@ const NAMED_HOSTS: usize = 3;
 pub fn judge(
     story: Story,
     status: ExitStatus,
-    job_tags: &str,
+    spec: &AnsibleSpec,
     tail: &[String],
 ) -> Result<JsonMap, Halt> {
     let refused = status.code().is_some_and(|code| REFUSALS.contains(&code));
+    let idle = left_undone(&story, spec);
     match (story.recap, status.success()) {
-        (Some(recap), true) if recap.hosts == 0 || !story.worked && !job_tags.is_empty() => {
-            Err(Halt::fatal(if job_tags.is_empty() {
-                "the playbook did nothing: no host matched a play that has tasks; \
-                 check `inventory`, `limit` and the plays' `hosts`"
-                    .to_owned()
-            } else {
-                format!(
-                    "the playbook did nothing: no host matched a task with the tags `{job_tags}`; \
-                     check `job_tags`, `inventory` and `limit`"
-                )
-            }))
-        }
-        (Some(recap), true) => Ok(recap.data),
+        (Some(recap), true) => idle.map_or(Ok(recap.data), |why| Err(Halt::fatal(why))),
         (None, true) => Err(Halt::fatal(match story.flaw {
             Some(flaw) => format!("the playbook ended, but its results cannot be read: {flaw}"),
             None => "ansible-playbook ended without reporting any result; see its log".to_owned(),
@@ -56,6 +48,51 @@ pub fn judge(
         }
         (None, false) => Err(ended("ansible-playbook", status, refused, tail)),
     }
+}
+
+/// How a playbook that Ansible calls a success did not do what was meant.
+fn left_undone(story: &Story, spec: &AnsibleSpec) -> Option<String> {
+    let AnsibleSpec {
+        job_tags,
+        skip_tags,
+        ..
+    } = spec;
+    let strict = spec
+        .env
+        .get(PATTERN_MISMATCH)
+        .is_none_or(|it| it == "error");
+    if let Some(play) = story.empty_play.as_ref().filter(|_| strict) {
+        Some(format!(
+            "no host matched the play `{play}`; check `inventory` and the play's `hosts`, \
+             or allow that with `{PATTERN_MISMATCH}: warning` in `env`"
+        ))
+    } else if !job_tags.is_empty() && !story.work.iter().any(|tags| selects(job_tags, tags)) {
+        Some(format!(
+            "no host matched a task with the tags `{job_tags}`; \
+             check `job_tags`, `skip_tags`, `inventory` and `limit`"
+        ))
+    } else if !skip_tags.is_empty() && story.work.is_empty() {
+        Some(format!(
+            "the playbook did nothing: no host matched a task without the tags `{skip_tags}`; \
+             check `skip_tags`, `inventory` and `limit`"
+        ))
+    } else {
+        (story.recap.as_ref()?.hosts == 0).then(|| {
+            "the playbook did nothing: no host matched a play that has tasks; \
+             check `inventory`, `limit` and the plays' `hosts`"
+                .into()
+        })
+    }
+}
+
+/// Whether `job_tags` asks for a task with `tags`. One tagged `always` runs unasked.
+fn selects(job_tags: &str, tags: &BTreeSet<String>) -> bool {
+    job_tags.split(',').any(|wanted| match wanted.trim() {
+        "all" => true,
+        "tagged" => !tags.is_empty(),
+        "untagged" if tags.is_empty() => true,
+        wanted => tags.contains(wanted),
+    })
 }
 
 /// The failure of one of Ansible's programs, with the last error that it printed.
@@ -104,11 +141,12 @@ mod tests {
 
     #[test]
     fn with_no_recap_a_refusal_is_fatal_a_crash_is_not_and_nothing_is_a_success() {
-        let is_fatal = |status| match judge(Story::default(), ExitStatus::from_raw(status), "", &[])
-        {
-            Err(Halt::Failed(failure)) => failure.fatal,
-            other => panic!("{other:?}"),
-        };
+        let spec = serde_json::from_str(r#"{"playbook": "play.yml"}"#).unwrap();
+        let is_fatal =
+            |status| match judge(Story::default(), ExitStatus::from_raw(status), &spec, &[]) {
+                Err(Halt::Failed(failure)) => failure.fatal,
+                other => panic!("{other:?}"),
+            };
         assert!([0, 1, 2, 4, 5].into_iter().all(|code| is_fatal(code << 8)));
         assert!(![99 << 8, 250 << 8, 9].into_iter().any(is_fatal));
     }

@@ -39,6 +39,8 @@ def _cause(result: Mapping[str, object]) -> str:
         if isinstance(item, Mapping) and item.get("failed"):
             return _cause(item)
     message = result.get("msg") or result.get("reason") or result.get("censored")
+    if message and not isinstance(message, str):
+        message = json.dumps(message, default=_plain, ensure_ascii=False)
     stderr = str(result.get("stderr") or "").strip().splitlines()
     return ": ".join(str(part) for part in [message, *stderr[-1:]] if part)
 
@@ -59,6 +61,7 @@ class CallbackModule(CallbackBase):
         self._shown: set[str] = set()
         self._hidden: set[str] = set()
         self._has_hidden = False
+        self._play: Play | None = None
 
     def _emit(self, event: str, **fields: object) -> None:
         if self._path is None:
@@ -92,15 +95,25 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_play_start(self, play: Play) -> None:
         """Report that a play starts."""
+        self._play = play
         self._emit("play", name=play.get_name())
+
+    def v2_playbook_on_no_hosts_matched(self) -> None:
+        """Report that the play has no hosts, unless it is the limit that leaves it none."""
+        if self._play is None:
+            return
+        inventory = self._play.get_variable_manager()._inventory
+        if not inventory.get_hosts(self._play.hosts, ignore_limits=True, ignore_restrictions=True):
+            self._emit("no_hosts")
 
     def v2_playbook_on_task_start(self, task: Task, is_conditional: bool) -> None:
         """Report that a task starts."""
-        self._emit("task", name=task.get_name(), gathers=_does(task, "gather_facts"))
+        tags = [str(tag) for tag in task.tags]
+        self._emit("task", name=task.get_name(), gathers=_does(task, "gather_facts"), tags=tags)
 
     def v2_playbook_on_handler_task_start(self, task: Task) -> None:
         """Report that a handler starts."""
-        self._emit("task", name=task.get_name(), gathers=False)
+        self._emit("task", name=task.get_name(), gathers=False, tags=[])
 
     def v2_runner_on_start(self, host: object, task: Task) -> None:
         """Report that a task starts on a host."""

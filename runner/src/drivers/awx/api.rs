@@ -149,8 +149,9 @@ impl Api {
         let request = (self.services.http)
             .request(Route::SystemProxy, method, url.as_str(), ca)
             .await?;
+        let password = server.password.trim_end_matches(['\r', '\n']);
         let mut request = match server.token.trim() {
-            "" => request.basic_auth(server.username.trim(), Some(&server.password)),
+            "" => request.basic_auth(server.username.trim(), Some(password)),
             token => request.bearer_auth(token),
         };
         if let Some(body) = body {

@@ -46,10 +46,11 @@ impl Attempt<'_> {
             self.launch = None;
             return Ok(None);
         }
+        let named = self.named(launch, job);
+        let launch = self.context.stop.unless_requested(named).await??;
         self.store(Some(Launch {
             run,
             attempt,
-            job: Some(job),
             ..launch
         }))
         .await?;
@@ -100,6 +101,25 @@ impl Attempt<'_> {
         }
     }
 
+    /// `launch` with its job. If the reply that lists the dropped fields was lost, the job shows them.
+    pub(super) async fn named(&self, mut launch: Launch, job: JobRef) -> Result<Launch, Halt> {
+        if launch.job.replace(job).is_none() && !launch.overrides.is_empty() {
+            let path = job.path();
+            let has = patiently(|| self.api.get::<Value>(&path, &[])).await;
+            let has = has.map_err(|error| self.in_doubt(&error))?;
+            // AWX trims the text that it is given.
+            let dropped = launch
+                .overrides
+                .iter()
+                .filter(|(name, sent)| match sent.as_str() {
+                    Some(text) => has[name].as_str().map(str::trim) != Some(text.trim()),
+                    None => has[name] != **sent,
+                });
+            launch.ignored = dropped.map(|(name, _)| name.clone()).collect();
+        }
+        Ok(launch)
+    }
+
     /// Only `retry --abandon` carries a checkpoint into another run.
     fn has_leave(&self, launch: &Launch) -> bool {
         launch.run != self.context.assignment.run
@@ -133,6 +153,7 @@ impl Attempt<'_> {
             after: request.newest_job,
             marker: request.has_facts.then_some(marker),
             job: None,
+            overrides: request.overrides,
             ignored: Vec::new(),
         };
 
@@ -159,7 +180,9 @@ impl Attempt<'_> {
                 let line = format!("{error}; looking for the job");
                 self.context.log.line(&line).await;
                 let found = stop.unless_requested(self.look_for(&launch)).await??;
-                found.map_err(|why| self.in_doubt(&why))?
+                let job = found.map_err(|why| self.in_doubt(&why))?;
+                launch = stop.unless_requested(self.named(launch, job)).await??;
+                job
             }
         };
         launch.job = Some(job);

@@ -6,6 +6,7 @@ mod events;
 mod follow;
 mod job;
 mod launching;
+mod nodes;
 mod pace;
 mod record;
 mod stopping;
@@ -23,7 +24,7 @@ use self::{
     pace::{Pace, patiently},
     record::Launch,
 };
-use super::Driver;
+use super::{Driver, playbook};
 use crate::attempt::{Applied, Context, Halt, Masks, StopReason};
 
 pub struct Awx;
@@ -31,7 +32,7 @@ pub struct Awx;
 #[tonic::async_trait]
 impl Driver for Awx {
     async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
-        let spec: AwxSpec = context.spec()?;
+        let spec: AwxSpec = playbook::spec(context)?;
         let launch = record::decode(&context.assignment.checkpoint)?;
         let mut api = Api::new(context.services.clone(), &spec).map_err(|error| match launch {
             Some(_) => Halt::unknown(format!("cannot look for the AWX job: {error}")),
@@ -49,9 +50,10 @@ impl Driver for Awx {
             spec: &spec,
             api,
             launch,
+            tree: None,
         };
         match attempt.see_through().await {
-            Err(Halt::Stopped) => Err(attempt.wind_down().await),
+            Err(Halt::Stopped) => attempt.wind_down().await.map(Applied::Done),
             ended => ended.map(Applied::Done),
         }
     }
@@ -71,6 +73,8 @@ struct Attempt<'a> {
     api: Api,
     /// The launch whose job may be running.
     launch: Option<Launch>,
+    /// What has been read of the job. It outlasts a stop, so that nothing is logged twice.
+    tree: Option<Tree>,
 }
 
 impl Attempt<'_> {
@@ -94,27 +98,29 @@ impl Attempt<'_> {
                  check what it did, and the template's prompts"
             )));
         }
-        let tree = stop.unless_requested(self.follow(job)).await??;
-        let mut outputs = tree.outcome(&title)?;
-        outputs.insert("awx_job_id".into(), job.id.into());
-        outputs.insert("awx_job_url".into(), self.api.page_of(job).into());
-        Ok(outputs)
+        stop.unless_requested(self.follow(job)).await?
     }
 
-    async fn follow(&mut self, job: JobRef) -> Result<Tree, Halt> {
-        let (mut tree, mut pace) = (Tree::new(job), Pace::new());
+    /// Follows the job to its end, and gives its outputs.
+    async fn follow(&mut self, job: JobRef) -> Result<JsonMap, Halt> {
+        let (title, mut pace) = (self.title(job), Pace::new());
+        let tree = self.tree.get_or_insert_with(|| Tree::new(job));
         loop {
             let error = match tree.poll(&self.api, self.context).await {
-                Ok(true) => return Ok(tree),
+                Ok(true) => break,
                 Ok(false) => None,
                 Err(error) if error.may_pass() => Some(error),
                 Err(error) => return Err(self.in_doubt(&error)),
             };
             let news = error.as_ref().map_or(tree.progress(), ToString::to_string);
-            let title = self.title(job);
             self.context.progress(&format!("{title}: {news}"));
             pace.pause(error.as_ref()).await;
         }
+        self.context.log.trim_tail(playbook::is_recap);
+        let mut outputs = tree.outcome(&title)?;
+        outputs.insert("awx_job_id".into(), job.id.into());
+        outputs.insert("awx_job_url".into(), self.api.page_of(job).into());
+        Ok(outputs)
     }
 
     async fn end_of(&self, job: JobRef) -> Result<Job, ApiError> {

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_spec::{FACTS_VARIABLE, TemplateType};
+use windlass_spec::{FACTS_VARIABLE, JsonMap, TemplateType};
 
 use super::{api::Api, error::ApiError, job::JobRef, template::Template};
 use crate::attempt::Halt;
@@ -27,6 +27,9 @@ pub struct Launch {
     pub marker: Option<String>,
     /// `None` until AWX has named it.
     pub job: Option<JobRef>,
+    /// The fields that were sent and that differ from the template's own.
+    #[serde(default)]
+    pub overrides: JsonMap,
     /// The fields that AWX dropped, in spite of what the template had said.
     pub ignored: Vec<String>,
 }

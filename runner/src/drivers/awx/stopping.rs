@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use windlass_spec::format_duration;
+use windlass_spec::{JsonMap, format_duration};
 
 use super::{Attempt, pace::patiently, record};
 use crate::attempt::{Halt, StopReason};
@@ -16,23 +16,24 @@ impl Attempt<'_> {
     }
 
     /// A cancel and a time-out cancel the job. Any other stop leaves it to the next attempt.
-    pub(super) async fn wind_down(&mut self) -> Halt {
+    /// A job that succeeds all the same gives its outputs, lest it be run again.
+    pub(super) async fn wind_down(&mut self) -> Result<JsonMap, Halt> {
         let Some(launch) = self.launch.clone() else {
-            return Halt::Stopped;
+            return Err(Halt::Stopped);
         };
         let (stop, patience) = (self.context.stop.clone(), self.patience());
         let timed_out = match stop.reason() {
             Some(StopReason::TimedOut) => true,
             Some(StopReason::Cancelled) => false,
-            _ => return Halt::Stopped,
+            _ => return Err(Halt::Stopped),
         };
         // A runner that was given up for lost is also told to cancel, while another follows the job.
         let data = record::encode(Some(&launch));
         if !timed_out && !self.context.is_current(data, patience).await {
-            return Halt::Interrupted {
+            return Err(Halt::Interrupted {
                 message: "the scheduler did not confirm the cancel".into(),
                 unknown: false,
-            };
+            });
         }
 
         let cancel = async {
@@ -47,25 +48,46 @@ impl Attempt<'_> {
             cancelled = cancel => cancelled,
             () = stop.grace(patience) => Err(self.in_doubt(&"AWX did not take the cancel in time")),
         };
-        let job = match cancelled {
-            Ok(Some(job)) => job,
-            Ok(None) => return Halt::Stopped,
-            Err(halt) => return halt,
+        let job = cancelled?.ok_or(Halt::Stopped)?;
+        let cause = if timed_out {
+            format!(
+                "timed out after {}",
+                format_duration(self.context.timeout())
+            )
+        } else {
+            "was cancelled".into()
         };
+        let unended =
+            format!("the task {cause}, and AWX took the cancel, but the job has not ended");
         let ended = tokio::select! {
-            ended = self.end_of(job) => ended.ok(),
-            () = stop.grace(self.context.grace_period()) => None,
+            ended = self.end_of(job) => ended.map_err(|error| self.in_doubt(&error))?,
+            () = stop.grace(patience) => return Err(self.in_doubt(&unended)),
         };
-        let fate = ended.map_or("is being canceled".into(), |job| {
-            format!("ended as {}", job.status)
-        });
-        let fate = format!("{} {fate}", self.title(job));
-        self.context.log.line(&fate).await;
-        if !timed_out {
-            return Halt::Stopped;
+        let fate = format!("{} ended as {}", self.title(job), ended.status);
+        if ended.succeeded() {
+            self.context.log.line(&fate).await;
+            let outputs = async {
+                let launch = self.named(launch, job).await?;
+                match launch.ignored.as_slice() {
+                    [] => self.follow(job).await,
+                    fields => Err(Halt::fatal(format!(
+                        "{fate}, but was started without {}; check what it did",
+                        fields.join(", ")
+                    ))),
+                }
+            };
+            return tokio::select! {
+                outputs = outputs => outputs,
+                () = stop.grace(patience) => Err(Halt::unknown(format!(
+                    "{fate}, but its results could not be read in time"
+                ))),
+            };
         }
-        let timeout = format_duration(self.context.timeout());
-        Halt::transient(format!("timed out after {timeout}; {fate}"))
+        if timed_out {
+            return Err(Halt::transient(format!("{cause}; {fate}")));
+        }
+        self.context.log.line(&fate).await;
+        Err(Halt::Stopped)
     }
 }
 

@@ -8,6 +8,7 @@ use windlass_spec::{AwxLaunch, AwxSpec, FACTS_VARIABLE, JsonMap, Limit, Template
 use super::{
     api::{Api, Page},
     error::ApiError,
+    nodes,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,10 +21,55 @@ pub struct Template {
 pub struct Request {
     pub template: Template,
     pub body: Value,
+    /// The fields of the body that differ from the template's own.
+    pub overrides: JsonMap,
     /// Whether the body holds the facts.
     pub has_facts: bool,
     /// The id of the template's newest job.
     pub newest_job: u64,
+}
+
+/// A given field that says where or what a playbook runs.
+pub struct Field {
+    name: &'static str,
+    /// The word for it in `ask_…_on_launch`.
+    gate: &'static str,
+    value: Value,
+}
+
+impl Field {
+    fn all(launch: &AwxLaunch, inventory: Option<u64>) -> Vec<Self> {
+        let text = |text: &str| (!text.is_empty()).then(|| Value::from(text));
+        let limit = launch.limit.as_ref().and_then(|Limit(limit)| text(limit));
+        let fields = [
+            ("limit", "limit", limit),
+            ("job_tags", "tags", text(&launch.job_tags)),
+            ("skip_tags", "skip_tags", text(&launch.skip_tags)),
+            ("inventory", "inventory", inventory.map(Value::from)),
+        ];
+        let given =
+            |(name, gate, value): (_, _, Option<_>)| value.map(|value| Self { name, gate, value });
+        fields.into_iter().filter_map(given).collect()
+    }
+
+    fn is_asked(&self, prompts: &Value) -> bool {
+        prompts[format!("ask_{}_on_launch", self.gate)] == true
+    }
+
+    fn overrides(&self, prompts: &Value) -> bool {
+        let own = &prompts["defaults"][self.name];
+        self.value != *own.get("id").unwrap_or(own)
+    }
+
+    /// The end of a sentence about a template with these `prompts`, if it would drop the field.
+    pub fn fault(&self, prompts: &Value) -> Option<String> {
+        let Self { name, gate, .. } = self;
+        (self.overrides(prompts) && !self.is_asked(prompts)).then(|| {
+            format!(
+                "would ignore `{name}`: turn on \"Prompt on launch\" for it (ask_{gate}_on_launch)"
+            )
+        })
+    }
 }
 
 impl Template {
@@ -67,10 +113,20 @@ pub async fn prepare(api: &Api, spec: &AwxSpec, facts: &Value) -> Result<Request
         found.retain(|it| narrow.is_none_or(|name| organization_of(it) == name));
         inventory = Some(the_one("inventory", name, narrow, &found)?);
     }
-    let mut body = body(launch, inventory, &prompts, &survey).map_err(|faults| {
+    let refusal = |faults: Vec<String>| {
         let faults = faults.join("; ");
         ApiError::Invalid(format!("the {noun} `{name}` was not launched: {faults}"))
-    })?;
+    };
+    let fields = Field::all(launch, inventory);
+    let mut body = body(launch, &fields, &prompts, &survey).map_err(refusal)?;
+    if sort == TemplateType::Workflow && !fields.is_empty() {
+        let faults = nodes::faults(api, template, &fields).await?;
+        if !faults.is_empty() {
+            return Err(refusal(faults));
+        }
+    }
+    let overrides = fields.into_iter().filter(|it| it.overrides(&prompts));
+    let overrides = overrides.map(|it| (it.name.into(), it.value)).collect();
     let has_facts = prompts["ask_variables_on_launch"] == true;
     if has_facts {
         body["extra_vars"][FACTS_VARIABLE] = facts.clone();
@@ -82,6 +138,7 @@ pub async fn prepare(api: &Api, spec: &AwxSpec, facts: &Value) -> Result<Request
     Ok(Request {
         template,
         body,
+        overrides,
         has_facts,
         newest_job: newest_job.unwrap_or(0),
     })
@@ -122,29 +179,16 @@ fn the_one(
 /// The body of the launch, or all the reasons why the template would not do as it says.
 fn body(
     launch: &AwxLaunch,
-    inventory: Option<u64>,
+    fields: &[Field],
     prompts: &Value,
     survey: &Value,
 ) -> Result<Value, Vec<String>> {
     let (mut body, mut faults) = (json!({}), Vec::new());
-    let defaults = &prompts["defaults"];
-    let text = |text: &str| (!text.is_empty()).then(|| Value::from(text));
-    let limit = launch.limit.as_ref().and_then(|Limit(limit)| text(limit));
-    for (field, gate, value) in [
-        ("limit", "limit", limit),
-        ("job_tags", "tags", text(&launch.job_tags)),
-        ("skip_tags", "skip_tags", text(&launch.skip_tags)),
-        ("inventory", "inventory", inventory.map(Value::from)),
-    ] {
-        let own = defaults[field].get("id").unwrap_or(&defaults[field]);
-        match value {
-            Some(value) if prompts[format!("ask_{gate}_on_launch")] == true => body[field] = value,
-            Some(value) if value != *own => faults.push(format!(
-                "it would ignore `{field}`: turn on \"Prompt on launch\" for it \
-                 (ask_{gate}_on_launch)"
-            )),
-            _ => {}
+    for field in fields {
+        if field.is_asked(prompts) {
+            body[field.name] = field.value.clone();
         }
+        faults.extend(field.fault(prompts).map(|fault| format!("it {fault}")));
     }
 
     let questions = survey["spec"].as_array().map_or(&[][..], Vec::as_slice);
@@ -152,7 +196,9 @@ fn body(
         prompts["ask_variables_on_launch"] == true
             || questions.iter().any(|it| it["variable"] == name)
     };
-    let own = defaults["extra_vars"].as_str().unwrap_or_default();
+    let own = prompts["defaults"]["extra_vars"]
+        .as_str()
+        .unwrap_or_default();
     let own: JsonMap = serde_json::from_str(own).unwrap_or_default();
     let mut dropped = Vec::new();
     for (name, value) in &launch.extra_vars {
@@ -182,7 +228,7 @@ fn body(
             "it prompts for the password `{name}`: store that in its credential"
         ));
     }
-    if prompts["inventory_needed_to_start"] == true && inventory.is_none() {
+    if prompts["inventory_needed_to_start"] == true && launch.inventory.is_none() {
         faults.push("it has no inventory: give `inventory`".into());
     }
     if faults.is_empty() {

@@ -10,7 +10,7 @@ mod waiting;
 use serde::{Serialize, de::DeserializeOwned};
 use windlass_proto::v1::ThingState;
 
-pub use holding::Holding;
+pub use holding::{Holding, Stage};
 pub use table::perform;
 
 use crate::attempt::Halt;

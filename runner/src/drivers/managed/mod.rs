@@ -6,15 +6,18 @@ mod script;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use windlass_proto::v1::ThingState;
+use windlass_proto::v1::{ThingState, Verb};
 use windlass_spec::ManagedSpec;
 
 use super::{
     Driver,
-    lifecycle::{self, Answer, Holding, Sighting, Thing},
+    lifecycle::{self, Answer, Holding, Sighting, Stage, Thing},
 };
 use crate::attempt::{Applied, Context, Halt};
 use script::{KNOWN_OUTPUT, Script};
+
+const PART_MADE: &str =
+    ", and may have made part of the thing: a retry adopts that, and a deletion destroys it";
 
 pub struct Managed;
 
@@ -26,6 +29,7 @@ impl Driver for Managed {
         let scripts = Scripts {
             inputs: digest(&SHA256, inputs.as_bytes()).as_ref().to_vec(),
             spec,
+            run: context.assignment.run,
             drift: Vec::new(),
         };
         lifecycle::perform(scripts, context).await
@@ -41,6 +45,8 @@ impl Driver for Managed {
 struct Memory {
     /// The digest of the `create` and `env` that the thing has. `None` if that is in doubt.
     inputs: Option<Vec<u8>>,
+    /// The run in which a `create` began that has not exited with 0.
+    unfinished: Option<u32>,
 }
 
 type Held<'a> = Holding<'a, Memory>;
@@ -49,6 +55,7 @@ struct Scripts {
     spec: ManagedSpec,
     /// The digest of this attempt's `create` and `env`.
     inputs: Vec<u8>,
+    run: u32,
     /// What the last look reported.
     drift: Vec<String>,
 }
@@ -65,6 +72,28 @@ impl Scripts {
         Script { name, text, env }.run(held).await?;
         Ok(Answer::Accepted)
     }
+
+    /// Sets what an apply has found against what earlier attempts left.
+    async fn take_stock(&self, held: &mut Held<'_>, state: ThingState) -> Result<(), Halt> {
+        let memory = &mut held.record.memory;
+        if state == ThingState::Absent {
+            let changed = memory.inputs.as_ref().is_some_and(|it| *it != self.inputs);
+            if changed && held.record.stage == Stage::Made {
+                let warning = "warning: the thing is absent, and `create` or `env` has changed \
+                    since it was made. If they now name another thing, the former one may still \
+                    exist, and Windlass no longer tracks it: remove it by hand";
+                held.context.log.line(warning).await;
+            }
+        } else if memory.unfinished == Some(self.run) {
+            return Err(Halt::fatal(format!(
+                "the `create` script did not finish{PART_MADE}"
+            )));
+        } else if memory.unfinished.take().is_some() {
+            memory.inputs = None;
+            held.say("adopting what an unfinished `create` left").await;
+        }
+        Ok(())
+    }
 }
 
 #[tonic::async_trait]
@@ -80,6 +109,9 @@ impl Thing for Scripts {
             env: &self.spec.env,
         };
         let mut seen = report::read(&script.printed(held).await?);
+        if held.context.assignment.verb() == Verb::Unspecified {
+            self.take_stock(held, seen.state).await?;
+        }
         seen.outdated = match &held.record.memory.inputs {
             Some(inputs) => *inputs != self.inputs,
             None => self.spec.update.is_some(),
@@ -90,20 +122,25 @@ impl Thing for Scripts {
 
     fn intend(&self, memory: &mut Memory) {
         self.confirm(memory);
+        memory.unfinished = Some(self.run);
     }
 
     async fn create(&mut self, held: &mut Held<'_>) -> Result<Answer, Halt> {
         let mut failure = match self.run(held, "create", Some(&self.spec.create)).await {
             Err(Halt::Failed(failure)) => failure,
-            other => return other,
+            Err(halt) => return Err(halt),
+            Ok(answer) => {
+                held.record.memory.unfinished = None;
+                return Ok(answer);
+            }
         };
         held.record.memory.inputs = None;
         held.save().await?;
-        // Another attempt would find what is there, and take it for finished.
+        // Another attempt is of use only if nothing is there.
         let seen = self.observe(held).await;
         if !seen.is_ok_and(|seen| seen.state == ThingState::Absent) {
             failure.fatal = true;
-            failure.message += ", and may have made part of the thing: a retry adopts that, and a deletion destroys it";
+            failure.message += PART_MADE;
         }
         Err(Halt::Failed(failure))
     }

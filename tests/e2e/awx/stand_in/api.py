@@ -53,6 +53,8 @@ class Api:
                 template = self.template(sort, id)
                 if below == "launch":
                     return prompts(template)
+                if below == "workflow_nodes" and "nodes" in template:
+                    return page([self.node(*it) for it in enumerate(template["nodes"], 1)])
                 if below == "survey_spec":
                     return {"spec": template["survey"]} if "survey" in template else {}
                 if below in job_lists(template):
@@ -125,11 +127,33 @@ class Api:
         if errors:
             raise Refusal(400, errors)
 
-        by_name = {it["name"]: it for it in self.templates.values()}
-        children = [by_name[name] for name in template.get("nodes", [])]
-        job = Job(self.jobs, template, values, children or [template] * template.get("slices", 0))
+        job = Job(self.jobs, template, values, self.children(template, values, body))
         trace(f"launch {template['name']}")
         return job.detail(self.prefix) | {job.type: job.id, "ignored_fields": ignored}
+
+    def children(self, template: dict, values: dict, given: dict) -> list[tuple]:
+        """The jobs below one. A node keeps only the given fields that its template prompts for."""
+        children = [(template, values, [])] * template.get("slices", 0)
+        for name in template.get("nodes", []):
+            node = self.templates[self.id_of(name)]
+            if "node_type" not in node:
+                taken = {key: it for key, it in given.items() if key in node.get("ask", [])}
+                own = defaults(node) | taken | {"extra_vars": values["extra_vars"]}
+                children.append((node, own, self.children(node, own, taken)))
+        return children
+
+    def id_of(self, name: str) -> int:
+        return next(id for id, it in self.templates.items() if it["name"] == name)
+
+    def node(self, id: int, name: str) -> dict:
+        template = self.templates[self.id_of(name)]
+        sort = template.get("node_type", "workflow_job" if "nodes" in template else "job")
+        summary = {"id": self.id_of(name), "name": name, "unified_job_type": sort}
+        return {
+            "id": id,
+            "unified_job_template": summary["id"],
+            "summary_fields": {"unified_job_template": summary},
+        }
 
     def page(self, path: list[str], query: dict, items: list[dict]) -> dict:
         filters = dict(query)

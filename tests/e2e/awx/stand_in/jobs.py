@@ -2,7 +2,8 @@
 
 A template has a `name`, and optionally: `organization`; `ask`, the fields that it prompts for;
 `claims`, those that it only says it does; `defaults`; `survey`; `passwords`; `nodes` (names of
-templates, which makes it a workflow); `slices`. Of its jobs: `lines`, the events' text; `late`
+templates, which makes it a workflow); `slices`; `node_type`, if it is a node that runs no
+playbook, such as "workflow_approval". Of its jobs: `lines`, the events' text; `late`
 and `lost`, counters that are saved after the end or never; `artifacts`; `gate`, which they run
 until; `slow_cancel`, a gate that a cancel waits for; `statuses`, one a launch; `explanation`;
 `unreadable`; `ends_before_cancel`; `never_saved`, if their events are never declared complete.
@@ -29,7 +30,7 @@ def now() -> str:
 
 
 class Job:
-    def __init__(self, jobs: dict, template: dict, values: dict, children: list[dict]) -> None:
+    def __init__(self, jobs: dict, template: dict, values: dict, children: list[tuple]) -> None:
         self.id = 100 + len(jobs)
         jobs[self.id] = self
         self.jobs, self.template, self.values = jobs, template, values
@@ -65,7 +66,7 @@ class Job:
         elif last and last.status != "successful":
             self.end("failed")
         elif self.ahead:
-            self.children.append(Job(self.jobs, self.ahead.pop(0), self.values, []))
+            self.children.append(Job(self.jobs, *self.ahead.pop(0)))
         else:
             self.end("successful")
 
@@ -124,6 +125,7 @@ class Job:
             "job_explanation": self.template.get("explanation", "") if self.finished else "",
             "extra_vars": json.dumps(self.values["extra_vars"]),
         }
+        summary |= {key: value for key, value in self.values.items() if key != "extra_vars"}
         if self.type == "job":
             summary["job_slice_count"] = self.template.get("slices", 1)
         return summary

@@ -1,0 +1,24 @@
+//! What the kinds that run playbooks have in common.
+
+use serde::de::DeserializeOwned;
+use windlass_spec::check_narrowing;
+
+use crate::attempt::{Context, Halt};
+
+/// The task's spec, unless a template has left it meaning other hosts or tasks than were meant.
+pub fn spec<T: DeserializeOwned>(context: &Context) -> Result<T, Halt> {
+    check_narrowing(&context.spec()?).map_err(Halt::fatal)?;
+    context.spec()
+}
+
+/// Whether `line` may belong to the table that ends a playbook's log, which explains no failure.
+pub fn is_recap(line: &str) -> bool {
+    // A line of a workflow's node begins with the node's name in brackets.
+    let unlabelled = line
+        .strip_prefix('[')
+        .and_then(|rest| rest.split_once("] "));
+    let line = unlabelled.map_or(line, |(_, rest)| rest);
+    line.trim().is_empty()
+        || line.starts_with("PLAY RECAP")
+        || line.contains(" : ok=") && line.contains(" unreachable=")
+}
