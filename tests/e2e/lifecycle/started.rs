@@ -201,7 +201,12 @@ fn a_runner_killed_between_create_and_its_reply_leaves_one_cluster(mut rig: Rig)
     }
     rig.workspace.state().withholds_create = false;
     rig.run("wait etl").succeeds();
-    assert_eq!(rig.workspace.writes(), ["create"]);
+    // What an unfinished script has left is brought into line by `update`.
+    let writes: &[&str] = match rig.kind {
+        Kind::Managed => &["create", "resize"],
+        Kind::DatabricksCluster => &["create"],
+    };
+    assert_eq!(rig.workspace.writes(), writes);
     assert_eq!(rig.workspace.states(), ["RUNNING"]);
     rig.run("delete etl --wait").succeeds();
     assert!(rig.workspace.states().is_empty());
