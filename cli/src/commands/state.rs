@@ -53,7 +53,8 @@ pub enum Args {
         target: Target,
         /// A state file, or `-` for standard input
         file: PathBuf,
-        /// Take it even if it has another lineage than the stored state, or no higher serial
+        /// Take it even if it has another lineage than the stored state or no higher serial, or if
+        /// the resource has no such task yet
         #[arg(long)]
         force: bool,
     },

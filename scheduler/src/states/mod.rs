@@ -10,7 +10,8 @@ use std::{
     mem,
 };
 
-use windlass_core::{AttemptId, Digest, Fleet, Name, Time, Verb};
+use windlass_core::{AttemptId, Digest, Fleet, Name, Resource, Time, Verb};
+use windlass_spec::{Kind, nearest};
 
 use self::history::Author;
 pub(crate) use self::history::{File, History, Role, Version};
@@ -33,6 +34,11 @@ pub(crate) enum StateError {
     Forked { side: u32, name: Name, task: String },
     #[error("there is no such state or version; `windlass state list` shows what is kept")]
     Unknown,
+    #[error(
+        "the resource has no Terraform task `{task}`; {advice}--force stores the state anyway, for \
+         a task that you have yet to apply"
+    )]
+    NoSuchTask { task: String, advice: String },
     #[error("the file has another lineage than the stored state; --force replaces that anyway")]
     Unrelated,
     #[error(
@@ -82,6 +88,7 @@ impl States {
         let attempt = fleet.current_attempt(id).ok_or(StateError::Stale)?;
         let (name, task) = (&attempt.resource, &attempt.task);
         let owner = owners(fleet, name).find(|(other, _)| other == task);
+        self.adopt(fleet, name, task);
         let history = self.edit(fleet, name, task);
         if attempt.verb != Verb::Observe {
             if let Some(holder) = lock_holder(fleet, history).filter(|holder| *holder != id) {
@@ -134,6 +141,9 @@ impl States {
         force: bool,
         time: Time,
     ) -> Result<&History, StateError> {
+        if !force {
+            check_task(fleet, name, task)?;
+        }
         let history = self.edit(fleet, name, task);
         if history.written(&request, &file).is_some() {
             return Ok(history);
@@ -187,6 +197,22 @@ impl States {
         Ok(history)
     }
 
+    /// Gives a task that has no state the one that nothing owns under its `previousName`.
+    fn adopt(&mut self, fleet: &Fleet, name: &Name, task: &str) {
+        let (Ok(resource), Some(shelf)) = (fleet.resource(name), self.shelves.get_mut(name)) else {
+            return;
+        };
+        follow_renames(shelf, owners(fleet, name));
+        let defined = resource.owning_tasks().find(|it| it.name == task);
+        if let Some(previous) = defined.and_then(|it| it.previous_name.as_deref())
+            && !terraform_tasks(resource).contains(previous)
+            && shelf.get(task).is_none_or(|it| it.versions.is_empty())
+            && let Some(history) = shelf.remove(previous)
+        {
+            shelf.insert(task.to_owned(), history);
+        }
+    }
+
     fn edit(&mut self, fleet: &Fleet, name: &Name, task: &str) -> &mut History {
         self.changed.insert(name.clone());
         let shelf = self.shelves.entry(name.clone()).or_default();
@@ -212,6 +238,32 @@ fn check_unforked(history: &History, name: &Name, task: &str) -> Result<(), Stat
             name: name.clone(),
             task: task.to_owned(),
         })
+    })
+}
+
+/// The tasks of the spec and of the inventory that have a use for a state.
+fn terraform_tasks(resource: &Resource) -> BTreeSet<&str> {
+    let defined = resource.owning_tasks().map(|it| (&*it.name, it.kind));
+    let owned = resource.inventory().into_iter();
+    let all = defined.chain(owned.map(|it| (it.task, it.kind)));
+    all.filter_map(|(task, kind)| (kind == Kind::Terraform).then_some(task))
+        .collect()
+}
+
+/// A state may come before its resource, but one under a misspelt task would never be used.
+fn check_task(fleet: &Fleet, name: &Name, task: &str) -> Result<(), StateError> {
+    let tasks = fleet.resource(name).ok().map(terraform_tasks);
+    let Some(tasks) = tasks.filter(|tasks| !tasks.contains(task)) else {
+        return Ok(());
+    };
+    let advice = match nearest(task, tasks.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`? "),
+        None if tasks.is_empty() => String::new(),
+        None => format!("it has `{}`. ", Vec::from_iter(tasks).join("`, `")),
+    };
+    Err(StateError::NoSuchTask {
+        task: task.to_owned(),
+        advice,
     })
 }
 

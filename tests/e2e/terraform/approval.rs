@@ -99,3 +99,22 @@ fn a_change_supersedes_a_plan_and_corrections_and_deletions_ask_too() {
     until("the resource to go", || rig.items("get").is_empty());
     assert!(!rig.sandbox.path("note").exists());
 }
+
+#[test]
+fn a_plan_shows_no_output_that_the_task_calls_sensitive() {
+    let rig = rig!();
+    rig.module(
+        r#"
+resource "terraform_data" "a" { input = "sw${lower("ORDFISH")}" }
+output "login" { value = { pin = "x7q" } }
+output "open" { value = "plain" }
+output "word" { value = "sw${lower("ORDFISH")}" }"#,
+    );
+    let manifest = rig.manifest(MANUAL, "");
+    rig.apply(&manifest.replace("name: infra", "name: infra, sensitive: [login, word]"));
+    proposal(&rig, "");
+    for line in ["describe app", "logs app"] {
+        let shown = rig.run(line).says("\"plain\"");
+        shown.never_says("swordfish").never_says("x7q");
+    }
+}

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use windlass_tests::{HttpServer, Response};
+use windlass_tests::{HttpServer, Response, resource, until};
 
-use super::made_by;
+use super::{faults::hold_up, made_by};
 
 const BLOCK: &str = "\nterraform {\n  backend \"http\" {}\n}";
 
@@ -103,4 +103,128 @@ fn a_state_that_it_refuses_is_rescued_and_nothing_is_retried() {
     rig.run("state choose app --main").succeeds();
     rig.run("retry app --abandon --wait").succeeds();
     assert_eq!(rig.trace.lines(), ["a"]);
+}
+
+#[test]
+fn any_setting_may_be_a_move_but_the_same_resources_pass() {
+    let rig = rig!();
+    let (_server, remote, config) = serve();
+    let with = |user: &str| config.replace('}', &format!(", username: {user}, password: word}}"));
+    rig.module(&(made_by("a", "record a", "") + BLOCK));
+    rig.deploy(&with("one")).succeeds();
+    rig.deploy(&with("two")).succeeds();
+    remote.lock().unwrap().state = None;
+    rig.deploy(&with("three"))
+        .fails()
+        .says("the backend has changed");
+    assert_eq!(rig.trace.lines(), ["a"]);
+}
+
+#[test]
+fn a_state_that_has_vanished_stops_applies_and_deletions() {
+    let rig = rig!();
+    let (_server, remote, config) = serve();
+    rig.module(&(made_by("a", "record a", "") + BLOCK));
+    rig.deploy(&config).succeeds();
+    let state = remote.lock().unwrap().state.take();
+    for line in ["annotate app windlass/retry=1 --wait", "delete app --wait"] {
+        rig.run(line).fails().says("is gone from").says("--orphan");
+    }
+    remote.lock().unwrap().state = state;
+    rig.run("retry app").succeeds();
+    until("the resource to go", || rig.items("get").is_empty());
+    assert_eq!(rig.trace.lines(), ["a"]);
+}
+
+#[test]
+fn it_must_hold_what_an_orphaned_state_in_the_scheduler_holds() {
+    let rig = rig!();
+    let (_server, remote, config) = serve();
+    let module = made_by("a", "record a", "");
+    rig.module(&module);
+    rig.deploy("").succeeds();
+    rig.run("delete app --orphan --wait").succeeds();
+    rig.module(&(module + BLOCK));
+    rig.deploy(&config)
+        .fails()
+        .says("the scheduler keeps a state");
+    remote.lock().unwrap().state = Some(rig.state().to_string().into());
+    rig.run("retry app --wait").succeeds();
+    assert_eq!(rig.trace.lines(), ["a"]);
+}
+
+#[test]
+fn the_state_of_a_cancelled_apply_can_move() {
+    let rig = rig!();
+    let (_server, remote, config) = serve();
+    hold_up(&rig, &rig.manifest("", ""));
+    rig.run("cancel app").succeeds();
+    rig.until_task("app", "infra", "Cancelled");
+    rig.sandbox.open("b");
+    remote.lock().unwrap().state = Some(rig.state().to_string().into());
+    rig.module(&(rig.sandbox.read("source/main.tf") + BLOCK));
+    rig.deploy(&config).succeeds();
+    assert_eq!(rig.trace.count("a"), 1);
+}
+
+#[test]
+fn a_move_that_cannot_be_checked_says_so_and_has_a_way_through() {
+    let rig = rig!();
+    let (_server, remote, config) = serve();
+    let module =
+        made_by("a", "record a", "") + &made_by("b", "record b; pass-gate b", "terraform_data.a");
+    rig.module(&(module.clone() + BLOCK));
+    rig.apply(&rig.manifest(&config, ""));
+    rig.trace.wait_for("b");
+    rig.run("cancel app").succeeds();
+    rig.until_task("app", "infra", "Cancelled");
+    rig.sandbox.open("b");
+    let state = remote.lock().unwrap().state.clone().unwrap();
+    rig.feed("state push app - --task infra", state).succeeds();
+    rig.module(&module);
+    rig.deploy("").fails().says("is not known").says("--orphan");
+    rig.run("delete app --orphan --wait").succeeds();
+    rig.deploy("").succeeds();
+    assert_eq!(rig.trace.count("a"), 1);
+}
+
+#[test]
+fn a_rescued_state_can_move_to_another_backend() {
+    let rig = rig!();
+    let (_server, remote, config) = serve();
+    let module = made_by("a", "record a", "");
+    rig.module(&(module.clone() + BLOCK));
+    remote.lock().unwrap().read_only = true;
+    rig.apply(&rig.manifest(&config, ""));
+    rig.until_task("app", "infra", "Lost");
+    rig.run("cancel app --abandon").succeeds();
+    rig.run("state choose app --version 1").succeeds();
+    rig.module(&module);
+    rig.deploy("").succeeds();
+    assert_eq!(rig.trace.lines(), ["a"]);
+}
+
+#[test]
+fn a_slow_one_holds_up_no_other_task() {
+    let rig = rig!();
+    let gate = Arc::new(Mutex::new(()));
+    let (closed, shared) = (gate.lock().unwrap(), gate.clone());
+    let (asked, was_asked) = std::sync::mpsc::channel();
+    let server = HttpServer::start(move |_| {
+        let _ = asked.send(());
+        drop(shared.lock());
+        Response::status(404)
+    });
+    rig.module(BLOCK);
+    rig.apply(&rig.manifest(
+        &format!("backendConfig: {{address: '{}'}}", server.url()),
+        "",
+    ));
+    until("the backend to be asked", || was_asked.try_recv().is_ok());
+    rig.sandbox
+        .write("other/main.tf", made_by("a", "record a", ""));
+    let spec = "{source: {path: other}, tasks: [{name: infra, kind: Terraform}]}";
+    let other = rig.apply_and_wait(&resource("other", spec));
+    drop(closed);
+    other.succeeds();
 }

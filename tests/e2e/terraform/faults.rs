@@ -7,7 +7,7 @@ use windlass_tests::{Signal, files_under, until};
 use super::{Rig, made_by};
 
 /// Applies a module that makes `a`, and is then held up in making `b`, until the gate `b` opens.
-fn hold_up(rig: &Rig, manifest: &str) {
+pub(super) fn hold_up(rig: &Rig, manifest: &str) {
     let held = made_by("b", "record b; pass-gate b", "terraform_data.a");
     rig.module(&(made_by("a", "record a", "") + &held));
     rig.apply(manifest);
@@ -81,6 +81,28 @@ fn a_killed_apply_waits_for_a_person() {
 }
 
 #[test]
+fn a_killed_apply_is_not_repeated_for_a_change_that_no_person_made() {
+    let rig = rig!();
+    let secret = |value| {
+        format!(
+            "{{apiVersion: v1, kind: Secret, metadata: {{name: s}}, stringData: {{k: {value}}}}}"
+        )
+    };
+    rig.module(&made_by("a", "record a; is-open a || kill -9 $PPID", ""));
+    rig.apply(&secret("first"));
+    rig.apply(&rig.manifest("", "rerunOn: [s]"));
+    rig.until_task("app", "infra", "Lost");
+    rig.run("cancel app --abandon").succeeds();
+    rig.apply(&secret("second"));
+    rig.until("app", |it| {
+        it.message().contains("nothing is applied unasked")
+    });
+    assert_eq!(rig.trace.lines(), ["a"]);
+    rig.sandbox.open("a");
+    rig.run("retry app --wait").succeeds();
+}
+
+#[test]
 fn a_correction_that_was_killed_is_not_repeated_unasked() {
     let rig = rig!();
     let killer =
@@ -95,7 +117,7 @@ fn a_correction_that_was_killed_is_not_repeated_unasked() {
     rig.sandbox.write("note", "by hand");
     rig.run("cancel app --abandon").succeeds();
     rig.until("app", |status| {
-        status.message().contains("nothing is corrected unasked")
+        status.message().contains("nothing is applied unasked")
     });
     assert_eq!(rig.trace.count("made"), 2);
     rig.sandbox.open("a");

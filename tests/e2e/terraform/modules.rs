@@ -197,3 +197,23 @@ fn a_mark_plans_the_pinned_commit_and_a_setup_mark_the_newest() {
         .succeeds();
     assert_eq!(rig.describe("app").outputs()["word"], "two");
 }
+
+#[test]
+fn the_short_parts_of_a_sensitive_object_mask_nothing_else() {
+    let rig = rig!();
+    rig.module(
+        r#"
+output "login" {
+  value     = { user = "app", port = 5432, word = "swordfish-99" }
+  sensitive = true
+}
+output "host" { value = "app.example" }
+output "port" { value = 5432 }
+output "url" { value = "db://swordfish-99" }"#,
+    );
+    rig.deploy("").succeeds();
+    let outputs = json!({"login": "***", "host": "app.example", "port": 5432, "url": "***"});
+    assert_eq!(*rig.describe("app").outputs(), outputs);
+    rig.run("annotate app windlass/retry=1 --wait").succeeds();
+    assert_eq!(*rig.describe("app").outputs(), outputs);
+}

@@ -1,6 +1,6 @@
 //! The state that the scheduler keeps.
 
-use super::made_by;
+use super::{FILE, made_by};
 
 #[test]
 fn it_follows_a_rename_and_outlives_its_resource() {
@@ -75,4 +75,40 @@ resource "terraform_data" "large" {
     rig.run("describe app")
         .says("0 added, 1 changed, 0 destroyed");
     assert!(rig.run("state pull app").succeeds().stdout.len() > 20 << 20);
+}
+
+#[test]
+fn a_deletion_destroys_what_it_holds_though_this_resource_applied_nothing() {
+    let rig = rig!();
+    rig.module(FILE);
+    rig.deploy("").succeeds();
+    rig.run("delete app --orphan --wait").succeeds();
+    rig.deploy("binary: absent").fails();
+    rig.run("delete app --wait").fails().says("`absent`");
+    rig.run("delete app --orphan --wait").succeeds();
+
+    let guarded = rig.manifest("vars: {text: two}", "lifecycle: {preventDestroy: true}");
+    rig.apply_and_wait(&guarded).fails().says("preventDestroy");
+    rig.apply(&rig.manifest("vars: {text: two}", "suspend: true"));
+    assert_eq!(rig.sandbox.read("note"), "one");
+    rig.run("delete app --wait").succeeds();
+    assert!(!rig.sandbox.path("note").exists());
+}
+
+#[test]
+fn an_orphaned_one_is_adopted_by_previous_name_and_a_misspelt_task_is_refused() {
+    let rig = rig!();
+    rig.module(&made_by("a", "record a", ""));
+    rig.deploy("").succeeds();
+    let state = rig.state().to_string();
+    rig.feed("state push app - --task infar", &state)
+        .is_refused()
+        .says("did you mean `infra`?");
+    rig.run("delete app --orphan --wait").succeeds();
+    let renamed = (rig.manifest("", "")).replace("name: infra", "name: base, previousName: infra");
+    rig.apply_and_wait(&renamed).succeeds();
+    assert_eq!(rig.trace.lines(), ["a"]);
+    assert_eq!(rig.items("state list").len(), 1);
+    rig.feed("state push app - --task next --force", &state)
+        .succeeds();
 }

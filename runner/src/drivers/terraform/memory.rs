@@ -1,17 +1,12 @@
-//! What a task keeps from attempt to attempt, and what it reads in its state.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! What a task keeps from attempt to attempt, and what that forbids.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use windlass_spec::JsonMap;
+use serde_json::json;
+use windlass_proto::v1::Checkpoint;
 
-use super::{fingerprint, module::push_command, tool::Tool};
-use crate::{
-    attempt::{Context, Halt},
-    scratch::blocking,
-};
+use super::{module::push_command, state::State};
+use crate::attempt::{Context, Halt};
 
 const VERSION: u32 = 1;
 
@@ -28,8 +23,10 @@ pub enum Location {
 pub struct Memory {
     version: u32,
     location: Location,
-    /// Of the resources that the state was last seen to hold.
+    /// Of the resources that the state holds; `None` if it has not been seen since an apply.
     contents: Option<String>,
+    /// The lineage of the state, if it held resources when it was last seen.
+    lineage: Option<String>,
     /// The run of an apply that is not known to have stored its final state.
     unfinished: Option<u32>,
 }
@@ -46,14 +43,39 @@ impl Memory {
         memory.map(Some).ok_or_else(newer)
     }
 
-    pub fn encode(location: &Location, state: Option<&State>, unfinished: Option<u32>) -> Bytes {
-        let memory = Self {
+    /// Of a state that has just been seen.
+    pub fn of(location: &Location, state: &State, unfinished: Option<u32>) -> Self {
+        Self {
             version: VERSION,
             location: location.clone(),
-            contents: state.map(State::contents),
+            contents: Some(state.contents()),
+            lineage: (!state.is_empty()).then(|| state.lineage.clone()),
             unfinished,
-        };
-        json!(memory).to_string().into()
+        }
+    }
+
+    /// Of a state that an apply may have changed since it was seen.
+    pub fn outdated(self) -> Self {
+        Self {
+            contents: None,
+            ..self
+        }
+    }
+
+    pub fn unfinished(&self) -> Option<u32> {
+        self.unfinished
+    }
+
+    pub fn encode(&self) -> Bytes {
+        json!(self).to_string().into()
+    }
+
+    /// It reaches the scheduler ahead of the attempt's result.
+    pub fn keep(&self, context: &mut Context) {
+        context.checkpoints.send(Checkpoint {
+            data: self.encode(),
+            ..Checkpoint::default()
+        });
     }
 
     /// Only a person may go on from a state that may lack what was made.
@@ -66,21 +88,40 @@ impl Memory {
             Err(Halt::unknown(cause))
         } else if context.assignment.unattended {
             Err(Halt::fatal(format!(
-                "{cause}, so nothing is corrected unasked. Check what it made, then give `windlass sync`"
+                "{cause}, so nothing is applied unasked. Check what it made, then give \
+                 `windlass retry`, or `windlass sync` after a correction"
             )))
         } else {
             Ok(())
         }
     }
 
-    /// A state may move, but only with all its resources.
-    pub fn check_location(
+    pub fn is_in_scheduler(&self) -> bool {
+        self.location == Location::Scheduler
+    }
+
+    /// A state may move, but only with all its resources, and it may not vanish. `left` is the one
+    /// in the scheduler, if the task is leaving that.
+    pub fn check_state(
         &self,
         context: &Context,
-        now: &Location,
-        state: &State,
+        (now, state): (&Location, &State),
+        left: Option<&State>,
     ) -> Result<(), Halt> {
-        if self.location == *now || self.contents == Some(state.contents()) {
+        if self.location == *now {
+            return self.check_present(state);
+        }
+        let contents = left.map(State::contents).or_else(|| self.contents.clone());
+        let (here, there) = (now.words(), self.location.words());
+        let Some(contents) = contents else {
+            return Err(Halt::fatal(format!(
+                "the backend's settings have changed, and what its state before, in {there}, holds \
+                 is not known, as it was not read after the last apply. Undo the change for one \
+                 run. Or check that the state now, in {here}, is whole, then give `windlass delete \
+                 --orphan` and apply again"
+            )));
+        };
+        if contents == state.contents() {
             return Ok(());
         }
         let way = match (&self.location, now) {
@@ -89,12 +130,46 @@ impl Memory {
             _ => "`tofu state pull` and `tofu state push`".into(),
         };
         Err(Halt::fatal(format!(
-            "the backend has changed: its state now, in {}, does not hold the resources of its state \
-             before, in {}. Undo the change, or move the state with {way} and retry",
-            now.words(),
-            self.location.words()
+            "the backend has changed: its state now, in {here}, does not hold the resources of its \
+             state before, in {there}. Undo the change, or move the state with {way} and retry"
         )))
     }
+
+    /// Some backends put a new, empty state in the place of a missing one. One that a person has
+    /// emptied keeps its lineage.
+    fn check_present(&self, state: &State) -> Result<(), Halt> {
+        match &self.lineage {
+            Some(lineage) if state.is_empty() && *lineage != state.lineage => {
+                Err(Halt::fatal(format!(
+                    "its state, which held resources, is gone from {}. Restore the state and \
+                     retry, or give up those resources with `windlass delete --orphan`",
+                    self.location.words()
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A task with no checkpoint may have a state in the scheduler all the same, pushed or orphaned.
+/// Its own backend must then hold as much. `left` is `None` if that state cannot be read.
+pub fn check_adopted(
+    context: &Context,
+    (now, state): (&Location, &State),
+    left: Option<&State>,
+) -> Result<(), Halt> {
+    let trouble = match left {
+        Some(left) if left.is_empty() || left.contents() == state.contents() => return Ok(()),
+        Some(_) => "whose resources are not those of",
+        None => "which is encrypted, and so cannot be compared with",
+    };
+    Err(Halt::fatal(format!(
+        "the scheduler keeps a state for this task, {trouble} the one in {}. Move it there with \
+         `windlass state pull` and `tofu state push`; or, if the backend's is the right one, store \
+         that, unencrypted, with {} and `--force`. Then retry",
+        now.words(),
+        push_command(context)
+    )))
 }
 
 impl Location {
@@ -103,98 +178,5 @@ impl Location {
             Self::Scheduler => "the scheduler".into(),
             Self::Own { backend, .. } => format!("a `{backend}` backend"),
         }
-    }
-}
-
-/// As much of a state as Windlass reads.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct State {
-    lineage: String,
-    serial: u64,
-    outputs: BTreeMap<String, Output>,
-    resources: Vec<Resource>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Output {
-    value: Value,
-    sensitive: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Resource {
-    module: String,
-    mode: String,
-    #[serde(rename = "type")]
-    kind: String,
-    name: String,
-    instances: Vec<Instance>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Instance {
-    index_key: Value,
-    attributes: Attributes,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Attributes {
-    id: Value,
-}
-
-impl State {
-    /// Reads the state, whatever its backend, and masks its sensitive outputs from here on.
-    pub async fn pull(context: &mut Context, tool: &Tool) -> Result<Self, Halt> {
-        let text = tool
-            .capture(context, &["state", "pull", "-no-color"])
-            .await?;
-        if text.trim_ascii().is_empty() {
-            return Ok(Self::default());
-        }
-        // The parser's message may quote a value.
-        let state: Self = blocking(move || serde_json::from_slice(&text))
-            .await
-            .map_err(|_| Halt::fatal("`state pull` printed something other than a state"))?;
-        for (name, output) in &state.outputs {
-            if output.sensitive || context.assignment.sensitive_outputs.contains(name) {
-                context.log.masks.add_json(&output.value);
-                context.assignment.sensitive_outputs.push(name.clone());
-            }
-        }
-        Ok(state)
-    }
-
-    /// Differs after any write. A state that was never written has no lasting lineage.
-    pub fn version(&self) -> Value {
-        let lineage = (self.serial > 0).then_some(&self.lineage);
-        json!([lineage, self.serial, self.contents()])
-    }
-
-    pub fn into_outputs(self) -> JsonMap {
-        let outputs = self.outputs.into_iter();
-        outputs.map(|(name, output)| (name, output.value)).collect()
-    }
-
-    /// Of the addresses and ids of its resources. Unlike the lineage, they survive a move.
-    fn contents(&self) -> String {
-        let managed = self.resources.iter().filter(|it| it.mode == "managed");
-        let instances = managed.flat_map(|it| {
-            it.instances.iter().map(move |one| {
-                json!([
-                    it.module,
-                    it.kind,
-                    it.name,
-                    one.index_key,
-                    one.attributes.id
-                ])
-                .to_string()
-            })
-        });
-        fingerprint(String::from_iter(instances.collect::<BTreeSet<_>>()).as_bytes())
     }
 }

@@ -6,17 +6,20 @@ mod module;
 mod plan;
 mod providers;
 mod rescue;
+mod state;
 mod story;
 mod tool;
 
 use std::path::Path;
 
 use ring::digest::{SHA256, digest};
-use windlass_proto::v1::{Checkpoint, Observation, Verb, WriteStateRequest};
+use windlass_proto::v1::{Observation, Verb, WriteStateRequest};
 use windlass_spec::{JsonMap, PlanApproval, TerraformSpec};
 
 use self::{
-    memory::{Location, Memory, State},
+    memory::{Location, Memory},
+    providers::read_if_there,
+    state::{Kept, State},
     story::Story,
     tool::{Ended, PROGRAMS, Tool, arguments},
 };
@@ -54,10 +57,6 @@ impl Driver for Terraform {
 
     async fn tend(&self, context: &mut Context) -> Result<Applied, Halt> {
         match context.assignment.verb() {
-            // Nothing was ever applied, so even a module that cannot be read is no obstacle.
-            Verb::Destroy if context.assignment.checkpoint.is_empty() => {
-                Ok(done(JsonMap::new(), "Nothing was applied"))
-            }
             Verb::Observe | Verb::Destroy => perform(context).await,
             _ => Err(Halt::fatal("a module can be neither started nor stopped")),
         }
@@ -71,17 +70,39 @@ async fn perform(context: &mut Context) -> Result<Applied, Halt> {
     if let Some(memory) = memory.as_ref().filter(|_| !observing) {
         memory.check_finished(context)?;
     }
+    let kept = Kept::open(context).await?;
+    let destroying = context.assignment.verb() == Verb::Destroy;
+    if destroying && memory.is_none() && !may_hold_resources(context, kept.as_ref()).await? {
+        // So even a module that cannot be read is no obstacle.
+        return Ok(done(JsonMap::new(), "Nothing was applied"));
+    }
     let workspace = context.workspace().await?;
     let dir = module::find(context, &spec, &workspace)?;
     let mut tool = Tool::new(context, &spec, workspace, dir)?;
     let approved = plan::fetch_approved(context, &tool).await?;
-    let (location, _served) = module::initialize(context, &spec, &mut tool).await?;
+    let (location, _served) = module::initialize(context, &spec, &mut tool, kept.as_ref()).await?;
     let state = State::pull(context, &tool).await?;
+    let found = (&location, &state);
+    let leaving =
+        location != Location::Scheduler && memory.as_ref().is_none_or(Memory::is_in_scheduler);
+    let mut left = None;
+    if let Some(kept) = kept.filter(|_| leaving) {
+        left = State::read(kept.fetch(context, &tool.workspace).await?).await;
+        if memory.is_none() {
+            memory::check_adopted(context, found, left.as_ref())?;
+        }
+    }
     if let Some(memory) = &memory {
-        memory.check_location(context, &location, &state)?;
+        memory.check_state(context, found, left.as_ref())?;
     }
     if observing {
         return Ok(observed(plan::make(context, &spec, &tool).await?));
+    }
+
+    // What the state holds is the task's from here on, even if no plan is ever applied.
+    if memory.is_some() || !state.is_empty() {
+        let unfinished = memory.as_ref().and_then(Memory::unfinished);
+        Memory::of(&location, &state, unfinished).keep(context);
     }
 
     let mut basis = None;
@@ -89,12 +110,12 @@ async fn perform(context: &mut Context) -> Result<Applied, Halt> {
         basis = Some(plan::basis(context, &spec, &tool, &state).await?);
     }
     if approved.is_some() && approved == basis {
-        return apply(context, &tool, &location).await;
+        return apply(context, &tool, found).await;
     }
     let stale = approved.map(|_| "The approved plan was stale, and this is a new one. ");
     context.log.line(stale.unwrap_or_default()).await;
     let Some(story) = plan::make(context, &spec, &tool).await? else {
-        remember(context, &location, Some(&state));
+        Memory::of(&location, &state, None).keep(context);
         return Ok(done(state.into_outputs(), NO_CHANGES));
     };
     check_destruction(context, &story)?;
@@ -103,7 +124,16 @@ async fn perform(context: &mut Context) -> Result<Applied, Halt> {
         return plan::propose(context, &tool, &basis, message).await;
     }
     plan::show(context, &tool).await?;
-    apply(context, &tool, &location).await
+    apply(context, &tool, found).await
+}
+
+async fn may_hold_resources(context: &mut Context, kept: Option<&Kept>) -> Result<bool, Halt> {
+    let Some(kept) = kept else {
+        return Ok(false);
+    };
+    let workspace = context.workspace().await?;
+    let state = State::read(kept.fetch(context, &workspace).await?).await;
+    Ok(state.is_none_or(|state| !state.is_empty()))
 }
 
 fn check_destruction(context: &Context, story: &Story) -> Result<(), Halt> {
@@ -119,7 +149,11 @@ fn check_destruction(context: &Context, story: &Story) -> Result<(), Halt> {
 }
 
 /// Applies the plan that lies ready, and sees to it that its state is stored however it ends.
-async fn apply(context: &mut Context, tool: &Tool, location: &Location) -> Result<Applied, Halt> {
+async fn apply(
+    context: &mut Context,
+    tool: &Tool,
+    (location, before): (&Location, &State),
+) -> Result<Applied, Halt> {
     let request = WriteStateRequest {
         rescued: *location != Location::Scheduler,
         ..rescue::request(context)
@@ -127,7 +161,8 @@ async fn apply(context: &mut Context, tool: &Tool, location: &Location) -> Resul
     rescue::prepare(context, tool, &request)?;
     let mut words = arguments(&["apply", "-input=false", "-json"]);
     words.push(plan::file(tool).into());
-    let intent = Memory::encode(location, None, Some(context.assignment.run));
+    let unfinished = Some(context.assignment.run);
+    let intent = Memory::of(location, before, unfinished).outdated().encode();
     let applying = async {
         context.checkpoint(intent).await?;
         context.progress("applying");
@@ -137,18 +172,28 @@ async fn apply(context: &mut Context, tool: &Tool, location: &Location) -> Resul
         Ok(ended) => ended,
         Err(halt @ Halt::Interrupted { .. }) => return Err(halt),
         Err(unstarted) => {
-            remember(context, location, None);
+            Memory::of(location, before, None).keep(context);
             return Err(unstarted);
         }
     };
-    check_stored(context, tool, &ended, request).await?;
+    if let Err(unstored) = check_stored(context, tool, &ended, request).await {
+        // This is the state that a person is to move, here or to another backend.
+        if let Ok(Some(text)) = read_if_there(&tool.dir.join(rescue::ERRORED))
+            && let Some(rescued) = State::read(text.into()).await
+        {
+            Memory::of(location, &rescued, unfinished).keep(context);
+        }
+        return Err(unstored);
+    }
 
-    remember(context, location, None);
+    Memory::of(location, before, None).outdated().keep(context);
     if context.stop.reason().is_some() {
         return Err(Halt::Stopped);
     }
     let state = State::pull(context, tool).await;
-    remember(context, location, state.as_ref().ok());
+    if let Ok(state) = &state {
+        Memory::of(location, state, None).keep(context);
+    }
     if !ended.status.success() {
         // The state is whole, so another plan and apply make nothing twice.
         return Err(Halt::Failed(Failure {
@@ -184,14 +229,6 @@ async fn check_stored(
         ),
     };
     Err(Halt::unknown(cause))
-}
-
-/// Notes that no apply is under way. It reaches the scheduler ahead of the attempt's result.
-fn remember(context: &mut Context, location: &Location, state: Option<&State>) {
-    context.checkpoints.send(Checkpoint {
-        data: Memory::encode(location, state, None),
-        ..Checkpoint::default()
-    });
 }
 
 fn done(outputs: JsonMap, summary: &str) -> Applied {

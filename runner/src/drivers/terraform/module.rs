@@ -5,11 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tonic::Code;
-use windlass_proto::v1::{StateFile, Verb};
+use windlass_proto::v1::Verb;
 use windlass_spec::{JsonMap, TerraformSpec};
 
 use super::{
@@ -18,38 +16,19 @@ use super::{
     memory::Location,
     providers::read_if_there,
     rescue::{self, ERRORED},
+    state::Kept,
     tool::{Tool, arguments, unusable},
 };
 use crate::{
-    archive::{self, ArchiveError},
+    archive,
     attempt::{Context, Halt, Workspace},
-    scratch::blocking,
-    states,
 };
 
 const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 const STATE_FILES: [&str; 3] = ["terraform.tfstate", "terraform.tfstate.d", ERRORED];
+const INIT: [&str; 4] = ["init", "-input=false", "-no-color", "-get=false"];
 const BACKEND_FILE: &str = "windlass_override.tf";
 const BACKEND_BLOCK: &str = "terraform {\n  backend \"http\" {}\n}\n";
-
-/// The settings of backends that say where a state is. Credentials may change freely.
-const PLACING: [&str; 15] = [
-    "address",
-    "bucket",
-    "container_name",
-    "hostname",
-    "key",
-    "namespace",
-    "organization",
-    "path",
-    "prefix",
-    "schema_name",
-    "secret_suffix",
-    "storage_account_name",
-    "table_name",
-    "workspace_key_prefix",
-    "workspaces",
-];
 
 /// What `init` records of the backend that it has set up.
 #[derive(Deserialize)]
@@ -110,24 +89,15 @@ pub fn find(
     Ok(dir)
 }
 
-/// Takes the task's lock and runs `init`. Says where the state is, and serves it if the module has
-/// no backend of its own.
+/// Runs `init`. Says where the state is, and serves `kept` if the module has no backend of its own.
 pub async fn initialize(
     context: &mut Context,
     spec: &TerraformSpec,
     tool: &mut Tool,
+    kept: Option<&Kept>,
 ) -> Result<(Location, Option<Backend>), Halt> {
     context.progress("initializing");
-    let services = context.services.clone();
-    let opening = states::open(&services.link, &context.id);
-    let stored = (context.stop.unless_requested(opening).await?).map_err(unopened)?;
-
-    let cache_failed = |error| Halt::transient(format!("cannot use the provider cache: {error}"));
-    let turn = context
-        .stop
-        .unless_requested(services.providers.turn(&tool.dir));
-    let turn = turn.await?.map_err(cache_failed)?;
-    turn.announce(&mut tool.variables);
+    install(context, tool).await?;
     let own = init(context, tool, &spec.backend_config).await?;
     let workspace = spec.workspace.as_deref().filter(|name| *name != "default");
     let found = match own {
@@ -141,12 +111,8 @@ pub async fn initialize(
             "`workspace` and `backendConfig` need a `backend` block in the module; without one, \
              each task has a state of its own in the scheduler",
         )),
-        None => Ok((
-            Location::Scheduler,
-            Some(serve(context, tool, stored).await?),
-        )),
+        None => Ok((Location::Scheduler, Some(serve(context, tool, kept).await?))),
     }?;
-    turn.finish().map_err(cache_failed)?;
 
     if let Some(name) = workspace {
         let create = format!(
@@ -160,12 +126,29 @@ pub async fn initialize(
     Ok(found)
 }
 
+/// Fetches the modules, and then the providers. Only the latter holds up other tasks.
+async fn install(context: &mut Context, tool: &mut Tool) -> Result<(), Halt> {
+    let ended = tool.run(context, arguments(&["get", "-no-color"])).await?;
+    ended.story.require_success("init", ended.status)?;
+
+    let cache_failed = |error| Halt::transient(format!("cannot use the provider cache: {error}"));
+    let waiting = || context.progress("waiting for the provider cache");
+    let turn = context.services.providers.turn(&tool.dir, waiting);
+    let turn = (context.stop.unless_requested(turn).await?).map_err(cache_failed)?;
+    context.progress("initializing");
+    turn.announce(&mut tool.variables);
+    let words = arguments(&[&INIT[..], &["-backend=false"]].concat());
+    let ended = tool.run(context, words).await?;
+    ended.story.require_success("init", ended.status)?;
+    turn.finish(&mut tool.variables).map_err(cache_failed)
+}
+
 async fn init(
     context: &mut Context,
     tool: &Tool,
     config: &JsonMap,
 ) -> Result<Option<OwnBackend>, Halt> {
-    let mut words = arguments(&["init", "-input=false", "-no-color"]);
+    let mut words = arguments(&INIT);
     if !config.is_empty() {
         let config = Value::Object(config.clone()).to_string();
         words.push(tool.flag_file("-backend-config", "backend.json", &config)?);
@@ -181,8 +164,9 @@ async fn init(
     Ok(record.backend)
 }
 
+/// Any setting may say where the state is, as a connection string does, so all of them count.
 fn locate(mut own: OwnBackend, workspace: Option<&str>, tool: &Tool) -> Location {
-    (own.config).retain(|key, value| PLACING.contains(&key.as_str()) && !value.is_null());
+    (own.config).retain(|_, value| !value.is_null());
     let address = tool.variables.get(std::ffi::OsStr::new("TF_HTTP_ADDRESS"));
     if let Some(address) = address.filter(|_| own.kind == "http") {
         (own.config.entry("address")).or_insert(address.to_string_lossy().into());
@@ -197,15 +181,11 @@ fn locate(mut own: OwnBackend, workspace: Option<&str>, tool: &Tool) -> Location
 async fn serve(
     context: &mut Context,
     tool: &mut Tool,
-    stored: Option<StateFile>,
+    kept: Option<&Kept>,
 ) -> Result<Backend, Halt> {
     let (services, mut state) = (context.services.clone(), None);
-    if let Some(file) = stored {
-        let path = tool.workspace.aside("state");
-        let download = (services.link).transfer(|it| archive::download(it, &file.digest, &path));
-        (context.stop.unless_requested(download).await?).map_err(unopened)?;
-        let read = blocking(move || fs::read(&path).map_err(unusable(&path)));
-        state = Some(Bytes::from(read.await?));
+    if let Some(kept) = kept {
+        state = Some(kept.fetch(context, &tool.workspace).await?);
     }
     let writes = (context.assignment.verb() != Verb::Observe).then(|| rescue::request(context));
     let backend = Backend::serve(services, state, writes).await;
@@ -216,17 +196,6 @@ async fn serve(
 
     let path = tool.dir.join(BACKEND_FILE);
     fs::write(&path, BACKEND_BLOCK).map_err(unusable(&path))?;
-    let init = ["init", "-input=false", "-no-color", "-get=false"];
-    tool.capture(context, &init).await?;
+    tool.capture(context, &INIT).await?;
     Ok(backend)
-}
-
-fn unopened(error: ArchiveError) -> Halt {
-    match error {
-        ArchiveError::Transfer(status) if status.code() == Code::FailedPrecondition => {
-            Halt::fatal(status.message())
-        }
-        ArchiveError::Transfer(status) => Halt::transient(status.message()),
-        error => Halt::transient(format!("cannot fetch the state: {error}")),
-    }
 }

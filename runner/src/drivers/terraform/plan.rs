@@ -1,18 +1,20 @@
 //! Making a plan, and keeping one while it waits for approval.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     path::PathBuf,
 };
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 use windlass_proto::v1::Verb;
 use windlass_spec::TerraformSpec;
 
 use super::{
     fingerprint,
-    memory::State,
     providers::LOCK_FILE,
+    state::{State, mask_output},
     story::Story,
     tool::{Tool, arguments, flag_path, unusable},
 };
@@ -31,6 +33,20 @@ const BASIS: &str = "basis";
 const HAS_CHANGES: i32 = 2;
 /// How much of a plan's text goes with its approval. The log has all of it.
 const SHOWN_BYTES: usize = 64 << 10;
+
+/// As much of `show -json` as Windlass reads.
+#[derive(Deserialize)]
+struct Shown {
+    #[serde(default)]
+    output_changes: BTreeMap<String, OutputChange>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OutputChange {
+    before: Value,
+    after: Value,
+}
 
 pub fn file(tool: &Tool) -> PathBuf {
     tool.workspace.aside(FOLDER).join(PLAN)
@@ -74,10 +90,50 @@ pub async fn make(
 /// Logs the plan as Terraform shows it to people, and gives that text.
 pub async fn show(context: &mut Context, tool: &Tool) -> Result<String, Halt> {
     let path = file(tool).to_string_lossy().into_owned();
+    if !context.assignment.sensitive_outputs.is_empty() {
+        mask_outputs(context, tool, &path).await?;
+    }
     let text = tool.capture(context, &["show", "-no-color", &path]).await?;
-    let text = String::from_utf8_lossy(&text).trim().to_owned();
+    let sensitive = &context.assignment.sensitive_outputs;
+    let text = hide_outputs(String::from_utf8_lossy(&text).trim(), sensitive);
     context.log.line(&text).await;
     Ok(text)
+}
+
+/// Masks the planned values of sensitive outputs: Terraform knows nothing of the task's `sensitive`.
+async fn mask_outputs(context: &mut Context, tool: &Tool, plan: &str) -> Result<(), Halt> {
+    let text = tool.capture(context, &["show", "-json", plan]).await?;
+    // The parser's message may quote a value.
+    let shown: Shown = blocking(move || serde_json::from_slice(&text))
+        .await
+        .map_err(|_| Halt::fatal("`show -json` printed something other than a plan"))?;
+    for (name, change) in shown.output_changes {
+        if context.assignment.sensitive_outputs.contains(&name) {
+            mask_output(&mut context.log.masks, &change.before);
+            mask_output(&mut context.log.masks, &change.after);
+        }
+    }
+    Ok(())
+}
+
+/// Takes the values of these outputs out of a plan's text, with the parts too short for a mask.
+fn hide_outputs(text: &str, names: &[String]) -> String {
+    let (mut shown, mut in_outputs, mut hiding) = (Vec::new(), false, false);
+    for line in text.lines() {
+        let entry = ["  + ", "  - ", "  ~ "]
+            .iter()
+            .any(|it| line.starts_with(it));
+        if !line.is_empty() && !line.starts_with(' ') {
+            shown.extend(hiding.then(String::new));
+            (in_outputs, hiding) = (line == "Changes to Outputs:", false);
+        } else if let Some((head, _)) = line.split_once(" = ").filter(|_| in_outputs && entry) {
+            let name = head.split_whitespace().last();
+            hiding = names.iter().any(|it| Some(it.as_str()) == name);
+            shown.extend(hiding.then(|| format!("{head} = (sensitive value)")));
+        }
+        shown.extend((!hiding).then(|| line.to_owned()));
+    }
+    shown.join("\n")
 }
 
 /// All that must be the same when a saved plan is applied. Credentials in `env` need not be.

@@ -6,7 +6,7 @@
 //! first `init` completed it stands in for it afterwards.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fs,
     io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
@@ -19,6 +19,8 @@ use super::fingerprint;
 use crate::{data_dir, process::Variables};
 
 pub const LOCK_FILE: &str = ".terraform.lock.hcl";
+const CACHE_DIR: &str = "TF_PLUGIN_CACHE_DIR";
+const MAY_BREAK: &str = "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE";
 /// HOST/NAMESPACE/TYPE/VERSION/PLATFORM.
 const PACKAGE_DEPTH: usize = 5;
 
@@ -30,8 +32,8 @@ pub struct ProviderCache {
 /// The right to run `init` with one cache.
 pub struct Turn {
     dir: PathBuf,
-    /// The module's lock file, if it came with one, and the providers that it names.
-    lock_file: Option<(PathBuf, Vec<String>)>,
+    /// The module's lock file, if it came with one, and what that said.
+    lock_file: Option<(PathBuf, Vec<u8>)>,
     _turn: OwnedMutexGuard<()>,
 }
 
@@ -44,15 +46,23 @@ impl ProviderCache {
     }
 
     /// Waits for the cache of the module in `module`, and clears it of unfinished downloads.
-    pub(super) async fn turn(&self, module: &Path) -> io::Result<Turn> {
+    /// Calls `waiting` if another task has it.
+    pub(super) async fn turn(&self, module: &Path, waiting: impl FnOnce()) -> io::Result<Turn> {
         let lock_file = module.join(LOCK_FILE);
         let locked = read_if_there(&lock_file)?;
         let name = locked.as_deref().map_or("unlocked".into(), fingerprint);
         let mutex = self.turns.lock().entry(name.clone()).or_default().clone();
+        let guard = match mutex.clone().try_lock_owned() {
+            Ok(guard) => guard,
+            Err(_) => {
+                waiting();
+                mutex.lock_owned().await
+            }
+        };
         let turn = Turn {
-            _turn: mutex.lock_owned().await,
+            _turn: guard,
             dir: self.root.join(name),
-            lock_file: locked.map(|text| (lock_file, pinned(&text))),
+            lock_file: locked.map(|text| (lock_file, text)),
         };
         fs::create_dir_all(turn.plugins())?;
         let whole = read_if_there(&turn.dir.join("whole"))?.unwrap_or_default();
@@ -76,15 +86,16 @@ impl Turn {
     }
 
     pub(super) fn announce(&self, variables: &mut Variables) {
-        variables.insert("TF_PLUGIN_CACHE_DIR".into(), self.plugins().into());
+        variables.insert(CACHE_DIR.into(), self.plugins().into());
         if self.lock_file.is_none() {
-            let name = "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE";
-            variables.insert(name.into(), "true".into());
+            variables.insert(MAY_BREAK.into(), "true".into());
         }
     }
 
-    /// Notes that `init` has succeeded, so that all in the cache is whole.
-    pub(super) fn finish(self) -> io::Result<()> {
+    /// Notes that `init` has succeeded, so that all in the cache is whole. Later commands do
+    /// without the cache: a provider that only the state needs goes into the workspace.
+    pub(super) fn finish(self, variables: &mut Variables) -> io::Result<()> {
+        variables.retain(|name, _| name != CACHE_DIR && name != MAY_BREAK);
         let keep = |name: &str, content: Vec<u8>| {
             let path = self.dir.join(name);
             match read_if_there(&path)? {
@@ -93,14 +104,23 @@ impl Turn {
             }
         };
         keep("whole", serde_json::to_vec(&self.packages())?)?;
-        // `init` drops the providers that its module does not use, which another module may need.
-        if let Some((path, providers)) = &self.lock_file
-            && let Some(completed) = read_if_there(path)?
-            && pinned(&completed) == *providers
-        {
-            keep(LOCK_FILE, completed)?;
+        let Some((path, given)) = &self.lock_file else {
+            return Ok(());
+        };
+        let Some(completed) = read_if_there(path)? else {
+            return Ok(());
+        };
+        let (given, mut pins) = (pinned(given), pinned(&completed));
+        if given.keys().eq(pins.keys()) {
+            return keep(LOCK_FILE, completed);
         }
-        Ok(())
+        // `init` drops the providers that its module does not use, which the state, or another
+        // module, may need.
+        for (provider, block) in given {
+            pins.entry(provider).or_insert(block);
+        }
+        fs::remove_file(path)?;
+        fs::write(path, String::from_iter(pins.into_values()))
     }
 
     fn packages(&self) -> BTreeSet<PathBuf> {
@@ -117,16 +137,51 @@ impl Turn {
     }
 }
 
-/// The lines of a lock file that open a provider's block.
-fn pinned(lock_file: &[u8]) -> Vec<String> {
-    let text = String::from_utf8_lossy(lock_file);
-    let openings = text.lines().filter(|line| line.starts_with("provider "));
-    openings.map(String::from).collect()
+/// The blocks of a lock file, by the lines that open them.
+fn pinned(lock_file: &[u8]) -> BTreeMap<String, String> {
+    let text = format!("\n{}", String::from_utf8_lossy(lock_file));
+    let blocks = text.split("\nprovider ").skip(1);
+    let opening = |block: &str| block.lines().next().unwrap_or_default().to_owned();
+    blocks
+        .map(|block| (opening(block), format!("provider {block}\n")))
+        .collect()
 }
 
 pub(super) fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         read => read.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_provider_that_only_the_state_needs_stays_pinned() {
+        let dir = tempfile::tempdir().unwrap();
+        let block = |name| format!("provider \"{name}\" {{\n  version = \"1\"\n}}\n");
+        let path = dir.path().join(LOCK_FILE);
+        fs::write(&path, block("a") + &block("b")).unwrap();
+        let cache = ProviderCache::new(dir.path());
+        let turn = cache.turn(dir.path(), || panic!("free")).await.unwrap();
+        fs::write(&path, block("a")).unwrap();
+        turn.finish(&mut Variables::default()).unwrap();
+        assert!(fs::read_to_string(path).unwrap().contains(&block("b")));
+    }
+
+    #[tokio::test]
+    async fn a_task_is_told_that_it_waits() {
+        let dir = tempfile::tempdir().unwrap();
+        let cache = ProviderCache::new(dir.path());
+        let mut first = Some(cache.turn(dir.path(), || panic!("free")).await.unwrap());
+        let second = cache.turn(dir.path(), || drop(first.take()));
+        let patience = std::time::Duration::from_secs(30);
+        tokio::time::timeout(patience, second)
+            .await
+            .unwrap()
+            .unwrap();
+        assert!(first.is_none());
     }
 }

@@ -176,7 +176,7 @@ impl Story {
     /// The failure of `step`. It is fatal if Terraform named causes, none of which may pass.
     pub fn failure(&self, step: &str, status: ExitStatus) -> Failure {
         let may_pass = |error: &Diagnostic| {
-            let text = error.words().to_lowercase();
+            let text = format!("{} {}", prose(&error.summary), prose(&error.detail));
             PASSING.iter().any(|phrase| text.contains(phrase))
         };
         let placed = self.errors.iter().find(|error| error.range.is_some());
@@ -209,6 +209,23 @@ impl Diagnostic {
         let (place, detail) = (place.unwrap_or_default(), detail.join(" "));
         format!("{place}{}{stop}{detail}", self.summary)
     }
+}
+
+/// A message in lower case, without what the user may have named: quoted text, addresses and paths.
+fn prose(message: &str) -> String {
+    let lower = message.to_lowercase().replace("\\\"", "");
+    let (mut unquoted, mut rest) = (String::new(), lower.as_str());
+    while let Some(start) = rest.find(['"', '`']) {
+        let (before, quoted) = rest.split_at(start);
+        let (mark, inside) = quoted.split_at(1);
+        unquoted.extend([before, " "]);
+        rest = inside.split_once(mark).map_or(inside, |(_, after)| after);
+    }
+    unquoted.push_str(rest);
+    let is_name =
+        |word: &str| word != "i/o" && word.trim_end_matches('.').contains(['.', '/', '_']);
+    let words = unquoted.split_whitespace().filter(|word| !is_name(word));
+    words.collect::<Vec<_>>().join(" ")
 }
 
 /// Reads `  on main.tf line 2, in resource ...`.
@@ -247,6 +264,25 @@ mod tests {
     #[test]
     fn a_network_error_may_pass_wherever_its_line_was_broken() {
         assert!(!failure("Error: Failed to query\n\nread: connection\nreset by peer").fatal);
+    }
+
+    #[test]
+    fn the_users_own_names_never_make_an_error_pass() {
+        for text in [
+            "Error: Unsupported argument\n\nAn argument named \"throttling\" is not expected.",
+            "Error: Invalid expression\n\n  on throttle.tf line 2:\n   2: unavailable =",
+            "Error: Cycle: local.throttle, module.unavailable",
+            "Error: Unreadable module directory\n\nlstat modules/throttle: no such file",
+        ] {
+            assert!(failure(text).fatal, "{text}");
+        }
+        for text in [
+            "Error: Get \"https://example.com/a\": read: i/o timeout",
+            "Error: reading \"a\": ThrottlingException: slow down",
+            "Error: a stray \" and then: Service Unavailable.",
+        ] {
+            assert!(!failure(text).fatal, "{text}");
+        }
     }
 
     #[test]

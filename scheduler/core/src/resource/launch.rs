@@ -308,6 +308,10 @@ impl Resource {
         record
             .upkeep
             .take_if(|asked| matches!(asked, Upkeep::Enforce(_)));
+        let same_spec = (record.considered.as_ref())
+            .is_some_and(|considered| considered.generation == inputs.generation);
+        let unattended =
+            request.cause == Cause::Drift || (request.cause == Cause::Changed && same_spec);
         let header = RunHeader {
             number: record.latest,
             plans,
@@ -320,6 +324,7 @@ impl Resource {
             started: world.now,
             ended: None,
             halt: None,
+            unattended,
             cleanup_cancelled: false,
             lifecycle_dropped: false,
             purpose,

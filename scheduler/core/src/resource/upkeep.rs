@@ -59,6 +59,11 @@ impl Resource {
         items.collect()
     }
 
+    /// The tasks of its spec that own what they make, its Blueprint's included.
+    pub fn owning_tasks(&self) -> impl Iterator<Item = &windlass_spec::Task> {
+        self.current().owned_tasks().map(|task| &**task)
+    }
+
     /// Its `lifecycle`, its Blueprint's included.
     pub fn lifecycle(&self) -> &Lifecycle {
         &self.current().resolved.lifecycle

@@ -1,7 +1,7 @@
 //! What a runner is given for an attempt.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use windlass_spec::{Metadata, OnLost, Task};
+use windlass_spec::{Kind, Metadata, OnLost, Task};
 
 use super::{Run, Scope};
 use crate::{
@@ -66,6 +66,8 @@ impl Item {
     ) -> Result<Box<Assignment>, String> {
         let mut context = self.context(&world.secrets)?;
         let known = self.record.outputs.iter().flat_map(|outputs| outputs.all());
+        // Terraform has them in its state, and masks them from there, with less harm to its plans.
+        let known = known.filter(|_| self.task.kind != Kind::Terraform);
         let known_outputs = known.map(|output| context.reveal(output)).collect();
         let workspace = self
             .task
@@ -157,7 +159,7 @@ impl Run {
         let approved = row.proposal.as_ref().filter(|it| it.granted.is_some());
         assignment.approved_plan = approved.map(|it| it.plan.clone());
         assignment.prevent_destroy = scope.current.resolved.lifecycle.prevent_destroy;
-        assignment.unattended = self.table.header.cause == crate::Cause::Drift;
+        assignment.unattended = self.table.header.unattended;
         assignment.repeatable = task.on_lost == OnLost::Retry;
         assignment.grace_period = task.grace_period;
         assignment.timeout = self

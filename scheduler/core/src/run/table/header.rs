@@ -34,6 +34,9 @@ pub struct RunHeader {
     pub ended: Option<Time>,
     /// Why nothing new starts. An ended run with none has succeeded.
     pub halt: Option<Halt>,
+    /// No person asked for it: it corrects drift, or follows a change from outside the spec.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) unattended: bool,
     /// A cancel has stopped its `finally` tasks too.
     pub(crate) cleanup_cancelled: bool,
     /// It no longer starts or stops anything at its end.

@@ -268,3 +268,24 @@ fn applies_that_come_faster_than_a_fetch_do_not_starve_it() {
         );
     }
 }
+
+#[test]
+fn a_run_for_a_change_from_outside_the_spec_is_unattended() {
+    let secret = |value| {
+        format!(
+            "{{apiVersion: v1, kind: Secret, metadata: {{name: s}}, stringData: {{k: {value}}}}}"
+        )
+    };
+    let spec = |version| format!("params: {{v: {version}}}, rerunOn: [s], {}", tasks("a"));
+    let mut rig = Rig::with(&spec(1));
+    let unattended = |rig: &mut Rig| rig.output("a", serde_json::json!({})).unattended;
+    assert!(!unattended(&mut rig));
+    rig.apply(&secret("x"));
+    assert!(unattended(&mut rig));
+    rig.apply(&resource("r", &spec(2)));
+    assert!(!unattended(&mut rig));
+    rig.apply(&secret("z"));
+    assert!(rig.end("a", failed(true)).unattended);
+    rig.retry(Retry::default());
+    assert!(!unattended(&mut rig));
+}

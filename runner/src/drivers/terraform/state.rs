@@ -1,0 +1,182 @@
+//! What Windlass reads in a state.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+};
+
+use bytes::Bytes;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
+use tonic::Code;
+use windlass_proto::v1::StateFile;
+use windlass_spec::JsonMap;
+
+use super::{
+    fingerprint,
+    tool::{Tool, unusable},
+};
+use crate::{
+    archive::{self, ArchiveError},
+    attempt::{Context, Halt, Masks, Workspace},
+    scratch::blocking,
+    states,
+};
+
+const HIGHEST_PORT: u64 = 65535;
+
+/// As much of a state as Windlass reads.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct State {
+    pub lineage: String,
+    serial: u64,
+    outputs: BTreeMap<String, Output>,
+    resources: Vec<Resource>,
+    encrypted_data: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Output {
+    value: Value,
+    sensitive: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resource {
+    module: String,
+    mode: String,
+    #[serde(rename = "type")]
+    kind: String,
+    name: String,
+    instances: Vec<Instance>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Instance {
+    index_key: Value,
+    attributes: Attributes,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Attributes {
+    id: Value,
+}
+
+impl State {
+    /// Reads the state, whatever its backend, and masks its sensitive outputs from here on.
+    pub async fn pull(context: &mut Context, tool: &Tool) -> Result<Self, Halt> {
+        let text = tool
+            .capture(context, &["state", "pull", "-no-color"])
+            .await?;
+        if text.trim_ascii().is_empty() {
+            return Ok(Self::default());
+        }
+        // The parser's message may quote a value.
+        let state: Self = blocking(move || serde_json::from_slice(&text))
+            .await
+            .map_err(|_| Halt::fatal("`state pull` printed something other than a state"))?;
+        for (name, output) in &state.outputs {
+            if output.sensitive || context.assignment.sensitive_outputs.contains(name) {
+                mask_output(&mut context.log.masks, &output.value);
+                context.assignment.sensitive_outputs.push(name.clone());
+            }
+        }
+        Ok(state)
+    }
+
+    /// Reads a state's file; `None` if only Terraform can, as when it has encrypted it.
+    pub async fn read(text: Bytes) -> Option<Self> {
+        let state: Self = blocking(move || serde_json::from_slice(&text)).await.ok()?;
+        state.encrypted_data.is_none().then_some(state)
+    }
+
+    /// Whether it holds nothing that was made.
+    pub fn is_empty(&self) -> bool {
+        (self.resources.iter()).all(|it| it.mode != "managed" || it.instances.is_empty())
+    }
+
+    /// Differs after any write. A state that was never written has no lasting lineage.
+    pub fn version(&self) -> Value {
+        let lineage = (self.serial > 0).then_some(&self.lineage);
+        json!([lineage, self.serial, self.contents()])
+    }
+
+    pub fn into_outputs(self) -> JsonMap {
+        let outputs = self.outputs.into_iter();
+        outputs.map(|(name, output)| (name, output.value)).collect()
+    }
+
+    /// Of the addresses and ids of its resources. Unlike the lineage, they survive a move.
+    pub fn contents(&self) -> String {
+        let managed = self.resources.iter().filter(|it| it.mode == "managed");
+        let instances = managed.flat_map(|it| {
+            it.instances.iter().map(move |one| {
+                json!([
+                    it.module,
+                    it.kind,
+                    it.name,
+                    one.index_key,
+                    one.attributes.id
+                ])
+                .to_string()
+            })
+        });
+        fingerprint(String::from_iter(instances.collect::<BTreeSet<_>>()).as_bytes())
+    }
+}
+
+/// Masks a sensitive output. The short parts of an object or a list, such as a user's name or a
+/// port, are left alone: other text holds them by chance.
+pub fn mask_output(masks: &mut Masks, value: &Value) {
+    match value {
+        Value::Array(_) | Value::Object(_) => mask_parts(masks, value),
+        _ => masks.add_json(value),
+    }
+}
+
+fn mask_parts(masks: &mut Masks, value: &Value) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|it| mask_parts(masks, it)),
+        Value::Object(fields) => fields.values().for_each(|it| mask_parts(masks, it)),
+        _ if value.as_u64().is_some_and(|it| it <= HIGHEST_PORT) => {}
+        _ => masks.add_distinctive(value),
+    }
+}
+
+/// The main version of the state that the scheduler keeps for the task.
+pub struct Kept(StateFile);
+
+impl Kept {
+    /// Takes the task's lock, unless the attempt only observes.
+    pub async fn open(context: &Context) -> Result<Option<Self>, Halt> {
+        let opening = states::open(&context.services.link, &context.id);
+        let file = (context.stop.unless_requested(opening).await?).map_err(unopened)?;
+        Ok(file.map(Self))
+    }
+
+    pub async fn fetch(&self, context: &Context, workspace: &Workspace) -> Result<Bytes, Halt> {
+        let (path, link) = (workspace.aside("state"), &context.services.link);
+        let download = link.transfer(|it| archive::download(it, &self.0.digest, &path));
+        (context.stop.unless_requested(download).await?).map_err(unopened)?;
+        blocking(move || {
+            let text = fs::read(&path).and_then(|text| fs::remove_file(&path).map(|()| text));
+            text.map(Bytes::from).map_err(unusable(&path))
+        })
+        .await
+    }
+}
+
+fn unopened(error: ArchiveError) -> Halt {
+    match error {
+        ArchiveError::Transfer(status) if status.code() == Code::FailedPrecondition => {
+            Halt::fatal(status.message())
+        }
+        ArchiveError::Transfer(status) => Halt::transient(status.message()),
+        error => Halt::transient(format!("cannot fetch the state: {error}")),
+    }
+}
