@@ -2,16 +2,8 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 8] = [
-    "admin",
-    "blobs",
-    "inventory",
-    "resources",
-    "runners",
-    "runs",
-    "states",
-    "work",
-];
+const FILES: [&str; 8] =
+    ["admin", "blobs", "inventory", "resources", "runners", "runs", "states", "work"];
 
 /// Messages that may hold a Secret's value. `redacted.rs` gives them their `Debug`.
 const REDACTED: [&str; 7] = [
@@ -33,10 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .open_files(FILES.map(|name| format!("windlass/v1/{name}.proto")))?;
 
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    fs::write(
-        out.join("descriptors.bin"),
-        compiler.encode_file_descriptor_set(),
-    )?;
+    fs::write(out.join("descriptors.bin"), compiler.encode_file_descriptor_set())?;
     tonic_prost_build::configure()
         .btree_map(".")
         .bytes(".")

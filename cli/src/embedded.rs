@@ -152,12 +152,8 @@ impl Embedded {
             }
         };
         self.scheduler.shutdown().await;
-        let ended = ended
-            .transpose()
-            .map_err(Error::system("stop the runner"))?;
-        ended
-            .unwrap_or(Ok(()))
-            .map_err(Error::system("stop the runner"))
+        let ended = ended.transpose().map_err(Error::system("stop the runner"))?;
+        ended.unwrap_or(Ok(())).map_err(Error::system("stop the runner"))
     }
 }
 

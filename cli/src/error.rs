@@ -29,16 +29,9 @@ pub enum Error {
     #[error("{}", list_problems(.0))]
     Manifests(Vec<Problem>),
     #[error("cannot {action} `{}`", path.display())]
-    Path {
-        action: &'static str,
-        path: PathBuf,
-        source: io::Error,
-    },
+    Path { action: &'static str, path: PathBuf, source: io::Error },
     #[error("cannot pack the source `{}`", path.display())]
-    Source {
-        path: PathBuf,
-        source: Box<ArchiveError>,
-    },
+    Source { path: PathBuf, source: Box<ArchiveError> },
     #[error(transparent)]
     Connect(#[from] ConnectError),
     #[error(
@@ -47,24 +40,14 @@ pub enum Error {
     )]
     NoScheduler,
     #[error("cannot reach a scheduler at {addresses}: {cause}\n{advice}")]
-    Unreachable {
-        addresses: String,
-        cause: String,
-        advice: &'static str,
-    },
+    Unreachable { addresses: String, cause: String, advice: &'static str },
     #[error("{}", explain(.0))]
     Server(Status),
     #[error("cannot {action}")]
-    System {
-        action: &'static str,
-        source: Box<dyn std::error::Error + Send + Sync>,
-    },
+    System { action: &'static str, source: Box<dyn std::error::Error + Send + Sync> },
     /// A data directory, an address or a backup that a service will not take.
     #[error("cannot {action}")]
-    Setup {
-        action: &'static str,
-        source: Box<dyn std::error::Error + Send + Sync>,
-    },
+    Setup { action: &'static str, source: Box<dyn std::error::Error + Send + Sync> },
     #[error("interrupted")]
     Interrupted,
     #[error("the reader of the output is gone")]
@@ -77,31 +60,21 @@ impl Error {
     }
 
     pub fn path(action: &'static str, path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self::Path {
-            action,
-            path: path.into(),
-            source,
-        }
+        move |source| Self::Path { action, path: path.into(), source }
     }
 
     pub fn system<E>(action: &'static str) -> impl FnOnce(E) -> Self
     where
         E: std::error::Error + Send + Sync + 'static,
     {
-        move |source| Self::System {
-            action,
-            source: Box::new(source),
-        }
+        move |source| Self::System { action, source: Box::new(source) }
     }
 
     pub fn setup<E>(action: &'static str) -> impl FnOnce(E) -> Self
     where
         E: std::error::Error + Send + Sync + 'static,
     {
-        move |source| Self::Setup {
-            action,
-            source: Box::new(source),
-        }
+        move |source| Self::Setup { action, source: Box::new(source) }
     }
 
     /// Whether the scheduler answered with this code.

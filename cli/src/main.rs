@@ -20,13 +20,13 @@ use crate::error::Error;
 
 fn main() -> ExitCode {
     let cli = commands::Cli::parse();
-    let result = tokio::runtime::Runtime::new()
-        .map_err(Error::system("start threads"))
-        .and_then(|runtime| {
+    let result = tokio::runtime::Runtime::new().map_err(Error::system("start threads")).and_then(
+        |runtime| {
             let result = runtime.block_on(cli.execute());
             // A thread that is still reading a file must not keep the process alive.
             runtime.shutdown_background();
             result
-        });
+        },
+    );
     ExitCode::from(result.unwrap_or_else(|error| error.report()) as u8)
 }

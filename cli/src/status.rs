@@ -67,9 +67,7 @@ impl ResourceExt for Resource {
 
     fn outputs(&self) -> JsonMap {
         let outputs = self.status.as_ref().and_then(|it| it.outputs.as_ref());
-        outputs
-            .map(windlass_proto::json::from_struct)
-            .unwrap_or_default()
+        outputs.map(windlass_proto::json::from_struct).unwrap_or_default()
     }
 
     fn is_deleting(&self) -> bool {

@@ -32,11 +32,8 @@ pub enum ConnectError {
 /// verified against the system's certificates, which `SSL_CERT_FILE` can replace.
 pub fn endpoint(address: &str) -> Result<Endpoint, ConnectError> {
     let invalid = || ConnectError::Address(address.to_owned());
-    let url = if address.contains("://") {
-        address.to_owned()
-    } else {
-        format!("http://{address}")
-    };
+    let url =
+        if address.contains("://") { address.to_owned() } else { format!("http://{address}") };
     let endpoint = Endpoint::from_shared(url)
         .map_err(|_| invalid())?
         .tcp_nodelay(true)
@@ -63,9 +60,8 @@ impl Bearer {
         if token.is_empty() || !token.is_ascii() {
             return Err(ConnectError::Token);
         }
-        let mut header: MetadataValue<Ascii> = format!("Bearer {token}")
-            .parse()
-            .map_err(|_| ConnectError::Token)?;
+        let mut header: MetadataValue<Ascii> =
+            format!("Bearer {token}").parse().map_err(|_| ConnectError::Token)?;
         header.set_sensitive(true);
         Ok(Self(header))
     }
@@ -78,9 +74,7 @@ impl Bearer {
 
 impl Interceptor for Bearer {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        request
-            .metadata_mut()
-            .insert("authorization", self.0.clone());
+        request.metadata_mut().insert("authorization", self.0.clone());
         Ok(request)
     }
 }

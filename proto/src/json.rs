@@ -8,10 +8,7 @@ const EXACT: u64 = (1 << 53) - 1;
 
 /// A JSON object as a `Struct`.
 pub fn to_struct(object: &Map<String, Value>) -> Struct {
-    let fields = object
-        .iter()
-        .map(|(key, value)| (key.clone(), to_value(value)))
-        .collect();
+    let fields = object.iter().map(|(key, value)| (key.clone(), to_value(value))).collect();
     Struct { fields }
 }
 
@@ -27,9 +24,9 @@ pub fn to_value(value: &Value) -> prost_types::Value {
             _ => Kind::StringValue(number.to_string()),
         },
         Value::String(text) => Kind::StringValue(text.clone()),
-        Value::Array(items) => Kind::ListValue(ListValue {
-            values: items.iter().map(to_value).collect(),
-        }),
+        Value::Array(items) => {
+            Kind::ListValue(ListValue { values: items.iter().map(to_value).collect() })
+        }
         Value::Object(object) => Kind::StructValue(to_struct(object)),
     };
     prost_types::Value { kind: Some(kind) }
@@ -37,11 +34,7 @@ pub fn to_value(value: &Value) -> prost_types::Value {
 
 /// A `Struct` as a JSON object.
 pub fn from_struct(message: &Struct) -> Map<String, Value> {
-    message
-        .fields
-        .iter()
-        .map(|(key, value)| (key.clone(), from_value(value)))
-        .collect()
+    message.fields.iter().map(|(key, value)| (key.clone(), from_value(value))).collect()
 }
 
 /// A protobuf value as JSON. Whole numbers come back whole: `3`, not `3.0`.

@@ -38,9 +38,7 @@ impl DataDir {
     /// Locks `path`, sets it up if it is new, and reads its journal. Blocks.
     pub fn open(path: &Path) -> Result<(Self, Journal), RunnerError> {
         let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
-        let path = made
-            .and_then(|()| path.canonicalize())
-            .map_err(RunnerError::at(path))?;
+        let path = made.and_then(|()| path.canonicalize()).map_err(RunnerError::at(path))?;
         let lock = lock(&path)?;
 
         let identity = path.join("identity");
@@ -51,14 +49,7 @@ impl DataDir {
         }
         let runner = read_identity(&identity)?;
         let journal = Journal::open(&path)?;
-        Ok((
-            Self {
-                path,
-                runner,
-                _lock: lock,
-            },
-            journal,
-        ))
+        Ok((Self { path, runner, _lock: lock }, journal))
     }
 }
 
@@ -73,22 +64,16 @@ fn lock(dir: &Path) -> Result<File, RunnerError> {
 }
 
 fn write_identity(path: &Path) -> io::Result<()> {
-    let identity = Identity {
-        version: VERSION,
-        id: hex(&journal::random::<16>()?),
-    };
-    replace(path, |mut file| {
-        file.write_all(&serde_json::to_vec(&identity)?)
-    })
+    let identity = Identity { version: VERSION, id: hex(&journal::random::<16>()?) };
+    replace(path, |mut file| file.write_all(&serde_json::to_vec(&identity)?))
 }
 
 fn read_identity(path: &Path) -> Result<RunnerId, RunnerError> {
     let bytes = fs::read(path).map_err(RunnerError::at(path))?;
     match serde_json::from_slice(&bytes) {
-        Ok(Identity { version, .. }) if version > VERSION => Err(RunnerError::Newer {
-            path: path.to_owned(),
-            version,
-        }),
+        Ok(Identity { version, .. }) if version > VERSION => {
+            Err(RunnerError::Newer { path: path.to_owned(), version })
+        }
         Ok(Identity { id, .. }) if !id.is_empty() => Ok(id.as_str().into()),
         _ => Err(RunnerError::damaged(path, "it holds no runner's identity")),
     }
@@ -98,13 +83,8 @@ fn read_identity(path: &Path) -> Result<RunnerId, RunnerError> {
 pub fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {
     let draft = path.with_added_extension("new");
     let mut options = OpenOptions::new();
-    let file = options
-        .read(true)
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(0o600)
-        .open(&draft)?;
+    let file =
+        options.read(true).write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
     let filled = fill(&file).and_then(|value| {
         file.sync_data()?;
         fs::rename(&draft, path)?;
@@ -124,10 +104,7 @@ pub fn sync_parent(path: &Path) -> io::Result<()> {
 }
 
 /// The bytes that can still be written to the file system of `path`.
-#[allow(
-    clippy::useless_conversion,
-    reason = "the types differ between systems"
-)]
+#[allow(clippy::useless_conversion, reason = "the types differ between systems")]
 pub fn free_bytes(path: &Path) -> io::Result<u64> {
     let stats = statvfs(path)?;
     Ok(u64::from(stats.blocks_available()).saturating_mul(u64::from(stats.fragment_size())))
@@ -141,14 +118,8 @@ mod tests {
     fn a_directory_keeps_its_identity_and_serves_one_runner() {
         let dir = tempfile::tempdir().unwrap();
         let (first, _journal) = DataDir::open(dir.path()).unwrap();
-        assert!(matches!(
-            DataDir::open(dir.path()),
-            Err(RunnerError::Locked(_))
-        ));
-        assert_eq!(
-            read_identity(&dir.path().join("identity")).unwrap(),
-            first.runner
-        );
+        assert!(matches!(DataDir::open(dir.path()), Err(RunnerError::Locked(_))));
+        assert_eq!(read_identity(&dir.path().join("identity")).unwrap(), first.runner);
     }
 
     #[test]
@@ -158,10 +129,7 @@ mod tests {
             Journal::create(dir.path()).unwrap();
             write_identity(&dir.path().join("identity")).unwrap();
             fs::remove_file(dir.path().join(name)).unwrap();
-            assert!(
-                matches!(DataDir::open(dir.path()), Err(RunnerError::Missing(_))),
-                "{name}"
-            );
+            assert!(matches!(DataDir::open(dir.path()), Err(RunnerError::Missing(_))), "{name}");
         }
     }
 }

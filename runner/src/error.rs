@@ -64,10 +64,7 @@ pub enum RunnerError {
 
 impl RunnerError {
     pub(crate) fn at(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        |cause| Self::File {
-            path: path.into(),
-            cause,
-        }
+        |cause| Self::File { path: path.into(), cause }
     }
 
     /// As `at`, for a file that has to exist.
@@ -79,10 +76,7 @@ impl RunnerError {
     }
 
     pub(crate) fn damaged(path: impl Into<PathBuf>, detail: impl Into<String>) -> Self {
-        Self::Damaged {
-            path: path.into(),
-            detail: detail.into(),
-        }
+        Self::Damaged { path: path.into(), detail: detail.into() }
     }
 }
 

@@ -79,9 +79,7 @@ impl Clients {
             }
             clients.entry((route, trust.clone())).or_default().clone()
         };
-        let client = cell
-            .get_or_try_init(|| blocking(move || build(route, &trust)))
-            .await?;
+        let client = cell.get_or_try_init(|| blocking(move || build(route, &trust))).await?;
         Ok(client.request(method, url))
     }
 }
@@ -108,9 +106,7 @@ fn build(route: Route, trust: &Trust) -> Result<Client, RequestError> {
             _ => return Err(RequestError::Ca),
         },
     };
-    builder
-        .build()
-        .map_err(|error| RequestError::Tls(root_cause(&error)))
+    builder.build().map_err(|error| RequestError::Tls(root_cause(&error)))
 }
 
 pub fn header_map(headers: &BTreeMap<String, String>) -> Result<HeaderMap, RequestError> {
@@ -118,10 +114,7 @@ pub fn header_map(headers: &BTreeMap<String, String>) -> Result<HeaderMap, Reque
         let parsed =
             HeaderName::try_from(name).map_err(|_| RequestError::HeaderName(name.clone()))?;
         let value = HeaderValue::from_bytes(value.as_bytes());
-        Ok((
-            parsed,
-            value.map_err(|_| RequestError::HeaderValue(name.clone()))?,
-        ))
+        Ok((parsed, value.map_err(|_| RequestError::HeaderValue(name.clone()))?))
     };
     headers.iter().map(parse).collect()
 }
@@ -140,10 +133,7 @@ pub async fn body_start(mut response: Response, limit: usize) -> reqwest::Result
 /// Whether the same request may fare better later.
 pub fn is_transient(status: StatusCode) -> bool {
     status.is_server_error()
-        || matches!(
-            status,
-            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS
-        )
+        || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
 }
 
 /// Reads `Retry-After`: a number of seconds, or a date.

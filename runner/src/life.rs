@@ -76,20 +76,14 @@ async fn recover(services: &Arc<Services>) {
     let markers = ids.clone();
     let is_left_over =
         move |marker: &str| marker.starts_with(ERRAND_PREFIX) || markers.contains(&marker.into());
-    Family::new(&services.runner, roots.into_iter().flatten(), is_left_over)
-        .kill()
-        .await;
+    Family::new(&services.runner, roots.into_iter().flatten(), is_left_over).kill().await;
     for id in &ids {
-        services.journal.end(
-            id,
-            attempt::interrupted("its runner crashed or was killed while it ran"),
-        );
+        services
+            .journal
+            .end(id, attempt::interrupted("its runner crashed or was killed while it ran"));
     }
     if !ids.is_empty() {
-        tracing::warn!(
-            attempts = ids.len(),
-            "the runner's last life ended while attempts ran"
-        );
+        tracing::warn!(attempts = ids.len(), "the runner's last life ended while attempts ran");
     }
     let rescuing = services.clone();
     blocking(move || drivers::rescue_states(&rescuing)).await;
@@ -164,9 +158,7 @@ async fn deliver(session: &Session) {
 async fn watch_disk(session: &Session, path: &Path, min_free: u64) -> Infallible {
     loop {
         let low = data_dir::free_bytes(path).is_ok_and(|free| free < min_free);
-        session
-            .attempts
-            .set_short_of_disk(low || session.services.journal.is_failing());
+        session.attempts.set_short_of_disk(low || session.services.journal.is_failing());
         sleep(DISK_INTERVAL).await;
     }
 }

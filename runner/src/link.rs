@@ -66,17 +66,9 @@ impl Link {
         let mut current = self.current.subscribe();
         let mut pause = Duration::from_millis(50);
         loop {
-            let blobs = current
-                .borrow_and_update()
-                .as_ref()
-                .map(|attached| attached.blobs.clone());
+            let blobs = current.borrow_and_update().as_ref().map(|attached| attached.blobs.clone());
             let Some(blobs) = blobs else {
-                if self
-                    .closed
-                    .run_until_cancelled(current.changed())
-                    .await
-                    .is_none()
-                {
+                if self.closed.run_until_cancelled(current.changed()).await.is_none() {
                     let refused =
                         Status::unauthenticated("the runner's token is no longer accepted");
                     return Err(ArchiveError::Transfer(refused));

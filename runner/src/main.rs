@@ -24,12 +24,7 @@ const DEFAULT_LOG: &str = "info,rustls_platform_verifier=off";
 #[command(name = "windlass-runner", version)]
 struct Flags {
     /// The scheduler's address; several are tried in turn
-    #[arg(
-        long,
-        env = "WINDLASS_SCHEDULER",
-        value_name = "URL",
-        value_delimiter = ','
-    )]
+    #[arg(long, env = "WINDLASS_SCHEDULER", value_name = "URL", value_delimiter = ',')]
     #[arg(default_value = "http://127.0.0.1:7420")]
     scheduler: Vec<String>,
     /// A copy of `runner.token` from the scheduler's data directory
@@ -52,12 +47,7 @@ struct Flags {
     #[arg(long, env = "WINDLASS_PASS_ENV", value_name = "NAME", value_delimiter = ',', value_parser = variable)]
     pass_env: Vec<String>,
     /// With less free space than this, no work is taken
-    #[arg(
-        long,
-        env = "WINDLASS_MIN_FREE_DISK",
-        value_name = "SIZE",
-        default_value = "256MiB"
-    )]
+    #[arg(long, env = "WINDLASS_MIN_FREE_DISK", value_name = "SIZE", default_value = "256MiB")]
     min_free_disk: ByteSize,
 }
 
@@ -105,9 +95,7 @@ async fn serve(flags: Flags) -> anyhow::Result<()> {
         name: flags.name,
         labels: flags.label.into_iter().collect(),
         slots: flags.slots,
-        environment: Environment::Minimal {
-            pass: flags.pass_env,
-        },
+        environment: Environment::Minimal { pass: flags.pass_env },
         min_free_disk: flags.min_free_disk.as_u64(),
         ..Config::new(flags.scheduler, token, flags.data_dir)
     };
@@ -120,15 +108,10 @@ async fn serve(flags: Flags) -> anyhow::Result<()> {
     let _file_too_large = signal(SignalKind::from_raw(Signal::SIGXFSZ as i32))?;
 
     let (drain, abort) = (CancellationToken::new(), CancellationToken::new());
-    let (mut term, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let (mut term, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let steps = [
-        (
-            drain.clone(),
-            "draining: running tasks will finish; a second signal stops them",
-        ),
+        (drain.clone(), "draining: running tasks will finish; a second signal stops them"),
         (abort.clone(), "stopping running tasks"),
     ];
     tokio::spawn(async move {

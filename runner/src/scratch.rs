@@ -24,22 +24,13 @@ pub struct Folder {
 
 impl Scratch {
     pub fn new(root: PathBuf) -> Self {
-        Self {
-            root,
-            removals: TaskTracker::new(),
-        }
+        Self { root, removals: TaskTracker::new() }
     }
 
     pub fn folder(&self) -> io::Result<Folder> {
         let path = self.root.join(format!("{:016x}", fastrand::u64(..)));
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&path)?;
-        Ok(Folder {
-            path,
-            removals: self.removals.clone(),
-        })
+        DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+        Ok(Folder { path, removals: self.removals.clone() })
     }
 
     /// The folders that are there, which at a start are those of an earlier life. Blocks.
@@ -67,11 +58,7 @@ impl Drop for Folder {
     fn drop(&mut self) {
         let path = mem::take(&mut self.path);
         match tokio::runtime::Handle::try_current() {
-            Ok(runtime) => {
-                _ = self
-                    .removals
-                    .spawn_blocking_on(move || remove(&path), &runtime)
-            }
+            Ok(runtime) => _ = self.removals.spawn_blocking_on(move || remove(&path), &runtime),
             Err(_) => remove(&path),
         }
     }
@@ -79,10 +66,7 @@ impl Drop for Folder {
 
 /// Runs file work off the threads that serve the stream.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| error.try_into_panic())
-    {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
         Ok(value) => value,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and is about to drop this task.
@@ -109,11 +93,7 @@ fn make_writable(root: &Path) {
         if fs::symlink_metadata(&folder).is_ok_and(|found| found.is_dir()) {
             let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
             pending.extend(
-                fs::read_dir(&folder)
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .map(|entry| entry.path()),
+                fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path()),
             );
         }
     }

@@ -28,10 +28,7 @@ pub fn assignment(id: &str, kind: &str, spec: &Value) -> Assignment {
 pub async fn answer_once(head: &str, body: &str) -> (String, JoinHandle<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/", listener.local_addr().unwrap());
-    let response = format!(
-        "HTTP/1.1 {head}\r\ncontent-length: {}\r\n\r\n{body}",
-        body.len()
-    );
+    let response = format!("HTTP/1.1 {head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
     let request = tokio::spawn(async move {
         let (mut socket, _) = listener.accept().await.unwrap();
         let mut request = Vec::new();
@@ -46,9 +43,7 @@ pub async fn answer_once(head: &str, body: &str) -> (String, JoinHandle<String>)
 
 fn is_whole(request: &str) -> bool {
     request.split_once("\r\n\r\n").is_some_and(|(head, body)| {
-        let length = head
-            .lines()
-            .find_map(|line| line.strip_prefix("content-length: "));
+        let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
         body.len() >= length.map_or(0, |length| length.parse().unwrap())
     })
 }

@@ -64,10 +64,7 @@ impl Config {
     }
 
     pub(crate) fn log_limits(&self) -> LogLimits {
-        LogLimits {
-            attempt: limits::LOG_BYTES,
-            total: self.log_budget,
-        }
+        LogLimits { attempt: limits::LOG_BYTES, total: self.log_budget }
     }
 }
 

@@ -189,10 +189,7 @@ fn decode_key(text: &str) -> Option<Seal> {
 }
 
 fn at(path: &Path) -> impl FnOnce(io::Error) -> DataDirError {
-    move |source| DataDirError::Io {
-        path: path.to_owned(),
-        source,
-    }
+    move |source| DataDirError::Io { path: path.to_owned(), source }
 }
 
 #[cfg(test)]

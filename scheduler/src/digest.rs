@@ -16,10 +16,6 @@ pub(crate) fn parse(text: String) -> Result<Digest, MalformedDigest> {
 }
 
 pub(crate) fn of(hash: ring::digest::Digest) -> String {
-    let hex: String = hash
-        .as_ref()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
+    let hex: String = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
     format!("sha256:{hex}")
 }

@@ -31,20 +31,10 @@ struct Flags {
     #[arg(value_parser = windlass_spec::parse_duration)]
     lease: Option<Duration>,
     /// Serve over TLS with this PEM certificate chain
-    #[arg(
-        long,
-        env = "WINDLASS_TLS_CERT",
-        value_name = "FILE",
-        requires = "tls_key"
-    )]
+    #[arg(long, env = "WINDLASS_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
     /// The certificate's PEM private key
-    #[arg(
-        long,
-        env = "WINDLASS_TLS_KEY",
-        value_name = "FILE",
-        requires = "tls_cert"
-    )]
+    #[arg(long, env = "WINDLASS_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
     /// Permit an address other than loopback without TLS
     #[arg(long, env = "WINDLASS_ALLOW_PLAINTEXT", value_parser = BoolishValueParser::new())]

@@ -30,11 +30,7 @@ pub(crate) fn from_core(refusal: Refusal) -> Status {
 
 /// INVALID_ARGUMENT, for one field of a request.
 pub(crate) fn invalid(field: &str, message: impl Into<String>) -> Status {
-    problems(&[Problem {
-        position: None,
-        field: field.to_owned(),
-        message: message.into(),
-    }])
+    problems(&[Problem { position: None, field: field.to_owned(), message: message.into() }])
 }
 
 /// INVALID_ARGUMENT, with as many of the problems as fit, in both the message and the details.
@@ -104,17 +100,11 @@ mod tests {
     fn trailer_bytes(status: Status) -> usize {
         let response = status.into_http::<()>();
         let headers = response.headers().iter();
-        headers
-            .map(|(name, value)| name.as_str().len() + value.len() + 32)
-            .sum()
+        headers.map(|(name, value)| name.as_str().len() + value.len() + 32).sum()
     }
 
     fn repeated(message: &str, count: usize) -> Status {
-        let problem = Problem {
-            position: None,
-            field: "spec.x".into(),
-            message: message.into(),
-        };
+        let problem = Problem { position: None, field: "spec.x".into(), message: message.into() };
         problems(&vec![problem; count])
     }
 
@@ -130,20 +120,11 @@ mod tests {
 
     #[test]
     fn any_number_of_problems_fits_in_the_trailers_and_the_rest_are_counted() {
-        for message in [
-            "x".into(),
-            "x".repeat(300),
-            "é ".repeat(9000),
-            "x".repeat(9000),
-        ] {
+        for message in ["x".into(), "x".repeat(300), "é ".repeat(9000), "x".repeat(9000)] {
             let status = repeated(&message, 500);
             let shown = status.message().lines().count() - 1;
             assert!(shown > 0);
-            assert!(
-                status
-                    .message()
-                    .ends_with(&format!("and {} more problems", 500 - shown))
-            );
+            assert!(status.message().ends_with(&format!("and {} more problems", 500 - shown)));
             assert!(trailer_bytes(status) < 8 << 10);
         }
     }

@@ -36,32 +36,18 @@ pub async fn start(config: Config) -> Result<Scheduler, SchedulerError> {
     let prepared = spawn_blocking(prepare).await;
     let (listener, (engine, tokens)) = prepared.map_err(|_| SchedulerError::Panicked)??;
     let (address, stop) = (listener.address, CancellationToken::new());
-    let server = listener
-        .serve(engine.clone(), tokens.clone(), stop.clone())
-        .await?;
-    Ok(Scheduler {
-        address,
-        tokens,
-        engine,
-        server,
-        stop,
-    })
+    let server = listener.serve(engine.clone(), tokens.clone(), stop.clone()).await?;
+    Ok(Scheduler { address, tokens, engine, server, stop })
 }
 
 fn open(dir: DataDir, config: &Config) -> Result<(Engine, Tokens), SchedulerError> {
-    let failed = |source| SchedulerError::Open {
-        dir: config.data_dir.clone(),
-        source,
-    };
+    let failed = |source| SchedulerError::Open { dir: config.data_dir.clone(), source };
     if !sqlite::exists(&dir).map_err(failed)? {
         sqlite::create(&dir, &dir.key_or_new()?).map_err(failed)?;
     }
     let store = sqlite::open(&dir, dir.key()?, config.log_limits()).map_err(failed)?;
     let tokens = dir.tokens()?;
-    let options = Options {
-        lease: config.lease,
-        min_free_disk: config.min_free_disk,
-    };
+    let options = Options { lease: config.lease, min_free_disk: config.min_free_disk };
     Ok((engine::spawn(store, options, dir).map_err(failed)?, tokens))
 }
 

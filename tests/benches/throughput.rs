@@ -19,24 +19,15 @@ struct Load {
     steps: usize,
 }
 
-const FLEET: Load = Load {
-    resources: 2000,
-    steps: 5,
-};
-const CHAIN: Load = Load {
-    resources: 1,
-    steps: 1000,
-};
+const FLEET: Load = Load { resources: 2000, steps: 5 };
+const CHAIN: Load = Load { resources: 1, steps: 1000 };
 
 impl Load {
     fn manifest(&self) -> String {
-        let tasks: String = (0..self.steps)
-            .map(|n| format!("\n    - {{name: t{n}, kind: Dummy}}"))
-            .collect();
+        let tasks: String =
+            (0..self.steps).map(|n| format!("\n    - {{name: t{n}, kind: Dummy}}")).collect();
         let spec = format!("\n  tasks:{tasks}");
-        (0..self.resources)
-            .map(|n| resource(&format!("r{n}"), &spec))
-            .collect()
+        (0..self.resources).map(|n| resource(&format!("r{n}"), &spec)).collect()
     }
 
     /// The seconds that `apply --wait` takes on a new installation.
@@ -51,11 +42,7 @@ impl Load {
         let output = command.output().expect("windlass starts");
         let seconds = start.elapsed().as_secs_f64();
 
-        assert!(
-            output.status.success(),
-            "{}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         assert_eq!(cluster.items("get --condition Ready").len(), self.resources);
         let last = cluster.describe(&format!("r{}", self.resources - 1));
         assert!((0..self.steps).all(|n| last.state_of(&format!("t{n}")) == "Succeeded"));
@@ -92,11 +79,7 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     };
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    let build = if cfg!(debug_assertions) {
-        "debug"
-    } else {
-        "release"
-    };
+    let build = if cfg!(debug_assertions) { "debug" } else { "release" };
     println!(
         "{build} build, {cores} cores, data in {}; median of {rounds} rounds",
         env::temp_dir().display()

@@ -26,10 +26,7 @@ spec:
 }
 
 fn instance(version: &str, rest: &str) -> String {
-    resource(
-        "app",
-        &format!("{{blueprint: {{name: db, version: '{version}'}}, {rest}}}"),
-    )
+    resource("app", &format!("{{blueprint: {{name: db, version: '{version}'}}, {rest}}}"))
 }
 
 #[test]
@@ -39,18 +36,10 @@ fn each_kind_of_change_runs_its_own_plan() {
     let steps: [(&str, &str, &[&str]); 7] = [
         ("1", "params: {engine: mysql}", &["install 1 1"]),
         ("1", "params: {engine: mysql, size: 2}", &["update 2 1"]),
-        (
-            "1",
-            "params: {engine: mysql, size: 2, replicas: 3}",
-            &["scale 2 3"],
-        ),
+        ("1", "params: {engine: mysql, size: 2, replicas: 3}", &["scale 2 3"]),
         ("1", "params: {engine: mysql}", &["update 1 1", "scale 1 1"]),
         ("2", "params: {engine: mysql}", &["upgrade 1 1"]),
-        (
-            "2",
-            "params: {engine: mysql}, plan: repair",
-            &["repair 1 1"],
-        ),
+        ("2", "params: {engine: mysql}, plan: repair", &["repair 1 1"]),
         ("2", "params: {engine: mysql}", &[]),
     ];
     for (version, rest, expected) in steps {
@@ -66,40 +55,18 @@ fn what_a_blueprint_forbids_is_refused_with_the_cause() {
     let good = blueprint("1") + &instance("1", "params: {engine: mysql}");
     cluster.apply_and_wait(&good).succeeds();
     let cases = [
-        (
-            instance("1", "params: {engine: postgres}"),
-            ["engine", "immutable"],
-        ),
-        (
-            instance("1", "params: {engine: oracle}"),
-            ["engine", "postgres"],
-        ),
+        (instance("1", "params: {engine: postgres}"), ["engine", "immutable"]),
+        (instance("1", "params: {engine: oracle}"), ["engine", "postgres"]),
         (instance("1", "params: {}"), ["engine", "required"]),
-        (
-            instance("1", "params: {engine: mysql, size: big}"),
-            ["size", "integer"],
-        ),
-        (
-            instance("1", "params: {engine: mysql, sise: 2}"),
-            ["sise", "did you mean `size`"],
-        ),
+        (instance("1", "params: {engine: mysql, size: big}"), ["size", "integer"]),
+        (instance("1", "params: {engine: mysql, sise: 2}"), ["sise", "did you mean `size`"]),
         (instance("9", "params: {engine: mysql}"), ["db", "9"]),
-        (
-            blueprint("1").replace("default: 1}", "default: 5}"),
-            ["db", "never changes"],
-        ),
+        (blueprint("1").replace("default: 1}", "default: 5}"), ["db", "never changes"]),
     ];
     for (manifest, [what, why]) in cases {
-        cluster
-            .feed("apply -f -", manifest)
-            .is_refused()
-            .says(what)
-            .says(why);
+        cluster.feed("apply -f -", manifest).is_refused().says(what).says(why);
     }
-    cluster
-        .run("delete db --kind Blueprint --version 1 --yes")
-        .is_refused()
-        .says("app");
+    cluster.run("delete db --kind Blueprint --version 1 --yes").is_refused().says("app");
     assert_eq!(cluster.feed("diff -f -", good).succeeds().stdout, "");
 }
 
@@ -107,22 +74,15 @@ fn what_a_blueprint_forbids_is_refused_with_the_cause() {
 fn diff_and_dry_run_say_what_would_run_and_why_and_store_nothing() {
     let cluster = Cluster::start();
     let first = blueprint("1") + &instance("1", "params: {engine: mysql, replicas: 2}");
-    cluster
-        .feed("apply -f - --dry-run", &first)
-        .succeeds()
-        .says("would run install");
+    cluster.feed("apply -f - --dry-run", &first).succeeds().says("would run install");
     assert!(cluster.items("get").is_empty());
     cluster.apply_and_wait(&first).succeeds();
 
     let second = first.replace("replicas: 2", "replicas: 3");
     for (command, code) in [("diff -f -", 1), ("apply -f - --dry-run", 0)] {
         let shown = cluster.feed(command, &second).exits(code);
-        let shown = shown
-            .says("would run scale")
-            .says("parameter `replicas` changed");
-        shown
-            .says("- spec.params.replicas: 2")
-            .says("+ spec.params.replicas: 3");
+        let shown = shown.says("would run scale").says("parameter `replicas` changed");
+        shown.says("- spec.params.replicas: 2").says("+ spec.params.replicas: 3");
     }
     cluster.feed("diff -f -", &first).succeeds();
     assert_eq!(cluster.runs("app").len(), 1);
@@ -139,9 +99,7 @@ fn a_secret_reruns_only_the_resources_that_list_it() {
     let tasks = "tasks: [{name: t, kind: Exec, spec: {command: 'record {{ resource.name }} {{ secrets.tls.key }}'}}]";
     let resources = resource("listed", &format!("{{rerunOn: [tls], {tasks}}}"))
         + &resource("other", &format!("{{{tasks}}}"));
-    cluster
-        .apply_and_wait(&(secret("first") + &resources))
-        .succeeds();
+    cluster.apply_and_wait(&(secret("first") + &resources)).succeeds();
     cluster.trace.take();
     cluster.apply(&secret("second"));
     cluster.settled("listed");
@@ -162,11 +120,7 @@ fn versioned(version: &str) -> String {
 }
 
 fn states(cluster: &Cluster) -> Vec<serde_json::Value> {
-    cluster
-        .runs("app")
-        .iter()
-        .map(|run| run["state"].clone())
-        .collect()
+    cluster.runs("app").iter().map(|run| run["state"].clone()).collect()
 }
 
 #[test]
@@ -177,10 +131,7 @@ fn a_fix_replaces_a_run_that_is_in_a_ten_minute_back_off() {
     cluster.until_task("app", "release", "Retrying");
     cluster.apply_and_wait(&versioned("good")).succeeds();
     assert_eq!(states(&cluster), ["Superseded", "Succeeded"]);
-    assert_eq!(
-        cluster.trace.lines(),
-        ["start bad", "end bad", "start good", "end good"]
-    );
+    assert_eq!(cluster.trace.lines(), ["start bad", "end bad", "start good", "end good"]);
 }
 
 #[test]
@@ -195,10 +146,7 @@ fn changes_never_interrupt_a_running_task_and_merge_into_one_run() {
         cluster.sandbox.open("go");
         cluster.run("wait app").succeeds();
         assert_eq!(states(&cluster), [state, "Succeeded"]);
-        assert_eq!(
-            cluster.trace.lines()[1..],
-            [&format!("end {first}"), "start v3", "end v3"]
-        );
+        assert_eq!(cluster.trace.lines()[1..], [&format!("end {first}"), "start v3", "end v3"]);
     }
 }
 
@@ -206,17 +154,11 @@ fn changes_never_interrupt_a_running_task_and_merge_into_one_run() {
 fn no_apply_clears_a_suspension_but_one_made_in_the_file() {
     let cluster = Cluster::start();
     cluster.sandbox.open("go");
-    cluster
-        .apply_and_wait(&(versioned("v1") + "  suspend: true\n"))
-        .fails()
-        .says("suspended");
+    cluster.apply_and_wait(&(versioned("v1") + "  suspend: true\n")).fails().says("suspended");
     cluster.apply_and_wait(&versioned("v2")).succeeds();
 
     cluster.run("suspend app").succeeds();
-    cluster
-        .apply_and_wait(&(versioned("v3") + "  suspend: false\n"))
-        .fails()
-        .says("suspended");
+    cluster.apply_and_wait(&(versioned("v3") + "  suspend: false\n")).fails().says("suspended");
     assert_eq!(cluster.describe("app").condition("Suspended").0, "True");
     assert_eq!(cluster.trace.take(), ["start v2", "end v2"]);
     cluster.run("resume app --wait").succeeds();

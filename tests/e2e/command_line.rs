@@ -12,10 +12,8 @@ const HELD: &str = "
 fn the_client_finds_a_local_dev_whose_state_outlasts_it() {
     let sandbox = Sandbox::new();
     let cli = sandbox.cli();
-    let mut dev = cli
-        .env("REGION", "eu")
-        .env("WINDLASS_TOKEN", "private")
-        .spawn("dev --listen 127.0.0.1:0");
+    let mut dev =
+        cli.env("REGION", "eu").env("WINDLASS_TOKEN", "private").spawn("dev --listen 127.0.0.1:0");
     dev.wait_for("Listening on ");
     let spec =
         "{tasks: [{name: t, kind: Exec, spec: {script: 'record $REGION ${WINDLASS_TOKEN-none}'}}]}";
@@ -38,16 +36,13 @@ fn run_exits_with_the_outcome() {
             &format!("{{tasks: [{{name: t, kind: Exec, spec: {{script: {script}}}}}]}}"),
         )
     };
-    cli.feed("run -f -", resource("app", "{taks: []}"))
-        .is_refused();
+    cli.feed("run -f -", resource("app", "{taks: []}")).is_refused();
     for _ in 0..2 {
         cli.feed("run -f -", manifest("record bad; echo out of disk; exit 3"))
             .fails()
             .says("out of disk");
     }
-    cli.feed("run -f -", manifest("record good; echo all is well"))
-        .succeeds()
-        .says("all is well");
+    cli.feed("run -f -", manifest("record good; echo all is well")).succeeds().says("all is well");
     assert_eq!(sandbox.trace().lines(), ["bad", "good"]);
 }
 
@@ -64,10 +59,7 @@ fn an_interrupt_of_run_cancels_and_lets_finally_run() {
 #[test]
 fn a_wait_that_times_out_exits_with_1_and_leaves_the_run_alone() {
     let cluster = Cluster::start();
-    cluster
-        .feed("apply -f - --timeout 200ms", resource("app", HELD))
-        .fails()
-        .says("timed out");
+    cluster.feed("apply -f - --timeout 200ms", resource("app", HELD)).fails().says("timed out");
     cluster.sandbox.open("go");
     cluster.run("wait app").succeeds();
     assert_eq!(cluster.trace.lines(), ["started", "finally"]);
@@ -76,9 +68,7 @@ fn a_wait_that_times_out_exits_with_1_and_leaves_the_run_alone() {
 #[test]
 fn what_does_not_exist_is_refused_by_name() {
     let cluster = Cluster::start();
-    cluster
-        .apply_and_wait(&resource("app", "{tasks: [{name: t, kind: Dummy}]}"))
-        .succeeds();
+    cluster.apply_and_wait(&resource("app", "{tasks: [{name: t, kind: Dummy}]}")).succeeds();
     let commands = [
         "get",
         "describe",
@@ -94,10 +84,7 @@ fn what_does_not_exist_is_refused_by_name() {
         "outputs app",
     ];
     for command in commands {
-        cluster
-            .run(&format!("{command} absent"))
-            .is_refused()
-            .says("absent");
+        cluster.run(&format!("{command} absent")).is_refused().says("absent");
     }
     cluster.run("get --no-such-flag").is_refused();
 }
@@ -108,9 +95,5 @@ fn an_unreachable_scheduler_exits_with_1_and_the_next_address_is_tried() {
     let closed = ClosedPort::reserve();
     let both = format!("{},{}", closed.address(), cluster.scheduler.url());
     cluster.env("WINDLASS_SERVER", both).run("get").succeeds();
-    cluster
-        .env("WINDLASS_SERVER", closed.address())
-        .run("get")
-        .fails()
-        .says(&closed.address());
+    cluster.env("WINDLASS_SERVER", closed.address()).run("get").fails().says(&closed.address());
 }

@@ -11,30 +11,20 @@ fn example(name: &str) -> String {
 #[test]
 fn all_are_valid_together() {
     let folder = repository().join("examples");
-    Sandbox::new()
-        .cli()
-        .run_with("validate -f", &[folder.to_str().unwrap()])
-        .succeeds();
+    Sandbox::new().cli().run_with("validate -f", &[folder.to_str().unwrap()]).succeeds();
 }
 
 #[test]
 fn approval_releases_once_approved_and_tells_a_webhook_if_it_has_one() {
     let cluster = Cluster::start();
     let server = HttpServer::start(|_| Response::status(200));
-    for flags in [
-        String::new(),
-        format!("--param version=1.5 --param webhook={}", server.url()),
-    ] {
-        cluster
-            .feed(&format!("apply -f - {flags}"), example("approval.yaml"))
-            .succeeds();
+    for flags in [String::new(), format!("--param version=1.5 --param webhook={}", server.url())] {
+        cluster.feed(&format!("apply -f - {flags}"), example("approval.yaml")).succeeds();
         cluster.until_task("release", "sign-off", "Waiting");
         cluster.run("approve release --wait").succeeds();
     }
     cluster.run("logs release publish").says("shop-1.5");
-    let [request] = &server.requests()[..] else {
-        panic!("{:?}", server.requests())
-    };
+    let [request] = &server.requests()[..] else { panic!("{:?}", server.requests()) };
     assert!(String::from_utf8_lossy(&request.body).contains("shop-1.5"));
 }
 
@@ -54,10 +44,6 @@ fn fleet_halts_on_a_broken_image_and_recovers() {
 #[test]
 fn dependencies_pass_their_outputs_on() {
     let cli = Sandbox::new().cli();
-    let shown = cli
-        .feed("run -f -", example("dependencies.yaml"))
-        .succeeds();
-    shown
-        .says("connecting to postgres://app:***@db.shop.internal")
-        .never_says("change-me");
+    let shown = cli.feed("run -f -", example("dependencies.yaml")).succeeds();
+    shown.says("connecting to postgres://app:***@db.shop.internal").never_says("change-me");
 }

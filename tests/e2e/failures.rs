@@ -14,11 +14,7 @@ fn a_failure_stops_the_plan_runs_finally_and_is_explained() {
         - {name: release, kind: Exec, spec: {command: record release}}
       posthook: [{name: post, kind: Exec, spec: {command: record posthook}}]
       finally: [{name: unlock, kind: Exec, spec: {command: 'record finally {{ run.failed }}'}}]";
-    cluster
-        .apply_and_wait(&resource("app", spec))
-        .fails()
-        .says("migrate")
-        .says("no such table");
+    cluster.apply_and_wait(&resource("app", spec)).fails().says("migrate").says("no such table");
     assert_eq!(cluster.trace.lines(), ["finally true"]);
 
     let status = cluster.describe("app");
@@ -29,10 +25,7 @@ fn a_failure_stops_the_plan_runs_finally_and_is_explained() {
     assert_eq!(failure["exitCode"], 7);
     assert_eq!(failure["logTail"], json!(["connecting", "no such table"]));
     cluster.run("describe app").succeeds().says("no such table");
-    assert_eq!(
-        cluster.run("logs app").lines(),
-        ["connecting", "no such table"]
-    );
+    assert_eq!(cluster.run("logs app").lines(), ["connecting", "no such table"]);
 }
 
 #[test]
@@ -103,36 +96,20 @@ fn attempts_end_at_their_limit_or_at_a_fatal_error() {
     let cluster = Cluster::start();
     let cases = [
         ("exec", "kind: Exec, spec: {script: exit 1}", 1),
-        (
-            "dummy",
-            "kind: Dummy, retry: {backoff: 5ms}, spec: {wantErr: true}",
-            5,
-        ),
-        (
-            "limit",
-            "kind: Exec, retry: {attempts: 3, backoff: 5ms}, spec: {script: exit 1}",
-            3,
-        ),
+        ("dummy", "kind: Dummy, retry: {backoff: 5ms}, spec: {wantErr: true}", 5),
+        ("limit", "kind: Exec, retry: {attempts: 3, backoff: 5ms}, spec: {script: exit 1}", 3),
         (
             "code",
             "kind: Exec, retry: {attempts: 3}, spec: {script: exit 9, fatalExitCodes: [9]}",
             1,
         ),
-        (
-            "program",
-            "kind: Exec, retry: {attempts: 3}, spec: {command: ./no-such-program}",
-            1,
-        ),
+        ("program", "kind: Exec, retry: {attempts: 3}, spec: {command: ./no-such-program}", 1),
     ];
     for (name, task, attempts) in cases {
         let manifest = resource(name, &format!("{{tasks: [{{name: t, {task}}}]}}"));
         cluster.apply_and_wait(&manifest).fails();
         let status = cluster.describe(name);
-        assert_eq!(
-            status.task("t")["attempts"].as_array().unwrap().len(),
-            attempts,
-            "{status}"
-        );
+        assert_eq!(status.task("t")["attempts"].as_array().unwrap().len(), attempts, "{status}");
     }
 }
 
@@ -151,10 +128,7 @@ fn siblings_go_on_during_a_back_off() {
     cluster.sandbox.open("go");
     let status = cluster.until_task("app", "sibling", "Succeeded");
     assert_eq!(status.run()["state"], "Waiting");
-    assert!(
-        status.task("flaky")["nextAttemptTime"].is_string(),
-        "{status}"
-    );
+    assert!(status.task("flaky")["nextAttemptTime"].is_string(), "{status}");
 }
 
 #[test]
@@ -164,10 +138,7 @@ fn an_undefined_output_fails_the_task_that_reads_it_by_name() {
   tasks:
     - {name: first, kind: Exec, spec: {command: record first}}
     - {name: second, kind: Exec, spec: {command: 'record {{ outputs.db_host }}'}}";
-    cluster
-        .apply_and_wait(&resource("app", spec))
-        .fails()
-        .says("db_host");
+    cluster.apply_and_wait(&resource("app", spec)).fails().says("db_host");
     assert_eq!(cluster.trace.lines(), ["first"]);
 }
 
@@ -175,10 +146,7 @@ fn an_undefined_output_fails_the_task_that_reads_it_by_name() {
 fn a_time_out_ends_the_attempt() {
     let cluster = Cluster::start();
     let spec = "{tasks: [{name: slow, kind: Exec, timeout: 300ms, spec: {command: sleep 600}}]}";
-    cluster
-        .apply_and_wait(&resource("app", spec))
-        .fails()
-        .says("timed out");
+    cluster.apply_and_wait(&resource("app", spec)).fails().says("timed out");
     assert_eq!(cluster.describe("app").ready(), ("False", "TaskFailed"));
 }
 
@@ -202,9 +170,7 @@ fn cancel_sends_term_ends_the_children_and_runs_finally() {
       finally: [{name: unlock, kind: Exec, spec: {command: record finally}}]"#;
     cluster.apply(&resource("app", spec));
     cluster.trace.wait_for("started");
-    cluster
-        .run("cancel app --wait --reason wrong-window")
-        .succeeds();
+    cluster.run("cancel app --wait --reason wrong-window").succeeds();
 
     assert_eq!(cluster.trace.lines(), ["started", "term", "finally"]);
     let child = cluster.sandbox.read("child").trim().parse().unwrap();
@@ -222,15 +188,10 @@ fn delete_ends_the_active_run_and_frees_the_name() {
     cluster.apply(&resource("app", spec));
     cluster.trace.wait_for("started");
     cluster.run("delete app --yes --wait").succeeds();
-    assert!(!is_alive(
-        cluster.sandbox.read("pid").trim().parse().unwrap()
-    ));
+    assert!(!is_alive(cluster.sandbox.read("pid").trim().parse().unwrap()));
     cluster.run("get app").is_refused().says("app");
 
     cluster.sandbox.open("go");
-    cluster
-        .apply_and_wait(&resource("app", spec))
-        .succeeds()
-        .says("created");
+    cluster.apply_and_wait(&resource("app", spec)).succeeds().says("created");
     assert_eq!(cluster.runs("app").len(), 1);
 }

@@ -14,31 +14,19 @@ fn an_uploaded_folder_lacks_what_is_ignored_and_its_content_is_a_change() {
     );
     sandbox.write("shop/.gitignore", "*.log\nbuild/\n");
     sandbox.write("shop/conf/version", "one");
-    for ignored in [
-        "debug.log",
-        "conf/old.log",
-        "build/out",
-        ".git/HEAD",
-        ".terraform/lock",
-    ] {
+    for ignored in ["debug.log", "conf/old.log", "build/out", ".git/HEAD", ".terraform/lock"] {
         sandbox.write(&format!("shop/{ignored}"), "ignored");
     }
     let apply = || cluster.run("apply -f shop/app.yaml --wait").succeeds();
     apply();
-    assert_eq!(
-        cluster.trace.take(),
-        ["./.gitignore ./conf/version ./list.sh one"]
-    );
+    assert_eq!(cluster.trace.take(), ["./.gitignore ./conf/version ./list.sh one"]);
 
     sandbox.write("shop/debug.log", "more");
     sandbox.write("shop/conf/version", "one");
     apply().says("unchanged");
     sandbox.write("shop/conf/version", "two");
     apply();
-    assert_eq!(
-        cluster.trace.take(),
-        ["./.gitignore ./conf/version ./list.sh two"]
-    );
+    assert_eq!(cluster.trace.take(), ["./.gitignore ./conf/version ./list.sh two"]);
 }
 
 #[test]
@@ -69,24 +57,15 @@ fn a_workspace_is_fresh_but_for_artifacts_which_cross_runners() {
       runnerSelector: {name: a}
       spec: {script: record $(ls) $(cat src/page.txt)}"#;
     cluster.apply_and_wait(&resource("app", spec)).succeeds();
-    assert_eq!(
-        cluster.trace.lines(),
-        ["built on a, run on b", "dist src draft"]
-    );
+    assert_eq!(cluster.trace.lines(), ["built on a, run on b", "dist src draft"]);
 }
 
 #[test]
 fn a_missing_source_or_artifact_is_named() {
     let cluster = Cluster::start();
     let source = "{source: {path: ./nowhere}, tasks: [{name: t, kind: Dummy}]}";
-    cluster
-        .feed("apply -f -", resource("app", source))
-        .is_refused()
-        .says("nowhere");
+    cluster.feed("apply -f -", resource("app", source)).is_refused().says("nowhere");
     let artifact =
         "{tasks: [{name: t, kind: Exec, artifacts: [report.txt], spec: {command: 'true'}}]}";
-    cluster
-        .apply_and_wait(&resource("app", artifact))
-        .fails()
-        .says("report.txt");
+    cluster.apply_and_wait(&resource("app", artifact)).fails().says("report.txt");
 }

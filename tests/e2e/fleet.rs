@@ -21,12 +21,7 @@ spec:
           echo end VERSION >> $TRACE
           test VERSION != bad || is-open mended
 ";
-    let member = |n| {
-        resource(
-            &format!("web-{n}"),
-            "{blueprint: {name: web, version: VERSION}}",
-        )
-    };
+    let member = |n| resource(&format!("web-{n}"), "{blueprint: {name: web, version: VERSION}}");
     (blueprint.to_owned() + &(0..size).map(member).collect::<String>()).replace("VERSION", version)
 }
 
@@ -34,19 +29,10 @@ spec:
 fn a_bad_version_reaches_at_most_6_of_200_and_the_good_one_reaches_all() {
     let cluster = Cluster::start();
     cluster.apply_and_wait(&fleet("first", 200)).succeeds();
-    cluster
-        .apply_and_wait(&fleet("bad", 200))
-        .fails()
-        .says("halted");
+    cluster.apply_and_wait(&fleet("bad", 200)).fails().says("halted");
     let reached = cluster.trace.count("start bad");
-    assert!(
-        (2..=6).contains(&reached),
-        "{reached} received the bad version"
-    );
-    assert_eq!(
-        cluster.items("get --condition Ready=TaskFailed").len(),
-        reached
-    );
+    assert!((2..=6).contains(&reached), "{reached} received the bad version");
+    assert_eq!(cluster.items("get --condition Ready=TaskFailed").len(), reached);
 
     cluster.apply_and_wait(&fleet("good", 200)).succeeds();
     assert_eq!(cluster.trace.count("start good"), 200);
@@ -64,10 +50,7 @@ fn resume_lifts_the_halt_of_a_group() {
     let cluster = Cluster::start();
     cluster.apply_and_wait(&fleet("bad", 12)).fails();
     let failed = cluster.trace.count("start bad");
-    assert_eq!(
-        cluster.items("get --condition Ready=GroupHalted").len(),
-        12 - failed
-    );
+    assert_eq!(cluster.items("get --condition Ready=GroupHalted").len(), 12 - failed);
     cluster.sandbox.open("mended");
     cluster.run("resume --group web").succeeds();
     for n in 0..12 {
@@ -85,9 +68,7 @@ fn a_place_in_a_group_is_held_until_ready() {
   healthChecks: [{name: up, exec: is-open up, interval: 50ms}]";
     cluster.apply(&resource("first", spec));
     cluster.apply(&resource("second", spec));
-    cluster.until("first", |it| {
-        it.condition("HealthCheck").1 == "HealthChecking"
-    });
+    cluster.until("first", |it| it.condition("HealthCheck").1 == "HealthChecking");
     assert_eq!(cluster.describe("second").ready().1, "WaitingForGroup");
     cluster.sandbox.open("up");
     cluster.run("wait second").succeeds();
@@ -106,19 +87,14 @@ const APP: &str = "{dependsOn: [db], tasks: [{name: t, kind: Exec, spec: {comman
 #[test]
 fn a_dependant_waits_for_ready_and_follows_the_outputs_that_it_uses() {
     let cluster = Cluster::start();
-    cluster
-        .apply_and_wait(&(resource("app", APP) + &database("none")))
-        .fails()
-        .says("`db`");
+    cluster.apply_and_wait(&(resource("app", APP) + &database("none"))).fails().says("`db`");
     cluster.apply(&database("one"));
     cluster.until("db", |it| it.condition("HealthCheck").1 == "HealthChecking");
     assert_eq!(cluster.describe("app").ready().1, "DependencyNotReady");
     cluster.sandbox.open("up");
     cluster.run("wait app").succeeds();
 
-    cluster
-        .run("annotate db windlass/retry=1 --wait")
-        .succeeds();
+    cluster.run("annotate db windlass/retry=1 --wait").succeeds();
     cluster.run("wait app").succeeds();
     cluster.apply_and_wait(&database("two")).succeeds();
     cluster.run("wait app").succeeds();
@@ -129,16 +105,9 @@ fn a_dependant_waits_for_ready_and_follows_the_outputs_that_it_uses() {
 fn a_cycle_and_the_deletion_of_a_dependency_are_refused() {
     let cluster = Cluster::start();
     cluster.sandbox.open("up");
-    cluster
-        .apply_and_wait(&(resource("app", APP) + &database("one")))
-        .succeeds();
+    cluster.apply_and_wait(&(resource("app", APP) + &database("one"))).succeeds();
     let closing = database("one") + "  dependsOn: [app]\n";
-    cluster
-        .feed("apply -f -", closing)
-        .is_refused()
-        .says("cycle")
-        .says("app")
-        .says("db");
+    cluster.feed("apply -f -", closing).is_refused().says("cycle").says("app").says("db");
     cluster.run("delete db --yes").is_refused().says("app");
     assert_eq!(cluster.describe("db")["metadata"]["generation"], 1);
 
@@ -177,10 +146,7 @@ fn a_selector_acts_on_the_matching_resources_alone() {
     cluster.run("resume -l tier=web --wait").succeeds();
     assert_eq!(counts(), [3, 3, 2]);
 
-    cluster
-        .run("delete -l tier=wbe --yes")
-        .is_refused()
-        .says("tier=wbe");
+    cluster.run("delete -l tier=wbe --yes").is_refused().says("tier=wbe");
     cluster.run("delete -l tier=web --yes --wait").succeeds();
     assert_eq!(cluster.items("get").len(), 1);
 }

@@ -15,14 +15,8 @@ struct Origin {
 
 impl Origin {
     fn create(sandbox: &Sandbox) -> Option<Self> {
-        let origin = Self {
-            git: tool("git", "git sources")?,
-            sandbox: sandbox.clone(),
-        };
-        sandbox.write(
-            "home/.gitconfig",
-            "[user]\nname = test\nemail = test@example.com\n",
-        );
+        let origin = Self { git: tool("git", "git sources")?, sandbox: sandbox.clone() };
+        sandbox.write("home/.gitconfig", "[user]\nname = test\nemail = test@example.com\n");
         sandbox.write("origin/README", "");
         origin.git("init --initial-branch main");
         Some(origin)
@@ -31,12 +25,7 @@ impl Origin {
     fn git(&self, line: &str) -> String {
         let mut command = self.sandbox.command(&self.git);
         command.args(["-C", "origin"]).args(line.split(' '));
-        Process::spawn(&self.sandbox, &mut command)
-            .finish()
-            .succeeds()
-            .stdout
-            .trim()
-            .to_owned()
+        Process::spawn(&self.sandbox, &mut command).finish().succeeds().stdout.trim().to_owned()
     }
 
     /// Commits one file, and gives the commit.
@@ -53,10 +42,7 @@ impl Origin {
 
     /// Passes a request on to `git http-backend`.
     fn answer(&self, request: &Request) -> Response {
-        let (path, query) = request
-            .target
-            .split_once('?')
-            .unwrap_or((&request.target, ""));
+        let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
         let mut backend = (self.sandbox.command(&self.git).arg("http-backend"))
             .env("GIT_PROJECT_ROOT", self.sandbox.root())
             .envs([
@@ -71,12 +57,7 @@ impl Origin {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        backend
-            .stdin
-            .take()
-            .unwrap()
-            .write_all(&request.body)
-            .unwrap();
+        backend.stdin.take().unwrap().write_all(&request.body).unwrap();
         let output = backend.wait_with_output().unwrap().stdout;
         let end = output.windows(4).position(|it| it == b"\r\n\r\n").unwrap();
         Response::status(200)
@@ -103,25 +84,15 @@ fn a_mark_keeps_the_pinned_commit_and_a_setup_mark_takes_the_newest() {
         return;
     };
     let first = origin.commit("app/version", "one");
-    cluster
-        .apply_and_wait(&manifest(&format!("url: '{}', ref: main", origin.path())))
-        .succeeds();
+    cluster.apply_and_wait(&manifest(&format!("url: '{}', ref: main", origin.path()))).succeeds();
     assert_eq!(cluster.trace.take(), ["setup", "one"]);
 
     let second = origin.commit("app/version", "two");
-    cluster
-        .run("annotate app windlass/retry=1 --wait")
-        .succeeds();
+    cluster.run("annotate app windlass/retry=1 --wait").succeeds();
     assert_eq!(cluster.trace.take(), ["one"]);
-    cluster
-        .run("annotate app windlass/retry=2/setup --wait")
-        .succeeds();
+    cluster.run("annotate app windlass/retry=2/setup --wait").succeeds();
     assert_eq!(cluster.trace.take(), ["setup", "two"]);
-    let commits: Vec<_> = cluster
-        .runs("app")
-        .iter()
-        .map(|run| run["commit"].clone())
-        .collect();
+    let commits: Vec<_> = cluster.runs("app").iter().map(|run| run["commit"].clone()).collect();
     assert_eq!(commits, [&*first, &*first, &*second]);
 }
 
@@ -132,19 +103,14 @@ fn only_new_content_under_the_path_is_a_change_at_an_apply_or_an_interval() {
         return;
     };
     let manifest = manifest(&format!("url: '{}'", origin.path()));
-    for (file, content) in [
-        ("app/version", "one"),
-        ("README", "elsewhere"),
-        ("app/version", "two"),
-    ] {
+    for (file, content) in [("app/version", "one"), ("README", "elsewhere"), ("app/version", "two")]
+    {
         origin.commit(file, content);
         cluster.apply_and_wait(&manifest).succeeds();
     }
     assert_eq!(cluster.trace.take(), ["setup", "one", "setup", "two"]);
 
-    cluster
-        .apply_and_wait(&(manifest + "  interval: 1s\n"))
-        .succeeds();
+    cluster.apply_and_wait(&(manifest + "  interval: 1s\n")).succeeds();
     origin.commit("app/version", "three");
     cluster.trace.wait_for("three");
 }
@@ -160,10 +126,7 @@ fn a_tag_or_a_commit_stays_put_and_an_unknown_ref_is_named() {
     origin.git("tag -a v2 -m release");
     origin.commit("app/version", "three");
     let apply = |name: &str| {
-        cluster.apply_and_wait(&manifest(&format!(
-            "url: '{}', ref: '{name}'",
-            origin.path()
-        )))
+        cluster.apply_and_wait(&manifest(&format!("url: '{}', ref: '{name}'", origin.path())))
     };
     apply("v9").fails().says("v9");
     apply(&first).succeeds();
@@ -197,10 +160,6 @@ fn credentials_come_from_a_secret_and_are_kept_nowhere() {
     assert_eq!(cluster.trace.lines(), ["setup", "one"]);
     for file in files_under(cluster.sandbox.root()) {
         let content = std::fs::read(&file).unwrap_or_default();
-        assert!(
-            !String::from_utf8_lossy(&content).contains("-sesame"),
-            "{}",
-            file.display()
-        );
+        assert!(!String::from_utf8_lossy(&content).contains("-sesame"), "{}", file.display());
     }
 }

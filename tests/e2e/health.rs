@@ -13,10 +13,7 @@ const UNHEALTHY: (&str, &str) = ("False", "HealthCheckFailed");
 /// A resource whose one task records `deploy`, with these checks.
 fn checked(checks: &str) -> String {
     let task = "{name: t, kind: Exec, spec: {command: record deploy}}";
-    resource(
-        "app",
-        &format!("\n  tasks: [{task}]\n  healthChecks: {checks}"),
-    )
+    resource("app", &format!("\n  tasks: [{task}]\n  healthChecks: {checks}"))
 }
 
 #[test]
@@ -37,16 +34,11 @@ fn checks_of_every_type_are_fed_by_outputs() {
       expectBody: pong
     - {name: api, type: grpc, address: "{{ outputs.api }}"}
     - {name: command, exec: "sh -c 'record $RUNNER $1' - ${output.word}", runnerSelector: {name: b}}"#;
-    let spec = spec
-        .replace("WEB", &web.address())
-        .replace("API", cluster.scheduler.address());
+    let spec = spec.replace("WEB", &web.address()).replace("API", cluster.scheduler.address());
     cluster.apply_and_wait(&resource("app", &spec)).succeeds();
 
     let status = cluster.describe("app");
-    assert_eq!(
-        [status.ready(), status.condition("HealthCheck")],
-        [HEALTHY; 2]
-    );
+    assert_eq!([status.ready(), status.condition("HealthCheck")], [HEALTHY; 2]);
     assert_eq!(cluster.trace.lines(), ["b a b"]);
     let request = &web.requests()[0];
     assert_eq!(
@@ -84,10 +76,7 @@ fn checks_of_every_type_fail_with_their_cause() {
             let check = it.check(name);
             check["status"] == "False" && check["message"].as_str().unwrap().contains(cause)
         });
-        assert_eq!(
-            [status.ready(), status.condition("HealthCheck")],
-            [UNHEALTHY; 2]
-        );
+        assert_eq!([status.ready(), status.condition("HealthCheck")], [UNHEALTHY; 2]);
     }
 }
 
@@ -97,10 +86,7 @@ fn ready_is_unknown_until_the_checks_pass() {
     cluster.apply(&checked("[{name: up, exec: is-open up, interval: 50ms}]"));
     let status = cluster.until("app", |it| it.run()["state"] == "Succeeded");
     assert_eq!(status.ready(), ("Unknown", "AppliedSucceed"));
-    assert_eq!(
-        status.condition("HealthCheck"),
-        ("Unknown", "HealthChecking")
-    );
+    assert_eq!(status.condition("HealthCheck"), ("Unknown", "HealthChecking"));
     cluster.sandbox.open("up");
     cluster.run("wait app").succeeds();
     assert_eq!(cluster.describe("app").ready(), HEALTHY);
@@ -110,9 +96,7 @@ fn ready_is_unknown_until_the_checks_pass() {
 fn a_check_past_its_time_out_recovers_without_a_run() {
     let cluster = Cluster::start();
     cluster
-        .apply_and_wait(&checked(
-            "[{name: up, exec: is-open up, interval: 50ms, timeout: 200ms}]",
-        ))
+        .apply_and_wait(&checked("[{name: up, exec: is-open up, interval: 50ms, timeout: 200ms}]"))
         .fails();
     assert_eq!(cluster.describe("app").ready(), UNHEALTHY);
     cluster.sandbox.open("up");
@@ -125,10 +109,8 @@ fn the_success_threshold_counts_passes_in_a_row() {
     let cluster = Cluster::start();
     let mut answers = [200, 200, 500, 200, 500].into_iter();
     let web = HttpServer::start(move |_| Response::status(answers.next().unwrap_or(200)));
-    let check = format!(
-        "[{{name: web, url: '{}', interval: 20ms, successThreshold: 3}}]",
-        web.url()
-    );
+    let check =
+        format!("[{{name: web, url: '{}', interval: 20ms, successThreshold: 3}}]", web.url());
     cluster.apply_and_wait(&checked(&check)).succeeds();
     assert!(web.requests().len() >= 8, "{:?}", web.requests());
 }
@@ -140,16 +122,9 @@ fn a_continuous_check_falls_at_its_threshold_and_recovers() {
     let (period, mut count) = (passes_every.clone(), 0);
     let web = HttpServer::start(move |_| {
         count += 1;
-        Response::status(if count % period.load(Ordering::SeqCst) == 0 {
-            200
-        } else {
-            500
-        })
+        Response::status(if count % period.load(Ordering::SeqCst) == 0 { 200 } else { 500 })
     });
-    let check = format!(
-        "[{{name: web, url: '{}', interval: 20ms, continuous: true}}]",
-        web.url()
-    );
+    let check = format!("[{{name: web, url: '{}', interval: 20ms, continuous: true}}]", web.url());
     cluster.apply_and_wait(&checked(&check)).succeeds();
     let conditions = || cluster.describe("app")["status"]["conditions"].clone();
     let before = conditions();
@@ -157,11 +132,7 @@ fn a_continuous_check_falls_at_its_threshold_and_recovers() {
     passes_every.store(3, Ordering::SeqCst);
     let tries = web.requests().len();
     until("more tries", || web.requests().len() > tries + 12);
-    assert_eq!(
-        conditions(),
-        before,
-        "two failures in a row are below the threshold"
-    );
+    assert_eq!(conditions(), before, "two failures in a row are below the threshold");
 
     passes_every.store(u16::MAX, Ordering::SeqCst);
     cluster.until("app", |it| it.ready() == UNHEALTHY);
@@ -177,9 +148,7 @@ fn an_added_check_starts_at_once_and_a_passed_one_is_done() {
     let second = "\n    - {name: second, exec: record second}";
     cluster.apply_and_wait(&checked(first)).succeeds();
     cluster.trace.take();
-    cluster
-        .apply_and_wait(&checked(&[first, second].concat()))
-        .succeeds();
+    cluster.apply_and_wait(&checked(&[first, second].concat())).succeeds();
     assert_eq!(cluster.trace.lines(), ["second"]);
 }
 
@@ -208,9 +177,6 @@ fn checks_and_waiting_probes_use_no_slot() {
 fn a_probe_fails_its_plan_when_its_time_is_over() {
     let cluster = Cluster::start();
     let spec = "{tasks: [{name: gate, kind: Probe, spec: {exec: is-open never, interval: 50ms, timeout: 200ms}}]}";
-    cluster
-        .apply_and_wait(&resource("app", spec))
-        .fails()
-        .says("gate");
+    cluster.apply_and_wait(&resource("app", spec)).fails().says("gate");
     assert_eq!(cluster.describe("app").ready(), ("False", "TaskFailed"));
 }

@@ -24,16 +24,7 @@ fn sections_phases_steps_and_tasks_run_in_order() {
     cluster.apply_and_wait(&resource("app", spec)).succeeds();
     assert_eq!(
         cluster.trace.lines(),
-        [
-            "setup",
-            "prehook",
-            "a",
-            "b",
-            "c",
-            "d",
-            "posthook",
-            "finally false"
-        ]
+        ["setup", "prehook", "a", "b", "c", "d", "posthook", "finally false"]
     );
     assert_eq!(cluster.describe("app").ready(), ("True", "AppliedSucceed"));
 }
@@ -59,11 +50,7 @@ fn every_level_can_be_parallel() {
     cluster.apply(&resource("app", spec));
     cluster.trace.wait_for_count("started", 4);
     assert_eq!(cluster.describe("app").state_of("post"), "Pending");
-    let busy: Vec<_> = cluster
-        .items("runners")
-        .iter()
-        .map(|it| it["busy"].clone())
-        .collect();
+    let busy: Vec<_> = cluster.items("runners").iter().map(|it| it["busy"].clone()).collect();
     assert_eq!(busy, [2, 2], "work goes to the least loaded runner");
 
     cluster.sandbox.open("go");
@@ -94,19 +81,13 @@ fn assert_the_third_task_waits_for_a_place(cluster: &Cluster) {
 #[test]
 fn max_parallel_caps_a_level() {
     let cluster = Cluster::start();
-    cluster.apply(&resource(
-        "app",
-        &format!("{THREE_AT_ONCE}\n      maxParallel: 2"),
-    ));
+    cluster.apply(&resource("app", &format!("{THREE_AT_ONCE}\n      maxParallel: 2")));
     assert_the_third_task_waits_for_a_place(&cluster);
 }
 
 #[test]
 fn slots_cap_a_runner() {
-    let cluster = Cluster::with(
-        &[],
-        ["a", "b"].map(|name| RunnerSetup::named(name).slots(1)),
-    );
+    let cluster = Cluster::with(&[], ["a", "b"].map(|name| RunnerSetup::named(name).slots(1)));
     cluster.apply(&resource("app", THREE_AT_ONCE));
     assert_the_third_task_waits_for_a_place(&cluster);
 }
@@ -137,10 +118,7 @@ fn outputs_feed_later_tasks_and_their_conditions() {
         cluster.json("outputs app"),
         json!({"host": "db.internal", "replicas": 3, "zones": ["eu", "us"]})
     );
-    assert_eq!(
-        cluster.run("outputs app host").succeeds().stdout,
-        "db.internal\n"
-    );
+    assert_eq!(cluster.run("outputs app host").succeeds().stdout, "db.internal\n");
 }
 
 #[test]
@@ -149,24 +127,12 @@ fn a_changed_spec_runs_again_and_an_unchanged_one_does_not() {
     let spec = "{params: {v: 1.10}, tasks: [{name: t, kind: Exec, spec: {command: 'record {{ params.v }}'}}]}";
     let manifest = resource("app", spec);
     cluster.apply_and_wait(&manifest).succeeds().says("created");
-    cluster
-        .apply_and_wait(&manifest)
-        .succeeds()
-        .says("unchanged");
+    cluster.apply_and_wait(&manifest).succeeds().says("unchanged");
     for format in ["json", "yaml"] {
-        let printed = cluster
-            .run(&format!("get app -o {format}"))
-            .succeeds()
-            .stdout;
-        cluster
-            .apply_and_wait(&printed)
-            .succeeds()
-            .says("unchanged");
+        let printed = cluster.run(&format!("get app -o {format}")).succeeds().stdout;
+        cluster.apply_and_wait(&printed).succeeds().says("unchanged");
     }
-    cluster
-        .feed("apply -f - --wait --param v=2", &manifest)
-        .succeeds()
-        .says("updated");
+    cluster.feed("apply -f - --wait --param v=2", &manifest).succeeds().says("updated");
     assert_eq!(cluster.trace.lines(), ["1.10", "2"]);
     let status = cluster.describe("app");
     assert_eq!(status["metadata"]["generation"], 2);
@@ -181,16 +147,11 @@ fn a_triggered_plan_runs_by_hand_and_leaves_ready_alone() {
     deploy: {tasks: [{name: install, kind: Exec, spec: {command: record install}}]}
     backup: {tasks: [{name: dump, kind: Exec, spec: {script: record dump; is-open disk}}]}";
     cluster.apply_and_wait(&resource("app", spec)).succeeds();
-    cluster
-        .run("trigger app backup --wait")
-        .fails()
-        .says("dump");
+    cluster.run("trigger app backup --wait").fails().says("dump");
     assert_eq!(cluster.describe("app").ready(), ("True", "AppliedSucceed"));
 
     cluster.sandbox.open("disk");
-    cluster
-        .run("trigger app backup --wait --reason nightly")
-        .succeeds();
+    cluster.run("trigger app backup --wait --reason nightly").succeeds();
     cluster.run("trigger app bakup").is_refused().says("backup");
     assert_eq!(cluster.trace.lines(), ["install", "dump", "dump"]);
     let run = &cluster.runs("app")[2];
@@ -215,31 +176,21 @@ fn a_wait_ends_with_its_own_run_whatever_comes_before_and_after() {
     });
     cluster.run("trigger app gated").succeeds();
     cluster.sandbox.open("go");
-    first
-        .finish()
-        .fails()
-        .says("run 3 Failed")
-        .never_says("run 5");
+    first.finish().fails().says("run 3 Failed").never_says("run 5");
     second.finish().succeeds().never_says("run 5");
     cluster.until_task("app", "ask", "Waiting");
     let runs = cluster.runs("app");
     assert_ne!(runs[2]["requestId"], runs[3]["requestId"]);
 
     cluster.run("trigger app gated").succeeds();
-    cluster
-        .run("cancel app --wait")
-        .succeeds()
-        .says("run 5 is over")
-        .never_says("run 6");
+    cluster.run("cancel app --wait").succeeds().says("run 5 is over").never_says("run 6");
 }
 
 #[test]
 fn selectors_choose_the_runner_and_a_task_that_none_matches_says_so() {
     let eu = |name| RunnerSetup::named(name).label("zone=eu");
-    let mut cluster = Cluster::with(
-        &[],
-        [eu("a"), eu("b"), RunnerSetup::named("us").label("disk=ssd")],
-    );
+    let mut cluster =
+        Cluster::with(&[], [eu("a"), eu("b"), RunnerSetup::named("us").label("disk=ssd")]);
     let spec = "
   runnerSelector: {zone: eu}
   tasks:

@@ -26,10 +26,7 @@ fn after_a_failed_posthook() -> Cluster {
     cluster.sandbox.open("go");
     cluster.apply_and_wait(&manifest()).fails();
     assert_eq!(cluster.describe("app").ready(), POSTHOOK_FAILED);
-    assert_eq!(
-        cluster.trace.take(),
-        ["prehook", "install", "announce", "ticket"]
-    );
+    assert_eq!(cluster.trace.take(), ["prehook", "install", "announce", "ticket"]);
     cluster
 }
 
@@ -59,10 +56,7 @@ fn each_setting_runs_the_failed_hook_once_and_removing_it_runs_nothing() {
     assert_retried(&cluster, 3);
     assert_eq!(cluster.describe("app").run()["cause"], "Operation");
 
-    cluster
-        .apply_and_wait(&(manifest() + RETRY))
-        .succeeds()
-        .says("posthook");
+    cluster.apply_and_wait(&(manifest() + RETRY)).succeeds().says("posthook");
     assert_retried(&cluster, 3);
 }
 
@@ -74,10 +68,7 @@ fn setting_or_removing_it_during_its_run_starts_nothing() {
     cluster.trace.wait_for("ticket");
     for operation in ["", "", RETRY, "", RETRY] {
         cluster.apply(&(manifest() + operation));
-        assert_eq!(
-            cluster.describe("app")["operation"]["retryPosthook"],
-            "installPosthook"
-        );
+        assert_eq!(cluster.describe("app")["operation"]["retryPosthook"], "installPosthook");
     }
     cluster.sandbox.open("go");
     assert_retried(&cluster, 1);
@@ -87,9 +78,7 @@ fn setting_or_removing_it_during_its_run_starts_nothing() {
 fn mending_the_hook_in_the_same_apply_does_not_repeat_the_install() {
     for operation in [RETRY, ""] {
         let cluster = after_a_failed_posthook();
-        cluster
-            .apply_and_wait(&(manifest().replace("; is-open up", "") + operation))
-            .succeeds();
+        cluster.apply_and_wait(&(manifest().replace("; is-open up", "") + operation)).succeeds();
         assert_retried(&cluster, 1);
     }
 }
@@ -153,10 +142,7 @@ fn a_scheduler_killed_at_any_stage_gives_exactly_one_retry() {
 #[test]
 fn a_scheduler_killed_between_the_stages_gives_exactly_one_retry() {
     let mut cluster = after_a_failed_posthook();
-    for (round, delay) in [0, 5, 10, 15, 20, 30, 40, 60, 90, 140]
-        .into_iter()
-        .enumerate()
-    {
+    for (round, delay) in [0, 5, 10, 15, 20, 30, 40, 60, 90, 140].into_iter().enumerate() {
         let mut apply = cluster.spawn_fed("apply -f - --wait", manifest() + RETRY);
         // This only places the fault: the outcome must be the same wherever it falls.
         thread::sleep(Duration::from_millis(delay));

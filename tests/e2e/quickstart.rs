@@ -22,20 +22,12 @@ impl Drop for Server {
 fn run(sandbox: &Sandbox, flags: &str) -> String {
     let manifest = repository().join("examples/quickstart.yaml");
     let line = format!("run {flags} -f");
-    sandbox
-        .cli()
-        .run_with(&line, &[manifest.to_str().unwrap()])
-        .succeeds()
-        .stdout
+    sandbox.cli().run_with(&line, &[manifest.to_str().unwrap()]).succeeds().stdout
 }
 
 fn output<T: std::str::FromStr>(printed: &str, key: &str) -> T {
     let value = |line: &str| {
-        line.trim()
-            .strip_prefix(key)?
-            .trim_start_matches(['=', ':', ' '])
-            .parse()
-            .ok()
+        line.trim().strip_prefix(key)?.trim_start_matches(['=', ':', ' ']).parse().ok()
     };
     let found = printed.lines().rev().find_map(value);
     found.unwrap_or_else(|| panic!("no output `{key}` in\n{printed}"))
@@ -49,10 +41,7 @@ fn it_serves_a_page_and_a_second_run_repeats_nothing() {
     let sandbox = Sandbox::new();
     let first = run(&sandbox, "");
     let server = Server(output(&first, "pid"));
-    assert!(
-        first.contains("check-python") && first.contains("Ready"),
-        "{first}"
-    );
+    assert!(first.contains("check-python") && first.contains("Ready"), "{first}");
 
     let mut connection = TcpStream::connect(("127.0.0.1", output(&first, "port"))).unwrap();
     connection.write_all(b"GET / HTTP/1.0\r\n\r\n").unwrap();

@@ -30,17 +30,11 @@ printf '%s\0' "$@" >> "$SANDBOX/words""#;
     for value in values {
         cluster.sandbox.write("words", "");
         cluster
-            .run_with(
-                "apply -f app.yaml --wait --param",
-                &[&format!("value={value}")],
-            )
+            .run_with("apply -f app.yaml --wait --param", &[&format!("value={value}")])
             .succeeds();
         let words = cluster.sandbox.read("words");
         let words: Vec<_> = words.split_terminator('\0').collect();
-        assert_eq!(
-            words,
-            [value, &format!("--flag={value}"), value, value, value]
-        );
+        assert_eq!(words, [value, &format!("--flag={value}"), value, value, value]);
     }
     assert!(cluster.trace.lines().is_empty());
 }
@@ -116,12 +110,8 @@ fn a_secret_reaches_its_task_and_appears_nowhere_else() {
     - {name: web, url: *url, timeout: 200ms, interval: 50ms}
     - {name: command, exec: \"sh -c 'echo $0; exit 1' {{ secrets.my_db.password }}\", timeout: 200ms, interval: 50ms}"
         .replace("CLOSED", &closed.address());
-    let resources = [
-        ("printer", printer),
-        ("program", program),
-        ("template", template),
-        ("network", &network),
-    ];
+    let resources =
+        [("printer", printer), ("program", program), ("template", template), ("network", &network)];
     let manifest = SECRET.to_owned() + &resources.map(|(name, spec)| resource(name, spec)).concat();
 
     cluster.feed("diff -f -", &manifest).fails();
@@ -130,27 +120,12 @@ fn a_secret_reaches_its_task_and_appears_nowhere_else() {
     cluster.run("logs printer print").succeeds();
     cluster.sandbox.open("rest");
     apply.finish().fails();
-    cluster.until("network", |it| {
-        it.check("command")["message"].to_string().contains("***")
-    });
+    cluster.until("network", |it| it.check("command")["message"].to_string().contains("***"));
 
-    assert_eq!(
-        cluster.trace.lines(),
-        [PASSWORD, "half", &format!("db://app:{PASSWORD}@db")]
-    );
-    assert_eq!(
-        cluster.run("logs printer print").lines(),
-        ["whole: ***", "split: ***"]
-    );
-    cluster
-        .feed(
-            "diff -f -",
-            SECRET.replace(PASSWORD, "correct-horse-staple"),
-        )
-        .fails();
-    cluster
-        .feed("apply -f -", SECRET.replace("stringData", "data"))
-        .is_refused();
+    assert_eq!(cluster.trace.lines(), [PASSWORD, "half", &format!("db://app:{PASSWORD}@db")]);
+    assert_eq!(cluster.run("logs printer print").lines(), ["whole: ***", "split: ***"]);
+    cluster.feed("diff -f -", SECRET.replace(PASSWORD, "correct-horse-staple")).fails();
+    cluster.feed("apply -f -", SECRET.replace("stringData", "data")).is_refused();
     cluster.run("backup tmp/backup").succeeds();
     assert_appears_nowhere(&cluster, "correct-horse");
 }
@@ -178,19 +153,15 @@ fn a_sensitive_output_reaches_later_tasks_and_appears_nowhere_else() {
 
 #[test]
 fn a_task_sees_only_the_variables_that_are_passed_on() {
-    let runner = RunnerSetup::named("a")
-        .env("REGION", "eu")
-        .env("PRIVATE", "runner-only");
+    let runner = RunnerSetup::named("a").env("REGION", "eu").env("PRIVATE", "runner-only");
     let cluster = Cluster::with(&[], [runner.flags(&["--pass-env", "REGION"])]);
     let spec = r#"{tasks: [{name: t, kind: Exec, spec: {script: 'env > "$SANDBOX/env"'}}]}"#;
     cluster.apply_and_wait(&resource("app", spec)).succeeds();
     let seen = cluster.sandbox.read("env");
     assert!(seen.contains("REGION=eu"), "{seen}");
-    for hidden in [
-        "runner-only",
-        &cluster.scheduler.runner_token(),
-        &cluster.scheduler.admin_token(),
-    ] {
+    for hidden in
+        ["runner-only", &cluster.scheduler.runner_token(), &cluster.scheduler.admin_token()]
+    {
         assert!(!seen.contains(hidden), "{seen}");
     }
 }

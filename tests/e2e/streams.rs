@@ -30,10 +30,7 @@ fn a_long_log_arrives_whole_and_in_order() {
     let spec = "{tasks: [{name: count, kind: Exec, spec: {command: seq 100000}}]}";
     cluster.apply(&resource("app", spec));
     let log = cluster.run("logs app count -f").succeeds().stdout;
-    assert!(
-        log.lines()
-            .eq((1..=100_000).map(|it| it.to_string()).collect::<Vec<_>>())
-    );
+    assert!(log.lines().eq((1..=100_000).map(|it| it.to_string()).collect::<Vec<_>>()));
 }
 
 #[test]
@@ -41,17 +38,11 @@ fn a_wait_in_a_pipe_prints_plain_lines_as_tasks_change() {
     let cluster = Cluster::start();
     let mut apply = cluster.spawn_fed("apply -f - --wait", resource("app", TALKER));
     until("the running task to be shown", || {
-        apply
-            .stdout()
-            .lines()
-            .any(|line| line.contains("talk") && line.contains("Running"))
+        apply.stdout().lines().any(|line| line.contains("talk") && line.contains("Running"))
     });
     let status = cluster.describe("app");
     assert_eq!(status.ready(), ("Unknown", "Progressing"));
-    assert_eq!(
-        [status.state_of("talk"), status.state_of("next")],
-        ["Running", "Pending"]
-    );
+    assert_eq!([status.state_of("talk"), status.state_of("next")], ["Running", "Pending"]);
 
     cluster.sandbox.open("go");
     apply.finish().succeeds().says("Ready").never_says("\x1b");
@@ -68,9 +59,6 @@ fn a_watch_shows_progress_readiness_and_removal() {
     cluster.run("delete app --yes").succeeds();
     watch.wait_for("removed");
     for line in watch.stdout().lines() {
-        assert_eq!(
-            serde_json::from_str::<Value>(line).unwrap()["metadata"]["name"],
-            "app"
-        );
+        assert_eq!(serde_json::from_str::<Value>(line).unwrap()["metadata"]["name"], "app");
     }
 }

@@ -22,10 +22,7 @@ pub struct Cli {
 
 impl Cli {
     pub(crate) fn new(sandbox: &Sandbox) -> Self {
-        Self {
-            sandbox: sandbox.clone(),
-            env: Vec::new(),
-        }
+        Self { sandbox: sandbox.clone(), env: Vec::new() }
     }
 
     /// The same, with a variable set.
@@ -38,9 +35,7 @@ impl Cli {
     /// A command to adjust and start.
     pub fn command(&self, line: &str) -> Command {
         let mut command = self.sandbox.command(binary("windlass"));
-        command
-            .args(line.split_whitespace())
-            .envs(self.env.iter().cloned());
+        command.args(line.split_whitespace()).envs(self.env.iter().cloned());
         command
     }
 

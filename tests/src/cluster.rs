@@ -66,10 +66,7 @@ impl Cluster {
         let mut client = self.scheduler.api().runners();
         until(&format!("runner {name} to connect"), || {
             block_on(client.list(ListRunnersRequest::default())).is_ok_and(|list| {
-                list.get_ref()
-                    .runners
-                    .iter()
-                    .any(|it| it.name == name && it.connected)
+                list.get_ref().runners.iter().any(|it| it.name == name && it.connected)
             })
         });
     }

@@ -27,10 +27,7 @@ pub struct Request {
 impl Request {
     /// A header's value, or empty text.
     pub fn header(&self, name: &str) -> &str {
-        let found = self
-            .headers
-            .iter()
-            .find(|(key, _)| key.eq_ignore_ascii_case(name));
+        let found = self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
         found.map_or("", |(_, value)| value)
     }
 
@@ -70,11 +67,7 @@ pub struct Response {
 impl Response {
     /// One with no body.
     pub fn status(status: u16) -> Self {
-        Self {
-            status,
-            headers: String::new(),
-            body: Vec::new(),
-        }
+        Self { status, headers: String::new(), body: Vec::new() }
     }
 
     /// Adds a header, as `NAME: VALUE`.
@@ -108,10 +101,8 @@ impl HttpServer {
     /// Answers one request at a time, until dropped.
     pub fn start(mut answer: impl FnMut(&Request) -> Response + Send + 'static) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free port");
-        let server = Self {
-            address: listener.local_addr().expect("it is bound"),
-            requests: Arc::default(),
-        };
+        let server =
+            Self { address: listener.local_addr().expect("it is bound"), requests: Arc::default() };
         let requests = Arc::downgrade(&server.requests);
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -164,9 +155,7 @@ impl ClosedPort {
     /// Takes a free port.
     pub fn reserve() -> Self {
         let socket = TcpSocket::new_v4().expect("a socket");
-        socket
-            .bind((Ipv4Addr::LOCALHOST, 0).into())
-            .expect("a free port");
+        socket.bind((Ipv4Addr::LOCALHOST, 0).into()).expect("a free port");
         Self(socket)
     }
 

@@ -40,26 +40,12 @@ impl Process {
         let create = |path| File::create(path).expect("the sandbox is writable");
         let program = Path::new(command.get_program()).file_name();
         let words = program.into_iter().chain(command.get_args());
-        let title = words
-            .map(|it| it.to_string_lossy())
-            .collect::<Vec<_>>()
-            .join(" ");
-        let child = match command
-            .stdout(create(&stdout))
-            .stderr(create(&stderr))
-            .spawn()
-        {
+        let title = words.map(|it| it.to_string_lossy()).collect::<Vec<_>>().join(" ");
+        let child = match command.stdout(create(&stdout)).stderr(create(&stderr)).spawn() {
             Ok(child) => child,
             Err(error) => panic!("cannot start `{title}`: {error}"),
         };
-        Self {
-            child,
-            title,
-            stdout,
-            stderr,
-            collected: false,
-            _sandbox: sandbox.clone(),
-        }
+        Self { child, title, stdout, stderr, collected: false, _sandbox: sandbox.clone() }
     }
 
     /// Its process id.
@@ -135,10 +121,7 @@ impl Process {
             panic!("`{}` did not exit within {limit:?}", self.title);
         };
         self.collected = true;
-        Output {
-            code: status.code(),
-            ..self.so_far()
-        }
+        Output { code: status.code(), ..self.so_far() }
     }
 
     fn so_far(&self) -> Output {
@@ -198,11 +181,7 @@ impl Output {
     /// Asserts the exit code.
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert!(
-            self.code == Some(code),
-            "expected exit code {code}, got {:?}\n{self}",
-            self.code
-        );
+        assert!(self.code == Some(code), "expected exit code {code}, got {:?}\n{self}", self.code);
         self
     }
 
@@ -262,10 +241,7 @@ impl fmt::Display for Output {
         const SHOWN: usize = 60;
         writeln!(f, "$ {:.300}", self.command)?;
         for (stream, text) in [("out", &self.stdout), ("err", &self.stderr)] {
-            for line in text
-                .lines()
-                .skip(text.lines().count().saturating_sub(SHOWN))
-            {
+            for line in text.lines().skip(text.lines().count().saturating_sub(SHOWN)) {
                 writeln!(f, "  {stream}| {line:.400}")?;
             }
         }

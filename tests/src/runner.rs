@@ -21,12 +21,7 @@ pub struct RunnerSetup {
 impl RunnerSetup {
     /// A runner with the label `name=NAME`, whose tasks see its name as `$RUNNER`.
     pub fn named(name: &str) -> Self {
-        Self {
-            name: name.into(),
-            scheduler: None,
-            flags: Vec::new(),
-            env: Vec::new(),
-        }
+        Self { name: name.into(), scheduler: None, flags: Vec::new(), env: Vec::new() }
     }
 
     /// Adds a label, as `KEY=VALUE`.
@@ -102,8 +97,7 @@ impl Runner {
     pub fn restart(&mut self) {
         self.process.kill();
         let next = Process::spawn(&self.sandbox, &mut self.command());
-        self.earlier_lives
-            .push(mem::replace(&mut self.process, next));
+        self.earlier_lives.push(mem::replace(&mut self.process, next));
     }
 
     /// The command that a restart runs, for a test that expects it to fail.

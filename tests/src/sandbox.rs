@@ -18,10 +18,7 @@ use crate::{Cli, Signal, Trace, signal};
 const COMMANDS: [(&str, &str); 3] = [
     ("record", r#"printf '%s\n' "$*" >> "$TRACE""#),
     ("is-open", r#"test -e "$SANDBOX/gates/$1""#),
-    (
-        "pass-gate",
-        r#"until [ -e "$SANDBOX/gates/$1" ]; do sleep 0.05; done"#,
-    ),
+    ("pass-gate", r#"until [ -e "$SANDBOX/gates/$1" ]; do sleep 0.05; done"#),
 ];
 
 /// A temporary folder with its own `HOME`. When its last clone is dropped, the processes that still
@@ -118,9 +115,7 @@ impl Sandbox {
     /// A command that runs in the sandbox, and sees nothing of the user's environment but `PATH`.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let inherited = env::var_os("PATH").unwrap_or_default();
-        let path = [self.path("bin")]
-            .into_iter()
-            .chain(env::split_paths(&inherited));
+        let path = [self.path("bin")].into_iter().chain(env::split_paths(&inherited));
         let mut command = Command::new(program);
         command
             .current_dir(self.root())

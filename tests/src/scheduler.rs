@@ -29,13 +29,7 @@ impl Scheduler {
         let flags: Vec<String> = flags.iter().map(|&flag| flag.into()).collect();
         let mut process = Process::spawn(sandbox, &mut command(sandbox, "127.0.0.1:0", &flags));
         let address = process.wait_for("listening on ");
-        Self {
-            flags,
-            sandbox: sandbox.clone(),
-            address,
-            earlier_lives: Vec::new(),
-            process,
-        }
+        Self { flags, sandbox: sandbox.clone(), address, earlier_lives: Vec::new(), process }
     }
 
     /// Kills it if it is running, and starts it again on the same port.
@@ -52,8 +46,7 @@ impl Scheduler {
             assert!(port_is_taken, "the scheduler did not start again");
             None
         });
-        self.earlier_lives
-            .push(mem::replace(&mut self.process, next));
+        self.earlier_lives.push(mem::replace(&mut self.process, next));
     }
 
     /// The command that a restart runs, for a test that expects it to fail.
@@ -78,18 +71,12 @@ impl Scheduler {
 
     /// The clients' token.
     pub fn admin_token(&self) -> String {
-        self.sandbox
-            .read(&format!("{DATA_DIR}/admin.token"))
-            .trim()
-            .to_owned()
+        self.sandbox.read(&format!("{DATA_DIR}/admin.token")).trim().to_owned()
     }
 
     /// The runners' token.
     pub fn runner_token(&self) -> String {
-        self.sandbox
-            .read(&format!("{DATA_DIR}/runner.token"))
-            .trim()
-            .to_owned()
+        self.sandbox.read(&format!("{DATA_DIR}/runner.token")).trim().to_owned()
     }
 
     /// The command line, pointed at it.
@@ -106,9 +93,7 @@ impl Scheduler {
 
 fn command(sandbox: &Sandbox, address: &str, flags: &[String]) -> Command {
     let mut command = sandbox.command(binary("windlass-scheduler"));
-    command
-        .args(["--data-dir", DATA_DIR, "--listen", address])
-        .args(flags);
+    command.args(["--data-dir", DATA_DIR, "--listen", address]).args(flags);
     command
 }
 

@@ -57,9 +57,7 @@ impl Status {
 
 fn find<'a>(list: &'a Value, key: &str, value: &str) -> &'a Value {
     let mut items = list.as_array().into_iter().flatten();
-    items
-        .find(|item| item[key] == value)
-        .unwrap_or(&Value::Null)
+    items.find(|item| item[key] == value).unwrap_or(&Value::Null)
 }
 
 fn text(value: &Value) -> &str {

@@ -38,9 +38,7 @@ pub fn tool(name: &str, suite: &str) -> Option<PathBuf> {
 #[track_caller]
 pub fn python_with(module: &str, suite: &str) -> Option<PathBuf> {
     let python = repository().join(".tools/python/bin/python");
-    let import = Command::new(&python)
-        .args(["-c", &format!("import {module}")])
-        .output();
+    let import = Command::new(&python).args(["-c", &format!("import {module}")]).output();
     let found = import.is_ok_and(|it| it.status.success()).then_some(python);
     skip_if_missing(found, module, suite)
 }

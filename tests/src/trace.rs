@@ -45,10 +45,6 @@ impl Trace {
     #[track_caller]
     pub fn wait_for_count(&self, line: &str, times: usize) {
         let found = poll(PATIENCE, || (self.count(line) >= times).then_some(()));
-        assert!(
-            found.is_some(),
-            "`{line}` was not recorded {times} times: {:?}",
-            self.lines()
-        );
+        assert!(found.is_some(), "`{line}` was not recorded {times} times: {:?}", self.lines());
     }
 }

@@ -87,8 +87,7 @@ impl Client {
 
     pub async fn resource(&self, key: &Key) -> Result<Resource> {
         let Key { namespace, name } = key.clone();
-        self.get_resource(GetResourceRequest { name, namespace })
-            .await
+        self.get_resource(GetResourceRequest { name, namespace }).await
     }
 
     /// The resource, or `None` if there is none of that name.
@@ -115,22 +114,13 @@ impl Client {
     /// A run with its tasks; 0 is the latest.
     pub async fn run(&self, key: &Key, run: u32) -> Result<Run> {
         let Key { namespace, name } = key.clone();
-        self.get_run(GetRunRequest {
-            name,
-            namespace,
-            run,
-        })
-        .await
+        self.get_run(GetRunRequest { name, namespace, run }).await
     }
 
     /// All the runs that are kept, newest first.
     pub async fn runs(&self, key: &Key) -> Result<Vec<Run>> {
         let Key { namespace, name } = key.clone();
-        let request = ListRunsRequest {
-            name,
-            namespace,
-            ..Default::default()
-        };
+        let request = ListRunsRequest { name, namespace, ..Default::default() };
         Ok(self.runs_page(request).await?.runs)
     }
 

@@ -42,10 +42,8 @@ impl Local {
         let mut builder = DirBuilder::new();
         builder.recursive(true).mode(0o700).create(state)?;
         let content = json!({"version": VERSION, "scheduler": serde_json::to_value(self)?});
-        let mut file = tempfile::Builder::new()
-            .prefix("local-")
-            .suffix(".json")
-            .tempfile_in(state)?;
+        let mut file =
+            tempfile::Builder::new().prefix("local-").suffix(".json").tempfile_in(state)?;
         file.as_file().lock()?;
         file.write_all(content.to_string().as_bytes())?;
         Ok(file)

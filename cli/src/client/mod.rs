@@ -74,18 +74,12 @@ impl Client {
             Patience::Silent => Patience::Silent,
             Patience::Bounded | Patience::Endless => Patience::Endless,
         };
-        Self {
-            patience,
-            ..self.clone()
-        }
+        Self { patience, ..self.clone() }
     }
 
     /// As [`Self::patient`], without a word about the outage.
     pub fn silent(&self) -> Self {
-        Self {
-            patience: Patience::Silent,
-            ..self.clone()
-        }
+        Self { patience: Patience::Silent, ..self.clone() }
     }
 
     async fn call<T, F>(&self, effect: Effect, attempt: impl Fn(Authorized) -> F) -> Result<T>
@@ -142,10 +136,7 @@ impl Client {
 /// the transport made has a source.
 pub fn is_outage(status: &Status) -> bool {
     status.source().is_some()
-        || matches!(
-            status.code(),
-            Code::Unavailable | Code::Cancelled | Code::Unknown
-        )
+        || matches!(status.code(), Code::Unavailable | Code::Cancelled | Code::Unknown)
 }
 
 pub fn request_id() -> Result<String> {

@@ -99,10 +99,7 @@ mod tests {
 
     #[test]
     fn a_local_token_goes_only_to_its_own_address() {
-        assert_eq!(
-            chosen(&["127.0.0.1:2"], "/a").unwrap(),
-            "http://127.0.0.1:2"
-        );
+        assert_eq!(chosen(&["127.0.0.1:2"], "/a").unwrap(), "http://127.0.0.1:2");
         assert!(chosen(&["127.0.0.1:3"], "/a").is_err());
         assert!(chosen(&["127.0.0.1:2", "127.0.0.1:3"], "/a").is_err());
     }

@@ -48,18 +48,10 @@ impl Args {
         }
         let client = connection.open()?;
         let edit = async |Key { namespace, name }| {
-            let request = PatchResourceRequest {
-                name,
-                namespace,
-                ..patch.clone()
-            };
+            let request = PatchResourceRequest { name, namespace, ..patch.clone() };
             let message = client.patch(request).await?.message;
             Ok(Accepted {
-                message: if message.is_empty() {
-                    "updated".into()
-                } else {
-                    message
-                },
+                message: if message.is_empty() { "updated".into() } else { message },
                 goal: Goal::Ready,
             })
         };
@@ -71,9 +63,7 @@ impl Args {
 /// The keys to set, and those to remove. Of two edits of one key the later stands.
 fn parse_edits(edits: &[String]) -> Result<(Labels, Vec<String>)> {
     if edits.is_empty() {
-        return Err(Error::usage(
-            "give a name or -l, then at least one KEY=VALUE or KEY-",
-        ));
+        return Err(Error::usage("give a name or -l, then at least one KEY=VALUE or KEY-"));
     }
     let (mut set, mut remove) = (Labels::new(), Vec::new());
     for edit in edits {
@@ -84,9 +74,7 @@ fn parse_edits(edits: &[String]) -> Result<(Labels, Vec<String>)> {
             set.remove(key);
             remove.push(key.to_owned());
         } else {
-            return Err(Error::usage(format!(
-                "`{edit}` is neither KEY=VALUE nor KEY-"
-            )));
+            return Err(Error::usage(format!("`{edit}` is neither KEY=VALUE nor KEY-")));
         }
     }
     Ok((set, remove))

@@ -38,9 +38,7 @@ pub struct Args {
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let manifests = self.files.load()?;
-        let prune = self
-            .prune
-            .then(|| Prune::new(&self.scope, manifests.keys()));
+        let prune = self.prune.then(|| Prune::new(&self.scope, manifests.keys()));
         let prune = prune.transpose()?;
         let client = connection.open()?;
         if self.dry_run {

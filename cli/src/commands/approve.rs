@@ -76,10 +76,7 @@ impl Args {
                     client.reject(request).await?
                 }
             };
-            Ok(Accepted {
-                message: response.message,
-                goal: Goal::AfterRun(response.run),
-            })
+            Ok(Accepted { message: response.message, goal: Goal::AfterRun(response.run) })
         };
         let keys = self.selection.keys(&client).await?;
         batch::each(&client, keys, &self.waiting, decide).await
@@ -89,21 +86,13 @@ impl Args {
         let mut waiting = client.run(key, 0).await?.tasks;
         waiting.retain(Task::awaits_approval);
         if waiting.is_empty() {
-            return Err(Error::usage(format!(
-                "no task of {key} waits for an approval"
-            )));
+            return Err(Error::usage(format!("no task of {key} waits for an approval")));
         }
-        let paths = waiting
-            .iter()
-            .map(Task::path)
-            .collect::<Vec<_>>()
-            .join(", ");
+        let paths = waiting.iter().map(Task::path).collect::<Vec<_>>().join(", ");
         waiting.retain(|task| self.task.as_ref().is_none_or(|name| task.answers_to(name)));
         let only = <[Task; 1]>::try_from(waiting).map(|[task]| task);
         only.map_err(|_| {
-            Error::usage(format!(
-                "name one of the tasks that wait with --task: {paths}"
-            ))
+            Error::usage(format!("name one of the tasks that wait with --task: {paths}"))
         })
     }
 }

@@ -72,10 +72,7 @@ impl Scope {
 
     /// What the selector matches, which must be something: a typo is not a success.
     pub async fn matches(&self, client: &Client, omit_spec: bool) -> Result<Vec<Resource>> {
-        let request = ListResourcesRequest {
-            omit_spec,
-            ..self.request()
-        };
+        let request = ListResourcesRequest { omit_spec, ..self.request() };
         let resources = client.list(request).await?;
         if resources.is_empty() {
             let selector = self.selector.as_deref().unwrap_or_default();

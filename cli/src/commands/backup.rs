@@ -25,9 +25,7 @@ impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
         // A signal must let the temporary file be removed.
-        let size = Interrupts::catch()?
-            .unless(save(&client, &self.file))
-            .await?;
+        let size = Interrupts::catch()?.unless(save(&client, &self.file)).await?;
         out::report([
             format!("Saved {size} bytes to {}.", self.file.display()).into(),
             "Restoring it needs the scheduler's secrets.key, which it does not hold.".into(),

@@ -28,22 +28,12 @@ impl<'a> Batch<'a> {
         if waiting.is_wanted() {
             wait.note_history(keys).await?;
         }
-        Ok(Self {
-            waiting,
-            wait,
-            several: keys.len() > 1,
-            exit: Exit::Done,
-        })
+        Ok(Self { waiting, wait, several: keys.len() > 1, exit: Exit::Done })
     }
 
     /// For requests that follow others, whose goals `wait` holds already.
     pub fn joining(wait: Wait, waiting: &'a Waiting) -> Self {
-        Self {
-            waiting,
-            wait,
-            several: true,
-            exit: Exit::Done,
-        }
+        Self { waiting, wait, several: true, exit: Exit::Done }
     }
 
     /// A refusal concerns one resource, and the rest go on. Any other error ends the batch.

@@ -39,10 +39,7 @@ impl Args {
                 ..Default::default()
             };
             let response = client.cancel(request).await?;
-            Ok(Accepted {
-                message: response.message,
-                goal: Goal::RunEnded(response.run),
-            })
+            Ok(Accepted { message: response.message, goal: Goal::RunEnded(response.run) })
         };
         let keys = self.selection.keys(&client).await?;
         batch::each(&client, keys, &self.waiting, cancel).await

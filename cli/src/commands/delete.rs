@@ -40,12 +40,7 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     /// What NAME is
-    #[arg(
-        long,
-        default_value = "Resource",
-        ignore_case = true,
-        conflicts_with = "selector"
-    )]
+    #[arg(long, default_value = "Resource", ignore_case = true, conflicts_with = "selector")]
     kind: Kind,
     /// The Blueprint's version
     #[arg(long)]
@@ -173,24 +168,17 @@ pub(super) async fn delete_all(
 }
 
 fn dependencies(resource: &Resource) -> Vec<Key> {
-    let listed = resource
-        .spec
-        .as_ref()
-        .and_then(|it| it.fields.get("dependsOn"));
+    let listed = resource.spec.as_ref().and_then(|it| it.fields.get("dependsOn"));
     let names = listed.map(from_value).unwrap_or_default();
     let namespace = Key::of(resource).namespace;
     let names = names.as_array().into_iter().flatten();
-    names
-        .filter_map(|name| Some(Key::new(&namespace, name.as_str()?)))
-        .collect()
+    names.filter_map(|name| Some(Key::new(&namespace, name.as_str()?))).collect()
 }
 
 /// Orders resources so that each comes before all that it depends on.
 pub(super) fn dependants_first(resources: Vec<Resource>) -> Vec<Resource> {
-    let mut unvisited: BTreeMap<Key, Vec<Key>> = resources
-        .iter()
-        .map(|resource| (Key::of(resource), dependencies(resource)))
-        .collect();
+    let mut unvisited: BTreeMap<Key, Vec<Key>> =
+        resources.iter().map(|resource| (Key::of(resource), dependencies(resource))).collect();
     let mut order = Vec::new();
     while let Some(start) = unvisited.pop_last() {
         let mut path = vec![start];
@@ -215,10 +203,7 @@ mod tests {
     #[test]
     fn a_resource_goes_before_all_that_it_depends_on() {
         let resource = |name: &str, on: &[&str]| Resource {
-            metadata: Some(Metadata {
-                name: name.into(),
-                ..Default::default()
-            }),
+            metadata: Some(Metadata { name: name.into(), ..Default::default() }),
             spec: json!({"dependsOn": on}).as_object().map(to_struct),
             ..Default::default()
         };
@@ -228,9 +213,7 @@ mod tests {
             resource("net", &[]),
             resource("web", &["net", "app"]),
         ];
-        let order = dependants_first(resources.into())
-            .into_iter()
-            .map(|it| Key::of(&it).name);
+        let order = dependants_first(resources.into()).into_iter().map(|it| Key::of(&it).name);
         assert_eq!(order.collect::<Vec<_>>(), ["web", "app", "db", "net"]);
     }
 }

@@ -67,12 +67,7 @@ fn describe(key: &Key, resource: &Resource) -> Vec<Line> {
             "Drifted" | "Stalled" | "Suspended" => Line::from(&it.status),
             _ => Line::state(&it.status),
         };
-        vec![
-            (&it.r#type).into(),
-            status,
-            (&it.reason).into(),
-            (&it.message).into(),
-        ]
+        vec![(&it.r#type).into(), status, (&it.reason).into(), (&it.message).into()]
     });
     lines.extend(section("Conditions", table::align(conditions)));
     let checks = resource.checks().iter().map(tree::check);
@@ -85,11 +80,7 @@ fn describe(key: &Key, resource: &Resource) -> Vec<Line> {
         lines.extend(section("Needs a person", requests(key, run)));
         let details = run.failure.iter().flat_map(failure::details);
         let ending = details.chain(failure::next_commands(key, run));
-        let title = if run.failure.is_some() {
-            "Failure"
-        } else {
-            "Stopped"
-        };
+        let title = if run.failure.is_some() { "Failure" } else { "Stopped" };
         lines.extend(section(title, ending.collect()));
     }
     lines
@@ -147,11 +138,7 @@ fn requests(key: &Key, run: &Run) -> Vec<Line> {
     for task in &run.tasks {
         if task.awaits_approval() {
             lines.extend(failure::approval(task));
-            lines.extend(failure::request(
-                key,
-                task,
-                &["--digest", &task.approval_digest],
-            ));
+            lines.extend(failure::request(key, task, &["--digest", &task.approval_digest]));
         } else {
             lines.extend(failure::request(key, task, &[]));
         }

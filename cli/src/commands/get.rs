@@ -45,11 +45,7 @@ impl Args {
             return self.watch(client).await;
         }
         let resources = match &self.name {
-            Some(name) => vec![
-                client
-                    .resource(&Key::new(&self.scope.namespace, name))
-                    .await?,
-            ],
+            Some(name) => vec![client.resource(&Key::new(&self.scope.namespace, name)).await?],
             None => client.list(self.request()).await?,
         };
         let mut documents = resources.iter().map(json::resource);
@@ -135,12 +131,7 @@ impl Args {
         });
         let created = resource.metadata.as_ref().and_then(|it| it.create_time);
         let age = time::elapsed(created, None);
-        row.extend([
-            Line::state(&ready.status),
-            ready.reason.into(),
-            run,
-            age.into(),
-        ]);
+        row.extend([Line::state(&ready.status), ready.reason.into(), run, age.into()]);
         row
     }
 }

@@ -38,11 +38,7 @@ impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let (client, key) = (connection.open()?, self.resource.key());
         let run = client.run(&key, self.run.unwrap_or(0)).await?;
-        let client = if self.follow {
-            client.patient()
-        } else {
-            client
-        };
+        let client = if self.follow { client.patient() } else { client };
         let tail = self.tail.unwrap_or(0);
         if self.follow && self.task.is_none() && self.attempt.is_none() && !run.has_ended() {
             let sink = |log: LogsResponse| ready(print(&format!("{} | ", log.task), &log.lines));
@@ -57,9 +53,7 @@ impl Args {
                 ..Default::default()
             };
             let sink = |log: LogsResponse| ready(print("", &log.lines));
-            LogReader::new(client, key, sink)
-                .task(&run, request)
-                .await?;
+            LogReader::new(client, key, sink).task(&run, request).await?;
         }
         Ok(Exit::Done)
     }

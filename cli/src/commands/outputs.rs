@@ -36,11 +36,7 @@ impl Args {
         };
         let value = outputs.get(key).ok_or_else(|| {
             let known: Vec<&str> = outputs.keys().map(String::as_str).collect();
-            let known = if known.is_empty() {
-                "none".into()
-            } else {
-                known.join(", ")
-            };
+            let known = if known.is_empty() { "none".into() } else { known.join(", ") };
             Error::usage(format!("{resource} has no output `{key}`; it has {known}"))
         })?;
         match self.output {

@@ -47,11 +47,7 @@ impl<'a> Prune<'a> {
         let mut exit = Exit::Done;
         for resource in self.surplus(client).await? {
             let key = Key::of(&resource);
-            if resource
-                .status
-                .as_ref()
-                .is_some_and(|it| it.prevent_destroy)
-            {
+            if resource.status.as_ref().is_some_and(|it| it.prevent_destroy) {
                 let refusal =
                     Error::usage("it cannot be pruned: it has `lifecycle.preventDestroy`");
                 exit = exit.max(refusal.report_for(&key));
@@ -60,11 +56,7 @@ impl<'a> Prune<'a> {
             let headline =
                 Line::from(format!("Resource {key} would be ")).with("pruned", Tone::Bad);
             let fate = inventory::fate(&resource, orphans(&resource));
-            out::print(
-                [headline]
-                    .into_iter()
-                    .chain(fate.map(|line| line.indent(2))),
-            )?;
+            out::print([headline].into_iter().chain(fate.map(|line| line.indent(2))))?;
         }
         Ok(exit)
     }

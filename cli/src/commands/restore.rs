@@ -20,12 +20,7 @@ impl Args {
     pub fn execute(self) -> Result<Exit> {
         windlass_scheduler::restore(&self.file, &self.data_dir).map_err(Error::setup("restore"))?;
         out::report([
-            format!(
-                "Restored {} into {}.",
-                self.file.display(),
-                self.data_dir.display()
-            )
-            .into(),
+            format!("Restored {} into {}.", self.file.display(), self.data_dir.display()).into(),
             "Start a scheduler on it. Nothing is dispatched until `windlass resume --all`.".into(),
         ]);
         Ok(Exit::Done)

@@ -40,15 +40,8 @@ impl Args {
             return self.resume_fleet(&client).await;
         }
         let resume = async |Key { namespace, name }| {
-            let request = ResumeRequest {
-                name,
-                namespace,
-                ..Default::default()
-            };
-            Ok(Accepted {
-                message: client.resume(request).await?.message,
-                goal: Goal::Ready,
-            })
+            let request = ResumeRequest { name, namespace, ..Default::default() };
+            Ok(Accepted { message: client.resume(request).await?.message, goal: Goal::Ready })
         };
         let keys = self.selection.keys(&client).await?;
         batch::each(&client, keys, &self.waiting, resume).await

@@ -53,10 +53,7 @@ impl Args {
                 request_id: id.clone(),
             };
             let response = client.retry(request).await?;
-            Ok(Accepted {
-                message: response.message,
-                goal: Goal::Retried(id),
-            })
+            Ok(Accepted { message: response.message, goal: Goal::Retried(id) })
         };
         let keys = self.selection.keys(&client).await?;
         batch::each(&client, keys, &self.waiting, retry).await

@@ -69,11 +69,8 @@ impl Args {
             print_outputs(&wait);
             exit
         } else {
-            let reason = if matches!(ending, Ending::TimedOut) {
-                "timed out"
-            } else {
-                "was interrupted"
-            };
+            let reason =
+                if matches!(ending, Ending::TimedOut) { "timed out" } else { "was interrupted" };
             let cancelled = interrupts.unless(cancel(client, keys, reason)).await?;
             if !cancelled.is_empty() {
                 out::note("Cancelling. Ctrl-C stops all tasks at once, `finally` tasks too.");

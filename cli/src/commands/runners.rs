@@ -23,9 +23,7 @@ pub struct Args {
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
-        let request = ListRunnersRequest {
-            selector: self.selector.unwrap_or_default(),
-        };
+        let request = ListRunnersRequest { selector: self.selector.unwrap_or_default() };
         let runners = connection.open()?.runners(request).await?.runners;
         match self.output {
             Some(format) => format.print_items(runners.iter().map(json::runner))?,

@@ -10,16 +10,8 @@ use crate::{
     view::{Line, format::Format, json, out, table, time},
 };
 
-const TITLES: [&str; 8] = [
-    "RUN",
-    "PLAN",
-    "STATE",
-    "STARTED",
-    "TOOK",
-    "CAUSE",
-    "REQUESTER",
-    "REASON",
-];
+const TITLES: [&str; 8] =
+    ["RUN", "PLAN", "STATE", "STARTED", "TOOK", "CAUSE", "REQUESTER", "REASON"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,11 +42,7 @@ fn row(run: &Run) -> Vec<Line> {
     };
     vec![
         run.number.to_string().into(),
-        if run.plans.is_empty() {
-            "-".into()
-        } else {
-            run.plans.join(",").into()
-        },
+        if run.plans.is_empty() { "-".into() } else { run.plans.join(",").into() },
         Line::state(run.word()),
         time::ago(run.start_time).into(),
         time::elapsed(run.start_time, run.end_time).into(),

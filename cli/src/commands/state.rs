@@ -18,9 +18,8 @@ use crate::{
     view::{Line, Tone, format::Format, out, table, time},
 };
 
-const TITLES: [&str; 8] = [
-    "RESOURCE", "TASK", "VERSION", "ROLE", "SERIAL", "BYTES", "STORED", "ORIGIN",
-];
+const TITLES: [&str; 8] =
+    ["RESOURCE", "TASK", "VERSION", "ROLE", "SERIAL", "BYTES", "STORED", "ORIGIN"];
 
 #[derive(clap::Subcommand)]
 pub enum Args {
@@ -84,12 +83,7 @@ impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
         match self {
-            Self::List {
-                name,
-                namespace,
-                all_namespaces,
-                output,
-            } => {
+            Self::List { name, namespace, all_namespaces, output } => {
                 let whole = name.is_some();
                 let every = all_namespaces.then(|| ALL_NAMESPACES.to_owned());
                 let request = ListStatesRequest {
@@ -106,11 +100,7 @@ impl Args {
             Self::Pull { target, version } => {
                 pull(&client, &target.find(&client).await?, version).await?;
             }
-            Self::Push {
-                target,
-                file,
-                force,
-            } => {
+            Self::Push { target, file, force } => {
                 let (header, data) = read(file)?;
                 let request = PushStateRequest {
                     key: target.key(&client).await?,
@@ -120,9 +110,7 @@ impl Args {
                 };
                 print(&[client.push(request).await?], false)?;
             }
-            Self::Choose {
-                target, version, ..
-            } => {
+            Self::Choose { target, version, .. } => {
                 let request = ChooseStateRequest {
                     key: target.find(&client).await?.key,
                     version: version.unwrap_or_default(),
@@ -140,11 +128,7 @@ impl Target {
     async fn key(&self, client: &Client) -> Result<Option<StateKey>> {
         let Key { namespace, name } = self.resource.key();
         Ok(match self.task.clone() {
-            Some(task) => Some(StateKey {
-                namespace,
-                name,
-                task,
-            }),
+            Some(task) => Some(StateKey { namespace, name, task }),
             None => self.find(client).await?.key,
         })
     }

@@ -24,19 +24,12 @@ impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
         let suspend = async |Key { namespace, name }| {
-            let request = SuspendRequest {
-                name,
-                namespace,
-                ..Default::default()
-            };
+            let request = SuspendRequest { name, namespace, ..Default::default() };
             let message = match client.suspend(request).await?.active_run() {
                 Some(run) => format!("suspended; run {} goes on to its end", run.number),
                 None => "suspended".into(),
             };
-            Ok(Accepted {
-                message,
-                goal: Goal::Ready,
-            })
+            Ok(Accepted { message, goal: Goal::Ready })
         };
         let keys = self.selection.keys(&client).await?;
         batch::each(&client, keys, &Waiting::default(), suspend).await

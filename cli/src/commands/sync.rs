@@ -25,15 +25,8 @@ impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
         let sync = async |Key { namespace, name }| {
-            let request = SyncRequest {
-                name,
-                namespace,
-                ..Default::default()
-            };
-            Ok(Accepted {
-                message: client.sync(request).await?.message,
-                goal: Goal::InSync,
-            })
+            let request = SyncRequest { name, namespace, ..Default::default() };
+            Ok(Accepted { message: client.sync(request).await?.message, goal: Goal::InSync })
         };
         let keys = self.selection.keys(&client).await?;
         batch::each(&client, keys, &self.waiting, sync).await

@@ -39,10 +39,7 @@ impl Args {
                 request_id: id.clone(),
             };
             let response = client.trigger(request).await?;
-            Ok(Accepted {
-                message: response.message,
-                goal: Goal::Triggered(id),
-            })
+            Ok(Accepted { message: response.message, goal: Goal::Triggered(id) })
         };
         batch::each(&client, vec![self.resource.key()], &self.waiting, trigger).await
     }

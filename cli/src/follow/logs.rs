@@ -47,12 +47,7 @@ where
     F: Future<Output = Result<()>>,
 {
     pub fn new(client: Client, key: Key, sink: S) -> Self {
-        Self {
-            client,
-            key,
-            cursors: Cursors::default(),
-            sink,
-        }
+        Self { client, key, cursors: Cursors::default(), sink }
     }
 
     fn request(&self, run: u32, rest: LogsRequest) -> LogsRequest {
@@ -101,31 +96,20 @@ where
     /// Where to go on after a break that came before any line: by now "the latest attempt" may
     /// be a later one than it was in `before`. 0 if the task has still had none.
     async fn first_unread_attempt(&self, before: &Run, name: &str) -> Result<u32> {
-        let named: Vec<&Task> = before
-            .tasks
-            .iter()
-            .filter(|it| it.answers_to(name))
-            .collect();
+        let named: Vec<&Task> = before.tasks.iter().filter(|it| it.answers_to(name)).collect();
         let [task] = named.as_slice() else {
             return Ok(0);
         };
         let now = self.client.run(&self.key, before.number).await?;
         let since = now.tasks.get(task.index as usize);
-        let attempt = task
-            .attempts
-            .last()
-            .or(since.and_then(|it| it.attempts.first()));
+        let attempt = task.attempts.last().or(since.and_then(|it| it.attempts.first()));
         Ok(attempt.map_or(0, |attempt| attempt.number))
     }
 
     /// Follows every task of a run until it has ended.
     pub async fn whole_run(&mut self, number: u32, mut tail: u32) -> Result<()> {
         loop {
-            let request = LogsRequest {
-                follow: true,
-                tail,
-                ..Default::default()
-            };
+            let request = LogsRequest { follow: true, tail, ..Default::default() };
             let mut stream = self.client.logs(self.request(number, request)).await?;
             // The stream carries all tasks only if the run was still active when it was opened,
             // and starts each at its latest attempt.
@@ -149,10 +133,7 @@ where
     /// Reads every attempt of a run that has ended, or of an active one all but each task's latest.
     async fn catch_up(&mut self, run: &Run, tail: u32) -> Result<()> {
         for task in &run.tasks {
-            let count = task
-                .attempts
-                .len()
-                .saturating_sub((!run.has_ended()).into());
+            let count = task.attempts.len().saturating_sub((!run.has_ended()).into());
             for attempt in &task.attempts[..count] {
                 let request = LogsRequest {
                     task: task.path(),

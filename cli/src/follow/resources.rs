@@ -24,11 +24,7 @@ pub struct ResourceWatch {
 
 impl ResourceWatch {
     pub fn new(client: Client, request: WatchResourcesRequest) -> Self {
-        Self {
-            client,
-            request,
-            stream: None,
-        }
+        Self { client, request, stream: None }
     }
 
     /// Loses changes if it is dropped before it is done.

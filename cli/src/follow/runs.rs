@@ -15,11 +15,8 @@ pub async fn follow<T>(
     events: &Sender<T>,
     event: impl Fn(Run) -> T,
 ) -> Result<()> {
-    let request = WatchRunRequest {
-        name: key.name.clone(),
-        namespace: key.namespace.clone(),
-        run: number,
-    };
+    let request =
+        WatchRunRequest { name: key.name.clone(), namespace: key.namespace.clone(), run: number };
     loop {
         let mut stream = client.watch_run(request.clone()).await?;
         let mut ended = false;

@@ -36,12 +36,7 @@ impl Manifests {
             return Err(Error::usage("the input holds no documents"));
         }
         let sources = locate_sources(&files, &documents)?;
-        Ok(Self {
-            files,
-            params,
-            documents,
-            sources,
-        })
+        Ok(Self { files, params, documents, sources })
     }
 
     pub fn count(&self) -> usize {
@@ -69,15 +64,16 @@ impl Manifests {
             if let Some(client) = upload_to {
                 client.upload(&archive).await?;
             }
-            sources.extend(uploads.into_iter().map(|upload| SourceUpload {
-                digest: archive.digest.clone(),
-                ..upload
-            }));
+            sources.extend(
+                uploads
+                    .into_iter()
+                    .map(|upload| SourceUpload { digest: archive.digest.clone(), ..upload }),
+            );
         }
-        let files = self.files.into_iter().map(|file| ManifestFile {
-            name: file.name,
-            content: file.bytes.into(),
-        });
+        let files = self
+            .files
+            .into_iter()
+            .map(|file| ManifestFile { name: file.name, content: file.bytes.into() });
         Ok(ApplyRequest {
             files: files.collect(),
             sources,
@@ -91,10 +87,8 @@ fn locate_sources(
     files: &[ManifestText],
     documents: &[Parsed],
 ) -> Result<BTreeMap<PathBuf, Vec<SourceUpload>>> {
-    let folders: BTreeMap<&str, &PathBuf> = files
-        .iter()
-        .map(|file| (file.name.as_str(), &file.folder))
-        .collect();
+    let folders: BTreeMap<&str, &PathBuf> =
+        files.iter().map(|file| (file.name.as_str(), &file.folder)).collect();
     let mut sources = BTreeMap::<_, Vec<_>>::new();
     let mut problems = Vec::new();
     for Parsed { document, origin } in documents {
@@ -122,9 +116,5 @@ fn locate_sources(
             )),
         }
     }
-    if problems.is_empty() {
-        Ok(sources)
-    } else {
-        Err(Error::Manifests(problems))
-    }
+    if problems.is_empty() { Ok(sources) } else { Err(Error::Manifests(problems)) }
 }

@@ -23,10 +23,7 @@ pub struct ManifestText {
 
 impl ManifestText {
     pub fn as_input(&self) -> Input<'_> {
-        Input {
-            name: &self.name,
-            bytes: &self.bytes,
-        }
+        Input { name: &self.name, bytes: &self.bytes }
     }
 }
 

@@ -18,9 +18,7 @@ const NEVER_PACKED: [&str; 3] = [".git", ".terraform", ".windlass"];
 pub fn locate(path: &Path) -> io::Result<PathBuf> {
     let root = path.canonicalize()?;
     if !root.is_dir() {
-        return Err(io::Error::other(
-            "it is a file; name the folder that holds it",
-        ));
+        return Err(io::Error::other("it is a file; name the folder that holds it"));
     }
     Ok(root)
 }
@@ -34,10 +32,8 @@ pub fn pack(root: &Path, applied: Arc<BTreeSet<PathBuf>>) -> Result<Archive> {
         )));
     }
     let paths = list(root, applied).map_err(Error::path("read the source", root))?;
-    archive::pack(root, &paths).map_err(|source| Error::Source {
-        path: root.to_owned(),
-        source: Box::new(source),
-    })
+    archive::pack(root, &paths)
+        .map_err(|source| Error::Source { path: root.to_owned(), source: Box::new(source) })
 }
 
 /// Told by its content, since `apply` does not know what `--data-dir` a scheduler was given.
@@ -103,10 +99,7 @@ mod tests {
             "app/data/secrets.key",
             "app/data/admin.token",
         ];
-        assert_eq!(
-            packed(&names.map(|name| (name, ""))),
-            [".env", "other.yaml"]
-        );
+        assert_eq!(packed(&names.map(|name| (name, ""))), [".env", "other.yaml"]);
     }
 
     #[test]

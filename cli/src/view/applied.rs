@@ -29,11 +29,7 @@ fn document(result: &ApplyResult, tense: Tense) -> Vec<Line> {
         Tense::Did => ("", "runs"),
         Tense::Would => ("would be ", "would run"),
     };
-    let be = if result.action() == Action::Unchanged {
-        ""
-    } else {
-        be
-    };
+    let be = if result.action() == Action::Unchanged { "" } else { be };
     let key = Key::new(&result.namespace, &result.name);
     let mut line = Line::from(format!("{} {key} {be}", result.kind)).with(action, tone);
     if !result.plans.is_empty() {
@@ -45,15 +41,9 @@ fn document(result: &ApplyResult, tense: Tense) -> Vec<Line> {
 }
 
 fn change(change: &FieldChange) -> impl Iterator<Item = Line> {
-    let sides = [
-        ('-', &change.before, Tone::Bad),
-        ('+', &change.after, Tone::Good),
-    ];
+    let sides = [('-', &change.before, Tone::Bad), ('+', &change.after, Tone::Good)];
     sides.into_iter().filter_map(|(sign, value, tone)| {
         let value = from_value(value.as_ref()?);
-        Some(Line::toned(
-            format!("  {sign} {}: {value}", change.path),
-            tone,
-        ))
+        Some(Line::toned(format!("  {sign} {}: {value}", change.path), tone))
     })
 }

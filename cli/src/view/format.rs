@@ -87,10 +87,7 @@ mod tests {
         for format in [Format::Json, Format::Yaml] {
             let text = format.text(&document).unwrap();
             assert!(!text.chars().any(|c| c.is_control() && !"\n\t".contains(c)));
-            let input = Input {
-                name: "printed",
-                bytes: text.as_bytes(),
-            };
+            let input = Input { name: "printed", bytes: text.as_bytes() };
             let parsed = windlass_spec::parse(&[input], &Labels::new()).unwrap();
             let Document::Resource(resource) = &parsed[0].document else {
                 panic!("not a resource: {text}");

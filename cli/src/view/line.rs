@@ -115,11 +115,7 @@ impl Line {
         for (text, _) in &mut self.0 {
             let is_cut = measure_text_width(text) > room;
             *text = truncate_str(text, room, "").into_owned();
-            room = if is_cut {
-                0
-            } else {
-                room - measure_text_width(text)
-            };
+            room = if is_cut { 0 } else { room - measure_text_width(text) };
         }
         self.with("…", Tone::Faint)
     }

@@ -18,8 +18,7 @@ pub fn elapsed(start: Option<Timestamp>, end: Option<Timestamp>) -> String {
 }
 
 pub fn ago(time: Option<Timestamp>) -> String {
-    time.map(|time| format!("{} ago", elapsed(Some(time), None)))
-        .unwrap_or_default()
+    time.map(|time| format!("{} ago", elapsed(Some(time), None))).unwrap_or_default()
 }
 
 /// From now to `time`.

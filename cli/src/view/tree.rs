@@ -95,9 +95,7 @@ fn urgency(task: &Task) -> u8 {
 
 /// The tasks' places: the urgent first, then those nearest to where the run has got to.
 fn by_interest(tasks: &[Task]) -> Vec<usize> {
-    let front = tasks
-        .iter()
-        .position(|it| !it.has_ended() || urgency(it) == 0);
+    let front = tasks.iter().position(|it| !it.has_ended() || urgency(it) == 0);
     let front = front.unwrap_or(tasks.len());
     let mut places: Vec<usize> = (0..tasks.len()).collect();
     places.sort_by_cached_key(|&index| (urgency(&tasks[index]), index.abs_diff(front)));
@@ -115,11 +113,7 @@ fn layout<'a>(tasks: &'a [Task], chosen: &[usize]) -> Vec<Row<'a>> {
         let groups = tasks[index].groups();
         let shared = groups.iter().zip(&open).take_while(|(a, b)| a == b).count();
         let entered = groups.iter().enumerate().skip(shared);
-        rows.extend(entered.map(|(depth, name)| Row::Group {
-            depth,
-            name,
-            member: index,
-        }));
+        rows.extend(entered.map(|(depth, name)| Row::Group { depth, name, member: index }));
         let depth = groups.len();
         rows.push(Row::Task { depth, index });
         (open, next) = (groups, index + 1);
@@ -172,11 +166,7 @@ fn overall(tasks: &[Task]) -> &'static str {
 fn cells(tasks: &[Task], row: &Row) -> (Line, Line) {
     let ended = |tasks: &[Task]| tasks.iter().filter(|task| task.has_ended()).count();
     match *row {
-        Row::Group {
-            depth,
-            name,
-            member,
-        } => {
+        Row::Group { depth, name, member } => {
             let members = members(tasks, member, depth);
             let label = symbol(overall(members)).text(name).indent(2 * depth);
             let count = format!("{}/{}", ended(members), members.len());
@@ -185,9 +175,8 @@ fn cells(tasks: &[Task], row: &Row) -> (Line, Line) {
         Row::Task { depth, index } => {
             let task = &tasks[index];
             let verb = task.verb_word().map(|verb| format!("{verb} "));
-            let label = symbol(task.word())
-                .text(verb.unwrap_or_default())
-                .with(&task.name, Tone::Strong);
+            let label =
+                symbol(task.word()).text(verb.unwrap_or_default()).with(&task.name, Tone::Strong);
             let took = time::elapsed(task.start_time, task.end_time);
             let rest = Line::state(task.word()).detail("  ", &took);
             (label.indent(2 * depth), rest.detail("  ", &remark(task)))
@@ -250,10 +239,7 @@ mod tests {
             assert!(text(&tasks, height).len() <= height);
         }
         let shown = text(&tasks, 12).join("\n");
-        assert!(
-            shown.contains("✗ t17 ") && shown.contains("▸ t5000 "),
-            "{shown}"
-        );
+        assert!(shown.contains("✗ t17 ") && shown.contains("▸ t5000 "), "{shown}");
     }
 
     #[test]
@@ -265,10 +251,7 @@ mod tests {
                 ..Default::default()
             };
             let attempts = outcomes.iter().zip(1..).map(attempt).collect();
-            remark(&Task {
-                attempts,
-                ..Default::default()
-            })
+            remark(&Task { attempts, ..Default::default() })
         };
         assert_eq!(after(&["Yielded", "Interrupted", "Yielded", ""]), "");
         assert_eq!(after(&["Yielded", "Failed", "Yielded", ""]), "attempt 2");

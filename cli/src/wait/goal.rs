@@ -41,10 +41,7 @@ type Verdict = Result<Line, Shortfall>;
 impl Goal {
     /// Whether it has yet to be told which run it is about.
     pub fn seeks_run(&self) -> bool {
-        matches!(
-            self,
-            Self::Triggered(_) | Self::Retried(_) | Self::AfterRun(_)
-        )
+        matches!(self, Self::Triggered(_) | Self::Retried(_) | Self::AfterRun(_))
     }
 
     /// Becomes definite, if its run is among these.
@@ -170,10 +167,7 @@ fn outcome(key: &Key, resource: &Resource, run: Option<&Run>) -> Verdict {
 
 impl Shortfall {
     fn new(summary: impl Into<String>, run: Option<&Run>) -> Self {
-        Self {
-            summary: summary.into(),
-            run: run.cloned().map(Box::new),
-        }
+        Self { summary: summary.into(), run: run.cloned().map(Box::new) }
     }
 
     pub fn lines(&self, key: &Key, with_details: bool, with_commands: bool) -> Vec<Line> {
@@ -196,20 +190,14 @@ mod tests {
     use super::*;
 
     fn resource(activity: Activity, ready: &str) -> Resource {
-        let ready = Condition {
-            r#type: "Ready".into(),
-            status: ready.into(),
-            ..Default::default()
-        };
+        let ready =
+            Condition { r#type: "Ready".into(), status: ready.into(), ..Default::default() };
         let status = ResourceStatus {
             activity: activity.into(),
             conditions: vec![ready],
             ..Default::default()
         };
-        Resource {
-            status: Some(status),
-            ..Default::default()
-        }
+        Resource { status: Some(status), ..Default::default() }
     }
 
     #[test]
@@ -230,14 +218,9 @@ mod tests {
             retry_of,
             ..Default::default()
         };
-        let runs = [
-            (5, "Retry", 1),
-            (4, "Retry", 3),
-            (3, "Retry", 2),
-            (2, TRIGGER, 0),
-            (1, "Created", 0),
-        ]
-        .map(run);
+        let runs =
+            [(5, "Retry", 1), (4, "Retry", 3), (3, "Retry", 2), (2, TRIGGER, 0), (1, "Created", 0)]
+                .map(run);
         assert_eq!(run_by_hand(&runs, 4).map(|run| run.number), Some(4));
         assert_eq!(run_by_hand(&runs, 5), None);
     }

@@ -259,9 +259,7 @@ impl Wait {
             };
             let was_over = target.over;
             target.over = target.goal.is_over(resource.as_ref());
-            target.history = target
-                .history
-                .or(resource.as_ref().map(Resource::last_ended_run));
+            target.history = target.history.or(resource.as_ref().map(Resource::last_ended_run));
             target.resource = resource;
             outstanding = outstanding + usize::from(was_over) - usize::from(target.over);
             progress.resource_changed(&key, target, was_over);
@@ -270,10 +268,7 @@ impl Wait {
     }
 
     fn follow_new_runs(&self, streams: &mut Streams) {
-        let few = self
-            .targets
-            .iter()
-            .take_while(|_| self.targets.len() <= FEW);
+        let few = self.targets.iter().take_while(|_| self.targets.len() <= FEW);
         for (key, target) in few {
             let latest = target.resource.as_ref().and_then(Resource::last_run);
             if let (Some(history), Some(latest)) = (target.history, latest) {
@@ -301,11 +296,7 @@ impl Wait {
             let done = total - failed;
             out::report([format!("{total} resources: {done} done, {failed} failed").into()]);
         }
-        Ok(if failed == 0 {
-            Exit::Done
-        } else {
-            Exit::Failed
-        })
+        Ok(if failed == 0 { Exit::Done } else { Exit::Failed })
     }
 
     fn report_timeout(&self, timeout: Duration) {

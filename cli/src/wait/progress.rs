@@ -89,9 +89,7 @@ impl Progress {
     fn is_news(&mut self, key: &Key, before: Option<&Task>, task: &Task) -> bool {
         let messages = self.messages.entry(key.clone()).or_default();
         let has_new_message = !task.message.is_empty()
-            && messages
-                .insert((task.index, task.state()), task.message.clone())
-                .as_ref()
+            && messages.insert((task.index, task.state()), task.message.clone()).as_ref()
                 != Some(&task.message);
         match before {
             Some(before) if task.is_polling() && !before.awaits_approval() => has_new_message,
@@ -225,10 +223,7 @@ fn trees(targets: &Targets, height: usize) -> Vec<Line> {
 fn counts(targets: &Targets) -> Line {
     let over = targets.values().filter(|target| target.over).count();
     let failed = targets.values().filter(|it| has_failed(it)).count();
-    let line = Line::from(format!(
-        "{over} of {} finished, {failed} failed",
-        targets.len()
-    ));
+    let line = Line::from(format!("{over} of {} finished, {failed} failed", targets.len()));
     let mut waiting = targets.iter().filter_map(|(key, target)| {
         let run = target.resource.as_ref()?.active_run()?;
         (run.state() == RunState::Waiting).then_some((key, &run.message))
@@ -254,11 +249,9 @@ mod tests {
         progress.live = false;
         let (key, mut task, mut printed) = (Key::new("default", "a"), Task::default(), Vec::new());
         for answer in ["503", "503", "503", "404", "404"] {
-            for (state, message) in [
-                (TaskState::Pending, ""),
-                (TaskState::Running, ""),
-                (TaskState::Waiting, answer),
-            ] {
+            for (state, message) in
+                [(TaskState::Pending, ""), (TaskState::Running, ""), (TaskState::Waiting, answer)]
+            {
                 let before = task.clone();
                 task.set_state(state);
                 task.message = message.into();

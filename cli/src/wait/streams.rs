@@ -52,12 +52,8 @@ impl Streams {
         };
         let scope = keys.cloned().reduce(widen);
         let Key { namespace, name } = scope.unwrap_or_else(|| Key::new("", ""));
-        let request = WatchResourcesRequest {
-            name,
-            namespace,
-            omit_spec: true,
-            ..Default::default()
-        };
+        let request =
+            WatchResourcesRequest { name, namespace, omit_spec: true, ..Default::default() };
         let mut watch = ResourceWatch::new(client.patient(), request);
         let (sender, events) = mpsc::channel(16);
         let mut tasks = JoinSet::new();
@@ -115,9 +111,8 @@ impl Streams {
 
 /// The verdict does not rest on these streams, so their failure is only mentioned.
 async fn follow_run(client: &Client, key: &Key, number: u32, logs: bool, events: &Sender<Event>) {
-    let tasks = runs::follow(client, key, number, events, |run| {
-        Event::Run(key.clone(), Box::new(run))
-    });
+    let tasks =
+        runs::follow(client, key, number, events, |run| Event::Run(key.clone(), Box::new(run)));
     let lines = async {
         if !logs {
             return Ok(());

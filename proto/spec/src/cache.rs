@@ -18,13 +18,7 @@ struct Entries<T> {
 
 impl<T> Cache<T> {
     pub(crate) const fn new(capacity: usize) -> Self {
-        Self {
-            capacity,
-            entries: Mutex::new(Entries {
-                by_text: BTreeMap::new(),
-                bytes: 0,
-            }),
-        }
+        Self { capacity, entries: Mutex::new(Entries { by_text: BTreeMap::new(), bytes: 0 }) }
     }
 
     /// `compile` must depend on nothing but `text`.

@@ -13,9 +13,7 @@ pub fn check_label_key(key: &str) -> Result<(), String> {
     let part = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
             && part.len() <= NAME_CHARS
-            && part
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
     if key.splitn(2, '/').all(part) {
         return Ok(());
@@ -41,16 +39,10 @@ struct Requirement {
 impl Selector {
     /// Whether `labels` meet every requirement.
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.0.iter().all(
-            |Requirement {
-                 key,
-                 values,
-                 negated,
-             }| {
-                let listed = |value| values.as_ref().is_none_or(|values| values.contains(value));
-                labels.get(key).is_some_and(listed) != *negated
-            },
-        )
+        self.0.iter().all(|Requirement { key, values, negated }| {
+            let listed = |value| values.as_ref().is_none_or(|values| values.contains(value));
+            labels.get(key).is_some_and(listed) != *negated
+        })
     }
 
     /// Whether it has no requirements, and so matches everything.
@@ -104,21 +96,9 @@ fn requirement(term: &str) -> Option<Requirement> {
                 "notin" => true,
                 _ => return None,
             };
-            (
-                key,
-                Some(
-                    set.split(',')
-                        .map(|value| value.trim().to_owned())
-                        .collect(),
-                ),
-                negated,
-            )
+            (key, Some(set.split(',').map(|value| value.trim().to_owned()).collect()), negated)
         }
     };
     check_label_key(key).ok()?;
-    Some(Requirement {
-        key: key.to_owned(),
-        values,
-        negated,
-    })
+    Some(Requirement { key: key.to_owned(), values, negated })
 }

@@ -79,10 +79,7 @@ pub enum ArchiveError {
 
 impl ArchiveError {
     fn at(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        |cause| Self::File {
-            path: path.into(),
-            cause,
-        }
+        |cause| Self::File { path: path.into(), cause }
     }
 }
 
@@ -94,10 +91,7 @@ struct Digesting<W> {
 
 impl<W> Digesting<W> {
     fn new(inner: W) -> Self {
-        Self {
-            inner,
-            context: Context::new(&SHA256),
-        }
+        Self { inner, context: Context::new(&SHA256) }
     }
 
     fn finish(self) -> String {

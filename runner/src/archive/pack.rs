@@ -20,10 +20,7 @@ pub fn walk(root: &Path, path: &Path) -> Result<Vec<PathBuf>, ArchiveError> {
     let mut pending = vec![inside(path)?];
     while let Some(path) = pending.pop() {
         let full = root.join(&path);
-        if fs::symlink_metadata(&full)
-            .map_err(ArchiveError::at(&path))?
-            .is_dir()
-        {
+        if fs::symlink_metadata(&full).map_err(ArchiveError::at(&path))?.is_dir() {
             for entry in fs::read_dir(&full).map_err(ArchiveError::at(&path))? {
                 pending.push(path.join(entry.map_err(ArchiveError::at(&path))?.file_name()));
             }
@@ -61,10 +58,7 @@ pub fn pack_into(root: &Path, paths: &[PathBuf], out: impl Write) -> Result<Stri
     for (path, metadata) in &entries {
         append(&mut builder, root, path, metadata).map_err(ArchiveError::at(path))?;
     }
-    builder
-        .into_inner()
-        .and_then(|mut out| out.flush())
-        .map_err(ArchiveError::Stream)?;
+    builder.into_inner().and_then(|mut out| out.flush()).map_err(ArchiveError::Stream)?;
     Ok(digesting.finish())
 }
 
@@ -82,15 +76,11 @@ fn survey(root: &Path, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Metadata>,
         }
         entries.insert(path, metadata);
     }
-    let size: u64 = entries
-        .iter()
-        .map(|(path, metadata)| packed_size(path, metadata))
-        .sum();
+    let size: u64 = entries.iter().map(|(path, metadata)| packed_size(path, metadata)).sum();
     match entries.iter().max_by_key(|(_, metadata)| metadata.len()) {
-        Some((path, metadata)) if size + 2 * BLOCK > MAX_BYTES => Err(ArchiveError::TooLarge {
-            largest: path.clone(),
-            largest_bytes: metadata.len(),
-        }),
+        Some((path, metadata)) if size + 2 * BLOCK > MAX_BYTES => {
+            Err(ArchiveError::TooLarge { largest: path.clone(), largest_bytes: metadata.len() })
+        }
         _ => Ok(entries),
     }
 }
@@ -98,11 +88,7 @@ fn survey(root: &Path, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Metadata>,
 /// The most that an entry takes: its header, its content, and an extra entry for each long name.
 fn packed_size(path: &Path, metadata: &Metadata) -> u64 {
     let name = |length: u64| {
-        if length < 100 {
-            0
-        } else {
-            BLOCK + (length + 1).next_multiple_of(BLOCK)
-        }
+        if length < 100 { 0 } else { BLOCK + (length + 1).next_multiple_of(BLOCK) }
     };
     let content = match metadata.file_type() {
         kind if kind.is_file() => metadata.len().next_multiple_of(BLOCK),

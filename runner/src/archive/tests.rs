@@ -13,11 +13,7 @@ fn sample() -> TempDir {
     let dir = tempdir().unwrap();
     fs::create_dir_all(dir.path().join("a/empty")).unwrap();
     fs::write(dir.path().join("a/run.sh"), "true").unwrap();
-    fs::set_permissions(
-        dir.path().join("a/run.sh"),
-        fs::Permissions::from_mode(0o700),
-    )
-    .unwrap();
+    fs::set_permissions(dir.path().join("a/run.sh"), fs::Permissions::from_mode(0o700)).unwrap();
     fs::write(dir.path().join("n".repeat(200)), "long").unwrap();
     symlink("a/run.sh", dir.path().join("link")).unwrap();
     dir
@@ -25,25 +21,16 @@ fn sample() -> TempDir {
 
 fn packed(root: &Path) -> (String, Vec<u8>) {
     let mut bytes = Vec::new();
-    (
-        pack_into(root, &walk(root, Path::new(".")).unwrap(), &mut bytes).unwrap(),
-        bytes,
-    )
+    (pack_into(root, &walk(root, Path::new(".")).unwrap(), &mut bytes).unwrap(), bytes)
 }
 
 #[test]
 fn the_digest_follows_content_and_not_times_or_order() {
     let (one, two) = (sample(), sample());
-    File::open(two.path().join("a/run.sh"))
-        .unwrap()
-        .set_modified(SystemTime::UNIX_EPOCH)
-        .unwrap();
+    File::open(two.path().join("a/run.sh")).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     let mut reversed = walk(two.path(), Path::new("")).unwrap();
     reversed.reverse();
-    assert_eq!(
-        packed(one.path()).0,
-        pack(two.path(), &reversed).unwrap().digest
-    );
+    assert_eq!(packed(one.path()).0, pack(two.path(), &reversed).unwrap().digest);
     fs::write(two.path().join("a/run.sh"), "exit").unwrap();
     assert_ne!(packed(one.path()).0, packed(two.path()).0);
 }
@@ -54,18 +41,8 @@ fn links_empty_folders_and_the_executable_bit_survive() {
     let (digest, bytes) = packed(from.path());
     unpack(&bytes[..], to.path()).unwrap();
     assert!(to.path().join("a/empty").is_dir());
-    assert_eq!(
-        fs::read_link(to.path().join("link")).unwrap(),
-        Path::new("a/run.sh")
-    );
-    assert_ne!(
-        fs::metadata(to.path().join("a/run.sh"))
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o100,
-        0
-    );
+    assert_eq!(fs::read_link(to.path().join("link")).unwrap(), Path::new("a/run.sh"));
+    assert_ne!(fs::metadata(to.path().join("a/run.sh")).unwrap().permissions().mode() & 0o100, 0);
     assert_eq!(packed(to.path()).0, digest);
 }
 
@@ -92,17 +69,9 @@ fn a_path_that_leaves_the_root_is_refused() {
 #[test]
 fn too_much_is_refused_by_name_before_anything_is_written() {
     let dir = tempdir().unwrap();
-    File::create(dir.path().join("big.iso"))
-        .unwrap()
-        .set_len(MAX_BYTES)
-        .unwrap();
+    File::create(dir.path().join("big.iso")).unwrap().set_len(MAX_BYTES).unwrap();
     let mut bytes = Vec::new();
-    let error = pack_into(dir.path(), &["big.iso".into()], &mut bytes)
-        .unwrap_err()
-        .to_string();
-    assert!(
-        error.contains("256 MiB") && error.contains("big.iso"),
-        "{error}"
-    );
+    let error = pack_into(dir.path(), &["big.iso".into()], &mut bytes).unwrap_err().to_string();
+    assert!(error.contains("256 MiB") && error.contains("big.iso"), "{error}");
     assert!(bytes.is_empty());
 }

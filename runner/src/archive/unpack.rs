@@ -25,10 +25,7 @@ pub fn unpack(archive: impl Read, root: &Path) -> Result<(), ArchiveError> {
                 write_file(root, &path, mode & 0o100 != 0, &mut entry)?;
             }
             EntryType::Symlink => {
-                let target = entry
-                    .link_name()
-                    .map_err(ArchiveError::Stream)?
-                    .unwrap_or_default();
+                let target = entry.link_name().map_err(ArchiveError::Stream)?.unwrap_or_default();
                 make_room(root, &path)
                     .and_then(|full| symlink(target, full))
                     .map_err(ArchiveError::at(&path))?;
@@ -61,13 +58,7 @@ pub(crate) fn write_file(
     let path = inside(path)?;
     let mode = if executable { 0o755 } else { 0o644 };
     make_room(root, &path)
-        .and_then(|full| {
-            OpenOptions::new()
-                .write(true)
-                .create_new(true)
-                .mode(mode)
-                .open(full)
-        })
+        .and_then(|full| OpenOptions::new().write(true).create_new(true).mode(mode).open(full))
         .and_then(|mut file| io::copy(&mut content, &mut file))
         .map_err(ArchiveError::at(&path))?;
     Ok(())
@@ -88,11 +79,7 @@ fn make_folders(root: &Path, path: &Path) -> io::Result<()> {
 
 /// Leaves nothing at `path`, and real folders above it.
 fn make_room(root: &Path, path: &Path) -> io::Result<PathBuf> {
-    make_folders(
-        root,
-        path.parent()
-            .ok_or_else(|| io::Error::other("a file needs a name"))?,
-    )?;
+    make_folders(root, path.parent().ok_or_else(|| io::Error::other("a file needs a name"))?)?;
     let full = root.join(path);
     remove(&full)?;
     Ok(full)

@@ -37,14 +37,9 @@ impl ArchiveCache {
         let download = || async {
             let folder = scratch.folder().map_err(ArchiveError::Stream)?;
             let path = folder.path().join("archive.tar");
-            link.transfer(|blobs| archive::download(blobs, digest, &path))
-                .await?;
+            link.transfer(|blobs| archive::download(blobs, digest, &path)).await?;
             let size = fs::metadata(&path).map_err(ArchiveError::Stream)?.len();
-            Ok(Arc::new(Cached {
-                path,
-                size,
-                _folder: folder,
-            }))
+            Ok(Arc::new(Cached { path, size, _folder: folder }))
         };
         self.slot(digest).get_or_try_init(download).await.cloned()
     }
@@ -55,10 +50,8 @@ impl ArchiveCache {
 
     fn slot(&self, digest: &str) -> Slot {
         let mut slots = self.0.lock();
-        let known = slots
-            .iter()
-            .position(|(name, _)| name == digest)
-            .and_then(|at| slots.remove(at));
+        let known =
+            slots.iter().position(|(name, _)| name == digest).and_then(|at| slots.remove(at));
         let (name, slot) = known.unwrap_or_else(|| (digest.to_owned(), Slot::default()));
         slots.push_front((name, slot.clone()));
         slots.truncate(MAX_ARCHIVES);

@@ -18,25 +18,15 @@ pub struct Checkpoints {
 
 impl Checkpoints {
     pub(super) fn new(services: Arc<Services>, id: AttemptId, stored: watch::Sender<u64>) -> Self {
-        Self {
-            services,
-            id,
-            sent: 0,
-            stored,
-        }
+        Self { services, id, sent: 0, stored }
     }
 
     /// Journals and sends `content`. It reaches the scheduler ahead of the attempt's result.
     pub fn send(&mut self, content: Checkpoint) {
         self.sent += 1;
-        let checkpoint = Checkpoint {
-            attempt_id: self.id.to_string(),
-            sequence: self.sent,
-            ..content
-        };
-        self.services
-            .journal
-            .checkpoint(&self.id, checkpoint.clone());
+        let checkpoint =
+            Checkpoint { attempt_id: self.id.to_string(), sequence: self.sent, ..content };
+        self.services.journal.checkpoint(&self.id, checkpoint.clone());
         self.services.link.send(Body::Checkpoint(checkpoint));
     }
 

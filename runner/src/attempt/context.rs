@@ -43,10 +43,7 @@ impl Context {
         let mut log = Log::new(services.clone(), id.clone(), Masks::new(&assignment.masked));
         // An observation is no part of a run, so there is no place for its log.
         log.tail_only = assignment.verb() == Verb::Observe;
-        let Controls {
-            stop,
-            checkpoint_stored,
-        } = controls;
+        let Controls { stop, checkpoint_stored } = controls;
         Self {
             checkpoints: Checkpoints::new(services.clone(), id.clone(), checkpoint_stored),
             id,
@@ -71,38 +68,28 @@ impl Context {
     }
 
     pub fn grace_period(&self) -> Duration {
-        let given = self
-            .assignment
-            .grace_period
-            .and_then(|period| period.try_into().ok());
+        let given = self.assignment.grace_period.and_then(|period| period.try_into().ok());
         given.unwrap_or(DEFAULT_GRACE)
     }
 
     /// Says what the attempt is doing.
     pub fn progress(&self, message: &str) {
         let message = self.log.masks.message(message);
-        self.services.link.send(Body::Progress(Progress {
-            attempt_id: self.id.to_string(),
-            message,
-        }));
+        self.services
+            .link
+            .send(Body::Progress(Progress { attempt_id: self.id.to_string(), message }));
     }
 
     /// Saves `data` for the task's later attempts, and waits until the scheduler has stored it.
     pub async fn checkpoint(&mut self, data: Bytes) -> Result<(), Halt> {
-        self.checkpoints.send(Checkpoint {
-            data,
-            ..Checkpoint::default()
-        });
+        self.checkpoints.send(Checkpoint { data, ..Checkpoint::default() });
         self.checkpoints.stored(&self.stop).await
     }
 
     /// Saves `data` in spite of a stop, and says whether the scheduler stored it within `patience`.
     /// It stores nothing for an attempt that it has replaced.
     pub async fn is_current(&mut self, data: Bytes, patience: Duration) -> bool {
-        self.checkpoints.send(Checkpoint {
-            data,
-            ..Checkpoint::default()
-        });
+        self.checkpoints.send(Checkpoint { data, ..Checkpoint::default() });
         let never = Stop::default();
         tokio::select! {
             stored = self.checkpoints.stored(&never) => stored.is_ok(),
@@ -117,10 +104,8 @@ impl Context {
             return Ok(workspace.clone());
         }
         let content = self.assignment.workspace.take().unwrap_or_default();
-        let prepared = self
-            .stop
-            .unless_requested(Workspace::prepare(&self.services, content))
-            .await?;
+        let prepared =
+            self.stop.unless_requested(Workspace::prepare(&self.services, content)).await?;
         let workspace = prepared.map_err(|error| Halt::archive("lay out the workspace", &error))?;
         Ok(self.workspace.insert(workspace).clone())
     }
@@ -145,17 +130,13 @@ impl Context {
     /// Starts a process in such a way that the runner's next life can find it.
     pub async fn spawn(&self, launch: Launch<'_>) -> Result<Process, Halt> {
         if !self.services.journal.start(&self.id, false).await {
-            return Err(Halt::transient(
-                "the runner cannot write its journal; check its disk",
-            ));
+            return Err(Halt::transient("the runner cannot write its journal; check its disk"));
         }
         if self.stop.reason().is_some() {
             return Err(Halt::Stopped);
         }
         let process = Process::spawn(launch).await?;
-        self.services
-            .journal
-            .spawned(&self.id, process.root.clone());
+        self.services.journal.spawned(&self.id, process.root.clone());
         Ok(process)
     }
 }

@@ -51,10 +51,7 @@ impl Log {
 
     /// The last lines, masked again: a sensitive output may have become known since.
     pub fn tail(&self) -> Vec<String> {
-        self.tail
-            .iter()
-            .map(|line| self.masks.message(line))
-            .collect()
+        self.tail.iter().map(|line| self.masks.message(line)).collect()
     }
 
     /// Drops from the end of the tail the lines that are `noise`. The log itself keeps them.
@@ -69,8 +66,7 @@ impl Log {
         }
         let last: Vec<_> = text.lines().rev().take(TAIL_LINES).collect();
         self.tail.extend(last.into_iter().rev().map(String::from));
-        self.tail
-            .drain(..self.tail.len().saturating_sub(TAIL_LINES));
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL_LINES));
         if !self.tail_only {
             self.services.journal.log(&self.id, text).await;
         }
@@ -91,18 +87,14 @@ impl Lines {
     fn push(&mut self, masks: &Masks, bytes: &[u8]) -> String {
         self.undecoded.extend_from_slice(bytes);
         let whole = whole_characters(&self.undecoded);
-        let masked = self
-            .masking
-            .push(masks, &String::from_utf8_lossy(&self.undecoded[..whole]));
+        let masked = self.masking.push(masks, &String::from_utf8_lossy(&self.undecoded[..whole]));
         self.undecoded.drain(..whole);
         self.split(&masked)
     }
 
     fn finish(&mut self, masks: &Masks) -> String {
         let undecoded = mem::take(&mut self.undecoded);
-        let masked = self
-            .masking
-            .push(masks, &String::from_utf8_lossy(&undecoded));
+        let masked = self.masking.push(masks, &String::from_utf8_lossy(&undecoded));
         let masked = masked + &self.masking.finish(masks);
         let mut lines = self.split(&masked);
         if !self.unended.is_empty() {
@@ -138,9 +130,7 @@ fn whole_characters(bytes: &[u8]) -> usize {
         str::from_utf8(&bytes[*start..])
             .is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
     };
-    (bytes.len().saturating_sub(3)..bytes.len())
-        .find(incomplete)
-        .unwrap_or(bytes.len())
+    (bytes.len().saturating_sub(3)..bytes.len()).find(incomplete).unwrap_or(bytes.len())
 }
 
 #[cfg(test)]
@@ -149,10 +139,7 @@ mod tests {
 
     fn lines_of(masks: &Masks, bytes: &[u8], write_size: usize) -> String {
         let mut lines = Lines::default();
-        let text: String = bytes
-            .chunks(write_size)
-            .map(|piece| lines.push(masks, piece))
-            .collect();
+        let text: String = bytes.chunks(write_size).map(|piece| lines.push(masks, piece)).collect();
         text + &lines.finish(masks)
     }
 
@@ -160,10 +147,7 @@ mod tests {
     fn a_character_survives_any_split_and_bad_bytes_are_replaced() {
         let bytes = ["é😀\n\n".as_bytes(), b"\xff!\xf0\x9f"].concat();
         for size in 1..bytes.len() {
-            assert_eq!(
-                lines_of(&Masks::default(), &bytes, size),
-                "é😀\n\n\u{fffd}!\u{fffd}\n"
-            );
+            assert_eq!(lines_of(&Masks::default(), &bytes, size), "é😀\n\n\u{fffd}!\u{fffd}\n");
         }
     }
 
@@ -178,10 +162,7 @@ mod tests {
     #[test]
     fn a_line_of_exactly_the_limit_stays_one_line() {
         let line = "x".repeat(LINE_BYTES) + "\n";
-        assert_eq!(
-            lines_of(&Masks::default(), line.as_bytes(), LINE_BYTES),
-            line
-        );
+        assert_eq!(lines_of(&Masks::default(), line.as_bytes(), LINE_BYTES), line);
     }
 
     #[test]

@@ -33,10 +33,7 @@ impl Masks {
         if value.trim().is_empty() {
             return;
         }
-        let lines = value
-            .lines()
-            .map(str::trim)
-            .filter(|line| line.len() >= SHORTEST_LINE);
+        let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
         let plain = lines.chain([value.trim()]).map(str::to_owned);
         for form in plain.chain(encodings(value)) {
             if !self.forms.contains(&form) {
@@ -67,9 +64,7 @@ impl Masks {
     }
 
     pub fn occur_in(&self, text: &str) -> bool {
-        self.finders
-            .iter()
-            .any(|finder| finder.find(text.as_bytes()).is_some())
+        self.finders.iter().any(|finder| finder.find(text.as_bytes()).is_some())
     }
 
     /// Looks at each string as it is, since printing the JSON would escape an encoded form again.
@@ -115,9 +110,7 @@ impl Masks {
     fn replace(&self, text: &str, from: usize, to: usize) -> (String, usize) {
         let mut found = Vec::new();
         for finder in &self.finders {
-            let starts = finder
-                .find_iter(text.as_bytes())
-                .take_while(|&start| start < to);
+            let starts = finder.find_iter(text.as_bytes()).take_while(|&start| start < to);
             found.extend(starts.map(|start| (start, start + finder.needle().len())));
         }
         found.sort_unstable();

@@ -41,22 +41,13 @@ pub async fn perform(mut context: Context) -> Outcome {
         Ok(Applied::Observed(outputs, seen)) => {
             let observation = Some(masked(&context.log.masks, seen));
             let done = deliver(&mut context, outputs).await;
-            done.map(|done| {
-                Outcome::Done(Done {
-                    observation,
-                    ..done
-                })
-            })
+            done.map(|done| Outcome::Done(Done { observation, ..done }))
         }
         Ok(Applied::Yielded { after, message }) => Ok(Outcome::Yielded(Yielded {
             after: after.try_into().ok(),
             message: context.log.masks.message(&message),
         })),
-        Ok(Applied::Proposed {
-            message,
-            text,
-            plan,
-        }) => Ok(Outcome::Proposed(Proposed {
+        Ok(Applied::Proposed { message, text, plan }) => Ok(Outcome::Proposed(Proposed {
             message: context.log.masks.message(&message),
             text,
             plan,
@@ -72,13 +63,7 @@ pub async fn perform(mut context: Context) -> Outcome {
         }
         (Err(Halt::Stopped), Some(StopReason::TimedOut)) => {
             let message = format!("timed out after {}", format_duration(timeout));
-            failed(
-                &context.log,
-                Failure {
-                    message,
-                    ..Failure::default()
-                },
-            )
+            failed(&context.log, Failure { message, ..Failure::default() })
         }
         (Err(Halt::Stopped), Some(StopReason::LeaseEnded)) => {
             interrupted("its runner lost the scheduler for longer than the lease, and stopped it")
@@ -93,10 +78,7 @@ pub async fn perform(mut context: Context) -> Outcome {
 }
 
 pub fn interrupted(message: &str) -> Outcome {
-    Outcome::Interrupted(Interrupted {
-        message: message.to_owned(),
-        unknown: false,
-    })
+    Outcome::Interrupted(Interrupted { message: message.to_owned(), unknown: false })
 }
 
 async fn apply(context: &mut Context, timeout: Duration) -> Result<Applied, Halt> {
@@ -114,9 +96,7 @@ async fn apply(context: &mut Context, timeout: Duration) -> Result<Applied, Halt
         Ok(Verb::Unspecified) => driver.apply(context),
         Ok(_) => driver.tend(context),
         Err(_) => {
-            return Err(Halt::fatal(
-                "this runner does not know the task's verb; upgrade it",
-            ));
+            return Err(Halt::fatal("this runner does not know the task's verb; upgrade it"));
         }
     };
     tokio::select! {
@@ -149,15 +129,9 @@ async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, Halt> 
     }
     if !context.assignment.artifacts.is_empty() && context.assignment.verb() == Verb::Unspecified {
         context.progress("storing the artifacts");
-        let (workspace, paths) = (
-            context.workspace().await?,
-            context.assignment.artifacts.clone(),
-        );
+        let (workspace, paths) = (context.workspace().await?, context.assignment.artifacts.clone());
         let packed = blocking(move || workspace.pack(&paths)).await?;
-        let upload = context
-            .services
-            .link
-            .transfer(|blobs| archive::upload(blobs, &packed));
+        let upload = context.services.link.transfer(|blobs| archive::upload(blobs, &packed));
         let uploaded = context.stop.unless_requested(upload).await?;
         uploaded.map_err(|error| Halt::archive("store the artifacts", &error))?;
         done.artifacts = packed.digest;
@@ -171,11 +145,7 @@ fn masked(masks: &Masks, seen: Observation) -> Observation {
     if seen.differences.len() > DIFFERENCES {
         differences.push(format!("and {} more", seen.differences.len() - DIFFERENCES));
     }
-    Observation {
-        state: seen.state,
-        detail: masks.message(&seen.detail),
-        differences,
-    }
+    Observation { state: seen.state, detail: masks.message(&seen.detail), differences }
 }
 
 fn failed(log: &Log, failure: Failure) -> Outcome {

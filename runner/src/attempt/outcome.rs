@@ -17,11 +17,7 @@ pub enum Applied {
     /// The task goes on later, in another attempt.
     Yielded { after: Duration, message: String },
     /// The task goes on once a person has approved `text`, with the blob `plan`. `text` is masked.
-    Proposed {
-        message: String,
-        text: String,
-        plan: String,
-    },
+    Proposed { message: String, text: String, plan: String },
 }
 
 /// An end before the work was done.
@@ -48,25 +44,15 @@ pub struct Failure {
 
 impl Halt {
     pub fn transient(message: impl Display) -> Self {
-        Self::Failed(Failure {
-            message: message.to_string(),
-            ..Failure::default()
-        })
+        Self::Failed(Failure { message: message.to_string(), ..Failure::default() })
     }
 
     pub fn fatal(message: impl Display) -> Self {
-        Self::Failed(Failure {
-            message: message.to_string(),
-            fatal: true,
-            ..Failure::default()
-        })
+        Self::Failed(Failure { message: message.to_string(), fatal: true, ..Failure::default() })
     }
 
     pub fn unknown(message: impl Display) -> Self {
-        Self::Interrupted {
-            message: message.to_string(),
-            unknown: true,
-        }
+        Self::Interrupted { message: message.to_string(), unknown: true }
     }
 
     /// An archive's error is fatal if it lies in the files, and not in a disk or a connection.
@@ -83,11 +69,7 @@ impl Halt {
 
 impl From<SpawnError> for Halt {
     fn from(error: SpawnError) -> Self {
-        if error.is_transient() {
-            Self::transient(error)
-        } else {
-            Self::fatal(error)
-        }
+        if error.is_transient() { Self::transient(error) } else { Self::fatal(error) }
     }
 }
 

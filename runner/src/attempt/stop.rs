@@ -65,10 +65,6 @@ impl Stop {
         &self,
         work: impl Future<Output = T>,
     ) -> Result<T, super::Halt> {
-        self.0
-            .requested
-            .run_until_cancelled(work)
-            .await
-            .ok_or(super::Halt::Stopped)
+        self.0.requested.run_until_cancelled(work).await.ok_or(super::Halt::Stopped)
     }
 }

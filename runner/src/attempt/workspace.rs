@@ -27,12 +27,7 @@ impl Workspace {
     ) -> Result<Self, ArchiveError> {
         let mut archives = Vec::new();
         for digest in &content.archives {
-            archives.push(
-                services
-                    .archives
-                    .get(digest, &services.link, &services.scratch)
-                    .await?,
-            );
+            archives.push(services.archives.get(digest, &services.link, &services.scratch).await?);
         }
         let scratch = services.scratch.clone();
         blocking(move || {
@@ -48,10 +43,7 @@ impl Workspace {
                 )?;
             }
             for cached in archives {
-                archive::unpack(
-                    File::open(&cached.path).map_err(ArchiveError::Stream)?,
-                    &root,
-                )?;
+                archive::unpack(File::open(&cached.path).map_err(ArchiveError::Stream)?, &root)?;
             }
             Ok(workspace)
         })
@@ -74,21 +66,14 @@ impl Workspace {
         let root = self.root();
         let mut entries = Vec::new();
         for path in paths {
-            entries.extend(
-                archive::walk(&root, Path::new(path)).map_err(|error| match error {
-                    ArchiveError::File { cause, .. }
-                        if matches!(
-                            cause.kind(),
-                            ErrorKind::NotFound | ErrorKind::NotADirectory
-                        ) =>
-                    {
-                        Halt::fatal(format!(
-                            "the artifact `{path}` is not in the task's workspace"
-                        ))
-                    }
-                    error => halt(error),
-                })?,
-            );
+            entries.extend(archive::walk(&root, Path::new(path)).map_err(|error| match error {
+                ArchiveError::File { cause, .. }
+                    if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+                {
+                    Halt::fatal(format!("the artifact `{path}` is not in the task's workspace"))
+                }
+                error => halt(error),
+            })?);
         }
         Archive::pack_in(self.0.path(), &root, &entries).map_err(halt)
     }

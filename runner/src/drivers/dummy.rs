@@ -15,11 +15,7 @@ pub struct Dummy;
 impl Driver for Dummy {
     async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
         match context.spec()? {
-            DummySpec {
-                want_err: true,
-                fatal: true,
-                ..
-            } => Err(Halt::fatal(ASKED_TO_FAIL)),
+            DummySpec { want_err: true, fatal: true, .. } => Err(Halt::fatal(ASKED_TO_FAIL)),
             DummySpec { want_err: true, .. } => Err(Halt::transient(ASKED_TO_FAIL)),
             DummySpec { done: true, .. } => Ok(Applied::Done(JsonMap::new())),
             DummySpec { done: false, .. } => Ok(Applied::Yielded {

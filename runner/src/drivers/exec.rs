@@ -32,33 +32,16 @@ impl Driver for Exec {
         write_aside(&output, "")?;
 
         let mut variables = context.variables();
-        variables.extend(
-            spec.env
-                .iter()
-                .map(|(name, value)| (name.into(), value.into())),
-        );
+        variables.extend(spec.env.iter().map(|(name, value)| (name.into(), value.into())));
         variables.insert("WINDLASS_OUTPUT".into(), output.clone().into());
         let (runner, marker) = (&context.services.runner, context.id.as_str());
-        let launch = Launch {
-            program,
-            arguments,
-            variables,
-            dir: &dir,
-            runner,
-            marker,
-        };
+        let launch = Launch { program, arguments, variables, dir: &dir, runner, marker };
         let process = context.spawn(launch).await?;
 
         let (stop, grace) = (&context.stop, context.grace_period());
         let sensitive = &context.assignment.sensitive_outputs;
-        let mut sink = TaskOutput {
-            log: &mut context.log,
-            output: &output,
-            sensitive,
-        };
-        let exit = process
-            .supervise(&mut sink, stop.requested(), stop.grace(grace))
-            .await;
+        let mut sink = TaskOutput { log: &mut context.log, output: &output, sensitive };
+        let exit = process.supervise(&mut sink, stop.requested(), stop.grace(grace)).await;
         sink.learn_sensitive_outputs();
         let written = outputs::read(&output);
         // The workspace goes in the background, but these values go before the result does.
@@ -79,9 +62,7 @@ impl Driver for Exec {
                 };
                 Err(Halt::Failed(Failure {
                     message: format!("{subject} {}", process::describe(status)),
-                    fatal: status
-                        .code()
-                        .is_some_and(|code| spec.fatal_exit_codes.contains(&code)),
+                    fatal: status.code().is_some_and(|code| spec.fatal_exit_codes.contains(&code)),
                     exit_code: status.code(),
                     retry_after: None,
                 }))
@@ -110,23 +91,15 @@ pub(super) fn command_line<'a>(
 ) -> Result<(&'a str, Vec<OsString>), Halt> {
     match program {
         Program::Command(words) => {
-            let (program, rest) = words
-                .split_first()
-                .ok_or_else(|| Halt::fatal("the command is empty"))?;
+            let (program, rest) =
+                words.split_first().ok_or_else(|| Halt::fatal("the command is empty"))?;
             Ok((program, rest.iter().map(Into::into).collect()))
         }
         Program::Script(text) => {
             let path = workspace.aside("script");
             write_aside(&path, text)?;
             let (interpreter, option) = interpreter(text);
-            Ok((
-                interpreter,
-                option
-                    .map(OsString::from)
-                    .into_iter()
-                    .chain([path.into()])
-                    .collect(),
-            ))
+            Ok((interpreter, option.map(OsString::from).into_iter().chain([path.into()]).collect()))
         }
     }
 }
@@ -134,11 +107,7 @@ pub(super) fn command_line<'a>(
 /// Reads a `#!` line as Linux does: a program, and all the rest as one argument. The script is not
 /// executed itself, so that it also runs from a `noexec` mount.
 fn interpreter(script: &str) -> (&str, Option<&str>) {
-    let Some(line) = script
-        .lines()
-        .next()
-        .and_then(|line| line.strip_prefix("#!"))
-    else {
+    let Some(line) = script.lines().next().and_then(|line| line.strip_prefix("#!")) else {
         return ("/bin/sh", Some("-e"));
     };
     match line.trim().split_once([' ', '\t']) {
@@ -174,11 +143,7 @@ impl TaskOutput<'_> {
 
 impl Sink for TaskOutput<'_> {
     fn linger(&self) -> Duration {
-        if self.sensitive.is_empty() {
-            process::LINGER
-        } else {
-            SENSITIVE_LINGER
-        }
+        if self.sensitive.is_empty() { process::LINGER } else { SENSITIVE_LINGER }
     }
 
     async fn write(&mut self, bytes: &[u8]) {

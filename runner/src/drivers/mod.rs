@@ -37,9 +37,7 @@ pub trait Driver: Sync {
     /// Observes, starts, stops or destroys what `apply` made, as the assignment's verb says.
     async fn tend(&self, context: &mut Context) -> Result<Applied, Halt> {
         let kind = &context.assignment.kind;
-        Err(Halt::fatal(format!(
-            "a task of the kind `{kind}` can only be applied"
-        )))
+        Err(Halt::fatal(format!("a task of the kind `{kind}` can only be applied")))
     }
 }
 
@@ -63,10 +61,7 @@ pub fn kinds(variables: &Variables) -> Vec<String> {
 }
 
 pub fn find(name: &str) -> Option<&'static dyn Driver> {
-    DRIVERS
-        .iter()
-        .find(|(kind, _)| kind.facts().name == name)
-        .map(|&(_, driver)| driver)
+    DRIVERS.iter().find(|(kind, _)| kind.facts().name == name).map(|&(_, driver)| driver)
 }
 
 #[cfg(test)]

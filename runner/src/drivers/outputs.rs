@@ -34,20 +34,13 @@ pub enum OutputsError {
 /// The file's text; empty if the task wrote none.
 pub fn read(path: &Path) -> Result<String, OutputsError> {
     // The task may have put anything there, and opening a FIFO would block.
-    let file = match OpenOptions::new()
-        .read(true)
-        .custom_flags(OFlag::O_NONBLOCK.bits())
-        .open(path)
+    let file = match OpenOptions::new().read(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(path)
     {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
         opened => opened?,
     };
     let mut bytes = Vec::new();
-    if file
-        .take(OUTPUTS_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)?
-        > OUTPUTS_BYTES
-    {
+    if file.take(OUTPUTS_BYTES as u64 + 1).read_to_end(&mut bytes)? > OUTPUTS_BYTES {
         return Err(OutputsError::TooLarge);
     }
     String::from_utf8(bytes).map_err(|_| OutputsError::NotText)
@@ -57,13 +50,8 @@ pub fn parse(text: &str) -> Result<JsonMap, OutputsError> {
     if text.trim_start().starts_with('{') {
         return serde_json::from_str(text).map_err(OutputsError::Json);
     }
-    let filled = text
-        .lines()
-        .enumerate()
-        .filter(|(_, line)| !line.trim().is_empty());
-    filled
-        .map(|(index, line)| pair(line).ok_or(OutputsError::Line(index + 1)))
-        .collect()
+    let filled = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());
+    filled.map(|(index, line)| pair(line).ok_or(OutputsError::Line(index + 1))).collect()
 }
 
 /// All that can be made out in a file that may be flawed, with each value that a key has had.
@@ -76,10 +64,7 @@ pub fn salvage(text: &str) -> Vec<(String, serde_json::Value)> {
 
 fn pair(line: &str) -> Option<(String, serde_json::Value)> {
     let (key, value) = line.split_once('=')?;
-    let is_name = !key.is_empty()
-        && key
-            .chars()
-            .all(|c| c.is_alphanumeric() || "_-.".contains(c));
+    let is_name = !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
     is_name.then(|| (key.to_owned(), value.into()))
 }
 
@@ -92,10 +77,7 @@ mod tests {
     #[test]
     fn lines_give_text_as_it_is_and_the_last_value_wins() {
         let outputs = parse("port=1\r\n\nurl=a=b \nempty=\nport=08\n").unwrap();
-        assert_eq!(
-            Value::Object(outputs),
-            json!({"port": "08", "url": "a=b ", "empty": ""})
-        );
+        assert_eq!(Value::Object(outputs), json!({"port": "08", "url": "a=b ", "empty": ""}));
     }
 
     #[test]
@@ -106,16 +88,11 @@ mod tests {
 
     #[test]
     fn a_flaw_is_located_and_never_quoted() {
-        for (text, place) in [
-            ("a=1\nhunter2\n", "line 2"),
-            ("{\"a\": hunter2}", "line 1"),
-            ("=hunter2", "line 1"),
-        ] {
+        for (text, place) in
+            [("a=1\nhunter2\n", "line 2"), ("{\"a\": hunter2}", "line 1"), ("=hunter2", "line 1")]
+        {
             let message = parse(text).unwrap_err().to_string();
-            assert!(
-                message.contains(place) && !message.contains("hunter2"),
-                "{message}"
-            );
+            assert!(message.contains(place) && !message.contains("hunter2"), "{message}");
         }
     }
 }

@@ -14,9 +14,7 @@ pub fn spec<T: DeserializeOwned>(context: &Context) -> Result<T, Halt> {
 /// Whether `line` may belong to the table that ends a playbook's log, which explains no failure.
 pub fn is_recap(line: &str) -> bool {
     // A line of a workflow's node begins with the node's name in brackets.
-    let unlabelled = line
-        .strip_prefix('[')
-        .and_then(|rest| rest.split_once("] "));
+    let unlabelled = line.strip_prefix('[').and_then(|rest| rest.split_once("] "));
     let line = unlabelled.map_or(line, |(_, rest)| rest);
     line.trim().is_empty()
         || line.starts_with("PLAY RECAP")

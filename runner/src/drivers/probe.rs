@@ -33,12 +33,8 @@ impl Driver for Probe {
         let run = context.assignment.run;
         let saved = saved_gate(&context.assignment.checkpoint)?.filter(|gate| gate.run == run);
         let now = || Timestamp::now().as_millisecond();
-        let mut gate = saved.unwrap_or(Gate {
-            version: VERSION,
-            run,
-            opened_unix_millis: now(),
-            passes: 0,
-        });
+        let mut gate =
+            saved.unwrap_or(Gate { version: VERSION, run, opened_unix_millis: now(), passes: 0 });
 
         let finding = try_once(context, &spec).await?;
         gate.passes = if finding.passed { gate.passes + 1 } else { 0 };
@@ -56,19 +52,12 @@ impl Driver for Probe {
         if left.is_zero() {
             context.log.line(&message).await;
             let timeout = format_duration(spec.timeout);
-            return Err(Halt::fatal(format!(
-                "the probe did not pass within {timeout}: {message}"
-            )));
+            return Err(Halt::fatal(format!("the probe did not pass within {timeout}: {message}")));
         }
         if saved != Some(gate) {
-            context
-                .checkpoint(serde_json::to_vec(&gate).map_err(Halt::fatal)?.into())
-                .await?;
+            context.checkpoint(serde_json::to_vec(&gate).map_err(Halt::fatal)?.into()).await?;
         }
-        Ok(Applied::Yielded {
-            after: spec.interval.min(left),
-            message,
-        })
+        Ok(Applied::Yielded { after: spec.interval.min(left), message })
     }
 }
 
@@ -96,10 +85,7 @@ async fn try_once(context: &mut Context, spec: &ProbeSpec) -> Result<Finding, Ha
         dir: dir.as_deref(),
         variables: &context.variables(),
     };
-    let finding = prober
-        .try_once(context.stop.requested())
-        .await
-        .ok_or(Halt::Stopped)?;
+    let finding = prober.try_once(context.stop.requested()).await.ok_or(Halt::Stopped)?;
     if finding.hopeless {
         return Err(Halt::fatal(finding.message));
     }

@@ -20,16 +20,12 @@ struct Performed {
 
 impl Performed {
     fn done(&self) -> &Done {
-        let Outcome::Done(done) = &self.outcome else {
-            panic!("{:?}", self.outcome)
-        };
+        let Outcome::Done(done) = &self.outcome else { panic!("{:?}", self.outcome) };
         done
     }
 
     fn failed(&self) -> &Failed {
-        let Outcome::Failed(failed) = &self.outcome else {
-            panic!("{:?}", self.outcome)
-        };
+        let Outcome::Failed(failed) = &self.outcome else { panic!("{:?}", self.outcome) };
         failed
     }
 }
@@ -52,11 +48,7 @@ async fn attempt(kind: &str, spec: Value, change: impl FnOnce(&mut Assignment)) 
         Some(Body::Checkpoint(checkpoint)) => checkpoint.data,
         _ => bytes::Bytes::new(),
     };
-    Performed {
-        outcome,
-        log,
-        checkpoint,
-    }
+    Performed { outcome, log, checkpoint }
 }
 
 async fn exec(spec: Value) -> Performed {
@@ -66,10 +58,7 @@ async fn exec(spec: Value) -> Performed {
 #[tokio::test]
 async fn each_word_reaches_the_program_untouched() {
     let word = "; rm x $(id) 'a\"\n{{ 6*7 }}";
-    assert_eq!(
-        exec(json!({"command": ["printf", "[%s]", word]})).await.log,
-        format!("[{word}]\n")
-    );
+    assert_eq!(exec(json!({"command": ["printf", "[%s]", word]})).await.log, format!("[{word}]\n"));
 }
 
 #[tokio::test]
@@ -77,25 +66,15 @@ async fn a_relative_program_is_found_in_the_workdir_and_knows_its_attempt() {
     let script = "#!/bin/sh\necho \"at=$WINDLASS_RESOURCE/$WINDLASS_RUN/$WINDLASS_IDEMPOTENCY_KEY/$X\" > $WINDLASS_OUTPUT";
     let files = [("sub/deploy.sh".into(), script.into())].into();
     let spec = json!({"command": ["./deploy.sh"], "workdir": "sub", "env": {"X": "y"}});
-    let performed = attempt("Exec", spec, |a| {
-        a.workspace = Some(Workspace {
-            files,
-            archives: vec![],
-        })
-    })
-    .await;
+    let performed =
+        attempt("Exec", spec, |a| a.workspace = Some(Workspace { files, archives: vec![] })).await;
     assert_eq!(performed.done().outputs_json, r#"{"at":"shop/4/key-1/y"}"#);
 }
 
 #[tokio::test]
 async fn a_script_stops_at_an_error_unless_its_own_interpreter_goes_on() {
     assert_eq!(exec(json!({"script": "false\necho on"})).await.log, "");
-    assert_eq!(
-        exec(json!({"script": "#!/usr/bin/env sh\nfalse\necho on"}))
-            .await
-            .log,
-        "on\n"
-    );
+    assert_eq!(exec(json!({"script": "#!/usr/bin/env sh\nfalse\necho on"})).await.log, "on\n");
 }
 
 #[tokio::test]
@@ -105,20 +84,15 @@ async fn an_exit_code_is_transient_unless_it_is_listed() {
             exec(json!({"script": format!("seq 30; exit {code}"), "fatalExitCodes": [4]})).await;
         let failed = performed.failed();
         assert_eq!((failed.exit_code, failed.fatal), (Some(code), fatal));
-        assert_eq!(
-            (failed.log_tail.len(), failed.log_tail[19].as_str()),
-            (20, "30")
-        );
+        assert_eq!((failed.log_tail.len(), failed.log_tail[19].as_str()), (20, "30"));
     }
 }
 
 #[tokio::test]
 async fn a_time_out_is_transient() {
     let timeout = std::time::Duration::from_millis(50).try_into().ok();
-    let performed = attempt("Exec", json!({"command": ["sleep", "60"]}), |a| {
-        a.timeout = timeout
-    })
-    .await;
+    let performed =
+        attempt("Exec", json!({"command": ["sleep", "60"]}), |a| a.timeout = timeout).await;
     assert!(performed.failed().message.starts_with("timed out after") && !performed.failed().fatal);
 }
 
@@ -127,15 +101,9 @@ async fn what_another_try_cannot_mend_is_fatal_and_named() {
     let cases = [
         (json!({"command": ["no-such-program"]}), "no-such-program"),
         (json!({"command": ["./missing.sh"]}), "./missing.sh"),
-        (
-            json!({"command": ["true"], "workdir": "nowhere"}),
-            "nowhere",
-        ),
+        (json!({"command": ["true"], "workdir": "nowhere"}), "nowhere"),
         (json!({"script": "echo oops > $WINDLASS_OUTPUT"}), "line 1"),
-        (
-            json!({"script": "head -c 1048577 /dev/zero > $WINDLASS_OUTPUT"}),
-            "1 MiB",
-        ),
+        (json!({"script": "head -c 1048577 /dev/zero > $WINDLASS_OUTPUT"}), "1 MiB"),
         (json!({"command": ["true"]}), "artifact `out.txt`"),
     ];
     for (spec, cause) in cases {
@@ -151,10 +119,8 @@ async fn what_another_try_cannot_mend_is_fatal_and_named() {
 #[tokio::test]
 async fn a_secret_is_masked_in_the_log_and_taints_the_outputs_that_hold_it() {
     let script = r#"printf hun; sleep 0.05; echo ter2; printf 'url=x:hunter2@h\nport=1\n' > $WINDLASS_OUTPUT"#;
-    let performed = attempt("Exec", json!({"script": script}), |a| {
-        a.masked = vec!["hunter2".into()]
-    })
-    .await;
+    let performed =
+        attempt("Exec", json!({"script": script}), |a| a.masked = vec!["hunter2".into()]).await;
     assert_eq!(performed.log, "***\n");
     assert_eq!(performed.done().tainted_outputs, ["url"]);
 }
@@ -168,10 +134,8 @@ async fn a_secret_in_a_key_fails_the_task_for_good_and_is_not_quoted() {
         ("hunter2", "aHVudGVyMg=="),
     ] {
         let script = format!("echo '{written}' > $WINDLASS_OUTPUT");
-        let performed = attempt("Exec", json!({"script": script}), |a| {
-            a.masked = vec![secret.into()]
-        })
-        .await;
+        let performed =
+            attempt("Exec", json!({"script": script}), |a| a.masked = vec![secret.into()]).await;
         let failed = performed.failed();
         assert!(failed.fatal, "{written}");
         assert_eq!(failed.message, super::OutputsError::SecretKey.to_string());
@@ -191,10 +155,9 @@ async fn a_sensitive_output_may_hold_its_own_name() {
 #[tokio::test]
 async fn a_sensitive_output_is_masked_when_the_task_fails_too() {
     let script = "echo pw=hunter2 > $WINDLASS_OUTPUT; echo it is hunter2; exit 1";
-    let performed = attempt("Exec", json!({"script": script}), |a| {
-        a.sensitive_outputs = vec!["pw".into()]
-    })
-    .await;
+    let performed =
+        attempt("Exec", json!({"script": script}), |a| a.sensitive_outputs = vec!["pw".into()])
+            .await;
     assert_eq!(performed.log, "it is ***\n");
     assert_eq!(performed.failed().log_tail, ["it is ***"]);
 }
@@ -204,16 +167,8 @@ async fn a_dummy_ends_as_its_spec_says() {
     let dummy = |spec| attempt("Dummy", spec, |_| {});
     assert_eq!(*dummy(json!({})).await.done(), Done::default());
     assert!(!dummy(json!({"wantErr": true})).await.failed().fatal);
-    assert!(
-        dummy(json!({"wantErr": true, "fatal": true}))
-            .await
-            .failed()
-            .fatal
-    );
-    assert!(matches!(
-        dummy(json!({"done": false})).await.outcome,
-        Outcome::Yielded(_)
-    ));
+    assert!(dummy(json!({"wantErr": true, "fatal": true})).await.failed().fatal);
+    assert!(matches!(dummy(json!({"done": false})).await.outcome, Outcome::Yielded(_)));
 }
 
 #[tokio::test]
@@ -240,19 +195,11 @@ async fn a_probe_fails_for_good_when_its_time_is_over_but_a_new_run_starts_afres
 #[tokio::test]
 async fn a_webhook_sends_the_default_body_and_its_key_and_takes_no_outputs() {
     let (url, request) = answer_once("202 Accepted", r#"{"id": 1}"#).await;
-    let performed = attempt(
-        "Webhook",
-        json!({"url": url, "metadata": {"a": "b"}}),
-        |_| {},
-    )
-    .await;
+    let performed = attempt("Webhook", json!({"url": url, "metadata": {"a": "b"}}), |_| {}).await;
     assert_eq!(*performed.done(), Done::default());
     let request = request.await.unwrap();
     let (head, body) = request.split_once("\r\n\r\n").unwrap();
-    assert!(
-        head.starts_with("POST / ") && head.contains("idempotency-key: key-1"),
-        "{head}"
-    );
+    assert!(head.starts_with("POST / ") && head.contains("idempotency-key: key-1"), "{head}");
     let expected = json!({
         "name": "shop", "namespace": "default", "phase": "Progressing", "checksum": "sum", "metadata": {"a": "b"},
     });
@@ -272,11 +219,7 @@ async fn a_webhooks_status_decides_whether_it_is_tried_again() {
         let (url, _) = answer_once(&format!("{head}\r\nretry-after: 7"), "not now").await;
         let performed = attempt("Webhook", json!({"url": url}), |_| {}).await;
         let failed = performed.failed();
-        assert_eq!(
-            (failed.fatal, failed.retry_after.unwrap().seconds),
-            (fatal, 7),
-            "{head}"
-        );
+        assert_eq!((failed.fatal, failed.retry_after.unwrap().seconds), (fatal, 7), "{head}");
         assert!(failed.message.contains(&head[..3]) && failed.message.ends_with("not now"));
     }
 }
@@ -293,12 +236,8 @@ async fn a_gate_yields_on_any_refusal() {
 #[tokio::test]
 async fn a_header_with_a_line_break_is_refused_and_not_quoted() {
     let (url, _) = answer_once("200 OK", "").await;
-    let performed = attempt(
-        "Webhook",
-        json!({"url": url, "headers": {"X-Key": "top\r\nX: y"}}),
-        |_| {},
-    )
-    .await;
+    let performed =
+        attempt("Webhook", json!({"url": url, "headers": {"X-Key": "top\r\nX: y"}}), |_| {}).await;
     let failed = performed.failed();
     assert!(failed.fatal && failed.message.contains("X-Key") && !failed.message.contains("top"));
 }

@@ -40,33 +40,21 @@ impl Driver for Webhook {
                 }
                 let body = answer.body.trim();
                 Failure {
-                    message: if body.is_empty() {
-                        line
-                    } else {
-                        format!("{line}: {body}")
-                    },
+                    message: if body.is_empty() { line } else { format!("{line}: {body}") },
                     fatal: !http::is_transient(answer.status),
                     exit_code: None,
                     retry_after: answer.retry_after,
                 }
             }
             Err(error) => {
-                let message = format!(
-                    "the webhook did not answer: {}",
-                    root_cause(&error.without_url())
-                );
-                Failure {
-                    message,
-                    ..Failure::default()
-                }
+                let message =
+                    format!("the webhook did not answer: {}", root_cause(&error.without_url()));
+                Failure { message, ..Failure::default() }
             }
         };
         if spec.gate {
             let after = spec.interval.max(failure.retry_after.unwrap_or_default());
-            return Ok(Applied::Yielded {
-                after,
-                message: failure.message,
-            });
+            return Ok(Applied::Yielded { after, message: failure.message });
         }
         let line = context.log.masks.message(&failure.message);
         context.log.line(&line).await;
@@ -83,11 +71,7 @@ async fn request(context: &Context, spec: &WebhookSpec) -> Result<RequestBuilder
         Some(value) => Some((value.to_string(), "application/json")),
         None if matches!(method, Method::GET | Method::HEAD) => None,
         None => {
-            let phase = if assignment.section == "posthook" {
-                "Succeeded"
-            } else {
-                "Progressing"
-            };
+            let phase = if assignment.section == "posthook" { "Succeeded" } else { "Progressing" };
             let body = json!({
                 "name": assignment.resource,
                 "namespace": assignment.namespace,
@@ -104,13 +88,10 @@ async fn request(context: &Context, spec: &WebhookSpec) -> Result<RequestBuilder
         .map_err(|_| RequestError::HeaderValue("Idempotency-Key".into()))?;
     headers.entry("idempotency-key").or_insert(key);
     let clients = &context.services.http;
-    let mut request = clients
-        .request(Route::SystemProxy, method, &spec.url, spec.ca.as_deref())
-        .await?;
+    let mut request =
+        clients.request(Route::SystemProxy, method, &spec.url, spec.ca.as_deref()).await?;
     if let Some((body, content_type)) = body {
-        headers
-            .entry(CONTENT_TYPE)
-            .or_insert(HeaderValue::from_static(content_type));
+        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
         request = request.body(body);
     }
     if spec.gate {
@@ -129,10 +110,7 @@ struct Answer {
 async fn ask(request: RequestBuilder) -> reqwest::Result<Answer> {
     let response = request.send().await?;
     let status = response.status();
-    let header = response
-        .headers()
-        .get(RETRY_AFTER)
-        .and_then(|value| value.to_str().ok());
+    let header = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
     let retry_after = header.and_then(|value| http::retry_after(value, Timestamp::now()));
     let mut body = String::new();
     if !status.is_success()
@@ -140,9 +118,5 @@ async fn ask(request: RequestBuilder) -> reqwest::Result<Answer> {
     {
         body = String::from_utf8_lossy(&bytes).into_owned();
     }
-    Ok(Answer {
-        status,
-        retry_after,
-        body,
-    })
+    Ok(Answer { status, retry_after, body })
 }

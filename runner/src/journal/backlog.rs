@@ -55,18 +55,10 @@ impl Backlog {
     pub fn acknowledge(&mut self, next_line: u64) {
         self.stored = self.stored.max(next_line);
         self.lines = self.lines.max(next_line);
-        while self
-            .head
-            .front()
-            .is_some_and(|chunk| chunk.end_line() <= next_line)
-        {
+        while self.head.front().is_some_and(|chunk| chunk.end_line() <= next_line) {
             self.cut_head(0);
         }
-        while self
-            .tail
-            .front()
-            .is_some_and(|chunk| chunk.end_line() <= next_line)
-        {
+        while self.tail.front().is_some_and(|chunk| chunk.end_line() <= next_line) {
             self.cut_tail(0);
         }
     }

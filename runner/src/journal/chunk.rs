@@ -38,14 +38,8 @@ pub struct Chunk {
 }
 
 enum Place {
-    Memory {
-        text: Bytes,
-        total: Arc<AtomicUsize>,
-    },
-    Disk {
-        file: Arc<File>,
-        end: u64,
-    },
+    Memory { text: Bytes, total: Arc<AtomicUsize> },
+    Disk { file: Arc<File>, end: u64 },
 }
 
 impl Drop for Place {
@@ -61,34 +55,17 @@ impl Chunk {
     pub(super) fn in_memory(span: Span, text: String, total: &Arc<AtomicUsize>) -> Self {
         let length = text.len();
         total.fetch_add(length, Ordering::Relaxed);
-        let place = Place::Memory {
-            text: text.into(),
-            total: total.clone(),
-        };
-        Self {
-            span,
-            length,
-            place: Mutex::new(place),
-        }
+        let place = Place::Memory { text: text.into(), total: total.clone() };
+        Self { span, length, place: Mutex::new(place) }
     }
 
     pub(super) fn on_disk(span: Span, length: usize, file: &Arc<File>, end: u64) -> Self {
-        Self {
-            span,
-            length,
-            place: Mutex::new(Place::Disk {
-                file: file.clone(),
-                end,
-            }),
-        }
+        Self { span, length, place: Mutex::new(Place::Disk { file: file.clone(), end }) }
     }
 
     /// Notes that the text now ends at offset `end` of `file`.
     pub(super) fn moved(&self, file: &Arc<File>, end: u64) {
-        *self.place.lock() = Place::Disk {
-            file: file.clone(),
-            end,
-        };
+        *self.place.lock() = Place::Disk { file: file.clone(), end };
     }
 
     pub(super) fn is_in_memory(&self) -> bool {

@@ -68,10 +68,7 @@ pub fn recover(
         return Err(RunnerError::damaged(path, detail));
     }
     if offset < length {
-        tracing::warn!(
-            bytes = length - offset,
-            "dropped an unfinished write at the journal's end"
-        );
+        tracing::warn!(bytes = length - offset, "dropped an unfinished write at the journal's end");
         file.set_len(offset).map_err(RunnerError::at(path))?;
     }
     Ok(offset)
@@ -87,14 +84,10 @@ fn read_header(reader: &mut impl Read, path: &Path) -> Result<u64, RunnerError> 
         }
     }
     match u32::from_le_bytes(version) {
-        version if magic != *MAGIC || version == 0 => Err(RunnerError::damaged(
-            path,
-            "it does not begin as a journal does",
-        )),
-        version if version > VERSION => Err(RunnerError::Newer {
-            path: path.to_owned(),
-            version,
-        }),
+        version if magic != *MAGIC || version == 0 => {
+            Err(RunnerError::damaged(path, "it does not begin as a journal does"))
+        }
+        version if version > VERSION => Err(RunnerError::Newer { path: path.to_owned(), version }),
         _ if crc32fast::hash(&synced).to_le_bytes() != sum => {
             Err(RunnerError::damaged(path, "its header fails its checksum"))
         }

@@ -19,10 +19,7 @@ pub struct Budgets {
 
 impl Default for Budgets {
     fn default() -> Self {
-        Self {
-            each_end: LOG_BYTES / 2,
-            total: 256 << 20,
-        }
+        Self { each_end: LOG_BYTES / 2, total: 256 << 20 }
     }
 }
 
@@ -102,10 +99,7 @@ impl Ledger {
     /// The largest backlog gives way, so that a loud attempt costs a quiet one nothing.
     fn keep_total_budget(&mut self) {
         while self.log_weight > self.budgets.total {
-            let cuttable = self
-                .entries
-                .iter()
-                .filter(|(_, entry)| entry.backlog.len() > 1);
+            let cuttable = self.entries.iter().filter(|(_, entry)| entry.backlog.len() > 1);
             let Some((id, _)) = cuttable.max_by_key(|(_, entry)| entry.backlog.weight()) else {
                 return;
             };

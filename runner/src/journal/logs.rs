@@ -31,12 +31,7 @@ impl Journal {
             };
             let head = entry.logged < head_budget;
             entry.logged += text.len() as u64;
-            let span = Span {
-                first_line: entry.backlog.lines,
-                lines,
-                unix_micros,
-                head,
-            };
+            let span = Span { first_line: entry.backlog.lines, lines, unix_micros, head };
             let chunk = Chunk::in_memory(span, text, &self.unwritten);
             self.record(&mut state, id, Event::Log(Arc::new(chunk)));
             if crowded && state.failing {
@@ -65,14 +60,10 @@ impl Journal {
         sent: impl Fn(&AttemptId) -> u64,
     ) -> Option<(AttemptId, Arc<Chunk>)> {
         let ledger = &self.shared.state.lock().ledger;
-        let later = ledger
-            .with_logs
-            .range((Bound::Excluded(previous), Bound::Unbounded));
-        later
-            .chain(ledger.with_logs.range(..=previous))
-            .find_map(|id| {
-                let chunk = ledger.entries.get(id)?.backlog.first_from(sent(id))?;
-                Some((id.clone(), chunk.clone()))
-            })
+        let later = ledger.with_logs.range((Bound::Excluded(previous), Bound::Unbounded));
+        later.chain(ledger.with_logs.range(..=previous)).find_map(|id| {
+            let chunk = ledger.entries.get(id)?.backlog.first_from(sent(id))?;
+            Some((id.clone(), chunk.clone()))
+        })
     }
 }

@@ -98,29 +98,12 @@ impl Journal {
             Ok(())
         })?;
 
-        let shared = Arc::new(Shared {
-            state: Mutex::new(state),
-            work: Condvar::new(),
-        });
-        let writer = Writer {
-            shared: shared.clone(),
-            path,
-            seal,
-            file,
-            length,
-            base_length: 0,
-            due: None,
-        };
-        let thread = thread::Builder::new()
-            .name("journal".into())
-            .spawn(|| writer.run());
+        let shared = Arc::new(Shared { state: Mutex::new(state), work: Condvar::new() });
+        let writer =
+            Writer { shared: shared.clone(), path, seal, file, length, base_length: 0, due: None };
+        let thread = thread::Builder::new().name("journal".into()).spawn(|| writer.run());
         let thread = Mutex::new(Some(thread.map_err(RunnerError::at(dir))?));
-        Ok(Self {
-            shared,
-            unwritten: Arc::default(),
-            logged: Notify::new(),
-            thread,
-        })
+        Ok(Self { shared, unwritten: Arc::default(), logged: Notify::new(), thread })
     }
 
     /// Syncs what is queued, and ends the writer. Blocks.
@@ -143,13 +126,7 @@ impl Journal {
 
     /// Takes an attempt on, in memory alone.
     pub fn accept(&self, id: &AttemptId) {
-        self.shared
-            .state
-            .lock()
-            .ledger
-            .entries
-            .entry(id.clone())
-            .or_default();
+        self.shared.state.lock().ledger.entries.entry(id.clone()).or_default();
     }
 
     /// Records the attempt's start, and waits until it would survive a crash of the runner, or
@@ -172,16 +149,9 @@ impl Journal {
     /// Records how the attempt ended, and returns the report of it.
     pub fn end(&self, id: &AttemptId, outcome: Outcome) -> AttemptResult {
         let mut state = self.shared.state.lock();
-        let log_lines = state
-            .ledger
-            .entries
-            .get(id)
-            .map_or(0, |entry| entry.backlog.lines);
-        let result = AttemptResult {
-            attempt_id: id.to_string(),
-            log_lines,
-            outcome: Some(outcome),
-        };
+        let log_lines = state.ledger.entries.get(id).map_or(0, |entry| entry.backlog.lines);
+        let result =
+            AttemptResult { attempt_id: id.to_string(), log_lines, outcome: Some(outcome) };
         self.record(&mut state, id, Event::Ended(Box::new(result.clone())));
         result
     }
@@ -215,9 +185,7 @@ impl Journal {
         let state = self.shared.state.lock();
         let entries = state.ledger.entries.iter();
         let running = entries.filter(|(_, entry)| matches!(entry.stage, Stage::Running));
-        running
-            .map(|(id, entry)| (id.clone(), entry.process.clone()))
-            .collect()
+        running.map(|(id, entry)| (id.clone(), entry.process.clone())).collect()
     }
 
     /// What a new stream has to repeat, each checkpoint ahead of its attempt's result.
@@ -240,11 +208,7 @@ impl Journal {
 
     /// Makes the attempt's events go to the file. True if they did already.
     fn enroll(&self, state: &mut State, id: &AttemptId) -> bool {
-        let known = state
-            .ledger
-            .entries
-            .get(id)
-            .is_some_and(|entry| entry.journalled);
+        let known = state.ledger.entries.get(id).is_some_and(|entry| entry.journalled);
         if !known {
             state.ledger.apply(id, Event::Started);
             self.record(state, id, Event::Started);
@@ -253,13 +217,7 @@ impl Journal {
     }
 
     fn record(&self, state: &mut State, id: &AttemptId, event: Event) {
-        if !state.stale
-            && state
-                .ledger
-                .entries
-                .get(id)
-                .is_some_and(|entry| entry.journalled)
-        {
+        if !state.stale && state.ledger.entries.get(id).is_some_and(|entry| entry.journalled) {
             state.queue.push((id.clone(), event.clone()));
             self.shared.work.notify_one();
         }

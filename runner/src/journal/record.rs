@@ -69,12 +69,7 @@ pub fn encode(attempt: &AttemptId, event: &Event, seal: &Seal) -> io::Result<Vec
         Event::Ended(result) => Body::SealedResult(seal.seal(result.encode_to_vec())?),
         Event::Settled => Body::Settled(()),
     };
-    Ok(Record {
-        attempt: attempt.to_string(),
-        body: Some(body),
-        text,
-    }
-    .encode_to_vec())
+    Ok(Record { attempt: attempt.to_string(), body: Some(body), text }.encode_to_vec())
 }
 
 /// Reads the body of the frame that ends at offset `end` of `file`.
@@ -99,8 +94,6 @@ pub fn decode(
 }
 
 fn unseal<M: Message + Default>(mut sealed: Vec<u8>, seal: &Seal) -> Result<M, &'static str> {
-    let message = seal
-        .open(&mut sealed)
-        .and_then(|bytes| M::decode(bytes).ok());
+    let message = seal.open(&mut sealed).and_then(|bytes| M::decode(bytes).ok());
     message.ok_or("was not sealed with journal.key")
 }

@@ -12,9 +12,7 @@ use crate::{RunnerError, data_dir};
 /// Bytes from the system's secure generator.
 pub fn random<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
-    SystemRandom::new()
-        .fill(&mut bytes)
-        .map_err(|_| io::Error::other("no random numbers"))?;
+    SystemRandom::new().fill(&mut bytes).map_err(|_| io::Error::other("no random numbers"))?;
     Ok(bytes)
 }
 
@@ -37,11 +35,7 @@ impl Seal {
     pub fn seal(&self, mut bytes: Vec<u8>) -> io::Result<Vec<u8>> {
         let nonce = random::<NONCE_LEN>()?;
         self.0
-            .seal_in_place_append_tag(
-                Nonce::assume_unique_for_key(nonce),
-                Aad::empty(),
-                &mut bytes,
-            )
+            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes)
             .map_err(|_| io::Error::other("a record is too long to encrypt"))?;
         bytes.extend(nonce);
         Ok(bytes)

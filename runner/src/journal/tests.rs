@@ -19,10 +19,7 @@ async fn started(journal: &Journal, name: &str) -> AttemptId {
 }
 
 fn done(outputs: &str) -> Outcome {
-    Outcome::Done(Done {
-        outputs_json: outputs.into(),
-        ..Done::default()
-    })
+    Outcome::Done(Done { outputs_json: outputs.into(), ..Done::default() })
 }
 
 /// The lines that would be sent for `id`, with the number of each chunk's first.
@@ -41,10 +38,7 @@ fn backlog(journal: &Journal, id: &AttemptId) -> Vec<(u64, String)> {
 }
 
 fn first_lines(journal: &Journal, id: &AttemptId) -> Vec<u64> {
-    backlog(journal, id)
-        .into_iter()
-        .map(|(first, _)| first)
-        .collect()
+    backlog(journal, id).into_iter().map(|(first, _)| first).collect()
 }
 
 fn edit(dir: &TempDir, change: impl FnOnce(&mut Vec<u8>)) {
@@ -69,11 +63,7 @@ async fn what_was_not_acknowledged_is_there_after_a_restart() {
     let journal = Journal::open(dir.path()).unwrap();
     assert_eq!(journal.reports(), [Body::Result(result)]);
     assert_eq!(
-        journal
-            .unfinished()
-            .into_iter()
-            .map(|(id, _)| id)
-            .collect::<Vec<_>>(),
+        journal.unfinished().into_iter().map(|(id, _)| id).collect::<Vec<_>>(),
         ["a".into()]
     );
     assert_eq!(backlog(&journal, &running), [(2, "three\n".into())]);
@@ -89,10 +79,7 @@ async fn a_repeatable_attempt_that_leaves_no_trace_writes_nothing() {
     journal.end(&id, done(""));
     assert_eq!(journal.unsettled(), std::slice::from_ref(&id));
     assert!(journal.settle(&id) && journal.written(false).await);
-    assert_eq!(
-        fs::read(dir.path().join(FILE)).unwrap(),
-        frames::header(frames::HEADER_BYTES)
-    );
+    assert_eq!(fs::read(dir.path().join(FILE)).unwrap(), frames::header(frames::HEADER_BYTES));
 }
 
 #[tokio::test]
@@ -107,17 +94,11 @@ async fn a_tail_torn_anywhere_keeps_what_was_synced_and_can_be_appended_to() {
 
     for length in synced..whole.len() {
         for zeroes in [0, 64] {
-            edit(&dir, |bytes| {
-                *bytes = [&whole[..length], &vec![0; zeroes]].concat()
-            });
+            edit(&dir, |bytes| *bytes = [&whole[..length], &vec![0; zeroes]].concat());
             let journal = Journal::open(dir.path()).unwrap();
             journal.end(&id, done(""));
             drop(journal);
-            assert_eq!(
-                Journal::open(dir.path()).unwrap().reports().len(),
-                1,
-                "{length}"
-            );
+            assert_eq!(Journal::open(dir.path()).unwrap().reports().len(), 1, "{length}");
         }
     }
 }
@@ -135,10 +116,7 @@ async fn damage_to_any_synced_byte_is_an_error() {
         });
         let refused = Journal::open(dir.path()).err();
         assert!(
-            matches!(
-                refused,
-                Some(RunnerError::Damaged { .. } | RunnerError::Newer { .. })
-            ),
+            matches!(refused, Some(RunnerError::Damaged { .. } | RunnerError::Newer { .. })),
             "{offset}"
         );
     }
@@ -166,57 +144,34 @@ async fn the_loss_of_any_synced_byte_is_an_error() {
 fn an_emptied_journal_and_a_newer_one_are_refused() {
     let (_, dir) = fresh();
     edit(&dir, |bytes| bytes[16] = 2);
-    assert!(matches!(
-        Journal::open(dir.path()),
-        Err(RunnerError::Newer { version: 2, .. })
-    ));
+    assert!(matches!(Journal::open(dir.path()), Err(RunnerError::Newer { version: 2, .. })));
     edit(&dir, Vec::clear);
-    assert!(matches!(
-        Journal::open(dir.path()),
-        Err(RunnerError::Damaged { .. })
-    ));
+    assert!(matches!(Journal::open(dir.path()), Err(RunnerError::Damaged { .. })));
 }
 
 #[tokio::test]
 async fn outputs_and_checkpoints_cannot_be_read_without_the_key() {
     let (journal, dir) = fresh();
     let id = started(&journal, "a").await;
-    journal.checkpoint(
-        &id,
-        Checkpoint {
-            data: "hunter2".into(),
-            ..Checkpoint::default()
-        },
-    );
+    journal.checkpoint(&id, Checkpoint { data: "hunter2".into(), ..Checkpoint::default() });
     journal.end(&id, done("hunter2"));
     drop(journal);
-    edit(&dir, |bytes| {
-        assert!(memchr::memmem::find(bytes, b"hunter2").is_none())
-    });
+    edit(&dir, |bytes| assert!(memchr::memmem::find(bytes, b"hunter2").is_none()));
     let reports = Journal::open(dir.path()).unwrap().reports();
     assert!(
         matches!(&reports[..], [Body::Checkpoint(saved), Body::Result(_)] if saved.data == "hunter2")
     );
 
     let key = dir.path().join(KEY_FILE);
-    assert_eq!(
-        fs::metadata(&key).unwrap().permissions().mode() & 0o777,
-        0o600
-    );
+    assert_eq!(fs::metadata(&key).unwrap().permissions().mode() & 0o777, 0o600);
     Seal::create(&key).unwrap();
-    assert!(matches!(
-        Journal::open(dir.path()),
-        Err(RunnerError::Damaged { .. })
-    ));
+    assert!(matches!(Journal::open(dir.path()), Err(RunnerError::Damaged { .. })));
 }
 
 #[tokio::test]
 async fn the_file_levels_off_and_compaction_keeps_what_is_held() {
     let (journal, dir) = fresh();
-    let (quiet, loud) = (
-        started(&journal, "quiet").await,
-        started(&journal, "loud").await,
-    );
+    let (quiet, loud) = (started(&journal, "quiet").await, started(&journal, "loud").await);
     journal.log(&quiet, "kept\n".into()).await;
     for line in 1..=400 {
         journal.log(&loud, "x".repeat(64 << 10) + "\n").await;
@@ -235,10 +190,7 @@ async fn the_file_levels_off_and_compaction_keeps_what_is_held() {
 #[tokio::test]
 async fn a_long_backlog_keeps_its_head_and_its_tail() {
     let (journal, _dir) = fresh();
-    journal.shared.state.lock().ledger.budgets = Budgets {
-        each_end: 30_000,
-        total: u64::MAX,
-    };
+    journal.shared.state.lock().ledger.budgets = Budgets { each_end: 30_000, total: u64::MAX };
     let id = started(&journal, "a").await;
     for _ in 0..20 {
         journal.log(&id, "x".repeat(9_999) + "\n").await;
@@ -249,14 +201,8 @@ async fn a_long_backlog_keeps_its_head_and_its_tail() {
 #[tokio::test]
 async fn over_the_total_budget_the_loudest_attempt_gives_way_but_keeps_its_last_line() {
     let (journal, _dir) = fresh();
-    journal.shared.state.lock().ledger.budgets = Budgets {
-        each_end: 1 << 20,
-        total: 25_000,
-    };
-    let (quiet, loud) = (
-        started(&journal, "quiet").await,
-        started(&journal, "loud").await,
-    );
+    journal.shared.state.lock().ledger.budgets = Budgets { each_end: 1 << 20, total: 25_000 };
+    let (quiet, loud) = (started(&journal, "quiet").await, started(&journal, "loud").await);
     for _ in 0..5 {
         journal.log(&quiet, "x\n".into()).await;
         journal.log(&loud, "x".repeat(9_999) + "\n").await;

@@ -93,11 +93,7 @@ impl Writer {
             || self.length > SLACK_BYTES + 2 * (self.base_length + log_weight);
         let queued = mem::take(&mut state.queue);
         Batch {
-            events: if rewrite {
-                state.ledger.snapshot()
-            } else {
-                queued
-            },
+            events: if rewrite { state.ledger.snapshot() } else { queued },
             waiters: mem::take(&mut state.waiters),
             rewrite: rewrite.then_some(log_weight),
             last: state.closing,
@@ -113,8 +109,7 @@ impl Writer {
             self.file.write_all_at(&frames::header(self.length), 0)?;
             self.due = None;
         } else if batch.events.iter().any(|(_, event)| is_worth_a_sync(event)) {
-            self.due
-                .get_or_insert_with(|| Instant::now() + RESULT_SYNC_DELAY);
+            self.due.get_or_insert_with(|| Instant::now() + RESULT_SYNC_DELAY);
         }
         Ok(())
     }

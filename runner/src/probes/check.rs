@@ -24,11 +24,7 @@ pub async fn run_check(
     let masks = Masks::new(&check.masked);
     let report = |verdict: Verdict, message: &str| {
         let (check_id, message) = (check.check_id.clone(), masks.message(message));
-        outbox.send(Body::Check(CheckReport {
-            check_id,
-            verdict: verdict.into(),
-            message,
-        }));
+        outbox.send(Body::Check(CheckReport { check_id, verdict: verdict.into(), message }));
     };
     let spec: ProbeSpec = match serde_json::from_str(&check.spec_json) {
         Ok(spec) => spec,
@@ -74,11 +70,7 @@ pub async fn run_check(
         if streak.verdict == Verdict::Passing && !check.continuous {
             return;
         }
-        if stop
-            .run_until_cancelled(sleep(spec.interval))
-            .await
-            .is_none()
-        {
+        if stop.run_until_cancelled(sleep(spec.interval)).await.is_none() {
             return;
         }
     }
@@ -135,11 +127,8 @@ mod tests {
     fn reports(success: u32, failure: u32, tries: &str) -> String {
         let mut streak = Streak::new(success, failure);
         let report = |result: char| {
-            let finding = Finding {
-                passed: result == '+',
-                hopeless: false,
-                message: result.into(),
-            };
+            let finding =
+                Finding { passed: result == '+', hopeless: false, message: result.into() };
             match (streak.is_changed_by(&finding), streak.verdict) {
                 (false, _) => '.',
                 (true, Verdict::Unspecified) => 'U',

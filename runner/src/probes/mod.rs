@@ -30,27 +30,15 @@ pub struct Finding {
 
 impl Finding {
     fn pass(message: String) -> Self {
-        Self {
-            passed: true,
-            hopeless: false,
-            message,
-        }
+        Self { passed: true, hopeless: false, message }
     }
 
     fn fail(message: String) -> Self {
-        Self {
-            passed: false,
-            hopeless: false,
-            message,
-        }
+        Self { passed: false, hopeless: false, message }
     }
 
     fn hopeless(message: String) -> Self {
-        Self {
-            passed: false,
-            hopeless: true,
-            message,
-        }
+        Self { passed: false, hopeless: true, message }
     }
 }
 
@@ -65,10 +53,7 @@ impl Default for Permits {
     fn default() -> Self {
         let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(1024, |(soft, _)| soft);
         let connections = (descriptors / 2).clamp(16, 4096) as usize;
-        Self {
-            commands: Semaphore::new(64),
-            connections: Semaphore::new(connections),
-        }
+        Self { commands: Semaphore::new(64), connections: Semaphore::new(connections) }
     }
 }
 
@@ -89,32 +74,14 @@ impl Prober<'_> {
         let mut finding = match &self.spec.target {
             ProbeTarget::Exec { command, env } => Box::pin(self.exec(command, env, stop)).await,
             ProbeTarget::Tcp { address } => self.connect(stop, || network::tcp(address)).await,
-            ProbeTarget::Http {
-                url,
-                headers,
-                ca,
-                expect_status,
-                expect_body,
-            } => {
-                let expected = network::Expected {
-                    status: expect_status,
-                    body: expect_body.as_deref(),
-                };
-                self.connect(stop, || {
-                    network::http(http, url, headers, ca.as_deref(), expected)
-                })
-                .await
+            ProbeTarget::Http { url, headers, ca, expect_status, expect_body } => {
+                let expected =
+                    network::Expected { status: expect_status, body: expect_body.as_deref() };
+                self.connect(stop, || network::http(http, url, headers, ca.as_deref(), expected))
+                    .await
             }
-            ProbeTarget::Grpc {
-                address,
-                service,
-                tls,
-                ca,
-            } => {
-                self.connect(stop, || {
-                    network::grpc(address, service, *tls, ca.as_deref())
-                })
-                .await
+            ProbeTarget::Grpc { address, service, tls, ca } => {
+                self.connect(stop, || network::grpc(address, service, *tls, ca.as_deref())).await
             }
         }?;
         finding.message = self.masks.message(&finding.message);
@@ -130,9 +97,7 @@ impl Prober<'_> {
         let bounded = async {
             let _permit = self.services.probe_permits.connections.acquire().await;
             let tried = Box::pin(probe());
-            timeout(self.spec.probe_timeout, tried)
-                .await
-                .unwrap_or_else(|_| self.timed_out())
+            timeout(self.spec.probe_timeout, tried).await.unwrap_or_else(|_| self.timed_out())
         };
         tokio::select! {
             finding = bounded => Some(finding),
@@ -159,20 +124,16 @@ impl Prober<'_> {
         variables.extend(env.iter().map(|(name, value)| (name.into(), value.into())));
         let arguments = arguments.iter().map(Into::into).collect();
         let (runner, marker) = (&self.services.runner, &process::errand_marker());
-        let process = match Process::spawn(Launch {
-            program,
-            arguments,
-            variables,
-            dir,
-            runner,
-            marker,
-        })
-        .await
-        {
-            Ok(process) => process,
-            Err(error) if error.is_transient() => return Some(Finding::fail(error.to_string())),
-            Err(error) => return Some(Finding::hopeless(error.to_string())),
-        };
+        let process =
+            match Process::spawn(Launch { program, arguments, variables, dir, runner, marker })
+                .await
+            {
+                Ok(process) => process,
+                Err(error) if error.is_transient() => {
+                    return Some(Finding::fail(error.to_string()));
+                }
+                Err(error) => return Some(Finding::hopeless(error.to_string())),
+            };
 
         let (mut output, mut stopped) = (Captured::default(), false);
         let end = async {
@@ -188,13 +149,7 @@ impl Prober<'_> {
             Ok(Exit::Own(status)) => {
                 let ending = format!("`{program}` {}", process::describe(status));
                 Finding::fail(
-                    match self
-                        .masks
-                        .apply(&output.text())
-                        .trim_end()
-                        .lines()
-                        .next_back()
-                    {
+                    match self.masks.apply(&output.text()).trim_end().lines().next_back() {
                         Some(line) => format!("{ending}: {line}"),
                         None => ending,
                     },
@@ -205,10 +160,7 @@ impl Prober<'_> {
     }
 
     fn timed_out(&self) -> Finding {
-        Finding::fail(format!(
-            "timed out after {}",
-            format_duration(self.spec.probe_timeout)
-        ))
+        Finding::fail(format!("timed out after {}", format_duration(self.spec.probe_timeout)))
     }
 }
 

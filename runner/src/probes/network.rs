@@ -93,17 +93,10 @@ pub async fn grpc(address: &str, service: &str, tls: bool, ca: Option<&str>) -> 
     let channel = match endpoint.connect().await {
         Ok(channel) => channel,
         Err(error) => {
-            return Finding::fail(format!(
-                "cannot connect to {address}: {}",
-                root_cause(&error)
-            ));
+            return Finding::fail(format!("cannot connect to {address}: {}", root_cause(&error)));
         }
     };
-    match HealthClient::new(channel)
-        .check(HealthCheckRequest {
-            service: service.to_owned(),
-        })
-        .await
+    match HealthClient::new(channel).check(HealthCheckRequest { service: service.to_owned() }).await
     {
         Ok(response) => {
             let status = response.into_inner().status();
@@ -114,10 +107,8 @@ pub async fn grpc(address: &str, service: &str, tls: bool, ca: Option<&str>) -> 
                 Finding::fail(message)
             }
         }
-        Err(status) => Finding::fail(format!(
-            "{address} answered {:?}: {}",
-            status.code(),
-            status.message()
-        )),
+        Err(status) => {
+            Finding::fail(format!("{address} answered {:?}: {}", status.code(), status.message()))
+        }
     }
 }

@@ -35,12 +35,7 @@ async fn http_judges_the_status_and_the_body() {
     let cases = [
         ("200 OK", json!([]), json!("pong"), true),
         ("200 OK", json!([]), json!("ping"), false),
-        (
-            "302 Found\r\nlocation: /elsewhere",
-            json!([]),
-            Value::Null,
-            true,
-        ),
+        ("302 Found\r\nlocation: /elsewhere", json!([]), Value::Null, true),
         ("404 Not Found", json!([]), Value::Null, false),
         ("404 Not Found", json!([404]), Value::Null, true),
         ("200 OK", json!([204]), Value::Null, false),
@@ -58,10 +53,9 @@ async fn http_judges_the_status_and_the_body() {
 async fn a_try_that_gets_no_answer_times_out() {
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/", silent.local_addr().unwrap());
-    for mut spec in [
-        json!({"type": "http", "url": url}),
-        json!({"type": "exec", "exec": ["sleep", "60"]}),
-    ] {
+    for mut spec in
+        [json!({"type": "http", "url": url}), json!({"type": "exec", "exec": ["sleep", "60"]})]
+    {
         spec["probeTimeout"] = "50ms".into();
         assert_eq!(probe(spec).await.message, "timed out after 50ms");
     }
@@ -72,18 +66,13 @@ async fn exec_fails_with_its_last_line_masked() {
     let finding =
         probe(json!({"type": "exec", "exec": ["sh", "-c", "echo a; echo no hunter2; exit 2"]}))
             .await;
-    assert_eq!(
-        (finding.passed, &*finding.message),
-        (false, "`sh` exited with code 2: no ***")
-    );
+    assert_eq!((finding.passed, &*finding.message), (false, "`sh` exited with code 2: no ***"));
 }
 
 #[tokio::test]
 async fn grpc_passes_only_when_the_service_is_serving() {
     let (reporter, health) = tonic_health::server::health_reporter();
-    reporter
-        .set_service_status("down", ServingStatus::NotServing)
-        .await;
+    reporter.set_service_status("down", ServingStatus::NotServing).await;
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     let server = tonic::transport::Server::builder().add_service(health);

@@ -46,9 +46,7 @@ pub fn base_variables(
             }
     };
     let mut variables: Variables = own.filter(passes).collect();
-    variables
-        .entry("PATH".into())
-        .or_insert_with(|| DEFAULT_PATH.into());
+    variables.entry("PATH".into()).or_insert_with(|| DEFAULT_PATH.into());
     variables.insert(RUNNER_MARKER.into(), runner.as_str().into());
     variables
 }
@@ -58,31 +56,16 @@ mod tests {
     use super::*;
 
     fn names(policy: &Environment) -> Vec<OsString> {
-        let own = [
-            ("HOME", "/h"),
-            ("AWS", "1"),
-            ("X", "2"),
-            ("WINDLASS_TOKEN", "a"),
-            ("COPY", "t0"),
-        ];
-        let own = own
-            .into_iter()
-            .map(|(name, value)| (name.into(), value.into()));
-        base_variables(policy, own, "t0\n", &"r".into())
-            .into_keys()
-            .collect()
+        let own =
+            [("HOME", "/h"), ("AWS", "1"), ("X", "2"), ("WINDLASS_TOKEN", "a"), ("COPY", "t0")];
+        let own = own.into_iter().map(|(name, value)| (name.into(), value.into()));
+        base_variables(policy, own, "t0\n", &"r".into()).into_keys().collect()
     }
 
     #[test]
     fn a_token_is_never_passed_on_even_when_it_is_named() {
         let pass = ["AWS", "WINDLASS_TOKEN", "COPY"].map(String::from).into();
-        assert_eq!(
-            names(&Environment::Minimal { pass }),
-            ["AWS", "HOME", "PATH", RUNNER_MARKER]
-        );
-        assert_eq!(
-            names(&Environment::Inherit),
-            ["AWS", "HOME", "PATH", RUNNER_MARKER, "X"]
-        );
+        assert_eq!(names(&Environment::Minimal { pass }), ["AWS", "HOME", "PATH", RUNNER_MARKER]);
+        assert_eq!(names(&Environment::Inherit), ["AWS", "HOME", "PATH", RUNNER_MARKER, "X"]);
     }
 }

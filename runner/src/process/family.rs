@@ -37,10 +37,7 @@ pub struct Root {
 impl Root {
     #[cfg(test)]
     pub(super) fn started_earlier(self) -> Self {
-        Self {
-            start_ticks: self.start_ticks - 1,
-            ..self
-        }
+        Self { start_ticks: self.start_ticks - 1, ..self }
     }
 
     /// Sends TERM to it alone, and waits until it has ended or `grace` is over.
@@ -58,11 +55,7 @@ impl Root {
 
     pub(super) fn of(pid: Pid) -> Self {
         let start_ticks = Stat::read(pid.as_raw()).map_or(0, |stat| stat.start_ticks);
-        Self {
-            pid: pid.as_raw(),
-            start_ticks,
-            boot_id: BOOT_ID.clone(),
-        }
+        Self { pid: pid.as_raw(), start_ticks, boot_id: BOOT_ID.clone() }
     }
 }
 
@@ -121,11 +114,7 @@ impl Family {
 
     /// The living members that are not in `group`.
     pub(super) async fn outside(&self, group: Pid) -> Vec<Pid> {
-        let outside = self
-            .living()
-            .await
-            .into_iter()
-            .filter(|stat| stat.group != group.as_raw());
+        let outside = self.living().await.into_iter().filter(|stat| stat.group != group.as_raw());
         outside.map(|stat| Pid::from_raw(stat.pid)).collect()
     }
 
@@ -157,9 +146,7 @@ impl Family {
 
     async fn living(&self) -> Vec<Stat> {
         let tracing = self.0.clone();
-        tokio::task::spawn_blocking(move || tracing.scan())
-            .await
-            .unwrap_or_default()
+        tokio::task::spawn_blocking(move || tracing.scan()).await.unwrap_or_default()
     }
 }
 
@@ -193,9 +180,7 @@ impl Tracing {
         };
         let environment = String::from_utf8_lossy(&environment);
         let value = |name: &str| {
-            environment
-                .split('\0')
-                .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+            environment.split('\0').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
         };
         value(RUNNER_MARKER) == Some(self.runner.as_str())
             && value(ATTEMPT_MARKER).is_some_and(&self.is_marker)

@@ -66,16 +66,9 @@ impl SpawnError {
         let Self::System { cause, .. } = self else {
             return false;
         };
-        let shortages = [
-            Errno::EAGAIN,
-            Errno::ENOMEM,
-            Errno::EMFILE,
-            Errno::ENFILE,
-            Errno::ETXTBSY,
-        ];
-        cause
-            .raw_os_error()
-            .is_some_and(|code| shortages.contains(&Errno::from_raw(code)))
+        let shortages =
+            [Errno::EAGAIN, Errno::ENOMEM, Errno::EMFILE, Errno::ENFILE, Errno::ETXTBSY];
+        cause.raw_os_error().is_some_and(|code| shortages.contains(&Errno::from_raw(code)))
     }
 }
 
@@ -90,12 +83,7 @@ pub enum Exit {
 
 /// "exited with code 3", or "was killed by SIGSEGV".
 pub fn describe(status: ExitStatus) -> String {
-    match (
-        status.code(),
-        status
-            .signal()
-            .and_then(|number| Signal::try_from(number).ok()),
-    ) {
+    match (status.code(), status.signal().and_then(|number| Signal::try_from(number).ok())) {
         (Some(code), _) => format!("exited with code {code}"),
         (None, Some(signal)) => format!("was killed by {signal}"),
         (None, None) => format!("ended with {status}"),
@@ -160,19 +148,11 @@ impl Process {
             .stdout(writer.try_clone()?)
             .stderr(writer)
             .spawn()?;
-        let pid = child
-            .id()
-            .ok_or_else(|| io::Error::other("the process has no id"))?;
+        let pid = child.id().ok_or_else(|| io::Error::other("the process has no id"))?;
         let pid = Pid::from_raw(pid.cast_signed());
         let (root, marker) = (Root::of(pid), launch.marker.to_owned());
         let family = Family::new(launch.runner, [root.clone()], move |found| found == marker);
-        Ok(Self {
-            child,
-            pid,
-            pipe,
-            family,
-            root,
-        })
+        Ok(Self { child, pid, pipe, family, root })
     }
 
     /// Copies the output to `sink` until the process ends. If `stop` resolves first, its family
@@ -183,13 +163,7 @@ impl Process {
         stop: impl Future<Output = ()>,
         grace: impl Future<Output = ()>,
     ) -> io::Result<Exit> {
-        let Self {
-            mut child,
-            pid,
-            pipe,
-            family,
-            ..
-        } = self;
+        let Self { mut child, pid, pipe, family, .. } = self;
         let ended = CancellationToken::new();
         let life = async {
             let _ended = ended.drop_guard_ref();

@@ -13,10 +13,7 @@ struct Rig {
 
 impl Rig {
     fn new() -> Self {
-        Self {
-            dir: tempdir().unwrap(),
-            runner: errand_marker().as_str().into(),
-        }
+        Self { dir: tempdir().unwrap(), runner: errand_marker().as_str().into() }
     }
 
     async fn spawn(&self, marker: &str, script: &str) -> Process {
@@ -51,14 +48,9 @@ impl Rig {
 #[tokio::test]
 async fn both_streams_arrive_in_order_and_stdin_is_empty() {
     let rig = Rig::new();
-    let process = rig
-        .spawn("a", "echo 1; echo 2 >&2; cat; printf 3; exit 7")
-        .await;
+    let process = rig.spawn("a", "echo 1; echo 2 >&2; cat; printf 3; exit 7").await;
     let mut output = Captured::default();
-    let exit = process
-        .supervise(&mut output, pending(), pending())
-        .await
-        .unwrap();
+    let exit = process.supervise(&mut output, pending(), pending()).await.unwrap();
     assert!(matches!(exit, Exit::Own(status) if describe(status) == "exited with code 7"));
     assert_eq!(output.text(), "1\n2\n3");
 }
@@ -69,10 +61,7 @@ async fn a_process_that_obeys_term_is_heard_out_and_needs_no_kill() {
     let script = "trap 'echo bye; exit 0' TERM; echo > ready; while :; do sleep 0.05; done";
     let (process, mut output) = (rig.spawn("a", script).await, Captured::default());
     let ready = async { drop(rig.line("ready").await) };
-    assert!(matches!(
-        process.supervise(&mut output, ready, pending()).await,
-        Ok(Exit::Stopped)
-    ));
+    assert!(matches!(process.supervise(&mut output, ready, pending()).await, Ok(Exit::Stopped)));
     assert!(output.text().ends_with("bye\n"));
 }
 
@@ -93,10 +82,7 @@ async fn kill_reaches_descendants_however_they_detach() {
             assert!(rig.lives(name).await, "{name}");
         }
     };
-    process
-        .supervise(&mut Captured::default(), ready, async {})
-        .await
-        .unwrap();
+    process.supervise(&mut Captured::default(), ready, async {}).await.unwrap();
     for name in names {
         assert!(!rig.lives(name).await, "{name}");
     }
@@ -107,10 +93,7 @@ async fn a_daemon_outlives_its_task_and_can_go_on_writing() {
     let rig = Rig::new();
     let script = "(until [ -e go ]; do sleep 0.02; done; head -c 1000000 /dev/zero && echo > survived) & echo up";
     let (process, mut output) = (rig.spawn("a", script).await, Captured::default());
-    let exit = process
-        .supervise(&mut output, pending(), pending())
-        .await
-        .unwrap();
+    let exit = process.supervise(&mut output, pending(), pending()).await.unwrap();
     fs::write(rig.dir.path().join("go"), "").unwrap();
     rig.line("survived").await;
     assert!(matches!(exit, Exit::Own(status) if status.success()));
@@ -128,19 +111,11 @@ async fn only_the_marked_family_of_this_runner_is_killed() {
 
     // As if the journal named a process whose pid has been given out again.
     let reused = sibling.root.clone().started_earlier();
-    Family::new(&rig.runner, [reused], |marker| marker == "a")
-        .kill()
-        .await;
-    let alive = [
-        rig.lives("left").await,
-        rig.lives("sibling").await,
-        other.lives("stranger").await,
-    ];
+    Family::new(&rig.runner, [reused], |marker| marker == "a").kill().await;
+    let alive =
+        [rig.lives("left").await, rig.lives("sibling").await, other.lives("stranger").await];
     for process in [sibling, stranger] {
-        process
-            .supervise(&mut Captured::default(), async {}, async {})
-            .await
-            .unwrap();
+        process.supervise(&mut Captured::default(), async {}, async {}).await.unwrap();
     }
     assert_eq!(alive, [false, true, true]);
 }

@@ -45,12 +45,7 @@ struct Running {
 
 impl Attempts {
     pub fn new(services: Arc<Services>, slots: u32) -> Arc<Self> {
-        Arc::new(Self {
-            services,
-            slots,
-            state: Mutex::default(),
-            tasks: TaskTracker::new(),
-        })
+        Arc::new(Self { services, slots, state: Mutex::default(), tasks: TaskTracker::new() })
     }
 
     pub fn capacity(&self) -> Capacity {
@@ -97,14 +92,10 @@ impl Attempts {
             return self.decline(&state, &id);
         }
         let controls = Controls::default();
-        let running = Running {
-            controls: controls.clone(),
-            repeatable: assignment.repeatable,
-        };
+        let running = Running { controls: controls.clone(), repeatable: assignment.repeatable };
         state.running.insert(id.clone(), running);
         self.services.journal.accept(&id);
-        self.tasks
-            .spawn(self.clone().see_through(id, assignment, controls));
+        self.tasks.spawn(self.clone().see_through(id, assignment, controls));
     }
 
     pub fn cancel(&self, id: &AttemptId) {
@@ -115,13 +106,7 @@ impl Attempts {
 
     /// Stops the attempts that the scheduler is about to give to another runner.
     pub fn lease_ended(&self) {
-        for running in self
-            .state
-            .lock()
-            .running
-            .values()
-            .filter(|running| running.repeatable)
-        {
+        for running in self.state.lock().running.values().filter(|running| running.repeatable) {
             running.controls.stop.request(StopReason::LeaseEnded);
         }
     }
@@ -169,12 +154,7 @@ impl Attempts {
             journal.withdraw(&id);
             return self.decline(&state, &id);
         }
-        let Assignment {
-            namespace,
-            resource,
-            task,
-            ..
-        } = &*assignment;
+        let Assignment { namespace, resource, task, .. } = &*assignment;
         tracing::debug!(%id, namespace, resource, task, "an attempt starts");
         let context = Context::new(self.services.clone(), assignment, controls);
         // In a task of its own, so that even a driver that panics gives a result.
@@ -198,23 +178,15 @@ impl Attempts {
 
     /// Takes the locked state, so that capacities are sent in the order in which they held.
     fn announce(&self, state: &State) {
-        self.services
-            .link
-            .send(Body::Capacity(self.capacity_of(state)));
+        self.services.link.send(Body::Capacity(self.capacity_of(state)));
     }
 
     fn capacity_of(&self, state: &State) -> Capacity {
         let paused = match state {
             State { draining: true, .. } => "draining",
-            State {
-                short_of_disk: true,
-                ..
-            } => "short of disk",
+            State { short_of_disk: true, .. } => "short of disk",
             _ => "",
         };
-        Capacity {
-            slots: self.slots,
-            paused: paused.into(),
-        }
+        Capacity { slots: self.slots, paused: paused.into() }
     }
 }

@@ -31,10 +31,7 @@ pub async fn send_logs(
     let (mut used, mut previous) = (0, AttemptId::from(""));
     loop {
         let sent = |id: &AttemptId| {
-            in_flight
-                .get(id)
-                .and_then(VecDeque::back)
-                .map_or(0, |last| last.end_line)
+            in_flight.get(id).and_then(VecDeque::back).map_or(0, |last| last.end_line)
         };
         if used < WINDOW
             && stored.is_empty()
@@ -45,10 +42,7 @@ pub async fn send_logs(
             in_flight
                 .entry(id.clone())
                 .or_default()
-                .push_back(InFlight {
-                    end_line: chunk.end_line(),
-                    cost,
-                });
+                .push_back(InFlight { end_line: chunk.end_line(), cost });
             previous = id.clone();
             outbox.send(Body::Log(blocking(move || message(&id, &chunk)).await));
             continue;
@@ -57,11 +51,7 @@ pub async fn send_logs(
             () = journal.logged.notified() => continue,
             acknowledged = stored.recv() => acknowledged,
         };
-        let Some(LogStored {
-            attempt_id,
-            next_line,
-        }) = acknowledged
-        else {
+        let Some(LogStored { attempt_id, next_line }) = acknowledged else {
             return;
         };
         let id = AttemptId::from(attempt_id.as_str());
@@ -79,10 +69,7 @@ pub async fn send_logs(
 
 fn message(id: &AttemptId, chunk: &Chunk) -> LogChunk {
     let mut lines: Vec<String> = match chunk.text() {
-        Ok(text) => String::from_utf8_lossy(&text)
-            .lines()
-            .map(String::from)
-            .collect(),
+        Ok(text) => String::from_utf8_lossy(&text).lines().map(String::from).collect(),
         Err(error) => {
             tracing::error!(%id, %error, "cannot read log lines back from the journal");
             Vec::new()
@@ -93,10 +80,5 @@ fn message(id: &AttemptId, chunk: &Chunk) -> LogChunk {
         lines = vec!["[the runner could not read these lines from its journal]".into()];
     }
     let first_line = chunk.end_line() - lines.len() as u64;
-    LogChunk {
-        attempt_id: id.to_string(),
-        first_line,
-        lines,
-        unix_micros: chunk.span.unix_micros,
-    }
+    LogChunk { attempt_id: id.to_string(), first_line, lines, unix_micros: chunk.span.unix_micros }
 }

@@ -34,18 +34,12 @@ pub struct Schedulers {
 impl Schedulers {
     pub fn new(config: &Config) -> Result<Self, RunnerError> {
         let parse = |address: &String| Ok((address.clone(), connect::endpoint(address)?));
-        let endpoints: Vec<_> = config
-            .schedulers
-            .iter()
-            .map(parse)
-            .collect::<Result<_, RunnerError>>()?;
+        let endpoints: Vec<_> =
+            config.schedulers.iter().map(parse).collect::<Result<_, RunnerError>>()?;
         if endpoints.is_empty() {
             return Err(RunnerError::NoScheduler);
         }
-        Ok(Self {
-            endpoints,
-            bearer: Bearer::new(&config.token)?,
-        })
+        Ok(Self { endpoints, bearer: Bearer::new(&config.token)? })
     }
 }
 
@@ -70,12 +64,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(config: Config, schedulers: Schedulers, services: Arc<Services>) -> Self {
-        let host = || {
-            nix::unistd::gethostname()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned()
-        };
+        let host = || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
         let hello = Hello {
             runner_id: services.runner.to_string(),
             name: config.name.unwrap_or_else(host),
@@ -117,10 +106,7 @@ impl Session {
                 };
                 match end {
                     End::Refused(reason) => {
-                        return RunnerError::Refused {
-                            address: address.clone(),
-                            reason,
-                        };
+                        return RunnerError::Refused { address: address.clone(), reason };
                     }
                     End::Lost(cause) if mentioned.is_none_or(|at| at.elapsed() > REMINDER) => {
                         tracing::warn!(scheduler = address, cause, "not attached; trying again");

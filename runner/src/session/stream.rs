@@ -73,47 +73,29 @@ pub struct Stream<'a> {
 impl<'a> Stream<'a> {
     pub async fn open(session: &'a Session, endpoint: &Endpoint) -> Result<Self, End> {
         let opening = timeout(WELCOME_PATIENCE, Self::handshake(session, endpoint));
-        opening
-            .await
-            .unwrap_or_else(|_| Err(End::Lost("it did not answer in time".into())))
+        opening.await.unwrap_or_else(|_| Err(End::Lost("it did not answer in time".into())))
     }
 
     async fn handshake(session: &'a Session, endpoint: &Endpoint) -> Result<Self, End> {
-        let Session {
-            services,
-            attempts,
-            bearer,
-            ..
-        } = session;
-        let channel = endpoint
-            .connect()
-            .await
-            .map_err(|error| End::Lost(root_cause(&error)))?;
+        let Session { services, attempts, bearer, .. } = session;
+        let channel = endpoint.connect().await.map_err(|error| End::Lost(root_cause(&error)))?;
         let (sender, receiver) = mpsc::unbounded_channel();
         let outbox = Outbox(sender);
         let capacity = attempts.capacity();
         let greeted = Instant::now();
         outbox.send(runner_message::Body::Hello(Hello {
             capacity: Some(capacity.clone()),
-            attempts: services
-                .journal
-                .unsettled()
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
+            attempts: services.journal.unsettled().iter().map(ToString::to_string).collect(),
             git: session.sources.is_available(),
             ..session.hello.clone()
         }));
         let mut client =
             WorkClient::new(bearer.authorize(channel)).max_decoding_message_size(MAX_MESSAGE_BYTES);
-        let mut inbound = client
-            .attach(UnboundedReceiverStream::new(receiver))
-            .await?
-            .into_inner();
+        let mut inbound = client.attach(UnboundedReceiverStream::new(receiver)).await?.into_inner();
         let lease = match inbound.message().await?.and_then(|message| message.body) {
-            Some(Body::Welcome(welcome)) => welcome
-                .lease
-                .and_then(|lease| Duration::try_from(lease).ok()),
+            Some(Body::Welcome(welcome)) => {
+                welcome.lease.and_then(|lease| Duration::try_from(lease).ok())
+            }
             _ => None,
         };
         let lease = lease.filter(|lease| lease.as_millis() > 0);
@@ -121,10 +103,7 @@ impl<'a> Stream<'a> {
 
         // The link comes first: a result that is recorded meanwhile is then sent twice, not never.
         let blobs = bearer.authorize(endpoint.connect_lazy());
-        services.link.set(Some(Attachment {
-            outbox: outbox.clone(),
-            blobs,
-        }));
+        services.link.set(Some(Attachment { outbox: outbox.clone(), blobs }));
         attempts.announce_if_not(&capacity);
         for report in services.journal.reports() {
             outbox.send(report);
@@ -178,18 +157,12 @@ impl<'a> Stream<'a> {
     }
 
     fn handle(&mut self, body: Body) {
-        let Session {
-            services,
-            attempts,
-            sources,
-            ..
-        } = self.session;
+        let Session { services, attempts, sources, .. } = self.session;
         match body {
             Body::Welcome(_) => {}
             Body::Heartbeat(echo) => {
-                while let Some((_, sent)) = self
-                    .unanswered
-                    .pop_front_if(|(sequence, _)| *sequence <= echo.sequence)
+                while let Some((_, sent)) =
+                    self.unanswered.pop_front_if(|(sequence, _)| *sequence <= echo.sequence)
                 {
                     self.renew(sent);
                 }
@@ -203,8 +176,7 @@ impl<'a> Stream<'a> {
             Body::LogStored(stored) => _ = self.logs_stored.send(stored),
             Body::StartCheck(check) => {
                 let stop = self.ended.child_token();
-                self.checks
-                    .insert(check.check_id.clone(), stop.clone().drop_guard());
+                self.checks.insert(check.check_id.clone(), stop.clone().drop_guard());
                 let (services, outbox) = (services.clone(), self.outbox.clone());
                 self.session.services.errands.spawn(async move {
                     let _finished = stop.drop_guard_ref();
@@ -237,17 +209,12 @@ impl<'a> Stream<'a> {
     fn beat(&mut self) {
         self.heartbeats += 1;
         self.unanswered.push_back((self.heartbeats, Instant::now()));
-        self.outbox.send(runner_message::Body::Heartbeat(Heartbeat {
-            sequence: self.heartbeats,
-        }));
+        self.outbox.send(runner_message::Body::Heartbeat(Heartbeat { sequence: self.heartbeats }));
     }
 
     fn renew(&mut self, from: Instant) {
         self.lease_end = from + self.lease;
-        self.session.lease.send_replace(Some(super::Lease {
-            from,
-            until: self.lease_end,
-        }));
+        self.session.lease.send_replace(Some(super::Lease { from, until: self.lease_end }));
     }
 }
 

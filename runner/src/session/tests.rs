@@ -36,26 +36,19 @@ impl Work for Acceptor {
         request: Request<Streaming<RunnerMessage>>,
     ) -> Result<Response<Self::AttachStream>, Status> {
         let (down, stream) = mpsc::unbounded_channel();
-        let _ = self.0.send(Peer {
-            up: request.into_inner(),
-            down,
-        });
+        let _ = self.0.send(Peer { up: request.into_inner(), down });
         Ok(Response::new(stream.into()))
     }
 }
 
 impl Peer {
     fn send(&self, body: Down) {
-        self.down
-            .send(Ok(SchedulerMessage { body: Some(body) }))
-            .unwrap();
+        self.down.send(Ok(SchedulerMessage { body: Some(body) })).unwrap();
     }
 
     fn assign(&self, id: &str, script: &str, repeatable: bool) {
-        let assignment = Assignment {
-            repeatable,
-            ..assignment(id, "Exec", &json!({"script": script}))
-        };
+        let assignment =
+            Assignment { repeatable, ..assignment(id, "Exec", &json!({"script": script})) };
         self.send(Down::Assignment(assignment.into()));
     }
 
@@ -71,9 +64,7 @@ impl Peer {
     /// The next message that `pick` takes. Heartbeats are never echoed.
     async fn next<T>(&mut self, pick: impl Fn(Up) -> Option<T>) -> T {
         loop {
-            let message = timeout(Duration::from_secs(60), self.up.message())
-                .await
-                .unwrap();
+            let message = timeout(Duration::from_secs(60), self.up.message()).await.unwrap();
             if let Some(picked) = message.unwrap().unwrap().body.and_then(&pick) {
                 return picked;
             }
@@ -81,25 +72,11 @@ impl Peer {
     }
 
     async fn result(&mut self) -> AttemptResult {
-        self.next(|up| {
-            if let Up::Result(result) = up {
-                Some(result)
-            } else {
-                None
-            }
-        })
-        .await
+        self.next(|up| if let Up::Result(result) = up { Some(result) } else { None }).await
     }
 
     async fn lines(&mut self) -> Vec<String> {
-        self.next(|up| {
-            if let Up::Log(chunk) = up {
-                Some(chunk.lines)
-            } else {
-                None
-            }
-        })
-        .await
+        self.next(|up| if let Up::Log(chunk) = up { Some(chunk.lines) } else { None }).await
     }
 }
 
@@ -114,10 +91,7 @@ struct Rig {
 impl Rig {
     async fn new() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (address, dir) = (
-            listener.local_addr().unwrap().to_string(),
-            tempdir().unwrap(),
-        );
+        let (address, dir) = (listener.local_addr().unwrap().to_string(), tempdir().unwrap());
         let (sender, peers) = mpsc::unbounded_channel();
         let server =
             tonic::transport::Server::builder().add_service(WorkServer::new(Acceptor(sender)));
@@ -137,27 +111,14 @@ impl Rig {
 
     fn start(&mut self) -> JoinHandle<Result<(), RunnerError>> {
         (self.drain, self.abort) = Default::default();
-        tokio::spawn(crate::run(
-            self.config.clone(),
-            self.drain.clone(),
-            self.abort.clone(),
-        ))
+        tokio::spawn(crate::run(self.config.clone(), self.drain.clone(), self.abort.clone()))
     }
 
     async fn welcome(&mut self, lease: Duration) -> (Peer, Hello) {
         let mut peer = self.peers.recv().await.unwrap();
-        let hello = peer
-            .next(|up| {
-                if let Up::Hello(hello) = up {
-                    Some(hello)
-                } else {
-                    None
-                }
-            })
-            .await;
-        peer.send(Down::Welcome(Welcome {
-            lease: lease.try_into().ok(),
-        }));
+        let hello =
+            peer.next(|up| if let Up::Hello(hello) = up { Some(hello) } else { None }).await;
+        peer.send(Down::Welcome(Welcome { lease: lease.try_into().ok() }));
         (peer, hello)
     }
 
@@ -179,19 +140,14 @@ async fn a_result_is_repeated_until_it_is_stored_and_its_task_never_is() {
     let count = rig.dir.path().join("count");
     let script = format!("echo x >> {}; echo hi", count.display());
     let (mut peer, _) = rig.welcome(LONG_LEASE).await;
-    peer.send(Down::Cancel(CancelAttempt {
-        attempt_id: "unknown".into(),
-    }));
+    peer.send(Down::Cancel(CancelAttempt { attempt_id: "unknown".into() }));
     peer.assign("a", &script, false);
     let result = peer.result().await;
     drop(peer);
 
     let (mut peer, hello) = rig.welcome(LONG_LEASE).await;
     assert_eq!(hello.attempts, ["a"]);
-    assert_eq!(
-        (peer.result().await, peer.lines().await),
-        (result.clone(), vec!["hi".into()])
-    );
+    assert_eq!((peer.result().await, peer.lines().await), (result.clone(), vec!["hi".into()]));
     peer.assign("a", &script, false);
     peer.store(&result);
     peer.assign("a", &script, false);
@@ -216,16 +172,9 @@ async fn when_the_lease_ends_only_repeatable_attempts_stop() {
     assert!(moved.attempt_id == "moves" && matches!(moved.outcome, Some(Outcome::Interrupted(_))));
     rig.release();
     let other = |up| {
-        if let Up::Result(result) = up {
-            (result != moved).then_some(result)
-        } else {
-            None
-        }
+        if let Up::Result(result) = up { (result != moved).then_some(result) } else { None }
     };
-    assert!(matches!(
-        peer.next(other).await.outcome,
-        Some(Outcome::Done(_))
-    ));
+    assert!(matches!(peer.next(other).await.outcome, Some(Outcome::Done(_))));
 }
 
 #[tokio::test]
@@ -237,11 +186,7 @@ async fn a_draining_runner_declines_new_work_and_finishes_the_old() {
     peer.lines().await;
     rig.drain.cancel();
     let paused = |up| {
-        if let Up::Capacity(capacity) = up {
-            Some(capacity.paused)
-        } else {
-            None
-        }
+        if let Up::Capacity(capacity) = up { Some(capacity.paused) } else { None }
     };
     assert_eq!(peer.next(paused).await, "draining");
     peer.assign("old", "true", false);
@@ -298,10 +243,7 @@ async fn a_runner_that_is_short_of_disk_says_so_at_once() {
     let mut rig = Rig::new().await;
     rig.config.min_free_disk = u64::MAX;
     rig.start();
-    assert_eq!(
-        rig.welcome(LONG_LEASE).await.1.capacity.unwrap().paused,
-        "short of disk"
-    );
+    assert_eq!(rig.welcome(LONG_LEASE).await.1.capacity.unwrap().paused, "short of disk");
 }
 
 #[tokio::test]
@@ -309,11 +251,6 @@ async fn a_refused_token_ends_the_runner() {
     let mut rig = Rig::new().await;
     let runner = rig.start();
     let peer = rig.peers.recv().await.unwrap();
-    peer.down
-        .send(Err(Status::unauthenticated("no such token")))
-        .unwrap();
-    assert!(matches!(
-        runner.await.unwrap(),
-        Err(RunnerError::Refused { .. })
-    ));
+    peer.down.send(Err(Status::unauthenticated("no such token"))).unwrap();
+    assert!(matches!(runner.await.unwrap(), Err(RunnerError::Refused { .. })));
 }

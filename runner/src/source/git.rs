@@ -55,14 +55,7 @@ impl<'a> Git<'a> {
         let dir = std::env::current_dir().unwrap_or_else(|_| folder.path().to_owned());
         let mut variables = services.variables.clone();
         variables.retain(|name, _| !FOREIGN.iter().any(|foreign| name == foreign));
-        let mut git = Self {
-            services,
-            variables,
-            folder,
-            dir,
-            stop,
-            deadline,
-        };
+        let mut git = Self { services, variables, folder, dir, stop, deadline };
         git.set("GIT_TERMINAL_PROMPT", "0");
         git.set("GIT_ASKPASS", "");
         git.set("SSH_ASKPASS_REQUIRE", "never");
@@ -96,34 +89,23 @@ impl<'a> Git<'a> {
         credentials: &BTreeMap<String, String>,
     ) -> Result<Vec<(String, &'static str)>, SourceError> {
         let password = credentials.get("password").or(credentials.get("token"));
-        let origin = Url::parse(url)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let origin = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let (Some(password), Some(origin)) = (password, origin) else {
             return Ok(Vec::new());
         };
-        let username = credentials
-            .get("username")
-            .map_or("x-access-token", String::as_str);
-        for (name, value) in [
-            ("WINDLASS_GIT_USERNAME", username),
-            ("WINDLASS_GIT_PASSWORD", password),
-        ] {
+        let username = credentials.get("username").map_or("x-access-token", String::as_str);
+        for (name, value) in
+            [("WINDLASS_GIT_USERNAME", username), ("WINDLASS_GIT_PASSWORD", password)]
+        {
             let value = value.trim_end_matches(['\r', '\n']);
             if value.contains(['\r', '\n', '\0']) {
                 return Err(SourceError::Credentials);
             }
             self.set(name, value);
         }
-        let scoped = format!(
-            "credential.{}.helper",
-            origin.origin().ascii_serialization()
-        );
+        let scoped = format!("credential.{}.helper", origin.origin().ascii_serialization());
         // The empty value drops the machine's own helpers, which would store the password.
-        Ok(vec![
-            ("credential.helper".into(), ""),
-            (scoped, CREDENTIAL_COMMAND),
-        ])
+        Ok(vec![("credential.helper".into(), ""), (scoped, CREDENTIAL_COMMAND)])
     }
 
     fn use_ssh(&mut self, credentials: &BTreeMap<String, String>) -> Result<(), SourceError> {
@@ -137,11 +119,7 @@ impl<'a> Git<'a> {
             options +=
                 r#" -o StrictHostKeyChecking=yes -o "UserKnownHostsFile=\"$WINDLASS_GIT_HOSTS\"""#;
         }
-        if !options.is_empty()
-            || !self
-                .variables
-                .contains_key(&OsString::from("GIT_SSH_COMMAND"))
-        {
+        if !options.is_empty() || !self.variables.contains_key(&OsString::from("GIT_SSH_COMMAND")) {
             self.set("GIT_SSH_COMMAND", format!("ssh -o BatchMode=yes{options}"));
         }
         Ok(())
@@ -154,11 +132,7 @@ impl<'a> Git<'a> {
     /// Points the variable `name` at a private file that holds `text`.
     fn set_file(&mut self, name: &str, text: &str) -> Result<(), SourceError> {
         let path = self.folder.path().join(name);
-        let mut file = OpenOptions::new()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(&path)?;
+        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?;
         // OpenSSH refuses a key whose last line has no end.
         writeln!(file, "{}", text.trim_end())?;
         self.set(name, path);
@@ -180,9 +154,7 @@ impl<'a> Git<'a> {
         let process = Process::spawn(launch).await?;
         let mut output = Captured::default();
         let end = async {
-            self.stop
-                .run_until_cancelled(sleep_until(self.deadline))
-                .await;
+            self.stop.run_until_cancelled(sleep_until(self.deadline)).await;
         };
         match process.supervise(&mut output, end, async {}).await? {
             Exit::Own(status) if status.success() => Ok(output.text()),
@@ -198,16 +170,7 @@ impl<'a> Git<'a> {
         revision: &str,
     ) -> Result<Option<String>, SourceError> {
         match self
-            .run(
-                repository,
-                &[
-                    "rev-parse",
-                    "--quiet",
-                    "--verify",
-                    "--end-of-options",
-                    revision,
-                ],
-            )
+            .run(repository, &["rev-parse", "--quiet", "--verify", "--end-of-options", revision])
             .await
         {
             Ok(output) => Ok(output.lines().next_back().map(String::from)),

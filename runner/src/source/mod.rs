@@ -64,8 +64,7 @@ trait Store: Sync {
 
 impl Store for crate::link::Link {
     async fn has(&self, digest: &str) -> Result<bool, ArchiveError> {
-        self.transfer(|blobs| archive::is_stored(blobs, digest))
-            .await
+        self.transfer(|blobs| archive::is_stored(blobs, digest)).await
     }
 
     async fn put(&self, packed: &Archive) -> Result<(), ArchiveError> {
@@ -87,11 +86,7 @@ pub struct Sources {
 
 impl Sources {
     pub fn new(services: Arc<Services>) -> Self {
-        Self {
-            services,
-            permits: Semaphore::new(AT_ONCE),
-            repositories: Mutex::default(),
-        }
+        Self { services, permits: Semaphore::new(AT_ONCE), repositories: Mutex::default() }
     }
 
     /// Whether `git` is installed.
@@ -109,10 +104,8 @@ impl Sources {
         request: ResolveSource,
         stop: &CancellationToken,
     ) -> SourceReport {
-        let mut report = SourceReport {
-            resolution_id: request.resolution_id.clone(),
-            ..Default::default()
-        };
+        let mut report =
+            SourceReport { resolution_id: request.resolution_id.clone(), ..Default::default() };
         match self.try_resolve(store, &request, stop).await {
             Ok(resolved) => (report.commit, report.digest) = resolved,
             Err(error) => report.error = masks(&request).message(&error.to_string()),
@@ -126,9 +119,7 @@ impl Sources {
         request: &ResolveSource,
         stop: &CancellationToken,
     ) -> Result<(String, String), SourceError> {
-        let ResolveSource {
-            url, r#ref: name, ..
-        } = request;
+        let ResolveSource { url, r#ref: name, .. } = request;
         if url.is_empty() || url.starts_with('-') || url.contains(char::is_control) {
             return Err(SourceError::Url(url.clone()));
         }
@@ -139,15 +130,8 @@ impl Sources {
         }
         let name = if name.is_empty() { "HEAD" } else { name };
         let path = archive::inside(Path::new(&request.path))?;
-        let git = || {
-            Git::new(
-                &self.services,
-                url,
-                &request.credentials,
-                stop,
-                Instant::now() + TIMEOUT,
-            )
-        };
+        let git =
+            || Git::new(&self.services, url, &request.credentials, stop, Instant::now() + TIMEOUT);
 
         // The remote is asked every time, so that revoked credentials get nothing from the cache.
         let wanted = {
@@ -169,10 +153,7 @@ impl Sources {
 
         let commit = commit.ok_or_else(|| SourceError::NoSuchRef(name.to_owned()))?;
         let Some(tree) = repository.tree(&git, &commit, &path).await? else {
-            return Err(SourceError::NoSuchFolder {
-                commit,
-                path: request.path.clone(),
-            });
+            return Err(SourceError::NoSuchFolder { commit, path: request.path.clone() });
         };
         if let Some(digest) = repository.digest(&tree)
             && until(stop, store.has(digest)).await??
@@ -187,10 +168,8 @@ impl Sources {
     fn slot(&self, request: &ResolveSource) -> Slot {
         let key = (request.url.clone(), request.credentials.clone());
         let mut slots = self.repositories.lock();
-        let known = slots
-            .iter()
-            .position(|(other, _)| *other == key)
-            .and_then(|at| slots.remove(at));
+        let known =
+            slots.iter().position(|(other, _)| *other == key).and_then(|at| slots.remove(at));
         let slot = known.map(|(_, slot)| slot).unwrap_or_default();
         slots.push_front((key, slot.clone()));
         slots.truncate(CACHED_REPOSITORIES);
@@ -203,20 +182,13 @@ async fn until<T>(
     stop: &CancellationToken,
     work: impl Future<Output = T>,
 ) -> Result<T, SourceError> {
-    stop.run_until_cancelled(work)
-        .await
-        .ok_or(SourceError::TimedOut)
+    stop.run_until_cancelled(work).await.ok_or(SourceError::TimedOut)
 }
 
 /// Asks the remote what `name` is. As in git itself, a tag comes before a branch.
 async fn look_up(git: &Git<'_>, url: &str, name: &str) -> Result<Wanted, SourceError> {
     let candidates = ["", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{name}"));
-    let listing = git
-        .run(
-            &git.folder.path().join("none"),
-            &["ls-remote", "--", url, name],
-        )
-        .await?;
+    let listing = git.run(&git.folder.path().join("none"), &["ls-remote", "--", url, name]).await?;
     let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
     // A pinned commit must not be shadowed by a branch that is named like it.
     if name.len() == 40 && is_hex(name) {
@@ -226,10 +198,7 @@ async fn look_up(git: &Git<'_>, url: &str, name: &str) -> Result<Wanted, SourceE
         let mut refs = listing.lines().filter_map(|line| line.split_once('\t'));
         if let Some((object, _)) = refs.find(|&(object, name)| name == candidate && is_hex(object))
         {
-            return Ok(Wanted::Listed {
-                name: candidate,
-                object: object.to_owned(),
-            });
+            return Ok(Wanted::Listed { name: candidate, object: object.to_owned() });
         }
     }
     if (7..40).contains(&name.len()) && is_hex(name) {

@@ -32,19 +32,11 @@ pub struct Repository {
 impl Repository {
     pub async fn create(git: &Git<'_>, folder: Folder) -> Result<Self, SourceError> {
         let path = folder.path().to_owned();
-        git.run(&path, &["init", "--quiet", "--bare", "--template="])
-            .await?;
+        git.run(&path, &["init", "--quiet", "--bare", "--template="]).await?;
         // An export has to hold the files as they were committed.
         fs::create_dir_all(path.join("info"))?;
-        fs::write(
-            path.join("info/attributes"),
-            "* -export-ignore -export-subst -filter\n",
-        )?;
-        Ok(Self {
-            path,
-            digests: HashMap::new(),
-            _folder: folder,
-        })
+        fs::write(path.join("info/attributes"), "* -export-ignore -export-subst -filter\n")?;
+        Ok(Self { path, digests: HashMap::new(), _folder: folder })
     }
 
     /// The commit that `wanted` names, fetched if it is not here yet.
@@ -56,15 +48,8 @@ impl Repository {
     ) -> Result<Option<String>, SourceError> {
         let find = async |name: &str| git.object(&self.path, &format!("{name}^{{commit}}")).await;
         let fetch = async |refspecs: &[&str]| {
-            let words = [
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                "--prune",
-                "--no-write-fetch-head",
-                "--",
-                url,
-            ];
+            let words =
+                ["fetch", "--quiet", "--no-tags", "--prune", "--no-write-fetch-head", "--", url];
             git.run(&self.path, &[&words, refspecs].concat()).await
         };
         let (Wanted::Listed { object, .. } | Wanted::Commit(object)) = wanted;
@@ -80,15 +65,9 @@ impl Repository {
             }
             Wanted::Commit(digits) => {
                 // Only some servers hand out a commit by its number, and only by the whole of it.
-                if fetch(&[&format!("+{digits}:refs/fetched/at-{digits}")])
-                    .await
-                    .is_err()
-                {
-                    fetch(&[
-                        "+refs/heads/*:refs/all/heads/*",
-                        "+refs/tags/*:refs/all/tags/*",
-                    ])
-                    .await?;
+                if fetch(&[&format!("+{digits}:refs/fetched/at-{digits}")]).await.is_err() {
+                    fetch(&["+refs/heads/*:refs/all/heads/*", "+refs/tags/*:refs/all/tags/*"])
+                        .await?;
                 }
                 find(digits).await
             }
@@ -102,10 +81,7 @@ impl Repository {
         commit: &str,
         path: &Path,
     ) -> Result<Option<String>, SourceError> {
-        match git
-            .object(&self.path, &format!("{commit}:{}", path.display()))
-            .await?
-        {
+        match git.object(&self.path, &format!("{commit}:{}", path.display())).await? {
             Some(object) => git.object(&self.path, &format!("{object}^{{tree}}")).await,
             None => Ok(None),
         }
@@ -121,8 +97,7 @@ impl Repository {
         let folder = git.folder.path().to_owned();
         let export = folder.join("export.tar");
         let output = format!("--output={}", export.display());
-        git.run(&self.path, &["archive", "--format=tar", &output, tree])
-            .await?;
+        git.run(&self.path, &["archive", "--format=tar", &output, tree]).await?;
         let packed = blocking(move || {
             let root = folder.join("files");
             fs::create_dir(&root).map_err(ArchiveError::Stream)?;

@@ -42,9 +42,7 @@ impl Rig {
 
     fn git(&self, words: &[&str]) -> String {
         let mut git = Command::new("git");
-        git.env("GIT_CONFIG_GLOBAL", "/dev/null")
-            .env_remove("GIT_DIR")
-            .current_dir(&self.remote);
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null").env_remove("GIT_DIR").current_dir(&self.remote);
         let output = git
             .args(["-c", "user.name=t", "-c", "user.email=t@example.com"])
             .args(words)
@@ -63,18 +61,11 @@ impl Rig {
 
     fn request(&self, name: &str, path: &str) -> ResolveSource {
         let url = self.remote.path().display().to_string();
-        ResolveSource {
-            url,
-            r#ref: name.into(),
-            path: path.into(),
-            ..Default::default()
-        }
+        ResolveSource { url, r#ref: name.into(), path: path.into(), ..Default::default() }
     }
 
     async fn ask(&self, request: ResolveSource) -> SourceReport {
-        self.sources
-            .resolve_into(&self.store, request, &CancellationToken::new())
-            .await
+        self.sources.resolve_into(&self.store, request, &CancellationToken::new()).await
     }
 
     async fn resolve(&self, name: &str, path: &str) -> SourceReport {
@@ -94,11 +85,7 @@ impl Rig {
                 let mut socket = BufReader::new(listener.accept().await.unwrap().0);
                 let mut head = String::new();
                 while socket.read_line(&mut head).await.unwrap() > 2 {}
-                let path = head
-                    .split([' ', '?'])
-                    .nth(1)
-                    .unwrap_or("/")
-                    .trim_start_matches('/');
+                let path = head.split([' ', '?']).nth(1).unwrap_or("/").trim_start_matches('/');
                 let (status, body) = match fs::read(root.join(path)) {
                     _ if !head.contains("Basic bWU6aHVudGVyMg==") => {
                         ("401 No\r\nwww-authenticate: Basic", Vec::new())
@@ -123,13 +110,9 @@ async fn a_branch_a_tag_and_a_commit_all_resolve() {
     let first = rig.commit("app/a", "1");
     rig.git(&["tag", "-a", "v1", "-m", "one"]);
     let second = rig.commit("app/a", "2");
-    for (name, commit) in [
-        (&first[..8], &first),
-        (&first, &first),
-        ("v1", &first),
-        ("main", &second),
-        ("", &second),
-    ] {
+    for (name, commit) in
+        [(&first[..8], &first), (&first, &first), ("v1", &first), ("main", &second), ("", &second)]
+    {
         let report = rig.resolve(name, "").await;
         assert_eq!(&report.commit, commit, "{name}: {}", report.error);
     }
@@ -146,9 +129,7 @@ async fn the_digest_follows_the_files_under_the_path_alone() {
     let folder = rig.remote.path().join("app");
     assert_eq!(
         before.digest,
-        archive::pack(&folder, &[".gitattributes".into(), "a".into()])
-            .unwrap()
-            .digest
+        archive::pack(&folder, &[".gitattributes".into(), "a".into()]).unwrap().digest
     );
 
     rig.commit("README", "other");
@@ -164,11 +145,8 @@ async fn the_digest_follows_the_files_under_the_path_alone() {
 async fn requests_for_one_repository_can_come_at_once() {
     let rig = Rig::new();
     let commit = rig.commit("app/a", "1");
-    let (a, b, c) = tokio::join!(
-        rig.resolve("main", ""),
-        rig.resolve("", "app"),
-        rig.resolve(&commit, "")
-    );
+    let (a, b, c) =
+        tokio::join!(rig.resolve("main", ""), rig.resolve("", "app"), rig.resolve(&commit, ""));
     assert_eq!([a.commit, b.commit, c.commit], [&*commit; 3]);
 }
 
@@ -191,13 +169,7 @@ async fn what_cannot_be_resolved_is_named() {
         assert!(error.contains(cause), "{error}");
     }
     for (url, cause) in [("--help", "not the URL"), ("ext::true", "not allowed")] {
-        let error = rig
-            .ask(ResolveSource {
-                url: url.into(),
-                ..rig.request("", "")
-            })
-            .await
-            .error;
+        let error = rig.ask(ResolveSource { url: url.into(), ..rig.request("", "") }).await.error;
         assert!(error.contains(cause), "{error}");
     }
 }
@@ -209,25 +181,14 @@ async fn the_cache_serves_nothing_that_the_remote_would_not() {
     let (url, server) = rig.serve().await;
     let request = |password: &str| ResolveSource {
         url: url.clone(),
-        credentials: [
-            ("username".into(), "me".into()),
-            ("password".into(), password.into()),
-        ]
-        .into(),
+        credentials: [("username".into(), "me".into()), ("password".into(), password.into())]
+            .into(),
         ..rig.request(&commit, "")
     };
     let report = rig.ask(request("hunter2\n")).await;
     assert_eq!(report.commit, commit, "{}", report.error);
-    assert!(
-        rig.ask(request("wrong"))
-            .await
-            .error
-            .contains("Authentication failed")
-    );
-    let anonymous = ResolveSource {
-        credentials: BTreeMap::new(),
-        ..request("")
-    };
+    assert!(rig.ask(request("wrong")).await.error.contains("Authentication failed"));
+    let anonymous = ResolveSource { credentials: BTreeMap::new(), ..request("") };
     assert_eq!(rig.ask(anonymous).await.digest, "");
     server.abort();
     let _ = server.await;

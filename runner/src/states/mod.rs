@@ -46,9 +46,7 @@ pub async fn upload(channel: Authorized, header: Header, data: Bytes) -> Result<
 /// so `None` is always the scheduler's own word.
 pub(crate) async fn open(link: &Link, id: &AttemptId) -> Result<Option<StateFile>, ArchiveError> {
     link.transfer(|channel| async move {
-        let request = OpenStateRequest {
-            attempt_id: id.to_string(),
-        };
+        let request = OpenStateRequest { attempt_id: id.to_string() };
         let opened = WorkStatesClient::new(channel).open(request).await;
         Ok(opened.map_err(ArchiveError::Transfer)?.into_inner().file)
     })
@@ -62,10 +60,7 @@ async fn deliver(
     data: &Bytes,
 ) -> Result<u32, ArchiveError> {
     let known = request.file.clone().unwrap_or_default();
-    let header = &Header {
-        lineage: known.lineage,
-        serial: known.serial,
-    };
+    let header = &Header { lineage: known.lineage, serial: known.serial };
     link.transfer(|channel| async move {
         let file = upload(channel.clone(), header.clone(), data.clone()).await;
         let request = WriteStateRequest {

@@ -42,10 +42,7 @@ pub struct Spool {
 
 impl Spool {
     pub fn new(data_dir: &Path) -> Self {
-        Self {
-            dir: data_dir.join("states"),
-            key: data_dir.join(journal::KEY_FILE),
-        }
+        Self { dir: data_dir.join("states"), key: data_dir.join(journal::KEY_FILE) }
     }
 
     fn seal(&self) -> io::Result<Seal> {
@@ -59,11 +56,7 @@ impl Spool {
         data: &[u8],
     ) -> Result<io::Result<PathBuf>, serde_json::Error> {
         let Header { lineage, serial } = serde_json::from_slice(data)?;
-        request.file = Some(StateFile {
-            lineage,
-            serial,
-            ..StateFile::default()
-        });
+        request.file = Some(StateFile { lineage, serial, ..StateFile::default() });
         // Named so that they sort in the order of their writing.
         let now = jiff::Timestamp::now().as_microsecond();
         let name = format!("{now:020}-{:08x}.{EXTENSION}", fastrand::u32(..));

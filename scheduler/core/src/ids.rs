@@ -44,10 +44,7 @@ impl Add<Duration> for Time {
     type Output = Self;
 
     fn add(self, duration: Duration) -> Self {
-        Self(
-            self.0
-                .saturating_add(u64::try_from(duration.as_micros()).unwrap_or(u64::MAX)),
-        )
+        Self(self.0.saturating_add(u64::try_from(duration.as_micros()).unwrap_or(u64::MAX)))
     }
 }
 
@@ -86,10 +83,7 @@ pub struct Name {
 impl Name {
     /// `name` in `namespace`.
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self {
-            namespace: namespace.to_owned(),
-            name: name.to_owned(),
-        }
+        Self { namespace: namespace.to_owned(), name: name.to_owned() }
     }
 }
 
@@ -145,11 +139,7 @@ pub struct MalformedId(String);
 
 impl fmt::Display for AttemptId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let TaskId {
-            resource,
-            run,
-            index,
-        } = self.task;
+        let TaskId { resource, run, index } = self.task;
         write!(f, "{resource}-{run}-{index}-{:016x}", self.nonce)
     }
 }
@@ -165,10 +155,7 @@ impl FromStr for AttemptId {
                 run: RunNumber(parts.next()?.parse().ok()?),
                 index: TaskIndex(parts.next()?.parse().ok()?),
             };
-            Some(Self {
-                task,
-                nonce: u64::from_str_radix(parts.next()?, 16).ok()?,
-            })
+            Some(Self { task, nonce: u64::from_str_radix(parts.next()?, 16).ok()? })
         };
         parse().ok_or_else(|| MalformedId(text.to_owned()))
     }
@@ -187,10 +174,7 @@ impl FromStr for JobId {
         let parse = || {
             let (resource, nonce) = text.split_once('-')?;
             let nonce = u64::from_str_radix(nonce, 16).ok()?;
-            Some(Self {
-                resource: Uid(resource.parse().ok()?),
-                nonce,
-            })
+            Some(Self { resource: Uid(resource.parse().ok()?), nonce })
         };
         parse().ok_or_else(|| MalformedId(text.to_owned()))
     }

@@ -41,20 +41,13 @@ pub struct Record {
 impl Record {
     pub(crate) fn new(key: Key, value: &impl Serialize, sensitive: bool) -> Self {
         let body = serde_json::to_vec(value).expect("stored types have only text keys");
-        Self {
-            key,
-            body,
-            sensitive,
-        }
+        Self { key, body, sensitive }
     }
 
     pub(crate) fn decode<T: DeserializeOwned>(&self) -> Result<T, Damaged> {
         // The parser's own message can quote the record, which may be a Secret.
         serde_json::from_slice(&self.body).map_err(|error| {
-            Damaged::new(
-                &self.key,
-                format!("it cannot be read at byte {}", error.column()),
-            )
+            Damaged::new(&self.key, format!("it cannot be read at byte {}", error.column()))
         })
     }
 }
@@ -101,10 +94,7 @@ pub struct Damaged {
 
 impl Damaged {
     pub(crate) fn new(key: &Key, cause: impl Into<String>) -> Self {
-        Self {
-            key: key.clone(),
-            cause: cause.into(),
-        }
+        Self { key: key.clone(), cause: cause.into() }
     }
 
     pub(crate) fn missing(key: &Key) -> Self {

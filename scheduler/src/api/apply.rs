@@ -28,9 +28,7 @@ pub(super) async fn apply(
     };
     let (id, documents) = blocking(&api.parsers, read).await??;
 
-    let uploads = documents
-        .iter()
-        .filter_map(|it| Some(it.upload.as_ref()?.to_string()));
+    let uploads = documents.iter().filter_map(|it| Some(it.upload.as_ref()?.to_string()));
     let uploads: Vec<_> = uploads.collect();
     if !dry_run
         && !uploads.is_empty()
@@ -49,28 +47,15 @@ pub(super) async fn apply(
 /// Parses all that a request holds, and pairs each document with its upload and its etag.
 fn documents(request: &v1::ApplyRequest) -> Result<Vec<Submitted>, Status> {
     let texts: Vec<_> = (request.resources.iter().enumerate())
-        .map(|(index, resource)| {
-            (
-                format!("resources[{index}]"),
-                manifest(resource).to_string(),
-            )
-        })
+        .map(|(index, resource)| (format!("resources[{index}]"), manifest(resource).to_string()))
         .collect();
     let mut inputs = Vec::new();
     if !request.manifest.is_empty() {
-        inputs.push(Input {
-            name: "manifest",
-            bytes: request.manifest.as_bytes(),
-        });
+        inputs.push(Input { name: "manifest", bytes: request.manifest.as_bytes() });
     }
-    inputs.extend(texts.iter().map(|(name, text)| Input {
-        name,
-        bytes: text.as_bytes(),
-    }));
-    inputs.extend(request.files.iter().map(|file| Input {
-        name: &file.name,
-        bytes: &file.content,
-    }));
+    inputs.extend(texts.iter().map(|(name, text)| Input { name, bytes: text.as_bytes() }));
+    inputs
+        .extend(request.files.iter().map(|file| Input { name: &file.name, bytes: &file.content }));
     let parsed =
         windlass_spec::parse(&inputs, &request.params).map_err(|it| refusal::problems(&it))?;
     if parsed.is_empty() {
@@ -81,12 +66,7 @@ fn documents(request: &v1::ApplyRequest) -> Result<Vec<Submitted>, Status> {
 
     let mut etags: HashMap<_, _> = (request.resources.iter())
         .filter_map(|resource| resource.metadata.as_ref())
-        .map(|it| {
-            (
-                ("Resource", request::namespace(&it.namespace), &*it.name, ""),
-                &it.etag,
-            )
-        })
+        .map(|it| (("Resource", request::namespace(&it.namespace), &*it.name, ""), &it.etag))
         .filter(|(_, etag)| !etag.is_empty())
         .collect();
     let mut uploads = HashMap::new();
@@ -97,35 +77,19 @@ fn documents(request: &v1::ApplyRequest) -> Result<Vec<Submitted>, Status> {
         let key = if source.kind.eq_ignore_ascii_case("Blueprint") {
             ("Blueprint", "", &*source.name, &*source.version)
         } else if source.kind.is_empty() || source.kind.eq_ignore_ascii_case("Resource") {
-            (
-                "Resource",
-                request::namespace(&source.namespace),
-                &*source.name,
-                "",
-            )
+            ("Resource", request::namespace(&source.namespace), &*source.name, "")
         } else {
             return Err(invalid(&field, "its kind must be Resource or Blueprint"));
         };
         if uploads.insert(key, (index, digest)).is_some() {
-            return Err(invalid(
-                &field,
-                "an earlier source is for the same document",
-            ));
+            return Err(invalid(&field, "an earlier source is for the same document"));
         }
     }
     let extras: Vec<_> = (parsed.iter().map(|it| identity(&it.document)))
-        .map(|key| {
-            (
-                uploads.remove(&key).map(|(_, digest)| digest),
-                etags.remove(&key).cloned(),
-            )
-        })
+        .map(|key| (uploads.remove(&key).map(|(_, digest)| digest), etags.remove(&key).cloned()))
         .collect();
     if let Some((index, _)) = uploads.into_values().min() {
-        return Err(invalid(
-            &format!("sources[{index}]"),
-            "it names no document of this apply",
-        ));
+        return Err(invalid(&format!("sources[{index}]"), "it names no document of this apply"));
     }
     let submit = |(Parsed { document, origin }, (upload, etag))| Submitted {
         document,

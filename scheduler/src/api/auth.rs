@@ -105,10 +105,7 @@ mod tests {
     use super::*;
 
     fn code(service: &str, header: Option<&str>) -> Code {
-        let tokens = Tokens {
-            admin: "adm".into(),
-            runner: "run".into(),
-        };
+        let tokens = Tokens { admin: "adm".into(), runner: "run".into() };
         let headers = header.map(|value| (AUTHORIZATION, value.parse().unwrap()));
         let path = format!("/{service}/Method");
         check(&tokens, &path, &headers.into_iter().collect())

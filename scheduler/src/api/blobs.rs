@@ -30,9 +30,7 @@ impl Blobs for Api {
         request: Request<v1::FindMissingRequest>,
     ) -> Result<Response<v1::FindMissingResponse>, Status> {
         let digests = request.into_inner().digests.into_iter();
-        let digests = digests
-            .map(|text| checked("digests", text))
-            .collect::<Result<_, _>>()?;
+        let digests = digests.map(|text| checked("digests", text)).collect::<Result<_, _>>()?;
         let digests = self.engine.missing_blobs(digests).await?;
         Ok(Response::new(v1::FindMissingResponse { digests }))
     }
@@ -56,22 +54,10 @@ impl Blobs for Api {
             }
             hash.update(&data);
             let (upload, time) = (id, seconds(self.engine.clock.now()));
-            let part = BlobWrite::Part {
-                upload,
-                index,
-                data,
-                time,
-            };
+            let part = BlobWrite::Part { upload, index, data, time };
             if last {
-                let blob = v1::Blob {
-                    digest: digest::of(hash.finish()),
-                    size,
-                };
-                let finish = BlobWrite::Finish {
-                    upload,
-                    digest: blob.digest.clone(),
-                    time,
-                };
+                let blob = v1::Blob { digest: digest::of(hash.finish()), size };
+                let finish = BlobWrite::Finish { upload, digest: blob.digest.clone(), time };
                 self.engine.write_blobs(vec![part, finish]).await?;
                 unfinished.1 = None;
                 return Ok(Response::new(blob));
@@ -87,24 +73,15 @@ impl Blobs for Api {
         &self,
         request: Request<v1::DownloadRequest>,
     ) -> Result<Response<Self::DownloadStream>, Status> {
-        let (api, digest) = (
-            self.clone(),
-            checked("digest", request.into_inner().digest)?,
-        );
+        let (api, digest) = (self.clone(), checked("digest", request.into_inner().digest)?);
         Ok(outlet::stream(|outlet| async move {
             for index in 0.. {
                 let wanted = digest.clone();
-                let part = api
-                    .stored(move |reader| reader.blob_part(&wanted, index))
-                    .await?;
+                let part = api.stored(move |reader| reader.blob_part(&wanted, index)).await?;
                 let part = part.ok_or_else(|| {
                     refusal::status(Code::NotFound, format!("no archive {digest} is stored"))
                 })?;
-                outlet
-                    .send(v1::BlobChunk {
-                        data: part.data.into(),
-                    })
-                    .await?;
+                outlet.send(v1::BlobChunk { data: part.data.into() }).await?;
                 if part.last {
                     break;
                 }

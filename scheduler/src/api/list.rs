@@ -27,24 +27,17 @@ pub(super) async fn list(
 ) -> Result<v1::ListResourcesResponse, Status> {
     let scope = request::scope(&it.namespace);
     let selector = request::selector(&it.selector)?;
-    let filter = request::given(it.condition)
-        .map(|text| Filter::parse(&text))
-        .transpose()?;
+    let filter = request::given(it.condition).map(|text| Filter::parse(&text)).transpose()?;
     let size = request::page_size(it.page_size, 500, 5000)? as usize;
     let first = Name::new(scope.as_deref().unwrap_or_default(), "");
     let after = match request::given(it.page_token) {
-        Some(token) => last_listed(&token)
-            .ok_or_else(request::bad_page_token)?
-            .max(first),
+        Some(token) => last_listed(&token).ok_or_else(request::bad_page_token)?.max(first),
         None => first,
     };
 
     let read = api.engine.read(move |view| {
-        let in_scope = |it: &&Resource| {
-            scope
-                .as_ref()
-                .is_none_or(|scope| *scope == it.metadata().namespace)
-        };
+        let in_scope =
+            |it: &&Resource| scope.as_ref().is_none_or(|scope| *scope == it.metadata().namespace);
         let matching = (view.fleet.resources(Bound::Excluded(&after)))
             .take_while(in_scope)
             .filter(|it| selector.matches(&it.metadata().labels))
@@ -68,10 +61,7 @@ pub(super) async fn list(
         .filter(|_| more || drafts.len() > 0)
         .map(|last| BASE64_URL_SAFE_NO_PAD.encode(format!("{}/{}", last.namespace, last.name)))
         .unwrap_or_default();
-    Ok(v1::ListResourcesResponse {
-        resources,
-        next_page_token,
-    })
+    Ok(v1::ListResourcesResponse { resources, next_page_token })
 }
 
 fn last_listed(token: &str) -> Option<Name> {
@@ -91,9 +81,7 @@ impl Filter {
     fn parse(text: &str) -> Result<Self, Status> {
         let (kind, value) = text.split_once('=').unwrap_or((text, "True"));
         let (kind, value) = (kind.trim(), value.trim().to_owned());
-        let known = CONDITIONS
-            .into_iter()
-            .find(|it| format!("{it:?}").eq_ignore_ascii_case(kind));
+        let known = CONDITIONS.into_iter().find(|it| format!("{it:?}").eq_ignore_ascii_case(kind));
         let is_word = !value.is_empty() && value.chars().all(char::is_alphanumeric);
         match known {
             Some(kind) if is_word => Ok(Self { kind, value }),
@@ -109,16 +97,14 @@ impl Filter {
     fn matches(&self, resource: &Resource) -> bool {
         let is = |word: &str| word.eq_ignore_ascii_case(&self.value);
         let mut conditions = resource.status().conditions.iter();
-        conditions
-            .find(|it| it.kind == self.kind)
-            .is_some_and(|it| {
-                is(&it.reason)
-                    || is(match it.status {
-                        Truth::True => "True",
-                        Truth::False => "False",
-                        Truth::Unknown => "Unknown",
-                    })
-            })
+        conditions.find(|it| it.kind == self.kind).is_some_and(|it| {
+            is(&it.reason)
+                || is(match it.status {
+                    Truth::True => "True",
+                    Truth::False => "False",
+                    Truth::Unknown => "Unknown",
+                })
+        })
     }
 }
 
@@ -129,13 +115,7 @@ mod tests {
     #[test]
     fn a_filter_that_could_match_nothing_is_refused() {
         assert_eq!(Filter::parse("ready").unwrap().value, "True");
-        for text in [
-            "Redy",
-            "Ready=",
-            "Ready!=True",
-            "Ready==True",
-            "Ready=False,Stalled",
-        ] {
+        for text in ["Redy", "Ready=", "Ready!=True", "Ready==True", "Ready=False,Stalled"] {
             assert!(Filter::parse(text).unwrap_err().message().contains(text));
         }
     }

@@ -40,18 +40,12 @@ impl Api {
         request: Option<RequestId>,
         action: Action,
     ) -> Result<Reply, Status> {
-        self.engine
-            .command(command(request, action), |_, reply| Ok(reply))
-            .await
+        self.engine.command(command(request, action), |_, reply| Ok(reply)).await
     }
 }
 
 pub(super) fn command(request: Option<RequestId>, action: Action) -> Command {
-    Command {
-        request,
-        requester: ADMIN.to_owned(),
-        action,
-    }
+    Command { request, requester: ADMIN.to_owned(), action }
 }
 
 /// The run and the sentence of a reply.
@@ -64,10 +58,7 @@ pub(super) fn done(reply: Reply) -> Result<(Option<RunNumber>, String), Status> 
 
 /// For a reply of another kind than its command gets.
 pub(super) fn mismatched() -> Status {
-    invalid(
-        "request_id",
-        "was used for another call; give each request its own",
-    )
+    invalid("request_id", "was used for another call; give each request its own")
 }
 
 pub(super) fn name(namespace: &str, name: &str) -> Result<Name, Status> {
@@ -78,11 +69,7 @@ pub(super) fn name(namespace: &str, name: &str) -> Result<Name, Status> {
 }
 
 pub(super) fn namespace(namespace: &str) -> &str {
-    if namespace.is_empty() {
-        DEFAULT_NAMESPACE
-    } else {
-        namespace
-    }
+    if namespace.is_empty() { DEFAULT_NAMESPACE } else { namespace }
 }
 
 /// One namespace, or `None` for all.
@@ -91,26 +78,19 @@ pub(super) fn scope(text: &str) -> Option<String> {
 }
 
 pub(super) fn selector(text: &str) -> Result<Selector, Status> {
-    text.parse()
-        .map_err(|message: String| invalid("selector", message))
+    text.parse().map_err(|message: String| invalid("selector", message))
 }
 
 pub(super) fn identifier<'a>(field: &str, id: &'a str) -> Result<&'a str, Status> {
     if id.len() > ID_BYTES {
-        return Err(invalid(
-            field,
-            format!("is over the limit of {ID_BYTES} bytes"),
-        ));
+        return Err(invalid(field, format!("is over the limit of {ID_BYTES} bytes")));
     }
     Ok(id)
 }
 
 pub(super) fn reason(text: String) -> Result<String, Status> {
     if text.len() > REASON_BYTES {
-        return Err(invalid(
-            "reason",
-            format!("is over the limit of {REASON_BYTES} bytes"),
-        ));
+        return Err(invalid("reason", format!("is over the limit of {REASON_BYTES} bytes")));
     }
     Ok(text)
 }
@@ -138,9 +118,7 @@ pub(super) fn run_number(number: u32) -> Option<RunNumber> {
 
 /// An operation with nothing in it is none.
 pub(super) fn operation(operation: v1::Operation) -> Option<Operation> {
-    let operation = Operation {
-        retry_posthook: given(operation.retry_posthook),
-        id: given(operation.id),
-    };
+    let operation =
+        Operation { retry_posthook: given(operation.retry_posthook), id: given(operation.id) };
     (operation != Operation::default()).then_some(operation)
 }

@@ -23,9 +23,8 @@ pub(super) async fn watch(
     request: v1::WatchResourcesRequest,
 ) -> Result<Response<BoxStream<v1::WatchResourcesResponse>>, Status> {
     let resume = request::given(request.resume_token).map(|token| token.parse::<u64>());
-    let resume = resume
-        .transpose()
-        .map_err(|_| invalid("resume_token", "is not a token of this call"))?;
+    let resume =
+        resume.transpose().map_err(|_| invalid("resume_token", "is not a token of this call"))?;
     let mut watcher = Watcher {
         name: request::given(request.name),
         namespace: request::scope(&request.namespace),
@@ -65,9 +64,7 @@ pub(super) async fn watch(
             } else {
                 token_is_due = true;
             }
-            (round, watcher) = engine
-                .read(|view| Ok((watcher.round(view)?, watcher)))
-                .await?;
+            (round, watcher) = engine.read(|view| Ok((watcher.round(view)?, watcher))).await?;
         }
     }))
 }
@@ -99,10 +96,7 @@ impl Watcher {
         let Some(token) = resume else {
             return Ok(Vec::new());
         };
-        let removed = view
-            .history
-            .removed_after(token)
-            .filter(|_| token <= self.removed_to);
+        let removed = view.history.removed_after(token).filter(|_| token <= self.removed_to);
         let removed = removed.ok_or_else(|| {
             Status::out_of_range(
                 "what happened since the resume token is no longer known; watch again without it",
@@ -117,22 +111,14 @@ impl Watcher {
         });
         self.shown = held.map(Resource::uid).collect();
         let removed = removed.filter(|it| self.covers(&it.name.namespace, &it.name.name));
-        Ok(removed
-            .map(|it| gone(it.uid, &it.name.namespace, &it.name.name))
-            .collect())
+        Ok(removed.map(|it| gone(it.uid, &it.name.namespace, &it.name.name)).collect())
     }
 
     fn round(&mut self, view: &View) -> Result<Round, Status> {
         let mut round = Round::default();
-        for it in view
-            .history
-            .removed_after(self.removed_to)
-            .ok_or_else(outlet::fell_behind)?
-        {
+        for it in view.history.removed_after(self.removed_to).ok_or_else(outlet::fell_behind)? {
             if self.shown.remove(&it.uid) {
-                round
-                    .removed
-                    .push(gone(it.uid, &it.name.namespace, &it.name.name));
+                round.removed.push(gone(it.uid, &it.name.namespace, &it.name.name));
             }
         }
         self.removed_to = view.fleet.revision();
@@ -140,16 +126,11 @@ impl Watcher {
         let since = self.changed_to;
         let changed: Box<dyn Iterator<Item = &Resource>> = match self.only() {
             Some(name) => Box::new(
-                view.fleet
-                    .resource(&name)
-                    .into_iter()
-                    .filter(move |it| it.revision() > since),
+                view.fleet.resource(&name).into_iter().filter(move |it| it.revision() > since),
             ),
-            None => Box::new(
-                view.history
-                    .changed_after(since)
-                    .filter_map(|uid| view.fleet.by_uid(uid)),
-            ),
+            None => {
+                Box::new(view.history.changed_after(since).filter_map(|uid| view.fleet.by_uid(uid)))
+            }
         };
         let mut bytes = 0;
         for resource in changed {
@@ -166,9 +147,7 @@ impl Watcher {
                 round.drafts.push(draft);
                 self.shown.insert(uid);
             } else if self.shown.remove(&uid) {
-                round
-                    .removed
-                    .push(gone(uid, &metadata.namespace, &metadata.name));
+                round.removed.push(gone(uid, &metadata.namespace, &metadata.name));
             }
         }
         round.reached = Some(view.fleet.revision());

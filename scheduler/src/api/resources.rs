@@ -29,13 +29,7 @@ impl Resources for Api {
         &self,
         request: Request<v1::DiffRequest>,
     ) -> Result<Response<v1::DiffResponse>, Status> {
-        let v1::DiffRequest {
-            manifest,
-            resources,
-            files,
-            sources,
-            params,
-        } = request.into_inner();
+        let v1::DiffRequest { manifest, resources, files, sources, params } = request.into_inner();
         let dry_run = v1::ApplyRequest {
             manifest,
             resources,
@@ -62,9 +56,7 @@ impl Resources for Api {
         &self,
         request: Request<v1::ListResourcesRequest>,
     ) -> Result<Response<v1::ListResourcesResponse>, Status> {
-        list::list(self, request.into_inner())
-            .await
-            .map(Response::new)
+        list::list(self, request.into_inner()).await.map(Response::new)
     }
 
     type WatchStream = BoxStream<v1::WatchResourcesResponse>;
@@ -93,10 +85,7 @@ impl Resources for Api {
         };
         let action = Action::Patch(name.clone(), patch);
         let (resource, message) = self.act_on(name, id, action).await?;
-        Ok(Response::new(v1::PatchResourceResponse {
-            resource: Some(resource),
-            message,
-        }))
+        Ok(Response::new(v1::PatchResourceResponse { resource: Some(resource), message }))
     }
 
     async fn observe(
@@ -117,16 +106,8 @@ impl Resources for Api {
         let it = request.into_inner();
         let id = self.request_id("Delete", &it.request_id, &it)?;
         let name = request::name(&it.namespace, &it.name)?;
-        let action = match (
-            &*it.kind.to_ascii_lowercase(),
-            given(it.version),
-            given(it.etag),
-        ) {
-            ("" | "resource", None, etag) => Action::Delete {
-                name,
-                etag,
-                orphan: it.orphan,
-            },
+        let action = match (&*it.kind.to_ascii_lowercase(), given(it.version), given(it.etag)) {
+            ("" | "resource", None, etag) => Action::Delete { name, etag, orphan: it.orphan },
             ("secret" | "blueprint", ..) if it.orphan => {
                 return Err(invalid("orphan", "only a Resource owns anything"));
             }
@@ -190,10 +171,7 @@ impl Api {
         action: Action,
     ) -> Result<(v1::Resource, String), Status> {
         let then = move |view: &View, reply| Ok((draft(view, &name)?, reply));
-        let (draft, reply) = self
-            .engine
-            .command(request::command(id, action), then)
-            .await?;
+        let (draft, reply) = self.engine.command(request::command(id, action), then).await?;
         Ok((draft.finish()?, request::done(reply)?.1))
     }
 }

@@ -42,10 +42,9 @@ pub(super) fn outline(header: &RunHeader, active: Option<&(RunState, String)>) -
         end_time: header.ended.map(timestamp),
         message,
         failure: match &header.halt {
-            Some(Halt::Failed(index, it)) => header
-                .leaves
-                .get(index.position())
-                .map(|leaf| failure(leaf, it)),
+            Some(Halt::Failed(index, it)) => {
+                header.leaves.get(index.position()).map(|leaf| failure(leaf, it))
+            }
             _ => None,
         },
         tasks: Vec::new(),
@@ -57,10 +56,7 @@ pub(super) fn outline(header: &RunHeader, active: Option<&(RunState, String)>) -
 /// A run with some of its tasks.
 pub(super) fn run(run: &RunSnapshot, tasks: impl IntoIterator<Item = TaskIndex>) -> v1::Run {
     v1::Run {
-        tasks: tasks
-            .into_iter()
-            .filter_map(|index| task(run, index))
-            .collect(),
+        tasks: tasks.into_iter().filter_map(|index| task(run, index)).collect(),
         ..outline(&run.table.header, run.active.as_ref())
     }
 }
@@ -78,11 +74,7 @@ pub(super) fn row(run: &RunSnapshot, index: TaskIndex) -> Option<&TaskRow> {
 /// The task that a row's attempts were made for: one of an earlier run, if its result was kept.
 pub(super) fn origin(run: &RunSnapshot, index: TaskIndex, row: &TaskRow) -> TaskId {
     let (number, index) = row.kept_from.unwrap_or((run.table.header.number, index));
-    TaskId {
-        resource: run.uid,
-        run: number,
-        index,
-    }
+    TaskId { resource: run.uid, run: number, index }
 }
 
 fn task(run: &RunSnapshot, index: TaskIndex) -> Option<v1::Task> {
@@ -115,11 +107,8 @@ fn task(run: &RunSnapshot, index: TaskIndex) -> Option<v1::Task> {
     match &row.state {
         TaskState::Approval { digest, .. } => {
             task.approval_digest = digest.to_string();
-            task.approval_text = row
-                .proposal
-                .as_ref()
-                .map(|it| it.text.clone())
-                .unwrap_or_default();
+            task.approval_text =
+                row.proposal.as_ref().map(|it| it.text.clone()).unwrap_or_default();
         }
         TaskState::Retrying(until) | TaskState::Yielded { until, .. } => {
             task.next_attempt_time = Some(timestamp(*until));
@@ -128,32 +117,19 @@ fn task(run: &RunSnapshot, index: TaskIndex) -> Option<v1::Task> {
     }
     let origin = origin(run, index, row);
     let attempts = row.attempts.iter().map(|attempt| v1::Attempt {
-        id: AttemptId {
-            task: origin,
-            nonce: attempt.nonce,
-        }
-        .to_string(),
+        id: AttemptId { task: origin, nonce: attempt.nonce }.to_string(),
         number: attempt.number,
         runner: attempt.runner.to_string(),
         start_time: Some(timestamp(attempt.started)),
         end_time: attempt.end.map(|end| timestamp(end.time)),
-        outcome: attempt
-            .end
-            .map(|end| format!("{:?}", end.outcome))
-            .unwrap_or_default(),
+        outcome: attempt.end.map(|end| format!("{:?}", end.outcome)).unwrap_or_default(),
     });
     Some(v1::Task {
         attempts: attempts.collect(),
-        outputs: row
-            .outputs
-            .as_ref()
-            .map(|outputs| to_struct(&outputs.shown())),
+        outputs: row.outputs.as_ref().map(|outputs| to_struct(&outputs.shown())),
         failure: row.failure.as_ref().map(|it| failure(leaf, it)),
         kept_from: row.kept_from.map_or(0, |(run, _)| run.0),
-        start_time: row
-            .attempts
-            .first()
-            .map(|attempt| timestamp(attempt.started)),
+        start_time: row.attempts.first().map(|attempt| timestamp(attempt.started)),
         end_time: row.ended.map(timestamp),
         ..task
     })

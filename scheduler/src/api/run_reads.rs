@@ -32,30 +32,18 @@ pub(super) async fn open(
         };
         let number = request::run_number(number).unwrap_or(last);
         if number > last {
-            return Err(not_found(format!(
-                "{name} has no run {number}; its latest is {last}"
-            )));
+            return Err(not_found(format!("{name} has no run {number}; its latest is {last}")));
         }
         let feed = view.feeds.subscribe(resource.uid(), number);
-        Ok((
-            name,
-            resource.uid(),
-            number,
-            view.feeds.snapshot(resource, number),
-            feed,
-        ))
+        Ok((name, resource.uid(), number, view.feeds.snapshot(resource, number), feed))
     });
     let (name, uid, number, in_memory, feed) = found.await?;
     if let Some(run) = in_memory {
         return Ok((run, feed));
     }
-    let table = api
-        .stored(move |reader| decode(&reader.run(uid, number)?))
-        .await?;
+    let table = api.stored(move |reader| decode(&reader.run(uid, number)?)).await?;
     let table = table.ok_or_else(|| {
-        not_found(format!(
-            "run {number} of {name} is gone; the last {KEPT_RUNS} are kept"
-        ))
+        not_found(format!("run {number} of {name} is gone; the last {KEPT_RUNS} are kept"))
     })?;
     Ok((RunSnapshot::stored(uid, table), feed))
 }
@@ -91,10 +79,7 @@ pub(super) async fn list(
     runs.truncate(size as usize);
     let last = runs.last().filter(|_| more);
     let next_page_token = last.map(|run| run.number.to_string()).unwrap_or_default();
-    Ok(v1::ListRunsResponse {
-        runs,
-        next_page_token,
-    })
+    Ok(v1::ListRunsResponse { runs, next_page_token })
 }
 
 pub(super) async fn watch(
@@ -104,15 +89,10 @@ pub(super) async fn watch(
     let (mut run, mut feed) = open(api, request::name(&it.namespace, &it.name)?, it.run).await?;
     let engine = api.engine.clone();
     Ok(outlet::stream(|outlet| async move {
-        outlet
-            .send_promptly(run_message::run(&run, indexes(&run)))
-            .await?;
+        outlet.send_promptly(run_message::run(&run, indexes(&run))).await?;
         while run.table.header.ended.is_none() {
             let before = run_message::run(&run, []);
-            let mut news = feed
-                .update(&mut run)
-                .await
-                .ok_or_else(|| engine.unavailable())?;
+            let mut news = feed.update(&mut run).await.ok_or_else(|| engine.unavailable())?;
             let ended = run.table.header.ended.is_some();
             if ended {
                 // Those whose turn never came are Skipped now.

@@ -35,11 +35,7 @@ impl Runs for Api {
             id: given(request::identifier("id", &it.id)?.to_owned()),
             abandon: it.abandon,
         };
-        self.ask(
-            id,
-            Action::Retry(request::name(&it.namespace, &it.name)?, retry),
-        )
-        .await
+        self.ask(id, Action::Retry(request::name(&it.namespace, &it.name)?, retry)).await
     }
 
     async fn sync(&self, request: Request<v1::SyncRequest>) -> Started {
@@ -70,11 +66,7 @@ impl Runs for Api {
             digest: given(it.digest),
             reason: reason(it.reason)?,
         };
-        self.ask(
-            id,
-            Action::Answer(request::name(&it.namespace, &it.name)?, answer),
-        )
-        .await
+        self.ask(id, Action::Answer(request::name(&it.namespace, &it.name)?, answer)).await
     }
 
     async fn reject(&self, request: Request<v1::RejectRequest>) -> Started {
@@ -86,30 +78,21 @@ impl Runs for Api {
             digest: given(it.digest),
             reason: reason(it.reason)?,
         };
-        self.ask(
-            id,
-            Action::Answer(request::name(&it.namespace, &it.name)?, answer),
-        )
-        .await
+        self.ask(id, Action::Answer(request::name(&it.namespace, &it.name)?, answer)).await
     }
 
     async fn get(&self, request: Request<v1::GetRunRequest>) -> Result<Response<v1::Run>, Status> {
         let it = request.into_inner();
         let (run, _) =
             run_reads::open(self, request::name(&it.namespace, &it.name)?, it.run).await?;
-        Ok(Response::new(run_message::run(
-            &run,
-            run_message::indexes(&run),
-        )))
+        Ok(Response::new(run_message::run(&run, run_message::indexes(&run))))
     }
 
     async fn list(
         &self,
         request: Request<v1::ListRunsRequest>,
     ) -> Result<Response<v1::ListRunsResponse>, Status> {
-        run_reads::list(self, request.into_inner())
-            .await
-            .map(Response::new)
+        run_reads::list(self, request.into_inner()).await.map(Response::new)
     }
 
     type WatchStream = BoxStream<v1::Run>;

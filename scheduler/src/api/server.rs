@@ -50,15 +50,10 @@ impl Listener {
             .http2_keepalive_timeout(Some(Duration::from_secs(60)));
         if let Some(tls) = &config.tls {
             let identity = Identity::from_pem(read(&tls.cert)?, read(&tls.key)?);
-            let tls = ServerTlsConfig::new()
-                .identity(identity)
-                .timeout(Duration::from_secs(10));
+            let tls = ServerTlsConfig::new().identity(identity).timeout(Duration::from_secs(10));
             server = server.tls_config(tls).map_err(SchedulerError::Tls)?;
         }
-        let failed = |source| SchedulerError::Listen {
-            address: config.listen,
-            source,
-        };
+        let failed = |source| SchedulerError::Listen { address: config.listen, source };
         let incoming = TcpIncoming::bind(config.listen).map_err(failed)?;
         Ok(Self {
             address: incoming.local_addr().map_err(failed)?,
@@ -135,8 +130,5 @@ async fn report(reporter: &HealthReporter, status: ServingStatus) {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, SchedulerError> {
-    fs::read(path).map_err(|source| SchedulerError::TlsFile {
-        path: path.to_owned(),
-        source,
-    })
+    fs::read(path).map_err(|source| SchedulerError::TlsFile { path: path.to_owned(), source })
 }

@@ -88,10 +88,7 @@ impl WorkStates for Api {
     ) -> Result<Response<v1::WriteStateResponse>, Status> {
         let request = request.into_inner();
         let (name, task) = key(request.key)?;
-        let written = (
-            attempt(&request.attempt_id)?,
-            self.uploaded(request.file).await?,
-        );
+        let written = (attempt(&request.attempt_id)?, self.uploaded(request.file).await?);
         let written = self.engine.change_states(move |states, fleet, now| {
             Ok(states.write(fleet, (&name, &task), written, request.rescued, now))
         });
@@ -131,8 +128,7 @@ impl From<StateError> for Status {
 }
 
 fn attempt(id: &str) -> Result<AttemptId, Status> {
-    id.parse()
-        .map_err(|error: MalformedId| invalid("attempt_id", error.to_string()))
+    id.parse().map_err(|error: MalformedId| invalid("attempt_id", error.to_string()))
 }
 
 fn key(key: Option<v1::StateKey>) -> Result<(Name, String), Status> {

@@ -65,8 +65,7 @@ impl Backlog {
                     if short_of_disk {
                         write.chunk.start_at(next_line);
                     }
-                    self.receipts
-                        .push(Receipt::Log(session, write.attempt, next_line));
+                    self.receipts.push(Receipt::Log(session, write.attempt, next_line));
                     batch.logs.push(write);
                 }
                 Waiting::Upload(Upload { writes, done }) => {
@@ -115,11 +114,7 @@ pub(super) struct Room {
 
 impl Room {
     pub fn new(reserve: u64) -> Self {
-        Self {
-            reserve,
-            ran_out: None,
-            short: false,
-        }
+        Self { reserve, ran_out: None, short: false }
     }
 
     /// Under a quota the free space shows no shortage. Without this, the lines that did not fit

@@ -26,10 +26,7 @@ pub(super) struct Blobs {
 
 impl Blobs {
     pub fn new(stored: Vec<(String, i64)>, first_sweep: Time) -> Self {
-        Self {
-            touched: stored.into_iter().collect(),
-            next_sweep: first_sweep,
-        }
+        Self { touched: stored.into_iter().collect(), next_sweep: first_sweep }
     }
 
     pub fn contains(&self, digest: &str) -> bool {
@@ -61,11 +58,7 @@ impl Blobs {
             .filter(|(_, touched)| **touched < since)
             .map(|(digest, _)| Digest(digest.clone()))
             .filter(|digest| !in_use.contains(digest));
-        (batch.blobs).extend(
-            unused
-                .take(SWEEP_BLOBS)
-                .map(|digest| BlobWrite::Remove(digest.0)),
-        );
+        (batch.blobs).extend(unused.take(SWEEP_BLOBS).map(|digest| BlobWrite::Remove(digest.0)));
         if batch.blobs.len() < SWEEP_BLOBS {
             batch.blobs.push(BlobWrite::AbandonIdle { since });
             self.next_sweep = now + SWEEP_INTERVAL;

@@ -15,10 +15,7 @@ pub(crate) struct Clock {
 impl Clock {
     pub fn start() -> Self {
         let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Self {
-            wall: Time(0) + since_1970,
-            start: Instant::now(),
-        }
+        Self { wall: Time(0) + since_1970, start: Instant::now() }
     }
 
     pub fn now(self) -> Time {

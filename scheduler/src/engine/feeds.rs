@@ -32,12 +32,7 @@ pub(crate) struct RunSnapshot {
 impl RunSnapshot {
     /// A run that has ended.
     pub fn stored(uid: Uid, table: RunTable) -> Self {
-        Self {
-            uid,
-            table,
-            active: None,
-            progress: BTreeMap::new(),
-        }
+        Self { uid, table, active: None, progress: BTreeMap::new() }
     }
 
     /// What a task's running attempt last said that it was doing.
@@ -77,23 +72,14 @@ impl RunFeed {
     pub async fn update(&mut self, run: &mut RunSnapshot) -> Option<News> {
         self.bell.recv().await?;
         let mail = mem::take(&mut *lock(&self.mail));
-        let tasks = mail
-            .rows
-            .keys()
-            .chain(mail.progress.keys())
-            .copied()
-            .collect();
+        let tasks = mail.rows.keys().chain(mail.progress.keys()).copied().collect();
         if let Some(header) = mail.header {
             run.table.header = header;
         }
         run.active = mail.active.or(run.active.take());
         run.table.rows.extend(mail.rows);
         run.progress.extend(mail.progress);
-        Some(News {
-            tasks,
-            logged: mail.logged,
-            deleted: mail.deleted,
-        })
+        Some(News { tasks, logged: mail.logged, deleted: mail.deleted })
     }
 }
 
@@ -113,19 +99,13 @@ pub(crate) struct Feeds {
 impl Feeds {
     /// A copy of a run that is in memory.
     pub fn snapshot(&self, resource: &Resource, run: RunNumber) -> Option<RunSnapshot> {
-        let task = |index| TaskId {
-            resource: resource.uid(),
-            run,
-            index: TaskIndex(index),
-        };
+        let task = |index| TaskId { resource: resource.uid(), run, index: TaskIndex(index) };
         let progress = self.progress.range(task(0)..=task(u32::MAX));
         Some(RunSnapshot {
             uid: resource.uid(),
             table: resource.run(run)?.clone(),
             active: resource.status().active_run.clone(),
-            progress: progress
-                .map(|(task, said)| (task.index, said.clone()))
-                .collect(),
+            progress: progress.map(|(task, said)| (task.index, said.clone())).collect(),
         })
     }
 
@@ -134,11 +114,7 @@ impl Feeds {
         let mail = Arc::<Mutex<Mail>>::default();
         let mailboxes = self.mailboxes.entry(uid).or_default();
         mailboxes.retain(|mailbox| !mailbox.bell.is_closed());
-        mailboxes.push(Mailbox {
-            run,
-            mail: mail.clone(),
-            bell: ring,
-        });
+        mailboxes.push(Mailbox { run, mail: mail.clone(), bell: ring });
         RunFeed { mail, bell }
     }
 
@@ -168,8 +144,7 @@ impl Feeds {
                 task.resource,
                 |run| run == task.run,
                 |mail| {
-                    mail.rows
-                        .extend(row(task).map(|row| (task.index, row.clone())));
+                    mail.rows.extend(row(task).map(|row| (task.index, row.clone())));
                 },
             );
         }
@@ -185,11 +160,7 @@ impl Feeds {
                 self.progress.insert(task, (nonce, message));
             }
         }
-        for resource in decisions
-            .resources
-            .iter()
-            .filter_map(|uid| fleet.by_uid(*uid))
-        {
+        for resource in decisions.resources.iter().filter_map(|uid| fleet.by_uid(*uid)) {
             let last = resource.last_run().map(|table| table.header.number);
             self.post(
                 resource.uid(),

@@ -60,26 +60,19 @@ impl History {
 
     /// The resources removed after `revision`; `None` if some of them may be forgotten.
     pub fn removed_after(&self, revision: u64) -> Option<impl Iterator<Item = &Tombstone>> {
-        let first = self
-            .tombstones
-            .partition_point(|it| it.revision <= revision);
+        let first = self.tombstones.partition_point(|it| it.revision <= revision);
         (revision >= self.floor).then(|| self.tombstones.range(first..))
     }
 
     pub(super) fn publish(&mut self, fleet: &Fleet, decisions: &Decisions) {
-        for resource in decisions
-            .resources
-            .iter()
-            .filter_map(|uid| fleet.by_uid(*uid))
-        {
+        for resource in decisions.resources.iter().filter_map(|uid| fleet.by_uid(*uid)) {
             self.forget(resource.uid());
             self.revisions.insert(resource.uid(), resource.revision());
             self.by_revision.insert(resource.revision(), resource.uid());
             let metadata = resource.metadata();
             if !self.named.is_empty()
-                && let Some(watchers) = self
-                    .named
-                    .get(&Name::new(&metadata.namespace, &metadata.name))
+                && let Some(watchers) =
+                    self.named.get(&Name::new(&metadata.namespace, &metadata.name))
             {
                 watchers.send_replace(());
             }

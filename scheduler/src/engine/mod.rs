@@ -91,9 +91,7 @@ impl Engine {
         read: impl FnOnce(&mut View) -> Result<T, Status> + Send + 'static,
     ) -> Result<T, Status> {
         let (done, answer) = oneshot::channel();
-        self.send(Event::Read(Box::new(move |view| {
-            drop(done.send(read(view)))
-        })));
+        self.send(Event::Read(Box::new(move |view| drop(done.send(read(view))))));
         answer.await.map_err(|_| self.unavailable())?
     }
 

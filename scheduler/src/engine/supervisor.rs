@@ -35,10 +35,8 @@ pub(crate) fn spawn(
     let clock = Clock::start();
     let view = load(&mut store, options, clock)?;
     let (events, inbox) = mpsc::channel();
-    let (health, outage) = (
-        watch::Sender::new(Health::Serving),
-        watch::Sender::new(STOPPING.into()),
-    );
+    let (health, outage) =
+        (watch::Sender::new(Health::Serving), watch::Sender::new(STOPPING.into()));
     let engine = Engine {
         events,
         health: health.subscribe(),
@@ -48,14 +46,8 @@ pub(crate) fn spawn(
         lease: options.lease,
     };
     let body = move || {
-        let supervisor = Supervisor {
-            store,
-            inbox,
-            options,
-            clock,
-            health: &health,
-            outage: &outage,
-        };
+        let supervisor =
+            Supervisor { store, inbox, options, clock, health: &health, outage: &outage };
         let outcome = catch_unwind(AssertUnwindSafe(|| supervisor.run(view)));
         drop(lock);
         health.send_replace(match outcome {
@@ -64,9 +56,7 @@ pub(crate) fn spawn(
             Err(_) => Health::Panicked,
         });
     };
-    let thread = thread::Builder::new()
-        .name("engine".into())
-        .stack_size(8 << 20);
+    let thread = thread::Builder::new().name("engine".into()).stack_size(8 << 20);
     thread.spawn(body)?;
     Ok(engine)
 }

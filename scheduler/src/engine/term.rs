@@ -146,9 +146,7 @@ impl Term {
                 tracing::info!(%runner, "runner attached");
                 fleet.report(now, runner, *hello);
                 self.sessions.open(session.clone());
-                self.pending
-                    .orders
-                    .push((session, Order::Welcome(self.lease)));
+                self.pending.orders.push((session, Order::Welcome(self.lease)));
             }
             // A stream that was replaced or ended has no more say.
             _ if !self.sessions.is_current(&session) => {}
@@ -187,9 +185,7 @@ impl Term {
         };
         self.view.blobs.sweep(in_use, now, &mut batch);
         if !batch.is_empty() {
-            store
-                .commit(&batch)
-                .inspect_err(|error| room.note_failure(&batch, error))?;
+            store.commit(&batch).inspect_err(|error| room.note_failure(&batch, error))?;
         }
 
         let pending = mem::take(&mut self.pending);

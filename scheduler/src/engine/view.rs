@@ -46,7 +46,6 @@ impl View {
     ) {
         self.blobs.committed(batch);
         self.history.publish(&self.fleet, decisions);
-        self.feeds
-            .publish(&self.fleet, decisions, &batch.logs, progress);
+        self.feeds.publish(&self.fleet, decisions, &batch.logs, progress);
     }
 }

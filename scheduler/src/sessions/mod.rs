@@ -55,10 +55,7 @@ impl work_server::Work for Work {
 
 impl Work {
     pub fn new(engine: Engine) -> Self {
-        Self {
-            engine,
-            log_window: Arc::new(Semaphore::new(LOG_WINDOW)),
-        }
+        Self { engine, log_window: Arc::new(Semaphore::new(LOG_WINDOW)) }
     }
 
     async fn attend(
@@ -105,21 +102,11 @@ impl Work {
                 return Ok(Said::Progress(attempt, message));
             }
             Body::Log(log) => {
-                let lines = log
-                    .lines
-                    .iter()
-                    .map(|line| line.len() + size_of::<String>());
+                let lines = log.lines.iter().map(|line| line.len() + size_of::<String>());
                 let bytes = (lines.sum::<usize>() + size_of::<Said>()).min(LOG_WINDOW);
                 let write = reports::log(log)?;
-                let permit = self
-                    .log_window
-                    .clone()
-                    .acquire_many_owned(bytes as u32)
-                    .await;
-                return Ok(Said::Log(
-                    write,
-                    permit.map_err(|_| self.engine.unavailable())?,
-                ));
+                let permit = self.log_window.clone().acquire_many_owned(bytes as u32).await;
+                return Ok(Said::Log(write, permit.map_err(|_| self.engine.unavailable())?));
             }
             Body::Capacity(capacity) => reports::capacity(capacity),
             Body::Result(result) => reports::result(result)?,

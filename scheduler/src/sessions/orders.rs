@@ -18,14 +18,11 @@ pub(crate) enum Order {
 impl Order {
     pub(super) fn into_message(self) -> Result<v1::SchedulerMessage, Status> {
         let body = match self {
-            Self::Welcome(lease) => Body::Welcome(v1::Welcome {
-                lease: duration(lease),
-            }),
+            Self::Welcome(lease) => Body::Welcome(v1::Welcome { lease: duration(lease) }),
             Self::Echo(sequence) => Body::Heartbeat(v1::Heartbeat { sequence }),
-            Self::LogStored(attempt, next_line) => Body::LogStored(v1::LogStored {
-                attempt_id: attempt.to_string(),
-                next_line,
-            }),
+            Self::LogStored(attempt, next_line) => {
+                Body::LogStored(v1::LogStored { attempt_id: attempt.to_string(), next_line })
+            }
             Self::Effect(it) => effect(it)?,
             Self::End(status) => return Err(status),
         };
@@ -36,12 +33,12 @@ impl Order {
 fn effect(effect: Effect) -> Result<Body, Status> {
     Ok(match effect {
         Effect::Assign(it) => Body::Assignment(Box::new(assignment(*it))),
-        Effect::Cancel(attempt) => Body::Cancel(v1::CancelAttempt {
-            attempt_id: attempt.to_string(),
-        }),
-        Effect::ResultStored(attempt) => Body::ResultStored(v1::ResultStored {
-            attempt_id: attempt.to_string(),
-        }),
+        Effect::Cancel(attempt) => {
+            Body::Cancel(v1::CancelAttempt { attempt_id: attempt.to_string() })
+        }
+        Effect::ResultStored(attempt) => {
+            Body::ResultStored(v1::ResultStored { attempt_id: attempt.to_string() })
+        }
         Effect::CheckpointStored(attempt, sequence) => {
             Body::CheckpointStored(v1::CheckpointStored {
                 attempt_id: attempt.to_string(),
@@ -55,14 +52,8 @@ fn effect(effect: Effect) -> Result<Body, Status> {
             masked: check.masked,
             continuous: check.continuous,
         }),
-        Effect::StopCheck(job) => Body::StopCheck(v1::StopCheck {
-            check_id: job.to_string(),
-        }),
-        Effect::ResolveSource {
-            job,
-            git,
-            credentials,
-        } => Body::ResolveSource(v1::ResolveSource {
+        Effect::StopCheck(job) => Body::StopCheck(v1::StopCheck { check_id: job.to_string() }),
+        Effect::ResolveSource { job, git, credentials } => Body::ResolveSource(v1::ResolveSource {
             resolution_id: job.to_string(),
             url: git.url,
             r#ref: git.reference.unwrap_or_default(),

@@ -26,10 +26,7 @@ pub(super) enum Malformed {
     Digest(#[from] digest::MalformedDigest),
     #[error("a stream starts with `hello`, and has only one")]
     Hello,
-    #[error(
-        "`runner_id` must have 1 to {} characters, all printable ASCII",
-        limits::NAME_CHARS
-    )]
+    #[error("`runner_id` must have 1 to {} characters, all printable ASCII", limits::NAME_CHARS)]
     RunnerId,
     #[error("{0} is missing or unknown to this scheduler, which may be older than the runner")]
     Missing(&'static str),
@@ -63,23 +60,13 @@ pub(super) fn hello(hello: v1::Hello) -> Result<(RunnerId, Report), Malformed> {
 }
 
 pub(super) fn capacity(capacity: v1::Capacity) -> Report {
-    Report::Capacity {
-        slots: capacity.slots,
-        paused: given(capacity.paused),
-    }
+    Report::Capacity { slots: capacity.slots, paused: given(capacity.paused) }
 }
 
 pub(super) fn result(result: v1::AttemptResult) -> Result<Report, Malformed> {
-    let ending = match result
-        .outcome
-        .ok_or(Malformed::Missing("a result's outcome"))?
-    {
+    let ending = match result.outcome.ok_or(Malformed::Missing("a result's outcome"))? {
         Outcome::Done(it) => done(it).unwrap_or_else(|message| Ending::Failed {
-            failure: Failure {
-                message,
-                fatal: true,
-                ..Failure::default()
-            },
+            failure: Failure { message, fatal: true, ..Failure::default() },
             retry_after: Duration::ZERO,
         }),
         Outcome::Failed(failed) => Ending::Failed {
@@ -91,10 +78,9 @@ pub(super) fn result(result: v1::AttemptResult) -> Result<Report, Malformed> {
                 log_tail: failed.log_tail,
             },
         },
-        Outcome::Yielded(yielded) => Ending::Yielded {
-            after: pause(yielded.after),
-            message: yielded.message,
-        },
+        Outcome::Yielded(yielded) => {
+            Ending::Yielded { after: pause(yielded.after), message: yielded.message }
+        }
         Outcome::Proposed(proposed) => Ending::Proposed {
             plan: digest::parse(proposed.plan)?,
             message: proposed.message,
@@ -147,23 +133,15 @@ fn outputs(json: &str) -> Result<JsonMap, String> {
         return Ok(JsonMap::new());
     }
     if json.len() > limits::OUTPUTS_BYTES {
-        return Err(format!(
-            "its outputs are {} bytes, over the limit of 1 MiB",
-            json.len()
-        ));
+        return Err(format!("its outputs are {} bytes, over the limit of 1 MiB", json.len()));
     }
     let Ok(Value::Object(outputs)) = serde_json::from_str(json) else {
         return Err("its outputs are not one JSON object".into());
     };
     // Clients could not decode a deeper `Struct`.
-    if outputs
-        .values()
-        .any(|value| depth(value) >= limits::DOCUMENT_DEPTH)
-    {
+    if outputs.values().any(|value| depth(value) >= limits::DOCUMENT_DEPTH) {
         let limit = limits::DOCUMENT_DEPTH;
-        return Err(format!(
-            "its outputs are nested over the limit of {limit} levels"
-        ));
+        return Err(format!("its outputs are nested over the limit of {limit} levels"));
     }
     Ok(outputs)
 }
@@ -214,10 +192,7 @@ pub(super) fn check(check: v1::CheckReport) -> Result<Report, Malformed> {
 }
 
 pub(super) fn source(source: v1::SourceReport) -> Result<Report, Malformed> {
-    let snapshot = |digest: Digest| Snapshot {
-        digest,
-        commit: given(source.commit),
-    };
+    let snapshot = |digest: Digest| Snapshot { digest, commit: given(source.commit) };
     Ok(Report::Source {
         job: source.resolution_id.parse()?,
         result: match given(source.error) {
@@ -229,16 +204,12 @@ pub(super) fn source(source: v1::SourceReport) -> Result<Report, Malformed> {
 
 /// Leaves room to add any count of lines, within a database's signed integers.
 fn line(number: u64) -> Result<u64, Malformed> {
-    (number < 1 << 62)
-        .then_some(number)
-        .ok_or(Malformed::Line(number))
+    (number < 1 << 62).then_some(number).ok_or(Malformed::Line(number))
 }
 
 /// No pause, or a negative one, is none.
 fn pause(duration: Option<prost_types::Duration>) -> Duration {
-    duration
-        .and_then(|it| it.try_into().ok())
-        .unwrap_or_default()
+    duration.and_then(|it| it.try_into().ok()).unwrap_or_default()
 }
 
 fn given(text: String) -> Option<String> {
@@ -257,9 +228,6 @@ mod tests {
         assert!(outputs(&nested(31)).unwrap_err().contains("30 levels"));
         let large = format!(r#"{{"a":"{}"}}"#, "x".repeat(1 << 20));
         assert!(outputs(&large).unwrap_err().contains("1 MiB"));
-        assert_eq!(
-            outputs(r#""secret""#).unwrap_err(),
-            "its outputs are not one JSON object"
-        );
+        assert_eq!(outputs(r#""secret""#).unwrap_err(), "its outputs are not one JSON object");
     }
 }

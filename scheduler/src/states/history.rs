@@ -106,17 +106,8 @@ mod tests {
     use super::*;
 
     fn add(history: &mut History, role: Role, serial: u64) -> u32 {
-        let file = File {
-            digest: serial.to_string(),
-            size: 1,
-            lineage: "one".into(),
-            serial,
-        };
-        let author = Author {
-            writer: String::new(),
-            origin: String::new(),
-            time: Time(0),
-        };
+        let file = File { digest: serial.to_string(), size: 1, lineage: "one".into(), serial };
+        let author = Author { writer: String::new(), origin: String::new(), time: Time(0) };
         history.add(role, file, author)
     }
 

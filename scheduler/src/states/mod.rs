@@ -56,10 +56,7 @@ pub(crate) struct States {
 
 impl States {
     pub fn new(shelves: Vec<(Name, Shelf)>) -> Self {
-        Self {
-            shelves: shelves.into_iter().collect(),
-            changed: BTreeSet::new(),
-        }
+        Self { shelves: shelves.into_iter().collect(), changed: BTreeSet::new() }
     }
 
     /// Every state that has a version, with its resource and its task.
@@ -78,9 +75,7 @@ impl States {
     /// Hands over what has changed since the last call.
     pub fn take_changed(&mut self) -> Vec<(Name, Shelf)> {
         let changed = mem::take(&mut self.changed).into_iter();
-        changed
-            .filter_map(|name| Some((name.clone(), self.shelves.get(&name)?.clone())))
-            .collect()
+        changed.filter_map(|name| Some((name.clone(), self.shelves.get(&name)?.clone()))).collect()
     }
 
     /// Gives an attempt the main version and, unless it only observes, the lock.
@@ -124,11 +119,7 @@ impl States {
             Some(holder) if holder == id => (Role::Main, ""),
             _ => (Role::Side, ", after its attempt was over"),
         };
-        let author = Author {
-            writer,
-            origin: format!("run {}{how}", id.task.run),
-            time,
-        };
+        let author = Author { writer, origin: format!("run {}{how}", id.task.run), time };
         history.add(role, file, author)
     }
 
@@ -153,18 +144,11 @@ impl States {
         match stored.filter(|stored| !force && **stored != file) {
             Some(stored) if stored.lineage != file.lineage => return Err(StateError::Unrelated),
             Some(stored) if stored.serial >= file.serial => {
-                return Err(StateError::Behind {
-                    given: file.serial,
-                    stored: stored.serial,
-                });
+                return Err(StateError::Behind { given: file.serial, stored: stored.serial });
             }
             _ => {}
         }
-        let author = Author {
-            writer: request,
-            origin: "pushed".into(),
-            time,
-        };
+        let author = Author { writer: request, origin: "pushed".into(), time };
         history.add(Role::Main, file, author);
         Ok(history)
     }
@@ -187,11 +171,8 @@ impl States {
         check_unlocked(fleet, history)?;
         history.recast(Role::Side, Role::Dismissed);
         if let Some(number) = version {
-            let author = Author {
-                writer: request,
-                origin: format!("version {number}, chosen"),
-                time,
-            };
+            let author =
+                Author { writer: request, origin: format!("version {number}, chosen"), time };
             history.add(Role::Main, file, author);
         }
         Ok(history)
@@ -233,11 +214,7 @@ fn check_unlocked(fleet: &Fleet, history: &History) -> Result<(), StateError> {
 
 fn check_unforked(history: &History, name: &Name, task: &str) -> Result<(), StateError> {
     history.side().map_or(Ok(()), |side| {
-        Err(StateError::Forked {
-            side: side.number,
-            name: name.clone(),
-            task: task.to_owned(),
-        })
+        Err(StateError::Forked { side: side.number, name: name.clone(), task: task.to_owned() })
     })
 }
 
@@ -246,8 +223,7 @@ fn terraform_tasks(resource: &Resource) -> BTreeSet<&str> {
     let defined = resource.owning_tasks().map(|it| (&*it.name, it.kind));
     let owned = resource.inventory().into_iter();
     let all = defined.chain(owned.map(|it| (it.task, it.kind)));
-    all.filter_map(|(task, kind)| (kind == Kind::Terraform).then_some(task))
-        .collect()
+    all.filter_map(|(task, kind)| (kind == Kind::Terraform).then_some(task)).collect()
 }
 
 /// A state may come before its resource, but one under a misspelt task would never be used.
@@ -261,10 +237,7 @@ fn check_task(fleet: &Fleet, name: &Name, task: &str) -> Result<(), StateError> 
         None if tasks.is_empty() => String::new(),
         None => format!("it has `{}`. ", Vec::from_iter(tasks).join("`, `")),
     };
-    Err(StateError::NoSuchTask {
-        task: task.to_owned(),
-        advice,
-    })
+    Err(StateError::NoSuchTask { task: task.to_owned(), advice })
 }
 
 /// The task and the key of each entry in a resource's inventory.
@@ -287,10 +260,7 @@ fn follow_renames<'a>(shelf: &mut Shelf, owners: impl Iterator<Item = (&'a str, 
         };
         let mut names = (1..).map(|count| format!("{task}~{count}"));
         let free = names.find(|name| !shelf.contains_key(name));
-        let displaced = History {
-            owner: String::new(),
-            ..displaced
-        };
+        let displaced = History { owner: String::new(), ..displaced };
         shelf.extend(free.map(|name| (name, displaced)));
     }
 }
@@ -302,17 +272,11 @@ mod tests {
     #[test]
     fn states_follow_their_owners_and_none_is_overwritten() {
         let owned = |(task, owner): (&str, &str)| {
-            let history = History {
-                owner: owner.into(),
-                ..History::default()
-            };
+            let history = History { owner: owner.into(), ..History::default() };
             (task.to_owned(), history)
         };
         let mut shelf = Shelf::from([("a", "1"), ("b", "2"), ("c", "gone")].map(owned));
         follow_renames(&mut shelf, [("b", "1"), ("c", "2")].into_iter());
-        assert_eq!(
-            shelf,
-            Shelf::from([("b", "1"), ("c", "2"), ("c~1", "")].map(owned))
-        );
+        assert_eq!(shelf, Shelf::from([("b", "1"), ("c", "2"), ("c~1", "")].map(owned)));
     }
 }

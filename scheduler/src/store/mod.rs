@@ -133,18 +133,9 @@ pub(crate) struct UploadId(pub i64);
 /// A change to the blobs. Times are in seconds since 1970.
 pub(crate) enum BlobWrite {
     /// Adds the next part to an upload.
-    Part {
-        upload: UploadId,
-        index: u32,
-        data: Bytes,
-        time: i64,
-    },
+    Part { upload: UploadId, index: u32, data: Bytes, time: i64 },
     /// Makes an upload's parts a blob, or else renews the blob that has that digest.
-    Finish {
-        upload: UploadId,
-        digest: String,
-        time: i64,
-    },
+    Finish { upload: UploadId, digest: String, time: i64 },
     /// Drops an upload that will not finish.
     Abandon(UploadId),
     /// Drops the uploads that have had no part since a time.

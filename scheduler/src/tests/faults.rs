@@ -10,29 +10,20 @@ use crate::engine::Health;
 async fn a_failed_commit_sends_no_effect_and_ends_every_stream() {
     let rig = Rig::start().await;
     let mut runner = rig.attach().await;
-    let watch = rig
-        .resources()
-        .watch(v1::WatchResourcesRequest::default())
-        .await;
+    let watch = rig.resources().watch(v1::WatchResourcesRequest::default()).await;
     let mut watch = watch.unwrap().into_inner();
     soon(watch.message()).await.unwrap();
 
     rig.disk.lock().unwrap().fault = Some(Fault::Unwritten);
     let refused = rig.apply("x").await.unwrap_err();
-    let ended = [
-        runner.next().await.unwrap_err(),
-        soon(watch.message()).await.unwrap_err(),
-    ];
+    let ended = [runner.next().await.unwrap_err(), soon(watch.message()).await.unwrap_err()];
     for status in ended.into_iter().chain([refused]) {
         assert_eq!(status.code(), Code::Unavailable);
         assert!(status.message().contains("the disk hiccuped"), "{status}");
     }
 
     rig.serving().await;
-    let listed = rig
-        .resources()
-        .list(v1::ListResourcesRequest::default())
-        .await;
+    let listed = rig.resources().list(v1::ListResourcesRequest::default()).await;
     assert_eq!(listed.unwrap().into_inner().resources, []);
 }
 
@@ -46,13 +37,7 @@ async fn a_commit_that_succeeded_but_reported_an_error_takes_effect_once() {
     rig.serving().await;
     assert_eq!(rig.apply("x").await.unwrap().action(), Action::Created);
     let attempt = rig.attach().await.assigned().await;
-    let run = rig
-        .runs()
-        .get(v1::GetRunRequest {
-            name: "x".into(),
-            ..Default::default()
-        })
-        .await;
+    let run = rig.runs().get(v1::GetRunRequest { name: "x".into(), ..Default::default() }).await;
     let run = run.unwrap().into_inner();
     let attempts: Vec<_> = run.tasks[0].attempts.iter().map(|it| &it.id).collect();
     assert_eq!((run.number, attempts), (1, vec![&attempt]));
@@ -64,9 +49,7 @@ async fn a_panic_of_the_engine_is_made_known() {
     rig.disk.lock().unwrap().fault = Some(Fault::Panic);
     assert_eq!(rig.apply("x").await.unwrap_err().code(), Code::Unavailable);
     let mut health = rig.engine.health();
-    soon(health.wait_for(|it| matches!(it, Health::Panicked)))
-        .await
-        .unwrap();
+    soon(health.wait_for(|it| matches!(it, Health::Panicked))).await.unwrap();
 }
 
 #[tokio::test]
@@ -88,10 +71,7 @@ async fn a_newer_stream_ends_the_older_one_and_outlives_it() {
 async fn a_malformed_report_ends_the_stream_with_its_cause() {
     let rig = Rig::start().await;
     let mut runner = rig.attach().await;
-    runner.say(Up::Log(v1::LogChunk {
-        attempt_id: "nonsense".into(),
-        ..Default::default()
-    }));
+    runner.say(Up::Log(v1::LogChunk { attempt_id: "nonsense".into(), ..Default::default() }));
     let status = runner.next().await.unwrap_err();
     assert_eq!(status.code(), Code::InvalidArgument);
     assert!(status.message().contains("nonsense"));

@@ -16,12 +16,7 @@ async fn started() -> (Rig, Runner, String) {
 }
 
 fn of(task: &str, follow: bool) -> v1::LogsRequest {
-    v1::LogsRequest {
-        name: "x".into(),
-        task: task.into(),
-        follow,
-        ..Default::default()
-    }
+    v1::LogsRequest { name: "x".into(), task: task.into(), follow, ..Default::default() }
 }
 
 async fn open(rig: &Rig, request: v1::LogsRequest) -> Streaming<v1::LogsResponse> {
@@ -45,10 +40,7 @@ async fn a_follower_gets_the_lines_that_arrive_after_the_result() {
     let (rig, mut runner, attempt) = started().await;
     let mut follower = open(&rig, of("a", true)).await;
     runner.log(&attempt, 0, &["one"]).await;
-    assert_eq!(
-        soon(follower.message()).await.unwrap().unwrap().lines,
-        ["one"]
-    );
+    assert_eq!(soon(follower.message()).await.unwrap().unwrap().lines, ["one"]);
     runner.end(&attempt, 3, done()).await;
     runner.log(&attempt, 0, &["one", "two", "three"]).await;
     assert_eq!(rest(follower).await, ["two", "three"]);
@@ -81,49 +73,17 @@ async fn short_of_disk_lines_are_dropped_and_results_are_not() {
     runner.end(&attempt, 4, done()).await;
     rig.disk.lock().unwrap().full = false;
     runner.log(&attempt, 3, &["after"]).await;
-    assert_eq!(
-        read(&rig, of("a", true)).await,
-        ["before", "[windlass: 2 lines cut]", "after"]
-    );
+    assert_eq!(read(&rig, of("a", true)).await, ["before", "[windlass: 2 lines cut]", "after"]);
 }
 
 #[tokio::test]
 async fn tail_and_first_line_choose_where_to_start() {
     let (rig, mut runner, attempt) = started().await;
     runner.log(&attempt, 0, &["0", "1", "2", "3"]).await;
-    assert_eq!(
-        read(
-            &rig,
-            v1::LogsRequest {
-                tail: 1,
-                ..of("", false)
-            }
-        )
-        .await,
-        ["3"]
-    );
-    assert_eq!(
-        read(
-            &rig,
-            v1::LogsRequest {
-                first_line: 2,
-                ..of("a", false)
-            }
-        )
-        .await,
-        ["2", "3"]
-    );
-    for request in [
-        of("c", false),
-        v1::LogsRequest {
-            attempt: 2,
-            ..of("a", false)
-        },
-    ] {
-        assert_eq!(
-            rig.runs().logs(request).await.unwrap_err().code(),
-            Code::NotFound
-        );
+    assert_eq!(read(&rig, v1::LogsRequest { tail: 1, ..of("", false) }).await, ["3"]);
+    assert_eq!(read(&rig, v1::LogsRequest { first_line: 2, ..of("a", false) }).await, ["2", "3"]);
+    for request in [of("c", false), v1::LogsRequest { attempt: 2, ..of("a", false) }] {
+        assert_eq!(rig.runs().logs(request).await.unwrap_err().code(), Code::NotFound);
     }
 }
 
@@ -132,26 +92,14 @@ async fn following_a_run_goes_through_its_attempts_and_tasks() {
     let (rig, mut runner, first) = started().await;
     let follower = open(&rig, of("", true)).await;
     runner.log(&first, 0, &["a1"]).await;
-    runner
-        .end(&first, 1, Outcome::Yielded(Yielded::default()))
-        .await;
+    runner.end(&first, 1, Outcome::Yielded(Yielded::default())).await;
     for line in ["a2", "b1"] {
         let attempt = runner.assigned().await;
         runner.log(&attempt, 0, &[line]).await;
         runner.end(&attempt, 1, done()).await;
     }
     assert_eq!(rest(follower).await, ["a1", "a2", "b1"]);
-    assert_eq!(
-        read(
-            &rig,
-            v1::LogsRequest {
-                attempt: 1,
-                ..of("a", false)
-            }
-        )
-        .await,
-        ["a1"]
-    );
+    assert_eq!(read(&rig, v1::LogsRequest { attempt: 1, ..of("a", false) }).await, ["a1"]);
 }
 
 #[tokio::test]
@@ -160,25 +108,10 @@ async fn a_kept_result_has_the_log_of_the_run_that_made_it() {
     runner.log(&a, 0, &["kept"]).await;
     runner.end(&a, 1, done()).await;
     let b = runner.assigned().await;
-    runner
-        .end(
-            &b,
-            0,
-            Outcome::Failed(Failed {
-                fatal: true,
-                ..Default::default()
-            }),
-        )
-        .await;
-    let retry = v1::RetryRequest {
-        name: "x".into(),
-        ..Default::default()
-    };
+    runner.end(&b, 0, Outcome::Failed(Failed { fatal: true, ..Default::default() })).await;
+    let retry = v1::RetryRequest { name: "x".into(), ..Default::default() };
     assert_eq!(rig.runs().retry(retry).await.unwrap().into_inner().run, 2);
 
-    let response = soon(open(&rig, of("a", true)).await.message())
-        .await
-        .unwrap()
-        .unwrap();
+    let response = soon(open(&rig, of("a", true)).await.message()).await.unwrap().unwrap();
     assert_eq!((response.run, response.lines), (1, vec!["kept".to_owned()]));
 }

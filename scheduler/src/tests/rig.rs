@@ -59,12 +59,7 @@ impl Stored for Faulty {
 
 impl Store for Faulty {
     fn commit(&mut self, batch: &Batch) -> Result<(), StoreError> {
-        let fault = self
-            .1
-            .lock()
-            .unwrap()
-            .fault
-            .take_if(|_| !batch.changes.is_empty());
+        let fault = self.1.lock().unwrap().fault.take_if(|_| !batch.changes.is_empty());
         match fault {
             None => return self.0.commit(batch),
             Some(Fault::Unwritten) => {}
@@ -75,11 +70,7 @@ impl Store for Faulty {
     }
 
     fn room(&mut self) -> Result<u64, StoreError> {
-        Ok(if self.1.lock().unwrap().full {
-            0
-        } else {
-            u64::MAX
-        })
+        Ok(if self.1.lock().unwrap().full { 0 } else { u64::MAX })
     }
 
     fn states(&mut self) -> Result<Vec<(windlass_core::Name, crate::states::Shelf)>, StoreError> {
@@ -116,33 +107,16 @@ impl Rig {
         let (seal, tokens) = (dir.key_or_new().unwrap(), dir.tokens().unwrap());
         sqlite::create(&dir, &seal).unwrap();
         let disk = Arc::<Mutex<Disk>>::default();
-        let store = Faulty(
-            sqlite::open(&dir, seal, config.log_limits()).unwrap(),
-            disk.clone(),
-        );
-        let options = Options {
-            lease: Duration::from_secs(600),
-            min_free_disk: 1,
-        };
+        let store = Faulty(sqlite::open(&dir, seal, config.log_limits()).unwrap(), disk.clone());
+        let options = Options { lease: Duration::from_secs(600), min_free_disk: 1 };
         let engine = engine::spawn(store, options, dir).unwrap();
 
         let listener = Listener::bind(&config).unwrap();
-        let channel = endpoint(&listener.address.to_string())
-            .unwrap()
-            .connect_lazy();
+        let channel = endpoint(&listener.address.to_string()).unwrap().connect_lazy();
         let authorize = |token| Bearer::new(token).unwrap().authorize(channel.clone());
         let (admin, runner) = (authorize(&tokens.admin), authorize(&tokens.runner));
-        listener
-            .serve(engine.clone(), tokens, CancellationToken::new())
-            .await
-            .unwrap();
-        Self {
-            engine,
-            disk,
-            admin,
-            runner,
-            _root: root,
-        }
+        listener.serve(engine.clone(), tokens, CancellationToken::new()).await.unwrap();
+        Self { engine, disk, admin, runner, _root: root }
     }
 
     pub fn resources(&self) -> ResourcesClient<Authorized> {
@@ -159,45 +133,25 @@ impl Rig {
             "{{apiVersion: windlass/v1, kind: Resource, metadata: {{name: {name}, labels: {{tier: web}}}}, \
              spec: {{tasks: [{{name: a, kind: Dummy}}, {{name: b, kind: Dummy}}]}}}}"
         );
-        let request = v1::ApplyRequest {
-            manifest,
-            request_id: name.into(),
-            ..Default::default()
-        };
-        Ok(self
-            .resources()
-            .apply(request)
-            .await?
-            .into_inner()
-            .results
-            .remove(0))
+        let request = v1::ApplyRequest { manifest, request_id: name.into(), ..Default::default() };
+        Ok(self.resources().apply(request).await?.into_inner().results.remove(0))
     }
 
     pub async fn serving(&self) {
         let mut health = self.engine.health();
-        health
-            .wait_for(|it| matches!(it, Health::Serving))
-            .await
-            .unwrap();
+        health.wait_for(|it| matches!(it, Health::Serving)).await.unwrap();
     }
 
     /// Opens a stream of the one runner, and takes its welcome.
     pub async fn attach(&self) -> Runner {
         let (up, messages) = mpsc::unbounded_channel();
         let mut work = WorkClient::new(self.runner.clone());
-        let down = work
-            .attach(UnboundedReceiverStream::new(messages))
-            .await
-            .unwrap()
-            .into_inner();
+        let down = work.attach(UnboundedReceiverStream::new(messages)).await.unwrap().into_inner();
         let mut runner = Runner { up, down };
         runner.say(Up::Hello(v1::Hello {
             runner_id: "one".into(),
             kinds: vec!["Dummy".into()],
-            capacity: Some(v1::Capacity {
-                slots: 4,
-                paused: String::new(),
-            }),
+            capacity: Some(v1::Capacity { slots: 4, paused: String::new() }),
             ..Default::default()
         }));
         assert!(matches!(runner.next().await.unwrap(), Down::Welcome(_)));
@@ -218,9 +172,7 @@ pub struct Runner {
 
 impl Runner {
     pub fn say(&self, body: Up) {
-        self.up
-            .send(v1::RunnerMessage { body: Some(body) })
-            .unwrap();
+        self.up.send(v1::RunnerMessage { body: Some(body) }).unwrap();
     }
 
     pub async fn next(&mut self) -> Result<Down, Status> {
@@ -245,24 +197,15 @@ impl Runner {
             lines: lines.iter().map(ToString::to_string).collect(),
             unix_micros: 1,
         }));
-        let stored = Down::LogStored(v1::LogStored {
-            attempt_id,
-            next_line,
-        });
+        let stored = Down::LogStored(v1::LogStored { attempt_id, next_line });
         while self.next().await.unwrap() != stored {}
     }
 
     /// Reports an end, and waits until it is acknowledged.
     pub async fn end(&mut self, attempt: &str, log_lines: u64, outcome: Outcome) {
         let attempt_id = attempt.to_owned();
-        let stored = Down::ResultStored(v1::ResultStored {
-            attempt_id: attempt_id.clone(),
-        });
-        self.say(Up::Result(v1::AttemptResult {
-            attempt_id,
-            log_lines,
-            outcome: Some(outcome),
-        }));
+        let stored = Down::ResultStored(v1::ResultStored { attempt_id: attempt_id.clone() });
+        self.say(Up::Result(v1::AttemptResult { attempt_id, log_lines, outcome: Some(outcome) }));
         while self.next().await.unwrap() != stored {}
     }
 }
@@ -273,7 +216,5 @@ pub fn done() -> Outcome {
 
 /// Turns a wait that would never end into a failure.
 pub async fn soon<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(30), future)
-        .await
-        .unwrap()
+    tokio::time::timeout(Duration::from_secs(30), future).await.unwrap()
 }

@@ -33,10 +33,7 @@ fn variables_keep_their_types_are_never_evaluated_and_stay_out_of_arguments() {
     assert_eq!(outputs["facts"]["task"]["name"], "play");
     assert_eq!(cluster.sandbox.read("mode"), "600\n");
     assert!(!cluster.sandbox.read("arguments").contains("hunter2"));
-    cluster
-        .run("logs app play")
-        .says("***")
-        .never_says("hunter2");
+    cluster.run("logs app play").says("***").never_says("hunter2");
     let left = files_under(&cluster.runners[0].data_dir());
     assert!(!left.iter().any(|it| it.ends_with("vars.json")));
 }
@@ -63,11 +60,7 @@ fn an_inventory_is_a_list_a_map_or_text_and_limit_and_tags_narrow_the_run() {
     for (name, inventory, expected) in [
         ("list", json!(["b", "left-out", "a"]), json!(["b=", "a="])),
         ("map", groups, json!(["w={{ 6*7 }}"])),
-        (
-            "text",
-            json!("[web]\nw note=ini\nleft-out\n"),
-            json!(["w=ini"]),
-        ),
+        ("text", json!("[web]\nw note=ini\nleft-out\n"), json!(["w=ini"])),
     ] {
         let spec = json!({
             "inventory": inventory, "limit": "all:!left-out", "job_tags": "one", "skip_tags": "two",
@@ -96,9 +89,7 @@ fn a_vault_opens_with_the_password_in_a_secret() {
     });
     let manifest = playbook_with("app", files, json!({"vaultPassword": "vault"}), json!({}));
     let shown = cluster.apply_and_wait(&(secret("vault", json!({"other": "zzzz"})) + &manifest));
-    shown
-        .fails()
-        .says("needs the key `vaultPassword` or `password`");
+    shown.fails().says("needs the key `vaultPassword` or `password`");
     cluster.apply(&secret("vault", json!({"password": "0pen-sesame"})));
     cluster.run("retry app --wait").succeeds();
     assert_eq!(cluster.describe("app").outputs()["found"], "gold");
@@ -139,11 +130,7 @@ fn requirements_are_installed_for_the_attempt_beside_what_ansible_cfg_names() {
     let closed = ClosedPort::reserve();
     let env = json!({"ANSIBLE_GALAXY_SERVER": format!("http://{}", closed.address())});
     let spec = json!({"requirements": "requirements.yml", "env": env});
-    let status = succeeds(
-        &cluster,
-        "app",
-        &playbook_with("app", files, spec, json!({})),
-    );
+    let status = succeeds(&cluster, "app", &playbook_with("app", files, spec, json!({})));
     let expected = json!({"role": true, "collection": true, "own": true});
     assert_eq!(*status.outputs(), expected);
     cluster.run("logs app play").says("own callback");

@@ -103,10 +103,7 @@ fn progress_names_the_play_the_task_and_the_host_and_a_cancel_leaves_no_worker()
 fn a_runner_without_ansible_is_given_no_playbook() {
     let runner = RunnerSetup::named("bare").env("PATH", "/nonexistent");
     let cluster = Cluster::with(&[], [runner]);
-    cluster
-        .run("runners -o json")
-        .says("AWX")
-        .never_says("Ansible");
+    cluster.run("runners -o json").says("AWX").never_says("Ansible");
     cluster.apply(&playbook("app", json!([]), json!({})));
     cluster.until("app", |status| {
         let message = status.task("play")["message"].as_str();

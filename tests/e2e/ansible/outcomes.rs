@@ -31,11 +31,7 @@ fn a_playbook_that_would_do_nothing_fails_for_good() {
         true,
         &[
             (for_web.clone(), json!({}), "host pattern"),
-            (
-                for_web,
-                json!({"inventory": {"web": {}}}),
-                "no host matched",
-            ),
+            (for_web, json!({"inventory": {"web": {}}}), "no host matched"),
             (hello.clone(), json!({"limit": "other"}), "other"),
             (gathering, json!({"job_tags": "typo"}), "the tags `typo`"),
             (
@@ -54,11 +50,7 @@ fn a_syntax_error_is_fatal_though_it_exits_as_an_unreachable_host_does() {
     assert_fail(
         true,
         &[
-            (
-                "- hosts: [".into(),
-                json!({}),
-                "code 4: YAML parsing failed",
-            ),
+            ("- hosts: [".into(), json!({}), "code 4: YAML parsing failed"),
             (unknown, json!({}), "no_such_module"),
         ],
     );
@@ -79,11 +71,7 @@ fn a_failed_task_and_an_unreachable_host_are_named_and_may_be_retried() {
                 json!({}),
                 "host `localhost` failed at task `Check`: non-zero return code: no b",
             ),
-            (
-                play(json!([hidden])),
-                json!({}),
-                "`Hidden`: the output has been hidden",
-            ),
+            (play(json!([hidden])), json!({}), "`Hidden`: the output has been hidden"),
             (
                 play(json!([{"name": "Greet", "raw": "true"}])),
                 json!({"inventory": [closed.address()]}),
@@ -116,15 +104,8 @@ fn set_stats_gives_outputs_and_those_under_no_log_are_sensitive() {
         {"set_stats": {"data": {"tiny": 3, "flag": true}}, "no_log": true},
         {"debug": {"msg": "with k3y-value"}},
     ]);
-    let (files, task) = (
-        json!({"play.yml": play(tasks)}),
-        json!({"sensitive": ["key"]}),
-    );
-    let status = succeeds(
-        &cluster,
-        "app",
-        &playbook_with("app", files, json!({}), task),
-    );
+    let (files, task) = (json!({"play.yml": play(tasks)}), json!({"sensitive": ["key"]}));
+    let status = succeeds(&cluster, "app", &playbook_with("app", files, json!({}), task));
     let expected = json!({
         "count": 3, "list": ["a", "é"], "map": {"on": true}, "key": "***", "password": "***",
         "tiny": "***", "flag": "***",
@@ -148,31 +129,11 @@ fn a_playbook_that_runs_but_not_as_meant_fails_for_good() {
     assert_fail(
         true,
         &[
-            (
-                always.clone(),
-                json!({"job_tags": "typo"}),
-                "the tags `typo`",
-            ),
-            (
-                gathering,
-                json!({"skip_tags": "real"}),
-                "without the tags `real`",
-            ),
-            (
-                two_plays(),
-                json!({"inventory": no_web, "limit": "d"}),
-                "the play `Web`",
-            ),
-            (
-                always.clone(),
-                json!({"inventory": "{{ none }}"}),
-                "`inventory` is null, which",
-            ),
-            (
-                always,
-                json!({"job_tags": "{{ '' }}"}),
-                "`job_tags` is empty, which",
-            ),
+            (always.clone(), json!({"job_tags": "typo"}), "the tags `typo`"),
+            (gathering, json!({"skip_tags": "real"}), "without the tags `real`"),
+            (two_plays(), json!({"inventory": no_web, "limit": "d"}), "the play `Web`"),
+            (always.clone(), json!({"inventory": "{{ none }}"}), "`inventory` is null, which"),
+            (always, json!({"job_tags": "{{ '' }}"}), "`job_tags` is empty, which"),
         ],
     );
 }
@@ -183,10 +144,7 @@ fn a_play_may_have_no_host_through_the_limit_or_with_leave() {
     let groups = json!({"db": {"hosts": {"d": null}}, "web": {"hosts": {"w": null}}});
     let leave = json!({"ANSIBLE_HOST_PATTERN_MISMATCH": "warning"});
     for (name, spec) in [
-        (
-            "limited",
-            json!({"inventory": groups, "limit": "db", "job_tags": ""}),
-        ),
+        ("limited", json!({"inventory": groups, "limit": "db", "job_tags": ""})),
         ("allowed", json!({"env": leave})),
     ] {
         let files = json!({"play.yml": two_plays()});
@@ -199,11 +157,7 @@ fn a_failure_that_clear_host_errors_clears_is_none() {
     let Some(cluster) = start() else { return };
     let tasks =
         json!([{"fail": {}, "when": "inventory_hostname == 'a'"}, {"meta": "clear_host_errors"}]);
-    succeeds(
-        &cluster,
-        "app",
-        &playbook("app", tasks, json!({"inventory": ["a", "b"]})),
-    );
+    succeeds(&cluster, "app", &playbook("app", tasks, json!({"inventory": ["a", "b"]})));
 }
 
 #[test]
@@ -211,16 +165,8 @@ fn a_missing_include_and_a_message_that_is_no_text_are_failures_of_their_tasks()
     assert_fail(
         false,
         &[
-            (
-                play(json!([{"include_tasks": "nope.yml"}])),
-                json!({}),
-                "nope.yml",
-            ),
-            (
-                play(json!([{"fail": {"msg": {"on": true}}}])),
-                json!({}),
-                r#"{"on": true}"#,
-            ),
+            (play(json!([{"include_tasks": "nope.yml"}])), json!({}), "nope.yml"),
+            (play(json!([{"fail": {"msg": {"on": true}}}])), json!({}), r#"{"on": true}"#),
         ],
     );
 }
@@ -234,13 +180,7 @@ fn a_failure_shows_neither_a_quoted_secret_nor_the_recap() {
     ]);
     let spec = json!({"extra_vars": {"pw": "{{ secrets.db.pw }}"}});
     let manifest = secret("db", json!({"pw": r#"hunter'2\x"y"#})) + &playbook("app", tasks, spec);
-    cluster
-        .apply_and_wait(&manifest)
-        .fails()
-        .never_says("hunter");
-    cluster
-        .run("logs app play")
-        .says("unreachable=0")
-        .never_says("hunter");
+    cluster.apply_and_wait(&manifest).fails().never_says("hunter");
+    cluster.run("logs app play").says("unreachable=0").never_says("hunter");
     assert!(!cluster.describe("app").message().contains("unreachable=0"));
 }

@@ -25,15 +25,7 @@ fn start_sshd(sandbox: &Sandbox) -> Option<(Process, u16)> {
     fs::create_dir(sandbox.path("ssh")).unwrap();
     for name in ["host", "user", "other"] {
         let mut command = sandbox.command(&keygen);
-        command.args([
-            "-q",
-            "-t",
-            "ed25519",
-            "-N",
-            "",
-            "-f",
-            &format!("ssh/{name}"),
-        ]);
+        command.args(["-q", "-t", "ed25519", "-N", "", "-f", &format!("ssh/{name}")]);
         Process::spawn(sandbox, &mut command).finish().succeeds();
     }
     let (home, own) = (sandbox.path("ssh"), fs::metadata(sandbox.root()).unwrap());
@@ -96,10 +88,7 @@ fn a_host_is_reached_only_with_the_right_key_and_only_if_its_own_key_is_known() 
         "extra_vars": {"ansible_user": "deploy", "ansible_ssh_common_args": "-F none -o IdentitiesOnly=yes"},
     });
     let apply = |name: &str, key: &str, host: &str| {
-        let known = format!(
-            "[127.0.0.1]:{port} {}",
-            sandbox.read(&format!("ssh/{host}.pub"))
-        );
+        let known = format!("[127.0.0.1]:{port} {}", sandbox.read(&format!("ssh/{host}.pub")));
         let key = sandbox.read(&format!("ssh/{key}"));
         let secret = secret("ssh", json!({"sshKey": key.trim(), "knownHosts": known}));
         let manifest = playbook_with(name, files.clone(), spec.clone(), json!({}));
@@ -109,14 +98,9 @@ fn a_host_is_reached_only_with_the_right_key_and_only_if_its_own_key_is_known() 
     apply("app", "user", "host").succeeds();
     let status = cluster.describe("app");
     let connection = status.outputs()["connection"].as_str().unwrap();
-    assert!(
-        connection.ends_with(&format!("127.0.0.1 {port}")),
-        "{connection}"
-    );
+    assert!(connection.ends_with(&format!("127.0.0.1 {port}")), "{connection}");
     // The first connection is still open, and must be of no use to these.
-    apply("wrong-key", "other", "host")
-        .fails()
-        .says("Permission denied");
+    apply("wrong-key", "other", "host").fails().says("Permission denied");
     let shown = apply("wrong-host", "user", "other").fails();
     shown.says("Host key verification failed");
 }

@@ -63,12 +63,7 @@ fn a_failure_gives_the_url_and_the_cause() {
     let on_host = "host `web1` failed at task `Do it`: disk is full";
     for (template, sort, attempts, cause) in [
         ("Broken", "Job", 1, format!("failed: {on_host}")),
-        (
-            "Killed",
-            "Job",
-            1,
-            "may have run in part: Job was reaped.".into(),
-        ),
+        ("Killed", "Job", 1, "may have run in part: Job was reaped.".into()),
         ("Stopped", "Job", 3, "was canceled in AWX".into()),
         ("Flow", "Workflow", 1, format!("failed: [Broken] {on_host}")),
     ] {
@@ -77,10 +72,7 @@ fn a_failure_gives_the_url_and_the_cause() {
         cluster.apply_and_wait(&manifest).fails();
         let status = cluster.describe(template);
         let message = status.message();
-        assert!(
-            message.contains(&cause) && message.contains(&awx.url),
-            "{message}"
-        );
+        assert!(message.contains(&cause) && message.contains(&awx.url), "{message}");
     }
     assert_eq!(awx.launches(), 4);
 }
@@ -122,10 +114,7 @@ fn a_sliced_template_is_followed_as_the_workflow_that_it_starts_even_if_the_repl
         let manifest = launch(name, json!({"template": "Sliced"}));
         cluster.apply_and_wait(&manifest).succeeds();
         let status = cluster.describe(name);
-        assert_eq!(
-            [&status.outputs()["a"], &status.outputs()["awx_job_id"]],
-            [1, id]
-        );
+        assert_eq!([&status.outputs()["a"], &status.outputs()["awx_job_id"]], [1, id]);
     }
     assert_eq!(awx.launches(), 2);
 }
@@ -139,10 +128,7 @@ fn a_cancel_reaches_a_job_and_a_workflow() {
         return;
     };
     for (template, sort) in [("Slow", "Job"), ("Flow", "Workflow")] {
-        cluster.apply(&launch(
-            template,
-            json!({"template": template, "type": sort}),
-        ));
+        cluster.apply(&launch(template, json!({"template": template, "type": sort})));
         cluster.trace.wait_for(&format!("launch {template}"));
         cluster.run(&format!("cancel {template}")).succeeds();
         assert_eq!(cluster.settled(template).state_of("job"), "Cancelled");

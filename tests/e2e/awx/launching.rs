@@ -65,13 +65,7 @@ fn a_launch_that_the_template_would_not_take_whole_is_never_sent() {
         (
             json!({"template": "Plain", "limit": "web1", "job_tags": "a", "skip_tags": "b",
                    "inventory": "Prod", "extra_vars": {"x": 1}}),
-            &[
-                "ask_limit",
-                "ask_tags",
-                "ask_skip_tags",
-                "ask_inventory",
-                "ask_variables",
-            ][..],
+            &["ask_limit", "ask_tags", "ask_skip_tags", "ask_inventory", "ask_variables"][..],
         ),
         (
             json!({"template": "Flow", "type": "Workflow", "job_tags": "a"}),
@@ -84,15 +78,9 @@ fn a_launch_that_the_template_would_not_take_whole_is_never_sent() {
         (json!({"template": "Survey"}), &["survey requires `size`"]),
         (
             json!({"template": "Survey", "extra_vars": {"size": "2"}}),
-            &[
-                "400",
-                "variables_needed_to_start: Value 2 for 'size' expected",
-            ],
+            &["400", "variables_needed_to_start: Value 2 for 'size' expected"],
         ),
-        (
-            json!({"template": "Prompting"}),
-            &["password `ssh_password`", "no inventory"],
-        ),
+        (json!({"template": "Prompting"}), &["password `ssh_password`", "no inventory"]),
         (json!({"template": "Flow"}), &["no job template `Flow`"]),
     ];
     for (index, (spec, causes)) in cases.into_iter().enumerate() {
@@ -149,10 +137,7 @@ fn an_ambiguous_name_is_refused_until_the_organization_is_given() {
     shown.fails().says("ambiguous").says("Old, New");
     let spec = json!({"template": "Deploy", "organization": "New", "inventory": "Prod"});
     cluster.apply_and_wait(&launch("app", spec)).succeeds();
-    assert_eq!(
-        (awx.launches(), &awx.job(100)["inventory"]),
-        (1, &json!(52))
-    );
+    assert_eq!((awx.launches(), &awx.job(100)["inventory"]), (1, &json!(52)));
 }
 
 #[test]
@@ -204,10 +189,7 @@ fn a_certificate_is_trusted_only_through_its_ca() {
         return;
     };
     let manifest = awx.secret() + &launch("app", json!({"template": "Deploy"}));
-    cluster
-        .apply_and_wait(&manifest)
-        .fails()
-        .says("not trusted");
+    cluster.apply_and_wait(&manifest).fails().says("not trusted");
     assert_eq!(awx.launches(), 0);
 
     let ca = cluster.sandbox.read("awx.pem");
@@ -246,10 +228,7 @@ fn a_workflow_is_launched_only_if_every_playbook_in_it_takes_the_fields() {
     shown.says("its node `Same` would ignore `job_tags`");
     assert_eq!(awx.launches(), 0);
     cluster.apply_and_wait(&flow("Sound", "")).succeeds();
-    assert_eq!(
-        [101, 102].map(|id| awx.job(id)["limit"].clone()),
-        ["web1"; 2]
-    );
+    assert_eq!([101, 102].map(|id| awx.job(id)["limit"].clone()), ["web1"; 2]);
 }
 
 #[test]
@@ -276,10 +255,7 @@ fn a_field_that_a_template_leaves_with_no_value_launches_nothing() {
         for (sort, value) in [("null", "{{ none }}"), ("empty", "{{ '' }}")] {
             let spec = json!({"template": "Deploy", field: value});
             let shown = cluster.apply_and_wait(&launch(&format!("{sort}{index}"), spec));
-            shown
-                .fails()
-                .says(&format!("`{field}` is "))
-                .says("which would mean");
+            shown.fails().says(&format!("`{field}` is ")).says("which would mean");
         }
     }
     assert_eq!(awx.launches(), 0);

@@ -44,13 +44,9 @@ fn the_official_client_launches_and_follows_jobs_on_the_stand_in() {
         return;
     };
     let mut command = sandbox.command(client.canonicalize().unwrap().with_file_name("python3"));
-    command
-        .arg(repository().join("tests/e2e/awx/official_client.py"))
-        .arg(&awx.url);
+    command.arg(repository().join("tests/e2e/awx/official_client.py")).arg(&awx.url);
     let shown = Process::spawn(&sandbox, &mut command).finish().succeeds();
     let shown = shown.says("one").says("two").says("artifact 8080");
-    shown
-        .says("Flow workflow_job 2")
-        .says("Sliced workflow_job 3");
+    shown.says("Flow workflow_job 2").says("Sliced workflow_job 3");
     assert_eq!(awx.job(100)["limit"], "web1");
 }

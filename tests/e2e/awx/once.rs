@@ -142,10 +142,7 @@ fn a_runner_killed_before_it_knows_the_job_leaves_enough_to_find_it() {
 
 #[test]
 fn a_launch_that_cannot_be_found_is_lost_and_is_repeated_only_with_leave() {
-    for (ask, fault, launched) in [
-        (json!([]), "drop", 1),
-        (json!(["extra_vars"]), "swallow", 0),
-    ] {
+    for (ask, fault, launched) in [(json!([]), "drop", 1), (json!(["extra_vars"]), "swallow", 0)] {
         let Some((cluster, awx)) = start(json!({
             "templates": [{"name": "Deploy", "ask": ask}],
             "faults": [{"call": "POST .*launch", "answers": [fault]}],
@@ -204,10 +201,7 @@ fn a_time_out_cancels_the_job_and_says_so_once() {
         return;
     };
     let manifest = launch_with("app", json!({"template": "Slow"}), json!({"timeout": "4s"}));
-    cluster
-        .apply_and_wait(&manifest)
-        .fails()
-        .says("timed out after 4s");
+    cluster.apply_and_wait(&manifest).fails().says("timed out after 4s");
     let status = cluster.describe("app");
     assert_eq!(status.message().matches("ended as canceled").count(), 1);
 }
@@ -219,11 +213,7 @@ fn a_job_that_succeeds_as_its_time_runs_out_is_a_success() {
     let Some((cluster, _awx)) = start(json!({"templates": [template]})) else {
         return;
     };
-    cluster.apply(&launch_with(
-        "app",
-        json!({"template": "Slow"}),
-        json!({"timeout": "4s"}),
-    ));
+    cluster.apply(&launch_with("app", json!({"template": "Slow"}), json!({"timeout": "4s"})));
     cluster.trace.wait_for("end Slow");
     assert_succeeds_with_one_job(&cluster);
     let log = cluster.run("logs app job").lines().join("\n");

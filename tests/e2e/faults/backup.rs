@@ -42,14 +42,10 @@ fn a_restore_brings_everything_back_and_dispatches_nothing_until_resumed() {
     let mut task = exec("work", r#"echo logged; record "$(cat page)" "$KEY""#);
     task["spec"]["env"] = json!({"KEY": "{{ secrets.db.key }}"});
     let spec = json!({"source": {"path": "site"}, "tasks": [task]});
-    cluster
-        .apply_and_wait(&resource("app", &spec.to_string()))
-        .succeeds();
+    cluster.apply_and_wait(&resource("app", &spec.to_string())).succeeds();
     cluster.run("logs app work -f").says("logged");
     cluster.run("backup saved").succeeds();
-    cluster
-        .apply_and_wait(&serial("later", &[exec("work", "true")]))
-        .succeeds();
+    cluster.apply_and_wait(&serial("later", &[exec("work", "true")])).succeeds();
     go_back_to(&mut cluster, "saved");
 
     assert_eq!(cluster.items("get").len(), 1);
@@ -70,10 +66,7 @@ fn a_restore_brings_everything_back_and_dispatches_nothing_until_resumed() {
 #[test]
 fn a_task_that_was_running_at_the_backup_is_lost_and_not_repeated() {
     let mut cluster = one_runner(&[]);
-    cluster.apply(&serial(
-        "db",
-        &[exec("migrate", "record start; pass-gate go")],
-    ));
+    cluster.apply(&serial("db", &[exec("migrate", "record start; pass-gate go")]));
     cluster.trace.wait_for("start");
     cluster.run("backup saved").succeeds();
     cluster.sandbox.open("go");
@@ -85,9 +78,7 @@ fn a_task_that_was_running_at_the_backup_is_lost_and_not_repeated() {
     cluster.run("resume --all").succeeds();
 
     cluster.until_task("db", "migrate", "Lost");
-    cluster
-        .apply_and_wait(&serial("other", &[exec("work", "true")]))
-        .succeeds();
+    cluster.apply_and_wait(&serial("other", &[exec("work", "true")])).succeeds();
     assert_eq!(cluster.trace.lines(), ["start"]);
 }
 
@@ -130,22 +121,15 @@ fn a_backup_made_during_applies_is_of_one_moment() {
 #[test]
 fn a_restore_refuses_a_live_directory_a_cut_file_and_a_missing_key() {
     let mut cluster = one_runner(&[]);
-    cluster
-        .apply_and_wait(&serial("app", &[exec("work", "true")]))
-        .succeeds();
+    cluster.apply_and_wait(&serial("app", &[exec("work", "true")])).succeeds();
     cluster.run("backup saved").succeeds();
     let bytes = fs::read(cluster.sandbox.path("saved")).unwrap();
     cluster.sandbox.write("half", &bytes[..bytes.len() / 2]);
 
     restore(&cluster, "saved").is_refused().says("in use");
     cluster.scheduler.kill();
-    restore(&cluster, "saved")
-        .is_refused()
-        .says("already holds a database");
-    cluster
-        .run("restore saved --data-dir bare")
-        .is_refused()
-        .says("secrets.key");
+    restore(&cluster, "saved").is_refused().says("already holds a database");
+    cluster.run("restore saved --data-dir bare").is_refused().says("secrets.key");
     lose_the_database(&mut cluster);
     restore(&cluster, "half").is_refused().says("damaged");
 

@@ -30,10 +30,7 @@ fn a_late_success_does_not_undo_a_cancel() {
 #[test]
 fn a_cancel_reaches_a_runner_that_was_away_even_after_a_restart() {
     let (mut cluster, link) = one_runner_behind_a_proxy(&[]);
-    cluster.apply(&serial(
-        "app",
-        &[exec("work", "record shell $$; sleep 600")],
-    ));
+    cluster.apply(&serial("app", &[exec("work", "record shell $$; sleep 600")]));
     let shell = recorded_pid(&cluster.trace, "shell");
     link.set(Flow::Cut);
     cluster.run("cancel app").succeeds();

@@ -79,22 +79,10 @@ fn a_damaged_database_is_refused_and_left_as_it_is() {
     let cases: [(&str, Harm, &str); 8] = [
         ("windlass.db", |_| None, "missing"),
         ("windlass.db", |_| Some(Vec::new()), "damaged"),
-        (
-            "windlass.db",
-            |it| Some(it[..it.len() / 2].into()),
-            "damaged",
-        ),
+        ("windlass.db", |it| Some(it[..it.len() / 2].into()), "damaged"),
         ("windlass.db", |it| Some(vec![b'x'; it.len()]), "damaged"),
-        (
-            "windlass.db",
-            |it| Some(zero_after_the_first_page(it)),
-            "damaged",
-        ),
-        (
-            "windlass.db",
-            |it| Some(alter(it, b"record work")),
-            "damaged",
-        ),
+        ("windlass.db", |it| Some(zero_after_the_first_page(it)), "damaged"),
+        ("windlass.db", |it| Some(alter(it, b"record work")), "damaged"),
         ("secrets.key", |_| None, "secrets.key"),
         ("secrets.key", |_| Some(b"wrong".into()), "secrets.key"),
     ];
@@ -159,9 +147,7 @@ fn a_damaged_journal_is_refused_and_left_as_it_is() {
     ];
     for (file, harm, cause) in cases {
         let path = cluster.runner("a").data_dir().join(file);
-        start_with(&path, harm, || start_runner(&cluster))
-            .says(file)
-            .says(cause);
+        start_with(&path, harm, || start_runner(&cluster)).says(file).says(cause);
     }
 
     assert_both_are_lost_and_not_repeated(&mut cluster);

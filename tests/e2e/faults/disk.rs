@@ -97,9 +97,7 @@ fn a_scheduler_that_is_short_of_disk_drops_logs_and_uploads_but_keeps_results() 
 
     cluster.sandbox.write("site/index.html", "hello");
     let spec = "{source: {path: site}, tasks: [{name: work, kind: Dummy}]}";
-    let upload = cluster
-        .feed("apply -f -", resource("site", spec))
-        .says("disk");
+    let upload = cluster.feed("apply -f -", resource("site", spec)).says("disk");
     assert_ne!(upload.code, Some(0));
     assert_eq!(cluster.items("get").len(), 1);
 }

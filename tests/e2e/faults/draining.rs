@@ -10,10 +10,7 @@ use super::{
 fn a_draining_runner_finishes_its_work_and_takes_no_more() {
     let mut cluster = one_runner(&[]);
     let first = exec("first", "record first $RUNNER; pass-gate go; seq 1 5000");
-    cluster.apply(&serial(
-        "app",
-        &[first, exec("second", "record second $RUNNER")],
-    ));
+    cluster.apply(&serial("app", &[first, exec("second", "record second $RUNNER")]));
     cluster.trace.wait_for("first a");
     cluster.runner("a").signal(Signal::SIGTERM);
     until_paused(&cluster, "draining");
@@ -50,10 +47,7 @@ fn a_second_signal_stops_the_tasks_and_only_a_repeatable_one_runs_again() {
 #[test]
 fn a_scheduler_stops_on_sigterm_and_leaves_tasks_running() {
     let mut cluster = one_runner(&[]);
-    cluster.apply(&serial(
-        "app",
-        &[exec("work", "record start; pass-gate go")],
-    ));
+    cluster.apply(&serial("app", &[exec("work", "record start; pass-gate go")]));
     cluster.trace.wait_for("start");
     cluster.scheduler.terminate().succeeds();
     cluster.scheduler.restart();

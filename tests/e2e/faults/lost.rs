@@ -10,11 +10,7 @@ use super::{
 
 fn migration(next: &str) -> String {
     let migrate = "record start $RUNNER; pass-gate $RUNNER; record end $RUNNER";
-    let tasks = [
-        exec("prepare", "record prepare"),
-        exec("migrate", migrate),
-        exec("next", next),
-    ];
+    let tasks = [exec("prepare", "record prepare"), exec("migrate", migrate), exec("next", next)];
     serial("db", &tasks)
 }
 
@@ -33,10 +29,7 @@ fn lose_a_task() -> (Cluster, Proxy) {
 #[test]
 fn a_lost_task_is_settled_by_its_runners_return() {
     let (cluster, link) = lose_a_task();
-    cluster
-        .run("describe db")
-        .says("outcome unknown")
-        .says("--abandon");
+    cluster.run("describe db").says("outcome unknown").says("--abandon");
     cluster.sandbox.open("a");
     cluster.trace.wait_for("end a");
     link.set(Flow::Open);
@@ -44,10 +37,7 @@ fn a_lost_task_is_settled_by_its_runners_return() {
     let status = cluster.settled("db");
     assert_eq!(status.ready(), READY);
     assert_eq!(outcomes(&status, "migrate"), ["Succeeded"]);
-    assert_eq!(
-        cluster.trace.lines(),
-        ["prepare", "start a", "end a", "next"]
-    );
+    assert_eq!(cluster.trace.lines(), ["prepare", "start a", "end a", "next"]);
 }
 
 #[test]
@@ -111,10 +101,7 @@ fn a_frozen_runners_task_goes_on_when_it_wakes() {
     cluster.sandbox.open("a");
 
     assert_eq!(cluster.settled("db").ready(), READY);
-    assert_eq!(
-        cluster.trace.lines(),
-        ["prepare", "start a", "end a", "next"]
-    );
+    assert_eq!(cluster.trace.lines(), ["prepare", "start a", "end a", "next"]);
 }
 
 #[test]
@@ -145,9 +132,7 @@ fn a_plain_retry_after_a_restart_repeats_only_what_failed() {
     let build = r#"record build; echo id=7 > "$WINDLASS_OUTPUT""#;
     let mut ship = exec("ship", "record ship $ID; is-open mended");
     ship["spec"]["env"] = serde_json::json!({"ID": "{{ outputs.id }}"});
-    cluster
-        .apply_and_wait(&serial("app", &[exec("build", build), ship]))
-        .fails();
+    cluster.apply_and_wait(&serial("app", &[exec("build", build), ship])).fails();
     cluster.scheduler.restart();
     cluster.sandbox.open("mended");
 

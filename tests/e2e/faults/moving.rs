@@ -37,9 +37,7 @@ fn a_gate_keeps_its_count_when_its_runner_and_the_scheduler_die() {
 record try $RUNNER
 [ "$(wc -l < "$TRACE")" -ne 3 ] || pass-gate never
 "#;
-    cluster
-        .sandbox
-        .write_program("bin/probe", hang_at_the_third_try);
+    cluster.sandbox.write_program("bin/probe", hang_at_the_third_try);
     let probe = json!({
         "exec": "probe", "successThreshold": 3, "interval": "50ms", "probeTimeout": "5m",
     });
@@ -63,9 +61,7 @@ fn a_check_is_unknown_while_no_runner_tries_it_and_then_moves() {
     });
     let spec = json!({"tasks": [exec("work", "record work")], "healthChecks": [check]});
     cluster.sandbox.open("up");
-    cluster
-        .apply_and_wait(&resource("app", &spec.to_string()))
-        .succeeds();
+    cluster.apply_and_wait(&resource("app", &spec.to_string())).succeeds();
 
     link.set(Flow::Stalled);
     let orphaned = cluster.until("app", |it| it.check("up")["status"] == "Unknown");

@@ -40,10 +40,7 @@ impl Account {
 
     /// That of a log which has each of its lines once.
     pub fn whole(kept: u64) -> Self {
-        Self {
-            kept,
-            ..Self::default()
-        }
+        Self { kept, ..Self::default() }
     }
 
     pub fn unmarked(self) -> u64 {
@@ -69,11 +66,6 @@ pub fn lines_cut(line: &str) -> Option<u64> {
 #[test]
 fn a_gap_a_repeat_and_a_missing_end_are_all_counted() {
     let lines = ["1 a", "3 c", "3 c", "[windlass: 2 lines cut]", "6 f"];
-    let expected = Account {
-        kept: 3,
-        marked: 2,
-        lost: 3,
-        doubled: 1,
-    };
+    let expected = Account { kept: 3, marked: 2, lost: 3, doubled: 1 };
     assert_eq!(Account::of(lines, Some(8)), expected);
 }

@@ -19,10 +19,7 @@ fn sit_out(mut cluster: Cluster, begin: impl Fn(&mut Cluster), end: impl Fn(&mut
         r#"record short; pass-gate away; echo answer=42 > "$WINDLASS_OUTPUT"; record ended"#;
     let lookout = "trap 'record stopped; exit 1' TERM; record lookout; pass-gate back";
     cluster.apply(&serial("long", &[exec("work", long)]));
-    cluster.apply(&serial(
-        "short",
-        &[exec("work", short), exec("next", "record next")],
-    ));
+    cluster.apply(&serial("short", &[exec("work", short), exec("next", "record next")]));
     cluster.apply(&serial("lookout", &[repeatable("work", lookout)]));
     let mut follower = cluster.spawn("logs long work -f");
     follower.wait_for("1000");
@@ -83,10 +80,7 @@ fn what_is_sent_again_for_want_of_an_answer_counts_once() {
 fn an_assignment_that_never_arrived_is_sent_again_under_its_id() {
     let (mut cluster, link) = one_runner_behind_a_proxy(&[]);
     link.set(Flow::Stalled);
-    cluster.apply(&serial(
-        "app",
-        &[exec("work", "record $WINDLASS_ATTEMPT_ID")],
-    ));
+    cluster.apply(&serial("app", &[exec("work", "record $WINDLASS_ATTEMPT_ID")]));
     let given = cluster.until_task("app", "work", "Running");
     cluster.scheduler.restart();
     link.set(Flow::Cut);
@@ -127,11 +121,8 @@ fn a_request_id_takes_effect_once_across_a_restart() {
         resource("app", &spec.to_string())
     };
     let apply = |cluster: &Cluster, manifest| {
-        let request = ApplyRequest {
-            manifest,
-            request_id: "apply-1".into(),
-            ..ApplyRequest::default()
-        };
+        let request =
+            ApplyRequest { manifest, request_id: "apply-1".into(), ..ApplyRequest::default() };
         let answer = block_on(cluster.scheduler.api().resources().apply(request));
         answer.map(|it| it.into_inner()).map_err(|it| it.code())
     };

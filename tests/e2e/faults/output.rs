@@ -43,10 +43,7 @@ fn assert_small(cluster: &Cluster) {
 
 /// The lines that a log has, and those that its marks stand for.
 fn lines_accounted(log: &Output) -> u64 {
-    log.stdout
-        .lines()
-        .map(|it| lines_cut(it).unwrap_or(1))
-        .sum()
+    log.stdout.lines().map(|it| lines_cut(it).unwrap_or(1)).sum()
 }
 
 #[test]
@@ -67,10 +64,7 @@ fn an_endless_line_is_split() {
 
 #[test]
 fn binary_output_becomes_text() {
-    let log = log_of(&format!(
-        r"printf 'a\377\000b\n'; head -c {} /dev/urandom",
-        64 * MIB
-    ));
+    let log = log_of(&format!(r"printf 'a\377\000b\n'; head -c {} /dev/urandom", 64 * MIB));
     assert!(log.stdout.starts_with("first\na\u{fffd}\0b\n"));
 }
 

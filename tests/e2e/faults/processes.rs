@@ -32,10 +32,7 @@ fn a_time_out_does_the_same() {
     let cluster = one_runner(&[]);
     let mut task = exec("work", STUBBORN);
     task["timeout"] = json!("3s");
-    cluster
-        .apply_and_wait(&serial("app", &[task]))
-        .fails()
-        .says("3s");
+    cluster.apply_and_wait(&serial("app", &[task])).fails().says("3s");
 
     let family = FAMILY.map(|it| recorded_pid(&cluster.trace, it));
     assert_eq!(family.map(is_alive), [false; 4]);

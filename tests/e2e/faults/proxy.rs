@@ -40,10 +40,7 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn to(upstream: &str) -> Self {
-        let (state, watched) = watch::channel(State {
-            flow: Flow::Open,
-            cuts: 0,
-        });
+        let (state, watched) = watch::channel(State { flow: Flow::Open, cuts: 0 });
         block_on(async {
             let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
             Self {

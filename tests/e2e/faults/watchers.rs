@@ -64,10 +64,7 @@ fn a_watcher_that_reads_nothing_holds_nobody_up_and_is_owed_no_backlog() {
 fn a_frozen_log_reader_does_not_hold_up_the_task_and_misses_nothing() {
     const LINES: u64 = 20_000;
     let cluster = one_runner(&[]);
-    let script = format!(
-        "echo 1 ready; pass-gate go; seq -f '%g {}' 2 {LINES}",
-        "x".repeat(1000)
-    );
+    let script = format!("echo 1 ready; pass-gate go; seq -f '%g {}' 2 {LINES}", "x".repeat(1000));
     cluster.apply(&serial("app", &[exec("work", &script)]));
     let mut frozen = cluster.spawn("logs app work -f");
     frozen.wait_for("ready");

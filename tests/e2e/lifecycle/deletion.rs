@@ -21,9 +21,7 @@ fn the_inventory_goes_between_cleanups_phases_and_its_posthook_newest_first(rig:
         ["drain", "tell"].map(|name| exec(name, &format!("record {name}; pass-gate {name}")));
     let cleanup =
         "plans: {cleanup: {tasks: [drain], posthook: [tell]}}, lifecycle: {started: false}";
-    let manifest = etl(&format!(
-        "tasks: [{old}, {new}, {drain}, {tell}], {cleanup}"
-    ));
+    let manifest = etl(&format!("tasks: [{old}, {new}, {drain}, {tell}], {cleanup}"));
     rig.apply_and_wait(&manifest).succeeds();
     rig.workspace.writes();
     assert!(rig.windlass.trace.lines().is_empty());
@@ -41,11 +39,11 @@ fn the_inventory_goes_between_cleanups_phases_and_its_posthook_newest_first(rig:
     delete.finish().succeeds();
 
     let requests = rig.workspace.server.requests();
-    let destroyed: Vec<_> = (requests
-        .iter()
-        .filter(|it| it.target.ends_with("permanent-delete")))
-    .map(|it| serde_json::from_slice::<serde_json::Value>(&it.body).unwrap()["cluster_id"].take())
-    .collect();
+    let destroyed: Vec<_> = (requests.iter().filter(|it| it.target.ends_with("permanent-delete")))
+        .map(|it| {
+            serde_json::from_slice::<serde_json::Value>(&it.body).unwrap()["cluster_id"].take()
+        })
+        .collect();
     assert_eq!(destroyed, ids);
     assert_eq!(rig.workspace.writes(), NO_WRITES);
     assert!(rig.items("get").is_empty());
@@ -55,12 +53,8 @@ fn a_failure_leaves_delete_failed_which_retry_and_delete_resume(rig: Rig) {
     let drain = exec("drain", "record drain");
     for resume in ["retry etl --wait", "delete etl --wait"] {
         rig.given(&format!("plans: {{cleanup: {{tasks: [{drain}]}}}}"));
-        rig.workspace
-            .refuse("permanent-delete", 403, "PERMISSION_DENIED");
-        rig.run("delete etl --wait")
-            .fails()
-            .says("DeleteFailed")
-            .says("PERMISSION_DENIED");
+        rig.workspace.refuse("permanent-delete", 403, "PERMISSION_DENIED");
+        rig.run("delete etl --wait").fails().says("DeleteFailed").says("PERMISSION_DENIED");
         assert_eq!(rig.describe("etl").ready(), ("False", "DeleteFailed"));
         assert_eq!(rig.workspace.states(), ["RUNNING"]);
         rig.run(resume).succeeds().says("gone");
@@ -73,8 +67,7 @@ fn what_a_failed_or_reverted_run_half_made_is_destroyed(rig: Rig) {
     rig.given("");
     rig.workspace.state().clusters.out_of_capacity = true;
     let (cluster, extra) = (rig.task("cluster", 2), rig.task("extra", 1));
-    rig.apply_and_wait(&etl(&format!("tasks: [{cluster}, {extra}]")))
-        .fails();
+    rig.apply_and_wait(&etl(&format!("tasks: [{cluster}, {extra}]"))).fails();
     assert_eq!(rig.workspace.states(), ["RUNNING", "TERMINATED"]);
     rig.deploy("").is_refused().says("extra");
     let reverted = format!(
@@ -99,20 +92,14 @@ fn a_resource_that_never_ran_can_be_deleted(rig: Rig) {
         rig.run("delete etl --wait").succeeds();
     }
     let hook = exec("hook", "exit 1");
-    rig.deploy(&format!("plans: {{deploy: {{prehook: [{hook}]}}}}"))
-        .fails();
+    rig.deploy(&format!("plans: {{deploy: {{prehook: [{hook}]}}}}")).fails();
     rig.run("delete etl --wait").succeeds();
-    let locked_out = rig
-        .manifest("")
-        .replace("{{ secrets.workspace.token }}", "wrong-token");
-    rig.apply_and_wait(&locked_out)
-        .fails()
-        .says("Invalid access token");
+    let locked_out = rig.manifest("").replace("{{ secrets.workspace.token }}", "wrong-token");
+    rig.apply_and_wait(&locked_out).fails().says("Invalid access token");
     rig.run("delete etl --wait").succeeds();
     assert_eq!(rig.workspace.writes(), NO_WRITES);
 
-    rig.workspace
-        .refuse("create", 400, "INVALID_PARAMETER_VALUE");
+    rig.workspace.refuse("create", 400, "INVALID_PARAMETER_VALUE");
     rig.deploy("").fails().says("INVALID_PARAMETER_VALUE");
     rig.run("delete etl --wait").succeeds();
     assert!(rig.items("get").is_empty());
@@ -127,9 +114,7 @@ fn a_thing_that_is_gone_already_is_no_obstacle(rig: Rig) {
 
 fn orphaning_needs_no_runner_and_leaves_all_standing(mut rig: Rig) {
     rig.given("");
-    let kept = rig
-        .manifest("lifecycle: {onDelete: orphan}")
-        .replace("{name: etl}", "{name: kept}");
+    let kept = rig.manifest("lifecycle: {onDelete: orphan}").replace("{name: etl}", "{name: kept}");
     rig.apply_and_wait(&kept).succeeds();
     rig.windlass.runner("a").terminate();
     rig.run("delete etl --orphan --wait").succeeds();
@@ -165,9 +150,7 @@ fn a_terminal_is_told_what_will_be_destroyed_and_asked() {
             .stdin(typed);
         Process::spawn(sandbox, &mut command).finish()
     };
-    on_a_terminal("--orphan", "n\n")
-        .says("leaves standing: cluster")
-        .never_says("destroys");
+    on_a_terminal("--orphan", "n\n").says("leaves standing: cluster").never_says("destroys");
     on_a_terminal("", "n\n")
         .says("destroys: cluster (DatabricksCluster)")
         .says("nothing was deleted");
@@ -185,25 +168,16 @@ fn prune_takes_only_what_matches_and_destroys_only_where_that_is_written_out() {
     };
     let kept = named("kept", "data", "");
     let doomed = named("doomed", "data", "lifecycle: {onDelete: destroy}");
-    let all = [
-        &*kept,
-        &doomed,
-        &named("loose", "data", ""),
-        &named("other", "web", ""),
-    ];
+    let all = [&*kept, &doomed, &named("loose", "data", ""), &named("other", "web", "")];
     rig.apply_and_wait(&all.concat()).succeeds();
     let doomed_id = rig.describe("doomed").outputs()["cluster_id"].clone();
     let prune = |flags: &str, input: &str| rig.feed(&format!("apply -f - --prune {flags}"), input);
 
     prune("", &kept).is_refused().says("--selector");
-    rig.feed("apply -f - -l team=data", &kept)
-        .is_refused()
-        .says("--prune");
+    rig.feed("apply -f - -l team=data", &kept).is_refused().says("--prune");
     prune("-l team=data", "# nothing\n").is_refused();
     let only_a_secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: b}}";
-    prune("-l team=data", only_a_secret)
-        .is_refused()
-        .says("no Resource");
+    prune("-l team=data", only_a_secret).is_refused().says("no Resource");
     prune("-l team=data", &resource("kept", "{plan: nonsense}")).is_refused();
     prune("-l team=data --dry-run", &kept)
         .succeeds()
@@ -214,34 +188,19 @@ fn prune_takes_only_what_matches_and_destroys_only_where_that_is_written_out() {
     assert_eq!(rig.items("get").len(), 4);
 
     prune("-l team=data --wait", &kept).succeeds();
-    let names: Vec<_> = rig
-        .items("get")
-        .iter()
-        .map(|it| it["metadata"]["name"].clone())
-        .collect();
+    let names: Vec<_> = rig.items("get").iter().map(|it| it["metadata"]["name"].clone()).collect();
     assert_eq!(names, ["kept", "other"]);
     assert_eq!(rig.workspace.states(), ["RUNNING"; 3]);
-    assert!(
-        rig.workspace
-            .state()
-            .clusters
-            .made()
-            .all(|it| it["cluster_id"] != doomed_id)
-    );
+    assert!(rig.workspace.state().clusters.made().all(|it| it["cluster_id"] != doomed_id));
 }
 
 #[test]
 fn prune_respects_prevent_destroy() {
     let rig = Rig::start(Kind::DatabricksCluster);
     let guarded = rig.manifest("lifecycle: {preventDestroy: true, onDelete: destroy}");
-    rig.apply_and_wait(&guarded.replace("{name: etl}", "{name: etl, labels: {a: b}}"))
-        .succeeds();
+    rig.apply_and_wait(&guarded.replace("{name: etl}", "{name: etl, labels: {a: b}}")).succeeds();
     let input = resource("other", "{}");
-    rig.feed("apply -f - --prune -l a=b --dry-run", &input)
-        .is_refused()
-        .says("preventDestroy");
-    rig.feed("apply -f - --prune -l a=b --wait", &input)
-        .is_refused()
-        .says("preventDestroy");
+    rig.feed("apply -f - --prune -l a=b --dry-run", &input).is_refused().says("preventDestroy");
+    rig.feed("apply -f - --prune -l a=b --wait", &input).is_refused().says("preventDestroy");
     assert_eq!(rig.describe("etl").ready().0, "True");
 }

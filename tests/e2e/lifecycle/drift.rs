@@ -15,25 +15,13 @@ for_both_kinds!(
 
 fn report_says_what_differs_and_sync_corrects_it_without_hooks(rig: Rig) {
     let hook = exec("hook", "record hook");
-    rig.given(&format!(
-        "interval: 300ms, plans: {{deploy: {{prehook: [{hook}]}}}}"
-    ));
+    rig.given(&format!("interval: 300ms, plans: {{deploy: {{prehook: [{hook}]}}}}"));
     rig.workspace.set("num_workers", 9);
     rig.until("etl", |status| status.condition("Drifted").0 == "True");
-    rig.run("describe etl")
-        .says("Inventory")
-        .says("num_workers is 9");
+    rig.run("describe etl").says("Inventory").says("num_workers is 9");
     let entry = rig.entry();
-    assert_eq!(
-        (&entry["task"], &entry["state"]),
-        (&"cluster".into(), &"Running".into())
-    );
-    assert!(
-        entry["differences"][0]
-            .as_str()
-            .unwrap()
-            .starts_with("num_workers is 9")
-    );
+    assert_eq!((&entry["task"], &entry["state"]), (&"cluster".into(), &"Running".into()));
+    assert!(entry["differences"][0].as_str().unwrap().starts_with("num_workers is 9"));
     assert!(entry["observeTime"].is_string());
     rig.workspace.wait_for_reads();
     assert_eq!(rig.workspace.writes(), NO_WRITES);
@@ -71,30 +59,21 @@ fn ignore_does_neither_but_diff_live_still_looks(rig: Rig) {
     rig.given(rest);
     rig.workspace.set("num_workers", 9);
     rig.feed("diff -f -", rig.manifest(rest)).succeeds();
-    rig.feed("diff --live -f -", rig.manifest(rest))
-        .fails()
-        .says("num_workers is 9");
+    rig.feed("diff --live -f -", rig.manifest(rest)).fails().says("num_workers is 9");
     rig.workspace.state().clusters.remove();
-    rig.feed("diff --live -f -", rig.manifest(rest))
-        .fails()
-        .says("cluster");
+    rig.feed("diff --live -f -", rig.manifest(rest)).fails().says("cluster");
     assert_ne!(rig.describe("etl").condition("Drifted").0, "True");
     assert_eq!(rig.workspace.writes(), NO_WRITES);
 }
 
 fn a_failed_resource_is_never_corrected(rig: Rig) {
     rig.given("");
-    let plan = format!(
-        "plans: {{deploy: {{tasks: [cluster, {}]}}}}",
-        exec("job", "exit 3")
-    );
+    let plan = format!("plans: {{deploy: {{tasks: [cluster, {}]}}}}", exec("job", "exit 3"));
     let rest = format!("interval: 100ms, drift: correct, {plan}");
     rig.deploy(&rest).fails();
     rig.workspace.set("num_workers", 9);
     for _ in 0..2 {
-        rig.feed("diff --live -f -", rig.manifest(&rest))
-            .fails()
-            .says("num_workers is 9");
+        rig.feed("diff --live -f -", rig.manifest(&rest)).fails().says("num_workers is 9");
     }
     assert_eq!(rig.workspace.writes(), NO_WRITES);
     assert_eq!(rig.runs("etl").len(), 2);
@@ -115,11 +94,7 @@ fn the_inventory_outlasts_the_scheduler(mut rig: Rig) {
     rig.given("lifecycle: {started: true}");
     rig.windlass.scheduler.restart();
     rig.workspace.set("state", "TERMINATED");
-    rig.feed(
-        "diff --live -f -",
-        rig.manifest("lifecycle: {started: true}"),
-    )
-    .fails();
+    rig.feed("diff --live -f -", rig.manifest("lifecycle: {started: true}")).fails();
     assert_eq!(rig.workspace.writes(), NO_WRITES);
     rig.run("sync etl --wait").succeeds();
     rig.run("delete etl --wait").succeeds();

@@ -22,13 +22,8 @@ fn managed(create: &str, rest: &str) -> String {
 #[test]
 fn an_edit_with_no_update_script_is_refused_and_says_so() {
     let cluster = Cluster::start();
-    cluster
-        .apply_and_wait(&managed(MAKE, "env: {SIZE: 1}"))
-        .succeeds();
-    for edited in [
-        managed(MAKE, "env: {SIZE: 2}"),
-        managed("exit 0", "env: {SIZE: 1}"),
-    ] {
+    cluster.apply_and_wait(&managed(MAKE, "env: {SIZE: 1}")).succeeds();
+    for edited in [managed(MAKE, "env: {SIZE: 2}"), managed("exit 0", "env: {SIZE: 1}")] {
         cluster.apply_and_wait(&edited).is_refused().says("update");
     }
     let updating = managed(MAKE, "env: {SIZE: 2}, update: record update $SIZE");
@@ -40,38 +35,24 @@ fn an_edit_with_no_update_script_is_refused_and_says_so() {
 #[test]
 fn a_new_value_or_drift_with_no_update_script_never_passes_for_applied() {
     let cluster = Cluster::start();
-    let manifest = managed(
-        MAKE,
-        "env: {A: '{{ params.size }}', B: '{{ resource.annotations.b }}'}",
-    )
-    .replace("{name: etl}", "{name: etl, annotations: {b: old}}");
+    let manifest =
+        managed(MAKE, "env: {A: '{{ params.size }}', B: '{{ resource.annotations.b }}'}")
+            .replace("{name: etl}", "{name: etl, annotations: {b: old}}");
     let apply = |size| cluster.feed(&format!("apply -f - --wait --param size={size}"), &manifest);
     apply(1).succeeds();
     apply(2).is_refused().says("no `update` script");
-    cluster
-        .sandbox
-        .write("thing", "drift: it is blue\nrunning\n");
-    cluster
-        .run("sync etl --wait")
-        .fails()
-        .says("it is blue")
-        .says("no `update` script");
+    cluster.sandbox.write("thing", "drift: it is blue\nrunning\n");
+    cluster.run("sync etl --wait").fails().says("it is blue").says("no `update` script");
     cluster.sandbox.write("thing", "running\n");
     cluster.run("sync etl --wait").succeeds();
     cluster.run("annotate etl b=new").succeeds();
-    cluster
-        .run("trigger etl deploy --wait")
-        .fails()
-        .says("no `update` script");
+    cluster.run("trigger etl deploy --wait").fails().says("no `update` script");
 }
 
 #[test]
 fn a_create_that_made_nothing_can_be_mended_with_no_update_script() {
     let cluster = Cluster::start();
-    cluster
-        .apply_and_wait(&managed("record create; exit 4", ""))
-        .fails()
-        .says("code 4");
+    cluster.apply_and_wait(&managed("record create; exit 4", "")).fails().says("code 4");
     assert_eq!(cluster.trace.take(), ["create", "create"]);
     cluster.apply_and_wait(&managed(MAKE, "")).succeeds();
 }
@@ -80,9 +61,7 @@ fn a_create_that_made_nothing_can_be_mended_with_no_update_script() {
 fn the_outputs_of_a_failed_create_reach_destroy() {
     let cluster = Cluster::start();
     for made in [MAKE, "true"] {
-        cluster
-            .apply_and_wait(&managed(&format!("{NAME_IT}; {made}; exit 4"), ""))
-            .fails();
+        cluster.apply_and_wait(&managed(&format!("{NAME_IT}; {made}; exit 4"), "")).fails();
         cluster.run("delete etl --wait").succeeds();
         assert_eq!(cluster.trace.take(), ["destroy d-7"]);
     }
@@ -99,10 +78,7 @@ fn destroy_never_runs_without_the_outputs_that_it_reads_on_what_is_absent() {
 #[test]
 fn the_outputs_of_a_cancelled_create_reach_destroy() {
     let cluster = Cluster::start();
-    cluster.apply(&managed(
-        &format!("{NAME_IT}; record named; pass-gate never"),
-        "",
-    ));
+    cluster.apply(&managed(&format!("{NAME_IT}; record named; pass-gate never"), ""));
     cluster.trace.wait_for("named");
     cluster.run("delete etl --wait").succeeds();
     assert_eq!(cluster.trace.lines(), ["named", "destroy d-7"]);
@@ -114,19 +90,10 @@ fn a_sensitive_output_reaches_the_scripts_and_nothing_else() {
     let manifest = managed(&format!("{NAME_IT}; {MAKE}"), "")
         .replace("kind: Managed", "kind: Managed, sensitive: [disk-id]")
         .replace("cat ", "echo $WINDLASS_OUT_DISK_ID; cat ");
-    cluster
-        .apply_and_wait(&manifest)
-        .succeeds()
-        .never_says("d-7");
+    cluster.apply_and_wait(&manifest).succeeds().never_says("d-7");
     cluster.feed("diff --live -f -", &manifest).succeeds();
-    cluster
-        .run("describe etl")
-        .says("running (***)")
-        .never_says("d-7");
-    cluster
-        .run("delete etl --wait")
-        .succeeds()
-        .never_says("d-7");
+    cluster.run("describe etl").says("running (***)").never_says("d-7");
+    cluster.run("delete etl --wait").succeeds().never_says("d-7");
     assert_eq!(cluster.trace.lines(), ["destroy d-7"]);
 }
 
@@ -134,9 +101,7 @@ fn a_sensitive_output_reaches_the_scripts_and_nothing_else() {
 fn a_last_line_that_is_no_state_creates_nothing() {
     let cluster = Cluster::start();
     cluster.sandbox.write("thing", "Up 3 hours\n");
-    let shown = cluster
-        .apply_and_wait(&managed("record create", ""))
-        .fails();
+    let shown = cluster.apply_and_wait(&managed("record create", "")).fails();
     shown.says("`Up 3 hours`").says("absent, running, stopped");
     assert!(cluster.trace.lines().is_empty());
 }
@@ -146,9 +111,7 @@ fn the_example_manages_a_real_server() {
     let cluster = Cluster::start();
     let examples = repository().join("examples");
     let program = fs::read(examples.join("managed-server/serverctl.py")).unwrap();
-    cluster
-        .sandbox
-        .write("managed-server/serverctl.py", program);
+    cluster.sandbox.write("managed-server/serverctl.py", program);
     let on = fs::read_to_string(examples.join("managed-server.yaml")).unwrap();
     cluster.apply_and_wait(&on).succeeds();
     let outputs = cluster.json("outputs managed-server");
@@ -159,19 +122,11 @@ fn the_example_manages_a_real_server() {
 
     let page = Path::new(folder).join("site/index.html");
     fs::write(&page, "defaced").unwrap();
-    cluster
-        .feed("diff --live -f -", &on)
-        .fails()
-        .says("index.html is not the greeting");
+    cluster.feed("diff --live -f -", &on).fails().says("index.html is not the greeting");
     cluster.run("sync managed-server --wait").succeeds();
-    assert_eq!(
-        fs::read_to_string(&page).unwrap(),
-        "Hello from a managed server\n"
-    );
+    assert_eq!(fs::read_to_string(&page).unwrap(), "Hello from a managed server\n");
 
-    cluster
-        .apply_and_wait(&on.replace("{started: true}", "{started: false}"))
-        .succeeds();
+    cluster.apply_and_wait(&on.replace("{started: true}", "{started: false}")).succeeds();
     assert!(!listens());
     cluster.apply_and_wait(&on).succeeds();
     assert!(listens());

@@ -55,27 +55,18 @@ struct Rig {
 impl Rig {
     fn start(kind: Kind) -> Self {
         let windlass = Cluster::with(&[], [RunnerSetup::named("a")]);
-        windlass
-            .sandbox
-            .write("clusterctl.py", include_str!("clusterctl.py"));
+        windlass.sandbox.write("clusterctl.py", include_str!("clusterctl.py"));
         let script = "#!/bin/sh\nexec python3 -S \"$SANDBOX/clusterctl.py\" \"$@\"\n";
         windlass.sandbox.write_program("bin/clusterctl", script);
         windlass.apply(&format!(
             "{{apiVersion: v1, kind: Secret, metadata: {{name: workspace}}, stringData: {{token: {TOKEN}}}}}"
         ));
-        Self {
-            windlass,
-            workspace: Workspace::start(),
-            kind,
-        }
+        Self { windlass, workspace: Workspace::start(), kind }
     }
 
     /// A task that owns a cluster of `workers`. `head` is its name, and any other fields.
     fn task(&self, head: &str, workers: u32) -> String {
-        let (address, token) = (
-            self.workspace.server.address(),
-            "'{{ secrets.workspace.token }}'",
-        );
+        let (address, token) = (self.workspace.server.address(), "'{{ secrets.workspace.token }}'");
         let spec = match self.kind {
             Kind::Managed => format!(
                 "env: {{ADDRESS: '{address}', TOKEN: {token}, WORKERS: {workers}}},
@@ -93,10 +84,7 @@ impl Rig {
 
     /// `etl` with a cluster of `workers`, and `rest` in its spec.
     fn sized(&self, workers: u32, rest: &str) -> String {
-        etl(&format!(
-            "tasks: [{}], {rest}",
-            self.task("cluster", workers)
-        ))
+        etl(&format!("tasks: [{}], {rest}", self.task("cluster", workers)))
     }
 
     fn manifest(&self, rest: &str) -> String {

@@ -64,10 +64,7 @@ fn left_out_it_leaves_things_alone(rig: Rig) {
 }
 
 fn it_is_enforced_after_a_failed_run(rig: Rig) {
-    let plan = format!(
-        "plans: {{deploy: {{tasks: [cluster, {}]}}}}",
-        exec("job", "exit 3")
-    );
+    let plan = format!("plans: {{deploy: {{tasks: [cluster, {}]}}}}", exec("job", "exit 3"));
     rig.deploy(&format!("{OFF}, {plan}")).fails().says("code 3");
     assert_eq!(rig.workspace.states(), ["TERMINATED"]);
     assert_eq!(rig.describe("etl").ready(), ("False", "TaskFailed"));
@@ -102,19 +99,10 @@ fn every_transitional_state_is_waited_out(rig: Rig) {
 
 fn error_and_unknown_are_neither_started_nor_stopped(rig: Rig) {
     rig.given("");
-    rig.workspace
-        .set("state_message", "the driver is unreachable");
-    for (state, wanted) in [
-        ("ERROR", ON),
-        ("ERROR", OFF),
-        ("UNKNOWN", ON),
-        ("UNKNOWN", OFF),
-    ] {
+    rig.workspace.set("state_message", "the driver is unreachable");
+    for (state, wanted) in [("ERROR", ON), ("ERROR", OFF), ("UNKNOWN", ON), ("UNKNOWN", OFF)] {
         rig.workspace.set("state", state);
-        rig.deploy(wanted)
-            .fails()
-            .says(state)
-            .says("the driver is unreachable");
+        rig.deploy(wanted).fails().says(state).says("the driver is unreachable");
         assert_eq!(rig.describe("etl").ready().0, "False");
         assert_eq!(rig.workspace.writes(), NO_WRITES);
     }
@@ -126,11 +114,7 @@ fn error_and_unknown_are_neither_started_nor_stopped(rig: Rig) {
 fn a_failed_launch_reports_the_reason_and_a_retry_finishes_it(rig: Rig) {
     rig.workspace.state().clusters.out_of_capacity = true;
     rig.deploy("").fails().says("no capacity in the zone");
-    assert!(
-        rig.describe("etl")
-            .message()
-            .contains("no capacity in the zone")
-    );
+    assert!(rig.describe("etl").message().contains("no capacity in the zone"));
     rig.workspace.state().clusters.out_of_capacity = false;
     rig.run("retry etl --wait").succeeds();
     assert_eq!(rig.workspace.writes(), ["create", "start"]);
@@ -168,9 +152,7 @@ fn a_stopped_thing_is_edited_without_being_started(rig: Rig) {
 
 fn needs_running_starts_things_for_a_plan(rig: Rig) {
     let job = exec("job", "record job; pass-gate done");
-    rig.given(&format!(
-        "{OFF}, plans: {{nightly: {{needsRunning: true, tasks: [{job}]}}}}"
-    ));
+    rig.given(&format!("{OFF}, plans: {{nightly: {{needsRunning: true, tasks: [{job}]}}}}"));
     let mut trigger = rig.spawn("trigger etl nightly --wait");
     rig.windlass.trace.wait_for("job");
     assert_eq!(rig.workspace.states(), ["RUNNING"]);

@@ -19,10 +19,7 @@ fn proposal(rig: &Rig, old: &str) -> String {
 fn the_plan_of_one_runner_is_applied_by_another_exactly_as_it_was_shown() {
     let mut rig = rig!();
     let timed = r#"output "planned" { value = plantimestamp() }"#;
-    rig.module(&format!(
-        "{FILE}{}\n{timed}",
-        made_by("a", "record $RUNNER", "")
-    ));
+    rig.module(&format!("{FILE}{}\n{timed}", made_by("a", "record $RUNNER", "")));
     rig.apply(&rig.manifest(MANUAL, ""));
     proposal(&rig, "");
     let shown = rig.run("describe app").says("Plan: 2 to add");
@@ -52,8 +49,7 @@ fn a_stale_plan_is_made_again_and_needs_approval_again() {
     proposal(&rig, &first);
     rig.run("describe app").says("was stale");
     assert!(rig.trace.lines().is_empty());
-    rig.run(&format!("approve app --digest {first}"))
-        .is_refused();
+    rig.run(&format!("approve app --digest {first}")).is_refused();
     rig.run("approve app --wait").succeeds();
     assert_eq!(rig.trace.lines(), ["a"]);
 }
@@ -66,9 +62,7 @@ fn an_approval_is_used_up_by_an_apply_that_fails() {
     let first = proposal(&rig, "");
     rig.run("approve app").succeeds();
     proposal(&rig, &first);
-    rig.run("reject app --reason no --wait")
-        .fails()
-        .says("rejected by admin: no");
+    rig.run("reject app --reason no --wait").fails().says("rejected by admin: no");
     assert_eq!(rig.trace.lines(), ["a"]);
 }
 
@@ -93,9 +87,7 @@ fn a_change_supersedes_a_plan_and_corrections_and_deletions_ask_too() {
     rig.run("delete app").succeeds();
     proposal(&rig, "");
     assert!(rig.sandbox.path("note").exists());
-    rig.run("approve app --wait")
-        .succeeds()
-        .says("will be destroyed");
+    rig.run("approve app --wait").succeeds().says("will be destroyed");
     until("the resource to go", || rig.items("get").is_empty());
     assert!(!rig.sandbox.path("note").exists());
 }

@@ -50,11 +50,7 @@ fn it_is_honoured_and_its_lock_is_reported_and_left_alone() {
     remote.lock().unwrap().locked = true;
     rig.deploy(&config).fails().says("ops@laptop");
     let methods = || server.requests().into_iter().map(|it| it.method);
-    assert_eq!(
-        methods().filter(|it| it == "LOCK").count(),
-        2,
-        "a lock may pass"
-    );
+    assert_eq!(methods().filter(|it| it == "LOCK").count(), 2, "a lock may pass");
     assert!(methods().all(|it| it != "UNLOCK"));
 
     remote.lock().unwrap().locked = false;
@@ -71,10 +67,7 @@ fn a_change_of_backend_is_refused_until_the_state_has_moved() {
     rig.module(&(module.clone() + BLOCK));
     rig.deploy(&config).succeeds();
     rig.module(&module);
-    rig.deploy("")
-        .fails()
-        .says("the backend has changed")
-        .says("state push");
+    rig.deploy("").fails().says("the backend has changed").says("state push");
     let state = remote.lock().unwrap().state.clone().unwrap();
     rig.feed("state push app - --task infra", state).succeeds();
     rig.run("retry app --wait").succeeds();
@@ -91,15 +84,8 @@ fn a_state_that_it_refuses_is_rescued_and_nothing_is_retried() {
     rig.until_task("app", "infra", "Lost");
     rig.run("describe app").says("side version 1");
 
-    let state = rig
-        .run("state pull app --version 1")
-        .succeeds()
-        .stdout
-        .clone();
-    *remote.lock().unwrap() = Remote {
-        state: Some(state.into()),
-        ..Remote::default()
-    };
+    let state = rig.run("state pull app --version 1").succeeds().stdout.clone();
+    *remote.lock().unwrap() = Remote { state: Some(state.into()), ..Remote::default() };
     rig.run("state choose app --main").succeeds();
     rig.run("retry app --abandon --wait").succeeds();
     assert_eq!(rig.trace.lines(), ["a"]);
@@ -114,9 +100,7 @@ fn any_setting_may_be_a_move_but_the_same_resources_pass() {
     rig.deploy(&with("one")).succeeds();
     rig.deploy(&with("two")).succeeds();
     remote.lock().unwrap().state = None;
-    rig.deploy(&with("three"))
-        .fails()
-        .says("the backend has changed");
+    rig.deploy(&with("three")).fails().says("the backend has changed");
     assert_eq!(rig.trace.lines(), ["a"]);
 }
 
@@ -145,9 +129,7 @@ fn it_must_hold_what_an_orphaned_state_in_the_scheduler_holds() {
     rig.deploy("").succeeds();
     rig.run("delete app --orphan --wait").succeeds();
     rig.module(&(module + BLOCK));
-    rig.deploy(&config)
-        .fails()
-        .says("the scheduler keeps a state");
+    rig.deploy(&config).fails().says("the scheduler keeps a state");
     remote.lock().unwrap().state = Some(rig.state().to_string().into());
     rig.run("retry app --wait").succeeds();
     assert_eq!(rig.trace.lines(), ["a"]);
@@ -216,13 +198,9 @@ fn a_slow_one_holds_up_no_other_task() {
         Response::status(404)
     });
     rig.module(BLOCK);
-    rig.apply(&rig.manifest(
-        &format!("backendConfig: {{address: '{}'}}", server.url()),
-        "",
-    ));
+    rig.apply(&rig.manifest(&format!("backendConfig: {{address: '{}'}}", server.url()), ""));
     until("the backend to be asked", || was_asked.try_recv().is_ok());
-    rig.sandbox
-        .write("other/main.tf", made_by("a", "record a", ""));
+    rig.sandbox.write("other/main.tf", made_by("a", "record a", ""));
     let spec = "{source: {path: other}, tasks: [{name: infra, kind: Terraform}]}";
     let other = rig.apply_and_wait(&resource("other", spec));
     drop(closed);

@@ -16,33 +16,23 @@ pub(super) fn hold_up(rig: &Rig, manifest: &str) {
 
 fn has_file(rig: &Rig, folder: &str, name_end: &str) -> bool {
     let files = files_under(&rig.runners[0].data_dir().join(folder));
-    files
-        .iter()
-        .any(|it| it.to_string_lossy().ends_with(name_end))
+    files.iter().any(|it| it.to_string_lossy().ends_with(name_end))
 }
 
 #[test]
 fn a_scheduler_killed_for_longer_than_the_lease_loses_no_state() {
     let mut rig = rig!("--lease", "1s");
     hold_up(&rig, &rig.manifest("", ""));
-    rig.run("describe app")
-        .says("terraform_data.b: Creating...");
-    rig.feed(
-        "state push app - --task infra",
-        r#"{"serial": 1, "lineage": "x"}"#,
-    )
-    .is_refused()
-    .says("locked");
+    rig.run("describe app").says("terraform_data.b: Creating...");
+    rig.feed("state push app - --task infra", r#"{"serial": 1, "lineage": "x"}"#)
+        .is_refused()
+        .says("locked");
     rig.scheduler.kill();
     rig.sandbox.open("b");
-    until("the state to be journalled", || {
-        has_file(&rig, "states", ".v1")
-    });
+    until("the state to be journalled", || has_file(&rig, "states", ".v1"));
     // Past the lease, and past the 3 s for which Terraform would repeat a failed request.
     let journalled = Instant::now();
-    until("the outage to last", || {
-        journalled.elapsed() > Duration::from_secs(4)
-    });
+    until("the outage to last", || journalled.elapsed() > Duration::from_secs(4));
     rig.scheduler.restart();
     rig.until("app", |status| status.ready().0 == "True");
     assert_eq!(rig.made(), ["a", "b"]);
@@ -68,13 +58,11 @@ fn a_cancel_leaves_the_state_complete() {
 fn a_killed_apply_waits_for_a_person() {
     let rig = rig!();
     rig.module(&made_by("a", "record a; is-open a || kill -9 $PPID", ""));
-    let manifest = rig
-        .manifest("", "")
-        .replace("kind: Terraform", "kind: Terraform, onLost: retry");
+    let manifest =
+        rig.manifest("", "").replace("kind: Terraform", "kind: Terraform, onLost: retry");
     rig.apply(&manifest);
     rig.until_task("app", "infra", "Lost");
-    rig.run("describe app")
-        .says("before it stored its final state");
+    rig.run("describe app").says("before it stored its final state");
     assert_eq!(rig.trace.lines(), ["a"]);
     rig.sandbox.open("a");
     rig.run("retry app --abandon --wait").succeeds();
@@ -94,9 +82,7 @@ fn a_killed_apply_is_not_repeated_for_a_change_that_no_person_made() {
     rig.until_task("app", "infra", "Lost");
     rig.run("cancel app --abandon").succeeds();
     rig.apply(&secret("second"));
-    rig.until("app", |it| {
-        it.message().contains("nothing is applied unasked")
-    });
+    rig.until("app", |it| it.message().contains("nothing is applied unasked"));
     assert_eq!(rig.trace.lines(), ["a"]);
     rig.sandbox.open("a");
     rig.run("retry app --wait").succeeds();
@@ -116,9 +102,7 @@ fn a_correction_that_was_killed_is_not_repeated_unasked() {
     rig.until_task("app", "infra", "Lost");
     rig.sandbox.write("note", "by hand");
     rig.run("cancel app --abandon").succeeds();
-    rig.until("app", |status| {
-        status.message().contains("nothing is applied unasked")
-    });
+    rig.until("app", |status| status.message().contains("nothing is applied unasked"));
     assert_eq!(rig.trace.count("made"), 2);
     rig.sandbox.open("a");
     rig.run("sync app --wait").succeeds();
@@ -152,15 +136,10 @@ fn an_abandoned_attempt_writes_a_side_version_which_blocks_applies_until_a_choic
     rig.sandbox.open("b");
     rig.runner("a").signal(Signal::SIGCONT);
     until("the side version", || rig.roles().contains(&"Side".into()));
-    until("the attempt to end", || {
-        !has_file(&rig, "scratch", "state-ticket")
-    });
-    rig.run("retry app --wait")
-        .fails()
-        .says("windlass state choose app");
+    until("the attempt to end", || !has_file(&rig, "scratch", "state-ticket"));
+    rig.run("retry app --wait").fails().says("windlass state choose app");
     let newest = rig.roles().len();
-    rig.run(&format!("state choose app --version {newest}"))
-        .succeeds();
+    rig.run(&format!("state choose app --version {newest}")).succeeds();
     rig.run("retry app --wait").succeeds();
     assert_eq!(rig.trace.count("a"), 1);
 }

@@ -76,10 +76,7 @@ impl Rig {
             "{{name: infra, kind: Terraform, retry: {{attempts: 2, backoff: 50ms}}, \
              spec: {{env: {{TF_VAR_sandbox: '{sandbox}'}}, {fields}}}}}"
         );
-        resource(
-            "app",
-            &format!("{{source: {{path: source}}, tasks: [{task}], {rest}}}"),
-        )
+        resource("app", &format!("{{source: {{path: source}}, tasks: [{task}], {rest}}}"))
     }
 
     #[track_caller]
@@ -97,21 +94,15 @@ impl Rig {
     fn made(&self) -> Vec<String> {
         let state = self.state();
         let resources = state["resources"].as_array().into_iter().flatten();
-        resources
-            .map(|it| it["name"].as_str().unwrap().into())
-            .collect()
+        resources.map(|it| it["name"].as_str().unwrap().into()).collect()
     }
 
     /// The role of each version of the state, oldest first.
     #[track_caller]
     fn roles(&self) -> Vec<String> {
         let states = self.items("state list app");
-        let versions = states
-            .iter()
-            .flat_map(|it| it["versions"].as_array().unwrap());
-        versions
-            .map(|it| it["role"].as_str().unwrap().into())
-            .collect()
+        let versions = states.iter().flat_map(|it| it["versions"].as_array().unwrap());
+        versions.map(|it| it["role"].as_str().unwrap().into()).collect()
     }
 }
 

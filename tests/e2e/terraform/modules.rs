@@ -17,14 +17,11 @@ fn the_example_gets_healthy_is_mended_and_is_destroyed() {
     let status = rig.describe("site");
     assert_eq!(status.ready(), ("True", "HealthCheckSucceed"));
     assert!(status.outputs()["port"].is_number());
-    rig.run("describe site")
-        .says("3 added, 0 changed, 0 destroyed");
+    rig.run("describe site").says("3 added, 0 changed, 0 destroyed");
 
     let page = Path::new(status.outputs()["page"].as_str().unwrap());
     fs::write(page, "defaced").unwrap();
-    rig.run_with("diff --live", &given)
-        .fails()
-        .says("local_file.page");
+    rig.run_with("diff --live", &given).fails().says("local_file.page");
     assert_eq!(rig.describe("site").condition("Drifted").0, "True");
     rig.run("sync site --wait").succeeds();
     assert_eq!(fs::read_to_string(page).unwrap(), "Hello from Terraform\n");
@@ -66,19 +63,13 @@ output "flag" {
   sensitive = true
 }"#,
     );
-    rig.sandbox
-        .write("source/a.tfvars", "size = 3\ngiven = 0\n");
+    rig.sandbox.write("source/a.tfvars", "size = 3\ngiven = 0\n");
     let tasks = "{name: infra, kind: Terraform, spec: {varFiles: [a.tfvars], \
                  vars: {given: {n: 1.5, list: [true, '${x}', '7']}}}}, \
                  {name: use, kind: Exec, spec: {env: {W: '{{ outputs.word }}'}, \
                  script: 'echo $W; test ${#W} = 9'}}";
-    let manifest = resource(
-        "app",
-        &format!("{{source: {{path: source}}, tasks: [{tasks}]}}"),
-    );
-    rig.apply_and_wait(&manifest)
-        .succeeds()
-        .never_says("swordfish");
+    let manifest = resource("app", &format!("{{source: {{path: source}}, tasks: [{tasks}]}}"));
+    rig.apply_and_wait(&manifest).succeeds().never_says("swordfish");
     let same = json!({"n": 1.5, "list": [true, "${x}", "7"]});
     let outputs = json!({"same": same, "size": 3, "word": "***", "flag": "***"});
     assert_eq!(*rig.describe("app").outputs(), outputs);
@@ -87,10 +78,7 @@ output "flag" {
     for file in stored.iter().flat_map(|folder| files_under(folder)) {
         let bytes = fs::read(&file).unwrap_or_default();
         let in_clear = String::from_utf8_lossy(&bytes).contains("swordfish");
-        assert!(
-            !in_clear || file.starts_with(stored[1].join("scratch")),
-            "{file:?}"
-        );
+        assert!(!in_clear || file.starts_with(stored[1].join("scratch")), "{file:?}");
     }
 }
 
@@ -113,24 +101,13 @@ fn bad_configuration_is_fatal_with_its_place_and_can_be_deleted() {
     let rig = rig!();
     for (module, cause) in [
         ("locals {\n  a =\n}\n", "main.tf:2: Invalid expression"),
-        (
-            "\n\noutput \"a\" { value = var.b }\n",
-            "main.tf:3: Reference to undeclared",
-        ),
+        ("\n\noutput \"a\" { value = var.b }\n", "main.tf:3: Reference to undeclared"),
     ] {
         rig.module(module);
         rig.deploy("").fails().says(cause);
-        assert_eq!(
-            rig.describe("app").task("infra")["attempts"]
-                .as_array()
-                .unwrap()
-                .len(),
-            1
-        );
+        assert_eq!(rig.describe("app").task("infra")["attempts"].as_array().unwrap().len(), 1);
     }
-    rig.deploy("path: nowhere")
-        .fails()
-        .says("no .tf files in `nowhere`");
+    rig.deploy("path: nowhere").fails().says("no .tf files in `nowhere`");
     rig.run("delete app --wait").succeeds();
 }
 
@@ -153,11 +130,7 @@ fn tasks_at_once_share_one_copy_of_a_provider() {
     let manifest = ["a", "b", "c"].map(|name| resource(name, &spec)).concat();
     rig.apply_and_wait(&manifest).succeeds();
     let cached = rig.runners[0].data_dir().join("providers/unlocked/plugins");
-    assert!(
-        cached
-            .join("registry.opentofu.org/hashicorp/random")
-            .is_dir()
-    );
+    assert!(cached.join("registry.opentofu.org/hashicorp/random").is_dir());
     assert_eq!(rig.items("state list").len(), 3);
 }
 
@@ -168,10 +141,7 @@ fn a_mark_plans_the_pinned_commit_and_a_setup_mark_the_newest() {
         return;
     };
     let commit = |word: &str| {
-        (rig.sandbox).write(
-            "origin/main.tf",
-            format!("output \"word\" {{ value = \"{word}\" }}"),
-        );
+        (rig.sandbox).write("origin/main.tf", format!("output \"word\" {{ value = \"{word}\" }}"));
         let author = "-c user.name=test -c user.email=test@example.com";
         for line in ["init", "add .", "commit -m change"] {
             let mut git = rig.sandbox.command(&program);
@@ -185,16 +155,11 @@ fn a_mark_plans_the_pinned_commit_and_a_setup_mark_the_newest() {
         format!("{{source: {{git: {{url: {url:?}}}}}, tasks: [{{name: infra, kind: Terraform}}]}}");
     rig.apply_and_wait(&resource("app", &spec)).succeeds();
     commit("two");
-    rig.run("annotate app tf.galleybyte.com/retry=1 --wait")
-        .succeeds();
+    rig.run("annotate app tf.galleybyte.com/retry=1 --wait").succeeds();
     let status = rig.describe("app");
-    assert_eq!(
-        (&status.run()["number"], &status.outputs()["word"]),
-        (&json!(2), &json!("one"))
-    );
+    assert_eq!((&status.run()["number"], &status.outputs()["word"]), (&json!(2), &json!("one")));
     assert_eq!(status.task("infra")["message"], "No changes");
-    rig.run("annotate app tf.galleybyte.com/retry=2/setup --wait")
-        .succeeds();
+    rig.run("annotate app tf.galleybyte.com/retry=2/setup --wait").succeeds();
     assert_eq!(rig.describe("app").outputs()["word"], "two");
 }
 

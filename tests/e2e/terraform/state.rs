@@ -22,27 +22,16 @@ fn a_local_state_is_refused_until_it_is_pushed_and_then_nothing_is_made_twice() 
     rig.module(&module);
     let mut tofu = rig.sandbox.command("tofu");
     tofu.args(["-chdir=source", "apply", "-auto-approve"]);
-    windlass_tests::Process::spawn(&rig.sandbox, &mut tofu)
-        .finish()
-        .succeeds();
+    windlass_tests::Process::spawn(&rig.sandbox, &mut tofu).finish().succeeds();
     rig.deploy("").fails().says("windlass state push app");
 
     let state = rig.sandbox.read("source/terraform.tfstate");
     std::fs::remove_file(rig.sandbox.path("source/terraform.tfstate")).unwrap();
-    rig.module(&format!(
-        "{module}\nterraform {{\n backend \"local\" {{}}\n}}"
-    ));
-    rig.deploy("")
-        .fails()
-        .says("`local` backend")
-        .says("state push");
+    rig.module(&format!("{module}\nterraform {{\n backend \"local\" {{}}\n}}"));
+    rig.deploy("").fails().says("`local` backend").says("state push");
 
-    rig.feed("state push app -", &state)
-        .is_refused()
-        .says("--task");
-    rig.feed("state push app - --task infra", "{}")
-        .is_refused()
-        .says("not a state file");
+    rig.feed("state push app -", &state).is_refused().says("--task");
+    rig.feed("state push app - --task infra", "{}").is_refused().says("not a state file");
     rig.feed("state push app - --task infra", &state).succeeds();
     assert_eq!(rig.run("state pull app").succeeds().stdout, state);
     rig.module(&module);
@@ -50,9 +39,7 @@ fn a_local_state_is_refused_until_it_is_pushed_and_then_nothing_is_made_twice() 
     assert_eq!(rig.trace.lines(), ["a"]);
 
     let other = r#"{"version": 4, "serial": 99, "lineage": "other"}"#;
-    rig.feed("state push app -", other)
-        .is_refused()
-        .says("lineage");
+    rig.feed("state push app -", other).is_refused().says("lineage");
     rig.feed("state push app - --force", other).succeeds();
     rig.run("state choose app --version 1").succeeds();
     assert_eq!(rig.made(), ["a"]);
@@ -72,8 +59,7 @@ resource "terraform_data" "large" {
     );
     rig.deploy("vars: {mark: 1}").succeeds();
     rig.deploy("vars: {mark: 2}").succeeds();
-    rig.run("describe app")
-        .says("0 added, 1 changed, 0 destroyed");
+    rig.run("describe app").says("0 added, 1 changed, 0 destroyed");
     assert!(rig.run("state pull app").succeeds().stdout.len() > 20 << 20);
 }
 
@@ -101,14 +87,11 @@ fn an_orphaned_one_is_adopted_by_previous_name_and_a_misspelt_task_is_refused() 
     rig.module(&made_by("a", "record a", ""));
     rig.deploy("").succeeds();
     let state = rig.state().to_string();
-    rig.feed("state push app - --task infar", &state)
-        .is_refused()
-        .says("did you mean `infra`?");
+    rig.feed("state push app - --task infar", &state).is_refused().says("did you mean `infra`?");
     rig.run("delete app --orphan --wait").succeeds();
     let renamed = (rig.manifest("", "")).replace("name: infra", "name: base, previousName: infra");
     rig.apply_and_wait(&renamed).succeeds();
     assert_eq!(rig.trace.lines(), ["a"]);
     assert_eq!(rig.items("state list").len(), 1);
-    rig.feed("state push app - --task next --force", &state)
-        .succeeds();
+    rig.feed("state push app - --task next --force", &state).succeeds();
 }

@@ -18,21 +18,15 @@ pub fn schema() -> Value {
     ];
     let documents = documents.map(|(kind, schema)| {
         let mut schema = schema.to_value();
-        let versions = if kind == "Secret" {
-            json!([API_VERSION, "v1"])
-        } else {
-            json!([API_VERSION])
-        };
+        let versions =
+            if kind == "Secret" { json!([API_VERSION, "v1"]) } else { json!([API_VERSION]) };
         schema["properties"]["apiVersion"] = json!({"enum": versions});
         schema["properties"]["kind"] = json!({"const": kind});
         schema["properties"]["status"] = json!({"description": "Ignored."});
         when_kind(kind, schema)
     });
     let specs = Kind::ALL.map(|kind| {
-        when_kind(
-            kind.facts().name,
-            json!({"properties": {"spec": kind.schema(&mut generator)}}),
-        )
+        when_kind(kind.facts().name, json!({"properties": {"spec": kind.schema(&mut generator)}}))
     });
     let mut schema = json_schema!({
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -64,12 +58,7 @@ fn standardise(schema: &mut Schema) {
     let ignored = schema.remove("x-ignored");
     let is_record = schema.contains_key("type") && !schema.contains_key("$schema");
     if is_record && let Some(Value::Object(properties)) = schema.get_mut("properties") {
-        for key in ignored
-            .iter()
-            .filter_map(Value::as_array)
-            .flatten()
-            .filter_map(Value::as_str)
-        {
+        for key in ignored.iter().filter_map(Value::as_array).flatten().filter_map(Value::as_str) {
             properties.insert(key.into(), json!({"description": "Ignored."}));
         }
         for property in properties.clone().into_values() {
@@ -90,10 +79,7 @@ fn standardise(schema: &mut Schema) {
         let description = schema.remove("description");
         let plain = std::mem::take(schema);
         schema.extend(description.map(|text| ("description".into(), text)));
-        schema.insert(
-            "anyOf".into(),
-            json!([plain, {"type": "string", "pattern": "\\{[{%]"}]),
-        );
+        schema.insert("anyOf".into(), json!([plain, {"type": "string", "pattern": "\\{[{%]"}]));
     } else if schema.get("type").is_some_and(|name| name == "string")
         && !schema.contains_key("pattern")
     {

@@ -45,11 +45,7 @@ pub(super) fn document(root: &Node) -> Result<Document, Vec<Flaw>> {
     }
     let kind = header(root, "kind", &KINDS);
     let versions = [API_VERSION, "v1"];
-    let accepted = if matches!(kind, Ok("Secret")) {
-        &versions[..]
-    } else {
-        &versions[..1]
-    };
+    let accepted = if matches!(kind, Ok("Secret")) { &versions[..] } else { &versions[..1] };
     let version = header(root, "apiVersion", accepted);
     let document = match kind {
         Ok("Resource") => typed(root, &RESOURCE).map(Document::Resource),
@@ -72,9 +68,7 @@ pub(super) fn document(root: &Node) -> Result<Document, Vec<Flaw>> {
 fn shape<T: JsonSchema>() -> Shape {
     let mut shape = Shape::of::<T>();
     if let Form::Record(record) = &mut shape.form {
-        record
-            .ignored
-            .extend(["apiVersion", "kind", "status"].map(String::from));
+        record.ignored.extend(["apiVersion", "kind", "status"].map(String::from));
     }
     shape
 }
@@ -87,48 +81,24 @@ fn header(root: &Node, name: &str, words: &[&'static str]) -> Result<&'static st
     };
     let mut given = entries.iter().filter(|entry| same_word(&entry.key, name));
     let Some(entry) = given.next() else {
-        return Err(
-            match entries
-                .iter()
-                .find(|entry| nearest(&entry.key, [name]).is_some())
-            {
-                Some(typo) => Flaw {
-                    spot: typo.spot,
-                    field: typo.key.to_string(),
-                    message: format!("unknown key `{}`; did you mean `{name}`?", typo.key),
-                },
-                None => flaw(
-                    root,
-                    name,
-                    format!("missing; expected {}", words.join(" or ")),
-                ),
+        return Err(match entries.iter().find(|entry| nearest(&entry.key, [name]).is_some()) {
+            Some(typo) => Flaw {
+                spot: typo.spot,
+                field: typo.key.to_string(),
+                message: format!("unknown key `{}`; did you mean `{name}`?", typo.key),
             },
-        );
+            None => flaw(root, name, format!("missing; expected {}", words.join(" or "))),
+        });
     };
     if let Some(again) = given.next() {
-        return Err(flaw(
-            &again.value,
-            name,
-            "duplicate key, in another spelling",
-        ));
+        return Err(flaw(&again.value, name, "duplicate key, in another spelling"));
     }
     // A mistake of indentation can fold the following lines, a Secret's too, into this value.
-    let text = entry
-        .value
-        .text()
-        .and_then(|text| text.split_whitespace().next())
-        .unwrap_or("");
+    let text = entry.value.text().and_then(|text| text.split_whitespace().next()).unwrap_or("");
     let whole = entry.value.text().map(str::trim) == Some(text);
-    let found = words
-        .iter()
-        .find(|word| whole && same_word(word, text))
-        .copied();
+    let found = words.iter().find(|word| whole && same_word(word, text)).copied();
     found.ok_or_else(|| {
-        flaw(
-            &entry.value,
-            name,
-            format!("unknown {name} `{text}`{}", advice(text, words)),
-        )
+        flaw(&entry.value, name, format!("unknown {name} `{text}`{}", advice(text, words)))
     })
 }
 
@@ -138,11 +108,7 @@ fn typed<T: DeserializeOwned>(root: &Node, shape: &Shape) -> Result<T, Vec<Flaw>
 }
 
 fn secret(root: &Node, fields: SecretFields) -> Result<Document, Vec<Flaw>> {
-    let SecretFields {
-        metadata,
-        data: encoded,
-        string_data: mut data,
-    } = fields;
+    let SecretFields { metadata, data: encoded, string_data: mut data } = fields;
     let mut flaws = Vec::new();
     let place = root.field("data").map_or(root, |entry| &entry.value);
     for (key, text) in encoded {
@@ -170,9 +136,5 @@ fn secret(root: &Node, fields: SecretFields) -> Result<Document, Vec<Flaw>> {
 }
 
 fn flaw(node: &Node, field: &str, message: impl Into<String>) -> Flaw {
-    Flaw {
-        spot: node.spot,
-        field: field.into(),
-        message: message.into(),
-    }
+    Flaw { spot: node.spot, field: field.into(), message: message.into() }
 }

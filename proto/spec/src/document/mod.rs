@@ -32,9 +32,7 @@ pub struct Input<'a> {
 /// Leaves the text out, since it may hold a Secret's values.
 impl fmt::Debug for Input<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Input")
-            .field("name", &self.name)
-            .finish_non_exhaustive()
+        f.debug_struct("Input").field("name", &self.name).finish_non_exhaustive()
     }
 }
 
@@ -56,16 +54,8 @@ pub fn parse(inputs: &[Input], params: &Labels) -> Result<Vec<Parsed>, Vec<Probl
         if let Document::Resource(resource) = document {
             for (name, text) in params {
                 // Repeating a value that the file has in quotes is not a change.
-                if resource
-                    .spec
-                    .params
-                    .get(name)
-                    .is_none_or(|value| value != text)
-                {
-                    resource
-                        .spec
-                        .params
-                        .insert(name.clone(), tree::free_form_scalar(text));
+                if resource.spec.params.get(name).is_none_or(|value| value != text) {
+                    resource.spec.params.insert(name.clone(), tree::free_form_scalar(text));
                 }
             }
         }
@@ -81,11 +71,7 @@ pub fn parse(inputs: &[Input], params: &Labels) -> Result<Vec<Parsed>, Vec<Probl
     problems.dedup();
     if cut {
         let message = format!("only the first {PROBLEMS} problems are shown");
-        problems.push(Problem {
-            position: None,
-            field: String::new(),
-            message,
-        });
+        problems.push(Problem { position: None, field: String::new(), message });
     }
     Err(problems)
 }
@@ -101,31 +87,17 @@ fn read(inputs: &[Input], problems: &mut Vec<Problem>) -> Vec<Parsed> {
                 break;
             }
             match envelope::document(&root) {
-                Ok(document) => parsed.push(Parsed {
-                    document,
-                    origin: Origin::new(file.clone(), root),
-                }),
+                Ok(document) => {
+                    parsed.push(Parsed { document, origin: Origin::new(file.clone(), root) })
+                }
                 Err(found) => flaws.extend(found),
             }
         }
-        problems.extend(flaws.into_iter().map(
-            |walk::Flaw {
-                 spot,
-                 field,
-                 message,
-             }| {
-                let position = Position {
-                    file: input.name.into(),
-                    line: spot.line,
-                    column: spot.column,
-                };
-                Problem {
-                    position: Some(position),
-                    field,
-                    message,
-                }
-            },
-        ));
+        problems.extend(flaws.into_iter().map(|walk::Flaw { spot, field, message }| {
+            let position =
+                Position { file: input.name.into(), line: spot.line, column: spot.column };
+            Problem { position: Some(position), field, message }
+        }));
         if usage.is_exceeded() {
             return Vec::new();
         }
@@ -143,9 +115,7 @@ fn find_duplicates(parsed: &[Parsed], problems: &mut Vec<Problem>) {
         };
         let first: &Origin = seen.entry((kind, name, within)).or_insert(origin);
         if !std::ptr::eq(first, origin) {
-            let line = first
-                .position("metadata.name")
-                .map_or(1, |position| position.line);
+            let line = first.position("metadata.name").map_or(1, |position| position.line);
             let message = format!(
                 "duplicate {kind} `{name}` {scope} `{within}`: the first is at {}:{line}",
                 first.file()
@@ -157,11 +127,8 @@ fn find_duplicates(parsed: &[Parsed], problems: &mut Vec<Problem>) {
 
 fn check(parsed: &[Parsed], problems: &mut Vec<Problem>) {
     let place = |origin: &Origin, errors: Vec<FieldError>, problems: &mut Vec<Problem>| {
-        problems.extend(
-            errors
-                .into_iter()
-                .map(|error| origin.problem(&error.field, error.message)),
-        );
+        problems
+            .extend(errors.into_iter().map(|error| origin.problem(&error.field, error.message)));
     };
     // A faulty Blueprint is reported once, not again for each resource that uses it.
     let mut sound: HashMap<(&str, &str), &BlueprintSpec> = HashMap::new();
@@ -171,10 +138,7 @@ fn check(parsed: &[Parsed], problems: &mut Vec<Problem>) {
         }
         let errors = check_document(document);
         if let (Document::Blueprint(blueprint), []) = (document, &errors[..]) {
-            sound.insert(
-                (&blueprint.metadata.name, &blueprint.spec.version),
-                &blueprint.spec,
-            );
+            sound.insert((&blueprint.metadata.name, &blueprint.spec.version), &blueprint.spec);
         }
         place(origin, errors, problems);
     }

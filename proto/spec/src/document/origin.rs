@@ -15,10 +15,7 @@ pub struct Origin {
 
 impl Origin {
     pub(super) fn new(file: Arc<str>, root: Node) -> Self {
-        Self {
-            file,
-            root: Some(root),
-        }
+        Self { file, root: Some(root) }
     }
 
     /// The name of the input.
@@ -28,11 +25,7 @@ impl Origin {
 
     /// A problem placed at the deepest part of `field` that the document has.
     pub fn problem(&self, field: &str, message: impl Into<String>) -> Problem {
-        Problem {
-            position: self.position(field),
-            field: field.into(),
-            message: message.into(),
-        }
+        Problem { position: self.position(field), field: field.into(), message: message.into() }
     }
 
     pub(super) fn position(&self, field: &str) -> Option<Position> {
@@ -41,11 +34,7 @@ impl Origin {
         while let Some(deeper) = descend(node, rest) {
             (node, spot, rest) = deeper;
         }
-        Some(Position {
-            file: self.file.to_string(),
-            line: spot.line,
-            column: spot.column,
-        })
+        Some(Position { file: self.file.to_string(), line: spot.line, column: spot.column })
     }
 }
 
@@ -66,10 +55,7 @@ fn descend<'n, 'p>(node: &'n Node, path: &'p str) -> Option<(&'n Node, Spot, &'p
                 let rest = path.strip_prefix(&*entry.key)?;
                 (rest.is_empty() || rest.starts_with(['.', '['])).then_some((entry, rest))
             };
-            let exact = entries
-                .iter()
-                .filter_map(fits)
-                .min_by_key(|(_, rest)| rest.len());
+            let exact = entries.iter().filter_map(fits).min_by_key(|(_, rest)| rest.len());
             let (name, rest) = path.split_at(path.find(['.', '[']).unwrap_or(path.len()));
             let (entry, rest) = exact.or_else(|| Some((node.field(name)?, rest)))?;
             Some((&entry.value, entry.spot, rest))
@@ -80,8 +66,6 @@ fn descend<'n, 'p>(node: &'n Node, path: &'p str) -> Option<(&'n Node, Spot, &'p
 /// Leaves the tree out, since it may hold a Secret's values.
 impl fmt::Debug for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Origin")
-            .field("file", &self.file)
-            .finish_non_exhaustive()
+        f.debug_struct("Origin").field("file", &self.file).finish_non_exhaustive()
     }
 }

@@ -78,11 +78,7 @@ pub(crate) struct Field {
 
 impl Shape {
     /// The shape of everything inside a free-form value.
-    pub(crate) const ANY: &'static Self = &Self {
-        form: Form::Any,
-        role: None,
-        templated: true,
-    };
+    pub(crate) const ANY: &'static Self = &Self { form: Form::Any, role: None, templated: true };
 
     pub(super) fn of<T: JsonSchema>() -> Self {
         Self::compile(T::json_schema(&mut generator()).as_value(), false)
@@ -131,16 +127,10 @@ impl Shape {
         } else if schema["x-role"] == "task-spec" {
             Form::TaskSpec
         } else if schema["x-role"] == "duration" {
-            Form::Duration {
-                positive: schema["x-positive"] == true,
-            }
+            Form::Duration { positive: schema["x-positive"] == true }
         } else if !words.is_empty() {
             let (aliases, refused) = (pairs(&schema["x-aliases"]), pairs(&schema["x-refused"]));
-            Form::Choice(Choice {
-                words,
-                aliases,
-                refused,
-            })
+            Form::Choice(Choice { words, aliases, refused })
         } else if let Some(properties) = schema["properties"].as_object() {
             let field = |(name, property): (&String, &Value)| Field {
                 name: name.clone(),
@@ -149,28 +139,16 @@ impl Shape {
                 shape: Self::compile(property, templated),
             };
             let fields = properties.iter().map(field).collect();
-            Form::Record(Record {
-                fields,
-                ignored: strings(items(&schema["x-ignored"])),
-            })
+            Form::Record(Record { fields, ignored: strings(items(&schema["x-ignored"])) })
         } else if is("object") {
             Form::Map(child(&schema["additionalProperties"]))
         } else if is("array") {
-            Form::List {
-                item: child(&schema["items"]),
-                or_one: is("string") || is("integer"),
-            }
+            Form::List { item: child(&schema["items"]), or_one: is("string") || is("integer") }
         } else if is("integer") {
-            let widest = if schema["format"] == "uint32" {
-                u32::MAX.into()
-            } else {
-                MAX_EXACT_INTEGER
-            };
+            let widest =
+                if schema["format"] == "uint32" { u32::MAX.into() } else { MAX_EXACT_INTEGER };
             let min = schema["minimum"].as_i64().unwrap_or(-widest);
-            Form::Integer {
-                min,
-                max: schema["maximum"].as_i64().unwrap_or(widest),
-            }
+            Form::Integer { min, max: schema["maximum"].as_i64().unwrap_or(widest) }
         } else if is("boolean") {
             Form::Boolean
         } else if is("string") {
@@ -178,21 +156,14 @@ impl Shape {
         } else {
             Form::Any
         };
-        Self {
-            form,
-            role,
-            templated,
-        }
+        Self { form, role, templated }
     }
 }
 
 /// Marks every field of an object's schema as one that may hold templates.
 pub(crate) fn allow_templates(schema: &mut Schema) {
     let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
-    for property in properties
-        .into_iter()
-        .flat_map(|properties| properties.values_mut())
-    {
+    for property in properties.into_iter().flat_map(|properties| properties.values_mut()) {
         if let Some(property) = property.as_object_mut() {
             property.insert("x-template".into(), true.into());
         }
@@ -200,9 +171,7 @@ pub(crate) fn allow_templates(schema: &mut Schema) {
 }
 
 fn generator() -> SchemaGenerator {
-    SchemaSettings::draft07()
-        .with(|settings| settings.inline_subschemas = true)
-        .into_generator()
+    SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator()
 }
 
 fn items(list: &Value) -> std::slice::Iter<'_, Value> {
@@ -215,7 +184,5 @@ fn strings<'a>(values: impl Iterator<Item = &'a Value>) -> Vec<String> {
 
 fn pairs(map: &Value) -> Vec<(String, String)> {
     let entries = map.as_object().into_iter().flatten();
-    entries
-        .filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned())))
-        .collect()
+    entries.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
 }

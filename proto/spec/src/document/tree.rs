@@ -54,14 +54,8 @@ impl Node {
         let content = match value {
             Value::Array(items) => Content::List(items.iter().map(Self::from_json).collect()),
             Value::Object(map) => Content::Map(map.iter().map(entry).collect()),
-            Value::String(text) => Content::Scalar {
-                text: text.as_str().into(),
-                plain: false,
-            },
-            other => Content::Scalar {
-                text: other.to_string().into(),
-                plain: true,
-            },
+            Value::String(text) => Content::Scalar { text: text.as_str().into(), plain: false },
+            other => Content::Scalar { text: other.to_string().into(), plain: true },
         };
         Self { spot, content }
     }
@@ -92,10 +86,9 @@ impl Node {
             Content::Scalar { text, plain: true } => free_form_scalar(text),
             Content::Scalar { text, .. } => Value::from(&**text),
             Content::List(items) => items.iter().map(Self::free_form).collect(),
-            Content::Map(entries) => entries
-                .iter()
-                .map(|entry| (&*entry.key, entry.value.free_form()))
-                .collect(),
+            Content::Map(entries) => {
+                entries.iter().map(|entry| (&*entry.key, entry.value.free_form())).collect()
+            }
         }
     }
 }
@@ -126,10 +119,7 @@ pub(crate) fn whole_number(text: &str) -> Option<i64> {
         Some((digits, zeros)) if zeros.bytes().all(|byte| byte == b'0') => digits,
         _ => text,
     };
-    digits
-        .parse()
-        .ok()
-        .filter(|whole| (-MAX_EXACT_INTEGER..=MAX_EXACT_INTEGER).contains(whole))
+    digits.parse().ok().filter(|whole| (-MAX_EXACT_INTEGER..=MAX_EXACT_INTEGER).contains(whole))
 }
 
 /// Reads `true` and `false` in any letter case.
@@ -140,9 +130,7 @@ pub(crate) fn boolean(text: &str) -> Option<bool> {
 /// Whether two words differ only as letter case, camelCase and snake_case do.
 pub(crate) fn same_word(a: &str, b: &str) -> bool {
     fn letters(word: &str) -> impl Iterator<Item = u8> {
-        word.bytes()
-            .filter(|byte| *byte != b'_')
-            .map(|byte| byte.to_ascii_lowercase())
+        word.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase())
     }
     letters(a).eq(letters(b))
 }

@@ -20,21 +20,12 @@ pub(super) struct Flaw {
 
 /// The canonical JSON of a tree. A message quotes keys and enum words, and no other value.
 pub(super) fn canonical(node: &Node, shape: &Shape) -> Result<Value, Vec<Flaw>> {
-    Walk {
-        path: String::new(),
-        flaws: Vec::new(),
-        rendered: false,
-    }
-    .run(node, shape)
+    Walk { path: String::new(), flaws: Vec::new(), rendered: false }.run(node, shape)
 }
 
 /// Gives what a template produced the type of its field. The message quotes nothing of it.
 pub(crate) fn conform(value: &Value, shape: &Shape) -> Result<Value, String> {
-    let walk = Walk {
-        path: String::new(),
-        flaws: Vec::new(),
-        rendered: true,
-    };
+    let walk = Walk { path: String::new(), flaws: Vec::new(), rendered: true };
     walk.run(&Node::from_json(value), shape)
         .map_err(|flaws| flaws.into_iter().take(1).map(|flaw| flaw.message).collect())
 }
@@ -49,11 +40,7 @@ struct Walk {
 impl Walk {
     fn run(mut self, node: &Node, shape: &Shape) -> Result<Value, Vec<Flaw>> {
         let value = self.value(node, shape);
-        if self.flaws.is_empty() {
-            Ok(value)
-        } else {
-            Err(self.flaws)
-        }
+        if self.flaws.is_empty() { Ok(value) } else { Err(self.flaws) }
     }
 
     fn value(&mut self, node: &Node, shape: &Shape) -> Value {
@@ -97,9 +84,9 @@ impl Walk {
             Form::List { .. } if shape.role == Some(Role::Command) => Some(text.into()),
             Form::List { item, or_one: true } => Some(vec![self.value(node, item)].into()),
             Form::Boolean => boolean(text).map(Value::from),
-            Form::Integer { min, max } => whole_number(text)
-                .filter(|whole| (min..=max).contains(&whole))
-                .map(Value::from),
+            Form::Integer { min, max } => {
+                whole_number(text).filter(|whole| (min..=max).contains(&whole)).map(Value::from)
+            }
             Form::Duration { positive } => {
                 let duration = parse_duration(text)?;
                 (!(*positive && duration.is_zero())).then(|| format_duration(duration).into())
@@ -112,30 +99,15 @@ impl Walk {
 
     fn choose<'a>(&self, text: &str, choice: &'a Choice) -> Result<Option<&'a str>, String> {
         let find = |pairs: &'a [(String, String)]| {
-            pairs
-                .iter()
-                .find(|(word, _)| same_word(word, text))
-                .map(|(_, meaning)| meaning)
+            pairs.iter().find(|(word, _)| same_word(word, text)).map(|(_, meaning)| meaning)
         };
         if let Some(reason) = find(&choice.refused) {
             return Err(reason.clone());
         }
-        match choice
-            .words
-            .iter()
-            .find(|word| same_word(word, text))
-            .or(find(&choice.aliases))
-        {
+        match choice.words.iter().find(|word| same_word(word, text)).or(find(&choice.aliases)) {
             None if !self.rendered => {
-                let noun = if self.path.ends_with(".kind") {
-                    "kind"
-                } else {
-                    "value"
-                };
-                Err(format!(
-                    "unknown {noun} `{text}`{}",
-                    advice(text, &choice.words)
-                ))
+                let noun = if self.path.ends_with(".kind") { "kind" } else { "value" };
+                Err(format!("unknown {noun} `{text}`{}", advice(text, &choice.words)))
             }
             word => Ok(word.map(String::as_str)),
         }
@@ -146,13 +118,7 @@ impl Walk {
         // A field that was misspelt is not reported again as missing.
         let mut meant = Vec::new();
         let mut given = Vec::new();
-        for Entry {
-            key,
-            spot,
-            value,
-            merged,
-        } in entries
-        {
+        for Entry { key, spot, value, merged } in entries {
             let named = |field: &&Field| {
                 same_word(&field.name, key) || field.alias.iter().any(|alias| same_word(alias, key))
             };
@@ -172,10 +138,9 @@ impl Walk {
                 continue;
             }
             let value = self.under(&field.name, |walk| match &field.shape.form {
-                _ if map.contains_key(&field.name) => walk.refuse(
-                    *spot,
-                    format!("duplicate key: `{key}` is another spelling of it"),
-                ),
+                _ if map.contains_key(&field.name) => {
+                    walk.refuse(*spot, format!("duplicate key: `{key}` is another spelling of it"))
+                }
                 Form::TaskSpec => match task_kind(node) {
                     Some(kind) => walk.value(value, Shape::of_kind(kind)),
                     None => Value::Null,
@@ -184,13 +149,7 @@ impl Walk {
             });
             map.insert(field.name.clone(), value);
         }
-        for Field {
-            name,
-            required,
-            shape,
-            ..
-        } in &record.fields
-        {
+        for Field { name, required, shape, .. } in &record.fields {
             if map.contains_key(name) || meant.contains(&name.as_str()) {
                 continue;
             }
@@ -200,10 +159,7 @@ impl Walk {
             } else if shape.form == Form::TaskSpec
                 && let Some(kind) = task_kind(node)
             {
-                let empty = Node {
-                    spot: node.spot,
-                    content: Content::Map([].into()),
-                };
+                let empty = Node { spot: node.spot, content: Content::Map([].into()) };
                 self.under(name, |walk| walk.value(&empty, Shape::of_kind(kind)));
             }
         }
@@ -229,20 +185,14 @@ impl Walk {
     }
 
     fn refuse(&mut self, spot: Spot, message: String) -> Value {
-        self.flaws.push(Flaw {
-            spot,
-            field: self.path.clone(),
-            message,
-        });
+        self.flaws.push(Flaw { spot, field: self.path.clone(), message });
         Value::Null
     }
 }
 
 fn task_kind(task: &Node) -> Option<Kind> {
     let word = task.field("kind")?.value.text()?;
-    Kind::ALL
-        .into_iter()
-        .find(|kind| same_word(kind.facts().name, word))
+    Kind::ALL.into_iter().find(|kind| same_word(kind.facts().name, word))
 }
 
 fn expected(form: &Form) -> String {

@@ -109,23 +109,10 @@ impl Reader<'_> {
                 self.check_tag(tag.as_deref(), spot);
                 self.check_depth(1, spot)?;
                 let children = Vec::new();
-                self.open.push(Open {
-                    spot,
-                    anchor: anchor_id,
-                    children,
-                    bytes: 0,
-                    depth: 0,
-                });
+                self.open.push(Open { spot, anchor: anchor_id, children, bytes: 0, depth: 0 });
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(Open {
-                    spot,
-                    anchor,
-                    children,
-                    bytes,
-                    depth,
-                }) = self.open.pop()
-                else {
+                let Some(Open { spot, anchor, children, bytes, depth }) = self.open.pop() else {
                     self.in_top_list = false;
                     return Ok(());
                 };
@@ -135,21 +122,11 @@ impl Reader<'_> {
                 };
                 let node = Node { spot, content };
                 self.finish(
-                    Measured {
-                        node,
-                        bytes: bytes + NODE_BYTES,
-                        depth: depth + 1,
-                    },
+                    Measured { node, bytes: bytes + NODE_BYTES, depth: depth + 1 },
                     anchor,
                 )?;
             }
-            Event::Scalar {
-                value,
-                style,
-                anchor_id,
-                tag,
-                ..
-            } => {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
                 self.check_tag(tag.as_deref(), spot);
                 // The parser spells a value that was left out as `~`.
                 let left_out = matches!(style, ScalarStyle::Plain { implicit: true, .. });
@@ -161,28 +138,15 @@ impl Reader<'_> {
                 }
                 let plain = matches!(style, ScalarStyle::Plain { .. })
                     && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
-                let node = Node {
-                    spot,
-                    content: Content::Scalar {
-                        text: value.into(),
-                        plain,
-                    },
-                };
+                let node = Node { spot, content: Content::Scalar { text: value.into(), plain } };
                 self.finish(
-                    Measured {
-                        node,
-                        bytes: value.len() + NODE_BYTES,
-                        depth: 0,
-                    },
+                    Measured { node, bytes: value.len() + NODE_BYTES, depth: 0 },
                     anchor_id,
                 )?;
             }
             Event::Alias { anchor_id, .. } => {
                 let Some(target) = self.anchors.get(&anchor_id).cloned() else {
-                    return Err(flaw(
-                        spot,
-                        "an alias cannot be inside the value that it names",
-                    ));
+                    return Err(flaw(spot, "an alias cannot be inside the value that it names"));
                 };
                 self.aliased += target.bytes;
                 self.check_size(end, spot)?;
@@ -253,10 +217,7 @@ impl Reader<'_> {
                 inherited
                     .iter()
                     .filter(|entry| seen.insert(&entry.key))
-                    .map(|entry| Entry {
-                        merged: true,
-                        ..entry.clone()
-                    }),
+                    .map(|entry| Entry { merged: true, ..entry.clone() }),
             );
         }
         Ok(entries)
@@ -286,13 +247,7 @@ impl Reader<'_> {
         } else {
             "aliases expand the document to"
         };
-        Err(flaw(
-            spot,
-            format!(
-                "{cause} more than the limit of {} MiB",
-                DOCUMENT_BYTES >> 20
-            ),
-        ))
+        Err(flaw(spot, format!("{cause} more than the limit of {} MiB", DOCUMENT_BYTES >> 20)))
     }
 
     fn charge(&mut self, bytes: usize, spot: Spot) -> Result<(), Flaw> {
@@ -311,26 +266,16 @@ fn syntax_flaw(error: ScanError) -> Flaw {
     match error.kind() {
         // The scanner reads ahead of the events, and so can meet its own, higher limit first.
         ErrorKind::RecursionLimitExceeded => too_deep(spot(error.marker())),
-        _ => flaw(
-            spot(error.marker()),
-            format!("not valid YAML: {}", error.info()),
-        ),
+        _ => flaw(spot(error.marker()), format!("not valid YAML: {}", error.info())),
     }
 }
 
 fn too_deep(spot: Spot) -> Flaw {
-    flaw(
-        spot,
-        format!("nested deeper than the limit of {DOCUMENT_DEPTH} levels"),
-    )
+    flaw(spot, format!("nested deeper than the limit of {DOCUMENT_DEPTH} levels"))
 }
 
 fn flaw(spot: Spot, message: impl Into<String>) -> Flaw {
-    Flaw {
-        spot,
-        field: String::new(),
-        message: message.into(),
-    }
+    Flaw { spot, field: String::new(), message: message.into() }
 }
 
 fn offset(marker: &Marker) -> usize {
@@ -338,16 +283,10 @@ fn offset(marker: &Marker) -> usize {
 }
 
 fn spot(marker: &Marker) -> Spot {
-    Spot {
-        line: marker.line() as u32,
-        column: marker.col() as u32 + 1,
-    }
+    Spot { line: marker.line() as u32, column: marker.col() as u32 + 1 }
 }
 
 fn spot_after(text: &str) -> Spot {
     let last_line = text.rsplit('\n').next().unwrap_or_default();
-    Spot {
-        line: text.split('\n').count() as u32,
-        column: last_line.chars().count() as u32 + 1,
-    }
+    Spot { line: text.split('\n').count() as u32, column: last_line.chars().count() as u32 + 1 }
 }

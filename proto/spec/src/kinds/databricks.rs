@@ -61,11 +61,7 @@ impl TryFrom<DatabricksFields> for DatabricksClusterSpec {
             _ => return Err(ONE_CREDENTIAL),
         };
         check_cluster(&fields.cluster)?;
-        Ok(Self {
-            host: fields.host,
-            credential,
-            cluster: fields.cluster,
-        })
+        Ok(Self { host: fields.host, credential, cluster: fields.cluster })
     }
 }
 
@@ -106,10 +102,6 @@ impl KindSpec for DatabricksClusterSpec {
     }
 
     fn verbs(_spec: &Value) -> Verbs {
-        Verbs {
-            observe: true,
-            start_stop: true,
-            destroy: true,
-        }
+        Verbs { observe: true, start_stop: true, destroy: true }
     }
 }

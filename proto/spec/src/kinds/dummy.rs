@@ -20,11 +20,7 @@ pub struct DummySpec {
 
 impl Default for DummySpec {
     fn default() -> Self {
-        Self {
-            want_err: false,
-            fatal: false,
-            done: true,
-        }
+        Self { want_err: false, fatal: false, done: true }
     }
 }
 

@@ -59,24 +59,13 @@ impl TryFrom<ExecFields> for ExecSpec {
     type Error = &'static str;
 
     fn try_from(fields: ExecFields) -> Result<Self, Self::Error> {
-        let ExecFields {
-            command,
-            script,
-            env,
-            workdir,
-            fatal_exit_codes,
-        } = fields;
+        let ExecFields { command, script, env, workdir, fatal_exit_codes } = fields;
         let program = match (command, script) {
             (Some(words), None) if !words.is_empty() => Program::Command(words),
             (None, Some(script)) => Program::Script(script),
             _ => return Err(ONE_PROGRAM),
         };
-        Ok(Self {
-            program,
-            env,
-            workdir,
-            fatal_exit_codes,
-        })
+        Ok(Self { program, env, workdir, fatal_exit_codes })
     }
 }
 

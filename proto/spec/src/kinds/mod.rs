@@ -182,9 +182,7 @@ impl FromStr for Kind {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let found = Self::ALL
-            .into_iter()
-            .find(|kind| kind.facts().name.eq_ignore_ascii_case(name));
+        let found = Self::ALL.into_iter().find(|kind| kind.facts().name.eq_ignore_ascii_case(name));
         found.ok_or_else(|| format!("unknown kind `{name}`"))
     }
 }

@@ -156,14 +156,7 @@ impl TryFrom<ProbeTaskFields> for ProbeSpec {
         if check.is_some() {
             return Err("`check` has not been replaced by the fields of that check");
         }
-        let ProbeFields {
-            headers,
-            ca,
-            expect_status,
-            expect_body,
-            env,
-            ..
-        } = probe;
+        let ProbeFields { headers, ca, expect_status, expect_body, env, .. } = probe;
         let target = match (probe.probe_type, probe.address, probe.url, probe.exec) {
             (Some(ProbeType::Tcp), Some(address), ..) => ProbeTarget::Tcp { address },
             (Some(ProbeType::Grpc), Some(address), ..) => ProbeTarget::Grpc {
@@ -172,13 +165,9 @@ impl TryFrom<ProbeTaskFields> for ProbeSpec {
                 tls: probe.tls || ca.is_some(),
                 ca,
             },
-            (Some(ProbeType::Http), _, Some(url), _) => ProbeTarget::Http {
-                url,
-                headers,
-                ca,
-                expect_status,
-                expect_body,
-            },
+            (Some(ProbeType::Http), _, Some(url), _) => {
+                ProbeTarget::Http { url, headers, ca, expect_status, expect_body }
+            }
             (Some(ProbeType::Exec), _, _, Some(command)) if !command.is_empty() => {
                 ProbeTarget::Exec { command, env }
             }

@@ -7,11 +7,7 @@ use crate::{FieldError, JsonMap};
 /// For each type, the field that names its target, and its other fields.
 const TYPES: [(&str, &str, &[&str]); 4] = [
     ("tcp", "address", &[]),
-    (
-        "http",
-        "url",
-        &["headers", "ca", "expectStatus", "expectBody"],
-    ),
+    ("http", "url", &["headers", "ca", "expectStatus", "expectBody"]),
     ("exec", "exec", &["env"]),
     ("grpc", "address", &["service", "tls", "ca"]),
 ];
@@ -20,10 +16,7 @@ const TYPES: [(&str, &str, &[&str]); 4] = [
 pub(super) fn settle(spec: &mut JsonMap) -> Result<(), FieldError> {
     spec.values_mut().for_each(rewrite_placeholders);
     if spec.contains_key("url") && spec.contains_key("address") {
-        return Err(FieldError::new(
-            "url",
-            "`url` and `address` stand for each other: give one",
-        ));
+        return Err(FieldError::new("url", "`url` and `address` stand for each other: give one"));
     }
     let written = match spec.get("type") {
         Some(word) => word.as_str(),
@@ -45,21 +38,15 @@ pub(super) fn settle(spec: &mut JsonMap) -> Result<(), FieldError> {
         spec.insert(target.into(), value);
     }
     if !spec.contains_key(target) {
-        return Err(FieldError::new(
-            target,
-            format!("missing; a probe of type {name} needs it"),
-        ));
+        return Err(FieldError::new(target, format!("missing; a probe of type {name} needs it")));
     }
-    let mut specific = TYPES
-        .iter()
-        .flat_map(|(_, target, fields)| fields.iter().chain([target]));
+    let mut specific = TYPES.iter().flat_map(|(_, target, fields)| fields.iter().chain([target]));
     match specific
         .find(|field| spec.contains_key(**field) && **field != target && !own.contains(field))
     {
-        Some(field) => Err(FieldError::new(
-            *field,
-            format!("does not apply to a probe of type {name}"),
-        )),
+        Some(field) => {
+            Err(FieldError::new(*field, format!("does not apply to a probe of type {name}")))
+        }
         None => Ok(()),
     }
 }
@@ -112,15 +99,9 @@ fn placeholder(text: &str) -> Option<(&str, &str)> {
         None => {
             let (name, rest) = text.split_once('}')?;
             let name = name.trim();
-            (
-                name.strip_prefix("output.")
-                    .or(name.strip_prefix("outputs."))?,
-                rest,
-            )
+            (name.strip_prefix("output.").or(name.strip_prefix("outputs."))?, rest)
         }
     };
-    let plain = name
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
     (plain && !name.is_empty()).then_some((name, rest))
 }

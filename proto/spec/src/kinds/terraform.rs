@@ -68,10 +68,6 @@ impl KindSpec for TerraformSpec {
     const GRACE_SECONDS: u64 = 600;
 
     fn verbs(_spec: &Value) -> Verbs {
-        Verbs {
-            observe: true,
-            start_stop: false,
-            destroy: true,
-        }
+        Verbs { observe: true, start_stop: false, destroy: true }
     }
 }

@@ -61,28 +61,10 @@ pub(super) struct WebhookFields {
 
 impl From<WebhookFields> for WebhookSpec {
     fn from(fields: WebhookFields) -> Self {
-        let WebhookFields {
-            url,
-            method,
-            headers,
-            body,
-            metadata,
-            gate,
-            interval,
-            ca,
-        } = fields;
+        let WebhookFields { url, method, headers, body, metadata, gate, interval, ca } = fields;
         let method = method.unwrap_or_else(|| "POST".into());
         let interval = Period::or_seconds(interval, 10);
-        Self {
-            url,
-            method,
-            headers,
-            body,
-            metadata,
-            gate,
-            interval,
-            ca,
-        }
+        Self { url, method, headers, body, metadata, gate, interval, ca }
     }
 }
 

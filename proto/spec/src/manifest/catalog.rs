@@ -30,10 +30,7 @@ pub(super) struct Shelf<'a, D, T> {
 
 impl<'a, D, T> Shelf<'a, D, T> {
     fn new() -> Self {
-        Self {
-            all: Vec::new(),
-            by_name: HashMap::new(),
-        }
+        Self { all: Vec::new(), by_name: HashMap::new() }
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Defined<'a, D, T>> {
@@ -54,11 +51,7 @@ impl<'a, D, T> Shelf<'a, D, T> {
         findings: &mut Findings,
     ) {
         let index = *self.by_name.entry(name).or_insert(self.all.len());
-        let defined = Defined {
-            definition,
-            place,
-            compiled: None,
-        };
+        let defined = Defined { definition, place, compiled: None };
         match self.all.get_mut(index) {
             None => self.all.push(defined),
             Some(first) if first.place.is_inherited() && !defined.place.is_inherited() => {
@@ -99,24 +92,14 @@ impl<'a> Catalog<'a> {
                 );
             }
             for (index, task) in spec.tasks.iter().enumerate() {
-                tasks.define(
-                    "task",
-                    &task.name,
-                    task,
-                    place.item("tasks", index),
-                    findings,
-                );
+                tasks.define("task", &task.name, task, place.item("tasks", index), findings);
             }
-            let own = plans
-                .values()
-                .filter(|(_, at)| at.is_inherited() == place.is_inherited());
+            let own = plans.values().filter(|(_, at)| at.is_inherited() == place.is_inherited());
             for (list, entries) in own.flat_map(|(plan, place)| lists(plan, place)) {
                 for (index, entry) in entries.iter().enumerate() {
                     // A YAML alias can put one definition in several plans.
                     if let TaskEntry::Inline(task) = entry
-                        && tasks
-                            .get(&task.name)
-                            .is_none_or(|first| first.definition != &**task)
+                        && tasks.get(&task.name).is_none_or(|first| first.definition != &**task)
                     {
                         tasks.define(
                             "task",
@@ -140,34 +123,14 @@ impl<'a> Catalog<'a> {
                 return None;
             }
         }
-        for Defined {
-            definition,
-            place,
-            compiled,
-        } in &mut checks.all
-        {
+        for Defined { definition, place, compiled } in &mut checks.all {
             findings.check(place, "name", check_title(&definition.name));
-            check_keys(
-                &definition.runner_selector,
-                place,
-                "runnerSelector",
-                findings,
-            );
+            check_keys(&definition.runner_selector, place, "runnerSelector", findings);
             *compiled = report(compile_check(definition), place, findings);
         }
-        for Defined {
-            definition,
-            place,
-            compiled,
-        } in &mut tasks.all
-        {
+        for Defined { definition, place, compiled } in &mut tasks.all {
             findings.check(place, "name", check_title(&definition.name));
-            check_keys(
-                &definition.runner_selector,
-                place,
-                "runnerSelector",
-                findings,
-            );
+            check_keys(&definition.runner_selector, place, "runnerSelector", findings);
             for (index, path) in definition.artifacts.iter().enumerate() {
                 let literal = if crate::template::is_template(path) {
                     Err("artifacts are not templates")
@@ -183,17 +146,13 @@ impl<'a> Catalog<'a> {
             let task = match definition.spec.get("check").and_then(Value::as_str) {
                 None => compile_task(definition),
                 Some(name) => match checks.get(name) {
-                    Some(Defined {
-                        compiled: Some(check),
-                        ..
-                    }) => compile_task(&inline(definition, check)),
+                    Some(Defined { compiled: Some(check), .. }) => {
+                        compile_task(&inline(definition, check))
+                    }
                     Some(_) => continue,
                     None => {
                         findings.add_with(&place.at("spec.check"), || {
-                            format!(
-                                "unknown health check `{name}`{}",
-                                advice(name, checks.names())
-                            )
+                            format!("unknown health check `{name}`{}", advice(name, checks.names()))
                         });
                         continue;
                     }
@@ -207,15 +166,9 @@ impl<'a> Catalog<'a> {
 
 /// Every list of tasks in a plan.
 fn lists<'a>(plan: &'a PlanDefinition, place: &Place) -> Vec<(Place, &'a [TaskEntry])> {
-    let mut lists = vec![
-        (place.at("setup"), &plan.setup[..]),
-        (place.at("prehook"), &plan.prehook),
-    ];
-    lists.extend(
-        plan.tasks
-            .as_deref()
-            .map(|tasks| (place.at("tasks"), tasks)),
-    );
+    let mut lists =
+        vec![(place.at("setup"), &plan.setup[..]), (place.at("prehook"), &plan.prehook)];
+    lists.extend(plan.tasks.as_deref().map(|tasks| (place.at("tasks"), tasks)));
     for (index, phase) in plan.phases.iter().flatten().enumerate() {
         let place = place.item("phases", index);
         let steps = phase.steps.iter().enumerate();
@@ -223,10 +176,8 @@ fn lists<'a>(plan: &'a PlanDefinition, place: &Place) -> Vec<(Place, &'a [TaskEn
             steps.map(|(index, step)| (place.item("steps", index).at("tasks"), &step.tasks[..])),
         );
     }
-    lists.extend([
-        (place.at("posthook"), &plan.posthook[..]),
-        (place.at("finally"), &plan.finally),
-    ]);
+    lists
+        .extend([(place.at("posthook"), &plan.posthook[..]), (place.at("finally"), &plan.finally)]);
     lists
 }
 
@@ -236,7 +187,5 @@ fn report<T>(
     findings: &mut Findings,
 ) -> Option<T> {
     let add = |error: FieldError| findings.add(&place.at(&error.field), error.message);
-    result
-        .map_err(|errors| errors.into_iter().for_each(add))
-        .ok()
+    result.map_err(|errors| errors.into_iter().for_each(add)).ok()
 }

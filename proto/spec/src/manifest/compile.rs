@@ -23,9 +23,7 @@ pub(super) fn inline(task: &TaskDefinition, check: &Check) -> TaskDefinition {
         }
     }
     for (key, value) in &check.runner_selector {
-        task.runner_selector
-            .entry(key.clone())
-            .or_insert_with(|| value.clone());
+        task.runner_selector.entry(key.clone()).or_insert_with(|| value.clone());
     }
     task
 }
@@ -86,10 +84,7 @@ pub(super) fn compile_check(check: &CheckDefinition) -> Result<Arc<Check>, Vec<F
         let timeout = match spec["timeout"].as_str() {
             None => Duration::from_secs(ProbeSpec::DEFAULT_TIMEOUT_SECONDS),
             Some(text) => parse_duration(text).map_err(|_| {
-                vec![FieldError::new(
-                    "timeout",
-                    "a check's timeout cannot be a template",
-                )]
+                vec![FieldError::new("timeout", "a check's timeout cannot be a template")]
             })?,
         };
         Ok(Check {

@@ -13,24 +13,15 @@ pub(super) struct Place {
 
 impl Place {
     pub(super) fn new(path: &str, inherited: bool) -> Self {
-        Self {
-            path: path.into(),
-            inherited,
-        }
+        Self { path: path.into(), inherited }
     }
 
     pub(super) fn at(&self, field: &str) -> Self {
-        Self {
-            path: join(&self.path, field),
-            inherited: self.inherited,
-        }
+        Self { path: join(&self.path, field), inherited: self.inherited }
     }
 
     pub(super) fn item(&self, field: &str, index: usize) -> Self {
-        Self {
-            path: format!("{}.{field}[{index}]", self.path),
-            inherited: self.inherited,
-        }
+        Self { path: format!("{}.{field}[{index}]", self.path), inherited: self.inherited }
     }
 
     pub(super) fn is_inherited(&self) -> bool {

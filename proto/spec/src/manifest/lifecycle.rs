@@ -67,9 +67,7 @@ pub(super) fn merge(
     findings: &mut Findings,
 ) -> Lifecycle {
     let written = || layers.iter().rev().map(|layer| &layer.spec.lifecycle);
-    let started = layers
-        .iter()
-        .rfind(|layer| layer.spec.lifecycle.started.is_some());
+    let started = layers.iter().rfind(|layer| layer.spec.lifecycle.started.is_some());
     // A task with errors of its own gets the benefit of the doubt.
     let governed = (catalog.tasks.all.iter())
         .any(|task| (task.compiled.as_ref()).is_none_or(|task| task.verbs().start_stop));
@@ -106,25 +104,16 @@ pub(super) fn removed(
         }
     }
     let mut heirs = HashMap::new();
-    for Defined {
-        definition, place, ..
-    } in &catalog.tasks.all
-    {
+    for Defined { definition, place, .. } in &catalog.tasks.all {
         let Some(former) = &definition.previous_name else {
             continue;
         };
         let verdict = if catalog.tasks.get(former).is_some() {
-            Err(format!(
-                "`{former}` is still a task, so it cannot be a previous name"
-            ))
+            Err(format!("`{former}` is still a task, so it cannot be a previous name"))
         } else if removed.contains_key(former) {
-            Err(format!(
-                "`{former}` is also in `removed`: a task is either renamed or removed"
-            ))
+            Err(format!("`{former}` is also in `removed`: a task is either renamed or removed"))
         } else if let Some(first) = heirs.insert(former, &definition.name) {
-            Err(format!(
-                "`{former}` is already the previous name of task `{first}`"
-            ))
+            Err(format!("`{former}` is already the previous name of task `{first}`"))
         } else {
             check_title(former)
         };

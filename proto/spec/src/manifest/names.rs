@@ -44,36 +44,23 @@ pub(super) fn check_keys(labels: &Labels, place: &Place, field: &str, findings: 
 pub(crate) fn check_document(document: &Document) -> Vec<FieldError> {
     let mut findings = Findings::default();
     let root = Place::new("", false);
-    let Metadata {
-        name,
-        namespace,
-        labels,
-        annotations,
-    } = document.metadata();
+    let Metadata { name, namespace, labels, annotations } = document.metadata();
     findings.check(&root, "metadata.name", check_name(name));
     findings.check(&root, "metadata.namespace", check_name(namespace));
     check_keys(labels, &root, "metadata.labels", &mut findings);
     check_keys(annotations, &root, "metadata.annotations", &mut findings);
     match document {
         Document::Resource(resource) => {
-            if let Some(index) = resource
-                .spec
-                .depends_on
-                .iter()
-                .position(|other| other == name)
-            {
+            if let Some(index) = resource.spec.depends_on.iter().position(|other| other == name) {
                 let message = format!(
                     "dependency cycle: {name} -> {name}; a resource cannot depend on itself"
                 );
                 findings.add(&root.at("spec").item("dependsOn", index), message);
             }
-            let hook = resource
-                .operation
-                .as_ref()
-                .map(|operation| operation.retry_posthook.as_deref());
+            let hook =
+                resource.operation.as_ref().map(|operation| operation.retry_posthook.as_deref());
             if hook.is_some_and(|hook| {
-                hook.and_then(|hook| hook.strip_suffix("Posthook"))
-                    .is_none_or(str::is_empty)
+                hook.and_then(|hook| hook.strip_suffix("Posthook")).is_none_or(str::is_empty)
             }) {
                 let message =
                     "expected a plan's name followed by `Posthook`, such as deployPosthook";
@@ -87,21 +74,15 @@ pub(crate) fn check_document(document: &Document) -> Vec<FieldError> {
         Document::Blueprint(blueprint) => {
             findings.check(&root, "spec.version", check_title(&blueprint.spec.version));
             if blueprint.spec.content.blueprint.is_some() {
-                findings.add(
-                    &root.at("spec.blueprint"),
-                    "a Blueprint cannot use another Blueprint",
-                );
+                findings
+                    .add(&root.at("spec.blueprint"), "a Blueprint cannot use another Blueprint");
             }
             super::resolve::check_blueprint(&blueprint.spec, &mut findings);
         }
         Document::Secret(secret) => {
             // The key is not quoted: a slip in the YAML can turn part of a value into one.
             let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-            if secret
-                .data
-                .keys()
-                .any(|key| key.is_empty() || !key.chars().all(allowed))
-            {
+            if secret.data.keys().any(|key| key.is_empty() || !key.chars().all(allowed)) {
                 let message = "a key of a Secret has only letters, digits, `-`, `_` and `.`";
                 findings.add(&root.at("stringData"), message);
             }
@@ -133,10 +114,7 @@ pub(super) fn check_settings(spec: &ResourceSpec, place: &Place, findings: &mut 
 fn check_source(source: &Source, place: &Place, findings: &mut Findings) {
     match (&source.path, &source.git, &source.files) {
         (Some(path), None, None) if path.is_empty() => {
-            findings.add(
-                &place.at("path"),
-                "expected a folder; `.` is the manifest's own",
-            );
+            findings.add(&place.at("path"), "expected a folder; `.` is the manifest's own");
         }
         (Some(_), None, None) => {}
         (None, Some(git), None) => check_git(git, &place.at("git"), findings),
@@ -169,10 +147,7 @@ fn check_git(git: &GitSource, place: &Place, findings: &mut Findings) {
                 "cannot be empty, start with `-` or hold a control character",
             );
         } else if crate::template::is_template(text) {
-            findings.add(
-                &place.at(field),
-                "a source is not a template: write the value itself",
-            );
+            findings.add(&place.at(field), "a source is not a template: write the value itself");
         } else if field == "ref"
             && (text.starts_with('+') || text.contains([' ', ':', '*', '^', '~', '?', '[', '\\']))
         {

@@ -54,10 +54,8 @@ pub(super) fn values(
     declared: &[(Parameter, Place)],
     findings: &mut Findings,
 ) -> JsonMap {
-    let by_name: HashMap<_, _> = declared
-        .iter()
-        .map(|(parameter, _)| (&parameter.name, parameter))
-        .collect();
+    let by_name: HashMap<_, _> =
+        declared.iter().map(|(parameter, _)| (&parameter.name, parameter)).collect();
     let defaults = by_name
         .values()
         .filter_map(|parameter| Some((parameter.name.clone(), parameter.default.clone()?)));
@@ -98,10 +96,7 @@ fn accept(value: &Value, parameter: &Parameter) -> Result<Value, String> {
     };
     parameter.allowed.iter().find(same).cloned().ok_or_else(|| {
         let options: Vec<_> = parameter.allowed.iter().map(Value::to_string).collect();
-        format!(
-            "{value} is not allowed: expected one of {}",
-            options.join(", ")
-        )
+        format!("{value} is not allowed: expected one of {}", options.join(", "))
     })
 }
 
@@ -121,19 +116,15 @@ fn convert(value: &Value, to: Option<ParameterType>) -> Result<Value, String> {
     let scalar = text(value);
     let whole = || whole_number(scalar.as_deref()?).map(Value::from);
     let fraction = || Number::from_f64(scalar.as_deref()?.trim().parse().ok()?).map(Value::from);
-    let structure = || {
-        value
-            .as_str()
-            .map_or(Some(value.clone()), |json| serde_json::from_str(json).ok())
-    };
+    let structure =
+        || value.as_str().map_or(Some(value.clone()), |json| serde_json::from_str(json).ok());
     let (converted, expected) = match to {
         ParameterType::String => (scalar.clone().map(Value::from), "a string"),
         ParameterType::Integer => (whole(), "an integer"),
         ParameterType::Number => (whole().or_else(fraction), "a number"),
-        ParameterType::Boolean => (
-            scalar.as_deref().and_then(boolean).map(Value::from),
-            "a boolean: true or false",
-        ),
+        ParameterType::Boolean => {
+            (scalar.as_deref().and_then(boolean).map(Value::from), "a boolean: true or false")
+        }
         ParameterType::Array => (structure().filter(Value::is_array), "an array"),
         ParameterType::Object => (structure().filter(Value::is_object), "an object"),
     };

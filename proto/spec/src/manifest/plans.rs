@@ -24,12 +24,7 @@ pub(super) fn build(
     tower: &mut Tower,
     findings: &mut Findings,
 ) -> BTreeMap<String, Plan> {
-    let mut builder = Builder {
-        layers,
-        catalog,
-        tower,
-        findings,
-    };
+    let mut builder = Builder { layers, catalog, tower, findings };
     let mut plans = BTreeMap::new();
     for (name, (plan, place)) in written.iter().filter(|(name, _)| **name != DEPLOY) {
         let plan = builder.plan(name, plan, place, &plans);
@@ -55,9 +50,8 @@ pub(super) fn check_something_runs(
     let has_tasks = |plan: &Plan| plan.tasks().next().is_some();
     let implied = plans.get(DEPLOY).filter(|_| !written.contains_key(DEPLOY));
     if implied.is_some_and(|plan| !has_tasks(plan))
-        && let Some((_, (_, place))) = written
-            .iter()
-            .find(|(name, _)| plans.get(**name).is_some_and(has_tasks))
+        && let Some((_, (_, place))) =
+            written.iter().find(|(name, _)| plans.get(**name).is_some_and(has_tasks))
     {
         findings.add(
             place,
@@ -106,16 +100,8 @@ impl Builder<'_> {
             if tasks.is_empty() {
                 return Vec::new();
             }
-            let steps = vec![Step {
-                name: SHORTHAND.into(),
-                width,
-                tasks,
-            }];
-            vec![Phase {
-                name: SHORTHAND.into(),
-                width: 1,
-                steps,
-            }]
+            let steps = vec![Step { name: SHORTHAND.into(), width, tasks }];
+            vec![Phase { name: SHORTHAND.into(), width: 1, steps }]
         };
         plan.phases = match (&written.phases, &written.tasks) {
             (Some(_), Some(_)) => {
@@ -173,11 +159,7 @@ impl Builder<'_> {
                 });
             }
             let width = self.width(phase.strategy, phase.max_parallel, &place);
-            phases.push(Phase {
-                name: phase.name.clone(),
-                width,
-                steps,
-            });
+            phases.push(Phase { name: phase.name.clone(), width, steps });
         }
         phases
     }
@@ -185,8 +167,7 @@ impl Builder<'_> {
     fn name<'n>(&mut self, noun: &str, name: &'n str, seen: &mut HashSet<&'n str>, place: &Place) {
         self.findings.check(place, "name", check_title(name));
         if !seen.insert(name) {
-            self.findings
-                .add(&place.at("name"), format!("duplicate {noun} name `{name}`"));
+            self.findings.add(&place.at("name"), format!("duplicate {noun} name `{name}`"));
         }
     }
 
@@ -222,10 +203,7 @@ impl Builder<'_> {
             };
             match self.catalog.tasks.get(name) {
                 None => self.findings.add_with(&place.item(field, index), || {
-                    format!(
-                        "unknown task `{name}`{}",
-                        advice(name, self.catalog.tasks.names())
-                    )
+                    format!("unknown task `{name}`{}", advice(name, self.catalog.tasks.names()))
                 }),
                 Some(_) if !seen.insert(name) => {
                     let message = format!(

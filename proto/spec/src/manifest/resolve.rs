@@ -33,14 +33,9 @@ pub fn resolve(
         );
         return Err(vec![FieldError::new("spec.blueprint", message)]);
     }
-    let inherited = blueprint.map(|blueprint| Layer {
-        spec: &blueprint.content,
-        place: Place::new("spec", true),
-    });
-    let own = Layer {
-        spec,
-        place: Place::new("spec", false),
-    };
+    let inherited = blueprint
+        .map(|blueprint| Layer { spec: &blueprint.content, place: Place::new("spec", true) });
+    let own = Layer { spec, place: Place::new("spec", false) };
     let layers: Vec<_> = inherited.into_iter().chain([own]).collect();
     let mut findings = Findings::default();
     let resolved = merge(&layers, false, &mut findings);
@@ -49,14 +44,7 @@ pub fn resolve(
 
 /// Makes every check that holds whichever Resource uses the Blueprint.
 pub(super) fn check_blueprint(blueprint: &BlueprintSpec, findings: &mut Findings) {
-    merge(
-        &[Layer {
-            spec: &blueprint.content,
-            place: Place::new("spec", false),
-        }],
-        true,
-        findings,
-    );
+    merge(&[Layer { spec: &blueprint.content, place: Place::new("spec", false) }], true, findings);
 }
 
 /// With `open`, a Resource is still to come, which may give values and dependencies.
@@ -87,13 +75,11 @@ fn merge(layers: &[Layer], open: bool, findings: &mut Findings) -> Option<Resolv
     let triggers = declared
         .iter()
         .filter_map(|(parameter, place)| Some((parameter.trigger.as_ref()?, place.at("trigger"))));
-    for (name, place) in triggers
-        .chain(chosen.clone())
-        .filter(|(name, _)| !plans.contains_key(*name))
+    for (name, place) in
+        triggers.chain(chosen.clone()).filter(|(name, _)| !plans.contains_key(*name))
     {
-        findings.add_with(&place, || {
-            format!("unknown plan `{name}`{}", advice(name, plans.keys()))
-        });
+        findings
+            .add_with(&place, || format!("unknown plan `{name}`{}", advice(name, plans.keys())));
     }
     for (parameter, _) in &declared {
         let name = &parameter.name;
@@ -107,31 +93,18 @@ fn merge(layers: &[Layer], open: bool, findings: &mut Findings) -> Option<Resolv
     let specs = || layers.iter().map(|layer| layer.spec);
     let resolved = Resolved {
         params,
-        parameters: declared
-            .into_iter()
-            .map(|(parameter, _)| parameter)
-            .collect(),
+        parameters: declared.into_iter().map(|(parameter, _)| parameter).collect(),
         plans,
-        checks: catalog
-            .checks
-            .all
-            .iter()
-            .filter_map(|check| check.compiled.clone())
-            .collect(),
+        checks: catalog.checks.all.iter().filter_map(|check| check.compiled.clone()).collect(),
         source: specs().rev().find_map(|spec| spec.source.clone()),
-        runner_selector: specs()
-            .flat_map(|spec| spec.runner_selector.clone())
-            .collect(),
+        runner_selector: specs().flat_map(|spec| spec.runner_selector.clone()).collect(),
         plan: chosen.map(|(name, _)| name.clone()),
         depends_on: distinct(specs().flat_map(|spec| &spec.depends_on)),
         concurrency: specs().rev().find_map(|spec| spec.concurrency.clone()),
         suspend: specs().rev().find_map(|spec| spec.suspend).unwrap_or(false),
         rerun_on: distinct(specs().flat_map(|spec| &spec.rerun_on)),
         interval: Period::or_seconds(specs().rev().find_map(|spec| spec.interval), 600),
-        drift: specs()
-            .rev()
-            .find_map(|spec| spec.drift)
-            .unwrap_or_default(),
+        drift: specs().rev().find_map(|spec| spec.drift).unwrap_or_default(),
         lifecycle: lifecycle::merge(layers, &catalog, open, findings),
         removed: lifecycle::removed(layers, &catalog, findings),
     };
@@ -147,10 +120,8 @@ fn merge(layers: &[Layer], open: bool, findings: &mut Findings) -> Option<Resolv
         .filter_map(|check| Some((&check.compiled.as_ref()?.templates, &check.place)));
     let hooks = (tower.hooks.iter()).map(|(task, place)| (&task.templates, place));
     let mut scope = None;
-    for (templates, place) in tasks
-        .chain(hooks)
-        .chain(checks)
-        .filter(|(templates, _)| !templates.reads().is_empty())
+    for (templates, place) in
+        tasks.chain(hooks).chain(checks).filter(|(templates, _)| !templates.reads().is_empty())
     {
         scope
             .get_or_insert_with(|| Scope::new(&resolved, &catalog, open))

@@ -10,14 +10,8 @@ use super::{Parameter, Resolved};
 use crate::suggest::advice;
 use crate::template::{Need, ROOTS, Read, Templates};
 
-const RESOURCE_FIELDS: [&str; 6] = [
-    "name",
-    "namespace",
-    "labels",
-    "annotations",
-    "generation",
-    "uid",
-];
+const RESOURCE_FIELDS: [&str; 6] =
+    ["name", "namespace", "labels", "annotations", "generation", "uid"];
 const RUN_FIELDS: [&str; 5] = ["id", "plan", "reason", "failed", "previousParams"];
 
 /// The names that the templates of one spec may read.
@@ -89,9 +83,7 @@ impl<'a> Scope<'a> {
             )),
             ["deps", name, ..] if !self.open && !self.deps.contains(name) => {
                 let advice = advice(name, &self.resolved.depends_on);
-                Some(format!(
-                    "`deps.{name}` is undefined: `{name}` is not in `dependsOn`{advice}"
-                ))
+                Some(format!("`deps.{name}` is undefined: `{name}` is not in `dependsOn`{advice}"))
             }
             ["tasks" | "deps", _, field, ..] if field != "outputs" => {
                 undefined(3, advice(field, ["outputs"]))
@@ -133,10 +125,7 @@ impl<'a> Scope<'a> {
                     format!("`params.{name}` is undefined: give the parameter a value or a default, or write `| default(...)`")
                 });
             }
-            let names = params
-                .keys()
-                .map(String::as_str)
-                .chain(self.declared.iter().copied());
+            let names = params.keys().map(String::as_str).chain(self.declared.iter().copied());
             return (!self.open || !self.declared.is_empty()).then(|| {
                 format!(
                     "`params.{name}` is undefined: there is no such parameter{}",
@@ -146,9 +135,7 @@ impl<'a> Scope<'a> {
         };
         for (index, key) in inner.iter().enumerate().filter(|_| settled) {
             let Some(deeper) = value.get(key) else {
-                let keys = Value::as_object(value)
-                    .into_iter()
-                    .flat_map(|map| map.keys());
+                let keys = Value::as_object(value).into_iter().flat_map(|map| map.keys());
                 return Some(format!(
                     "`params.{name}.{}` is undefined{}",
                     inner[..=index].join("."),
@@ -162,7 +149,5 @@ impl<'a> Scope<'a> {
 }
 
 fn spellings<'n>(names: impl Iterator<Item = &'n str>) -> HashSet<String> {
-    names
-        .flat_map(|name| [name.to_owned(), name.replace('-', "_")])
-        .collect()
+    names.flat_map(|name| [name.to_owned(), name.replace('-', "_")]).collect()
 }

@@ -21,11 +21,7 @@ use crate::limits::{DOCUMENT_DEPTH, RENDERED_BYTES, TASKS, TEMPLATE_FUEL};
 
 const NAME: &str = "template";
 const KEPT_CODE: usize = 512;
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_')
-    .remove(b'~');
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut engine = Environment::new();
@@ -80,13 +76,9 @@ impl Template {
         let invalid = |error: Error| {
             let detail = error.detail().unwrap_or("syntax error");
             let hint = "; to keep braces as text, put them between {% raw %} and {% endraw %}";
-            let foreign = ["{{.", "{{ .", "{{json", "${", "{#"]
-                .iter()
-                .any(|mark| source.contains(mark));
-            format!(
-                "not a valid template: {detail}{}",
-                if foreign { hint } else { "" }
-            )
+            let foreign =
+                ["{{.", "{{ .", "{{json", "${", "{#"].iter().any(|mark| source.contains(mark));
+            format!("not a valid template: {detail}{}", if foreign { hint } else { "" })
         };
         check_nesting(source, ENGINE.syntax())?;
         let tree = machinery::parse(source, NAME, ENGINE.syntax().clone()).map_err(invalid)?;
@@ -94,18 +86,13 @@ impl Template {
         uses.statement(&tree, Need::Always);
         check_features(&uses)?;
 
-        let mut outer = ENGINE
-            .template_from_str(source)
-            .map_err(invalid)?
-            .undeclared_variables(false);
+        let mut outer =
+            ENGINE.template_from_str(source).map_err(invalid)?.undeclared_variables(false);
         outer.retain(|name| ENGINE.globals().all(|(global, _)| global != name));
         let mut reads = uses.reads;
         reads.retain(|read| outer.contains(&read.path[0]) || ROOTS.contains(&&*read.path[0]));
         // Where a variable of the template hides a root, a read may mean either.
-        for read in reads
-            .iter_mut()
-            .filter(|read| !outer.contains(&read.path[0]))
-        {
+        for read in reads.iter_mut().filter(|read| !outer.contains(&read.path[0])) {
             read.need = Need::Defaulted;
         }
 
@@ -131,9 +118,7 @@ impl Template {
         static CODE: Cache<Environment> = Cache::new(KEPT_CODE);
         CODE.get(source, || {
             let mut engine = ENGINE.clone();
-            engine
-                .add_template_owned(NAME, source.to_owned())
-                .map_err(explain)?;
+            engine.add_template_owned(NAME, source.to_owned()).map_err(explain)?;
             Ok(engine)
         })
     }
@@ -163,9 +148,7 @@ impl Template {
         self.check_comparisons(scope)?;
         let code = Self::code(&self.source)?;
         let template = code.get_template(NAME);
-        template
-            .and_then(|template| template.render(scope.0.clone()))
-            .map_err(explain)
+        template.and_then(|template| template.render(scope.0.clone())).map_err(explain)
     }
 
     /// A whole expression keeps its type; anything else is text.
@@ -190,9 +173,7 @@ impl Template {
         self.check_comparisons(scope)?;
         let code = Self::code(&self.source)?;
         let template = code.get_template(NAME).map_err(explain)?;
-        let (text, spans) = template
-            .render_with_spans(scope.0.clone())
-            .map_err(explain)?;
+        let (text, spans) = template.render_with_spans(scope.0.clone()).map_err(explain)?;
         let mut url = String::with_capacity(text.len());
         let (mut past_host, mut in_query) = (false, false);
         for span in spans {
@@ -217,12 +198,11 @@ impl Template {
 fn check_features(uses: &Uses) -> Result<(), String> {
     let mut state = ENGINE.empty_state();
     let is = |error: Option<Error>, kind| error.is_some_and(|error| error.kind() == kind);
-    if let Some(name) = uses.filters.iter().find(|name| {
-        is(
-            state.apply_filter(name, &[]).err(),
-            ErrorKind::UnknownFilter,
-        )
-    }) {
+    if let Some(name) = uses
+        .filters
+        .iter()
+        .find(|name| is(state.apply_filter(name, &[]).err(), ErrorKind::UnknownFilter))
+    {
         return Err(format!("unknown filter `{name}`"));
     }
     if let Some(name) = uses
@@ -293,15 +273,12 @@ fn to_json(value: &minijinja::Value) -> Result<Value, Error> {
 /// Lists can share their items, so one that cost little fuel may still be vast: `room` bounds it.
 fn copy(value: &minijinja::Value, depth: usize, room: &mut usize) -> Result<Value, Error> {
     let left = room.checked_sub(value.as_str().map_or(0, str::len) + 2);
-    *room = left
-        .filter(|_| depth <= 2 * DOCUMENT_DEPTH)
-        .ok_or(ErrorKind::OutOfFuel)?;
+    *room = left.filter(|_| depth <= 2 * DOCUMENT_DEPTH).ok_or(ErrorKind::OutOfFuel)?;
     let mut child = |value: &minijinja::Value| copy(value, depth + 1, room);
     match value.kind() {
-        ValueKind::Undefined => Err(Error::new(
-            ErrorKind::UndefinedError,
-            "a value in the expression is undefined",
-        )),
+        ValueKind::Undefined => {
+            Err(Error::new(ErrorKind::UndefinedError, "a value in the expression is undefined"))
+        }
         ValueKind::Seq | ValueKind::Iterable => {
             value.try_iter()?.map(|item| child(&item)).collect()
         }

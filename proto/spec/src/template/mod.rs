@@ -25,9 +25,8 @@ use crate::problem::join;
 use crate::{FieldError, Kind};
 
 /// The names that a template may start from.
-pub(crate) const ROOTS: [&str; 7] = [
-    "params", "outputs", "tasks", "deps", "secrets", "resource", "run",
-];
+pub(crate) const ROOTS: [&str; 7] =
+    ["params", "outputs", "tasks", "deps", "secrets", "resource", "run"];
 
 pub(crate) fn is_template(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
@@ -49,10 +48,7 @@ pub struct TemplateError {
 
 impl TemplateError {
     fn below(self, parent: &str) -> Self {
-        Self {
-            field: join(parent, &self.field),
-            ..self
-        }
+        Self { field: join(parent, &self.field), ..self }
     }
 }
 
@@ -84,9 +80,7 @@ impl Templates {
                 read.need = read.need.max(Need::InBranch);
             }
             let compiled = condition(&mut compiler, when.trim());
-            compiled
-                .map_err(|message| compiler.errors.push(FieldError::new("when", message)))
-                .ok()
+            compiled.map_err(|message| compiler.errors.push(FieldError::new("when", message))).ok()
         });
         let Compiler { mut reads, errors } = compiler;
         if !errors.is_empty() {
@@ -97,20 +91,11 @@ impl Templates {
         }
         reads.sort();
         reads.dedup();
-        let known = reads
-            .iter()
-            .filter(|(_, read)| ROOTS.contains(&read.path[0].as_str()));
-        let mut references: Vec<_> = known
-            .map(|(_, read)| Reference(read.path.clone()))
-            .collect();
+        let known = reads.iter().filter(|(_, read)| ROOTS.contains(&read.path[0].as_str()));
+        let mut references: Vec<_> = known.map(|(_, read)| Reference(read.path.clone())).collect();
         references.sort();
         references.dedup();
-        Ok(Self(Some(Arc::new(Compiled {
-            spec: mold,
-            when,
-            reads,
-            references,
-        }))))
+        Ok(Self(Some(Arc::new(Compiled { spec: mold, when, reads, references }))))
     }
 
     pub(crate) fn reads(&self) -> &[(String, Read)] {
@@ -124,49 +109,30 @@ impl Templates {
     pub(crate) fn render(&self, spec: &Value, context: &Value) -> Result<Value, TemplateError> {
         match self.0.as_deref() {
             None => Ok(spec.clone()),
-            Some(Compiled {
-                spec: Mold::Fixed(value),
-                ..
-            }) => Ok(value.clone()),
-            Some(compiled) => compiled
-                .spec
-                .fill(&compiled.scope(context), &mut { RENDERED_BYTES }),
+            Some(Compiled { spec: Mold::Fixed(value), .. }) => Ok(value.clone()),
+            Some(compiled) => compiled.spec.fill(&compiled.scope(context), &mut { RENDERED_BYTES }),
         }
     }
 
     pub(crate) fn enabled(&self, context: &Value) -> Result<bool, TemplateError> {
-        let Some(
-            compiled @ Compiled {
-                when: Some(when), ..
-            },
-        ) = self.0.as_deref()
-        else {
+        let Some(compiled @ Compiled { when: Some(when), .. }) = self.0.as_deref() else {
             return Ok(true);
         };
         let value = when.value(&compiled.scope(context));
-        Ok(
-            match value.map_err(|message| TemplateError {
-                field: "when".into(),
-                message,
-            })? {
-                Value::Null => false,
-                Value::Bool(flag) => flag,
-                Value::Number(number) => number.as_f64() != Some(0.0),
-                // Outputs are often text, and `changed=false` must not count as true.
-                Value::String(text) => boolean(&text).unwrap_or(!text.is_empty() && text != "0"),
-                Value::Array(items) => !items.is_empty(),
-                Value::Object(map) => !map.is_empty(),
-            },
-        )
+        Ok(match value.map_err(|message| TemplateError { field: "when".into(), message })? {
+            Value::Null => false,
+            Value::Bool(flag) => flag,
+            Value::Number(number) => number.as_f64() != Some(0.0),
+            // Outputs are often text, and `changed=false` must not count as true.
+            Value::String(text) => boolean(&text).unwrap_or(!text.is_empty() && text != "0"),
+            Value::Array(items) => !items.is_empty(),
+            Value::Object(map) => !map.is_empty(),
+        })
     }
 }
 
 fn condition(compiler: &mut Compiler, when: &str) -> Result<Arc<Template>, String> {
-    let source = if when.starts_with("{{") {
-        when.to_owned()
-    } else {
-        format!("{{{{ {when} }}}}")
-    };
+    let source = if when.starts_with("{{") { when.to_owned() } else { format!("{{{{ {when} }}}}") };
     let template = compiler.template(&source, "when")?;
     if !template.is_whole() {
         return Err("expected one expression, such as `params.size == \"large\"`".into());
@@ -182,25 +148,14 @@ impl Compiled {
         for Reference(path) in &self.references {
             for length in 1..path.len() {
                 let parent = &path[..length];
-                if parent
-                    .iter()
-                    .try_fold(&*context, |value, key| value.get(key))
-                    .is_some()
-                {
+                if parent.iter().try_fold(&*context, |value, key| value.get(key)).is_some() {
                     continue;
                 }
-                if self
-                    .references
-                    .binary_search_by(|other| other.0[..].cmp(parent))
-                    .is_ok()
-                {
+                if self.references.binary_search_by(|other| other.0[..].cmp(parent)).is_ok() {
                     break;
                 }
                 let (above, key) = (&parent[..length - 1], &parent[length - 1]);
-                match above
-                    .iter()
-                    .try_fold(context.to_mut(), |value, key| value.get_mut(key))
-                {
+                match above.iter().try_fold(context.to_mut(), |value, key| value.get_mut(key)) {
                     Some(Value::Object(map)) => drop(map.insert(key.clone(), json!({}))),
                     Some(empty @ Value::Null) => *empty = json!({key: {}}),
                     _ => break,

@@ -38,21 +38,15 @@ pub(super) struct Compiler {
 
 impl Compiler {
     pub(super) fn mold(&mut self, value: &Value, shape: &'static Shape, field: &str) -> Mold {
-        self.try_mold(value, shape, field)
-            .unwrap_or_else(|message| {
-                self.errors.push(FieldError::new(field, message));
-                Mold::Fixed(Value::Null)
-            })
+        self.try_mold(value, shape, field).unwrap_or_else(|message| {
+            self.errors.push(FieldError::new(field, message));
+            Mold::Fixed(Value::Null)
+        })
     }
 
     pub(super) fn template(&mut self, source: &str, field: &str) -> Result<Arc<Template>, String> {
         let template = Template::compile(source)?;
-        self.reads.extend(
-            template
-                .reads
-                .iter()
-                .map(|read| (field.to_owned(), read.clone())),
-        );
+        self.reads.extend(template.reads.iter().map(|read| (field.to_owned(), read.clone())));
         Ok(template)
     }
 
@@ -81,19 +75,12 @@ impl Compiler {
                 let item =
                     |(index, item)| self.mold(item, shape.child(""), &format!("{field}[{index}]"));
                 let molds = items.iter().enumerate().map(item).collect();
-                if role == Some(Role::Command) {
-                    Mold::Words(molds)
-                } else {
-                    Mold::List(molds)
-                }
+                if role == Some(Role::Command) { Mold::Words(molds) } else { Mold::List(molds) }
             }
             (Value::Object(map), role) => {
                 let entry = |(key, value): (&String, _)| {
-                    let field = if field.is_empty() {
-                        key.clone()
-                    } else {
-                        format!("{field}.{key}")
-                    };
+                    let field =
+                        if field.is_empty() { key.clone() } else { format!("{field}.{key}") };
                     if let Some(Err(message)) = role.map(|role| role.check_key(key)) {
                         self.errors.push(FieldError::new(&field, message));
                     }
@@ -103,20 +90,15 @@ impl Compiler {
             }
             _ => Mold::Fixed(value.clone()),
         };
-        Ok(
-            match (
-                mold.fixed(),
-                shape.role.filter(|_| self.errors.len() == errors),
-            ) {
-                (Some(mut value), Some(role)) => {
-                    role.settle(&mut value)?;
-                    Mold::Fixed(value)
-                }
-                (Some(value), None) => Mold::Fixed(value),
-                (None, Some(role)) => Mold::Settled(Box::new(mold), role),
-                (None, None) => mold,
-            },
-        )
+        Ok(match (mold.fixed(), shape.role.filter(|_| self.errors.len() == errors)) {
+            (Some(mut value), Some(role)) => {
+                role.settle(&mut value)?;
+                Mold::Fixed(value)
+            }
+            (Some(value), None) => Mold::Fixed(value),
+            (None, Some(role)) => Mold::Settled(Box::new(mold), role),
+            (None, None) => mold,
+        })
     }
 
     fn command(&mut self, command: &str, field: &str) -> Result<Mold, String> {
@@ -131,27 +113,21 @@ impl Compiler {
             self.template(&word, field).map(Mold::Text).map_err(|message| {
                 if word.contains("{%") && Template::compile(command).is_ok() {
                     return "a command is split into words first, so a `{% %}` block must end in \
-                            the word where it starts".into();
+                            the word where it starts"
+                        .into();
                 }
                 message
             })
         };
-        words::split(command)?
-            .into_iter()
-            .map(word)
-            .collect::<Result<_, _>>()
-            .map(Mold::Words)
+        words::split(command)?.into_iter().map(word).collect::<Result<_, _>>().map(Mold::Words)
     }
 }
 
 fn refuse_template_in_script(script: &str) -> Result<(), String> {
     for after in script.split("{{").skip(1) {
         let after = after.trim_start_matches(['-', '+']).trim_start();
-        let reads = |root: &&str| {
-            after
-                .strip_prefix(root)
-                .is_some_and(|rest| rest.starts_with(['.', '[']))
-        };
+        let reads =
+            |root: &&str| after.strip_prefix(root).is_some_and(|rest| rest.starts_with(['.', '[']));
         if let Some(root) = ROOTS.into_iter().find(reads) {
             return Err(format!(
                 "a script is not a template, so `{{{{ {root}... }}}}` would not be replaced: \
@@ -168,20 +144,16 @@ impl Mold {
         match self {
             Self::Fixed(value) => Some(value.clone()),
             Self::List(items) | Self::Words(items) => items.iter().map(Self::fixed).collect(),
-            Self::Map(entries) => entries
-                .iter()
-                .map(|(key, mold)| Some((key, mold.fixed()?)))
-                .collect(),
+            Self::Map(entries) => {
+                entries.iter().map(|(key, mold)| Some((key, mold.fixed()?))).collect()
+            }
             _ => None,
         }
     }
 
     /// `room` is how many more bytes templates may produce. An error's field is relative.
     pub(super) fn fill(&self, scope: &Scope, room: &mut usize) -> Result<Value, TemplateError> {
-        let here = |message: String| TemplateError {
-            field: String::new(),
-            message,
-        };
+        let here = |message: String| TemplateError { field: String::new(), message };
         let produced = match self {
             Self::Fixed(value) => return Ok(value.clone()),
             Self::List(items) | Self::Words(items) => {
@@ -199,18 +171,15 @@ impl Mold {
                 return Ok(values.into());
             }
             Self::Map(entries) => {
-                let filled = entries
-                    .iter()
-                    .map(|(key, mold)| match mold.fill(scope, room) {
-                        Ok(value) => Ok((key, value)),
-                        Err(error) => Err(error.below(key)),
-                    });
+                let filled = entries.iter().map(|(key, mold)| match mold.fill(scope, room) {
+                    Ok(value) => Ok((key, value)),
+                    Err(error) => Err(error.below(key)),
+                });
                 return filled.collect();
             }
             Self::Settled(mold, role) => {
                 let mut value = mold.fill(scope, room)?;
-                role.settle(&mut value)
-                    .map_err(|message| here(message.into()))?;
+                role.settle(&mut value).map_err(|message| here(message.into()))?;
                 return Ok(value);
             }
             Self::Text(template) => template.text(scope).map(Value::from),
@@ -227,14 +196,9 @@ impl Mold {
             }),
         };
         let value = produced.map_err(here)?;
-        let size = value
-            .as_str()
-            .map_or_else(|| value.to_string().len(), str::len);
+        let size = value.as_str().map_or_else(|| value.to_string().len(), str::len);
         *room = room.checked_sub(size).ok_or_else(|| {
-            here(format!(
-                "templates produce more than the limit of {} MiB",
-                RENDERED_BYTES >> 20
-            ))
+            here(format!("templates produce more than the limit of {} MiB", RENDERED_BYTES >> 20))
         })?;
         Ok(value)
     }

@@ -6,17 +6,8 @@ use minijinja::syntax::SyntaxConfig;
 use crate::limits::{EXPRESSION_OPERATORS, TEMPLATE_DEPTH};
 
 /// Tags that have an `end` tag. So has `set`, when it has no `=`.
-const BLOCKS: [&str; 9] = [
-    "if",
-    "for",
-    "with",
-    "filter",
-    "macro",
-    "call",
-    "block",
-    "autoescape",
-    "set",
-];
+const BLOCKS: [&str; 9] =
+    ["if", "for", "with", "filter", "macro", "call", "block", "autoescape", "set"];
 
 /// A chain of operators, or of `elif`, is a tree as deep as it is long.
 pub(super) fn check_nesting(source: &str, syntax: &SyntaxConfig) -> Result<(), String> {

@@ -81,9 +81,7 @@ impl<'a> Uses<'a> {
     }
 
     fn block(&mut self, statements: &[Stmt<'a>], need: Need) {
-        statements
-            .iter()
-            .for_each(|statement| self.statement(statement, need));
+        statements.iter().for_each(|statement| self.statement(statement, need));
     }
 
     fn declaration(&mut self, declaration: &Macro<'a>) {
@@ -95,8 +93,7 @@ impl<'a> Uses<'a> {
     where
         'a: 'e,
     {
-        all.into_iter()
-            .for_each(|expression| self.expression(expression, need));
+        all.into_iter().for_each(|expression| self.expression(expression, need));
     }
 
     fn expression(&mut self, expression: &Expr<'a>, need: Need) {
@@ -110,9 +107,7 @@ impl<'a> Uses<'a> {
             Expr::Slice(slice) => {
                 self.expression(&slice.expr, need);
                 self.expressions(
-                    [&slice.start, &slice.stop, &slice.step]
-                        .into_iter()
-                        .flatten(),
+                    [&slice.start, &slice.stop, &slice.step].into_iter().flatten(),
                     need,
                 );
             }
@@ -134,10 +129,7 @@ impl<'a> Uses<'a> {
             Expr::Filter(filter) => {
                 self.filters.push(filter.name);
                 let guard = matches!(filter.name, "default" | "d").then_some(Need::Defaulted);
-                filter
-                    .expr
-                    .iter()
-                    .for_each(|subject| self.subject(subject, guard, need));
+                filter.expr.iter().for_each(|subject| self.subject(subject, guard, need));
                 // In `a | default(b) | default(c)`, `b` may be undefined too.
                 self.arguments(&filter.args, guard.map_or(need, |_| Need::InBranch));
             }

@@ -37,10 +37,7 @@ impl Role {
                 if words.first().is_none_or(|program| program == "") {
                     return Err("the command is empty");
                 }
-                words
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .try_for_each(refuse_nul)?;
+                words.iter().filter_map(Value::as_str).try_for_each(refuse_nul)?;
             }
             (Self::Env | Self::Headers, Value::Object(map)) => {
                 for (key, value) in map {
@@ -61,9 +58,8 @@ impl Role {
                     url.insert_str(0, "http://");
                 }
                 let web = |url: Url| matches!(url.scheme(), "http" | "https");
-                let has_host = url
-                    .split_once("://")
-                    .is_some_and(|(_, rest)| !rest.starts_with('/'));
+                let has_host =
+                    url.split_once("://").is_some_and(|(_, rest)| !rest.starts_with('/'));
                 if !(has_host && Url::parse(url).is_ok_and(web)) {
                     return Err("expected a URL such as https://HOST/PATH");
                 }
@@ -100,25 +96,17 @@ pub(crate) fn check_workspace_path(path: &str) -> Verdict {
 }
 
 fn refuse_nul(text: &str) -> Verdict {
-    if text.contains('\0') {
-        Err("a process cannot be given a NUL character")
-    } else {
-        Ok(())
-    }
+    if text.contains('\0') { Err("a process cannot be given a NUL character") } else { Ok(()) }
 }
 
 fn has_scheme(url: &str) -> bool {
-    url.split_once("://")
-        .is_some_and(|(scheme, _)| !scheme.contains(['/', '?']))
+    url.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(['/', '?']))
 }
 
 fn host_and_port(address: &str) -> Option<String> {
     let (host, port) = if has_scheme(address) {
         let url = Url::parse(address).ok()?;
-        (
-            Host::parse(url.host_str()?).ok()?,
-            url.port_or_known_default()?,
-        )
+        (Host::parse(url.host_str()?).ok()?, url.port_or_known_default()?)
     } else {
         let (host, port) = address.rsplit_once(':')?;
         (Host::parse(host).ok()?, port.parse().ok()?)

@@ -61,14 +61,13 @@ pub(super) fn split(command: &str) -> Result<Vec<String>, String> {
 /// `;`, `&` and `<` are common inside arguments, so they count only where a shell's user means them.
 fn shell_operator(rest: &str, starts_word: bool) -> Option<&'static str> {
     let ends_word = || rest.chars().nth(1).is_none_or(char::is_whitespace);
-    ["&&", "|", ">", ";", "&", "<"]
-        .into_iter()
-        .filter(|operator| rest.starts_with(operator))
-        .find(|operator| match *operator {
+    ["&&", "|", ">", ";", "&", "<"].into_iter().filter(|operator| rest.starts_with(operator)).find(
+        |operator| match *operator {
             ";" => ends_word(),
             "&" | "<" => starts_word && ends_word(),
             _ => true,
-        })
+        },
+    )
 }
 
 /// The length of the tag that `text` starts with. One that is never closed takes all the text,

@@ -52,18 +52,12 @@ fn params_that_break_their_declarations_are_refused() {
         using("params: {image: x, replicas: many}"),
         "spec.params.replicas: expected an integer",
     );
-    refused(
-        using("params: {image: x, size: huge}"),
-        "expected one of \"small\", \"large\"",
-    );
+    refused(using("params: {image: x, size: huge}"), "expected one of \"small\", \"large\"");
     refused(
         using("params: {image: x, replica: 1}"),
         "undeclared parameter `replica`; did you mean `replicas`?",
     );
-    refused(
-        using("params: {image: x}, parameters: [{name: size}]"),
-        "the Blueprint declares",
-    );
+    refused(using("params: {image: x}, parameters: [{name: size}]"), "the Blueprint declares");
 }
 
 #[test]
@@ -71,22 +65,10 @@ fn a_resources_own_settings_win_by_name() {
     let merged = merged(
         "params: {image: x}, suspend: false, runnerSelector: {zone: us}, tasks: [{name: c, kind: Dummy}, {name: a, kind: Approval}]",
     );
-    let tasks: Vec<_> = merged.plans["deploy"]
-        .tasks()
-        .map(|task| (&*task.name, task.kind))
-        .collect();
-    assert_eq!(
-        tasks,
-        [
-            ("a", Kind::Approval),
-            ("b", Kind::Dummy),
-            ("c", Kind::Dummy)
-        ]
-    );
-    assert_eq!(
-        json!(merged.runner_selector),
-        json!({"os": "linux", "zone": "us"})
-    );
+    let tasks: Vec<_> =
+        merged.plans["deploy"].tasks().map(|task| (&*task.name, task.kind)).collect();
+    assert_eq!(tasks, [("a", Kind::Approval), ("b", Kind::Dummy), ("c", Kind::Dummy)]);
+    assert_eq!(json!(merged.runner_selector), json!({"os": "linux", "zone": "us"}));
     assert!(!merged.suspend);
 }
 
@@ -94,18 +76,10 @@ fn a_resources_own_settings_win_by_name() {
 fn a_blueprint_is_checked_on_its_own_and_reported_once() {
     let broken = using("params: {image: x}").replace("trigger: scale", "trigger: scael");
     assert_eq!(
-        refused(
-            broken,
-            "m.yaml:8:53: spec.parameters[1].trigger: unknown plan"
-        )
-        .lines()
-        .count(),
+        refused(broken, "m.yaml:8:53: spec.parameters[1].trigger: unknown plan").lines().count(),
         1
     );
-    refused(
-        BLUEPRINT.replace("params.image", "params.imgae"),
-        "did you mean `image`?",
-    );
+    refused(BLUEPRINT.replace("params.image", "params.imgae"), "did you mean `image`?");
     refused(BLUEPRINT.repeat(2), "duplicate Blueprint");
     assert!(read(BLUEPRINT.to_owned() + &BLUEPRINT.replace("1.10", "1.1")).is_ok());
 }
@@ -121,17 +95,8 @@ fn overrides_are_typed_like_scalars_in_the_file() {
     let overrides = [("a", "3"), ("b", "1.10"), ("c", "1.4"), ("d", "{{ 6*7 }}")]
         .map(|(k, v)| (k.into(), v.into()));
     let text = manifest("params: {a: 1, c: '1.4'}");
-    let parsed = parse(
-        &[Input {
-            name: "f",
-            bytes: text.as_bytes(),
-        }],
-        &overrides.into(),
-    )
-    .unwrap();
-    let Document::Resource(resource) = &parsed[0].document else {
-        panic!("not a resource")
-    };
+    let parsed = parse(&[Input { name: "f", bytes: text.as_bytes() }], &overrides.into()).unwrap();
+    let Document::Resource(resource) = &parsed[0].document else { panic!("not a resource") };
     assert_eq!(
         json!(resource.spec.params),
         json!({"a": 3, "b": "1.10", "c": "1.4", "d": "{{ 6*7 }}"})

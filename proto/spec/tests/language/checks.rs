@@ -3,9 +3,7 @@ use serde_json::json;
 use super::*;
 
 fn probe(fields: &str) -> ProbeSpec {
-    let check = resolved(&format!("healthChecks: [{{name: c, {fields}}}]"))
-        .checks
-        .remove(0);
+    let check = resolved(&format!("healthChecks: [{{name: c, {fields}}}]")).checks.remove(0);
     let context = json!({"outputs": {"host": "db", "port": 5432, "a-b": "x y"}});
     serde_json::from_value(check.render(&context).unwrap()).unwrap()
 }
@@ -20,16 +18,13 @@ fn every_spelling_of_a_check_means_the_same() {
     ] {
         assert_eq!(
             probe(fields).target,
-            ProbeTarget::Tcp {
-                address: "db:5432".into()
-            },
+            ProbeTarget::Tcp { address: "db:5432".into() },
             "{fields}"
         );
     }
-    for fields in [
-        "kind: httpGet, address: 'db/x%20y'",
-        "url: 'http://${output.host}/${output.a-b}'",
-    ] {
+    for fields in
+        ["kind: httpGet, address: 'db/x%20y'", "url: 'http://${output.host}/${output.a-b}'"]
+    {
         assert!(
             matches!(probe(fields).target, ProbeTarget::Http { url, .. } if url == "http://db/x%20y"),
             "{fields}"
@@ -38,10 +33,7 @@ fn every_spelling_of_a_check_means_the_same() {
     let command = vec!["test".into(), "x y".into()];
     assert_eq!(
         probe("exec: 'test ${{ .a-b }}'").target,
-        ProbeTarget::Exec {
-            command,
-            env: Labels::new()
-        }
+        ProbeTarget::Exec { command, env: Labels::new() }
     );
     assert!(
         matches!(probe("address: '[::1]:50', service: s").target, ProbeTarget::Grpc { address, .. } if address == "[::1]:50")
@@ -66,30 +58,15 @@ fn checks_that_cannot_work_are_refused() {
         ("address: db", "HOST:PORT"),
         ("address: 'db:70000'", "HOST:PORT"),
         ("url: 'ftp://h'", "expected a URL"),
-        (
-            "type: tcp, address: 'h:1', expectBody: ok",
-            "does not apply",
-        ),
-        (
-            "url: 'http://h', expectStatus: [200, 99]",
-            "from 100 to 599",
-        ),
+        ("type: tcp, address: 'h:1', expectBody: ok", "does not apply"),
+        ("url: 'http://h', expectStatus: [200, 99]", "from 100 to 599"),
         ("exec: x, interval: 0", "above zero"),
-        (
-            "exec: x, timeout: '{{ outputs.t }}'",
-            "cannot be a template",
-        ),
+        ("exec: x, timeout: '{{ outputs.t }}'", "cannot be a template"),
         ("exec: x, continuous: '{{ outputs.t }}'", "true or false"),
         ("exec: 'x | y'", "script"),
-        (
-            "exec: 'x {{ params.nope }}'",
-            "healthChecks[0].exec: `params.nope` is undefined",
-        ),
+        ("exec: 'x {{ params.nope }}'", "healthChecks[0].exec: `params.nope` is undefined"),
     ] {
-        refused(
-            manifest(&format!("healthChecks: [{{name: c, {fields}}}]")),
-            cause,
-        );
+        refused(manifest(&format!("healthChecks: [{{name: c, {fields}}}]")), cause);
     }
 }
 

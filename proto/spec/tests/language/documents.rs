@@ -21,10 +21,7 @@ spec:
 #[test]
 fn encodings_line_ends_and_empty_documents_read_like_a_clean_file() {
     let utf16 = |order: fn(u16) -> [u8; 2]| {
-        format!("\u{feff}{CLEAN}")
-            .encode_utf16()
-            .flat_map(order)
-            .collect::<Vec<_>>()
+        format!("\u{feff}{CLEAN}").encode_utf16().flat_map(order).collect::<Vec<_>>()
     };
     for variant in [
         format!("\u{feff}{CLEAN}").into_bytes(),
@@ -40,10 +37,7 @@ fn encodings_line_ends_and_empty_documents_read_like_a_clean_file() {
 
 #[test]
 fn bytes_that_are_not_text_are_refused_with_their_place() {
-    refused(
-        b"kind: Resource\nname: caf\xe9\n",
-        "m.yaml:2:10: this is not UTF-8",
-    );
+    refused(b"kind: Resource\nname: caf\xe9\n", "m.yaml:2:10: this is not UTF-8");
     refused(format!("{CLEAN}\0---\nmore"), "not UTF-8");
 }
 
@@ -66,24 +60,10 @@ fn a_typo_gets_its_place_and_the_nearest_key() {
     );
     let mut kinds = Kind::ALL.map(|kind| kind.to_string());
     kinds.sort();
-    refused(
-        CLEAN.replace("Exec", "Sorcery"),
-        &format!("expected one of {}", kinds.join(", ")),
-    );
-    refused(
-        CLEAN.replace("Resource", "Resourse"),
-        "did you mean `Resource`?",
-    );
-    refused(
-        CLEAN.replace("windlass/v1", "windlass/v2"),
-        "unknown apiVersion",
-    );
-    assert_eq!(
-        refused(CLEAN.replace("metadata", "metdata"), "`metadata`?")
-            .lines()
-            .count(),
-        1
-    );
+    refused(CLEAN.replace("Exec", "Sorcery"), &format!("expected one of {}", kinds.join(", ")));
+    refused(CLEAN.replace("Resource", "Resourse"), "did you mean `Resource`?");
+    refused(CLEAN.replace("windlass/v1", "windlass/v2"), "unknown apiVersion");
+    assert_eq!(refused(CLEAN.replace("metadata", "metdata"), "`metadata`?").lines().count(), 1);
 }
 
 #[test]
@@ -93,12 +73,7 @@ fn all_errors_are_reported_together() {
     ) + "---\n"
         + &manifest("plans: {deploy: {tasks: [b]}}");
     assert_eq!(
-        refused(
-            text,
-            "m.yaml:9:33: spec.plans.deploy.tasks[0]: unknown task"
-        )
-        .lines()
-        .count(),
+        refused(text, "m.yaml:9:33: spec.plans.deploy.tasks[0]: unknown task").lines().count(),
         4
     );
 }
@@ -108,10 +83,7 @@ fn the_schemas_keys_match_in_any_spelling_and_users_keys_are_left_alone() {
     let task = first_task(
         "Tasks: [{Name: a, KIND: exec, continue_on_error: True, On_Lost: RETRY, Spec: {Command: x, ENV: {my_Key: 1.10}}}]",
     );
-    assert_eq!(
-        task.spec,
-        json!({"command": "x", "env": {"my_Key": "1.10"}})
-    );
+    assert_eq!(task.spec, json!({"command": "x", "env": {"my_Key": "1.10"}}));
     assert!(task.continue_on_error);
     assert_eq!(task.on_lost, OnLost::Retry);
 }
@@ -152,49 +124,28 @@ fn what_get_prints_applies_again_unchanged() {
     ));
     let mut shown = json!(first);
     assert_eq!(shown["spec"]["interval"], "1h30m");
-    assert_eq!(
-        serde_json::from_value::<ResourceDocument>(shown.clone()).unwrap(),
-        first
-    );
+    assert_eq!(serde_json::from_value::<ResourceDocument>(shown.clone()).unwrap(), first);
     shown["apiVersion"] = json!(API_VERSION);
     shown["kind"] = json!("Resource");
     shown["status"] = json!({"conditions": []});
     shown["metadata"]["generation"] = json!(4);
     shown["spec"]["concurrency"]["limit"] = json!(3.0);
     assert_eq!(resource(&shown.to_string()), first);
-    assert_eq!(
-        resource(&format!("{:#}", json!([shown])).replace("  ", "\t")),
-        first
-    );
-    assert_eq!(
-        resource(&shown.to_string().replace('😀', "\\ud83d\\ude00")),
-        first
-    );
+    assert_eq!(resource(&format!("{:#}", json!([shown])).replace("  ", "\t")), first);
+    assert_eq!(resource(&shown.to_string().replace('😀', "\\ud83d\\ude00")), first);
 }
 
 #[test]
 fn an_unquoted_template_is_explained() {
-    refused(
-        format!("{HEAD}spec:\n  plan: {{{{ params.x }}}}\n"),
-        "needs quotes",
-    );
+    refused(format!("{HEAD}spec:\n  plan: {{{{ params.x }}}}\n"), "needs quotes");
 }
 
 #[test]
 fn a_secret_is_decoded_and_never_quoted() {
     let head = "apiVersion: v1\nkind: Secret\ntype: Opaque\nmetadata: {name: s}\n";
     let text = format!("{head}data: {{a: aHVudGVyMg==, b: eA==}}\nstringData: {{b: 0123}}\n");
-    let parsed = parse(
-        &[Input {
-            name: "s",
-            bytes: text.as_bytes(),
-        }],
-        &Labels::new(),
-    )
-    .unwrap();
-    let Document::Secret(secret) = &parsed[0].document else {
-        panic!("not a secret")
-    };
+    let parsed = parse(&[Input { name: "s", bytes: text.as_bytes() }], &Labels::new()).unwrap();
+    let Document::Secret(secret) = &parsed[0].document else { panic!("not a secret") };
     assert_eq!(json!(secret.data), json!({"a": "hunter2", "b": "0123"}));
     let debug = format!("{parsed:?}");
     assert!(!debug.contains("hunter2") && !debug.contains("aHVudGVyMg"));
@@ -207,10 +158,7 @@ fn a_secret_is_decoded_and_never_quoted() {
         "stringData: {a: \"hunter2}",
         "stringData:\n  a: &hunter2\n",
     ] {
-        assert!(
-            !refused(format!("{head}{slip}"), "m.yaml:").contains("hunter2"),
-            "{slip}"
-        );
+        assert!(!refused(format!("{head}{slip}"), "m.yaml:").contains("hunter2"), "{slip}");
     }
 }
 
@@ -225,45 +173,22 @@ fn paths_cannot_leave_the_workspace() {
     ] {
         refused(manifest(spec), "inside the workspace");
     }
-    refused(
-        manifest("source: {git: {url: --upload-pack=x}}"),
-        "start with `-`",
-    );
-    refused(
-        manifest("source: {git: {url: u, ref: -x}}"),
-        "start with `-`",
-    );
+    refused(manifest("source: {git: {url: --upload-pack=x}}"), "start with `-`");
+    refused(manifest("source: {git: {url: u, ref: -x}}"), "start with `-`");
     refused(manifest("source: {path: ., files: {}}"), "exactly one");
-    refused(
-        manifest("source: {files: {a: x, a/b: y}}"),
-        "also given as a file",
-    );
+    refused(manifest("source: {files: {a: x, a/b: y}}"), "also given as a file");
 }
 
 #[test]
 fn an_origin_places_a_problem_at_the_deepest_part_that_exists() {
     let text = format!("{HEAD}Spec:\n  params:\n    a.b: 1\n  depends_on:\n    - x\n    - y\n");
-    let parsed = parse(
-        &[Input {
-            name: "f",
-            bytes: text.as_bytes(),
-        }],
-        &Labels::new(),
-    )
-    .unwrap();
+    let parsed = parse(&[Input { name: "f", bytes: text.as_bytes() }], &Labels::new()).unwrap();
     let line = |field| parsed[0].origin.problem(field, "").position.unwrap().line;
     assert_eq!(
-        [
-            line("spec.params.a.b"),
-            line("spec.dependsOn[1]"),
-            line("spec.plans.x")
-        ],
+        [line("spec.params.a.b"), line("spec.dependsOn[1]"), line("spec.plans.x")],
         [6, 9, 4]
     );
-    assert_eq!(
-        Origin::default().problem("spec", "bad").to_string(),
-        "spec: bad"
-    );
+    assert_eq!(Origin::default().problem("spec", "bad").to_string(), "spec: bad");
 }
 
 #[test]
@@ -275,11 +200,7 @@ fn the_editors_schema_is_closed_and_has_only_standard_keywords() {
     let text = schema.to_string();
     assert!(!text.contains("\"x-"));
     for reference in text.split("\"$ref\":\"#").skip(1) {
-        assert!(
-            schema
-                .pointer(reference.split('"').next().unwrap())
-                .is_some()
-        );
+        assert!(schema.pointer(reference.split('"').next().unwrap()).is_some());
     }
 }
 
@@ -287,21 +208,13 @@ fn the_editors_schema_is_closed_and_has_only_standard_keywords() {
 fn a_value_that_is_left_out_is_empty() {
     let text = "apiVersion: windlass/v1\nkind: Resource\nmetadata:\n  name: a\n  labels:\n    empty:\n    tilde: ~\nspec:\n  tasks:\n  params:\n    none:\n  plans:\n    deploy:\n";
     let resource = resource(text);
-    assert_eq!(
-        json!(resource.metadata.labels),
-        json!({"empty": "", "tilde": "~"})
-    );
-    assert_eq!(
-        json!(resource.spec),
-        json!({"params": {"none": null}, "plans": {"deploy": {}}})
-    );
+    assert_eq!(json!(resource.metadata.labels), json!({"empty": "", "tilde": "~"}));
+    assert_eq!(json!(resource.spec), json!({"params": {"none": null}, "plans": {"deploy": {}}}));
 }
 
 #[test]
 fn the_manuals_examples_are_valid() {
-    let blocks = include_str!("../../../../docs/manifest.md")
-        .split("```yaml\n")
-        .skip(1);
+    let blocks = include_str!("../../../../docs/manifest.md").split("```yaml\n").skip(1);
     let counts = blocks.map(|block| read(block.split("```").next().unwrap()).unwrap().len());
     assert_eq!(counts.collect::<Vec<_>>(), [1, 2, 1]);
 }
@@ -326,8 +239,5 @@ fn a_maps_own_key_wins_over_a_merged_one_in_any_spelling() {
             .plans;
     let names: Vec<_> = plans["deploy"].tasks().map(|task| &task.name).collect();
     assert_eq!(names, ["a", "b", "c"]);
-    refused(
-        manifest("tasks: [{name: a, Name: b, kind: Dummy}]"),
-        "duplicate key",
-    );
+    refused(manifest("tasks: [{name: a, Name: b, kind: Dummy}]"), "duplicate key");
 }

@@ -46,10 +46,7 @@ fn one_template_may_serve_several_hooks() {
         "plans: {deploy: {towerAuthSecret: t, prehook: [{name: A, extra_vars: {n: 1}}],
             posthook: [{name: A, extra_vars: {n: '{{ tasks.A.outputs.n }}'}}, {name: A}]}}",
     );
-    let names: Vec<_> = resolved.plans["deploy"]
-        .tasks()
-        .map(|it| &it.name)
-        .collect();
+    let names: Vec<_> = resolved.plans["deploy"].tasks().map(|it| &it.name).collect();
     assert_eq!(names, ["A", "A", "A (2)"]);
 }
 
@@ -73,32 +70,14 @@ fn a_launch_that_could_never_work_is_refused_at_apply() {
             "plans: {deploy: {prehook: [{name: A}]}}".into(),
             "give the plan a `towerAuthSecret`, or the hook a `kind`",
         ),
-        (
-            "tasks: [{name: a, kind: AWX, spec: {template: A}}]".into(),
-            "needs a `towerAuthSecret`",
-        ),
-        (
-            "plans: {deploy: {towerAuthSecret: '{{ params.x }}'}}".into(),
-            "must be written out",
-        ),
-        (
-            "plans: {deploy: {towerAuthSecret: t, tasks: [{name: A}]}}".into(),
-            "kind: missing",
-        ),
-        (
-            hook("{name: A, kind: Dummy}, {name: A}"),
-            "write just its name",
-        ),
+        ("tasks: [{name: a, kind: AWX, spec: {template: A}}]".into(), "needs a `towerAuthSecret`"),
+        ("plans: {deploy: {towerAuthSecret: '{{ params.x }}'}}".into(), "must be written out"),
+        ("plans: {deploy: {towerAuthSecret: t, tasks: [{name: A}]}}".into(), "kind: missing"),
+        (hook("{name: A, kind: Dummy}, {name: A}"), "write just its name"),
         (hook("{name: A, spec: {}}"), "kind: missing"),
         (hook("{name: A, extra_var: {}}"), "extra_vars"),
-        (
-            hook("{name: A, limit: ''}"),
-            "prehook[0].limit: `limit` is empty",
-        ),
-        (
-            hook("{name: A, limit: '{{ params.x }}'}"),
-            "`params.x` is undefined",
-        ),
+        (hook("{name: A, limit: ''}"), "prehook[0].limit: `limit` is empty"),
+        (hook("{name: A, limit: '{{ params.x }}'}"), "`params.x` is undefined"),
         (hook("{name: A, extra_vars: {windlass: 1}}"), "another name"),
     ] {
         refused(manifest(&spec), cause);

@@ -69,15 +69,9 @@ fn a_former_name_has_one_meaning() {
     let task = first_task(&format!("tasks: [{renamed}]"));
     assert_eq!(task.previous_name.as_deref(), Some("a"));
     for (spec, cause) in [
-        (
-            format!("tasks: [{FULL}], removed: {{a: destroy}}"),
-            "`a` is still a task",
-        ),
+        (format!("tasks: [{FULL}], removed: {{a: destroy}}"), "`a` is still a task"),
         (format!("tasks: [{FULL}, {renamed}]"), "`a` is still a task"),
-        (
-            format!("tasks: [{renamed}], removed: {{a: orphan}}"),
-            "either renamed or removed",
-        ),
+        (format!("tasks: [{renamed}], removed: {{a: orphan}}"), "either renamed or removed"),
         (
             format!("tasks: [{renamed}, {{name: c, kind: Dummy, previousName: a}}]"),
             "already the previous name of task `b`",
@@ -89,23 +83,16 @@ fn a_former_name_has_one_meaning() {
 
 #[test]
 fn a_cluster_has_one_credential_and_the_apis_own_fields() {
-    let task = first_task(&cluster(
-        "token: t, cluster: {spark_version: v, num_workers: '{{ 1 + 1 }}'}",
-    ));
+    let task =
+        first_task(&cluster("token: t, cluster: {spark_version: v, num_workers: '{{ 1 + 1 }}'}"));
     let spec: DatabricksClusterSpec =
         serde_json::from_value(task.render(&json!({})).unwrap()).unwrap();
-    assert_eq!(
-        json!(spec.cluster),
-        json!({"spark_version": "v", "num_workers": 2})
-    );
+    assert_eq!(json!(spec.cluster), json!({"spark_version": "v", "num_workers": 2}));
     for (fields, cause) in [
         ("cluster: {spark_version: v}", "either `token`"),
         ("clientId: i, cluster: {spark_version: v}", "either `token`"),
         ("token: t, cluster: {}", "needs a `spark_version`"),
-        (
-            "token: t, cluster: {spark_version: v, cluster_id: x}",
-            "leave `cluster_id` out",
-        ),
+        ("token: t, cluster: {spark_version: v, cluster_id: x}", "leave `cluster_id` out"),
     ] {
         refused(manifest(&cluster(fields)), cause);
     }

@@ -18,18 +18,9 @@ use windlass_spec::*;
 const HEAD: &str = "apiVersion: windlass/v1\nkind: Resource\nmetadata: {name: shop}\n";
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<Document>, String> {
-    match parse(
-        &[Input {
-            name: "m.yaml",
-            bytes: bytes.as_ref(),
-        }],
-        &Labels::new(),
-    ) {
+    match parse(&[Input { name: "m.yaml", bytes: bytes.as_ref() }], &Labels::new()) {
         Ok(parsed) => Ok(parsed.into_iter().map(|parsed| parsed.document).collect()),
-        Err(problems) => Err(problems
-            .iter()
-            .map(|problem| format!("{problem}\n"))
-            .collect()),
+        Err(problems) => Err(problems.iter().map(|problem| format!("{problem}\n")).collect()),
     }
 }
 
@@ -50,21 +41,12 @@ fn resolved(spec: &str) -> Resolved {
 }
 
 fn first_task(spec: &str) -> Arc<Task> {
-    resolved(spec).plans["deploy"]
-        .tasks()
-        .next()
-        .unwrap()
-        .clone()
+    resolved(spec).plans["deploy"].tasks().next().unwrap().clone()
 }
 
 #[track_caller]
 fn refused(text: impl AsRef<[u8]>, cause: &str) -> String {
-    let Err(problems) = read(text) else {
-        panic!("accepted, though it should say {cause:?}")
-    };
-    assert!(
-        problems.contains(cause),
-        "expected {cause:?} in:\n{problems}"
-    );
+    let Err(problems) = read(text) else { panic!("accepted, though it should say {cause:?}") };
+    assert!(problems.contains(cause), "expected {cause:?} in:\n{problems}");
     problems
 }

@@ -37,14 +37,8 @@ fn a_strategy_governs_its_own_children_and_the_shorthands_tasks() {
     ))
     .plans;
     let (short, long) = (&plans["deploy"].phases[0], &plans["other"].phases[0]);
-    assert_eq!(
-        (&*short.name, &*short.steps[0].name, short.steps[0].width),
-        ("main", "main", 2)
-    );
-    assert_eq!(
-        (plans["other"].width, long.width, long.steps[0].width),
-        (1, u32::MAX, 1)
-    );
+    assert_eq!((&*short.name, &*short.steps[0].name, short.steps[0].width), ("main", "main", 2));
+    assert_eq!((plans["other"].width, long.width, long.steps[0].width), (1, u32::MAX, 1));
 }
 
 #[test]
@@ -54,36 +48,18 @@ fn plans_that_cannot_run_as_written_are_refused() {
         ("tasks: [a, a]", "duplicate use"),
         ("tasks: [a], phases: []", "either `tasks` or `phases`"),
         ("maxParallel: 2", "strategy: parallel"),
-        (
-            "prehook: [{name: a, kind: Approval}]",
-            "duplicate task name",
-        ),
+        ("prehook: [{name: a, kind: Approval}]", "duplicate task name"),
         ("prehook: [{name: x/y, kind: Dummy}]", "no `/`"),
         ("prehook: [{name: x}]", "kind: missing"),
         ("prehook: [{name: x, kind: Webhook}]", "spec.url: missing"),
-        (
-            "prehook: [{name: x, kind: Exec}]",
-            "either `command` or `script`",
-        ),
-        (
-            "phases: [{name: p, steps: []}, {name: p, steps: []}]",
-            "duplicate phase",
-        ),
+        ("prehook: [{name: x, kind: Exec}]", "either `command` or `script`"),
+        ("phases: [{name: p, steps: []}, {name: p, steps: []}]", "duplicate phase"),
     ] {
-        refused(
-            manifest(&format!("{TASKS}, plans: {{deploy: {{{plan}}}}}")),
-            cause,
-        );
+        refused(manifest(&format!("{TASKS}, plans: {{deploy: {{{plan}}}}}")), cause);
     }
-    refused(
-        manifest("plan: deplyo"),
-        "unknown plan `deplyo`; did you mean `deploy`?",
-    );
+    refused(manifest("plan: deplyo"), "unknown plan `deplyo`; did you mean `deploy`?");
     refused(manifest("dependsOn: [shop]"), "cycle");
-    refused(
-        format!("{HEAD}operation: {{retryPosthook: deploy}}"),
-        "deployPosthook",
-    );
+    refused(format!("{HEAD}operation: {{retryPosthook: deploy}}"), "deployPosthook");
 }
 
 #[test]
@@ -91,20 +67,9 @@ fn a_kind_gives_a_task_its_defaults() {
     let exec =
         first_task("tasks: [{name: a, kind: Exec, retry: {backoff: 10m}, spec: {command: true}}]");
     let ten = Duration::from_secs(600);
+    assert_eq!(exec.retry, Retry { attempts: 1, backoff: ten, max_backoff: ten });
     assert_eq!(
-        exec.retry,
-        Retry {
-            attempts: 1,
-            backoff: ten,
-            max_backoff: ten
-        }
-    );
-    assert_eq!(
-        (
-            exec.on_lost,
-            exec.timeout.as_secs(),
-            exec.grace_period.as_secs()
-        ),
+        (exec.on_lost, exec.timeout.as_secs(), exec.grace_period.as_secs()),
         (OnLost::Wait, 3600, 10)
     );
     let dummy = first_task(TASKS);
@@ -125,10 +90,9 @@ fn a_misspelt_plan_cannot_pass_for_a_deploy_with_nothing_to_do() {
     refused(manifest(&spec("deplyo: {tasks: [a]}")), "`deploy: {}`");
     let inline = "plans: {deplyo: {tasks: [{name: a, kind: Dummy}]}}";
     refused(manifest(inline), "`deploy: {}`");
-    for meant in [
-        spec("deploy: {}, backup: {tasks: [a]}"),
-        spec("backup: {tasks: [a]}") + ", plan: backup",
-    ] {
+    for meant in
+        [spec("deploy: {}, backup: {tasks: [a]}"), spec("backup: {tasks: [a]}") + ", plan: backup"]
+    {
         assert!(names(&resolved(&meant).plans["deploy"]).is_empty());
     }
 }

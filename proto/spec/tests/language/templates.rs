@@ -10,8 +10,7 @@ fn task_text(kind: &str, spec: Value) -> String {
 
 fn render(kind: &str, spec: Value, v: Value) -> Result<Value, String> {
     let task = first_task(&task_text(kind, spec));
-    task.render(&json!({"params": {"v": v}}))
-        .map_err(|error| error.to_string())
+    task.render(&json!({"params": {"v": v}})).map_err(|error| error.to_string())
 }
 
 fn words(command: &str, v: Value) -> Value {
@@ -41,10 +40,7 @@ fn any_value_reaches_a_command_as_one_untouched_word() {
     ] {
         let expected = json!(["echo", value, format!("--x={value}"), format!("a {value}")]);
         assert_eq!(
-            words(
-                "echo {{ params.v }} --x={{params.v}} 'a {{ params.v }}'",
-                json!(value)
-            ),
+            words("echo {{ params.v }} --x={{params.v}} 'a {{ params.v }}'", json!(value)),
             expected
         );
     }
@@ -53,27 +49,15 @@ fn any_value_reaches_a_command_as_one_untouched_word() {
 #[test]
 fn a_command_is_split_as_a_shell_would_but_never_inside_an_expression() {
     assert_eq!(
-        words(
-            "a  'b c' \"d \\\" e\" f\\ g '' \\\n h?x=1&y=2 '|' \\;",
-            json!(1)
-        ),
+        words("a  'b c' \"d \\\" e\" f\\ g '' \\\n h?x=1&y=2 '|' \\;", json!(1)),
         json!(["a", "b c", "d \" e", "f g", "", "h?x=1&y=2", "|", ";"])
     );
     assert_eq!(
-        words(
-            "a {{ params.v | replace('x', '}} \"') }} {{ 2 > 1 }}",
-            json!("x")
-        ),
+        words("a {{ params.v | replace('x', '}} \"') }} {{ 2 > 1 }}", json!("x")),
         json!(["a", "}} \"", "true"])
     );
-    assert_eq!(
-        words("a {% raw %}{{.State}}{% endraw %}", json!(1)),
-        json!(["a", "{{.State}}"])
-    );
-    assert_eq!(
-        words("a {% if params.v %}-f{% endif %}", json!(false)),
-        json!(["a"])
-    );
+    assert_eq!(words("a {% raw %}{{.State}}{% endraw %}", json!(1)), json!(["a", "{{.State}}"]));
+    assert_eq!(words("a {% if params.v %}-f{% endif %}", json!(false)), json!(["a"]));
     assert_eq!(words("{{ params.v }}", json!(["a", 1])), json!(["a", "1"]));
     assert_eq!(words("{{ params.v }}", json!("a b")), json!(["a b"]));
 }
@@ -85,10 +69,7 @@ fn shell_syntax_in_a_command_points_to_script() {
     }
     refused(command_manifest("a 'b"), "never closed");
     refused(command_manifest(" "), "the command is empty");
-    refused(
-        command_manifest("a {% if run.failed %} -f {% endif %}"),
-        "must end in the word",
-    );
+    refused(command_manifest("a {% if run.failed %} -f {% endif %}"), "must end in the word");
 }
 
 #[test]
@@ -110,22 +91,13 @@ fn values_are_encoded_in_a_urls_path_and_query_only() {
         url("http://h/{{ params.v }}?q={{ params.v }}", "a/b&c #é").unwrap(),
         "http://h/a%2Fb%26c%20%23%C3%A9?q=a%2Fb%26c%20%23%C3%A9"
     );
-    assert_eq!(
-        url("{{ params.v }}", "https://h/a?b=c").unwrap(),
-        "https://h/a?b=c"
-    );
-    assert_eq!(
-        url("http://{{ params.v }}/{{ params.v }}", "h:1").unwrap(),
-        "http://h:1/h%3A1"
-    );
+    assert_eq!(url("{{ params.v }}", "https://h/a?b=c").unwrap(), "https://h/a?b=c");
+    assert_eq!(url("http://{{ params.v }}/{{ params.v }}", "h:1").unwrap(), "http://h:1/h%3A1");
     assert_eq!(
         url("{{ params.v }}/x/{{ 'a b' }}", "http://h/api").unwrap(),
         "http://h/api/x/a%20b"
     );
-    assert_eq!(
-        url("http://h/{{ params.v | urlencode }}", "a b/c").unwrap(),
-        "http://h/a%20b/c"
-    );
+    assert_eq!(url("http://h/{{ params.v | urlencode }}", "a b/c").unwrap(), "http://h/a%20b/c");
     assert!(url("http://h/a/{{ params.v }}/b", "..").is_err());
 }
 
@@ -136,18 +108,10 @@ fn a_whole_expression_keeps_its_type_unless_its_field_has_one() {
     let rendered = render("Webhook", spec, json!([true, 90])).unwrap();
     let webhook: WebhookSpec = serde_json::from_value(rendered).unwrap();
     assert_eq!(
-        (
-            webhook.gate,
-            webhook.interval.as_secs(),
-            &*webhook.headers["X"],
-            &*webhook.method
-        ),
+        (webhook.gate, webhook.interval.as_secs(), &*webhook.headers["X"], &*webhook.method),
         (true, 90, "90", "POST")
     );
-    assert_eq!(
-        webhook.body,
-        Some(json!({"all": [true, 90], "text": "v=[true,90]\n"}))
-    );
+    assert_eq!(webhook.body, Some(json!({"all": [true, 90], "text": "v=[true,90]\n"})));
     assert_eq!(
         render("Dummy", json!({"wantErr": "{{ params.v }}"}), json!("true")),
         Ok(json!({"wantErr": true}))
@@ -176,43 +140,16 @@ fn a_render_error_names_the_field_and_never_a_value() {
     for (kind, spec, field) in [
         ("Dummy", json!({"wantErr": "{{ params.v }}"}), "wantErr"),
         ("Webhook", json!({"url": "{{ params.v }}"}), "url"),
-        (
-            "Webhook",
-            json!({"url": "http://h", "method": "{{ params.v }}"}),
-            "method",
-        ),
-        (
-            "Webhook",
-            json!({"url": "http://h", "headers": {"X": "{{ params.v }}"}}),
-            "headers",
-        ),
-        (
-            "Webhook",
-            json!({"url": "http://h", "body": ["{{ outputs[params.v] }}"]}),
-            "body[0]",
-        ),
-        (
-            "Webhook",
-            json!({"url": "http://h", "body": "{{ [outputs.x] }}"}),
-            "body",
-        ),
+        ("Webhook", json!({"url": "http://h", "method": "{{ params.v }}"}), "method"),
+        ("Webhook", json!({"url": "http://h", "headers": {"X": "{{ params.v }}"}}), "headers"),
+        ("Webhook", json!({"url": "http://h", "body": ["{{ outputs[params.v] }}"]}), "body[0]"),
+        ("Webhook", json!({"url": "http://h", "body": "{{ [outputs.x] }}"}), "body"),
         ("Probe", json!({"address": "{{ params.v }}"}), "address"),
-        (
-            "Exec",
-            json!({"script": "x", "workdir": "{{ params.v }}"}),
-            "workdir",
-        ),
-        (
-            "Exec",
-            json!({"script": "x", "env": {"A": "{{ params.v | int }}"}}),
-            "env.A",
-        ),
+        ("Exec", json!({"script": "x", "workdir": "{{ params.v }}"}), "workdir"),
+        ("Exec", json!({"script": "x", "env": {"A": "{{ params.v | int }}"}}), "env.A"),
     ] {
         let error = render(kind, spec, json!("../hunter2\n")).unwrap_err();
-        assert!(
-            error.starts_with(&format!("{field}: ")) && !error.contains("hunter2"),
-            "{error}"
-        );
+        assert!(error.starts_with(&format!("{field}: ")) && !error.contains("hunter2"), "{error}");
     }
 }
 
@@ -223,10 +160,7 @@ fn work_and_output_are_capped() {
         "{{ 'x' * 5000000 }}",
         "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
     ] {
-        assert!(
-            message(text, json!(1)).unwrap_err().contains("limit"),
-            "{text}"
-        );
+        assert!(message(text, json!(1)).unwrap_err().contains("limit"), "{text}");
     }
 }
 
@@ -235,11 +169,7 @@ fn references_are_the_longest_static_paths() {
     let text = "{{ secrets['my-db'].password }} {{ outputs[params.v] }} {% for x in deps.my_db.outputs.list %}{{ x.y }}{{ loop.index }}{% endfor %}\
         {% set n = range(2) %}{{ n }} {{ tasks.a_b.outputs.z[0].w }} {% set run = run.id %}";
     let task = first_task(&task_text("Approval", json!({"message": text})));
-    let paths: Vec<_> = task
-        .references()
-        .iter()
-        .map(|reference| reference.0.join(" "))
-        .collect();
+    let paths: Vec<_> = task.references().iter().map(|reference| reference.0.join(" ")).collect();
     assert_eq!(
         paths,
         [
@@ -269,10 +199,7 @@ fn names_that_can_never_be_defined_are_refused() {
         ("params.v.upper()", "no methods"),
         ("params.v +", "not a valid template"),
     ] {
-        refused(
-            command_manifest(&format!("x {{{{ {expression} }}}}")),
-            cause,
-        );
+        refused(command_manifest(&format!("x {{{{ {expression} }}}}")), cause);
     }
     refused(
         manifest("tasks: [{name: a, kind: Dummy, when: params.w}]"),
@@ -297,8 +224,7 @@ fn a_guard_lets_a_name_be_undefined_at_any_depth() {
 fn when_is_an_expression_with_or_without_braces() {
     let enabled = |when: &str, x: Value| {
         let task = first_task(&format!("tasks: [{{name: a, kind: Dummy, when: {when}}}]"));
-        task.enabled(&json!({"outputs": {"x": x}}))
-            .map_err(|error| error.field)
+        task.enabled(&json!({"outputs": {"x": x}})).map_err(|error| error.field)
     };
     assert_eq!(enabled("outputs.x > 1", json!(2)), Ok(true));
     assert_eq!(enabled("'{{ outputs.x > 1 }}'", json!(1)), Ok(false));
@@ -314,10 +240,7 @@ fn when_is_an_expression_with_or_without_braces() {
 #[test]
 fn lines_of_a_command_are_never_joined_unasked() {
     refused(command_manifest("echo a\necho b\n"), "`>-`");
-    assert_eq!(
-        words("\na \\\n 'b\nc' {{ 1 +\n1 }}\n\n", json!(1)),
-        json!(["a", "b\nc", "2"])
-    );
+    assert_eq!(words("\na \\\n 'b\nc' {{ 1 +\n1 }}\n\n", json!(1)), json!(["a", "b\nc", "2"]));
 }
 
 #[test]
@@ -337,10 +260,7 @@ fn text_is_never_compared_with_a_number() {
         "{% if 1 not in [1] %}{% elif params.v > 5 %}{% endif %}",
     ] {
         let error = message(text, json!("3")).unwrap_err();
-        assert!(
-            error.contains("compared with a number: `| int`"),
-            "{text}: {error}"
-        );
+        assert!(error.contains("compared with a number: `| int`"), "{text}: {error}");
     }
     let error = message("{{ params.v == true }}", json!("true")).unwrap_err();
     assert!(error.contains("compared with a boolean"), "{error}");
@@ -355,9 +275,6 @@ fn text_is_never_compared_with_a_number() {
     }
     let task = first_task("tasks: [{name: a, kind: Dummy, when: outputs.k > 5}]");
     let enabled = |k: Value| task.enabled(&json!({"outputs": {"k": k}}));
-    assert_eq!(
-        (enabled(json!(3)), enabled(json!(7))),
-        (Ok(false), Ok(true))
-    );
+    assert_eq!((enabled(json!(3)), enabled(json!(7))), (Ok(false), Ok(true)));
     assert!(enabled(json!("3")).unwrap_err().message.contains("`| int`"));
 }

@@ -14,56 +14,24 @@ fn durations_read_back_as_they_print() {
         assert_eq!(format_duration(parse_duration(text).unwrap()), printed);
         assert_eq!(parse_duration(printed), parse_duration(text));
     }
-    for text in [
-        "",
-        "s",
-        "-1s",
-        "1h30",
-        "5 minutes",
-        "1M",
-        "1e9",
-        "99999999999999999999d",
-    ] {
+    for text in ["", "s", "-1s", "1h30", "5 minutes", "1M", "1e9", "99999999999999999999d"] {
         assert!(parse_duration(text).is_err(), "{text}");
     }
 }
 
 #[test]
 fn selectors_match_as_in_kubernetes() {
-    let labels: Labels = [
-        ("zone".into(), "eu".into()),
-        ("a.io/tier".into(), "web".into()),
-    ]
-    .into();
+    let labels: Labels = [("zone".into(), "eu".into()), ("a.io/tier".into(), "web".into())].into();
     let matches = |text: &str| text.parse::<Selector>().unwrap().matches(&labels);
-    for text in [
-        "",
-        "zone=eu",
-        "zone == eu, a.io/tier",
-        "zone in (us, eu),!x",
-        "x!=1",
-        "x notin (1)",
-    ] {
+    for text in
+        ["", "zone=eu", "zone == eu, a.io/tier", "zone in (us, eu),!x", "x!=1", "x notin (1)"]
+    {
         assert!(matches(text), "{text}");
     }
-    for text in [
-        "zone!=eu",
-        "zone notin (eu,us)",
-        "!zone",
-        "x",
-        "x in (1)",
-        "zone=eu,x=",
-    ] {
+    for text in ["zone!=eu", "zone notin (eu,us)", "!zone", "x", "x in (1)", "zone=eu,x="] {
         assert!(!matches(text), "{text}");
     }
-    for text in [
-        "=x",
-        "zone=eu,",
-        "zone in eu",
-        "zone in (eu",
-        "zone eu",
-        "!zone=eu",
-    ] {
+    for text in ["=x", "zone=eu,", "zone in eu", "zone in (eu", "zone eu", "!zone=eu"] {
         assert!(text.parse::<Selector>().is_err(), "{text}");
     }
 }

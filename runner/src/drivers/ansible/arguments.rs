@@ -28,11 +28,8 @@ pub fn prepare(
         joined("--extra-vars=@", &variables),
     ];
     let limit = spec.limit.as_ref().map_or("", |Limit(pattern)| pattern);
-    for (flag, text) in [
-        ("limit", limit),
-        ("tags", &spec.job_tags),
-        ("skip-tags", &spec.skip_tags),
-    ] {
+    for (flag, text) in [("limit", limit), ("tags", &spec.job_tags), ("skip-tags", &spec.skip_tags)]
+    {
         if !text.is_empty() {
             arguments.push(format!("--{flag}={text}").into());
         }

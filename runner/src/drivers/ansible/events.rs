@@ -62,10 +62,7 @@ pub struct Events {
 
 impl Events {
     pub fn new(file: File) -> Self {
-        Self {
-            file,
-            unended: Vec::new(),
-        }
+        Self { file, unended: Vec::new() }
     }
 
     /// The events that have been written whole since the last call.
@@ -75,9 +72,7 @@ impl Events {
         }
         let whole = memchr::memrchr(b'\n', &self.unended).map_or(0, |end| end + 1);
         let lines = self.unended[..whole].split_inclusive(|&byte| byte == b'\n');
-        let events = lines
-            .map(|line| Ok(serde_json::from_slice(line)?))
-            .collect();
+        let events = lines.map(|line| Ok(serde_json::from_slice(line)?)).collect();
         self.unended.drain(..whole);
         events
     }
@@ -111,11 +106,7 @@ impl Story {
             Ok(Event::NoHosts) => {
                 self.empty_play.get_or_insert_with(|| self.play.clone());
             }
-            Ok(Event::Task {
-                name,
-                gathers,
-                tags,
-            }) => {
+            Ok(Event::Task { name, gathers, tags }) => {
                 self.work.extend((!gathers).then_some(tags));
                 self.begin(name);
             }

@@ -21,10 +21,7 @@ pub struct Private {
 
 impl Private {
     pub fn new(workspace: &Workspace) -> Self {
-        Self {
-            workspace: workspace.clone(),
-            written: Vec::new(),
-        }
+        Self { workspace: workspace.clone(), written: Vec::new() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -74,15 +74,8 @@ async fn watch(
     } else {
         SENSITIVE_LINGER
     };
-    let watcher = Mutex::new(Watcher {
-        context,
-        events,
-        story: Story::default(),
-    });
-    let mut output = PlaybookOutput {
-        watcher: &watcher,
-        linger,
-    };
+    let watcher = Mutex::new(Watcher { context, events, story: Story::default() });
+    let mut output = PlaybookOutput { watcher: &watcher, linger };
     let ticking = async {
         loop {
             sleep(EVENTS_INTERVAL).await;

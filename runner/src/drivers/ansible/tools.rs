@@ -37,18 +37,12 @@ pub struct SearchPath {
     variable: &'static str,
 }
 
-pub const CALLBACKS: SearchPath = SearchPath {
-    setting: "DEFAULT_CALLBACK_PLUGIN_PATH",
-    variable: "ANSIBLE_CALLBACK_PLUGINS",
-};
-const ROLES: SearchPath = SearchPath {
-    setting: "DEFAULT_ROLES_PATH",
-    variable: "ANSIBLE_ROLES_PATH",
-};
-const COLLECTIONS: SearchPath = SearchPath {
-    setting: "COLLECTIONS_PATHS",
-    variable: "ANSIBLE_COLLECTIONS_PATH",
-};
+pub const CALLBACKS: SearchPath =
+    SearchPath { setting: "DEFAULT_CALLBACK_PLUGIN_PATH", variable: "ANSIBLE_CALLBACK_PLUGINS" };
+const ROLES: SearchPath =
+    SearchPath { setting: "DEFAULT_ROLES_PATH", variable: "ANSIBLE_ROLES_PATH" };
+const COLLECTIONS: SearchPath =
+    SearchPath { setting: "COLLECTIONS_PATHS", variable: "ANSIBLE_COLLECTIONS_PATH" };
 
 #[derive(Deserialize)]
 struct Setting {
@@ -83,12 +77,7 @@ impl Tools {
         variables.insert("ANSIBLE_SSH_CONTROL_PATH_DIR".into(), sockets.path().into());
         variables.insert("ANSIBLE_LOCAL_TEMP".into(), private.path("tmp").into());
         variables.extend((spec.env.iter()).map(|(name, value)| (name.into(), value.into())));
-        let mut tools = Self {
-            variables,
-            dir,
-            settings: Vec::new(),
-            _sockets: sockets,
-        };
+        let mut tools = Self { variables, dir, settings: Vec::new(), _sockets: sockets };
 
         let dump = private.write("settings.json", "")?;
         let script = r#"exec ansible-config dump --format json > "$0""#;
@@ -160,11 +149,7 @@ impl Tools {
         let process = self.spawn(context, program, arguments).await?;
         let (stop, grace) = (&context.stop, context.grace_period());
         let exit = process
-            .supervise(
-                &mut Logged(&mut context.log),
-                stop.requested(),
-                stop.grace(grace),
-            )
+            .supervise(&mut Logged(&mut context.log), stop.requested(), stop.grace(grace))
             .await;
         context.log.finish().await;
         own_exit(exit)
@@ -176,9 +161,7 @@ pub fn own_exit(exit: std::io::Result<Exit>) -> Result<ExitStatus, Halt> {
     match exit {
         Ok(Exit::Own(status)) => Ok(status),
         Ok(Exit::Stopped) => Err(Halt::Stopped),
-        Err(error) => Err(Halt::transient(format!(
-            "lost track of the process: {error}"
-        ))),
+        Err(error) => Err(Halt::transient(format!("lost track of the process: {error}"))),
     }
 }
 

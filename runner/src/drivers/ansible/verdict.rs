@@ -52,15 +52,8 @@ pub fn judge(
 
 /// How a playbook that Ansible calls a success did not do what was meant.
 fn left_undone(story: &Story, spec: &AnsibleSpec) -> Option<String> {
-    let AnsibleSpec {
-        job_tags,
-        skip_tags,
-        ..
-    } = spec;
-    let strict = spec
-        .env
-        .get(PATTERN_MISMATCH)
-        .is_none_or(|it| it == "error");
+    let AnsibleSpec { job_tags, skip_tags, .. } = spec;
+    let strict = spec.env.get(PATTERN_MISMATCH).is_none_or(|it| it == "error");
     if let Some(play) = story.empty_play.as_ref().filter(|_| strict) {
         Some(format!(
             "no host matched the play `{play}`; check `inventory` and the play's `hosts`, \
@@ -103,11 +96,7 @@ pub fn ended(program: &str, status: ExitStatus, fatal: bool, tail: &[String]) ->
     });
     let error = error.map(|text| format!(": {}", text.trim()));
     Halt::Failed(Failure {
-        message: format!(
-            "{program} {}{}",
-            process::describe(status),
-            error.unwrap_or_default()
-        ),
+        message: format!("{program} {}{}", process::describe(status), error.unwrap_or_default()),
         fatal,
         exit_code: status.code(),
         retry_after: None,
@@ -116,9 +105,7 @@ pub fn ended(program: &str, status: ExitStatus, fatal: bool, tail: &[String]) ->
 
 fn describe(failures: &[&HostResult]) -> String {
     let one = |failure: &&HostResult| {
-        let HostResult {
-            host, task, cause, ..
-        } = failure;
+        let HostResult { host, task, cause, .. } = failure;
         let verb = match failure.status.as_str() {
             "unreachable" => "was unreachable",
             _ => "failed",

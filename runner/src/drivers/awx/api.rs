@@ -48,12 +48,7 @@ impl Api {
         }
         let host = parse_host(server.host.trim())
             .ok_or_else(|| lacks("a `host` such as https://awx.example.com"))?;
-        Ok(Self {
-            services,
-            server,
-            host,
-            prefix: "/".into(),
-        })
+        Ok(Self { services, server, host, prefix: "/".into() })
     }
 
     pub fn host(&self) -> &str {
@@ -69,10 +64,7 @@ impl Api {
         let mut url = self.host.clone();
         url.set_path(&format!("{}/api/", url.path().trim_end_matches('/')));
         let root: Value = self.call(Method::GET, url, None).await?;
-        match (
-            root["apis"]["controller"].as_str(),
-            root["current_version"].as_str(),
-        ) {
+        match (root["apis"]["controller"].as_str(), root["current_version"].as_str()) {
             (Some(controller), _) => Ok(between_slashes(controller) + "v2/"),
             (None, Some(version)) => Ok(between_slashes(version)),
             (None, None) => Err(ApiError::Invalid(format!(
@@ -99,8 +91,7 @@ impl Api {
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T, ApiError> {
-        self.call(Method::POST, self.url(path, &[]), Some(body))
-            .await
+        self.call(Method::POST, self.url(path, &[]), Some(body)).await
     }
 
     /// All the items of a list whose id is above `after`, oldest first. Page numbers are not
@@ -114,11 +105,7 @@ impl Api {
         let mut items = Vec::new();
         loop {
             let floor = after.to_string();
-            let paging = [
-                ("id__gt", &*floor),
-                ("order_by", "id"),
-                ("page_size", PAGE_SIZE),
-            ];
+            let paging = [("id__gt", &*floor), ("order_by", "id"), ("page_size", PAGE_SIZE)];
             let page: Page<Value> = self.get(path, &[filter, &paging].concat()).await?;
             let last = page.results.last().and_then(|item| item["id"].as_u64());
             items.extend(page.results);
@@ -146,18 +133,15 @@ impl Api {
     ) -> Result<T, ApiError> {
         let (call, server) = (format!("{method} {}", url.path()), &self.server);
         let ca = Some(server.ca.as_str()).filter(|ca| !ca.is_empty());
-        let request = (self.services.http)
-            .request(Route::SystemProxy, method, url.as_str(), ca)
-            .await?;
+        let request =
+            (self.services.http).request(Route::SystemProxy, method, url.as_str(), ca).await?;
         let password = server.password.trim_end_matches(['\r', '\n']);
         let mut request = match server.token.trim() {
             "" => request.basic_auth(server.username.trim(), Some(password)),
             token => request.bearer_auth(token),
         };
         if let Some(body) = body {
-            request = request
-                .header(CONTENT_TYPE, "application/json")
-                .body(body.to_string());
+            request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
         }
         let request = request.header(ACCEPT, "application/json");
         let response = request.timeout(PATIENCE).send().await?;
@@ -175,10 +159,8 @@ impl Api {
         }
         let body = body?;
         let json = if body.is_empty() { b"null" } else { &body[..] };
-        serde_json::from_slice(json).map_err(|error| ApiError::Garbled {
-            call,
-            cause: error.to_string(),
-        })
+        serde_json::from_slice(json)
+            .map_err(|error| ApiError::Garbled { call, cause: error.to_string() })
     }
 }
 

@@ -29,12 +29,7 @@ pub enum ApiError {
     #[error("AWX's answer to {call} is not what its API gives: {cause}")]
     Garbled { call: String, cause: String },
     #[error("AWX answered {status} to {call}{}", explain(*status, body))]
-    Status {
-        call: String,
-        status: StatusCode,
-        body: Value,
-        retry_after: Option<Duration>,
-    },
+    Status { call: String, status: StatusCode, body: Value, retry_after: Option<Duration> },
 }
 
 impl ApiError {

@@ -41,10 +41,7 @@ struct Followed {
 
 impl Tree {
     pub fn new(job: JobRef) -> Self {
-        Self {
-            jobs: vec![Followed::new(job, String::new())],
-            nodes: HashMap::new(),
-        }
+        Self { jobs: vec![Followed::new(job, String::new())], nodes: HashMap::new() }
     }
 
     /// Reads what is new, and says whether all is over. After an error it can be called again.
@@ -174,27 +171,17 @@ impl Tree {
     /// Merged as AWX merges them: of successful and failed jobs, in the order in which they ended.
     fn artifacts(&self) -> JsonMap {
         let states = self.jobs.iter().filter_map(|it| it.state.as_ref());
-        let mut states: Vec<_> = states
-            .filter(|job| job.succeeded() || job.status == "failed")
-            .collect();
+        let mut states: Vec<_> =
+            states.filter(|job| job.succeeded() || job.status == "failed").collect();
         states.sort_by_key(|job| job.finished.as_ref()?.parse::<Timestamp>().ok());
         let maps = states.iter().map(|job| &job.artifacts);
-        maps.filter_map(Value::as_object)
-            .flat_map(JsonMap::clone)
-            .collect()
+        maps.filter_map(Value::as_object).flat_map(JsonMap::clone).collect()
     }
 }
 
 impl Followed {
     fn new(job: JobRef, label: String) -> Self {
-        Self {
-            job,
-            label,
-            state: None,
-            cursor: Cursor::default(),
-            quiet_since: None,
-            done: false,
-        }
+        Self { job, label, state: None, cursor: Cursor::default(), quiet_since: None, done: false }
     }
 
     fn cause(&self) -> Option<String> {

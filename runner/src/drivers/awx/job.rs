@@ -38,10 +38,7 @@ pub struct Job {
 
 impl Job {
     pub fn has_ended(&self) -> bool {
-        matches!(
-            self.status.as_str(),
-            "successful" | "failed" | "error" | "canceled"
-        )
+        matches!(self.status.as_str(), "successful" | "failed" | "error" | "canceled")
     }
 
     pub fn succeeded(&self) -> bool {

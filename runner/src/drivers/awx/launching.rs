@@ -48,12 +48,7 @@ impl Attempt<'_> {
         }
         let named = self.named(launch, job);
         let launch = self.context.stop.unless_requested(named).await??;
-        self.store(Some(Launch {
-            run,
-            attempt,
-            ..launch
-        }))
-        .await?;
+        self.store(Some(Launch { run, attempt, ..launch })).await?;
         Ok(Some(job))
     }
 
@@ -79,9 +74,9 @@ impl Attempt<'_> {
         };
         match found.await {
             Ok(Some(job)) => Ok(Ok(job)),
-            Ok(None) if launch.marker.is_some() => Ok(Err(
-                "its reply was lost, and no job of the template has its marker".into(),
-            )),
+            Ok(None) if launch.marker.is_some() => {
+                Ok(Err("its reply was lost, and no job of the template has its marker".into()))
+            }
             Ok(None) => Ok(Err(
                 "its reply was lost, and the template takes no variables to know its job by".into(),
             )),
@@ -108,13 +103,10 @@ impl Attempt<'_> {
             let has = patiently(|| self.api.get::<Value>(&path, &[])).await;
             let has = has.map_err(|error| self.in_doubt(&error))?;
             // AWX trims the text that it is given.
-            let dropped = launch
-                .overrides
-                .iter()
-                .filter(|(name, sent)| match sent.as_str() {
-                    Some(text) => has[name].as_str().map(str::trim) != Some(text.trim()),
-                    None => has[name] != **sent,
-                });
+            let dropped = launch.overrides.iter().filter(|(name, sent)| match sent.as_str() {
+                Some(text) => has[name].as_str().map(str::trim) != Some(text.trim()),
+                None => has[name] != **sent,
+            });
             launch.ignored = dropped.map(|(name, _)| name.clone()).collect();
         }
         Ok(launch)
@@ -128,8 +120,7 @@ impl Attempt<'_> {
     /// Waits for the end of a job that a failed attempt launched.
     async fn succeeds(&self, job: JobRef) -> Result<bool, Halt> {
         let title = self.title(job);
-        self.context
-            .progress(&format!("waiting for {title} to end"));
+        self.context.progress(&format!("waiting for {title} to end"));
         let ended = self.context.stop.unless_requested(self.end_of(job)).await?;
         Ok(ended.map_err(|error| self.in_doubt(&error))?.succeeded())
     }

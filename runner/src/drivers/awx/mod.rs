@@ -45,13 +45,7 @@ impl Driver for Awx {
         if context.assignment.cancelled {
             context.stop.request(StopReason::Cancelled);
         }
-        let mut attempt = Attempt {
-            context,
-            spec: &spec,
-            api,
-            launch,
-            tree: None,
-        };
+        let mut attempt = Attempt { context, spec: &spec, api, launch, tree: None };
         match attempt.see_through().await {
             Err(Halt::Stopped) => attempt.wind_down().await.map(Applied::Done),
             ended => ended.map(Applied::Done),
@@ -89,9 +83,7 @@ impl Attempt<'_> {
             let cancel = patiently(|| job.cancel(&self.api));
             let fields = launch.ignored.join(", ");
             stop.unless_requested(cancel).await?.map_err(|error| {
-                self.in_doubt(&format!(
-                    "it ignored {fields}, and cannot be canceled: {error}"
-                ))
+                self.in_doubt(&format!("it ignored {fields}, and cannot be canceled: {error}"))
             })?;
             return Err(Halt::fatal(format!(
                 "{title} was started without {fields}, and so has been canceled; \

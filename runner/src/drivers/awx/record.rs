@@ -35,9 +35,7 @@ pub struct Launch {
 }
 
 pub fn encode(launch: Option<&Launch>) -> Bytes {
-    json!({"version": VERSION, "launch": launch})
-        .to_string()
-        .into()
+    json!({"version": VERSION, "launch": launch}).to_string().into()
 }
 
 pub fn decode(checkpoint: &[u8]) -> Result<Option<Launch>, Halt> {
@@ -45,9 +43,7 @@ pub fn decode(checkpoint: &[u8]) -> Result<Option<Launch>, Halt> {
         return Ok(None);
     }
     let unreadable = |why: &str| {
-        Halt::unknown(format!(
-            "the record of this task's AWX job {why}, so the job may be running"
-        ))
+        Halt::unknown(format!("the record of this task's AWX job {why}, so the job may be running"))
     };
     let record: Value = serde_json::from_slice(checkpoint).map_err(|_| unreadable("is damaged"))?;
     if record["version"].as_u64() > Some(VERSION) {
@@ -92,9 +88,7 @@ mod tests {
     fn a_record_that_cannot_be_read_never_leads_to_a_launch() {
         for (record, why) in [(r#"{"version": 2}"#, "newer"), ("{", "damaged")] {
             let halt = decode(record.as_bytes()).unwrap_err();
-            let Halt::Interrupted { message, unknown } = halt else {
-                panic!("{halt:?}")
-            };
+            let Halt::Interrupted { message, unknown } = halt else { panic!("{halt:?}") };
             assert!(unknown && message.contains(why), "{message}");
         }
         assert_eq!(decode(&encode(None)).unwrap(), None);

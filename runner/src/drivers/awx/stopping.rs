@@ -50,10 +50,7 @@ impl Attempt<'_> {
         };
         let job = cancelled?.ok_or(Halt::Stopped)?;
         let cause = if timed_out {
-            format!(
-                "timed out after {}",
-                format_duration(self.context.timeout())
-            )
+            format!("timed out after {}", format_duration(self.context.timeout()))
         } else {
             "was cancelled".into()
         };
@@ -124,10 +121,7 @@ mod tests {
         let (services, _dir) = Services::temporary();
         services.journal.accept(&"a".into());
         let outcome = perform(Context::new(services, assignment.into(), controls)).await;
-        assert!(
-            matches!(&outcome, Outcome::Interrupted(it) if !it.unknown),
-            "{outcome:?}"
-        );
+        assert!(matches!(&outcome, Outcome::Interrupted(it) if !it.unknown), "{outcome:?}");
         assert!(awx.accept().is_err());
     }
 }

@@ -82,11 +82,7 @@ impl Template {
 fn words(sort: TemplateType) -> (&'static str, &'static str, &'static str) {
     match sort {
         TemplateType::Job => ("job_templates", "jobs", "job template"),
-        TemplateType::Workflow => (
-            "workflow_job_templates",
-            "workflow_jobs",
-            "workflow template",
-        ),
+        TemplateType::Workflow => ("workflow_job_templates", "workflow_jobs", "workflow template"),
     }
 }
 
@@ -135,13 +131,7 @@ pub async fn prepare(api: &Api, spec: &AwxSpec, facts: &Value) -> Result<Request
     let newest = [("order_by", "-id"), ("page_size", "1")];
     let page: Page<Value> = api.get(&format!("{path}/{jobs}"), &newest).await?;
     let newest_job = page.results.first().and_then(|job| job["id"].as_u64());
-    Ok(Request {
-        template,
-        body,
-        overrides,
-        has_facts,
-        newest_job: newest_job.unwrap_or(0),
-    })
+    Ok(Request { template, body, overrides, has_facts, newest_job: newest_job.unwrap_or(0) })
 }
 
 fn organization_of(item: &Value) -> &str {
@@ -196,9 +186,7 @@ fn body(
         prompts["ask_variables_on_launch"] == true
             || questions.iter().any(|it| it["variable"] == name)
     };
-    let own = prompts["defaults"]["extra_vars"]
-        .as_str()
-        .unwrap_or_default();
+    let own = prompts["defaults"]["extra_vars"].as_str().unwrap_or_default();
     let own: JsonMap = serde_json::from_str(own).unwrap_or_default();
     let mut dropped = Vec::new();
     for (name, value) in &launch.extra_vars {
@@ -224,16 +212,10 @@ fn body(
         faults.push(format!("its survey requires `{name}` in `extra_vars`"));
     }
     for name in needed("passwords") {
-        faults.push(format!(
-            "it prompts for the password `{name}`: store that in its credential"
-        ));
+        faults.push(format!("it prompts for the password `{name}`: store that in its credential"));
     }
     if prompts["inventory_needed_to_start"] == true && launch.inventory.is_none() {
         faults.push("it has no inventory: give `inventory`".into());
     }
-    if faults.is_empty() {
-        Ok(body)
-    } else {
-        Err(faults)
-    }
+    if faults.is_empty() { Ok(body) } else { Err(faults) }
 }

@@ -68,9 +68,7 @@ impl Api {
         context: &mut Context,
         id: &str,
     ) -> Result<Option<Value>, Halt> {
-        let reply = self
-            .call(context, "get", &[("cluster_id", id)], None)
-            .await?;
+        let reply = self.call(context, "get", &[("cluster_id", id)], None).await?;
         if reply.is_missing() {
             return Ok(None);
         }
@@ -87,10 +85,7 @@ impl Api {
         loop {
             let query = [("page_size", "100"), ("page_token", &token)];
             let query = &query[..if token.is_empty() { 1 } else { 2 }];
-            let page = self
-                .call(context, "list", query, None)
-                .await?
-                .success("list")?;
+            let page = self.call(context, "list", query, None).await?.success("list")?;
             let mut clusters = page["clusters"].as_array().into_iter().flatten();
             if let Some(found) = clusters.find(|cluster| wanted(cluster)) {
                 return Ok(Some(found.clone()));
@@ -100,9 +95,7 @@ impl Api {
                 return Ok(None);
             }
             if !seen.insert(token.clone()) {
-                return Err(Halt::transient(
-                    "Databricks gave the same page of clusters twice",
-                ));
+                return Err(Halt::transient("Databricks gave the same page of clusters twice"));
             }
         }
     }
@@ -145,10 +138,7 @@ impl Api {
         // What is missing may also be a pool or a policy that an edit names.
         let names_it = |id: &str| reply.cause().contains(id);
         let gone = reply.is_missing()
-            && body
-                .get("cluster_id")
-                .and_then(Value::as_str)
-                .is_some_and(names_it);
+            && body.get("cluster_id").and_then(Value::as_str).is_some_and(names_it);
         if gone || reply.body["error_code"] == "INVALID_STATE" {
             return Ok(Answer::NotNow(reply.cause()));
         }
@@ -166,10 +156,7 @@ impl Api {
         loop {
             let request = self.request(context, call, query, body).await?;
             let reply = context.stop.unless_requested(send(request)).await??;
-            let refused = matches!(
-                reply.status,
-                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN
-            );
+            let refused = matches!(reply.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
             if refused && may_renew && self.session.take().is_some() {
                 may_renew = false;
             } else if !(reply.is_limited() && hold_back(context, &reply, began).await?) {
@@ -191,11 +178,7 @@ impl Api {
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
-        let method = if body.is_some() {
-            Method::POST
-        } else {
-            Method::GET
-        };
+        let method = if body.is_some() { Method::POST } else { Method::GET };
         let clients = &context.services.http;
         let request = clients.request(Route::SystemProxy, method, url.as_str(), None);
         let request = request.await?.bearer_auth(token.trim());
@@ -217,9 +200,7 @@ impl Api {
         let (url, asked) = (format!("{}/oidc/v1/token", self.host()), Instant::now());
         let granted = loop {
             let clients = &context.services.http;
-            let request = (clients
-                .request(Route::SystemProxy, Method::POST, &url, None)
-                .await?)
+            let request = (clients.request(Route::SystemProxy, Method::POST, &url, None).await?)
                 .basic_auth(id, Some(secret))
                 .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
                 .body("grant_type=client_credentials&scope=all-apis");
@@ -239,22 +220,13 @@ impl Api {
 
 /// Waits as long as `reply` asks for, unless that would go beyond the patience of a call.
 async fn hold_back(context: &Context, reply: &Reply, began: Instant) -> Result<bool, Halt> {
-    let wait = reply
-        .retry_after
-        .unwrap_or_default()
-        .max(SHORTEST_RETRY_AFTER);
+    let wait = reply.retry_after.unwrap_or_default().max(SHORTEST_RETRY_AFTER);
     if began.elapsed() + wait > LIMIT_PATIENCE {
         return Ok(false);
     }
     let (status, time) = (reply.status, format_duration(wait));
-    context.progress(&format!(
-        "Databricks answered {status}; asking again in {time}"
-    ));
-    context
-        .stop
-        .unless_requested(sleep(wait))
-        .await
-        .map(|()| true)
+    context.progress(&format!("Databricks answered {status}; asking again in {time}"));
+    context.stop.unless_requested(sleep(wait)).await.map(|()| true)
 }
 
 async fn send(request: RequestBuilder) -> Result<Reply, Halt> {
@@ -265,31 +237,18 @@ async fn send(request: RequestBuilder) -> Result<Reply, Halt> {
         let cause = root_cause(&error.without_url());
         Halt::transient(format!("Databricks did not answer: {cause}"))
     };
-    let response = request
-        .timeout(REQUEST_PATIENCE)
-        .send()
-        .await
-        .map_err(unanswered)?;
+    let response = request.timeout(REQUEST_PATIENCE).send().await.map_err(unanswered)?;
     let status = response.status();
     let header = response.headers().get(RETRY_AFTER);
     let retry_after =
         header.and_then(|value| http::retry_after(value.to_str().ok()?, Timestamp::now()));
-    let body = http::body_start(response, BODY_BYTES)
-        .await
-        .map_err(unanswered)?;
-    Ok(Reply {
-        status,
-        retry_after,
-        body: serde_json::from_slice(&body).unwrap_or_default(),
-    })
+    let body = http::body_start(response, BODY_BYTES).await.map_err(unanswered)?;
+    Ok(Reply { status, retry_after, body: serde_json::from_slice(&body).unwrap_or_default() })
 }
 
 impl Reply {
     fn is_limited(&self) -> bool {
-        matches!(
-            self.status,
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
-        )
+        matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE)
     }
 
     /// The API answers 400 for a cluster that is not there. A bare 404 may be a proxy's.
@@ -304,11 +263,7 @@ impl Reply {
         let fields = ["error_code", "error", "message", "error_description"];
         let told = fields.iter().filter_map(|field| self.body[field].as_str());
         let status = self.status.to_string();
-        [status.as_str()]
-            .into_iter()
-            .chain(told)
-            .collect::<Vec<_>>()
-            .join(": ")
+        [status.as_str()].into_iter().chain(told).collect::<Vec<_>>().join(": ")
     }
 
     fn success(self, call: &str) -> Result<Value, Halt> {

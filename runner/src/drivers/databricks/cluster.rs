@@ -51,9 +51,7 @@ pub(super) fn state(cluster: &Value) -> (ThingState, String) {
     let message = cluster["state_message"].as_str().unwrap_or_default();
     reasons.extend((!message.is_empty()).then(|| message.to_owned()));
     for (name, value) in reason["parameters"].as_object().into_iter().flatten() {
-        let told = value
-            .as_str()
-            .filter(|text| ended && !message.contains(text));
+        let told = value.as_str().filter(|text| ended && !message.contains(text));
         reasons.extend(told.map(|text| format!("{name}: {text}")));
     }
     if reasons.is_empty() {

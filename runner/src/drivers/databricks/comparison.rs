@@ -29,9 +29,7 @@ pub(super) struct Comparison {
 impl Comparison {
     pub(super) fn of(declared: &JsonMap, applied: &JsonMap, found: &Value, masks: &Masks) -> Self {
         let mut whole = Self::default();
-        let dropped = applied
-            .keys()
-            .filter(|field| !declared.contains_key(*field));
+        let dropped = applied.keys().filter(|field| !declared.contains_key(*field));
         let scales = declared.contains_key("autoscale");
         for field in declared.keys().chain(dropped) {
             // Under autoscaling the number of workers is the service's to choose.
@@ -74,11 +72,9 @@ impl Comparison {
             // What the cluster has may be the secret's former value, which no mask knows.
             self.differences.push(format!("{path} is not as declared"));
         } else if found.is_null() {
-            self.differences
-                .push(format!("{path} is not set, but {wanted} is declared"));
+            self.differences.push(format!("{path} is not set, but {wanted} is declared"));
         } else {
-            self.differences
-                .push(format!("{path} is {found}, but {wanted} is declared"));
+            self.differences.push(format!("{path} is {found}, but {wanted} is declared"));
         }
     }
 }
@@ -104,9 +100,7 @@ fn holds(path: &str, wanted: &Value, found: &Value) -> bool {
 }
 
 fn spelling(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), String::from)
+    value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
 fn security_mode(name: &str) -> &str {
@@ -150,33 +144,22 @@ mod tests {
             "aws_attributes": {"zone_id": "auto", "first_on_demand": 0}, "enable_elastic_disk": true,
             "init_scripts": [{"s3": {"destination": "d", "region": "r"}}],
         });
-        assert_eq!(
-            compare(declared.clone(), declared, found),
-            Comparison::default()
-        );
+        assert_eq!(compare(declared.clone(), declared, found), Comparison::default());
     }
 
     #[test]
     fn a_change_of_size_alone_needs_no_edit() {
-        let (fixed, scaling) = (
-            json!({"num_workers": 2}),
-            json!({"autoscale": {"max_workers": 4}}),
-        );
+        let (fixed, scaling) =
+            (json!({"num_workers": 2}), json!({"autoscale": {"max_workers": 4}}));
         let scaled = json!({"num_workers": 2, "autoscale": {"max_workers": 4}});
         for comparison in [
             compare(fixed.clone(), fixed.clone(), json!({"num_workers": 5})),
             compare(scaling.clone(), fixed.clone(), fixed.clone()),
             compare(fixed, scaling.clone(), scaled.clone()),
         ] {
-            assert!(
-                !comparison.beyond_size && comparison.differences.len() == 1,
-                "{comparison:?}"
-            );
+            assert!(!comparison.beyond_size && comparison.differences.len() == 1, "{comparison:?}");
         }
-        assert_eq!(
-            compare(scaling.clone(), scaling, scaled),
-            Comparison::default()
-        );
+        assert_eq!(compare(scaling.clone(), scaling, scaled), Comparison::default());
     }
 
     #[test]
@@ -193,14 +176,7 @@ mod tests {
     #[test]
     fn a_secrets_former_value_is_not_shown() {
         let declared = json!({"spark_conf": {"key": "hunter2"}});
-        let comparison = compare(
-            declared,
-            json!({}),
-            json!({"spark_conf": {"key": "hunter1"}}),
-        );
-        assert_eq!(
-            comparison.differences,
-            ["spark_conf.key is not as declared"]
-        );
+        let comparison = compare(declared, json!({}), json!({"spark_conf": {"key": "hunter1"}}));
+        assert_eq!(comparison.differences, ["spark_conf.key is not as declared"]);
     }
 }

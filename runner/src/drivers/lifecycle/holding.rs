@@ -78,19 +78,11 @@ impl<'a, M: Default + Serialize + DeserializeOwned> Holding<'a, M> {
                 .map_err(|_| Halt::fatal("the task's stored outputs are not a JSON object"))?,
         };
         for name in &assignment.sensitive_outputs {
-            context
-                .log
-                .masks
-                .add_json(outputs.get(name).unwrap_or(&Value::Null));
+            context.log.masks.add_json(outputs.get(name).unwrap_or(&Value::Null));
         }
         let saved =
             record.checkpoint(&outputs, &context.log.masks, &assignment.sensitive_outputs)?;
-        Ok(Self {
-            context,
-            record,
-            outputs,
-            saved,
-        })
+        Ok(Self { context, record, outputs, saved })
     }
 
     /// Whether this attempt stores what it learns. A mere look does not, nor does it claim a thing.
@@ -120,10 +112,7 @@ impl<'a, M: Default + Serialize + DeserializeOwned> Holding<'a, M> {
 
 fn read<M: Default + DeserializeOwned>(checkpoint: &[u8]) -> Result<Record<M>, Halt> {
     if checkpoint.is_empty() {
-        return Ok(Record {
-            format: FORMAT,
-            ..Record::default()
-        });
+        return Ok(Record { format: FORMAT, ..Record::default() });
     }
     match serde_json::from_slice::<Record<M>>(checkpoint) {
         Ok(record) if record.format == FORMAT => Ok(record),

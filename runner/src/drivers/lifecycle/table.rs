@@ -76,9 +76,7 @@ impl<T: Thing> Tending<'_, T> {
     async fn bring_into_line(&mut self, mut seen: Sighting) -> Step {
         if self.held.record.stage == Stage::Unowned {
             self.held.record.stage = Stage::Made;
-            self.held
-                .say(&format!("adopting {}, which exists", T::NOUN))
-                .await;
+            self.held.say(&format!("adopting {}, which exists", T::NOUN)).await;
         }
         let updates = seen.outdated || !seen.differences.is_empty();
         if updates {
@@ -96,10 +94,7 @@ impl<T: Thing> Tending<'_, T> {
         if updates {
             seen = match seen.state {
                 Running => self.reach(&[Running], "run again after its update").await?,
-                _ => {
-                    self.reach(&[Stopped, Running], "survive its update")
-                        .await?
-                }
+                _ => self.reach(&[Stopped, Running], "survive its update").await?,
             };
         }
         // It has never run, so it is not a thing that someone stopped: its creation is unfinished.
@@ -154,9 +149,7 @@ impl<T: Thing> Tending<'_, T> {
         if !goals.contains(&seen.state) {
             return Err(fell_short::<T>(doing, &seen));
         }
-        self.held
-            .say(&format!("{} is {}", T::NOUN, seen.detail))
-            .await;
+        self.held.say(&format!("{} is {}", T::NOUN, seen.detail)).await;
         Ok(seen)
     }
 
@@ -215,11 +208,7 @@ type Step = Result<Result<Sighting, NotNow>, Halt>;
 
 /// Fatal, since a launch that is repeated unasked may cost money and hides the reason.
 fn fell_short<T: Thing>(doing: &str, seen: &Sighting) -> Halt {
-    Halt::fatal(format!(
-        "{} did not {doing}: it is {}",
-        T::NOUN,
-        seen.detail
-    ))
+    Halt::fatal(format!("{} did not {doing}: it is {}", T::NOUN, seen.detail))
 }
 
 fn out_of_order<T: Thing>(done: &str, seen: &Sighting) -> Halt {

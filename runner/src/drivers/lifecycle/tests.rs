@@ -110,27 +110,15 @@ async fn story(verb: Verb, stage: &str, states: &[ThingState]) -> String {
 async fn apply_creates_what_is_absent_and_waits_until_it_runs() {
     let slow = [Absent, Absent, Changing, Running];
     assert_eq!(story(APPLY, "", &slow).await, "create: Running");
-    assert_eq!(
-        story(APPLY, "made", &[Absent, Running]).await,
-        "create: Running"
-    );
+    assert_eq!(story(APPLY, "made", &[Absent, Running]).await, "create: Running");
 }
 
 #[tokio::test]
 async fn apply_updates_only_what_differs_and_never_starts_what_was_stopped() {
-    assert_eq!(
-        story(APPLY, "made", &[Changing, Stopped]).await,
-        ": Stopped"
-    );
-    assert_eq!(
-        story(APPLY, "made differs", &[Stopped]).await,
-        "update: Stopped"
-    );
+    assert_eq!(story(APPLY, "made", &[Changing, Stopped]).await, ": Stopped");
+    assert_eq!(story(APPLY, "made differs", &[Stopped]).await, "update: Stopped");
     let restarts = [Running, Changing, Running];
-    assert_eq!(
-        story(APPLY, "made differs", &restarts).await,
-        "update: Running"
-    );
+    assert_eq!(story(APPLY, "made differs", &restarts).await, "update: Running");
 }
 
 #[tokio::test]
@@ -155,11 +143,7 @@ async fn start_and_stop_wait_first_and_act_only_if_they_must() {
         (Verb::Start, &[Changing, Running][..], ": Running"),
         (Verb::Start, &[Changing, Stopped, Running], "start: Running"),
         (Verb::Start, &[Absent], ": Absent"),
-        (
-            Verb::Stop,
-            &[Changing, Running, Changing, Stopped],
-            "stop: Stopped",
-        ),
+        (Verb::Stop, &[Changing, Running, Changing, Stopped], "stop: Stopped"),
         (Verb::Stop, &[Stopped], ": Stopped"),
         (Verb::Stop, &[Absent], ": Absent"),
         (Verb::Observe, &[Changing, Running], ": Changing"),
@@ -170,10 +154,7 @@ async fn start_and_stop_wait_first_and_act_only_if_they_must() {
 
 #[tokio::test]
 async fn a_refused_request_is_decided_again_from_a_new_look() {
-    assert_eq!(
-        story(Verb::Start, "made busy", &[Stopped, Running]).await,
-        "start: Running"
-    );
+    assert_eq!(story(Verb::Start, "made busy", &[Stopped, Running]).await, "start: Running");
 }
 
 #[tokio::test]
@@ -192,11 +173,7 @@ async fn destroy_removes_whatever_was_made_and_nothing_else() {
         ("", &[Running][..], ": Absent"),
         ("made", &[Absent], ": Absent"),
         ("launching", &[Absent], "sweep: Absent"),
-        (
-            "made",
-            &[Error, Changing, Stopped, Absent],
-            "destroy: Absent",
-        ),
+        ("made", &[Error, Changing, Stopped, Absent], "destroy: Absent"),
     ] {
         assert_eq!(story(Verb::Destroy, stage, states).await, told);
     }

@@ -37,11 +37,7 @@ pub(super) struct Tending<'a, T: Thing> {
 
 impl<'a, T: Thing> Tending<'a, T> {
     pub(super) fn new(thing: T, held: Holding<'a, T::Memory>) -> Self {
-        Self {
-            thing,
-            held,
-            last_said: String::new(),
-        }
+        Self { thing, held, last_said: String::new() }
     }
 
     /// One look. Whatever it teaches is stored before anything else happens.

@@ -85,9 +85,7 @@ impl Scripts {
                 held.context.log.line(warning).await;
             }
         } else if memory.unfinished == Some(self.run) {
-            return Err(Halt::fatal(format!(
-                "the `create` script did not finish{PART_MADE}"
-            )));
+            return Err(Halt::fatal(format!("the `create` script did not finish{PART_MADE}")));
         } else if memory.unfinished.take().is_some() {
             memory.inputs = None;
             held.say("adopting what an unfinished `create` left").await;
@@ -103,11 +101,7 @@ impl Thing for Scripts {
     const NOUN: &'static str = "the thing";
 
     async fn observe(&mut self, held: &mut Held<'_>) -> Result<Sighting, Halt> {
-        let script = Script {
-            name: "observe",
-            text: &self.spec.observe,
-            env: &self.spec.env,
-        };
+        let script = Script { name: "observe", text: &self.spec.observe, env: &self.spec.env };
         let mut seen = report::read(&script.printed(held).await?);
         if held.context.assignment.verb() == Verb::Unspecified {
             self.take_stock(held, seen.state).await?;
@@ -179,8 +173,7 @@ impl Thing for Scripts {
     }
 
     async fn destroy(&mut self, held: &mut Held<'_>) -> Result<Answer, Halt> {
-        self.run(held, "destroy", self.spec.destroy.as_deref())
-            .await
+        self.run(held, "destroy", self.spec.destroy.as_deref()).await
     }
 
     async fn sweep(&mut self, held: &mut Held<'_>) -> Result<(), Halt> {

@@ -21,15 +21,9 @@ const WORDS: [(&str, ThingState); 12] = [
 ];
 
 pub(super) fn read(printed: &str) -> Sighting {
-    let mut lines = printed
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty());
+    let mut lines = printed.lines().map(str::trim).filter(|line| !line.is_empty());
     let last = lines.next_back().unwrap_or_default();
-    let Some(&(_, state)) = WORDS
-        .iter()
-        .find(|(word, _)| last.eq_ignore_ascii_case(word))
-    else {
+    let Some(&(_, state)) = WORDS.iter().find(|(word, _)| last.eq_ignore_ascii_case(word)) else {
         let words = WORDS.map(|(word, _)| word).join(", ");
         return Sighting {
             state: ThingState::Unknown,
@@ -45,12 +39,7 @@ pub(super) fn read(printed: &str) -> Sighting {
             None => detail = format!("{last} ({line})"),
         }
     }
-    Sighting {
-        state,
-        detail,
-        differences,
-        outdated: false,
-    }
+    Sighting { state, detail, differences, outdated: false }
 }
 
 #[cfg(test)]

@@ -74,8 +74,7 @@ impl Script<'_> {
         held.context.log.finish().await;
         let written = outputs::read(&output);
         let _ = fs::remove_file(&output);
-        held.outputs
-            .extend(outputs::salvage(written.as_deref().unwrap_or_default()));
+        held.outputs.extend(outputs::salvage(written.as_deref().unwrap_or_default()));
         match exit? {
             Exit::Stopped => Err(Halt::Stopped),
             Exit::Own(status) if status.success() => written
@@ -109,11 +108,7 @@ impl Script<'_> {
         let mut variables = context.variables();
         // A runner that is itself a Managed thing must not hand its own outputs down.
         variables.retain(|name, _| !name.to_string_lossy().starts_with(KNOWN_OUTPUT));
-        variables.extend(
-            self.env
-                .iter()
-                .map(|(name, value)| (name.into(), value.into())),
-        );
+        variables.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
         variables.extend(held.outputs.iter().map(variable));
         variables.insert("WINDLASS_OUTPUT".into(), output.into());
         let launch = Launch {
@@ -131,19 +126,9 @@ impl Script<'_> {
 /// Logs what the process prints, and stores its outputs as they appear.
 async fn supervise(process: Process, held: &mut Held<'_>, output: &Path) -> Result<Exit, Halt> {
     let (saves, grace) = (held.saves(), held.context.grace_period());
-    let Context {
-        assignment,
-        log,
-        stop,
-        checkpoints,
-        ..
-    } = &mut *held.context;
+    let Context { assignment, log, stop, checkpoints, .. } = &mut *held.context;
     let sensitive = &assignment.sensitive_outputs;
-    let mut sink = TaskOutput {
-        log,
-        output,
-        sensitive,
-    };
+    let mut sink = TaskOutput { log, output, sensitive };
     let exit = {
         let running = process.supervise(&mut sink, stop.requested(), stop.grace(grace));
         tokio::pin!(running);
@@ -175,19 +160,15 @@ async fn supervise(process: Process, held: &mut Held<'_>, output: &Path) -> Resu
 fn finished_outputs(path: &Path) -> JsonMap {
     let text = outputs::read(path).unwrap_or_default();
     let lines = &text[..text.rfind('\n').unwrap_or(0)];
-    (outputs::parse(&text)
-        .ok()
-        .filter(|_| text.trim_start().starts_with('{')))
-    .unwrap_or_else(|| outputs::parse(lines).unwrap_or_default())
+    (outputs::parse(&text).ok().filter(|_| text.trim_start().starts_with('{')))
+        .unwrap_or_else(|| outputs::parse(lines).unwrap_or_default())
 }
 
 /// `db-host` becomes `WINDLASS_OUT_DB_HOST`. A value that is not text is given as JSON.
 fn variable((key, value): (&String, &Value)) -> (OsString, OsString) {
     let key = key.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     let name = format!("{KNOWN_OUTPUT}{}", key.to_ascii_uppercase());
-    let text = value
-        .as_str()
-        .map_or_else(|| value.to_string(), String::from);
+    let text = value.as_str().map_or_else(|| value.to_string(), String::from);
     (name.into(), text.into())
 }
 

@@ -62,11 +62,7 @@ impl Backend {
     /// Points Terraform here. Given any other way, the address would be written into saved plans.
     pub fn announce(&self, variables: &mut Variables) {
         variables.retain(|name, _| !name.as_encoded_bytes().starts_with(PREFIX.as_bytes()));
-        let own = [
-            ("ADDRESS", &*self.address),
-            ("USERNAME", USER),
-            ("PASSWORD", &self.password),
-        ];
+        let own = [("ADDRESS", &*self.address), ("USERNAME", USER), ("PASSWORD", &self.password)];
         variables.extend(own.map(|(name, value)| (format!("{PREFIX}{name}").into(), value.into())));
     }
 }

@@ -56,10 +56,7 @@ impl Memory {
 
     /// Of a state that an apply may have changed since it was seen.
     pub fn outdated(self) -> Self {
-        Self {
-            contents: None,
-            ..self
-        }
+        Self { contents: None, ..self }
     }
 
     pub fn unfinished(&self) -> Option<u32> {
@@ -72,10 +69,7 @@ impl Memory {
 
     /// It reaches the scheduler ahead of the attempt's result.
     pub fn keep(&self, context: &mut Context) {
-        context.checkpoints.send(Checkpoint {
-            data: self.encode(),
-            ..Checkpoint::default()
-        });
+        context.checkpoints.send(Checkpoint { data: self.encode(), ..Checkpoint::default() });
     }
 
     /// Only a person may go on from a state that may lack what was made.

@@ -35,11 +35,8 @@ use crate::{
 };
 
 /// How Terraform says that its backend did not take a state.
-const UNSAVED: [&str; 3] = [
-    "Failed to save state",
-    "Failed to persist state",
-    "Failed to serialize state",
-];
+const UNSAVED: [&str; 3] =
+    ["Failed to save state", "Failed to persist state", "Failed to serialize state"];
 const NO_CHANGES: &str = "No changes";
 
 pub struct Terraform;
@@ -154,10 +151,8 @@ async fn apply(
     tool: &Tool,
     (location, before): (&Location, &State),
 ) -> Result<Applied, Halt> {
-    let request = WriteStateRequest {
-        rescued: *location != Location::Scheduler,
-        ..rescue::request(context)
-    };
+    let request =
+        WriteStateRequest { rescued: *location != Location::Scheduler, ..rescue::request(context) };
     rescue::prepare(context, tool, &request)?;
     let mut words = arguments(&["apply", "-input=false", "-json"]);
     words.push(plan::file(tool).into());
@@ -232,10 +227,7 @@ async fn check_stored(
 }
 
 fn done(outputs: JsonMap, summary: &str) -> Applied {
-    let seen = Observation {
-        detail: summary.to_owned(),
-        ..Observation::default()
-    };
+    let seen = Observation { detail: summary.to_owned(), ..Observation::default() };
     Applied::Observed(outputs, seen)
 }
 
@@ -244,17 +236,11 @@ fn observed(plan: Option<Story>) -> Applied {
         return done(JsonMap::new(), NO_CHANGES);
     };
     let changes = story.changes.iter();
-    let mut differences: Vec<_> = changes
-        .map(|(at, action)| format!("{at}: {action}"))
-        .collect();
+    let mut differences: Vec<_> = changes.map(|(at, action)| format!("{at}: {action}")).collect();
     if differences.is_empty() {
         differences.push(story.summary.clone());
     }
-    let seen = Observation {
-        detail: story.summary,
-        differences,
-        ..Observation::default()
-    };
+    let seen = Observation { detail: story.summary, differences, ..Observation::default() };
     Applied::Observed(JsonMap::new(), seen)
 }
 

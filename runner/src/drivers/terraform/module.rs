@@ -60,9 +60,7 @@ pub fn find(
     let mut dir = workspace.root();
     dir.extend(&archive::inside(Path::new(path)).map_err(Halt::fatal)?);
     let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
-    let names: Vec<_> = entries
-        .filter_map(|it| it.file_name().into_string().ok())
-        .collect();
+    let names: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
     // To Terraform a folder with no files is a wish to destroy everything.
     let is_source = |name: &String| {
         !name.starts_with('.') && SOURCE_ENDINGS.iter().any(|it| name.ends_with(it))
@@ -72,10 +70,7 @@ pub fn find(
             "the source has no .tf files in `{path}`; set `path` to the root module's folder"
         )));
     }
-    if let Some(name) = names
-        .iter()
-        .find(|name| STATE_FILES.contains(&name.as_str()))
-    {
+    if let Some(name) = names.iter().find(|name| STATE_FILES.contains(&name.as_str())) {
         return Err(Halt::fatal(format!(
             "the source has `{name}` in `{path}`, where changes to it would be lost. Bring the \
              state in with {}, and take it out of the source",
@@ -115,10 +110,7 @@ pub async fn initialize(
     }?;
 
     if let Some(name) = workspace {
-        let create = format!(
-            "-or-create={}",
-            context.assignment.verb() == Verb::Unspecified
-        );
+        let create = format!("-or-create={}", context.assignment.verb() == Verb::Unspecified);
         let words = ["workspace", "select", "-no-color", &create, "--", name];
         let ended = tool.run(context, arguments(&words)).await?;
         ended.story.require_success("workspace", ended.status)?;

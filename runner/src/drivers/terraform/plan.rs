@@ -81,10 +81,7 @@ pub async fn make(
     if ended.status.code() == Some(HAS_CHANGES) && !ended.story.summary.is_empty() {
         return Ok(Some(ended.story));
     }
-    ended
-        .story
-        .require_success("plan", ended.status)
-        .map(|()| None)
+    ended.story.require_success("plan", ended.status).map(|()| None)
 }
 
 /// Logs the plan as Terraform shows it to people, and gives that text.
@@ -120,9 +117,7 @@ async fn mask_outputs(context: &mut Context, tool: &Tool, plan: &str) -> Result<
 fn hide_outputs(text: &str, names: &[String]) -> String {
     let (mut shown, mut in_outputs, mut hiding) = (Vec::new(), false, false);
     for line in text.lines() {
-        let entry = ["  + ", "  - ", "  ~ "]
-            .iter()
-            .any(|it| line.starts_with(it));
+        let entry = ["  + ", "  - ", "  ~ "].iter().any(|it| line.starts_with(it));
         if !line.is_empty() && !line.starts_with(' ') {
             shown.extend(hiding.then(String::new));
             (in_outputs, hiding) = (line == "Changes to Outputs:", false);
@@ -146,9 +141,8 @@ pub async fn basis(
     let version = tool.capture(context, &["version"]).await?;
     let version = String::from_utf8_lossy(&version);
     let assignment = &context.assignment;
-    let from_env: Vec<_> = (spec.env.iter())
-        .filter(|(name, _)| name.starts_with("TF_VAR_"))
-        .collect();
+    let from_env: Vec<_> =
+        (spec.env.iter()).filter(|(name, _)| name.starts_with("TF_VAR_")).collect();
     let all = json!([
         version.lines().next(),
         state.version(),
@@ -185,11 +179,7 @@ pub async fn propose(
     let packed = packed.map_err(unsaved)?;
     let upload = (context.services.link).transfer(|blobs| archive::upload(blobs, &packed));
     (context.stop.unless_requested(upload).await?).map_err(unsaved)?;
-    Ok(Applied::Proposed {
-        message,
-        text,
-        plan: packed.digest,
-    })
+    Ok(Applied::Proposed { message, text, plan: packed.digest })
 }
 
 /// Lays out the plan that was approved, if one was, and gives its basis. It comes before `init`,
@@ -200,10 +190,7 @@ pub async fn fetch_approved(context: &Context, tool: &Tool) -> Result<Option<Str
         return Ok(None);
     }
     let unfetched = |error| Halt::archive("fetch the approved plan", &error);
-    let (path, folder) = (
-        tool.workspace.aside("saved.tar"),
-        tool.workspace.aside(FOLDER),
-    );
+    let (path, folder) = (tool.workspace.aside("saved.tar"), tool.workspace.aside(FOLDER));
     let download = (context.services.link).transfer(|it| archive::download(it, digest, &path));
     (context.stop.unless_requested(download).await?).map_err(unfetched)?;
     let lock_file = tool.dir.join(LOCK_FILE);

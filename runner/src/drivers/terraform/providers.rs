@@ -39,10 +39,7 @@ pub struct Turn {
 
 impl ProviderCache {
     pub fn new(data_dir: &Path) -> Self {
-        Self {
-            root: data_dir.join("providers"),
-            turns: parking_lot::Mutex::default(),
-        }
+        Self { root: data_dir.join("providers"), turns: parking_lot::Mutex::default() }
     }
 
     /// Waits for the cache of the module in `module`, and clears it of unfinished downloads.
@@ -142,9 +139,7 @@ fn pinned(lock_file: &[u8]) -> BTreeMap<String, String> {
     let text = format!("\n{}", String::from_utf8_lossy(lock_file));
     let blocks = text.split("\nprovider ").skip(1);
     let opening = |block: &str| block.lines().next().unwrap_or_default().to_owned();
-    blocks
-        .map(|block| (opening(block), format!("provider {block}\n")))
-        .collect()
+    blocks.map(|block| (opening(block), format!("provider {block}\n"))).collect()
 }
 
 pub(super) fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {
@@ -178,10 +173,7 @@ mod tests {
         let mut first = Some(cache.turn(dir.path(), || panic!("free")).await.unwrap());
         let second = cache.turn(dir.path(), || drop(first.take()));
         let patience = std::time::Duration::from_secs(30);
-        tokio::time::timeout(patience, second)
-            .await
-            .unwrap()
-            .unwrap();
+        tokio::time::timeout(patience, second).await.unwrap().unwrap();
         assert!(first.is_none());
     }
 }

@@ -55,10 +55,8 @@ pub fn request(context: &Context) -> WriteStateRequest {
 
 /// Leaves what the runner's next life needs, should Terraform outlive this one.
 pub fn prepare(context: &Context, tool: &Tool, request: &WriteStateRequest) -> Result<(), Halt> {
-    let ticket = Ticket {
-        request: request.clone(),
-        grace_seconds: context.grace_period().as_secs(),
-    };
+    let ticket =
+        Ticket { request: request.clone(), grace_seconds: context.grace_period().as_secs() };
     let path = tool.workspace.aside(TICKET);
     fs::write(&path, ticket.encode_to_vec())
         .and_then(|()| std::os::unix::fs::symlink(&tool.dir, tool.workspace.aside(MODULE)))
@@ -97,10 +95,7 @@ pub async fn wind_down_applies(services: &Services) {
         let unfinished = services.journal.unfinished().into_iter();
         let roots = unfinished.filter(|(id, _)| id.as_str() == attempt);
         for root in roots.flat_map(|(_, root)| root) {
-            tracing::warn!(
-                attempt,
-                "waiting for an apply of the runner's last life to stop"
-            );
+            tracing::warn!(attempt, "waiting for an apply of the runner's last life to stop");
             ending.spawn(root.wind_down(Duration::from_secs(ticket.grace_seconds)));
         }
     }

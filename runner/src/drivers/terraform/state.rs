@@ -70,9 +70,7 @@ struct Attributes {
 impl State {
     /// Reads the state, whatever its backend, and masks its sensitive outputs from here on.
     pub async fn pull(context: &mut Context, tool: &Tool) -> Result<Self, Halt> {
-        let text = tool
-            .capture(context, &["state", "pull", "-no-color"])
-            .await?;
+        let text = tool.capture(context, &["state", "pull", "-no-color"]).await?;
         if text.trim_ascii().is_empty() {
             return Ok(Self::default());
         }
@@ -116,14 +114,7 @@ impl State {
         let managed = self.resources.iter().filter(|it| it.mode == "managed");
         let instances = managed.flat_map(|it| {
             it.instances.iter().map(move |one| {
-                json!([
-                    it.module,
-                    it.kind,
-                    it.name,
-                    one.index_key,
-                    one.attributes.id
-                ])
-                .to_string()
+                json!([it.module, it.kind, it.name, one.index_key, one.attributes.id]).to_string()
             })
         });
         fingerprint(String::from_iter(instances.collect::<BTreeSet<_>>()).as_bytes())

@@ -110,10 +110,7 @@ impl Story {
     pub fn hear(&mut self, line: &str) -> Told {
         let Ok(event) = serde_json::from_str::<Event>(line) else {
             self.hear_text(line);
-            return Told {
-                log: line.to_owned(),
-                is_progress: false,
-            };
+            return Told { log: line.to_owned(), is_progress: false };
         };
         let mut log = event.message;
         match (event.kind.as_str(), event.change, event.diagnostic) {
@@ -136,19 +133,15 @@ impl Story {
             }
             _ => {}
         }
-        Told {
-            log,
-            is_progress: event.kind.starts_with("apply_") || event.kind == "refresh_start",
-        }
+        Told { log, is_progress: event.kind.starts_with("apply_") || event.kind == "refresh_start" }
     }
 
     /// `init` has `-json` only in recent releases, so its errors are read from their text.
     fn hear_text(&mut self, line: &str) {
         if let Some(summary) = line.strip_prefix("Error: ") {
-            return self.errors.push(Diagnostic {
-                summary: summary.to_owned(),
-                ..Diagnostic::default()
-            });
+            return self
+                .errors
+                .push(Diagnostic { summary: summary.to_owned(), ..Diagnostic::default() });
         }
         let Some(error) = self.errors.last_mut() else {
             return;
@@ -232,10 +225,7 @@ fn prose(message: &str) -> String {
 fn place(line: &str) -> Option<Range> {
     let (filename, rest) = line.strip_prefix("  on ")?.split_once(" line ")?;
     let line = rest.split([',', ':']).next()?.parse().ok()?;
-    Some(Range {
-        filename: filename.to_owned(),
-        start: Position { line },
-    })
+    Some(Range { filename: filename.to_owned(), start: Position { line } })
 }
 
 #[cfg(test)]
@@ -254,10 +244,7 @@ mod tests {
     fn bad_configuration_is_fatal_and_has_its_file_and_line() {
         let found =
             failure("Error: Invalid expression\n\n  on a.tf line 2:\n   2: b =\n\nExpected more.");
-        assert_eq!(
-            found.message,
-            "init failed: a.tf:2: Invalid expression. Expected more."
-        );
+        assert_eq!(found.message, "init failed: a.tf:2: Invalid expression. Expected more.");
         assert!(found.fatal);
     }
 

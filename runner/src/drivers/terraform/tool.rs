@@ -57,9 +57,7 @@ impl Tool {
         dir: PathBuf,
     ) -> Result<Self, Halt> {
         let mut variables = context.variables();
-        variables
-            .entry("CHECKPOINT_DISABLE".into())
-            .or_insert("1".into());
+        variables.entry("CHECKPOINT_DISABLE".into()).or_insert("1".into());
         variables.extend((spec.env.iter()).map(|(name, value)| (name.into(), value.into())));
         variables.retain(|name, _| !OVERRIDDEN.iter().any(|it| name == it));
         variables.insert("TF_IN_AUTOMATION".into(), "1".into());
@@ -74,12 +72,7 @@ impl Tool {
                 names.join("` or `")
             ))
         })?;
-        Ok(Self {
-            program: (*program).to_owned(),
-            workspace,
-            dir,
-            variables,
-        })
+        Ok(Self { program: (*program).to_owned(), workspace, dir, variables })
     }
 
     /// Writes a file that only this attempt reads, and gives `flag=PATH`.
@@ -96,10 +89,7 @@ impl Tool {
         arguments: Vec<OsString>,
     ) -> Result<Ended, Halt> {
         let ended = self.run_to(context, arguments, None).await?;
-        context
-            .stop
-            .reason()
-            .map_or(Ok(ended), |_| Err(Halt::Stopped))
+        context.stop.reason().map_or(Ok(ended), |_| Err(Halt::Stopped))
     }
 
     /// Runs a command for what it prints, which stays out of the log.
@@ -156,10 +146,7 @@ impl Tool {
         };
         tail.catch_up(context, true).await;
         let lost = |error| Halt::unknown(format!("lost track of `{}`: {error}", self.program));
-        Ok(Ended {
-            status: status.map_err(lost)?,
-            story: tail.story,
-        })
+        Ok(Ended { status: status.map_err(lost)?, story: tail.story })
     }
 }
 

@@ -27,10 +27,6 @@ impl Fleet {
             let leaf = run.header.leaves.get(id.task.index.position())?;
             (open.nonce == id.nonce).then_some((leaf.name.as_str(), leaf.verb))?
         };
-        Some(CurrentAttempt {
-            resource: resource.name(),
-            task: task.to_owned(),
-            verb,
-        })
+        Some(CurrentAttempt { resource: resource.name(), task: task.to_owned(), verb })
     }
 }

@@ -19,10 +19,7 @@ pub(crate) struct Blueprint {
 
 impl Blueprint {
     pub fn id(&self) -> BlueprintId {
-        (
-            self.document.metadata.name.clone(),
-            self.document.spec.version().to_owned(),
-        )
+        (self.document.metadata.name.clone(), self.document.spec.version().to_owned())
     }
 
     pub fn record(&self) -> Record {
@@ -33,9 +30,7 @@ impl Blueprint {
 
 /// The Blueprint that a spec names.
 pub(crate) fn named_by(spec: &ResourceSpec) -> Option<BlueprintId> {
-    spec.blueprint
-        .as_ref()
-        .map(|blueprint| (blueprint.name.clone(), blueprint.version.clone()))
+    spec.blueprint.as_ref().map(|blueprint| (blueprint.name.clone(), blueprint.version.clone()))
 }
 
 #[derive(Default)]
@@ -46,16 +41,12 @@ impl Blueprints {
     pub fn resolve(&self, spec: &ResourceSpec) -> Result<Resolved, String> {
         let blueprint = named_by(spec).and_then(|id| self.0.get(&id));
         resolve(spec, blueprint.map(|blueprint| &blueprint.document.spec)).map_err(|errors| {
-            let errors = errors
-                .iter()
-                .map(|error| format!("{}: {}", error.field, error.message));
+            let errors = errors.iter().map(|error| format!("{}: {}", error.field, error.message));
             errors.collect::<Vec<_>>().join("; ")
         })
     }
 
     pub fn blobs(&self) -> impl Iterator<Item = &Digest> {
-        self.0
-            .values()
-            .filter_map(|blueprint| blueprint.upload.as_ref())
+        self.0.values().filter_map(|blueprint| blueprint.upload.as_ref())
     }
 }

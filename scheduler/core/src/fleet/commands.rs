@@ -13,17 +13,10 @@ impl Fleet {
     pub fn command(&mut self, now: Time, command: Command) -> Result<Reply, Refusal> {
         self.world.set_time(now);
         self.settle();
-        let Command {
-            request,
-            requester,
-            action,
-        } = command;
+        let Command { request, requester, action } = command;
         let request = request.filter(|_| !matches!(action, Action::Apply { dry_run: true, .. }));
-        if let Some(reply) = request
-            .as_ref()
-            .map(|request| self.receipts.recall(request))
-            .transpose()?
-            .flatten()
+        if let Some(reply) =
+            request.as_ref().map(|request| self.receipts.recall(request)).transpose()?.flatten()
         {
             return Ok(reply);
         }
@@ -33,19 +26,13 @@ impl Fleet {
             }
             _ => None,
         };
-        let mut reply = self.act(
-            action,
-            &requester,
-            request.as_ref().map_or("", |request| &request.id),
-        )?;
+        let mut reply =
+            self.act(action, &requester, request.as_ref().map_or("", |request| &request.id))?;
         if let (Some((name, before)), Reply::Done { run, message }) = (asks_for_run, &mut reply) {
             // All else was settled before, so a run that someone asked for is this request's.
             self.settle();
             let asked = |run: &&RunHeader| {
-                matches!(
-                    run.cause,
-                    Cause::Trigger | Cause::Retry | Cause::Mark | Cause::Operation
-                )
+                matches!(run.cause, Cause::Trigger | Cause::Retry | Cause::Mark | Cause::Operation)
             };
             *run = self
                 .latest_run(&name)
@@ -88,18 +75,13 @@ impl Fleet {
             Action::Resume(name) => self.on(&name, |resource, _| resource.hold(false)),
             Action::ResumeGroup(group) => self.resume_group(&group),
             Action::ResumeAll => Ok(self.resume_all()),
-            Action::Trigger { name, plan, reason } => self.on(&name, |resource, _| {
-                resource.trigger(plan, &reason, requester, id)
-            }),
-            Action::Retry(name, retry) => self.on(&name, |resource, world| {
-                resource.retry(retry, requester, id, world)
-            }),
-            Action::Cancel {
-                name,
-                run,
-                reason,
-                abandon,
-            } => self.on(&name, |resource, world| {
+            Action::Trigger { name, plan, reason } => {
+                self.on(&name, |resource, _| resource.trigger(plan, &reason, requester, id))
+            }
+            Action::Retry(name, retry) => {
+                self.on(&name, |resource, world| resource.retry(retry, requester, id, world))
+            }
+            Action::Cancel { name, run, reason, abandon } => self.on(&name, |resource, world| {
                 resource.cancel(
                     run,
                     by("cancelled", requester, &reason),
@@ -107,9 +89,9 @@ impl Fleet {
                     world,
                 )
             }),
-            Action::Answer(name, answer) => self.on(&name, |resource, world| {
-                resource.answer(&answer, requester, world)
-            }),
+            Action::Answer(name, answer) => {
+                self.on(&name, |resource, world| resource.answer(&answer, requester, world))
+            }
         }
     }
 
@@ -120,10 +102,7 @@ impl Fleet {
     ) -> Result<T, Refusal> {
         let uid = self.resource(name)?.uid();
         self.world.pending.insert(uid);
-        act(
-            self.resources.get_mut(&uid).expect("it was just found"),
-            &mut self.world,
-        )
+        act(self.resources.get_mut(&uid).expect("it was just found"), &mut self.world)
     }
 
     fn delete(
@@ -134,24 +113,17 @@ impl Fleet {
         requester: &str,
     ) -> Result<Reply, Refusal> {
         self.resource(name)?.check_etag(etag)?;
-        let dependants = self
-            .links
-            .dependants(name)
-            .filter_map(|uid| self.by_uid(uid));
+        let dependants = self.links.dependants(name).filter_map(|uid| self.by_uid(uid));
         if let Some(names) = list(dependants.filter(|resource| resource.deleting().is_none())) {
             return Err(Refusal::Precondition(format!(
                 "others depend on {name}: {names}; delete or edit them first"
             )));
         }
-        if self.on(name, |resource, world| {
-            resource.delete(orphan, requester, world)
-        })? {
+        if self.on(name, |resource, world| resource.delete(orphan, requester, world))? {
             self.remove(self.names[name]);
         }
         self.settle();
-        Ok(Reply::Deleted {
-            gone: !self.names.contains_key(name),
-        })
+        Ok(Reply::Deleted { gone: !self.names.contains_key(name) })
     }
 
     fn delete_secret(&mut self, name: Name) -> Result<Reply, Refusal> {
@@ -184,12 +156,8 @@ impl Fleet {
                 .revisions()
                 .any(|revision| named_by(&revision.stored.spec).as_ref() == Some(&id))
         };
-        if let Some(names) = list(
-            self.resources
-                .values()
-                .map(|resource| &**resource)
-                .filter(uses),
-        ) {
+        if let Some(names) = list(self.resources.values().map(|resource| &**resource).filter(uses))
+        {
             return Err(Refusal::Precondition(format!(
                 "{title} is in use, or was last run, by {names}"
             )));
@@ -199,26 +167,17 @@ impl Fleet {
             .0
             .remove(&id)
             .ok_or_else(|| Refusal::NotFound(format!("there is no {title}")))?;
-        self.batch
-            .changes
-            .push(Change::Delete(Key::Blueprint(id.0, id.1)));
+        self.batch.changes.push(Change::Delete(Key::Blueprint(id.0, id.1)));
         Ok(Reply::Deleted { gone: true })
     }
 
     fn resume_group(&mut self, group: &str) -> Result<Reply, Refusal> {
         let failed = self.world.groups.failed(group);
         let member = |resource: &Resource| {
-            resource
-                .current()
-                .resolved
-                .concurrency
-                .as_ref()
-                .is_some_and(|rule| rule.group == group)
+            resource.current().resolved.concurrency.as_ref().is_some_and(|rule| rule.group == group)
         };
         if failed.is_empty() && !self.resources.values().any(|resource| member(resource)) {
-            return Err(Refusal::NotFound(format!(
-                "no resource is in a group `{group}`"
-            )));
+            return Err(Refusal::NotFound(format!("no resource is in a group `{group}`")));
         }
         for uid in &failed {
             if let Some(resource) = self.resources.get_mut(uid) {
@@ -226,37 +185,26 @@ impl Fleet {
                 self.world.pending.insert(*uid);
             }
         }
-        let message = format!(
-            "group `{group}` goes on; failures that no longer count: {}",
-            failed.len()
-        );
+        let message =
+            format!("group `{group}` goes on; failures that no longer count: {}", failed.len());
         Ok(Reply::Done { run: None, message })
     }
 
     fn resume_all(&mut self) -> Reply {
         if !self.world.held {
-            return Reply::Done {
-                run: None,
-                message: "there is no hold from a restore".into(),
-            };
+            return Reply::Done { run: None, message: "there is no hold from a restore".into() };
         }
         self.world.held = false;
         self.world.listening = self.world.now + self.world.lease;
         self.world.pending.extend(self.resources.keys());
         self.save_globals();
-        Reply::Done {
-            run: None,
-            message: "work is dispatched again".into(),
-        }
+        Reply::Done { run: None, message: "work is dispatched again".into() }
     }
 }
 
 /// The names of the first few resources; `None` if there are none.
 fn list<'a>(resources: impl Iterator<Item = &'a Resource>) -> Option<String> {
-    let mut names: Vec<_> = resources
-        .take(6)
-        .map(|resource| resource.name().to_string())
-        .collect();
+    let mut names: Vec<_> = resources.take(6).map(|resource| resource.name().to_string()).collect();
     if let Some(sixth) = names.get_mut(5) {
         *sixth = "and more".into();
     }

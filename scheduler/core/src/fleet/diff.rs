@@ -26,19 +26,9 @@ fn compare(
     if before.iter().chain(&after).all(|value| value.is_object())
         && !(path.ends_with(']') && before.xor(after).is_some())
     {
-        let objects = before
-            .iter()
-            .chain(&after)
-            .filter_map(|value| value.as_object());
-        for key in objects
-            .flat_map(|object| object.keys())
-            .collect::<BTreeSet<_>>()
-        {
-            let path = if path.is_empty() {
-                key.clone()
-            } else {
-                format!("{path}.{key}")
-            };
+        let objects = before.iter().chain(&after).filter_map(|value| value.as_object());
+        for key in objects.flat_map(|object| object.keys()).collect::<BTreeSet<_>>() {
+            let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
             compare(
                 &path,
                 before.and_then(|value| value.get(key)),
@@ -47,13 +37,10 @@ fn compare(
             );
         }
     } else if let (Some(old), Some(new)) = (before.and_then(named), after.and_then(named)) {
-        let (old_items, new_items) = (
-            BTreeMap::from_iter(old.iter().copied()),
-            BTreeMap::from_iter(new.iter().copied()),
-        );
-        for (name, _) in new
-            .iter()
-            .chain(old.iter().filter(|(name, _)| !new_items.contains_key(name)))
+        let (old_items, new_items) =
+            (BTreeMap::from_iter(old.iter().copied()), BTreeMap::from_iter(new.iter().copied()));
+        for (name, _) in
+            new.iter().chain(old.iter().filter(|(name, _)| !new_items.contains_key(name)))
         {
             compare(
                 &format!("{path}[{name}]"),
@@ -68,12 +55,7 @@ fn compare(
                 .filter(|name| old_items.contains_key(name) && new_items.contains_key(name))
                 .collect()
         };
-        compare(
-            &format!("{path} (order)"),
-            Some(&common(&old)),
-            Some(&common(&new)),
-            changes,
-        );
+        compare(&format!("{path} (order)"), Some(&common(&old)), Some(&common(&new)), changes);
     }
     if changes.len() == count {
         changes.push(FieldChange {
@@ -86,10 +68,7 @@ fn compare(
 
 /// A list's items with their names, if each has a name of its own.
 fn named(value: &Value) -> Option<Vec<(&str, &Value)>> {
-    let items = value
-        .as_array()?
-        .iter()
-        .map(|item| Some((item.get("name")?.as_str()?, item)));
+    let items = value.as_array()?.iter().map(|item| Some((item.get("name")?.as_str()?, item)));
     let items: Vec<_> = items.collect::<Option<_>>()?;
     let names: BTreeSet<_> = items.iter().map(|(name, _)| name).collect();
     (names.len() == items.len() && !items.is_empty()).then_some(items)
@@ -107,10 +86,8 @@ mod tests {
             json!({"tasks": [{"name": "a", "n": 1}, {"name": "b"}, {"name": "c"}], "same": [1]});
         let after =
             json!({"tasks": [{"name": "b"}, {"name": "a", "n": 2}], "same": [1], "new": {"k": 1}});
-        let paths: Vec<_> = field_changes(Some(&before), &after)
-            .into_iter()
-            .map(|change| change.path)
-            .collect();
+        let paths: Vec<_> =
+            field_changes(Some(&before), &after).into_iter().map(|change| change.path).collect();
         assert_eq!(paths, ["new.k", "tasks[a].n", "tasks[c]", "tasks (order)"]);
     }
 }

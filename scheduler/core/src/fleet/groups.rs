@@ -45,11 +45,7 @@ pub(crate) struct Waiter {
 
 impl Waiter {
     pub fn new(rule: &Concurrency, failed: bool) -> Self {
-        Self {
-            group: rule.group.clone(),
-            rule: (rule.limit, rule.halt_after_failures),
-            failed,
-        }
+        Self { group: rule.group.clone(), rule: (rule.limit, rule.halt_after_failures), failed }
     }
 }
 
@@ -68,18 +64,11 @@ impl Group {
 impl Groups {
     /// How many hold a place in a group, and how many have failed.
     pub fn counts(&self, name: &str) -> (usize, usize) {
-        self.0
-            .get(name)
-            .map_or((0, 0), |group| (group.holding.len(), group.failed.len()))
+        self.0.get(name).map_or((0, 0), |group| (group.holding.len(), group.failed.len()))
     }
 
     pub fn failed(&self, name: &str) -> Vec<Uid> {
-        self.0
-            .get(name)
-            .iter()
-            .flat_map(|group| &group.failed)
-            .copied()
-            .collect()
+        self.0.get(name).iter().flat_map(|group| &group.failed).copied().collect()
     }
 
     /// Moves a resource from one place to another, and adds those whom that concerns to `woken`:
@@ -116,11 +105,7 @@ impl Groups {
 
     pub fn wait(&mut self, waiter: &Waiter, uid: Uid) {
         let group = self.0.entry(waiter.group.clone()).or_default();
-        group
-            .waiting
-            .entry(waiter.rule)
-            .or_default()
-            .insert((Reverse(waiter.failed), uid));
+        group.waiting.entry(waiter.rule).or_default().insert((Reverse(waiter.failed), uid));
     }
 
     /// Takes a resource out of the line, and wakes the next in it.

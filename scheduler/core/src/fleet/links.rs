@@ -23,17 +23,12 @@ fn secret_key(namespace: &str, name: &str) -> Name {
 
 impl Links {
     pub fn link(&mut self, uid: Uid, revision: &Revision) {
-        self.visit(revision, |index, name| {
-            index.entry(name).or_default().extend([uid])
-        });
+        self.visit(revision, |index, name| index.entry(name).or_default().extend([uid]));
     }
 
     pub fn unlink(&mut self, uid: Uid, revision: &Revision) {
         self.visit(revision, |index, name| {
-            if index
-                .get_mut(&name)
-                .is_some_and(|uids| uids.remove(&uid) && uids.is_empty())
-            {
+            if index.get_mut(&name).is_some_and(|uids| uids.remove(&uid) && uids.is_empty()) {
                 index.remove(&name);
             }
         });
@@ -74,25 +69,17 @@ impl Fleet {
             let resource = self.by_uid(*self.names.get(&Name::new(revision.lane(), name))?)?;
             let table = resource.output_table();
             let reads = revision.task_reads.iter().chain(&revision.check_reads);
-            let outputs = reads
-                .filter(|(dep, _)| dep == name)
-                .flat_map(|(_, key)| match key {
-                    Some(key) => Vec::from_iter(table.get(key)),
-                    None => table.all().collect(),
-                });
+            let outputs = reads.filter(|(dep, _)| dep == name).flat_map(|(_, key)| match key {
+                Some(key) => Vec::from_iter(table.get(key)),
+                None => table.all().collect(),
+            });
             Some((
                 name.clone(),
-                Dependency {
-                    standing: resource.status().standing,
-                    outputs: outputs.collect(),
-                },
+                Dependency { standing: resource.status().standing, outputs: outputs.collect() },
             ))
         });
         let secrets = revision.watched_secrets.iter().filter_map(|name| {
-            Some((
-                name.clone(),
-                find_secret(&self.world.secrets, revision.lane(), name)?.version,
-            ))
+            Some((name.clone(), find_secret(&self.world.secrets, revision.lane(), name)?.version))
         });
         Surroundings {
             deps: deps.collect(),

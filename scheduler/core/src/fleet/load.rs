@@ -36,9 +36,7 @@ impl Fleet {
                 }
                 Key::Runner(id) => {
                     world.listening = now + settings.lease;
-                    world
-                        .timers
-                        .insert((world.listening, Timer::Lease(id.clone())));
+                    world.timers.insert((world.listening, Timer::Lease(id.clone())));
                     world.runners.insert(id, Runner::new(record.decode()?, now));
                 }
                 Key::Receipt(id) => fleet.receipts.insert(id, record.decode()?),
@@ -50,13 +48,8 @@ impl Fleet {
             }
         }
         for (uid, record) in resources {
-            let resource = Resource::load(
-                uid,
-                &record,
-                specs.remove(&uid).unwrap_or_default(),
-                store,
-                world,
-            )?;
+            let resource =
+                Resource::load(uid, &record, specs.remove(&uid).unwrap_or_default(), store, world)?;
             fleet.counters.revision = fleet.counters.revision.max(resource.revision());
             fleet.names.insert(resource.name(), uid);
             fleet.links.link(uid, resource.current());
@@ -76,13 +69,7 @@ impl Fleet {
         self.counters.revision = self.counters.revision.max(now.0);
         self.counters.last_uid.0 += 1_000_000;
         self.save_globals();
-        for runner in self
-            .world
-            .runners
-            .iter()
-            .map(|(id, _)| id.clone())
-            .collect::<Vec<_>>()
-        {
+        for runner in self.world.runners.iter().map(|(id, _)| id.clone()).collect::<Vec<_>>() {
             self.end_lease(&runner);
         }
         for attempt in self.world.runners.all_attempts().collect::<Vec<_>>() {
@@ -106,11 +93,7 @@ impl Fleet {
                     Record::new(Key::Runner(id.clone()), &runner.profile, false)
                 }))
                 .chain(self.receipts.records())
-                .chain(
-                    self.resources
-                        .values()
-                        .flat_map(|resource| resource.records()),
-                )
+                .chain(self.resources.values().flat_map(|resource| resource.records()))
                 .collect();
         records.sort_by(|a, b| a.key.cmp(&b.key));
         records

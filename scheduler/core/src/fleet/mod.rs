@@ -116,9 +116,7 @@ impl Fleet {
             }
             Timer::Resource(uid) => drop(self.world.pending.insert(uid)),
             Timer::Lease(runner) => self.check_lease(&runner),
-            Timer::Receipts => self
-                .receipts
-                .expire(&mut self.world, &mut self.batch.changes),
+            Timer::Receipts => self.receipts.expire(&mut self.world, &mut self.batch.changes),
         }
     }
 
@@ -130,10 +128,8 @@ impl Fleet {
 
     /// Does something to a resource, if `task` is a look at what it owns and not a run's.
     fn with_look(&mut self, task: TaskId, act: impl FnOnce(&mut Resource, &mut World)) {
-        if let Some(resource) = self
-            .resources
-            .get_mut(&task.resource)
-            .filter(|_| task.run == RunNumber::NONE)
+        if let Some(resource) =
+            self.resources.get_mut(&task.resource).filter(|_| task.run == RunNumber::NONE)
         {
             self.world.pending.insert(task.resource);
             act(resource, &mut self.world);
@@ -166,9 +162,7 @@ impl Fleet {
         resource.reconcile(&around, &mut self.world);
         self.touched.insert(uid);
         if self.world.news.remove(&uid) {
-            self.world
-                .pending
-                .extend(self.links.dependants(&resource.name()));
+            self.world.pending.extend(self.links.dependants(&resource.name()));
         }
         if resource.is_removable() {
             self.remove(uid);
@@ -182,28 +176,16 @@ impl Fleet {
         resource.release(&mut self.world);
         self.names.remove(&resource.name());
         self.links.unlink(uid, resource.current());
-        let (lane, deps) = (
-            resource.current().lane(),
-            &resource.current().resolved.depends_on,
-        );
-        self.world.pending.extend(
-            deps.iter()
-                .filter_map(|name| self.names.get(&Name::new(lane, name))),
-        );
-        self.world.unplaced.remove(&uid);
+        let (lane, deps) = (resource.current().lane(), &resource.current().resolved.depends_on);
         self.world
             .pending
-            .extend(self.links.dependants(&resource.name()));
+            .extend(deps.iter().filter_map(|name| self.names.get(&Name::new(lane, name))));
+        self.world.unplaced.remove(&uid);
+        self.world.pending.extend(self.links.dependants(&resource.name()));
         self.counters.revision += 1;
         let (metadata, revision) = (resource.metadata().clone(), self.counters.revision);
-        self.batch.removed.push(Removal {
-            uid,
-            metadata,
-            revision,
-        });
-        self.batch
-            .retired
-            .extend(resource.last_run().map(|table| (uid, table.clone())));
+        self.batch.removed.push(Removal { uid, metadata, revision });
+        self.batch.retired.extend(resource.last_run().map(|table| (uid, table.clone())));
         self.batch.changes.push(Change::DeleteResource(uid));
         self.save_globals();
     }
@@ -211,10 +193,7 @@ impl Fleet {
     fn globals_record(&self) -> Record {
         Record::new(
             Key::Globals,
-            &Globals {
-                counters: self.counters,
-                held: self.world.held,
-            },
+            &Globals { counters: self.counters, held: self.world.held },
             false,
         )
     }
@@ -241,9 +220,7 @@ impl Fleet {
 
     /// The resources from a name on, by namespace and name.
     pub fn resources(&self, from: Bound<&Name>) -> impl Iterator<Item = &Resource> {
-        self.names
-            .range((from, Bound::Unbounded))
-            .filter_map(|(_, uid)| self.by_uid(*uid))
+        self.names.range((from, Bound::Unbounded)).filter_map(|(_, uid)| self.by_uid(*uid))
     }
 
     /// Rises with each change of any resource, across restarts too.
@@ -258,21 +235,12 @@ impl Fleet {
 
     /// Whether a runner has a stream open.
     pub fn is_connected(&self, runner: &RunnerId) -> bool {
-        self.world
-            .runners
-            .get(runner)
-            .is_some_and(|runner| runner.connected)
+        self.world.runners.get(runner).is_some_and(|runner| runner.connected)
     }
 
     /// The archives that must be kept. This visits every resource.
     pub fn blobs_in_use(&self) -> BTreeSet<Digest> {
-        let of_resources = self
-            .resources
-            .values()
-            .flat_map(|resource| resource.blobs());
-        of_resources
-            .chain(self.world.blueprints.blobs())
-            .cloned()
-            .collect()
+        let of_resources = self.resources.values().flat_map(|resource| resource.blobs());
+        of_resources.chain(self.world.blueprints.blobs()).cloned().collect()
     }
 }

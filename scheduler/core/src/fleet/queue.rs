@@ -42,15 +42,8 @@ impl fmt::Display for Need {
 
 /// Such as ", with labels zone=eu"; empty for a selector that matches all.
 pub(crate) fn describe_selector(selector: &Labels) -> String {
-    let pairs: Vec<_> = selector
-        .iter()
-        .map(|(key, value)| format!("{key}={value}"))
-        .collect();
-    if pairs.is_empty() {
-        String::new()
-    } else {
-        format!(", with labels {}", pairs.join(","))
-    }
+    let pairs: Vec<_> = selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    if pairs.is_empty() { String::new() } else { format!(", with labels {}", pairs.join(",")) }
 }
 
 /// The tasks that have one need. Never empty.
@@ -86,11 +79,7 @@ impl Queue {
             lanes: BTreeMap::new(),
             cursor: String::new(),
         });
-        class
-            .lanes
-            .entry(lane.to_owned())
-            .or_default()
-            .insert((since, task));
+        class.lanes.entry(lane.to_owned()).or_default().insert((since, task));
     }
 
     pub fn remove(&mut self, need: &Need, lane: &str, since: Time, task: TaskId) {
@@ -114,17 +103,10 @@ impl Queue {
     pub fn next(&mut self, runners: &Runners) -> Option<(TaskId, RunnerId)> {
         let served = &self.served;
         let offers = self.classes.iter_mut().filter_map(|(need, class)| {
-            let loads = class
-                .runners
-                .iter()
-                .filter_map(|id| Some((runners.load(id)?, id)));
+            let loads = class.runners.iter().filter_map(|id| Some((runners.load(id)?, id)));
             let runner = loads.min()?.1.clone();
             let after = (Bound::Excluded(class.cursor.as_str()), Bound::Unbounded);
-            let (lane, tasks) = class
-                .lanes
-                .range::<str, _>(after)
-                .chain(&class.lanes)
-                .next()?;
+            let (lane, tasks) = class.lanes.range::<str, _>(after).chain(&class.lanes).next()?;
             let order = (need.background, served.get(lane).copied(), *tasks.first()?);
             Some((order, lane.clone(), runner, class))
         });

@@ -73,11 +73,7 @@ impl Receipts {
         world: &mut World,
         changes: &mut Vec<Change>,
     ) {
-        let receipt = Receipt {
-            time: world.now,
-            fingerprint: request.fingerprint,
-            reply,
-        };
+        let receipt = Receipt { time: world.now, fingerprint: request.fingerprint, reply };
         changes.push(Change::Put(receipt.record(&request.id)));
         self.insert(request.id, receipt);
         self.expire(world, changes);
@@ -106,9 +102,7 @@ impl Receipts {
             world.timers.remove(&(at, Timer::Receipts));
         }
         self.armed = self.by_age.first().map(|(time, _)| *time + KEPT_FOR);
-        world
-            .timers
-            .extend(self.armed.map(|at| (at, Timer::Receipts)));
+        world.timers.extend(self.armed.map(|at| (at, Timer::Receipts)));
     }
 
     pub fn records(&self) -> impl Iterator<Item = Record> {

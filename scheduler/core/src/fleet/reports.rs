@@ -14,21 +14,11 @@ impl Fleet {
     pub fn report(&mut self, now: Time, id: &RunnerId, report: Report) {
         self.world.set_time(now);
         self.settle();
-        if let Report::Hello {
-            profile,
-            paused,
-            attempts,
-        } = report
-        {
+        if let Report::Hello { profile, paused, attempts } = report {
             return self.greet(id, profile, paused, &attempts);
         }
         // With no lease it has been told to say hello again, and will repeat itself then.
-        let Some(runner) = self
-            .world
-            .runners
-            .get_mut(id)
-            .filter(|runner| runner.connected)
-        else {
+        let Some(runner) = self.world.runners.get_mut(id).filter(|runner| runner.connected) else {
             return;
         };
         if !matches!(report, Report::Disconnected) {
@@ -47,19 +37,13 @@ impl Fleet {
                 }
                 self.world.pending.append(&mut self.world.unplaced);
             }
-            Report::Result {
-                attempt, ending, ..
-            } if attempt.task.run == RunNumber::NONE => {
+            Report::Result { attempt, ending, .. } if attempt.task.run == RunNumber::NONE => {
                 self.with_look(attempt.task, |resource, world| {
                     resource.settle_look(id, attempt, ending, world)
                 });
                 self.world.send(id, Effect::ResultStored(attempt));
             }
-            Report::Result {
-                attempt,
-                log_lines,
-                ending,
-            } => {
+            Report::Result { attempt, log_lines, ending } => {
                 self.with_run(attempt.task, |run, scope| {
                     if run.awaits(id, attempt) {
                         run.settle(attempt.task.index, ending, log_lines, scope);
@@ -67,12 +51,7 @@ impl Fleet {
                 });
                 self.world.send(id, Effect::ResultStored(attempt));
             }
-            Report::Checkpoint {
-                attempt,
-                sequence,
-                data,
-                outputs,
-            } => {
+            Report::Checkpoint { attempt, sequence, data, outputs } => {
                 let mut answer = Effect::Cancel(attempt);
                 self.with_run(attempt.task, |run, scope| {
                     if run.awaits(id, attempt) {
@@ -82,17 +61,15 @@ impl Fleet {
                 });
                 self.world.send(id, answer);
             }
-            Report::Check {
-                job,
-                passing,
-                message,
-            } => match self.resources.get_mut(&job.resource) {
-                Some(resource) => {
-                    resource.report_check(id, job, passing, message, &mut self.world);
-                    self.world.pending.insert(job.resource);
+            Report::Check { job, passing, message } => {
+                match self.resources.get_mut(&job.resource) {
+                    Some(resource) => {
+                        resource.report_check(id, job, passing, message, &mut self.world);
+                        self.world.pending.insert(job.resource);
+                    }
+                    None => self.world.send(id, Effect::StopCheck(job)),
                 }
-                None => self.world.send(id, Effect::StopCheck(job)),
-            },
+            }
             Report::Source { job, result } => {
                 if let Some(resource) = self.resources.get_mut(&job.resource) {
                     resource.report_source(id, job, result, &mut self.world);
@@ -111,16 +88,10 @@ impl Fleet {
     ) {
         self.drop_jobs(id, false);
         let now = self.world.now;
-        let runner = Runner {
-            connected: true,
-            paused,
-            ..Runner::new(profile.clone(), now)
-        };
+        let runner = Runner { connected: true, paused, ..Runner::new(profile.clone(), now) };
         let known = self.world.runners.insert(id.clone(), runner);
         if known.is_none() {
-            self.world
-                .timers
-                .insert((now + self.world.lease, Timer::Lease(id.clone())));
+            self.world.timers.insert((now + self.world.lease, Timer::Lease(id.clone())));
         }
         if known.is_none_or(|known| known.profile != profile) {
             self.batch.changes.push(put(id, &profile));
@@ -152,11 +123,7 @@ impl Fleet {
     }
 
     fn drop_jobs(&mut self, id: &RunnerId, gone: bool) {
-        let jobs = self
-            .world
-            .runners
-            .get_mut(id)
-            .map(|runner| mem::take(&mut runner.jobs));
+        let jobs = self.world.runners.get_mut(id).map(|runner| mem::take(&mut runner.jobs));
         for job in jobs.unwrap_or_default() {
             if let Some(resource) = self.resources.get_mut(&job.resource) {
                 resource.drop_job(job, gone);
@@ -190,9 +157,7 @@ impl Fleet {
         let Some(runner) = self.world.runners.remove(id) else {
             return;
         };
-        self.batch
-            .changes
-            .push(Change::Delete(Key::Runner(id.clone())));
+        self.batch.changes.push(Change::Delete(Key::Runner(id.clone())));
         self.rematch();
         let cause = format!(
             "runner `{}` was silent for {}",

@@ -43,19 +43,11 @@ pub(crate) struct Runners {
 
 impl Runner {
     pub fn new(profile: Profile, now: Time) -> Self {
-        Self {
-            profile,
-            connected: false,
-            paused: None,
-            last_seen: now,
-            jobs: BTreeSet::new(),
-        }
+        Self { profile, connected: false, paused: None, last_seen: now, jobs: BTreeSet::new() }
     }
 
     pub fn has_labels(&self, selector: &Labels) -> bool {
-        selector
-            .iter()
-            .all(|(key, value)| self.profile.labels.get(key) == Some(value))
+        selector.iter().all(|(key, value)| self.profile.labels.get(key) == Some(value))
     }
 
     fn takes_work(&self) -> bool {
@@ -89,11 +81,7 @@ impl Runners {
     }
 
     pub fn release(&mut self, id: &RunnerId, attempt: AttemptId) {
-        if self
-            .attempts
-            .get_mut(id)
-            .is_some_and(|held| held.remove(&attempt) && held.is_empty())
-        {
+        if self.attempts.get_mut(id).is_some_and(|held| held.remove(&attempt) && held.is_empty()) {
             self.attempts.remove(id);
         }
     }
@@ -108,12 +96,7 @@ impl Runners {
 
     /// The share of a runner's slots that are taken, in millionths, if it can take one more.
     pub fn load(&self, id: &RunnerId) -> Option<u64> {
-        let slots = u64::from(
-            self.get(id)
-                .filter(|runner| runner.takes_work())?
-                .profile
-                .slots,
-        );
+        let slots = u64::from(self.get(id).filter(|runner| runner.takes_work())?.profile.slots);
         let busy = self.busy(id) as u64;
         (busy < slots).then(|| busy * 1_000_000 / slots)
     }
@@ -128,9 +111,7 @@ impl Runners {
             runner.takes_work() && runner.has_labels(selector) && able(&runner.profile)
         };
         let matching = self.iter().filter(|(_, runner)| fit(runner));
-        matching
-            .min_by_key(|(_, runner)| runner.jobs.len())
-            .map(|(id, _)| id.clone())
+        matching.min_by_key(|(_, runner)| runner.jobs.len()).map(|(id, _)| id.clone())
     }
 
     pub fn add_job(&mut self, id: &RunnerId, job: JobId) {

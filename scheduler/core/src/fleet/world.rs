@@ -97,21 +97,13 @@ impl World {
     }
 
     pub(super) fn next_dispatch(&mut self) -> Option<(TaskId, RunnerId)> {
-        if self.held {
-            None
-        } else {
-            self.queue.next(&self.runners)
-        }
+        if self.held { None } else { self.queue.next(&self.runners) }
     }
 
     /// Sends something to a runner that has a stream. One that has none is told what it needs
     /// when it says hello.
     pub fn send(&mut self, runner: &RunnerId, effect: Effect) {
-        if self
-            .runners
-            .get(runner)
-            .is_some_and(|runner| runner.connected)
-        {
+        if self.runners.get(runner).is_some_and(|runner| runner.connected) {
             self.effects.push((runner.clone(), effect));
         }
     }
@@ -128,10 +120,7 @@ impl World {
             self.unplaced.insert(resource);
             return None;
         };
-        let job = JobId {
-            resource,
-            nonce: self.rng.u64(..),
-        };
+        let job = JobId { resource, nonce: self.rng.u64(..) };
         self.runners.add_job(&runner, job);
         Some((runner, job))
     }

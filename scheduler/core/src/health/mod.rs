@@ -54,12 +54,7 @@ impl CheckRecord {
             Phase::Overdue | Phase::Fallen | Phase::Broken => Truth::False,
         };
         let runner = self.placed.as_ref().map(|(runner, _)| runner);
-        CheckStatus {
-            name: &self.name,
-            status,
-            message: &self.message,
-            runner,
-        }
+        CheckStatus { name: &self.name, status, message: &self.message, runner }
     }
 
     /// Whether it should be with a runner, and is not.
@@ -69,9 +64,7 @@ impl CheckRecord {
     }
 
     pub fn is(&self, job: JobId) -> bool {
-        self.placed
-            .as_ref()
-            .is_some_and(|(_, nonce)| *nonce == job.nonce)
+        self.placed.as_ref().is_some_and(|(_, nonce)| *nonce == job.nonce)
     }
 
     /// Takes what its runner has found.
@@ -104,13 +97,7 @@ impl CheckRecord {
     /// After a restart, leaves it with its runner for as long as that one's lease lasts.
     pub fn resume(&self, resource: Uid, world: &mut World) {
         if let Some((runner, nonce)) = &self.placed {
-            world.runners.add_job(
-                runner,
-                JobId {
-                    resource,
-                    nonce: *nonce,
-                },
-            );
+            world.runners.add_job(runner, JobId { resource, nonce: *nonce });
         }
     }
 }

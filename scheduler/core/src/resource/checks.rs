@@ -20,18 +20,14 @@ impl Resource {
         let applied = self.applied.as_ref().is_some_and(Run::has_applied);
         let at_rest =
             self.upkeep_run().is_none() && self.record.deleting.is_none() && !self.is_stopped();
-        self.record
-            .considered
-            .as_ref()
-            .filter(|_| applied && at_rest)
+        self.record.considered.as_ref().filter(|_| applied && at_rest)
     }
 
     /// Starts the checks if they are due, and ends them if they rest. Nothing may judge readiness
     /// before this, or a resource would pass for Ready between its run and its checks.
     pub(super) fn align_checks(&mut self, world: &mut World) {
-        let due = self.checked().map_or(0, |inputs| {
-            self.version(inputs).revision.resolved.checks.len()
-        });
+        let due =
+            self.checked().map_or(0, |inputs| self.version(inputs).revision.resolved.checks.len());
         if due != self.record.checks.len() {
             self.sync_checks(world);
         }
@@ -46,20 +42,15 @@ impl Resource {
         let mut old = mem::take(&mut self.edit().checks);
         for check in &revision.resolved.checks {
             let digest = self.check_digest(check, &inputs, world);
-            let same = old
-                .iter()
-                .position(|old| old.name == check.name && old.digest == digest);
-            self.record.checks.push(
-                same.map(|at| old.remove(at))
-                    .unwrap_or_else(|| CheckRecord {
-                        name: check.name.clone(),
-                        digest,
-                        continuous: check.continuous,
-                        phase: Phase::Starting(world.now + check.timeout),
-                        message: String::new(),
-                        placed: None,
-                    }),
-            );
+            let same = old.iter().position(|old| old.name == check.name && old.digest == digest);
+            self.record.checks.push(same.map(|at| old.remove(at)).unwrap_or_else(|| CheckRecord {
+                name: check.name.clone(),
+                digest,
+                continuous: check.continuous,
+                phase: Phase::Starting(world.now + check.timeout),
+                message: String::new(),
+                placed: None,
+            }));
         }
         for mut check in old {
             check.stop(self.uid, world);
@@ -72,33 +63,19 @@ impl Resource {
         let revision = self.version(inputs).revision;
         let under = |roots: &'static [&str]| {
             check.references().iter().filter(|Reference(path)| {
-                path.first()
-                    .is_some_and(|root| roots.contains(&root.as_str()))
+                path.first().is_some_and(|root| roots.contains(&root.as_str()))
             })
         };
         let references: Vec<_> = under(&["params", "deps"]).cloned().collect();
-        let values = self
-            .check_context(&references, inputs, world)
-            .map(|context| context.values)
-            .ok();
+        let values =
+            self.check_context(&references, inputs, world).map(|context| context.values).ok();
         let named = |name: &String| {
             under(&["secrets"])
                 .any(|Reference(path)| path.get(1).is_some_and(|spelled| spells(spelled, name)))
         };
-        let secrets: Vec<_> = inputs
-            .secrets
-            .iter()
-            .filter(|(name, _)| named(name))
-            .collect();
+        let secrets: Vec<_> = inputs.secrets.iter().filter(|(name, _)| named(name)).collect();
         let selector = revision.selector(&check.runner_selector);
-        Digest::of(&json!([
-            check.spec,
-            check.timeout,
-            check.continuous,
-            selector,
-            values,
-            secrets
-        ]))
+        Digest::of(&json!([check.spec, check.timeout, check.continuous, selector, values, secrets]))
     }
 
     fn check_context(
@@ -140,10 +117,7 @@ impl Resource {
 
     /// Gives runners the checks that have none, and fails those whose time is over.
     pub(super) fn tend_checks(&mut self, world: &mut World) {
-        let Some(inputs) = self
-            .checked()
-            .filter(|_| !self.record.checks.is_empty())
-            .cloned()
+        let Some(inputs) = self.checked().filter(|_| !self.record.checks.is_empty()).cloned()
         else {
             return;
         };
@@ -171,16 +145,9 @@ impl Resource {
         inputs: &Inputs,
         world: &mut World,
     ) {
-        let rendered = self
-            .check_context(check.references(), inputs, world)
-            .and_then(|context| {
-                Ok((
-                    check
-                        .render(&context.values)
-                        .map_err(|error| error.to_string())?,
-                    context.masked,
-                ))
-            });
+        let rendered = self.check_context(check.references(), inputs, world).and_then(|context| {
+            Ok((check.render(&context.values).map_err(|error| error.to_string())?, context.masked))
+        });
         let (spec, masked) = match rendered {
             Ok(rendered) => rendered,
             Err(cause) => return (record.phase, record.message) = (Phase::Broken, cause),
@@ -195,13 +162,7 @@ impl Resource {
         };
         let workspace = check.needs_workspace().then(|| revision.workspace(inputs));
         let masked = masked.into_iter().collect();
-        let order = CheckOrder {
-            job,
-            spec,
-            workspace,
-            masked,
-            continuous: check.continuous,
-        };
+        let order = CheckOrder { job, spec, workspace, masked, continuous: check.continuous };
         world.send(&runner, Effect::StartCheck(Box::new(order)));
         record.placed = Some((runner, job.nonce));
         if record.phase == Phase::Unheard || matches!(record.phase, Phase::Starting(_)) {
@@ -210,11 +171,7 @@ impl Resource {
     }
 
     pub(super) fn checks_wake(&self, world: &World) -> Option<Time> {
-        self.record
-            .checks
-            .iter()
-            .filter_map(|check| deadline(check, world))
-            .min()
+        self.record.checks.iter().filter_map(|check| deadline(check, world)).min()
     }
 
     /// Takes what a runner has found, if the check is still that runner's.

@@ -26,18 +26,10 @@ pub(crate) struct History<'a> {
 }
 
 pub(crate) fn choose(history: &History, new: Version) -> Choice {
-    if let Some(plan) = new
-        .revision
-        .resolved
-        .plan
-        .as_ref()
-        .filter(|_| history.plan_requested)
-    {
+    if let Some(plan) = new.revision.resolved.plan.as_ref().filter(|_| history.plan_requested) {
         return Choice::Plans(vec![plan.clone()], format!("`spec.plan` names `{plan}`"));
     }
-    let since_baseline = history
-        .baseline
-        .map(|baseline| Difference::between(baseline, new));
+    let since_baseline = history.baseline.map(|baseline| Difference::between(baseline, new));
     let against_baseline = match &since_baseline {
         Some(difference) => by_table(difference, new),
         None => first_of(new, &["install", "deploy"])
@@ -51,13 +43,8 @@ pub(crate) fn choose(history: &History, new: Version) -> Choice {
     };
 
     let header = run.header();
-    let since_run = Difference::between(
-        Version {
-            revision: run.revision(),
-            inputs: &header.inputs,
-        },
-        new,
-    );
+    let since_run =
+        Difference::between(Version { revision: run.revision(), inputs: &header.inputs }, new);
     // A superseded run has a successor even if the change that replaced it has been taken back.
     let superseded = header.halt == Some(Halt::Superseded);
     let stays = || {
@@ -68,12 +55,8 @@ pub(crate) fn choose(history: &History, new: Version) -> Choice {
     };
     let mended = !matches!(header.halt, Some(Halt::Cancelled(_)))
         && (since_run.in_selector() || header.plans.iter().any(|plan| since_run.in_hooks_of(plan)));
-    let resume = || {
-        Choice::Resume(format!(
-            "the hooks that run {} left undone resume",
-            header.number
-        ))
-    };
+    let resume =
+        || Choice::Resume(format!("the hooks that run {} left undone resume", header.number));
     if run.phases_passed() {
         return match against_baseline {
             Some((plans, why))
@@ -96,24 +79,17 @@ pub(crate) fn choose(history: &History, new: Version) -> Choice {
         since_baseline.is_some_and(|it| !it.in_blueprint() && since_run.goes_beyond(&it));
     let both = match (against_baseline, by_table(&since_run, new)) {
         (Some((forward, _)), Some((mut plans, why))) if goes_back => {
-            let further: Vec<_> = forward
-                .into_iter()
-                .filter(|plan| !plans.contains(plan))
-                .collect();
+            let further: Vec<_> =
+                forward.into_iter().filter(|plan| !plans.contains(plan)).collect();
             plans.extend(further);
             Some((plans, why))
         }
         (forward, back) => forward.or(back),
     };
     let (plans, why) = both.unwrap_or_else(|| {
-        let plans = header
-            .plans
-            .iter()
-            .filter(|plan| new.revision.resolved.plans.contains_key(*plan));
-        (
-            plans.cloned().collect(),
-            format!("the spec differs from that of run {}", header.number),
-        )
+        let plans =
+            header.plans.iter().filter(|plan| new.revision.resolved.plans.contains_key(*plan));
+        (plans.cloned().collect(), format!("the spec differs from that of run {}", header.number))
     });
     let mut concerned = plans.iter().chain(&header.plans);
     let differs = since_run.in_inputs()
@@ -139,10 +115,9 @@ fn by_table(difference: &Difference, new: Version) -> Option<(Vec<String>, Strin
     let resolved = &new.revision.resolved;
     if difference.in_blueprint() {
         let why = match &new.revision.stored.spec.blueprint {
-            Some(blueprint) => format!(
-                "the Blueprint is now `{}` {}",
-                blueprint.name, blueprint.version
-            ),
+            Some(blueprint) => {
+                format!("the Blueprint is now `{}` {}", blueprint.name, blueprint.version)
+            }
             None => "it no longer has a Blueprint".into(),
         };
         return first_of(new, &["upgrade", "update", "deploy"]).map(|plan| (vec![plan], why));
@@ -152,27 +127,14 @@ fn by_table(difference: &Difference, new: Version) -> Option<(Vec<String>, Strin
         .filter(|parameter| difference.params.contains(parameter.name.as_str()))
         .filter_map(|parameter| Some((parameter.name.as_str(), parameter.trigger.as_ref()?)))
         .collect();
-    let general = resolved
-        .plan
-        .clone()
-        .or_else(|| first_of(new, &["update", "deploy"]));
+    let general = resolved.plan.clone().or_else(|| first_of(new, &["update", "deploy"]));
     let mut causes: Vec<String> = (difference.params.iter())
         .filter(|name| !triggers.iter().any(|(trigger, _)| trigger == *name))
         .map(|name| format!("parameter `{name}`"))
         .collect();
     causes.extend(difference.source.then(|| "the source".into()));
-    causes.extend(
-        difference
-            .deps
-            .iter()
-            .map(|name| format!("an output of `{name}`")),
-    );
-    causes.extend(
-        difference
-            .secrets
-            .iter()
-            .map(|name| format!("Secret `{name}`")),
-    );
+    causes.extend(difference.deps.iter().map(|name| format!("an output of `{name}`")));
+    causes.extend(difference.secrets.iter().map(|name| format!("Secret `{name}`")));
     causes.extend(
         general
             .iter()
@@ -192,8 +154,5 @@ fn by_table(difference: &Difference, new: Version) -> Option<(Vec<String>, Strin
 
 fn first_of(version: Version, names: &[&str]) -> Option<String> {
     let plans = &version.revision.resolved.plans;
-    names
-        .iter()
-        .find(|name| plans.contains_key(**name))
-        .map(|name| (*name).to_owned())
+    names.iter().find(|name| plans.contains_key(**name)).map(|name| (*name).to_owned())
 }

@@ -56,26 +56,15 @@ impl Resource {
                 .map(|item| chore(Section::Destroy, Verb::Destroy, item)),
         );
 
-        let kept = || {
-            items
-                .iter()
-                .copied()
-                .filter(|(task, _)| revision.owned(task).is_some())
-        };
+        let kept = || items.iter().copied().filter(|(task, _)| revision.owned(task).is_some());
         for (task, item) in
             kept().filter(|(_, item)| purpose == Purpose::Correction && item.needs_apply())
         {
             // The approvals that its plan puts before it stand before its correction too.
-            let plan = item
-                .record
-                .attempted
-                .plan
-                .as_ref()
-                .and_then(|plan| resolved.plans.get(plan));
-            let before = plan
-                .iter()
-                .flat_map(|plan| plan.tasks())
-                .take_while(|other| other.name != *task);
+            let plan =
+                item.record.attempted.plan.as_ref().and_then(|plan| resolved.plans.get(plan));
+            let before =
+                plan.iter().flat_map(|plan| plan.tasks()).take_while(|other| other.name != *task);
             for approval in before.filter(|other| other.kind.facts().approval) {
                 if !chores.iter().any(|chore| chore.task == approval.name) {
                     chores.push(own(Section::Correct, Verb::Apply, &approval.name));
@@ -88,18 +77,11 @@ impl Resource {
         if plans().any(|plan| plan.needs_running) {
             chores.extend(movable().map(|item| chore(Section::Start, Verb::Start, item)));
         }
-        if let Some(started) = resolved
-            .lifecycle
-            .started
-            .filter(|_| purpose != Purpose::Deletion)
-        {
+        if let Some(started) = resolved.lifecycle.started.filter(|_| purpose != Purpose::Deletion) {
             let verb = if started { Verb::Start } else { Verb::Stop };
-            let mut last: Vec<_> = movable()
-                .map(|item| chore(Section::Lifecycle, verb, item))
-                .collect();
-            for task in plans()
-                .flat_map(|plan| plan.tasks())
-                .filter(|task| task.verbs().start_stop)
+            let mut last: Vec<_> =
+                movable().map(|item| chore(Section::Lifecycle, verb, item)).collect();
+            for task in plans().flat_map(|plan| plan.tasks()).filter(|task| task.verbs().start_stop)
             {
                 if !last.iter().any(|chore| chore.task == task.name) {
                     last.push(own(Section::Lifecycle, verb, &task.name));

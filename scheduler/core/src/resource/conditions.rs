@@ -15,28 +15,15 @@ use crate::{
 impl Resource {
     /// Ready during a deletion, and whether more is to come.
     fn deletion_finding(&self, hold: Option<&Hold>) -> (Finding, Activity) {
-        if let Some(run) = self
-            .failed_deletion()
-            .filter(|_| self.record.by_hand.is_empty())
-        {
-            let why = run
-                .header()
-                .outcome()
-                .map(|(_, why)| why)
-                .unwrap_or_default();
+        if let Some(run) = self.failed_deletion().filter(|_| self.record.by_hand.is_empty()) {
+            let why = run.header().outcome().map(|(_, why)| why).unwrap_or_default();
             let message = format!(
                 "run {}: {why}; `windlass retry` resumes the deletion, and `windlass delete --orphan` leaves the rest standing",
                 run.number()
             );
-            return (
-                finding(Truth::False, "DeleteFailed", message),
-                Activity::Settled,
-            );
+            return (finding(Truth::False, "DeleteFailed", message), Activity::Settled);
         }
-        let message = match (
-            self.active().map(|run| (run.number(), run.progress().1)),
-            hold,
-        ) {
+        let message = match (self.active().map(|run| (run.number(), run.progress().1)), hold) {
             (Some((number, waiting)), _) if waiting.is_empty() => {
                 format!("run {number} has yet to end")
             }
@@ -44,20 +31,13 @@ impl Resource {
             (None, Some(hold)) => self.held_back(hold).0.message,
             (None, None) => "a look at what it owns has yet to end".into(),
         };
-        (
-            finding(Truth::False, "Deleting", message),
-            Activity::Working,
-        )
+        (finding(Truth::False, "Deleting", message), Activity::Working)
     }
 
     /// Ready while `hold` keeps back a run that would apply the spec, and whether more is to come.
     fn held_back(&self, hold: &Hold) -> (Finding, Activity) {
         let waiting = |reason, message: String, blocked| {
-            let activity = if blocked {
-                Activity::Blocked
-            } else {
-                Activity::Working
-            };
+            let activity = if blocked { Activity::Blocked } else { Activity::Working };
             (finding(Truth::Unknown, reason, message), activity)
         };
         let resolved = &self.current().resolved;
@@ -68,22 +48,16 @@ impl Resource {
                 format!("waiting for run {} to end", self.record.latest),
                 false,
             ),
-            Hold::Look => waiting(
-                "Progressing",
-                "waiting for a look at what it owns to end".into(),
-                false,
-            ),
-            Hold::Dependants => waiting(
-                "Deleting",
-                "those that depend on it are deleted first".into(),
-                false,
-            ),
+            Hold::Look => {
+                waiting("Progressing", "waiting for a look at what it owns to end".into(), false)
+            }
+            Hold::Dependants => {
+                waiting("Deleting", "those that depend on it are deleted first".into(), false)
+            }
             Hold::Restored => waiting("Suspended", RESTORED.into(), true),
-            Hold::Suspended => waiting(
-                "Suspended",
-                "a run is due, but the resource is suspended".into(),
-                true,
-            ),
+            Hold::Suspended => {
+                waiting("Suspended", "a run is due, but the resource is suspended".into(), true)
+            }
             Hold::Source => match &self.record.git.error {
                 Some(cause) => (
                     finding(
@@ -113,17 +87,11 @@ impl Resource {
                     Some(Standing::Stuck) => ("has failed or is blocked", true),
                     Some(_) => ("is not Ready yet", false),
                 };
-                waiting(
-                    "DependencyNotReady",
-                    format!("dependency `{name}` {state}"),
-                    blocked,
-                )
+                waiting("DependencyNotReady", format!("dependency `{name}` {state}"), blocked)
             }
-            Hold::GroupFull => waiting(
-                "WaitingForGroup",
-                format!("waiting for a place in group `{group}`"),
-                false,
-            ),
+            Hold::GroupFull => {
+                waiting("WaitingForGroup", format!("waiting for a place in group `{group}`"), false)
+            }
             Hold::GroupHalted { mending } => waiting(
                 "GroupHalted",
                 format!(
@@ -168,67 +136,39 @@ impl Resource {
         }
         let mut ready = ready;
         if activity == Activity::Blocked && hold.is_none() && self.is_suspended() {
-            ready.message = format!(
-                "{}; what was asked for waits until it is resumed",
-                ready.message
-            );
+            ready.message =
+                format!("{}; what was asked for waits until it is resumed", ready.message);
         }
         if world.held && activity == Activity::Working {
             activity = Activity::Blocked;
             ready.message = format!("{}; {RESTORED}", ready.message);
         }
 
-        let halted = self
-            .applied
-            .as_ref()
-            .and_then(|run| run.header().halt.as_ref());
+        let halted = self.applied.as_ref().and_then(|run| run.header().halt.as_ref());
         let stalled = hold.is_none()
             && applying.is_none()
             && matches!(halted, Some(Halt::Failed(..) | Halt::Cancelled(_)))
             && !self.applied.as_ref().is_some_and(Run::has_applied)
             && self.record.deleting.is_none()
             || ready.reason == "DeleteFailed";
-        let suspension = if self.record.held {
-            "held by `windlass suspend`"
-        } else {
-            "held by `spec.suspend`"
-        };
+        let suspension =
+            if self.record.held { "held by `windlass suspend`" } else { "held by `spec.suspend`" };
         let findings = [
             (ConditionType::Ready, Some(ready.clone())),
             (ConditionType::HealthCheck, self.health()),
             (ConditionType::Drifted, self.drift()),
-            (
-                ConditionType::Stalled,
-                stalled.then_some(Finding {
-                    status: Truth::True,
-                    ..ready
-                }),
-            ),
+            (ConditionType::Stalled, stalled.then_some(Finding { status: Truth::True, ..ready })),
             (
                 ConditionType::Suspended,
-                self.is_suspended()
-                    .then(|| finding(Truth::True, "Suspended", suspension)),
+                self.is_suspended().then(|| finding(Truth::True, "Suspended", suspension)),
             ),
         ];
         let old = &self.record.status;
         let conditions = findings.into_iter().filter_map(|(kind, finding)| {
-            let Finding {
-                status,
-                reason,
-                message,
-            } = finding?;
-            let same = old
-                .conditions
-                .iter()
-                .find(|old| old.kind == kind && old.status == status);
+            let Finding { status, reason, message } = finding?;
+            let same = old.conditions.iter().find(|old| old.kind == kind && old.status == status);
             let since = same.map_or(world.now, |old| old.since);
-            Some(Condition {
-                kind,
-                status,
-                reason: reason.into(),
-                message,
-                since,
-            })
+            Some(Condition { kind, status, reason: reason.into(), message, since })
         });
         let status = Status {
             observed_generation: applying

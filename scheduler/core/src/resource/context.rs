@@ -37,10 +37,7 @@ pub(crate) struct Sources<'a> {
 /// Whether `spelled` names `name`: in a template `_` may stand for `-`.
 pub(crate) fn spells(spelled: &str, name: &str) -> bool {
     spelled.len() == name.len()
-        && spelled
-            .bytes()
-            .zip(name.bytes())
-            .all(|(a, b)| a == b || (a, b) == (b'_', b'-'))
+        && spelled.bytes().zip(name.bytes()).all(|(a, b)| a == b || (a, b) == (b'_', b'-'))
 }
 
 /// The first name that `spelled` may stand for. All of them lie between it and `spelled`, as `-`
@@ -70,10 +67,7 @@ pub(super) fn secret_context(
     secrets: &BTreeMap<Name, Secret>,
     namespace: &str,
 ) -> Result<Context, String> {
-    for Reference(path) in references
-        .iter()
-        .filter(|reference| super::is_secret(reference))
-    {
+    for Reference(path) in references.iter().filter(|reference| super::is_secret(reference)) {
         let [root, name, key @ ..] = &path[..] else {
             continue;
         };
@@ -83,15 +77,11 @@ pub(super) fn secret_context(
         context.object(&[root, name]);
         let exact = key.first().filter(|key| secret.data.contains_key(*key));
         for (stored, value) in &secret.data {
-            if key
-                .first()
-                .is_none_or(|key| key == stored || exact.is_none() && spells(key, stored))
+            if key.first().is_none_or(|key| key == stored || exact.is_none() && spells(key, stored))
             {
                 let value = Value::from(value.as_str());
                 context.hide(&value);
-                context
-                    .object(&[root, name])
-                    .insert(key.first().unwrap_or(stored).clone(), value);
+                context.object(&[root, name]).insert(key.first().unwrap_or(stored).clone(), value);
             }
         }
     }
@@ -102,10 +92,7 @@ impl Sources<'_> {
     /// The context for templates that read `references`. Fails only for a missing Secret: any
     /// other missing name is left for the template to complain of, or to default.
     pub fn context(&self, references: &[Reference]) -> Result<Context, String> {
-        let mut context = Context {
-            values: json!({}),
-            masked: BTreeSet::new(),
-        };
+        let mut context = Context { values: json!({}), masked: BTreeSet::new() };
         for Reference(path) in references {
             let path: Vec<&str> = path.iter().map(String::as_str).collect();
             self.add(&path, &mut context);
@@ -147,12 +134,7 @@ impl Sources<'_> {
                 context.put_of(path, name.and_then(|name| self.inputs.deps.get(name)));
             }
             ["resource", ..] => {
-                let Metadata {
-                    name,
-                    namespace,
-                    labels,
-                    annotations,
-                } = self.metadata;
+                let Metadata { name, namespace, labels, annotations } = self.metadata;
                 context.values["resource"] = json!({
                     "name": name,
                     "namespace": namespace,
@@ -173,9 +155,7 @@ impl Context {
     pub fn mask(&self, text: &str) -> String {
         let mut secrets: Vec<_> = self.masked.iter().collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets
-            .into_iter()
-            .fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+        secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
     }
 
     /// An output for a runner, which is to mask it if it is sensitive.
@@ -187,9 +167,7 @@ impl Context {
     }
 
     fn object(&mut self, path: &[&str]) -> &mut JsonMap {
-        let value = path
-            .iter()
-            .fold(&mut self.values, |value, key| &mut value[*key]);
+        let value = path.iter().fold(&mut self.values, |value, key| &mut value[*key]);
         if !value.is_object() {
             *value = json!({});
         }
@@ -198,12 +176,7 @@ impl Context {
 
     fn put<'a>(&mut self, path: &[&str], outputs: impl IntoIterator<Item = Output<'a>>) {
         self.object(path);
-        for Output {
-            key,
-            value,
-            sensitive,
-        } in outputs
-        {
+        for Output { key, value, sensitive } in outputs {
             self.object(path).insert(key.to_owned(), value.clone());
             if sensitive {
                 self.hide(value);

@@ -79,10 +79,7 @@ impl Resource {
                 .plan
                 .as_ref()
                 .is_some_and(|plan| record.plan_requested || Some(plan) != previous_plan);
-            let stored = StoredSpec {
-                spec: Arc::new(document.spec.clone()),
-                upload,
-            };
+            let stored = StoredSpec { spec: Arc::new(document.spec.clone()), upload };
             Arc::new(Revision::new(
                 &document.metadata.namespace,
                 record.generation,
@@ -92,16 +89,8 @@ impl Resource {
         });
 
         let new = &document.metadata;
-        merge(
-            &mut record.metadata.labels,
-            &record.declared.labels,
-            &new.labels,
-        );
-        merge(
-            &mut record.metadata.annotations,
-            &record.declared.annotations,
-            &new.annotations,
-        );
+        merge(&mut record.metadata.labels, &record.declared.labels, &new.labels);
+        merge(&mut record.metadata.annotations, &record.declared.annotations, &new.annotations);
         record.declared = new.clone();
         let mark = self.take_marks(&mut record, requester);
         let operation = (document.operation.as_ref())
@@ -113,10 +102,7 @@ impl Resource {
         // A mark alone repeats the run at the commit that it had.
         let pinned = mark.is_some()
             && same.is_some()
-            && record
-                .retry
-                .as_ref()
-                .is_some_and(|retry| retry.start != Start::Setup);
+            && record.retry.as_ref().is_some_and(|retry| retry.start != Start::Setup);
         if revision.git().is_some() && !pinned {
             record.git.refresh();
         }
@@ -135,12 +121,7 @@ impl Resource {
             Some(_) if differs || record.operation != self.record.operation => Edit::Updated,
             Some(_) => Edit::Unchanged,
         };
-        Staged {
-            record,
-            revision,
-            edit,
-            note: mark.or(operation),
-        }
+        Staged { record, revision, edit, note: mark.or(operation) }
     }
 
     pub(crate) fn take_staged(&mut self, staged: Staged) {
@@ -154,8 +135,7 @@ impl Resource {
         if staged.record.upkeep.is_some() || staged.revision.generation != self.record.generation {
             self.round.outdate();
         }
-        self.revisions
-            .insert(staged.revision.generation, staged.revision);
+        self.revisions.insert(staged.revision.generation, staged.revision);
         if staged.record != self.record {
             *self.edit() = staged.record;
         }
@@ -163,12 +143,7 @@ impl Resource {
 
     /// The plans that would run once `staged` is taken, and why.
     pub(crate) fn foresee(&self, staged: &Staged, around: &Surroundings) -> (Vec<String>, String) {
-        let Staged {
-            record,
-            revision,
-            note,
-            ..
-        } = staged;
+        let Staged { record, revision, note, .. } = staged;
         if record.deleting.is_some() {
             return (
                 Vec::new(),
@@ -199,15 +174,10 @@ impl Resource {
         if let Some(started) = resolved.lifecycle.started.filter(|started| {
             self.revisions.contains_key(&self.record.generation) && self.started() != Some(*started)
         }) {
-            why.push(format!(
-                "what it owns is {}",
-                if started { "started" } else { "stopped" }
-            ));
+            why.push(format!("what it owns is {}", if started { "started" } else { "stopped" }));
         }
-        let removed = resolved
-            .removed
-            .iter()
-            .filter(|(task, _)| self.inventory.get(task).is_some());
+        let removed =
+            resolved.removed.iter().filter(|(task, _)| self.inventory.get(task).is_some());
         why.extend(removed.map(|(task, disposal)| match disposal {
             Disposal::Destroy => format!("`{task}` is destroyed"),
             Disposal::Orphan => format!("`{task}` is left standing"),
@@ -222,11 +192,8 @@ impl Resource {
     pub(crate) fn comparison(&self, staged: &Staged) -> (Option<Value>, Value) {
         let view = |record: &ResourceRecord, revision: &Revision| {
             let mut view = json!({"metadata": record.metadata, "spec": revision.stored.spec});
-            if let Some(upload) = revision
-                .stored
-                .upload
-                .as_ref()
-                .filter(|_| revision.stored.spec.source.is_some())
+            if let Some(upload) =
+                revision.stored.upload.as_ref().filter(|_| revision.stored.spec.source.is_some())
             {
                 view["spec"]["source"]["content"] = json!(upload);
             }
@@ -235,10 +202,7 @@ impl Resource {
             }
             view
         };
-        let before = self
-            .revisions
-            .get(&self.record.generation)
-            .map(|old| view(&self.record, old));
+        let before = self.revisions.get(&self.record.generation).map(|old| view(&self.record, old));
         (before, view(&staged.record, &staged.revision))
     }
 
@@ -254,11 +218,7 @@ impl Resource {
             check_label_key(key).map_err(Refusal::Invalid)?;
         }
         let mut record = self.record.clone();
-        let Metadata {
-            labels,
-            annotations,
-            ..
-        } = &mut record.metadata;
+        let Metadata { labels, annotations, .. } = &mut record.metadata;
         labels.retain(|key, _| !patch.remove_labels.contains(key));
         annotations.retain(|key, _| !patch.remove_annotations.contains(key));
         labels.extend(patch.labels);
@@ -276,18 +236,13 @@ impl Resource {
             .and_then(|operation| self.take_operation(&mut record, &operation, requester));
         if mark.is_some()
             && self.current().git().is_some()
-            && record
-                .retry
-                .as_ref()
-                .is_some_and(|retry| retry.start == Start::Setup)
+            && record.retry.as_ref().is_some_and(|retry| retry.start == Start::Setup)
         {
             record.git.refresh();
             self.resolution.restart();
         }
-        if let Some(retry) = record
-            .retry
-            .as_mut()
-            .filter(|retry| self.record.retry.as_ref() != Some(retry))
+        if let Some(retry) =
+            record.retry.as_mut().filter(|retry| self.record.retry.as_ref() != Some(retry))
         {
             id.clone_into(&mut retry.id);
         }
@@ -296,11 +251,7 @@ impl Resource {
         }
         Ok(Reply::Done {
             run: None,
-            message: mark
-                .into_iter()
-                .chain(operation)
-                .collect::<Vec<_>>()
-                .join("; "),
+            message: mark.into_iter().chain(operation).collect::<Vec<_>>().join("; "),
         })
     }
 

@@ -28,34 +28,24 @@ impl Resource {
         self.check_may_destroy()?;
         let who = by("cancelled", requester, "the resource is being deleted");
         if orphan || lifecycle.on_delete == Some(Disposal::Orphan) {
-            self.with_run(self.record.latest, world, |run, scope| {
-                run.discard(who, scope.world)
-            });
+            self.with_run(self.record.latest, world, |run, scope| run.discard(who, scope.world));
             return Ok(true);
         }
         if self.record.deleting.is_none() {
             let record = self.edit();
-            (
-                record.deleting,
-                record.retry,
-                record.operation,
-                record.upkeep,
-            ) = (Some(world.now), None, None, None);
+            (record.deleting, record.retry, record.operation, record.upkeep) =
+                (Some(world.now), None, None, None);
             record.by_hand.clear();
             requester.clone_into(&mut record.author);
             self.with_run(self.record.latest, world, |run, scope| {
                 run.drop_lifecycle(true, scope.world);
                 run.cancel(who, false, scope.world);
             });
-        } else if let Some(number) = self
-            .failed_deletion()
-            .map(Run::number)
-            .filter(|_| self.record.by_hand.is_empty())
+        } else if let Some(number) =
+            self.failed_deletion().map(Run::number).filter(|_| self.record.by_hand.is_empty())
         {
             let request = RetryRequest::new(Start::Unfinished, Cause::Delete, "", requester);
-            self.edit()
-                .by_hand
-                .push_back(ManualRequest::Retry(number, request));
+            self.edit().by_hand.push_back(ManualRequest::Retry(number, request));
         }
         Ok(false)
     }
@@ -71,14 +61,11 @@ impl Resource {
     }
 
     fn deletion(&self) -> Option<&Run> {
-        self.manual
-            .as_ref()
-            .filter(|run| run.header().purpose == Purpose::Deletion)
+        self.manual.as_ref().filter(|run| run.header().purpose == Purpose::Deletion)
     }
 
     pub(crate) fn failed_deletion(&self) -> Option<&Run> {
-        self.deletion()
-            .filter(|run| !run.is_active() && !run.has_succeeded())
+        self.deletion().filter(|run| !run.is_active() && !run.has_succeeded())
     }
 
     /// `cleanup`, if there is such a plan and any task has ever started.
@@ -113,21 +100,13 @@ impl Resource {
         self.tidy_inventory(world);
         let mut inputs = self.record.inputs(self.current(), around);
         if inputs.source.is_none() && self.current().git().is_some() {
-            inputs.source = self
-                .record
-                .considered
-                .as_ref()
-                .and_then(|last| last.source.clone());
+            inputs.source = self.record.considered.as_ref().and_then(|last| last.source.clone());
         }
         if self.is_removable() {
             return Ok(false);
         }
         if self.deletion().is_none_or(Run::has_succeeded) {
-            let plans = if self.deletion().is_none() {
-                self.cleanup_plans()
-            } else {
-                Vec::new()
-            };
+            let plans = if self.deletion().is_none() { self.cleanup_plans() } else { Vec::new() };
             let request = RetryRequest::new(
                 Start::Setup,
                 Cause::Delete,
@@ -156,9 +135,7 @@ impl Resource {
         }
         // `cleanup` itself may have made something, after the list of what to destroy was drawn up.
         self.chores(Purpose::Deletion, &[]).is_empty()
-            && self
-                .deletion()
-                .map_or_else(|| self.cleanup_plans().is_empty(), Run::has_succeeded)
+            && self.deletion().map_or_else(|| self.cleanup_plans().is_empty(), Run::has_succeeded)
     }
 
     /// Gives up all that it holds in the fleet, before it is removed.

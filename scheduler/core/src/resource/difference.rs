@@ -33,11 +33,8 @@ impl<'a> Difference<'a> {
             .filter(|name| before.params.get(*name) != after.params.get(*name));
         let archive =
             |version: Version<'a>| version.inputs.source.as_ref().map(|source| &source.digest);
-        let deps = (old
-            .revision
-            .task_reads
-            .intersection(&new.revision.task_reads))
-        .filter(|read| output_differs(old, new, read));
+        let deps = (old.revision.task_reads.intersection(&new.revision.task_reads))
+            .filter(|read| output_differs(old, new, read));
         let secrets = after.rerun_on.iter().filter(|name| {
             old.inputs
                 .secrets
@@ -93,12 +90,7 @@ impl<'a> Difference<'a> {
     /// Whether the hooks of some plan differ, and nothing else that runs.
     pub fn only_in_hooks(&self) -> bool {
         let plans = || {
-            self.old
-                .revision
-                .resolved
-                .plans
-                .keys()
-                .chain(self.new.revision.resolved.plans.keys())
+            self.old.revision.resolved.plans.keys().chain(self.new.revision.resolved.plans.keys())
         };
         !self.in_inputs()
             && plans().any(|plan| self.in_hooks_of(plan))
@@ -122,10 +114,7 @@ impl<'a> Difference<'a> {
     }
 
     fn plans(&self, name: &str) -> (Option<&'a Plan>, Option<&'a Plan>) {
-        (
-            self.old.revision.resolved.plans.get(name),
-            self.new.revision.resolved.plans.get(name),
-        )
+        (self.old.revision.resolved.plans.get(name), self.new.revision.resolved.plans.get(name))
     }
 }
 

@@ -13,51 +13,34 @@ pub(super) struct Finding {
 }
 
 pub(super) fn finding(status: Truth, reason: &'static str, message: impl Into<String>) -> Finding {
-    Finding {
-        status,
-        reason,
-        message: message.into(),
-    }
+    Finding { status, reason, message: message.into() }
 }
 
 impl Resource {
     /// What Ready is, by the last run that applied the spec and by the checks that followed it.
     pub(super) fn readiness(&self) -> Finding {
         let Some(run) = &self.applied else {
-            return finding(
-                Truth::Unknown,
-                "Progressing",
-                "the first run has not started",
-            );
+            return finding(Truth::Unknown, "Progressing", "the first run has not started");
         };
         let header = run.header();
         let title = format!("run {} ({})", header.number, header.plans.join(", "));
         let Some((state, why)) = header.outcome() else {
             return match run.progress().1.as_str() {
-                "" => finding(
-                    Truth::Unknown,
-                    "Progressing",
-                    format!("{title} is under way"),
-                ),
+                "" => finding(Truth::Unknown, "Progressing", format!("{title} is under way")),
                 waiting => finding(Truth::Unknown, "Progressing", format!("{title}: {waiting}")),
             };
         };
         if let Some(finding) = self.upkeep_finding().filter(|_| run.has_applied()) {
             return finding;
         }
-        let state = if run.has_applied() {
-            RunState::Succeeded
-        } else {
-            state
-        };
+        let state = if run.has_applied() { RunState::Succeeded } else { state };
         match (state, self.health()) {
             (RunState::Succeeded, None) => {
                 finding(Truth::True, "AppliedSucceed", format!("{title} succeeded"))
             }
-            (RunState::Succeeded, Some(health)) if health.status == Truth::Unknown => Finding {
-                reason: "AppliedSucceed",
-                ..health
-            },
+            (RunState::Succeeded, Some(health)) if health.status == Truth::Unknown => {
+                Finding { reason: "AppliedSucceed", ..health }
+            }
             (RunState::Succeeded, Some(health)) => health,
             (RunState::Superseded, _) => {
                 finding(Truth::Unknown, "Progressing", format!("{title}: {why}"))
@@ -97,13 +80,10 @@ impl Resource {
         }
         let items = self.inventory.items();
         let amiss = |item: &Item| {
-            item.wanted(self.started())
-                .is_some_and(|wanted| item.state() != Some(wanted))
+            item.wanted(self.started()).is_some_and(|wanted| item.state() != Some(wanted))
         };
-        if matches!(
-            self.record.upkeep,
-            Some(Upkeep::Enforce(_) | Upkeep::Sync(_))
-        ) && let Some((task, _)) = items.iter().find(|(_, item)| amiss(item))
+        if matches!(self.record.upkeep, Some(Upkeep::Enforce(_) | Upkeep::Sync(_)))
+            && let Some((task, _)) = items.iter().find(|(_, item)| amiss(item))
         {
             return Some(finding(
                 Truth::Unknown,
@@ -111,10 +91,7 @@ impl Resource {
                 format!("`{task}` has yet to be looked at, and started or stopped"),
             ));
         }
-        if let Some(fault) = items
-            .iter()
-            .find_map(|(_, item)| item.record.fault.as_ref())
-        {
+        if let Some(fault) = items.iter().find_map(|(_, item)| item.record.fault.as_ref()) {
             let reason = if matches!(fault.verb, Verb::Start | Verb::Stop) {
                 "LifecycleFailed"
             } else {
@@ -122,13 +99,8 @@ impl Resource {
             };
             return Some(finding(Truth::False, reason, &fault.message));
         }
-        self.is_stopped().then(|| {
-            finding(
-                Truth::True,
-                "Stopped",
-                "what it owns is stopped, and checks rest",
-            )
-        })
+        self.is_stopped()
+            .then(|| finding(Truth::True, "Stopped", "what it owns is stopped, and checks rest"))
     }
 
     /// The Drifted condition, if anything that it owns is held to the spec.
@@ -149,9 +121,8 @@ impl Resource {
         if let Some(eleventh) = drifted.get_mut(10) {
             *eleventh = "and more".into();
         }
-        let unseen = items
-            .iter()
-            .find_map(|(task, item)| Some((task, item.record.unseen.as_ref()?)));
+        let unseen =
+            items.iter().find_map(|(task, item)| Some((task, item.record.unseen.as_ref()?)));
         Some(match unseen {
             _ if !drifted.is_empty() => finding(Truth::True, "DriftDetected", drifted.join("; ")),
             Some((task, cause)) => finding(
@@ -167,40 +138,26 @@ impl Resource {
     pub(super) fn health(&self) -> Option<Finding> {
         let count = Some(self.record.checks.len()).filter(|count| *count > 0)?;
         let listed = |status| {
-            let checks = self
-                .checks()
-                .filter(move |check| check.status == status)
-                .take(5);
+            let checks = self.checks().filter(move |check| check.status == status).take(5);
             let checks = checks.map(|check| match check.message {
                 "" => format!("`{}`", check.name),
                 message => format!("`{}` ({message})", check.name),
             });
             checks.collect::<Vec<_>>().join(", ")
         };
-        Some(
-            match (
-                listed(Truth::False).as_str(),
-                listed(Truth::Unknown).as_str(),
-            ) {
-                ("", "") if count == 1 => {
-                    finding(Truth::True, "HealthCheckSucceed", "the check passed")
-                }
-                ("", "") => finding(
-                    Truth::True,
-                    "HealthCheckSucceed",
-                    format!("all {count} checks passed"),
-                ),
-                ("", waiting) => finding(
-                    Truth::Unknown,
-                    "HealthChecking",
-                    format!("checking {waiting}"),
-                ),
-                (failed, _) => finding(
-                    Truth::False,
-                    "HealthCheckFailed",
-                    format!("check failed: {failed}"),
-                ),
-            },
-        )
+        Some(match (listed(Truth::False).as_str(), listed(Truth::Unknown).as_str()) {
+            ("", "") if count == 1 => {
+                finding(Truth::True, "HealthCheckSucceed", "the check passed")
+            }
+            ("", "") => {
+                finding(Truth::True, "HealthCheckSucceed", format!("all {count} checks passed"))
+            }
+            ("", waiting) => {
+                finding(Truth::Unknown, "HealthChecking", format!("checking {waiting}"))
+            }
+            (failed, _) => {
+                finding(Truth::False, "HealthCheckFailed", format!("check failed: {failed}"))
+            }
+        })
     }
 }

@@ -26,25 +26,16 @@ impl Resource {
             return Ok(());
         };
         let (holding, failed) = world.groups.counts(&rule.group);
-        if rule
-            .halt_after_failures
-            .is_some_and(|most| failed >= most as usize)
-            && !self.is_failed()
+        if rule.halt_after_failures.is_some_and(|most| failed >= most as usize) && !self.is_failed()
         {
-            return Err(Hold::GroupHalted {
-                mending: holding > 0,
-            });
+            return Err(Hold::GroupHalted { mending: holding > 0 });
         }
         let own = self
             .record
             .place
             .as_ref()
             .is_some_and(|place| place.holding && place.group == rule.group);
-        if own || holding < rule.limit as usize {
-            Ok(())
-        } else {
-            Err(Hold::GroupFull)
-        }
+        if own || holding < rule.limit as usize { Ok(()) } else { Err(Hold::GroupFull) }
     }
 
     /// Whether it counts against its group, or its run has failed. A check that fell later, as all
@@ -78,16 +69,11 @@ impl Resource {
             .is_some_and(|rule| rule.group == place.group);
         let new = match self.readiness().status {
             Truth::True => None,
-            Truth::False => member.then(|| Place {
-                holding: false,
-                failed: true,
-                ..place.clone()
-            }),
+            Truth::False => member.then(|| Place { holding: false, failed: true, ..place.clone() }),
             // Its successor may have to wait, and for a resource of this very group.
-            Truth::Unknown if superseded || parked => place.failed.then(|| Place {
-                holding: false,
-                ..place.clone()
-            }),
+            Truth::Unknown if superseded || parked => {
+                place.failed.then(|| Place { holding: false, ..place.clone() })
+            }
             Truth::Unknown => return,
         };
         self.set_place(new, world);
@@ -108,23 +94,12 @@ impl Resource {
     /// Stops counting its failure against its group.
     pub(crate) fn forgive(&mut self, world: &mut World) {
         let place = self.record.place.clone().filter(|place| place.holding);
-        self.set_place(
-            place.map(|place| Place {
-                failed: false,
-                ..place
-            }),
-            world,
-        );
+        self.set_place(place.map(|place| Place { failed: false, ..place }), world);
     }
 
     pub(super) fn update_queue(&mut self, hold: Option<&Hold>, world: &mut World) {
         let waits = matches!(hold, Some(Hold::GroupFull | Hold::GroupHalted { .. }));
-        let rule = self
-            .current()
-            .resolved
-            .concurrency
-            .as_ref()
-            .filter(|_| waits);
+        let rule = self.current().resolved.concurrency.as_ref().filter(|_| waits);
         let entry = rule.map(|rule| Waiter::new(rule, self.is_failed()));
         if let Some(old) = self.queued.take().filter(|old| Some(old) != entry.as_ref()) {
             world.groups.leave(&old, self.uid, &mut world.pending);

@@ -131,11 +131,7 @@ impl Item {
     /// The state that `lifecycle.started` asks of it.
     pub fn wanted(&self, started: Option<bool>) -> Option<ThingState> {
         let started = started.filter(|_| self.task.verbs().start_stop)?;
-        Some(if started {
-            ThingState::Running
-        } else {
-            ThingState::Stopped
-        })
+        Some(if started { ThingState::Running } else { ThingState::Stopped })
     }
 
     /// Whether it is what the spec's plans have made, and so is held to the spec.
@@ -166,30 +162,18 @@ impl Item {
             }
             _ => None,
         };
-        state
-            .map(str::to_owned)
-            .into_iter()
-            .chain(seen.differences.clone())
-            .collect()
+        state.map(str::to_owned).into_iter().chain(seen.differences.clone()).collect()
     }
 
     /// What its task was last given, with Secrets as they are now.
     pub fn context(&self, secrets: &BTreeMap<Name, Secret>) -> Result<Context, String> {
         let frozen = self.record.attempted.context.clone();
-        secret_context(
-            frozen,
-            self.task.references(),
-            secrets,
-            self.revision.lane(),
-        )
+        secret_context(frozen, self.task.references(), secrets, self.revision.lane())
     }
 
     pub fn workspace(&self) -> Workspace {
         let files = self.revision.files().cloned().unwrap_or_default();
-        Workspace {
-            archives: self.record.attempted.archives.clone(),
-            files,
-        }
+        Workspace { archives: self.record.attempted.archives.clone(), files }
     }
 
     /// The Secrets that it needs, as its templates spell them.
@@ -214,10 +198,7 @@ pub(crate) struct Inventory {
 
 impl Inventory {
     pub fn load(items: BTreeMap<String, Item>) -> Self {
-        Self {
-            items,
-            changed: false,
-        }
+        Self { items, changed: false }
     }
 
     pub fn get(&self, task: &str) -> Option<&Item> {
@@ -236,10 +217,7 @@ impl Inventory {
     }
 
     pub fn records(&self) -> BTreeMap<&String, &ItemRecord> {
-        self.items
-            .iter()
-            .map(|(task, item)| (task, &item.record))
-            .collect()
+        self.items.iter().map(|(task, item)| (task, &item.record)).collect()
     }
 
     pub fn edit(&mut self, task: &str) -> Option<&mut ItemRecord> {
@@ -259,18 +237,10 @@ impl Inventory {
         let record = match self.remove(&task.name) {
             Some(Item { record, .. }) => {
                 let plan = attempted.plan.clone().or(record.attempted.plan.clone());
-                ItemRecord {
-                    attempted: Attempted { plan, ..attempted },
-                    ..record
-                }
+                ItemRecord { attempted: Attempted { plan, ..attempted }, ..record }
             }
             None => ItemRecord {
-                order: self
-                    .items
-                    .values()
-                    .map(|item| item.record.order + 1)
-                    .max()
-                    .unwrap_or(0),
+                order: self.items.values().map(|item| item.record.order + 1).max().unwrap_or(0),
                 key,
                 attempted,
                 checkpoint: None,
@@ -282,14 +252,7 @@ impl Inventory {
                 fault: None,
             },
         };
-        self.insert(
-            task.name.clone(),
-            Item {
-                record,
-                revision,
-                task,
-            },
-        );
+        self.insert(task.name.clone(), Item { record, revision, task });
     }
 
     /// Gives a thing's task a new definition, with the inputs that it had and any new parameters.
@@ -300,21 +263,9 @@ impl Inventory {
         let attempted = &mut record.attempted;
         (attempted.generation, attempted.task) = (revision.generation, task.name.clone());
         let mut params = revision.resolved.params.clone();
-        params.extend(
-            attempted.context.values["params"]
-                .as_object()
-                .cloned()
-                .unwrap_or_default(),
-        );
+        params.extend(attempted.context.values["params"].as_object().cloned().unwrap_or_default());
         attempted.context.values["params"] = params.into();
-        self.insert(
-            task.name.clone(),
-            Item {
-                record,
-                revision,
-                task,
-            },
-        );
+        self.insert(task.name.clone(), Item { record, revision, task });
     }
 
     pub fn insert(&mut self, task: String, item: Item) {

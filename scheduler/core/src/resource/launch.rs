@@ -51,10 +51,7 @@ impl Resource {
         };
         let hooks_left = retry
             .is_some_and(|retry| matches!(retry.start, Start::Posthook | Start::Unfinished))
-            && self
-                .applied
-                .as_ref()
-                .is_some_and(|run| !run.has_applied() && run.phases_passed());
+            && self.applied.as_ref().is_some_and(|run| !run.has_applied() && run.phases_passed());
         match choice {
             Some(Choice::Plans(plans, _)) if !hooks_left => Some(plans.clone()),
             // The hooks belong to a plan that the change need not choose.
@@ -73,9 +70,7 @@ impl Resource {
     pub(super) fn launch(&mut self, choice: Option<Choice>, mut inputs: Inputs, world: &mut World) {
         let revision = self.current().clone();
         let asked = self.edit().retry.take();
-        let plans = self
-            .next_plans(choice.as_ref(), asked.as_ref(), &revision)
-            .unwrap_or_default();
+        let plans = self.next_plans(choice.as_ref(), asked.as_ref(), &revision).unwrap_or_default();
         if plans.is_empty() && choice.is_none() {
             self.record.notice =
                 "the retry started nothing: the spec no longer has its plan".into();
@@ -92,35 +87,19 @@ impl Resource {
             Some(Choice::Resume(why)) => (&[][..], why.as_str()),
             _ => (&[][..], ""),
         };
-        let cause = if self.applied.is_some() {
-            Cause::Changed
-        } else {
-            Cause::Created
-        };
+        let cause = if self.applied.is_some() { Cause::Changed } else { Cause::Created };
         // A run that retries nothing is laid over the last too, for what that one abandoned.
         let afresh = !explicit && matches!(choice, Some(Choice::Plans(..)));
-        let start = if afresh {
-            Start::Setup
-        } else {
-            Start::Posthook
-        };
+        let start = if afresh { Start::Setup } else { Start::Posthook };
         let request =
             asked.unwrap_or_else(|| RetryRequest::new(start, cause, why, &self.record.author));
 
         let considered = inputs.clone();
-        let earlier = self
-            .applied
-            .as_ref()
-            .filter(|run| !afresh || run.has_abandoned_tasks());
+        let earlier = self.applied.as_ref().filter(|run| !afresh || run.has_abandoned_tasks());
         let kept = earlier.map(|earlier| {
             let old = self.version(&earlier.header().inputs);
-            let difference = Difference::between(
-                old,
-                Version {
-                    revision: &revision,
-                    inputs: &considered,
-                },
-            );
+            let difference =
+                Difference::between(old, Version { revision: &revision, inputs: &considered });
             if !difference.source
                 && request.start != Start::Setup
                 && old.revision.git() == revision.git()
@@ -147,33 +126,18 @@ impl Resource {
                 changed: &changed,
                 differs: &differs,
             };
-            (
-                Some(earlier.number()).filter(|_| !afresh),
-                rerun.rows(&compiled, world.now),
-            )
+            (Some(earlier.number()).filter(|_| !afresh), rerun.rows(&compiled, world.now))
         });
 
         self.stop_checks(world);
         let failed = self.record.place.as_ref().is_some_and(|place| place.failed);
         let rule = revision.resolved.concurrency.as_ref();
         self.set_place(
-            rule.map(|rule| Place {
-                group: rule.group.clone(),
-                holding: true,
-                failed,
-            }),
+            rule.map(|rule| Place { group: rule.group.clone(), holding: true, failed }),
             world,
         );
         let run = self.begin(
-            Draft {
-                purpose: Purpose::Apply,
-                plans,
-                chores,
-                compiled,
-                request,
-                kept,
-                inputs,
-            },
+            Draft { purpose: Purpose::Apply, plans, chores, compiled, request, kept, inputs },
             world,
         );
         self.record.considered = Some(considered);
@@ -204,10 +168,7 @@ impl Resource {
             }
             None => return,
         };
-        match plans
-            .iter()
-            .find(|plan| !self.current().resolved.plans.contains_key(*plan))
-        {
+        match plans.iter().find(|plan| !self.current().resolved.plans.contains_key(*plan)) {
             Some(plan) => {
                 self.record.notice = format!("plan `{plan}` was not run: the spec no longer has it")
             }
@@ -227,15 +188,9 @@ impl Resource {
     ) {
         self.mend_definitions();
         let (chores, compiled) = self.draw_up(purpose, &plans);
-        let kept = self
-            .manual
-            .as_ref()
-            .filter(|run| Some(run.number()) == retry_of)
-            .map(|earlier| {
-                let new = Version {
-                    revision: self.current(),
-                    inputs: &inputs,
-                };
+        let kept =
+            self.manual.as_ref().filter(|run| Some(run.number()) == retry_of).map(|earlier| {
+                let new = Version { revision: self.current(), inputs: &inputs };
                 let difference = Difference::between(self.version(&earlier.header().inputs), new);
                 let differs = |task: &Task, before: Option<&Task>| {
                     before != Some(task) || difference.reaches(task)
@@ -253,39 +208,19 @@ impl Resource {
         if purpose != Purpose::Trigger {
             self.stop_checks(world);
         }
-        self.manual = Some(self.begin(
-            Draft {
-                purpose,
-                plans,
-                chores,
-                compiled,
-                request,
-                kept,
-                inputs,
-            },
-            world,
-        ));
+        self.manual = Some(
+            self.begin(Draft { purpose, plans, chores, compiled, request, kept, inputs }, world),
+        );
     }
 
     fn draw_up(&self, purpose: Purpose, plans: &[String]) -> (Vec<Chore>, Compiled) {
         let chores = self.chores(purpose, plans);
         let compiled = self.compile(self.current(), plans, &chores);
-        (
-            chores,
-            compiled.expect("chores are drawn from the spec and the inventory"),
-        )
+        (chores, compiled.expect("chores are drawn from the spec and the inventory"))
     }
 
     fn begin(&mut self, draft: Draft, world: &mut World) -> Run {
-        let Draft {
-            purpose,
-            chores,
-            plans,
-            mut compiled,
-            request,
-            kept,
-            inputs,
-        } = draft;
+        let Draft { purpose, chores, plans, mut compiled, request, kept, inputs } = draft;
         let (retry_of, rows) = kept.unwrap_or_default();
         // A retry goes on with a change that its run began, even if the baseline has moved since.
         let previous_params = match self.runs().find(|run| Some(run.number()) == retry_of) {
@@ -305,9 +240,7 @@ impl Resource {
         record.running = true;
         record.notice.clear();
         // Its own end starts or stops what is owned.
-        record
-            .upkeep
-            .take_if(|asked| matches!(asked, Upkeep::Enforce(_)));
+        record.upkeep.take_if(|asked| matches!(asked, Upkeep::Enforce(_)));
         let same_spec = (record.considered.as_ref())
             .is_some_and(|considered| considered.generation == inputs.generation);
         let unattended =

@@ -5,11 +5,8 @@ use crate::{Cause, Halt, Section, run::rerun::Start};
 use windlass_spec::{Labels, Operation};
 
 /// A new value under one of these keys, as a label or an annotation, asks for a retry.
-const MARKS: [&str; 3] = [
-    "windlass/retry",
-    "kubernetes.io/change-cause",
-    "tf.galleybyte.com/retry",
-];
+const MARKS: [&str; 3] =
+    ["windlass/retry", "kubernetes.io/change-cause", "tf.galleybyte.com/retry"];
 
 impl Resource {
     /// Turns marks that differ from the stored ones into one retry, and says why.
@@ -19,42 +16,24 @@ impl Resource {
         requester: &str,
     ) -> Option<String> {
         // Before the first run there is nothing to repeat.
-        self.applied
-            .as_ref()
-            .filter(|_| record.deleting.is_none())?;
+        self.applied.as_ref().filter(|_| record.deleting.is_none())?;
         let (old, new) = (&self.record.metadata, &record.metadata);
-        let slots = [
-            (&old.labels, &new.labels),
-            (&old.annotations, &new.annotations),
-        ];
+        let slots = [(&old.labels, &new.labels), (&old.annotations, &new.annotations)];
         let fired: Vec<_> = (slots.iter())
             .flat_map(|(old, new)| {
                 MARKS.iter().filter_map(|key| {
-                    new.get_key_value(*key)
-                        .filter(|(key, value)| old.get(*key) != Some(value))
+                    new.get_key_value(*key).filter(|(key, value)| old.get(*key) != Some(value))
                 })
             })
             .collect();
         let (key, value) = fired.first()?;
-        let setup = fired
-            .iter()
-            .any(|(_, value)| value.ends_with("/setup") || value.ends_with(".setup"))
-            || record
-                .retry
-                .as_ref()
-                .is_some_and(|retry| retry.start == Start::Setup);
+        let setup =
+            fired.iter().any(|(_, value)| value.ends_with("/setup") || value.ends_with(".setup"))
+                || record.retry.as_ref().is_some_and(|retry| retry.start == Start::Setup);
         let reason = format!("{key}={value}");
-        let start = if setup {
-            Start::Setup
-        } else {
-            Start::AfterSetup
-        };
+        let start = if setup { Start::Setup } else { Start::AfterSetup };
         // What a waiting retry was told to leave out stays out.
-        let skip = record
-            .retry
-            .take()
-            .map(|retry| retry.skip)
-            .unwrap_or_default();
+        let skip = record.retry.take().map(|retry| retry.skip).unwrap_or_default();
         record.retry = Some(RetryRequest {
             skip,
             ..RetryRequest::new(start, Cause::Mark, &reason, requester)
@@ -69,10 +48,7 @@ impl Resource {
         operation: &Operation,
         requester: &str,
     ) -> Option<String> {
-        let hook = operation
-            .retry_posthook
-            .as_ref()
-            .filter(|_| record.deleting.is_none())?;
+        let hook = operation.retry_posthook.as_ref().filter(|_| record.deleting.is_none())?;
         // An id is used up even if it starts nothing, or a file in git would fire it much later.
         if let Some(id) = &operation.id
             && !record.fired.insert(id.clone())
@@ -107,15 +83,9 @@ impl Resource {
                 .find(|(_, row)| !row.is_some_and(|row| row.is_cleared()))
                 .map(|(leaf, _)| leaf)
         };
-        let leaf = if cancelled {
-            undone()
-        } else {
-            run.failed_leaf()
-        };
+        let leaf = if cancelled { undone() } else { run.failed_leaf() };
         let leaf = leaf.filter(|leaf| leaf.section == Section::Posthook);
-        let plan = &*leaf
-            .ok_or_else(|| format!("no posthook failed in run {number}"))?
-            .plan;
+        let plan = &*leaf.ok_or_else(|| format!("no posthook failed in run {number}"))?.plan;
 
         let lower = hook.to_ascii_lowercase();
         let named = lower.strip_suffix("posthook").unwrap_or(&lower);
@@ -129,9 +99,7 @@ impl Resource {
         };
         match stood_in || plan.eq_ignore_ascii_case(named) {
             true => Ok(()),
-            false => Err(format!(
-                "the posthook that failed in run {number} is `{plan}Posthook`"
-            )),
+            false => Err(format!("the posthook that failed in run {number} is `{plan}Posthook`")),
         }
     }
 }

@@ -207,9 +207,7 @@ impl Resource {
 
     /// A run that is in memory: the latest, or the latest that applied the spec.
     pub fn run(&self, number: RunNumber) -> Option<&RunTable> {
-        self.runs()
-            .find(|run| run.number() == number)
-            .map(Run::table)
+        self.runs().find(|run| run.number() == number).map(Run::table)
     }
 
     pub(crate) fn name(&self) -> Name {
@@ -230,24 +228,12 @@ impl Resource {
 
     /// The archives that it may still need.
     pub(crate) fn blobs(&self) -> impl Iterator<Item = &Digest> {
-        let considered = self
-            .record
-            .considered
-            .as_ref()
-            .and_then(|inputs| inputs.source.as_ref());
+        let considered = self.record.considered.as_ref().and_then(|inputs| inputs.source.as_ref());
         let snapshots = considered.into_iter().chain(&self.record.git.resolved);
         (snapshots.map(|snapshot| &snapshot.digest))
-            .chain(
-                self.revisions()
-                    .filter_map(|revision| revision.stored.upload.as_ref()),
-            )
+            .chain(self.revisions().filter_map(|revision| revision.stored.upload.as_ref()))
             .chain(self.runs().flat_map(Run::blobs))
-            .chain(
-                self.inventory
-                    .records()
-                    .into_values()
-                    .flat_map(|item| &item.attempted.archives),
-            )
+            .chain(self.inventory.records().into_values().flat_map(|item| &item.attempted.archives))
     }
 
     /// Does something to the active run, if it has that number, and lets the run go on from there.

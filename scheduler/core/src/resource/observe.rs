@@ -72,9 +72,10 @@ impl Resource {
                 .mul_f64(9.0 + world.rng.f64())
                 .max(Duration::from_millis(1));
             // A shorter interval takes effect at once.
-            let next = self.round.next.map_or(world.now + pause, |next| {
-                next.min(world.now + revision.resolved.interval)
-            });
+            let next = self
+                .round
+                .next
+                .map_or(world.now + pause, |next| next.min(world.now + revision.resolved.interval));
             self.round.next = periodic.then_some(next);
             if self.round.next.is_none_or(|next| next > world.now) {
                 return false;
@@ -89,19 +90,10 @@ impl Resource {
             };
             (
                 TaskIndex(item.record.order),
-                Look {
-                    task: task.clone(),
-                    need,
-                    since: world.now,
-                    attempt: None,
-                },
+                Look { task: task.clone(), need, since: world.now, attempt: None },
             )
         });
-        self.round = Round {
-            looks: looks.collect(),
-            valid: true,
-            next: None,
-        };
+        self.round = Round { looks: looks.collect(), valid: true, next: None };
         for (index, look) in &self.round.looks {
             world.queue.add(
                 look.need.clone(),
@@ -121,15 +113,10 @@ impl Resource {
         for (index, look) in std::mem::take(&mut self.round.looks) {
             let task = self.look_id(index);
             let Some((runner, nonce)) = &look.attempt else {
-                world
-                    .queue
-                    .remove(&look.need, self.current().lane(), look.since, task);
+                world.queue.remove(&look.need, self.current().lane(), look.since, task);
                 continue;
             };
-            let attempt = AttemptId {
-                task,
-                nonce: *nonce,
-            };
+            let attempt = AttemptId { task, nonce: *nonce };
             world.send(runner, Effect::Cancel(attempt));
             if at_once {
                 world.runners.release(runner, attempt);
@@ -145,11 +132,7 @@ impl Resource {
     }
 
     fn look_id(&self, index: TaskIndex) -> TaskId {
-        TaskId {
-            resource: self.uid,
-            run: RunNumber::NONE,
-            index,
-        }
+        TaskId { resource: self.uid, run: RunNumber::NONE, index }
     }
 
     /// The task of a look that is under way.
@@ -163,22 +146,12 @@ impl Resource {
         let Some(mut look) = self.round.looks.remove(&index) else {
             return;
         };
-        let id = AttemptId {
-            task: self.look_id(index),
-            nonce: world.rng.u64(..),
-        };
-        world
-            .queue
-            .remove(&look.need, self.current().lane(), look.since, id.task);
+        let id = AttemptId { task: self.look_id(index), nonce: world.rng.u64(..) };
+        world.queue.remove(&look.need, self.current().lane(), look.since, id.task);
         let Some(item) = self.inventory.get(&look.task) else {
             return;
         };
-        let leaf = Leaf::chore(
-            Section::Lifecycle,
-            &look.task,
-            item.task.kind,
-            Verb::Observe,
-        );
+        let leaf = Leaf::chore(Section::Lifecycle, &look.task, item.task.kind, Verb::Observe);
         match item.assignment(id, &self.record.metadata, leaf, world) {
             Ok(assignment) => {
                 world.runners.hold(runner, id);
@@ -252,26 +225,18 @@ impl Resource {
         };
         let wanted = item.wanted(started);
         let old = item.record.fault.clone();
-        let fault = |message| {
-            Some(Fault {
-                verb: Verb::Start,
-                message,
-            })
-        };
+        let fault = |message| Some(Fault { verb: Verb::Start, message });
         let new = match (seen.state, wanted) {
-            _ if old
-                .as_ref()
-                .is_some_and(|fault| fault.verb == Verb::Destroy) =>
-            {
+            _ if old.as_ref().is_some_and(|fault| fault.verb == Verb::Destroy) => {
                 return;
             }
             (Some(ThingState::Error | ThingState::Unknown), Some(_)) => fault(format!(
                 "`{task}` is in a state that allows neither start nor stop: {}",
                 seen.detail
             )),
-            (Some(ThingState::Absent), Some(_)) if item.is_declared() => fault(format!(
-                "`{task}` no longer exists; `windlass sync` makes it again"
-            )),
+            (Some(ThingState::Absent), Some(_)) if item.is_declared() => {
+                fault(format!("`{task}` no longer exists; `windlass sync` makes it again"))
+            }
             (state, _) => old.clone().filter(|fault| match fault.verb {
                 Verb::Apply => item.needs_apply(),
                 _ => wanted.is_some() && state != wanted && state != Some(ThingState::Absent),

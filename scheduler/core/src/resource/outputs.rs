@@ -33,10 +33,7 @@ pub(crate) struct Output<'a> {
 
 impl Outputs {
     pub(crate) fn new<'a>(values: JsonMap, sensitive: impl Iterator<Item = &'a String>) -> Self {
-        let sensitive = sensitive
-            .filter(|key| values.contains_key(*key))
-            .cloned()
-            .collect();
+        let sensitive = sensitive.filter(|key| values.contains_key(*key)).cloned().collect();
         Self { values, sensitive }
     }
 
@@ -51,11 +48,7 @@ impl Outputs {
 
     pub(crate) fn get(&self, key: &str) -> Option<Output<'_>> {
         let (key, value) = self.values.get_key_value(key)?;
-        Some(Output {
-            key,
-            value,
-            sensitive: self.sensitive.contains(key),
-        })
+        Some(Output { key, value, sensitive: self.sensitive.contains(key) })
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = Output<'_>> {
@@ -65,16 +58,8 @@ impl Outputs {
 
 impl<'a> FromIterator<Output<'a>> for Outputs {
     fn from_iter<I: IntoIterator<Item = Output<'a>>>(outputs: I) -> Self {
-        let mut all = Self {
-            values: JsonMap::new(),
-            sensitive: BTreeSet::new(),
-        };
-        for Output {
-            key,
-            value,
-            sensitive,
-        } in outputs
-        {
+        let mut all = Self { values: JsonMap::new(), sensitive: BTreeSet::new() };
+        for Output { key, value, sensitive } in outputs {
             all.values.insert(key.to_owned(), value.clone());
             all.sensitive.extend(sensitive.then(|| key.to_owned()));
         }
@@ -90,15 +75,9 @@ impl std::fmt::Debug for Outputs {
 
 pub(crate) fn shown<'a>(outputs: impl Iterator<Item = Output<'a>>) -> JsonMap {
     let value = |output: Output| {
-        if output.sensitive {
-            MASK.into()
-        } else {
-            output.value.clone()
-        }
+        if output.sensitive { MASK.into() } else { output.value.clone() }
     };
-    outputs
-        .map(|output| (output.key.to_owned(), value(output)))
-        .collect()
+    outputs.map(|output| (output.key.to_owned(), value(output))).collect()
 }
 
 /// The later run wins, and within a run the later task.
@@ -138,10 +117,7 @@ impl OutputTable {
         }
         if let Some(outputs) = outputs {
             for key in outputs.values.keys() {
-                self.by_key
-                    .entry(key.clone())
-                    .or_default()
-                    .insert((rank, task.to_owned()));
+                self.by_key.entry(key.clone()).or_default().insert((rank, task.to_owned()));
             }
             self.by_task.insert(task.to_owned(), (rank, outputs));
         }
@@ -181,8 +157,6 @@ impl OutputTable {
     }
 
     pub fn is_sensitive(&self) -> bool {
-        self.by_task
-            .values()
-            .any(|(_, outputs)| outputs.is_sensitive())
+        self.by_task.values().any(|(_, outputs)| outputs.is_sensitive())
     }
 }

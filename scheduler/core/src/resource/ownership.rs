@@ -11,25 +11,15 @@ impl Resource {
     /// cannot take.
     pub(crate) fn check_ownership(&self, new: &Revision) -> Vec<FieldError> {
         let mut errors = Vec::new();
-        let mut refuse = |field: &str, message| {
-            errors.push(FieldError {
-                field: field.into(),
-                message,
-            })
-        };
+        let mut refuse =
+            |field: &str, message| errors.push(FieldError { field: field.into(), message });
         // The active run may yet make what its spec has.
-        let coming = self
-            .active()
-            .into_iter()
-            .flat_map(|run| run.revision().owned_tasks());
+        let coming = self.active().into_iter().flat_map(|run| run.revision().owned_tasks());
         let coming = coming
             .filter(|task| self.inventory.get(&task.name).is_none())
             .map(|task| (&task.name, task, None));
-        let items = self
-            .inventory
-            .items()
-            .into_iter()
-            .map(|(name, item)| (name, &item.task, Some(item)));
+        let items =
+            self.inventory.items().into_iter().map(|(name, item)| (name, &item.task, Some(item)));
         for (name, old, item) in items.chain(coming) {
             let successor = new.owned(name).or_else(|| new.successor(name));
             match (successor, new.resolved.removed.get(name)) {
@@ -99,21 +89,17 @@ impl Resource {
 /// The first thing that differs between two definitions and that the new one cannot change.
 fn fixed_edit(before: &Revision, old: &Task, after: &Revision, new: &Arc<Task>) -> Option<String> {
     let fixed = new.fixed_fields();
-    if let Some(field) = fixed
-        .iter()
-        .find(|field| old.spec.get(field) != new.spec.get(field))
-    {
+    if let Some(field) = fixed.iter().find(|field| old.spec.get(field) != new.spec.get(field)) {
         return Some(format!("its `{field}`"));
     }
     let (before, after) = (&before.resolved.params, &after.resolved.params);
-    new.references()
-        .iter()
-        .filter(|_| !fixed.is_empty())
-        .find_map(|Reference(path)| match &path[..] {
+    new.references().iter().filter(|_| !fixed.is_empty()).find_map(|Reference(path)| {
+        match &path[..] {
             [root, name, ..] if root == "params" && before.get(name) != after.get(name) => {
                 Some(format!("parameter `{name}`"))
             }
             [root] if root == "params" && before != after => Some("the parameters".into()),
             _ => None,
-        })
+        }
+    })
 }

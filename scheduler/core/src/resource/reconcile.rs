@@ -135,11 +135,7 @@ impl Resource {
         }
 
         // Tasks could not be given the outputs of a dependency that has never been Ready.
-        let fed = self
-            .current()
-            .task_reads
-            .iter()
-            .all(|(name, _)| desired.deps.contains_key(name));
+        let fed = self.current().task_reads.iter().all(|(name, _)| desired.deps.contains_key(name));
         let by_hand =
             !self.record.by_hand.is_empty() && !self.is_suspended() && !self.record.git.stale;
         let apply = due && gate.is_ok();
@@ -186,20 +182,11 @@ impl Resource {
             unfinished: run.filter(|run| !run.has_applied() && !succeeding),
             plan_requested: record.plan_requested,
         };
-        Some(choose(
-            &history,
-            Version {
-                revision,
-                inputs: desired,
-            },
-        ))
+        Some(choose(&history, Version { revision, inputs: desired }))
     }
 
     pub(super) fn version<'a>(&'a self, inputs: &'a Inputs) -> Version<'a> {
-        Version {
-            revision: &self.revisions[&inputs.generation],
-            inputs,
-        }
+        Version { revision: &self.revisions[&inputs.generation], inputs }
     }
 
     /// Takes in a change that needs no run.
@@ -220,18 +207,11 @@ impl Resource {
         }
         self.edit().running = false;
         world.news.insert(self.uid);
-        let attempted = |run: &Run| {
-            run.table()
-                .rows
-                .values()
-                .any(|row| !row.attempts.is_empty())
-        };
+        let attempted = |run: &Run| run.table().rows.values().any(|row| !row.attempts.is_empty());
         self.record.ever_started = self.record.ever_started || self.latest().is_some_and(attempted);
         self.take_faults();
         // What has been destroyed may be what another task had adopted.
-        if self
-            .latest()
-            .is_some_and(|run| run.header().purpose == Purpose::Removal)
+        if self.latest().is_some_and(|run| run.header().purpose == Purpose::Removal)
             && self.record.deleting.is_none()
         {
             self.record.upkeep.get_or_insert(Upkeep::Look);
@@ -244,11 +224,7 @@ impl Resource {
         }
         if run.has_applied() && !self.outputs.by_task().is_empty() {
             let revision = Arc::clone(run.revision());
-            let tasks = revision
-                .resolved
-                .plans
-                .values()
-                .flat_map(|plan| plan.tasks());
+            let tasks = revision.resolved.plans.values().flat_map(|plan| plan.tasks());
             let defined: std::collections::BTreeSet<_> = tasks.map(|task| &task.name).collect();
             let gone = self
                 .outputs
@@ -279,13 +255,8 @@ impl ResourceRecord {
         let last = self.considered.as_ref();
         let reads = revision.task_reads.iter().chain(&revision.check_reads);
         let deps = reads.filter_map(|(name, _)| {
-            let ready = around
-                .deps
-                .get(name)
-                .filter(|dep| dep.standing == Standing::Ready);
-            let outputs = ready
-                .map(|dep| &dep.outputs)
-                .or_else(|| last?.deps.get(name))?;
+            let ready = around.deps.get(name).filter(|dep| dep.standing == Standing::Ready);
+            let outputs = ready.map(|dep| &dep.outputs).or_else(|| last?.deps.get(name))?;
             Some((name.clone(), outputs.clone()))
         });
         let secrets = revision.watched_secrets.iter().map(|name| {

@@ -60,11 +60,7 @@ impl Resource {
         self.check_not_deleting()?;
         let plans = &self.current().resolved.plans;
         if !plans.contains_key(&plan) {
-            let known = plans
-                .keys()
-                .map(|plan| format!("`{plan}`"))
-                .collect::<Vec<_>>()
-                .join(", ");
+            let known = plans.keys().map(|plan| format!("`{plan}`")).collect::<Vec<_>>().join(", ");
             return Err(Refusal::Invalid(format!(
                 "{} has no plan `{plan}`; it has {known}",
                 self.name()
@@ -80,9 +76,7 @@ impl Resource {
             id: id.into(),
             ..RetryRequest::new(Start::Setup, Cause::Trigger, reason, requester)
         };
-        self.edit()
-            .by_hand
-            .push_back(ManualRequest::Trigger(plan, request));
+        self.edit().by_hand.push_back(ManualRequest::Trigger(plan, request));
         Ok(self.accepted(&what))
     }
 
@@ -93,11 +87,7 @@ impl Resource {
         id: &str,
         world: &mut World,
     ) -> Result<Reply, Refusal> {
-        if let Some(id) = retry
-            .id
-            .as_ref()
-            .filter(|id| self.record.fired.contains(*id))
-        {
+        if let Some(id) = retry.id.as_ref().filter(|id| self.record.fired.contains(*id)) {
             return Ok(Reply::Done {
                 run: None,
                 message: format!("retry `{id}` has fired before; nothing was started"),
@@ -119,9 +109,7 @@ impl Resource {
         self.check_starting_point(run, &retry)?;
         let (number, purpose) = (run.number(), run.header().purpose);
         if run.is_active() {
-            self.with_run(number, world, |run, scope| {
-                run.abandon(requester, scope.world)
-            });
+            self.with_run(number, world, |run, scope| run.abandon(requester, scope.world));
         }
         if self.record.deleting.is_some() && purpose != Purpose::Deletion {
             return Ok(Reply::Done {
@@ -138,16 +126,10 @@ impl Resource {
         let record = self.edit();
         record.fired.extend(retry.id);
         if record.applied != Some(number) {
-            record
-                .by_hand
-                .push_front(ManualRequest::Retry(number, request));
+            record.by_hand.push_front(ManualRequest::Retry(number, request));
         } else {
             // A mark that is waiting becomes part of it, and moves its start unless that was named.
-            if let Some(mark) = record
-                .retry
-                .take()
-                .filter(|_| request.start == Start::Unfinished)
-            {
+            if let Some(mark) = record.retry.take().filter(|_| request.start == Start::Unfinished) {
                 request.start = mark.start;
             }
             record.retry = Some(request);
@@ -167,9 +149,9 @@ impl Resource {
                     "run {number} has a lost task, which may have done its work or still be at it. \
                      Find out, then retry with --abandon"
                 )),
-                (false, _) => refuse(format!(
-                    "run {number} is still active; wait for it, or cancel it first"
-                )),
+                (false, _) => {
+                    refuse(format!("run {number} is still active; wait for it, or cancel it first"))
+                }
             };
         }
         if self.record.retry.is_some()
@@ -184,21 +166,12 @@ impl Resource {
                 .ok_or_else(|| Refusal::Precondition("the resource is being deleted".into()));
         }
         let has_start = |run: &&Run| {
-            retry
-                .from
-                .as_ref()
-                .is_none_or(|from| find(&run.header().leaves, from).is_some())
+            retry.from.as_ref().is_none_or(|from| find(&run.header().leaves, from).is_some())
         };
         let has_failures = |run: &&Run| {
-            !run.has_succeeded()
-                || run
-                    .tasks()
-                    .any(|(_, row)| row.is_some_and(|row| row.tolerated))
+            !run.has_succeeded() || run.tasks().any(|(_, row)| row.is_some_and(|row| row.tolerated))
         };
-        let failed = self
-            .runs()
-            .filter(has_start)
-            .find(|run| !run.has_succeeded());
+        let failed = self.runs().filter(has_start).find(|run| !run.has_succeeded());
         let other = match retry.from {
             Some(_) => self.runs().find(has_start).or(self.applied.as_ref()),
             None => self.runs().find(has_failures),
@@ -218,27 +191,12 @@ impl Resource {
         let plans = run.header().plans.join("`, `");
         let unknown = |flag: &str, text: &str, sections: &[Section]| {
             let names = leaves.iter().map(|leaf| leaf.name.as_str());
-            let near = nearest(
-                text,
-                names.chain(sections.iter().map(|section| section.name())),
-            );
-            let hint = near
-                .map(|near| format!("; did you mean `{near}`?"))
-                .unwrap_or_default();
-            let what = if sections.is_empty() {
-                "task"
-            } else {
-                "task or section"
-            };
-            Refusal::Invalid(format!(
-                "{flag}: plan `{plans}` has no {what} `{text}`{hint}"
-            ))
+            let near = nearest(text, names.chain(sections.iter().map(|section| section.name())));
+            let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+            let what = if sections.is_empty() { "task" } else { "task or section" };
+            Refusal::Invalid(format!("{flag}: plan `{plans}` has no {what} `{text}`{hint}"))
         };
-        if let Some(from) = retry
-            .from
-            .as_ref()
-            .filter(|from| find(&leaves, from).is_none())
-        {
+        if let Some(from) = retry.from.as_ref().filter(|from| find(&leaves, from).is_none()) {
             return Err(unknown(
                 "--from",
                 from,
@@ -307,9 +265,8 @@ impl Resource {
         // Giving up on a task is no leave to repeat it.
         let gives_up = abandon.is_some() && self.active().is_some_and(Run::has_lost_tasks);
         let withdrawn = gives_up && self.withdraw_retry();
-        let changed = self
-            .active()
-            .is_some_and(|run| run.header().generation() != self.record.generation);
+        let changed =
+            self.active().is_some_and(|run| run.header().generation() != self.record.generation);
         self.with_run(number, world, |run, scope| {
             // Abandoning the lost task of a cancelled run must not cost the run its `finally`.
             let last_too = !(abandon.is_some() && run.has_lost_tasks());
@@ -332,10 +289,7 @@ impl Resource {
         if changed && self.record.deleting.is_none() {
             message.push_str("; the spec has changed since it began, which may start a new run");
         }
-        Ok(Reply::Done {
-            run: Some(number),
-            message,
-        })
+        Ok(Reply::Done { run: Some(number), message })
     }
 
     pub(crate) fn answer(
@@ -345,13 +299,9 @@ impl Resource {
         world: &mut World,
     ) -> Result<Reply, Refusal> {
         let number = self.active_number()?;
-        let message = self.with_run(number, world, |run, scope| {
-            run.answer(answer, requester, scope.world)
-        });
-        Ok(Reply::Done {
-            run: Some(number),
-            message: message.transpose()?.unwrap_or_default(),
-        })
+        let message =
+            self.with_run(number, world, |run, scope| run.answer(answer, requester, scope.world));
+        Ok(Reply::Done { run: Some(number), message: message.transpose()?.unwrap_or_default() })
     }
 
     pub(crate) fn hold(&mut self, held: bool) -> Result<Reply, Refusal> {
@@ -363,10 +313,7 @@ impl Resource {
             (false, false) => "resumed",
             (false, true) => "still suspended by `spec.suspend`; take that out of the manifest",
         };
-        Ok(Reply::Done {
-            run: None,
-            message: message.into(),
-        })
+        Ok(Reply::Done { run: None, message: message.into() })
     }
 
     pub(crate) fn is_suspended(&self) -> bool {

@@ -123,17 +123,11 @@ impl Revision {
         for Reference(path) in references {
             match &path[..] {
                 [root] if root == "deps" => {
-                    reads.extend(
-                        self.resolved
-                            .depends_on
-                            .iter()
-                            .map(|name| (name.clone(), None)),
-                    );
+                    reads.extend(self.resolved.depends_on.iter().map(|name| (name.clone(), None)));
                 }
                 [root, name, ..] if root == "deps" => {
                     reads.extend(
-                        self.dependency(name)
-                            .map(|name| (name.clone(), path.get(3).cloned())),
+                        self.dependency(name).map(|name| (name.clone(), path.get(3).cloned())),
                     );
                 }
                 _ => {}
@@ -160,15 +154,13 @@ impl Revision {
 
     /// The task whose `previousName` is `name`.
     pub fn successor(&self, name: &str) -> Option<&Arc<Task>> {
-        self.owned_tasks()
-            .find(|task| task.previous_name.as_deref() == Some(name))
+        self.owned_tasks().find(|task| task.previous_name.as_deref() == Some(name))
     }
 
     /// Any task of its plans.
     pub fn task(&self, name: &str) -> Option<&Arc<Task>> {
         let mut tasks = self.resolved.plans.values().flat_map(|plan| plan.tasks());
-        self.owned(name)
-            .or_else(|| tasks.find(|task| task.name == name))
+        self.owned(name).or_else(|| tasks.find(|task| task.name == name))
     }
 
     /// The namespace, whose tasks take turns with those of others.
@@ -177,8 +169,7 @@ impl Revision {
     }
 
     pub fn digest(&self) -> &Digest {
-        self.digest
-            .get_or_init(|| Digest::of(&json!(self.stored.spec)))
+        self.digest.get_or_init(|| Digest::of(&json!(self.stored.spec)))
     }
 
     /// The resource's selector, with a task's or a check's own on top.
@@ -198,11 +189,7 @@ impl Revision {
 
     pub fn workspace(&self, inputs: &Inputs) -> Workspace {
         Workspace {
-            archives: inputs
-                .source
-                .iter()
-                .map(|source| source.digest.clone())
-                .collect(),
+            archives: inputs.source.iter().map(|source| source.digest.clone()).collect(),
             files: self.files().cloned().unwrap_or_default(),
         }
     }

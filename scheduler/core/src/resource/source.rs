@@ -96,10 +96,7 @@ impl ResourceRecord {
     pub(super) fn source(&self, revision: &Revision) -> Option<Snapshot> {
         match revision.git() {
             Some(_) => self.git.resolved.clone(),
-            None => revision.stored.upload.clone().map(|digest| Snapshot {
-                digest,
-                commit: None,
-            }),
+            None => revision.stored.upload.clone().map(|digest| Snapshot { digest, commit: None }),
         }
     }
 }
@@ -134,14 +131,7 @@ impl Resource {
         let selector = &revision.resolved.runner_selector;
         self.resolution = match world.place_job(self.uid, selector, |profile| profile.git) {
             Some((runner, job)) => {
-                world.send(
-                    &runner,
-                    Effect::ResolveSource {
-                        job,
-                        git: git.clone(),
-                        credentials,
-                    },
-                );
+                world.send(&runner, Effect::ResolveSource { job, git: git.clone(), credentials });
                 Resolution::Asked(runner, job)
             }
             None => Resolution::Unplaced,

@@ -62,11 +62,7 @@ impl Resource {
         let latest = self.record.latest.0;
         if decisions.runs.len() > began && latest > KEPT_RUNS as u32 {
             let below = RunNumber(latest + 1 - KEPT_RUNS as u32);
-            decisions.changes.push(Change::PruneRuns {
-                uid,
-                below,
-                except: self.record.applied,
-            });
+            decisions.changes.push(Change::PruneRuns { uid, below, except: self.record.applied });
         }
         *revision += 1;
         self.record.revision = *revision;
@@ -85,12 +81,7 @@ impl Resource {
                 .flat_map(|run| &run.header().chores)
                 .map(|chore| chore.definition.0),
         );
-        used.extend(
-            self.inventory
-                .records()
-                .values()
-                .map(|item| item.attempted.generation),
-        );
+        used.extend(self.inventory.records().values().map(|item| item.attempted.generation));
         let (uid, stored) = (self.uid, self.stored_generation);
         self.revisions.retain(|generation, revision| {
             let key = Key::Spec(uid, *generation);
@@ -131,12 +122,8 @@ impl Resource {
         }
         for table in self.runs().map(Run::table) {
             records.push(table.header_record(self.uid));
-            records.extend(
-                table
-                    .rows
-                    .keys()
-                    .filter_map(|index| table.task_record(self.uid, *index)),
-            );
+            records
+                .extend(table.rows.keys().filter_map(|index| table.task_record(self.uid, *index)));
         }
         records
     }
@@ -159,22 +146,13 @@ impl Resource {
                 .blueprints
                 .resolve(&stored.spec)
                 .map_err(|cause| Damaged::new(&record.key, cause))?;
-            let revision = Revision::new(
-                &resource.record.metadata.namespace,
-                generation,
-                stored,
-                resolved,
-            );
+            let revision =
+                Revision::new(&resource.record.metadata.namespace, generation, stored, resolved);
             resource.revisions.insert(generation, Arc::new(revision));
         }
-        let versions = resource
-            .record
-            .considered
-            .iter()
-            .chain(&resource.record.baseline);
-        for generation in versions
-            .map(|inputs| inputs.generation)
-            .chain([resource.record.generation])
+        let versions = resource.record.considered.iter().chain(&resource.record.baseline);
+        for generation in
+            versions.map(|inputs| inputs.generation).chain([resource.record.generation])
         {
             resource.stored_revision(generation)?;
         }
@@ -183,20 +161,11 @@ impl Resource {
         for (name, record) in body.inventory {
             let (revision, task) =
                 resource.definition(record.attempted.generation, &record.attempted.task)?;
-            items.insert(
-                name,
-                Item {
-                    record,
-                    revision,
-                    task,
-                },
-            );
+            items.insert(name, Item { record, revision, task });
         }
         resource.inventory = Inventory::load(items);
 
-        let ResourceRecord {
-            applied, latest, ..
-        } = resource.record;
+        let ResourceRecord { applied, latest, .. } = resource.record;
         if let Some(number) = applied {
             resource.applied = Some(resource.load_run(number, store, world)?);
         }
@@ -206,12 +175,7 @@ impl Resource {
         for check in &resource.record.checks {
             check.resume(uid, world);
         }
-        world.groups.shift(
-            uid,
-            None,
-            resource.record.place.as_ref(),
-            &mut world.pending,
-        );
+        world.groups.shift(uid, None, resource.record.place.as_ref(), &mut world.pending);
         Ok(resource)
     }
 
@@ -248,17 +212,10 @@ impl Resource {
         plans: &[String],
         chores: &[Chore],
     ) -> Result<Compiled, Damaged> {
-        let defined = chores.iter().map(|chore| {
-            Ok((
-                chore,
-                self.definition(chore.definition.0, &chore.definition.1)?.1,
-            ))
-        });
-        Ok(compile(
-            &revision.resolved,
-            plans,
-            &defined.collect::<Result<Vec<_>, Damaged>>()?,
-        ))
+        let defined = chores
+            .iter()
+            .map(|chore| Ok((chore, self.definition(chore.definition.0, &chore.definition.1)?.1)));
+        Ok(compile(&revision.resolved, plans, &defined.collect::<Result<Vec<_>, Damaged>>()?))
     }
 
     fn definition(
@@ -267,12 +224,8 @@ impl Resource {
         name: &str,
     ) -> Result<(Arc<Revision>, Arc<Task>), Damaged> {
         let revision = self.stored_revision(generation)?;
-        let missing = || {
-            Damaged::new(
-                &Key::Spec(self.uid, generation),
-                format!("it has no task `{name}`"),
-            )
-        };
+        let missing =
+            || Damaged::new(&Key::Spec(self.uid, generation), format!("it has no task `{name}`"));
         let task = revision.task(name).ok_or_else(missing)?.clone();
         Ok((revision, task))
     }

@@ -38,24 +38,20 @@ pub(super) struct Corrections {
 impl Resource {
     /// The things that it owns, oldest first.
     pub fn inventory(&self) -> Vec<ItemStatus<'_>> {
-        let items = self
-            .inventory
-            .items()
-            .into_iter()
-            .map(|(task, item)| ItemStatus {
-                task,
-                key: &item.record.key,
-                kind: item.task.kind,
-                destroyable: item.task.verbs().destroy,
-                seen: item.record.seen.as_ref(),
-                drift: item.drift(self.started()),
-                fault: item
-                    .record
-                    .fault
-                    .as_ref()
-                    .map(|fault| &*fault.message)
-                    .or(item.record.unseen.as_deref()),
-            });
+        let items = self.inventory.items().into_iter().map(|(task, item)| ItemStatus {
+            task,
+            key: &item.record.key,
+            kind: item.task.kind,
+            destroyable: item.task.verbs().destroy,
+            seen: item.record.seen.as_ref(),
+            drift: item.drift(self.started()),
+            fault: item
+                .record
+                .fault
+                .as_ref()
+                .map(|fault| &*fault.message)
+                .or(item.record.unseen.as_deref()),
+        });
         items.collect()
     }
 
@@ -76,10 +72,7 @@ impl Resource {
     /// Asks for a fresh look, and with a requester for a correction of what it finds.
     pub(crate) fn look(&mut self, correct_for: Option<&str>) -> Result<Reply, Refusal> {
         self.check_not_deleting()?;
-        let failed = self
-            .applied
-            .as_ref()
-            .filter(|run| !run.is_active() && !run.has_applied());
+        let failed = self.applied.as_ref().filter(|run| !run.is_active() && !run.has_applied());
         if let Some(run) = failed.filter(|_| correct_for.is_some()) {
             return Err(Refusal::Precondition(format!(
                 "run {} did not succeed, so there is nothing to correct to; mend it, or give `windlass retry`",
@@ -93,10 +86,7 @@ impl Resource {
             Some(_) => "what it owns is looked at, and corrected if it differs",
             None => "what it owns is looked at",
         };
-        Ok(Reply::Done {
-            run: None,
-            message: message.into(),
-        })
+        Ok(Reply::Done { run: None, message: message.into() })
     }
 
     /// Carries out `previousName` and `removed: orphan`, which need no runner.
@@ -105,21 +95,12 @@ impl Resource {
             return;
         }
         let revision = self.current().clone();
-        for name in self
-            .inventory
-            .records()
-            .into_keys()
-            .cloned()
-            .collect::<Vec<_>>()
-        {
+        for name in self.inventory.records().into_keys().cloned().collect::<Vec<_>>() {
             let disposal = revision.resolved.removed.get(&name);
-            let can_destroy = self
-                .inventory
-                .get(&name)
-                .is_some_and(|item| item.task.verbs().destroy);
-            let successor = revision
-                .successor(&name)
-                .filter(|task| self.inventory.get(&task.name).is_none());
+            let can_destroy =
+                self.inventory.get(&name).is_some_and(|item| item.task.verbs().destroy);
+            let successor =
+                revision.successor(&name).filter(|task| self.inventory.get(&task.name).is_none());
             if revision.owned(&name).is_some()
                 || successor.is_none() && can_destroy && disposal != Some(&Disposal::Orphan)
             {
@@ -128,19 +109,12 @@ impl Resource {
             self.stop_round(true, world);
             self.outputs.remove(&name);
             if let (Some(item), Some(task)) = (self.inventory.remove(&name), successor) {
-                self.outputs
-                    .refresh(&task.name, Default::default(), item.record.outputs.clone());
+                self.outputs.refresh(&task.name, Default::default(), item.record.outputs.clone());
                 self.inventory.insert(task.name.clone(), item);
             }
         }
         // A start or a stop that is no longer asked for cannot be at fault.
-        for name in self
-            .inventory
-            .records()
-            .into_keys()
-            .cloned()
-            .collect::<Vec<_>>()
-        {
+        for name in self.inventory.records().into_keys().cloned().collect::<Vec<_>>() {
             let moot = |fault: &Fault| match fault.verb {
                 Verb::Destroy => revision.owned(&name).is_some() && self.record.deleting.is_none(),
                 Verb::Apply => false,
@@ -165,10 +139,7 @@ impl Resource {
         let sound = may_run && settled && self.applied.as_ref().is_some_and(Run::has_applied);
         let unfaulted = |chore: &Chore| {
             self.inventory.get(&chore.task).is_some_and(|item| {
-                item.record
-                    .fault
-                    .as_ref()
-                    .is_none_or(|fault| fault.verb != Verb::Destroy)
+                item.record.fault.as_ref().is_none_or(|fault| fault.verb != Verb::Destroy)
             })
         };
         if sound
@@ -193,11 +164,8 @@ impl Resource {
             return self.act_on_round(inputs, may_run, sound, world)
                 || self.begin_round(false, world);
         }
-        let asked = self
-            .record
-            .upkeep
-            .as_ref()
-            .is_some_and(|asked| may_run || *asked == Upkeep::Look);
+        let asked =
+            self.record.upkeep.as_ref().is_some_and(|asked| may_run || *asked == Upkeep::Look);
         self.begin_round(asked, world)
     }
 
@@ -208,19 +176,12 @@ impl Resource {
         sound: bool,
         world: &mut World,
     ) -> bool {
-        let asked = self
-            .record
-            .upkeep
-            .clone()
-            .filter(|asked| may_run || *asked == Upkeep::Look);
+        let asked = self.record.upkeep.clone().filter(|asked| may_run || *asked == Upkeep::Look);
         if asked.is_some() {
             self.edit().upkeep = None;
         }
         let started = self.started();
-        let drifted = self
-            .inventory()
-            .into_iter()
-            .find(|item| !item.drift.is_empty());
+        let drifted = self.inventory().into_iter().find(|item| !item.drift.is_empty());
         let drift = drifted.map(|item| format!("`{}`: {}", item.task, item.drift.join("; ")));
         let Corrections { count, rest_until } = self.record.corrections;
         let correcting = self.current().resolved.drift == Drift::Correct && rest_until <= world.now;
@@ -240,10 +201,8 @@ impl Resource {
                 let pause = CORRECTION_PAUSE
                     .saturating_mul(2_u32.saturating_pow(count))
                     .min(LONGEST_CORRECTION_PAUSE);
-                self.edit().corrections = Corrections {
-                    count: count + 1,
-                    rest_until: world.now + pause,
-                };
+                self.edit().corrections =
+                    Corrections { count: count + 1, rest_until: world.now + pause };
                 return self.launch_chores(
                     Purpose::Correction,
                     Cause::Drift,
@@ -274,10 +233,7 @@ impl Resource {
         };
         let kept = |task: &String| !self.current().resolved.removed.contains_key(task);
         let why = format!("`lifecycle.started` is {}", started.unwrap_or_default());
-        self.inventory
-            .items()
-            .iter()
-            .any(|(task, item)| kept(task) && amiss(item))
+        self.inventory.items().iter().any(|(task, item)| kept(task) && amiss(item))
             && self.launch_chores(
                 Purpose::Lifecycle,
                 Cause::Lifecycle,

@@ -13,20 +13,14 @@ impl Run {
     /// through the run its spec and source, so that it can approve nothing else.
     pub(super) fn ask(&mut self, index: TaskIndex, scope: &mut Scope) {
         let shown = self.context(index, scope).and_then(|context| {
-            let spec = self
-                .task(index)
-                .render(&context.values)
-                .map_err(|error| error.to_string())?;
+            let spec =
+                self.task(index).render(&context.values).map_err(|error| error.to_string())?;
             Ok(context.mask(spec["message"].as_str().unwrap_or_default()))
         });
         match shown {
             Ok(message) => {
-                let digest = Digest::of(&json!([
-                    self.table.header.token,
-                    index,
-                    self.checksum(),
-                    message
-                ]));
+                let digest =
+                    Digest::of(&json!([self.table.header.token, index, self.checksum(), message]));
                 self.set_state(index, TaskState::Approval { digest, message }, scope.world);
             }
             Err(cause) => self.fail(index, Failure::fatal(cause), scope.world),
@@ -58,11 +52,7 @@ impl Run {
         world: &mut World,
     ) -> Result<String, Refusal> {
         let index = self.addressed(answer)?;
-        let verb = if answer.granted {
-            "approved"
-        } else {
-            "rejected"
-        };
+        let verb = if answer.granted { "approved" } else { "rejected" };
         let note = super::wording::by(verb, requester, &answer.reason);
         match (answer.granted, &mut self.edit(index).proposal) {
             (true, Some(proposal)) => {
@@ -72,33 +62,20 @@ impl Run {
             (true, None) => self.set_state(index, TaskState::Approved(note), world),
             (false, _) => self.fail(index, Failure::fatal(note), world),
         }
-        Ok(format!(
-            "{verb} task `{}` of run {}",
-            self.leaf(index).name,
-            self.number()
-        ))
+        Ok(format!("{verb} task `{}` of run {}", self.leaf(index).name, self.number()))
     }
 
     fn addressed(&self, answer: &Answer) -> Result<TaskIndex, Refusal> {
         let refuse = |message| Err(Refusal::Precondition(message));
-        let waiting = self
-            .walk
-            .idle
-            .iter()
-            .filter_map(|index| match &self.row(*index).state {
-                TaskState::Approval { digest, .. } => Some((*index, digest)),
-                _ => None,
-            });
+        let waiting = self.walk.idle.iter().filter_map(|index| match &self.row(*index).state {
+            TaskState::Approval { digest, .. } => Some((*index, digest)),
+            _ => None,
+        });
         let mut waiting: Vec<_> = waiting.collect();
-        let names = waiting
-            .iter()
-            .map(|(index, _)| format!("`{}`", self.leaf(*index)));
+        let names = waiting.iter().map(|(index, _)| format!("`{}`", self.leaf(*index)));
         let names = names.collect::<Vec<_>>().join(", ");
         if waiting.is_empty() {
-            return refuse(format!(
-                "no task of run {} waits for approval",
-                self.number()
-            ));
+            return refuse(format!("no task of run {} waits for approval", self.number()));
         }
         if let Some(task) = &answer.task {
             waiting.retain(|(index, _)| self.leaf(*index).is_called(task));
@@ -118,9 +95,7 @@ impl Run {
                  Look again with `windlass describe`",
                 self.number()
             )),
-            _ => refuse(format!(
-                "several tasks wait for approval; name one of {names}"
-            )),
+            _ => refuse(format!("several tasks wait for approval; name one of {names}")),
         }
     }
 }

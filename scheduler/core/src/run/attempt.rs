@@ -20,17 +20,12 @@ const KEPT_ATTEMPTS: usize = 20;
 impl Run {
     /// Gives a queued task to a runner.
     pub fn dispatch(&mut self, index: TaskIndex, runner: &RunnerId, scope: &mut Scope) {
-        let id = AttemptId {
-            task: self.id(index),
-            nonce: scope.world.rng.u64(..),
-        };
-        let assignment = match self
-            .take_ownership(index, scope)
-            .and_then(|()| self.assignment(id, scope))
-        {
-            Ok(assignment) => assignment,
-            Err(cause) => return self.fail(index, Failure::fatal(cause), scope.world),
-        };
+        let id = AttemptId { task: self.id(index), nonce: scope.world.rng.u64(..) };
+        let assignment =
+            match self.take_ownership(index, scope).and_then(|()| self.assignment(id, scope)) {
+                Ok(assignment) => assignment,
+                Err(cause) => return self.fail(index, Failure::fatal(cause), scope.world),
+            };
         let attempts = &mut self.edit(index).attempts;
         let number = attempts.last().map_or(1, |last| last.number + 1);
         if attempts.len() == KEPT_ATTEMPTS {
@@ -65,11 +60,7 @@ impl Run {
         outputs: Option<(JsonMap, Vec<String>)>,
         scope: &mut Scope,
     ) {
-        if self
-            .row(index)
-            .open_attempt()
-            .is_none_or(|open| open.checkpoint >= Some(sequence))
-        {
+        if self.row(index).open_attempt().is_none_or(|open| open.checkpoint >= Some(sequence)) {
             return;
         }
         if let Some(attempt) = self.edit(index).attempts.last_mut() {
@@ -92,10 +83,7 @@ impl Run {
         values: JsonMap,
         tainted: &[String],
     ) -> Option<Arc<Outputs>> {
-        let sensitive = self.walk.tasks[index.position()]
-            .sensitive
-            .iter()
-            .chain(tainted);
+        let sensitive = self.walk.tasks[index.position()].sensitive.iter().chain(tainted);
         (!values.is_empty()).then(|| Arc::new(Outputs::new(values, sensitive)))
     }
 
@@ -110,17 +98,14 @@ impl Run {
             return;
         };
         item.made |= leaf.verb == Verb::Apply;
-        item.left_stopped = observation
-            .as_ref()
-            .is_some_and(|seen| seen.state == Some(ThingState::Stopped));
+        item.left_stopped =
+            observation.as_ref().is_some_and(|seen| seen.state == Some(ThingState::Stopped));
         item.seen = Some((scope.world.now, observation.unwrap_or_default()));
         (item.unseen, item.fault) = (None, None);
         if leaf.verb == Verb::Apply || outputs.is_some() {
             item.outputs.clone_from(outputs);
             if leaf.section.is_chore() {
-                scope
-                    .outputs
-                    .refresh(&leaf.name, (self.number(), index), outputs.clone());
+                scope.outputs.refresh(&leaf.name, (self.number(), index), outputs.clone());
             }
         }
     }
@@ -133,12 +118,7 @@ impl Run {
         let started = !matches!(ending, Ending::Declined);
         let used = self.edit(index).proposal.take_if(|_| started);
         match ending {
-            Ending::Done {
-                outputs,
-                tainted,
-                artifacts,
-                observation,
-            } => {
+            Ending::Done { outputs, tainted, artifacts, observation } => {
                 self.close(index, AttemptOutcome::Succeeded, lines, world);
                 let outputs = self.outputs(index, outputs, &tainted);
                 let row = self.edit(index);
@@ -156,10 +136,7 @@ impl Run {
                     self.account(index, observation, scope);
                 }
             }
-            Ending::Failed {
-                failure,
-                retry_after,
-            } => {
+            Ending::Failed { failure, retry_after } => {
                 self.close(index, AttemptOutcome::Failed, lines, world);
                 self.edit(index).spent += 1;
                 let spent = self.row(index).spent;
@@ -173,25 +150,14 @@ impl Run {
             Ending::Yielded { after, message } => {
                 self.close(index, AttemptOutcome::Yielded, lines, world);
                 let state = match self.may_start(index) {
-                    true => TaskState::Yielded {
-                        until: world.now + after,
-                        message,
-                    },
+                    true => TaskState::Yielded { until: world.now + after, message },
                     false => TaskState::Cancelled,
                 };
                 self.set_state(index, state, world);
             }
-            Ending::Proposed {
-                message,
-                text,
-                plan,
-            } => {
+            Ending::Proposed { message, text, plan } => {
                 self.close(index, AttemptOutcome::Yielded, lines, world);
-                let proposal = Proposal {
-                    text,
-                    plan,
-                    granted: None,
-                };
+                let proposal = Proposal { text, plan, granted: None };
                 self.propose(index, message, proposal, world);
             }
             Ending::Cancelled if self.row(index).cancelling => {
@@ -226,11 +192,7 @@ impl Run {
         row.cancelling &= outcome == AttemptOutcome::Interrupted;
         row.in_doubt = false;
         if let Some(attempt) = row.attempts.last_mut() {
-            attempt.end = Some(AttemptEnd {
-                time: world.now,
-                outcome,
-                log_lines,
-            });
+            attempt.end = Some(AttemptEnd { time: world.now, outcome, log_lines });
         }
     }
 }
@@ -238,9 +200,7 @@ impl Run {
 /// The pause after `failures` failed attempts: doubled each time up to the longest, and then cut
 /// by up to a quarter, as `jitter` (0 to 1) says.
 fn backoff(retry: Retry, failures: u32, jitter: f64) -> Duration {
-    let doubled = retry
-        .backoff
-        .saturating_mul(2_u32.saturating_pow(failures - 1));
+    let doubled = retry.backoff.saturating_mul(2_u32.saturating_pow(failures - 1));
     let pause = doubled.min(retry.max_backoff.max(retry.backoff));
     pause - (pause / 4).mul_f64(jitter)
 }
@@ -252,11 +212,7 @@ mod tests {
     #[test]
     fn the_pause_doubles_up_to_the_longest() {
         let (backoff_s, max) = (Duration::from_secs(2), Duration::from_secs(60));
-        let retry = Retry {
-            attempts: 100,
-            backoff: backoff_s,
-            max_backoff: max,
-        };
+        let retry = Retry { attempts: 100, backoff: backoff_s, max_backoff: max };
         let pauses = [1, 2, 3, 6, 99].map(|failures| backoff(retry, failures, 0.0).as_secs());
         assert_eq!(pauses, [2, 4, 8, 60, 60]);
         assert_eq!(backoff(retry, 99, 1.0), Duration::from_secs(45));

@@ -28,11 +28,7 @@ impl Run {
         match self.table.rows.get(&index).map(|row| &row.state) {
             Some(state) if state.has_ended() => return self.walk.tree.finish(index),
             None if !self.may_start(index) => return self.walk.tree.finish(index),
-            None => drop(
-                self.table
-                    .rows
-                    .insert(index, TaskRow::new(TaskState::Ahead, Time(0))),
-            ),
+            None => drop(self.table.rows.insert(index, TaskRow::new(TaskState::Ahead, Time(0)))),
             Some(TaskState::Ahead) => {}
             Some(_) => {
                 // A loaded run: the task was under way.
@@ -75,8 +71,7 @@ impl Run {
         let enabled = match task.when {
             None => Ok(true),
             Some(_) => self.context(index, scope).and_then(|context| {
-                task.enabled(&context.values)
-                    .map_err(|error| error.to_string())
+                task.enabled(&context.values).map_err(|error| error.to_string())
             }),
         };
         match enabled {
@@ -88,11 +83,7 @@ impl Run {
                 {
                     item.attempted.plan = None;
                 }
-                self.set_state(
-                    index,
-                    TaskState::Skipped("`when` is false".into()),
-                    scope.world,
-                );
+                self.set_state(index, TaskState::Skipped("`when` is false".into()), scope.world);
             }
             Ok(true) if task.kind.facts().approval => self.ask(index, scope),
             Ok(true) => self.enqueue(index, scope.world),
@@ -118,14 +109,7 @@ impl Run {
         }
         let need = self.need(index);
         let unmatched = (!world.queue.is_met(&need, &world.runners)).then(|| need.to_string());
-        self.set_state(
-            index,
-            TaskState::Queued {
-                since: world.now,
-                unmatched,
-            },
-            world,
-        );
+        self.set_state(index, TaskState::Queued { since: world.now, unmatched }, world);
     }
 
     /// Notes that the first runner that matches a queued task has come, or the last has gone.
@@ -135,14 +119,7 @@ impl Run {
             let met = world.queue.is_met(&need, &world.runners);
             if met == unmatched.is_some() {
                 let unmatched = (!met).then(|| need.to_string());
-                self.set_state(
-                    index,
-                    TaskState::Queued {
-                        since: *since,
-                        unmatched,
-                    },
-                    world,
-                );
+                self.set_state(index, TaskState::Queued { since: *since, unmatched }, world);
             }
         }
     }
@@ -237,12 +214,8 @@ impl Run {
         let row = &self.table.rows[&index];
         if row.state == TaskState::Succeeded && !self.leaf(index).section.is_chore() {
             let rank = (self.number(), index);
-            scope
-                .outputs
-                .set(&self.leaf(index).name, rank, row.outputs.clone());
-            self.walk
-                .artifacts
-                .extend(row.artifacts.clone().map(|digest| (index, digest)));
+            scope.outputs.set(&self.leaf(index).name, rank, row.outputs.clone());
+            self.walk.artifacts.extend(row.artifacts.clone().map(|digest| (index, digest)));
         }
     }
 
@@ -260,18 +233,12 @@ impl Run {
                     id,
                     &world.runners,
                 ),
-                false => world
-                    .queue
-                    .remove(&self.need(index), self.revision.lane(), *since, id),
+                false => world.queue.remove(&self.need(index), self.revision.lane(), *since, id),
             }
         }
-        let Walk {
-            busy, idle, lost, ..
-        } = &mut self.walk;
+        let Walk { busy, idle, lost, .. } = &mut self.walk;
         let (set, wake, between_attempts) = match state {
-            TaskState::Queued {
-                unmatched: None, ..
-            } => (busy, None, true),
+            TaskState::Queued { unmatched: None, .. } => (busy, None, true),
             TaskState::Queued { .. } | TaskState::Approval { .. } => (idle, None, true),
             TaskState::Retrying(at) | TaskState::Yielded { until: at, .. } => {
                 (idle, Some(*at), true)
@@ -282,9 +249,7 @@ impl Run {
             _ => return,
         };
         let wake = wake.map(|at| (at, Timer::Task(id)));
-        let deadline = deadline
-            .filter(|_| between_attempts)
-            .map(|at| (at, Timer::Deadline(id)));
+        let deadline = deadline.filter(|_| between_attempts).map(|at| (at, Timer::Deadline(id)));
         if present {
             set.insert(index);
             world.timers.extend(wake.into_iter().chain(deadline));
@@ -307,12 +272,6 @@ impl Run {
 
     pub(super) fn open_attempt(&self, index: TaskIndex) -> Option<(crate::RunnerId, AttemptId)> {
         let attempt = self.table.rows.get(&index)?.open_attempt()?;
-        Some((
-            attempt.runner.clone(),
-            AttemptId {
-                task: self.id(index),
-                nonce: attempt.nonce,
-            },
-        ))
+        Some((attempt.runner.clone(), AttemptId { task: self.id(index), nonce: attempt.nonce }))
     }
 }

@@ -53,11 +53,7 @@ impl Run {
     }
 
     fn stop_tasks(&mut self, attempts_too: bool, world: &mut World) {
-        for index in self
-            .open()
-            .filter(|index| !self.may_start(*index))
-            .collect::<Vec<_>>()
-        {
+        for index in self.open().filter(|index| !self.may_start(*index)).collect::<Vec<_>>() {
             let attempt = self.open_attempt(index);
             if attempt.is_none() && !self.has_remote_job(index) {
                 if !self.walk.lost.contains(&index) {
@@ -78,9 +74,7 @@ impl Run {
 
     /// The tasks whose turn has come and that have not ended.
     pub(super) fn open(&self) -> impl Iterator<Item = TaskIndex> + '_ {
-        let Walk {
-            busy, idle, lost, ..
-        } = &self.walk;
+        let Walk { busy, idle, lost, .. } = &self.walk;
         busy.iter().chain(idle).chain(lost).copied()
     }
 }

@@ -88,10 +88,7 @@ impl Run {
 
     /// Whether a person has given up on an attempt of it, or of a run that it retries.
     pub fn has_abandoned_tasks(&self) -> bool {
-        self.table
-            .rows
-            .values()
-            .any(|row| row.inherited_key.is_some())
+        self.table.rows.values().any(|row| row.inherited_key.is_some())
     }
 
     /// Gives up on all lost attempts, on a person's word. Their tasks are cancelled if the run is
@@ -111,11 +108,7 @@ impl Run {
             let key = self.idempotency_key(index);
             let row = self.edit(index);
             row.inherited_key = Some(key);
-            if let Some(end) = row
-                .attempts
-                .last_mut()
-                .and_then(|attempt| attempt.end.as_mut())
-            {
+            if let Some(end) = row.attempts.last_mut().and_then(|attempt| attempt.end.as_mut()) {
                 end.outcome = AttemptOutcome::Abandoned;
             }
             if halted {

@@ -76,14 +76,7 @@ impl Run {
     ) -> Self {
         let rows_changed = table.rows.keys().copied().collect();
         let walk = Walk::default();
-        let mut run = Self {
-            uid,
-            table,
-            revision,
-            walk,
-            header_changed: true,
-            rows_changed,
-        };
+        let mut run = Self { uid, table, revision, walk, header_changed: true, rows_changed };
         run.replay(compiled, scope);
         run
     }
@@ -97,29 +90,15 @@ impl Run {
         scope: &mut Scope,
     ) -> Result<Self, Damaged> {
         let damaged = |cause| Damaged::new(&Key::Run(uid, table.header.number), cause);
-        if table
-            .rows
-            .keys()
-            .any(|index| index.position() >= table.header.leaves.len())
-        {
+        if table.rows.keys().any(|index| index.position() >= table.header.leaves.len()) {
             return Err(damaged("it has results of tasks that it does not have"));
         }
 
-        if compiled
-            .as_ref()
-            .is_some_and(|compiled| compiled.leaves != table.header.leaves)
-        {
+        if compiled.as_ref().is_some_and(|compiled| compiled.leaves != table.header.leaves) {
             return Err(damaged("its tasks are not those of its spec"));
         }
         let (walk, rows_changed) = Default::default();
-        let mut run = Self {
-            uid,
-            table,
-            revision,
-            walk,
-            header_changed: false,
-            rows_changed,
-        };
+        let mut run = Self { uid, table, revision, walk, header_changed: false, rows_changed };
         if let Some(compiled) = compiled {
             run.replay(compiled, scope);
         }
@@ -127,11 +106,7 @@ impl Run {
     }
 
     fn replay(&mut self, compiled: Compiled, scope: &mut Scope) {
-        self.walk = Walk {
-            tree: compiled.tree,
-            tasks: compiled.tasks,
-            ..Walk::default()
-        };
+        self.walk = Walk { tree: compiled.tree, tasks: compiled.tasks, ..Walk::default() };
         for index in self.table.rows.keys().copied().collect::<Vec<_>>() {
             self.note_start(index);
             self.publish(index, scope);
@@ -176,14 +151,12 @@ impl Run {
     /// Whether nothing has halted it before its last section, which it is in or has passed.
     pub fn plans_are_done(&self) -> bool {
         let past = !self.is_active()
-            || self
-                .open()
-                .all(|index| self.leaf(index).section == Section::Lifecycle);
+            || self.open().all(|index| self.leaf(index).section == Section::Lifecycle);
         past && match &self.table.header.halt {
             None => true,
-            Some(Halt::Failed(..)) => self
-                .failed_leaf()
-                .is_some_and(|leaf| leaf.section == Section::Lifecycle),
+            Some(Halt::Failed(..)) => {
+                self.failed_leaf().is_some_and(|leaf| leaf.section == Section::Lifecycle)
+            }
             Some(_) => false,
         }
     }
@@ -194,16 +167,12 @@ impl Run {
 
     /// Whether a change may replace it: it only waits, and not for a lost task or in `finally`.
     pub fn is_supersedable(&self) -> bool {
-        let Walk {
-            busy, idle, lost, ..
-        } = &self.walk;
-        let waits = idle
-            .first()
-            .is_some_and(|index| match self.leaf(*index).section {
-                Section::Lifecycle => true,
-                Section::Finally => false,
-                _ => self.table.header.halt.is_none(),
-            });
+        let Walk { busy, idle, lost, .. } = &self.walk;
+        let waits = idle.first().is_some_and(|index| match self.leaf(*index).section {
+            Section::Lifecycle => true,
+            Section::Finally => false,
+            _ => self.table.header.halt.is_none(),
+        });
         waits && busy.is_empty() && lost.is_empty()
     }
 
@@ -216,9 +185,7 @@ impl Run {
 
     /// Whether the first task that is not behind it is a posthook or a `finally` task.
     pub fn is_at_hooks(&self) -> bool {
-        let undone = self
-            .tasks()
-            .find(|(_, row)| !row.is_some_and(TaskRow::is_cleared));
+        let undone = self.tasks().find(|(_, row)| !row.is_some_and(TaskRow::is_cleared));
         undone.is_some_and(|(leaf, _)| matches!(leaf.section, Section::Posthook | Section::Finally))
     }
 
@@ -238,13 +205,7 @@ impl Run {
 
     /// The state of an active run, and what it waits for.
     pub fn progress(&self) -> (RunState, String) {
-        let Walk {
-            busy,
-            idle,
-            lost,
-            begun,
-            ..
-        } = &self.walk;
+        let Walk { busy, idle, lost, begun, .. } = &self.walk;
         let state = match (busy.is_empty(), begun.is_empty()) {
             (true, _) => RunState::Waiting,
             (false, true) => RunState::Pending,
@@ -252,53 +213,35 @@ impl Run {
         };
         let waiting = lost.first().or(idle.first().filter(|_| busy.is_empty()));
         let message = waiting.map_or_else(String::new, |index| {
-            format!(
-                "task `{}`: {}",
-                self.leaf(*index).name,
-                self.row(*index).message()
-            )
+            format!("task `{}`: {}", self.leaf(*index).name, self.row(*index).message())
         });
         (state, message)
     }
 
     /// The archives that it, or a retry of it, may need.
     pub fn blobs(&self) -> impl Iterator<Item = &Digest> {
-        let source = self
-            .table
-            .header
-            .inputs
-            .source
-            .iter()
-            .map(|source| &source.digest);
-        source.chain(self.table.rows.values().flat_map(|row| {
-            row.artifacts
-                .iter()
-                .chain(row.proposal.as_ref().map(|it| &it.plan))
-        }))
+        let source = self.table.header.inputs.source.iter().map(|source| &source.digest);
+        source.chain(
+            self.table.rows.values().flat_map(|row| {
+                row.artifacts.iter().chain(row.proposal.as_ref().map(|it| &it.plan))
+            }),
+        )
     }
 
     /// Hands over what has changed since the last call.
     pub fn flush(&mut self, decisions: &mut Decisions) {
         if mem::take(&mut self.header_changed) {
-            decisions
-                .changes
-                .push(Change::Put(self.table.header_record(self.uid)));
+            decisions.changes.push(Change::Put(self.table.header_record(self.uid)));
             decisions.runs.push((self.uid, self.number()));
         }
         for index in mem::take(&mut self.rows_changed) {
-            decisions
-                .changes
-                .extend(self.table.task_record(self.uid, index).map(Change::Put));
+            decisions.changes.extend(self.table.task_record(self.uid, index).map(Change::Put));
             decisions.tasks.push(self.id(index));
         }
     }
 
     fn id(&self, index: TaskIndex) -> TaskId {
-        TaskId {
-            resource: self.uid,
-            run: self.number(),
-            index,
-        }
+        TaskId { resource: self.uid, run: self.number(), index }
     }
 
     fn leaf(&self, index: TaskIndex) -> &Leaf {
@@ -317,10 +260,7 @@ impl Run {
 
     fn edit(&mut self, index: TaskIndex) -> &mut TaskRow {
         self.rows_changed.insert(index);
-        self.table
-            .rows
-            .get_mut(&index)
-            .expect("a task has a row once its turn has come")
+        self.table.rows.get_mut(&index).expect("a task has a row once its turn has come")
     }
 
     /// What a task's templates may read.

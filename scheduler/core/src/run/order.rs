@@ -24,19 +24,13 @@ fn draft(
         resource: Name::new(&metadata.namespace, &metadata.name),
         attempt: 1,
         kind: task.kind,
-        spec: task
-            .render(&context.values)
-            .map_err(|error| error.to_string())?,
+        spec: task.render(&context.values).map_err(|error| error.to_string())?,
         timeout: task.timeout,
         grace_period: task.grace_period,
         repeatable: task.on_lost == OnLost::Retry || leaf.verb == Verb::Observe,
         idempotency_key: String::new(),
         workspace,
-        artifacts: if leaf.section.is_chore() {
-            Vec::new()
-        } else {
-            task.artifacts.clone()
-        },
+        artifacts: if leaf.section.is_chore() { Vec::new() } else { task.artifacts.clone() },
         masked: context.masked.into_iter().collect(),
         sensitive_outputs: task.sensitive.clone(),
         checkpoint: Vec::new(),
@@ -69,12 +63,7 @@ impl Item {
         // Terraform has them in its state, and masks them from there, with less harm to its plans.
         let known = known.filter(|_| self.task.kind != Kind::Terraform);
         let known_outputs = known.map(|output| context.reveal(output)).collect();
-        let workspace = self
-            .task
-            .kind
-            .facts()
-            .needs_workspace
-            .then(|| self.workspace());
+        let workspace = self.task.kind.facts().needs_workspace.then(|| self.workspace());
         let files = (workspace, self.record.attempted.checksum.clone());
         let mut assignment = draft(id, metadata, leaf, &self.task, context, files)?;
         assignment.known_outputs = known_outputs;
@@ -96,14 +85,9 @@ impl Run {
         if leaf.section.is_chore() || !self.is_owned(index) {
             return Ok(());
         }
-        task.render(&self.context(index, scope)?.values)
-            .map_err(|error| error.to_string())?;
-        let frozen: Vec<_> = task
-            .references()
-            .iter()
-            .filter(|reference| !is_secret(reference))
-            .cloned()
-            .collect();
+        task.render(&self.context(index, scope)?.values).map_err(|error| error.to_string())?;
+        let frozen: Vec<_> =
+            task.references().iter().filter(|reference| !is_secret(reference)).cloned().collect();
         let attempted = Attempted {
             generation: self.revision.generation,
             task: task.name.clone(),
@@ -130,26 +114,13 @@ impl Run {
         let index = id.task.index;
         let (task, row, leaf) = (self.task(index), self.row(index), self.leaf(index).clone());
         let mut assignment = if self.is_owned(index) {
-            let item = scope
-                .inventory
-                .get(&leaf.name)
-                .ok_or("it is no longer in the inventory")?;
+            let item = scope.inventory.get(&leaf.name).ok_or("it is no longer in the inventory")?;
             item.assignment(id, scope.metadata, leaf, scope.world)?
         } else {
-            let workspace = task
-                .kind
-                .facts()
-                .needs_workspace
-                .then(|| self.workspace(index));
+            let workspace = task.kind.facts().needs_workspace.then(|| self.workspace(index));
             let context = self.context(index, scope)?;
-            let mut assignment = draft(
-                id,
-                scope.metadata,
-                leaf,
-                &task,
-                context,
-                (workspace, self.checksum()),
-            )?;
+            let mut assignment =
+                draft(id, scope.metadata, leaf, &task, context, (workspace, self.checksum()))?;
             assignment.idempotency_key = self.idempotency_key(index);
             assignment.checkpoint = decode(row.checkpoint.as_ref())?;
             assignment
@@ -162,30 +133,22 @@ impl Run {
         assignment.unattended = self.table.header.unattended;
         assignment.repeatable = task.on_lost == OnLost::Retry;
         assignment.grace_period = task.grace_period;
-        assignment.timeout = self
-            .deadline(index)
-            .map_or(task.timeout, |at| at.since(scope.world.now));
+        assignment.timeout =
+            self.deadline(index).map_or(task.timeout, |at| at.since(scope.world.now));
         Ok(assignment)
     }
 
     /// The source, and the artifacts of the tasks before this one.
     fn workspace(&self, index: TaskIndex) -> Workspace {
         let mut workspace = self.revision.workspace(&self.table.header.inputs);
-        workspace.archives.extend(
-            self.walk
-                .artifacts
-                .range(..index)
-                .map(|(_, digest)| digest.clone()),
-        );
+        workspace
+            .archives
+            .extend(self.walk.artifacts.range(..index).map(|(_, digest)| digest.clone()));
         workspace
     }
 
     pub(super) fn idempotency_key(&self, index: TaskIndex) -> String {
-        let inherited = self
-            .table
-            .rows
-            .get(&index)
-            .and_then(|row| row.inherited_key.clone());
+        let inherited = self.table.rows.get(&index).and_then(|row| row.inherited_key.clone());
         inherited.unwrap_or_else(|| format!("{:016x}{:08x}", self.table.header.token, index.0))
     }
 }

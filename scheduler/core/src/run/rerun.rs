@@ -31,15 +31,8 @@ pub(crate) enum Start {
 
 /// Whether `--from TEXT` names a leaf: by the task's name, or else by its section.
 pub(crate) fn find(leaves: &[Leaf], text: &str) -> Option<usize> {
-    let section = || {
-        leaves
-            .iter()
-            .position(|leaf| leaf.section.name().eq_ignore_ascii_case(text))
-    };
-    leaves
-        .iter()
-        .position(|leaf| leaf.is_called(text))
-        .or_else(section)
+    let section = || leaves.iter().position(|leaf| leaf.section.name().eq_ignore_ascii_case(text));
+    leaves.iter().position(|leaf| leaf.is_called(text)).or_else(section)
 }
 
 /// A retry of `earlier`, to be laid over a newly compiled tree.
@@ -57,26 +50,14 @@ impl Rerun<'_> {
     /// The rows that the new run starts with. Chores keep nothing: they are drawn up afresh from the
     /// inventory, and do only what is still to do.
     pub fn rows(&self, whole: &Compiled, now: Time) -> BTreeMap<TaskIndex, TaskRow> {
-        let (old_index, new_index) = (
-            planned(&self.earlier.header().leaves),
-            planned(&whole.leaves),
-        );
+        let (old_index, new_index) =
+            (planned(&self.earlier.header().leaves), planned(&whole.leaves));
         let new = Compiled {
-            leaves: new_index
-                .iter()
-                .map(|index| whole.leaves[index.position()].clone())
-                .collect(),
-            tasks: new_index
-                .iter()
-                .map(|index| whole.tasks[index.position()].clone())
-                .collect(),
+            leaves: new_index.iter().map(|index| whole.leaves[index.position()].clone()).collect(),
+            tasks: new_index.iter().map(|index| whole.tasks[index.position()].clone()).collect(),
             ..Compiled::default()
         };
-        let old = compile(
-            &self.earlier.revision.resolved,
-            &self.earlier.header().plans,
-            &[],
-        );
+        let old = compile(&self.earlier.revision.resolved, &self.earlier.header().plans, &[]);
         let places: BTreeMap<&Leaf, usize> = old.leaves.iter().zip(0..).collect();
         let before = |at: usize| places.get(&new.leaves[at]).copied();
         let result = |at| self.earlier.table.rows.get(old_index.get(before(at)?)?);
@@ -115,36 +96,23 @@ impl Rerun<'_> {
             Start::Setup => 0,
         };
         let is_changed = |at: usize| {
-            (self.changed)(
-                &new.leaves[at],
-                &new.tasks[at],
-                before(at).map(|at| &*old.tasks[at]),
-            )
+            (self.changed)(&new.leaves[at], &new.tasks[at], before(at).map(|at| &*old.tasks[at]))
         };
         let changed = first(&is_changed);
         let differs =
             |at: usize| (self.differs)(&new.tasks[at], before(at).map(|at| &*old.tasks[at]));
         // An approval covers the work that follows it, as it was shown.
-        let last_different = |limit| {
-            (0..count)
-                .rev()
-                .find(|at| section(*at) <= limit && differs(*at))
-        };
-        let (changed_work, changed_hook) = (
-            last_different(Section::Phases),
-            last_different(Section::Finally),
-        );
+        let last_different =
+            |limit| (0..count).rev().find(|at| section(*at) <= limit && differs(*at));
+        let (changed_work, changed_hook) =
+            (last_different(Section::Phases), last_different(Section::Finally));
         let selective = matches!(self.start, Start::Unfinished | Start::Posthook);
 
         let mut rows = BTreeMap::new();
         for (at, leaf) in new.leaves.iter().enumerate() {
             let earlier = result(at);
             let approval = leaf.kind.facts().approval;
-            let guarded = if leaf.section > Section::Phases {
-                changed_hook
-            } else {
-                changed_work
-            };
+            let guarded = if leaf.section > Section::Phases { changed_hook } else { changed_work };
             // What runs again before an approval may change what it would show.
             let granted = at < start.min(changed)
                 && earlier.is_some_and(|row| matches!(row.state, TaskState::Approved(_)));
@@ -165,10 +133,7 @@ impl Rerun<'_> {
             let row = match (earlier, before(at)) {
                 (Some(row), Some(place)) if keep => {
                     let origin = (self.earlier.number(), old_index[place]);
-                    Some(TaskRow {
-                        kept_from: row.kept_from.or(Some(origin)),
-                        ..row.clone()
-                    })
+                    Some(TaskRow { kept_from: row.kept_from.or(Some(origin)), ..row.clone() })
                 }
                 // What differs does not run now, but no later retry may take it for approved.
                 _ if granted && guarded < Some(start.min(changed)) => {
@@ -193,22 +158,12 @@ impl Rerun<'_> {
 
 /// Where the leaves of plans are among all of a run's.
 fn planned(leaves: &[Leaf]) -> Vec<TaskIndex> {
-    (0..leaves.len())
-        .filter(|at| !leaves[*at].section.is_chore())
-        .map(TaskIndex::at)
-        .collect()
+    (0..leaves.len()).filter(|at| !leaves[*at].section.is_chore()).map(TaskIndex::at).collect()
 }
 
 /// Whether the last that is known of a task is an abandoned attempt, in this run or before it.
 fn is_in_doubt(row: &TaskRow) -> bool {
-    let outcome = row
-        .attempts
-        .last()
-        .and_then(|attempt| attempt.end)
-        .map(|end| end.outcome);
+    let outcome = row.attempts.last().and_then(|attempt| attempt.end).map(|end| end.outcome);
     row.inherited_key.is_some()
-        && matches!(
-            outcome,
-            None | Some(super::table::AttemptOutcome::Abandoned)
-        )
+        && matches!(outcome, None | Some(super::table::AttemptOutcome::Abandoned))
 }

@@ -54,15 +54,10 @@ pub(crate) fn compile(
     chores: &[(&Chore, Arc<Task>)],
 ) -> Compiled {
     let mut out = Compiled::default();
-    let mut sections = vec![
-        out.chores(Section::Start, chores),
-        out.chores(Section::Correct, chores),
-    ];
+    let mut sections =
+        vec![out.chores(Section::Start, chores), out.chores(Section::Correct, chores)];
     let mut undestroyed = chores;
-    for (name, plan) in plans
-        .iter()
-        .filter_map(|name| resolved.plans.get_key_value(name))
-    {
+    for (name, plan) in plans.iter().filter_map(|name| resolved.plans.get_key_value(name)) {
         let name: Arc<str> = name.as_str().into();
         sections.push(out.level(&name, Section::Setup, None, 1, &plan.setup));
         sections.push(out.level(&name, Section::Prehook, None, 1, &plan.prehook));
@@ -100,10 +95,7 @@ impl Compiled {
     fn chores(&mut self, section: Section, chores: &[(&Chore, Arc<Task>)]) -> NodeId {
         let chores = chores.iter().filter(|(chore, _)| chore.section == section);
         let children = chores.map(|(chore, task)| {
-            self.leaf(
-                Leaf::chore(section, &chore.task, task.kind, chore.verb),
-                task,
-            )
+            self.leaf(Leaf::chore(section, &chore.task, task.kind, chore.verb), task)
         });
         let children = children.collect();
         self.tree.branch(1, children)
@@ -119,17 +111,7 @@ impl Compiled {
     ) -> NodeId {
         let children = tasks.iter().map(|task| {
             let (plan, step, name) = (plan.clone(), step.clone(), task.name.clone());
-            self.leaf(
-                Leaf {
-                    plan,
-                    section,
-                    step,
-                    name,
-                    kind: task.kind,
-                    verb: Verb::Apply,
-                },
-                task,
-            )
+            self.leaf(Leaf { plan, section, step, name, kind: task.kind, verb: Verb::Apply }, task)
         });
         let children = children.collect();
         self.tree.branch(max, children)
@@ -170,12 +152,7 @@ impl Tree {
                     self.due.push_back(*index);
                     return false;
                 }
-                Shape::Par {
-                    max,
-                    children,
-                    next,
-                    active,
-                } => match children.get(*next) {
+                Shape::Par { max, children, next, active } => match children.get(*next) {
                     Some(child) if *active < *max => {
                         *next += 1;
                         *child
@@ -192,10 +169,7 @@ impl Tree {
     }
 
     fn add(&mut self, shape: Shape) -> NodeId {
-        self.nodes.push(Node {
-            parent: None,
-            shape,
-        });
+        self.nodes.push(Node { parent: None, shape });
         NodeId(self.nodes.len() - 1)
     }
 
@@ -204,11 +178,6 @@ impl Tree {
         for child in &children {
             self.nodes[child.0].parent = Some(id);
         }
-        self.add(Shape::Par {
-            max: max.max(1),
-            children,
-            next: 0,
-            active: 0,
-        })
+        self.add(Shape::Par { max: max.max(1), children, next: 0, active: 0 })
     }
 }

@@ -10,14 +10,8 @@ impl RunHeader {
         Some(match &self.halt {
             None => (RunState::Succeeded, String::new()),
             Some(Halt::Failed(index, failure)) => {
-                let name = self
-                    .leaves
-                    .get(index.position())
-                    .map_or("", |leaf| &leaf.name);
-                (
-                    RunState::Failed,
-                    format!("task `{name}` failed: {}", failure.summary()),
-                )
+                let name = self.leaves.get(index.position()).map_or("", |leaf| &leaf.name);
+                (RunState::Failed, format!("task `{name}` failed: {}", failure.summary()))
             }
             Some(Halt::Cancelled(who)) => (RunState::Cancelled, who.clone()),
             Some(Halt::Superseded) => (RunState::Superseded, "a change replaced it".into()),
@@ -28,18 +22,10 @@ impl RunHeader {
 impl Failure {
     /// The cause, with the last thing that the task said.
     pub(crate) fn summary(&self) -> String {
-        match self
-            .log_tail
-            .iter()
-            .rev()
-            .map(|line| line.trim())
-            .find(|line| !line.is_empty())
-        {
-            Some(line) => format!(
-                "{} ({})",
-                self.message,
-                line.chars().take(200).collect::<String>()
-            ),
+        match self.log_tail.iter().rev().map(|line| line.trim()).find(|line| !line.is_empty()) {
+            Some(line) => {
+                format!("{} ({})", self.message, line.chars().take(200).collect::<String>())
+            }
             None => self.message.clone(),
         }
     }
@@ -53,13 +39,8 @@ impl TaskRow {
             TaskState::Running if self.cancelling => "being cancelled".into(),
             TaskState::Ahead | TaskState::Running | TaskState::Cancelled => String::new(),
             TaskState::Succeeded => self.summary.clone(),
-            TaskState::Queued {
-                unmatched: None, ..
-            } => "waiting for a free slot".into(),
-            TaskState::Queued {
-                unmatched: Some(need),
-                ..
-            } => format!("no runner matches: {need}"),
+            TaskState::Queued { unmatched: None, .. } => "waiting for a free slot".into(),
+            TaskState::Queued { unmatched: Some(need), .. } => format!("no runner matches: {need}"),
             TaskState::Moving(_) => "its runner went silent; it will move to another".into(),
             TaskState::Retrying(_) => format!("will be tried again after: {}", failure()),
             TaskState::Failed => failure().into(),

@@ -14,13 +14,7 @@ pub fn name(name: &str) -> Name {
 }
 
 pub fn apply(text: &str, dry_run: bool) -> Action {
-    let parsed = parse(
-        &[Input {
-            name: "test.yaml",
-            bytes: text.as_bytes(),
-        }],
-        &Labels::new(),
-    );
+    let parsed = parse(&[Input { name: "test.yaml", bytes: text.as_bytes() }], &Labels::new());
     let parsed =
         parsed.unwrap_or_else(|problems| panic!("{}\nin\n{text}", Refusal::Documents(problems)));
     let submit = |parsed: windlass_spec::Parsed| Submitted {
@@ -29,61 +23,31 @@ pub fn apply(text: &str, dry_run: bool) -> Action {
         upload: None,
         etag: None,
     };
-    Action::Apply {
-        documents: parsed.into_iter().map(submit).collect(),
-        dry_run,
-    }
+    Action::Apply { documents: parsed.into_iter().map(submit).collect(), dry_run }
 }
 
 pub fn annotate(resource: &str, key: &str, value: &str) -> Action {
     let annotations = Labels::from([(key.into(), value.into())]);
-    Action::Patch(
-        name(resource),
-        Patch {
-            annotations,
-            ..Patch::default()
-        },
-    )
+    Action::Patch(name(resource), Patch { annotations, ..Patch::default() })
 }
 
 pub fn retry_posthook(resource: &str, hook: &str, id: Option<String>) -> Action {
-    let operation = windlass_spec::Operation {
-        retry_posthook: Some(hook.into()),
-        id,
-    };
-    Action::Patch(
-        name(resource),
-        Patch {
-            operation: Some(operation),
-            ..Patch::default()
-        },
-    )
+    let operation = windlass_spec::Operation { retry_posthook: Some(hook.into()), id };
+    Action::Patch(name(resource), Patch { operation: Some(operation), ..Patch::default() })
 }
 
 pub fn cancel(resource: &str, abandon: bool) -> Action {
-    Action::Cancel {
-        name: name(resource),
-        run: None,
-        reason: String::new(),
-        abandon,
-    }
+    Action::Cancel { name: name(resource), run: None, reason: String::new(), abandon }
 }
 
 pub fn trigger(resource: &str, plan: &str, reason: &str) -> Action {
-    Action::Trigger {
-        name: name(resource),
-        plan: plan.into(),
-        reason: reason.into(),
-    }
+    Action::Trigger { name: name(resource), plan: plan.into(), reason: reason.into() }
 }
 
 pub fn profile(name: &str, slots: u32, labels: &[(&str, &str)]) -> Profile {
     Profile {
         name: name.into(),
-        labels: labels
-            .iter()
-            .map(|(key, value)| ((*key).into(), (*value).into()))
-            .collect(),
+        labels: labels.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect(),
         kinds: Kind::ALL.iter().map(ToString::to_string).collect(),
         slots,
         git: true,
@@ -93,29 +57,14 @@ pub fn profile(name: &str, slots: u32, labels: &[(&str, &str)]) -> Profile {
 
 pub fn done(outputs: Value) -> Ending {
     let outputs = outputs.as_object().cloned().unwrap_or_default();
-    Ending::Done {
-        outputs,
-        tainted: Vec::new(),
-        artifacts: None,
-        observation: None,
-    }
+    Ending::Done { outputs, tainted: Vec::new(), artifacts: None, observation: None }
 }
 
 pub fn failed(fatal: bool) -> Ending {
-    let failure = Failure {
-        message: "it broke".into(),
-        fatal,
-        ..Failure::default()
-    };
-    Ending::Failed {
-        failure,
-        retry_after: Duration::ZERO,
-    }
+    let failure = Failure { message: "it broke".into(), fatal, ..Failure::default() };
+    Ending::Failed { failure, retry_after: Duration::ZERO }
 }
 
 pub fn snapshot(content: &str, commit: &str) -> Snapshot {
-    Snapshot {
-        digest: Digest(format!("sha256:{content}")),
-        commit: Some(commit.into()),
-    }
+    Snapshot { digest: Digest(format!("sha256:{content}")), commit: Some(commit.into()) }
 }

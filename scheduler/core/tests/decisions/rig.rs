@@ -46,14 +46,8 @@ impl Rig {
     pub fn new() -> Self {
         let (mut store, now) = (Memory::default(), Time(1_000_000));
         let fleet = store.load(1, now);
-        let mut rig = Self {
-            fleet,
-            store,
-            now,
-            running: Vec::new(),
-            told: Vec::new(),
-            heard: true,
-        };
+        let mut rig =
+            Self { fleet, store, now, running: Vec::new(), told: Vec::new(), heard: true };
         rig.hello();
         rig
     }
@@ -66,23 +60,13 @@ impl Rig {
     }
 
     pub fn hello(&mut self) {
-        let attempts = self
-            .running
-            .iter()
-            .map(|assignment| assignment.id)
-            .collect();
+        let attempts = self.running.iter().map(|assignment| assignment.id).collect();
         self.heard = true;
-        self.report(Report::Hello {
-            profile: profile("runner", 16, &[]),
-            paused: None,
-            attempts,
-        });
+        self.report(Report::Hello { profile: profile("runner", 16, &[]), paused: None, attempts });
     }
 
     pub fn restart(&mut self) {
-        self.fleet = self
-            .store
-            .load(self.now.0 + self.store.0.len() as u64, self.now);
+        self.fleet = self.store.load(self.now.0 + self.store.0.len() as u64, self.now);
         self.decide();
     }
 
@@ -104,14 +88,9 @@ impl Rig {
     }
 
     pub fn ask(&mut self, action: Action) -> Result<Reply, Refusal> {
-        let reply = self.fleet.command(
-            self.now,
-            Command {
-                request: None,
-                requester: "admin".into(),
-                action,
-            },
-        );
+        let reply = self
+            .fleet
+            .command(self.now, Command { request: None, requester: "admin".into(), action });
         self.decide();
         reply
     }
@@ -147,18 +126,11 @@ impl Rig {
 
     /// Ends the oldest attempt of that title.
     pub fn end(&mut self, task: &str, ending: Ending) -> Assignment {
-        let at = self
-            .running
-            .iter()
-            .position(|assignment| title(assignment) == task);
+        let at = self.running.iter().position(|assignment| title(assignment) == task);
         let assignment = self
             .running
             .remove(at.unwrap_or_else(|| panic!("`{task}` is not among `{}`", self.busy())));
-        self.report(Report::Result {
-            attempt: assignment.id,
-            log_lines: 0,
-            ending,
-        });
+        self.report(Report::Result { attempt: assignment.id, log_lines: 0, ending });
         assignment
     }
 
@@ -193,12 +165,8 @@ impl Rig {
 
     /// Such as "False TaskFailed"; empty if there is no such condition.
     pub fn condition(&self, resource: &str, kind: ConditionType) -> String {
-        let found = self
-            .get(resource)
-            .status()
-            .conditions
-            .iter()
-            .find(|condition| condition.kind == kind);
+        let found =
+            self.get(resource).status().conditions.iter().find(|condition| condition.kind == kind);
         found
             .map(|condition| format!("{:?} {}", condition.status, condition.reason))
             .unwrap_or_default()

@@ -69,10 +69,8 @@ impl Stored for Memory {
     type Error = Infallible;
 
     fn state(&mut self) -> Result<Vec<Record>, Infallible> {
-        let state = self
-            .0
-            .values()
-            .filter(|record| !matches!(record.key, Key::Run(..) | Key::Task(..)));
+        let state =
+            self.0.values().filter(|record| !matches!(record.key, Key::Run(..) | Key::Task(..)));
         Ok(state.cloned().collect())
     }
 
@@ -80,12 +78,6 @@ impl Stored for Memory {
         let tasks =
             Key::Task(uid, number, TaskIndex(0))..=Key::Task(uid, number, TaskIndex(u32::MAX));
         let tasks = self.0.range(tasks).map(|(_, record)| record);
-        Ok(self
-            .0
-            .get(&Key::Run(uid, number))
-            .into_iter()
-            .chain(tasks)
-            .cloned()
-            .collect())
+        Ok(self.0.get(&Key::Run(uid, number)).into_iter().chain(tasks).cloned().collect())
     }
 }

@@ -32,21 +32,13 @@ pub(super) fn task(run: &RunSnapshot, name: &str) -> Result<Option<TaskIndex>, S
     called.first().copied().map(Some).ok_or_else(|| {
         let names = header.leaves.iter().map(|leaf| &leaf.name);
         let hint = windlass_spec::nearest(name, names).map(|it| format!("; did you mean `{it}`?"));
-        not_found(format!(
-            "run {} has no task `{name}`{}",
-            header.number,
-            hint.unwrap_or_default()
-        ))
+        not_found(format!("run {} has no task `{name}`{}", header.number, hint.unwrap_or_default()))
     })
 }
 
 /// The number of a task's latest attempt, or 0 if it has had none.
 pub(super) fn latest_attempt(run: &RunSnapshot, index: TaskIndex) -> u32 {
-    let latest = run
-        .table
-        .rows
-        .get(&index)
-        .and_then(|row| row.attempts.last());
+    let latest = run.table.rows.get(&index).and_then(|row| row.attempts.last());
     latest.map_or(0, |attempt| attempt.number)
 }
 
@@ -56,11 +48,7 @@ pub(super) fn check_attempt(
     index: TaskIndex,
     number: u32,
 ) -> Result<(), Status> {
-    let attempts = run
-        .table
-        .rows
-        .get(&index)
-        .map_or(&[][..], |row| &row.attempts);
+    let attempts = run.table.rows.get(&index).map_or(&[][..], |row| &row.attempts);
     if attempts.iter().any(|attempt| attempt.number == number) {
         return Ok(());
     }

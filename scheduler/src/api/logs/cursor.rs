@@ -54,13 +54,7 @@ pub(super) struct Cursor {
 
 impl Cursor {
     pub fn new(index: TaskIndex, attempt: u32, line: u64, tail: u32) -> Self {
-        Self {
-            index,
-            attempt,
-            line,
-            tail,
-            expecting: None,
-        }
+        Self { index, attempt, line, tail, expecting: None }
     }
 
     /// Sends all that there is to send for now.
@@ -74,10 +68,7 @@ impl Cursor {
                     self.line = 0;
                 }
                 self.attempt = attempt.number;
-                let id = AttemptId {
-                    task,
-                    nonce: attempt.nonce,
-                };
+                let id = AttemptId { task, nonce: attempt.nonce };
                 let rest = self.read(call, run, id, attempt).await?;
                 if rest != Rest::Done || !call.follow {
                     return Ok(rest);
@@ -87,11 +78,7 @@ impl Cursor {
         }
         self.tail = 0;
         let over = run.table.header.ended.is_some() || row.is_some_and(|row| row.state.has_ended());
-        Ok(if over || !call.follow {
-            Rest::Done
-        } else {
-            Rest::Idle
-        })
+        Ok(if over || !call.follow { Rest::Done } else { Rest::Idle })
     }
 
     async fn read(
@@ -106,10 +93,7 @@ impl Cursor {
             return Ok(Rest::Done);
         }
         if self.tail > 0 {
-            let so_far = page(call, id, u64::MAX)
-                .await?
-                .received
-                .max(written.unwrap_or(0));
+            let so_far = page(call, id, u64::MAX).await?.received.max(written.unwrap_or(0));
             self.line = self.line.max(so_far.saturating_sub(self.tail.into()));
             self.tail = 0;
         }
@@ -123,10 +107,7 @@ impl Cursor {
         };
 
         // Only up to what there is now: a task that writes without pause must not keep the turn.
-        let LogPage {
-            mut chunks,
-            received,
-        } = page(call, id, self.line).await?;
+        let LogPage { mut chunks, received } = page(call, id, self.line).await?;
         while !chunks.is_empty() {
             for chunk in chunks {
                 let time = Time(chunk.unix_micros.try_into().unwrap_or_default());
@@ -161,11 +142,8 @@ impl Cursor {
             }
             _ => {}
         }
-        let time = attempt
-            .end
-            .map_or(call.api.engine.clock.now(), |end| end.time);
-        self.skip_to(received.max(written.unwrap_or(0)), call, &blank, time)
-            .await?;
+        let time = attempt.end.map_or(call.api.engine.clock.now(), |end| end.time);
+        self.skip_to(received.max(written.unwrap_or(0)), call, &blank, time).await?;
         Ok(Rest::Done)
     }
 
@@ -194,9 +172,7 @@ impl Cursor {
 }
 
 async fn page(call: &Call, id: AttemptId, from: u64) -> Result<LogPage, Status> {
-    call.api
-        .stored(move |reader| reader.log(&id, from, PAGE_BYTES))
-        .await
+    call.api.stored(move |reader| reader.log(&id, from, PAGE_BYTES)).await
 }
 
 /// How long to wait for the next of an ended attempt's lines. A result overtakes them, so they

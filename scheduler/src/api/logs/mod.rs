@@ -30,18 +30,7 @@ pub(super) async fn stream(
     let (run, feed) = run_reads::open(api, request::name(&it.namespace, &it.name)?, it.run).await?;
     let cursors = cursors(&run, &it)?;
     let (api, follow) = (api.clone(), it.follow);
-    Ok(outlet::stream(|outlet| {
-        pump(
-            Call {
-                api,
-                outlet,
-                follow,
-            },
-            run,
-            feed,
-            cursors,
-        )
-    }))
+    Ok(outlet::stream(|outlet| pump(Call { api, outlet, follow }, run, feed, cursors)))
 }
 
 fn cursors(run: &RunSnapshot, it: &v1::LogsRequest) -> Result<BTreeMap<TaskIndex, Cursor>, Status> {
@@ -58,11 +47,7 @@ fn cursors(run: &RunSnapshot, it: &v1::LogsRequest) -> Result<BTreeMap<TaskIndex
     if it.attempt > 0 && (!it.follow || it.attempt > latest(index)) {
         choice::check_attempt(run, index, it.attempt)?;
     }
-    let attempt = if it.attempt > 0 {
-        it.attempt
-    } else {
-        latest(index)
-    };
+    let attempt = if it.attempt > 0 { it.attempt } else { latest(index) };
     Ok([(index, Cursor::new(index, attempt, it.first_line, it.tail))].into())
 }
 
@@ -95,9 +80,7 @@ async fn pump(
             return Ok(());
         }
         if deleted {
-            return Err(Status::not_found(
-                "the resource was deleted, and its logs with it",
-            ));
+            return Err(Status::not_found("the resource was deleted, and its logs with it"));
         }
 
         sleep(PACE).await;
@@ -115,12 +98,7 @@ async fn pump(
             }
         };
         let now = Instant::now();
-        due.extend(
-            expecting
-                .iter()
-                .filter(|(_, until)| **until <= now)
-                .map(|(index, _)| *index),
-        );
+        due.extend(expecting.iter().filter(|(_, until)| **until <= now).map(|(index, _)| *index));
         if was_active && run.table.header.ended.is_some() {
             due.extend(cursors.keys());
         }

@@ -12,12 +12,7 @@ pub(super) fn list(db: &Connection) -> Result<Vec<(String, i64)>, StoreError> {
 
 pub(super) fn write(db: &Connection, seal: &Seal, write: &BlobWrite) -> Result<(), StoreError> {
     match write {
-        BlobWrite::Part {
-            upload,
-            index,
-            data,
-            time,
-        } => {
+        BlobWrite::Part { upload, index, data, time } => {
             db.prepare_cached(
                 "INSERT INTO blobs (id, parts, touched) VALUES (?1, ?2 + 1, ?3)
                  ON CONFLICT (id) DO UPDATE SET parts = ?2 + 1, touched = ?3",
@@ -27,11 +22,7 @@ pub(super) fn write(db: &Connection, seal: &Seal, write: &BlobWrite) -> Result<(
             db.prepare_cached("INSERT INTO blob_parts (blob, part, body) VALUES (?, ?, ?)")?
                 .execute(params![upload.0, index, sealed])?;
         }
-        BlobWrite::Finish {
-            upload,
-            digest,
-            time,
-        } => {
+        BlobWrite::Finish { upload, digest, time } => {
             db.prepare_cached("UPDATE OR IGNORE blobs SET digest = ? WHERE id = ?")?
                 .execute(params![digest, upload.0])?;
             remove(db, UNFINISHED, [upload.0])?;
@@ -44,11 +35,7 @@ pub(super) fn write(db: &Connection, seal: &Seal, write: &BlobWrite) -> Result<(
         }
         BlobWrite::Touch { digest, time } => touch(db, digest, *time)?,
         BlobWrite::Remove(digest) => {
-            remove(
-                db,
-                "DELETE FROM blobs WHERE digest = ? RETURNING id",
-                [digest],
-            )?;
+            remove(db, "DELETE FROM blobs WHERE digest = ? RETURNING id", [digest])?;
         }
     }
     Ok(())
@@ -91,8 +78,7 @@ fn remove(db: &Connection, delete: &str, params: impl Params) -> Result<(), Stor
         .query_map(params, |row| row.get(0))?
         .collect::<Result<_, _>>()?;
     for id in ids {
-        db.prepare_cached("DELETE FROM blob_parts WHERE blob = ?")?
-            .execute([id])?;
+        db.prepare_cached("DELETE FROM blob_parts WHERE blob = ?")?.execute([id])?;
     }
     Ok(())
 }

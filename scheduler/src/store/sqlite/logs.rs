@@ -30,11 +30,7 @@ struct Log {
 
 /// The size of all logs.
 pub(super) fn total(db: &Connection) -> Result<i64, StoreError> {
-    Ok(
-        db.query_one("SELECT coalesce(sum(bytes), 0) FROM logs", [], |row| {
-            row.get(0)
-        })?,
-    )
+    Ok(db.query_one("SELECT coalesce(sum(bytes), 0) FROM logs", [], |row| row.get(0))?)
 }
 
 /// Stores the new lines of a write, and returns by how many bytes the logs grew.
@@ -62,14 +58,7 @@ pub(super) fn append(
             "INSERT INTO log_chunks (log, first_line, lines, unix_micros, bytes, body)
              VALUES (?, ?, ?, ?, ?, ?)",
         )?
-        .execute(params![
-            log.id,
-            first_line,
-            lines,
-            chunk.unix_micros,
-            bytes,
-            body
-        ])?;
+        .execute(params![log.id, first_line, lines, chunk.unix_micros, bytes, body])?;
         log.bytes += bytes;
         first_line += lines;
     }
@@ -123,8 +112,7 @@ pub(super) fn remove(
         .query_map((records::column(uid), below, except), |row| row.try_into())?
         .collect::<Result<_, _>>()?;
     for (log, _) in &removed {
-        db.prepare_cached("DELETE FROM log_chunks WHERE log = ?")?
-            .execute([log])?;
+        db.prepare_cached("DELETE FROM log_chunks WHERE log = ?")?.execute([log])?;
     }
     Ok(removed.iter().map(|(_, bytes)| bytes).sum())
 }
@@ -152,11 +140,7 @@ pub(super) fn page(
             .map_err(|_| StoreError::Damaged(format!("the log of {attempt} cannot be read")))?;
         // An empty line is two bytes here, and a whole `String` in memory.
         size += body.len() + lines.len() * size_of::<String>();
-        let mut chunk = Chunk {
-            first_line: first_line as u64,
-            lines,
-            unix_micros,
-        };
+        let mut chunk = Chunk { first_line: first_line as u64, lines, unix_micros };
         chunk.start_at(from);
         chunks.push(chunk);
         if size >= bytes {
@@ -194,12 +178,7 @@ fn find_or_create(db: &Connection, attempt: &AttemptId) -> Result<Option<Log>, S
 }
 
 fn key(AttemptId { task, nonce }: &AttemptId) -> (i64, u32, u32, i64) {
-    (
-        records::column(task.resource),
-        task.run.0,
-        task.index.0,
-        nonce.cast_signed(),
-    )
+    (records::column(task.resource), task.run.0, task.index.0, nonce.cast_signed())
 }
 
 fn rows(lines: Vec<String>) -> Vec<Lines> {

@@ -94,14 +94,7 @@ pub(crate) fn restore(
     // With no write-ahead log, all that is committed is in the one file that is renamed.
     db.pragma_update(None, "journal_mode", "DELETE")?;
     schema::migrate(&mut db)?;
-    amend(&mut Sqlite::new(
-        db,
-        copy.path().to_owned(),
-        dir,
-        seal,
-        limits,
-        None,
-    )?)?;
+    amend(&mut Sqlite::new(db, copy.path().to_owned(), dir, seal, limits, None)?)?;
     // Emptied and not removed, so that after a crash here the directory still misses a database.
     File::create(Witness::path(dir.path()))?.sync_all()?;
     Ok(dir.install(copy, &dir.path().join(DATABASE))?)
@@ -166,9 +159,7 @@ impl Store for Sqlite {
     }
 
     fn commit(&mut self, batch: &Batch) -> Result<(), StoreError> {
-        let db = self
-            .db
-            .transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let mut log_bytes = self.log_bytes;
         for change in &batch.changes {
             log_bytes -= records::apply(&db, &self.seal, change)?;
@@ -224,10 +215,7 @@ impl Drop for Sqlite {
     }
 }
 
-#[allow(
-    clippy::useless_conversion,
-    reason = "the widths differ between systems"
-)]
+#[allow(clippy::useless_conversion, reason = "the widths differ between systems")]
 fn free_disk(dir: &Path) -> io::Result<u64> {
     let disk = nix::sys::statvfs::statvfs(dir)?;
     Ok(u64::from(disk.blocks_available()).saturating_mul(u64::from(disk.fragment_size())))

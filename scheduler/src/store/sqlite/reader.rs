@@ -27,12 +27,7 @@ pub(super) struct SqliteReader {
 
 impl SqliteReader {
     pub fn new(path: PathBuf, scratch: PathBuf, seal: Seal) -> Self {
-        Self {
-            path,
-            scratch,
-            seal,
-            idle: Mutex::new(Some(Vec::new())),
-        }
+        Self { path, scratch, seal, idle: Mutex::new(Some(Vec::new())) }
     }
 
     pub fn close(&self) {

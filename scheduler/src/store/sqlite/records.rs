@@ -106,9 +106,7 @@ fn put(db: &Connection, seal: &Seal, record: &Record) -> Result<(), StoreError> 
         "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
          SET sealed = excluded.sealed, checksum = excluded.checksum, body = excluded.body",
     )?
-    .execute(params![
-        kind, resource, number, task, scope, name, sealed, checksum, &*body
-    ])?;
+    .execute(params![kind, resource, number, task, scope, name, sealed, checksum, &*body])?;
     Ok(())
 }
 
@@ -164,32 +162,19 @@ fn select(
     sql: &str,
     params: impl Params,
 ) -> Result<Vec<Record>, StoreError> {
-    db.prepare_cached(sql)?
-        .query_and_then(params, |row| read(row, seal))?
-        .collect()
+    db.prepare_cached(sql)?.query_and_then(params, |row| read(row, seal))?.collect()
 }
 
 fn read(row: &Row, seal: &Seal) -> Result<Record, StoreError> {
     let (scope, name): (String, String) = (row.get(4)?, row.get(5)?);
-    let columns = (
-        row.get(0)?,
-        row.get(1)?,
-        row.get(2)?,
-        row.get(3)?,
-        &*scope,
-        &*name,
-    );
+    let columns = (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?, &*scope, &*name);
     let (sealed, sum, body): (bool, u32, Vec<u8>) = (row.get(6)?, row.get(7)?, row.get(8)?);
     let place = place(columns);
     let intact = || {
         let key = key(columns).filter(|_| checksum(&place, sealed, &body) == sum)?;
         Some(Record {
             key,
-            body: if sealed {
-                seal.open(&place, body)?
-            } else {
-                body
-            },
+            body: if sealed { seal.open(&place, body)? } else { body },
             sensitive: sealed,
         })
     };

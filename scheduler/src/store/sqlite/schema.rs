@@ -21,10 +21,7 @@ pub(super) fn create(db: &mut Connection, seal: &Seal) -> Result<(), StoreError>
     db.pragma_update(None, "application_id", APPLICATION_ID)?;
     migrate(db)?;
     let key_check = seal.seal(KEY_CHECK, &[])?;
-    db.execute(
-        "INSERT INTO meta (commits, key_check) VALUES (0, ?)",
-        [key_check],
-    )?;
+    db.execute("INSERT INTO meta (commits, key_check) VALUES (0, ?)", [key_check])?;
     Ok(())
 }
 
@@ -54,9 +51,7 @@ pub(super) fn verify(db: &Connection, seal: &Seal) -> Result<(), StoreError> {
         check(db, "PRAGMA integrity_check(records)")?;
     }
     let key_check = db.query_one("SELECT key_check FROM meta", [], |row| row.get(0))?;
-    seal.open(KEY_CHECK, key_check)
-        .map(drop)
-        .ok_or(StoreError::WrongKey)
+    seal.open(KEY_CHECK, key_check).map(drop).ok_or(StoreError::WrongKey)
 }
 
 /// Checks the structure of every table and index.

@@ -23,25 +23,19 @@ impl Witness {
     /// Checks that a database with `commits` commits has lost none.
     pub fn open(dir: &Path, commits: i64) -> Result<Self, StoreError> {
         let path = Self::path(dir);
-        let file = OpenOptions::new()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .mode(0o600)
-            .open(&path)?;
+        let file =
+            OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(&path)?;
         // A power cut can leave a file that was never synced with any content, which proves nothing.
         let seen = String::from_utf8_lossy(&fs::read(&path)?).trim().parse();
         match seen {
-            Ok(seen) if commits < seen => Err(StoreError::Behind {
-                lost: seen - commits,
-                witness: path,
-            }),
+            Ok(seen) if commits < seen => {
+                Err(StoreError::Behind { lost: seen - commits, witness: path })
+            }
             _ => Ok(Self(file)),
         }
     }
 
     pub fn note(&self, commits: i64) -> io::Result<()> {
-        self.0
-            .write_all_at(format!("{commits:020}\n").as_bytes(), 0)
+        self.0.write_all_at(format!("{commits:020}\n").as_bytes(), 0)
     }
 }

@@ -2,29 +2,15 @@ use super::*;
 use crate::store::{BlobWrite, UploadId};
 
 fn write(store: &mut impl Store, blobs: Vec<BlobWrite>) {
-    store
-        .commit(&Batch {
-            blobs,
-            ..Batch::default()
-        })
-        .unwrap();
+    store.commit(&Batch { blobs, ..Batch::default() }).unwrap();
 }
 
 fn part(upload: i64, index: u32, data: &'static str) -> BlobWrite {
-    BlobWrite::Part {
-        upload: UploadId(upload),
-        index,
-        data: data.into(),
-        time: 1,
-    }
+    BlobWrite::Part { upload: UploadId(upload), index, data: data.into(), time: 1 }
 }
 
 fn finish(upload: i64, time: i64) -> BlobWrite {
-    BlobWrite::Finish {
-        upload: UploadId(upload),
-        digest: "d".into(),
-        time,
-    }
+    BlobWrite::Finish { upload: UploadId(upload), digest: "d".into(), time }
 }
 
 fn read(store: &impl Store, index: u32) -> Option<(Vec<u8>, bool)> {
@@ -36,10 +22,7 @@ fn read(store: &impl Store, index: u32) -> Option<(Vec<u8>, bool)> {
 fn a_blob_exists_once_finished_and_is_in_no_file_in_clear() {
     let place = Place::new();
     let mut store = place.open(ROOMY).unwrap();
-    write(
-        &mut store,
-        vec![part(1, 0, "first part"), part(1, 1, "last part")],
-    );
+    write(&mut store, vec![part(1, 0, "first part"), part(1, 1, "last part")]);
     assert_eq!((store.blobs().unwrap(), read(&store, 0)), (vec![], None));
     write(&mut store, vec![finish(1, 2)]);
     assert_eq!(read(&store, 0), Some(("first part".into(), false)));
@@ -51,17 +34,8 @@ fn a_blob_exists_once_finished_and_is_in_no_file_in_clear() {
 fn a_second_upload_renews_the_blob_and_only_removal_ends_it() {
     let place = Place::new();
     let mut store = place.open(ROOMY).unwrap();
-    write(
-        &mut store,
-        vec![part(1, 0, "x"), finish(1, 2), part(2, 0, "x"), finish(2, 5)],
-    );
-    write(
-        &mut store,
-        vec![
-            BlobWrite::Abandon(UploadId(1)),
-            BlobWrite::AbandonIdle { since: 9 },
-        ],
-    );
+    write(&mut store, vec![part(1, 0, "x"), finish(1, 2), part(2, 0, "x"), finish(2, 5)]);
+    write(&mut store, vec![BlobWrite::Abandon(UploadId(1)), BlobWrite::AbandonIdle { since: 9 }]);
     assert_eq!(store.blobs().unwrap(), [("d".to_owned(), 5)]);
     assert_eq!(read(&store, 0), Some(("x".into(), true)));
     write(&mut store, vec![BlobWrite::Remove("d".into())]);

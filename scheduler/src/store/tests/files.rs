@@ -37,10 +37,7 @@ fn a_damaged_database_is_an_error_and_is_left_as_it_is() {
         damage(&mut bytes);
         fs::write(&path, &bytes).unwrap();
         let state = place.open(ROOMY).and_then(|mut store| store.state());
-        assert!(
-            matches!(state, Err(StoreError::Damaged(_))),
-            "{number}: {state:?}"
-        );
+        assert!(matches!(state, Err(StoreError::Damaged(_))), "{number}: {state:?}");
         assert!(fs::read(&path).unwrap() == bytes, "{number}");
     }
 }
@@ -49,10 +46,7 @@ fn a_damaged_database_is_an_error_and_is_left_as_it_is() {
 fn a_database_that_went_missing_is_not_a_first_start() {
     let (place, path) = used();
     fs::remove_file(path).unwrap();
-    assert!(matches!(
-        sqlite::exists(&place.dir),
-        Err(StoreError::Missing(_))
-    ));
+    assert!(matches!(sqlite::exists(&place.dir), Err(StoreError::Missing(_))));
     assert!(!sqlite::exists(&Place::vacant().dir).unwrap());
 }
 
@@ -64,10 +58,7 @@ fn a_database_that_lost_its_write_ahead_log_is_refused() {
     let without_log = fs::read(&path).unwrap();
     drop(store);
     fs::write(&path, without_log).unwrap();
-    assert!(matches!(
-        place.open(ROOMY),
-        Err(StoreError::Behind { lost: 1, .. })
-    ));
+    assert!(matches!(place.open(ROOMY), Err(StoreError::Behind { lost: 1, .. })));
 }
 
 #[test]
@@ -76,10 +67,7 @@ fn a_newer_format_is_refused() {
     let mut bytes = fs::read(&path).unwrap();
     bytes[60..64].copy_from_slice(&99_u32.to_be_bytes());
     fs::write(&path, bytes).unwrap();
-    assert!(matches!(
-        place.open(ROOMY),
-        Err(StoreError::Newer { found: 99, .. })
-    ));
+    assert!(matches!(place.open(ROOMY), Err(StoreError::Newer { found: 99, .. })));
 }
 
 #[test]

@@ -6,15 +6,8 @@ use super::*;
 use crate::store::{Chunk, LogPage, LogWrite};
 
 fn attempt(uid: u64) -> AttemptId {
-    let task = TaskId {
-        resource: Uid(uid),
-        run: RunNumber(1),
-        index: TaskIndex(0),
-    };
-    AttemptId {
-        task,
-        nonce: u64::MAX,
-    }
+    let task = TaskId { resource: Uid(uid), run: RunNumber(1), index: TaskIndex(0) };
+    AttemptId { task, nonce: u64::MAX }
 }
 
 /// Lines of 100 bytes, each of which is its own number.
@@ -24,23 +17,12 @@ fn write(store: &mut impl Store, uid: u64, lines: Range<u64>) {
         lines: lines.map(|line| format!("{line:0100}")).collect(),
         unix_micros: 1,
     };
-    let logs = vec![LogWrite {
-        attempt: attempt(uid),
-        chunk,
-    }];
-    store
-        .commit(&Batch {
-            logs,
-            ..Batch::default()
-        })
-        .unwrap();
+    let logs = vec![LogWrite { attempt: attempt(uid), chunk }];
+    store.commit(&Batch { logs, ..Batch::default() }).unwrap();
 }
 
 fn numbers(page: LogPage) -> Vec<u64> {
-    let lines = page
-        .chunks
-        .into_iter()
-        .flat_map(|chunk| (chunk.first_line..).zip(chunk.lines));
+    let lines = page.chunks.into_iter().flat_map(|chunk| (chunk.first_line..).zip(chunk.lines));
     let check = |(number, line): (u64, String)| {
         assert_eq!(line.parse(), Ok(number));
         number
@@ -83,13 +65,7 @@ fn a_page_is_bounded_however_large_the_chunk_was() {
 #[test]
 fn a_long_log_keeps_its_head_and_its_tail() {
     let place = Place::new();
-    let mut store = open(
-        &place,
-        LogLimits {
-            attempt: 4500,
-            ..ROOMY
-        },
-    );
+    let mut store = open(&place, LogLimits { attempt: 4500, ..ROOMY });
     for first in (0..200).step_by(10) {
         write(&mut store, 1, first..first + 10);
     }
@@ -98,13 +74,7 @@ fn a_long_log_keeps_its_head_and_its_tail() {
 
 #[test]
 fn over_the_budget_the_oldest_lines_go_also_after_a_restart() {
-    let (place, limits) = (
-        Place::new(),
-        LogLimits {
-            total: 2500,
-            ..ROOMY
-        },
-    );
+    let (place, limits) = (Place::new(), LogLimits { total: 2500, ..ROOMY });
     let mut store = open(&place, limits);
     write(&mut store, 1, 0..10);
     write(&mut store, 1, 10..20);
@@ -118,21 +88,12 @@ fn over_the_budget_the_oldest_lines_go_also_after_a_restart() {
 #[test]
 fn logs_go_with_their_run_and_give_their_budget_back() {
     let place = Place::new();
-    let mut store = open(
-        &place,
-        LogLimits {
-            total: 2500,
-            ..ROOMY
-        },
-    );
+    let mut store = open(&place, LogLimits { total: 2500, ..ROOMY });
     write(&mut store, 2, 0..10);
     write(&mut store, 1, 0..10);
     change(&mut store, [Change::DeleteResource(Uid(1))]);
     write(&mut store, 1, 10..20);
     write(&mut store, 2, 10..20);
-    assert_eq!(
-        store.reader().log(&attempt(1), 0, 1).unwrap(),
-        LogPage::default()
-    );
+    assert_eq!(store.reader().log(&attempt(1), 0, 1).unwrap(), LogPage::default());
     assert_eq!(read(&store, 2, 0), Vec::from_iter(0..20));
 }

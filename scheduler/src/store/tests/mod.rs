@@ -11,10 +11,7 @@ use windlass_core::{Change, Key, Record, RunNumber, Uid};
 use super::{Batch, LogLimits, Seal, Store, StoreError, sqlite};
 use crate::data_dir::DataDir;
 
-const ROOMY: LogLimits = LogLimits {
-    attempt: u64::MAX,
-    total: u64::MAX,
-};
+const ROOMY: LogLimits = LogLimits { attempt: u64::MAX, total: u64::MAX };
 
 struct Place {
     dir: DataDir,
@@ -24,10 +21,7 @@ struct Place {
 impl Place {
     fn vacant() -> Self {
         let root = tempfile::tempdir().unwrap();
-        Self {
-            dir: DataDir::lock(root.path()).unwrap(),
-            _root: root,
-        }
+        Self { dir: DataDir::lock(root.path()).unwrap(), _root: root }
     }
 
     fn new() -> Self {
@@ -53,11 +47,7 @@ fn seal() -> Seal {
 }
 
 fn record(key: Key, body: &str) -> Record {
-    Record {
-        key,
-        body: body.into(),
-        sensitive: false,
-    }
+    Record { key, body: body.into(), sensitive: false }
 }
 
 fn run(uid: u64, number: u32) -> Change {
@@ -66,10 +56,5 @@ fn run(uid: u64, number: u32) -> Change {
 
 fn change(store: &mut impl Store, changes: impl IntoIterator<Item = Change>) {
     let changes = changes.into_iter().collect();
-    store
-        .commit(&Batch {
-            changes,
-            ..Batch::default()
-        })
-        .unwrap();
+    store.commit(&Batch { changes, ..Batch::default() }).unwrap();
 }

@@ -19,10 +19,7 @@ fn every_kind_of_record_comes_back_after_reopening() {
     let run =
         [Key::Run(uid, number), Key::Task(uid, number, TaskIndex(0))].map(|key| record(key, "run"));
     let place = Place::new();
-    change(
-        &mut place.open(ROOMY).unwrap(),
-        state.iter().chain(&run).cloned().map(Change::Put),
-    );
+    change(&mut place.open(ROOMY).unwrap(), state.iter().chain(&run).cloned().map(Change::Put));
 
     let mut store = place.open(ROOMY).unwrap();
     assert_eq!(store.state().unwrap(), state);
@@ -36,14 +33,8 @@ fn changes_are_made_in_order() {
     let mut store = place.open(ROOMY).unwrap();
     let (old, new) = (record(Key::Globals, "old"), record(Key::Globals, "new"));
     let receipt = Key::Receipt("r".into());
-    change(
-        &mut store,
-        [Change::Put(old), Change::Put(record(receipt.clone(), ""))],
-    );
-    change(
-        &mut store,
-        [Change::Delete(receipt), Change::Put(new.clone())],
-    );
+    change(&mut store, [Change::Put(old), Change::Put(record(receipt.clone(), ""))]);
+    change(&mut store, [Change::Delete(receipt), Change::Put(new.clone())]);
     assert_eq!(store.state().unwrap(), [new]);
 }
 
@@ -51,12 +42,7 @@ fn changes_are_made_in_order() {
 fn a_batch_that_fails_writes_nothing() {
     let place = Place::new();
     let mut store = place.open(ROOMY).unwrap();
-    let part = || BlobWrite::Part {
-        upload: UploadId(1),
-        index: 0,
-        data: "x".into(),
-        time: 0,
-    };
+    let part = || BlobWrite::Part { upload: UploadId(1), index: 0, data: "x".into(), time: 0 };
     let batch = Batch {
         changes: vec![Change::Put(record(Key::Globals, "x"))],
         logs: Vec::new(),
@@ -72,14 +58,8 @@ fn a_batch_that_fails_writes_nothing() {
 fn a_sensitive_record_is_in_no_file_in_clear() {
     let place = Place::new();
     let mut store = place.open(ROOMY).unwrap();
-    let secret = Record {
-        sensitive: true,
-        ..record(Key::Secret(Name::new("a", "b")), "hunter2")
-    };
-    change(
-        &mut store,
-        [record(Key::Globals, "overt"), secret.clone()].map(Change::Put),
-    );
+    let secret = Record { sensitive: true, ..record(Key::Secret(Name::new("a", "b")), "hunter2") };
+    change(&mut store, [record(Key::Globals, "overt"), secret.clone()].map(Change::Put));
     assert!(place.holds(b"overt") && !place.holds(b"hunter2"));
     assert!(store.state().unwrap().contains(&secret));
 }
@@ -103,10 +83,7 @@ fn pruning_and_deleting_touch_only_their_own_runs() {
 
     let (below, except) = (RunNumber(3), Some(RunNumber(1)));
     change(&mut store, [Change::PruneRuns { uid, below, except }]);
-    assert_eq!(
-        kept(uid),
-        [3, 1].map(|number| Key::Run(uid, RunNumber(number)))
-    );
+    assert_eq!(kept(uid), [3, 1].map(|number| Key::Run(uid, RunNumber(number))));
     assert_eq!(store.run(uid, RunNumber(2)).unwrap(), []);
 
     change(&mut store, [Change::DeleteResource(uid)]);

@@ -114,10 +114,7 @@ impl History {
     pub fn read(api: &Api) -> Self {
         let mut history = Self::default();
         for name in (0..RESOURCES).map(load::name) {
-            let request = ListRunsRequest {
-                name: name.clone(),
-                ..ListRunsRequest::default()
-            };
+            let request = ListRunsRequest { name: name.clone(), ..ListRunsRequest::default() };
             let listed = block_on(api.runs().list(request)).map(|it| it.into_inner().runs);
             for header in listed.unwrap_or_default() {
                 history.add(api, &name, &run(api, &name, header.number));
@@ -150,11 +147,7 @@ impl History {
 }
 
 fn run(api: &Api, name: &str, run: u32) -> Run {
-    let request = GetRunRequest {
-        name: name.into(),
-        run,
-        ..GetRunRequest::default()
-    };
+    let request = GetRunRequest { name: name.into(), run, ..GetRunRequest::default() };
     block_on(api.runs().get(request)).unwrap().into_inner()
 }
 

@@ -85,10 +85,7 @@ impl Diary {
                 _ => panic!("the trace has a line that nobody writes: {line}"),
             }
         }
-        Self {
-            executions,
-            strikes,
-        }
+        Self { executions, strikes }
     }
 
     pub fn started(&self) -> usize {
@@ -128,9 +125,7 @@ impl Diary {
     pub fn hits(&self) -> Hits {
         let mut hit = HashSet::new();
         for it in &self.executions {
-            let first = self
-                .strikes
-                .partition_point(|strike| strike.time < it.start);
+            let first = self.strikes.partition_point(|strike| strike.time < it.start);
             let during = (self.strikes.iter().enumerate().skip(first))
                 .take_while(|(_, strike)| it.end.is_none_or(|end| strike.time < end))
                 .filter(|(_, strike)| strike.runner.as_ref().is_none_or(|on| *on == it.runner));
@@ -138,16 +133,8 @@ impl Diary {
             let known = if it.end.is_some() { usize::MAX } else { 1 };
             hit.extend(during.take(known).map(|(index, _)| index));
         }
-        let count = |sort| {
-            hit.iter()
-                .filter(|&&it| self.strikes[it].sort == sort)
-                .count()
-        };
-        Hits {
-            scheduler: count("scheduler"),
-            runners: count("runner"),
-            links: count("link"),
-        }
+        let count = |sort| hit.iter().filter(|&&it| self.strikes[it].sort == sort).count();
+        Hits { scheduler: count("scheduler"), runners: count("runner"), links: count("link") }
     }
 
     fn of_once(&self) -> impl Iterator<Item = &Execution> {

@@ -67,11 +67,8 @@ pub fn create(api: &Api) {
 }
 
 pub fn keep_applying(api: &Api, over: &AtomicBool) -> Applies {
-    let mut applies = Applies {
-        versions: vec![1; RESOURCES],
-        acknowledged: RESOURCES as u64,
-        sent_again: 0,
-    };
+    let mut applies =
+        Applies { versions: vec![1; RESOURCES], acknowledged: RESOURCES as u64, sent_again: 0 };
     let mut due = Instant::now();
     for step in 0.. {
         if over.load(Ordering::Relaxed) {
@@ -91,11 +88,7 @@ pub fn keep_applying(api: &Api, over: &AtomicBool) -> Applies {
 
 /// Returns how many calls it took.
 fn apply(api: &Api, manifest: String) -> u32 {
-    let request = ApplyRequest {
-        manifest,
-        request_id: request_id(),
-        ..ApplyRequest::default()
-    };
+    let request = ApplyRequest { manifest, request_id: request_id(), ..ApplyRequest::default() };
     let mut calls = 0;
     let answer = insist(async || {
         calls += 1;

@@ -146,11 +146,7 @@ impl Rig {
             cluster.add_runner(RunnerSetup::named(name).slots(32).scheduler(link.url()));
             link
         });
-        Self {
-            client_link: Proxy::to(cluster.scheduler.address()),
-            cluster,
-            runner_links,
-        }
+        Self { client_link: Proxy::to(cluster.scheduler.address()), cluster, runner_links }
     }
 
     fn inflict(&mut self, Fault { target, harm }: Fault) {
@@ -190,11 +186,7 @@ impl Rig {
             Target::Runner(index) => &mut self.cluster.runners[index],
             _ => &mut self.cluster.scheduler,
         };
-        assert!(
-            process.is_running(),
-            "{target:?} exited by itself:\n{}",
-            process.stderr()
-        );
+        assert!(process.is_running(), "{target:?} exited by itself:\n{}", process.stderr());
         process
     }
 

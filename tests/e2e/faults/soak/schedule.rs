@@ -79,11 +79,7 @@ pub fn draw(count: usize, seed: u64) -> Vec<(Duration, Edge, Fault)> {
 fn shuffled_deck(rng: &mut Rng) -> Vec<(Target, Harm, Length)> {
     let mut deck = vec![
         (Target::ClientLink, Harm::LoseAnswers, Length::Shorter),
-        (
-            Target::RunnerLink(rng.usize(..RUNNERS.len())),
-            Harm::LoseAnswers,
-            Length::Shorter,
-        ),
+        (Target::RunnerLink(rng.usize(..RUNNERS.len())), Harm::LoseAnswers, Length::Shorter),
     ];
     for length in [Length::Shorter, Length::Longer] {
         for harm in [Harm::Kill, Harm::Freeze] {

@@ -78,11 +78,7 @@ impl Clusters {
             return Err(invalid(format!("Cluster {id} does not exist")));
         };
         if index < STRANGERS {
-            return Err((
-                403,
-                "PERMISSION_DENIED",
-                format!("Cluster {id} is not yours"),
-            ));
+            return Err((403, "PERMISSION_DENIED", format!("Cluster {id} is not yours")));
         }
         let cluster = &mut self.all[index];
         let state = cluster["state"].as_str().unwrap().to_owned();
@@ -123,9 +119,7 @@ impl Clusters {
     }
 
     fn page(&self, query: &Value) -> Value {
-        let start = query["page_token"]
-            .as_str()
-            .map_or(0, |token| token.parse().unwrap());
+        let start = query["page_token"].as_str().map_or(0, |token| token.parse().unwrap());
         let clusters: Vec<_> = self.all.iter().skip(start).take(PAGE).collect();
         let mut page = json!({"clusters": clusters});
         if start + PAGE < self.all.len() {
@@ -166,13 +160,8 @@ fn configured(body: Value, id: &str, state: &str) -> Result<Value, Refusal> {
         "creator_user_name": "robot", "cluster_id": id, "state": state, "state_message": "",
     });
     for (field, value) in body.as_object().unwrap() {
-        let text_only = matches!(
-            field.as_str(),
-            "custom_tags" | "spark_conf" | "spark_env_vars"
-        );
-        let all_text = value
-            .as_object()
-            .is_some_and(|map| map.values().all(Value::is_string));
+        let text_only = matches!(field.as_str(), "custom_tags" | "spark_conf" | "spark_env_vars");
+        let all_text = value.as_object().is_some_and(|map| map.values().all(Value::is_string));
         if !FIELDS.contains(&field.as_str()) || text_only && !all_text {
             return Err(invalid(format!("Invalid value for {field}")));
         }

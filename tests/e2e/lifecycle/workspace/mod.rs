@@ -49,9 +49,7 @@ impl Workspace {
         let server = HttpServer::start(move |request| {
             let answer = shared.lock().unwrap().answer(request);
             if request.target.ends_with("/create") {
-                until("the answer to be let go", || {
-                    !shared.lock().unwrap().withholds_create
-                });
+                until("the answer to be let go", || !shared.lock().unwrap().withholds_create);
             }
             let (response, body) = match answer {
                 Ok(body) => (Response::status(200), body),
@@ -63,9 +61,7 @@ impl Workspace {
                     (response, json!({"error_code": code, "message": message}))
                 }
             };
-            response
-                .header("Content-Type: application/json")
-                .body(body.to_string())
+            response.header("Content-Type: application/json").body(body.to_string())
         });
         Self { server, state }
     }
@@ -82,20 +78,13 @@ impl Workspace {
     /// Refuses the next `call`.
     pub fn refuse(&self, call: &'static str, status: u16, code: &'static str) {
         let refusal = (status, code, "turned down for the test".into());
-        self.state()
-            .refusals
-            .entry(call)
-            .or_default()
-            .push_back(refusal);
+        self.state().refusals.entry(call).or_default().push_back(refusal);
     }
 
     /// The states of the clusters that were made through the API, oldest first.
     pub fn states(&self) -> Vec<String> {
         let state = self.state();
-        let states = state
-            .clusters
-            .made()
-            .map(|it| it["state"].as_str().unwrap().into());
+        let states = state.clusters.made().map(|it| it["state"].as_str().unwrap().into());
         states.collect()
     }
 
@@ -121,10 +110,7 @@ impl Workspace {
 
 impl State {
     fn answer(&mut self, request: &Request) -> Result<Value, Refusal> {
-        let (path, query) = request
-            .target
-            .split_once('?')
-            .unwrap_or((&request.target, ""));
+        let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
         let (host, authorization) = (request.header("host"), request.header("authorization"));
         let call = match (request.method.as_str(), path) {
             ("GET", "/.well-known/databricks-config") => {
@@ -146,10 +132,7 @@ impl State {
         let body = match (request.method.as_str(), call) {
             ("GET", "get" | "list") => {
                 self.reads += 1;
-                query
-                    .split('&')
-                    .filter_map(|pair| pair.split_once('='))
-                    .collect()
+                query.split('&').filter_map(|pair| pair.split_once('=')).collect()
             }
             ("POST", "create" | "edit" | "resize" | "start" | "delete" | "permanent-delete") => {
                 self.writes.push(call.into());
@@ -157,11 +140,7 @@ impl State {
                     .map_err(|error| (400, "MALFORMED_REQUEST", error.to_string()))?
             }
             _ => {
-                return Err((
-                    404,
-                    "ENDPOINT_NOT_FOUND",
-                    format!("No API found for {path}"),
-                ));
+                return Err((404, "ENDPOINT_NOT_FOUND", format!("No API found for {path}")));
             }
         };
         match self.refusals.get_mut(call).and_then(VecDeque::pop_front) {

@@ -14,10 +14,7 @@ impl Fleet {
                 Some(resource) => &resource.staged.revision,
                 None => self.by_uid(*self.names.get(name)?)?.current(),
             };
-            Some(Name::new(
-                &name.namespace,
-                revision.resolved.depends_on.get(at)?,
-            ))
+            Some(Name::new(&name.namespace, revision.resolved.depends_on.get(at)?))
         };
         let (mut seen, mut on_path) = (BTreeSet::new(), BTreeSet::new());
         for start in staged.keys() {
@@ -37,11 +34,8 @@ impl Fleet {
                         .skip_while(|name| **name != dep)
                         .collect();
                     let origin = cycle.iter().find_map(|name| staged.get(name))?.origin;
-                    let names: Vec<_> = cycle
-                        .iter()
-                        .chain([&&dep])
-                        .map(|name| name.name.as_str())
-                        .collect();
+                    let names: Vec<_> =
+                        cycle.iter().chain([&&dep]).map(|name| name.name.as_str()).collect();
                     return Some(origin.problem(
                         "spec.dependsOn",
                         format!("this makes a dependency cycle: {}", names.join(" -> ")),

@@ -64,9 +64,8 @@ impl Fleet {
         if !intake.problems.is_empty() {
             return Err(Refusal::Documents(intake.problems));
         }
-        let results = documents
-            .iter()
-            .map(|submitted| self.outcome(&submitted.document, &intake, dry_run));
+        let results =
+            documents.iter().map(|submitted| self.outcome(&submitted.document, &intake, dry_run));
         let reply = Reply::Applied(results.collect());
         if !dry_run {
             self.take(intake, last_uid);
@@ -80,21 +79,12 @@ impl Fleet {
         submitted: &Submitted,
         intake: &mut Intake,
     ) {
-        let mut blueprint = Blueprint {
-            document: document.clone(),
-            upload: None,
-        };
+        let mut blueprint = Blueprint { document: document.clone(), upload: None };
         let stored = self.world.blueprints.0.get(&blueprint.id());
-        if document
-            .spec
-            .source()
-            .is_some_and(|source| source.path.is_some())
-        {
+        if document.spec.source().is_some_and(|source| source.path.is_some()) {
             blueprint.upload = submitted.upload.clone().or_else(|| stored?.upload.clone());
             if blueprint.upload.is_none() {
-                intake
-                    .problems
-                    .push(submitted.origin.problem("spec.source.path", NO_UPLOAD));
+                intake.problems.push(submitted.origin.problem("spec.source.path", NO_UPLOAD));
             }
         }
         if let Some(stored) = stored.filter(|stored| {
@@ -119,19 +109,11 @@ impl Fleet {
 
     fn stage_secret(&self, document: &SecretDocument, intake: &mut Intake) {
         let name = Name::new(&document.metadata.namespace, &document.metadata.name);
-        let same = self
-            .world
-            .secrets
-            .get(&name)
-            .filter(|stored| stored.data == document.data);
+        let same = self.world.secrets.get(&name).filter(|stored| stored.data == document.data);
         let version = same.map_or(self.counters.revision + 1, |stored| stored.version);
         intake.secrets.insert(
             name,
-            Secret {
-                metadata: document.metadata.clone(),
-                data: document.data.clone(),
-                version,
-            },
+            Secret { metadata: document.metadata.clone(), data: document.data.clone(), version },
         );
     }
 
@@ -143,10 +125,8 @@ impl Fleet {
         last_uid: &mut Uid,
         intake: &mut Intake<'a>,
     ) -> Result<(), Refusal> {
-        let (origin, name) = (
-            &submitted.origin,
-            Name::new(&document.metadata.namespace, &document.metadata.name),
-        );
+        let (origin, name) =
+            (&submitted.origin, Name::new(&document.metadata.namespace, &document.metadata.name));
         let stored = match (self.resource(&name), &submitted.etag) {
             (Err(missing), Some(_)) => return Err(Refusal::Conflict(missing.to_string())),
             (stored, _) => stored.ok(),
@@ -158,33 +138,23 @@ impl Fleet {
                 stored.check_not_deleting()?;
             }
         }
-        let blueprint = named_by(&document.spec).and_then(|id| {
-            intake
-                .blueprints
-                .get(&id)
-                .or_else(|| self.world.blueprints.0.get(&id))
-        });
-        let resolved = match resolve(
-            &document.spec,
-            blueprint.map(|blueprint| &blueprint.document.spec),
-        ) {
-            Ok(resolved) => resolved,
-            Err(errors) => {
-                intake.problems.extend(
-                    errors
-                        .into_iter()
-                        .map(|error| origin.problem(&error.field, error.message)),
-                );
-                return Ok(());
-            }
-        };
+        let blueprint = named_by(&document.spec)
+            .and_then(|id| intake.blueprints.get(&id).or_else(|| self.world.blueprints.0.get(&id)));
+        let resolved =
+            match resolve(&document.spec, blueprint.map(|blueprint| &blueprint.document.spec)) {
+                Ok(resolved) => resolved,
+                Err(errors) => {
+                    intake.problems.extend(
+                        errors.into_iter().map(|error| origin.problem(&error.field, error.message)),
+                    );
+                    return Ok(());
+                }
+            };
         let upload = match &document.spec.source {
             Some(source) if source.path.is_some() => {
                 let upload = submitted.upload.clone().or_else(|| own_upload(stored?));
                 intake.problems.extend(
-                    upload
-                        .is_none()
-                        .then(|| origin.problem("spec.source.path", NO_UPLOAD)),
+                    upload.is_none().then(|| origin.problem("spec.source.path", NO_UPLOAD)),
                 );
                 upload
             }
@@ -207,22 +177,12 @@ impl Fleet {
                 (Some(blank), staged)
             }
         };
-        let errors = stored
-            .map(|stored| stored.check_ownership(&staged.revision))
-            .unwrap_or_default();
-        intake.problems.extend(
-            errors
-                .into_iter()
-                .map(|error| origin.problem(&error.field, error.message)),
-        );
-        intake.resources.insert(
-            name,
-            StagedResource {
-                blank,
-                staged,
-                origin,
-            },
-        );
+        let errors =
+            stored.map(|stored| stored.check_ownership(&staged.revision)).unwrap_or_default();
+        intake
+            .problems
+            .extend(errors.into_iter().map(|error| origin.problem(&error.field, error.message)));
+        intake.resources.insert(name, StagedResource { blank, staged, origin });
         Ok(())
     }
 
@@ -281,10 +241,7 @@ impl Fleet {
 /// The files that were last uploaded for a resource's own `source.path`.
 fn own_upload(resource: &Resource) -> Option<Digest> {
     let stored = &resource.current().stored;
-    stored
-        .upload
-        .clone()
-        .filter(|_| stored.spec.source.is_some())
+    stored.upload.clone().filter(|_| stored.spec.source.is_some())
 }
 
 fn changed_immutables(old: &Resolved, new: &Resolved, origin: &Origin) -> Vec<Problem> {
@@ -297,10 +254,7 @@ fn changed_immutables(old: &Resolved, new: &Resolved, origin: &Origin) -> Vec<Pr
     // One that a new version of a Blueprint no longer declares has not changed: it is gone.
     let dropped = |name: &str| {
         !new.params.contains_key(name)
-            && new
-                .parameters
-                .iter()
-                .all(|parameter| parameter.name != name)
+            && new.parameters.iter().all(|parameter| parameter.name != name)
     };
     let changed = old.params.iter().filter(|(name, value)| {
         new.params.get(*name) != Some(value) && immutable(name) && !dropped(name)

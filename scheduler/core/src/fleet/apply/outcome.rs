@@ -27,15 +27,12 @@ impl Fleet {
         let (before, after) = match document {
             Document::Resource(_) => {
                 let StagedResource { blank, staged, .. } = &intake.resources[&applied.name];
-                let resource = blank
-                    .as_ref()
-                    .unwrap_or_else(|| &self.resources[&self.names[&applied.name]]);
+                let resource =
+                    blank.as_ref().unwrap_or_else(|| &self.resources[&self.names[&applied.name]]);
                 let mut around = self.surroundings(&applied.name, &staged.revision);
                 for name in &staged.revision.resolved.rerun_on {
                     let secret = intake.secrets.get(&Name::new(&metadata.namespace, name));
-                    around
-                        .secrets
-                        .extend(secret.map(|secret| (name.clone(), secret.version)));
+                    around.secrets.extend(secret.map(|secret| (name.clone(), secret.version)));
                 }
                 (applied.plans, applied.reason) = resource.foresee(staged, &around);
                 (applied.edit, applied.generation) =

@@ -32,10 +32,7 @@ pub enum Section {
 impl Section {
     /// Whether it acts on owned things, and belongs to no plan.
     pub fn is_chore(self) -> bool {
-        matches!(
-            self,
-            Self::Start | Self::Correct | Self::Destroy | Self::Lifecycle
-        )
+        matches!(self, Self::Start | Self::Correct | Self::Destroy | Self::Lifecycle)
     }
 
     /// What users call it.
@@ -74,14 +71,7 @@ pub struct Leaf {
 
 impl Leaf {
     pub(crate) fn chore(section: Section, task: &str, kind: Kind, verb: Verb) -> Self {
-        Self {
-            plan: "".into(),
-            section,
-            step: None,
-            name: task.to_owned(),
-            kind,
-            verb,
-        }
+        Self { plan: "".into(), section, step: None, name: task.to_owned(), kind, verb }
     }
 
     /// Whether `text` is the task's name, or a longer end of its path.

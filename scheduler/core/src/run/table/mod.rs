@@ -33,25 +33,14 @@ impl RunTable {
 
     pub(crate) fn header_record(&self, uid: Uid) -> Record {
         let header = &self.header;
-        Record::new(
-            Key::Run(uid, header.number),
-            header,
-            header.inputs.is_sensitive(),
-        )
+        Record::new(Key::Run(uid, header.number), header, header.inputs.is_sensitive())
     }
 
     pub(crate) fn task_record(&self, uid: Uid, index: TaskIndex) -> Option<Record> {
         let row = self.rows.get(&index)?;
         let sensitive = row.checkpoint.is_some()
             || row.proposal.is_some()
-            || row
-                .outputs
-                .as_ref()
-                .is_some_and(|outputs| outputs.is_sensitive());
-        Some(Record::new(
-            Key::Task(uid, self.header.number, index),
-            row,
-            sensitive,
-        ))
+            || row.outputs.as_ref().is_some_and(|outputs| outputs.is_sensitive());
+        Some(Record::new(Key::Task(uid, self.header.number, index), row, sensitive))
     }
 }

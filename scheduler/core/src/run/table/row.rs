@@ -229,10 +229,6 @@ pub struct Failure {
 
 impl Failure {
     pub(crate) fn fatal(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            fatal: true,
-            ..Self::default()
-        }
+        Self { message: message.into(), fatal: true, ..Self::default() }
     }
 }

@@ -18,10 +18,7 @@ fn blueprint(version: u32, hook: &str, work: &str) -> String {
 }
 
 fn instance(version: u32, rest: &str) -> String {
-    resource(
-        "r",
-        &format!("blueprint: {{name: b, version: '{version}'}}, {rest}"),
-    )
+    resource("r", &format!("blueprint: {{name: b, version: '{version}'}}, {rest}"))
 }
 
 #[test]
@@ -48,10 +45,7 @@ fn each_row_of_the_table_picks_its_plan() {
             "{version} {rest}"
         );
         assert_eq!(rig.ready(), "True AppliedSucceed");
-        assert_eq!(
-            rig.get("r").status().observed_generation,
-            rig.get("r").generation()
-        );
+        assert_eq!(rig.get("r").status().observed_generation, rig.get("r").generation());
     }
 }
 
@@ -61,17 +55,12 @@ fn an_immutable_parameter_and_a_stored_version_never_change() {
     rig.apply(&(blueprint(1, "h", "g") + &instance(1, "")));
     let before = rig.store.0.clone();
     assert!(
-        rig.refusal(apply(&instance(1, "params: {id: 2}"), false))
-            .contains("`id` is immutable")
+        rig.refusal(apply(&instance(1, "params: {id: 2}"), false)).contains("`id` is immutable")
     );
     assert!(
-        rig.refusal(apply(&blueprint(1, "h2", "g"), false))
-            .contains("spec.plans.install.posthook")
+        rig.refusal(apply(&blueprint(1, "h2", "g"), false)).contains("spec.plans.install.posthook")
     );
-    assert!(
-        rig.refusal(Action::DeleteBlueprint("b".into(), "1".into()))
-            .contains("default/r")
-    );
+    assert!(rig.refusal(Action::DeleteBlueprint("b".into(), "1".into())).contains("default/r"));
     assert_eq!(rig.store.0, before);
 }
 
@@ -97,23 +86,14 @@ fn a_change_supersedes_a_run_as_soon_as_it_only_waits() {
     rig.apply(&versioned(2));
     rig.end("a", failed(false));
     assert_eq!(rig.running[0].spec["command"][1], "2");
-    assert_eq!(
-        rig.store.table(Uid(1), RunNumber(1)).unwrap().header.halt,
-        Some(Halt::Superseded)
-    );
+    assert_eq!(rig.store.table(Uid(1), RunNumber(1)).unwrap().header.halt, Some(Halt::Superseded));
 }
 
 #[test]
 fn a_change_that_needs_no_run_supersedes_nothing() {
     let mut rig = Rig::with("tasks: [{name: a, kind: Approval}]");
-    rig.apply(&resource(
-        "r",
-        "interval: 1m, tasks: [{name: a, kind: Approval}]",
-    ));
-    assert_eq!(
-        (rig.run().header.number, rig.run().header.ended),
-        (RunNumber(1), None)
-    );
+    rig.apply(&resource("r", "interval: 1m, tasks: [{name: a, kind: Approval}]"));
+    assert_eq!((rig.run().header.number, rig.run().header.ended), (RunNumber(1), None));
 }
 
 #[test]
@@ -132,10 +112,7 @@ fn a_failure_stays_until_a_change_and_going_back_is_one() {
     rig.end("a", failed(true));
     rig.apply(&versioned(2));
     rig.apply(&versioned(2).replace("params:", "interval: 1m, params:"));
-    assert_eq!(
-        (rig.busy().as_str(), rig.ready().as_str()),
-        ("", "False TaskFailed")
-    );
+    assert_eq!((rig.busy().as_str(), rig.ready().as_str()), ("", "False TaskFailed"));
     rig.apply(&versioned(1));
     assert_eq!(rig.drain(), "a");
 }
@@ -149,12 +126,9 @@ fn only_a_secret_in_rerun_on_is_a_change() {
     };
     let mut rig = Rig::with(&format!("rerunOn: [watched], {}", tasks("a")));
     rig.drain();
-    for (name, value, ran) in [
-        ("other", "x", ""),
-        ("watched", "x", "a"),
-        ("watched", "x", ""),
-        ("watched", "y", "a"),
-    ] {
+    for (name, value, ran) in
+        [("other", "x", ""), ("watched", "x", "a"), ("watched", "x", ""), ("watched", "y", "a")]
+    {
         rig.apply(&secret(name, value));
         assert_eq!(rig.drain(), ran);
     }
@@ -166,9 +140,7 @@ fn a_dry_run_says_what_would_run_and_stores_nothing() {
     rig.apply(&versioned(1));
     rig.drain();
     let before = rig.store.0.clone();
-    let Ok(Reply::Applied(said)) = rig.ask(apply(&versioned(2), true)) else {
-        panic!()
-    };
+    let Ok(Reply::Applied(said)) = rig.ask(apply(&versioned(2), true)) else { panic!() };
     assert_eq!(
         (said[0].plans.join(" "), said[0].reason.as_str()),
         ("deploy".into(), "parameter `v` changed")
@@ -179,18 +151,13 @@ fn a_dry_run_says_what_would_run_and_stores_nothing() {
 
 #[test]
 fn new_content_in_git_is_a_change_and_a_new_commit_alone_is_not() {
-    let mut rig = Rig::with(&format!(
-        "source: {{git: {{url: 'file:///r'}}}}, interval: 20s, {}",
-        tasks("a")
-    ));
+    let mut rig =
+        Rig::with(&format!("source: {{git: {{url: 'file:///r'}}}}, interval: 20s, {}", tasks("a")));
     for (content, commit, ran) in [("1", "c1", "a"), ("1", "c2", ""), ("2", "c3", "a")] {
         let Some(Effect::ResolveSource { job, .. }) = rig.told.pop() else {
             panic!("{:?}", rig.told)
         };
-        rig.report(Report::Source {
-            job,
-            result: Ok(snapshot(content, commit)),
-        });
+        rig.report(Report::Source { job, result: Ok(snapshot(content, commit)) });
         assert_eq!(rig.drain(), ran);
         rig.pass(20);
     }
@@ -242,25 +209,17 @@ fn a_mended_posthook_resumes_before_the_plan_that_follows_it() {
 
 #[test]
 fn applies_that_come_faster_than_a_fetch_do_not_starve_it() {
-    let text = resource(
-        "r",
-        &format!("source: {{git: {{url: 'file:///r'}}}}, {}", tasks("a")),
-    );
+    let text = resource("r", &format!("source: {{git: {{url: 'file:///r'}}}}, {}", tasks("a")));
     let mut rig = Rig::new();
     rig.apply(&text);
     rig.apply(&text);
     for activity in [Activity::Working, Activity::Settled] {
-        let Some(Effect::ResolveSource { job, .. }) = rig
-            .told
-            .iter()
-            .rfind(|told| matches!(told, Effect::ResolveSource { .. }))
+        let Some(Effect::ResolveSource { job, .. }) =
+            rig.told.iter().rfind(|told| matches!(told, Effect::ResolveSource { .. }))
         else {
             panic!()
         };
-        rig.report(Report::Source {
-            job: *job,
-            result: Ok(snapshot("1", "c1")),
-        });
+        rig.report(Report::Source { job: *job, result: Ok(snapshot("1", "c1")) });
         rig.drain();
         assert_eq!(
             (rig.ready().as_str(), rig.get("r").status().activity),

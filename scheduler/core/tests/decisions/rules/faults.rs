@@ -9,11 +9,7 @@ fn lost() -> Rig {
     let mut rig = Rig::with(&tasks("a b"));
     rig.heard = false;
     rig.pass(30);
-    assert!(
-        rig.message().contains("lost, outcome unknown"),
-        "{}",
-        rig.message()
-    );
+    assert!(rig.message().contains("lost, outcome unknown"), "{}", rig.message());
     rig
 }
 
@@ -22,10 +18,7 @@ fn a_lost_task_is_settled_by_its_runner_s_return() {
     let mut rig = lost();
     rig.apply(&resource("r", &tasks("a b c")));
     rig.pass(100_000);
-    assert!(
-        rig.refusal(Action::Retry(name("r"), Retry::default()))
-            .contains("--abandon")
-    );
+    assert!(rig.refusal(Action::Retry(name("r"), Retry::default())).contains("--abandon"));
     rig.hello();
     assert_eq!(rig.drain(), "a b a b c");
 }
@@ -42,17 +35,11 @@ fn a_cancel_does_not_settle_a_lost_task_without_abandon() {
 #[test]
 fn an_abandoned_task_runs_again_under_its_key_and_its_old_attempt_counts_for_nothing() {
     let mut rig = lost();
-    rig.retry(Retry {
-        abandon: true,
-        ..Retry::default()
-    });
+    rig.retry(Retry { abandon: true, ..Retry::default() });
     rig.hello();
     let old = rig.end("a", failed(true));
     assert!(rig.told.contains(&Effect::Cancel(old.id)));
-    assert_eq!(
-        rig.output("a", json!({})).idempotency_key,
-        old.idempotency_key
-    );
+    assert_eq!(rig.output("a", json!({})).idempotency_key, old.idempotency_key);
     assert_eq!(rig.busy(), "b");
 }
 
@@ -65,11 +52,7 @@ fn a_repeatable_task_moves_after_lease_and_grace_at_no_cost() {
     rig.fleet.report(
         rig.now,
         &other,
-        Report::Hello {
-            profile: profile("other", 1, &[]),
-            paused: None,
-            attempts: [].into(),
-        },
+        Report::Hello { profile: profile("other", 1, &[]), paused: None, attempts: [].into() },
     );
     rig.pass(9);
     assert_eq!(rig.busy(), "a");
@@ -98,10 +81,7 @@ fn after_a_restore_nothing_is_dispatched_and_nothing_in_flight_is_sent_again() {
     rig.restart();
     rig.hello();
     rig.apply(&resource("new", &tasks("n")));
-    assert_eq!(
-        (rig.busy().as_str(), rig.get("new").status().activity),
-        ("", Activity::Blocked)
-    );
+    assert_eq!((rig.busy().as_str(), rig.get("new").status().activity), ("", Activity::Blocked));
     rig.ask(Action::ResumeAll).unwrap();
     assert!(rig.busy() == "n" && rig.message().contains("when the backup was taken"));
 }
@@ -110,33 +90,18 @@ fn after_a_restore_nothing_is_dispatched_and_nothing_in_flight_is_sent_again() {
 fn a_request_id_takes_effect_once_across_a_restart() {
     let mut rig = Rig::with("");
     let ask = |rig: &mut Rig, fingerprint: &str| {
-        let request = Some(RequestId {
-            id: "x".into(),
-            fingerprint: fingerprint.into(),
-        });
+        let request = Some(RequestId { id: "x".into(), fingerprint: fingerprint.into() });
         let reply = rig.fleet.command(
             rig.now,
-            Command {
-                request,
-                requester: "admin".into(),
-                action: trigger("r", "deploy", ""),
-            },
+            Command { request, requester: "admin".into(), action: trigger("r", "deploy", "") },
         );
         rig.decide();
         reply
     };
     let first = ask(&mut rig, "same");
     rig.restart();
-    assert_eq!(
-        (ask(&mut rig, "same"), rig.run().header.number),
-        (first, RunNumber(2))
-    );
-    assert!(
-        ask(&mut rig, "other")
-            .unwrap_err()
-            .to_string()
-            .contains("another request")
-    );
+    assert_eq!((ask(&mut rig, "same"), rig.run().header.number), (first, RunNumber(2)));
+    assert!(ask(&mut rig, "other").unwrap_err().to_string().contains("another request"));
 }
 
 #[test]
@@ -148,36 +113,21 @@ fn a_cancel_reaches_a_remote_job_that_is_between_runners() {
         "tasks: [{name: a, kind: AWX, spec: {template: t, towerAuthSecret: t}}]",
     ));
     let attempt = rig.running.pop().unwrap().id;
-    rig.report(Report::Checkpoint {
-        attempt,
-        sequence: 1,
-        data: b"job".to_vec(),
-        outputs: None,
-    });
+    rig.report(Report::Checkpoint { attempt, sequence: 1, data: b"job".to_vec(), outputs: None });
     rig.heard = false;
     rig.pass(30);
     rig.pass(10);
     rig.ask(cancel("r", false)).unwrap();
     rig.hello();
     let again = rig.end("a", Ending::Cancelled);
-    assert_eq!(
-        (again.cancelled, &again.checkpoint[..]),
-        (true, &b"job"[..])
-    );
+    assert_eq!((again.cancelled, &again.checkpoint[..]), (true, &b"job"[..]));
     assert_eq!(rig.ready(), "False Cancelled");
 }
 
 #[test]
 fn a_waiting_mark_repeats_no_lost_task_that_a_person_has_refused_to() {
-    let skip = Retry {
-        abandon: true,
-        skip: vec!["a".into()],
-        ..Retry::default()
-    };
-    for (exit, ran) in [
-        (Action::Retry(name("r"), skip), "b"),
-        (cancel("r", true), ""),
-    ] {
+    let skip = Retry { abandon: true, skip: vec!["a".into()], ..Retry::default() };
+    for (exit, ran) in [(Action::Retry(name("r"), skip), "b"), (cancel("r", true), "")] {
         let mut rig = lost();
         rig.running.clear();
         rig.ask(annotate("r", "windlass/retry", "1")).unwrap();
@@ -205,9 +155,6 @@ fn nothing_follows_an_abandoned_task_whatever_continue_on_error_says() {
     let mut rig =
         Rig::with(&tasks("a b").replacen("kind: Exec", "kind: Exec, continueOnError: true", 1));
     rig.end("a", Ending::Interrupted("crash".into()));
-    rig.retry(Retry {
-        abandon: true,
-        ..Retry::default()
-    });
+    rig.retry(Retry { abandon: true, ..Retry::default() });
     assert_eq!(rig.drain(), "a b");
 }

@@ -19,10 +19,7 @@ fn a_dependant_waits_for_ready_and_runs_again_when_an_output_in_use_changes() {
         (2, json!({"host": "x", "other": 2}), ""),
         (3, json!({"host": "y"}), "a"),
     ] {
-        rig.apply(&resource(
-            "db",
-            &format!("params: {{v: {version}}}, {}", tasks("d")),
-        ));
+        rig.apply(&resource("db", &format!("params: {{v: {version}}}, {}", tasks("d"))));
         assert_eq!(rig.busy(), "d");
         rig.output("d", outputs);
         assert_eq!(rig.drain(), ran);
@@ -54,12 +51,8 @@ fn cycles_are_refused_and_so_is_deleting_what_others_depend_on() {
             .contains("net -> r -> db -> net")
     );
     assert!(
-        rig.refusal(Action::Delete {
-            name: name("db"),
-            etag: None,
-            orphan: false
-        })
-        .contains("default/r")
+        rig.refusal(Action::Delete { name: name("db"), etag: None, orphan: false })
+            .contains("default/r")
     );
 }
 
@@ -68,10 +61,7 @@ fn members(version: u32) -> String {
         "params: {{v: {version}}}, concurrency: {{group: g, limit: 5, haltAfterFailures: 2}}, {}",
         tasks("a")
     );
-    (0..12)
-        .map(|at| resource(&format!("m{at}"), &spec))
-        .collect::<Vec<_>>()
-        .join("---\n")
+    (0..12).map(|at| resource(&format!("m{at}"), &spec)).collect::<Vec<_>>().join("---\n")
 }
 
 /// Fails all that the group lets start, and says how many that were.
@@ -84,10 +74,7 @@ fn a_bad_version_halts_its_group_and_a_good_one_reaches_all() {
     let mut rig = Rig::new();
     rig.apply(&members(1));
     assert_eq!(fail_all(&mut rig), 6);
-    assert_eq!(
-        rig.condition("m9", ConditionType::Ready),
-        "Unknown GroupHalted"
-    );
+    assert_eq!(rig.condition("m9", ConditionType::Ready), "Unknown GroupHalted");
     assert_eq!(rig.get("m9").status().activity, Activity::Blocked);
     rig.restart();
     rig.hello();
@@ -117,10 +104,7 @@ fn no_apply_clears_a_suspension() {
     let mut rig = Rig::with("");
     rig.ask(Action::Suspend(name("r"))).unwrap();
     rig.apply(&resource("r", &format!("suspend: false, {}", tasks("a"))));
-    assert_eq!(
-        (rig.busy().as_str(), rig.ready().as_str()),
-        ("", "Unknown Suspended")
-    );
+    assert_eq!((rig.busy().as_str(), rig.ready().as_str()), ("", "Unknown Suspended"));
     rig.ask(Action::Resume(name("r"))).unwrap();
     assert_eq!(rig.busy(), "a");
 }
@@ -128,20 +112,11 @@ fn no_apply_clears_a_suspension() {
 #[test]
 fn namespaces_take_turns_for_slots() {
     let mut rig = Rig::new();
-    rig.report(Report::Capacity {
-        slots: 1,
-        paused: Some("not yet".into()),
-    });
+    rig.report(Report::Capacity { slots: 1, paused: Some("not yet".into()) });
     for (namespace, task) in [("busy", "a"), ("busy", "b"), ("busy", "c"), ("quiet", "q")] {
-        rig.apply(&resource(
-            &format!("{task}, namespace: {namespace}"),
-            &tasks(task),
-        ));
+        rig.apply(&resource(&format!("{task}, namespace: {namespace}"), &tasks(task)));
     }
-    rig.report(Report::Capacity {
-        slots: 1,
-        paused: None,
-    });
+    rig.report(Report::Capacity { slots: 1, paused: None });
     assert_eq!(rig.drain(), "a q b c");
 }
 
@@ -170,11 +145,7 @@ fn a_check_that_has_fallen_lets_no_member_past_a_halt() {
         });
     }
     for job in jobs {
-        rig.report(Report::Check {
-            job,
-            passing: Some(false),
-            message: String::new(),
-        });
+        rig.report(Report::Check { job, passing: Some(false), message: String::new() });
     }
     rig.apply(&checked(2));
     assert_eq!(fail_all(&mut rig), 6);
@@ -182,20 +153,12 @@ fn a_check_that_has_fallen_lets_no_member_past_a_halt() {
 
 #[test]
 fn a_place_is_held_until_the_checks_have_passed() {
-    let checked = members(1).replace(
-        "params:",
-        "healthChecks: [{name: c, type: tcp, address: 'h:1'}], params:",
-    );
+    let checked = members(1)
+        .replace("params:", "healthChecks: [{name: c, type: tcp, address: 'h:1'}], params:");
     let mut rig = Rig::new();
     rig.apply(&checked);
     assert_eq!(rig.drain(), "a a a a a");
-    let Some(Effect::StartCheck(order)) = rig.told.pop() else {
-        panic!()
-    };
-    rig.report(Report::Check {
-        job: order.job,
-        passing: Some(true),
-        message: String::new(),
-    });
+    let Some(Effect::StartCheck(order)) = rig.told.pop() else { panic!() };
+    rig.report(Report::Check { job: order.job, passing: Some(true), message: String::new() });
     assert_eq!(rig.busy(), "a");
 }

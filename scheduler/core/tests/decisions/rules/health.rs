@@ -29,11 +29,7 @@ fn started(rig: &mut Rig) -> JobId {
 }
 
 fn find(rig: &mut Rig, job: JobId, passing: bool) -> String {
-    rig.report(Report::Check {
-        job,
-        passing: Some(passing),
-        message: String::new(),
-    });
+    rig.report(Report::Check { job, passing: Some(passing), message: String::new() });
     rig.ready()
 }
 
@@ -41,10 +37,7 @@ fn find(rig: &mut Rig, job: JobId, passing: bool) -> String {
 fn a_check_fails_at_its_time_out_and_recovers_by_itself() {
     let (mut rig, job) = checking("timeout: 20s");
     assert_eq!(find(&mut rig, job, false), "Unknown AppliedSucceed");
-    assert_eq!(
-        rig.condition("r", ConditionType::HealthCheck),
-        "Unknown HealthChecking"
-    );
+    assert_eq!(rig.condition("r", ConditionType::HealthCheck), "Unknown HealthChecking");
     rig.pass(20);
     assert_eq!(rig.ready(), "False HealthCheckFailed");
     assert_eq!(find(&mut rig, job, true), "True HealthCheckSucceed");

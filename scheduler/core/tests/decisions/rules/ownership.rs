@@ -15,11 +15,8 @@ fn see(rig: &mut Rig, task: &str, state: ThingState, differences: &[&str]) -> As
     let differences = differences.iter().map(ToString::to_string).collect();
     let mut ending = done(json!({"id": 7}));
     if let Ending::Done { observation, .. } = &mut ending {
-        *observation = Some(Observation {
-            state: Some(state),
-            detail: "so it says".into(),
-            differences,
-        });
+        *observation =
+            Some(Observation { state: Some(state), detail: "so it says".into(), differences });
     }
     rig.end(task, ending)
 }
@@ -33,11 +30,7 @@ fn made(rest: &str) -> (Rig, String) {
 }
 
 fn delete(orphan: bool) -> Action {
-    Action::Delete {
-        name: name("r"),
-        etag: None,
-        orphan,
-    }
+    Action::Delete { name: name("r"), etag: None, orphan }
 }
 
 #[test]
@@ -47,10 +40,7 @@ fn started_false_stops_after_the_run_and_again_at_an_apply_that_finds_it_running
     see(&mut rig, "m:stop", Stopped, &[]);
     assert!(
         rig.ready() == "True Stopped"
-            && !rig
-                .told
-                .iter()
-                .any(|told| matches!(told, Effect::StartCheck(_)))
+            && !rig.told.iter().any(|told| matches!(told, Effect::StartCheck(_)))
     );
 
     rig.apply(&text);
@@ -64,10 +54,7 @@ fn started_false_stops_after_the_run_and_again_at_an_apply_that_finds_it_running
     rig.apply(&text);
     see(&mut rig, "m:observe", Running, &[]);
     assert_eq!(see(&mut rig, "m:stop", Stopped, &[]).known_outputs["id"], 7);
-    assert_eq!(
-        (rig.ready().as_str(), rig.run().header.cause),
-        ("True Stopped", Cause::Lifecycle)
-    );
+    assert_eq!((rig.ready().as_str(), rig.run().header.cause), ("True Stopped", Cause::Lifecycle));
 }
 
 #[test]
@@ -79,10 +66,7 @@ fn it_is_stopped_after_a_failed_run_too() {
     ));
     see(&mut rig, "m", Running, &[]);
     rig.end("a", failed(true));
-    assert_eq!(
-        (rig.drain().as_str(), rig.ready().as_str()),
-        ("m:stop", "False TaskFailed")
-    );
+    assert_eq!((rig.drain().as_str(), rig.ready().as_str()), ("m:stop", "False TaskFailed"));
 }
 
 #[test]
@@ -118,20 +102,14 @@ fn drift_is_reported_and_sync_corrects_only_what_differs() {
     rig.pass(600);
     see(&mut rig, "m:observe", Running, &["size: 2, not 1"]);
     assert_eq!(
-        (
-            rig.busy().as_str(),
-            rig.condition("r", ConditionType::Drifted).as_str()
-        ),
+        (rig.busy().as_str(), rig.condition("r", ConditionType::Drifted).as_str()),
         ("", "True DriftDetected")
     );
     rig.ask(Action::Sync(name("r"))).unwrap();
     see(&mut rig, "m:observe", Running, &["size: 2, not 1"]);
     see(&mut rig, "m", Running, &[]);
     assert_eq!(
-        (
-            rig.busy().as_str(),
-            rig.condition("r", ConditionType::Drifted).as_str()
-        ),
+        (rig.busy().as_str(), rig.condition("r", ConditionType::Drifted).as_str()),
         ("", "False InSync")
     );
 }
@@ -177,10 +155,7 @@ fn an_owned_task_is_renamed_or_removed_only_on_purpose() {
 
 #[test]
 fn a_thing_with_no_update_script_cannot_be_edited() {
-    let text = resource(
-        "r",
-        "tasks: [{name: m, kind: Managed, spec: {create: c, observe: o}}]",
-    );
+    let text = resource("r", "tasks: [{name: m, kind: Managed, spec: {create: c, observe: o}}]");
     let mut rig = Rig::new();
     rig.apply(&text);
     see(&mut rig, "m", Running, &[]);
@@ -236,10 +211,7 @@ fn a_secret_that_the_inventory_needs_cannot_be_deleted() {
     let mut rig = Rig::new();
     rig.apply("{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: v}}");
     rig.apply(&resource("r", "tasks: [{name: m, kind: Managed, spec: {create: c, observe: o, destroy: d, env: {K: '{{ secrets.s.k }}'}}}]"));
-    assert!(
-        rig.refusal(Action::DeleteSecret(name("s")))
-            .contains("default/r")
-    );
+    assert!(rig.refusal(Action::DeleteSecret(name("s"))).contains("default/r"));
 }
 
 fn failed_deletion() -> (Rig, String) {
@@ -253,10 +225,7 @@ fn failed_deletion() -> (Rig, String) {
 fn a_failed_deletion_heeds_what_is_applied_before_its_retry() {
     let (mut rig, text) = failed_deletion();
     rig.apply(&text.replace("lifecycle: {}", "lifecycle: {preventDestroy: true}"));
-    assert!(
-        rig.refusal(Action::Retry(name("r"), Retry::default()))
-            .contains("preventDestroy")
-    );
+    assert!(rig.refusal(Action::Retry(name("r"), Retry::default())).contains("preventDestroy"));
     rig.apply(&text.replace("lifecycle: {}", "lifecycle: {onDelete: orphan}"));
     assert!(rig.busy().is_empty() && rig.fleet.resource(&name("r")).is_err());
 
@@ -273,18 +242,12 @@ fn a_removal_that_is_taken_back_is_not_tried_again() {
     rig.end("m:destroy", failed(false));
     rig.apply(&resource("r", "removed: {m: orphan}"));
     rig.pass(25);
-    assert_eq!(
-        (rig.busy().as_str(), rig.ready().as_str()),
-        ("", "True AppliedSucceed")
-    );
+    assert_eq!((rig.busy().as_str(), rig.ready().as_str()), ("", "True AppliedSucceed"));
 }
 
 #[test]
 fn a_start_that_is_taken_back_is_not_made() {
-    let text = resource(
-        "r",
-        &format!("tasks: [{}], lifecycle: {{started: true}}", managed("m")),
-    );
+    let text = resource("r", &format!("tasks: [{}], lifecycle: {{started: true}}", managed("m")));
     let mut rig = Rig::new();
     rig.apply(&text);
     rig.apply(&text.replace("true", "false"));
@@ -314,15 +277,9 @@ fn a_thing_that_stops_by_itself_is_not_stopped_on_purpose() {
 
 #[test]
 fn a_launch_that_failed_is_not_repeated_by_the_end_of_its_run() {
-    let mut rig = Rig::with(&format!(
-        "tasks: [{}], lifecycle: {{started: true}}",
-        managed("m")
-    ));
+    let mut rig = Rig::with(&format!("tasks: [{}], lifecycle: {{started: true}}", managed("m")));
     rig.end("m", failed(true));
-    assert_eq!(
-        (rig.busy().as_str(), rig.ready().as_str()),
-        ("", "False TaskFailed")
-    );
+    assert_eq!((rig.busy().as_str(), rig.ready().as_str()), ("", "False TaskFailed"));
 }
 
 #[test]
@@ -345,30 +302,20 @@ fn a_cleanup_that_needs_things_running_starts_them() {
 #[test]
 fn what_a_skipped_task_once_made_is_not_corrected() {
     let task = managed("m").replace("kind:", "when: params.wanted, kind:");
-    let text = resource(
-        "r",
-        &format!("params: {{wanted: true}}, drift: correct, tasks: [{task}]"),
-    );
+    let text = resource("r", &format!("params: {{wanted: true}}, drift: correct, tasks: [{task}]"));
     let mut rig = Rig::new();
     rig.apply(&text);
     see(&mut rig, "m", Running, &[]);
     rig.apply(&text.replace("true", "false"));
     rig.pass(600);
-    assert_eq!(
-        (rig.busy().as_str(), rig.get("r").inventory().len()),
-        ("", 1)
-    );
+    assert_eq!((rig.busy().as_str(), rig.get("r").inventory().len()), ("", 1));
 }
 
 #[test]
 fn a_task_that_loses_its_stop_script_is_not_stopped() {
     let text = resource(
         "r",
-        &format!(
-            "tasks: [{}, {}], lifecycle: {{started: false}}",
-            managed("m"),
-            managed("n")
-        ),
+        &format!("tasks: [{}, {}], lifecycle: {{started: false}}", managed("m"), managed("n")),
     );
     let mut rig = Rig::new();
     rig.apply(&text);

@@ -21,21 +21,16 @@ fn sections_run_in_order() {
 
 #[test]
 fn the_failed_section_names_the_reason_and_finally_still_runs() {
-    for (before, task, reason) in [
-        ("s", "pre", "Prehook"),
-        ("s pre", "a", "Task"),
-        ("s pre a b", "post", "Posthook"),
-    ] {
+    for (before, task, reason) in
+        [("s", "pre", "Prehook"), ("s pre", "a", "Task"), ("s pre a b", "post", "Posthook")]
+    {
         let mut rig = hooked();
         rig.finish(before);
         rig.end(task, failed(true));
         rig.end("f", failed(true));
         assert_eq!(rig.drain(), "g");
         assert_eq!(rig.ready(), format!("False {reason}Failed"));
-        assert_eq!(
-            rig.condition("r", ConditionType::Stalled),
-            format!("True {reason}Failed")
-        );
+        assert_eq!(rig.condition("r", ConditionType::Stalled), format!("True {reason}Failed"));
     }
 }
 
@@ -45,10 +40,7 @@ fn running_siblings_finish_and_nothing_new_starts() {
     let mut rig = Rig::with(&format!("{}, {plan}", tasks("a b c")));
     assert_eq!(rig.busy(), "a b");
     rig.end("a", failed(true));
-    assert_eq!(
-        (rig.busy().as_str(), rig.ready().as_str()),
-        ("b", "Unknown Progressing")
-    );
+    assert_eq!((rig.busy().as_str(), rig.ready().as_str()), ("b", "Unknown Progressing"));
     assert_eq!(rig.drain(), "b");
     assert_eq!(rig.ready(), "False TaskFailed");
 }
@@ -61,10 +53,7 @@ fn a_transient_failure_backs_off_until_the_attempts_are_spent() {
     assert_eq!(rig.busy(), "");
     rig.pass(3);
     let second = rig.end("a", failed(false));
-    assert_eq!(
-        (second.attempt, &second.idempotency_key),
-        (2, &first.idempotency_key)
-    );
+    assert_eq!((second.attempt, &second.idempotency_key), (2, &first.idempotency_key));
     assert_eq!(rig.ready(), "False TaskFailed");
 }
 
@@ -73,27 +62,16 @@ fn a_yield_costs_no_attempt_and_keeps_the_checkpoint() {
     let mut rig = Rig::with(&tasks("a"));
     let attempt = rig.running[0].id;
     for (sequence, data) in [(2, b"new"), (1, b"old")] {
-        rig.report(Report::Checkpoint {
-            attempt,
-            sequence,
-            data: data.to_vec(),
-            outputs: None,
-        });
+        rig.report(Report::Checkpoint { attempt, sequence, data: data.to_vec(), outputs: None });
     }
     for _ in 0..30 {
         rig.end(
             "a",
-            Ending::Yielded {
-                after: std::time::Duration::from_secs(1),
-                message: "gate".into(),
-            },
+            Ending::Yielded { after: std::time::Duration::from_secs(1), message: "gate".into() },
         );
         rig.pass(1);
     }
-    assert_eq!(
-        (rig.running[0].attempt, &rig.running[0].checkpoint[..]),
-        (1, &b"new"[..])
-    );
+    assert_eq!((rig.running[0].attempt, &rig.running[0].checkpoint[..]), (1, &b"new"[..]));
     assert_eq!(rig.run().rows[&TaskIndex(0)].attempts.len(), 20);
 }
 
@@ -113,8 +91,7 @@ fn finally_is_left_out_if_nothing_had_started() {
         tasks("s pre a b post f g")
     ));
     assert!(
-        rig.message()
-            .contains("no runner matches: kind Exec, with labels zone=eu"),
+        rig.message().contains("no runner matches: kind Exec, with labels zone=eu"),
         "{}",
         rig.message()
     );
@@ -131,12 +108,7 @@ fn the_time_out_of_finally_includes_waiting() {
     ));
     rig.finish("a");
     rig.pass(10);
-    assert!(
-        rig.message()
-            .contains("timed out after 10s (no runner matches"),
-        "{}",
-        rig.message()
-    );
+    assert!(rig.message().contains("timed out after 10s (no runner matches"), "{}", rig.message());
 }
 
 #[test]
@@ -148,10 +120,7 @@ fn the_later_task_wins_an_output_whichever_ends_first() {
     let mut rig = Rig::with(&format!("{}, {plan}", tasks("my-a b")));
     rig.output("b", json!({"x": "late"}));
     rig.output("my-a", json!({"x": "early"}));
-    assert_eq!(
-        rig.running[0].spec["command"],
-        json!(["c", "late", "early"])
-    );
+    assert_eq!(rig.running[0].spec["command"], json!(["c", "late", "early"]));
 }
 
 #[test]
@@ -165,10 +134,7 @@ fn secrets_and_sensitive_outputs_reach_only_the_attempts_that_read_them() {
         {name: b, kind: Exec, spec: {command: b}},
         {name: c, kind: Exec, spec: {command: "c {{ outputs.token }}"}}]"#,
     ));
-    assert_eq!(
-        rig.output("a", json!({"token": "hunter3"})).masked,
-        ["hunter1"]
-    );
+    assert_eq!(rig.output("a", json!({"token": "hunter3"})).masked, ["hunter1"]);
     assert!(rig.output("b", json!({})).masked.is_empty());
     assert_eq!(rig.output("c", json!({})).masked, ["hunter3"]);
     assert_eq!(rig.get("r").outputs()["token"], MASK);
@@ -178,10 +144,7 @@ fn secrets_and_sensitive_outputs_reach_only_the_attempts_that_read_them() {
 
 #[test]
 fn a_trigger_waits_its_turn_and_leaves_ready_alone() {
-    let mut rig = Rig::with(&format!(
-        "{}, plans: {{backup: {{tasks: [b]}}}}",
-        tasks("a b")
-    ));
+    let mut rig = Rig::with(&format!("{}, plans: {{backup: {{tasks: [b]}}}}", tasks("a b")));
     rig.ask(trigger("r", "backup", "")).unwrap();
     rig.finish("a");
     rig.end("b", failed(true));
@@ -201,8 +164,5 @@ fn the_last_fifty_runs_are_kept_with_the_one_that_applied_the_spec() {
         Key::Run(_, number) => Some(number.0),
         _ => None,
     });
-    assert_eq!(
-        kept.collect::<Vec<_>>(),
-        [1].into_iter().chain(7..=56).collect::<Vec<_>>()
-    );
+    assert_eq!(kept.collect::<Vec<_>>(), [1].into_iter().chain(7..=56).collect::<Vec<_>>());
 }

@@ -9,18 +9,11 @@ fn plan() -> Digest {
 }
 
 fn proposal() -> Ending {
-    Ending::Proposed {
-        message: "1 to add".into(),
-        text: "+ a".into(),
-        plan: plan(),
-    }
+    Ending::Proposed { message: "1 to add".into(), text: "+ a".into(), plan: plan() }
 }
 
 fn approve(rig: &mut Rig) {
-    let answer = Answer {
-        granted: true,
-        ..Answer::default()
-    };
+    let answer = Answer { granted: true, ..Answer::default() };
     rig.ask(Action::Answer(name("r"), answer)).unwrap();
 }
 

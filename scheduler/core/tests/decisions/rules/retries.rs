@@ -8,10 +8,7 @@ use crate::{requests::*, rig::*};
 fn spec(posthook: &str) -> String {
     let plan =
         format!("setup: [s], prehook: [pre], tasks: [a, b], posthook: [{posthook}], finally: [f]");
-    format!(
-        "{}, plans: {{deploy: {{{plan}}}}}",
-        tasks("s pre a b p q q2 f")
-    )
+    format!("{}, plans: {{deploy: {{{plan}}}}}", tasks("s pre a b p q q2 f"))
 }
 
 /// A rig whose run has failed at `task`.
@@ -34,20 +31,9 @@ fn a_retry_starts_where_it_is_told_and_keeps_the_rest() {
         (None, Some("b"), "p q f"),
     ] {
         let mut rig = failed_at("b");
-        let (from, skip) = (
-            from.map(Into::into),
-            skip.iter().map(ToString::to_string).collect(),
-        );
-        rig.retry(Retry {
-            from,
-            skip,
-            reason: "flaky".into(),
-            ..Retry::default()
-        });
-        assert_eq!(
-            rig.run().rows[&TaskIndex(0)].kept_from,
-            Some((RunNumber(1), TaskIndex(0)))
-        );
+        let (from, skip) = (from.map(Into::into), skip.iter().map(ToString::to_string).collect());
+        rig.retry(Retry { from, skip, reason: "flaky".into(), ..Retry::default() });
+        assert_eq!(rig.run().rows[&TaskIndex(0)].kept_from, Some((RunNumber(1), TaskIndex(0))));
         assert_eq!(rig.drain(), ran);
         assert_eq!(
             (rig.ready().as_str(), rig.run().header.reason.as_str()),
@@ -60,18 +46,9 @@ fn a_retry_starts_where_it_is_told_and_keeps_the_rest() {
 fn a_retry_that_makes_no_sense_is_refused_with_the_cause() {
     let mut rig = failed_at("b");
     let retry = |from: Option<&str>| {
-        Action::Retry(
-            name("r"),
-            Retry {
-                from: from.map(Into::into),
-                ..Retry::default()
-            },
-        )
+        Action::Retry(name("r"), Retry { from: from.map(Into::into), ..Retry::default() })
     };
-    assert!(
-        rig.refusal(retry(Some("posthok")))
-            .contains("did you mean `posthook`")
-    );
+    assert!(rig.refusal(retry(Some("posthok"))).contains("did you mean `posthook`"));
     rig.retry(Retry::default());
     assert!(rig.refusal(retry(None)).contains("still active"));
     rig.drain();
@@ -82,10 +59,7 @@ fn a_retry_that_makes_no_sense_is_refused_with_the_cause() {
 fn a_retry_with_an_id_fires_once_ever() {
     let mut rig = failed_at("b");
     for ran in ["b", ""] {
-        rig.retry(Retry {
-            id: Some("ticket".into()),
-            ..Retry::default()
-        });
+        rig.retry(Retry { id: Some("ticket".into()), ..Retry::default() });
         assert_eq!(rig.busy(), ran);
         if !ran.is_empty() {
             rig.end("b", failed(true));
@@ -95,10 +69,8 @@ fn a_retry_with_an_id_fires_once_ever() {
 }
 
 fn marked(value: &str) -> String {
-    resource("r", &spec("p")).replace(
-        "name: r}",
-        &format!("name: r, labels: {{kubernetes.io/change-cause: {value}}}}}"),
-    )
+    resource("r", &spec("p"))
+        .replace("name: r}", &format!("name: r, labels: {{kubernetes.io/change-cause: {value}}}}}"))
 }
 
 #[test]
@@ -121,27 +93,11 @@ fn a_loop_that_applies_a_file_neither_fires_its_mark_nor_undoes_a_patch() {
     let mut rig = Rig::new();
     rig.apply(&marked("one"));
     let labels = [("kubernetes.io/change-cause".into(), "by-hand".into())].into();
-    rig.ask(Action::Patch(
-        name("r"),
-        Patch {
-            labels,
-            ..Patch::default()
-        },
-    ))
-    .unwrap();
+    rig.ask(Action::Patch(name("r"), Patch { labels, ..Patch::default() })).unwrap();
     assert_eq!(rig.drain(), "s pre a b p f pre a b p f");
     assert_eq!(rig.apply(&marked("one")).edit, Edit::Unchanged);
     assert_eq!(
-        (
-            rig.busy().as_str(),
-            rig.get("r")
-                .metadata()
-                .labels
-                .values()
-                .next()
-                .unwrap()
-                .as_str()
-        ),
+        (rig.busy().as_str(), rig.get("r").metadata().labels.values().next().unwrap().as_str()),
         ("", "by-hand")
     );
 }
@@ -150,19 +106,13 @@ fn a_loop_that_applies_a_file_neither_fires_its_mark_nor_undoes_a_patch() {
 fn retry_posthook_runs_only_the_hook_that_failed_and_is_then_cleared() {
     let mut rig = failed_at("q");
     for ending in [failed(true), done(json!({}))] {
-        rig.ask(retry_posthook("r", "installPosthook", None))
-            .unwrap();
-        rig.ask(retry_posthook("r", "deployPosthook", None))
-            .unwrap();
+        rig.ask(retry_posthook("r", "installPosthook", None)).unwrap();
+        rig.ask(retry_posthook("r", "deployPosthook", None)).unwrap();
         assert!(rig.get("r").operation().is_some());
         rig.end("q", ending);
-        assert_eq!(
-            (rig.drain().as_str(), rig.get("r").operation()),
-            ("f", None)
-        );
+        assert_eq!((rig.drain().as_str(), rig.get("r").operation()), ("f", None));
     }
-    rig.ask(retry_posthook("r", "deployPosthook", None))
-        .unwrap();
+    rig.ask(retry_posthook("r", "deployPosthook", None)).unwrap();
     assert!(rig.busy().is_empty() && rig.get("r").notice().contains("no posthook failed"));
 }
 
@@ -194,15 +144,8 @@ fn mending_a_failed_posthook_resumes_it_under_any_name() {
 fn a_change_and_a_retry_make_one_run_from_whichever_comes_first() {
     let mut rig = failed_at("q");
     let text = resource("r", &spec("p, q")).replace("command: b", "command: b2");
-    rig.apply(&text.replacen(
-        "spec:",
-        "operation: {retryPosthook: deployPosthook}, spec:",
-        1,
-    ));
-    assert_eq!(
-        (rig.drain().as_str(), rig.run().header.number),
-        ("b p q f", RunNumber(2))
-    );
+    rig.apply(&text.replacen("spec:", "operation: {retryPosthook: deployPosthook}, spec:", 1));
+    assert_eq!((rig.drain().as_str(), rig.run().header.number), ("b p q f", RunNumber(2)));
 }
 
 fn gated(command: &str) -> String {
@@ -215,14 +158,7 @@ fn gated(command: &str) -> String {
 }
 
 fn answer(granted: bool, digest: Option<String>) -> Action {
-    Action::Answer(
-        name("r"),
-        Answer {
-            granted,
-            digest,
-            ..Answer::default()
-        },
-    )
+    Action::Answer(name("r"), Answer { granted, digest, ..Answer::default() })
 }
 
 #[test]
@@ -230,18 +166,9 @@ fn no_starting_point_skips_an_approval_that_was_not_granted() {
     let mut rig = Rig::new();
     rig.apply(&gated("a"));
     rig.ask(answer(false, None)).unwrap();
-    let skip = Retry {
-        skip: vec!["ok".into()],
-        ..Retry::default()
-    };
-    assert!(
-        rig.refusal(Action::Retry(name("r"), skip))
-            .contains("cannot be skipped")
-    );
-    rig.retry(Retry {
-        from: Some("a".into()),
-        ..Retry::default()
-    });
+    let skip = Retry { skip: vec!["ok".into()], ..Retry::default() };
+    assert!(rig.refusal(Action::Retry(name("r"), skip)).contains("cannot be skipped"));
+    rig.retry(Retry { from: Some("a".into()), ..Retry::default() });
     assert_eq!(rig.busy(), "");
     rig.ask(answer(true, None)).unwrap();
     assert_eq!(rig.busy(), "a");
@@ -288,16 +215,10 @@ fn an_edit_that_started_no_run_is_not_covered_by_the_old_approval() {
         );
         resource(
             "r",
-            &format!(
-                "{}, plans: {{deploy: {{prehook: {hooks}, tasks: [a]}}}}",
-                tasks("a")
-            ),
+            &format!("{}, plans: {{deploy: {{prehook: {hooks}, tasks: [a]}}}}", tasks("a")),
         )
     };
-    let from = |task: &str| Retry {
-        from: Some(task.into()),
-        ..Retry::default()
-    };
+    let from = |task: &str| Retry { from: Some(task.into()), ..Retry::default() };
     for past_it_first in [false, true] {
         let mut rig = Rig::new();
         rig.apply(&text("h"));
@@ -319,19 +240,13 @@ fn a_rejection_stops_the_run_whatever_continue_on_error_says() {
         "tasks: [{name: ok, kind: Approval, continueOnError: true}, {name: a, kind: Dummy}]",
     );
     rig.ask(answer(false, None)).unwrap();
-    assert_eq!(
-        (rig.busy().as_str(), rig.ready().as_str()),
-        ("", "False TaskFailed")
-    );
+    assert_eq!((rig.busy().as_str(), rig.ready().as_str()), ("", "False TaskFailed"));
 }
 
 #[test]
 fn a_task_that_was_skipped_on_request_stays_skipped() {
     let mut rig = failed_at("a");
-    rig.retry(Retry {
-        skip: vec!["b".into()],
-        ..Retry::default()
-    });
+    rig.retry(Retry { skip: vec!["b".into()], ..Retry::default() });
     rig.end("a", failed(true));
     rig.drain();
     rig.retry(Retry::default());
@@ -351,19 +266,10 @@ fn a_cancel_withdraws_a_retry_that_has_not_started() {
 #[test]
 fn a_request_is_told_its_run_only_once_that_is_sure_and_the_run_names_the_request() {
     let mut rig = Rig::with(&tasks("a"));
-    let request = Some(RequestId {
-        id: "mine".into(),
-        fingerprint: String::new(),
-    });
-    let command = Command {
-        request,
-        requester: "admin".into(),
-        action: trigger("r", "deploy", ""),
-    };
-    assert!(matches!(
-        rig.fleet.command(rig.now, command),
-        Ok(Reply::Done { run: None, .. })
-    ));
+    let request = Some(RequestId { id: "mine".into(), fingerprint: String::new() });
+    let command =
+        Command { request, requester: "admin".into(), action: trigger("r", "deploy", "") };
+    assert!(matches!(rig.fleet.command(rig.now, command), Ok(Reply::Done { run: None, .. })));
     rig.apply(&resource("r", &tasks("b")));
     rig.drain();
     assert_eq!(
@@ -372,9 +278,6 @@ fn a_request_is_told_its_run_only_once_that_is_sure_and_the_run_names_the_reques
     );
     assert!(matches!(
         rig.ask(trigger("r", "deploy", "")),
-        Ok(Reply::Done {
-            run: Some(RunNumber(4)),
-            ..
-        })
+        Ok(Reply::Done { run: Some(RunNumber(4)), .. })
     ));
 }

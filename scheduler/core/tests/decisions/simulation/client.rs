@@ -24,15 +24,8 @@ impl Client {
 
     pub fn command(&mut self, action: Action) -> Command {
         self.asked += 1;
-        let request = RequestId {
-            id: self.asked.to_string(),
-            fingerprint: String::new(),
-        };
-        Command {
-            request: Some(request),
-            requester: "someone".into(),
-            action,
-        }
+        let request = RequestId { id: self.asked.to_string(), fingerprint: String::new() };
+        Command { request: Some(request), requester: "someone".into(), action }
     }
 
     pub fn apply_all(&mut self) -> Command {
@@ -79,11 +72,7 @@ impl Client {
             22 => Action::ResumeGroup("g".into()),
             23 => Action::Sync(name(target)),
             24 => Action::Observe(name(target)),
-            _ => Action::Delete {
-                name: name(target),
-                etag: None,
-                orphan: one_in(rng, 4),
-            },
+            _ => Action::Delete { name: name(target), etag: None, orphan: one_in(rng, 4) },
         };
         self.command(action)
     }
@@ -93,31 +82,21 @@ impl Client {
 pub fn help(resource: &Resource) -> Option<Action> {
     let target = &resource.metadata().name;
     let run = resource.last_run().filter(|run| run.header.ended.is_none());
-    let waiting = run
-        .iter()
-        .flat_map(|run| run.rows.values())
-        .find_map(|row| match &row.state {
-            TaskState::Approval { digest, .. } => {
-                let answer = Answer {
-                    granted: true,
-                    digest: Some(digest.0.clone()),
-                    ..Answer::default()
-                };
-                Some(Action::Answer(name(target), answer))
-            }
-            TaskState::Lost { .. } => Some(cancel(target, true)),
-            _ => None,
-        });
+    let waiting = run.iter().flat_map(|run| run.rows.values()).find_map(|row| match &row.state {
+        TaskState::Approval { digest, .. } => {
+            let answer =
+                Answer { granted: true, digest: Some(digest.0.clone()), ..Answer::default() };
+            Some(Action::Answer(name(target), answer))
+        }
+        TaskState::Lost { .. } => Some(cancel(target, true)),
+        _ => None,
+    });
     waiting.or_else(|| {
-        resource
-            .status()
-            .conditions
-            .iter()
-            .find_map(|condition| match condition.reason.as_str() {
-                "Suspended" if resource.deleting().is_none() => Some(Action::Resume(name(target))),
-                "DeleteFailed" => Some(Action::Retry(name(target), Retry::default())),
-                "GroupHalted" => Some(Action::ResumeGroup("g".into())),
-                _ => None,
-            })
+        resource.status().conditions.iter().find_map(|condition| match condition.reason.as_str() {
+            "Suspended" if resource.deleting().is_none() => Some(Action::Resume(name(target))),
+            "DeleteFailed" => Some(Action::Retry(name(target), Retry::default())),
+            "GroupHalted" => Some(Action::ResumeGroup("g".into())),
+            _ => None,
+        })
     })
 }

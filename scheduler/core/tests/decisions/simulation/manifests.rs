@@ -67,16 +67,7 @@ impl Manifest {
         if one_in(rng, 3) {
             body["plans"]["cleanup"] = plan(rng);
         }
-        Self {
-            name,
-            body,
-            own,
-            blueprint,
-            version: 1,
-            mark: None,
-            operation: None,
-            owner,
-        }
+        Self { name, body, own, blueprint, version: 1, mark: None, operation: None, owner }
     }
 
     /// Makes one edit. `unique` is a word that no other edit is given.
@@ -116,10 +107,7 @@ impl Manifest {
     pub fn text(&self) -> String {
         let document = |kind, spec: Value| json!({"apiVersion": "windlass/v1", "kind": kind, "metadata": {"name": self.name}, "spec": spec});
         let mut resource = document("Resource", self.own.clone());
-        resource["spec"]
-            .as_object_mut()
-            .unwrap()
-            .retain(|_, value| !value.is_null());
+        resource["spec"].as_object_mut().unwrap().retain(|_, value| !value.is_null());
         if let Some(mark) = &self.mark {
             resource["metadata"]["annotations"] = json!({"windlass/retry": mark});
         }
@@ -136,24 +124,15 @@ impl Manifest {
                 json!({"name": name, "kind": "Managed", "previousName": previous, "spec": spec});
             body["tasks"].as_array_mut().unwrap().push(task);
             let phase = json!({"name": "own", "steps": [{"name": "own", "tasks": [name]}]});
-            body["plans"]["deploy"]["phases"]
-                .as_array_mut()
-                .unwrap()
-                .insert(0, phase);
+            body["plans"]["deploy"]["phases"].as_array_mut().unwrap().insert(0, phase);
         } else {
-            resource["spec"]
-                .as_object_mut()
-                .unwrap()
-                .remove("lifecycle");
+            resource["spec"].as_object_mut().unwrap().remove("lifecycle");
         }
         if let Some(Err(disposal)) = self.owner {
             resource["spec"]["removed"] = json!({"m": disposal, "n": disposal});
         }
         if !self.blueprint {
-            resource["spec"]
-                .as_object_mut()
-                .unwrap()
-                .extend(body.as_object().unwrap().clone());
+            resource["spec"].as_object_mut().unwrap().extend(body.as_object().unwrap().clone());
             return resource.to_string();
         }
         let mut blueprint = document("Blueprint", body);
@@ -171,15 +150,8 @@ pub fn secret(value: &str) -> String {
 fn task(rng: &mut Rng, name: &str, dependency: Option<&str>) -> Value {
     let from_dependency =
         dependency.map(|name| format!("{{{{ deps.{name}.outputs.o | default(0) }}}}"));
-    let inputs = [
-        "x",
-        "{{ params.p }}",
-        "{{ outputs.o | default(0) }}",
-        "{{ secrets.s.k }}",
-    ];
-    let input = from_dependency
-        .filter(|_| rng.bool())
-        .unwrap_or_else(|| pick(rng, &inputs).into());
+    let inputs = ["x", "{{ params.p }}", "{{ outputs.o | default(0) }}", "{{ secrets.s.k }}"];
+    let input = from_dependency.filter(|_| rng.bool()).unwrap_or_else(|| pick(rng, &inputs).into());
     let mut task = match rng.u32(..8) {
         0 => return json!({"name": name, "kind": "Approval", "spec": {"message": input}}),
         1..=3 => json!({"name": name, "kind": "Dummy"}),
@@ -225,9 +197,7 @@ fn plan(rng: &mut Rng) -> Value {
         let steps: Value = (0..pick(rng, &[1, 1, 2])).map(|at| step(rng, at)).collect();
         level(rng, json!({"name": format!("p{at}"), "steps": steps}))
     };
-    let phases: Value = (0..pick(rng, &[1, 1, 2]))
-        .map(|at| phase(rng, at))
-        .collect();
+    let phases: Value = (0..pick(rng, &[1, 1, 2])).map(|at| phase(rng, at)).collect();
     let mut plan = level(rng, json!({"phases": phases}));
     for section in ["setup", "prehook", "posthook", "finally"] {
         if one_in(rng, 3) {

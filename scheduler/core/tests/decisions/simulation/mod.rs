@@ -19,18 +19,13 @@ use std::{
 use schedule::Schedule;
 
 fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |text| {
-        text.parse()
-            .unwrap_or_else(|_| panic!("{name} is not a number"))
-    })
+    env::var(name)
+        .map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
 }
 
 #[test]
 fn every_invariant_holds_under_random_faults() {
-    let (first, count) = (
-        setting("SIMULATION_SEED", 0),
-        setting("SIMULATION_SCHEDULES", 100),
-    );
+    let (first, count) = (setting("SIMULATION_SEED", 0), setting("SIMULATION_SCHEDULES", 100));
     let (next, failed) = (AtomicU64::new(0), AtomicBool::new(false));
     let (steps, starts) = (AtomicU64::new(0), AtomicU64::new(0));
     let work = || {
@@ -57,18 +52,12 @@ fn every_invariant_holds_under_random_faults() {
     });
     let (steps, starts) = (steps.into_inner(), starts.into_inner());
     println!("{count} schedules, {steps} steps, {starts} attempts: every invariant held");
-    assert!(
-        count < 100 || starts > count,
-        "the schedules did next to nothing"
-    );
+    assert!(count < 100 || starts > count, "the schedules did next to nothing");
 }
 
 #[test]
 fn a_seed_always_plays_the_same() {
     for seed in 0..5 {
-        assert!(
-            Schedule::play(seed, false) == Schedule::play(seed, false),
-            "seed {seed}"
-        );
+        assert!(Schedule::play(seed, false) == Schedule::play(seed, false), "seed {seed}");
     }
 }

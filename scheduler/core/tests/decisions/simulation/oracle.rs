@@ -36,12 +36,7 @@ pub struct Oracle {
 
 fn decode<T: serde::de::DeserializeOwned>(record: &Record, field: &str) -> T {
     let value: serde_json::Value = serde_json::from_slice(&record.body).unwrap();
-    serde_json::from_value(if field.is_empty() {
-        value
-    } else {
-        value[field].clone()
-    })
-    .unwrap()
+    serde_json::from_value(if field.is_empty() { value } else { value[field].clone() }).unwrap()
 }
 
 impl Oracle {
@@ -49,10 +44,7 @@ impl Oracle {
         let id = assignment.id;
         assert!(self.starts.insert(id), "attempt {id} was started twice");
         if let Some(plan) = &assignment.approved_plan {
-            assert!(
-                self.applied_plans.insert(plan.clone()),
-                "plan {plan} was applied twice"
-            );
+            assert!(self.applied_plans.insert(plan.clone()), "plan {plan} was applied twice");
         }
         if !assignment.repeatable {
             let same = |(other, leaf): &(&AttemptId, &Leaf)| {
@@ -133,11 +125,7 @@ impl Oracle {
         match record.key {
             Key::Task(..) => {
                 let ended = old.is_some_and(|old| decode::<TaskRow>(old, "").state.has_ended());
-                assert!(
-                    !ended || old == Some(record),
-                    "the result of {:?} was undone",
-                    record.key
-                );
+                assert!(!ended || old == Some(record), "the result of {:?} was undone", record.key);
             }
             Key::Run(uid, number) => {
                 let header: RunHeader = decode(record, "");
@@ -181,34 +169,19 @@ impl Oracle {
 
     /// Judges an assignment against the store, as it is sent.
     pub fn assigned(&self, assignment: &Assignment, store: &mut Memory) {
-        let TaskId {
-            resource,
-            run,
-            index,
-        } = assignment.id.task;
+        let TaskId { resource, run, index } = assignment.id.task;
         if assignment.leaf.verb == Verb::Observe {
             return assert!(
                 !self.active.contains_key(&resource),
                 "a thing is looked at during a run"
             );
         }
-        let Some(table) = store
-            .table(resource, run)
-            .filter(|table| table.header.ended.is_none())
+        let Some(table) = store.table(resource, run).filter(|table| table.header.ended.is_none())
         else {
-            panic!(
-                "{} was assigned in a run that is not stored as active",
-                assignment.id
-            );
+            panic!("{} was assigned in a run that is not stored as active", assignment.id);
         };
-        let stored = table.rows[&index]
-            .open_attempt()
-            .map(|attempt| attempt.nonce);
-        assert_eq!(
-            stored,
-            Some(assignment.id.nonce),
-            "an attempt was sent before it was stored"
-        );
+        let stored = table.rows[&index].open_attempt().map(|attempt| attempt.nonce);
+        assert_eq!(stored, Some(assignment.id.nonce), "an attempt was sent before it was stored");
 
         let leaf = &assignment.leaf;
         let plans = &self.specs[&resource].plans;
@@ -218,21 +191,13 @@ impl Oracle {
             "a deletion starts or stops a thing"
         );
         let state = |at: usize| table.rows.get(&TaskIndex(at as u32)).map(|row| &row.state);
-        for (at, other) in table
-            .header
-            .leaves
-            .iter()
-            .enumerate()
-            .take(index.position())
-        {
+        for (at, other) in table.header.leaves.iter().enumerate().take(index.position()) {
             let tolerated = || {
                 let mut tasks = plans.get(&*other.plan).into_iter().flat_map(Plan::tasks);
                 tasks.any(|task| task.name == other.name && task.continue_on_error)
             };
-            let kept = table
-                .rows
-                .get(&TaskIndex(at as u32))
-                .is_some_and(|row| row.kept_from.is_some());
+            let kept =
+                table.rows.get(&TaskIndex(at as u32)).is_some_and(|row| row.kept_from.is_some());
             let cleared = match state(at) {
                 state if leaf.section >= Section::Finally => state.is_none_or(TaskState::has_ended),
                 Some(TaskState::Failed) => kept || tolerated(),
@@ -248,13 +213,7 @@ impl Oracle {
             (&other.plan, other.section, &other.step) == (&leaf.plan, leaf.section, &leaf.step)
                 && state(*at).is_some_and(|state| !state.has_ended() && *state != TaskState::Ahead)
         };
-        let under_way = table
-            .header
-            .leaves
-            .iter()
-            .enumerate()
-            .filter(in_step)
-            .count();
+        let under_way = table.header.leaves.iter().enumerate().filter(in_step).count();
         assert!(
             under_way <= width(plans, leaf, leaf) as usize,
             "{under_way} tasks are under way beside {leaf}"
@@ -268,31 +227,17 @@ fn width(plans: &BTreeMap<String, Plan>, a: &Leaf, b: &Leaf) -> u32 {
         return 1;
     };
     let plan = &plans[&*a.plan];
-    let phase = plan
-        .phases
-        .iter()
-        .find(|phase| *phase.name == *second.0)
-        .unwrap();
+    let phase = plan.phases.iter().find(|phase| *phase.name == *second.0).unwrap();
     match (first.0 == second.0, first.1 == second.1) {
         (false, _) => plan.width,
         (true, false) => phase.width,
-        (true, true) => {
-            phase
-                .steps
-                .iter()
-                .find(|step| *step.name == *second.1)
-                .unwrap()
-                .width
-        }
+        (true, true) => phase.steps.iter().find(|step| *step.name == *second.1).unwrap().width,
     }
 }
 
 fn frozen_spec(store: &Memory, uid: Uid, generation: Generation) -> Resolved {
     let spec: ResourceSpec = decode(&store.0[&Key::Spec(uid, generation)], "spec");
-    let blueprint = spec
-        .blueprint
-        .clone()
-        .map(|named| Key::Blueprint(named.name, named.version));
+    let blueprint = spec.blueprint.clone().map(|named| Key::Blueprint(named.name, named.version));
     let blueprint =
         blueprint.map(|key| decode::<BlueprintDocument>(&store.0[&key], "document").spec);
     resolve(&spec, blueprint.as_ref()).unwrap()

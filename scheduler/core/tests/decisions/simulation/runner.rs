@@ -71,11 +71,7 @@ impl Runner {
         self.cut();
         self.stream = Some(Stream::default());
         let attempts = self.journal.keys().copied().collect();
-        self.say(Report::Hello {
-            profile: self.profile.clone(),
-            paused: self.pause(),
-            attempts,
-        });
+        self.say(Report::Hello { profile: self.profile.clone(), paused: self.pause(), attempts });
         for attempt in self.journal.keys().copied().collect::<Vec<_>>() {
             self.say_result(attempt);
         }
@@ -109,10 +105,7 @@ impl Runner {
 
     pub fn set_paused(&mut self, paused: bool) {
         self.paused = paused;
-        self.say(Report::Capacity {
-            slots: self.profile.slots,
-            paused: self.pause(),
-        });
+        self.say(Report::Capacity { slots: self.profile.slots, paused: self.pause() });
     }
 
     fn pause(&self) -> Option<String> {
@@ -138,11 +131,7 @@ impl Runner {
                     return;
                 }
                 if self.paused {
-                    self.say(Report::Result {
-                        attempt,
-                        log_lines: 0,
-                        ending: Ending::Declined,
-                    });
+                    self.say(Report::Result { attempt, log_lines: 0, ending: Ending::Declined });
                 } else {
                     oracle.started(&assignment);
                     let finding = oracle.things.act(&assignment);
@@ -164,11 +153,7 @@ impl Runner {
                 }
             }
             Effect::ResultStored(attempt) => {
-                if self
-                    .journal
-                    .get(&attempt)
-                    .is_some_and(|held| held.ending.is_some())
-                {
+                if self.journal.get(&attempt).is_some_and(|held| held.ending.is_some()) {
                     self.journal.remove(&attempt);
                     self.settled.insert(attempt);
                 }
@@ -187,11 +172,7 @@ impl Runner {
         let running = self.running();
         if let Some(job) = self.resolutions.pop_first() {
             let found = snapshot(&(commit / 2).to_string(), &commit.to_string());
-            let result = if calm || !one_in(rng, 6) {
-                Ok(found)
-            } else {
-                Err("no route".into())
-            };
+            let result = if calm || !one_in(rng, 6) { Ok(found) } else { Err("no route".into()) };
             self.say(Report::Source { job, result });
         } else if !running.is_empty() && (calm || !one_in(rng, 6)) {
             let attempt = pick(rng, &running);
@@ -205,11 +186,7 @@ impl Runner {
             if calm {
                 self.checks.remove(&job);
             }
-            self.say(Report::Check {
-                job,
-                passing,
-                message: format!("{passing:?}"),
-            });
+            self.say(Report::Check { job, passing, message: format!("{passing:?}") });
         } else {
             return false;
         }
@@ -266,20 +243,12 @@ impl Runner {
     }
 
     fn running(&self) -> Vec<AttemptId> {
-        self.journal
-            .iter()
-            .filter(|(_, held)| held.ending.is_none())
-            .map(|(id, _)| *id)
-            .collect()
+        self.journal.iter().filter(|(_, held)| held.ending.is_none()).map(|(id, _)| *id).collect()
     }
 
     fn say_result(&mut self, attempt: AttemptId) {
         if let Some(ending) = self.journal[&attempt].ending.clone() {
-            self.say(Report::Result {
-                attempt,
-                log_lines: 1,
-                ending,
-            });
+            self.say(Report::Result { attempt, log_lines: 1, ending });
         }
     }
 

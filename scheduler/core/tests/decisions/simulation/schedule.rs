@@ -65,18 +65,11 @@ impl Schedule {
         schedule.settle();
         schedule.assert_at_rest();
         let starts = schedule.oracle.starts.len() as u64;
-        Played {
-            steps: schedule.steps,
-            starts,
-            records: schedule.store.0.into_values().collect(),
-        }
+        Played { steps: schedule.steps, starts, records: schedule.store.0.into_values().collect() }
     }
 
     fn storm(&mut self) {
-        let first = [
-            self.client.command(apply(&secret("hunter"), false)),
-            self.client.apply_all(),
-        ];
+        let first = [self.client.command(apply(&secret("hunter"), false)), self.client.apply_all()];
         first.into_iter().for_each(|command| self.ask(command));
         self.calm = false;
         for _ in 0..self.rng.u32(10..160) {
@@ -114,8 +107,7 @@ impl Schedule {
                         runner.cut()
                     }
                     if attached && self.rng.bool() {
-                        self.fleet
-                            .report(self.now, &runner.id, Report::Disconnected);
+                        self.fleet.report(self.now, &runner.id, Report::Disconnected);
                         self.decide();
                     }
                 }
@@ -128,11 +120,7 @@ impl Schedule {
         self.excuse_orphans(&command.action);
         let reply = self.fleet.command(self.now, command.clone());
         if self.verbose {
-            println!(
-                "{} {:.300}\n  -> {reply:?}",
-                self.now,
-                format!("{:?}", command.action)
-            );
+            println!("{} {:.300}\n  -> {reply:?}", self.now, format!("{:?}", command.action));
         }
         let answered = self.decide();
         if reply.is_ok() && answered.is_some() {
@@ -154,49 +142,30 @@ impl Schedule {
             _ => None,
         };
         let names = match action {
-            Action::Delete {
-                name, orphan: true, ..
-            } => vec![name.clone()],
+            Action::Delete { name, orphan: true, .. } => vec![name.clone()],
             Action::Apply { documents, .. } => documents.iter().filter_map(orphans).collect(),
             _ => Vec::new(),
         };
-        for resource in names
-            .iter()
-            .filter_map(|name| self.fleet.resource(name).ok())
-        {
+        for resource in names.iter().filter_map(|name| self.fleet.resource(name).ok()) {
             self.oracle.things.disown(resource.uid());
         }
     }
 
     /// The attempts that a command gives leave to repeat.
     fn lost_attempts(&self, action: &Action) -> Vec<AttemptId> {
-        let (Action::Cancel {
-            name,
-            abandon: true,
-            ..
-        }
+        let (Action::Cancel { name, abandon: true, .. }
         | Action::Retry(name, Retry { abandon: true, .. })) = action
         else {
             return Vec::new();
         };
-        let Some((resource, run)) = self
-            .fleet
-            .resource(name)
-            .ok()
-            .and_then(|found| Some((found.uid(), found.last_run()?)))
+        let Some((resource, run)) =
+            self.fleet.resource(name).ok().and_then(|found| Some((found.uid(), found.last_run()?)))
         else {
             return Vec::new();
         };
-        let lost = run
-            .rows
-            .iter()
-            .filter(|(_, row)| matches!(row.state, TaskState::Lost { .. }));
+        let lost = run.rows.iter().filter(|(_, row)| matches!(row.state, TaskState::Lost { .. }));
         lost.map(|(index, row)| AttemptId {
-            task: TaskId {
-                resource,
-                run: run.header.number,
-                index: *index,
-            },
+            task: TaskId { resource, run: run.header.number, index: *index },
             nonce: row.attempts.last().unwrap().nonce,
         })
         .collect()
@@ -205,18 +174,10 @@ impl Schedule {
     /// Gives the scheduler some of what a runner has sent, as one batch.
     fn deliver(&mut self, at: usize) {
         let runner = &mut self.runners[at];
-        let Some(stream) = runner
-            .stream
-            .as_mut()
-            .filter(|stream| !stream.up.is_empty())
-        else {
+        let Some(stream) = runner.stream.as_mut().filter(|stream| !stream.up.is_empty()) else {
             return;
         };
-        let count = if stream.attached {
-            self.rng.usize(1..=stream.up.len())
-        } else {
-            1
-        };
+        let count = if stream.attached { self.rng.usize(1..=stream.up.len()) } else { 1 };
         let batch: Vec<_> = stream.up.drain(..count).collect();
         (stream.attached, runner.heard) = (true, self.now);
         for report in &batch {
@@ -226,9 +187,7 @@ impl Schedule {
             self.fleet.report(self.now, &runner.id, report.clone());
         }
         if self.decide().is_some() {
-            batch
-                .iter()
-                .for_each(|report| self.oracle.delivered(report));
+            batch.iter().for_each(|report| self.oracle.delivered(report));
         }
     }
 
@@ -252,11 +211,7 @@ impl Schedule {
     fn decide(&mut self) -> Option<bool> {
         self.steps += 1;
         let decisions = self.fleet.decide(self.now);
-        let fault = if self.calm || decisions.changes.is_empty() {
-            99
-        } else {
-            self.rng.u32(..40)
-        };
+        let fault = if self.calm || decisions.changes.is_empty() { 99 } else { self.rng.u32(..40) };
         if fault > 0 {
             self.oracle.commit(&mut self.store, &decisions.changes);
             self.store.assert_holds(&self.fleet, self.now);
@@ -272,11 +227,7 @@ impl Schedule {
             if let Effect::Assign(assignment) = &effect {
                 self.oracle.assigned(assignment, &mut self.store);
             }
-            let runner = self
-                .runners
-                .iter_mut()
-                .find(|runner| runner.id == id)
-                .unwrap();
+            let runner = self.runners.iter_mut().find(|runner| runner.id == id).unwrap();
             if let Some(stream) = runner.stream.as_mut().filter(|stream| stream.attached) {
                 stream.down.push_back(effect);
             }
@@ -300,14 +251,9 @@ impl Schedule {
         if let Some(command) = self.client.unanswered.take() {
             self.ask(command);
         }
-        self.runners
-            .iter_mut()
-            .for_each(|runner| runner.set_paused(false));
+        self.runners.iter_mut().for_each(|runner| runner.set_paused(false));
         self.rest();
-        self.client
-            .manifests
-            .iter_mut()
-            .for_each(|manifest| manifest.wake());
+        self.client.manifests.iter_mut().for_each(|manifest| manifest.wake());
         let command = self.client.apply_all();
         self.ask(command);
         self.rest();
@@ -335,11 +281,8 @@ impl Schedule {
                 self.pass(Duration::from_secs(20));
             }
         }
-        let statuses: Vec<_> = self
-            .fleet
-            .resources(Bound::Unbounded)
-            .map(Resource::status)
-            .collect();
+        let statuses: Vec<_> =
+            self.fleet.resources(Bound::Unbounded).map(Resource::status).collect();
         panic!("it never settles: {statuses:#?}");
     }
 
@@ -351,18 +294,11 @@ impl Schedule {
             if runner.stream.is_none() {
                 runner.connect();
             }
-            while runner
-                .stream
-                .as_ref()
-                .is_some_and(|stream| !stream.down.is_empty())
-            {
+            while runner.stream.as_ref().is_some_and(|stream| !stream.down.is_empty()) {
                 runner.receive(false, &mut self.oracle);
             }
             while runner.work(&mut self.rng, true, self.commit, &mut self.oracle) {}
-            busy |= runner
-                .stream
-                .as_ref()
-                .is_none_or(|stream| !stream.up.is_empty());
+            busy |= runner.stream.as_ref().is_none_or(|stream| !stream.up.is_empty());
             self.deliver(at);
         }
         busy
@@ -370,14 +306,8 @@ impl Schedule {
 
     /// At rest, nothing is left over, and neither a restart nor the same files start anything.
     fn assert_at_rest(&mut self) {
-        assert!(
-            self.runners.iter().all(Runner::holds_nothing),
-            "a runner still holds an attempt"
-        );
-        assert!(
-            self.fleet.runners().all(|runner| runner.busy == 0),
-            "a slot is still taken"
-        );
+        assert!(self.runners.iter().all(Runner::holds_nothing), "a runner still holds an attempt");
+        assert!(self.fleet.runners().all(|runner| runner.busy == 0), "a slot is still taken");
         for resource in self.fleet.resources(Bound::Unbounded) {
             let (status, name) = (resource.status(), &resource.metadata().name);
             let blocked = status.activity == Activity::Blocked;
@@ -385,10 +315,7 @@ impl Schedule {
                 !blocked || resource.spec().depends_on.len() == 1,
                 "{name} is blocked: {status:?}"
             );
-            assert!(
-                blocked || resource.operation().is_none(),
-                "{name} still shows its operation"
-            );
+            assert!(blocked || resource.operation().is_none(), "{name} still shows its operation");
             self.oracle.things.assert_as_declared(resource);
         }
         let again = self.fleet.decide(self.now);

@@ -27,22 +27,13 @@ impl Things {
         if assignment.kind != Kind::Managed {
             return None;
         }
-        let key = (
-            assignment.id.task.resource,
-            assignment.idempotency_key.clone(),
-        );
+        let key = (assignment.id.task.resource, assignment.idempotency_key.clone());
         match (assignment.leaf.verb, self.things.get_mut(&key)) {
             (Verb::Apply, None) => {
-                let thing = Thing {
-                    state: ThingState::Running,
-                    edited_by_hand: false,
-                };
+                let thing = Thing { state: ThingState::Running, edited_by_hand: false };
                 self.things.insert(key.clone(), thing);
                 let owned = self.things.keys().filter(|(uid, _)| *uid == key.0).count();
-                assert!(
-                    owned == 1 || self.disowned.contains(&key.0),
-                    "a thing was made twice"
-                );
+                assert!(owned == 1 || self.disowned.contains(&key.0), "a thing was made twice");
             }
             (Verb::Destroy, _) => drop(self.things.remove(&key)),
             (Verb::Observe, _) | (_, None) => {}
@@ -56,9 +47,7 @@ impl Things {
             state: Some(thing.map_or(ThingState::Absent, |thing| thing.state)),
             detail: String::new(),
             differences: Vec::from_iter(
-                thing
-                    .filter(|thing| thing.edited_by_hand)
-                    .map(|_| "size".into()),
+                thing.filter(|thing| thing.edited_by_hand).map(|_| "size".into()),
             ),
         }))
     }
@@ -73,20 +62,14 @@ impl Things {
             0 => drop(self.things.remove(&key)),
             1 => thing.edited_by_hand = true,
             _ => {
-                thing.state = pick(
-                    rng,
-                    &[ThingState::Running, ThingState::Stopped, ThingState::Error],
-                )
+                thing.state =
+                    pick(rng, &[ThingState::Running, ThingState::Stopped, ThingState::Error])
             }
         }
     }
 
     pub fn heal(&mut self) {
-        for thing in self
-            .things
-            .values_mut()
-            .filter(|thing| thing.state == ThingState::Error)
-        {
+        for thing in self.things.values_mut().filter(|thing| thing.state == ThingState::Error) {
             thing.state = ThingState::Running;
         }
     }
@@ -97,10 +80,7 @@ impl Things {
 
     fn of(&self, resource: Uid) -> impl Iterator<Item = &Thing> {
         let accounted = move |uid: &Uid| *uid == resource && !self.disowned.contains(uid);
-        self.things
-            .iter()
-            .filter(move |((uid, _), _)| accounted(uid))
-            .map(|(_, thing)| thing)
+        self.things.iter().filter(move |((uid, _), _)| accounted(uid)).map(|(_, thing)| thing)
     }
 
     pub fn assert_gone(&self, resource: Uid) {
@@ -113,11 +93,7 @@ impl Things {
     /// After an apply has settled, failed or not.
     pub fn assert_as_declared(&self, resource: &Resource) {
         if let Some(started) = resource.lifecycle().started {
-            let wanted = if started {
-                ThingState::Running
-            } else {
-                ThingState::Stopped
-            };
+            let wanted = if started { ThingState::Running } else { ThingState::Stopped };
             let name = &resource.metadata().name;
             assert!(
                 self.of(resource.uid()).all(|thing| thing.state == wanted),
