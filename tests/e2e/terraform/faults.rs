@@ -23,7 +23,10 @@ fn has_file(rig: &Rig, folder: &str, name_end: &str) -> bool {
 fn a_scheduler_killed_for_longer_than_the_lease_loses_no_state() {
     let mut rig = rig!("--lease", "1s");
     hold_up(&rig, &rig.manifest("", ""));
-    rig.run("describe app").says("terraform_data.b: Creating...");
+    // Progress trails the apply, whose output is read from a file.
+    until("`describe` to show that `b` is being made", || {
+        rig.run("describe app").stdout.contains("terraform_data.b: Creating...")
+    });
     rig.feed("state push app - --task infra", r#"{"serial": 1, "lineage": "x"}"#)
         .is_refused()
         .says("locked");
