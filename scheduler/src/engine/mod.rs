@@ -10,6 +10,7 @@ mod clock;
 mod event;
 mod feeds;
 mod history;
+mod inbox;
 mod rotation;
 mod supervisor;
 mod term;

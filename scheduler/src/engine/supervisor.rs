@@ -13,7 +13,9 @@ use std::{
 use tokio::sync::watch;
 use windlass_core::{Fleet, LoadError, Settings, Time};
 
-use super::{Clock, Engine, Health, Options, View, backlog::Room, event::Event, term::Term};
+use super::{
+    Clock, Engine, Health, Options, View, backlog::Room, event::Event, inbox::Inbox, term::Term,
+};
 use crate::{
     access::Keyring,
     random,
@@ -47,7 +49,8 @@ pub(crate) fn spawn(
         (Health::Standby, StoreError::Standby.to_string())
     };
     let (health, outage) = (watch::Sender::new(health), watch::Sender::new(outage));
-    let (events, inbox) = mpsc::channel();
+    let (events, queue) = mpsc::channel();
+    let inbox = Inbox::new(queue);
     let engine = Engine {
         events,
         health: health.subscribe(),
@@ -101,7 +104,7 @@ fn load(
 
 struct Supervisor<'a, S> {
     store: S,
-    inbox: mpsc::Receiver<Event>,
+    inbox: Inbox<Event>,
     options: Options,
     clock: Clock,
     keyring: Keyring,
@@ -120,7 +123,7 @@ impl<S: Store> Supervisor<'_, S> {
             let Some(view) = loaded.take() else { return Ok(()) };
             let began = Instant::now();
             let mut term = Term::new(view, &self.options, self.clock);
-            let Err(error) = term.serve(&mut self.store, &self.inbox, &mut room) else {
+            let Err(error) = term.serve(&mut self.store, &mut self.inbox, &mut room) else {
                 self.outage.send_replace(STOPPING.into());
                 return Ok(());
             };
@@ -178,10 +181,10 @@ impl<S: Store> Supervisor<'_, S> {
     }
 
     /// Drops what arrives for a while. Returns whether to go on.
-    fn refuse_for(&self, pause: Duration) -> bool {
+    fn refuse_for(&mut self, pause: Duration) -> bool {
         let end = Instant::now() + pause;
         while let Some(left) = end.checked_duration_since(Instant::now()) {
-            match self.inbox.recv_timeout(left) {
+            match self.inbox.next(left) {
                 Ok(Event::Stop) | Err(RecvTimeoutError::Disconnected) => return false,
                 Ok(_) | Err(RecvTimeoutError::Timeout) => {}
             }

@@ -2,7 +2,7 @@
 
 use std::{
     mem,
-    sync::mpsc::{Receiver, RecvTimeoutError},
+    sync::mpsc::RecvTimeoutError,
     time::{Duration, Instant},
 };
 
@@ -12,6 +12,7 @@ use super::{
     Clock, Options, Said, View,
     backlog::{Backlog, Room},
     event::{Answer, Event, Read},
+    inbox::Inbox,
     rotation::Rotation,
 };
 use crate::{
@@ -79,7 +80,7 @@ impl Term {
     pub fn serve(
         &mut self,
         store: &mut impl Store,
-        inbox: &Receiver<Event>,
+        inbox: &mut Inbox<Event>,
         room: &mut Room,
     ) -> Result<(), StoreError> {
         let mut rotation = Rotation::of(store);
@@ -101,7 +102,7 @@ impl Term {
     }
 
     /// Waits for an event or a timer, then takes what else is queued.
-    fn gather(&mut self, inbox: &Receiver<Event>, at_most: Duration) {
+    fn gather(&mut self, inbox: &mut Inbox<Event>, at_most: Duration) {
         // Waking regularly is what tells a stall from a quiet time.
         let mut patience = at_most.min(self.lease / 6);
         if !self.backlog.is_empty() {
@@ -111,7 +112,7 @@ impl Term {
         }
         self.wait(inbox, patience);
         let began = Instant::now();
-        for (count, event) in inbox.try_iter().take(BATCH_EVENTS).enumerate() {
+        for (count, event) in inbox.queued().take(BATCH_EVENTS).enumerate() {
             self.take(event);
             let enough = if count < SMALL_BATCH { BATCH_TIME } else { self.last_commit / 4 };
             if began.elapsed() > enough.min(BATCH_TIME) {
@@ -120,7 +121,7 @@ impl Term {
         }
     }
 
-    fn catch_up(&mut self, inbox: &Receiver<Event>) {
+    fn catch_up(&mut self, inbox: &mut Inbox<Event>) {
         let end = Instant::now() + CATCH_UP.min(self.lease / 6);
         while let Some(left) = end.checked_duration_since(Instant::now())
             && !self.stopping
@@ -129,8 +130,8 @@ impl Term {
         }
     }
 
-    fn wait(&mut self, inbox: &Receiver<Event>, patience: Duration) {
-        match inbox.recv_timeout(patience) {
+    fn wait(&mut self, inbox: &mut Inbox<Event>, patience: Duration) {
+        match inbox.next(patience) {
             Ok(event) => self.take(event),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => self.stopping = true,

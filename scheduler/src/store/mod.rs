@@ -74,7 +74,7 @@ pub(crate) trait Reader: Send + Sync {
     fn backup(&self) -> Result<File, StoreError>;
 }
 
-/// The writes of one transaction, made in the order of the fields.
+/// The writes of one transaction. Those of each field are made in order, and logs after changes.
 #[derive(Default)]
 pub(crate) struct Batch {
     pub changes: Vec<Change>,

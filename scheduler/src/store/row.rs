@@ -142,20 +142,18 @@ impl RecordRow {
     }
 
     fn new(address: Address, body: &[u8], seal: Option<&Seal>) -> Result<Self, StoreError> {
-        let place = address.place();
         let (key, body) = match seal {
-            Some(seal) => (seal.current(), seal.seal(&place, body)?),
+            Some(seal) => (seal.current(), seal.seal(&address.place(), body)?),
             None => (KeyId::NONE, body.to_vec()),
         };
-        Ok(Self { checksum: checksum(&place, key, &body), address, key, body })
+        Ok(Self { checksum: checksum(&address, key, &body), address, key, body })
     }
 
     fn open(self, seal: &Seal) -> Result<(Address, Vec<u8>), StoreError> {
-        let place = self.address.place();
         let body = match self.key {
-            _ if checksum(&place, self.key, &self.body) != self.checksum => None,
+            _ if checksum(&self.address, self.key, &self.body) != self.checksum => None,
             KeyId::NONE => Some(self.body),
-            key => seal.open(key, &place, self.body),
+            key => seal.open(key, &self.address.place(), self.body),
         };
         let body = body.ok_or_else(|| self.address.altered())?;
         Ok((self.address, body))
@@ -163,11 +161,13 @@ impl RecordRow {
 }
 
 /// A database checks the structure of its pages, and not always what they hold.
-fn checksum(place: &str, key: KeyId, body: &[u8]) -> i64 {
+fn checksum(address: &Address, key: KeyId, body: &[u8]) -> i64 {
+    let Address { kind, resource, number, task, ref scope, ref name } = *address;
+    let numbers = [kind, resource, number, task, scope.len() as i64, name.len() as i64, key.0];
     let mut hasher = crc32fast::Hasher::new();
-    hasher.update(place.as_bytes());
-    hasher.update(&key.0.to_le_bytes());
-    hasher.update(body);
+    for part in [numbers.map(i64::to_le_bytes).as_flattened(), scope, name, body] {
+        hasher.update(part);
+    }
     hasher.finalize().into()
 }
 

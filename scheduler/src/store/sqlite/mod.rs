@@ -5,6 +5,7 @@ mod logs;
 mod reader;
 mod records;
 pub(super) mod schema;
+mod transaction;
 mod witness;
 
 use std::{
@@ -14,15 +15,12 @@ use std::{
     sync::Arc,
 };
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, config::DbConfig, ffi};
+use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig, ffi};
 use tempfile::NamedTempFile;
 use windlass_core::{Name, Record, RunNumber, Stored, Uid};
 
-use self::{reader::SqliteReader, witness::Witness};
-use super::{
-    Batch, LogLimits, Reader, Seal, Store, StoreError, log_rows::signed, row::RecordRow,
-    seal::KeyId,
-};
+use self::{reader::SqliteReader, transaction::Transaction, witness::Witness};
+use super::{Batch, LogLimits, Reader, Seal, Store, StoreError, log_rows::signed, seal::KeyId};
 use crate::{data_dir::DataDir, states::Shelf};
 
 pub(super) const DATABASE: &str = "windlass.db";
@@ -175,11 +173,9 @@ impl Store for Sqlite {
     }
 
     fn commit(&mut self, batch: &Batch) -> Result<(), StoreError> {
-        let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let mut log_bytes = self.log_bytes;
-        for change in &batch.changes {
-            log_bytes -= records::apply(&db, &self.seal, change)?;
-        }
+        let commits = self.commits + 1;
+        let db = Transaction::begin(&self.db)?;
+        let mut log_bytes = self.log_bytes - records::write(&db, &self.seal, batch)?;
         for write in &batch.logs {
             log_bytes += logs::append(&db, write, self.limits)?;
         }
@@ -187,10 +183,6 @@ impl Store for Sqlite {
         for write in &batch.blobs {
             blobs::write(&db, &self.seal, write)?;
         }
-        for shelf in &batch.states {
-            records::put(&db, &RecordRow::of_states(shelf, &self.seal)?)?;
-        }
-        let commits = self.commits + 1;
         db.prepare_cached("UPDATE meta SET commits = ?")?.execute([commits])?;
         db.commit()?;
         (self.log_bytes, self.commits) = (log_bytes, commits);
@@ -207,7 +199,7 @@ impl Store for Sqlite {
 
     fn rotate(&mut self) -> Result<(), StoreError> {
         let Some(&key) = self.outgoing.last() else { return Ok(()) };
-        let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let db = Transaction::begin(&self.db)?;
         if records::reseal(&db, &self.seal, key)? || blobs::reseal(&db, &self.seal, key)? {
             return Ok(db.commit()?);
         }

@@ -1,50 +1,67 @@
 //! The core's records and the Terraform states: one row each.
 
-use rusqlite::{Connection, Params, Row, params};
+use rusqlite::{CachedStatement, Connection, Params, Row, params};
 use windlass_core::{Change, Name, Record, RunNumber, Uid};
 
 use super::logs;
 use crate::{
     states::Shelf,
     store::{
-        Seal, StoreError,
+        Batch, Seal, StoreError,
         row::{Address, RESEALED_RECORDS, RESOURCE, RUN, RecordRow, SPEC, STATES, TASK, column},
         seal::KeyId,
     },
 };
 
-/// Makes one change, and returns the size of the logs that went with it.
-pub(super) fn apply(db: &Connection, seal: &Seal, change: &Change) -> Result<i64, StoreError> {
-    match *change {
-        Change::Put(ref record) => put(db, &RecordRow::of_record(record, seal)?).map(|()| 0),
-        Change::Delete(ref key) => {
-            let Address { kind, resource, number, task, scope, name } = Address::of(key);
-            db.prepare_cached(
-                "DELETE FROM records
-                 WHERE (kind, resource, number, task, scope, name) = (?, ?, ?, ?, ?, ?)",
-            )?
-            .execute((kind, resource, number, task, scope, name))?;
-            Ok(0)
+/// Makes a batch's changes to the records, and returns the size of the logs that went with them.
+pub(super) fn write(db: &Connection, seal: &Seal, batch: &Batch) -> Result<i64, StoreError> {
+    let mut upsert = Upsert::prepare(db)?;
+    let mut removed = 0;
+    for change in &batch.changes {
+        match *change {
+            Change::Put(ref record) => upsert.put(&RecordRow::of_record(record, seal)?)?,
+            Change::Delete(ref key) => delete(db, Address::of(key))?,
+            Change::PruneRuns { uid, below, except } => {
+                removed += remove_runs(db, uid, below.0.into(), except.map(|run| run.0))?;
+            }
+            Change::DeleteResource(uid) => {
+                db.prepare_cached("DELETE FROM records WHERE kind IN (?, ?) AND resource = ?")?
+                    .execute((RESOURCE, SPEC, column(uid)))?;
+                removed += remove_runs(db, uid, i64::MAX, None)?;
+            }
         }
-        Change::PruneRuns { uid, below, except } => {
-            remove_runs(db, uid, below.0.into(), except.map(|run| run.0))
-        }
-        Change::DeleteResource(uid) => {
-            db.prepare_cached("DELETE FROM records WHERE kind IN (?, ?) AND resource = ?")?
-                .execute((RESOURCE, SPEC, column(uid)))?;
-            remove_runs(db, uid, i64::MAX, None)
-        }
+    }
+    for shelf in &batch.states {
+        upsert.put(&RecordRow::of_states(shelf, seal)?)?;
+    }
+    Ok(removed)
+}
+
+struct Upsert<'a>(CachedStatement<'a>);
+
+impl<'a> Upsert<'a> {
+    fn prepare(db: &'a Connection) -> Result<Self, StoreError> {
+        Ok(Self(db.prepare_cached(
+            "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+             SET key = excluded.key, checksum = excluded.checksum, body = excluded.body",
+        )?))
+    }
+
+    fn put(&mut self, row: &RecordRow) -> Result<(), StoreError> {
+        let RecordRow { address, key, checksum, body } = row;
+        let Address { kind, resource, number, task, scope, name } = address;
+        self.0
+            .execute(params![kind, resource, number, task, scope, name, key.0, checksum, body])?;
+        Ok(())
     }
 }
 
-pub(super) fn put(db: &Connection, row: &RecordRow) -> Result<(), StoreError> {
-    let RecordRow { address, key, checksum, body } = row;
+fn delete(db: &Connection, address: Address) -> Result<(), StoreError> {
     let Address { kind, resource, number, task, scope, name } = address;
     db.prepare_cached(
-        "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-         SET key = excluded.key, checksum = excluded.checksum, body = excluded.body",
+        "DELETE FROM records WHERE (kind, resource, number, task, scope, name) = (?, ?, ?, ?, ?, ?)",
     )?
-    .execute(params![kind, resource, number, task, scope, name, key.0, checksum, body])?;
+    .execute((kind, resource, number, task, scope, name))?;
     Ok(())
 }
 
@@ -66,7 +83,8 @@ fn remove_runs(
 pub(super) fn reseal(db: &Connection, seal: &Seal, key: KeyId) -> Result<bool, StoreError> {
     let sql = "SELECT * FROM records WHERE key <> 0 AND key = ? LIMIT ?";
     let rows = select(db, sql, [key.0, RESEALED_RECORDS], |row| row.resealed(seal))?;
-    rows.iter().try_for_each(|row| put(db, row))?;
+    let mut upsert = Upsert::prepare(db)?;
+    rows.iter().try_for_each(|row| upsert.put(row))?;
     Ok(!rows.is_empty())
 }
 
