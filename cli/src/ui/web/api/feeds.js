@@ -1,0 +1,116 @@
+// Data that keeps coming: streams that reconnect, and calls that are repeated.
+
+import { call, messageOf, session, sessionKey, whoAmI } from "./calls.js";
+import { reportHealth } from "./liveness.js";
+
+/** @typedef {{code: string, message?: string}} End */
+
+/** The ends that asking again would not change. */
+const FINAL = ["OK", "NOT_FOUND", "INVALID_ARGUMENT", "PERMISSION_DENIED", "FAILED_PRECONDITION"];
+const FIRST_PAUSE_MS = 250;
+const LONGEST_PAUSE_MS = 4000;
+
+/**
+ * Reads a streaming method until it ends for good, or the returned function is called.
+ * @template Message
+ * @param {string} method
+ * @param {object} reader
+ * @param {(previous?: End) => object} reader.request Asked at each connection, so as to resume.
+ * @param {(message: Message) => void} reader.onMessage
+ * @param {(end: End) => void} reader.onEnd
+ * @param {boolean} [reader.quiet] It may have nothing to say, so being connected counts as live.
+ * @returns {() => void}
+ */
+export function stream(method, reader) {
+  const url = new URL(`/api/${method}`, location.href.replace(/^http/, "ws"));
+  let pause = FIRST_PAUSE_MS;
+  let timer = 0;
+  let hangUp = () => {};
+
+  function stop() {
+    clearTimeout(timer);
+    hangUp();
+    reportHealth(reader);
+  }
+
+  /** @param {End} end */
+  function ended(end) {
+    hangUp();
+    if (end.code === "UNAUTHENTICATED") {
+      stop();
+      session.dispatchEvent(new Event("ended"));
+    } else if (FINAL.includes(end.code)) {
+      stop();
+      reader.onEnd(end);
+    } else {
+      reportHealth(reader, { state: "broken", cause: end.message });
+      timer = setTimeout(() => connect(end), pause);
+      pause = Math.min(pause * 2, LONGEST_PAUSE_MS);
+    }
+  }
+
+  /** @param {End} [previous] */
+  function connect(previous) {
+    const socket = new WebSocket(url);
+    hangUp = () => {
+      socket.onmessage = socket.onclose = null;
+      // Closing a socket that is still connecting is reported as an error.
+      if (socket.readyState === WebSocket.CONNECTING) socket.onopen = () => socket.close();
+      else socket.close();
+    };
+    socket.onopen = () => {
+      socket.send(JSON.stringify({ key: sessionKey(), request: reader.request(previous) }));
+      if (reader.quiet) reportHealth(reader, { state: "live" });
+    };
+    socket.onmessage = ({ data }) => {
+      const frame = JSON.parse(data);
+      if (frame.end) return ended(frame.end);
+      pause = FIRST_PAUSE_MS;
+      reportHealth(reader, { state: "live" });
+      reader.onMessage(frame.message);
+    };
+    socket.onclose = () => {
+      ended({ code: "UNAVAILABLE", message: "the dashboard's server does not answer" });
+      // A browser hides why a socket was refused. A call finds out if the session has ended.
+      whoAmI().catch(() => {});
+    };
+  }
+
+  reportHealth(reader, { state: "connecting" });
+  connect();
+  return stop;
+}
+
+/**
+ * Calls a method now and every two seconds, until the returned function is called.
+ * @template Response
+ * @param {string} method
+ * @param {object} request
+ * @param {(response: Response) => void} onResponse
+ * @returns {() => void}
+ */
+export function poll(method, request, onResponse) {
+  let stopped = false;
+  let timer = 0;
+
+  async function ask() {
+    try {
+      const response = await call(method, request);
+      if (stopped) return;
+      reportHealth(ask, { state: "live" });
+      onResponse(response);
+    } catch (error) {
+      if (stopped) return;
+      reportHealth(ask, { state: "broken", cause: messageOf(error) });
+    }
+    timer = setTimeout(ask, 2000);
+  }
+
+  reportHealth(ask, { state: "connecting" });
+  void ask();
+  return () => {
+    stopped = true;
+    clearTimeout(timer);
+    reportHealth(ask);
+  };
+}

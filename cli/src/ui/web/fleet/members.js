@@ -1,0 +1,98 @@
+// Every resource that the token reaches, kept current.
+
+import { stream } from "../api/feeds.js";
+import { assess } from "./standing.js";
+
+/** @import { Changes, Metadata, Resource } from "../api/types.js" */
+/** @import { Standing } from "./standing.js" */
+
+/**
+ * A resource, with what filtering and sorting need worked out once.
+ * @typedef {object} Member
+ * @property {string} key
+ * @property {Resource} resource
+ * @property {Standing} standing
+ * @property {string} [why]
+ * @property {string} text What a search looks through, in lower case.
+ */
+
+const BY_NAME = new Intl.Collator("en", { numeric: true });
+
+export class Members {
+  /** Rises with each change. 0 until the whole fleet has arrived once. */
+  revision = 0;
+  /** Why the fleet cannot be watched; empty while it can. */
+  refusal = "";
+  /** @type {Map<string, Member>} */
+  #shown = new Map();
+  /** Where changes go. It is `#shown`, except while the whole fleet is arriving. */
+  #incoming = this.#shown;
+  /** @type {Member[] | undefined} Dropped when a member comes or goes. */
+  #sorted;
+  #resumeToken = "";
+
+  /** @param {() => void} onChange */
+  constructor(onChange) {
+    stream("Resources/Watch", {
+      request: (previous) => {
+        if (previous?.code === "OUT_OF_RANGE") this.#resumeToken = "";
+        if (!this.#resumeToken) this.#incoming = new Map();
+        return { namespace: "*", omitSpec: true, resumeToken: this.#resumeToken };
+      },
+      onMessage: (/** @type {Changes} */ changes) => {
+        this.#take(changes);
+        onChange();
+      },
+      onEnd: ({ code, message }) => {
+        this.refusal = message || code;
+        onChange();
+      },
+    });
+  }
+
+  /** By namespace and name. */
+  get all() {
+    return (this.#sorted ??= [...this.#shown.values()].sort((a, b) =>
+      BY_NAME.compare(a.key, b.key),
+    ));
+  }
+
+  /** @param {Changes} changes */
+  #take({ removed = [], resources = [], resumeToken }) {
+    for (const metadata of removed) {
+      if (this.#incoming.delete(keyOf(metadata))) this.#sorted = undefined;
+    }
+    for (const member of resources.map(memberOf)) {
+      const known = this.#incoming.get(member.key);
+      if (known) {
+        Object.assign(known, member);
+      } else {
+        this.#incoming.set(member.key, member);
+        this.#sorted = undefined;
+      }
+    }
+    if (resumeToken) {
+      if (this.#shown !== this.#incoming) this.#sorted = undefined;
+      this.#shown = this.#incoming;
+      this.#resumeToken = resumeToken;
+    }
+    if (this.#shown === this.#incoming) this.revision += 1;
+  }
+}
+
+/** @param {Metadata} metadata */
+function keyOf({ namespace, name }) {
+  return `${namespace}/${name}`;
+}
+
+/**
+ * @param {Resource} resource
+ * @returns {Member}
+ */
+function memberOf(resource) {
+  const key = keyOf(resource.metadata);
+  const { standing, why } = assess(resource);
+  const labels = Object.entries(resource.metadata.labels ?? {}).map((pair) => pair.join("="));
+  const text = [key, ...labels, resource.status.group, why].join(" ").toLowerCase();
+  return { key, resource, standing, why, text };
+}

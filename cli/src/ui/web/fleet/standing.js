@@ -1,0 +1,54 @@
+// One word for where a resource stands, and one sentence for why.
+
+/** @import { Resource, Run } from "../api/types.js" */
+
+/** The most urgent first, which is the order of the fleet. */
+export const STANDINGS = /** @type {const} */ ([
+  "Failed",
+  "Needs a person",
+  "Blocked",
+  "Drifted",
+  "In progress",
+  "Queued",
+  "Ready",
+]);
+
+/** @typedef {typeof STANDINGS[number]} Standing */
+
+const QUEUE_REASONS = ["WaitingForGroup", "GroupHalted", "DependencyNotReady"];
+
+/**
+ * @param {Resource} resource
+ * @param {string} type
+ */
+export function condition(resource, type) {
+  return resource.status.conditions?.find((it) => it.type === type);
+}
+
+/**
+ * @param {Resource} resource
+ * @returns {{standing: Standing, why?: string}}
+ */
+export function assess(resource) {
+  const { activity, lastRun, pendingApprovals, lostTasks } = resource.status;
+  const { status, reason = "", message: why } = condition(resource, "Ready") ?? {};
+  const drift = condition(resource, "Drifted");
+  const active = lastRun && !lastRun.endTime ? lastRun : undefined;
+  if (pendingApprovals || lostTasks)
+    return { standing: "Needs a person", why: active?.message ?? why };
+  if (status === "False" && reason !== "Deleting") return { standing: "Failed", why };
+  if (activity === "ACTIVITY_BLOCKED") return { standing: "Blocked", why };
+  if (active) return { standing: "In progress", why: active.message ?? why };
+  if (QUEUE_REASONS.includes(reason)) return { standing: "Queued", why };
+  if (status !== "True") return { standing: "In progress", why };
+  if (drift?.status === "True") return { standing: "Drifted", why: drift.message };
+  return { standing: "Ready", why: condition(resource, "Suspended")?.message ?? why };
+}
+
+/**
+ * What a run executes: its plans, or else its cause.
+ * @param {Run} run
+ */
+export function subject(run) {
+  return run.plans?.join(", ") ?? run.cause.toLowerCase();
+}

@@ -1,0 +1,81 @@
+// One page of the fleet. Pages keep the document small, however large the fleet is.
+
+import { h } from "../dom/draw.js";
+import { plainText } from "../log/ansi.js";
+import { count, labelChips, prose, table } from "../parts/layout.js";
+import { badge, sign, word } from "../parts/states.js";
+import { ago } from "../parts/time.js";
+import { amend, numberInRoute, resourceLink } from "../route.js";
+import { subject } from "./standing.js";
+
+/** @import { Run } from "../api/types.js" */
+/** @import { Member } from "./members.js" */
+
+const PAGE_SIZE = 100;
+const COLUMNS = ["Resource", "State", "Detail", "Labels", "Last run", "When"];
+
+/** @param {Member[]} members */
+export function fleetTable(members) {
+  const pages = Math.ceil(members.length / PAGE_SIZE);
+  const page = Math.min(numberInRoute("page") || 1, pages);
+  const first = (page - 1) * PAGE_SIZE;
+  const shown = members.slice(first, first + PAGE_SIZE);
+  /**
+   * @param {string} label
+   * @param {number} to
+   */
+  const turn = (label, to) => {
+    const possible = to >= 1 && to <= pages;
+    const onclick = () => {
+      if (!possible) return;
+      amend({ page: to });
+      scrollTo(0, 0);
+    };
+    // A button that is `disabled` would lose the focus.
+    return h("button", { onclick, "aria-disabled": String(!possible) }, label);
+  };
+  const range = `${count(first + 1)}–${count(first + shown.length)} of ${count(members.length)}`;
+  return [
+    table("Resources", COLUMNS, shown.map(row)),
+    pages > 1 &&
+      h(
+        "nav.pager",
+        { "aria-label": "Pages" },
+        h("span.faint", {}, range),
+        turn("Previous", page - 1),
+        turn("Next", page + 1),
+      ),
+  ];
+}
+
+/** @param {Member} member */
+function row({ key, resource: { metadata, status }, standing, why = "" }) {
+  const run = status.lastRun;
+  return h(
+    "tr",
+    { key },
+    h(
+      "th",
+      { scope: "row", title: key },
+      h("span.namespace", {}, `${metadata.namespace} / `),
+      h("a", { href: resourceLink(metadata) }, metadata.name),
+    ),
+    h("td.corner", {}, badge(standing)),
+    h("td.faint.broad", { title: plainText(why) }, prose(why)),
+    h("td.optional", {}, labelChips(metadata.labels)),
+    h("td", {}, run && lastRun(run)),
+    h("td.faint", {}, ago(run?.endTime ?? run?.startTime)),
+  );
+}
+
+/** @param {Run} run */
+function lastRun(run) {
+  const state = word(run.state);
+  return h(
+    "span.signed",
+    { title: state },
+    sign(state),
+    `#${run.number} ${subject(run)}`,
+    h("span.unseen", {}, `, ${state}`),
+  );
+}

@@ -1,0 +1,96 @@
+// One task: where it stands, and its log.
+
+import { h } from "../dom/draw.js";
+import { count, prose } from "../parts/layout.js";
+import { badge, word } from "../parts/states.js";
+import { elapsed } from "../parts/time.js";
+import { labelOf, remark } from "../plan/task.js";
+import { amend } from "../route.js";
+
+/** @import { Task } from "../api/types.js" */
+/** @import { Content } from "../dom/draw.js" */
+/** @import { LogReader } from "./reader.js" */
+
+/**
+ * @param {Task} task
+ * @param {object} context
+ * @param {LogReader} context.reader
+ * @param {number} context.run
+ * @param {number} context.attempt The one that was chosen, or 0.
+ * @param {Content} context.action
+ */
+export function logPane(task, { reader, run, attempt, action }) {
+  const { first } = reader.screen;
+  const said = remark(task);
+  return h(
+    "section.card.pane",
+    { "aria-label": "Task", tabindex: -1 },
+    h(
+      "header",
+      {},
+      h("h2", {}, labelOf(task)),
+      badge(word(task.state)),
+      h("span.faint", {}, [task.kind, elapsed(task)].filter(Boolean).join(" · ")),
+      h("span.tools", {}, task.attempts && attemptChoice(task, run, attempt), action),
+    ),
+    said && h("p.remark.faint", {}, prose(said)),
+    first !== undefined &&
+      first.line > 0 &&
+      h(
+        "p.beyond",
+        {},
+        `The log is shown from line ${count(first.line + 1)}.`,
+        h("button.link", { onclick: () => reader.showEarlier() }, "Earlier lines"),
+      ),
+    h(
+      "div.window",
+      {},
+      reader.screen.element,
+      !first && h("p.silence.faint", {}, silence(task, reader)),
+      !reader.following &&
+        h(
+          "button.primary.resume",
+          { onclick: () => reader.follow() },
+          task.endTime ? "Jump to end" : "Follow",
+        ),
+    ),
+    first && reader.refusal && h("p.beyond.bad", {}, reader.refusal),
+    reader.state === "full" &&
+      h(
+        "p.beyond",
+        {},
+        "The log goes on.",
+        h("button.link", { onclick: () => reader.showLater() }, "Later lines"),
+      ),
+  );
+}
+
+/**
+ * @param {Task} task
+ * @param {LogReader} reader
+ */
+function silence(task, reader) {
+  if (reader.refusal) return reader.refusal;
+  if (reader.state === "ended") return "Nothing was logged.";
+  return task.attempts ? "No output yet." : "Its output appears here once it runs.";
+}
+
+/**
+ * @param {Task} task
+ * @param {number} run
+ * @param {number} chosen
+ */
+function attemptChoice({ index = 0, attempts = [] }, run, chosen) {
+  const options = attempts.toReversed().map(({ number, outcome = "Running", ...span }) => {
+    const took = span.endTime ? `, ${elapsed(span)}` : "";
+    return h("option", { key: number, value: String(number) }, `${number}: ${outcome}${took}`);
+  });
+  /** @param {{target: HTMLSelectElement}} event */
+  const onchange = ({ target }) => amend({ run, task: index, attempt: target.value });
+  return h(
+    "select",
+    { "aria-label": "Attempt", value: chosen ? String(chosen) : "", onchange },
+    h("option", { value: "" }, `Latest attempt (${attempts.at(-1)?.number})`),
+    options,
+  );
+}

@@ -1,0 +1,122 @@
+// Reads one task's log onto a screen. While it follows, old lines make room for new ones. While
+// a person reads further up nothing moves, and once the screen is full the reading stops.
+
+import { stream } from "../api/feeds.js";
+import { batched } from "../dom/batch.js";
+import { Screen, WINDOW_LINES } from "./screen.js";
+
+/** @import { LogChunk, Target } from "../api/types.js" */
+/** @import { Place } from "./screen.js" */
+
+/**
+ * An `attempt` of 0 is the latest, and those that follow it.
+ * @typedef {Target & {run: number, task: string, attempt: number}} Source
+ */
+
+export class LogReader {
+  screen = new Screen();
+  following = true;
+  /** @type {"reading" | "full" | "ended"} */
+  state = "reading";
+  /** Why the log cannot be read; empty if it can. */
+  refusal = "";
+  close = () => {};
+  #source;
+  #onChange;
+  /** @type {Place | undefined} The next line to read; unknown until the first has come. */
+  #next;
+  #scrolledTo = 0;
+
+  #paint = batched(80, () => {
+    this.screen.paint();
+    if (this.following) this.#scrollToEnd();
+    this.#onChange();
+  });
+
+  /**
+   * @param {Source} source
+   * @param {() => void} onChange
+   */
+  constructor(source, onChange) {
+    this.#source = source;
+    this.#onChange = onChange;
+    this.screen.element.onscroll = () => this.#scrolled();
+    this.#open();
+  }
+
+  follow() {
+    this.following = true;
+    if (this.state === "full") this.#open();
+    this.#paint();
+  }
+
+  showEarlier() {
+    const { attempt, line } = this.screen.first ?? { attempt: 0, line: 0 };
+    this.#open({ attempt, line: Math.max(0, line - WINDOW_LINES) });
+  }
+
+  showLater() {
+    this.#open(this.#next);
+  }
+
+  /** @param {Place} [start] Left out to follow the log's end. */
+  #open(start) {
+    this.close();
+    this.screen.clear();
+    this.#next = start;
+    this.#scrolledTo = 0;
+    this.following = !start;
+    this.state = "reading";
+    this.refusal = "";
+    this.close = stream("Runs/Logs", {
+      quiet: true,
+      request: () => {
+        const next = this.#next;
+        const from = next && { attempt: next.attempt, firstLine: String(next.line) };
+        return { ...this.#source, follow: true, ...(from ?? { tail: WINDOW_LINES }) };
+      },
+      onMessage: (/** @type {LogChunk} */ chunk) => this.#take(chunk),
+      onEnd: ({ code, message }) => {
+        if (code !== "OK") this.refusal = message || code;
+        this.#stop("ended");
+      },
+    });
+    this.#paint();
+  }
+
+  /** @param {LogChunk} chunk */
+  #take({ attempt, lines, nextLine }) {
+    if (this.#source.attempt && attempt !== this.#source.attempt) return this.#stop("ended");
+    const end = Number(nextLine);
+    for (const [position, text] of lines.entries()) {
+      if (!this.following && this.screen.load >= 2) return this.#stop("full");
+      const line = end - lines.length + position;
+      this.screen.add({ attempt, line, text });
+      this.#next = { attempt, line: line + 1 };
+    }
+    if (this.following) this.screen.trim();
+    this.#paint();
+  }
+
+  /** @param {"full" | "ended"} state */
+  #stop(state) {
+    this.close();
+    this.state = state;
+    this.#paint();
+  }
+
+  #scrollToEnd() {
+    this.screen.scrollToEnd();
+    this.#scrolledTo = this.screen.element.scrollTop;
+  }
+
+  /** Only a move upwards pauses: the end also gets further away when lines arrive. */
+  #scrolled() {
+    const { scrollTop } = this.screen.element;
+    const before = this.following;
+    if (!this.screen.atEnd) this.following &&= scrollTop >= this.#scrolledTo;
+    else if (scrollTop > this.#scrolledTo && this.state !== "full") this.following = true;
+    this.#scrolledTo = scrollTop;
+    if (this.following !== before) this.#onChange();
+  }
+}

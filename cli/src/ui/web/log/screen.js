@@ -1,0 +1,87 @@
+// The lines of a log that are on the page: a window of bounded size onto a log of any size.
+
+import { element } from "../dom/draw.js";
+import { parseLine } from "./ansi.js";
+import { painted } from "./lines.js";
+
+/** @import { Pen } from "./ansi.js" */
+
+/** @typedef {{attempt: number, line: number}} Place Lines count from 0. */
+/** @typedef {Place & {text: string, node?: HTMLElement}} Row */
+
+export const WINDOW_LINES = 2000;
+const WINDOW_CHARACTERS = 500_000;
+
+export class Screen {
+  element = element("div.terminal.screen", {
+    role: "log",
+    "aria-label": "Log",
+    "aria-live": "off",
+    tabindex: 0,
+  });
+  /** @type {Row[]} Those at the end have no node until `paint`. */
+  #rows = [];
+  #characters = 0;
+  /** @type {Pen} */
+  #pen = {};
+
+  /** @returns {Place | undefined} */
+  get first() {
+    return this.#rows[0];
+  }
+
+  /** How many windows its lines would fill. */
+  get load() {
+    return Math.max(this.#rows.length / WINDOW_LINES, this.#characters / WINDOW_CHARACTERS);
+  }
+
+  get atEnd() {
+    const { scrollHeight, scrollTop, clientHeight } = this.element;
+    return scrollHeight - scrollTop - clientHeight < 8;
+  }
+
+  clear() {
+    this.#rows = [];
+    this.#characters = 0;
+    this.#pen = {};
+    this.element.replaceChildren();
+  }
+
+  /** @param {Row} row */
+  add(row) {
+    this.#rows.push(row);
+    this.#characters += row.text.length;
+  }
+
+  /** Drops the oldest lines until the rest fit one window. */
+  trim() {
+    let dropped = 0;
+    for (const { text, node } of this.#rows) {
+      const left = this.#rows.length - dropped;
+      if (left === 1 || (left <= WINDOW_LINES && this.#characters <= WINDOW_CHARACTERS)) break;
+      node?.remove();
+      this.#characters -= text.length;
+      dropped += 1;
+    }
+    this.#rows.splice(0, dropped);
+  }
+
+  /** Makes the elements of the lines that were added. */
+  paint() {
+    const done = this.#rows.findLastIndex(({ node }) => node);
+    let attempt = (this.#rows[done] ?? this.first)?.attempt;
+    for (const row of this.#rows.slice(done + 1)) {
+      const opens = row.attempt !== attempt;
+      const { pieces, pen } = parseLine(row.text, opens ? {} : this.#pen);
+      const props = { "data-line": row.line + 1, "data-attempt": opens && row.attempt };
+      row.node = element("div", props, painted(pieces));
+      this.element.append(row.node);
+      this.#pen = pen;
+      attempt = row.attempt;
+    }
+  }
+
+  scrollToEnd() {
+    this.element.scrollTop = this.element.scrollHeight;
+  }
+}

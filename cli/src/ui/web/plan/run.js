@@ -1,0 +1,133 @@
+// One run, kept current: its timeline, and the log of one of its tasks.
+
+import { stream } from "../api/feeds.js";
+import { h } from "../dom/draw.js";
+import { subject } from "../fleet/standing.js";
+import { logPane } from "../log/pane.js";
+import { LogReader } from "../log/reader.js";
+import { prose } from "../parts/layout.js";
+import { badge, word } from "../parts/states.js";
+import { ago, elapsed } from "../parts/time.js";
+import { amend, numberInRoute } from "../route.js";
+import { mostTelling, pathOf } from "./task.js";
+import { Timeline } from "./timeline.js";
+
+/** @import { Run, Target, Task } from "../api/types.js" */
+/** @import { Content } from "../dom/draw.js" */
+
+export class WatchedRun {
+  /** @type {Run | undefined} Its `tasks` are only those that changed last. */
+  run;
+  /** @type {Task[]} */
+  tasks = [];
+  /** Why the run cannot be read; empty if it can. */
+  refusal = "";
+  #source;
+  #onChange;
+  #stop;
+  /** @type {Timeline | undefined} */
+  #timeline;
+  /** @type {{index: number, attempt: number, reader: LogReader} | undefined} */
+  #log;
+
+  /**
+   * @param {Target} target
+   * @param {number} number
+   * @param {() => void} onChange
+   */
+  constructor(target, number, onChange) {
+    this.#source = { ...target, run: number };
+    this.#onChange = onChange;
+    this.#stop = stream("Runs/Watch", {
+      request: () => this.#source,
+      onMessage: (/** @type {Run} */ run) => {
+        for (const task of run.tasks ?? []) this.tasks[task.index ?? 0] = task;
+        this.run = run;
+        this.#timeline ??= new Timeline(this.tasks, (task) =>
+          amend({ run: number, task, attempt: undefined }),
+        );
+        onChange();
+      },
+      onEnd: ({ code, message }) => {
+        if (code !== "OK") this.refusal = message || code;
+        onChange();
+      },
+    });
+  }
+
+  close() {
+    this.#stop();
+    this.closeLog();
+  }
+
+  closeLog() {
+    this.#log?.reader.close();
+    this.#log = undefined;
+  }
+
+  /**
+   * @param {(task: Task) => Content} actionFor
+   * @returns {Content[]}
+   */
+  content(actionFor) {
+    const { run, refusal } = this;
+    if (!run) return [h("p.faint", {}, refusal || "Loading…")];
+    const task = this.#chosenTask();
+    return [
+      h("section.card.run", { "aria-label": "Run" }, heading(run), this.#timeline?.element),
+      task && logPane(task, { ...this.#logOf(task), run: run.number, action: actionFor(task) }),
+    ];
+  }
+
+  /** To be called once `content` is on the page, since the timeline measures itself. */
+  drawTimeline() {
+    if (this.run) this.#timeline?.render(this.run, this.#log?.index);
+  }
+
+  #chosenTask() {
+    const shown = this.tasks[this.#log?.index ?? -1];
+    const beingRead = this.#log?.reader.following === false;
+    return (
+      this.tasks[numberInRoute("task") ?? -1] ??
+      (beingRead ? shown : mostTelling(this.tasks, shown?.attempts && shown))
+    );
+  }
+
+  /** @param {Task} task */
+  #logOf(task) {
+    const index = task.index ?? 0;
+    const attempt = numberInRoute("attempt") ?? 0;
+    if (this.#log?.index !== index || this.#log.attempt !== attempt) {
+      this.closeLog();
+      const source = { ...this.#source, task: pathOf(task), attempt };
+      this.#log = { index, attempt, reader: new LogReader(source, this.#onChange) };
+    }
+    return this.#log;
+  }
+}
+
+/** @param {Run} run */
+function heading(run) {
+  return h(
+    "header",
+    {},
+    h("h2", {}, `Run ${run.number}`, h("span.faint", {}, ` ${subject(run)}`)),
+    badge(word(run.state)),
+    h("span.faint.why", {}, origin(run), run.reason && ": ", prose(run.reason)),
+    h("span.faint.whole", {}, ago(run.startTime), ` · ${elapsed(run)}`),
+  );
+}
+
+/**
+ * What started a run, and who.
+ * @param {Run} run
+ */
+function origin({ cause, retryOf, requester, commit }) {
+  const parts = [
+    cause,
+    retryOf && (cause === "Retry" ? `of run ${retryOf}` : `after run ${retryOf}`),
+    requester && `by ${requester}`,
+    commit && `at ${commit.slice(0, 8)}`,
+  ];
+  return parts.filter(Boolean).join(" ");
+}

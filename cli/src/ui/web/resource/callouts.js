@@ -1,0 +1,93 @@
+// What a person should see before all else: why it failed, and what waits for them.
+
+import { approvalButtons, proposal } from "../actions/offers.js";
+import { h } from "../dom/draw.js";
+import { assess, condition } from "../fleet/standing.js";
+import { excerpt } from "../log/lines.js";
+import { count, prose } from "../parts/layout.js";
+import { sign, toneOf } from "../parts/states.js";
+import { remark } from "../plan/task.js";
+
+/** @import { Scene } from "../actions/offers.js" */
+/** @import { Failure, Resource, Task } from "../api/types.js" */
+/** @import { Content } from "../dom/draw.js" */
+
+const MOST_TASKS = 5;
+const TAIL_LINES = 6;
+/** The reasons for which Ready says no more than the run's own failure does. */
+const RUN_FAILURES = ["PrehookFailed", "TaskFailed", "PosthookFailed"];
+
+/**
+ * @param {Resource} resource
+ * @param {Scene | undefined} scene
+ */
+export function callouts(resource, scene) {
+  const { standing, why } = assess(resource);
+  const { notice } = resource.status;
+  const reason = condition(resource, "Ready")?.reason ?? "";
+  const failure = scene?.run.failure;
+  const told = failure && scene.current && RUN_FAILURES.includes(reason);
+  const waiting = scene?.tasks.filter((it) => it.approvalDigest || it.state === "TASK_STATE_LOST");
+  const more = (waiting?.length ?? 0) - MOST_TASKS;
+  return h(
+    "div.callouts",
+    {},
+    standing === "Failed" && !told && callout("Failure", standing, reason, paragraph(why)),
+    failure && failed(failure, scene.run.number),
+    scene && waiting?.slice(0, MOST_TASKS).map((task) => needsPerson(scene, task)),
+    more > 0 && h("p.faint", {}, `${count(more)} more tasks wait for a person after these.`),
+    ["Blocked", "Queued"].includes(standing) && callout(standing, standing, reason, paragraph(why)),
+    notice && callout("Notice", "Pending", "Notice", paragraph(notice)),
+  );
+}
+
+/**
+ * @param {Failure} failure
+ * @param {number} run
+ */
+function failed({ task, message = "", exitCode, logTail }, run) {
+  const untold = exitCode !== undefined && !message.includes(String(exitCode));
+  return callout(
+    "Failure",
+    "Failed",
+    `Task ${task} failed in run ${run}`,
+    paragraph(untold ? `${message} (exit code ${exitCode})` : message),
+    logTail && excerpt(logTail.slice(-TAIL_LINES)),
+  );
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Task} task
+ */
+function needsPerson(scene, task) {
+  if (!task.approvalDigest) {
+    return callout("Lost task", "Lost", `Task ${task.name} is lost`, paragraph(remark(task)));
+  }
+  const buttons = approvalButtons(scene, task);
+  return callout(
+    "Approval",
+    "Needs a person",
+    `Task ${task.name} waits for approval`,
+    ...proposal(task),
+    buttons.some(Boolean)
+      ? h("div.buttons", { key: task.index ?? 0 }, buttons)
+      : h("p.faint", {}, "Answering takes an operator's token."),
+  );
+}
+
+/** @param {string | undefined} message */
+function paragraph(message) {
+  return h("p.asked", {}, prose(message));
+}
+
+/**
+ * @param {string} name
+ * @param {string} state
+ * @param {string} title
+ * @param {...Content} content
+ */
+function callout(name, state, title, ...content) {
+  const heading = h("h2", {}, sign(state), title);
+  return h(`section.callout.${toneOf(state)}`, { "aria-label": name }, heading, content);
+}

@@ -1,0 +1,87 @@
+// The column beside the plan: conditions, checks, outputs and inventory.
+
+import { h } from "../dom/draw.js";
+import { count, prose, sortedEntries } from "../parts/layout.js";
+import { badge, word } from "../parts/states.js";
+import { ago } from "../parts/time.js";
+
+/** @import { Check, Condition, InventoryEntry, Resource } from "../api/types.js" */
+/** @import { Content } from "../dom/draw.js" */
+
+const MOST_ENTRIES = 200;
+
+/** @type {Record<string, string>} The conditions that are bad when they are true, and how. */
+const WHEN_TRUE = { Drifted: "Drifted", Stalled: "Failed", Suspended: "Paused" };
+
+/** @type {Record<string, string>} */
+const VERDICTS = { True: "Passed", False: "Failed" };
+
+/** @param {Resource} resource */
+export function facts({ metadata, status }) {
+  return h(
+    "aside.facts",
+    { "aria-label": "Status" },
+    section("Conditions", status.conditions, conditionEntry),
+    section("Checks", status.checks, checkEntry),
+    section("Inventory", status.inventory, thingEntry),
+    section("Outputs", sortedEntries(status.outputs), valueEntry),
+    section("Annotations", sortedEntries(metadata.annotations), valueEntry),
+  );
+}
+
+/**
+ * @template Item
+ * @param {string} title
+ * @param {Item[] | undefined} items
+ * @param {(item: Item) => Content[]} entry
+ */
+function section(title, items, entry) {
+  if (!items?.length) return undefined;
+  const entries = items.slice(0, MOST_ENTRIES).map((item) => h("li", {}, entry(item)));
+  const more = items.length - MOST_ENTRIES;
+  return h(
+    "section.card",
+    { "aria-label": title },
+    h("h2", {}, title),
+    h("ul", {}, entries, more > 0 && h("li.faint", {}, `And ${count(more)} more.`)),
+  );
+}
+
+/** @param {Condition} condition */
+function conditionEntry({ type, status, reason, message, lastTransitionTime }) {
+  const warning = WHEN_TRUE[type];
+  const state = warning ? { True: warning, False: "Passed" }[status] : VERDICTS[status];
+  return [
+    h("div.spread", {}, h("b", {}, type), badge(state ?? "Pending", status)),
+    h("p.spread.faint", {}, h("span", {}, reason), ago(lastTransitionTime)),
+    message && h("p.faint", {}, prose(message)),
+  ];
+}
+
+/** @param {Check} check */
+function checkEntry({ name, status, message }) {
+  const verdict = VERDICTS[status];
+  return [
+    h("div.spread", {}, h("b", {}, name), verdict ? badge(verdict) : badge("Running", "Checking")),
+    message && h("p.faint", {}, prose(message)),
+  ];
+}
+
+/** @param {InventoryEntry} entry */
+function thingEntry({ task, kind, state, detail, differences, fault, observeTime }) {
+  const looked = observeTime ? badge("Passed", "In sync") : badge("Pending", "Not observed");
+  const verdict = fault ? badge("Failed", "Fault") : differences ? badge("Drifted") : looked;
+  const seen = [kind, state && word(state).toLowerCase(), detail].filter(Boolean).join(" · ");
+  return [
+    h("div.spread", {}, h("b", {}, task), verdict),
+    h("p.spread.faint", {}, h("span", {}, seen), ago(observeTime)),
+    fault && h("p.bad", {}, prose(fault)),
+    differences && h("pre.differences", {}, differences.join("\n")),
+  ];
+}
+
+/** @param {[string, unknown]} entry */
+function valueEntry([name, value]) {
+  const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
+  return [h("p.faint", {}, name), h("pre.value", {}, text)];
+}
