@@ -61,6 +61,14 @@ fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
+/// Editors' lock files (`.#a.yaml`) and macOS's `._a.yaml` only share a manifest's extension.
+fn is_manifest(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    let extension = path.extension().unwrap_or_default();
+    EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+        && !(name.starts_with(b".#") || name.starts_with(b"._") || path.is_dir())
+}
+
 fn expand(argument: &Path) -> Result<Vec<PathBuf>> {
     if is_stdin(argument) || !argument.is_dir() {
         return Ok(vec![argument.to_owned()]);
@@ -68,10 +76,7 @@ fn expand(argument: &Path) -> Result<Vec<PathBuf>> {
     let mut paths: Vec<PathBuf> = fs::read_dir(argument)
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
         .map_err(Error::path("read", argument))?;
-    paths.retain(|path| {
-        let extension = path.extension().unwrap_or_default();
-        EXTENSIONS.iter().any(|known| extension == *known) && !path.is_dir()
-    });
+    paths.retain(|path| is_manifest(path));
     if paths.is_empty() {
         return Err(Error::usage(format!(
             "`{}` holds no *.yaml, *.yml or *.json file; folders within it are not searched",
@@ -111,11 +116,13 @@ mod tests {
     fn a_folder_means_its_own_manifests_in_order_of_name() {
         let root = tempfile::tempdir().unwrap();
         fs::create_dir(root.path().join("sub.yaml")).unwrap();
-        for name in ["c.json", "a.yml", "b.yaml", "notes.txt", "sub.yaml/d.yaml"] {
+        for name in
+            ["c.json", "a.yml", "b.YAML", "._a.yml", ".#a.yml", "notes.txt", "sub.yaml/d.yaml"]
+        {
             fs::write(root.path().join(name), name).unwrap();
         }
         let files = read_all(&[root.path().to_owned()]).unwrap();
         let contents: Vec<&[u8]> = files.iter().map(|file| file.bytes.as_slice()).collect();
-        assert_eq!(contents, [&b"a.yml"[..], b"b.yaml", b"c.json"]);
+        assert_eq!(contents, [&b"a.yml"[..], b"b.YAML", b"c.json"]);
     }
 }

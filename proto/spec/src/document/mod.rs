@@ -2,9 +2,11 @@
 
 mod editor;
 mod envelope;
+mod lookalikes;
 mod origin;
 mod pieces;
 pub(crate) mod shape;
+mod text;
 pub mod tree;
 mod walk;
 mod yaml;

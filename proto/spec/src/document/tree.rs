@@ -5,6 +5,8 @@ use std::sync::Arc;
 use serde_json::{Number, Value};
 
 pub use super::envelope::{LAST_APPLIED, normalize};
+pub use super::lookalikes::needs_quotes;
+pub use super::text::decode_text;
 pub use super::yaml::read_trees as read;
 
 /// The largest whole number that every JSON reader, and protobuf's `Struct`, holds exactly.

@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, Tag};
 
+use super::lookalikes::{hint, lookalike_in};
+use super::text::{NOT_TEXT, decode};
 use super::tree::{Content, Entry, Node, Spot};
 use super::walk::Flaw;
 use crate::limits::{APPLY_BYTES, APPLY_DOCUMENTS, DOCUMENT_BYTES, DOCUMENT_DEPTH};
@@ -83,18 +85,16 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn read(&mut self, bytes: &[u8]) -> Result<(), Flaw> {
         self.charge(bytes.len(), Spot { line: 1, column: 1 })?;
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-        if let Some(at) = text.find(|c| c == '\0' || (malformed && c == '\u{fffd}')) {
-            let message =
-                "this is not UTF-8 text, nor UTF-16 with a byte order mark: save it as UTF-8";
-            return Err(flaw(spot_after(&text[..at]), message));
+        let (text, fault) = decode(bytes);
+        if let Some(at) = fault {
+            return Err(flaw(spot_after(&text[..at]), NOT_TEXT));
         }
         // Files that were concatenated each bring their byte order mark.
         let text = text.replace("\n\u{feff}", "\n");
         let mut options = Options::default();
         options.set_emit_comments(false);
         for event in Parser::new_from_str_with_options(&text, options) {
-            let (event, span) = event.map_err(syntax_flaw)?;
+            let (event, span) = event.map_err(|error| syntax_flaw(&error, &text))?;
             if self.open.is_empty() {
                 self.start = offset(&span.start);
                 self.aliased = 0;
@@ -145,6 +145,10 @@ impl Reader<'_> {
                 }
                 let plain = matches!(style, ScalarStyle::Plain { .. })
                     && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+                if plain && let Some(found) = lookalike_in(value) {
+                    let message = format!("{found}, or put the text in quotes to keep it");
+                    self.flaws.push(flaw(spot, message));
+                }
                 let node = Node { spot, content: Content::Scalar { text: value.into(), plain } };
                 self.finish(
                     Measured { node, bytes: value.len() + NODE_BYTES, depth: 0 },
@@ -269,12 +273,13 @@ impl Reader<'_> {
     }
 }
 
-fn syntax_flaw(error: ScanError) -> Flaw {
-    match error.kind() {
-        // The scanner reads ahead of the events, and so can meet its own, higher limit first.
-        ErrorKind::RecursionLimitExceeded => too_deep(spot(error.marker())),
-        _ => flaw(spot(error.marker()), format!("not valid YAML: {}", error.info())),
+fn syntax_flaw(error: &ScanError, text: &str) -> Flaw {
+    // The scanner reads ahead of the events, and so can meet its own, higher limit first.
+    if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
+        return too_deep(spot(error.marker()));
     }
+    let hint = hint(text, error.marker().line()).map(|it| format!("; {it}")).unwrap_or_default();
+    flaw(spot(error.marker()), format!("not valid YAML: {}{hint}", error.info()))
 }
 
 fn too_deep(spot: Spot) -> Flaw {

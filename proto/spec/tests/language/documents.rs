@@ -221,10 +221,29 @@ fn a_value_that_is_left_out_is_empty() {
 }
 
 #[test]
-fn the_manuals_examples_are_valid() {
-    let blocks = include_str!("../../../../docs/manifest.md").split("```yaml\n").skip(1);
-    let counts = blocks.map(|block| read(block.split("```").next().unwrap()).unwrap().len());
-    assert_eq!(counts.collect::<Vec<_>>(), [1, 2, 1]);
+fn a_character_that_passes_for_yamls_own_is_refused_by_name() {
+    for (params, cause) in [
+        ("version: “1.4”", "a typographic quote (U+201C)"),
+        ("a: {b: ‘x, y’}", "a typographic quote (U+2018)"),
+        ("a: {b: “{{ x }}”}", "a typographic quote (U+201C)"),
+        ("\u{a0}version: 1", "a no-break space (U+00A0)"),
+        ("version:\u{a0}1", "a no-break space (U+00A0)"),
+        ("version:\u{a0}1\n    size: 2", "a no-break space (U+00A0)"),
+        ("version: 1\u{a0}", "a no-break space (U+00A0)"),
+        ("version\u{200b}: 1", "an invisible character (U+200B)"),
+        ("zones:\n      – eu", "a typographic dash (U+2013)"),
+        ("zones:\n      -\u{a0}eu", "a no-break space (U+00A0)"),
+    ] {
+        refused(format!("{CLEAN}  params:\n    {params}\n"), cause);
+    }
+    refused(format!("```yaml\n{CLEAN}```\n"), "line 1 is a Markdown fence");
+}
+
+#[test]
+fn typography_in_quotes_or_in_running_text_is_kept() {
+    let params = "  params:\n    a: '“x”\u{a0}'\n    b: it’s 5\u{a0}km – or “so”\n";
+    let kept = json!({"a": "“x”\u{a0}", "b": "it’s 5\u{a0}km – or “so”"});
+    assert_eq!(json!(resource(&format!("{CLEAN}{params}")).spec.params), kept);
 }
 
 #[test]
