@@ -38,7 +38,8 @@ export function showShell(identity) {
     if (section === "resources" && namespace && name) {
       return new ResourceView({ namespace, name }, identity);
     }
-    return (fleet ??= new FleetView());
+    fleet ??= new FleetView();
+    return fleet;
   }
 
   function navigate() {

@@ -65,7 +65,7 @@ export function confirmAction(action, onDone) {
       dialog,
       h(
         "form",
-        { onsubmit: submit },
+        { onsubmit: submit, onkeydown: ignoreHeldEnter },
         h("h2", { id: "question" }, action.question),
         action.details,
         action.abandon && abandonField(action.abandon === "required"),
@@ -85,6 +85,14 @@ export function confirmAction(action, onDone) {
   addEventListener("popstate", dismiss);
   document.body.append(dialog);
   dialog.showModal();
+}
+
+/**
+ * The key press that opened the dialog must not confirm it too.
+ * @param {KeyboardEvent} event
+ */
+function ignoreHeldEnter(event) {
+  if (event.key === "Enter" && event.repeat) event.preventDefault();
 }
 
 /** @param {boolean} required */

@@ -93,7 +93,6 @@
  * @property {string} [verb]
  * @property {string} [message]
  * @property {Attempt[]} [attempts]
- * @property {Struct} [outputs]
  * @property {string} [approvalDigest]
  * @property {string} [approvalText]
  * @property {string} [nextAttemptTime]

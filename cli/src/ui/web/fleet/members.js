@@ -52,9 +52,8 @@ export class Members {
 
   /** By namespace and name. */
   get all() {
-    return (this.#sorted ??= [...this.#shown.values()].sort((a, b) =>
-      BY_NAME.compare(a.key, b.key),
-    ));
+    this.#sorted ??= [...this.#shown.values()].sort((a, b) => BY_NAME.compare(a.key, b.key));
+    return this.#sorted;
   }
 
   /** @param {Changes} changes */

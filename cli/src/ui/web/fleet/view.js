@@ -140,7 +140,7 @@ function filterFields(query, namespaces, badTerm) {
     ),
     h("input", {
       ...bound("labels", "Labels"),
-      placeholder: "Labels: env=prod, tier!=db",
+      placeholder: "Labels: env=prod",
       "aria-invalid": String(Boolean(badTerm)),
     }),
     group ? h("span.chip", {}, `group ${group}`) : undefined,

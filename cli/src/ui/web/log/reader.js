@@ -28,8 +28,9 @@ export class LogReader {
   #scrolledTo = 0;
 
   #paint = batched(80, () => {
+    this.#scrolled();
     this.screen.paint();
-    if (this.following) this.#scrollToEnd();
+    this.settle();
     this.#onChange();
   });
 
@@ -44,10 +45,19 @@ export class LogReader {
     this.#open();
   }
 
+  /** Keeps the end in sight after the page around it has changed. */
+  settle() {
+    this.#scrolled();
+    this.screen.fit();
+    if (this.following) this.screen.scrollToEnd();
+    this.#scrolledTo = this.screen.element.scrollTop;
+  }
+
   follow() {
     this.following = true;
     if (this.state === "full") this.#open();
-    this.#paint();
+    this.settle();
+    this.#onChange();
   }
 
   showEarlier() {
@@ -105,12 +115,10 @@ export class LogReader {
     this.#paint();
   }
 
-  #scrollToEnd() {
-    this.screen.scrollToEnd();
-    this.#scrolledTo = this.screen.element.scrollTop;
-  }
-
-  /** Only a move upwards pauses: the end also gets further away when lines arrive. */
+  /**
+   * Only a move upwards pauses: the end also gets further away when lines arrive. It is called
+   * before each change as well, since the browser reports scrolling late.
+   */
   #scrolled() {
     const { scrollTop } = this.screen.element;
     const before = this.following;

@@ -11,6 +11,7 @@ import { painted } from "./lines.js";
 
 export const WINDOW_LINES = 2000;
 const WINDOW_CHARACTERS = 500_000;
+const REVEALED_PX = 200;
 
 export class Screen {
   element = element("div.terminal.screen", {
@@ -79,6 +80,17 @@ export class Screen {
       this.#pen = pen;
       attempt = row.attempt;
     }
+  }
+
+  /** Tells its style where it starts, so that it can end where the browser's window does. */
+  fit() {
+    const top = Math.round(this.element.getBoundingClientRect().top + scrollY);
+    this.element.style.setProperty("--top", `${top}px`);
+  }
+
+  /** Scrolls the page as little as it takes to show the first few lines. */
+  reveal() {
+    scrollBy(0, Math.max(0, this.element.getBoundingClientRect().top + REVEALED_PX - innerHeight));
   }
 
   scrollToEnd() {

@@ -1,5 +1,6 @@
 // A run's tasks as the rows of a tree. The shape of a run never changes, so it is worked out once.
 
+import { word } from "../parts/states.js";
 import { holders } from "./task.js";
 
 /** @import { Task } from "../api/types.js" */
@@ -45,10 +46,20 @@ export function outline(tasks) {
 }
 
 /**
- * @param {Row} row
+ * The rows to show: those outside folded groups, and of them only what a search leads to.
+ * @param {Row[]} rows
+ * @param {Task[]} tasks
  * @param {Set<Row>} folded
- * @returns {boolean}
+ * @param {string} search Part of a task's name, or of its state.
  */
-export function isHidden({ parent }, folded) {
-  return parent !== undefined && (folded.has(parent) || isHidden(parent, folded));
+export function visibleRows(rows, tasks, folded, search) {
+  /** @type {(row: Row) => boolean} */
+  const isHidden = ({ parent }) => parent !== undefined && (folded.has(parent) || isHidden(parent));
+  const unfolded = rows.filter((row) => !isHidden(row));
+  const wanted = search.trim().toLowerCase();
+  if (!wanted) return unfolded;
+  const found = tasks.map(({ name, state }) =>
+    `${name} ${word(state)}`.toLowerCase().includes(wanted),
+  );
+  return unfolded.filter(({ first, last }) => found.slice(first, last + 1).includes(true));
 }

@@ -43,9 +43,10 @@ export class WatchedRun {
       onMessage: (/** @type {Run} */ run) => {
         for (const task of run.tasks ?? []) this.tasks[task.index ?? 0] = task;
         this.run = run;
-        this.#timeline ??= new Timeline(this.tasks, (task) =>
-          amend({ run: number, task, attempt: undefined }),
-        );
+        this.#timeline ??= new Timeline(this.tasks, (task) => {
+          amend({ run: number, task, attempt: undefined });
+          this.#log?.reader.screen.reveal();
+        });
         onChange();
       },
       onEnd: ({ code, message }) => {
@@ -79,9 +80,10 @@ export class WatchedRun {
     ];
   }
 
-  /** To be called once `content` is on the page, since the timeline measures itself. */
-  drawTimeline() {
+  /** To be called once `content` is on the page, since its parts measure themselves. */
+  settle() {
     if (this.run) this.#timeline?.render(this.run, this.#log?.index);
+    this.#log?.reader.settle();
   }
 
   #chosenTask() {

@@ -2,7 +2,8 @@
 // itself, which names the row that the keys act on.
 
 import { draw, element, h } from "../dom/draw.js";
-import { isHidden, outline } from "./outline.js";
+import { count } from "../parts/layout.js";
+import { outline, visibleRows } from "./outline.js";
 import { axis, groupCells, taskCells } from "./rows.js";
 
 /** @import { Run, Task } from "../api/types.js" */
@@ -12,6 +13,7 @@ import { axis, groupCells, taskCells } from "./rows.js";
 const ROW_PX = 26;
 const ROWS_IN_SIGHT = 15;
 const ROWS_AROUND = 10;
+const SEARCHED_ABOVE = 30;
 
 export class Timeline {
   element = element("div.timeline");
@@ -25,7 +27,8 @@ export class Timeline {
   #tasks;
   #onChoose;
   #all;
-  #unfolded;
+  #visible;
+  #search = "";
   /** @type {Set<Row>} */
   #folded = new Set();
   /** @type {Row | undefined} */
@@ -42,7 +45,7 @@ export class Timeline {
   constructor(tasks, onChoose) {
     this.#tasks = tasks;
     this.#onChoose = onChoose;
-    this.#all = this.#unfolded = outline(tasks);
+    this.#all = this.#visible = outline(tasks);
   }
 
   /**
@@ -57,7 +60,8 @@ export class Timeline {
     this.element.style.setProperty("--tick", tick);
     this.element.style.setProperty("--row", `${ROW_PX}px`);
     this.element.style.setProperty("--rows", String(ROWS_IN_SIGHT));
-    draw(this.element, heading, this.#tree);
+    draw(this.element, this.#tasks.length > SEARCHED_ABOVE && this.#finder(), heading, this.#tree);
+    if (this.#search) this.#sift();
     this.#drawRows();
     if (chosen === this.#chosen?.first) return;
     this.#chosen = this.#all.find(({ id }) => id === `task-${chosen}`);
@@ -66,15 +70,32 @@ export class Timeline {
     else this.#moveTo(this.#chosen);
   }
 
+  #finder() {
+    /** @param {{target: HTMLInputElement}} event */
+    const oninput = ({ target }) => {
+      this.#search = target.value;
+      this.#sift();
+      this.#tree.scrollTop = 0;
+      this.#drawRows();
+    };
+    const placeholder = `Find among ${count(this.#tasks.length)} tasks, by name or state`;
+    return h("input.finder", { type: "search", "aria-label": "Find tasks", placeholder, oninput });
+  }
+
+  #sift() {
+    this.#visible = visibleRows(this.#all, this.#tasks, this.#folded, this.#search);
+    if (this.#cursor && !this.#visible.includes(this.#cursor)) this.#cursor = this.#visible[0];
+  }
+
   #drawRows() {
     const top = Math.floor(this.#tree.scrollTop / ROW_PX);
-    const rows = this.#unfolded.flatMap((row, place) => {
+    const rows = this.#visible.flatMap((row, place) => {
       const near = place >= top - ROWS_AROUND && place < top + ROWS_IN_SIGHT + ROWS_AROUND;
       return near || row === this.#cursor ? this.#row(row, place) : [];
     });
-    const height = `${this.#unfolded.length * ROW_PX}px`;
+    const height = `${this.#visible.length * ROW_PX}px`;
     draw(this.#tree, h("div.rows", { role: "none", style: { height } }, rows));
-    if (this.#cursor) this.#tree.setAttribute("aria-activedescendant", this.#cursor.id);
+    this.#tree.setAttribute("aria-activedescendant", this.#cursor?.id ?? "");
   }
 
   /**
@@ -107,7 +128,7 @@ export class Timeline {
     this.#cursor = row;
     if (row.group) {
       if (!this.#folded.delete(row)) this.#folded.add(row);
-      this.#unfolded = this.#all.filter((it) => !isHidden(it, this.#folded));
+      this.#sift();
     } else {
       this.#onChoose(row.first);
     }
@@ -116,7 +137,7 @@ export class Timeline {
 
   /** @param {Row | undefined} row */
   #moveTo(row) {
-    const place = row ? this.#unfolded.indexOf(row) : -1;
+    const place = row ? this.#visible.indexOf(row) : -1;
     if (place >= 0) {
       this.#cursor = row;
       const { scrollTop, clientHeight } = this.#tree;
@@ -128,7 +149,7 @@ export class Timeline {
 
   /** @param {KeyboardEvent} event */
   #pressed(event) {
-    const rows = this.#unfolded;
+    const rows = this.#visible;
     const row = this.#cursor ?? rows[0];
     if (!row || event.altKey || event.ctrlKey || event.metaKey) return;
     /** @param {number} distance */

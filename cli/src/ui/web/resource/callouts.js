@@ -45,14 +45,15 @@ export function callouts(resource, scene) {
  * @param {Failure} failure
  * @param {number} run
  */
-function failed({ task, message = "", exitCode, logTail }, run) {
+function failed({ task, message = "", exitCode, logTail = [] }, run) {
+  const tail = logTail.filter((line) => line.trim()).slice(-TAIL_LINES);
   const untold = exitCode !== undefined && !message.includes(String(exitCode));
   return callout(
     "Failure",
     "Failed",
     `Task ${task} failed in run ${run}`,
     paragraph(untold ? `${message} (exit code ${exitCode})` : message),
-    logTail && excerpt(logTail.slice(-TAIL_LINES)),
+    tail.length > 0 && excerpt(tail),
   );
 }
 

@@ -33,11 +33,11 @@ export function facts({ metadata, status }) {
  * @template Item
  * @param {string} title
  * @param {Item[] | undefined} items
- * @param {(item: Item) => Content[]} entry
+ * @param {(item: Item, place: number, all: Item[]) => Content[]} entry
  */
 function section(title, items, entry) {
   if (!items?.length) return undefined;
-  const entries = items.slice(0, MOST_ENTRIES).map((item) => h("li", {}, entry(item)));
+  const entries = items.slice(0, MOST_ENTRIES).map((...it) => h("li", {}, entry(...it)));
   const more = items.length - MOST_ENTRIES;
   return h(
     "section.card",
@@ -47,14 +47,19 @@ function section(title, items, entry) {
   );
 }
 
-/** @param {Condition} condition */
-function conditionEntry({ type, status, reason, message, lastTransitionTime }) {
+/**
+ * @param {Condition} condition
+ * @param {number} place
+ * @param {Condition[]} all
+ */
+function conditionEntry({ type, status, reason, message, lastTransitionTime }, place, all) {
+  const repeated = all.findIndex((it) => it.message === message) < place;
   const warning = WHEN_TRUE[type];
   const state = warning ? { True: warning, False: "Passed" }[status] : VERDICTS[status];
   return [
     h("div.spread", {}, h("b", {}, type), badge(state ?? "Pending", status)),
     h("p.spread.faint", {}, h("span", {}, reason), ago(lastTransitionTime)),
-    message && h("p.faint", {}, prose(message)),
+    !repeated && message && h("p.faint", {}, prose(message)),
   ];
 }
 

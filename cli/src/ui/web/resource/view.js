@@ -106,7 +106,7 @@ export class ResourceView {
       tabs(resource, tab),
       h("div.columns", {}, h("div.stack", {}, content), facts(resource)),
     );
-    if (!other) watched?.drawTimeline();
+    if (!other) watched?.settle();
   }
 
   /** The run that the address names, or else the latest. */
