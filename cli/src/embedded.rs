@@ -15,7 +15,7 @@ use windlass_runner::{Environment, RunnerError};
 use windlass_scheduler::Scheduler;
 
 use crate::{
-    client::{Client, local::Local},
+    client::{Client, Destination, local::Local},
     commands::arguments::parse_label,
     error::{Error, Result},
     interrupts::Interrupts,
@@ -48,6 +48,8 @@ pub enum Lifetime {
 
 pub struct Embedded {
     pub address: String,
+    /// With the admin token.
+    pub destination: Destination,
     pub client: Client,
     scheduler: Scheduler,
     /// Holds the runner until it has ended.
@@ -78,7 +80,10 @@ impl Embedded {
             fs::write(&path, "*\n").map_err(Error::path("write", path))?;
         }
         let address = format!("http://{}", scheduler.address());
-        let client = Client::single(&address, scheduler.admin_token())?;
+        let mut destination = Destination::single(&address);
+        destination.hints.flags = vec!["--server".into(), address.clone()];
+        destination.token = Some(scheduler.admin_token().to_owned());
+        let client = destination.open()?;
 
         let token = scheduler.runner_token().to_owned();
         let mut config =
@@ -105,6 +110,7 @@ impl Embedded {
         });
         Ok(Self {
             address,
+            destination,
             client,
             scheduler,
             runner,

@@ -35,8 +35,8 @@ pub enum Error {
     #[error(transparent)]
     Connect(#[from] ConnectError),
     #[error(
-        "found no scheduler: start one with `windlass dev`, or set WINDLASS_SERVER and \
-         WINDLASS_TOKEN"
+        "found no scheduler: start one with `windlass dev`, choose one with `windlass context`, or \
+         set WINDLASS_SERVER and WINDLASS_TOKEN"
     )]
     NoScheduler,
     #[error("cannot reach a scheduler at {addresses}: {cause}\n{advice}")]

@@ -1,6 +1,6 @@
 //! What names a resource.
 
-use std::{borrow::Cow, fmt};
+use std::fmt;
 
 use windlass_proto::v1::{Metadata, Resource};
 use windlass_spec::DEFAULT_NAMESPACE;
@@ -23,16 +23,6 @@ impl Key {
         let metadata = resource.metadata.as_ref();
         metadata.map_or_else(|| Self::new("", ""), Self::from)
     }
-
-    /// A command for the user to paste, such as `windlass retry shop -n eu`.
-    pub fn command(&self, verb: &str, arguments: &[&str]) -> String {
-        let mut words = vec!["windlass", verb, &self.name];
-        words.extend(arguments);
-        if self.namespace != DEFAULT_NAMESPACE {
-            words.extend(["-n", &self.namespace]);
-        }
-        words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
-    }
 }
 
 impl From<&Metadata> for Key {
@@ -47,27 +37,5 @@ impl fmt::Display for Key {
             "" | DEFAULT_NAMESPACE => f.write_str(&self.name),
             namespace => write!(f, "{namespace}/{}", self.name),
         }
-    }
-}
-
-/// `word`, as a shell must be given it.
-pub fn quote(word: &str) -> Cow<'_, str> {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "-_./:".contains(c);
-    if !word.is_empty() && word.chars().all(plain) {
-        return word.into();
-    }
-    format!("'{}'", word.replace('\'', r"'\''")).into()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_suggested_command_keeps_a_name_as_one_word() {
-        assert_eq!(
-            Key::new("eu", "shop").command("logs", &["it's $(late)"]),
-            r"windlass logs shop 'it'\''s $(late)' -n eu"
-        );
     }
 }

@@ -2,20 +2,24 @@
 
 mod client;
 mod commands;
+mod diagnosis;
 mod embedded;
 mod error;
 mod follow;
+mod help;
+mod hints;
 mod import;
 mod interrupts;
 mod key;
 mod manifests;
 mod status;
+mod ui;
 mod view;
 mod wait;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 
 use crate::error::Error;
 
@@ -23,7 +27,8 @@ use crate::error::Error;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let cli = commands::Cli::parse();
+    let cli = commands::Cli::from_arg_matches(&help::command().get_matches());
+    let cli = cli.unwrap_or_else(|error| error.exit());
     let result = tokio::runtime::Runtime::new().map_err(Error::system("start threads")).and_then(
         |runtime| {
             let result = runtime.block_on(cli.execute());

@@ -6,6 +6,9 @@ use windlass_proto::v1::{
 };
 use windlass_spec::JsonMap;
 
+/// The cause of a run by hand.
+pub const TRIGGER: &str = "Trigger";
+
 pub trait ResourceExt {
     fn activity(&self) -> Activity;
     fn conditions(&self) -> &[Condition];
@@ -19,6 +22,11 @@ pub trait ResourceExt {
     fn ready(&self) -> Option<&Condition> {
         let mut conditions = self.conditions().iter();
         conditions.find(|condition| condition.r#type == "Ready")
+    }
+
+    /// The condition of this type, if it is True.
+    fn holding(&self, kind: &str) -> Option<&Condition> {
+        self.conditions().iter().find(|it| it.r#type == kind && it.status == "True")
     }
 
     /// Ready, with nothing outstanding.

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    io::{Seek, Write},
+    io::{self, Seek, Write},
     process::Command,
 };
 
@@ -71,6 +71,34 @@ impl Cli {
     #[track_caller]
     pub fn feed(&self, line: &str, input: impl AsRef<[u8]>) -> Output {
         self.spawn_fed(line, input).finish()
+    }
+
+    /// Runs a bash script, in which `windlass` is this command line.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> Output {
+        Process::spawn(&self.sandbox, &mut self.bash(script)).finish()
+    }
+
+    fn bash(&self, script: &str) -> Command {
+        let mut command = self.sandbox.command("bash");
+        command.arg("-c").arg(format!("windlass() {{ \"$0\" \"$@\"; }}\n{script}"));
+        command.arg(binary("windlass")).envs(self.env.iter().cloned());
+        command
+    }
+
+    /// Runs a command whose standard output is a pipe that nobody reads.
+    #[track_caller]
+    pub fn unread(&self, line: &str) -> Output {
+        let (_, writer) = io::pipe().expect("a pipe");
+        // A `Process` has files as its outputs, so the pipe is handed over as standard input.
+        let mut command = self.bash(&format!("windlass {line} >&0 </dev/null"));
+        Process::spawn(&self.sandbox, command.stdin(writer)).finish()
+    }
+
+    /// Runs a command on a terminal. All that it showed there is given as standard output.
+    #[track_caller]
+    pub fn on_terminal(&self, line: &str) -> Output {
+        self.shell(&format!(r#"WINDLASS="$0" script -qec '"$WINDLASS" {line}' /dev/null"#))
     }
 
     /// Applies a manifest, which must be accepted.

@@ -20,6 +20,9 @@ use crate::{
     key::Key,
 };
 
+/// A run that never holds still is shown all the same.
+const MAX_READS: usize = 5;
+
 macro_rules! send {
     ($client:expr, $effect:expr, $service:ident::$method:ident, $request:expr) => {
         $client.call($effect, |channel| {
@@ -101,6 +104,25 @@ impl Client {
         match self.resource(key).await {
             Err(error) if error.is(Code::NotFound) => Ok(None),
             other => other.map(Some),
+        }
+    }
+
+    /// A resource with its last run's tasks. They take two calls, which are repeated if the run
+    /// moves on between them, since the conditions would then contradict it.
+    pub async fn resource_with_tasks(&self, key: &Key) -> Result<Resource> {
+        let mut reads = 0;
+        loop {
+            let mut resource = self.resource(key).await?;
+            let Some(run) = resource.status.as_mut().and_then(|it| it.last_run.as_mut()) else {
+                return Ok(resource);
+            };
+            let whole = self.run(key, run.number).await?;
+            let agree = whole.state == run.state && whole.message == run.message;
+            *run = whole;
+            reads += 1;
+            if agree || reads == MAX_READS {
+                return Ok(resource);
+            }
         }
     }
 

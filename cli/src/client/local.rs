@@ -4,7 +4,6 @@
 //! left by a process that was killed, and its port may be anyone's by now.
 
 use std::{
-    env,
     fs::{self, DirBuilder, File, TryLockError},
     io::{self, Write},
     os::unix::fs::DirBuilderExt,
@@ -14,7 +13,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
+use windlass_proto::connect::endpoint;
 
+use super::folders;
 use crate::error::{Error, Result};
 
 const VERSION: u64 = 1;
@@ -35,7 +36,7 @@ impl Local {
     /// Makes it findable until the returned file is dropped.
     pub fn announce(&self) -> io::Result<NamedTempFile> {
         let missing = || io::Error::other("neither XDG_STATE_HOME nor HOME is set");
-        self.announce_in(&state_directory().ok_or_else(missing)?)
+        self.announce_in(&folders::state().ok_or_else(missing)?)
     }
 
     fn announce_in(&self, state: &Path) -> io::Result<NamedTempFile> {
@@ -50,18 +51,33 @@ impl Local {
     }
 }
 
-fn state_directory() -> Option<PathBuf> {
-    let absolute = |name| {
-        let path = env::var_os(name).map(PathBuf::from);
-        path.filter(|path| path.is_absolute())
-    };
-    let state = absolute("XDG_STATE_HOME").or_else(|| Some(absolute("HOME")?.join(".local/state")));
-    Some(state?.join("windlass"))
-}
-
 /// The user's embedded schedulers that are alive.
 pub fn running() -> Result<Vec<Local>> {
-    state_directory().map_or(Ok(Vec::new()), |state| running_in(&state))
+    folders::state().map_or(Ok(Vec::new()), |state| running_in(&state))
+}
+
+/// The one that all of `addresses` name, if there is one. Its token goes nowhere else.
+pub fn at(running: Vec<Local>, addresses: &[String]) -> Result<Option<Local>> {
+    let uri = |address: &String| Ok(endpoint(address)?.uri().clone());
+    let named = addresses.iter().map(uri).collect::<Result<Vec<_>>>()?;
+    let is_named =
+        |local: &Local| uri(&local.address).is_ok_and(|own| named.iter().all(|it| *it == own));
+    Ok(running.into_iter().find(is_named))
+}
+
+/// The one that a user who names none means. None is guessed.
+pub fn nearest(mut running: Vec<Local>, here: &Path) -> Result<Local> {
+    let rank = |local: &Local| (local.directory == here, local.stays_up);
+    let best = running.iter().map(rank).max();
+    running.retain(|local| Some(rank(local)) == best);
+    if running.len() > 1 {
+        let line = |it: &Local| format!("\n  {} (in {})", it.address, it.directory.display());
+        let choices: String = running.iter().map(line).collect();
+        return Err(Error::usage(format!(
+            "several local schedulers are running; name one with --server:{choices}"
+        )));
+    }
+    running.pop().ok_or(Error::NoScheduler)
 }
 
 fn running_in(state: &Path) -> Result<Vec<Local>> {
@@ -105,6 +121,33 @@ mod tests {
     use std::os::unix::fs::PermissionsExt;
 
     use super::*;
+
+    fn two() -> Vec<Local> {
+        let dev = |port: u16, directory: &str| Local {
+            address: format!("http://127.0.0.1:{port}"),
+            token_file: PathBuf::new(),
+            directory: directory.into(),
+            stays_up: true,
+        };
+        vec![dev(1, "/a"), dev(2, "/b")]
+    }
+
+    #[test]
+    fn a_local_token_goes_only_to_its_own_address() {
+        let found = |named: &[&str]| {
+            let named: Vec<String> = named.iter().map(|&address| address.into()).collect();
+            at(two(), &named).unwrap().map(|local| local.address)
+        };
+        assert_eq!(found(&["127.0.0.1:2"]).unwrap(), "http://127.0.0.1:2");
+        assert_eq!(found(&["127.0.0.1:3"]), None);
+        assert_eq!(found(&["127.0.0.1:2", "127.0.0.1:3"]), None);
+    }
+
+    #[test]
+    fn of_several_the_one_started_here_is_taken_and_none_is_guessed() {
+        assert_eq!(nearest(two(), Path::new("/b")).unwrap().address, "http://127.0.0.1:2");
+        assert!(matches!(nearest(two(), Path::new("/c")), Err(Error::Usage(_))));
+    }
 
     #[test]
     fn a_scheduler_is_found_only_while_it_holds_its_private_file() {

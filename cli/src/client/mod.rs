@@ -1,6 +1,9 @@
 //! Calls to a scheduler, repeated across its addresses while it is unavailable.
 
 mod calls;
+pub mod contexts;
+mod destination;
+mod folders;
 pub mod local;
 mod options;
 
@@ -13,13 +16,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use options::Connection;
 use ring::rand::{SystemRandom, generate};
 use tonic::{Code, Status, transport::Channel};
-use windlass_proto::connect::{Authorized, Bearer, ClientTls, Dialer};
+use windlass_proto::connect::{Authorized, Bearer, Dialer};
 
+pub use self::{destination::Destination, options::Connection};
 use crate::{
     error::{Error, Result, causes},
+    hints::Hints,
     view::out,
 };
 
@@ -29,7 +33,7 @@ const QUIET_FOR: Duration = Duration::from_secs(1);
 
 /// What a call does, which decides for how long it is repeated.
 #[derive(Clone, Copy, PartialEq)]
-enum Effect {
+pub enum Effect {
     Read,
     Write,
 }
@@ -40,6 +44,7 @@ pub struct Client {
     routes: Arc<[Route]>,
     bearer: Bearer,
     addresses: Arc<str>,
+    hints: Arc<Hints>,
     /// Modulo the number of routes: the one that answered last.
     current: Arc<AtomicUsize>,
     patience: Patience,
@@ -68,31 +73,45 @@ impl Route {
 #[derive(Clone, Copy, PartialEq)]
 enum Patience {
     Bounded,
+    /// Bounded, for a caller that tells of an outage in its own way.
+    Quiet,
     Endless,
     /// Endless, for a stream beside another that already reports the outage.
     Silent,
 }
 
 impl Client {
-    fn new(addresses: &[String], token: &str, tls: &ClientTls) -> Result<Self> {
+    fn new(destination: &Destination, token: &str) -> Result<Self> {
+        let Destination { addresses, tls, hints, .. } = destination;
         let route = |dialer| Route { dialer, channel: Mutex::default() };
         Ok(Self {
             bearer: Bearer::new(token)?,
             routes: Dialer::all(addresses, tls)?.into_iter().map(route).collect(),
             addresses: addresses.join(", ").into(),
+            hints: Arc::new(hints.clone()),
             current: Arc::default(),
             patience: Patience::Bounded,
         })
     }
 
-    pub fn single(address: &str, token: &str) -> Result<Self> {
-        Self::new(&[address.to_owned()], token, &ClientTls::default())
+    pub fn hints(&self) -> &Hints {
+        &self.hints
+    }
+
+    /// The namespace of a command that was given `flag` as its `-n`.
+    pub fn namespace<'a>(&'a self, flag: Option<&'a str>) -> &'a str {
+        flag.unwrap_or(&self.hints.namespace)
+    }
+
+    /// A client that gives up as soon as any, without a word while it tries again.
+    pub fn quiet(self) -> Self {
+        Self { patience: Patience::Quiet, ..self }
     }
 
     /// A client that sits out any outage, for following what is known to exist.
     pub fn patient(&self) -> Self {
         let patience = match self.patience {
-            Patience::Silent => Patience::Silent,
+            Patience::Quiet | Patience::Silent => Patience::Silent,
             Patience::Bounded | Patience::Endless => Patience::Endless,
         };
         Self { patience, ..self.clone() }
@@ -103,7 +122,7 @@ impl Client {
         Self { patience: Patience::Silent, ..self.clone() }
     }
 
-    async fn call<T, F>(&self, effect: Effect, attempt: impl Fn(Authorized) -> F) -> Result<T>
+    pub async fn call<T, F>(&self, effect: Effect, attempt: impl Fn(Authorized) -> F) -> Result<T>
     where
         F: Future<Output = Result<T, Status>>,
     {
@@ -111,7 +130,8 @@ impl Client {
         let is_brief = effect == Effect::Read && self.routes.len() == 1;
         let limit = Duration::from_secs(if is_brief { 3 } else { 15 });
         let (mut failing_since, mut pause) = (None, FIRST_PAUSE);
-        let (mut told, mut may_have_arrived) = (false, false);
+        let mut told = matches!(self.patience, Patience::Quiet | Patience::Silent);
+        let mut may_have_arrived = false;
         let mut index = self.current.load(Ordering::Relaxed);
         let mut tries = 0;
         loop {
@@ -131,11 +151,12 @@ impl Client {
             if tries % self.routes.len() != 0 {
                 continue;
             }
-            if self.patience == Patience::Bounded && failing_for >= limit {
+            if matches!(self.patience, Patience::Bounded | Patience::Quiet) && failing_for >= limit
+            {
                 let uncertain = effect == Effect::Write && may_have_arrived;
                 return Err(self.unreachable(route, &status, uncertain));
             }
-            if self.patience != Patience::Silent && !told && failing_for >= QUIET_FOR {
+            if !told && failing_for >= QUIET_FOR {
                 told = true;
                 out::note(format!("no answer from {}; trying again", self.addresses));
             }
@@ -149,7 +170,7 @@ impl Client {
         let advice = if uncertain {
             "The request may have taken effect: look with `windlass get` before repeating it."
         } else {
-            "Check that it is running, and that WINDLASS_SERVER names it."
+            "Check that it is running, and that it is the one you mean: `windlass context show`."
         };
         Error::Unreachable {
             addresses: self.addresses.to_string(),
@@ -181,7 +202,7 @@ pub fn new_secret() -> Result<String> {
 }
 
 /// 128 bits.
-fn random_hex(action: &'static str) -> Result<String> {
+pub fn random_hex(action: &'static str) -> Result<String> {
     let random = generate::<[u8; 16]>(&SystemRandom::new())
         .map_err(|_| Error::System { action, source: "the system gave no random bytes".into() })?;
     Ok(format!("{:032x}", u128::from_le_bytes(random.expose())))
@@ -194,7 +215,7 @@ mod tests {
     use super::*;
 
     async fn tries_until_answer(first: Status) -> (u32, Result<()>) {
-        let client = Client::single("127.0.0.1:1", "token").unwrap();
+        let client = Destination::single("127.0.0.1:1").client("token").unwrap();
         let tries = AtomicU32::new(0);
         let attempt = |_| {
             let is_first = tries.fetch_add(1, Ordering::Relaxed) == 0;

@@ -1,116 +1,127 @@
-//! Which scheduler to call, and with which token.
+//! What flags and variables say of which scheduler to call, and how.
 
 use std::{
-    env, fs,
+    env,
     path::{Path, PathBuf},
 };
 
-use windlass_proto::connect::{ClientTls, endpoint};
+use clap::builder::NonEmptyStringValueParser;
 
 use super::{
-    Client,
-    local::{self, Local},
+    Client, Destination,
+    contexts::{Context, Contexts},
+    destination::{DEFAULT_SERVER, Given, Surroundings},
+    local,
 };
 use crate::error::{Error, Result};
 
-const DEFAULT_SERVER: &str = "http://127.0.0.1:7420";
-
 #[derive(clap::Args)]
-#[command(next_help_heading = "Connection")]
 pub struct Connection {
-    /// The scheduler's address, or several with commas between [default: a local `windlass dev`,
-    /// or with a token http://127.0.0.1:7420]
-    #[arg(long, global = true, env = "WINDLASS_SERVER", value_name = "URL")]
+    /// The scheduler to use, by the name that `windlass context add` gave it
+    #[arg(long, global = true, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    context: Option<String>,
+    /// The scheduler's address, or several with commas between
+    #[arg(long, global = true, value_name = "URL")]
     server: Option<String>,
-    /// A file that holds the token, in place of the variable WINDLASS_TOKEN
+    /// A file that holds the token
     #[arg(long, global = true, value_name = "FILE")]
     token_file: Option<PathBuf>,
-    #[command(flatten)]
-    tls: ClientTls,
+    /// Trust the PEM certificates in this file, in place of the system's
+    #[arg(long, global = true, value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+    /// A PEM certificate chain, for a scheduler that asks for one
+    #[arg(long, global = true, value_name = "FILE")]
+    client_cert: Option<PathBuf>,
+    /// That certificate's PEM private key
+    #[arg(long, global = true, value_name = "FILE")]
+    client_key: Option<PathBuf>,
 }
 
 impl Connection {
     pub fn open(&self) -> Result<Client> {
-        let listed = self.server.as_deref().unwrap_or_default().split(',');
-        let addresses: Vec<String> = listed
-            .map(|address| address.trim().to_owned())
-            .filter(|address| !address.is_empty())
-            .collect();
-        let token = match &self.token_file {
-            Some(path) => Some(read_token(path)?),
-            None => env::var("WINDLASS_TOKEN").ok().filter(|it| !it.is_empty()),
-        };
-        match token {
-            Some(token) if addresses.is_empty() => {
-                Client::new(&[DEFAULT_SERVER.into()], &token, &self.tls)
-            }
-            Some(token) => Client::new(&addresses, &token, &self.tls),
-            None => {
-                let here = env::current_dir().unwrap_or_default();
-                let local = choose(local::running()?, &addresses, &here)?;
-                Client::single(&local.address, &read_token(&local.token_file)?)
-            }
+        self.destination()?.open()
+    }
+
+    /// The scheduler that is meant, for which there may be no token.
+    pub fn destination(&self) -> Result<Destination> {
+        let here = env::current_dir().unwrap_or_default();
+        let around =
+            Surroundings { contexts: &Contexts::load, running: &local::running, here: &here };
+        let mut destination = Destination::choose(self.flags()?, variables()?, &around)?;
+        destination.hints.flags.extend(self.words());
+        Ok(destination)
+    }
+
+    /// As [`Self::destination`], for one who will be asked for a token if nothing is found.
+    pub fn destination_or_default(&self) -> Result<Destination> {
+        match self.destination() {
+            Err(Error::NoScheduler) => Ok(Destination::single(DEFAULT_SERVER)),
+            found => found,
         }
     }
-}
 
-fn read_token(path: &Path) -> Result<String> {
-    fs::read_to_string(path).map_err(Error::path("read the token in", path))
-}
-
-/// The local scheduler that the user means. Its token goes to its own address and no other.
-fn choose(mut running: Vec<Local>, named: &[String], here: &Path) -> Result<Local> {
-    if !named.is_empty() {
-        let uri = |address: &String| Ok(endpoint(address)?.uri().clone());
-        let named = named.iter().map(uri).collect::<Result<Vec<_>>>()?;
-        let is_named = |local: &Local| {
-            uri(&local.address).is_ok_and(|own| named.iter().all(|named| *named == own))
+    /// What the flags alone say.
+    pub fn flags(&self) -> Result<Given> {
+        let settings = Context {
+            servers: self.server.as_deref().map(addresses).transpose()?.unwrap_or_default(),
+            token_file: self.token_file.clone(),
+            ca_cert: self.ca_cert.clone(),
+            client_cert: self.client_cert.clone(),
+            client_key: self.client_key.clone(),
+            ..Context::default()
         };
-        return running.into_iter().find(is_named).ok_or_else(|| {
-            Error::usage(
-                "there is no token for that scheduler: set WINDLASS_TOKEN, or give --token-file",
-            )
-        });
+        if self.client_cert.is_some() != self.client_key.is_some() {
+            return Err(Error::usage("give --client-cert and --client-key together"));
+        }
+        Ok(Given { context: self.context.clone(), settings })
     }
-    let rank = |local: &Local| (local.directory == here, local.stays_up);
-    let best = running.iter().map(rank).max();
-    running.retain(|local| Some(rank(local)) == best);
-    if running.len() > 1 {
-        let line = |it: &Local| format!("\n  {} (in {})", it.address, it.directory.display());
-        let choices: String = running.iter().map(line).collect();
-        return Err(Error::usage(format!(
-            "several local schedulers are running; name one with --server:{choices}"
-        )));
+
+    /// The flags that were given, as words.
+    pub fn words(&self) -> Vec<String> {
+        let text = |path: &Option<PathBuf>| {
+            path.as_deref().map(Path::to_string_lossy).map(|text| text.into_owned())
+        };
+        let flags = [
+            ("--context", self.context.clone()),
+            ("--server", self.server.clone()),
+            ("--token-file", text(&self.token_file)),
+            ("--ca-cert", text(&self.ca_cert)),
+            ("--client-cert", text(&self.client_cert)),
+            ("--client-key", text(&self.client_key)),
+        ];
+        flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.into(), value?]))
+            .flatten()
+            .collect()
     }
-    running.pop().ok_or(Error::NoScheduler)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn chosen(named: &[&str], here: &str) -> Result<String> {
-        let dev = |port: u16, directory: &str| Local {
-            address: format!("http://127.0.0.1:{port}"),
-            token_file: PathBuf::new(),
-            directory: directory.into(),
-            stays_up: true,
-        };
-        let named: Vec<String> = named.iter().map(|&address| address.into()).collect();
-        let running = vec![dev(1, "/a"), dev(2, "/b")];
-        choose(running, &named, Path::new(here)).map(|local| local.address)
+/// An empty list is refused: an unset variable in a script must not come to mean another scheduler.
+fn addresses(list: &str) -> Result<Vec<String>> {
+    let listed = list.split(',').map(str::trim).filter(|address| !address.is_empty());
+    let addresses: Vec<String> = listed.map(String::from).collect();
+    if addresses.is_empty() {
+        return Err(Error::usage(format!("`{list}` holds no address of a scheduler")));
     }
+    Ok(addresses)
+}
 
-    #[test]
-    fn a_local_token_goes_only_to_its_own_address() {
-        assert_eq!(chosen(&["127.0.0.1:2"], "/a").unwrap(), "http://127.0.0.1:2");
-        assert!(chosen(&["127.0.0.1:3"], "/a").is_err());
-        assert!(chosen(&["127.0.0.1:2", "127.0.0.1:3"], "/a").is_err());
+fn variables() -> Result<Given> {
+    let value = |name| env::var_os(name).filter(|value| !value.is_empty());
+    let text = |name| value(name).map(|value| value.to_string_lossy().into_owned());
+    let path = |name| value(name).map(PathBuf::from);
+    let servers = text("WINDLASS_SERVER").as_deref().map(addresses).transpose()?;
+    let settings = Context {
+        servers: servers.unwrap_or_default(),
+        token: text("WINDLASS_TOKEN"),
+        ca_cert: path("WINDLASS_CA_CERT"),
+        client_cert: path("WINDLASS_CLIENT_CERT"),
+        client_key: path("WINDLASS_CLIENT_KEY"),
+        ..Context::default()
+    };
+    if settings.client_cert.is_some() != settings.client_key.is_some() {
+        return Err(Error::usage("set WINDLASS_CLIENT_CERT and WINDLASS_CLIENT_KEY together"));
     }
-
-    #[test]
-    fn of_several_the_one_started_here_is_taken_and_none_is_guessed() {
-        assert_eq!(chosen(&[], "/b").unwrap(), "http://127.0.0.1:2");
-        assert!(matches!(chosen(&[], "/c"), Err(Error::Usage(_))));
-    }
+    Ok(Given { context: text("WINDLASS_CONTEXT"), settings })
 }

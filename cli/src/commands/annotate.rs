@@ -8,7 +8,7 @@ use super::{
     batch::{self, Accepted},
 };
 use crate::{
-    client::Connection,
+    client::{Client, Connection},
     error::{Error, Exit, Result},
     key::Key,
     wait::Goal,
@@ -47,7 +47,7 @@ impl Args {
             Field::Labels => (patch.labels, patch.remove_labels) = (set, remove),
         }
         let client = connection.open()?;
-        let edit = async |Key { namespace, name }| {
+        let edit = async |client: &Client, Key { namespace, name }| {
             let request = PatchResourceRequest { name, namespace, ..patch.clone() };
             let message = client.patch(request).await?.message;
             Ok(Accepted {

@@ -3,8 +3,8 @@
 use windlass_proto::v1::{ApproveRequest, RejectRequest, Task};
 
 use super::{
-    arguments::{Selection, Waiting, parse_name},
-    batch::{self, Accepted},
+    arguments::parse_name,
+    batch::{Accepted, Targets},
 };
 use crate::{
     client::{Client, Connection},
@@ -24,7 +24,7 @@ pub enum Decision {
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
+    targets: Targets,
     /// The task; needed only if several wait
     #[arg(long, value_parser = parse_name)]
     task: Option<String>,
@@ -34,18 +34,15 @@ pub struct Args {
     /// Why, for the record
     #[arg(long)]
     reason: Option<String>,
-    #[command(flatten)]
-    waiting: Waiting,
 }
 
 impl Args {
     pub async fn execute(self, connection: &Connection, decision: Decision) -> Result<Exit> {
-        let client = connection.open()?;
-        let decide = async |key: Key| {
+        let decide = async |client: &Client, key: Key| {
             let (task, digest) = match &self.digest {
                 Some(digest) => (self.task.clone().unwrap_or_default(), digest.clone()),
                 None => {
-                    let task = self.waiting_task(&client, &key).await?;
+                    let task = self.waiting_task(client, &key).await?;
                     out::report(failure::approval(&task));
                     (task.path(), task.approval_digest)
                 }
@@ -78,8 +75,7 @@ impl Args {
             };
             Ok(Accepted { message: response.message, goal: Goal::AfterRun(response.run) })
         };
-        let keys = self.selection.keys(&client).await?;
-        batch::each(&client, keys, &self.waiting, decide).await
+        self.targets.each(connection, decide).await
     }
 
     async fn waiting_task(&self, client: &Client, key: &Key) -> Result<Task> {

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use windlass_proto::v1::{ListResourcesRequest, Resource};
-use windlass_spec::{DEFAULT_NAMESPACE, Selector, check_label_key, parse_duration};
+use windlass_spec::{Selector, check_label_key, parse_duration};
 
 use crate::{
     client::Client,
@@ -11,11 +11,12 @@ use crate::{
     import::Options,
     key::{ALL_NAMESPACES, Key},
     manifests::{Manifests, Texts},
+    view::format::Format,
 };
 
 #[derive(clap::Args)]
 pub struct Files {
-    /// A manifest or another tool's file, a folder of them, a KUDO package, or `-` for standard input; may be repeated
+    /// A file, a folder, or `-` for standard input; may be repeated
     #[arg(short = 'f', long = "file", value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// A value for each Resource's `params`; may be repeated
@@ -43,14 +44,14 @@ pub struct Named {
     /// The resource
     #[arg(value_parser = parse_name)]
     name: String,
-    /// Its namespace
-    #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = parse_name)]
-    namespace: String,
+    /// Its namespace [default: the context's, else `default`]
+    #[arg(short, long, value_parser = parse_name)]
+    namespace: Option<String>,
 }
 
 impl Named {
-    pub fn key(&self) -> Key {
-        Key::new(&self.namespace, &self.name)
+    pub fn key(&self, client: &Client) -> Key {
+        Key::new(client.namespace(self.namespace.as_deref()), &self.name)
     }
 }
 
@@ -60,19 +61,23 @@ pub struct Scope {
     /// The resources whose labels match, such as `tier=web,zone in (eu,us)`
     #[arg(short = 'l', long, value_parser = parse_selector)]
     pub selector: Option<String>,
-    /// The namespace
-    #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = parse_name)]
-    pub namespace: String,
+    /// The namespace [default: the context's, else `default`]
+    #[arg(short, long, value_parser = parse_name)]
+    pub namespace: Option<String>,
     /// Look in every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     pub all_namespaces: bool,
 }
 
 impl Scope {
-    pub fn request(&self) -> ListResourcesRequest {
+    pub fn namespace<'a>(&'a self, client: &'a Client) -> &'a str {
+        client.namespace(self.namespace.as_deref())
+    }
+
+    pub fn request(&self, client: &Client) -> ListResourcesRequest {
         let all = self.all_namespaces.then_some(ALL_NAMESPACES);
         ListResourcesRequest {
-            namespace: all.unwrap_or(&self.namespace).to_owned(),
+            namespace: all.unwrap_or(self.namespace(client)).to_owned(),
             selector: self.selector.clone().unwrap_or_default(),
             page_size: 1000,
             ..Default::default()
@@ -81,13 +86,13 @@ impl Scope {
 
     /// What the selector matches, which must be something: a typo is not a success.
     pub async fn matches(&self, client: &Client, omit_spec: bool) -> Result<Vec<Resource>> {
-        let request = ListResourcesRequest { omit_spec, ..self.request() };
+        let request = ListResourcesRequest { omit_spec, ..self.request(client) };
         let resources = client.list(request).await?;
         if resources.is_empty() {
             let selector = self.selector.as_deref().unwrap_or_default();
             return Err(Error::usage(format!(
                 "no resource matches `{selector}` in {}",
-                self.place()
+                self.place(client)
             )));
         }
         Ok(resources)
@@ -96,16 +101,16 @@ impl Scope {
     /// The resource called `name`, or with no name those that match.
     pub async fn keys(&self, client: &Client, name: Option<&str>) -> Result<Vec<Key>> {
         Ok(match name {
-            Some(name) => vec![Key::new(&self.namespace, name)],
+            Some(name) => vec![Key::new(self.namespace(client), name)],
             None => (self.matches(client, true).await?.iter().map(Key::of)).collect(),
         })
     }
 
-    pub fn place(&self) -> String {
+    pub fn place(&self, client: &Client) -> String {
         if self.all_namespaces {
             "any namespace".into()
         } else {
-            format!("namespace `{}`", self.namespace)
+            format!("namespace `{}`", self.namespace(client))
         }
     }
 }
@@ -141,6 +146,13 @@ impl Waiting {
     pub fn is_wanted(&self) -> bool {
         self.wait || self.timeout.is_some()
     }
+}
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// Print everything, in a format for programs
+    #[arg(id = "output", short, long, value_name = "FORMAT", ignore_case = true)]
+    pub format: Option<Format>,
 }
 
 /// To the API an empty name or `*` means all, which an unset variable must not come to mean.

@@ -2,12 +2,12 @@
 
 use windlass_proto::v1::{AuditEntry, ListAuditRequest};
 
-use super::arguments::parse_name;
+use super::arguments::{Output, parse_name};
 use crate::{
     client::Connection,
     error::{Exit, Result},
     key::ALL_NAMESPACES,
-    view::{Line, access, format::Format, out, table, time},
+    view::{Line, access, out, table, time},
 };
 
 const TITLES: [&str; 6] = ["WHEN", "WHO", "ACTION", "NAMESPACES", "TARGET", "DETAIL"];
@@ -28,9 +28,8 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 50)]
     #[arg(value_parser = clap::value_parser!(i32).range(1..))]
     limit: i32,
-    /// Print everything, in this format
-    #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Args {
@@ -53,7 +52,7 @@ impl Args {
                 break;
             }
         }
-        match self.output {
+        match self.output.format {
             Some(format) => format.print_items(entries.iter().map(access::audit_entry))?,
             None if entries.is_empty() => out::note("Found no changes."),
             None => out::print(table::titled(&TITLES, entries.iter().map(row)))?,

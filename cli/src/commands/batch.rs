@@ -1,8 +1,8 @@
 //! One request to each of several resources, and then one wait for them all.
 
-use super::arguments::Waiting;
+use super::arguments::{Selection, Waiting};
 use crate::{
-    client::Client,
+    client::{Client, Connection},
     error::{Error, Exit, Result},
     key::Key,
     view::{Line, out},
@@ -13,6 +13,26 @@ use crate::{
 pub struct Accepted {
     pub message: String,
     pub goal: Goal,
+}
+
+/// The arguments of a command that asks one thing of a resource, or of each that matches.
+#[derive(clap::Args)]
+pub struct Targets {
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+impl Targets {
+    pub async fn each(
+        &self,
+        connection: &Connection,
+        request: impl AsyncFn(&Client, Key) -> Result<Accepted>,
+    ) -> Result<Exit> {
+        let client = connection.open()?;
+        each(&client, self.selection.keys(&client).await?, &self.waiting, request).await
+    }
 }
 
 pub struct Batch<'a> {
@@ -63,11 +83,11 @@ pub async fn each(
     client: &Client,
     keys: Vec<Key>,
     waiting: &Waiting,
-    request: impl AsyncFn(Key) -> Result<Accepted>,
+    request: impl AsyncFn(&Client, Key) -> Result<Accepted>,
 ) -> Result<Exit> {
     let mut batch = Batch::begin(client, &keys, waiting).await?;
     for key in keys {
-        batch.record(&key, request(key.clone()).await)?;
+        batch.record(&key, request(client, key.clone()).await)?;
     }
     batch.finish().await
 }

@@ -2,12 +2,9 @@
 
 use windlass_proto::v1::CancelRequest;
 
-use super::{
-    arguments::{Selection, Waiting},
-    batch::{self, Accepted},
-};
+use super::batch::{Accepted, Targets};
 use crate::{
-    client::Connection,
+    client::{Client, Connection},
     error::{Exit, Result},
     key::Key,
     wait::Goal,
@@ -16,21 +13,18 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
+    targets: Targets,
     /// Give up on Lost attempts, whose outcome is unknown
     #[arg(long)]
     abandon: bool,
     /// Why, for the record
     #[arg(long)]
     reason: Option<String>,
-    #[command(flatten)]
-    waiting: Waiting,
 }
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
-        let client = connection.open()?;
-        let cancel = async |Key { namespace, name }| {
+        let cancel = async |client: &Client, Key { namespace, name }| {
             let request = CancelRequest {
                 name,
                 namespace,
@@ -41,7 +35,6 @@ impl Args {
             let response = client.cancel(request).await?;
             Ok(Accepted { message: response.message, goal: Goal::RunEnded(response.run) })
         };
-        let keys = self.selection.keys(&client).await?;
-        batch::each(&client, keys, &self.waiting, cancel).await
+        self.targets.each(connection, cancel).await
     }
 }

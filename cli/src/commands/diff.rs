@@ -1,14 +1,16 @@
 //! `windlass diff`.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
+use serde_json::Value;
 use tonic::Code;
 use windlass_proto::v1::{
-    Activity, DiffRequest, ObserveRequest, Resource, WatchResourcesRequest, apply_result::Action,
+    Activity, ApplyResult, DiffRequest, ObserveRequest, Resource, WatchResourcesRequest,
+    apply_result::Action,
 };
 use windlass_spec::{format_duration, parse_duration};
 
-use super::arguments::Files;
+use super::arguments::{Files, Output};
 use crate::{
     client::{Client, Connection},
     error::{Exit, Result},
@@ -18,7 +20,7 @@ use crate::{
     view::{
         Line, Tone,
         applied::{self, Tense},
-        inventory, out,
+        inventory, json, out,
     },
 };
 
@@ -32,6 +34,8 @@ pub struct Args {
     /// How long --live waits for its answers
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "5m", requires = "live")]
     timeout: Duration,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Args {
@@ -47,25 +51,56 @@ impl Args {
             ..Default::default()
         };
         let mut results = client.diff(request).await?.results;
-        results.retain(|result| result.action() != Action::Unchanged);
-        out::report(applied::lines(&results, Tense::Would));
-        let mut differs = !results.is_empty();
-        if self.live {
-            let looking = tokio::time::timeout(self.timeout, show_drift(&client, keys));
-            differs |= looking.await.unwrap_or_else(|_| {
-                out::note(Line::toned("error: ", Tone::Bad).text(format!(
-                    "not all could be looked at in {}: a look waits for the active run, and needs a runner",
-                    format_duration(self.timeout)
-                )));
-                Ok(true)
-            })?;
+        let mut drifted = BTreeMap::new();
+        let looking = async {
+            if self.live { find_drift(&client, keys, &mut drifted).await } else { Ok(()) }
+        };
+        let is_complete =
+            tokio::time::timeout(self.timeout, looking).await.ok().transpose()?.is_some();
+        results.retain(|it| it.action() != Action::Unchanged || drift_of(it, &drifted).is_some());
+        out::read_or_not(match self.output.format {
+            Some(format) => {
+                format.print_items(results.iter().map(|it| to_json(it, drift_of(it, &drifted))))
+            }
+            None => out::print(results.iter().flat_map(|it| lines(it, drift_of(it, &drifted)))),
+        })?;
+        if !is_complete {
+            out::note(Line::toned("error: ", Tone::Bad).text(format!(
+                "not all could be looked at in {}: a look waits for the active run, and needs a runner",
+                format_duration(self.timeout)
+            )));
         }
-        Ok(if differs { Exit::Failed } else { Exit::Done })
+        Ok(if results.is_empty() && is_complete { Exit::Done } else { Exit::Failed })
     }
 }
 
-/// Has all that the resources own looked at, shows what is amiss, and says whether anything is.
-async fn show_drift(client: &Client, keys: Vec<Key>) -> Result<bool> {
+/// The resources that own something which is amiss.
+type Drifted = BTreeMap<Key, Resource>;
+
+fn drift_of<'a>(result: &ApplyResult, drifted: &'a Drifted) -> Option<&'a Resource> {
+    drifted.get(&Key::new(&result.namespace, &result.name)).filter(|_| result.kind == "Resource")
+}
+
+fn lines(result: &ApplyResult, drifted: Option<&Resource>) -> Vec<Line> {
+    let changed = (result.action() != Action::Unchanged).then_some(result);
+    let mut lines = changed.map(|it| applied::document(it, Tense::Would)).unwrap_or_default();
+    if let Some(resource) = drifted {
+        let headline = Line::from(format!("Resource {} is ", Key::of(resource)));
+        lines.push(headline.with("not as declared", Tone::Wary));
+        lines.extend(inventory::drift(resource));
+    }
+    lines
+}
+
+fn to_json(result: &ApplyResult, drifted: Option<&Resource>) -> Value {
+    let entries = drifted.into_iter().flat_map(Resource::inventory);
+    let mut item = applied::json(result);
+    item["drift"] = entries.filter(|it| inventory::is_amiss(it)).map(json::entry).collect();
+    item
+}
+
+/// Has all that the resources own looked at. What was found stays in `drifted` if it is cut short.
+async fn find_drift(client: &Client, keys: Vec<Key>, drifted: &mut Drifted) -> Result<()> {
     let mut asked = Vec::new();
     for key in keys {
         let request = ObserveRequest {
@@ -78,19 +113,12 @@ async fn show_drift(client: &Client, keys: Vec<Key>) -> Result<bool> {
             answer => asked.extend((!answer?.inventory().is_empty()).then_some(key)),
         }
     }
-    let mut differs = false;
     for key in asked {
         let resource = at_rest(client, &key).await?;
-        let lines = resource.as_ref().map(inventory::drift).unwrap_or_default();
-        if !lines.is_empty() {
-            differs = true;
-            out::report([
-                Line::from(format!("Resource {key} is ")).with("not as declared", Tone::Wary)
-            ]);
-            out::report(lines);
-        }
+        let amiss = resource.filter(|it| it.inventory().iter().any(inventory::is_amiss));
+        drifted.extend(amiss.map(|resource| (key, resource)));
     }
-    Ok(differs)
+    Ok(())
 }
 
 /// The resource once it has nothing outstanding, or `None` if it goes first.

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use windlass_proto::v1::{ListResourcesRequest, Resource, WatchResourcesRequest};
 
-use super::arguments::{Scope, parse_name};
+use super::arguments::{Output, Scope, parse_name};
 use crate::{
     client::{Client, Connection},
     error::{Exit, Result},
     follow::resources::ResourceWatch,
     key::Key,
-    status::{Progressing, ResourceExt},
+    status::{Progressing, ResourceExt, subject},
     view::{
         Line, Tone,
         format::Format,
@@ -30,9 +30,8 @@ pub struct Args {
     /// Only those with this condition: Ready, Ready=False, or a reason as in Ready=TaskFailed
     #[arg(long, conflicts_with = "watch")]
     condition: Option<String>,
-    /// Print everything, in this format
-    #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    #[command(flatten)]
+    output: Output,
     /// Go on, and print each change
     #[arg(short, long)]
     watch: bool,
@@ -42,21 +41,23 @@ impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
         if self.watch {
-            return self.watch(client).await;
+            return out::while_read(self.watch(client)).await;
         }
         let resources = match &self.name {
-            Some(name) => vec![client.resource(&Key::new(&self.scope.namespace, name)).await?],
-            None => client.list(self.request()).await?,
+            Some(name) => {
+                vec![client.resource(&Key::new(self.scope.namespace(&client), name)).await?]
+            }
+            None => client.list(self.request(&client)).await?,
         };
         let mut documents = resources.iter().map(json::resource);
-        match self.output {
+        match self.output.format {
             Some(format) if self.name.is_some() => {
                 documents.try_for_each(|it| format.print(&it))?
             }
             Some(Format::Json) => Format::Json.print_items(documents)?,
             Some(format) => documents.try_for_each(|it| format.print_next(&it))?,
             None if resources.is_empty() => {
-                out::note(format!("Found no resources in {}.", self.scope.place()));
+                out::note(format!("Found no resources in {}.", self.scope.place(&client)));
             }
             None => {
                 let rows = resources.iter().map(|it| self.row(&Key::of(it), Some(it)));
@@ -66,16 +67,16 @@ impl Args {
         Ok(Exit::Done)
     }
 
-    fn request(&self) -> ListResourcesRequest {
+    fn request(&self, client: &Client) -> ListResourcesRequest {
         ListResourcesRequest {
             condition: self.condition.clone().unwrap_or_default(),
-            omit_spec: self.output.is_none(),
-            ..self.scope.request()
+            omit_spec: self.output.format.is_none(),
+            ..self.scope.request(client)
         }
     }
 
     async fn watch(&self, client: Client) -> Result<Exit> {
-        let list = self.request();
+        let list = self.request(&client);
         let request = WatchResourcesRequest {
             name: self.name.clone().unwrap_or_default(),
             namespace: list.namespace,
@@ -96,7 +97,7 @@ impl Args {
             for (key, now) in moment.changes {
                 let before = known.remove(&key);
                 let row = |resource: &Option<Resource>| self.row(&key, resource.as_ref());
-                match (self.output, &now) {
+                match (self.output.format, &now) {
                     _ if before == now => {}
                     (Some(format), Some(now)) => format.print_next(&json::resource(now))?,
                     (Some(format), None) => format.print_next(&json::removal(&key))?,
@@ -105,7 +106,7 @@ impl Args {
                 }
                 known.extend(now.map(|now| (key, now)));
             }
-            if self.output.is_none() {
+            if self.output.format.is_none() {
                 out::print(table.lines(std::mem::take(&mut rows)))?;
             }
         }
@@ -126,7 +127,7 @@ impl Args {
         };
         let ready = resource.ready().cloned().unwrap_or_default();
         let run = resource.last_run().map_or(Line::from("-"), |run| {
-            let plans = crate::status::subject(run, ",");
+            let plans = subject(run, ",");
             Line::from(format!("{} {plans} ", run.number)).then(Line::state(run.word()))
         });
         let created = resource.metadata.as_ref().and_then(|it| it.create_time);

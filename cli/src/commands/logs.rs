@@ -4,21 +4,20 @@ use std::future::ready;
 
 use windlass_proto::v1::{LogsRequest, LogsResponse};
 
-use super::arguments::Named;
+use super::arguments::{Named, Output};
 use crate::{
-    client::Connection,
+    client::{Client, Connection},
     error::{Exit, Result},
     follow::logs::LogReader,
     status::Progressing,
-    view::{Line, Tone, out},
+    view::{Line, Tone, json, out, uncoloured},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     resource: Named,
-    /// A task's name, or the end of its path [default: the one that failed or started last; with
-    /// -f on an active run, all]
+    /// A task's name, or the end of its path [default: the failed or latest; with -f, all]
     task: Option<String>,
     /// Go on until the task has ended
     #[arg(short, long)]
@@ -32,40 +31,52 @@ pub struct Args {
     /// Start with only the last N lines
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     tail: Option<u32>,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
-        let (client, key) = (connection.open()?, self.resource.key());
+        out::while_read(self.read(connection.open()?)).await?;
+        Ok(Exit::Done)
+    }
+
+    async fn read(&self, client: Client) -> Result<()> {
+        let key = self.resource.key(&client);
         let run = client.run(&key, self.run.unwrap_or(0)).await?;
         let client = if self.follow { client.patient() } else { client };
-        let tail = self.tail.unwrap_or(0);
-        if self.follow && self.task.is_none() && self.attempt.is_none() && !run.has_ended() {
-            let sink = |log: LogsResponse| ready(print(&format!("{} | ", log.task), &log.lines));
-            let mut reader = LogReader::new(client, key, sink);
-            reader.whole_run(run.number, tail).await?;
-        } else {
-            let request = LogsRequest {
-                task: self.task.unwrap_or_default(),
-                attempt: self.attempt.unwrap_or(0),
-                follow: self.follow,
-                tail,
-                ..Default::default()
-            };
-            let sink = |log: LogsResponse| ready(print("", &log.lines));
-            LogReader::new(client, key, sink).task(&run, request).await?;
+        let is_whole =
+            self.follow && self.task.is_none() && self.attempt.is_none() && !run.has_ended();
+        let sink = |log: LogsResponse| {
+            ready(match self.output.format {
+                Some(format) => json::log_lines(&log).try_for_each(|it| format.print_next(&it)),
+                None if is_whole => print(&format!("{} | ", log.task), &log.lines),
+                None => print("", &log.lines),
+            })
+        };
+        let (mut reader, tail) = (LogReader::new(client, key, sink), self.tail.unwrap_or(0));
+        if is_whole {
+            return reader.whole_run(run.number, tail).await;
         }
-        Ok(Exit::Done)
+        let request = LogsRequest {
+            task: self.task.clone().unwrap_or_default(),
+            attempt: self.attempt.unwrap_or(0),
+            follow: self.follow,
+            tail,
+            ..Default::default()
+        };
+        reader.task(&run, request).await
     }
 }
 
-/// A pipe gets the lines as they were written.
+/// A pipe gets the lines as they were written, but for their colours.
 fn print(prefix: &str, lines: &[String]) -> Result<()> {
     let prefix = Line::toned(prefix, Tone::Faint);
-    if out::is_terminal() {
+    if out::is_for_eyes() {
         return out::print(lines.iter().map(|it| prefix.clone().then(Line::logged(it))));
     }
     let prefix = prefix.render(false);
-    let pieces = lines.iter().flat_map(|line| [prefix.as_str(), line, "\n"]);
+    let pieces =
+        lines.iter().flat_map(|line| [&*prefix].into_iter().chain(uncoloured(line)).chain(["\n"]));
     out::verbatim(&pieces.collect::<String>())
 }

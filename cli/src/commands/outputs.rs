@@ -1,15 +1,11 @@
 //! `windlass outputs`.
 
-use super::arguments::Named;
+use super::arguments::{Named, Output};
 use crate::{
     client::Connection,
     error::{Error, Exit, Result},
     status::ResourceExt,
-    view::{
-        Line,
-        format::{self, Format},
-        out,
-    },
+    view::{Line, format, out},
 };
 
 #[derive(clap::Args)]
@@ -18,17 +14,17 @@ pub struct Args {
     resource: Named,
     /// Print only this output's value
     key: Option<String>,
-    /// Print in this format
-    #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
-        let resource = self.resource.key();
-        let outputs = connection.open()?.resource(&resource).await?.outputs();
+        let client = connection.open()?;
+        let resource = self.resource.key(&client);
+        let outputs = client.resource(&resource).await?.outputs();
         let Some(key) = &self.key else {
-            match self.output {
+            match self.output.format {
                 Some(format) => format.print(&outputs.into())?,
                 None => out::print(format::outputs(&outputs))?,
             }
@@ -39,7 +35,7 @@ impl Args {
             let known = if known.is_empty() { "none".into() } else { known.join(", ") };
             Error::usage(format!("{resource} has no output `{key}`; it has {known}"))
         })?;
-        match self.output {
+        match self.output.format {
             Some(format) => format.print(value)?,
             None if out::is_terminal() => out::print(format::plain(value).lines().map(Line::from))?,
             None => out::verbatim(&(format::plain(value) + "\n"))?,

@@ -7,7 +7,7 @@ use windlass_proto::v1::{DeleteRequest, Disposal, Resource};
 use super::{
     arguments::{Scope, Waiting},
     batch::Batch,
-    delete,
+    deletions,
 };
 use crate::{
     client::Client,
@@ -38,9 +38,9 @@ impl<'a> Prune<'a> {
 
     /// Those to delete, dependants first. A deletion that is under way is left to go on.
     async fn surplus(&self, client: &Client) -> Result<Vec<Resource>> {
-        let mut resources = client.list(self.scope.request()).await?;
+        let mut resources = client.list(self.scope.request(client)).await?;
         resources.retain(|it| !self.kept.contains(&Key::of(it)) && !it.is_deleting());
-        Ok(delete::dependants_first(resources))
+        Ok(deletions::dependants_first(resources))
     }
 
     pub async fn preview(&self, client: &Client) -> Result<Exit> {
@@ -56,7 +56,8 @@ impl<'a> Prune<'a> {
             let headline =
                 Line::from(format!("Resource {key} would be ")).with("pruned", Tone::Bad);
             let fate = inventory::fate(&resource, orphans(&resource));
-            out::print([headline].into_iter().chain(fate.map(|line| line.indent(2))))?;
+            let lines = [headline].into_iter().chain(fate.map(|line| line.indent(2)));
+            out::read_or_not(out::print(lines))?;
         }
         Ok(exit)
     }
@@ -85,7 +86,7 @@ impl<'a> Prune<'a> {
             }
         });
         let mut batch = Batch::joining(wait, waiting);
-        delete::delete_all(client, requests.collect(), waiting.timeout, &mut batch).await?;
+        deletions::delete_all(client, requests.collect(), waiting.timeout, &mut batch).await?;
         batch.finish().await
     }
 }

@@ -7,8 +7,8 @@ use windlass_proto::{
 };
 
 use super::{
-    arguments::{Selection, Waiting, parse_name},
-    batch::{self, Accepted},
+    arguments::parse_name,
+    batch::{Accepted, Targets},
 };
 use crate::{
     client::{Client, Connection},
@@ -22,34 +22,30 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
+    targets: Targets,
     /// A concurrency group that failures have halted
     #[arg(long, group = "which", value_parser = parse_name, conflicts_with = "all_namespaces")]
     group: Option<String>,
     /// Lift the hold that follows a restore; suspended resources stay so
     #[arg(long, group = "which")]
     all: bool,
-    #[command(flatten)]
-    waiting: Waiting,
 }
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
-        let client = connection.open()?;
         if self.all || self.group.is_some() {
-            return self.resume_fleet(&client).await;
+            return self.resume_fleet(&connection.open()?).await;
         }
-        let resume = async |Key { namespace, name }| {
+        let resume = async |client: &Client, Key { namespace, name }| {
             let request = ResumeRequest { name, namespace, ..Default::default() };
             Ok(Accepted { message: client.resume(request).await?.message, goal: Goal::Ready })
         };
-        let keys = self.selection.keys(&client).await?;
-        batch::each(&client, keys, &self.waiting, resume).await
+        self.targets.each(connection, resume).await
     }
 
     async fn resume_fleet(&self, client: &Client) -> Result<Exit> {
         let mut held = Vec::new();
-        if self.waiting.is_wanted() {
+        if self.targets.waiting.is_wanted() {
             let everything = ListResourcesRequest {
                 namespace: ALL_NAMESPACES.into(),
                 omit_spec: self.all,
@@ -61,7 +57,7 @@ impl Args {
         let mut wait = Wait::new(client);
         wait.note_history(&held).await?;
         let request = ResumeRequest {
-            namespace: self.selection.scope.namespace.clone(),
+            namespace: self.targets.selection.scope.namespace(client).to_owned(),
             group: self.group.clone().unwrap_or_default(),
             all: self.all,
             ..Default::default()
@@ -70,13 +66,12 @@ impl Args {
         for key in held {
             wait.add(key, Goal::Ready);
         }
-        wait.finish(self.waiting.timeout).await
+        wait.finish(self.targets.waiting.timeout).await
     }
 
     /// Whether `resource` has work outstanding that this command may let go on.
     fn releases(&self, resource: &Resource) -> bool {
-        let mut conditions = resource.conditions().iter();
-        let is_suspended = conditions.any(|it| it.r#type == "Suspended" && it.status == "True");
+        let is_suspended = resource.holding("Suspended").is_some();
         let spec = Value::from(resource.spec.as_ref().map(from_struct));
         let in_group = match (&self.group, spec["concurrency"]["group"].as_str()) {
             (None, _) => true,

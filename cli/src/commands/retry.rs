@@ -2,12 +2,9 @@
 
 use windlass_proto::v1::RetryRequest;
 
-use super::{
-    arguments::{Selection, Waiting},
-    batch::{self, Accepted},
-};
+use super::batch::{Accepted, Targets};
 use crate::{
-    client::{Connection, request_id},
+    client::{Client, Connection, request_id},
     error::{Exit, Result},
     key::Key,
     wait::Goal,
@@ -16,9 +13,8 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
-    /// Start at this task or section (setup, prehook, phases, posthook, finally), even after a
-    /// success
+    targets: Targets,
+    /// Start at a task, or at setup, prehook, phases, posthook or finally
     #[arg(long, value_name = "TASK|SECTION")]
     from: Option<String>,
     /// A task to leave out; may be repeated
@@ -33,14 +29,11 @@ pub struct Args {
     /// Give up on Lost attempts, whose outcome is unknown, and run their tasks again
     #[arg(long)]
     abandon: bool,
-    #[command(flatten)]
-    waiting: Waiting,
 }
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
-        let client = connection.open()?;
-        let retry = async |Key { namespace, name }| {
+        let retry = async |client: &Client, Key { namespace, name }| {
             let id = request_id()?;
             let request = RetryRequest {
                 name,
@@ -51,11 +44,11 @@ impl Args {
                 id: self.id.clone().unwrap_or_default(),
                 abandon: self.abandon,
                 request_id: id.clone(),
+                ..Default::default()
             };
             let response = client.retry(request).await?;
             Ok(Accepted { message: response.message, goal: Goal::Retried(id) })
         };
-        let keys = self.selection.keys(&client).await?;
-        batch::each(&client, keys, &self.waiting, retry).await
+        self.targets.each(connection, retry).await
     }
 }

@@ -11,8 +11,9 @@ use crate::{
     client::Client,
     embedded::{Embedded, Lifetime, Settings},
     error::{Error, Exit, Result},
+    hints::quote,
     interrupts::Interrupts,
-    key::{ALL_NAMESPACES, Key, quote},
+    key::{ALL_NAMESPACES, Key},
     manifests::Manifests,
     status::ResourceExt,
     view::{format, out},
@@ -36,8 +37,8 @@ impl Args {
         let mut interrupts = Interrupts::catch()?;
         let listen = (Ipv4Addr::LOCALHOST, 0).into();
         let mut embedded = Embedded::start(&self.settings, listen, Lifetime::Once).await?;
-        let (client, address) = (embedded.client.clone(), embedded.address.clone());
-        let work = self.converge(&client, &address, manifests, &mut interrupts);
+        let client = embedded.client.clone();
+        let work = self.converge(&client, manifests, &mut interrupts);
         let result = embedded.during(work).await;
         if matches!(result, Err(Error::Interrupted)) {
             embedded.abort();
@@ -49,7 +50,6 @@ impl Args {
     async fn converge(
         &self,
         client: &Client,
-        address: &str,
         manifests: Manifests,
         interrupts: &mut Interrupts,
     ) -> Result<Exit> {
@@ -60,7 +60,7 @@ impl Args {
             Err(Error::Interrupted) => (Wait::for_ready(client, &keys), Some(Ending::Interrupted)),
             stored => (stored?, None),
         };
-        let mut wait = wait.embedded_at(address);
+        let mut wait = wait.embedded();
         let ending = match early {
             Some(ending) => ending,
             None => wait.until(self.timeout, interrupts).await?,

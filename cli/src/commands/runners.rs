@@ -2,11 +2,11 @@
 
 use windlass_proto::v1::{ListRunnersRequest, Runner};
 
-use super::arguments::parse_selector;
+use super::arguments::{Output, parse_selector};
 use crate::{
     client::Connection,
     error::{Exit, Result},
-    view::{Line, Tone, format::Format, json, out, table, time},
+    view::{Line, Tone, json, out, table, time},
 };
 
 const TITLES: [&str; 7] = ["NAME", "ID", "STATE", "BUSY", "CHECKS", "SEEN", "LABELS"];
@@ -16,16 +16,15 @@ pub struct Args {
     /// Only those whose labels match
     #[arg(short = 'l', long, value_parser = parse_selector)]
     selector: Option<String>,
-    /// Print everything, in this format
-    #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let request = ListRunnersRequest { selector: self.selector.unwrap_or_default() };
         let runners = connection.open()?.runners(request).await?.runners;
-        match self.output {
+        match self.output.format {
             Some(format) => format.print_items(runners.iter().map(json::runner))?,
             None if runners.is_empty() => out::note("Found no runners."),
             None => out::print(table::titled(&TITLES, runners.iter().map(row)))?,

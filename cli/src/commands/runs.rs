@@ -2,12 +2,12 @@
 
 use windlass_proto::v1::Run;
 
-use super::arguments::Named;
+use super::arguments::{Named, Output};
 use crate::{
     client::Connection,
     error::{Exit, Result},
     status::Progressing,
-    view::{Line, format::Format, json, out, table, time},
+    view::{Line, json, out, table, time},
 };
 
 const TITLES: [&str; 8] =
@@ -17,16 +17,16 @@ const TITLES: [&str; 8] =
 pub struct Args {
     #[command(flatten)]
     resource: Named,
-    /// Print everything, in this format
-    #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
-        let key = self.resource.key();
-        let runs = connection.open()?.runs(&key).await?;
-        match self.output {
+        let client = connection.open()?;
+        let key = self.resource.key(&client);
+        let runs = client.runs(&key).await?;
+        match self.output.format {
             Some(format) => format.print_items(runs.iter().map(json::run))?,
             None if runs.is_empty() => out::note(format!("{key} has had no run yet.")),
             None => out::print(table::titled(&TITLES, runs.iter().map(row)))?,

@@ -2,24 +2,22 @@
 
 use std::{fs, io::Read, path::PathBuf};
 
-use serde_json::{Value, json};
 use windlass_proto::v1::{
     ChooseStateRequest, DownloadRequest, ListStatesRequest, PushStateRequest, State, StateKey,
     StateVersion, state_version::Role,
 };
 use windlass_runner::states::Header;
-use windlass_spec::DEFAULT_NAMESPACE;
 
-use super::arguments::{Named, parse_name};
+use super::arguments::{Named, Output, parse_name};
 use crate::{
     client::{Client, Connection},
     error::{Error, Exit, Result},
     key::{ALL_NAMESPACES, Key},
-    view::{Line, Tone, format::Format, out, table, time},
+    view::{
+        out,
+        state::{lines, owner, to_json},
+    },
 };
-
-const TITLES: [&str; 8] =
-    ["RESOURCE", "TASK", "VERSION", "ROLE", "SERIAL", "BYTES", "STORED", "ORIGIN"];
 
 #[derive(clap::Subcommand)]
 pub enum Args {
@@ -28,15 +26,14 @@ pub enum Args {
         /// The resource
         #[arg(value_parser = parse_name)]
         name: Option<String>,
-        /// The namespace
-        #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = parse_name)]
-        namespace: String,
+        /// The namespace [default: the context's, else `default`]
+        #[arg(short, long, value_parser = parse_name)]
+        namespace: Option<String>,
         /// Look in every namespace
         #[arg(short = 'A', long, conflicts_with = "namespace")]
         all_namespaces: bool,
-        /// Print everything, in this format
-        #[arg(short, long, value_name = "FORMAT")]
-        output: Option<Format>,
+        #[command(flatten)]
+        output: Output,
     },
     /// Print a state, secrets included
     Pull {
@@ -52,8 +49,7 @@ pub enum Args {
         target: Target,
         /// A state file, or `-` for standard input
         file: PathBuf,
-        /// Take it even if it has another lineage than the stored state or no higher serial, or if
-        /// the resource has no such task yet
+        /// Take it despite another lineage, no higher serial, or no such task yet
         #[arg(long)]
         force: bool,
     },
@@ -85,16 +81,16 @@ impl Args {
         match self {
             Self::List { name, namespace, all_namespaces, output } => {
                 let whole = name.is_some();
-                let every = all_namespaces.then(|| ALL_NAMESPACES.to_owned());
+                let every = all_namespaces.then_some(ALL_NAMESPACES);
                 let request = ListStatesRequest {
-                    namespace: every.unwrap_or(namespace),
+                    namespace: client.namespace(every.or(namespace.as_deref())).to_owned(),
                     name: name.unwrap_or_default(),
                 };
                 let states = client.states(request).await?.states;
-                match output {
+                match output.format {
                     Some(format) => format.print_items(states.iter().map(to_json))?,
                     None if states.is_empty() => out::note("Found no states."),
-                    None => print(&states, whole)?,
+                    None => out::print(lines(&states, whole))?,
                 }
             }
             Self::Pull { target, version } => {
@@ -108,7 +104,7 @@ impl Args {
                     force,
                     ..Default::default()
                 };
-                print(&[client.push(request).await?], false)?;
+                out::report(lines(&[client.push(request).await?], false));
             }
             Self::Choose { target, version, .. } => {
                 let request = ChooseStateRequest {
@@ -116,7 +112,7 @@ impl Args {
                     version: version.unwrap_or_default(),
                     ..Default::default()
                 };
-                print(&[client.choose(request).await?], false)?;
+                out::report(lines(&[client.choose(request).await?], false));
             }
         }
         Ok(Exit::Done)
@@ -126,7 +122,7 @@ impl Args {
 impl Target {
     /// The key of a state that need not exist, if its task is named.
     async fn key(&self, client: &Client) -> Result<Option<StateKey>> {
-        let Key { namespace, name } = self.resource.key();
+        let Key { namespace, name } = self.resource.key(client);
         Ok(match self.task.clone() {
             Some(task) => Some(StateKey { namespace, name, task }),
             None => self.find(client).await?.key,
@@ -134,7 +130,7 @@ impl Target {
     }
 
     async fn find(&self, client: &Client) -> Result<State> {
-        let key = self.resource.key();
+        let key = self.resource.key(client);
         let Key { namespace, name } = key.clone();
         let request = ListStatesRequest { namespace, name };
         let mut states = client.states(request).await?.states;
@@ -178,70 +174,4 @@ async fn pull(client: &Client, state: &State, number: Option<u32>) -> Result<()>
         data.extend_from_slice(&chunk.data);
     }
     out::verbatim(&String::from_utf8(data).map_err(Error::system("read the state"))?)
-}
-
-fn owner(state: &State) -> StateKey {
-    state.key.clone().unwrap_or_default()
-}
-
-fn role(version: &StateVersion) -> &'static str {
-    match version.role() {
-        Role::Main => "Main",
-        Role::Earlier => "Earlier",
-        Role::Side => "Side",
-        Role::Dismissed => "Dismissed",
-        Role::Unspecified => "Unknown",
-    }
-}
-
-/// Prints the versions that count now, or with `whole` all of them.
-fn print(states: &[State], whole: bool) -> Result<()> {
-    let rows = states.iter().flat_map(|state| {
-        let versions = state.versions.iter().rev();
-        let shown = versions.filter(|it| whole || matches!(it.role(), Role::Main | Role::Side));
-        shown.map(|version| row(&owner(state), version))
-    });
-    out::print(table::titled(&TITLES, rows))
-}
-
-fn row(key: &StateKey, version: &StateVersion) -> Vec<Line> {
-    let file = version.file.clone().unwrap_or_default();
-    let tone = match version.role() {
-        Role::Main => Tone::Good,
-        Role::Side => Tone::Wary,
-        _ => Tone::Faint,
-    };
-    vec![
-        Key::new(&key.namespace, &key.name).to_string().into(),
-        Line::from(&key.task),
-        version.number.to_string().into(),
-        Line::toned(role(version), tone),
-        file.serial.to_string().into(),
-        file.size.to_string().into(),
-        time::ago(version.create_time).into(),
-        Line::from(&version.origin),
-    ]
-}
-
-fn to_json(state: &State) -> Value {
-    let versions = state.versions.iter().map(|version| {
-        let file = version.file.clone().unwrap_or_default();
-        json!({
-            "number": version.number,
-            "role": role(version),
-            "lineage": file.lineage,
-            "serial": file.serial,
-            "size": file.size,
-            "createTime": time::rfc3339(version.create_time),
-            "origin": version.origin,
-        })
-    });
-    let key = owner(state);
-    json!({
-        "namespace": key.namespace,
-        "name": key.name,
-        "task": key.task,
-        "locked": !state.lock_holder.is_empty(),
-        "versions": Value::from_iter(versions),
-    })
 }

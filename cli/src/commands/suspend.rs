@@ -7,7 +7,7 @@ use super::{
     batch::{self, Accepted},
 };
 use crate::{
-    client::Connection,
+    client::{Client, Connection},
     error::{Exit, Result},
     key::Key,
     status::ResourceExt,
@@ -23,7 +23,7 @@ pub struct Args {
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
-        let suspend = async |Key { namespace, name }| {
+        let suspend = async |client: &Client, Key { namespace, name }| {
             let request = SuspendRequest { name, namespace, ..Default::default() };
             let message = match client.suspend(request).await?.active_run() {
                 Some(run) => format!("suspended; run {} goes on to its end", run.number),

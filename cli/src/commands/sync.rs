@@ -2,12 +2,9 @@
 
 use windlass_proto::v1::SyncRequest;
 
-use super::{
-    arguments::{Selection, Waiting},
-    batch::{self, Accepted},
-};
+use super::batch::{Accepted, Targets};
 use crate::{
-    client::Connection,
+    client::{Client, Connection},
     error::{Exit, Result},
     key::Key,
     wait::Goal,
@@ -16,19 +13,15 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
-    #[command(flatten)]
-    waiting: Waiting,
+    targets: Targets,
 }
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
-        let client = connection.open()?;
-        let sync = async |Key { namespace, name }| {
+        let sync = async |client: &Client, Key { namespace, name }| {
             let request = SyncRequest { name, namespace, ..Default::default() };
             Ok(Accepted { message: client.sync(request).await?.message, goal: Goal::InSync })
         };
-        let keys = self.selection.keys(&client).await?;
-        batch::each(&client, keys, &self.waiting, sync).await
+        self.targets.each(connection, sync).await
     }
 }

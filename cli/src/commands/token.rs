@@ -8,11 +8,11 @@ use windlass_proto::v1::{
 };
 use windlass_spec::parse_duration;
 
-use super::arguments::{parse_label, parse_name};
+use super::arguments::{Output, parse_label, parse_name};
 use crate::{
-    client::{Connection, new_secret},
+    client::{Client, Connection, new_secret},
     error::{Error, Exit, Result},
-    view::{Line, Tone, access, format::Format, out, table, time},
+    view::{Line, Tone, access, out, table, time},
 };
 
 const TITLES: [&str; 8] =
@@ -20,13 +20,12 @@ const TITLES: [&str; 8] =
 
 #[derive(clap::Subcommand)]
 pub enum Args {
-    /// Make a token and print it, this once; with an existing one's name and limits, renew that
+    /// Make a token and print it, this once; the same name and limits renew one
     Create(Create),
     /// List the tokens, with those that have ended lately
     List {
-        /// Print everything, in this format
-        #[arg(short, long, value_name = "FORMAT")]
-        output: Option<Format>,
+        #[command(flatten)]
+        output: Output,
     },
     /// End the tokens of a name, and the calls that are open with them
     Revoke {
@@ -39,9 +38,8 @@ pub enum Args {
     },
     /// Show the token in use
     Whoami {
-        /// Print everything, with the methods that it may call, in this format
-        #[arg(short, long, value_name = "FORMAT")]
-        output: Option<Format>,
+        #[command(flatten)]
+        output: Output,
     },
 }
 
@@ -54,7 +52,7 @@ pub struct Create {
     #[arg(long)]
     role: RoleName,
     /// Limit it to these namespaces [default: all]
-    #[arg(short, long, visible_alias = "namespace", value_name = "A,B", value_delimiter = ',')]
+    #[arg(short, long = "namespace", value_name = "A,B", value_delimiter = ',')]
     #[arg(value_parser = parse_name)]
     namespaces: Vec<String>,
     /// A label that a runner may announce, where `*` is any key or value; may be repeated
@@ -63,6 +61,8 @@ pub struct Create {
     /// After how long it ends, such as 12h or 30d, or `never` [default: 90d]
     #[arg(long, value_name = "DURATION", value_parser = parse_lifetime)]
     expires: Option<Lifetime>,
+    #[command(flatten)]
+    output: Output,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -99,14 +99,10 @@ impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
         match self {
-            Self::Create(create) => {
-                let made = client.create(create.request()?).await?;
-                out::verbatim(&format!("{}\n", made.secret))?;
-                out::notes(table::titled(&TITLES, made.token.iter().map(row)));
-            }
+            Self::Create(create) => create.execute(&client).await?,
             Self::List { output } => {
                 let tokens = client.tokens(ListTokensRequest {}).await?.tokens;
-                match output {
+                match output.format {
                     Some(format) => format.print_items(tokens.iter().map(access::token))?,
                     None => print(&tokens)?,
                 }
@@ -118,7 +114,7 @@ impl Args {
             }
             Self::Whoami { output } => {
                 let caller = client.who_am_i(WhoAmIRequest {}).await?;
-                match output {
+                match output.format {
                     Some(format) => format.print(&access::caller(&caller))?,
                     None => print(caller.token.as_slice())?,
                 }
@@ -129,6 +125,30 @@ impl Args {
 }
 
 impl Create {
+    async fn execute(self, client: &Client) -> Result<()> {
+        let format = self.output.format;
+        let made = client.create(self.request()?).await?;
+        let token = made.token.unwrap_or_default();
+        let printed = match format {
+            Some(format) => {
+                let mut document = access::token(&token);
+                document["secret"] = made.secret.into();
+                format.print(&document)
+            }
+            None => out::verbatim(&format!("{}\n", made.secret)),
+        };
+        if printed.is_err() {
+            let revoke =
+                client.hints().command(&["token", "revoke", &token.name, "--id", &token.id]);
+            let advice = format!("it was made, but nobody has it. Revoke it: {revoke}");
+            return Err(Error::System { action: "print the token", source: advice.into() });
+        }
+        if format.is_none() {
+            out::notes(table::titled(&TITLES, [row(&token)]));
+        }
+        Ok(())
+    }
+
     fn request(self) -> Result<CreateTokenRequest> {
         let role = match self.role {
             RoleName::Viewer => Role::Viewer,

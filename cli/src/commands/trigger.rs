@@ -7,7 +7,7 @@ use super::{
     batch::{self, Accepted},
 };
 use crate::{
-    client::{Connection, request_id},
+    client::{Client, Connection, request_id},
     error::{Exit, Result},
     key::Key,
     wait::Goal,
@@ -29,7 +29,7 @@ pub struct Args {
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
-        let trigger = async |Key { namespace, name }| {
+        let trigger = async |client: &Client, Key { namespace, name }| {
             let id = request_id()?;
             let request = TriggerRequest {
                 name,
@@ -41,6 +41,6 @@ impl Args {
             let response = client.trigger(request).await?;
             Ok(Accepted { message: response.message, goal: Goal::Triggered(id) })
         };
-        batch::each(&client, vec![self.resource.key()], &self.waiting, trigger).await
+        batch::each(&client, vec![self.resource.key(&client)], &self.waiting, trigger).await
     }
 }

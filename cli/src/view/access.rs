@@ -38,7 +38,7 @@ pub fn token(token: &Token) -> Value {
         "id": token.id,
         "role": role(token),
         "namespaces": given(&token.namespaces),
-        "labels": given(&token.labels),
+        "labels": token.labels,
         "state": state(token),
         "creator": given(&token.creator),
         "createTime": rfc3339(token.create_time),

@@ -1,11 +1,15 @@
 //! What an apply did, or would do.
 
+use serde_json::{Value, json};
 use windlass_proto::{
     json::from_value,
     v1::{ApplyResult, FieldChange, apply_result::Action},
 };
 
-use super::{Line, Tone};
+use super::{
+    Line, Tone,
+    json::{given, present},
+};
 use crate::key::Key;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +23,7 @@ pub fn lines(results: &[ApplyResult], tense: Tense) -> impl Iterator<Item = Line
     results.iter().flat_map(move |it| document(it, tense))
 }
 
-fn document(result: &ApplyResult, tense: Tense) -> Vec<Line> {
+pub fn document(result: &ApplyResult, tense: Tense) -> Vec<Line> {
     let (action, tone) = match result.action() {
         Action::Created => ("created", Tone::Good),
         Action::Updated => ("updated", Tone::Wary),
@@ -46,4 +50,31 @@ fn change(change: &FieldChange) -> impl Iterator<Item = Line> {
         let value = from_value(value.as_ref()?);
         Some(Line::toned(format!("  {sign} {}: {value}", change.path), tone))
     })
+}
+
+pub fn json(result: &ApplyResult) -> Value {
+    let action = match result.action() {
+        Action::Created => "Created",
+        Action::Updated => "Updated",
+        Action::Unchanged | Action::Unspecified => "Unchanged",
+    };
+    // A side that is absent is left out, which tells it from one that is null.
+    let change = |change: &FieldChange| {
+        let mut object = json!({"path": change.path});
+        for (side, value) in [("before", &change.before), ("after", &change.after)] {
+            if let Some(value) = value {
+                object[side] = from_value(value);
+            }
+        }
+        object
+    };
+    present(json!({
+        "kind": result.kind,
+        "namespace": given(&result.namespace),
+        "name": result.name,
+        "action": action,
+        "plans": result.plans,
+        "reason": result.reason,
+        "changes": Value::from_iter(result.changes.iter().map(change)),
+    }))
 }

@@ -1,9 +1,21 @@
 //! Why work stopped, and what to try next.
 
-use windlass_proto::v1::{Failure, Run, RunState, Task, TaskState};
+use windlass_proto::v1::{Failure, Task, TaskState};
 
 use super::{Line, Tone};
-use crate::{key::Key, status::TaskExt};
+use crate::{
+    diagnosis::{Obstacle, decisions},
+    hints::Hints,
+    key::Key,
+    status::TaskExt,
+};
+
+/// The cause and the end of the log, and then the commands to try.
+pub fn obstacle(obstacle: &Obstacle) -> Vec<Line> {
+    let mut lines = details(&obstacle.failure);
+    lines.extend(next(&obstacle.next));
+    lines
+}
 
 /// The task, the cause, the exit code and the end of the log.
 pub fn details(failure: &Failure) -> Vec<Line> {
@@ -23,41 +35,24 @@ pub fn details(failure: &Failure) -> Vec<Line> {
     lines
 }
 
-/// The commands to try after a run that did not succeed.
-pub fn next_commands(key: &Key, run: &Run) -> Vec<Line> {
-    if !matches!(run.state(), RunState::Failed | RunState::Cancelled) {
-        return Vec::new();
-    }
-    let mut lines = vec![Line::from("Next:")];
-    if let Some(failure) = run.failure.as_ref().filter(|it| !it.log_tail.is_empty()) {
-        lines.push(Line::from(key.command("logs", &[&failure.task])).indent(2));
-    }
-    lines.push(Line::from(key.command("retry", &[])).indent(2));
-    lines
+pub fn next(commands: &[String]) -> Vec<Line> {
+    let heading = (!commands.is_empty()).then(|| Line::from("Next:"));
+    heading.into_iter().chain(commands.iter().map(|it| Line::from(it).indent(2))).collect()
 }
 
-/// What a person must do before `task` can go on, if anything. `flags` end each command.
-pub fn request(key: &Key, task: &Task, flags: &[&str]) -> Vec<Line> {
-    let command = |verb, arguments: &[&str]| {
-        Line::from(key.command(verb, &[arguments, flags].concat())).indent(2)
-    };
-    let say = |text| Line::toned(format!("{key}: task {} {text}", task.name), Tone::Wary);
-    if task.awaits_approval() {
-        let arguments = ["--task", &task.name];
-        vec![
-            say("waits for an approval. Give one of:"),
-            command("approve", &arguments),
-            command("reject", &arguments),
-        ]
+/// What a person must do before `task` can go on, if anything.
+pub fn request(hints: &Hints, key: &Key, task: &Task) -> Vec<Line> {
+    let text = if task.awaits_approval() {
+        "waits for an approval. Give one of:"
     } else if task.state() == TaskState::Lost {
-        vec![
-            say("is Lost: its outcome is unknown. Check what it did, then give one of:"),
-            command("retry", &["--abandon"]),
-            command("cancel", &["--abandon"]),
-        ]
+        "is Lost: its outcome is unknown. Check what it did, then give one of:"
     } else {
-        Vec::new()
-    }
+        return Vec::new();
+    };
+    let mut lines = vec![Line::toned(format!("{key}: task {} {text}", task.name), Tone::Wary)];
+    let commands = decisions(hints, key, task, &[]).into_iter();
+    lines.extend(commands.map(|command| Line::from(command).indent(2)));
+    lines
 }
 
 /// What a task asks to have approved, and its digest.

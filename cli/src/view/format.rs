@@ -1,6 +1,7 @@
 //! JSON and YAML output.
 
 use serde_json::{Value, json};
+use windlass_spec::tree::needs_quotes;
 
 use super::{Line, is_unsafe, out};
 use crate::error::{Error, Result};
@@ -31,7 +32,11 @@ impl Format {
     fn text(self, value: &Value) -> Result<String> {
         match self {
             Self::Json => Ok(escape(&format!("{value:#}\n"))),
-            Self::Yaml => serde_saphyr::to_string(value).map_err(Error::system("write YAML")),
+            Self::Yaml => {
+                let options = serde_saphyr::ser_options! { quote_all: needs_quotes(value) };
+                serde_saphyr::to_string_with_options(value, options)
+                    .map_err(Error::system("write YAML"))
+            }
         }
     }
 }

@@ -60,3 +60,8 @@ pub fn fate(resource: &Resource, orphan: bool) -> impl Iterator<Item = Line> {
         Line::toned(format!("{fate}: {} ({})", entry.task, entry.kind), tone)
     })
 }
+
+/// Whether it differs from the spec, or could not be seen or put right.
+pub fn is_amiss(entry: &InventoryEntry) -> bool {
+    !entry.differences.is_empty() || !entry.fault.is_empty()
+}

@@ -1,26 +1,32 @@
 //! The API's messages as `-o json` and `-o yaml` show them.
+//!
+//! Programs rely on these keys: add to them, and never rename one. A list or a map is there even
+//! when it is empty, unless its absence means something, as that of `tasks` and `namespaces` does.
 
 use serde_json::{Value, json};
 use windlass_proto::{
     json::from_struct,
     v1::{
-        Activity, Attempt, CheckStatus, Condition, Failure, InventoryEntry, Metadata, Resource,
-        ResourceStatus, Run, Runner, Task,
+        Activity, Attempt, CheckStatus, Condition, Failure, InventoryEntry, LogsResponse, Metadata,
+        Resource, ResourceStatus, Run, Runner, Task,
     },
 };
 
 use super::{inventory, time::rfc3339};
-use crate::status::{Progressing, ResourceExt, TaskExt};
+use crate::{
+    key::Key,
+    status::{Progressing, ResourceExt, TaskExt},
+};
 
 /// Drops an object's own fields that are null. What users wrote lies deeper, and is untouched.
-pub(super) fn present(mut object: Value) -> Value {
+pub fn present(mut object: Value) -> Value {
     if let Some(fields) = object.as_object_mut() {
         fields.retain(|_, value| !value.is_null());
     }
     object
 }
 
-pub(super) fn given<T: Default + PartialEq>(value: &T) -> Option<&T> {
+pub fn given<T: Default + PartialEq>(value: &T) -> Option<&T> {
     (*value != T::default()).then_some(value)
 }
 
@@ -49,8 +55,8 @@ fn metadata(metadata: &Metadata) -> Value {
     present(json!({
         "name": metadata.name,
         "namespace": metadata.namespace,
-        "labels": given(&metadata.labels),
-        "annotations": given(&metadata.annotations),
+        "labels": metadata.labels,
+        "annotations": metadata.annotations,
         "uid": metadata.uid,
         "generation": given(&metadata.generation),
         "etag": given(&metadata.etag),
@@ -76,7 +82,7 @@ fn status(resource: &Resource, status: &ResourceStatus) -> Value {
         "outputs": resource.outputs(),
         "lastRun": status.last_run.as_ref().map(run),
         "checks": each(&status.checks, check),
-        "inventory": given(&status.inventory).map(|entries| each(entries, entry)),
+        "inventory": each(&status.inventory, entry),
         "source": source,
         "notice": given(&status.notice),
     }))
@@ -102,7 +108,7 @@ fn check(check: &CheckStatus) -> Value {
     }))
 }
 
-fn entry(entry: &InventoryEntry) -> Value {
+pub fn entry(entry: &InventoryEntry) -> Value {
     present(json!({
         "task": entry.task,
         "kind": entry.kind,
@@ -199,7 +205,13 @@ pub fn runner(runner: &Runner) -> Value {
     }))
 }
 
+pub fn log_lines(log: &LogsResponse) -> impl Iterator<Item = Value> {
+    let line =
+        |text| json!({"run": log.run, "task": log.task, "attempt": log.attempt, "text": text});
+    log.lines.iter().map(line)
+}
+
 /// What `get -w` prints when a resource goes.
-pub fn removal(key: &crate::key::Key) -> Value {
+pub fn removal(key: &Key) -> Value {
     json!({"metadata": {"name": key.name, "namespace": key.namespace}, "removed": true})
 }

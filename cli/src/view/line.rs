@@ -1,6 +1,6 @@
 //! One line of text, with colours and without control characters.
 
-use console::{Style, measure_text_width, truncate_str};
+use console::{AnsiCodeIterator, Style, measure_text_width, truncate_str};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -11,6 +11,8 @@ pub enum Tone {
     Bad,
     Busy,
     Wary,
+    /// Not text, but a code with which a task chose a colour.
+    Code,
 }
 
 impl Tone {
@@ -28,7 +30,7 @@ impl Tone {
     fn style(self) -> Style {
         let style = Style::new();
         match self {
-            Self::Plain => style,
+            Self::Plain | Self::Code => style,
             Self::Strong => style.bold(),
             Self::Faint => style.dim(),
             Self::Good => style.green(),
@@ -44,6 +46,17 @@ pub fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Whether `code` only sets colours or a style of type.
+fn is_colour(code: &str) -> bool {
+    let numbers = code.strip_prefix("\x1b[").and_then(|rest| rest.strip_suffix('m'));
+    numbers.is_some_and(|numbers| numbers.chars().all(|c| c.is_ascii_digit() || c == ';'))
+}
+
+/// A task's output without its colours, and otherwise as it was written.
+pub fn uncoloured(text: &str) -> impl Iterator<Item = &str> {
+    AnsiCodeIterator::new(text).map(|(piece, _)| piece).filter(|piece| !is_colour(piece))
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Line(Vec<(String, Tone)>);
 
@@ -57,9 +70,20 @@ impl Line {
         Self::toned(word, Tone::of(word))
     }
 
-    /// A task's own output. Its colours are dropped, since escaped they would bury the text.
+    /// A task's own output. Of its codes only colours are kept: escaped, the rest would bury the text.
     pub fn logged(text: &str) -> Self {
-        console::strip_ansi_codes(text).as_ref().into()
+        let mut line = Self::default();
+        for (piece, is_code) in AnsiCodeIterator::new(text) {
+            if !is_code {
+                line = line.text(piece);
+            } else if is_colour(piece) {
+                line.0.push((piece.into(), Tone::Code));
+            }
+        }
+        if line.0.iter().any(|(_, tone)| *tone == Tone::Code) {
+            line.0.push(("\x1b[0m".into(), Tone::Code));
+        }
+        line
     }
 
     pub fn with(mut self, text: impl AsRef<str>, tone: Tone) -> Self {
@@ -122,8 +146,8 @@ impl Line {
 
     pub fn render(&self, colours: bool) -> String {
         let paint = |(text, tone): &(String, Tone)| {
-            let style = tone.style().force_styling(colours);
-            style.apply_to(text).to_string()
+            let shown = if *tone == Tone::Code && !colours { "" } else { text };
+            tone.style().force_styling(colours).apply_to(shown).to_string()
         };
         self.0.iter().map(paint).collect()
     }
@@ -155,6 +179,13 @@ mod tests {
     fn control_characters_are_shown_and_never_sent() {
         let line = Line::from("a\u{1b}[2J\r\n\u{9b}\u{202e}é");
         assert_eq!(line.render(false), r"a\u{1b}[2J\r\n\u{9b}\u{202e}é");
+    }
+
+    #[test]
+    fn a_tasks_colours_are_kept_only_where_colours_are_on_and_end_with_the_line() {
+        let line = Line::logged("\x1b[31mred\x1b[2J\x1b[1A!");
+        assert_eq!(line.render(true), "\x1b[31mred!\x1b[0m");
+        assert_eq!((line.render(false).as_str(), line.width()), ("red!", 4));
     }
 
     #[test]

@@ -8,8 +8,9 @@ pub mod inventory;
 pub mod json;
 mod line;
 pub mod out;
+pub mod state;
 pub mod table;
 pub mod time;
 pub mod tree;
 
-pub use line::{Line, Tone, is_unsafe};
+pub use line::{Line, Tone, is_unsafe, uncoloured};

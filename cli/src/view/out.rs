@@ -3,10 +3,13 @@
 use std::{
     env,
     io::{self, IsTerminal, Write},
+    os::fd::AsFd,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use super::Line;
+use tokio::{io::Interest, net::unix::pipe};
+
+use super::{Line, Tone};
 use crate::error::{Error, Result};
 
 /// The rendered lines of the live region. Whatever is printed goes above them.
@@ -22,7 +25,19 @@ pub fn is_terminal() -> bool {
 
 /// Whether standard output can show a live region.
 pub fn can_redraw() -> bool {
-    is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
+    is_terminal() && !is_dumb()
+}
+
+fn is_dumb() -> bool {
+    env::var_os("TERM").is_some_and(|term| term == "dumb")
+}
+
+/// By the rules that the help goes by too.
+fn has_colours(stream: &impl IsTerminal) -> bool {
+    let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
+    let is_off = env::var_os("CLICOLOR").is_some_and(|value| value == "0");
+    !is_set("NO_COLOR")
+        && (is_set("CLICOLOR_FORCE") || stream.is_terminal() && !is_dumb() && !is_off)
 }
 
 /// The rows and columns that a live region may fill without scrolling or wrapping.
@@ -70,12 +85,43 @@ pub fn verbatim(text: &str) -> Result<()> {
 
 /// Prints what a command was asked for. If nobody reads it, the command is over.
 pub fn print(lines: impl IntoIterator<Item = Line>) -> Result<()> {
-    verbatim(&join(lines, console::colors_enabled()))
+    verbatim(&join(lines, has_colours(&io::stdout())))
 }
 
 /// Prints how work is going. If nobody reads it, the work and its exit code are unaffected.
 pub fn report(lines: impl IntoIterator<Item = Line>) {
     let _ = print(lines);
+}
+
+/// For output that comes with a verdict, which must stand even if nobody reads it.
+pub fn read_or_not(printed: Result<()>) -> Result<()> {
+    match printed {
+        Err(Error::ClosedPipe) => Ok(()),
+        other => other,
+    }
+}
+
+/// Does `work`, which prints without end, until the reader of a pipe goes away.
+pub async fn while_read<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let closing = async {
+        // Unchecked, since the checked way would make the pipe non-blocking for all who share it.
+        let pipe =
+            pipe::Sender::from_owned_fd_unchecked(io::stdout().as_fd().try_clone_to_owned()?)?;
+        pipe.ready(Interest::ERROR).await
+    };
+    tokio::select! {
+        result = work => result,
+        Ok(_) = closing => Err(Error::ClosedPipe),
+    }
+}
+
+/// Whether a task's output is to go through a [`Line`], and not as it was written.
+pub fn is_for_eyes() -> bool {
+    is_terminal() || has_colours(&io::stdout())
+}
+
+pub fn warning(text: impl AsRef<str>) {
+    note(Line::toned("warning: ", Tone::Wary).text(text));
 }
 
 pub fn note(line: impl Into<Line>) {
@@ -84,7 +130,7 @@ pub fn note(line: impl Into<Line>) {
 
 /// Prints to standard error.
 pub fn notes(lines: impl IntoIterator<Item = Line>) {
-    let text = join(lines, console::colors_enabled_stderr());
+    let text = join(lines, has_colours(&io::stderr()));
     let live = live_region();
     let _ = write(&eraser(&live));
     let _ = io::stderr().write_all(text.as_bytes());
@@ -94,7 +140,7 @@ pub fn notes(lines: impl IntoIterator<Item = Line>) {
 /// Replaces the live region.
 pub fn redraw(lines: Vec<Line>) {
     let (rows, columns) = room();
-    let render = |line: Line| line.fit(columns).render(console::colors_enabled()) + "\n";
+    let render = |line: Line| line.fit(columns).render(has_colours(&io::stdout())) + "\n";
     let lines: Vec<String> = lines.into_iter().take(rows).map(render).collect();
     let mut live = live_region();
     if *live != lines {

@@ -51,3 +51,10 @@ pub fn pairs(map: &windlass_spec::Labels) -> Line {
     let pairs = map.iter().map(|(key, value)| format!("{key}={value}"));
     pairs.collect::<Vec<_>>().join(",").into()
 }
+
+/// Aligned labels and values, without those that are empty.
+pub fn fields<const N: usize>(fields: [(&str, Line); N]) -> Vec<Line> {
+    let given = fields.into_iter().filter(|(_, value)| value.width() > 0);
+    align(given.map(|(label, value)| vec![format!("{label}:").into(), value]))
+}
+

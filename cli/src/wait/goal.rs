@@ -6,11 +6,9 @@ use crate::{
     client::Client,
     error::Result,
     key::Key,
-    status::{Progressing, ResourceExt},
-    view::{Line, Tone, failure},
+    status::{Progressing, ResourceExt, TRIGGER},
+    view::{Line, Tone},
 };
-
-const TRIGGER: &str = "Trigger";
 
 pub enum Goal {
     Ready,
@@ -31,9 +29,9 @@ pub enum Goal {
 
 /// Why a goal was missed.
 pub struct Shortfall {
-    summary: String,
+    pub summary: String,
     /// The run that is to blame.
-    run: Option<Box<Run>>,
+    pub run: Option<Box<Run>>,
 }
 
 type Verdict = Result<Line, Shortfall>;
@@ -168,18 +166,6 @@ fn outcome(key: &Key, resource: &Resource, run: Option<&Run>) -> Verdict {
 impl Shortfall {
     fn new(summary: impl Into<String>, run: Option<&Run>) -> Self {
         Self { summary: summary.into(), run: run.cloned().map(Box::new) }
-    }
-
-    pub fn lines(&self, key: &Key, with_details: bool, with_commands: bool) -> Vec<Line> {
-        let mut lines =
-            vec![Line::toned("error: ", Tone::Bad).text(format!("{key}: {}", self.summary))];
-        if let Some(run) = self.run.as_ref().filter(|_| with_details) {
-            lines.extend(run.failure.iter().flat_map(failure::details));
-            if with_commands {
-                lines.extend(failure::next_commands(key, run));
-            }
-        }
-        lines
     }
 }
 

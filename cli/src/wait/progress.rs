@@ -9,6 +9,7 @@ use windlass_proto::v1::{LogsResponse, Resource, Run, RunState, Task, TaskState}
 
 use super::{Goal, Target};
 use crate::{
+    hints::Hints,
     key::Key,
     status::{Progressing, ResourceExt, TaskExt, subject},
     view::{Line, Tone, failure, out, time, tree},
@@ -23,8 +24,7 @@ pub struct Progress {
     /// Task by task, as opposed to counts.
     detailed: bool,
     live: bool,
-    /// What suggested commands need in order to reach this scheduler.
-    flags: Vec<String>,
+    hints: Hints,
     /// In a pipe: the lines about each resource as a whole that were printed last.
     printed: BTreeMap<Key, Vec<Line>>,
     /// In a pipe: for each task of the run shown, the message that each state had last.
@@ -33,12 +33,11 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(detailed: bool, server: Option<String>) -> Self {
-        let flags = server.map(|address| vec!["--server".to_owned(), address]);
+    pub fn new(detailed: bool, hints: Hints) -> Self {
         Self {
             detailed,
             live: out::can_redraw(),
-            flags: flags.unwrap_or_default(),
+            hints,
             printed: BTreeMap::new(),
             messages: BTreeMap::new(),
             counted: (Instant::now(), Line::default()),
@@ -111,8 +110,7 @@ impl Progress {
         if before
             .is_none_or(|it| (it.state, &it.approval_digest) != (task.state, &task.approval_digest))
         {
-            let flags: Vec<&str> = self.flags.iter().map(String::as_str).collect();
-            lines.extend(failure::request(key, task, &flags));
+            lines.extend(failure::request(&self.hints, key, task));
         }
         lines
     }
@@ -245,7 +243,7 @@ mod tests {
 
     #[test]
     fn a_task_that_polls_is_printed_again_only_when_its_message_changes() {
-        let mut progress = Progress::new(true, None);
+        let mut progress = Progress::new(true, Hints::default());
         progress.live = false;
         let (key, mut task, mut printed) = (Key::new("default", "a"), Task::default(), Vec::new());
         for answer in ["503", "503", "503", "404", "404"] {

@@ -32,7 +32,8 @@ fn a_namespace_stays_until_nothing_would_be_lost_with_it() {
 
     kube.apply(&within("Secret", "name: theirs"));
     apply(&cluster, "guest", &[("t", &within("ConfigMap", "name: guest"))]);
-    cluster.run("delete --yes --wait app").succeeds();
+    let deleted = cluster.run("delete --yes --wait app").succeeds();
+    assert!(deleted.lines().last().unwrap().contains("Namespace shared is left"), "{deleted}");
     assert!(!is_going(&kube, "namespace/shared"));
     kube.kubectl(&["delete", "-n", "shared", "secret/theirs"]).succeeds();
 

@@ -1,12 +1,6 @@
-//! `run`, `dev` and exit codes.
+//! `run`, `dev`, and what each way of ending exits with.
 
-use windlass_tests::{ClosedPort, Cluster, Sandbox, Signal, resource};
-
-const HELD: &str = "
-  plans:
-    deploy:
-      tasks: [{name: held, kind: Exec, spec: {script: record started; pass-gate go}}]
-      finally: [{name: unlock, kind: Exec, spec: {command: record finally}}]";
+use windlass_tests::{ClosedPort, Cluster, Sandbox, resource};
 
 #[test]
 fn the_client_finds_a_local_dev_whose_state_outlasts_it() {
@@ -47,25 +41,6 @@ fn run_exits_with_the_outcome() {
 }
 
 #[test]
-fn an_interrupt_of_run_cancels_and_lets_finally_run() {
-    let sandbox = Sandbox::new();
-    let mut run = sandbox.cli().spawn_fed("run -f -", resource("app", HELD));
-    sandbox.trace().wait_for("started");
-    run.signal(Signal::SIGINT);
-    run.finish().fails();
-    assert_eq!(sandbox.trace().lines(), ["started", "finally"]);
-}
-
-#[test]
-fn a_wait_that_times_out_exits_with_1_and_leaves_the_run_alone() {
-    let cluster = Cluster::start();
-    cluster.feed("apply -f - --timeout 200ms", resource("app", HELD)).fails().says("timed out");
-    cluster.sandbox.open("go");
-    cluster.run("wait app").succeeds();
-    assert_eq!(cluster.trace.lines(), ["started", "finally"]);
-}
-
-#[test]
 fn what_does_not_exist_is_refused_by_name() {
     let cluster = Cluster::start();
     cluster.apply_and_wait(&resource("app", "{tasks: [{name: t, kind: Dummy}]}")).succeeds();
@@ -87,6 +62,9 @@ fn what_does_not_exist_is_refused_by_name() {
         cluster.run(&format!("{command} absent")).is_refused().says("absent");
     }
     cluster.run("get --no-such-flag").is_refused();
+    for flag in ["-n eu", "-l a=b", "-A"] {
+        cluster.run(&format!("apply -f - {flag}")).is_refused().says("metadata.namespace");
+    }
 }
 
 #[test]

@@ -1,0 +1,138 @@
+//! The schedulers that the user has given names to, kept in one private file.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, DirBuilder, File},
+    io::{self, Write},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use windlass_proto::connect::ClientTls;
+use windlass_spec::tree::decode_text;
+
+use super::folders;
+use crate::error::{Error, Result};
+
+/// The name that stands for the user's running `dev`.
+pub const LOCAL: &str = "local";
+
+const FILE: &str = "contexts.json";
+const VERSION: u64 = 1;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Context {
+    pub servers: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_file: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca_cert: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_cert: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_key: Option<PathBuf>,
+}
+
+impl Context {
+    pub fn tls(&self) -> ClientTls {
+        let Self { ca_cert, client_cert, client_key, .. } = self.clone();
+        ClientTls { ca_cert, client_cert, client_key }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Contexts {
+    version: u64,
+    /// `None` stands for [`LOCAL`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current: Option<String>,
+    #[serde(rename = "contexts")]
+    pub by_name: BTreeMap<String, Context>,
+}
+
+impl Default for Contexts {
+    fn default() -> Self {
+        Self { version: VERSION, current: None, by_name: BTreeMap::new() }
+    }
+}
+
+impl Contexts {
+    pub fn load() -> Result<Self> {
+        folders::config().map_or_else(|| Ok(Self::default()), |it| Self::read(&it.join(FILE)))
+    }
+
+    /// Changes the file whole or not at all, one process at a time.
+    pub fn edit<T>(change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let folder = folders::config()
+            .ok_or_else(|| Error::usage("set HOME or XDG_CONFIG_HOME to keep contexts there"))?;
+        let lock = || {
+            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            let handle = File::open(&folder)?;
+            handle.lock().map(|()| handle)
+        };
+        let _lock = lock().map_err(Error::path("write to", &folder))?;
+        // A symbolic link stays one.
+        let path = folder.join(FILE);
+        let path = path.canonicalize().unwrap_or(path);
+        let mut contexts = Self::read(&path)?;
+        let result = change(&mut contexts)?;
+        contexts.write(&path).map_err(Error::path("write", &path))?;
+        Ok(result)
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Context> {
+        self.by_name.get(name).ok_or_else(|| {
+            let known: Vec<&str> = self.by_name.keys().map(String::as_str).chain([LOCAL]).collect();
+            Error::usage(format!(
+                "there is no context `{name}`: give one of {}, or add it with `windlass context add`",
+                known.join(", ")
+            ))
+        })
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u64,
+        }
+
+        let text = match fs::read(path).and_then(decode_text) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+            other => other.map_err(Error::path("read", path))?,
+        };
+        // The parser's own message may quote a value, which may be a token.
+        let damaged = |error: serde_json::Error| {
+            Error::usage(format!(
+                "{}:{}:{}: this is not a valid file of contexts; mend it, or remove it",
+                path.display(),
+                error.line(),
+                error.column()
+            ))
+        };
+        let Header { version } = serde_json::from_str(&text).map_err(damaged)?;
+        if version > VERSION {
+            return Err(Error::usage(format!(
+                "`{}` has version {version}, and this windlass reads up to {VERSION}: use the \
+                 newer windlass that wrote it",
+                path.display()
+            )));
+        }
+        serde_json::from_str(&text).map_err(damaged)
+    }
+
+    fn write(&self, path: &Path) -> io::Result<()> {
+        let folder = path.parent().unwrap_or(path);
+        let mut file = tempfile::Builder::new().prefix(".contexts-").tempfile_in(folder)?;
+        writeln!(file, "{}", serde_json::to_string_pretty(self)?)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        File::open(folder)?.sync_all()
+    }
+}
