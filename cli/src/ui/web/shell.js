@@ -110,7 +110,7 @@ function drawFrame({ token }, main) {
         "p.outage.wary",
         {},
         icon("alert"),
-        `What you see may be out of date: ${cause ?? "the connection was lost"}. Reconnecting…`,
+        h("span", {}, "Reconnecting. What you see may be out of date. ", h("small", {}, cause)),
       ),
     main,
     announcements,

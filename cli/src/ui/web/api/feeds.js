@@ -19,6 +19,7 @@ const LONGEST_PAUSE_MS = 4000;
  * @param {(message: Message) => void} reader.onMessage
  * @param {(end: End) => void} reader.onEnd
  * @param {boolean} [reader.quiet] It may have nothing to say, so being connected counts as live.
+ * @param {() => boolean} [reader.catchingUp] Whether what it has read is not yet enough to show.
  * @returns {() => void}
  */
 export function stream(method, reader) {
@@ -68,6 +69,7 @@ export function stream(method, reader) {
       pause = FIRST_PAUSE_MS;
       reportHealth(reader, { state: "live" });
       reader.onMessage(frame.message);
+      if (reader.catchingUp?.()) reportHealth(reader, { state: "connecting" });
     };
     socket.onclose = () => {
       ended({ code: "UNAVAILABLE", message: "the dashboard's server does not answer" });

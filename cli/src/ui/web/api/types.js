@@ -104,6 +104,7 @@
 /**
  * @typedef {object} Attempt
  * @property {number} number
+ * @property {string} runner
  * @property {string} startTime
  * @property {string} [endTime]
  * @property {string} [outcome]

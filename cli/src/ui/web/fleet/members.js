@@ -43,6 +43,7 @@ export class Members {
         this.#take(changes);
         onChange();
       },
+      catchingUp: () => this.#incoming !== this.#shown,
       onEnd: ({ code, message }) => {
         this.refusal = message || code;
         onChange();

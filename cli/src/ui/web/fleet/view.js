@@ -39,7 +39,7 @@ export class FleetView {
     draw(
       this.element,
       h("div.heading", {}, h("h1", {}, "Fleet"), revision > 0 && h("span.faint", {}, size)),
-      stateButtons(byStanding, query.get("state")),
+      stateButtons(byStanding, query.get("state"), revision > 0),
       rollouts.length > 0 && rolloutCards(rollouts),
       filterFields(query, namespaces, badTerm),
       this.#listing(matches),
@@ -80,8 +80,9 @@ function survey(members, query) {
 /**
  * @param {Map<Standing, Member[]>} byStanding
  * @param {string | null} state
+ * @param {boolean} known Before the fleet has arrived, a count of 0 would be untrue.
  */
-function stateButtons(byStanding, state) {
+function stateButtons(byStanding, state, known) {
   const buttons = [...byStanding].map(([standing, { length }]) => {
     const pressed = slug(standing) === state;
     return h(
@@ -92,7 +93,7 @@ function stateButtons(byStanding, state) {
       },
       h("span.signed", {}, sign(standing), standing),
       " ",
-      h("b", {}, count(length)),
+      h("b", {}, known ? count(length) : "–"),
     );
   });
   return h("div.states", { role: "group", "aria-label": "States" }, buttons);

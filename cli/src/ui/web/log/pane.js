@@ -7,7 +7,7 @@ import { elapsed } from "../parts/time.js";
 import { labelOf, remark } from "../plan/task.js";
 import { amend } from "../route.js";
 
-/** @import { Task } from "../api/types.js" */
+/** @import { Runner, Task } from "../api/types.js" */
 /** @import { Content } from "../dom/draw.js" */
 /** @import { LogReader } from "./reader.js" */
 
@@ -17,11 +17,15 @@ import { amend } from "../route.js";
  * @param {LogReader} context.reader
  * @param {number} context.run
  * @param {number} context.attempt The one that was chosen, or 0.
+ * @param {Runner[]} context.runners
  * @param {Content} context.action
  */
-export function logPane(task, { reader, run, attempt, action }) {
+export function logPane(task, { reader, run, attempt, runners, action }) {
   const { first } = reader.screen;
   const said = remark(task);
+  const id = task.attempts?.findLast(({ number }) => !attempt || number === attempt)?.runner;
+  const runner = runners.find((it) => it.id === id)?.name ?? id;
+  const about = [task.kind, elapsed(task), runner && `on ${runner}`].filter(Boolean).join(" · ");
   return h(
     "section.card.pane",
     { "aria-label": "Task", tabindex: -1 },
@@ -30,7 +34,7 @@ export function logPane(task, { reader, run, attempt, action }) {
       {},
       h("h2", {}, labelOf(task)),
       badge(word(task.state)),
-      h("span.faint", {}, [task.kind, elapsed(task)].filter(Boolean).join(" · ")),
+      h("span.faint", {}, about),
       h("span.tools", {}, task.attempts && attemptChoice(task, run, attempt), action),
     ),
     said && h("p.remark.faint", {}, prose(said)),

@@ -1,5 +1,6 @@
 // One run, kept current: its timeline, and the log of one of its tasks.
 
+import { call } from "../api/calls.js";
 import { stream } from "../api/feeds.js";
 import { h } from "../dom/draw.js";
 import { subject } from "../fleet/standing.js";
@@ -12,7 +13,7 @@ import { amend, numberInRoute } from "../route.js";
 import { mostTelling, pathOf } from "./task.js";
 import { Timeline } from "./timeline.js";
 
-/** @import { Run, Target, Task } from "../api/types.js" */
+/** @import { Run, Runner, Target, Task } from "../api/types.js" */
 /** @import { Content } from "../dom/draw.js" */
 
 export class WatchedRun {
@@ -25,6 +26,8 @@ export class WatchedRun {
   #source;
   #onChange;
   #stop;
+  /** @type {Runner[]} */
+  #runners = [];
   /** @type {Timeline | undefined} */
   #timeline;
   /** @type {{index: number, attempt: number, reader: LogReader} | undefined} */
@@ -38,6 +41,7 @@ export class WatchedRun {
   constructor(target, number, onChange) {
     this.#source = { ...target, run: number };
     this.#onChange = onChange;
+    void this.#learnRunners();
     this.#stop = stream("Runs/Watch", {
       request: () => this.#source,
       onMessage: (/** @type {Run} */ run) => {
@@ -76,7 +80,13 @@ export class WatchedRun {
     const task = this.#chosenTask();
     return [
       h("section.card.run", { "aria-label": "Run" }, heading(run), this.#timeline?.element),
-      task && logPane(task, { ...this.#logOf(task), run: run.number, action: actionFor(task) }),
+      task &&
+        logPane(task, {
+          ...this.#logOf(task),
+          run: run.number,
+          runners: this.#runners,
+          action: actionFor(task),
+        }),
     ];
   }
 
@@ -84,6 +94,14 @@ export class WatchedRun {
   settle() {
     if (this.run) this.#timeline?.render(this.run, this.#log?.index);
     this.#log?.reader.settle();
+  }
+
+  /** Attempts name their runners by id, which is what is shown if this fails. */
+  async #learnRunners() {
+    /** @type {{runners?: Runner[]}} */
+    const { runners = [] } = await call("Runners/List", {}).catch(() => ({}));
+    this.#runners = runners;
+    this.#onChange();
   }
 
   #chosenTask() {
