@@ -49,7 +49,12 @@ pub async fn obstacles(client: &Client, resource: &Resource) -> Result<Vec<Obsta
         }
         let resource = client.resource_with_tasks(&key).await?;
         let own = Case::new(client, &resource).obstacles().await?.into_iter();
-        found.extend(own.map(|it| Obstacle { title: format!("{}: {key}", it.title), ..it }));
+        let own: Vec<_> =
+            own.map(|it| Obstacle { title: format!("{}: {key}", it.title), ..it }).collect();
+        if let Some(blocked) = found.last_mut().filter(|_| !own.is_empty()) {
+            blocked.next.clear();
+        }
+        found.extend(own);
         awaited = dependency(&resource);
     }
     Ok(found)
@@ -218,7 +223,7 @@ impl<'a> Case<'a> {
                 return Some(Obstacle::new("Blocked", &cause, Vec::new()));
             }
             "Suspended" => vec![self.command("resume", &[])],
-            "SourceFailed" => vec![self.command("retry", &["--from", "setup"])],
+            "SourceFailed" => vec![self.command("retry", &[])],
             _ => return None,
         };
         Some(Obstacle::new("Blocked", &self.ready.message, next))
@@ -229,8 +234,8 @@ impl<'a> Case<'a> {
         if self.ready.reason == "HealthCheckFailed" {
             let cause =
                 format!("{}\nA check goes on trying, and recovers by itself.", self.ready.message);
-            let mut next = vec![self.command("get", &["-w"])];
-            next.push(self.command("retry", &["--from", "phases"]));
+            let next =
+                vec![self.command("get", &["-w"]), self.command("retry", &["--from", "phases"])];
             return Some(Obstacle::new("Failure", &cause, next));
         }
         let sync = vec![self.command("sync", &[])];

@@ -121,6 +121,12 @@ fn what_waits_says_for_what_and_how_to_move_it() {
     cluster.until_task("gate -n eu", "t", "Waiting");
     user.is_told("gate", &["refused"], &["logs gate t -n eu", "cancel gate -n eu"]);
 
+    let url = format!("file://{}", cluster.sandbox.path("absent.git").display());
+    apply(&cluster, "git", &format!("source: {{git: {{url: '{url}'}}}}, tasks: [{FINE}]"));
+    cluster.run("wait git -n eu").fails();
+    user.is_told("git", &["absent.git"], &["retry git -n eu"]);
+    user.gives("retry git -n eu");
+
     apply(&cluster, "orphan", &format!("dependsOn: [absent], tasks: [{FINE}]"));
     user.is_told("orphan", &["`absent` does not exist"], &["get -n eu"]);
 

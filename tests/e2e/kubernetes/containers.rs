@@ -1,7 +1,7 @@
 //! Namespaces and CRDs, which take other objects with them.
 
 use serde_json::json;
-use windlass_tests::{Cluster, Kubernetes};
+use windlass_tests::{Cluster, Kubernetes, Signal, signal};
 
 use super::{manifest, start, widgets};
 
@@ -32,7 +32,13 @@ fn a_namespace_stays_until_nothing_would_be_lost_with_it() {
 
     kube.apply(&within("Secret", "name: theirs"));
     apply(&cluster, "guest", &[("t", &within("ConfigMap", "name: guest"))]);
-    let deleted = cluster.run("delete --yes --wait app").succeeds();
+    // Held back until it is watched, since a deletion's run goes with its resource.
+    let runners: Vec<u32> = cluster.runners.iter().map(|runner| runner.pid()).collect();
+    runners.iter().for_each(|&pid| signal(pid, Signal::SIGSTOP));
+    let mut deleting = cluster.spawn("delete --yes --wait app");
+    deleting.wait_for("(delete) started");
+    runners.iter().for_each(|&pid| signal(pid, Signal::SIGCONT));
+    let deleted = deleting.finish().succeeds();
     assert!(deleted.lines().last().unwrap().contains("Namespace shared is left"), "{deleted}");
     assert!(!is_going(&kube, "namespace/shared"));
     kube.kubectl(&["delete", "-n", "shared", "secret/theirs"]).succeeds();
