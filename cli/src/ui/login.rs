@@ -1,0 +1,120 @@
+//! `/session`: logging in and out, and the cookie.
+
+use std::{sync::Arc, time::Instant};
+
+use axum::{
+    Extension, Json,
+    extract::{FromRequestParts, State, rejection::JsonRejection},
+    http::{
+        HeaderMap, StatusCode,
+        header::{COOKIE, SET_COOKIE},
+        request::Parts,
+    },
+    response::IntoResponse,
+};
+use cookie::{Cookie, CookieBuilder, SameSite};
+use serde::Deserialize;
+use serde_json::json;
+use tonic::Code;
+use windlass_proto::{connect::ConnectError, v1::WhoAmIRequest};
+
+use super::{Fault, Gateway, Origin, sessions::Session};
+use crate::error::Error;
+
+const KEY_HEADER: &str = "x-windlass-key";
+/// A token that may not call this would see nothing.
+const LEAST_METHOD: &str = "windlass.v1.Resources/Watch";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Credential {
+    Token(String),
+    Code(String),
+}
+
+pub async fn log_in(
+    State(gateway): State<Arc<Gateway>>,
+    Extension(origin): Extension<Origin>,
+    credential: Result<Json<Credential>, JsonRejection>,
+) -> Result<impl IntoResponse, Fault> {
+    let token = match credential?.0 {
+        Credential::Token(token) => token,
+        Credential::Code(code) => {
+            let is_good = gateway.links.redeem(&code, Instant::now());
+            gateway.destination.token.clone().filter(|_| is_good).ok_or_else(|| {
+                let message = "this link was used already, or has expired; get another from \
+                               `windlass ui`, or log in with a token";
+                Fault::new(Code::Unauthenticated, message)
+            })?
+        }
+    };
+    let client = match gateway.destination.client(&token) {
+        Err(Error::Connect(error @ ConnectError::Token)) => {
+            return Err(Fault::new(Code::Unauthenticated, error.to_string()));
+        }
+        other => other?.quiet(),
+    };
+    let caller = client.who_am_i(WhoAmIRequest {}).await?;
+    if !caller.methods.iter().any(|method| method == LEAST_METHOD) {
+        let message = "this token may not read resources; use a viewer's, an operator's or an \
+                       admin's";
+        return Err(Fault::new(Code::PermissionDenied, message));
+    }
+    let token_id = caller.token.unwrap_or_default().id;
+    let session = gateway.sessions.open(client, token_id, Instant::now())?;
+    let cookie = cookie(&origin, session.id.clone()).to_string();
+    Ok(([(SET_COOKIE, cookie)], Json(json!({"key": session.key}))))
+}
+
+pub async fn log_out(
+    State(gateway): State<Arc<Gateway>>,
+    Extension(origin): Extension<Origin>,
+    LoggedIn(session): LoggedIn,
+) -> impl IntoResponse {
+    gateway.sessions.close(&session);
+    (StatusCode::NO_CONTENT, [(SET_COOKIE, cookie(&origin, String::new()).removal().to_string())])
+}
+
+/// With the port in it, since a browser keeps one set of cookies for all ports of a host.
+fn cookie_name(origin: &Origin) -> String {
+    format!("windlass_session_{}", origin.port)
+}
+
+fn cookie(origin: &Origin, id: String) -> CookieBuilder<'static> {
+    Cookie::build((cookie_name(origin), id))
+        .path("/")
+        .http_only(true)
+        .same_site(SameSite::Strict)
+        .secure(origin.is_secure)
+}
+
+/// The session that a request's cookie and `key` both belong to.
+pub fn session(
+    gateway: &Gateway,
+    origin: &Origin,
+    headers: &HeaderMap,
+    key: &str,
+) -> Result<Arc<Session>, Fault> {
+    let name = cookie_name(origin);
+    // Other programs on this host set cookies too, in any encoding.
+    let lines = headers.get_all(COOKIE).iter().map(|it| String::from_utf8_lossy(it.as_bytes()));
+    lines
+        .flat_map(Cookie::split_parse)
+        .flatten()
+        .filter(|cookie| cookie.name() == name)
+        .find_map(|cookie| gateway.sessions.find(cookie.value(), key, Instant::now()))
+        .ok_or_else(Fault::no_session)
+}
+
+/// The session of a request that has its key in a header.
+pub struct LoggedIn(pub Arc<Session>);
+
+impl FromRequestParts<Arc<Gateway>> for LoggedIn {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Fault> {
+        let key = parts.headers.get(KEY_HEADER).and_then(|key| key.to_str().ok());
+        let (origin, key) = parts.extensions.get().zip(key).ok_or_else(Fault::no_session)?;
+        session(gateway, origin, &parts.headers, key).map(Self)
+    }
+}
