@@ -2,7 +2,8 @@
 # The programs that tests and lints need. Source this from the repository's root.
 
 # One a line: the program, its package, and what is skipped without it. A package comes from
-# conda-forge, unless it starts with `pypi:`. A Python library is named as `module:NAME`.
+# conda-forge, unless it starts with `pypi:` or `apt:`. A Python library is named as `module:NAME`,
+# or as `package:NAME` if it cannot be imported.
 TOOLS='
 grpcurl     grpcurl     the grpcurl suite
 git         git         the git sources suite
@@ -25,6 +26,13 @@ pg_ctl      postgresql  the PostgreSQL suite
 module:prometheus_client  pypi:prometheus-client==0.27.*  the check of the metrics page
 module:standardwebhooks  pypi:standardwebhooks==1.4.*  the check of an alert signature
 module:temporalio  pypi:temporalio==1.38.*  the type check of the Temporal worker
+module:grpc_tools  pypi:grpcio-tools==1.86.*  the Python client
+protoc-gen-mypy_grpc  pypi:mypy-protobuf==5.1.*  the type check of the Python client
+package:types-grpcio  pypi:types-grpcio==1.85.*  the type check of the Python client
+chromium    apt:chromium  the browser suite
+module:playwright  pypi:playwright==1.66.*  the browser suite
+biome       biome=2.4   the lint of the dashboard
+tsc         typescript=5.9  the type check of the dashboard
 ruff        pypi:ruff==0.17.*    the lint of the Python files
 mypy        pypi:mypy==2.5.*     the type check of the Ansible callback
 buf         buf         the lint of the protos
@@ -38,6 +46,7 @@ export PATH
 has() {
     case $1 in
     module:*) "$TOOLS_PREFIX/python/bin/python" -c "import ${1#module:}" ;;
+    package:*) "$TOOLS_PREFIX/python/bin/pip" show "${1#package:}" ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
 }
@@ -53,11 +62,12 @@ install_missing_tools() {
     install_postgresql_for_root
     install_from_conda_forge
     install_from_pypi
+    install_from_apt
     link_providers
 }
 
 install_from_conda_forge() {
-    packages=$(missing_tools | awk '$2 !~ /^pypi:/ { printf "%s ", $2 }')
+    packages=$(missing_tools | awk '$2 !~ /^(pypi|apt):/ { printf "%s ", $2 }')
     [ -z "$packages" ] || conda_install "$TOOLS_PREFIX" "$packages" || true
 }
 
@@ -127,6 +137,19 @@ install_from_pypi() {
         *) ln -sf "$program" "$TOOLS_PREFIX/bin/" ;;
         esac
     done
+}
+
+# These go into the system, so only root installs them.
+install_from_apt() {
+    packages=$(missing_tools | awk 'sub(/^apt:/, "", $2) { printf "%s ", $2 }')
+    [ -n "$packages" ] || return 0
+    if [ "$(id -u)" = 0 ] && has apt-get; then
+        echo "Installing with apt-get: $packages" >&2
+        # shellcheck disable=SC2086 # one word a package
+        apt-get -qq update >&2 && DEBIAN_FRONTEND=noninteractive \
+            apt-get -qq install --no-install-recommends $packages >&2 && return 0
+    fi
+    echo "Could not install: $packages (this needs root and apt-get)" >&2
 }
 
 report_missing_tools() {
