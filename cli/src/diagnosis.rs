@@ -85,14 +85,10 @@ pub fn decisions(hints: &Hints, key: &Key, task: &Task, flags: &[&str]) -> Vec<S
     verbs.map(|verb| hints.about(key, verb, &arguments)).into()
 }
 
-/// The name in the scheduler's sentence about a dependency or a group.
-fn named_in(condition: &Condition) -> Option<&str> {
-    condition.message.split('`').nth(1)
-}
-
+/// The dependency that it waits for, which only Ready's message names.
 fn dependency(resource: &Resource) -> Option<Key> {
     let ready = resource.ready().filter(|it| it.reason == "DependencyNotReady")?;
-    Some(Key::new(&Key::of(resource).namespace, named_in(ready)?))
+    Some(Key::new(&Key::of(resource).namespace, ready.message.split('`').nth(1)?))
 }
 
 fn did_not_succeed(run: &Run) -> bool {
@@ -216,7 +212,7 @@ impl<'a> Case<'a> {
             }
             "GroupHalted" => vec![
                 hints.command(&["get", "-A", "--condition", "Ready=False"]),
-                hints.command(&["resume", "--group", named_in(&self.ready)?]),
+                hints.command(&["resume", "--group", self.resource.group()]),
             ],
             "Suspended" if suspension.is_some_and(|it| it.message.contains("spec.suspend")) => {
                 let cause = format!("{}: apply it without `spec.suspend`", self.ready.message);

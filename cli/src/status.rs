@@ -15,6 +15,8 @@ pub trait ResourceExt {
     fn checks(&self) -> &[CheckStatus];
     fn inventory(&self) -> &[InventoryEntry];
     fn on_delete(&self) -> Disposal;
+    /// Its concurrency group; empty if it is in none.
+    fn group(&self) -> &str;
     fn last_run(&self) -> Option<&Run>;
     fn outputs(&self) -> JsonMap;
     fn is_deleting(&self) -> bool;
@@ -67,6 +69,10 @@ impl ResourceExt for Resource {
     fn on_delete(&self) -> Disposal {
         let status = self.status.as_ref();
         status.map_or(Disposal::Unspecified, |status| status.on_delete())
+    }
+
+    fn group(&self) -> &str {
+        self.status.as_ref().map_or("", |it| &it.group)
     }
 
     fn last_run(&self) -> Option<&Run> {

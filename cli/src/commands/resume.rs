@@ -1,10 +1,6 @@
 //! `windlass resume`.
 
-use serde_json::Value;
-use windlass_proto::{
-    json::from_struct,
-    v1::{Activity, ListResourcesRequest, Resource, ResumeRequest},
-};
+use windlass_proto::v1::{Activity, ListResourcesRequest, Resource, ResumeRequest};
 
 use super::{
     arguments::parse_name,
@@ -48,7 +44,7 @@ impl Args {
         if self.targets.waiting.is_wanted() {
             let everything = ListResourcesRequest {
                 namespace: ALL_NAMESPACES.into(),
-                omit_spec: self.all,
+                omit_spec: true,
                 ..Default::default()
             };
             let resources = client.list(everything).await?;
@@ -72,13 +68,7 @@ impl Args {
     /// Whether `resource` has work outstanding that this command may let go on.
     fn releases(&self, resource: &Resource) -> bool {
         let is_suspended = resource.holding("Suspended").is_some();
-        let spec = Value::from(resource.spec.as_ref().map(from_struct));
-        let in_group = match (&self.group, spec["concurrency"]["group"].as_str()) {
-            (None, _) => true,
-            (Some(group), Some(own)) => group == own,
-            // A group that comes from a Blueprint cannot be seen from here.
-            (Some(_), None) => !spec["blueprint"].is_null(),
-        };
+        let in_group = self.group.as_ref().is_none_or(|group| group == resource.group());
         resource.activity() != Activity::Settled && !is_suspended && in_group
     }
 }

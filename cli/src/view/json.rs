@@ -84,6 +84,7 @@ fn status(resource: &Resource, status: &ResourceStatus) -> Value {
         "checks": each(&status.checks, check),
         "inventory": each(&status.inventory, entry),
         "source": source,
+        "group": given(&status.group),
         "notice": given(&status.notice),
     }))
 }
