@@ -12,10 +12,8 @@ pub const TASKS: usize = 10_000;
 pub const APPLY_DOCUMENTS: usize = 10_000;
 /// Bytes in one apply, with its aliases expanded.
 pub const APPLY_BYTES: usize = 64 * MIB;
-/// Bytes in a source.
+/// Bytes in a source, or in a task's artifacts.
 pub const SOURCE_BYTES: u64 = 256 * MIB as u64;
-/// Bytes in a task's artifacts.
-pub const ARTIFACT_BYTES: u64 = 256 * MIB as u64;
 /// Bytes in a task's outputs.
 pub const OUTPUTS_BYTES: usize = MIB;
 /// Bytes kept of an attempt's log.

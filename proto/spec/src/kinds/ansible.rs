@@ -120,12 +120,10 @@ impl KindSpec for AnsibleSpec {
     type Fields = Self;
 
     const FACTS: Facts = Facts {
-        name: "Ansible",
         default_attempts: 1,
         on_lost: OnLost::Wait,
         needs_workspace: true,
-        approval: false,
-        remote: false,
+        ..Facts::defaults("Ansible")
     };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Facts, KindSpec};
-use crate::OnLost;
+use crate::{FieldError, JsonMap};
 
 /// Waits for a person.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -17,16 +17,9 @@ pub struct ApprovalSpec {
 impl KindSpec for ApprovalSpec {
     type Fields = Self;
 
-    const FACTS: Facts = Facts {
-        name: "Approval",
-        default_attempts: 5,
-        on_lost: OnLost::Retry,
-        needs_workspace: false,
-        approval: true,
-        remote: false,
-    };
+    const FACTS: Facts = Facts { approval: true, ..Facts::defaults("Approval") };
 
-    fn prepare(spec: &mut crate::JsonMap) -> Result<(), crate::FieldError> {
+    fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
         spec.entry("message").or_insert_with(|| "".into());
         Ok(())
     }

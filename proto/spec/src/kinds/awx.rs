@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::supplied::{add_facts, check_limit, check_secret_name, drop_empty_tags, secret_value};
 use super::{Facts, KindSpec, Limit};
 use crate::document::shape::allow_templates;
-use crate::{FieldError, JsonMap, OnLost};
+use crate::{FieldError, JsonMap};
 
 /// The field, of a task or a plan, that names the Secret with the server's address and credentials.
 pub(crate) const AUTH_SECRET: &str = "towerAuthSecret";
@@ -91,14 +91,7 @@ pub struct AwxServer {
 impl KindSpec for AwxSpec {
     type Fields = Self;
 
-    const FACTS: Facts = Facts {
-        name: "AWX",
-        default_attempts: 1,
-        on_lost: OnLost::Retry,
-        needs_workspace: false,
-        approval: false,
-        remote: true,
-    };
+    const FACTS: Facts = Facts { default_attempts: 1, remote: true, ..Facts::defaults("AWX") };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
         check_limit(spec.get("limit").and_then(Value::as_str))

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Facts, KindSpec, Verbs};
-use crate::{FieldError, JsonMap, OnLost};
+use crate::{FieldError, JsonMap};
 
 const ONE_CREDENTIAL: &str = "give either `token`, or `clientId` and `clientSecret`";
 
@@ -81,14 +81,7 @@ fn check_cluster(cluster: &JsonMap) -> Result<(), &'static str> {
 impl KindSpec for DatabricksClusterSpec {
     type Fields = DatabricksFields;
 
-    const FACTS: Facts = Facts {
-        name: "DatabricksCluster",
-        default_attempts: 5,
-        on_lost: OnLost::Retry,
-        needs_workspace: false,
-        approval: false,
-        remote: false,
-    };
+    const FACTS: Facts = Facts::defaults("DatabricksCluster");
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
         let given = ["token", "clientId", "clientSecret"].map(|key| spec.contains_key(key));

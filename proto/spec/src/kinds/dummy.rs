@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Facts, KindSpec};
-use crate::OnLost;
 
 /// Does nothing, on a runner.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -27,12 +26,5 @@ impl Default for DummySpec {
 impl KindSpec for DummySpec {
     type Fields = Self;
 
-    const FACTS: Facts = Facts {
-        name: "Dummy",
-        default_attempts: 5,
-        on_lost: OnLost::Retry,
-        needs_workspace: false,
-        approval: false,
-        remote: false,
-    };
+    const FACTS: Facts = Facts::defaults("Dummy");
 }

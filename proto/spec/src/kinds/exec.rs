@@ -73,12 +73,10 @@ impl KindSpec for ExecSpec {
     type Fields = ExecFields;
 
     const FACTS: Facts = Facts {
-        name: "Exec",
         default_attempts: 1,
         on_lost: OnLost::Wait,
         needs_workspace: true,
-        approval: false,
-        remote: false,
+        ..Facts::defaults("Exec")
     };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {

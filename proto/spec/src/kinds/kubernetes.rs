@@ -50,14 +50,7 @@ pub enum Engine {
 }
 
 pub(super) const fn facts(name: &'static str, on_lost: OnLost) -> Facts {
-    Facts {
-        name,
-        default_attempts: 5,
-        on_lost,
-        needs_workspace: true,
-        approval: false,
-        remote: false,
-    }
+    Facts { on_lost, needs_workspace: true, ..Facts::defaults(name) }
 }
 
 /// Adds [`Rendering::scope`]. Only a runner reads the files, so they are given all that they may name.

@@ -41,14 +41,8 @@ pub struct ManagedSpec {
 impl KindSpec for ManagedSpec {
     type Fields = Self;
 
-    const FACTS: Facts = Facts {
-        name: "Managed",
-        default_attempts: 5,
-        on_lost: OnLost::Wait,
-        needs_workspace: true,
-        approval: false,
-        remote: false,
-    };
+    const FACTS: Facts =
+        Facts { on_lost: OnLost::Wait, needs_workspace: true, ..Facts::defaults("Managed") };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
         let lone = match (spec.contains_key("start"), spec.contains_key("stop")) {

@@ -63,6 +63,20 @@ pub struct Facts {
     pub remote: bool,
 }
 
+impl Facts {
+    /// Those of a kind that is safe to repeat, and needs a runner but no files.
+    const fn defaults(name: &'static str) -> Self {
+        Self {
+            name,
+            default_attempts: 5,
+            on_lost: OnLost::Retry,
+            needs_workspace: false,
+            approval: false,
+            remote: false,
+        }
+    }
+}
+
 /// What a task can do beside applying.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Verbs {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{Facts, KindSpec};
 use crate::document::shape::allow_templates;
-use crate::{FieldError, JsonMap, OnLost, Period};
+use crate::{FieldError, JsonMap, Period};
 
 /// What to probe, and how often.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -187,14 +187,7 @@ impl TryFrom<ProbeTaskFields> for ProbeSpec {
 impl KindSpec for ProbeSpec {
     type Fields = ProbeTaskFields;
 
-    const FACTS: Facts = Facts {
-        name: "Probe",
-        default_attempts: 5,
-        on_lost: OnLost::Retry,
-        needs_workspace: true,
-        approval: false,
-        remote: false,
-    };
+    const FACTS: Facts = Facts { needs_workspace: true, ..Facts::defaults("Probe") };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
         super::probe_spelling::settle(spec)

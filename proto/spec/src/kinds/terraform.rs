@@ -58,14 +58,8 @@ pub enum PlanApproval {
 impl KindSpec for TerraformSpec {
     type Fields = Self;
 
-    const FACTS: Facts = Facts {
-        name: "Terraform",
-        default_attempts: 5,
-        on_lost: OnLost::Wait,
-        needs_workspace: true,
-        approval: false,
-        remote: false,
-    };
+    const FACTS: Facts =
+        Facts { on_lost: OnLost::Wait, needs_workspace: true, ..Facts::defaults("Terraform") };
 
     /// On TERM it finishes what it is creating, and only then writes its state.
     const GRACE_SECONDS: u64 = 600;

@@ -71,14 +71,8 @@ impl From<WebhookFields> for WebhookSpec {
 impl KindSpec for WebhookSpec {
     type Fields = WebhookFields;
 
-    const FACTS: Facts = Facts {
-        name: "Webhook",
-        default_attempts: 1,
-        on_lost: OnLost::Wait,
-        needs_workspace: false,
-        approval: false,
-        remote: false,
-    };
+    const FACTS: Facts =
+        Facts { default_attempts: 1, on_lost: OnLost::Wait, ..Facts::defaults("Webhook") };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
         if spec.contains_key("body") && spec.contains_key("metadata") {

@@ -39,7 +39,7 @@ pub struct TaskDefinition {
     /// What happens when its runner disappears; the default depends on the kind.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_lost: Option<OnLost>,
-    /// The time between TERM and KILL; 10s by default.
+    /// The time between TERM and KILL; 10s by default, and 10m for Terraform.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace_period: Option<Period>,
     /// Paths in the workspace that the run's later tasks receive.

@@ -1,5 +1,7 @@
 //! The errors of one spec, each placed in the Resource or in its Blueprint.
 
+use std::fmt::Write;
+
 use crate::FieldError;
 use crate::limits::PROBLEMS;
 use crate::problem::join;
@@ -21,7 +23,10 @@ impl Place {
     }
 
     pub(super) fn item(&self, field: &str, index: usize) -> Self {
-        Self { path: format!("{}.{field}[{index}]", self.path), inherited: self.inherited }
+        // Made for every task of every spec, where `format!` would allocate several times.
+        let mut path = String::with_capacity(self.path.len() + field.len() + 8);
+        let _ = write!(path, "{}.{field}[{index}]", self.path);
+        Self { path, inherited: self.inherited }
     }
 
     pub(super) fn is_inherited(&self) -> bool {

@@ -45,7 +45,7 @@ pub struct Resolved {
 }
 
 /// A plan's sections, in the order in which they run. Hooks are serial.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Plan {
     /// Runs first.
     pub setup: Vec<Arc<Task>>,
@@ -75,7 +75,7 @@ impl Plan {
 }
 
 /// A group of steps.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Phase {
     /// Unique in the plan.
     pub name: String,
@@ -86,7 +86,7 @@ pub struct Phase {
 }
 
 /// A group of tasks.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
     /// Unique in the phase.
     pub name: String,

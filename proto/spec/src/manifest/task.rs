@@ -9,7 +9,7 @@ use crate::template::Templates;
 use crate::{Kind, Labels, Reference, TemplateError, Verbs};
 
 /// A task with the defaults of its kind filled in.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Task {
     /// Means this one definition in the whole resource.
     pub name: String,
@@ -79,7 +79,7 @@ impl Task {
 }
 
 /// A health check with its defaults filled in.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Check {
     /// Unique among the resource's checks.
     pub name: String,

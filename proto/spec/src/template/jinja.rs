@@ -74,7 +74,7 @@ impl Template {
 
     fn new(source: &str) -> Result<Self, String> {
         let invalid = |error: Error| {
-            let detail = error.detail().unwrap_or("syntax error");
+            let detail = syntax_detail(&error, source);
             let hint = "; to keep braces as text, put them between {% raw %} and {% endraw %}";
             let foreign =
                 ["{{.", "{{ .", "{{json", "${", "{#"].iter().any(|mark| source.contains(mark));
@@ -192,6 +192,16 @@ impl Template {
             }
         }
         Ok(url)
+    }
+}
+
+/// The engine does not say which character it did not expect, and a pasted one may be invisible.
+pub(super) fn syntax_detail(error: &Error, source: &str) -> String {
+    let detail = error.detail().unwrap_or("syntax error");
+    let found = error.range().and_then(|range| source.get(range.start..)?.chars().next());
+    match found.filter(|_| detail == "unexpected character") {
+        Some(c) => format!("{detail} `{c}` (U+{:04X})", u32::from(c)),
+        None => detail.to_owned(),
     }
 }
 

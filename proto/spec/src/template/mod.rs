@@ -62,6 +62,9 @@ impl TemplateError {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Templates(Option<Arc<Compiled>>);
 
+/// With it, two `Arc`s of one task are found equal by their address, and not field by field.
+impl Eq for Templates {}
+
 #[derive(Debug, PartialEq)]
 struct Compiled {
     spec: Mold,

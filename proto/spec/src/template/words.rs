@@ -22,6 +22,9 @@ pub(super) fn split(command: &str) -> Result<Vec<String>, String> {
                  (in a check, `sh -c '...'`), or quote it to pass it as text"
             ));
         }
+        if quote.is_none() {
+            refuse_lookalike(c, word.is_none())?;
+        }
         rest = &rest[c.len_utf8()..];
         match (quote, c, rest.chars().next()) {
             (Some(open), ..) if c == open => quote = None,
@@ -56,6 +59,22 @@ pub(super) fn split(command: &str) -> Result<Vec<String>, String> {
             .into());
     }
     Ok(words)
+}
+
+/// Text that was pasted from a page can look like a space or a quote, and would split otherwise
+/// than its author sees.
+fn refuse_lookalike(c: char, starts_word: bool) -> Result<(), String> {
+    let (what, plain) = match c {
+        '\u{a0}' | '\u{202f}' => ("a no-break space", "a space"),
+        '“' | '”' | '„' | '‘' | '’' if starts_word => {
+            ("a typographic quote", "`\"` or `'`")
+        }
+        _ => return Ok(()),
+    };
+    Err(format!(
+        "the command has {what} (U+{:04X}): type {plain} in its place, or quote it to pass it as text",
+        u32::from(c)
+    ))
 }
 
 /// `;`, `&` and `<` are common inside arguments, so they count only where a shell's user means them.

@@ -73,6 +73,17 @@ fn shell_syntax_in_a_command_points_to_script() {
 }
 
 #[test]
+fn a_pasted_character_that_only_looks_like_syntax_is_named() {
+    refused(command_manifest("echo\u{a0}a"), "no-break space (U+00A0)");
+    refused(command_manifest("echo “a b”"), "typographic quote (U+201C)");
+    refused(command_manifest("echo {{ run.id | default(“a”) }}"), "`“` (U+201C)");
+    assert_eq!(words("echo it’s '“a\u{a0}b”'", json!(1)), json!(["echo", "it’s", "“a\u{a0}b”"]));
+
+    let file = TemplateFile { name: "f", text: "a: {{ ‘b’ }}" };
+    assert!(file.render_jinja(&json!({})).unwrap_err().message.contains("(U+2018)"));
+}
+
+#[test]
 fn a_script_is_not_a_template() {
     let script = json!({"script": "docker inspect -f '{{.State}}' ${#x} {% x"});
     assert_eq!(render("Exec", script.clone(), json!(1)), Ok(script));

@@ -98,9 +98,10 @@ fn fault(error: Error) -> Fault {
     };
     let line = error.line();
     let message = match (error.kind(), error.detail()) {
-        (SyntaxError, Some(detail)) => format!(
-            "not a valid Jinja template: {detail}; a Go template needs `engine: go`, and braces \
-             stay text between {{% raw %}} and {{% endraw %}}"
+        (SyntaxError, Some(_)) => format!(
+            "not a valid Jinja template: {}; a Go template needs `engine: go`, and braces \
+             stay text between {{% raw %}} and {{% endraw %}}",
+            jinja::syntax_detail(&error, error.template_source().unwrap_or_default())
         ),
         (UnknownFilter | UnknownFunction | UnknownTest, Some(detail)) => detail.to_owned(),
         (TemplateNotFound, _) => "a template cannot include, import or extend another".into(),
