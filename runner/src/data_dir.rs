@@ -129,6 +129,16 @@ mod tests {
     }
 
     #[test]
+    fn an_identity_of_version_1_is_read_and_a_newer_one_is_refused() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("identity");
+        fs::write(&path, r#"{"version":1,"id":"0a1b"}"#).unwrap();
+        assert_eq!(read_identity(&path).unwrap().as_str(), "0a1b");
+        fs::write(&path, r#"{"version":2}"#).unwrap();
+        assert!(matches!(read_identity(&path), Err(RunnerError::Newer { version: 2, .. })));
+    }
+
+    #[test]
     fn an_identity_without_its_journal_or_key_is_refused() {
         for name in ["journal", "journal.key"] {
             let dir = tempfile::tempdir().unwrap();

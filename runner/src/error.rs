@@ -56,7 +56,7 @@ pub enum RunnerError {
     },
     /// A part of the runner ended unexpectedly.
     #[error("the runner stopped on an internal error: {0}")]
-    Internal(#[from] tokio::task::JoinError),
+    Internal(tokio::task::JoinError),
 }
 
 impl RunnerError {

@@ -10,7 +10,7 @@ use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use parking_lot::Mutex;
 use reqwest::{
     Certificate, Client, Method, RequestBuilder, Response, StatusCode, Url,
-    header::{HeaderMap, HeaderName, HeaderValue},
+    header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER},
     redirect,
 };
 use tokio::sync::OnceCell;
@@ -132,8 +132,13 @@ pub fn is_transient(status: StatusCode) -> bool {
         || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
 }
 
-/// Reads `Retry-After`: a number of seconds, or a date.
-pub fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
+/// How long the server asks to be left alone.
+pub fn retry_after(response: &Response) -> Option<Duration> {
+    parse_retry_after(response.headers().get(RETRY_AFTER)?.to_str().ok()?, Timestamp::now())
+}
+
+/// Reads a number of seconds, or a date.
+fn parse_retry_after(value: &str, now: Timestamp) -> Option<Duration> {
     let wait = match value.parse() {
         Ok(seconds) => Duration::from_secs(seconds),
         Err(_) => DateTimeParser::new()
@@ -153,7 +158,7 @@ mod tests {
     #[test]
     fn retry_after_is_seconds_or_a_date_and_at_most_a_day() {
         let now = "2015-10-21T07:27:00Z".parse().unwrap();
-        let seconds = |value| retry_after(value, now).map(|wait| wait.as_secs());
+        let seconds = |value| parse_retry_after(value, now).map(|wait| wait.as_secs());
         assert_eq!(seconds("7"), Some(7));
         assert_eq!(seconds("Wed, 21 Oct 2015 07:28:00 GMT"), Some(60));
         assert_eq!(seconds("Wed, 21 Oct 2015 07:00:00 GMT"), None);

@@ -20,6 +20,7 @@ mod scratch;
 mod services;
 mod session;
 mod source;
+mod ssh;
 pub mod states;
 #[cfg(test)]
 mod testing;

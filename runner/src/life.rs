@@ -35,7 +35,8 @@ pub async fn run(
     abort: CancellationToken,
 ) -> Result<(), RunnerError> {
     // On a worker thread, an attempt starts on the thread that read its assignment.
-    AbortOnDropHandle::new(tokio::spawn(live(config, drain, abort))).await?
+    let life = AbortOnDropHandle::new(tokio::spawn(live(config, drain, abort)));
+    life.await.map_err(RunnerError::Internal)?
 }
 
 async fn live(

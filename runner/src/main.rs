@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use windlass_logging::Logging;
 use windlass_proto::connect::ClientTls;
 use windlass_runner::{Config, Environment, TaskUser};
+use windlass_spec::tree::decode_text;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -88,7 +89,8 @@ fn main() -> ExitCode {
 }
 
 fn configure(flags: Flags) -> anyhow::Result<Config> {
-    let token = fs::read_to_string(&flags.token_file)
+    let token = fs::read(&flags.token_file)
+        .and_then(decode_text)
         .with_context(|| format!("cannot read the token file {}", flags.token_file.display()))?;
     if let Some(user) = flags.task_user {
         user.adopt(&flags.data_dir, flags.tls.client_key.iter().chain([&flags.token_file]))?;

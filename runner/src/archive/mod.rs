@@ -13,7 +13,7 @@ use std::{
     path::PathBuf,
 };
 
-pub use pack::{pack, pack_into, walk};
+pub use pack::{pack, walk};
 use ring::digest::{Context, SHA256};
 pub use transfer::upload;
 pub(crate) use transfer::{download, is_stored};

@@ -51,7 +51,11 @@ impl Archive {
 }
 
 /// As [`pack`], into any writer. Returns the digest.
-pub fn pack_into(root: &Path, paths: &[PathBuf], out: impl Write) -> Result<String, ArchiveError> {
+pub(super) fn pack_into(
+    root: &Path,
+    paths: &[PathBuf],
+    out: impl Write,
+) -> Result<String, ArchiveError> {
     let entries = survey(root, paths)?;
     let mut digesting = Digesting::new(out);
     let mut builder = tar::Builder::new(BufWriter::with_capacity(1 << 16, &mut digesting));

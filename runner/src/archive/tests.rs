@@ -7,7 +7,7 @@ use std::{
 
 use tempfile::{TempDir, tempdir};
 
-use super::*;
+use super::{pack::pack_into, *};
 
 fn sample() -> TempDir {
     let dir = tempdir().unwrap();

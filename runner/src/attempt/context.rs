@@ -1,6 +1,6 @@
 //! What a driver is given to do one attempt.
 
-use std::{sync::Arc, time::Duration};
+use std::{ffi::OsString, path::Path, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -128,13 +128,21 @@ impl Context {
     }
 
     /// Starts a process in such a way that the runner's next life can find it.
-    pub async fn spawn(&self, launch: Launch<'_>) -> Result<Process, Halt> {
+    pub async fn spawn(
+        &self,
+        program: &str,
+        arguments: Vec<OsString>,
+        variables: Variables,
+        dir: &Path,
+    ) -> Result<Process, Halt> {
         if !self.services.journal.start(&self.id, false).await {
             return Err(Halt::transient("the runner cannot write its journal; check its disk"));
         }
         if self.stop.reason().is_some() {
             return Err(Halt::Stopped);
         }
+        let (runner, marker) = (&self.services.runner, self.id.as_str());
+        let launch = Launch { program, arguments, variables, dir, runner, marker };
         let process = Process::spawn(launch).await?;
         self.services.journal.spawned(&self.id, process.root.clone());
         Ok(process)

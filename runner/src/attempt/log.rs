@@ -9,6 +9,8 @@ use crate::{ids::AttemptId, services::Services};
 
 /// A longer line is split.
 const LINE_BYTES: usize = 16 << 10;
+/// A longer write is journalled and sent in pieces, so that budgets and windows can act on it.
+const PIECE_BYTES: usize = 256 << 10;
 const TAIL_LINES: usize = 20;
 
 /// A task that prints faster is made to wait. Most of such output is cut in the end, and until then
@@ -44,8 +46,10 @@ impl Log {
     }
 
     pub async fn write(&mut self, bytes: &[u8]) {
-        let text = self.lines.push(&self.masks, bytes);
-        self.store(text).await;
+        for piece in bytes.chunks(PIECE_BYTES) {
+            let text = self.lines.push(&self.masks, piece);
+            self.store(text).await;
+        }
     }
 
     /// Writes whole lines of the driver's own.
@@ -157,6 +161,22 @@ mod tests {
         let mut lines = Lines::default();
         let text: String = bytes.chunks(write_size).map(|piece| lines.push(masks, piece)).collect();
         text + &lines.finish(masks)
+    }
+
+    #[tokio::test]
+    async fn one_vast_write_reaches_the_journal_whole_but_in_pieces() {
+        let ((services, _dir), id) = (Services::temporary(), AttemptId::from("a"));
+        let text = "a line of a plan\n".repeat(PIECE_BYTES / 4);
+        Log::new(services.clone(), id.clone(), Masks::default()).line(&text).await;
+
+        let (mut journalled, mut sent) = (Vec::new(), 0);
+        while let Some((_, chunk)) = services.journal.next_chunk(&id, |_| Some(sent)) {
+            let piece = chunk.text().unwrap();
+            assert!(piece.len() <= PIECE_BYTES + LINE_BYTES);
+            journalled.extend(piece);
+            sent = chunk.end_line();
+        }
+        assert!(journalled == text.as_bytes());
     }
 
     #[test]

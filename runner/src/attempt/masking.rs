@@ -63,7 +63,7 @@ impl Masks {
         }
     }
 
-    pub fn occur_in(&self, text: &str) -> bool {
+    fn occur_in(&self, text: &str) -> bool {
         self.finders.iter().any(|finder| finder.find(text.as_bytes()).is_some())
     }
 
@@ -95,9 +95,14 @@ impl Masks {
         self.replace(text, 0, text.len()).0
     }
 
-    /// `text` as one short line for a status. It is masked first, since a cut could split a value.
+    /// `text` as one short line for a status. It is masked first, since a cut could split a value,
+    /// and again without its colour codes, which may have stood inside one.
     pub fn message(&self, text: &str) -> String {
-        let mut line = self.apply(text).trim().replace(char::is_control, " ");
+        let mut masked = self.apply(text);
+        if masked.contains('\x1b') {
+            masked = self.apply(&console::strip_ansi_codes(&masked));
+        }
+        let mut line = masked.trim().replace(char::is_control, " ");
         if line.len() > MESSAGE_BYTES {
             line.truncate(line.floor_char_boundary(MESSAGE_BYTES));
             line.push('…');
@@ -239,6 +244,12 @@ mod tests {
         let outputs = serde_json::json!({"pw": "hunter2", "port": "1"});
         let masks = Masks::new(["user=me\npw=hunter2\n"]);
         assert_eq!(masks.tainted(outputs.as_object().unwrap()), ["pw"]);
+    }
+
+    #[test]
+    fn a_message_drops_colour_codes_whole_and_reveals_no_value_that_they_had_split() {
+        let text = "\x1b[31merror:\x1b[0m hun\x1b[1mter2";
+        assert_eq!(Masks::new(["hunter2"]).message(text), "error: ***");
     }
 
     #[test]

@@ -12,13 +12,13 @@ mod spares;
 mod stop;
 mod workspace;
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 pub use cache::ArchiveCache;
 pub use context::{Context, Controls};
 pub use log::Log;
 pub use masking::Masks;
-pub use outcome::{Applied, Failure, Halt};
+pub use outcome::{Applied, Failure, Halt, own_exit};
 use serde_json::Value;
 pub use spares::Spares;
 pub use stop::{Stop, StopReason};
@@ -104,8 +104,8 @@ async fn apply(context: &mut Context, timeout: Duration) -> Result<Applied, Halt
         .ok_or_else(|| Halt::fatal(format!("this runner has no driver for the kind `{kind}`")))?;
     let stop = context.stop.clone();
     // Remote work may be under way already, and only its driver can pass a cancel on.
-    let remote = kind.parse().is_ok_and(|kind: Kind| kind.facts().remote);
-    if stop.reason().is_some() && !remote {
+    let is_remote = || kind.parse().is_ok_and(|kind: Kind| kind.facts().remote);
+    if stop.reason().is_some() && !is_remote() {
         return Err(Halt::Stopped);
     }
     // A verb that is not known must never be taken for apply, which creates.
@@ -137,7 +137,7 @@ async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, Halt> 
         let named = context.assignment.sensitive_outputs.iter();
         let unmasked = named
             .filter(|name| outputs.contains_key(*name) && !done.tainted_outputs.contains(name));
-        let unmasked: std::collections::BTreeSet<_> = unmasked.cloned().collect();
+        let unmasked: BTreeSet<_> = unmasked.cloned().collect();
         done.tainted_outputs.extend(unmasked);
         done.outputs_json = Value::Object(outputs).to_string();
     }

@@ -1,11 +1,15 @@
 //! The ways in which a driver ends an attempt.
 
-use std::{fmt::Display, time::Duration};
+use std::{fmt::Display, io, process::ExitStatus, time::Duration};
 
 use windlass_proto::v1::Observation;
 use windlass_spec::JsonMap;
 
-use crate::{archive::ArchiveError, http::RequestError, process::SpawnError};
+use crate::{
+    archive::ArchiveError,
+    http::RequestError,
+    process::{Exit, SpawnError},
+};
 
 /// An end that is no failure.
 #[derive(Debug, PartialEq)]
@@ -64,6 +68,15 @@ impl Halt {
             | ArchiveError::Unsupported(_) => Self::fatal(message),
             _ => Self::transient(message),
         }
+    }
+}
+
+/// The status of a process that ended by itself.
+pub fn own_exit(exit: io::Result<Exit>) -> Result<ExitStatus, Halt> {
+    match exit {
+        Ok(Exit::Own(status)) => Ok(status),
+        Ok(Exit::Stopped) => Err(Halt::Stopped),
+        Err(error) => Err(Halt::transient(format!("lost track of the process: {error}"))),
     }
 }
 

@@ -60,6 +60,12 @@ impl Stop {
         }
     }
 
+    /// Resolves once a stop has been requested, and `period` of grace has passed.
+    pub async fn overdue(&self, period: Duration) {
+        self.requested().await;
+        self.grace(period).await;
+    }
+
     /// The outcome of `work`, which is dropped if a stop is requested first.
     pub async fn unless_requested<T>(
         &self,

@@ -1,6 +1,7 @@
 //! The fresh folder in which an attempt or a check runs.
 
 use std::{
+    fs,
     io::ErrorKind,
     path::{Path, PathBuf},
     sync::Arc,
@@ -62,6 +63,15 @@ impl Workspace {
     /// A place for one of the runner's own files, where the task does not come across it.
     pub fn aside(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
+    }
+
+    /// Writes a file [`Self::aside`], and gives its path.
+    pub fn write_aside(&self, name: &str, text: &str) -> Result<PathBuf, Halt> {
+        let path = self.aside(name);
+        fs::write(&path, text).map_err(|error| {
+            Halt::transient(format!("cannot write {}: {error}", path.display()))
+        })?;
+        Ok(path)
     }
 
     /// Packs `paths` and all that is under them. Blocks.

@@ -12,12 +12,9 @@ use windlass_spec::{ExecSpec, JsonMap, Program};
 use super::{Driver, outputs};
 use crate::{
     archive,
-    attempt::{Applied, Context, Failure, Halt, Log, Workspace},
-    process::{self, Exit, Launch, Sink},
+    attempt::{Applied, Context, Failure, Halt, Log, Workspace, own_exit},
+    process::{self, Sink},
 };
-
-/// How long lines wait for a sensitive output that the task prints just before it writes it.
-const SENSITIVE_LINGER: Duration = Duration::from_millis(500);
 
 pub struct Exec;
 
@@ -34,15 +31,12 @@ pub(super) async fn run(context: &mut Context, spec: &ExecSpec) -> Result<JsonMa
     let workspace = context.workspace().await?;
     let dir = working_directory(&workspace, spec.workdir.as_deref())?;
     let (program, arguments) = command_line(&spec.program, &workspace)?;
-    let output = workspace.aside("output");
-    write_aside(&output, "")?;
+    let output = workspace.write_aside("output", "")?;
 
     let mut variables = context.variables();
     variables.extend(spec.env.iter().map(|(name, value)| (name.into(), value.into())));
     variables.insert("WINDLASS_OUTPUT".into(), output.clone().into());
-    let (runner, marker) = (&context.services.runner, context.id.as_str());
-    let launch = Launch { program, arguments, variables, dir: &dir, runner, marker };
-    let process = context.spawn(launch).await?;
+    let process = context.spawn(program, arguments, variables, &dir).await?;
 
     let (stop, grace) = (&context.stop, context.grace_period());
     let sensitive = &context.assignment.sensitive_outputs;
@@ -53,24 +47,20 @@ pub(super) async fn run(context: &mut Context, spec: &ExecSpec) -> Result<JsonMa
     // The workspace goes in the background, but these values go before the result does.
     let _ = fs::remove_file(&output);
 
-    match exit.map_err(|error| Halt::transient(format!("lost track of the process: {error}")))? {
-        Exit::Stopped => Err(Halt::Stopped),
-        Exit::Own(status) if status.success() => {
-            written.and_then(|text| outputs::parse(&text)).map_err(Halt::fatal)
-        }
-        Exit::Own(status) => {
-            let subject = match spec.program {
-                Program::Command(_) => format!("`{program}`"),
-                Program::Script(_) => "the script".into(),
-            };
-            Err(Halt::Failed(Failure {
-                message: format!("{subject} {}", process::describe(status)),
-                fatal: status.code().is_some_and(|code| spec.fatal_exit_codes.contains(&code)),
-                exit_code: status.code(),
-                retry_after: None,
-            }))
-        }
+    let status = own_exit(exit)?;
+    if status.success() {
+        return written.and_then(|text| outputs::parse(&text)).map_err(Halt::fatal);
     }
+    let subject = match spec.program {
+        Program::Command(_) => format!("`{program}`"),
+        Program::Script(_) => "the script".into(),
+    };
+    Err(Halt::Failed(Failure {
+        message: format!("{subject} {}", process::describe(status)),
+        fatal: status.code().is_some_and(|code| spec.fatal_exit_codes.contains(&code)),
+        exit_code: status.code(),
+        retry_after: None,
+    }))
 }
 
 fn working_directory(workspace: &Workspace, workdir: Option<&str>) -> Result<PathBuf, Halt> {
@@ -98,8 +88,8 @@ pub(super) fn command_line<'a>(
             Ok((program, rest.iter().map(Into::into).collect()))
         }
         Program::Script(text) => {
-            let path = workspace.aside("script");
-            write_aside(&path, text)?;
+            // YAML gives a block Unix line ends, but JSON leaves them as they were saved.
+            let path = workspace.write_aside("script", &text.replace("\r\n", "\n"))?;
             let (interpreter, option) = interpreter(text);
             Ok((interpreter, option.map(OsString::from).into_iter().chain([path.into()]).collect()))
         }
@@ -116,11 +106,6 @@ fn interpreter(script: &str) -> (&str, Option<&str>) {
         Some((program, option)) => (program, Some(option.trim_start())),
         None => (line.trim(), None),
     }
-}
-
-pub(super) fn write_aside(path: &Path, text: &str) -> Result<(), Halt> {
-    fs::write(path, text)
-        .map_err(|error| Halt::transient(format!("cannot write {}: {error}", path.display())))
 }
 
 /// Feeds the log, first looking for sensitive outputs that the task has written so far.
@@ -145,7 +130,7 @@ impl TaskOutput<'_> {
 
 impl Sink for TaskOutput<'_> {
     fn linger(&self) -> Duration {
-        if self.sensitive.is_empty() { process::LINGER } else { SENSITIVE_LINGER }
+        outputs::linger(self.sensitive)
     }
 
     async fn write(&mut self, bytes: &[u8]) {

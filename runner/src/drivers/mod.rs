@@ -10,7 +10,6 @@ mod lifecycle;
 mod managed;
 mod outputs;
 mod playbook;
-mod playbook_facts;
 mod probe;
 mod terraform;
 mod webhook;

@@ -5,10 +5,16 @@ use std::{
     io::{self, Read},
     os::unix::fs::OpenOptionsExt,
     path::Path,
+    time::Duration,
 };
 
 use nix::fcntl::OFlag;
-use windlass_spec::{JsonMap, limits::OUTPUTS_BYTES};
+use windlass_spec::{JsonMap, limits::OUTPUTS_BYTES, tree::decode_text};
+
+use crate::process;
+
+/// How long lines wait for a sensitive output that a task prints just before it reports it.
+const SENSITIVE_LINGER: Duration = Duration::from_millis(500);
 
 /// What is wrong with a task's outputs. It never quotes them: they may be sensitive.
 #[derive(Debug, thiserror::Error)]
@@ -20,7 +26,7 @@ pub enum OutputsError {
     )]
     SecretKey,
     #[error("cannot read $WINDLASS_OUTPUT: {0}")]
-    Unreadable(#[from] io::Error),
+    Unreadable(io::Error),
     #[error("$WINDLASS_OUTPUT is not UTF-8 text")]
     NotText,
     #[error(
@@ -31,19 +37,25 @@ pub enum OutputsError {
     Json(serde_json::Error),
 }
 
+/// How long the lines of a task with these `sensitive` outputs are gathered before they are logged.
+pub fn linger(sensitive: &[String]) -> Duration {
+    if sensitive.is_empty() { process::LINGER } else { SENSITIVE_LINGER }
+}
+
 /// The file's text; empty if the task wrote none.
 pub fn read(path: &Path) -> Result<String, OutputsError> {
     // The task may have put anything there, and opening a FIFO would block.
     let file = match OpenOptions::new().read(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(path)
     {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
-        opened => opened?,
+        opened => opened.map_err(OutputsError::Unreadable)?,
     };
     let mut bytes = Vec::new();
-    if file.take(OUTPUTS_BYTES as u64 + 1).read_to_end(&mut bytes)? > OUTPUTS_BYTES {
+    let read = file.take(OUTPUTS_BYTES as u64 + 1).read_to_end(&mut bytes);
+    if read.map_err(OutputsError::Unreadable)? > OUTPUTS_BYTES {
         return Err(OutputsError::TooLarge);
     }
-    String::from_utf8(bytes).map_err(|_| OutputsError::NotText)
+    decode_text(bytes).map_err(|_| OutputsError::NotText)
 }
 
 pub fn parse(text: &str) -> Result<JsonMap, OutputsError> {

@@ -1,7 +1,9 @@
 //! What the kinds that run playbooks have in common.
 
 use serde::de::DeserializeOwned;
-use windlass_spec::check_narrowing;
+use serde_json::{Value, json};
+use windlass_proto::v1::Assignment;
+use windlass_spec::{FACTS_VARIABLE, JsonMap, check_narrowing};
 
 use crate::attempt::{Context, Halt};
 
@@ -19,4 +21,27 @@ pub fn is_recap(line: &str) -> bool {
     line.trim().is_empty()
         || line.starts_with("PLAY RECAP")
         || line.contains(" : ok=") && line.contains(" unreachable=")
+}
+
+/// The value of [`FACTS_VARIABLE`], through which a playbook learns what it runs for: the rendered
+/// `facts`, and what only an attempt knows.
+pub fn facts(
+    rendered: &JsonMap,
+    extra_vars: &JsonMap,
+    assignment: &Assignment,
+) -> Result<Value, Halt> {
+    if extra_vars.contains_key(FACTS_VARIABLE) {
+        return Err(Halt::fatal(format!(
+            "`extra_vars.{FACTS_VARIABLE}` is reserved for the facts about the resource and the \
+             run: choose another name"
+        )));
+    }
+    let mut facts = Value::Object(rendered.clone());
+    facts["task"] = json!({
+        "name": assignment.task,
+        "section": assignment.section,
+        "attempt": assignment.attempt,
+        "idempotency_key": assignment.idempotency_key,
+    });
+    Ok(facts)
 }

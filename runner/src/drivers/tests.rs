@@ -62,6 +62,20 @@ async fn each_word_reaches_the_program_untouched() {
 }
 
 #[tokio::test]
+async fn a_variable_that_is_too_long_for_the_system_is_named_as_the_cause() {
+    let performed = exec(json!({"command": ["true"], "env": {"X": "x".repeat(3 << 20)}})).await;
+    let failed = performed.failed();
+    assert!(failed.fatal && failed.message.contains("variables are too long"), "{failed:?}");
+}
+
+#[tokio::test]
+async fn a_script_and_its_outputs_mean_the_same_as_windows_saves_them() {
+    let script =
+        "#!/bin/sh\r\nprintf '\\357\\273\\277a=1\\r\\n' > \"$WINDLASS_OUTPUT\"\r\ntrue\r\n";
+    assert_eq!(exec(json!({"script": script})).await.done().outputs_json, r#"{"a":"1"}"#);
+}
+
+#[tokio::test]
 async fn a_relative_program_is_found_in_the_workdir_and_knows_its_attempt() {
     let script = "#!/bin/sh\necho \"at=$WINDLASS_RESOURCE/$WINDLASS_RUN/$WINDLASS_IDEMPOTENCY_KEY/$X\" > $WINDLASS_OUTPUT";
     let files = [("sub/deploy.sh".into(), script.into())].into();

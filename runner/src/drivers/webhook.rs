@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use reqwest::{
     Method, RequestBuilder, StatusCode,
-    header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER},
+    header::{CONTENT_TYPE, HeaderValue},
 };
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -110,8 +109,7 @@ struct Answer {
 async fn ask(request: RequestBuilder) -> reqwest::Result<Answer> {
     let response = request.send().await?;
     let status = response.status();
-    let header = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-    let retry_after = header.and_then(|value| http::retry_after(value, Timestamp::now()));
+    let retry_after = http::retry_after(&response);
     let mut body = String::new();
     if !status.is_success()
         && let Ok(Ok(bytes)) = timeout(BODY_PATIENCE, http::body_start(response, BODY_BYTES)).await

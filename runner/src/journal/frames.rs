@@ -15,8 +15,6 @@ use crate::RunnerError;
 const MAGIC: &[u8; 16] = b"windlass-journal";
 const VERSION: u32 = 1;
 const PREFIX_BYTES: u64 = 8;
-/// Above any record, so that a garbled length allocates little.
-const MAX_BODY_BYTES: u32 = 16 << 20;
 /// The magic, the version, the synced length and its CRC-32.
 pub const HEADER_BYTES: u64 = 32;
 
@@ -53,7 +51,9 @@ pub fn recover(
     let mut reader = BufReader::with_capacity(1 << 16, file);
     let synced = read_header(&mut reader, path)?;
     let mut offset = HEADER_BYTES;
-    while let Some(body) = read_frame(&mut reader).map_err(RunnerError::at(path))? {
+    while let Some(body) =
+        read_frame(&mut reader, length - offset).map_err(RunnerError::at(path))?
+    {
         let end = offset + PREFIX_BYTES + body.len() as u64;
         visit(body, end).map_err(|flaw| {
             RunnerError::damaged(path, format!("the record at byte {offset} {flaw}"))
@@ -95,11 +95,12 @@ fn read_header(reader: &mut impl Read, path: &Path) -> Result<u64, RunnerError> 
     }
 }
 
-/// `None` at the end of the file, and at a frame that is short or garbled.
-fn read_frame(reader: &mut impl Read) -> io::Result<Option<Vec<u8>>> {
+/// `None` at the end of the file, and at a frame that is short or garbled. The file has `left`
+/// more bytes, which bounds what a garbled length can allocate.
+fn read_frame(reader: &mut impl Read, left: u64) -> io::Result<Option<Vec<u8>>> {
     let (mut length, mut sum) = ([0; 4], [0; 4]);
     if !(fill(reader, &mut length)? && fill(reader, &mut sum)?)
-        || u32::from_le_bytes(length) > MAX_BODY_BYTES
+        || PREFIX_BYTES + u64::from(u32::from_le_bytes(length)) > left
     {
         return Ok(None);
     }

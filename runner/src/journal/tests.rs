@@ -1,9 +1,20 @@
 use std::{fs, os::unix::fs::PermissionsExt, sync::atomic::Ordering};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use tempfile::{TempDir, tempdir};
 use windlass_proto::v1::attempt_result::Done;
 
 use super::{ledger::Budgets, *};
+
+/// A journal of version 1 with every sort of record, whose key is 32 bytes of 7. Runners in the
+/// field hold such files, so it is never changed: a new format gets a sample of its own.
+const VERSION_1: &str = "\
+    d2luZGxhc3Mtam91cm5hbAEAAABtAQAAAAAAALdhu4gLAAAAq/NxoAoHcnVubmluZxIAFQAAAHoH69sKB3J1bm5pbmca\
+    CggpECoaBGJvb3QjAAAA1VaaKwoHcnVubmluZyoNEAIYgID5wMHEggMgAaIGCG9uZQp0d28KIwAAAGUnBcAKB3J1bm5p\
+    bmcqDwgCEAEYgID5wMHEggMgAaIGBnRocmVlCgsAAACn1M3pCgdydW5uaW5nMAIJAAAAawA/6QoFZW5kZWQSADUAAACQ\
+    hT28CgVlbmRlZCIsdk/kefSARd0ik7mHHSsM0pBEjXwfx1XsXnkwdPIMETQBAQEBAQEBAQEBAQE4AAAAYrx8gwoFZW5k\
+    ZWQ6L48X+jkxVGR/c9PF+qZ5IlwCICWHMqpBiQ4tcxas5FqLePkDAgICAgICAgICAgICCwAAAJaC9bcKB3NldHRsZWQS\
+    AAsAAADC304NCgdzZXR0bGVkQgA=";
 
 fn fresh() -> (Journal, TempDir) {
     let dir = tempdir().unwrap();
@@ -67,6 +78,41 @@ async fn what_was_not_acknowledged_is_there_after_a_restart() {
     assert_eq!(backlog(&journal, &running), [(2, "three\n".into())]);
     assert_eq!(journal.end(&running, done("")).log_lines, 3);
     assert!(!journal.holds(&settled));
+}
+
+#[test]
+fn a_journal_of_version_1_still_opens() {
+    let dir = tempdir().unwrap();
+    fs::write(dir.path().join("journal"), BASE64_STANDARD.decode(VERSION_1).unwrap()).unwrap();
+    fs::write(dir.path().join("journal.key"), [7; 32]).unwrap();
+    let journal = Journal::open(dir.path()).unwrap();
+
+    let [(running, Some(process))] = &journal.unfinished()[..] else { panic!("one is running") };
+    assert_eq!(format!("{process:?}"), r#"Root { pid: 41, start_ticks: 42, boot_id: "boot" }"#);
+    assert_eq!(backlog(&journal, running), [(2, "three\n".into())]);
+    let (_, chunk) = journal.next_chunk(running, |_| Some(0)).unwrap();
+    assert_eq!((chunk.span.unix_micros, chunk.span.head), (1_700_000_000_000_000, true));
+
+    let attempt_id = String::from("ended");
+    let checkpoint = Checkpoint {
+        attempt_id: attempt_id.clone(),
+        sequence: 1,
+        data: "job-7".into(),
+        ..Checkpoint::default()
+    };
+    let result = AttemptResult { attempt_id, log_lines: 0, outcome: Some(done(r#"{"id":7}"#)) };
+    assert_eq!(journal.reports(), [Body::Checkpoint(checkpoint), Body::Result(result)]);
+    assert!(!journal.holds(&"settled".into()));
+}
+
+#[tokio::test]
+async fn a_record_of_any_size_that_was_written_can_be_read() {
+    let (journal, dir) = fresh();
+    let id = started(&journal, "a").await;
+    let text = "x".repeat(17 << 20) + "\n";
+    journal.log(&id, text.clone()).await;
+    drop(journal);
+    assert!(backlog(&Journal::open(dir.path()).unwrap(), &id) == [(0, text)]);
 }
 
 #[tokio::test]

@@ -1,9 +1,9 @@
 //! Child processes: each in a group of its own, with one pipe for all that it prints.
 
-mod dialer;
 mod environment;
 mod family;
 mod output;
+mod shebang;
 mod user;
 
 use std::{
@@ -16,7 +16,6 @@ use std::{
     time::Duration,
 };
 
-pub use dialer::Dialer;
 pub use environment::{Variables, base_variables};
 pub use family::{Family, Root};
 use nix::{
@@ -61,6 +60,11 @@ pub struct Launch<'a> {
 pub enum SpawnError {
     #[error("the program `{0}` was not found on the runner's PATH")]
     NotOnPath(String),
+    #[error(
+        "cannot run `{0}`: its arguments or variables are too long; the system takes 128 KiB for \
+         each, so pass large data in a file"
+    )]
+    TooLong(String),
     #[error("cannot run `{program}`: {cause}")]
     System { program: String, cause: io::Error },
 }
@@ -132,8 +136,12 @@ impl Process {
                     tries += 1;
                     tokio::time::sleep(Duration::from_millis(10)).await;
                 }
+                Err(error) if error.kind() == ErrorKind::ArgumentListTooLong => {
+                    return Err(SpawnError::TooLong(launch.program.to_owned()));
+                }
                 spawned => {
                     let program = launch.program.to_owned();
+                    let spawned = spawned.map_err(|error| shebang::explain(&path, error));
                     return spawned.map_err(|cause| SpawnError::System { program, cause });
                 }
             }

@@ -1,4 +1,4 @@
-use std::{fs, future::pending};
+use std::{fs, future::pending, os::unix::fs::PermissionsExt};
 
 use tempfile::{TempDir, tempdir};
 use tokio::time::sleep;
@@ -118,4 +118,29 @@ async fn only_the_marked_family_of_this_runner_is_killed() {
         process.supervise(&mut Captured::default(), async {}, async {}).await.unwrap();
     }
     assert_eq!(alive, [false, true, true]);
+}
+
+#[tokio::test]
+async fn a_script_that_the_system_will_not_run_is_told_what_its_first_line_lacks() {
+    let rig = Rig::new();
+    let path = rig.dir.path().join("x.sh");
+    for (text, cause) in [
+        ("#!/bin/sh\r\ntrue\r\n", "CRLF"),
+        ("\u{feff}#!/bin/sh\ntrue\n", "byte order mark"),
+        ("#!/no/such/shell -e\n", "`/no/such/shell`"),
+        ("true\n", "no `#!` line"),
+    ] {
+        fs::write(&path, text).unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        let launch = Launch {
+            program: "./x.sh",
+            arguments: Vec::new(),
+            variables: Variables::new(),
+            dir: rig.dir.path(),
+            runner: &rig.runner,
+            marker: "a",
+        };
+        let error = Process::spawn(launch).await.err().unwrap();
+        assert!(!error.is_transient() && error.to_string().contains(cause), "{error}");
+    }
 }

@@ -1,6 +1,7 @@
 //! Staying attached to a scheduler: dialling, the lease, and what comes down the stream.
 
 mod attempts;
+mod dialer;
 mod logs;
 mod stream;
 
@@ -13,8 +14,11 @@ use tokio::{
 };
 use windlass_proto::{connect::Bearer, v1::Hello};
 
-use self::stream::{End, Stream};
-use crate::{Config, RunnerError, drivers, process::Dialer, services::Services, source::Sources};
+use self::{
+    dialer::Dialer,
+    stream::{End, Stream},
+};
+use crate::{Config, RunnerError, drivers, services::Services, source::Sources};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);

@@ -15,20 +15,18 @@ use tokio_util::{
     task::AbortOnDropHandle,
 };
 use tonic::{Code, Status, Streaming};
-use windlass_proto::root_cause;
 use windlass_proto::{
-    MAX_MESSAGE_BYTES,
+    MAX_MESSAGE_BYTES, root_cause,
     v1::{
         Heartbeat, Hello, LogStored, SchedulerMessage, runner_message, scheduler_message::Body,
         work_client::WorkClient,
     },
 };
 
-use super::{Session, logs::send_logs};
+use super::{Session, dialer::Dialer, logs::send_logs};
 use crate::{
     link::{Attachment, Outbox},
     probes::run_check,
-    process::Dialer,
 };
 
 /// How long a scheduler has to answer `hello` before the next is tried.

@@ -18,6 +18,7 @@ use crate::{
     process::{self, Captured, Exit, Launch, Process, Variables},
     scratch::Folder,
     services::Services,
+    ssh,
 };
 
 /// Answers git's question from the environment, which only the runner's user can read.
@@ -133,8 +134,7 @@ impl<'a> Git<'a> {
     fn set_file(&mut self, name: &str, text: &str) -> Result<(), SourceError> {
         let path = self.folder.path().join(name);
         let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?;
-        // OpenSSH refuses a key whose last line has no end.
-        writeln!(file, "{}", text.trim_end())?;
+        file.write_all(ssh::file_text(text).as_bytes())?;
         self.set(name, path);
         Ok(())
     }

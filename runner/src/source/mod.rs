@@ -53,7 +53,13 @@ enum SourceError {
     #[error(transparent)]
     Archive(#[from] ArchiveError),
     #[error("cannot use the runner's disk: {0}")]
-    Disk(#[from] io::Error),
+    Disk(io::Error),
+}
+
+impl From<io::Error> for SourceError {
+    fn from(cause: io::Error) -> Self {
+        Self::Disk(cause)
+    }
 }
 
 /// Where archives are kept.

@@ -28,7 +28,7 @@ const EXTENSION: &str = "v1";
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("it is not a state file: {0}")]
-    Malformed(#[from] serde_json::Error),
+    Malformed(serde_json::Error),
     #[error(transparent)]
     Refused(#[from] ArchiveError),
     #[error("the runner is stopping")]
@@ -97,9 +97,9 @@ pub async fn store(
         let (spool, state) = (services.spool.clone(), data.clone());
         let (journalled, request) =
             blocking(move || (spool.put(&mut request, &state), request)).await;
+        let journalled = journalled.map_err(StoreError::Malformed)?;
         // A full disk here is no reason to keep it from the scheduler.
-        let path =
-            journalled?.inspect_err(|error| tracing::warn!(%error, "cannot journal a state"));
+        let path = journalled.inspect_err(|error| tracing::warn!(%error, "cannot journal a state"));
         let version = deliver(&services.link, &request, &data).await?;
         let _ = as_runner(|| path.and_then(fs::remove_file));
         Ok(version)
@@ -125,5 +125,30 @@ pub fn deliver_left_over(services: Arc<Services>) -> impl Future<Output = ()> {
                 tracing::warn!(path = %path.display(), %error, "cannot deliver a state; it is kept");
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::{Engine, prelude::BASE64_STANDARD};
+
+    use super::*;
+
+    /// Sealed with 32 bytes of 7. It is never changed: a new format gets a sample of its own.
+    const VERSION_1: &str = "\
+        yqxMBoSHUv49Xve8voUcI/jnc9zMkaXJcpDX0VmmCK0q2H8djW9aer+ELOXe8lk3m58N27IXMMUdckYckbUf0Nuj+hfi\
+        nQJVDfT/xQMDAwMDAwMDAwMDAw==";
+
+    #[test]
+    fn a_state_that_was_journalled_in_version_1_is_still_read() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("0.v1");
+        fs::write(dir.path().join(journal::KEY_FILE), [7; 32]).unwrap();
+        fs::write(&path, BASE64_STANDARD.decode(VERSION_1).unwrap()).unwrap();
+
+        let (request, state) = Spool::new(dir.path()).read(&path).unwrap();
+        assert_eq!(state, r#"{"lineage":"l","serial":3}"#);
+        assert_eq!((request.key.unwrap().name.as_str(), request.rescued), ("shop", true));
+        assert_eq!(request.file.unwrap().serial, 3);
     }
 }

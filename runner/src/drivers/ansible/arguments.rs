@@ -9,7 +9,8 @@ use windlass_spec::{AnsibleSpec, FACTS_VARIABLE, Limit};
 use super::files::{self, Private};
 use crate::{
     attempt::{Halt, Workspace},
-    drivers::playbook_facts::facts,
+    drivers::playbook::facts,
+    ssh,
 };
 
 /// Writes the private files that the arguments name.
@@ -35,8 +36,7 @@ pub fn prepare(
         }
     }
     if let Some(key) = &spec.ssh_key {
-        // OpenSSH refuses a key whose last line has no end.
-        let key = format!("{}\n", present(key, "sshKey", "ssh-privatekey")?.trim());
+        let key = ssh::file_text(present(key, "sshKey", "ssh-privatekey")?);
         arguments.push(joined("--private-key=", &private.write("key", &key)?));
     }
     if !spec.known_hosts.is_empty() {

@@ -16,17 +16,15 @@ use self::{
     files::Private,
     tools::Tools,
 };
-use super::{Driver, playbook};
+use super::{Driver, outputs, playbook};
 use crate::{
-    attempt::{Applied, Context, Halt},
+    attempt::{Applied, Context, Halt, own_exit},
     process::{self, Process, Sink, Variables},
 };
 
 const PROGRAM: &str = "ansible-playbook";
 const PLUGIN: &str = include_str!("windlass_events.py");
 const EVENTS_INTERVAL: Duration = Duration::from_millis(100);
-/// How long lines wait for a sensitive output: Ansible prints a result before it reports it.
-const SENSITIVE_LINGER: Duration = Duration::from_millis(500);
 
 pub struct Ansible;
 
@@ -69,11 +67,7 @@ async fn watch(
     events: Events,
 ) -> Result<(Story, ExitStatus), Halt> {
     let (stop, grace) = (context.stop.clone(), context.grace_period());
-    let linger = if context.assignment.sensitive_outputs.is_empty() {
-        process::LINGER
-    } else {
-        SENSITIVE_LINGER
-    };
+    let linger = outputs::linger(&context.assignment.sensitive_outputs);
     let watcher = Mutex::new(Watcher { context, events, story: Story::default() });
     let mut output = PlaybookOutput { watcher: &watcher, linger };
     let ticking = async {
@@ -89,7 +83,7 @@ async fn watch(
     let mut watcher = watcher.into_inner();
     watcher.catch_up();
     watcher.context.log.finish().await;
-    Ok((watcher.story, tools::own_exit(exit)?))
+    Ok((watcher.story, own_exit(exit)?))
 }
 
 struct Watcher<'a> {

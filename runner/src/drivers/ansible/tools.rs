@@ -15,8 +15,8 @@ use windlass_spec::AnsibleSpec;
 
 use super::{files::Private, verdict};
 use crate::{
-    attempt::{Context, Halt, Log},
-    process::{Exit, Launch, Process, Sink, Variables},
+    attempt::{Context, Halt, Log, own_exit},
+    process::{Process, Sink, Variables},
 };
 
 pub const PATTERN_MISMATCH: &str = "ANSIBLE_HOST_PATTERN_MISMATCH";
@@ -129,15 +129,7 @@ impl Tools {
         program: &str,
         arguments: Vec<OsString>,
     ) -> Result<Process, Halt> {
-        let launch = Launch {
-            program,
-            arguments,
-            variables: self.variables.clone(),
-            dir: &self.dir,
-            runner: &context.services.runner,
-            marker: context.id.as_str(),
-        };
-        context.spawn(launch).await
+        context.spawn(program, arguments, self.variables.clone(), &self.dir).await
     }
 
     async fn run(
@@ -153,15 +145,6 @@ impl Tools {
             .await;
         context.log.finish().await;
         own_exit(exit)
-    }
-}
-
-/// The status of a process that ended by itself.
-pub fn own_exit(exit: std::io::Result<Exit>) -> Result<ExitStatus, Halt> {
-    match exit {
-        Ok(Exit::Own(status)) => Ok(status),
-        Ok(Exit::Stopped) => Err(Halt::Stopped),
-        Err(error) => Err(Halt::transient(format!("lost track of the process: {error}"))),
     }
 }
 

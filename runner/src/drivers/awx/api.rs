@@ -2,10 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use jiff::Timestamp;
 use reqwest::{
     Method, Url,
-    header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER},
+    header::{ACCEPT, CONTENT_TYPE},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -146,8 +145,7 @@ impl Api {
         let request = request.header(ACCEPT, "application/json");
         let response = request.timeout(PATIENCE).send().await?;
         let status = response.status();
-        let retry_after = (response.headers().get(RETRY_AFTER))
-            .and_then(|value| http::retry_after(value.to_str().ok()?, Timestamp::now()));
+        let retry_after = http::retry_after(&response);
         let body = http::body_start(response, BODY_BYTES).await;
         if !status.is_success() {
             return Err(ApiError::Status {

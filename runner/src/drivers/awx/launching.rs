@@ -13,7 +13,7 @@ use super::{
     record::{self, Launch, MARKER},
     template,
 };
-use crate::{attempt::Halt, drivers::playbook_facts::facts};
+use crate::{attempt::Halt, drivers::playbook::facts};
 
 /// A request whose reply was lost may still be on its way into AWX's database.
 const SEARCHES: u32 = 6;
@@ -193,13 +193,9 @@ impl Attempt<'_> {
             return Err(halt);
         }
         let path = format!("{}/launch", intent.template.path());
-        let given_up = async {
-            self.context.stop.requested().await;
-            self.context.stop.grace(self.patience()).await;
-        };
         tokio::select! {
             answer = self.api.post(&path, body) => Ok(answer),
-            () = given_up => Err(Halt::Stopped),
+            () = self.context.stop.overdue(self.patience()) => Err(Halt::Stopped),
         }
     }
 

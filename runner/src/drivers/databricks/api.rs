@@ -2,11 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use jiff::Timestamp;
-use reqwest::{
-    Method, RequestBuilder, StatusCode, Url,
-    header::{CONTENT_TYPE, RETRY_AFTER},
-};
+use reqwest::{Method, RequestBuilder, StatusCode, Url, header::CONTENT_TYPE};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use windlass_proto::root_cause;
@@ -110,10 +106,7 @@ impl Api {
         let request = self.request(context, "create", &[], Some(&cluster)).await?;
         let (stop, grace) = (&context.stop, context.grace_period());
         // Its answer has the id, so a stop gives it the grace period.
-        let given_up = async {
-            stop.requested().await;
-            stop.grace(grace).await;
-        };
+        let given_up = stop.overdue(grace);
         if stop.reason().is_some() {
             return Err(Halt::Stopped);
         }
@@ -239,9 +232,7 @@ async fn send(request: RequestBuilder) -> Result<Reply, Halt> {
     };
     let response = request.timeout(REQUEST_PATIENCE).send().await.map_err(unanswered)?;
     let status = response.status();
-    let header = response.headers().get(RETRY_AFTER);
-    let retry_after =
-        header.and_then(|value| http::retry_after(value.to_str().ok()?, Timestamp::now()));
+    let retry_after = http::retry_after(&response);
     let body = http::body_start(response, BODY_BYTES).await.map_err(unanswered)?;
     Ok(Reply { status, retry_after, body: serde_json::from_slice(&body).unwrap_or_default() })
 }

@@ -3,8 +3,8 @@
 use std::{ffi::OsString, fs, process::ExitStatus};
 
 use crate::{
-    attempt::{Context, Halt},
-    process::{self, Captured, Exit, Launch, SpawnError, Variables},
+    attempt::{Context, Halt, own_exit},
+    process::{self, Captured, SpawnError, Variables},
 };
 
 /// A process has one pipe for both of its streams.
@@ -43,18 +43,13 @@ pub async fn capture(
     let mut arguments = Vec::from(["-c", REDIRECT, "sh"].map(OsString::from));
     arguments.extend([path.clone().into(), program.into()]);
     arguments.extend(words.iter().map(Into::into));
-    let (runner, marker) = (&context.services.runner, context.id.as_str());
-    let launch = Launch { program: "/bin/sh", arguments, variables, dir: &dir, runner, marker };
-    let process = context.spawn(launch).await?;
+    let process = context.spawn("/bin/sh", arguments, variables, &dir).await?;
     let (stop, mut errors) = (&context.stop, Captured::default());
     let exit =
         process.supervise(&mut errors, stop.requested(), stop.grace(context.grace_period())).await;
     let (output, errors) = (fs::read_to_string(&path), errors.text());
     let _ = fs::remove_file(&path);
     context.log.write(errors.as_bytes()).await;
-    let lost = |error| Halt::transient(format!("lost track of `{program}`: {error}"));
-    match exit.map_err(lost)? {
-        Exit::Stopped => Err(Halt::Stopped),
-        Exit::Own(status) => Ok(Ended { status, output: output.map_err(lost)?, errors }),
-    }
+    let unread = |error| Halt::transient(format!("cannot read what `{program}` printed: {error}"));
+    Ok(Ended { status: own_exit(exit)?, output: output.map_err(unread)?, errors })
 }

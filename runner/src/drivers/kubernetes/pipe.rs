@@ -5,7 +5,9 @@ use std::{fs::File, io::Read, path::Path};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
 use windlass_proto::v1::Assignment;
-use windlass_spec::{ExecSpec, JsonMap, PipeSpec, PipedFile, PipedKind, Program};
+use windlass_spec::{
+    ExecSpec, JsonMap, PipeSpec, PipedFile, PipedKind, Program, tree::decode_text,
+};
 
 use super::{
     object::{Object, ObjectRef, derived_name},
@@ -140,9 +142,13 @@ fn holding(file: &PipedFile, id: &ObjectRef, content: Vec<u8>) -> Result<Object,
     if content.len() as u64 > FILE_BYTES {
         return Err(format!("is over 1 MiB, which is all that a {} can hold", id.kind));
     }
+    let text;
     let entries = match &file.file {
         Some(path) => vec![(path.rsplit('/').next().unwrap_or(path), &content[..])],
-        None => variables(str::from_utf8(&content).map_err(|_| "is not text")?)?,
+        None => {
+            text = decode_text(&content).map_err(|_| "is not text")?;
+            variables(&text)?
+        }
     };
     let mut body = json!({"apiVersion": "v1", "kind": id.kind, "metadata": {"name": id.name}});
     for (key, bytes) in entries {

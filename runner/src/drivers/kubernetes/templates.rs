@@ -7,7 +7,9 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use windlass_spec::{Engine, JsonMap, Rendering, TemplateFile, stamp_configuration};
+use windlass_spec::{
+    Engine, JsonMap, Rendering, TemplateFile, stamp_configuration, tree::decode_text,
+};
 
 use super::{api::Api, object::Object};
 use crate::{
@@ -37,7 +39,8 @@ pub async fn render(
         for path in &paths {
             for file in files(&root, path)? {
                 let name = file.display().to_string();
-                let text = fs::read_to_string(root.join(&file))
+                let text = fs::read(root.join(&file))
+                    .and_then(decode_text)
                     .map_err(|error| unreadable(&name, &error))?;
                 let template = TemplateFile { name: &name, text: &text };
                 let rendered = match engine {
@@ -50,7 +53,8 @@ pub async fn render(
         }
         if engine == Engine::Go {
             let read = |name: &str| {
-                fs::read_to_string(root.join(archive::inside(Path::new(name)).ok()?)).ok()
+                let path = root.join(archive::inside(Path::new(name)).ok()?);
+                fs::read(path).and_then(decode_text).ok()
             };
             stamp_configuration(&mut documents, &scope, read);
         }
@@ -116,7 +120,8 @@ fn files(root: &Path, path: &str) -> Result<Vec<PathBuf>, Halt> {
     let entries = entries.map_err(|error| unreadable(path, &error))?;
     let mut files: Vec<_> = entries.iter().map(|entry| relative.join(entry.file_name())).collect();
     files.retain(|file| {
-        file.extension().is_some_and(|it| ["yaml", "yml", "json"].iter().any(|known| it == *known))
+        let ending = file.extension().unwrap_or_default();
+        ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known))
     });
     files.sort();
     // Taking this for "no objects" would prune them all.
@@ -132,5 +137,19 @@ fn unreadable(name: &str, error: &io::Error) -> Halt {
             Halt::fatal(format!("the source has no file or folder `{name}`"))
         }
         _ => Halt::fatal(format!("cannot read `{name}`: {error}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_gives_its_manifests_whatever_the_case_of_their_endings() {
+        let dir = tempfile::tempdir().unwrap();
+        for name in ["A.YAML", "b.yml", "notes.txt", "yaml"] {
+            fs::write(dir.path().join(name), "").unwrap();
+        }
+        assert_eq!(files(dir.path(), ".").unwrap(), ["A.YAML", "b.yml"].map(PathBuf::from));
     }
 }

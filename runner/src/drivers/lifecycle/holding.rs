@@ -10,7 +10,7 @@ use crate::{
     drivers::OutputsError,
 };
 
-const FORMAT: u32 = 1;
+const VERSION: u32 = 1;
 
 /// How far a thing has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ pub enum Stage {
 /// The checkpoint.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Record<M> {
-    format: u32,
+    version: u32,
     pub stage: Stage,
     pub memory: M,
 }
@@ -112,10 +112,10 @@ impl<'a, M: Default + Serialize + DeserializeOwned> Holding<'a, M> {
 
 fn read<M: Default + DeserializeOwned>(checkpoint: &[u8]) -> Result<Record<M>, Halt> {
     if checkpoint.is_empty() {
-        return Ok(Record { format: FORMAT, ..Record::default() });
+        return Ok(Record { version: VERSION, ..Record::default() });
     }
     match serde_json::from_slice::<Record<M>>(checkpoint) {
-        Ok(record) if record.format == FORMAT => Ok(record),
+        Ok(record) if record.version == VERSION => Ok(record),
         _ => Err(Halt::fatal(
             "the task's checkpoint was written by a newer runner or for another kind; \
              upgrade this runner, or give the task its former kind",

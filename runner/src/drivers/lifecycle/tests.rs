@@ -84,7 +84,7 @@ async fn story(verb: Verb, stage: &str, states: &[ThingState]) -> String {
     let mut assignment = assignment("a", "Managed", &json!({}));
     assignment.set_verb(verb);
     if let Some(stage) = stage.split_whitespace().next() {
-        let record = json!({"format": 1, "stage": stage, "memory": null});
+        let record = json!({"version": 1, "stage": stage, "memory": null});
         assignment.checkpoint = record.to_string().into();
     }
     let controls = Controls::default();

@@ -6,6 +6,7 @@ use std::{
     fs::{self, File},
     io::Read,
     path::Path,
+    process::ExitStatus,
     time::Duration,
 };
 
@@ -14,12 +15,12 @@ use windlass_spec::{JsonMap, Program};
 
 use super::Held;
 use crate::{
-    attempt::{Context, Failure, Halt, Masks},
+    attempt::{Context, Failure, Halt, Masks, own_exit},
     drivers::{
-        exec::{TaskOutput, command_line, write_aside},
+        exec::{TaskOutput, command_line},
         outputs,
     },
-    process::{self, Exit, Launch, Process},
+    process::{self, Process},
 };
 
 /// Begins the name of each variable that holds an output.
@@ -44,8 +45,7 @@ impl Script<'_> {
 
     /// The same, but gives its stdout, which is logged only if it fails.
     pub(super) async fn printed(&self, held: &mut Held<'_>) -> Result<String, Halt> {
-        let path = held.context.workspace().await?.aside("printed");
-        write_aside(&path, "")?;
+        let path = held.context.workspace().await?.write_aside("printed", "")?;
         let ended = self.execute(held, Some(&path)).await;
         let mut bytes = Vec::new();
         let read =
@@ -67,21 +67,19 @@ impl Script<'_> {
     }
 
     async fn execute(&self, held: &mut Held<'_>, stdout: Option<&Path>) -> Result<(), Halt> {
-        let output = held.context.workspace().await?.aside("output");
-        write_aside(&output, "")?;
+        let output = held.context.workspace().await?.write_aside("output", "")?;
         let process = self.spawn(held, &output, stdout).await?;
-        let exit = supervise(process, held, &output).await;
+        let status = supervise(process, held, &output).await;
         held.context.log.finish().await;
         let written = outputs::read(&output);
         let _ = fs::remove_file(&output);
         held.outputs.extend(outputs::salvage(written.as_deref().unwrap_or_default()));
-        match exit? {
-            Exit::Stopped => Err(Halt::Stopped),
-            Exit::Own(status) if status.success() => written
+        match status? {
+            status if status.success() => written
                 .and_then(|text| outputs::parse(&text))
                 .map(drop)
                 .map_err(|error| Halt::fatal(format!("in the `{}` script, {error}", self.name))),
-            Exit::Own(status) => Err(Halt::Failed(Failure {
+            status => Err(Halt::Failed(Failure {
                 message: format!("the `{}` script {}", self.name, process::describe(status)),
                 exit_code: status.code(),
                 ..Failure::default()
@@ -111,20 +109,16 @@ impl Script<'_> {
         variables.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
         variables.extend(held.outputs.iter().map(variable));
         variables.insert("WINDLASS_OUTPUT".into(), output.into());
-        let launch = Launch {
-            program,
-            arguments,
-            variables,
-            dir: &workspace.root(),
-            runner: &context.services.runner,
-            marker: context.id.as_str(),
-        };
-        context.spawn(launch).await
+        context.spawn(program, arguments, variables, &workspace.root()).await
     }
 }
 
 /// Logs what the process prints, and stores its outputs as they appear.
-async fn supervise(process: Process, held: &mut Held<'_>, output: &Path) -> Result<Exit, Halt> {
+async fn supervise(
+    process: Process,
+    held: &mut Held<'_>,
+    output: &Path,
+) -> Result<ExitStatus, Halt> {
     let (saves, grace) = (held.saves(), held.context.grace_period());
     let Context { assignment, log, stop, checkpoints, .. } = &mut *held.context;
     let sensitive = &assignment.sensitive_outputs;
@@ -153,7 +147,7 @@ async fn supervise(process: Process, held: &mut Held<'_>, output: &Path) -> Resu
         }
     };
     sink.learn_sensitive_outputs();
-    exit.map_err(|error| Halt::transient(format!("lost track of the process: {error}")))
+    own_exit(exit)
 }
 
 /// The outputs in a file that is still being written, without a line that has no end yet.

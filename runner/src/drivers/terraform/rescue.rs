@@ -73,10 +73,7 @@ pub async fn after_apply(
         return Ok(None);
     };
     let storing = states::store(context.services.clone(), request, state.into());
-    let given_up = async {
-        context.stop.requested().await;
-        context.stop.grace(context.grace_period()).await;
-    };
+    let given_up = context.stop.overdue(context.grace_period());
     tokio::select! {
         biased;
         stored = storing => stored.map(Some).map_err(io::Error::other),

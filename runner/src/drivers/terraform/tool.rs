@@ -15,7 +15,7 @@ use windlass_spec::TerraformSpec;
 use super::story::Story;
 use crate::{
     attempt::{Context, Halt, Workspace},
-    process::{self, Launch, Variables},
+    process::{self, Variables},
     scratch::blocking,
 };
 
@@ -123,15 +123,7 @@ impl Tool {
         words.extend([stdout.unwrap_or(&path).into(), path.as_path().into()]);
         words.push(self.program.as_str().into());
         words.extend(arguments);
-        let launch = Launch {
-            program: "/bin/sh",
-            arguments: words,
-            variables: self.variables.clone(),
-            dir: &self.dir,
-            runner: &context.services.runner,
-            marker: context.id.as_str(),
-        };
-        let process = context.spawn(launch).await?;
+        let process = context.spawn("/bin/sh", words, self.variables.clone(), &self.dir).await?;
 
         // In a task of its own, so that a log that is held up never holds up a stop.
         let (stop, grace) = (context.stop.clone(), context.grace_period());

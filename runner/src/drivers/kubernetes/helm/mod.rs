@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     attempt::{Applied, Context, Halt},
-    drivers::{Driver, exec::write_aside},
+    drivers::Driver,
     process::{self, Variables},
 };
 
@@ -121,8 +121,8 @@ impl<'a> Release<'a> {
         let version = self.record.version.as_ref().filter(|_| is_correction);
         let version = version.or(self.spec.version.as_ref());
 
-        let values = self.context.workspace().await?.aside("values.json");
-        write_aside(&values, &json!(self.spec.values).to_string())?;
+        let values = json!(self.spec.values).to_string();
+        let values = self.context.workspace().await?.write_aside("values.json", &values)?;
         let mut flags = vec![format!("--values={}", values.display()), self.patience()];
         flags.extend(self.spec.repo.as_ref().map(|url| format!("--repo={url}")));
         flags.extend(version.map(|version| format!("--version={version}")));

@@ -8,7 +8,7 @@ use windlass_spec::ClusterAccess;
 
 use crate::{
     attempt::{Context, Failure, Halt},
-    drivers::{exec::write_aside, kubernetes::capture::capture},
+    drivers::kubernetes::capture::capture,
     process::Variables,
 };
 
@@ -73,8 +73,7 @@ impl Tool {
             variables.extend(env::var_os(name).map(|value| (name.into(), value)));
         }
         if let Some(text) = &cluster.kubeconfig {
-            let path = context.workspace().await?.aside("kubeconfig");
-            write_aside(&path, text)?;
+            let path = context.workspace().await?.write_aside("kubeconfig", text)?;
             variables.insert("KUBECONFIG".into(), path.into());
         }
         let mut flags = vec![format!("--namespace={namespace}")];

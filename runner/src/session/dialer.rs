@@ -1,9 +1,9 @@
-//! Certificates, which are the runner's own files and no task's.
+//! Dialling a scheduler, with certificates that are the runner's own files and no task's.
 
 use tonic::{Status, transport::Endpoint};
 use windlass_proto::connect::{self, ClientTls, ConnectError};
 
-use super::as_runner;
+use crate::process::as_runner;
 
 /// The way to one scheduler.
 pub struct Dialer(connect::Dialer);
