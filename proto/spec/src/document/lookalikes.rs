@@ -37,14 +37,12 @@ pub(super) fn lookalike_in(plain: &str) -> Option<String> {
     })
 }
 
-/// Whether `value` holds text that would be refused if it were written as YAML without quotes.
+/// Whether `value` holds a value that would be refused if it were written as YAML without quotes.
 pub fn needs_quotes(value: &Value) -> bool {
     match value {
         Value::String(text) => lookalike_in(text).is_some(),
         Value::Array(items) => items.iter().any(needs_quotes),
-        Value::Object(map) => {
-            map.iter().any(|(key, value)| lookalike_in(key).is_some() || needs_quotes(value))
-        }
+        Value::Object(map) => map.values().any(needs_quotes),
         _ => false,
     }
 }
