@@ -1,5 +1,7 @@
 //! How manifests are read, and how bad ones are refused.
 
+mod saved;
+
 use std::fs::File;
 
 use windlass_tests::{Cluster, Sandbox, resource};
@@ -116,52 +118,10 @@ fn a_source_an_artifact_or_outputs_over_their_limit_are_refused_by_name() {
 }
 
 #[test]
-fn every_spelling_of_a_file_is_read_like_the_clean_one() {
-    let cluster = Cluster::start();
-    let clean = "\
-apiVersion: windlass/v1
-kind: Resource
-metadata: {name: app}
-spec:
-  tasks:
-    - name: one
-      kind: Exec
-      gracePeriod: 1m
-      spec:
-        script: |
-          record größe
-          record ✓
-    - {name: two, kind: Exec, gracePeriod: 1m, spec: {script: \"record größe\\nrecord ✓\\n\"}}
-";
-    cluster.apply_and_wait(clean).succeeds();
-    let marked = format!("\u{feff}{clean}");
-    let (head, _) = clean.split_once("    - {name: two").unwrap();
-    let merged =
-        head.replace("- name: one", "- &one\n      name: one") + "    - {<<: *one, name: two}\n";
-    let spellings: [(&str, Vec<u8>); 7] = [
-        ("bom", marked.clone().into()),
-        ("crlf", clean.replace('\n', "\r\n").into()),
-        ("utf-16le", marked.encode_utf16().flat_map(u16::to_le_bytes).collect()),
-        ("utf-16be", marked.encode_utf16().flat_map(u16::to_be_bytes).collect()),
-        ("merge-keys", merged.into()),
-        ("empty-documents", format!("---\n---\n# none\n---\n{clean}---\n").into()),
-        (
-            "letter-case",
-            clean.replace("gracePeriod", "grace_period").replace("kind: Exec", "Kind: exec").into(),
-        ),
-    ];
-    for (name, content) in spellings {
-        cluster.sandbox.write(name, content);
-        cluster.run(&format!("apply -f {name} --wait")).succeeds().says("unchanged");
-    }
-    assert_eq!(cluster.trace.lines(), ["größe", "✓", "größe", "✓"]);
-}
-
-#[test]
 fn a_folder_is_applied_whole_and_namespaces_keep_names_apart() {
     let cluster = Cluster::start();
     cluster.sandbox.write("all/a.yaml", resource("app", FINE));
-    cluster.sandbox.write("all/b.yml", resource("app, namespace: staging", FINE));
+    cluster.sandbox.write("all/b.YML", resource("app, namespace: staging", FINE));
     cluster.sandbox.write("all/notes.txt", "not: [a manifest");
     cluster.run("apply -f all --wait").succeeds();
     assert_eq!(cluster.items("get -A").len(), 2);
