@@ -46,7 +46,7 @@ impl Logging {
         }
     }
 
-    /// Writes why the process ends, with its causes, in a form that the reader of the log can parse.
+    /// Writes why the process ends, with its causes, in the log's own format.
     pub fn report_fatal(&self, error: impl Display) {
         match self.log_format {
             Format::Json if tracing::enabled!(Level::ERROR) => tracing::error!("{error:#}"),

@@ -7,20 +7,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use base64::{
-    Engine,
-    prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
-};
+use base64::{Engine, prelude::BASE64_STANDARD};
 use tempfile::NamedTempFile;
+use windlass_spec::tree::decode_text;
 
-use crate::{random, store::Seal};
+use crate::{access::new_secret, random, store::Seal};
 
 const LOCK: &str = "scheduler.lock";
 pub(crate) const KEY: &str = "secrets.key";
 const SCRATCH: &str = "scheduler.tmp";
-
-/// Lets a leaked token be recognised, and keeps one from starting like a flag.
-const TOKEN_PREFIX: &str = "windlass_";
 
 /// What is wrong with a data directory, or with a file that is given in place of one of its own.
 #[derive(Debug, thiserror::Error)]
@@ -100,9 +95,7 @@ impl Tokens {
         let token = |given: Option<&Path>, flag, name| {
             let path = match given {
                 Some(path) => path.to_owned(),
-                None => dir.ok_or(DataDirError::NotGiven(flag))?.provide(name, |random| {
-                    TOKEN_PREFIX.to_owned() + &BASE64_URL_SAFE_NO_PAD.encode(random)
-                })?,
+                None => dir.ok_or(DataDirError::NotGiven(flag))?.provide(name, new_secret)?,
             };
             let token = read_given(&path)?.trim().to_owned();
             if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -167,7 +160,7 @@ impl DataDir {
 
     /// The key, made if it is missing. Only for a database with nothing encrypted in it.
     pub fn key_or_new(&self) -> Result<Seal, DataDirError> {
-        key_at(&self.provide(KEY, |random| BASE64_STANDARD.encode(random))?)
+        key_at(&self.provide(KEY, || Ok(BASE64_STANDARD.encode(random::bytes::<32>()?)))?)
     }
 
     /// Gives a finished file its name, durably.
@@ -177,12 +170,16 @@ impl DataDir {
         File::open(&self.path)?.sync_all()
     }
 
-    /// The path of a file, which is made from random bytes if it is missing.
-    fn provide(&self, name: &str, spell: fn([u8; 32]) -> String) -> Result<PathBuf, DataDirError> {
+    /// The path of a file, which gets the line that `make` gives if it is missing.
+    fn provide(
+        &self,
+        name: &str,
+        make: fn() -> io::Result<String>,
+    ) -> Result<PathBuf, DataDirError> {
         let path = self.path.join(name);
         let generate = || {
             let mut file = NamedTempFile::new_in(self.scratch())?;
-            writeln!(file, "{}", spell(random::bytes()?))?;
+            writeln!(file, "{}", make()?)?;
             self.install(file, &path)
         };
         if !path.try_exists().map_err(at(&path))? {
@@ -194,7 +191,7 @@ impl DataDir {
 
 /// The text of a file that must be there.
 pub(crate) fn read_given(path: &Path) -> Result<String, DataDirError> {
-    fs::read_to_string(path).map_err(at(path))
+    fs::read(path).and_then(decode_text).map_err(at(path))
 }
 
 /// The keys in a file that must be there.
@@ -240,6 +237,17 @@ mod tests {
         for name in ["admin.token", "runner.token", KEY] {
             let metadata = fs::metadata(root.path().join(name)).unwrap();
             assert_eq!(metadata.permissions().mode() & 0o777, 0o600, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_token_is_the_same_however_an_editor_saved_it() {
+        let root = tempfile::tempdir().unwrap();
+        let dir = DataDir::lock(root.path()).unwrap();
+        let text = "\u{feff}token\r\n";
+        for bytes in [text.into(), Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))] {
+            fs::write(root.path().join("admin.token"), bytes).unwrap();
+            assert_eq!(Tokens::find(None, None, Some(&dir)).unwrap().admin, "token");
         }
     }
 

@@ -146,6 +146,8 @@ impl Patch {
 /// A retry that a person asks for.
 #[derive(Clone, Debug, Default)]
 pub struct Retry {
+    /// The run that the client means.
+    pub run: Option<RunNumber>,
     /// The task or section to start at.
     pub from: Option<String>,
     /// Tasks to leave out.

@@ -4,6 +4,9 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{Generation, Name, RunNumber, RunnerId, TaskIndex, Uid};
 
+/// Few records are longer, so few are moved while they are written.
+const USUAL_BYTES: usize = 768;
+
 /// Where a record is kept.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Key {
@@ -44,7 +47,8 @@ pub struct Record {
 
 impl Record {
     pub(crate) fn new(key: Key, value: &impl Serialize, sensitive: bool) -> Self {
-        let body = serde_json::to_vec(value).expect("stored types have only text keys");
+        let mut body = Vec::with_capacity(USUAL_BYTES);
+        serde_json::to_writer(&mut body, value).expect("stored types have only text keys");
         Self { key, body, sensitive }
     }
 
@@ -54,6 +58,11 @@ impl Record {
             Damaged::new(&self.key, format!("it cannot be read at byte {}", error.column()))
         })
     }
+}
+
+/// For the fields that a record leaves out while they have nothing to say.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// One step of a commit. The steps are made in order, and all or none.

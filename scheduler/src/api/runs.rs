@@ -30,6 +30,7 @@ impl Runs for Api {
         let (caller, it) = access::open(request)?;
         let id = self.request_id("Retry", &it.request_id, &it)?;
         let retry = Retry {
+            run: request::run_number(it.run),
             from: given(it.from),
             skip: it.skip,
             reason: reason(it.reason)?,

@@ -3,7 +3,11 @@
 //! It lies outside the fleet, as it outlives resources. The engine changes it between the fleet's
 //! events, so that whether an attempt is current and what its write becomes are one decision.
 
+mod error;
 mod history;
+mod renames;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,50 +17,28 @@ use std::{
 use windlass_core::{AttemptId, Digest, Fleet, Name, Resource, Time, Verb};
 use windlass_spec::{Kind, nearest};
 
-use self::history::Author;
-pub(crate) use self::history::{File, History, Role, Version};
+pub(crate) use self::{
+    error::StateError,
+    history::{File, History, Role, Version},
+};
+use self::{
+    history::Author,
+    renames::{follow_renames, owners},
+};
 
 /// The states of one resource, by task. They are stored as one.
 pub(crate) type Shelf = BTreeMap<String, History>;
 
-/// Why a state was not opened or changed.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum StateError {
-    #[error("this attempt has ended or been given up, so it gets no state")]
-    Stale,
-    #[error("its state is locked by an attempt of run {0}, and is free once that has ended")]
-    Locked(u32),
-    #[error(
-        "its state has the side version {side}, which may know of things that the main one does \
-         not. Compare them with `windlass state list` and `pull`, then give `windlass state choose \
-         {} --task {task} -n {}` with `--version {side}` or `--main`", .name.name, .name.namespace
-    )]
-    Forked { side: u32, name: Name, task: String },
-    #[error("there is no such state or version; `windlass state list` shows what is kept")]
-    Unknown,
-    #[error(
-        "the resource has no Terraform task `{task}`; {advice}--force stores the state anyway, for \
-         a task that you have yet to apply"
-    )]
-    NoSuchTask { task: String, advice: String },
-    #[error("the file has another lineage than the stored state; --force replaces that anyway")]
-    Unrelated,
-    #[error(
-        "the file's serial {given} is not above the stored state's {stored}; --force replaces \
-         that anyway"
-    )]
-    Behind { given: u64, stored: u64 },
-}
-
 #[derive(Default)]
 pub(crate) struct States {
     shelves: BTreeMap<Name, Shelf>,
-    changed: BTreeSet<Name>,
+    /// Those that may have changed, as the store has them.
+    stored: BTreeMap<Name, Shelf>,
 }
 
 impl States {
     pub fn new(shelves: Vec<(Name, Shelf)>) -> Self {
-        Self { shelves: shelves.into_iter().collect(), changed: BTreeSet::new() }
+        Self { shelves: shelves.into_iter().collect(), stored: BTreeMap::new() }
     }
 
     /// Every state that has a version, with its resource and its task.
@@ -91,10 +73,20 @@ impl States {
         history.map(History::roles).unwrap_or_default()
     }
 
-    /// Hands over what has changed since the last call.
+    /// Hands over what has changed since the last call. A look or a refusal leaves nothing behind.
     pub fn take_changed(&mut self) -> Vec<(Name, Shelf)> {
-        let changed = mem::take(&mut self.changed).into_iter();
-        changed.filter_map(|name| Some((name.clone(), self.shelves.get(&name)?.clone()))).collect()
+        let mut changed = Vec::new();
+        for (name, stored) in mem::take(&mut self.stored) {
+            let Some(mut shelf) = self.shelves.remove(&name) else { continue };
+            shelf.retain(|_, history| *history != History::default());
+            if shelf != stored {
+                changed.push((name.clone(), shelf.clone()));
+            }
+            if !shelf.is_empty() {
+                self.shelves.insert(name, shelf);
+            }
+        }
+        changed
     }
 
     /// Gives an attempt the main version and, unless it only observes, the lock.
@@ -205,10 +197,10 @@ impl States {
 
     /// Gives a task that has no state the one that nothing owns under its `previousName`.
     fn adopt(&mut self, fleet: &Fleet, name: &Name, task: &str) {
-        let (Ok(resource), Some(shelf)) = (fleet.resource(name), self.shelves.get_mut(name)) else {
+        let Ok(resource) = fleet.resource(name) else {
             return;
         };
-        follow_renames(shelf, owners(fleet, name));
+        let shelf = self.edit_shelf(fleet, name);
         let defined = resource.owning_tasks().find(|it| it.name == task);
         if let Some(previous) = defined.and_then(|it| it.previous_name.as_deref())
             && !terraform_tasks(resource).contains(previous)
@@ -220,10 +212,14 @@ impl States {
     }
 
     fn edit(&mut self, fleet: &Fleet, name: &Name, task: &str) -> &mut History {
-        self.changed.insert(name.clone());
+        self.edit_shelf(fleet, name).entry(task.to_owned()).or_default()
+    }
+
+    fn edit_shelf(&mut self, fleet: &Fleet, name: &Name) -> &mut Shelf {
         let shelf = self.shelves.entry(name.clone()).or_default();
+        self.stored.entry(name.clone()).or_insert_with(|| shelf.clone());
         follow_renames(shelf, owners(fleet, name));
-        shelf.entry(task.to_owned()).or_default()
+        shelf
     }
 }
 
@@ -263,45 +259,4 @@ fn check_task(fleet: &Fleet, name: &Name, task: &str) -> Result<(), StateError> 
         None => format!("it has `{}`. ", Vec::from_iter(tasks).join("`, `")),
     };
     Err(StateError::NoSuchTask { task: task.to_owned(), advice })
-}
-
-/// The task and the key of each entry in a resource's inventory.
-fn owners<'a>(fleet: &'a Fleet, name: &Name) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
-    let resource = fleet.resource(name).ok().into_iter();
-    let items = resource.flat_map(|resource| resource.inventory());
-    items.map(|item| (item.task, item.key))
-}
-
-/// Moves each state to the name that its owner has now. One that lay there is set aside.
-fn follow_renames<'a>(shelf: &mut Shelf, owners: impl Iterator<Item = (&'a str, &'a str)>) {
-    let mut moving = Vec::new();
-    for (task, key) in owners {
-        let left = shelf.extract_if(.., |old, history| history.owner == key && old != task);
-        moving.extend(left.map(|(_, history)| (task, history)));
-    }
-    for (task, history) in moving {
-        let Some(displaced) = shelf.insert(task.to_owned(), history) else {
-            continue;
-        };
-        let mut names = (1..).map(|count| format!("{task}~{count}"));
-        let free = names.find(|name| !shelf.contains_key(name));
-        let displaced = History { owner: String::new(), ..displaced };
-        shelf.extend(free.map(|name| (name, displaced)));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn states_follow_their_owners_and_none_is_overwritten() {
-        let owned = |(task, owner): (&str, &str)| {
-            let history = History { owner: owner.into(), ..History::default() };
-            (task.to_owned(), history)
-        };
-        let mut shelf = Shelf::from([("a", "1"), ("b", "2"), ("c", "gone")].map(owned));
-        follow_renames(&mut shelf, [("b", "1"), ("c", "2")].into_iter());
-        assert_eq!(shelf, Shelf::from([("b", "1"), ("c", "2"), ("c~1", "")].map(owned)));
-    }
 }

@@ -7,9 +7,9 @@ use prometheus_client::{
     metrics::{family::Family, gauge::Gauge},
     registry::Registry,
 };
-use windlass_core::{Activity, ConditionType, Fleet, Truth};
+use windlass_core::{Activity, ConditionType, Fleet, Truth, selector_text};
 
-use super::metrics::{Metrics, Series, selector_text};
+use super::metrics::{Metrics, Series};
 
 /// A scheduler's gauges; `fleet` is `None` while it does not serve, or is too busy to be read.
 pub(super) fn read(leads: bool, fleet: Option<&Fleet>, metrics: &Metrics) -> Registry {

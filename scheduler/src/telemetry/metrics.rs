@@ -12,7 +12,7 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, histogram::Histogram},
     registry::Registry,
 };
-use windlass_core::Milestone;
+use windlass_core::{Milestone, selector_text};
 use windlass_spec::Labels;
 
 use super::batch::Committed;
@@ -123,11 +123,6 @@ impl Metrics {
     pub fn write(&self, page: &mut String) -> fmt::Result {
         encode_registry(page, &self.registry)
     }
-}
-
-/// Such as `disk=ssd,zone=eu`.
-pub(super) fn selector_text(selector: &Labels) -> String {
-    selector.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
 }
 
 #[cfg(test)]

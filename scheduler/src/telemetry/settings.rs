@@ -46,7 +46,8 @@ pub enum TelemetryError {
     SecretFile(PathBuf, #[source] io::Error),
     /// The signing secret is of no use.
     #[error(
-        "the alert secret {} must be 16 characters or more, or `whsec_` and that many bytes in base64",
+        "the alert secret {} must be 16 characters or more, or `whsec_` and that many bytes in \
+         base64",
         .0.display()
     )]
     Secret(PathBuf),

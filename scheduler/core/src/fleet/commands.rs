@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use super::{Fleet, World, blueprints::named_by, deeds, reach};
+use super::{Fleet, World, blueprints::named_by, deeds};
 use crate::{
     Action, Cause, Change, Command, Key, Name, Namespaces, Refusal, Reply, Requester, Resource,
     RunHeader, Time, run::wording::by,
@@ -169,9 +169,7 @@ impl Fleet {
         let title = format!("Blueprint `{}` of version `{}`", id.0, id.1);
         // A baseline or a run that may be retried needs it as much as a current spec does.
         let uses = |resource: &&Resource| {
-            resource
-                .revisions()
-                .any(|revision| named_by(&revision.stored.blueprint).as_ref() == Some(&id))
+            resource.specs().any(|spec| named_by(&spec.stored.blueprint).as_ref() == Some(&id))
         };
         if let Some(names) = list(self.resources.values().map(|resource| &**resource).filter(uses))
         {
@@ -192,9 +190,7 @@ impl Fleet {
         let reached = |resource: &Resource| within.covers(&resource.metadata().namespace);
         let mut failed = self.world.groups.failed(group);
         failed.retain(|uid| self.by_uid(*uid).is_some_and(reached));
-        let member =
-            |resource: &Resource| reached(resource) && reach::group(resource) == Some(group);
-        if failed.is_empty() && !self.resources.values().any(|resource| member(resource)) {
+        if failed.is_empty() && !self.links.namespaces_of(group).any(|it| within.covers(it)) {
             return Err(Refusal::NotFound(format!("no resource is in a group `{group}`")));
         }
         for uid in &failed {
@@ -209,10 +205,10 @@ impl Fleet {
     }
 
     fn resume_all(&mut self) -> Reply {
-        if !self.world.held {
+        if !self.world.restored {
             return Reply::Done { run: None, message: "there is no hold from a restore".into() };
         }
-        self.world.held = false;
+        self.world.restored = false;
         self.world.listening = self.world.now + self.world.lease;
         self.world.pending.extend(self.resources.keys());
         self.save_globals();

@@ -1,20 +1,30 @@
-//! What resources read of each other and of Secrets, and who must look again when those change.
+//! What ties resources to each other and to Secrets, and who must look again when those change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Fleet;
 use crate::{
-    Name, Uid,
-    resource::{Dependency, Revision, Surroundings, find_secret},
+    Name, Resource, Uid,
+    resource::{Dependency, Spec, Surroundings, find_secret},
 };
 
-type Index = BTreeMap<Name, BTreeSet<Uid>>;
+type Index<K> = BTreeMap<K, BTreeSet<Uid>>;
 
 #[derive(Default)]
 pub(super) struct Links {
-    dependants: Index,
+    dependants: Index<Name>,
     /// By the Secret's name with `-` for `_`, as templates may spell it either way.
-    secret_watchers: Index,
+    secret_watchers: Index<Name>,
+    /// By their concurrency group, and then their namespace.
+    members: Index<(String, String)>,
+}
+
+fn set<K: Ord>(index: &mut Index<K>, key: K, uid: Uid, linked: bool) {
+    if linked {
+        index.entry(key).or_default().insert(uid);
+    } else if index.get_mut(&key).is_some_and(|uids| uids.remove(&uid) && uids.is_empty()) {
+        index.remove(&key);
+    }
 }
 
 fn secret_key(namespace: &str, name: &str) -> Name {
@@ -22,25 +32,31 @@ fn secret_key(namespace: &str, name: &str) -> Name {
 }
 
 impl Links {
-    pub fn link(&mut self, uid: Uid, revision: &Revision) {
-        self.visit(revision, |index, name| index.entry(name).or_default().extend([uid]));
+    pub fn link(&mut self, uid: Uid, spec: &Spec) {
+        self.set_all(uid, spec, true);
     }
 
-    pub fn unlink(&mut self, uid: Uid, revision: &Revision) {
-        self.visit(revision, |index, name| {
-            if index.get_mut(&name).is_some_and(|uids| uids.remove(&uid) && uids.is_empty()) {
-                index.remove(&name);
-            }
-        });
+    pub fn unlink(&mut self, uid: Uid, spec: &Spec) {
+        self.set_all(uid, spec, false);
     }
 
-    fn visit(&mut self, revision: &Revision, act: impl Fn(&mut Index, Name)) {
-        for name in &revision.resolved.depends_on {
-            act(&mut self.dependants, Name::new(revision.lane(), name));
+    fn set_all(&mut self, uid: Uid, spec: &Spec, linked: bool) {
+        let namespace = spec.namespace();
+        for name in &spec.resolved.depends_on {
+            set(&mut self.dependants, Name::new(namespace, name), uid, linked);
         }
-        for name in &revision.watched_secrets {
-            act(&mut self.secret_watchers, secret_key(revision.lane(), name));
+        for name in &spec.watched_secrets {
+            set(&mut self.secret_watchers, secret_key(namespace, name), uid, linked);
         }
+        if let Some(group) = spec.group() {
+            set(&mut self.members, (group.to_owned(), namespace.to_owned()), uid, linked);
+        }
+    }
+
+    /// The namespaces in which a concurrency group has members.
+    pub fn namespaces_of<'a>(&'a self, group: &'a str) -> impl Iterator<Item = &'a str> {
+        let keys = self.members.range((group.to_owned(), String::new())..).map(|(key, _)| key);
+        keys.take_while(move |(name, _)| name == group).map(|(_, namespace)| namespace.as_str())
     }
 
     pub fn dependants(&self, name: &Name) -> impl Iterator<Item = Uid> + use<'_> {
@@ -58,17 +74,17 @@ impl Links {
 
 impl Fleet {
     /// The first of a spec's dependencies that has yet to be reconciled.
-    pub(super) fn pending_dependency(&self, revision: &Revision) -> Option<Uid> {
-        let names = revision.resolved.depends_on.iter();
-        let mut uids = names.filter_map(|name| self.names.get(&Name::new(revision.lane(), name)));
+    pub(super) fn pending_dependency(&self, spec: &Spec) -> Option<Uid> {
+        let names = spec.resolved.depends_on.iter();
+        let mut uids = names.filter_map(|name| self.names.get(&Name::new(spec.namespace(), name)));
         uids.find(|uid| self.world.pending.contains(uid)).copied()
     }
 
-    pub(super) fn surroundings(&self, name: &Name, revision: &Revision) -> Surroundings {
-        let deps = revision.resolved.depends_on.iter().filter_map(|name| {
-            let resource = self.by_uid(*self.names.get(&Name::new(revision.lane(), name))?)?;
+    pub(super) fn surroundings(&self, spec: &Spec) -> Surroundings {
+        let deps = spec.resolved.depends_on.iter().filter_map(|name| {
+            let resource = self.by_uid(*self.names.get(&Name::new(spec.namespace(), name))?)?;
             let table = resource.output_table();
-            let reads = revision.task_reads.iter().chain(&revision.check_reads);
+            let reads = spec.task_reads.iter().chain(&spec.check_reads);
             let outputs = reads.filter(|(dep, _)| dep == name).flat_map(|(_, key)| match key {
                 Some(key) => Vec::from_iter(table.get(key)),
                 None => table.all().collect(),
@@ -78,16 +94,19 @@ impl Fleet {
                 Dependency { standing: resource.status().standing, outputs: outputs.collect() },
             ))
         });
-        let secrets = revision.watched_secrets.iter().filter_map(|name| {
-            Some((name.clone(), find_secret(&self.world.secrets, revision.lane(), name)?.version))
+        let secrets = spec.watched_secrets.iter().filter_map(|name| {
+            Some((name.clone(), find_secret(&self.world.secrets, spec.namespace(), name)?.version))
         });
-        Surroundings {
-            deps: deps.collect(),
-            secrets: secrets.collect(),
-            has_dependants: self
+        Surroundings { deps: deps.collect(), secrets: secrets.collect(), has_dependants: false }
+    }
+
+    /// Whether a resource is being deleted, and so is one that depends on it.
+    pub(super) fn awaits_dependants(&self, resource: &Resource) -> bool {
+        let is_deleting = |resource: &Resource| resource.deleting().is_some();
+        is_deleting(resource)
+            && self
                 .links
-                .dependants(name)
-                .any(|uid| self.by_uid(uid).is_some_and(|it| it.deleting().is_some())),
-        }
+                .dependants(&resource.name())
+                .any(|uid| self.by_uid(uid).is_some_and(is_deleting))
     }
 }

@@ -23,7 +23,6 @@ impl Fleet {
             audit: Default::default(),
             world: World::new(settings, now),
             counters: Default::default(),
-            touched: Default::default(),
             batch: Default::default(),
         };
         let world = &mut fleet.world;
@@ -32,7 +31,7 @@ impl Fleet {
             match record.key.clone() {
                 Key::Globals => {
                     let globals: Globals = record.decode()?;
-                    (fleet.counters, world.held) = (globals.counters, globals.held);
+                    (fleet.counters, world.restored) = (globals.counters, globals.restored);
                 }
                 Key::Secret(name) => drop(world.secrets.insert(name, record.decode()?)),
                 Key::Blueprint(name, version) => {
@@ -70,7 +69,7 @@ impl Fleet {
     /// that were under way are in doubt, and nothing is dispatched until someone resumes.
     pub fn restored(&mut self, now: Time) {
         self.world.set_time(now);
-        self.world.held = true;
+        self.world.restored = true;
         // Revisions and uids that were given out after the backup must not be given again.
         self.counters.revision = self.counters.revision.max(now.0);
         self.counters.last_uid.0 += 1_000_000;

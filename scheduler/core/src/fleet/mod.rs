@@ -30,6 +30,7 @@ use windlass_spec::Labels;
 
 pub use self::{
     attempts::{CurrentAttempt, RecordedAttempt},
+    queue::selector_text,
     runners::RunnerStatus,
 };
 pub(crate) use self::{
@@ -38,8 +39,8 @@ pub(crate) use self::{
     world::{Secret, Timer, World},
 };
 use crate::{
-    Change, Decisions, Digest, Key, Name, Record, Refusal, Removal, Resource, RunNumber, RunnerId,
-    TaskId, Time, Uid,
+    Change, Decisions, Digest, Key, Name, Record, Refusal, Removal, Resource, RunNumber, TaskId,
+    Time, Uid,
     run::{Run, Scope},
 };
 
@@ -62,8 +63,6 @@ pub struct Fleet {
     audit: audit::Audit,
     world: World,
     counters: Counters,
-    /// The resources that may have something to flush.
-    touched: BTreeSet<Uid>,
     /// The decisions so far, but for those that resources still hold.
     batch: Decisions,
 }
@@ -83,7 +82,8 @@ struct Counters {
 #[derive(Default, Serialize, Deserialize)]
 struct Globals {
     counters: Counters,
-    held: bool,
+    /// The hold after a restore.
+    restored: bool,
 }
 
 impl Fleet {
@@ -105,7 +105,7 @@ impl Fleet {
             }
         }
         let mut decisions = mem::take(&mut self.batch);
-        for uid in mem::take(&mut self.touched) {
+        for uid in mem::take(&mut self.world.touched) {
             if let Some(resource) = self.resources.get_mut(&uid) {
                 resource.flush(&mut self.counters.revision, &mut decisions);
             }
@@ -168,13 +168,14 @@ impl Fleet {
     }
 
     fn reconcile(&mut self, uid: Uid) {
-        let around =
-            self.surroundings(&self.resources[&uid].name(), self.resources[&uid].current());
+        let resource = &self.resources[&uid];
+        let mut around = self.surroundings(resource.current());
+        around.has_dependants = self.awaits_dependants(resource);
         let Some(resource) = self.resources.get_mut(&uid) else {
             return;
         };
         resource.reconcile(&around, &mut self.world);
-        self.touched.insert(uid);
+        self.world.touched.insert(uid);
         if self.world.news.remove(&uid) {
             self.world.pending.extend(self.links.dependants(&resource.name()));
         }
@@ -190,10 +191,11 @@ impl Fleet {
         resource.release(&mut self.world);
         self.names.remove(&resource.name());
         self.links.unlink(uid, resource.current());
-        let (lane, deps) = (resource.current().lane(), &resource.current().resolved.depends_on);
+        let (namespace, deps) =
+            (resource.current().namespace(), &resource.current().resolved.depends_on);
         self.world
             .pending
-            .extend(deps.iter().filter_map(|name| self.names.get(&Name::new(lane, name))));
+            .extend(deps.iter().filter_map(|name| self.names.get(&Name::new(namespace, name))));
         self.world.unplaced.remove(&uid);
         self.world.pending.extend(self.links.dependants(&resource.name()));
         self.counters.revision += 1;
@@ -207,7 +209,7 @@ impl Fleet {
     fn globals_record(&self) -> Record {
         Record::new(
             Key::Globals,
-            &Globals { counters: self.counters, held: self.world.held },
+            &Globals { counters: self.counters, restored: self.world.restored },
             false,
         )
     }
@@ -262,11 +264,6 @@ impl Fleet {
     /// The runners whose lease has not ended.
     pub fn runners(&self) -> impl Iterator<Item = RunnerStatus<'_>> {
         self.world.runners.statuses()
-    }
-
-    /// Whether a runner has a stream open.
-    pub fn is_connected(&self, runner: &RunnerId) -> bool {
-        self.world.runners.get(runner).is_some_and(|runner| runner.connected)
     }
 
     /// The archives that must be kept. This visits every resource.

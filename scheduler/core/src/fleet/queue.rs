@@ -44,10 +44,17 @@ impl fmt::Display for Need {
     }
 }
 
+/// Such as `disk=ssd,zone=eu`.
+pub fn selector_text(selector: &Labels) -> String {
+    selector.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+}
+
 /// Such as ", with labels zone=eu"; empty for a selector that matches all.
 pub(crate) fn describe_selector(selector: &Labels) -> String {
-    let pairs: Vec<_> = selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    if pairs.is_empty() { String::new() } else { format!(", with labels {}", pairs.join(",")) }
+    if selector.is_empty() {
+        return String::new();
+    }
+    format!(", with labels {}", selector_text(selector))
 }
 
 /// The tasks that have one need.

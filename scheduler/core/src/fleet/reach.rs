@@ -6,7 +6,7 @@ use windlass_spec::Document;
 
 use super::Fleet;
 use crate::{
-    Action, AttemptId, Digest, Name, Namespaces, Refusal, Requester, Resource, RunnerId, Submitted,
+    Action, AttemptId, Name, Namespaces, Refusal, Requester, Resource, RunnerId, Submitted,
 };
 
 impl Fleet {
@@ -50,20 +50,16 @@ impl Fleet {
                 Document::Resource(document) => {
                     let name = Name::new(&document.metadata.namespace, &document.metadata.name);
                     requester.check(&name.namespace)?;
-                    let before = self.resource(&name).ok().and_then(group);
+                    let before = self.resource(&name).ok().and_then(|it| it.current().group());
                     // A Blueprint's group is open to all who use the Blueprint.
                     let asked = document.spec.concurrency.as_ref().map(|rule| rule.group.as_str());
                     joined.extend(asked.filter(|_| asked != before));
                 }
             }
         }
-        if joined.is_empty() {
-            return Ok(());
-        }
         // A member can hold up or halt its whole group.
-        let foreign = (self.resources.values())
-            .filter(|resource| !requester.namespaces.covers(&resource.metadata().namespace));
-        match foreign.filter_map(|resource| group(resource)).find(|it| joined.contains(it)) {
+        let is_foreign = |namespace: &str| !requester.namespaces.covers(namespace);
+        match joined.into_iter().find(|group| self.links.namespaces_of(group).any(is_foreign)) {
             Some(group) => Err(requester.limited(format!(
                 "the group `{group}` has members elsewhere; choose another name for the group"
             ))),
@@ -72,8 +68,8 @@ impl Fleet {
     }
 
     /// Whether a runner may add to an attempt's log or tell of its progress. Lines come after the
-    /// attempt's end too, even once its run has left memory. Then the attempt's random id has to do as
-    /// proof, within the runner's namespaces.
+    /// attempt's end too, even once its run has left memory. Then the attempt's random id has to do
+    /// as proof, within the runner's namespaces.
     pub fn may_report_on(&self, runner: &RunnerId, attempt: AttemptId) -> bool {
         let is_of_earlier_run = || {
             let resource = self.by_uid(attempt.task.resource)?;
@@ -90,7 +86,7 @@ impl Fleet {
     /// Whether a backup has been restored and no one has resumed, so that runners may tell of real
     /// work that the fleet does not know.
     pub fn is_restored(&self) -> bool {
-        self.world.held
+        self.world.restored
     }
 
     /// Whether a runner that uses a token of this name has an attempt.
@@ -106,16 +102,4 @@ impl Fleet {
         let jobs = own.flat_map(|(_, runner)| &runner.jobs).map(|job| job.resource);
         attempts.chain(jobs).filter_map(|uid| self.by_uid(uid))
     }
-}
-
-impl Resource {
-    /// Whether it refers to an archive.
-    pub fn uses_blob(&self, digest: &Digest) -> bool {
-        self.blobs().any(|used| used == digest)
-    }
-}
-
-/// The concurrency group that a resource is in.
-pub(super) fn group(resource: &Resource) -> Option<&str> {
-    resource.current().resolved.concurrency.as_ref().map(|rule| rule.group.as_str())
 }

@@ -105,7 +105,7 @@ impl Fleet {
 
         let given = self.world.runners.attempts_of(id);
         // After a restore an unknown attempt may be real work that began after the backup.
-        if !self.world.held {
+        if !self.world.restored {
             for stale in held.difference(&given) {
                 self.world.send(id, Effect::Cancel(*stale));
             }

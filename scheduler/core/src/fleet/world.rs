@@ -17,7 +17,7 @@ pub(crate) struct World {
     /// By this time every runner that is alive has been heard since the load.
     pub listening: Time,
     /// A backup has been restored, and no one has resumed yet.
-    pub held: bool,
+    pub restored: bool,
     pub rng: fastrand::Rng,
     pub secrets: BTreeMap<Name, Secret>,
     pub blueprints: Blueprints,
@@ -27,6 +27,8 @@ pub(crate) struct World {
     pub timers: BTreeSet<(Time, Timer)>,
     /// The resources to reconcile.
     pub pending: BTreeSet<Uid>,
+    /// The resources that may have something to flush.
+    pub touched: BTreeSet<Uid>,
     /// The resources whose dependants must look again.
     pub news: BTreeSet<Uid>,
     /// The resources that have a job for which there was no runner.
@@ -73,7 +75,7 @@ impl World {
             now,
             lease: settings.lease,
             listening: now,
-            held: false,
+            restored: false,
             rng: fastrand::Rng::with_seed(settings.seed),
             secrets: BTreeMap::new(),
             blueprints: Blueprints::default(),
@@ -82,6 +84,7 @@ impl World {
             groups: Groups::default(),
             timers: BTreeSet::new(),
             pending: BTreeSet::new(),
+            touched: BTreeSet::new(),
             news: BTreeSet::new(),
             unplaced: BTreeSet::new(),
             effects: Vec::new(),
@@ -100,7 +103,7 @@ impl World {
 
     pub(super) fn next_dispatch(&mut self) -> Option<(TaskId, RunnerId)> {
         self.runners.rank();
-        if self.held { None } else { self.queue.next(&self.runners) }
+        if self.restored { None } else { self.queue.next(&self.runners) }
     }
 
     /// Sends something to a runner that has a stream. One that has none is told what it needs
@@ -121,7 +124,7 @@ impl World {
         able: impl Fn(&Profile) -> bool,
     ) -> Option<(RunnerId, JobId)> {
         let able = |profile: &Profile| profile.namespaces.covers(namespace) && able(profile);
-        let Some(runner) = self.runners.for_job(selector, able).filter(|_| !self.held) else {
+        let Some(runner) = self.runners.for_job(selector, able).filter(|_| !self.restored) else {
             self.unplaced.insert(resource);
             return None;
         };

@@ -24,7 +24,7 @@ pub(crate) struct CheckRecord {
     /// Of its definition and inputs: when that changes, the check starts afresh.
     pub digest: Digest,
     pub continuous: bool,
-    pub phase: Phase,
+    pub state: CheckState,
     pub message: String,
     /// Its runner, and the random part of its id there.
     pub placed: Option<(RunnerId, u64)>,
@@ -32,7 +32,7 @@ pub(crate) struct CheckRecord {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum Phase {
+pub(crate) enum CheckState {
     /// It has until this time to pass.
     Starting(Time),
     /// It has not passed in time, and goes on trying.
@@ -48,10 +48,10 @@ pub(crate) enum Phase {
 
 impl CheckRecord {
     pub fn status(&self) -> CheckStatus<'_> {
-        let status = match self.phase {
-            Phase::Passing => Truth::True,
-            Phase::Starting(_) | Phase::Unheard => Truth::Unknown,
-            Phase::Overdue | Phase::Fallen | Phase::Broken => Truth::False,
+        let status = match self.state {
+            CheckState::Passing => Truth::True,
+            CheckState::Starting(_) | CheckState::Unheard => Truth::Unknown,
+            CheckState::Overdue | CheckState::Fallen | CheckState::Broken => Truth::False,
         };
         let runner = self.placed.as_ref().map(|(runner, _)| runner);
         CheckStatus { name: &self.name, status, message: &self.message, runner }
@@ -59,7 +59,8 @@ impl CheckRecord {
 
     /// Whether it should be with a runner, and is not.
     pub fn wants_runner(&self) -> bool {
-        let done = self.phase == Phase::Broken || self.phase == Phase::Passing && !self.continuous;
+        let done = self.state == CheckState::Broken
+            || self.state == CheckState::Passing && !self.continuous;
         self.placed.is_none() && !done
     }
 
@@ -69,18 +70,18 @@ impl CheckRecord {
 
     /// Takes what its runner has found.
     pub fn report(&mut self, passing: Option<bool>, message: String) {
-        self.phase = match (passing, self.phase) {
-            (Some(true), _) => Phase::Passing,
-            (Some(false), Phase::Passing | Phase::Unheard) => Phase::Fallen,
-            (_, phase) => phase,
+        self.state = match (passing, self.state) {
+            (Some(true), _) => CheckState::Passing,
+            (Some(false), CheckState::Passing | CheckState::Unheard) => CheckState::Fallen,
+            (_, state) => state,
         };
         self.message = message;
     }
 
     /// Forgets a verdict that no runner stands behind any more.
     pub fn go_unheard(&mut self, why: &str) {
-        if matches!(self.phase, Phase::Passing | Phase::Fallen) {
-            self.phase = Phase::Unheard;
+        if matches!(self.state, CheckState::Passing | CheckState::Fallen) {
+            self.state = CheckState::Unheard;
         }
         why.clone_into(&mut self.message);
     }

@@ -9,7 +9,7 @@ use super::{Context, Inputs, Resource, Sources, context::spells};
 use crate::{
     CheckOrder, Digest, Effect, JobId, RunnerId, Time,
     fleet::{World, describe_selector},
-    health::{CheckRecord, Phase},
+    health::{CheckRecord, CheckState},
     run::Run,
 };
 
@@ -27,7 +27,7 @@ impl Resource {
     /// before this, or a resource would pass for Ready between its run and its checks.
     pub(super) fn align_checks(&mut self, world: &mut World) {
         let due =
-            self.checked().map_or(0, |inputs| self.version(inputs).revision.resolved.checks.len());
+            self.checked().map_or(0, |inputs| self.version(inputs).spec.resolved.checks.len());
         if due != self.record.checks.len() {
             self.sync_checks(world);
         }
@@ -38,16 +38,16 @@ impl Resource {
         let Some(inputs) = self.checked().cloned() else {
             return self.stop_checks(world);
         };
-        let revision = self.revisions[&inputs.generation].clone();
+        let spec = self.specs[&inputs.generation].clone();
         let mut old = mem::take(&mut self.edit().checks);
-        for check in revision.resolved.checks.iter() {
+        for check in spec.resolved.checks.iter() {
             let digest = self.check_digest(check, &inputs, world);
             let same = old.iter().position(|old| old.name == check.name && old.digest == digest);
             self.record.checks.push(same.map(|at| old.remove(at)).unwrap_or_else(|| CheckRecord {
                 name: check.name.clone(),
                 digest,
                 continuous: check.continuous,
-                phase: Phase::Starting(world.now + check.timeout),
+                state: CheckState::Starting(world.now + check.timeout),
                 message: String::new(),
                 placed: None,
             }));
@@ -60,7 +60,7 @@ impl Resource {
     /// Covers all that a check is made of but the resource's own outputs, which change only with a
     /// run. Secrets count by their versions.
     fn check_digest(&self, check: &Check, inputs: &Inputs, world: &World) -> Digest {
-        let revision = self.version(inputs).revision;
+        let spec = self.version(inputs).spec;
         let under = |roots: &'static [&str]| {
             check.references().iter().filter(|Reference(path)| {
                 path.first().is_some_and(|root| roots.contains(&root.as_str()))
@@ -74,7 +74,7 @@ impl Resource {
                 .any(|Reference(path)| path.get(1).is_some_and(|spelled| spells(spelled, name)))
         };
         let secrets: Vec<_> = inputs.secrets.iter().filter(|(name, _)| named(name)).collect();
-        let selector = revision.selector(&check.runner_selector);
+        let selector = spec.selector(&check.runner_selector);
         Digest::of(&json!([check.spec, check.timeout, check.continuous, selector, values, secrets]))
     }
 
@@ -89,7 +89,7 @@ impl Resource {
         Sources {
             uid: self.uid,
             metadata: &self.record.metadata,
-            revision: self.version(inputs).revision,
+            spec: self.version(inputs).spec,
             inputs,
             outputs: &self.outputs,
             secrets: &world.secrets,
@@ -121,8 +121,8 @@ impl Resource {
         else {
             return;
         };
-        let revision = self.revisions[&inputs.generation].clone();
-        for (at, check) in revision.resolved.checks.iter().enumerate() {
+        let spec = self.specs[&inputs.generation].clone();
+        for (at, check) in spec.resolved.checks.iter().enumerate() {
             let Some(mut record) = self.record.checks.get(at).cloned() else {
                 break;
             };
@@ -130,7 +130,7 @@ impl Resource {
                 self.place_check(check, &mut record, &inputs, world);
             }
             if deadline(&record, world).is_some_and(|deadline| deadline <= world.now) {
-                record.phase = Phase::Overdue;
+                record.state = CheckState::Overdue;
             }
             if record != self.record.checks[at] {
                 self.edit().checks[at] = record;
@@ -148,12 +148,12 @@ impl Resource {
         let rendered = self.check_context(check.references(), inputs, world).and_then(|context| {
             Ok((check.render(&context.values).map_err(|error| error.to_string())?, context.masked))
         });
-        let (spec, masked) = match rendered {
+        let (probe, masked) = match rendered {
             Ok(rendered) => rendered,
-            Err(cause) => return (record.phase, record.message) = (Phase::Broken, cause),
+            Err(cause) => return (record.state, record.message) = (CheckState::Broken, cause),
         };
-        let revision = self.version(inputs).revision;
-        let selector = revision.selector(&check.runner_selector);
+        let spec = self.version(inputs).spec;
+        let selector = spec.selector(&check.runner_selector);
         let Some((runner, job)) =
             world.place_job(self.uid, &self.record.metadata.namespace, &selector, |_| true)
         else {
@@ -162,12 +162,13 @@ impl Resource {
                 describe_selector(&selector)
             ));
         };
-        let workspace = check.needs_workspace().then(|| revision.workspace(inputs));
+        let workspace = check.needs_workspace().then(|| spec.workspace(inputs));
         let masked = masked.into_iter().collect();
-        let order = CheckOrder { job, spec, workspace, masked, continuous: check.continuous };
+        let order =
+            CheckOrder { job, spec: probe, workspace, masked, continuous: check.continuous };
         world.send(&runner, Effect::StartCheck(Box::new(order)));
         record.placed = Some((runner, job.nonce));
-        if record.phase == Phase::Unheard || matches!(record.phase, Phase::Starting(_)) {
+        if record.state == CheckState::Unheard || matches!(record.state, CheckState::Starting(_)) {
             record.message.clear();
         }
     }
@@ -191,7 +192,7 @@ impl Resource {
         };
         let mut check = self.record.checks[at].clone();
         check.report(passing, message);
-        if check.phase == Phase::Passing && !check.continuous {
+        if check.state == CheckState::Passing && !check.continuous {
             check.stop(self.uid, world);
         }
         if check != self.record.checks[at] {
@@ -216,8 +217,8 @@ impl Resource {
 /// When a check that has not passed fails. Time in which the scheduler could not listen does not
 /// count against it.
 fn deadline(check: &CheckRecord, world: &World) -> Option<Time> {
-    match check.phase {
-        Phase::Starting(deadline) if !world.held => Some(deadline.max(world.listening)),
+    match check.state {
+        CheckState::Starting(deadline) if !world.restored => Some(deadline.max(world.listening)),
         _ => None,
     }
 }

@@ -26,10 +26,10 @@ pub(crate) struct History<'a> {
 }
 
 pub(crate) fn choose(history: &History, new: Version) -> Choice {
-    if let Some(plan) = new.revision.resolved.plan.as_ref().filter(|_| history.plan_requested) {
+    if let Some(plan) = new.spec.resolved.plan.as_ref().filter(|_| history.plan_requested) {
         return Choice::Plans(vec![plan.clone()], format!("`spec.plan` names `{plan}`"));
     }
-    let resolved = &new.revision.resolved;
+    let resolved = &new.spec.resolved;
     let has_run = (history.unfinished)
         .map_or(history.baseline.is_some(), |run| run.header().halt != Some(Halt::Superseded));
     if has_run && !resolved.automatic && resolved.plan.is_none() {
@@ -50,8 +50,7 @@ pub(crate) fn choose(history: &History, new: Version) -> Choice {
     };
 
     let header = run.header();
-    let since_run =
-        Difference::between(Version { revision: run.revision(), inputs: &header.inputs }, new);
+    let since_run = Difference::between(Version { spec: run.spec(), inputs: &header.inputs }, new);
     // A superseded run has a successor even if the change that replaced it has been taken back.
     let superseded = header.halt == Some(Halt::Superseded);
     let stays = || {
@@ -94,8 +93,7 @@ pub(crate) fn choose(history: &History, new: Version) -> Choice {
         (forward, back) => forward.or(back),
     };
     let (plans, why) = both.unwrap_or_else(|| {
-        let plans =
-            header.plans.iter().filter(|plan| new.revision.resolved.plans.contains_key(*plan));
+        let plans = header.plans.iter().filter(|plan| new.spec.resolved.plans.contains_key(*plan));
         (plans.cloned().collect(), format!("the spec differs from that of run {}", header.number))
     });
     let mut concerned = plans.iter().chain(&header.plans);
@@ -119,9 +117,9 @@ fn by_table(difference: &Difference, new: Version) -> Option<(Vec<String>, Strin
     if difference.only_in_hooks() {
         return None;
     }
-    let resolved = &new.revision.resolved;
+    let resolved = &new.spec.resolved;
     if difference.in_blueprint() {
-        let why = match &new.revision.stored.blueprint {
+        let why = match &new.spec.stored.blueprint {
             Some(blueprint) => {
                 format!("the Blueprint is now `{}` {}", blueprint.name, blueprint.version)
             }
@@ -160,6 +158,6 @@ fn by_table(difference: &Difference, new: Version) -> Option<(Vec<String>, Strin
 }
 
 fn first_of(version: Version, names: &[&str]) -> Option<String> {
-    let plans = &version.revision.resolved.plans;
+    let plans = &version.spec.resolved.plans;
     names.iter().find(|name| plans.contains_key(**name)).map(|name| (*name).to_owned())
 }

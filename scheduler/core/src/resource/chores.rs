@@ -1,17 +1,18 @@
 //! What a run does to owned things beside its plans, and what comes of that.
 
+use windlass_spec::{Disposal, Plan};
+
 use super::{Fault, Item, Resource, Verb};
 use crate::{Halt, Purpose, Section, TaskState, fleet::World, run::Run, run::table::Chore};
-use windlass_spec::{Disposal, Plan};
 
 impl Resource {
     /// What a run does to owned things, beside its plans.
     pub(super) fn chores(&self, purpose: Purpose, plans: &[String]) -> Vec<Chore> {
-        let revision = self.current();
-        let resolved = &revision.resolved;
+        let spec = self.current();
+        let resolved = &spec.resolved;
         let plans = || plans.iter().filter_map(|plan| resolved.plans.get(plan));
         // Its time-outs and its runner are those of the spec, if that still has the task.
-        let chore = |section, verb, (task, item): (&String, &Item)| match revision
+        let chore = |section, verb, (task, item): (&String, &Item)| match spec
             .owned(task)
             .filter(|own| own.verbs() == item.task.verbs())
         {
@@ -19,7 +20,7 @@ impl Resource {
                 section,
                 verb,
                 task: task.clone(),
-                definition: (revision.generation, task.clone()),
+                definition: (spec.generation, task.clone()),
             },
             None => {
                 let attempted = &item.record.attempted;
@@ -35,9 +36,9 @@ impl Resource {
             section,
             verb,
             task: task.clone(),
-            definition: (revision.generation, task.clone()),
+            definition: (spec.generation, task.clone()),
         };
-        let items = self.inventory.items();
+        let items = self.inventory.oldest_first();
         let mut chores = Vec::new();
 
         let may_prune = purpose == Purpose::Removal && self.has_handed_over();
@@ -52,7 +53,7 @@ impl Resource {
             chores.extend(verb.map(|verb| chore(Section::Destroy, verb, (task, item))));
         }
 
-        let kept = || items.iter().copied().filter(|(task, _)| revision.owned(task).is_some());
+        let kept = || items.iter().copied().filter(|(task, _)| spec.owned(task).is_some());
         for (task, item) in
             kept().filter(|(_, item)| purpose == Purpose::Correction && item.needs_apply())
         {
@@ -94,11 +95,11 @@ impl Resource {
     /// What is to be removed of a thing, now that the spec has been applied. Parts go no earlier,
     /// so that one which passes from task to task is never deleted on the way.
     fn removal(&self, task: &str, item: &Item, may_prune: bool) -> Option<Verb> {
-        let revision = self.current();
-        match revision.resolved.removed.get(task) {
+        let spec = self.current();
+        match spec.resolved.removed.get(task) {
             Some(disposal) => (*disposal == Disposal::Destroy).then_some(Verb::Destroy),
             None if !may_prune => None,
-            None if revision.owned(task).is_some() => {
+            None if spec.owned(task).is_some() => {
                 item.record.seen.as_ref().filter(|(_, seen)| seen.surplus).map(|_| Verb::Prune)
             }
             None => (item.task.verbs().prune && self.has_run_without(task, item))
@@ -113,7 +114,7 @@ impl Resource {
             return false;
         };
         run.tasks().filter(|(leaf, _)| leaf.verb == Verb::Apply).all(|(leaf, row)| {
-            let taker = run.revision().owned(&leaf.name).filter(|task| task.verbs().prune);
+            let taker = run.spec().owned(&leaf.name).filter(|task| task.verbs().prune);
             taker.is_none_or(|task| match row.map(|row| &row.state) {
                 Some(TaskState::Skipped(_)) => task.when.is_some(),
                 state => state == Some(&TaskState::Succeeded),
@@ -125,12 +126,12 @@ impl Resource {
     /// Until then, the tasks that take its parts over may not have run.
     fn has_run_without(&self, task: &str, item: &Item) -> bool {
         let had = |plan: &Plan| plan.tasks().any(|old| old.name == item.task.name);
-        let plans = item.revision.resolved.plans.iter();
+        let plans = item.spec.resolved.plans.iter();
         let left: Vec<_> = plans
             .filter(|(name, plan)| had(plan) && self.current().resolved.plans.contains_key(*name))
             .collect();
         self.applied.as_ref().is_some_and(|run| {
-            run.revision().owned(task).is_none()
+            run.spec().owned(task).is_none()
                 && (left.is_empty()
                     || left.iter().any(|(name, _)| run.header().plans.contains(name)))
         })
@@ -146,7 +147,7 @@ impl Resource {
             return false;
         };
         let (number, whole) = (run.number(), self.upkeep_run().is_some());
-        let stale = whole || run.revision().resolved.lifecycle.started != self.started();
+        let stale = whole || run.spec().resolved.lifecycle.started != self.started();
         if stale {
             self.with_run(number, world, |run, scope| match whole {
                 true => run.supersede(scope.world),
@@ -160,20 +161,20 @@ impl Resource {
     /// that is written now, or a mistake in a script could never be mended. A deletion takes only
     /// an edit that was made after it had failed.
     pub(super) fn mend_definitions(&mut self) {
-        let (Some(run), revision) = (self.latest(), self.current().clone()) else {
+        let (Some(run), spec) = (self.latest(), self.current().clone()) else {
             return;
         };
         let failed = run.tasks().filter(|(leaf, row)| {
             leaf.verb != Verb::Apply && row.is_some_and(|row| row.state == TaskState::Failed)
         });
         let mended = failed.filter_map(|(leaf, _)| {
-            let task = revision.owned(&leaf.name)?;
+            let task = spec.owned(&leaf.name)?;
             let edited =
-                leaf.section != Section::Destroy || run.revision().owned(&leaf.name) != Some(task);
+                leaf.section != Section::Destroy || run.spec().owned(&leaf.name) != Some(task);
             (edited && self.inventory.get(&leaf.name)?.task != *task).then(|| task.clone())
         });
         for task in mended.collect::<Vec<_>>() {
-            self.inventory.redefine(revision.clone(), task);
+            self.inventory.redefine(spec.clone(), task);
         }
     }
 

@@ -18,7 +18,8 @@ impl Resource {
         if let Some(run) = self.failed_deletion().filter(|_| self.record.by_hand.is_empty()) {
             let why = run.header().outcome().map(|(_, why)| why).unwrap_or_default();
             let message = format!(
-                "run {}: {why}; `windlass retry` resumes the deletion, and `windlass delete --orphan` leaves the rest standing",
+                "run {}: {why}; `windlass retry` resumes the deletion, and `windlass delete \
+                 --orphan` leaves the rest standing",
                 run.number()
             );
             return (finding(Truth::False, "DeleteFailed", message), Activity::Settled);
@@ -41,7 +42,7 @@ impl Resource {
             (finding(Truth::Unknown, reason, message), activity)
         };
         let resolved = &self.current().resolved;
-        let group = resolved.concurrency.as_ref().map_or("", |rule| &rule.group);
+        let group = self.current().group().unwrap_or_default();
         match hold {
             Hold::Run => waiting(
                 "Progressing",
@@ -95,7 +96,8 @@ impl Resource {
             Hold::GroupHalted { mending } => waiting(
                 "GroupHalted",
                 format!(
-                    "group `{group}` is halted by its failures; mend them, or give `windlass resume --group {group}`"
+                    "group `{group}` is halted by its failures; mend them, or give `windlass \
+                     resume --group {group}`"
                 ),
                 !mending,
             ),
@@ -139,7 +141,7 @@ impl Resource {
             ready.message =
                 format!("{}; what was asked for waits until it is resumed", ready.message);
         }
-        if world.held && activity == Activity::Working {
+        if world.restored && activity == Activity::Working {
             activity = Activity::Blocked;
             ready.message = format!("{}; {RESTORED}", ready.message);
         }
@@ -176,6 +178,8 @@ impl Resource {
             conditions: conditions.collect(),
             activity,
             active_run: self.active().map(Run::progress),
+            pending_approvals: self.active().map_or(0, Run::pending_approvals),
+            lost_tasks: self.active().map_or(0, Run::lost_tasks),
             standing,
         };
         if status.standing != old.standing {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use windlass_spec::{JsonMap, Metadata, Reference};
 
 use super::{
-    Inputs, MASK, OutputTable, Revision,
+    Inputs, MASK, OutputTable, Spec,
     outputs::{Output, Outputs},
 };
 use crate::{Name, Uid, fleet::Secret};
@@ -27,7 +27,7 @@ pub(crate) struct Context {
 pub(crate) struct Sources<'a> {
     pub uid: Uid,
     pub metadata: &'a Metadata,
-    pub revision: &'a Revision,
+    pub spec: &'a Spec,
     pub inputs: &'a Inputs,
     pub outputs: &'a OutputTable,
     pub secrets: &'a BTreeMap<Name, Secret>,
@@ -101,7 +101,7 @@ impl Sources<'_> {
     }
 
     fn add(&self, path: &[&str], context: &mut Context) {
-        let params = &self.revision.resolved.params;
+        let params = &self.spec.resolved.params;
         match *path {
             ["params"] => context.values["params"] = Value::Object(params.clone()),
             ["params", key, ..] => {
@@ -130,7 +130,7 @@ impl Sources<'_> {
                 }
             }
             ["deps", spelled, ..] => {
-                let name = self.revision.dependency(spelled);
+                let name = self.spec.dependency(spelled);
                 context.put_of(path, name.and_then(|name| self.inputs.deps.get(name)));
             }
             ["resource", ..] => {
@@ -140,7 +140,7 @@ impl Sources<'_> {
                     "namespace": namespace,
                     "labels": labels,
                     "annotations": annotations,
-                    "generation": self.revision.generation,
+                    "generation": self.spec.generation,
                     "uid": self.uid.to_string(),
                 });
             }

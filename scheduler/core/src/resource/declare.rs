@@ -6,17 +6,15 @@ use serde_json::{Value, json};
 use windlass_spec::{Disposal, Metadata, Resolved, ResourceDocument, check_label_key};
 
 use super::{
-    Resource, ResourceRecord, Revision, StoredSpec, Surroundings, choice::Choice, marks::merge,
+    Resource, ResourceRecord, Spec, StoredSpec, Surroundings, choice::Choice, marks::merge,
     upkeep::Upkeep,
 };
-use crate::{
-    Digest, Edit, Generation, Patch, Refusal, Reply, RunNumber, Time, Uid, run::rerun::Start,
-};
+use crate::{Digest, Edit, Patch, Refusal, Reply, Time, Uid, run::rerun::Start};
 
 /// A resource as an apply would leave it.
 pub(crate) struct Staged {
     record: ResourceRecord,
-    pub revision: Arc<Revision>,
+    pub spec: Arc<Spec>,
     pub edit: Edit,
     /// The apply brought a retry, or an operation that starts none, and why.
     note: Option<String>,
@@ -25,38 +23,7 @@ pub(crate) struct Staged {
 impl Resource {
     /// A resource with no spec yet. It is whole once an apply has been staged and taken.
     pub(crate) fn blank(uid: Uid, metadata: &Metadata, now: Time) -> Self {
-        Self::new(
-            uid,
-            ResourceRecord {
-                metadata: metadata.clone(),
-                declared: metadata.clone(),
-                created: now,
-                deleting: None,
-                revision: 0,
-                edits: 0,
-                generation: Generation(0),
-                author: String::new(),
-                held: false,
-                git: Default::default(),
-                plan_requested: false,
-                operation: None,
-                fired: Default::default(),
-                retry: None,
-                by_hand: Default::default(),
-                upkeep: None,
-                corrections: Default::default(),
-                ever_started: false,
-                notice: String::new(),
-                considered: None,
-                baseline: None,
-                applied: None,
-                latest: RunNumber(0),
-                running: false,
-                checks: Vec::new(),
-                place: None,
-                status: Default::default(),
-            },
-        )
+        Self::new(uid, ResourceRecord::new(metadata, now))
     }
 
     /// Works out what applying `document` would do, and changes nothing.
@@ -68,10 +35,10 @@ impl Resource {
         requester: &str,
     ) -> Staged {
         let mut record = self.record.clone();
-        let old = self.revisions.get(&record.generation);
+        let old = self.specs.get(&record.generation);
         let stored = StoredSpec::new(&document.spec, upload);
-        let same = old.filter(|old| old.stored.is_same(&stored));
-        let revision = same.cloned().unwrap_or_else(|| {
+        let same = old.filter(|old| old.stored.is_same(&stored, &document.spec));
+        let spec = same.cloned().unwrap_or_else(|| {
             record.generation.0 += 1;
             record.author = requester.to_owned();
             let previous_plan = old.and_then(|old| old.resolved.plan.as_ref());
@@ -80,12 +47,7 @@ impl Resource {
                 .as_ref()
                 .is_some_and(|plan| record.plan_requested || Some(plan) != previous_plan);
 
-            Arc::new(Revision::new(
-                &document.metadata.namespace,
-                record.generation,
-                stored,
-                resolved,
-            ))
+            Arc::new(Spec::new(&document.metadata.namespace, record.generation, stored, resolved))
         });
 
         let new = &document.metadata;
@@ -96,18 +58,18 @@ impl Resource {
         let operation = (document.operation.as_ref())
             .and_then(|operation| self.take_operation(&mut record, operation, requester));
 
-        if old.and_then(|old| old.git()) != revision.git() {
+        if old.and_then(|old| old.git()) != spec.git() {
             record.git = Default::default();
         }
         // A mark alone repeats the run at the commit that it had.
         let pinned = mark.is_some()
             && same.is_some()
             && record.retry.as_ref().is_some_and(|retry| retry.start != Start::Setup);
-        if revision.git().is_some() && !pinned {
+        if spec.git().is_some() && !pinned {
             record.git.refresh();
         }
 
-        if revision.resolved.lifecycle.started.is_some()
+        if spec.resolved.lifecycle.started.is_some()
             && record.deleting.is_none()
             && (!self.inventory.is_empty() || self.active().is_some())
         {
@@ -121,21 +83,21 @@ impl Resource {
             Some(_) if differs || record.operation != self.record.operation => Edit::Updated,
             Some(_) => Edit::Unchanged,
         };
-        Staged { record, revision, edit, note: mark.or(operation) }
+        Staged { record, spec, edit, note: mark.or(operation) }
     }
 
     pub(crate) fn take_staged(&mut self, staged: Staged) {
-        let same = staged.revision.generation == self.record.generation
+        let same = staged.spec.generation == self.record.generation
             && staged.record.retry == self.record.retry;
         match (staged.record.git.stale, same) {
             (true, true) => self.resolution.follow_up(),
             (true, false) => self.resolution.restart(),
             (false, _) => {}
         }
-        if staged.record.upkeep.is_some() || staged.revision.generation != self.record.generation {
+        if staged.record.upkeep.is_some() || staged.spec.generation != self.record.generation {
             self.round.outdate();
         }
-        self.revisions.insert(staged.revision.generation, staged.revision);
+        self.specs.insert(staged.spec.generation, staged.spec);
         if staged.record != self.record {
             *self.edit() = staged.record;
         }
@@ -143,25 +105,24 @@ impl Resource {
 
     /// The plans that would run once `staged` is taken, and why.
     pub(crate) fn foresee(&self, staged: &Staged, around: &Surroundings) -> (Vec<String>, String) {
-        let Staged { record, revision, note, .. } = staged;
+        let Staged { record, spec, note, .. } = staged;
         if record.deleting.is_some() {
             return (
                 Vec::new(),
                 "it is being deleted; `windlass retry` resumes that with this spec".into(),
             );
         }
-        let desired = record.inputs(revision, around);
+        let desired = record.inputs(spec, around);
         let choice = self.assess(
             record,
-            revision,
+            spec,
             &desired,
             self.active().is_some_and(|run| !run.is_supersedable()),
         );
-        let (plans, mut why) =
-            match self.next_plans(choice.as_ref(), record.retry.as_ref(), revision) {
-                Some(plans) => (plans, Vec::new()),
-                None => Default::default(),
-            };
+        let (plans, mut why) = match self.next_plans(choice.as_ref(), record.retry.as_ref(), spec) {
+            Some(plans) => (plans, Vec::new()),
+            None => Default::default(),
+        };
         match choice {
             Some(
                 Choice::Plans(_, reason) | Choice::ResumeThen(_, reason) | Choice::Resume(reason),
@@ -170,9 +131,9 @@ impl Resource {
             _ => {}
         }
         why.extend(note.clone());
-        let resolved = &revision.resolved;
+        let resolved = &spec.resolved;
         if let Some(started) = resolved.lifecycle.started.filter(|started| {
-            self.revisions.contains_key(&self.record.generation) && self.started() != Some(*started)
+            self.specs.contains_key(&self.record.generation) && self.started() != Some(*started)
         }) {
             why.push(format!("what it owns is {}", if started { "started" } else { "stopped" }));
         }
@@ -190,11 +151,9 @@ impl Resource {
 
     /// What a diff compares, before and after `staged`.
     pub(crate) fn comparison(&self, staged: &Staged) -> (Option<Value>, Value) {
-        let view = |record: &ResourceRecord, revision: &Revision| {
-            let mut view = json!({"metadata": record.metadata, "spec": revision.stored.read()});
-            if let Some(upload) =
-                revision.stored.upload.as_ref().filter(|_| revision.stored.has_source)
-            {
+        let view = |record: &ResourceRecord, spec: &Spec| {
+            let mut view = json!({"metadata": record.metadata, "spec": spec.stored.read()});
+            if let Some(upload) = spec.stored.upload.as_ref().filter(|_| spec.stored.has_source) {
                 view["spec"]["source"]["content"] = json!(upload);
             }
             if let Some(operation) = &record.operation {
@@ -202,8 +161,8 @@ impl Resource {
             }
             view
         };
-        let before = self.revisions.get(&self.record.generation).map(|old| view(&self.record, old));
-        (before, view(&staged.record, &staged.revision))
+        let before = self.specs.get(&self.record.generation).map(|old| view(&self.record, old));
+        (before, view(&staged.record, &staged.spec))
     }
 
     pub(crate) fn patch(

@@ -3,9 +3,7 @@
 use windlass_spec::Disposal;
 
 use super::{
-    Resource, Surroundings,
-    reconcile::Hold,
-    requests::{ManualRequest, RetryRequest},
+    Resource, Surroundings, reconcile::Hold, requests::ManualRequest, retry::RetryRequest,
 };
 use crate::{
     Cause, Purpose, Refusal,
@@ -61,7 +59,7 @@ impl Resource {
     }
 
     fn deletion(&self) -> Option<&Run> {
-        self.manual.as_deref().filter(|run| run.header().purpose == Purpose::Deletion)
+        self.aside.as_deref().filter(|run| run.header().purpose == Purpose::Deletion)
     }
 
     pub(crate) fn failed_deletion(&self) -> Option<&Run> {
@@ -91,7 +89,7 @@ impl Resource {
             }
             return Ok(false);
         }
-        if world.held {
+        if world.restored {
             return Err(Hold::Restored);
         }
         if around.has_dependants {

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use windlass_spec::{Plan, Reference, Task};
 
-use super::{Inputs, Revision, context::spells, revision::DependencyRead};
+use super::{Inputs, Spec, context::spells, spec::DependencyRead};
 
 /// A spec with its inputs.
 #[derive(Clone, Copy)]
 pub(crate) struct Version<'a> {
-    pub revision: &'a Revision,
+    pub spec: &'a Spec,
     pub inputs: &'a Inputs,
 }
 
@@ -28,12 +28,12 @@ pub(crate) struct Difference<'a> {
 
 impl<'a> Difference<'a> {
     pub fn between(old: Version<'a>, new: Version<'a>) -> Self {
-        let (before, after) = (&old.revision.resolved, &new.revision.resolved);
+        let (before, after) = (&old.spec.resolved, &new.spec.resolved);
         let params = (before.params.keys().chain(after.params.keys()))
             .filter(|name| before.params.get(*name) != after.params.get(*name));
         let archive =
             |version: Version<'a>| version.inputs.source.as_ref().map(|source| &source.digest);
-        let deps = (old.revision.task_reads.intersection(&new.revision.task_reads))
+        let deps = (old.spec.task_reads.intersection(&new.spec.task_reads))
             .filter(|read| output_differs(old, new, read));
         let secrets = after.rerun_on.iter().filter(|name| {
             old.inputs
@@ -45,7 +45,7 @@ impl<'a> Difference<'a> {
             old,
             new,
             params: params.map(String::as_str).collect(),
-            source: archive(old) != archive(new) || old.revision.files() != new.revision.files(),
+            source: archive(old) != archive(new) || old.spec.files() != new.spec.files(),
             deps: deps.map(|(name, _)| name.as_str()).collect(),
             secrets: secrets.map(String::as_str).collect(),
         }
@@ -58,7 +58,7 @@ impl<'a> Difference<'a> {
 
     /// Whether something differs here that does not in `other`, a difference to the same version.
     pub fn goes_beyond(&self, other: &Self) -> bool {
-        let mut plans = self.new.revision.resolved.plans.keys();
+        let mut plans = self.new.spec.resolved.plans.keys();
         !self.params.is_subset(&other.params)
             || !self.deps.is_subset(&other.deps)
             || self.source && !other.source
@@ -67,11 +67,11 @@ impl<'a> Difference<'a> {
     }
 
     pub fn in_blueprint(&self) -> bool {
-        self.old.revision.stored.blueprint != self.new.revision.stored.blueprint
+        self.old.spec.stored.blueprint != self.new.spec.stored.blueprint
     }
 
     pub fn in_selector(&self) -> bool {
-        self.old.revision.resolved.runner_selector != self.new.revision.resolved.runner_selector
+        self.old.spec.resolved.runner_selector != self.new.spec.resolved.runner_selector
     }
 
     /// Whether a plan's `setup` or phases differ.
@@ -89,16 +89,16 @@ impl<'a> Difference<'a> {
 
     /// Whether the hooks of some plan differ, and nothing else that runs.
     pub fn only_in_hooks(&self) -> bool {
-        let plans = || {
-            self.old.revision.resolved.plans.keys().chain(self.new.revision.resolved.plans.keys())
-        };
+        let plans =
+            || self.old.spec.resolved.plans.keys().chain(self.new.spec.resolved.plans.keys());
         !self.in_inputs()
             && plans().any(|plan| self.in_hooks_of(plan))
             && !plans().any(|plan| self.in_work_of(plan))
     }
 
-    /// Whether something differs that `task`, of the new version, is given.
-    pub fn reaches(&self, task: &Task) -> bool {
+    /// Whether `task`, of the new version, differs from what it was `before`, or in something that
+    /// it is given.
+    pub fn reaches(&self, task: &Task, before: Option<&Task>) -> bool {
         let reads = |Reference(path): &Reference| match &path[..] {
             [root] if root == "params" => !self.params.is_empty(),
             [root, name, ..] if root == "params" => self.params.contains(name.as_str()),
@@ -107,16 +107,15 @@ impl<'a> Difference<'a> {
             }
             _ => false,
         };
-        self.source && task.kind.facts().needs_workspace
+        before != Some(task)
+            || self.source && task.kind.facts().needs_workspace
             || task.references().iter().any(reads)
-            || (self.new.revision.reads(task.references()).iter())
+            || (self.new.spec.reads(task.references()).iter())
                 .any(|read| output_differs(self.old, self.new, read))
     }
 
     fn plans(&self, name: &str) -> (Option<&'a Plan>, Option<&'a Plan>) {
-        [self.old, self.new]
-            .map(|it| it.revision.resolved.plans.get(name).map(|plan| &**plan))
-            .into()
+        [self.old, self.new].map(|it| it.spec.resolved.plans.get(name).map(|plan| &**plan)).into()
     }
 }
 

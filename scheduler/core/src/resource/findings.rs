@@ -1,8 +1,9 @@
 //! What a resource's runs, checks and things say of it, whatever else may be waiting.
 
+use windlass_spec::Drift;
+
 use super::{Item, Resource, Truth, Verb, upkeep::Upkeep};
 use crate::{Purpose, RunState, Section, run::Run};
-use windlass_spec::Drift;
 
 /// A condition with no type or time.
 #[derive(Clone)]
@@ -78,7 +79,7 @@ impl Resource {
                 format!("run {}: {message}", run.number()),
             ));
         }
-        let items = self.inventory.items();
+        let items = self.inventory.oldest_first();
         let amiss = |item: &Item| {
             item.wanted(self.started()).is_some_and(|wanted| item.state() != Some(wanted))
         };
@@ -105,7 +106,7 @@ impl Resource {
 
     /// The Drifted condition, if anything that it owns is held to the spec.
     pub(super) fn drift(&self) -> Option<Finding> {
-        let mut items = self.inventory.items();
+        let mut items = self.inventory.oldest_first();
         items.retain(|(task, item)| {
             item.is_declared() && item.task.verbs().observe && self.current().owned(task).is_some()
         });

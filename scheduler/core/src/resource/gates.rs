@@ -1,7 +1,9 @@
 //! What dependencies and a concurrency group allow a resource.
 
-use super::reconcile::{Hold, Surroundings};
-use super::{Resource, Standing, Truth};
+use super::{
+    Resource, Standing, Truth,
+    reconcile::{Hold, Surroundings},
+};
 use crate::{
     Halt,
     fleet::{Place, Waiter, World},
@@ -61,12 +63,7 @@ impl Resource {
         // Nothing more is under way, and nothing will be until it is resumed.
         let parked =
             self.is_suspended() && self.active().is_none() && self.record.checks.is_empty();
-        let member = self
-            .current()
-            .resolved
-            .concurrency
-            .as_ref()
-            .is_some_and(|rule| rule.group == place.group);
+        let member = self.current().group() == Some(place.group.as_str());
         let new = match self.readiness().status {
             Truth::True => None,
             Truth::False => member.then(|| Place { holding: false, failed: true, ..place.clone() }),

@@ -3,10 +3,11 @@
 use windlass_spec::Task;
 
 use super::{
-    Inputs, Resource, Revision,
+    Inputs, Resource, Spec,
     choice::Choice,
     difference::{Difference, Version},
-    requests::{ManualRequest, RetryRequest},
+    requests::ManualRequest,
+    retry::RetryRequest,
     upkeep::Upkeep,
 };
 use crate::{
@@ -38,12 +39,12 @@ impl Resource {
         &self,
         choice: Option<&Choice>,
         retry: Option<&RetryRequest>,
-        revision: &Revision,
+        spec: &Spec,
     ) -> Option<Vec<String>> {
         let earlier = || {
             let plans = self.applied.iter().flat_map(|run| &run.header().plans);
             plans
-                .filter(|plan| revision.resolved.plans.contains_key(*plan))
+                .filter(|plan| spec.resolved.plans.contains_key(*plan))
                 .cloned()
                 .collect::<Vec<_>>()
         };
@@ -66,9 +67,9 @@ impl Resource {
 
     /// Starts the run that applies the spec, and consumes what asked for it.
     pub(super) fn launch(&mut self, choice: Option<Choice>, mut inputs: Inputs, world: &mut World) {
-        let revision = self.current().clone();
+        let spec = self.current().clone();
         let asked = self.edit().retry.take();
-        let plans = self.next_plans(choice.as_ref(), asked.as_ref(), &revision).unwrap_or_default();
+        let plans = self.next_plans(choice.as_ref(), asked.as_ref(), &spec).unwrap_or_default();
         if plans.is_empty() && choice.is_none() {
             self.record.notice =
                 "the retry started nothing: the spec no longer has its plan".into();
@@ -96,20 +97,13 @@ impl Resource {
         let earlier = self.applied.as_ref().filter(|run| !afresh || run.has_abandoned_tasks());
         let kept = earlier.map(|earlier| {
             let old = self.version(&earlier.header().inputs);
-            let difference =
-                Difference::between(old, Version { revision: &revision, inputs: &considered });
-            if !difference.source
-                && request.start != Start::Setup
-                && old.revision.git() == revision.git()
-            {
+            let difference = Difference::between(old, Version { spec: &spec, inputs: &considered });
+            if !difference.source && request.start != Start::Setup && old.spec.git() == spec.git() {
                 inputs.source.clone_from(&old.inputs.source);
             }
-            let differs = |task: &Task, before: Option<&Task>| {
-                before != Some(task) || difference.reaches(task)
-            };
             let changed = |leaf: &Leaf, task: &Task, before: Option<&Task>| {
                 if chosen.iter().any(|plan| **plan == *leaf.plan) {
-                    forced || differs(task, before)
+                    forced || difference.reaches(task, before)
                 } else {
                     // Edited hooks call for no run by themselves, and never repeat the phases.
                     explicit
@@ -122,14 +116,14 @@ impl Resource {
                 start: &request.start,
                 skip: &request.skip,
                 changed: &changed,
-                differs: &differs,
+                difference: &difference,
             };
             (Some(earlier.number()).filter(|_| !afresh), rerun.rows(&compiled, world.now))
         });
 
         self.stop_checks(world);
         let failed = self.record.place.as_ref().is_some_and(|place| place.failed);
-        let rule = revision.resolved.concurrency.as_ref();
+        let rule = spec.resolved.concurrency.as_ref();
         self.set_place(
             rule.map(|rule| Place { group: rule.group.clone(), holding: true, failed }),
             world,
@@ -151,7 +145,7 @@ impl Resource {
                 (Purpose::Trigger, vec![plan], request, None)
             }
             Some(ManualRequest::Retry(number, request)) => {
-                let Some(earlier) = self.manual.as_deref().filter(|run| run.number() == number)
+                let Some(earlier) = self.aside.as_deref().filter(|run| run.number() == number)
                 else {
                     self.record.notice =
                         format!("the retry of run {number} was dropped: another run came between");
@@ -187,26 +181,24 @@ impl Resource {
         self.mend_definitions();
         let (chores, compiled) = self.draw_up(purpose, &plans);
         let kept =
-            self.manual.as_deref().filter(|run| Some(run.number()) == retry_of).map(|earlier| {
-                let new = Version { revision: self.current(), inputs: &inputs };
+            self.aside.as_deref().filter(|run| Some(run.number()) == retry_of).map(|earlier| {
+                let new = Version { spec: self.current(), inputs: &inputs };
                 let difference = Difference::between(self.version(&earlier.header().inputs), new);
-                let differs = |task: &Task, before: Option<&Task>| {
-                    before != Some(task) || difference.reaches(task)
-                };
-                let changed = |_: &Leaf, task: &Task, before: Option<&Task>| differs(task, before);
+                let changed =
+                    |_: &Leaf, task: &Task, before: Option<&Task>| difference.reaches(task, before);
                 let rerun = Rerun {
                     earlier,
                     start: &request.start,
                     skip: &request.skip,
                     changed: &changed,
-                    differs: &differs,
+                    difference: &difference,
                 };
                 (Some(earlier.number()), rerun.rows(&compiled, world.now))
             });
         if purpose != Purpose::Trigger {
             self.stop_checks(world);
         }
-        self.manual = Some(Box::new(
+        self.aside = Some(Box::new(
             self.begin(Draft { purpose, plans, chores, compiled, request, kept, inputs }, world),
         ));
     }
@@ -224,15 +216,15 @@ impl Resource {
         let previous_params = match self.runs().find(|run| Some(run.number()) == retry_of) {
             Some(run)
                 if run.header().plans == plans
-                    && run.revision().resolved.params == self.current().resolved.params =>
+                    && run.spec().resolved.params == self.current().resolved.params =>
             {
                 run.header().previous_params.clone()
             }
             _ => (self.record.baseline.as_ref())
-                .map(|baseline| self.version(baseline).revision.resolved.params.clone())
+                .map(|baseline| self.version(baseline).spec.resolved.params.clone())
                 .unwrap_or_default(),
         };
-        self.retired.extend(self.manual.take().map(|run| *run));
+        self.retired.extend(self.aside.take().map(|run| *run));
         let record = self.edit();
         record.latest.0 += 1;
         record.running = true;
@@ -256,22 +248,22 @@ impl Resource {
             ended: None,
             halt: None,
             unattended,
-            cleanup_cancelled: false,
+            finally_cancelled: false,
             lifecycle_dropped: false,
             purpose,
             chores,
             inputs,
             previous_params,
-            token: world.rng.u64(..),
+            nonce: world.rng.u64(..),
         };
-        let (table, revision) = (RunTable { header, rows }, self.current().clone());
+        let (table, spec) = (RunTable { header, rows }, self.current().clone());
         let mut scope = Scope {
-            current: &self.revisions[&self.record.generation],
+            current: &self.specs[&self.record.generation],
             metadata: &self.record.metadata,
             outputs: &mut self.outputs,
             inventory: &mut self.inventory,
             world,
         };
-        Run::begin(self.uid, table, revision, compiled, &mut scope)
+        Run::begin(self.uid, table, spec, compiled, &mut scope)
     }
 }

@@ -1,8 +1,9 @@
 //! Retries that are declared: marks, and `operation`.
 
-use super::{Resource, ResourceRecord, requests::RetryRequest};
-use crate::{Cause, Halt, MARKS, Section, run::rerun::Start};
 use windlass_spec::{Labels, Operation};
+
+use super::{Resource, ResourceRecord, retry::RetryRequest};
+use crate::{Cause, Halt, MARKS, Section, run::rerun::Start};
 
 impl Resource {
     /// Turns marks that differ from the stored ones into one retry, and says why.
@@ -85,7 +86,7 @@ impl Resource {
 
         let lower = hook.to_ascii_lowercase();
         let named = lower.strip_suffix("posthook").unwrap_or(&lower);
-        let has = |plan: &str| run.revision().resolved.plans.contains_key(plan);
+        let has = |plan: &str| run.spec().resolved.plans.contains_key(plan);
         let stood_in = match named {
             "install" => !has("install") && plan == "deploy",
             "upgrade" => {

@@ -11,47 +11,49 @@ mod difference;
 mod findings;
 mod gates;
 mod inventory;
+mod item;
 mod launch;
 mod marks;
 mod observe;
 mod outputs;
 mod ownership;
 mod reconcile;
+mod record;
 mod requests;
-mod revision;
+mod retry;
 mod source;
+mod spec;
 mod status;
 mod storage;
 mod stored_spec;
 mod upkeep;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::{JsonMap, Metadata, Operation};
 
+use self::record::ResourceRecord;
 pub(crate) use self::{
     context::{Context, Sources, find_secret},
     declare::Staged,
-    inventory::{Attempted, Fault, Inventory, Item, is_secret},
+    difference::Difference,
+    inventory::Inventory,
+    item::{Attempted, Fault, Item, is_secret},
     outputs::OutputTable,
     reconcile::{Dependency, Surroundings},
-    revision::{Inputs, Revision, owns},
+    spec::{Inputs, Spec, owns},
     status::Standing,
 };
 pub use self::{
-    inventory::{ItemStatus, Observation, ThingState, Verb},
+    item::{ItemStatus, Observation, ThingState, Verb},
     outputs::{MASK, Outputs},
-    revision::Snapshot,
+    spec::Snapshot,
     status::{Activity, Condition, ConditionType, Status, Truth},
     stored_spec::StoredSpec,
 };
 use crate::{
-    CheckStatus, Digest, Generation, Name, RunNumber, RunTable, Time, Uid,
-    fleet::{Place, Waiter, World},
+    CheckStatus, Digest, Generation, Name, Purpose, RunNumber, RunTable, Time, Uid,
+    fleet::{Waiter, World},
     health::CheckRecord,
     run::{Run, Scope},
 };
@@ -63,7 +65,7 @@ pub struct Resource {
     record: ResourceRecord,
     record_changed: bool,
     /// Holds every generation that the record, the runs and the inventory name.
-    revisions: BTreeMap<Generation, Arc<Revision>>,
+    specs: BTreeMap<Generation, Arc<Spec>>,
     /// The highest generation that is in the store.
     stored_generation: Generation,
     outputs: OutputTable,
@@ -72,7 +74,7 @@ pub struct Resource {
     /// The latest run that applies the spec.
     applied: Option<Run>,
     /// The latest run, if it is of any other purpose.
-    manual: Option<Box<Run>>,
+    aside: Option<Box<Run>>,
     /// Runs that have been replaced, until they are flushed.
     retired: Vec<Run>,
     resolution: source::Resolution,
@@ -80,55 +82,6 @@ pub struct Resource {
     wake: Option<Time>,
     /// Its entry in a concurrency group's queue.
     queued: Option<Waiter>,
-}
-
-/// What is stored of a resource, beside its specs, its runs and its outputs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ResourceRecord {
-    metadata: Metadata,
-    /// The metadata of the last apply, to tell what the next one changes from what a patch did.
-    declared: Metadata,
-    created: Time,
-    deleting: Option<Time>,
-    /// The fleet's revision when this was last written.
-    revision: u64,
-    /// Counts changes of the spec and the metadata.
-    edits: u64,
-    generation: Generation,
-    /// Who last changed its spec, or asked for its deletion.
-    author: String,
-    /// `windlass suspend`.
-    held: bool,
-    git: source::GitRecord,
-
-    /// `spec.plan` has a new value that no run has taken yet.
-    plan_requested: bool,
-    /// Shown until the run that it started has ended.
-    operation: Option<Operation>,
-    /// The ids of retries and operations that have been seen.
-    fired: BTreeSet<String>,
-    /// A retry of the run that applied the spec.
-    retry: Option<requests::RetryRequest>,
-    by_hand: VecDeque<requests::ManualRequest>,
-    upkeep: Option<upkeep::Upkeep>,
-    corrections: upkeep::Corrections,
-    notice: String,
-
-    /// The last version that was run, or found to need no run.
-    considered: Option<Inputs>,
-    /// The last version whose phases succeeded.
-    baseline: Option<Inputs>,
-    applied: Option<RunNumber>,
-    /// The number of the latest run; 0 before the first.
-    latest: RunNumber,
-    /// The latest run's end has not been dealt with yet.
-    running: bool,
-    /// Some task has had an attempt, so there may be something to clean up.
-    ever_started: bool,
-    checks: Vec<CheckRecord>,
-    place: Option<Place>,
-    status: Status,
 }
 
 impl Resource {
@@ -212,16 +165,21 @@ impl Resource {
         self.runs().find(|run| run.number() == number).map(Run::table)
     }
 
+    /// Whether it refers to an archive.
+    pub fn uses_blob(&self, digest: &Digest) -> bool {
+        self.blobs().any(|used| used == digest)
+    }
+
     pub(crate) fn name(&self) -> Name {
         Name::new(&self.record.metadata.namespace, &self.record.metadata.name)
     }
 
-    pub(crate) fn current(&self) -> &Arc<Revision> {
-        &self.revisions[&self.record.generation]
+    pub(crate) fn current(&self) -> &Arc<Spec> {
+        &self.specs[&self.record.generation]
     }
 
-    pub(crate) fn revisions(&self) -> impl Iterator<Item = &Revision> {
-        self.revisions.values().map(|revision| &**revision)
+    pub(crate) fn specs(&self) -> impl Iterator<Item = &Spec> {
+        self.specs.values().map(|spec| &**spec)
     }
 
     pub(crate) fn output_table(&self) -> &OutputTable {
@@ -233,9 +191,9 @@ impl Resource {
         let considered = self.record.considered.as_ref().and_then(|inputs| inputs.source.as_ref());
         let snapshots = considered.into_iter().chain(&self.record.git.resolved);
         (snapshots.map(|snapshot| &snapshot.digest))
-            .chain(self.revisions().filter_map(|revision| revision.stored.upload.as_ref()))
+            .chain(self.specs().filter_map(|spec| spec.stored.upload.as_ref()))
             .chain(self.runs().flat_map(Run::blobs))
-            .chain(self.inventory.records().into_values().flat_map(|item| &item.attempted.archives))
+            .chain(self.inventory.iter().flat_map(|(_, item)| &item.record.attempted.archives))
     }
 
     /// Does something to the active run, if it has that number, and lets the run go on from there.
@@ -245,11 +203,11 @@ impl Resource {
         world: &mut World,
         act: impl FnOnce(&mut Run, &mut Scope) -> T,
     ) -> Option<T> {
-        let run = self.manual.as_deref_mut().or(self.applied.as_mut());
+        let run = self.aside.as_deref_mut().or(self.applied.as_mut());
         let run = run.filter(|run| run.is_active() && run.number() == number)?;
-        world.pending.insert(self.uid);
+        let was_steady = run.header().purpose == Purpose::Apply && run.is_steady();
         let mut scope = Scope {
-            current: &self.revisions[&self.record.generation],
+            current: &self.specs[&self.record.generation],
             metadata: &self.record.metadata,
             outputs: &mut self.outputs,
             inventory: &mut self.inventory,
@@ -257,6 +215,12 @@ impl Resource {
         };
         let result = act(run, &mut scope);
         run.advance(&mut scope);
+        // Most results only lead to the next task, which leaves the resource nothing to decide.
+        if was_steady && run.is_steady() && !self.inventory.has_changed() {
+            world.touched.insert(self.uid);
+        } else {
+            world.pending.insert(self.uid);
+        }
         Some(result)
     }
 
@@ -266,11 +230,11 @@ impl Resource {
     }
 
     fn runs(&self) -> impl Iterator<Item = &Run> {
-        self.applied.iter().chain(self.manual.as_deref())
+        self.applied.iter().chain(self.aside.as_deref())
     }
 
     fn latest(&self) -> Option<&Run> {
-        self.manual.as_deref().or(self.applied.as_ref())
+        self.aside.as_deref().or(self.applied.as_ref())
     }
 
     fn active(&self) -> Option<&Run> {

@@ -52,7 +52,7 @@ impl Resource {
     /// The things to look at: those that are held to the spec, and those that it starts or stops.
     fn watched(&self) -> Vec<(&String, &Item)> {
         let resolved = &self.current().resolved;
-        let mut items = self.inventory.items();
+        let mut items = self.inventory.oldest_first();
         items.retain(|(task, item)| {
             let concerned = item.is_declared() || item.wanted(resolved.lifecycle.started).is_some();
             concerned && item.task.verbs().observe && self.current().owned(task).is_some()
@@ -65,27 +65,27 @@ impl Resource {
         if self.round.is_open() {
             return false;
         }
-        let revision = self.current().clone();
-        let periodic = revision.resolved.drift != Drift::Ignore && !self.watched().is_empty();
+        let spec = self.current().clone();
+        let periodic = spec.resolved.drift != Drift::Ignore && !self.watched().is_empty();
         if !asked {
-            let pause = (revision.resolved.interval / 10)
+            let pause = (spec.resolved.interval / 10)
                 .mul_f64(9.0 + world.rng.f64())
                 .max(Duration::from_millis(1));
             // A shorter interval takes effect at once.
             let next = self
                 .round
                 .next
-                .map_or(world.now + pause, |next| next.min(world.now + revision.resolved.interval));
+                .map_or(world.now + pause, |next| next.min(world.now + spec.resolved.interval));
             self.round.next = periodic.then_some(next);
             if self.round.next.is_none_or(|next| next > world.now) {
                 return false;
             }
         }
         let looks = self.watched().into_iter().map(|(task, item)| {
-            let own = revision.owned(task).unwrap_or(&item.task);
+            let own = spec.owned(task).unwrap_or(&item.task);
             let need = Need {
                 kind: item.task.kind,
-                selector: revision.selector(&own.runner_selector),
+                selector: spec.selector(&own.runner_selector),
                 background: true,
             };
             (
@@ -97,7 +97,7 @@ impl Resource {
         for (index, look) in &self.round.looks {
             world.queue.add(
                 look.need.clone(),
-                revision.lane(),
+                spec.namespace(),
                 look.since,
                 self.look_id(*index),
                 &world.runners,
@@ -113,7 +113,7 @@ impl Resource {
         for (index, look) in std::mem::take(&mut self.round.looks) {
             let task = self.look_id(index);
             let Some((runner, nonce)) = &look.attempt else {
-                world.queue.remove(&look.need, self.current().lane(), look.since, task);
+                world.queue.remove(&look.need, self.current().namespace(), look.since, task);
                 continue;
             };
             let attempt = AttemptId { task, nonce: *nonce };
@@ -147,7 +147,7 @@ impl Resource {
             return;
         };
         let id = AttemptId { task: self.look_id(index), nonce: world.rng.u64(..) };
-        world.queue.remove(&look.need, self.current().lane(), look.since, id.task);
+        world.queue.remove(&look.need, self.current().namespace(), look.since, id.task);
         let Some(item) = self.inventory.get(&look.task) else {
             return;
         };
@@ -197,7 +197,7 @@ impl Resource {
                 look.attempt = None;
                 world.queue.add(
                     look.need.clone(),
-                    self.current().lane(),
+                    self.current().namespace(),
                     look.since,
                     id.task,
                     &world.runners,

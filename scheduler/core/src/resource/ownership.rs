@@ -4,101 +4,85 @@ use std::sync::Arc;
 
 use windlass_spec::{Disposal, FieldError, Reference, Task};
 
-use super::{Resource, Revision, context::spells};
+use super::{Resource, Spec, context::spells};
 
 impl Resource {
     /// The ways in which `new` would lose track of an owned thing, or ask for an edit that it
     /// cannot take.
-    pub(crate) fn check_ownership(&self, new: &Revision) -> Vec<FieldError> {
+    pub(crate) fn check_ownership(&self, new: &Spec) -> Vec<FieldError> {
         let mut errors = Vec::new();
-        let mut refuse =
-            |field: &str, message| errors.push(FieldError { field: field.into(), message });
         // The active run may yet make what its spec has.
-        let coming = self.active().into_iter().flat_map(|run| run.revision().owned_tasks());
+        let coming = self.active().into_iter().flat_map(|run| run.spec().owned_tasks());
         let coming = coming
             .filter(|task| self.inventory.get(&task.name).is_none())
             .map(|task| (&task.name, task, None));
-        let items =
-            self.inventory.items().into_iter().map(|(name, item)| (name, &item.task, Some(item)));
+        let items = self
+            .inventory
+            .oldest_first()
+            .into_iter()
+            .map(|(name, item)| (name, &item.task, Some(item)));
         for (name, old, item) in items.chain(coming) {
             let successor = new.owned(name).or_else(|| new.successor(name));
             let in_parts = |task: &Task| task.verbs().prune;
-            match (successor, new.resolved.removed.get(name)) {
+            let mut field = "spec.tasks";
+            let message = match (successor, new.resolved.removed.get(name)) {
                 (Some(task), _) if task.kind != old.kind && !(in_parts(old) && in_parts(task)) => {
-                    refuse(
-                        "spec.tasks",
-                        format!(
-                            "task `{name}` owns a thing of kind {}, and cannot become one of kind {}; give the new task \
-                     another name, and say in `spec.removed` what becomes of `{name}`",
-                            old.kind, task.kind
-                        ),
+                    format!(
+                        "task `{name}` owns a thing of kind {}, and cannot become one of kind {}; \
+                         give the new task another name, and say in `spec.removed` what becomes of \
+                         `{name}`",
+                        old.kind, task.kind
                     )
                 }
                 (Some(task), _)
                     if task.name != *name && self.inventory.get(&task.name).is_some() =>
                 {
-                    refuse(
-                        "spec.tasks",
-                        format!(
-                            "task `{}` owns a thing already, and cannot take over that of `{name}`",
-                            task.name
-                        ),
+                    format!(
+                        "task `{}` owns a thing already, and cannot take over that of `{name}`",
+                        task.name
                     )
                 }
                 (Some(task), _) => {
                     let made = item.filter(|item| item.record.made);
-                    if let Some(what) =
-                        made.and_then(|item| fixed_edit(&item.revision, old, new, task))
-                    {
-                        refuse(
-                            "spec.tasks",
-                            format!(
-                                "task `{name}` has no `update` script, so {what} cannot change once its thing exists; add \
-                             one, or drop the task with `spec.removed` and bring the new one in a later apply"
-                            ),
-                        );
-                    }
-                }
-                (None, Some(Disposal::Destroy)) if new.resolved.lifecycle.prevent_destroy => {
-                    refuse(
-                        "spec.removed",
-                        format!(
-                            "`lifecycle.preventDestroy` forbids destroying `{name}`; lift it, or orphan the task"
-                        ),
+                    let edit = made.and_then(|item| fixed_edit(&item.spec, old, new, task));
+                    let Some(what) = edit else { continue };
+                    format!(
+                        "task `{name}` has no `update` script, so {what} cannot change once its \
+                         thing exists; add one, or drop the task with `spec.removed` and bring the \
+                         new one in a later apply"
                     )
                 }
-                (None, None) if in_parts(old) && new.task(name).is_some() => refuse(
-                    "spec.tasks",
+                (None, Some(Disposal::Destroy)) if new.resolved.lifecycle.prevent_destroy => {
+                    field = "spec.removed";
                     format!(
-                        "task `{name}` owns what it made, and cannot become a task that owns nothing; give \
-                     the new task another name"
-                    ),
+                        "`lifecycle.preventDestroy` forbids destroying `{name}`; lift it, or \
+                         orphan the task"
+                    )
+                }
+                (None, None) if in_parts(old) && new.task(name).is_some() => format!(
+                    "task `{name}` owns what it made, and cannot become a task that owns nothing; \
+                     give the new task another name"
                 ),
-                (None, None) if in_parts(old) => {}
-                (None, None) if old.verbs().destroy => refuse(
-                    "spec.tasks",
-                    format!(
-                        "task `{name}` owns what it made, and no plan has it any more. If it was renamed, give the new \
-                     task `previousName: {name}`; otherwise write `removed: {{{name}: destroy}}` or `orphan` in the spec"
-                    ),
+                (None, None) if old.verbs().destroy && !in_parts(old) => format!(
+                    "task `{name}` owns what it made, and no plan has it any more. If it was \
+                     renamed, give the new task `previousName: {name}`; otherwise write `removed: \
+                     {{{name}: destroy}}` or `orphan` in the spec"
                 ),
-                (None, _) => {}
-            }
+                (None, _) => continue,
+            };
+            errors.push(FieldError { field: field.into(), message });
         }
         errors
     }
 
     /// Whether something in its inventory needs a Secret of its namespace.
     pub(crate) fn owns_with(&self, secret: &str) -> bool {
-        self.inventory
-            .items()
-            .iter()
-            .any(|(_, item)| item.secrets().any(|spelled| spells(spelled, secret)))
+        self.inventory.iter().any(|(_, item)| item.secrets().any(|spelled| spells(spelled, secret)))
     }
 }
 
 /// The first thing that differs between two definitions and that the new one cannot change.
-fn fixed_edit(before: &Revision, old: &Task, after: &Revision, new: &Arc<Task>) -> Option<String> {
+fn fixed_edit(before: &Spec, old: &Task, after: &Spec, new: &Arc<Task>) -> Option<String> {
     let fixed = new.fixed_fields();
     if let Some(field) = fixed.iter().find(|field| old.spec.get(field) != new.spec.get(field)) {
         return Some(format!("its `{field}`"));

@@ -1,9 +1,12 @@
 //! Bringing one resource up to date after anything has happened to it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{
-    Inputs, Outputs, Resource, ResourceRecord, Revision, Standing,
+    Inputs, Outputs, Resource, ResourceRecord, Spec, Standing,
     choice::{Choice, History, choose},
     difference::Version,
     upkeep::Upkeep,
@@ -21,7 +24,7 @@ pub(crate) struct Surroundings {
     pub deps: BTreeMap<String, Dependency>,
     /// The versions of those of its watched Secrets that exist.
     pub secrets: BTreeMap<String, u64>,
-    /// Some resource that depends on it is being deleted.
+    /// It is being deleted, and so is a resource that depends on it.
     pub has_dependants: bool,
 }
 
@@ -90,7 +93,7 @@ impl Resource {
             return Ok(true);
         }
         let applying = self.applied.as_ref().is_some_and(Run::is_active);
-        // This is what nearly every result of a task comes to.
+        // A change waits for a run that makes progress.
         if applying && !self.active().is_some_and(Run::is_supersedable) {
             return Ok(false);
         }
@@ -116,7 +119,7 @@ impl Resource {
 
         if let Some(run) = self.active() {
             let outdated = choice.is_some() && run.header().inputs != desired;
-            if outdated && run.is_supersedable() && !self.is_suspended() && !world.held {
+            if outdated && run.is_supersedable() && !self.is_suspended() && !world.restored {
                 self.with_run(run.number(), world, |run, scope| run.supersede(scope.world));
                 return Ok(true);
             }
@@ -125,11 +128,11 @@ impl Resource {
             (true, _) => Err(Hold::Source),
             (_, false) => Ok(()),
             _ if self.active().is_some() => Err(Hold::Run),
-            _ if world.held => Err(Hold::Restored),
+            _ if world.restored => Err(Hold::Restored),
             _ if self.is_suspended() => Err(Hold::Suspended),
             _ => self.gate(around, world),
         };
-        if self.active().is_some() || world.held {
+        if self.active().is_some() || world.restored {
             self.rest_round();
             return gate.map(|()| false);
         }
@@ -161,7 +164,7 @@ impl Resource {
     pub(super) fn assess(
         &self,
         record: &ResourceRecord,
-        revision: &Revision,
+        spec: &Spec,
         desired: &Inputs,
         hopeful: bool,
     ) -> Option<Choice> {
@@ -182,11 +185,11 @@ impl Resource {
             unfinished: run.filter(|run| !run.has_applied() && !succeeding),
             plan_requested: record.plan_requested,
         };
-        Some(choose(&history, Version { revision, inputs: desired }))
+        Some(choose(&history, Version { spec, inputs: desired }))
     }
 
     pub(super) fn version<'a>(&'a self, inputs: &'a Inputs) -> Version<'a> {
-        Version { revision: &self.revisions[&inputs.generation], inputs }
+        Version { spec: &self.specs[&inputs.generation], inputs }
     }
 
     /// Takes in a change that needs no run.
@@ -216,16 +219,16 @@ impl Resource {
         {
             self.record.upkeep.get_or_insert(Upkeep::Look);
         }
-        let Some(run) = self.applied.as_ref().filter(|_| self.manual.is_none()) else {
+        let Some(run) = self.applied.as_ref().filter(|_| self.aside.is_none()) else {
             return self.redirect_checks(world);
         };
         if run.phases_passed() {
             self.record.baseline = Some(run.header().inputs.clone());
         }
         if run.has_applied() && !self.outputs.by_task().is_empty() {
-            let revision = Arc::clone(run.revision());
-            let tasks = revision.resolved.plans.values().flat_map(|plan| plan.tasks());
-            let defined: std::collections::BTreeSet<_> = tasks.map(|task| &task.name).collect();
+            let spec = Arc::clone(run.spec());
+            let tasks = spec.resolved.plans.values().flat_map(|plan| plan.tasks());
+            let defined: BTreeSet<_> = tasks.map(|task| &task.name).collect();
             let gone = self
                 .outputs
                 .by_task()
@@ -249,23 +252,23 @@ impl Resource {
 }
 
 impl ResourceRecord {
-    /// What a run of `revision` would be given now. A dependency that is not Ready, and a Secret
+    /// What a run of `spec` would be given now. A dependency that is not Ready, and a Secret
     /// that is gone, count as they last were: neither is a change.
-    pub(super) fn inputs(&self, revision: &Revision, around: &Surroundings) -> Inputs {
+    pub(super) fn inputs(&self, spec: &Spec, around: &Surroundings) -> Inputs {
         let last = self.considered.as_ref();
-        let reads = revision.task_reads.iter().chain(&revision.check_reads);
+        let reads = spec.task_reads.iter().chain(&spec.check_reads);
         let deps = reads.filter_map(|(name, _)| {
             let ready = around.deps.get(name).filter(|dep| dep.standing == Standing::Ready);
             let outputs = ready.map(|dep| &dep.outputs).or_else(|| last?.deps.get(name))?;
             Some((name.clone(), outputs.clone()))
         });
-        let secrets = revision.watched_secrets.iter().map(|name| {
+        let secrets = spec.watched_secrets.iter().map(|name| {
             let version = around.secrets.get(name).or_else(|| last?.secrets.get(name));
             (name.clone(), version.copied().unwrap_or(0))
         });
         Inputs {
-            generation: revision.generation,
-            source: self.source(revision),
+            generation: spec.generation,
+            source: self.source(spec),
             deps: deps.collect(),
             secrets: secrets.collect(),
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Resource, ResourceRecord, Revision, Snapshot};
+use super::{Resource, ResourceRecord, Snapshot, Spec};
 use crate::{Effect, JobId, Name, RunnerId, Time, fleet::World};
 
 /// The pause after a failure that holds a run back.
@@ -86,17 +86,25 @@ impl Resolution {
         }
     }
 
+    /// Who has been asked, if the answer would count.
+    fn awaited(&self) -> Option<(&RunnerId, JobId)> {
+        match self {
+            Self::Asked(runner, job) | Self::Overtaken(runner, job) => Some((runner, *job)),
+            _ => None,
+        }
+    }
+
     pub fn is_unplaced(&self) -> bool {
         matches!(self, Self::Unplaced)
     }
 }
 
 impl ResourceRecord {
-    /// The stored source that a run of `revision` would use.
-    pub(super) fn source(&self, revision: &Revision) -> Option<Snapshot> {
-        match revision.git() {
+    /// The stored source that a run of `spec` would use.
+    pub(super) fn source(&self, spec: &Spec) -> Option<Snapshot> {
+        match spec.git() {
             Some(_) => self.git.resolved.clone(),
-            None => revision.stored.upload.clone().map(|digest| Snapshot { digest, commit: None }),
+            None => spec.stored.upload.clone().map(|digest| Snapshot { digest, commit: None }),
         }
     }
 }
@@ -104,8 +112,8 @@ impl ResourceRecord {
 impl Resource {
     /// Asks a runner to resolve the ref, if it is time.
     pub(super) fn tend_source(&mut self, world: &mut World) {
-        let revision = self.current().clone();
-        let Some(git) = revision.git().filter(|_| self.record.deleting.is_none()) else {
+        let spec = self.current().clone();
+        let Some(git) = spec.git().filter(|_| self.record.deleting.is_none()) else {
             return self.resolution.stop(world);
         };
         match self.resolution {
@@ -113,7 +121,7 @@ impl Resource {
             Resolution::Due(at) if at > world.now => return,
             Resolution::Idle if !self.record.git.stale && !self.record.git.recheck => {
                 // Spread out, so that a restart does not fetch everything at once.
-                let pause = (revision.resolved.interval / 2).mul_f64(1.0 + world.rng.f64());
+                let pause = (spec.resolved.interval / 2).mul_f64(1.0 + world.rng.f64());
                 self.resolution = Resolution::Due(world.now + pause);
                 return;
             }
@@ -121,14 +129,14 @@ impl Resource {
         }
         let credentials = match &git.secret {
             None => Default::default(),
-            Some(name) => match world.secrets.get(&Name::new(revision.lane(), name)) {
+            Some(name) => match world.secrets.get(&Name::new(spec.namespace(), name)) {
                 Some(secret) => secret.data.clone(),
                 None => {
                     return self.take_source(Err(format!("there is no Secret `{name}`")), world);
                 }
             },
         };
-        let selector = &revision.resolved.runner_selector;
+        let selector = &spec.resolved.runner_selector;
         self.resolution =
             match world.place_job(self.uid, &self.record.metadata.namespace, selector, |profile| {
                 profile.git
@@ -153,8 +161,7 @@ impl Resource {
         world: &mut World,
     ) {
         let overtaken = matches!(self.resolution, Resolution::Overtaken(..));
-        if matches!(&self.resolution, Resolution::Asked(asked, id) | Resolution::Overtaken(asked, id) if asked == runner && *id == job)
-        {
+        if self.resolution.awaited() == Some((runner, job)) {
             self.resolution.stop(world);
             self.take_source(result, world);
             if overtaken && !self.record.git.stale {
@@ -166,8 +173,7 @@ impl Resource {
 
     /// Notes that a job has gone with its runner's stream.
     pub(super) fn drop_resolution(&mut self, job: JobId) {
-        if matches!(self.resolution, Resolution::Asked(_, id) | Resolution::Overtaken(_, id) if id == job)
-        {
+        if self.resolution.awaited().is_some_and(|(_, awaited)| awaited == job) {
             self.resolution = Resolution::Unplaced;
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Generation, RunState, Time};
+use crate::{Generation, RunState, Time, record::is_default};
 
 /// A resource's conditions, and whether more is to come.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,7 +15,14 @@ pub struct Status {
     /// Whether more is to come.
     pub activity: Activity,
     /// The active run's state, and what it waits for.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub active_run: Option<(RunState, String)>,
+    /// How many tasks of the active run wait for a person's approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pending_approvals: u32,
+    /// How many are Lost.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lost_tasks: u32,
     pub(crate) standing: Standing,
 }
 

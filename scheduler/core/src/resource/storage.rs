@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use windlass_spec::{Task, limits::KEPT_RUNS};
 
 use super::{
-    Inputs, Inventory, Item, OutputTable, Resource, ResourceRecord, Revision, StoredSpec,
-    inventory::ItemRecord, outputs::ByTask,
+    Inputs, Inventory, Item, OutputTable, Resource, ResourceRecord, Spec, StoredSpec,
+    item::ItemRecord, outputs::ByTask,
 };
 use crate::{
     Change, Damaged, Decisions, Generation, Key, LoadError, Record, RunNumber, RunTable, Stored,
@@ -31,13 +31,13 @@ impl Resource {
             uid,
             record,
             record_changed: false,
-            revisions: BTreeMap::new(),
+            specs: BTreeMap::new(),
             stored_generation: Generation(0),
             outputs: OutputTable::default(),
             inventory: Inventory::default(),
             round: Default::default(),
             applied: None,
-            manual: None,
+            aside: None,
             retired: Vec::new(),
             resolution: Default::default(),
             wake: None,
@@ -52,7 +52,7 @@ impl Resource {
             run.flush(decisions);
             decisions.retired.push((uid, run.into_table()));
         }
-        for run in self.applied.iter_mut().chain(self.manual.as_deref_mut()) {
+        for run in self.applied.iter_mut().chain(self.aside.as_deref_mut()) {
             run.flush(decisions);
         }
         if !(mem::take(&mut self.record_changed) | self.inventory.take_changed()) {
@@ -81,12 +81,12 @@ impl Resource {
                 .flat_map(|run| &run.header().chores)
                 .map(|chore| chore.definition.0),
         );
-        used.extend(self.inventory.records().values().map(|item| item.attempted.generation));
+        used.extend(self.inventory.iter().map(|(_, item)| item.record.attempted.generation));
         let (uid, stored) = (self.uid, self.stored_generation);
-        self.revisions.retain(|generation, revision| {
+        self.specs.retain(|generation, spec| {
             let key = Key::Spec(uid, *generation);
             match (used.contains(generation), *generation <= stored) {
-                (true, false) => changes.push(Change::Put(revision.stored.record(key))),
+                (true, false) => changes.push(Change::Put(spec.stored.record(key))),
                 (false, true) => changes.push(Change::Delete(key)),
                 _ => {}
             }
@@ -111,8 +111,8 @@ impl Resource {
     /// All that it holds, as a store would.
     pub(crate) fn records(&self) -> Vec<Record> {
         let mut records = vec![self.own_record()];
-        for revision in self.revisions() {
-            records.push(revision.stored.record(Key::Spec(self.uid, revision.generation)));
+        for spec in self.specs() {
+            records.push(spec.stored.record(Key::Spec(self.uid, spec.generation)));
         }
         for table in self.runs().map(Run::table) {
             records.push(table.header_record(self.uid));
@@ -135,27 +135,26 @@ impl Resource {
         resource.outputs = OutputTable::load(body.outputs);
         resource.stored_generation = resource.record.generation;
         for (generation, record) in specs {
-            let (stored, spec) = StoredSpec::load(&record)?;
+            let (stored, decoded) = StoredSpec::load(&record)?;
             let resolved = world
                 .blueprints
-                .resolve(&spec)
+                .resolve(&decoded)
                 .map_err(|cause| Damaged::new(&record.key, cause))?;
-            let revision =
-                Revision::new(&resource.record.metadata.namespace, generation, stored, resolved);
-            resource.revisions.insert(generation, Arc::new(revision));
+            let spec = Spec::new(&resource.record.metadata.namespace, generation, stored, resolved);
+            resource.specs.insert(generation, Arc::new(spec));
         }
         let versions = resource.record.considered.iter().chain(&resource.record.baseline);
         for generation in
             versions.map(|inputs| inputs.generation).chain([resource.record.generation])
         {
-            resource.stored_revision(generation)?;
+            resource.spec_of(generation)?;
         }
 
         let mut items = BTreeMap::new();
         for (name, record) in body.inventory {
-            let (revision, task) =
+            let (spec, task) =
                 resource.definition(record.attempted.generation, &record.attempted.task)?;
-            items.insert(name, Item { record, revision, task });
+            items.insert(name, Item { record, spec, task });
         }
         resource.inventory = Inventory::load(items);
 
@@ -164,7 +163,7 @@ impl Resource {
             resource.applied = Some(resource.load_run(number, store, world)?);
         }
         if latest > applied.unwrap_or_default() {
-            resource.manual = Some(Box::new(resource.load_run(latest, store, world)?));
+            resource.aside = Some(Box::new(resource.load_run(latest, store, world)?));
         }
         for check in &resource.record.checks {
             check.resume(uid, world);
@@ -182,50 +181,50 @@ impl Resource {
         let records = store.run(self.uid, number).map_err(LoadError::Store)?;
         let table = RunTable::decode(&records)?
             .ok_or_else(|| Damaged::missing(&Key::Run(self.uid, number)))?;
-        let revision = self.stored_revision(table.header.generation())?;
+        let spec = self.spec_of(table.header.generation())?;
         let header = &table.header;
         let compiled = header
             .ended
             .is_none()
-            .then(|| self.compile(&revision, &header.plans, &header.chores))
+            .then(|| self.compile(&spec, &header.plans, &header.chores))
             .transpose()?;
         let mut scope = Scope {
-            current: &self.revisions[&self.record.generation],
+            current: &self.specs[&self.record.generation],
             metadata: &self.record.metadata,
             outputs: &mut self.outputs,
             inventory: &mut self.inventory,
             world,
         };
-        Ok(Run::load(self.uid, table, revision, compiled, &mut scope)?)
+        Ok(Run::load(self.uid, table, spec, compiled, &mut scope)?)
     }
 
     /// Compiles a run's plans with its chores.
     pub(super) fn compile(
         &self,
-        revision: &Revision,
+        spec: &Spec,
         plans: &[String],
         chores: &[Chore],
     ) -> Result<Compiled, Damaged> {
         let defined = chores
             .iter()
             .map(|chore| Ok((chore, self.definition(chore.definition.0, &chore.definition.1)?.1)));
-        Ok(compile(&revision.resolved, plans, &defined.collect::<Result<Vec<_>, Damaged>>()?))
+        Ok(compile(&spec.resolved, plans, &defined.collect::<Result<Vec<_>, Damaged>>()?))
     }
 
     fn definition(
         &self,
         generation: Generation,
         name: &str,
-    ) -> Result<(Arc<Revision>, Arc<Task>), Damaged> {
-        let revision = self.stored_revision(generation)?;
+    ) -> Result<(Arc<Spec>, Arc<Task>), Damaged> {
+        let spec = self.spec_of(generation)?;
         let missing =
             || Damaged::new(&Key::Spec(self.uid, generation), format!("it has no task `{name}`"));
-        let task = revision.task(name).ok_or_else(missing)?.clone();
-        Ok((revision, task))
+        let task = spec.task(name).ok_or_else(missing)?.clone();
+        Ok((spec, task))
     }
 
-    fn stored_revision(&self, generation: Generation) -> Result<Arc<Revision>, Damaged> {
-        let revision = self.revisions.get(&generation).cloned();
-        revision.ok_or_else(|| Damaged::missing(&Key::Spec(self.uid, generation)))
+    fn spec_of(&self, generation: Generation) -> Result<Arc<Spec>, Damaged> {
+        let spec = self.specs.get(&generation).cloned();
+        spec.ok_or_else(|| Damaged::missing(&Key::Spec(self.uid, generation)))
     }
 }

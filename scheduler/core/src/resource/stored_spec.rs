@@ -57,8 +57,9 @@ impl StoredSpec {
         Record { key, body: self.body.to_vec(), sensitive: false }
     }
 
-    /// Whether `other` says the same, though an earlier release may have written it otherwise.
-    pub(crate) fn is_same(&self, other: &Self) -> bool {
-        self.body == other.body || self.upload == other.upload && self.read() == other.read()
+    /// Whether `other`, which was made from `decoded`, says the same, though an earlier release may
+    /// have written it otherwise.
+    pub(crate) fn is_same(&self, other: &Self, decoded: &ResourceSpec) -> bool {
+        self.body == other.body || self.upload == other.upload && self.read() == *decoded
     }
 }

@@ -4,9 +4,9 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use windlass_spec::{Disposal, Drift, Lifecycle};
+use windlass_spec::{Concurrency, Disposal, Drift, Lifecycle};
 
-use super::{Fault, Inputs, Item, ItemStatus, Resource, ThingState, Verb, requests::RetryRequest};
+use super::{Fault, Inputs, Item, ItemStatus, Resource, ThingState, Verb, retry::RetryRequest};
 use crate::{
     Cause, Purpose, Refusal, Reply, Section, Time,
     fleet::World,
@@ -30,6 +30,7 @@ pub(super) enum Upkeep {
 
 /// Corrections in a row, and the time before which there is no other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Corrections {
     count: u32,
     rest_until: Time,
@@ -38,7 +39,7 @@ pub(super) struct Corrections {
 impl Resource {
     /// The things that it owns, oldest first.
     pub fn inventory(&self) -> Vec<ItemStatus<'_>> {
-        let items = self.inventory.items().into_iter().map(|(task, item)| ItemStatus {
+        let items = self.inventory.oldest_first().into_iter().map(|(task, item)| ItemStatus {
             task,
             key: &item.record.key,
             kind: item.task.kind,
@@ -65,6 +66,11 @@ impl Resource {
         &self.current().resolved.lifecycle
     }
 
+    /// Its `concurrency`, its Blueprint's included.
+    pub fn concurrency(&self) -> Option<&Concurrency> {
+        self.current().resolved.concurrency.as_ref()
+    }
+
     pub(super) fn started(&self) -> Option<bool> {
         self.current().resolved.lifecycle.started
     }
@@ -75,7 +81,8 @@ impl Resource {
         let failed = self.applied.as_ref().filter(|run| !run.is_active() && !run.has_applied());
         if let Some(run) = failed.filter(|_| correct_for.is_some()) {
             return Err(Refusal::Precondition(format!(
-                "run {} did not succeed, so there is nothing to correct to; mend it, or give `windlass retry`",
+                "run {} did not succeed, so there is nothing to correct to; mend it, or give \
+                 `windlass retry`",
                 run.number()
             )));
         }
@@ -94,14 +101,14 @@ impl Resource {
         if self.inventory.is_empty() {
             return;
         }
-        let revision = self.current().clone();
-        for name in self.inventory.records().into_keys().cloned().collect::<Vec<_>>() {
-            let disposal = revision.resolved.removed.get(&name);
+        let spec = self.current().clone();
+        for name in self.inventory.names() {
+            let disposal = spec.resolved.removed.get(&name);
             let can_destroy =
                 self.inventory.get(&name).is_some_and(|item| item.task.verbs().destroy);
             let successor =
-                revision.successor(&name).filter(|task| self.inventory.get(&task.name).is_none());
-            if revision.owned(&name).is_some()
+                spec.successor(&name).filter(|task| self.inventory.get(&task.name).is_none());
+            if spec.owned(&name).is_some()
                 || successor.is_none() && can_destroy && disposal != Some(&Disposal::Orphan)
             {
                 continue;
@@ -114,9 +121,9 @@ impl Resource {
             }
         }
         // A start or a stop that is no longer asked for cannot be at fault.
-        for name in self.inventory.records().into_keys().cloned().collect::<Vec<_>>() {
+        for name in self.inventory.names() {
             let moot = |fault: &Fault| match fault.verb {
-                Verb::Destroy => revision.owned(&name).is_some() && self.record.deleting.is_none(),
+                Verb::Destroy => spec.owned(&name).is_some() && self.record.deleting.is_none(),
                 Verb::Apply | Verb::Prune => false,
                 _ => self.started().is_none(),
             };
@@ -233,7 +240,7 @@ impl Resource {
         };
         let kept = |task: &String| self.current().owned(task).is_some();
         let why = format!("`lifecycle.started` is {}", started.unwrap_or_default());
-        self.inventory.items().iter().any(|(task, item)| kept(task) && amiss(item))
+        self.inventory.iter().any(|(task, item)| kept(task) && amiss(item))
             && self.launch_chores(
                 Purpose::Lifecycle,
                 Cause::Lifecycle,
@@ -244,7 +251,7 @@ impl Resource {
             )
     }
 
-    pub(super) fn launch_chores(
+    fn launch_chores(
         &mut self,
         purpose: Purpose,
         cause: Cause,
@@ -262,7 +269,7 @@ impl Resource {
     /// thing that stops by itself is for its checks to find.
     pub(super) fn is_stopped(&self) -> bool {
         let kept = |task: &String| self.current().owned(task).is_some();
-        self.inventory.items().iter().any(|(task, item)| {
+        self.inventory.iter().any(|(task, item)| {
             kept(task)
                 && match item.wanted(self.started()) {
                     Some(wanted) => wanted == ThingState::Stopped,

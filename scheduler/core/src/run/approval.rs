@@ -20,7 +20,7 @@ impl Run {
         match shown {
             Ok(message) => {
                 let digest =
-                    Digest::of(&json!([self.table.header.token, index, self.checksum(), message]));
+                    Digest::of(&json!([self.table.header.nonce, index, self.checksum(), message]));
                 self.set_state(index, TaskState::Approval { digest, message }, scope.world);
             }
             Err(cause) => self.fail(index, Failure::fatal(cause), scope.world),
@@ -67,7 +67,7 @@ impl Run {
 
     fn addressed(&self, answer: &Answer) -> Result<TaskIndex, Refusal> {
         let refuse = |message| Err(Refusal::Precondition(message));
-        let waiting = self.walk.idle.iter().filter_map(|index| match &self.row(*index).state {
+        let waiting = self.walk.asking.iter().filter_map(|index| match &self.row(*index).state {
             TaskState::Approval { digest, .. } => Some((*index, digest)),
             _ => None,
         });
@@ -91,8 +91,8 @@ impl Run {
         match waiting[..] {
             [(index, _)] => Ok(index),
             [] => refuse(format!(
-                "the approval is stale: its digest is not that of what waits now ({names} of run {}). \
-                 Look again with `windlass describe`",
+                "the approval is stale: its digest is not that of what waits now ({names} of run \
+                 {}). Look again with `windlass describe`",
                 self.number()
             )),
             _ => refuse(format!("several tasks wait for approval; name one of {names}")),

@@ -47,7 +47,7 @@ impl Run {
             runner: runner.clone(),
             started: scope.world.now,
             end: None,
-            checkpoint: None,
+            checkpoint_sequence: None,
         });
         self.set_state(index, TaskState::Running, scope.world);
         scope.world.runners.hold(runner, id);
@@ -69,11 +69,15 @@ impl Run {
         outputs: Option<(JsonMap, Vec<String>)>,
         scope: &mut Scope,
     ) {
-        if self.row(index).open_attempt().is_none_or(|open| open.checkpoint >= Some(sequence)) {
+        if self
+            .row(index)
+            .open_attempt()
+            .is_none_or(|open| open.checkpoint_sequence >= Some(sequence))
+        {
             return;
         }
         if let Some(attempt) = self.edit(index).attempts.last_mut() {
-            attempt.checkpoint = Some(sequence);
+            attempt.checkpoint_sequence = Some(sequence);
         }
         let checkpoint = Some(BASE64_STANDARD.encode(data));
         if !self.is_owned(index) {

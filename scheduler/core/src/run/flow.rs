@@ -98,7 +98,7 @@ impl Run {
         match leaf.section {
             Section::Lifecycle => !header.lifecycle_dropped,
             _ if header.halt.is_none() => true,
-            Section::Finally => !header.cleanup_cancelled && self.walk.begun.contains(&leaf.plan),
+            Section::Finally => !header.finally_cancelled && self.walk.begun.contains(&leaf.plan),
             _ => false,
         }
     }
@@ -109,7 +109,7 @@ impl Run {
             return self.withdraw(index, world);
         }
         let need = self.need(index);
-        let unmatched = (!world.queue.is_met(&need, self.revision.lane(), &world.runners))
+        let unmatched = (!world.queue.is_met(&need, self.spec.namespace(), &world.runners))
             .then(|| need.to_string());
         let turn = self.walk.turn.filter(|turn| world.now < turn.until);
         let since = turn.filter(|_| self.row(index).attempts.is_empty()).map(|turn| turn.place);
@@ -121,7 +121,7 @@ impl Run {
     pub fn rematch(&mut self, index: TaskIndex, world: &mut World) {
         if let TaskState::Queued { since, unmatched } = &self.row(index).state {
             let need = self.need(index);
-            let met = world.queue.is_met(&need, self.revision.lane(), &world.runners);
+            let met = world.queue.is_met(&need, self.spec.namespace(), &world.runners);
             if met == unmatched.is_some() {
                 let unmatched = (!met).then(|| need.to_string());
                 self.set_state(index, TaskState::Queued { since: *since, unmatched }, world);
@@ -233,15 +233,15 @@ impl Run {
             match present {
                 true => world.queue.add(
                     self.need(index),
-                    self.revision.lane(),
+                    self.spec.namespace(),
                     *since,
                     id,
                     &world.runners,
                 ),
-                false => world.queue.remove(&self.need(index), self.revision.lane(), *since, id),
+                false => world.queue.remove(&self.need(index), self.spec.namespace(), *since, id),
             }
         }
-        let Walk { busy, idle, lost, .. } = &mut self.walk;
+        let Walk { busy, idle, asking, lost, .. } = &mut self.walk;
         let (set, wake, between_attempts) = match state {
             TaskState::Queued { unmatched: None, .. } => (busy, None, true),
             TaskState::Queued { .. } | TaskState::Approval { .. } => (idle, None, true),
@@ -257,9 +257,11 @@ impl Run {
         let deadline = deadline.filter(|_| between_attempts).map(|at| (at, Timer::Deadline(id)));
         if present {
             set.insert(index);
+            asking.extend(matches!(state, TaskState::Approval { .. }).then_some(index));
             world.timers.extend(wake.into_iter().chain(deadline));
         } else {
             set.remove(&index);
+            asking.remove(&index);
             for timer in wake.iter().chain(&deadline) {
                 world.timers.remove(timer);
             }
@@ -270,7 +272,7 @@ impl Run {
         let task = &self.walk.tasks[index.position()];
         Need {
             kind: task.kind,
-            selector: self.revision.selector(&task.runner_selector),
+            selector: self.spec.selector(&task.runner_selector),
             background: false,
         }
     }

@@ -34,7 +34,7 @@ impl Run {
     /// Halts the run and stops its attempts. What runs however a run ends is stopped only if it is
     /// what is under way and `last_too` is set.
     pub fn cancel(&mut self, who: String, last_too: bool, world: &mut World) {
-        self.table.header.cleanup_cancelled |= last_too && self.is_in(Section::Finally);
+        self.table.header.finally_cancelled |= last_too && self.is_in(Section::Finally);
         self.table.header.lifecycle_dropped |= last_too && self.is_in(Section::Lifecycle);
         self.table.header.halt.get_or_insert(Halt::Cancelled(who));
         self.header_changed = true;
@@ -44,7 +44,7 @@ impl Run {
     /// Ends the run at once, without waiting to hear from its attempts: its resource is going.
     pub fn discard(&mut self, who: String, world: &mut World) {
         let header = &mut self.table.header;
-        (header.cleanup_cancelled, header.lifecycle_dropped) = (true, true);
+        (header.finally_cancelled, header.lifecycle_dropped) = (true, true);
         self.cancel(who, true, world);
         for index in self.open().collect::<Vec<_>>() {
             self.close(index, AttemptOutcome::Abandoned, None, world);

@@ -9,6 +9,7 @@ mod flow;
 mod halt;
 mod lost;
 mod order;
+mod progress;
 pub(crate) mod rerun;
 pub(crate) mod table;
 mod tree;
@@ -24,18 +25,18 @@ use std::{
 use serde_json::json;
 use windlass_spec::{Metadata, Reference, Task};
 
-use self::table::{Halt, Leaf, RunHeader, RunState, RunTable, Section, TaskRow};
+use self::table::{Leaf, RunHeader, RunTable, TaskRow};
 pub(crate) use self::tree::{Compiled, compile};
 use crate::{
     Change, Damaged, Decisions, Digest, Key, Milestone, RunNumber, TaskId, TaskIndex, Time, Uid,
     fleet::World,
-    resource::{Context, Inventory, OutputTable, Revision, Sources},
+    resource::{Context, Inventory, OutputTable, Sources, Spec},
 };
 
 /// What a run reads and writes outside itself.
 pub(crate) struct Scope<'a> {
     /// The resource's latest spec, which may be newer than the run's.
-    pub current: &'a Revision,
+    pub current: &'a Spec,
     pub metadata: &'a Metadata,
     pub outputs: &'a mut OutputTable,
     pub inventory: &'a mut Inventory,
@@ -45,7 +46,7 @@ pub(crate) struct Scope<'a> {
 pub(crate) struct Run {
     uid: Uid,
     table: RunTable,
-    revision: Arc<Revision>,
+    spec: Arc<Spec>,
     /// Derived from the table, and emptied when the run ends.
     walk: Walk,
     header_changed: bool,
@@ -60,6 +61,8 @@ struct Walk {
     /// Running, or sure to be once a slot is free.
     busy: BTreeSet<TaskIndex>,
     idle: BTreeSet<TaskIndex>,
+    /// Those of `idle` that wait for approval.
+    asking: BTreeSet<TaskIndex>,
     lost: BTreeSet<TaskIndex>,
     /// The plans of which some task has started, and so owe their `finally`.
     begun: BTreeSet<Arc<str>>,
@@ -85,13 +88,13 @@ impl Run {
     pub fn begin(
         uid: Uid,
         table: RunTable,
-        revision: Arc<Revision>,
+        spec: Arc<Spec>,
         compiled: Compiled,
         scope: &mut Scope,
     ) -> Self {
         let rows_changed = table.rows.keys().copied().collect();
         let walk = Walk::default();
-        let mut run = Self { uid, table, revision, walk, header_changed: true, rows_changed };
+        let mut run = Self { uid, table, spec, walk, header_changed: true, rows_changed };
         scope.world.milestones.push(Milestone::RunBegan(uid, run.number()));
         run.replay(compiled, scope);
         run
@@ -101,7 +104,7 @@ impl Run {
     pub fn load(
         uid: Uid,
         table: RunTable,
-        revision: Arc<Revision>,
+        spec: Arc<Spec>,
         compiled: Option<Compiled>,
         scope: &mut Scope,
     ) -> Result<Self, Damaged> {
@@ -114,7 +117,7 @@ impl Run {
             return Err(damaged("its tasks are not those of its spec"));
         }
         let (walk, rows_changed) = Default::default();
-        let mut run = Self { uid, table, revision, walk, header_changed: false, rows_changed };
+        let mut run = Self { uid, table, spec, walk, header_changed: false, rows_changed };
         if let Some(compiled) = compiled {
             run.replay(compiled, scope);
         }
@@ -146,92 +149,14 @@ impl Run {
         self.table.header.number
     }
 
-    pub fn revision(&self) -> &Arc<Revision> {
-        &self.revision
-    }
-
-    pub fn is_active(&self) -> bool {
-        self.table.header.ended.is_none()
-    }
-
-    pub fn has_succeeded(&self) -> bool {
-        !self.is_active() && self.table.header.halt.is_none()
-    }
-
-    /// Whether it has ended with all its plans done. A thing that it could not start or stop at its
-    /// end is at fault by itself, and may come right without a retry.
-    pub fn has_applied(&self) -> bool {
-        !self.is_active() && self.plans_are_done()
-    }
-
-    /// Whether nothing has halted it before its last section, which it is in or has passed.
-    pub fn plans_are_done(&self) -> bool {
-        let past = !self.is_active()
-            || self.open().all(|index| self.leaf(index).section == Section::Lifecycle);
-        past && match &self.table.header.halt {
-            None => true,
-            Some(Halt::Failed(..)) => {
-                self.failed_leaf().is_some_and(|leaf| leaf.section == Section::Lifecycle)
-            }
-            Some(_) => false,
-        }
-    }
-
-    pub fn has_lost_tasks(&self) -> bool {
-        !self.walk.lost.is_empty()
-    }
-
-    /// Whether a change may replace it: it only waits, and not for a lost task or in `finally`.
-    pub fn is_supersedable(&self) -> bool {
-        let Walk { busy, idle, lost, .. } = &self.walk;
-        let waits = idle.first().is_some_and(|index| match self.leaf(*index).section {
-            Section::Lifecycle => true,
-            Section::Finally => false,
-            _ => self.table.header.halt.is_none(),
-        });
-        waits && busy.is_empty() && lost.is_empty()
-    }
-
-    /// Whether all that comes before the posthooks is behind it.
-    pub fn phases_passed(&self) -> bool {
-        self.tasks().all(|(leaf, row)| {
-            leaf.section > Section::Phases || row.is_some_and(TaskRow::is_cleared)
-        })
-    }
-
-    /// Whether the first task that is not behind it is a posthook or a `finally` task.
-    pub fn is_at_hooks(&self) -> bool {
-        let undone = self.tasks().find(|(_, row)| !row.is_some_and(TaskRow::is_cleared));
-        undone.is_some_and(|(leaf, _)| matches!(leaf.section, Section::Posthook | Section::Finally))
-    }
-
-    /// The task whose failure ended it.
-    pub fn failed_leaf(&self) -> Option<&Leaf> {
-        match self.table.header.halt {
-            Some(Halt::Failed(index, _)) => self.table.header.leaves.get(index.position()),
-            _ => None,
-        }
+    pub fn spec(&self) -> &Arc<Spec> {
+        &self.spec
     }
 
     /// Its tasks in order, with their results.
     pub fn tasks(&self) -> impl Iterator<Item = (&Leaf, Option<&TaskRow>)> {
         let leaves = self.table.header.leaves.iter().enumerate();
         leaves.map(|(position, leaf)| (leaf, self.table.rows.get(&TaskIndex::at(position))))
-    }
-
-    /// The state of an active run, and what it waits for.
-    pub fn progress(&self) -> (RunState, String) {
-        let Walk { busy, idle, lost, begun, .. } = &self.walk;
-        let state = match (busy.is_empty(), begun.is_empty()) {
-            (true, _) => RunState::Waiting,
-            (false, true) => RunState::Pending,
-            (false, false) => RunState::Running,
-        };
-        let waiting = lost.first().or(idle.first().filter(|_| busy.is_empty()));
-        let message = waiting.map_or_else(String::new, |index| {
-            format!("task `{}`: {}", self.leaf(*index).name, self.row(*index).message())
-        });
-        (state, message)
     }
 
     /// The archives that it, or a retry of it, may need.
@@ -295,7 +220,7 @@ impl Run {
         Sources {
             uid: self.uid,
             metadata: scope.metadata,
-            revision: &self.revision,
+            spec: &self.spec,
             inputs: &self.table.header.inputs,
             outputs: scope.outputs,
             secrets: &scope.world.secrets,
@@ -307,8 +232,8 @@ impl Run {
     /// A digest of the spec and source that it applies.
     fn checksum(&self) -> Digest {
         match &self.table.header.inputs.source {
-            Some(source) => Digest::of(&json!([self.revision.digest(), source.digest])),
-            None => self.revision.digest().clone(),
+            Some(source) => Digest::of(&json!([self.spec.digest(), source.digest])),
+            None => self.spec.digest().clone(),
         }
     }
 }

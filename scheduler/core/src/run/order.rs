@@ -91,7 +91,7 @@ impl Run {
         let frozen: Vec<_> =
             task.references().iter().filter(|reference| !is_secret(reference)).cloned().collect();
         let attempted = Attempted {
-            generation: self.revision.generation,
+            generation: self.spec.generation,
             task: task.name.clone(),
             plan: (self.table.header.purpose == super::table::Purpose::Apply)
                 .then(|| leaf.plan.to_string()),
@@ -99,12 +99,7 @@ impl Run {
             archives: self.workspace(index).archives,
             checksum: self.checksum(),
         };
-        scope.inventory.attempt(
-            attempted,
-            self.idempotency_key(index),
-            self.revision.clone(),
-            task,
-        );
+        scope.inventory.attempt(attempted, self.idempotency_key(index), self.spec.clone(), task);
         Ok(())
     }
 
@@ -142,7 +137,7 @@ impl Run {
 
     /// The source, and the artifacts of the tasks before this one.
     fn workspace(&self, index: TaskIndex) -> Workspace {
-        let mut workspace = self.revision.workspace(&self.table.header.inputs);
+        let mut workspace = self.spec.workspace(&self.table.header.inputs);
         workspace
             .archives
             .extend(self.walk.artifacts.range(..index).map(|(_, digest)| digest.clone()));
@@ -151,6 +146,6 @@ impl Run {
 
     pub(super) fn idempotency_key(&self, index: TaskIndex) -> String {
         let inherited = self.table.rows.get(&index).and_then(|row| row.inherited_key.clone());
-        inherited.unwrap_or_else(|| format!("{:016x}{:08x}", self.table.header.token, index.0))
+        inherited.unwrap_or_else(|| format!("{:016x}{:08x}", self.table.header.nonce, index.0))
     }
 }

@@ -7,9 +7,9 @@ use windlass_spec::Task;
 
 use super::{
     Compiled, Run, compile,
-    table::{Leaf, Rows, Section, TaskRow, TaskState},
+    table::{AttemptOutcome, Leaf, Rows, Section, TaskRow, TaskState},
 };
-use crate::{TaskIndex, Time};
+use crate::{TaskIndex, Time, resource::Difference};
 
 const ON_REQUEST: &str = "skipped on request";
 
@@ -42,13 +42,13 @@ pub(crate) struct Rerun<'a> {
     pub skip: &'a [String],
     /// Whether a task must run again because of a change, given its earlier definition.
     pub changed: &'a dyn Fn(&Leaf, &Task, Option<&Task>) -> bool,
-    /// Whether a task's definition or inputs differ at all, given its earlier definition.
-    pub differs: &'a dyn Fn(&Task, Option<&Task>) -> bool,
+    /// From what the earlier run was given, to what the new one is.
+    pub difference: &'a Difference<'a>,
 }
 
 impl Rerun<'_> {
-    /// The rows that the new run starts with. Chores keep nothing: they are drawn up afresh from the
-    /// inventory, and do only what is still to do.
+    /// The rows that the new run starts with. Chores keep nothing: they are drawn up afresh from
+    /// the inventory, and do only what is still to do.
     pub fn rows(&self, whole: &Compiled, now: Time) -> Rows {
         let (old_index, new_index) =
             (planned(&self.earlier.header().leaves), planned(&whole.leaves));
@@ -57,7 +57,7 @@ impl Rerun<'_> {
             tasks: new_index.iter().map(|index| whole.tasks[index.position()].clone()).collect(),
             ..Compiled::default()
         };
-        let old = compile(&self.earlier.revision.resolved, &self.earlier.header().plans, &[]);
+        let old = compile(&self.earlier.spec.resolved, &self.earlier.header().plans, &[]);
         let places: BTreeMap<&Leaf, usize> = old.leaves.iter().zip(0..).collect();
         let before = |at: usize| places.get(&new.leaves[at]).copied();
         let result = |at| self.earlier.table.rows.get(old_index.get(before(at)?)?);
@@ -99,8 +99,9 @@ impl Rerun<'_> {
             (self.changed)(&new.leaves[at], &new.tasks[at], before(at).map(|at| &*old.tasks[at]))
         };
         let changed = first(&is_changed);
-        let differs =
-            |at: usize| (self.differs)(&new.tasks[at], before(at).map(|at| &*old.tasks[at]));
+        let differs = |at: usize| {
+            self.difference.reaches(&new.tasks[at], before(at).map(|at| &*old.tasks[at]))
+        };
         // An approval covers the work that follows it, as it was shown.
         let last_different =
             |limit| (0..count).rev().find(|at| section(*at) <= limit && differs(*at));
@@ -164,6 +165,5 @@ fn planned(leaves: &[Leaf]) -> Vec<TaskIndex> {
 /// Whether the last that is known of a task is an abandoned attempt, in this run or before it.
 fn is_in_doubt(row: &TaskRow) -> bool {
     let outcome = row.attempts.last().and_then(|attempt| attempt.end).map(|end| end.outcome);
-    row.inherited_key.is_some()
-        && matches!(outcome, None | Some(super::table::AttemptOutcome::Abandoned))
+    row.inherited_key.is_some() && matches!(outcome, None | Some(AttemptOutcome::Abandoned))
 }

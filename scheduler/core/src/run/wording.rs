@@ -1,5 +1,7 @@
 //! Runs and tasks in words.
 
+use console::strip_ansi_codes;
+
 use super::table::{Failure, Halt, RunHeader, RunState, TaskRow, TaskState};
 
 impl RunHeader {
@@ -20,11 +22,12 @@ impl RunHeader {
 }
 
 impl Failure {
-    /// The cause, with the last thing that the task said.
+    /// The cause, with the last thing that the task said in words.
     pub(crate) fn summary(&self) -> String {
-        match self.log_tail.iter().rev().map(|line| line.trim()).find(|line| !line.is_empty()) {
+        let mut lines = self.log_tail.iter().rev().map(|line| strip_ansi_codes(line));
+        match lines.find(|line| line.contains(char::is_alphanumeric)) {
             Some(line) => {
-                format!("{} ({})", self.message, line.chars().take(200).collect::<String>())
+                format!("{} ({})", self.message, line.trim().chars().take(200).collect::<String>())
             }
             None => self.message.clone(),
         }
@@ -65,5 +68,20 @@ pub(crate) fn by(verb: &str, requester: &str, reason: &str) -> String {
     match reason {
         "" => format!("{verb} by {requester}"),
         _ => format!("{verb} by {requester}: {reason}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_summary_quotes_the_last_line_that_has_words_without_its_colours() {
+        let summary = |lines: &[&str]| {
+            let log_tail = lines.iter().map(ToString::to_string).collect();
+            Failure { log_tail, ..Failure::fatal("failed") }.summary()
+        };
+        assert_eq!(summary(&["a", " \x1b[31mboom\x1b[0m", "}", "\x1b[0m", ""]), "failed (boom)");
+        assert_eq!(summary(&["---"]), "failed");
     }
 }

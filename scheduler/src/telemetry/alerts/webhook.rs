@@ -6,6 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
 use reqwest::{Client, StatusCode, Url, header::CONTENT_TYPE, redirect};
 use ring::hmac;
+use windlass_spec::tree::decode_text;
 
 use super::message::Alert;
 use crate::telemetry::TelemetryError;
@@ -33,7 +34,8 @@ pub(super) enum Undelivered {
 
 impl Webhook {
     pub fn new(url: &Url, secret_file: &Path) -> Result<Self, TelemetryError> {
-        let text = fs::read_to_string(secret_file)
+        let text = fs::read(secret_file)
+            .and_then(decode_text)
             .map_err(|error| TelemetryError::SecretFile(secret_file.into(), error))?;
         let key = key(&text).ok_or_else(|| TelemetryError::Secret(secret_file.into()))?;
         windlass_proto::install_crypto();

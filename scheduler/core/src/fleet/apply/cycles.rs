@@ -1,23 +1,26 @@
 //! Cycles of `dependsOn`.
 
-use super::StagedResource;
-use crate::Name;
-use crate::fleet::Fleet;
 use std::collections::{BTreeMap, BTreeSet};
+
 use windlass_spec::Problem;
+
+use super::StagedResource;
+use crate::{Name, fleet::Fleet};
 
 impl Fleet {
     /// A cycle of `dependsOn` that the staged resources would close. The stored ones have none.
     pub(super) fn find_cycle(&self, staged: &BTreeMap<Name, StagedResource>) -> Option<Problem> {
         let dependency = |name: &Name, at: usize| {
-            let revision = match staged.get(name) {
-                Some(resource) => &resource.staged.revision,
+            let spec = match staged.get(name) {
+                Some(resource) => &resource.staged.spec,
                 None => self.by_uid(*self.names.get(name)?)?.current(),
             };
-            Some(Name::new(&name.namespace, revision.resolved.depends_on.get(at)?))
+            Some(Name::new(&name.namespace, spec.resolved.depends_on.get(at)?))
         };
         let (mut seen, mut on_path) = (BTreeSet::new(), BTreeSet::new());
-        for start in staged.keys() {
+        let dependants =
+            staged.iter().filter(|(_, it)| !it.staged.spec.resolved.depends_on.is_empty());
+        for (start, _) in dependants {
             let mut path = vec![(start.clone(), 0)];
             while let Some((name, next)) = path.last_mut() {
                 on_path.insert(name.clone());

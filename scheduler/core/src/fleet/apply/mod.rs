@@ -30,10 +30,11 @@ struct Intake<'a> {
     problems: Vec<Problem>,
 }
 
+/// Boxed, as a map moves its values about.
 struct StagedResource<'a> {
     /// Set if there is no resource of its name yet.
-    blank: Option<Resource>,
-    staged: Staged,
+    blank: Option<Box<Resource>>,
+    staged: Box<Staged>,
     origin: &'a Origin,
 }
 
@@ -90,7 +91,10 @@ impl Fleet {
         if let Some(stored) = stored.filter(|stored| {
             stored.document.spec != document.spec || stored.upload != blueprint.upload
         }) {
-            let view = |blueprint: &Blueprint| json!({"spec": blueprint.document.spec, "the files of source.path": blueprint.upload});
+            let view = |Blueprint { document, upload }: &Blueprint| {
+                let files = "the files of source.path";
+                json!({"spec": document.spec, files: upload})
+            };
             let changes = field_changes(Some(&view(stored)), &view(&blueprint));
             let fields = changes
                 .iter()
@@ -99,10 +103,11 @@ impl Fleet {
                 .collect::<Vec<_>>()
                 .join(", ");
             let (name, version) = blueprint.id();
-            intake.problems.push(submitted.origin.problem("spec.version", format!(
-                "version `{version}` of Blueprint `{name}` is stored with other content ({fields}); \
-                 a stored version never changes, so give this one a new version"
-            )));
+            let message = format!(
+                "version `{version}` of Blueprint `{name}` is stored with other content \
+                 ({fields}); a stored version never changes, so give this one a new version"
+            );
+            intake.problems.push(submitted.origin.problem("spec.version", message));
         }
         intake.blueprints.insert(blueprint.id(), blueprint);
     }
@@ -172,17 +177,17 @@ impl Fleet {
             Some(stored) => (None, stored.stage(document, resolved, upload, requester)),
             None => {
                 last_uid.0 += 1;
-                let blank = Resource::blank(*last_uid, &document.metadata, self.world.now);
+                let blank =
+                    Box::new(Resource::blank(*last_uid, &document.metadata, self.world.now));
                 let staged = blank.stage(document, resolved, upload, requester);
                 (Some(blank), staged)
             }
         };
-        let errors =
-            stored.map(|stored| stored.check_ownership(&staged.revision)).unwrap_or_default();
+        let errors = stored.map(|stored| stored.check_ownership(&staged.spec)).unwrap_or_default();
         intake
             .problems
             .extend(errors.into_iter().map(|error| origin.problem(&error.field, error.message)));
-        intake.resources.insert(name, StagedResource { blank, staged, origin });
+        intake.resources.insert(name, StagedResource { blank, staged: Box::new(staged), origin });
         Ok(())
     }
 
@@ -212,7 +217,7 @@ impl Fleet {
                 Some(blank) => {
                     self.world.news.insert(blank.uid());
                     self.names.insert(name, blank.uid());
-                    self.resources.entry(blank.uid()).or_insert(Box::new(blank))
+                    self.resources.entry(blank.uid()).or_insert(blank)
                 }
                 None => {
                     let resource = self
@@ -228,7 +233,7 @@ impl Fleet {
                     resource
                 }
             };
-            resource.take_staged(staged);
+            resource.take_staged(*staged);
             self.links.link(resource.uid(), resource.current());
             self.world.pending.insert(resource.uid());
         }

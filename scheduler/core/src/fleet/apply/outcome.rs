@@ -1,10 +1,13 @@
 //! What an apply tells its client.
 
-use super::{Intake, StagedResource};
-use crate::fleet::{Fleet, Secret, diff::field_changes};
-use crate::{Applied, Edit, FieldChange, MASK, Name};
 use serde_json::json;
 use windlass_spec::Document;
+
+use super::{Intake, StagedResource};
+use crate::{
+    Applied, Edit, FieldChange, MASK, Name,
+    fleet::{Fleet, Secret, diff::field_changes},
+};
 
 impl Fleet {
     /// What the apply does to one of its documents.
@@ -29,14 +32,13 @@ impl Fleet {
                 let StagedResource { blank, staged, .. } = &intake.resources[&applied.name];
                 let resource =
                     blank.as_ref().unwrap_or_else(|| &self.resources[&self.names[&applied.name]]);
-                let mut around = self.surroundings(&applied.name, &staged.revision);
-                for name in &staged.revision.resolved.rerun_on {
+                let mut around = self.surroundings(&staged.spec);
+                for name in &staged.spec.resolved.rerun_on {
                     let secret = intake.secrets.get(&Name::new(&metadata.namespace, name));
                     around.secrets.extend(secret.map(|secret| (name.clone(), secret.version)));
                 }
                 (applied.plans, applied.reason) = resource.foresee(staged, &around);
-                (applied.edit, applied.generation) =
-                    (staged.edit, Some(staged.revision.generation));
+                (applied.edit, applied.generation) = (staged.edit, Some(staged.spec.generation));
                 if with_changes {
                     let (before, after) = resource.comparison(staged);
                     applied.changes = field_changes(before.as_ref(), &after);

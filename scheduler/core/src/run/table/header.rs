@@ -1,10 +1,12 @@
 //! What a run is, and how it ended.
 
-use super::{Failure, Leaf, Section};
-use crate::{Generation, RunNumber, TaskIndex, Time, Verb, resource::Inputs};
-use serde::{Deserialize, Deserializer, Serialize};
 use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize};
 use windlass_spec::JsonMap;
+
+use super::{Failure, Leaf, Section};
+use crate::{Generation, RunNumber, TaskIndex, Time, Verb, record::is_default, resource::Inputs};
 
 /// All of a run but its results.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +28,7 @@ pub struct RunHeader {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub request: String,
     /// The run that it retries.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub retry_of: Option<RunNumber>,
     /// Its tasks, in plan order.
     #[serde(deserialize_with = "read_leaves")]
@@ -33,22 +36,27 @@ pub struct RunHeader {
     /// When it was created.
     pub started: Time,
     /// When it ended.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub ended: Option<Time>,
     /// Why nothing new starts. An ended run with none has succeeded.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub halt: Option<Halt>,
     /// No person asked for it: it corrects drift, or follows a change from outside the spec.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) unattended: bool,
     /// A cancel has stopped its `finally` tasks too.
-    pub(crate) cleanup_cancelled: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) finally_cancelled: bool,
     /// It no longer starts or stops anything at its end.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) lifecycle_dropped: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) chores: Vec<Chore>,
     pub(crate) inputs: Inputs,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) previous_params: JsonMap,
     /// The random part of its tasks' idempotency keys.
-    pub(crate) token: u64,
+    pub(crate) nonce: u64,
 }
 
 fn read_leaves<'de, D: Deserializer<'de>>(from: D) -> Result<Arc<Vec<Leaf>>, D::Error> {
@@ -67,7 +75,8 @@ impl RunHeader {
     }
 }
 
-/// What started a run. `Debug` prints the word that users see.
+/// What started a run, which decides its [`Purpose`] unless it is a retry. `Debug`
+/// prints the word that users see.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Cause {

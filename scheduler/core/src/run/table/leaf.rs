@@ -1,9 +1,11 @@
 //! Where a task stands in a run.
 
-use crate::Verb;
-use serde::{Deserialize, Serialize};
 use std::{fmt, hash::Hash, sync::Arc};
+
+use serde::{Deserialize, Serialize};
 use windlass_spec::{Kind, Twins};
+
+use crate::{Verb, record::is_default};
 
 /// A run's sections, in order: those of a plan, and those that act on owned things.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -66,6 +68,7 @@ pub struct Leaf {
     /// The task's kind.
     pub kind: Kind,
     /// What the task is asked to do.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub verb: Verb,
 }
 

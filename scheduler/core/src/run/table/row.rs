@@ -1,8 +1,10 @@
 //! One task's state and attempts.
 
-use crate::{Digest, Outputs, RunNumber, RunnerId, TaskIndex, Time};
-use serde::{Deserialize, Serialize};
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Outputs, RunNumber, RunnerId, TaskIndex, Time, record::is_default};
 
 /// One task's result so far.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,7 +44,7 @@ pub struct TaskRow {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) inherited_key: Option<String>,
     /// The attempts that failed. No other end costs a retry.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) spent: u32,
     /// It failed, and `continueOnError` let the run go on.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -178,9 +180,9 @@ pub struct Attempt {
     /// How it ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end: Option<AttemptEnd>,
-    /// The sequence number of its last checkpoint.
+    /// That of its last checkpoint.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) checkpoint: Option<u64>,
+    pub(crate) checkpoint_sequence: Option<u64>,
 }
 
 /// The end of an attempt.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use windlass_core::*;
 
 use crate::{
-    requests::{name, profile},
+    requests::{apply, name, profile},
     rig::{Rig, resource, tasks},
 };
 
@@ -89,6 +89,24 @@ fn resuming_a_group_forgives_only_the_requesters_own_failures() {
         assert_eq!(rig.busy(), busy);
     }
     rig.finish("second");
+}
+
+#[test]
+fn a_group_is_closed_to_a_limited_requester_for_as_long_as_it_has_members_elsewhere() {
+    let mut rig = Rig::new();
+    let member = |name, group| {
+        resource(name, &format!("concurrency: {{group: {group}, limit: 1}}, {}", tasks("t")))
+    };
+    let may_join = |rig: &mut Rig, group| {
+        ask(rig, "team", only("a"), apply(&member("r, namespace: a", group), true)).is_ok()
+    };
+    rig.apply(&member("r, namespace: b", "g"));
+    assert_eq!(["f", "g", "h"].map(|group| may_join(&mut rig, group)), [true, false, true]);
+    rig.apply(&member("r, namespace: b", "h"));
+    rig.restart();
+    assert_eq!(["g", "h"].map(|group| may_join(&mut rig, group)), [true, false]);
+    rig.ask(Action::Delete { name: name("b/r"), etag: None, orphan: true }).unwrap();
+    assert!(may_join(&mut rig, "h"));
 }
 
 #[test]

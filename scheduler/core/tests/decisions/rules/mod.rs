@@ -4,6 +4,7 @@ mod access;
 mod changes;
 mod faults;
 mod fleet;
+mod format;
 mod health;
 mod ownership;
 mod parts;

@@ -166,3 +166,34 @@ fn the_last_fifty_runs_are_kept_with_the_one_that_applied_the_spec() {
     });
     assert_eq!(kept.collect::<Vec<_>>(), [1].into_iter().chain(7..=56).collect::<Vec<_>>());
 }
+
+#[test]
+fn the_status_counts_the_tasks_that_need_a_person_while_others_go_on() {
+    let mut rig = Rig::with(
+        "tasks: [{name: a, kind: Dummy}, {name: b, kind: Dummy}, {name: c, kind: Dummy}, \
+         {name: ok, kind: Approval}], plans: {deploy: {phases: [{name: p, strategy: parallel, \
+         steps: [{name: x, tasks: [a, ok, b]}, {name: y, tasks: [c]}]}]}}",
+    );
+    let counts = |rig: &Rig| {
+        let status = rig.get("r").status();
+        (status.pending_approvals, status.lost_tasks)
+    };
+    rig.finish("a");
+    assert_eq!(counts(&rig), (1, 0));
+    rig.restart();
+    rig.hello();
+    assert_eq!(counts(&rig), (1, 0));
+    rig.ask(Action::Answer(name("r"), Answer { granted: true, ..Answer::default() })).unwrap();
+    assert_eq!(counts(&rig), (0, 0));
+    rig.end("b", Ending::Unknown("it crashed".into()));
+    assert_eq!((counts(&rig), &*rig.busy()), ((0, 1), "c"));
+}
+
+#[test]
+fn a_result_that_only_leads_to_the_next_task_stores_only_those_two() {
+    let mut rig = Rig::with(&tasks("a b"));
+    let (attempt, ending) = (rig.running[0].id, done(json!({"port": 80})));
+    rig.fleet.report(rig.now, &runner(), Report::Result { attempt, log_lines: 0, ending });
+    let decisions = rig.fleet.decide(rig.now);
+    assert_eq!((decisions.changes.len(), decisions.tasks.len()), (2, 2));
+}

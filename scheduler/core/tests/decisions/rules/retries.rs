@@ -281,3 +281,14 @@ fn a_request_is_told_its_run_only_once_that_is_sure_and_the_run_names_the_reques
         Ok(Reply::Done { run: Some(RunNumber(4)), .. })
     ));
 }
+
+#[test]
+fn a_retry_that_names_its_run_repeats_no_other() {
+    let mut rig = Rig::with(&tasks("a"));
+    let of_first = || Retry { run: Some(RunNumber(1)), ..Retry::default() };
+    rig.end("a", failed(true));
+    rig.retry(of_first());
+    rig.end("a", failed(true));
+    assert!(rig.refusal(Action::Retry(name("r"), of_first())).ends_with("run 2 is"));
+    assert_eq!(rig.busy(), "");
+}

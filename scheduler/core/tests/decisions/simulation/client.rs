@@ -48,6 +48,7 @@ impl Client {
             11..15 => Action::Retry(
                 name(target),
                 Retry {
+                    run: None,
                     from: one_in(rng, 3)
                         .then(|| pick(rng, &["t0", "t1", "t2", "phases", "posthook"]).into()),
                     skip: Vec::from_iter(one_in(rng, 5).then(|| pick(rng, &TASKS).into())),

@@ -6,13 +6,13 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-
 use windlass_spec::{GitSource, Labels, Reference, Resolved, Task};
 
 use super::{Outputs, StoredSpec, context::spells};
 use crate::{Digest, Generation, Workspace};
 
-pub(crate) struct Revision {
+/// One generation of a spec, resolved against its Blueprint.
+pub(crate) struct Spec {
     pub generation: Generation,
     pub stored: StoredSpec,
     pub resolved: Resolved,
@@ -67,14 +67,14 @@ impl Inputs {
     }
 }
 
-impl Revision {
+impl Spec {
     pub fn new(
         namespace: &str,
         generation: Generation,
         stored: StoredSpec,
         resolved: Resolved,
     ) -> Self {
-        let mut revision = Self {
+        let mut spec = Self {
             generation,
             stored,
             namespace: namespace.to_owned(),
@@ -88,7 +88,7 @@ impl Revision {
             resolved,
             digest: OnceLock::new(),
         };
-        let resolved = &revision.resolved;
+        let resolved = &spec.resolved;
         let of_checks = || resolved.checks.iter().flat_map(|check| check.references());
         let of_tasks = resolved
             .plans
@@ -99,10 +99,10 @@ impl Revision {
             [root, name, ..] if root == "secrets" => Some(name.clone()),
             _ => None,
         });
-        revision.watched_secrets.extend(secrets);
-        let reads = (revision.reads(of_tasks), revision.reads(of_checks()));
-        (revision.task_reads, revision.check_reads) = reads;
-        revision
+        spec.watched_secrets.extend(secrets);
+        let reads = (spec.reads(of_tasks), spec.reads(of_checks()));
+        (spec.task_reads, spec.check_reads) = reads;
+        spec
     }
 
     /// What `references` read of dependencies.
@@ -154,8 +154,7 @@ impl Revision {
         self.owned(name).or_else(|| tasks.find(|task| task.name == name))
     }
 
-    /// The namespace, whose tasks take turns with those of others.
-    pub fn lane(&self) -> &str {
+    pub fn namespace(&self) -> &str {
         &self.namespace
     }
 
@@ -168,6 +167,11 @@ impl Revision {
         let mut selector = self.resolved.runner_selector.clone();
         selector.extend(own.clone());
         selector
+    }
+
+    /// Its concurrency group.
+    pub fn group(&self) -> Option<&str> {
+        self.resolved.concurrency.as_ref().map(|rule| rule.group.as_str())
     }
 
     pub fn git(&self) -> Option<&GitSource> {
