@@ -121,6 +121,10 @@ fn status(resource: &Resource) -> v1::ResourceStatus {
         inventory: resource.inventory().into_iter().map(entry).collect(),
         on_delete: on_delete.into(),
         prevent_destroy: resource.lifecycle().prevent_destroy,
+        group: resource.concurrency().map(|rule| rule.group.clone()).unwrap_or_default(),
+        group_limit: resource.concurrency().map_or(0, |rule| rule.limit),
+        pending_approvals: status.pending_approvals,
+        lost_tasks: status.lost_tasks,
     }
 }
 
