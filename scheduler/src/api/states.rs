@@ -5,6 +5,7 @@ use windlass_core::{AttemptId, Deed, Fleet, MalformedId, Name};
 use windlass_proto::v1::{
     self, state_version, states_server::States, work_states_server::WorkStates,
 };
+use windlass_spec::check_name;
 
 use super::{Api, request, run_message::timestamp};
 use crate::{
@@ -40,6 +41,9 @@ impl States for Api {
     ) -> Result<Response<v1::State>, Status> {
         let (caller, request) = access::open(request)?;
         let (name, task) = key(&caller, request.key)?;
+        // The resource need not exist yet, but it must be able to.
+        check_name(&name.namespace).map_err(|rule| invalid("key.namespace", rule))?;
+        check_name(&name.name).map_err(|rule| invalid("key.name", rule))?;
         let pushed = (
             request::identifier("request_id", &request.request_id)?.to_owned(),
             self.uploaded(&caller, request.file).await?,

@@ -32,6 +32,7 @@ fn a_local_state_is_refused_until_it_is_pushed_and_then_nothing_is_made_twice() 
 
     rig.feed("state push app -", &state).is_refused().says("--task");
     rig.feed("state push app - --task infra", "{}").is_refused().says("not a state file");
+    rig.feed("state push app! - --task infra", &state).is_refused().says("a name has");
     rig.feed("state push app - --task infra", &state).succeeds();
     assert_eq!(rig.run("state pull app").succeeds().stdout, state);
     rig.module(&module);
