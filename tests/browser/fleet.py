@@ -1,0 +1,81 @@
+"""The fleet view. Each test has a namespace of its own."""
+
+import unittest
+
+from playwright.sync_api import expect
+from visit import Json, Visit, apply, open_gate, resource, script, windlass
+
+PASSES = {"tasks": [{"name": "t", "kind": "Dummy"}]}
+FAILS = {"tasks": [script("t", "exit 3")]}
+ASKS = {"tasks": [{"name": "t", "kind": "Approval"}]}
+
+
+def held_by(gate: str) -> Json:
+    return {"tasks": [script("t", f"pass-gate {gate}")]}
+
+
+class Fleet(Visit):
+    def test_failures_come_first_and_the_order_follows_changes(self) -> None:
+        specs = {"a-ready": PASSES, "b-busy": held_by("busy"), "c-asks": ASKS, "d-failed": FAILS}
+        apply(*(resource(name, spec, namespace="order") for name, spec in specs.items()))
+        self.visit("?namespace=order")
+        expect(self.names).to_have_text(["d-failed", "c-asks", "b-busy", "a-ready"])
+        expect(self.button("Needs a person 1")).to_be_visible()
+
+        open_gate("busy")
+        apply(resource("e-new", FAILS, namespace="order"))
+        windlass("delete", "d-failed", "-n", "order", "--yes")
+        expect(self.names).to_have_text(["e-new", "c-asks", "a-ready", "b-busy"])
+
+    def test_filters_combine_and_live_in_the_address(self) -> None:
+        apply(
+            resource("shop-eu", PASSES, namespace="filters", labels={"zone": "eu"}),
+            resource("shop-us", FAILS, namespace="filters", labels={"zone": "us"}),
+            resource("wiki-eu", PASSES, namespace="filters", labels={"zone": "eu"}),
+            resource("shop-elsewhere", PASSES),
+        )
+        self.visit()
+        self.page.get_by_role("combobox", name="Namespace").select_option("filters")
+        expect(self.names).to_have_text(["shop-us", "shop-eu", "wiki-eu"])
+        self.button("Ready 2").click()
+        expect(self.names).to_have_text(["shop-eu", "wiki-eu"])
+        self.page.get_by_role("searchbox", name="Search").press_sequentially("SHOP")
+        expect(self.names).to_have_text(["shop-eu"])
+
+        self.page.reload()
+        expect(self.names).to_have_text(["shop-eu"])
+        self.link("Clear filters").click()
+        labels = self.page.get_by_role("textbox", name="Labels")
+        labels.fill("zone, zone!=eu")
+        expect(self.names).to_have_text(["shop-us"])
+        labels.fill("zone=mars")
+        expect(self.page.get_by_role("heading", name="No resource matches")).to_be_visible()
+
+    def test_a_rollout_shows_its_halt_and_then_its_end(self) -> None:
+        rule = {"group": "web", "limit": 1, "haltAfterFailures": 1}
+        spec = {"concurrency": rule, "tasks": [script("t", "is-open mended")]}
+        apply(*(resource(f"web-{n}", spec, namespace="rollout") for n in range(3)))
+        self.visit("?namespace=rollout")
+        rollout = self.region("Rollouts").get_by_role("listitem")
+        for text in ["Halted", "0 of 3 ready", "1 failed", "2 waiting", "1 at a time"]:
+            expect(rollout).to_contain_text(text)
+
+        open_gate("mended")
+        windlass("retry", self.names.first.inner_text(), "-n", "rollout")
+        expect(rollout).to_contain_text("3 of 3 ready")
+        expect(rollout).not_to_contain_text("Halted")
+
+    def test_the_document_stays_small_however_large_the_fleet_is(self) -> None:
+        held = {**PASSES, "suspend": True}
+        apply(*(resource(f"r{n:04}", held, namespace="large") for n in range(2000)))
+        self.visit("?namespace=large")
+        expect(self.page.get_by_role("navigation", name="Pages")).to_contain_text("of 2,000")
+        expect(self.names).to_have_count(100)
+        self.assertLess(self.page.locator("*").count(), 3000)
+        self.button("Next").click()
+        expect(self.names.first).to_have_text("r0100")
+        self.page.get_by_role("searchbox", name="Search").fill("r1999")
+        expect(self.names).to_have_text(["r1999"])
+
+
+unittest.main()
