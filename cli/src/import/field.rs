@@ -8,11 +8,11 @@ use std::{
 
 use serde_json::Value;
 use windlass_spec::{
-    Origin, Position, Problem, format_duration, nearest, parse_duration,
+    Origin, Position, Problem, format_duration, parse_duration,
     tree::{self, Content, Node, Spot, same_word},
 };
 
-use super::Notes;
+use super::{Notes, notes::did_you_mean};
 
 /// What a key that no importer asked for leads to.
 #[derive(Clone, Copy)]
@@ -216,11 +216,10 @@ impl Field {
                 child.finish(unread);
                 continue;
             }
-            let near = match self.content() {
-                Some(Content::Map(entries)) => nearest(&entries[index].key, &*asked),
+            let advice = match self.content() {
+                Some(Content::Map(entries)) => did_you_mean(&entries[index].key, &*asked),
                 _ => None,
             };
-            let advice = near.map(|near| format!("; did you mean `{near}`?"));
             match unread {
                 Unread::Warn => {
                     child.warn(format!("unknown key, left out{}", advice.unwrap_or_default()));

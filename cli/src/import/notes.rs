@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, rc::Rc};
 
-use windlass_spec::{Input, Problem, tree};
+use windlass_spec::{Input, Problem, nearest, tree};
 
 use super::Field;
 
@@ -54,6 +54,14 @@ impl Notes {
         }
         findings
     }
+}
+
+/// The end of a message about an unknown word, if one of `known` is near it.
+pub fn did_you_mean<'a, S: AsRef<str> + ?Sized + 'a>(
+    word: &str,
+    known: impl IntoIterator<Item = &'a S>,
+) -> Option<String> {
+    nearest(word, known).map(|near| format!("; did you mean `{near}`?"))
 }
 
 fn about_file(name: &str, message: String) -> Problem {

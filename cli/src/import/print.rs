@@ -82,7 +82,10 @@ pub fn prune(value: &mut Value) {
 }
 
 pub fn document(value: &Value) -> Result<String> {
-    let options = serde_saphyr::ser_options! { compact_list_indent: false };
+    let options = serde_saphyr::ser_options! {
+        compact_list_indent: false,
+        quote_all: tree::needs_quotes(value),
+    };
     let text = serde_saphyr::to_string_with_options(&Ordered(value), options);
     Ok(format!("---\n{}", text.map_err(Error::system("write YAML"))?))
 }

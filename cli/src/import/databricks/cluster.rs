@@ -1,13 +1,10 @@
 //! One cluster of a bundle, with what its target overrides.
 
 use serde_json::{Value, json};
-use windlass_spec::{
-    nearest,
-    tree::{self, same_word},
-};
+use windlass_spec::tree::{self, same_word};
 
 use super::{bundle::Bundle, variables::Variables};
-use crate::import::Field;
+use crate::import::{Field, notes::did_you_mean};
 
 /// The fields of the API's `create`.
 const FIELDS: [&str; 31] = [
@@ -63,7 +60,7 @@ pub fn fields(layers: &[Field], bundle: &Bundle, variables: &Variables) -> Value
             }
             let known = FIELDS.into_iter().find(|known| same_word(known, &key));
             if known.is_none() {
-                let near = nearest(&key, FIELDS).map(|near| format!("; did you mean `{near}`?"));
+                let near = did_you_mean(&key, FIELDS);
                 field.warn(format!("unknown key, sent as it is{}", near.unwrap_or_default()));
             }
             if known == Some("autoscale") && field.is_map() {

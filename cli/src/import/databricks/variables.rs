@@ -6,13 +6,13 @@ use serde_json::Value;
 use windlass_spec::{
     JsonMap, Labels,
     limits::{DOCUMENT_BYTES, DOCUMENT_DEPTH},
-    nearest,
     tree::free_form_scalar,
 };
 
 use super::bundle::Bundle;
 use crate::import::{
     Field,
+    notes::did_you_mean,
     placeholders::{self, Delimiters},
     term::{Piece, Term, member},
 };
@@ -64,7 +64,7 @@ impl<'a> Variables<'a> {
         }
         // One with a dot stands for a reference. The others may be meant for another document.
         for name in given.keys().filter(|it| !declared.contains_key(*it) && !it.contains('.')) {
-            let near = nearest(name, declared.keys()).map(|it| format!("; did you mean `{it}`?"));
+            let near = did_you_mean(name, declared.keys());
             bundle.files[0].get("variables").remark(format!(
                 "--param gives `{name}`, which is not declared{}",
                 near.unwrap_or_default()
@@ -153,8 +153,7 @@ impl<'a> Variables<'a> {
 
     fn variable(&self, name: &str, at: &Field) -> Option<Value> {
         let Some((declaration, written)) = self.declared.get(name) else {
-            let near = nearest(name, self.declared.keys());
-            let advice = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+            let advice = did_you_mean(name, self.declared.keys()).unwrap_or_default();
             at.refuse(format!("no variable `{name}` is declared{advice}"));
             return None;
         };

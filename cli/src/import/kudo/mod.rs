@@ -10,7 +10,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use windlass_spec::JsonMap;
+use windlass_spec::{API_VERSION, JsonMap};
 
 use super::object::{as_name, name_of_file};
 use super::{Field, Notes, Unread};
@@ -20,7 +20,7 @@ use templates::Templates;
 
 const OPERATOR: &str = "operator.yaml";
 const PARAMS: &str = "params.yaml";
-const API_VERSION: &str = "kudo.dev/v1beta1";
+const KUDO_API: &str = "kudo.dev/v1beta1";
 const NO_VERSION: &str = "0.0.0";
 
 /// The folder of the package that `path` is, or whose `operator.yaml` it is.
@@ -47,8 +47,8 @@ pub fn from_operator(operator: &Field, folder: &Path) -> Vec<Value> {
     let notes = operator.notes();
     let params = document(&folder.join(PARAMS), notes);
     for api_version in [operator].into_iter().chain(&params).map(|root| root.get("apiVersion")) {
-        if api_version.filled().is_some_and(|version| version != API_VERSION) {
-            api_version.refuse(format!("expected {API_VERSION}"));
+        if api_version.filled().is_some_and(|version| version != KUDO_API) {
+            api_version.refuse(format!("expected {KUDO_API}"));
         }
     }
     let name = name(operator, folder);
@@ -85,7 +85,7 @@ pub fn from_operator(operator: &Field, folder: &Path) -> Vec<Value> {
     let source = (!files.is_empty()).then(|| json!({"files": files}));
     vec![
         json!({
-            "apiVersion": "windlass/v1",
+            "apiVersion": API_VERSION,
             "kind": "Blueprint",
             "metadata": {"name": name, "annotations": annotations},
             "spec": {
@@ -97,7 +97,7 @@ pub fn from_operator(operator: &Field, folder: &Path) -> Vec<Value> {
             },
         }),
         json!({
-            "apiVersion": "windlass/v1",
+            "apiVersion": API_VERSION,
             "kind": "Resource",
             "metadata": {"name": name},
             "spec": {"blueprint": {"name": name, "version": version}},

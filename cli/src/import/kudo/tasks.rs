@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use windlass_spec::{JsonMap, nearest};
+use windlass_spec::JsonMap;
 
 use super::parameters::Parameters;
 use super::templates::Templates;
-use crate::import::{Field, literal};
+use crate::import::{Field, literal, notes::did_you_mean};
 
 const KINDS: [&str; 6] = ["Apply", "Delete", "Toggle", "Pipe", "Dummy", "KudoOperator"];
 
@@ -100,8 +100,8 @@ impl Tasks {
     pub(super) fn named(&mut self, entry: &Field, delete: bool) -> Option<String> {
         let name = entry.required().text()?;
         let Some(task) = self.find(&name) else {
-            let near = nearest(&name, self.tasks.iter().map(|task| &task.name));
-            let advice = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+            let names = self.tasks.iter().map(|task| &task.name);
+            let advice = did_you_mean(&name, names).unwrap_or_default();
             entry.refuse(format!("unknown task `{name}`{advice}"));
             return None;
         };

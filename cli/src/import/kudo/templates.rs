@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use windlass_spec::{FileError, Position, Problem, TemplateFile};
+use windlass_spec::{FileError, Position, Problem, TemplateFile, tree::decode_text};
 
 use crate::import::{Field, Notes};
 
@@ -32,7 +32,8 @@ impl Templates {
         let path = format!("{FOLDER}/{name}");
         if !self.used.contains_key(&path) {
             let file = self.package.join(&path);
-            let text = fs::read_to_string(&file)
+            let text = fs::read(&file)
+                .and_then(decode_text)
                 .inspect_err(|error| field.refuse(format!("cannot read {path}: {error}")))
                 .ok()?;
             let checked = TemplateFile { name: &file.to_string_lossy(), text: &text }.check_go();

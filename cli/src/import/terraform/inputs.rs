@@ -212,9 +212,10 @@ impl<'a> Inputs<'a> {
     }
 }
 
-/// Refuses the variables that a `Terraform` task does not pass on.
+/// Refuses the variables that would change how a `Terraform` task calls its program.
 pub fn check_passed_on(name: &str, place: &Field) {
     if name.starts_with("TF_CLI_ARGS") || name == "TF_WORKSPACE" {
-        place.unsupported(format!("a Terraform task leaves `{name}` out"));
+        let why = "a Terraform task chooses its own arguments and workspace";
+        place.unsupported(format!("{why}: use its fields in place of `{name}`"));
     }
 }
