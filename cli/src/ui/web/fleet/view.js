@@ -40,8 +40,8 @@ export class FleetView {
       this.element,
       h("div.heading", {}, h("h1", {}, "Fleet"), revision > 0 && h("span.faint", {}, size)),
       stateButtons(byStanding, query.get("state"), revision > 0),
-      rollouts.length > 0 && rolloutCards(rollouts),
       filterFields(query, namespaces, badTerm),
+      rollouts.length > 0 && rolloutCards(rollouts),
       this.#listing(matches),
     );
   }

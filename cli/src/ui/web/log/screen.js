@@ -1,10 +1,9 @@
 // The lines of a log that are on the page: a window of bounded size onto a log of any size.
 
-import { element } from "../dom/draw.js";
+import { element, h } from "../dom/draw.js";
 import { parseLine } from "./ansi.js";
-import { painted } from "./lines.js";
 
-/** @import { Pen } from "./ansi.js" */
+/** @import { Pen, Piece } from "./ansi.js" */
 
 /** @typedef {{attempt: number, line: number}} Place Lines count from 0. */
 /** @typedef {Place & {text: string, node?: HTMLElement}} Row */
@@ -12,6 +11,8 @@ import { painted } from "./lines.js";
 export const WINDOW_LINES = 2000;
 const WINDOW_CHARACTERS = 500_000;
 const REVEALED_PX = 200;
+/** A line of more pieces loses its colours, so that the number of elements stays bounded. */
+const MOST_PIECES = 200;
 
 export class Screen {
   element = element("div.terminal.screen", {
@@ -96,4 +97,14 @@ export class Screen {
   scrollToEnd() {
     this.element.scrollTop = this.element.scrollHeight;
   }
+}
+
+/** @param {Piece[]} pieces */
+function painted(pieces) {
+  if (pieces.length > MOST_PIECES) return [pieces.map(({ text }) => text).join("")];
+  return pieces.map(({ text, pen }) => {
+    const classes = Object.entries(pen).flatMap(([name, value]) => (value ? name : []));
+    const style = { "--ink": pen.ink || undefined, "--paper": pen.paper || undefined };
+    return classes.length ? h(`span.${classes.join(".")}`, { style }, text) : text;
+  });
 }

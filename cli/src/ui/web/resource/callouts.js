@@ -3,7 +3,6 @@
 import { approvalButtons, proposal } from "../actions/offers.js";
 import { h } from "../dom/draw.js";
 import { assess, condition } from "../fleet/standing.js";
-import { excerpt } from "../log/lines.js";
 import { count, prose } from "../parts/layout.js";
 import { sign, toneOf } from "../parts/states.js";
 import { remark } from "../plan/task.js";
@@ -53,7 +52,7 @@ function failed({ task, message = "", exitCode, logTail = [] }, run) {
     "Failed",
     `Task ${task} failed in run ${run}`,
     paragraph(untold ? `${message} (exit code ${exitCode})` : message),
-    tail.length > 0 && excerpt(tail),
+    tail.length > 0 && h("pre.terminal.excerpt", {}, tail.join("\n")),
   );
 }
 

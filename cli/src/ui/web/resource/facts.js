@@ -76,7 +76,9 @@ function checkEntry({ name, status, message }) {
 function thingEntry({ task, kind, state, detail, differences, fault, observeTime }) {
   const looked = observeTime ? badge("Passed", "In sync") : badge("Pending", "Not observed");
   const verdict = fault ? badge("Failed", "Fault") : differences ? badge("Drifted") : looked;
-  const seen = [kind, state && word(state).toLowerCase(), detail].filter(Boolean).join(" · ");
+  const seen = [...new Set([kind, state && word(state).toLowerCase(), detail])]
+    .filter(Boolean)
+    .join(" · ");
   return [
     h("div.spread", {}, h("b", {}, task), verdict),
     h("p.spread.faint", {}, h("span", {}, seen), ago(observeTime)),
