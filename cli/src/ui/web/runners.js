@@ -37,7 +37,7 @@ function list(runners) {
 /** @param {Runner} runner */
 function row(runner) {
   const { busy = 0, slots = 0, checks = 0, namespaces } = runner;
-  const state = runner.connected ? (runner.paused ? "Paused" : "Connected") : "Disconnected";
+  const state = runner.connected ? (runner.pauseReason ? "Paused" : "Connected") : "Disconnected";
   return h(
     "tr",
     { key: runner.id },
@@ -47,7 +47,7 @@ function row(runner) {
       runner.name ?? runner.id,
       h("small", {}, `${runner.version ?? ""} · ${namespaces?.join(", ") ?? "all namespaces"}`),
     ),
-    h("td.corner", {}, badge(state), runner.paused && h("small", {}, runner.paused)),
+    h("td.corner", {}, badge(state), runner.pauseReason && h("small", {}, runner.pauseReason)),
     h(
       "td.slots",
       {},

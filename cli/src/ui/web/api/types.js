@@ -90,7 +90,7 @@
  * @property {string} [phase]
  * @property {string} [step]
  * @property {string} state
- * @property {string} [verb]
+ * @property {string} verb
  * @property {string} [message]
  * @property {Attempt[]} [attempts]
  * @property {string} [approvalDigest]
@@ -124,7 +124,7 @@
  * @property {number} [busy]
  * @property {number} [checks]
  * @property {boolean} [connected]
- * @property {string} [paused]
+ * @property {string} [pauseReason]
  * @property {string} [lastSeenTime]
  * @property {string} [version]
  * @property {string[]} [namespaces]

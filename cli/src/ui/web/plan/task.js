@@ -44,7 +44,7 @@ export function pathOf(task) {
 
 /** @param {Task} task */
 export function labelOf({ verb, name }) {
-  return verb ? `${word(verb).toLowerCase()} ${name}` : name;
+  return verb === "VERB_APPLY" ? name : `${word(verb).toLowerCase()} ${name}`;
 }
 
 /**
