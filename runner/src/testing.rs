@@ -6,7 +6,7 @@ use tokio::{
     net::TcpListener,
     task::JoinHandle,
 };
-use windlass_proto::v1::Assignment;
+use windlass_proto::v1::{Assignment, Verb};
 
 pub fn assignment(id: &str, kind: &str, spec: &Value) -> Assignment {
     Assignment {
@@ -20,6 +20,7 @@ pub fn assignment(id: &str, kind: &str, spec: &Value) -> Assignment {
         spec_json: spec.to_string(),
         idempotency_key: "key-1".into(),
         checksum: "sum".into(),
+        verb: Verb::Apply.into(),
         ..Assignment::default()
     }
 }

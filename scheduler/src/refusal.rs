@@ -10,6 +10,9 @@ use windlass_spec::Problem;
 const MESSAGE_BYTES: usize = 1500;
 const VIOLATION_BYTES: usize = 3500;
 
+/// How the name of each input from `ApplyRequest.resources` starts.
+pub(crate) const RESOURCES: &str = "resources[";
+
 const FIELD_BYTES: usize = 200;
 const DESCRIPTION_BYTES: usize = 1000;
 
@@ -42,14 +45,15 @@ pub(crate) fn problems(problems: &[Problem]) -> Status {
         left => Some(format!("and {left} more problems")),
     };
 
-    let texts = problems.iter().map(Problem::to_string);
+    let problems = || problems.iter().map(in_request);
+    let texts = problems().map(|problem| problem.to_string());
     let lines = texts.map(|text| clip(&text, DESCRIPTION_BYTES, header_bytes));
     let size = |line: &String| line.chars().map(header_bytes).sum::<usize>() + 3;
     let mut lines = fitting(lines, MESSAGE_BYTES, size);
     lines.extend(more(lines.len()));
     let message = lines.join("\n");
 
-    let violations = problems.iter().map(|problem| {
+    let violations = problems().map(|problem| {
         FieldViolation::new(
             clip(&problem.field, FIELD_BYTES, char::len_utf8),
             clip(&problem.to_string(), DESCRIPTION_BYTES, char::len_utf8),
@@ -63,6 +67,16 @@ pub(crate) fn problems(problems: &[Problem]) -> Status {
 
     let details = ErrorDetails::with_bad_request(violations);
     Status::with_error_details(Code::InvalidArgument, message, details)
+}
+
+/// A resource that came as a message has a path in the request, and no lines that its sender knows.
+fn in_request(problem: &Problem) -> Problem {
+    let mut problem = problem.clone();
+    if let Some(place) = problem.position.take_if(|it| it.file.starts_with(RESOURCES)) {
+        let dot = if problem.field.is_empty() { "" } else { "." };
+        problem.field = [&place.file, dot, &problem.field].concat();
+    }
+    problem
 }
 
 fn fitting<T>(items: impl Iterator<Item = T>, room: usize, size: impl Fn(&T) -> usize) -> Vec<T> {

@@ -1,8 +1,11 @@
 //! The API's conventions, which the command line hides.
 
 use tonic::Code;
-use windlass_proto::v1::{ApplyRequest, ListResourcesRequest, PatchResourceRequest};
-use windlass_tests::{Cluster, block_on, resource};
+use windlass_proto::v1::{
+    Activity, ApplyRequest, GetResourceRequest, ListResourcesRequest, ManifestFile, Metadata,
+    Operation, PatchResourceRequest, Resource, WaitRequest, apply_result::Action,
+};
+use windlass_tests::{Api, Cluster, block_on, resource};
 
 const SPEC: &str = "{tasks: [{name: t, kind: Dummy}]}";
 
@@ -62,4 +65,89 @@ fn a_patch_with_a_stale_etag_is_aborted() {
     patch("web").unwrap();
     assert_eq!(patch("db").unwrap_err().code(), Code::Aborted);
     assert_eq!(cluster.describe("app")["metadata"]["labels"]["tier"], "web");
+}
+
+#[test]
+fn a_patch_whose_operation_asks_for_nothing_is_refused() {
+    let cluster = Cluster::with(&[], []);
+    cluster.apply(&resource("app", SPEC));
+    let operation = Some(Operation { id: "ticket-1".into(), ..Default::default() });
+    let request = PatchResourceRequest { name: "app".into(), operation, ..Default::default() };
+    let refusal = block_on(cluster.scheduler.api().resources().patch(request)).unwrap_err();
+    assert!(refusal.message().contains("retry_posthook: is required"), "{refusal}");
+}
+
+#[test]
+fn a_manifest_that_was_mangled_on_its_way_into_json_is_told_so() {
+    let cluster = Cluster::with(&[], []);
+    let mut resources = cluster.scheduler.api().resources();
+    let text = "apiVersion: windlass/v1\nkind: Resource\n";
+    for (manifest, cause) in [
+        ("shop.yaml".to_owned(), "not a file's name"),
+        ("a2luZDogUmVzb3VyY2U=".to_owned(), "base64 goes in `files`"),
+        (text.replace('\n', "\\n"), "escaped twice"),
+        (text.replace('\n', " "), "line ends were lost"),
+    ] {
+        let refusal = block_on(resources.apply(request(manifest))).unwrap_err();
+        assert!(refusal.message().contains(cause), "{refusal}");
+    }
+    let files = vec![ManifestFile { content: "[]".into(), ..Default::default() }];
+    let refusal = block_on(resources.apply(ApplyRequest { files, ..Default::default() }));
+    assert!(refusal.unwrap_err().message().starts_with("files[0]:1:1: "));
+}
+
+#[test]
+fn a_resource_that_was_read_can_be_applied_and_its_problems_are_named_by_path() {
+    let cluster = Cluster::with(&[], []);
+    cluster.apply(&resource("app", SPEC));
+    let mut resources = cluster.scheduler.api().resources();
+    let get = GetResourceRequest { name: "app".into(), ..Default::default() };
+    let read = block_on(resources.get(get)).unwrap().into_inner();
+    assert_eq!((&*read.api_version, &*read.kind), ("windlass/v1", "Resource"));
+    let mut apply = |change: fn(&mut Resource)| {
+        let mut resource = read.clone();
+        change(&mut resource);
+        let (resources_given, namespace) = (vec![resource], "elsewhere".into());
+        let request = ApplyRequest { resources: resources_given, namespace, ..Default::default() };
+        let answer = block_on(resources.apply(request)).map_err(|it| it.message().to_owned());
+        answer.map(|it| it.into_inner().results.remove(0))
+    };
+
+    assert_eq!(apply(|_| {}).unwrap().action(), Action::Unchanged);
+    let moved =
+        apply(|it| it.metadata = Some(Metadata { name: "app".into(), ..Default::default() }));
+    assert_eq!(moved.unwrap().namespace, "elsewhere");
+    let refusals = [
+        ("resources[0].kind: must be Resource", apply(|it| it.kind = "Secret".into())),
+        ("resources[0].apiVersion: ", apply(|it| it.api_version = "windlass/v9".into())),
+        ("resources[0].metadata.name: ", apply(|it| it.metadata = None)),
+    ];
+    for (start, refusal) in refusals {
+        let message = refusal.unwrap_err();
+        assert!(message.starts_with(start), "{message}");
+    }
+}
+
+#[test]
+fn a_wait_succeeds_only_on_ready_and_ends_with_its_token() {
+    let cluster = Cluster::start();
+    let approval = "{tasks: [{name: t, kind: Approval}]}";
+    let held = "{suspend: true, tasks: [{name: t, kind: Dummy}]}";
+    cluster.apply(&[resource("asked", approval), resource("held", held)].concat());
+    let named = |name: &str| WaitRequest { name: name.into(), ..Default::default() };
+    let mut resources = cluster.scheduler.api().resources();
+    let mut wait = |name| block_on(resources.wait(named(name)));
+
+    assert_eq!(wait("none").unwrap_err().code(), Code::NotFound);
+    let refusal = wait("held").unwrap_err();
+    assert_eq!(refusal.code(), Code::FailedPrecondition);
+    assert!(refusal.message().contains("(Suspended)"), "{refusal}");
+
+    let brief = cluster.run("token create brief --role viewer --ttl 1s").succeeds().stdout;
+    let mut viewer = Api::new(&cluster.scheduler.url(), brief.trim()).resources();
+    assert_eq!(block_on(viewer.wait(named("asked"))).unwrap_err().code(), Code::Unauthenticated);
+
+    cluster.run("approve asked").succeeds();
+    let ready = wait("asked").unwrap().into_inner().status.unwrap();
+    assert_eq!(ready.activity(), Activity::Settled);
 }

@@ -110,11 +110,11 @@ async fn apply(context: &mut Context, timeout: Duration) -> Result<Applied, Halt
     }
     // A verb that is not known must never be taken for apply, which creates.
     let mut work = match Verb::try_from(context.assignment.verb) {
-        Ok(Verb::Unspecified) => driver.apply(context),
-        Ok(_) => driver.tend(context),
-        Err(_) => {
+        Ok(Verb::Apply) => driver.apply(context),
+        Ok(Verb::Unspecified) | Err(_) => {
             return Err(Halt::fatal("this runner does not know the task's verb; upgrade it"));
         }
+        Ok(_) => driver.tend(context),
     };
     tokio::select! {
         biased;
@@ -144,7 +144,7 @@ async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, Halt> 
     if done.outputs_json.len() > OUTPUTS_BYTES {
         return Err(Halt::fatal(drivers::OutputsError::TooLarge));
     }
-    if !context.assignment.artifacts.is_empty() && context.assignment.verb() == Verb::Unspecified {
+    if !context.assignment.artifacts.is_empty() && context.assignment.verb() == Verb::Apply {
         context.progress("storing the artifacts");
         let (workspace, paths) = (context.workspace().await?, context.assignment.artifacts.clone());
         let packed = blocking(move || workspace.pack(&paths)).await?;

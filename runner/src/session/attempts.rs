@@ -187,6 +187,6 @@ impl Attempts {
             State { short_of_disk: true, .. } => "short of disk",
             _ => "",
         };
-        Capacity { slots: self.slots, paused: paused.into() }
+        Capacity { slots: self.slots, pause_reason: paused.into() }
     }
 }

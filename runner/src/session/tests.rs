@@ -186,7 +186,7 @@ async fn a_draining_runner_declines_new_work_and_finishes_the_old() {
     peer.lines().await;
     rig.drain.cancel();
     let paused = |up| {
-        if let Up::Capacity(capacity) = up { Some(capacity.paused) } else { None }
+        if let Up::Capacity(capacity) = up { Some(capacity.pause_reason) } else { None }
     };
     assert_eq!(peer.next(paused).await, "draining");
     peer.assign("old", "true", false);
@@ -243,7 +243,7 @@ async fn a_runner_that_is_short_of_disk_says_so_at_once() {
     let mut rig = Rig::new().await;
     rig.config.min_free_disk = u64::MAX;
     rig.start();
-    assert_eq!(rig.welcome(LONG_LEASE).await.1.capacity.unwrap().paused, "short of disk");
+    assert_eq!(rig.welcome(LONG_LEASE).await.1.capacity.unwrap().pause_reason, "short of disk");
 }
 
 #[tokio::test]

@@ -28,7 +28,7 @@ pub use milestone::Milestone;
 pub use record::*;
 pub use report::*;
 pub use resource::{
-    Activity, Condition, ConditionType, ItemStatus, MASK, Observation, Outputs, Resource, Snapshot,
-    Status, StoredSpec, ThingState, Truth, Verb,
+    Activity, Condition, ConditionType, ItemStatus, MASK, Observation, Outputs, REASONS, Resource,
+    Snapshot, Status, StoredSpec, ThingState, Truth, Verb,
 };
 pub use run::table::*;

@@ -87,7 +87,7 @@ impl Caller {
     }
 
     /// Waits until the token is revoked or expires.
-    pub(super) async fn end(self: Arc<Self>, clock: Clock) -> Status {
+    pub async fn end(self: Arc<Self>, clock: Clock) -> Status {
         let expiry = async {
             match self.token.expires {
                 Some(expires) => tokio::time::sleep(expires.since(clock.now())).await,

@@ -35,6 +35,7 @@ const RULES: &[(&str, &[Role])] = &[
     ("windlass.v1.Resources/Patch", &[Operator]),
     ("windlass.v1.Resources/Resume", &[Operator]),
     ("windlass.v1.Resources/Suspend", &[Operator]),
+    ("windlass.v1.Resources/Wait", &[Viewer]),
     ("windlass.v1.Resources/Watch", &[Viewer]),
     ("windlass.v1.Runners/List", &[Viewer]),
     ("windlass.v1.Runs/Approve", &[Operator]),

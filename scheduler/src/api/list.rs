@@ -4,8 +4,9 @@ use std::ops::Bound;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use tonic::Status;
-use windlass_core::{ConditionType, Fleet, Name, Namespaces, Resource, Truth};
+use windlass_core::{ConditionType, Fleet, Name, Namespaces, REASONS, Resource, Truth};
 use windlass_proto::v1;
+use windlass_spec::nearest;
 
 use super::{
     Api, request,
@@ -95,9 +96,19 @@ impl Filter {
         let (kind, value) = text.split_once('=').unwrap_or((text, "True"));
         let (kind, value) = (kind.trim(), value.trim().to_owned());
         let known = CONDITIONS.into_iter().find(|it| format!("{it:?}").eq_ignore_ascii_case(kind));
+        let words = || ["True", "False", "Unknown"].iter().chain(REASONS).copied();
         let is_word = !value.is_empty() && value.chars().all(char::is_alphanumeric);
         match known {
-            Some(kind) if is_word => Ok(Self { kind, value }),
+            Some(kind) if words().any(|it| it.eq_ignore_ascii_case(&value)) => {
+                Ok(Self { kind, value })
+            }
+            Some(_) if is_word => {
+                let advice = match nearest(&value, words()) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!("use one of {}", Vec::from_iter(words()).join(", ")),
+                };
+                Err(invalid("condition", format!("`{text}` names no status or reason; {advice}")))
+            }
             _ => Err(invalid(
                 "condition",
                 format!(
@@ -130,6 +141,10 @@ mod tests {
         assert_eq!(Filter::parse("ready").unwrap().value, "True");
         for text in ["Redy", "Ready=", "Ready!=True", "Ready==True", "Ready=False,Stalled"] {
             assert!(Filter::parse(text).unwrap_err().message().contains(text));
+        }
+        assert!(Filter::parse("Ready=taskfailed").is_ok());
+        for (text, advice) in [("Ready=Flase", "mean `False`"), ("Ready=Broken", "TaskFailed")] {
+            assert!(Filter::parse(text).unwrap_err().message().contains(advice));
         }
     }
 }

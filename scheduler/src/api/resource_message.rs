@@ -5,7 +5,7 @@ use serde_json::Value;
 use tonic::Status;
 use windlass_core::{Activity, ItemStatus, Resource, StoredSpec, ThingState};
 use windlass_proto::{json::to_struct, v1};
-use windlass_spec::Disposal;
+use windlass_spec::{API_VERSION, BlueprintRef, Disposal, Drift};
 
 use super::run_message::{outline, timestamp};
 
@@ -31,6 +31,8 @@ impl Draft {
                 spec: None,
                 operation,
                 status: Some(status(resource)),
+                api_version: API_VERSION.to_owned(),
+                kind: "Resource".to_owned(),
             },
             spec: (!omit_spec).then(|| resource.spec().clone()),
         }
@@ -106,6 +108,15 @@ fn status(resource: &Resource) -> v1::ResourceStatus {
         Some(Disposal::Destroy) => v1::Disposal::Destroy,
         Some(Disposal::Orphan) => v1::Disposal::Orphan,
     };
+    let drift = match resource.drift_policy() {
+        Drift::Report => v1::DriftPolicy::Report,
+        Drift::Correct => v1::DriftPolicy::Correct,
+        Drift::Ignore => v1::DriftPolicy::Ignore,
+    };
+    let named = |it: &BlueprintRef| (it.name.clone(), it.version.clone());
+    let (blueprint, blueprint_version) = resource.blueprint().map(named).unwrap_or_default();
+    let (applied_blueprint, applied_blueprint_version) =
+        resource.applied_blueprint().map(named).unwrap_or_default();
     v1::ResourceStatus {
         observed_generation: status.observed_generation.0,
         conditions: conditions.collect(),
@@ -125,6 +136,17 @@ fn status(resource: &Resource) -> v1::ResourceStatus {
         group_limit: resource.concurrency().map_or(0, |rule| rule.limit),
         pending_approvals: status.pending_approvals,
         lost_tasks: status.lost_tasks,
+        awaited_dependency: status.awaited_dependency.clone(),
+        held_by_restore: status.held_by_restore,
+        group_halt_after_failures: (resource.concurrency())
+            .and_then(|rule| rule.halt_after_failures)
+            .unwrap_or(0),
+        counts_against_group: resource.counts_against_group(),
+        blueprint,
+        blueprint_version,
+        applied_blueprint,
+        applied_blueprint_version,
+        drift: drift.into(),
     }
 }
 

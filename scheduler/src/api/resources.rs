@@ -8,7 +8,7 @@ use super::{
     Api, apply, list,
     request::{self, given},
     resource_message::Draft,
-    resource_watch,
+    resource_wait, resource_watch,
 };
 use crate::{
     access::{self, Caller},
@@ -32,13 +32,14 @@ impl Resources for Api {
         request: Request<v1::DiffRequest>,
     ) -> Result<Response<v1::DiffResponse>, Status> {
         let (caller, it) = access::open(request)?;
-        let v1::DiffRequest { manifest, resources, files, sources, params } = it;
+        let v1::DiffRequest { manifest, resources, files, sources, params, namespace } = it;
         let dry_run = v1::ApplyRequest {
             manifest,
             resources,
             files,
             sources,
             params,
+            namespace,
             validate_only: true,
             request_id: String::new(),
         };
@@ -74,6 +75,20 @@ impl Resources for Api {
         resource_watch::watch(self, &caller, it).await
     }
 
+    async fn wait(
+        &self,
+        request: Request<v1::WaitRequest>,
+    ) -> Result<Response<v1::Resource>, Status> {
+        let (caller, it) = access::open(request)?;
+        let name = caller.name(&it.namespace, &it.name)?;
+        // The gate guards only an answer that has begun.
+        tokio::select! {
+            biased;
+            ended = caller.end(self.engine.clock) => Err(ended),
+            ready = resource_wait::wait(self, name, it.omit_spec) => ready.map(Response::new),
+        }
+    }
+
     async fn patch(
         &self,
         request: Request<v1::PatchResourceRequest>,
@@ -81,12 +96,16 @@ impl Resources for Api {
         let (caller, it) = access::open(request)?;
         let id = self.request_id("Patch", &it.request_id, &it)?;
         let name = caller.name(&it.namespace, &it.name)?;
+        let operation = it.operation.and_then(request::operation);
+        if operation.as_ref().is_some_and(|it| it.retry_posthook.is_none()) {
+            return Err(invalid("operation.retry_posthook", "is required beside an `id`"));
+        }
         let patch = Patch {
             labels: it.labels,
             annotations: it.annotations,
             remove_labels: it.remove_labels,
             remove_annotations: it.remove_annotations,
-            operation: it.operation.and_then(request::operation),
+            operation,
             etag: given(it.etag),
         };
         if let Some(key) = patch.key_beyond_marks()

@@ -31,7 +31,7 @@ fn message(runner: RunnerStatus, shown: &Namespaces) -> v1::Runner {
     let namespaces = runner.profile.namespaces.listed().filter(|it| shown.covers(it));
     v1::Runner {
         id: runner.id.identity().to_owned(),
-        token: runner.id.token().to_owned(),
+        token_name: runner.id.token().to_owned(),
         namespaces: namespaces.cloned().collect(),
         name: runner.profile.name.clone(),
         labels: runner.profile.labels.clone(),
@@ -40,7 +40,7 @@ fn message(runner: RunnerStatus, shown: &Namespaces) -> v1::Runner {
         busy: runner.busy as u32,
         checks: runner.checks as u32,
         connected: runner.connected,
-        paused: runner.paused.unwrap_or_default().to_owned(),
+        pause_reason: runner.paused.unwrap_or_default().to_owned(),
         last_seen_time: Some(timestamp(runner.last_seen)),
         version: runner.profile.version.clone(),
     }

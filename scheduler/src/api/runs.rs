@@ -31,7 +31,7 @@ impl Runs for Api {
         let id = self.request_id("Retry", &it.request_id, &it)?;
         let retry = Retry {
             run: request::run_number(it.run),
-            from: given(it.from),
+            from: given(it.start_from),
             skip: it.skip,
             reason: reason(it.reason)?,
             id: given(request::identifier("id", &it.id)?.to_owned()),

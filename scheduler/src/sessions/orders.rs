@@ -105,7 +105,7 @@ fn assignment(it: Assignment) -> v1::Assignment {
 
 pub(crate) fn verb(verb: Verb) -> v1::Verb {
     match verb {
-        Verb::Apply => v1::Verb::Unspecified,
+        Verb::Apply => v1::Verb::Apply,
         Verb::Observe => v1::Verb::Observe,
         Verb::Start => v1::Verb::Start,
         Verb::Stop => v1::Verb::Stop,

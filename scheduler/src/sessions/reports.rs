@@ -46,7 +46,7 @@ pub(super) fn hello(hello: v1::Hello, token: &Token) -> Result<(RunnerId, Report
     let attempts = hello.attempts.iter().map(|id| id.parse());
     let report = Report::Hello {
         attempts: attempts.collect::<Result<_, _>>()?,
-        paused: given(capacity.paused),
+        paused: given(capacity.pause_reason),
         profile: Profile {
             name: hello.name,
             labels: hello.labels,
@@ -61,7 +61,7 @@ pub(super) fn hello(hello: v1::Hello, token: &Token) -> Result<(RunnerId, Report
 }
 
 pub(super) fn capacity(capacity: v1::Capacity) -> Report {
-    Report::Capacity { slots: capacity.slots, paused: given(capacity.paused) }
+    Report::Capacity { slots: capacity.slots, paused: given(capacity.pause_reason) }
 }
 
 pub(super) fn result(result: v1::AttemptResult) -> Result<Report, Malformed> {

@@ -171,7 +171,7 @@ impl Rig {
         runner.say(Up::Hello(v1::Hello {
             runner_id: "one".into(),
             kinds: vec!["Dummy".into()],
-            capacity: Some(v1::Capacity { slots: 4, paused: String::new() }),
+            capacity: Some(v1::Capacity { slots: 4, pause_reason: String::new() }),
             ..Default::default()
         }));
         assert!(matches!(runner.next().await.unwrap(), Down::Welcome(_)));

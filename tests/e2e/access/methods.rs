@@ -90,6 +90,7 @@ fn rows(archive: &str) -> Vec<Row> {
         "Resources/Patch" OPERATORS Named ours!(PatchResourceRequest);
         "Resources/Resume" OPERATORS Named ours!(ResumeRequest);
         "Resources/Suspend" OPERATORS Named ours!(SuspendRequest);
+        "Resources/Wait" READERS Named ours!(WaitRequest);
         "Resources/Watch" READERS Named ours!(WatchResourcesRequest);
         "Runners/List" READERS Filtered with!(ListRunnersRequest);
         "Runs/Approve" OPERATORS Named ours!(ApproveRequest);

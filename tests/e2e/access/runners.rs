@@ -28,7 +28,7 @@ fn a_runner_gets_only_its_tokens_namespaces_and_labels_and_ends_with_it() {
     assert_eq!(cluster.trace.lines(), ["eu"]);
     cluster.run("describe app -n b").succeeds().says("no runner");
     assert!(with_token(&cluster, "b --role viewer -n b").items("runners").is_empty());
-    assert_eq!(cluster.items("runners")[0]["token"], "eu");
+    assert_eq!(cluster.items("runners")[0]["tokenName"], "eu");
 
     // What it holds when its token is revoked is delivered under the renewed one.
     let gated = "{tasks: [{name: t, kind: Exec, spec: {script: 'record began; pass-gate end'}}]}";
@@ -61,7 +61,7 @@ impl Stream {
         let welcome = stream.ask(Body::Hello(Hello {
             runner_id: "same".into(),
             kinds: vec!["Exec".into()],
-            capacity: Some(Capacity { slots: 1, paused: String::new() }),
+            capacity: Some(Capacity { slots: 1, pause_reason: String::new() }),
             ..Default::default()
         }));
         assert!(matches!(welcome, scheduler_message::Body::Welcome(_)));

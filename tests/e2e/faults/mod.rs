@@ -83,7 +83,7 @@ fn recorded_pid(trace: &Trace, name: &str) -> u32 {
 fn until_paused(cluster: &Cluster, reason: &str) {
     windlass_tests::until(&format!("the runner's pause to be `{reason}`"), || {
         let runners = cluster.items("runners");
-        let paused = |runner: &Value| runner["paused"].as_str().unwrap_or_default() == reason;
+        let paused = |runner: &Value| runner["pauseReason"].as_str().unwrap_or_default() == reason;
         runners.first().is_some_and(paused)
     });
 }

@@ -19,12 +19,13 @@ pub async fn perform<T: Thing>(thing: T, context: &mut Context) -> Result<Applie
     let verb = context.assignment.verb();
     let mut tending = Tending::new(thing, Holding::new(context)?);
     let ended = match verb {
-        Verb::Unspecified => tending.apply().await,
+        Verb::Apply => tending.apply().await,
         Verb::Observe => tending.look().await,
         Verb::Start => tending.switch(Running).await,
         Verb::Stop => tending.switch(Stopped).await,
         Verb::Destroy => tending.destroy().await,
         Verb::Prune => Err(Halt::fatal("a task of this kind has no parts to prune")),
+        Verb::Unspecified => Err(Halt::fatal("the task has no verb")),
     };
     // What a failed step has made must be known to whoever cleans up.
     let saved = tending.held.save().await;

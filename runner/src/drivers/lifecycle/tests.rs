@@ -13,7 +13,7 @@ use crate::{
     testing::assignment,
 };
 
-const APPLY: Verb = Verb::Unspecified;
+const APPLY: Verb = Verb::Apply;
 
 /// Shows its states one look after another, the last for ever, and notes what it is asked.
 struct Scripted<'a> {

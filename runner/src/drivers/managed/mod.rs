@@ -103,7 +103,7 @@ impl Thing for Scripts {
     async fn observe(&mut self, held: &mut Held<'_>) -> Result<Sighting, Halt> {
         let script = Script { name: "observe", text: &self.spec.observe, env: &self.spec.env };
         let mut seen = report::read(&script.printed(held).await?);
-        if held.context.assignment.verb() == Verb::Unspecified {
+        if held.context.assignment.verb() == Verb::Apply {
             self.take_stock(held, seen.state).await?;
         }
         seen.outdated = match &held.record.memory.inputs {

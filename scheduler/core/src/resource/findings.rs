@@ -5,6 +5,33 @@ use windlass_spec::Drift;
 use super::{Item, Resource, Truth, Verb, upkeep::Upkeep};
 use crate::{Purpose, RunState, Section, run::Run};
 
+/// Every reason that a condition can have.
+pub const REASONS: &[&str] = &[
+    "AppliedSucceed",
+    "Cancelled",
+    "DeleteFailed",
+    "Deleting",
+    "DependencyNotReady",
+    "DriftDetected",
+    "GroupHalted",
+    "HealthCheckFailed",
+    "HealthCheckSucceed",
+    "HealthChecking",
+    "InSync",
+    "LifecycleFailed",
+    "ObserveFailed",
+    "PosthookFailed",
+    "PrehookFailed",
+    "Progressing",
+    "SourceFailed",
+    "Stopped",
+    "Suspended",
+    "SuspendedByCommand",
+    "SuspendedBySpec",
+    "TaskFailed",
+    "WaitingForGroup",
+];
+
 /// A condition with no type or time.
 #[derive(Clone)]
 pub(super) struct Finding {
@@ -14,6 +41,7 @@ pub(super) struct Finding {
 }
 
 pub(super) fn finding(status: Truth, reason: &'static str, message: impl Into<String>) -> Finding {
+    debug_assert!(REASONS.contains(&reason), "{reason} is not among REASONS");
     Finding { status, reason, message: message.into() }
 }
 
