@@ -8,8 +8,6 @@ use std::{
     time::Instant,
 };
 
-use tokio::net::TcpSocket;
-
 /// A request that a server got.
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -146,21 +144,4 @@ impl Drop for HttpServer {
 
 fn lock(requests: &Mutex<Vec<Request>>) -> MutexGuard<'_, Vec<Request>> {
     requests.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A loopback port that refuses connections, and that nothing else can take while this lives.
-pub struct ClosedPort(TcpSocket);
-
-impl ClosedPort {
-    /// Takes a free port.
-    pub fn reserve() -> Self {
-        let socket = TcpSocket::new_v4().expect("a socket");
-        socket.bind((Ipv4Addr::LOCALHOST, 0).into()).expect("a free port");
-        Self(socket)
-    }
-
-    /// `HOST:PORT`.
-    pub fn address(&self) -> String {
-        self.0.local_addr().expect("it is bound").to_string()
-    }
 }

@@ -6,9 +6,12 @@
 
 mod api;
 mod cli;
+mod closed_port;
 mod cluster;
 mod http;
 mod kubernetes;
+mod manifest;
+mod output;
 mod postgres;
 mod process;
 mod runner;
@@ -22,12 +25,15 @@ mod waiting;
 
 pub use api::{Api, block_on};
 pub use cli::Cli;
-pub use cluster::{Cluster, resource};
-pub use http::{ClosedPort, HttpServer, Request, Response};
+pub use closed_port::ClosedPort;
+pub use cluster::Cluster;
+pub use http::{HttpServer, Request, Response};
 pub use kubernetes::Kubernetes;
+pub use manifest::resource;
 pub use nix::sys::signal::Signal;
+pub use output::Output;
 pub use postgres::Postgres;
-pub use process::{Output, Process, is_alive, signal};
+pub use process::{Process, is_alive, signal};
 pub use runner::{Runner, RunnerSetup};
 pub use sandbox::{Sandbox, files_under};
 pub use scheduler::Scheduler;
@@ -35,4 +41,4 @@ pub use schedulers::Schedulers;
 pub use status::Status;
 pub use tools::{binary, python_with, repository, skip, tool};
 pub use trace::Trace;
-pub use waiting::{PATIENCE, eventually, eventually_within, until};
+pub use waiting::{PATIENCE, eventually, until};

@@ -11,22 +11,16 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 /// Polls until `look` finds something, and returns that.
 #[track_caller]
 pub fn eventually<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
-    eventually_within(PATIENCE, what, look)
+    match poll(PATIENCE, look) {
+        Some(found) => found,
+        None => panic!("waited {PATIENCE:?} in vain for: {what}"),
+    }
 }
 
 /// Polls until `holds` is true.
 #[track_caller]
 pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     eventually(what, || holds().then_some(()));
-}
-
-/// As [`eventually`], with another deadline.
-#[track_caller]
-pub fn eventually_within<T>(limit: Duration, what: &str, look: impl FnMut() -> Option<T>) -> T {
-    match poll(limit, look) {
-        Some(found) => found,
-        None => panic!("waited {limit:?} in vain for: {what}"),
-    }
 }
 
 pub(crate) fn poll<T>(limit: Duration, mut look: impl FnMut() -> Option<T>) -> Option<T> {
