@@ -1,8 +1,16 @@
 //! Ctrl-C and SIGTERM.
 
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use nix::sys::signal::{self as raw, SigHandler};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::error::{Error, Result};
+
+static WAS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// Once this has been made, neither signal ends the process by itself.
 pub struct Interrupts {
@@ -21,7 +29,7 @@ impl Interrupts {
 
     pub async fn next(&mut self) {
         tokio::select! {
-            _ = self.interrupt.recv() => {}
+            _ = self.interrupt.recv() => WAS_INTERRUPTED.store(true, Ordering::Relaxed),
             _ = self.terminate.recv() => {}
         }
     }
@@ -32,5 +40,19 @@ impl Interrupts {
             result = work => result,
             () = self.next() => Err(Error::Interrupted),
         }
+    }
+}
+
+/// Ends the process by SIGINT, if it caught one on a terminal. A shell takes any other end to mean
+/// that Ctrl-C was dealt with, and goes on with its loop or script.
+#[allow(unsafe_code, reason = "tokio has no way to give a signal back")]
+pub fn pass_on() {
+    let on_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
+    if on_terminal && WAS_INTERRUPTED.load(Ordering::Relaxed) {
+        drop(io::stdout().flush());
+        // SAFETY: the default action runs none of our code, and the old handler is not used.
+        let restored = unsafe { raw::signal(raw::SIGINT, SigHandler::SigDfl) };
+        // Should this fail, the exit code still tells.
+        let _ = restored.and_then(|_| raw::raise(raw::SIGINT));
     }
 }

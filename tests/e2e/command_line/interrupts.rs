@@ -46,3 +46,13 @@ fn an_interrupted_wait_says_that_the_run_goes_on_and_how_to_cancel_it() {
         assert_eq!(cluster.trace.take(), ["started", "finally"]);
     }
 }
+
+#[test]
+fn ctrl_c_on_a_terminal_ends_a_wait_by_that_signal_so_that_a_loop_stops_too() {
+    let cluster = Cluster::start();
+    cluster.apply(&resource("app", HELD));
+    let script = r#"
+        { until grep -qs held screen; do sleep 0.05; done; printf '\003'; } |
+        WINDLASS="$0" script -qefc 'exec "$WINDLASS" wait app' screen"#;
+    cluster.shell(script).exits(130).says("the run goes on");
+}
