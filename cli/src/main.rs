@@ -16,19 +16,17 @@ mod status;
 mod ui;
 mod view;
 mod wait;
+mod words;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
-use clap::FromArgMatches;
-
-use crate::error::Error;
+use crate::error::{Error, Exit};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let cli = commands::Cli::from_arg_matches(&help::command().get_matches());
-    let cli = cli.unwrap_or_else(|error| error.exit());
+    let cli = words::parse(env::args_os().collect()).unwrap_or_else(|error| error.exit());
     let result = tokio::runtime::Runtime::new().map_err(Error::system("start threads")).and_then(
         |runtime| {
             let result = runtime.block_on(cli.execute());
@@ -37,5 +35,9 @@ fn main() -> ExitCode {
             result
         },
     );
-    ExitCode::from(result.unwrap_or_else(|error| error.report()) as u8)
+    let exit = result.unwrap_or_else(|error| error.report());
+    if exit != Exit::Done {
+        interrupts::pass_on();
+    }
+    ExitCode::from(exit as u8)
 }

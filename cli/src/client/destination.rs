@@ -16,6 +16,7 @@ use super::{
 use crate::{
     error::{Error, Result},
     hints::Hints,
+    view::out,
 };
 
 pub(super) const DEFAULT_SERVER: &str = "http://127.0.0.1:7420";
@@ -32,6 +33,7 @@ pub(super) struct Surroundings<'a> {
     pub contexts: &'a dyn Fn() -> Result<Contexts>,
     pub running: &'a dyn Fn() -> Result<Vec<Local>>,
     pub here: &'a Path,
+    pub only_reads: bool,
 }
 
 #[derive(Clone)]
@@ -140,16 +142,24 @@ impl Destination {
     }
 }
 
-/// The current context, unless it is [`LOCAL`]. With a `dev` up as well, either may be meant.
+/// The current context, unless it is [`LOCAL`]. With a `dev` up as well, either may be meant:
+/// a read says which it took, and a change is refused.
 fn current(around: &Surroundings) -> Result<Option<String>> {
     let Some(name) = (around.contexts)()?.current else {
         return Ok(None);
     };
     match (around.running)()?.into_iter().find(|local| local.stays_up) {
         None => Ok(Some(name)),
+        Some(_) if around.only_reads => {
+            out::note(format!(
+                "Reading from the context {name}. For your `windlass dev`, give --context {LOCAL}."
+            ));
+            Ok(Some(name))
+        }
         Some(dev) => Err(Error::usage(format!(
             "the current context is `{name}`, and a `windlass dev` is running at {}: say which \
-             you mean\nGive --context {name} or --context {LOCAL}, or set WINDLASS_CONTEXT.",
+             you mean to change\nGive --context {name} or --context {LOCAL}, or settle it for this \
+             shell: export WINDLASS_CONTEXT={name}",
             dev.address
         ))),
     }
@@ -195,8 +205,12 @@ mod tests {
             contexts.by_name.insert("test".into(), given("server=t:1 token=T").settings);
             Ok(contexts)
         };
-        let around =
-            Surroundings { contexts: &contexts, running: &|| Ok(Vec::new()), here: Path::new("/") };
+        let around = Surroundings {
+            contexts: &contexts,
+            running: &|| Ok(Vec::new()),
+            here: Path::new("/"),
+            only_reads: false,
+        };
         let it = Destination::choose(given(flags), given(variables), &around).ok()?;
         Some([it.addresses, Vec::from_iter(it.token), it.hints.flags].concat().join(" "))
     }

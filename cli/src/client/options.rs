@@ -35,6 +35,9 @@ pub struct Connection {
     /// That certificate's PEM private key
     #[arg(long, global = true, value_name = "FILE")]
     client_key: Option<PathBuf>,
+    /// The command changes nothing, so calling the wrong scheduler does no harm.
+    #[arg(skip)]
+    pub only_reads: bool,
 }
 
 impl Connection {
@@ -45,8 +48,12 @@ impl Connection {
     /// The scheduler that is meant, for which there may be no token.
     pub fn destination(&self) -> Result<Destination> {
         let here = env::current_dir().unwrap_or_default();
-        let around =
-            Surroundings { contexts: &Contexts::load, running: &local::running, here: &here };
+        let around = Surroundings {
+            contexts: &Contexts::load,
+            running: &local::running,
+            here: &here,
+            only_reads: self.only_reads,
+        };
         let mut destination = Destination::choose(self.flags()?, variables()?, &around)?;
         destination.hints.flags.extend(self.words());
         Ok(destination)

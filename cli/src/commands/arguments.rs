@@ -3,21 +3,21 @@
 use std::{path::PathBuf, time::Duration};
 
 use windlass_proto::v1::{ListResourcesRequest, Resource};
-use windlass_spec::{Selector, check_label_key, parse_duration};
+use windlass_spec::{DEFAULT_NAMESPACE, Selector, check_label_key, parse_duration};
 
 use crate::{
     client::Client,
     error::{Error, Result},
     import::Options,
     key::{ALL_NAMESPACES, Key},
-    manifests::{Manifests, Texts},
+    manifests::{Manifests, Stray, Texts},
     view::format::Format,
 };
 
 #[derive(clap::Args)]
 pub struct Files {
     /// A file, a folder, or `-` for standard input; may be repeated
-    #[arg(short = 'f', long = "file", value_name = "FILE", required = true)]
+    #[arg(short = 'f', long = "file", alias = "filename", value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// A value for each Resource's `params`; may be repeated
     #[arg(long = "param", value_name = "K=V", value_parser = parse_pair)]
@@ -29,14 +29,29 @@ pub struct Files {
 
 impl Files {
     pub fn load(&self) -> Result<Manifests> {
-        Manifests::check(self.read()?)
+        Manifests::check(self.read()?, Stray::Keep)
+    }
+
+    /// Documents that name no namespace go to that of `flag`, a command's `-n`, or else to the
+    /// context's. Only the flag is also a claim about those that name one.
+    pub fn load_for(&self, client: &Client, flag: Option<&str>) -> Result<Manifests> {
+        let stray = if flag.is_some() { Stray::Refuse } else { Stray::Keep };
+        Manifests::check(self.read_in(client.namespace(flag))?, stray)
     }
 
     pub fn read(&self) -> Result<Texts> {
+        self.read_in(DEFAULT_NAMESPACE)
+    }
+
+    fn read_in(&self, namespace: &str) -> Result<Texts> {
         let params = self.params.iter().cloned().collect();
-        Texts::read(&self.files, Options { params, target: self.target.clone() })
+        Texts::read(&self.files, namespace.into(), Options { params, target: self.target.clone() })
     }
 }
+
+/// The help of `-n` where manifests are read.
+pub const NAMESPACE_OF_DOCUMENTS: &str =
+    "The namespace of all documents [default: each one's own, else the context's, else `default`]";
 
 /// One resource.
 #[derive(clap::Args)]

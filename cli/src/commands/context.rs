@@ -45,7 +45,7 @@ pub struct Add {
     /// What to call it
     #[arg(value_parser = parse_context_name)]
     name: String,
-    /// The namespace of commands that have no -n; a manifest always names its own
+    /// The namespace of commands that have no -n, and of manifests that name none
     #[arg(short, long, value_parser = parse_name)]
     namespace: Option<String>,
     /// Read the token from standard input, and keep it in the context
@@ -138,6 +138,12 @@ fn switch(name: &str) -> Result<()> {
         Ok(())
     })?;
     out::report([format!("The current context is {name}.").into()]);
+    if name != LOCAL && local::running()?.iter().any(|it| it.stays_up) {
+        out::warning(format!(
+            "while your `windlass dev` is running, a change needs --context {name} or \
+             WINDLASS_CONTEXT={name}"
+        ));
+    }
     for variable in ["WINDLASS_CONTEXT", "WINDLASS_SERVER", "WINDLASS_TOKEN"] {
         if std::env::var_os(variable).is_some_and(|value| !value.is_empty()) {
             out::warning(format!("{variable} is set, and comes before the current context"));

@@ -130,10 +130,30 @@ impl Command {
     fn has_own_store(&self) -> bool {
         matches!(self, Self::Run(_) | Self::Dev(_) | Self::Restore(_))
     }
+
+    /// A command that is not listed is taken to change something.
+    fn only_reads(&self) -> bool {
+        matches!(
+            self,
+            Self::Get(_)
+                | Self::Describe(_)
+                | Self::Runs(_)
+                | Self::Outputs(_)
+                | Self::Logs(_)
+                | Self::Wait(_)
+                | Self::Diff(_)
+                | Self::Runners(_)
+                | Self::Audit(_)
+                | Self::State(state::Args::List { .. } | state::Args::Pull { .. })
+                | Self::Token(token::Args::List { .. } | token::Args::Whoami { .. })
+                | Self::Context(context::Args::Show(_))
+        )
+    }
 }
 
 impl Cli {
-    pub async fn execute(self) -> Result<Exit> {
+    pub async fn execute(mut self) -> Result<Exit> {
+        self.connection.only_reads = self.command.only_reads();
         let connection = &self.connection;
         if let Some(flag) = connection.words().first().filter(|_| self.command.has_own_store()) {
             return Err(Error::usage(format!(
@@ -147,7 +167,7 @@ impl Cli {
             Command::Apply(args) => args.execute(connection).await,
             Command::Validate(args) => args.execute(),
             Command::Import(args) => args.execute(),
-            Command::Diff(args) => args.execute(connection).await,
+            Command::Diff(args) => Ok(args.execute(connection).await),
             Command::Schema => schema::execute(),
             Command::Get(args) => args.execute(connection).await,
             Command::Describe(args) => args.execute(connection).await,

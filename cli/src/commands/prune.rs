@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use windlass_proto::v1::{DeleteRequest, Disposal, Resource};
+use windlass_proto::v1::{DeleteRequest, Disposal, ListResourcesRequest, Resource};
 
 use super::{
     arguments::{Scope, Waiting},
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     client::Client,
     error::{Error, Exit, Result},
-    key::Key,
+    key::{ALL_NAMESPACES, Key},
     status::ResourceExt,
     view::{Line, Tone, inventory, out},
     wait::Wait,
@@ -36,9 +36,22 @@ impl<'a> Prune<'a> {
         Ok(Self { scope, kept })
     }
 
+    /// Where the input's resources are: a context's namespace alone is no reason to delete there.
+    fn namespaces(&self) -> BTreeSet<&str> {
+        if self.scope.all_namespaces {
+            return [ALL_NAMESPACES].into();
+        }
+        self.kept.iter().map(|key| key.namespace.as_str()).collect()
+    }
+
     /// Those to delete, dependants first. A deletion that is under way is left to go on.
     async fn surplus(&self, client: &Client) -> Result<Vec<Resource>> {
-        let mut resources = client.list(self.scope.request(client)).await?;
+        let mut resources = Vec::new();
+        for namespace in self.namespaces() {
+            let request =
+                ListResourcesRequest { namespace: namespace.into(), ..self.scope.request(client) };
+            resources.extend(client.list(request).await?);
+        }
         resources.retain(|it| !self.kept.contains(&Key::of(it)) && !it.is_deleting());
         Ok(deletions::dependants_first(resources))
     }

@@ -16,18 +16,20 @@ pub struct Texts {
     /// For each of `files`, what it was converted to, if it was.
     conversions: Vec<Option<Converted>>,
     pub(super) params: Labels,
+    /// Of the documents that name none.
+    pub(super) namespace: String,
     pub(super) documents: Result<Vec<Parsed>, Vec<Problem>>,
 }
 
 impl Texts {
     /// Tells the user what a conversion leaves out.
-    pub fn read(paths: &[PathBuf], options: Options) -> Result<Self> {
+    pub fn read(paths: &[PathBuf], namespace: String, options: Options) -> Result<Self> {
         let mut files = read::read_all(paths)?;
         // Most inputs are manifests already, and may be large: those are read once.
         let may_be_native = options.target.is_none() && !files.iter().any(|it| it.is_package);
-        if may_be_native && let documents @ Ok(_) = parse(&files, &options.params) {
+        if may_be_native && let documents @ Ok(_) = parse(&namespace, &files, &options.params) {
             let conversions = files.iter().map(|_| None).collect();
-            return Ok(Self { files, conversions, params: options.params, documents });
+            return Ok(Self { files, conversions, params: options.params, namespace, documents });
         }
         let originals: Vec<_> = (files.iter())
             .map(|file| Original {
@@ -45,8 +47,14 @@ impl Texts {
                 file.bytes = converted.text.clone().into_bytes();
             }
         }
-        let documents = parse(&files, &options.params);
-        Ok(Self { files, conversions: conversion.files, params: options.params, documents })
+        let documents = parse(&namespace, &files, &options.params);
+        Ok(Self {
+            files,
+            conversions: conversion.files,
+            params: options.params,
+            namespace,
+            documents,
+        })
     }
 
     /// The refusal for problems of these texts, each at its place in what the user wrote.
@@ -108,9 +116,13 @@ impl Texts {
     }
 }
 
-fn parse(files: &[ManifestText], params: &Labels) -> Result<Vec<Parsed>, Vec<Problem>> {
+fn parse(
+    namespace: &str,
+    files: &[ManifestText],
+    params: &Labels,
+) -> Result<Vec<Parsed>, Vec<Problem>> {
     let inputs: Vec<Input> = files.iter().map(ManifestText::as_input).collect();
-    windlass_spec::parse(&inputs, params)
+    windlass_spec::parse_in(namespace, &inputs, params)
 }
 
 fn warn(message: String) {

@@ -15,7 +15,7 @@ mod suggest;
 mod template;
 mod twins;
 
-pub use document::{Input, Origin, Parsed, parse, schema, tree};
+pub use document::{Input, Origin, Parsed, parse, parse_in, schema, tree};
 pub use duration::{Period, format_duration, parse_duration};
 pub use kinds::*;
 pub use labels::{Labels, Selector, check_label_key};

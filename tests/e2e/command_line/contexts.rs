@@ -45,10 +45,8 @@ fn a_context_gives_its_address_token_and_namespace_and_lends_none_of_them() {
     cli.run_with("get --server", &[""]).is_refused().says("no address");
     cli.run_with("get --context", &[""]).is_refused();
 
-    // A manifest goes where it says, and a prune does not stray into the context's namespace.
-    let failing = scripted("plain, labels: {a: b}", "echo broken; false");
-    let applied = cli.feed("apply -f - --wait --prune -l a=b", failing).fails().says("warning:");
-    assert_eq!(names(&cli, "get -A"), ["plain", "shop"]);
+    let failing = scripted("plain, namespace: default", "echo broken; false");
+    let applied = cli.feed("apply -f - --wait", failing).fails();
     cli.run("context use test").succeeds();
     let logs = "windlass logs plain t -n default --context prod";
     applied.says(logs);
@@ -56,7 +54,55 @@ fn a_context_gives_its_address_token_and_namespace_and_lends_none_of_them() {
 }
 
 #[test]
-fn with_a_current_context_and_a_dev_up_neither_is_guessed() {
+fn a_document_goes_to_its_own_namespace_or_else_the_flags_or_else_the_contexts() {
+    let cluster = Cluster::start();
+    let cli = cluster.sandbox.cli();
+    let add = format!("context add prod --server {} -n eu --token-stdin", cluster.scheduler.url());
+    cli.feed(&add, cluster.scheduler.admin_token()).succeeds();
+    cli.run("context use prod").succeeds();
+    cluster.sandbox.write("source/file", "uploaded");
+    let task = "{name: t, kind: Exec, spec: {command: 'grep {{ secrets.s.word }} file'}}";
+    let app = resource("app, labels: {a: b}", "{blueprint: {name: b, version: '1'}}");
+    let shared = format!(
+        "{app}---\n{{apiVersion: v1, kind: Secret, metadata: {{name: s}}, stringData: {{word: up}}}}\n\
+         ---\n{{apiVersion: windlass/v1, kind: Blueprint, metadata: {{name: b}},\n\
+         spec: {{version: '1', source: {{path: source}}, tasks: [{task}]}}}}\n"
+    );
+    cluster.sandbox.write("shared.yaml", shared);
+    let own = format!("{{source: {{path: source}}, tasks: [{task}]}}");
+    cluster.sandbox.write("own.yaml", resource("own", &own));
+    let all = || {
+        let key = |it: &serde_json::Value| {
+            ["namespace", "name"].map(|key| it["metadata"][key].as_str().unwrap()).join("/")
+        };
+        cli.items("get -A").iter().map(key).collect::<Vec<_>>().join(" ")
+    };
+
+    for flag in ["", "-n us"] {
+        cli.run(&format!("diff -f shared.yaml -f own.yaml {flag}")).fails();
+        cli.run(&format!("{flag} apply -f shared.yaml -f own.yaml --wait")).succeeds();
+        cli.run(&format!("diff -f shared.yaml -f own.yaml {flag}")).succeeds();
+    }
+    assert_eq!(all(), "eu/app eu/own us/app us/own");
+    cli.shell("windlass get -A -o json | windlass apply -f -").succeeds().says("us/app unchanged");
+
+    let named = scripted("named, namespace: us, labels: {a: b}", "true");
+    for command in ["apply", "diff"] {
+        let refused = cli.feed(&format!("{command} -f - -n eu"), &named).is_refused();
+        refused.says("<stdin>:").says("it is `us`, but -n says `eu`");
+    }
+    cli.feed("apply -f -", scripted("a", "true") + &scripted("a, namespace: eu", "true"))
+        .is_refused()
+        .says("duplicate");
+    // A prune stays where the input is.
+    cli.feed("apply -f - --wait --prune -l a=b", &named).succeeds();
+    assert_eq!(all(), "eu/app eu/own us/named us/own");
+    cli.feed("apply -f - --wait --prune -l a=b -A", &named).succeeds();
+    assert_eq!(all(), "eu/own us/named us/own");
+}
+
+#[test]
+fn with_a_current_context_and_a_dev_up_a_read_says_which_it_took_and_a_change_is_refused() {
     let prod = Cluster::with(&[], []);
     let cli = prod.sandbox.cli();
     let add = format!("context add prod --server {} --token-stdin", prod.scheduler.url());
@@ -69,7 +115,12 @@ fn with_a_current_context_and_a_dev_up_neither_is_guessed() {
     cli.run("apply -f app.yaml").is_refused().says("--context prod").says("--context local");
     cli.run("run -f app.yaml --context prod").is_refused().says("--context");
     cli.run("apply -f app.yaml --context local").succeeds();
-    assert!(names(&cli, "get --context prod").is_empty());
+    assert!(names(&cli, "get").is_empty());
+    cli.run("get").succeeds().says("Reading from the context prod");
+    cli.run("get --context prod").succeeds().never_says("Reading from");
+    for change in ["delete app --yes", "retry app", "token revoke x", "state choose app --main"] {
+        cli.run(change).is_refused().says("--context local");
+    }
     cli.run("context use local").succeeds();
     assert_eq!(names(&cli, "get"), ["app"]);
     dev.terminate().succeeds();

@@ -134,7 +134,11 @@ fn what_waits_says_for_what_and_how_to_move_it() {
     apply(&cluster, "first", &format!("{group}, tasks: [{BROKEN}]"));
     cluster.run("wait first -n eu").fails();
     apply(&cluster, "second", &format!("{group}, tasks: [{FINE}]"));
-    user.is_told("second", &["halted"], &["get -A --condition Ready=False", "resume --group web"]);
+    user.is_told(
+        "second",
+        &["halted"],
+        &["describe first -n eu", "get -n eu --condition Ready=False", "resume --group web"],
+    );
     user.gives("resume --group web");
     user.gives("wait second -n eu");
 

@@ -62,8 +62,8 @@ fn what_does_not_exist_is_refused_by_name() {
         cluster.run(&format!("{command} absent")).is_refused().says("absent");
     }
     cluster.run("get --no-such-flag").is_refused();
-    for flag in ["-n eu", "-l a=b", "-A"] {
-        cluster.run(&format!("apply -f - {flag}")).is_refused().says("metadata.namespace");
+    for flag in ["-l a=b", "-A"] {
+        cluster.run(&format!("apply -f - {flag}")).is_refused().says("--prune");
     }
 }
 
@@ -74,4 +74,10 @@ fn an_unreachable_scheduler_exits_with_1_and_the_next_address_is_tried() {
     let both = format!("{},{}", closed.address(), cluster.scheduler.url());
     cluster.env("WINDLASS_SERVER", both).run("get").succeeds();
     cluster.env("WINDLASS_SERVER", closed.address()).run("get").fails().says(&closed.address());
+}
+
+#[test]
+fn diff_exits_with_1_for_nothing_but_differences() {
+    let diff = Sandbox::new().cli().feed("diff -f -", resource("app", "{}"));
+    diff.is_refused().says("found no scheduler");
 }

@@ -53,7 +53,7 @@ fn every_read_has_its_keys() {
         (
             "runners",
             "/items/0",
-            "busy checks connected id kinds labels lastSeenTime name slots token version",
+            "busy checks connected id kinds labels lastSeenTime name slots tokenName version",
         ),
         (
             "token create ci --role viewer",
@@ -94,7 +94,7 @@ fn diff_and_validate_list_what_they_found_and_keep_their_exit_codes() {
 
     let diff = cluster.feed("diff -f - -o json", manifest("{a: 2, b: x}")).fails().json();
     let item = &diff["items"][0];
-    assert_eq!(keys(item), "action changes drift kind name namespace plans reason");
+    assert_eq!(keys(item), "action changes drift files kind name namespace plans reason");
     assert_eq!(item["action"], "Updated");
     let changes = json!([
         {"path": "spec.params.a", "before": 1, "after": 2},

@@ -22,7 +22,10 @@ pub(crate) use walk::conform;
 
 use crate::limits::{APPLY_BYTES, PROBLEMS};
 use crate::manifest::check_document;
-use crate::{BlueprintSpec, Document, FieldError, Labels, Problem, resolve};
+use crate::{
+    BlueprintSpec, DEFAULT_NAMESPACE, Document, FieldError, Labels, Problem, ResourceDocument,
+    SecretDocument, check_name, resolve,
+};
 
 /// One file of an apply.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,9 +55,26 @@ pub struct Parsed {
 /// Reads the documents of one apply, and makes every check that needs no stored state.
 /// `params` override those of every Resource. Inputs that hold no document give an empty list.
 pub fn parse(inputs: &[Input], params: &Labels) -> Result<Vec<Parsed>, Vec<Problem>> {
+    parse_in(DEFAULT_NAMESPACE, inputs, params)
+}
+
+/// As [`parse`], with the Resources and Secrets that name no namespace put in `namespace`.
+pub fn parse_in(
+    namespace: &str,
+    inputs: &[Input],
+    params: &Labels,
+) -> Result<Vec<Parsed>, Vec<Problem>> {
+    check_name(namespace)
+        .map_err(|message| vec![Problem { position: None, field: "namespace".into(), message }])?;
     let mut problems = Vec::new();
     let mut parsed = read(inputs, &mut problems);
-    for Parsed { document, .. } in &mut parsed {
+    for Parsed { document, origin } in &mut parsed {
+        if let Document::Resource(ResourceDocument { metadata, .. })
+        | Document::Secret(SecretDocument { metadata, .. }) = document
+            && !origin.names_namespace()
+        {
+            namespace.clone_into(&mut metadata.namespace);
+        }
         if let Document::Resource(resource) = document {
             for (name, text) in params {
                 // Repeating a value that the file has in quotes is not a change.

@@ -29,6 +29,11 @@ impl Origin {
         Problem { position: self.position(field), field: field.into(), message: message.into() }
     }
 
+    pub(super) fn names_namespace(&self) -> bool {
+        let metadata = self.root.as_ref().and_then(|root| root.field("metadata"));
+        metadata.and_then(|it| it.value.field("namespace")).is_some_and(|it| !it.value.is_null())
+    }
+
     pub(super) fn position(&self, field: &str) -> Option<Position> {
         let mut node = self.root.as_ref()?;
         let (mut spot, mut rest) = (node.spot, field);
