@@ -22,8 +22,9 @@ const SCRATCH: &str = "scheduler.tmp";
 pub enum DataDirError {
     /// Another process holds the lock.
     #[error(
-        "the data directory {} is locked: it is in use by another scheduler; stop that one, or \
-         give another --data-dir",
+        "the data directory {} is locked: it is in use by another scheduler. Use that one, as \
+         `windlass apply` does, or stop it first: another --data-dir would know nothing of what \
+         this one has done",
         .0.display()
     )]
     Locked(PathBuf),

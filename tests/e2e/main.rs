@@ -17,6 +17,7 @@ mod faults;
 mod files;
 mod fleet;
 mod git;
+mod gitops;
 mod grpcurl;
 mod health;
 mod import;

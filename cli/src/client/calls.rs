@@ -1,5 +1,7 @@
 //! The API's methods.
 
+use std::path::Path;
+
 use tonic::{Code, Streaming};
 use windlass_proto::{
     MAX_MESSAGE_BYTES,
@@ -169,5 +171,17 @@ impl Client {
         };
         let uploaded = self.call(Effect::Write, attempt).await?;
         uploaded.map_err(Error::system("upload a source"))
+    }
+
+    /// Writes a stored archive to `path`.
+    pub async fn download_archive(&self, digest: &str, path: &Path) -> Result<()> {
+        let attempt = |channel| async move {
+            match archive::download(channel, digest, path).await {
+                Err(ArchiveError::Transfer(status)) => Err(status),
+                other => Ok(other),
+            }
+        };
+        let downloaded = self.call(Effect::Read, attempt).await?;
+        downloaded.map_err(Error::system("download a source"))
     }
 }

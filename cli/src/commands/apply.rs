@@ -1,16 +1,17 @@
 //! `windlass apply`.
 
-use windlass_spec::DEFAULT_NAMESPACE;
+use windlass_proto::v1::ApplyResult;
 
 use super::{
-    arguments::{Files, Scope, Waiting},
+    arguments::{Files, NAMESPACE_OF_DOCUMENTS, Scope, Waiting},
     prune::Prune,
 };
 use crate::{
     client::{Client, Connection},
     error::{Error, Exit, Result},
-    manifests::Manifests,
+    manifests::{FileChanges, Manifests, Sources},
     view::{
+        Line,
         applied::{self, Tense},
         out,
     },
@@ -19,8 +20,8 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(mut_arg("selector", |it| it.help("What --prune may delete, by labels, such as `team=web`")))]
-#[command(mut_arg("namespace", |it| it.help("Where --prune looks [default: default]")))]
-#[command(mut_arg("all_namespaces", |it| it.help("Let --prune look in every namespace")))]
+#[command(mut_arg("namespace", |it| it.help(NAMESPACE_OF_DOCUMENTS)))]
+#[command(mut_arg("all_namespaces", |it| it.help("Let --prune look in every namespace, and not only in those of the input")))]
 pub struct Args {
     #[command(flatten)]
     files: Files,
@@ -37,41 +38,29 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn execute(mut self, connection: &Connection) -> Result<Exit> {
+    pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let Scope { selector, namespace, all_namespaces } = &self.scope;
-        if !self.prune && (selector.is_some() || namespace.is_some() || *all_namespaces) {
+        if !self.prune && (selector.is_some() || *all_namespaces) {
             return Err(Error::usage(
-                "-l, -n and -A only say what --prune may delete: all of the input is applied, each \
-                 document in its own `metadata.namespace`",
+                "-l and -A only say what --prune may delete: all of the input is applied",
             ));
         }
-        // A manifest with no namespace means this one whatever the context, and so must a prune.
-        self.scope.namespace.get_or_insert_with(|| DEFAULT_NAMESPACE.into());
-        let manifests = self.files.load()?;
+        let client = connection.open()?;
+        let manifests = self.files.load_for(&client, namespace.as_deref())?;
         let prune = self.prune.then(|| Prune::new(&self.scope, manifests.keys()));
         let prune = prune.transpose()?;
-        let client = connection.open()?;
-        let usual = client.namespace(None);
-        if usual != DEFAULT_NAMESPACE
-            && manifests.keys().iter().any(|it| it.namespace == DEFAULT_NAMESPACE)
-        {
-            out::warning(format!(
-                "a manifest with no `metadata.namespace` goes to `{DEFAULT_NAMESPACE}`, and not to \
-                 the context's `{usual}`"
-            ));
-        }
         if self.dry_run {
-            let mut request = manifests.into_request(None).await?;
+            let (mut request, files) = manifests.into_request(&client, Sources::Withhold).await?;
             request.validate_only = true;
             let results = client.apply(request).await?.results;
-            out::read_or_not(out::print(applied::lines(&results, Tense::Would)))?;
+            out::read_or_not(out::print(lines(&results, &files, Tense::Would)))?;
             return match prune {
                 Some(prune) => prune.preview(&client).await,
                 None => Ok(Exit::Done),
             };
         }
         let wait = if self.waiting.is_wanted() {
-            store_for_wait(&client, manifests).await?
+            store_for_wait(&client, manifests).await?.0
         } else {
             store(&client, manifests).await?;
             Wait::new(&client)
@@ -83,21 +72,30 @@ impl Args {
     }
 }
 
-async fn store(client: &Client, manifests: Manifests) -> Result<()> {
-    let request = manifests.into_request(Some(client)).await?;
+fn lines(results: &[ApplyResult], files: &FileChanges, tense: Tense) -> impl Iterator<Item = Line> {
+    results
+        .iter()
+        .flat_map(move |it| applied::document(it, tense).into_iter().chain(files.lines(it)))
+}
+
+async fn store(client: &Client, manifests: Manifests) -> Result<Vec<ApplyResult>> {
+    let (request, files) = manifests.into_request(client, Sources::Upload).await?;
     let results = client.apply(request).await?.results;
-    out::report(applied::lines(&results, Tense::Did));
-    Ok(())
+    out::report(lines(&results, &files, Tense::Did));
+    Ok(results)
 }
 
 /// Applies the manifests, and gives the wait for their resources to be Ready.
-pub async fn store_for_wait(client: &Client, manifests: Manifests) -> Result<Wait> {
+pub async fn store_for_wait(
+    client: &Client,
+    manifests: Manifests,
+) -> Result<(Wait, Vec<ApplyResult>)> {
     let keys = manifests.keys();
     let mut wait = Wait::new(client);
     wait.note_history(&keys).await?;
-    store(client, manifests).await?;
+    let results = store(client, manifests).await?;
     for key in keys {
         wait.add(key, Goal::Ready);
     }
-    Ok(wait)
+    Ok((wait, results))
 }

@@ -10,12 +10,13 @@ use windlass_proto::v1::{
 };
 use windlass_spec::{format_duration, parse_duration};
 
-use super::arguments::{Files, Output};
+use super::arguments::{Files, NAMESPACE_OF_DOCUMENTS, Output, parse_name};
 use crate::{
     client::{Client, Connection},
     error::{Exit, Result},
     follow::resources::ResourceWatch,
     key::Key,
+    manifests::{FileChanges, Sources},
     status::ResourceExt,
     view::{
         Line, Tone,
@@ -28,6 +29,8 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     files: Files,
+    #[arg(short, long, value_parser = parse_name, help = NAMESPACE_OF_DOCUMENTS)]
+    namespace: Option<String>,
     /// Also look now at what the resources own, and show how it differs from their stored specs
     #[arg(long)]
     live: bool,
@@ -39,15 +42,21 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn execute(self, connection: &Connection) -> Result<Exit> {
-        let manifests = self.files.load()?;
+    /// Exits with 1 only for differences, so that no script takes an outage for one.
+    pub async fn execute(self, connection: &Connection) -> Exit {
+        self.compare(connection).await.unwrap_or_else(|error| error.report().max(Exit::Refused))
+    }
+
+    async fn compare(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
+        let manifests = self.files.load_for(&client, self.namespace.as_deref())?;
         let keys = manifests.keys();
-        let apply = manifests.into_request(None).await?;
+        let (apply, files) = manifests.into_request(&client, Sources::Withhold).await?;
         let request = DiffRequest {
             files: apply.files,
             sources: apply.sources,
             params: apply.params,
+            namespace: apply.namespace,
             ..Default::default()
         };
         let mut results = client.diff(request).await?.results;
@@ -59,18 +68,20 @@ impl Args {
             tokio::time::timeout(self.timeout, looking).await.ok().transpose()?.is_some();
         results.retain(|it| it.action() != Action::Unchanged || drift_of(it, &drifted).is_some());
         out::read_or_not(match self.output.format {
-            Some(format) => {
-                format.print_items(results.iter().map(|it| to_json(it, drift_of(it, &drifted))))
+            Some(format) => format
+                .print_items(results.iter().map(|it| to_json(it, &files, drift_of(it, &drifted)))),
+            None => {
+                out::print(results.iter().flat_map(|it| lines(it, &files, drift_of(it, &drifted))))
             }
-            None => out::print(results.iter().flat_map(|it| lines(it, drift_of(it, &drifted)))),
         })?;
         if !is_complete {
             out::note(Line::toned("error: ", Tone::Bad).text(format!(
                 "not all could be looked at in {}: a look waits for the active run, and needs a runner",
                 format_duration(self.timeout)
             )));
+            return Ok(Exit::Refused);
         }
-        Ok(if results.is_empty() && is_complete { Exit::Done } else { Exit::Failed })
+        Ok(if results.is_empty() { Exit::Done } else { Exit::Failed })
     }
 }
 
@@ -81,9 +92,10 @@ fn drift_of<'a>(result: &ApplyResult, drifted: &'a Drifted) -> Option<&'a Resour
     drifted.get(&Key::new(&result.namespace, &result.name)).filter(|_| result.kind == "Resource")
 }
 
-fn lines(result: &ApplyResult, drifted: Option<&Resource>) -> Vec<Line> {
+fn lines(result: &ApplyResult, files: &FileChanges, drifted: Option<&Resource>) -> Vec<Line> {
     let changed = (result.action() != Action::Unchanged).then_some(result);
     let mut lines = changed.map(|it| applied::document(it, Tense::Would)).unwrap_or_default();
+    lines.extend(files.lines(result));
     if let Some(resource) = drifted {
         let headline = Line::from(format!("Resource {} is ", Key::of(resource)));
         lines.push(headline.with("not as declared", Tone::Wary));
@@ -92,9 +104,10 @@ fn lines(result: &ApplyResult, drifted: Option<&Resource>) -> Vec<Line> {
     lines
 }
 
-fn to_json(result: &ApplyResult, drifted: Option<&Resource>) -> Value {
+fn to_json(result: &ApplyResult, files: &FileChanges, drifted: Option<&Resource>) -> Value {
     let entries = drifted.into_iter().flat_map(Resource::inventory);
     let mut item = applied::json(result);
+    item["files"] = files.json(result);
     item["drift"] = entries.filter(|it| inventory::is_amiss(it)).map(json::entry).collect();
     item
 }

@@ -1,5 +1,6 @@
 //! The manifests of one apply, read and checked before anything is sent.
 
+mod changes;
 mod read;
 mod source;
 mod texts;
@@ -11,34 +12,54 @@ use std::{
 };
 
 use windlass_proto::v1::{ApplyRequest, ManifestFile, SourceUpload};
-use windlass_spec::{Document, Labels, Parsed, Problem};
+use windlass_spec::{Document, Labels, Parsed, Problem, limits::PROBLEMS};
 
-use self::read::ManifestText;
-pub use self::texts::Texts;
+pub use self::{changes::FileChanges, texts::Texts};
+use self::{changes::MOST_RESOURCES, read::ManifestText};
 use crate::{
     client::Client,
     error::{Error, Result},
     key::Key,
 };
 
+/// What becomes of a document that names another namespace than the apply's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stray {
+    Keep,
+    Refuse,
+}
+
+/// Whether the scheduler is to have the sources, or only to hear their digests.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sources {
+    Upload,
+    Withhold,
+}
+
 pub struct Manifests {
     files: Vec<ManifestText>,
     params: Labels,
+    /// Of the documents that name none.
+    namespace: String,
     documents: Vec<Parsed>,
     /// The documents that name each `source.path`, by its canonical path, with no digest yet.
     sources: BTreeMap<PathBuf, Vec<SourceUpload>>,
 }
 
 impl Manifests {
-    pub fn check(mut texts: Texts) -> Result<Self> {
+    pub fn check(mut texts: Texts, stray: Stray) -> Result<Self> {
         let documents = std::mem::replace(&mut texts.documents, Ok(Vec::new()));
         let documents = documents.map_err(|problems| texts.refusal(problems))?;
         if documents.is_empty() {
             return Err(no_documents());
         }
+        if stray == Stray::Refuse {
+            confine(&documents, &texts.namespace).map_err(|problems| texts.refusal(problems))?;
+        }
         let sources =
             locate_sources(&texts.files, &documents).map_err(|problems| texts.refusal(problems))?;
-        Ok(Self { files: texts.files, params: texts.params, documents, sources })
+        let Texts { files, params, namespace, .. } = texts;
+        Ok(Self { files, params, namespace, documents, sources })
     }
 
     pub fn count(&self) -> usize {
@@ -54,17 +75,26 @@ impl Manifests {
             .collect()
     }
 
-    /// Packs each source once, and uploads it if a client is given.
-    pub async fn into_request(self, upload_to: Option<&Client>) -> Result<ApplyRequest> {
+    /// Packs each source once, and finds how it differs from the stored one.
+    pub async fn into_request(
+        self,
+        client: &Client,
+        handling: Sources,
+    ) -> Result<(ApplyRequest, FileChanges)> {
+        let are_few = self.keys().len() <= MOST_RESOURCES;
+        let mut changes = FileChanges::default();
         let applied = self.files.iter().flat_map(|file| file.locations.clone());
         let applied: Arc<BTreeSet<PathBuf>> = Arc::new(applied.collect());
         let mut sources = Vec::new();
         for (root, uploads) in self.sources {
             let applied = Arc::clone(&applied);
             let packing = tokio::task::spawn_blocking(move || source::pack(&root, applied));
-            let archive = packing.await.map_err(Error::system("pack a source"))??;
-            if let Some(client) = upload_to {
+            let archive = Arc::new(packing.await.map_err(Error::system("pack a source"))??);
+            if handling == Sources::Upload {
                 client.upload(&archive).await?;
+            }
+            for upload in uploads.iter().filter(|it| are_few && it.kind == "Resource") {
+                changes.add(client, upload, &archive).await?;
             }
             sources.extend(
                 uploads
@@ -76,17 +106,32 @@ impl Manifests {
             .files
             .into_iter()
             .map(|file| ManifestFile { name: file.name, content: file.bytes.into() });
-        Ok(ApplyRequest {
+        let request = ApplyRequest {
             files: files.collect(),
             sources,
             params: self.params,
+            namespace: self.namespace,
             ..Default::default()
-        })
+        };
+        Ok((request, changes))
     }
 }
 
 fn no_documents() -> Error {
     Error::usage("the input holds no documents")
+}
+
+fn confine(documents: &[Parsed], namespace: &str) -> Result<(), Vec<Problem>> {
+    let stray = |Parsed { document, origin }: &Parsed| {
+        let own = &document.metadata().namespace;
+        (own != namespace && !matches!(document, Document::Blueprint(_))).then(|| {
+            let message =
+                format!("it is `{own}`, but -n says `{namespace}`: leave one of them out");
+            origin.problem("metadata.namespace", message)
+        })
+    };
+    let problems: Vec<_> = documents.iter().filter_map(stray).take(PROBLEMS).collect();
+    if problems.is_empty() { Ok(()) } else { Err(problems) }
 }
 
 /// A document's `source.path`, and its upload with no digest yet.

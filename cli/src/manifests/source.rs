@@ -12,7 +12,9 @@ use windlass_runner::archive::{self, Archive};
 
 use crate::error::{Error, Result};
 
-const NEVER_PACKED: [&str; 3] = [".git", ".terraform", ".windlass"];
+/// As `.gitignore`, for what git keeps and no task reads.
+const IGNORE_FILE: &str = ".windlassignore";
+const NEVER_PACKED: [&str; 4] = [".git", ".terraform", ".windlass", IGNORE_FILE];
 
 /// The canonical path of a source's folder.
 pub fn locate(path: &Path) -> io::Result<PathBuf> {
@@ -41,12 +43,15 @@ fn is_data_directory(path: &Path) -> bool {
     path.join("secrets.key").exists() && path.join("admin.token").exists()
 }
 
+/// The files and links, and the folders that lead to them. Git keeps no other folder, so with one
+/// a working tree would differ from its own clone.
 fn list(root: &Path, applied: Arc<BTreeSet<PathBuf>>) -> io::Result<Vec<PathBuf>> {
     // Outside a repository nothing says where the parents' rules should stop, so none count.
     let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
     let walk = WalkBuilder::new(root)
         .standard_filters(false)
         .git_ignore(true)
+        .add_custom_ignore_filename(IGNORE_FILE)
         .parents(in_repository)
         .require_git(in_repository)
         .filter_entry(move |entry| {
@@ -56,12 +61,15 @@ fn list(root: &Path, applied: Arc<BTreeSet<PathBuf>>) -> io::Result<Vec<PathBuf>
                 || is_folder && is_data_directory(entry.path()))
         })
         .build();
-    walk.map(|entry| {
-        let path = entry.map_err(io::Error::other)?.into_path();
-        let relative = path.strip_prefix(root).map_err(io::Error::other)?;
-        Ok(relative.to_owned())
-    })
-    .collect()
+    let mut paths = BTreeSet::new();
+    for entry in walk {
+        let entry = entry.map_err(io::Error::other)?;
+        if !entry.file_type().is_some_and(|kind| kind.is_dir()) {
+            let relative = entry.path().strip_prefix(root).map_err(io::Error::other)?;
+            paths.extend(relative.ancestors().map(Path::to_owned));
+        }
+    }
+    Ok(paths.into_iter().collect())
 }
 
 #[cfg(test)]
@@ -70,7 +78,7 @@ mod tests {
 
     use super::*;
 
-    /// The files that are packed of `app`, in a tree that has `files` as well.
+    /// What is packed of `app`, in a tree that has `files` as well.
     fn packed(files: &[(&str, &str)]) -> Vec<String> {
         let temporary = tempfile::tempdir().unwrap();
         let top = temporary.path().canonicalize().unwrap();
@@ -80,12 +88,8 @@ mod tests {
         }
         let root = top.join("app");
         let applied = Arc::new(BTreeSet::from([root.join("applied.yaml")]));
-        let mut names: Vec<String> = (list(&root, applied).unwrap().iter())
-            .filter(|path| root.join(path).is_file())
-            .map(|path| path.display().to_string())
-            .collect();
-        names.sort();
-        names
+        let paths = list(&root, applied).unwrap();
+        paths.iter().map(|path| path.display().to_string()).filter(|it| !it.is_empty()).collect()
     }
 
     #[test]
@@ -116,5 +120,17 @@ mod tests {
         assert_eq!(packed(&files), ["a.txt"]);
         files.push(("app/.git/HEAD", ""));
         assert_eq!(packed(&files), ["a.log", "a.txt"]);
+    }
+
+    #[test]
+    fn windlassignore_overrules_gitignore_and_a_folder_with_nothing_left_stays_out() {
+        let files = [
+            ("app/.gitignore", "*.tgz\n.gitignore"),
+            ("app/.windlassignore", "*.md\n!built.tgz"),
+            ("app/README.md", ""),
+            ("app/chart/charts/fetched.tgz", ""),
+            ("app/dist/built.tgz", ""),
+        ];
+        assert_eq!(packed(&files), ["dist", "dist/built.tgz"]);
     }
 }

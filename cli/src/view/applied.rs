@@ -18,11 +18,7 @@ pub enum Tense {
     Would,
 }
 
-/// A line for each document, then one for each of its values that differs.
-pub fn lines(results: &[ApplyResult], tense: Tense) -> impl Iterator<Item = Line> {
-    results.iter().flat_map(move |it| document(it, tense))
-}
-
+/// A line for the document, then one for each of its values that differs.
 pub fn document(result: &ApplyResult, tense: Tense) -> Vec<Line> {
     let (action, tone) = match result.action() {
         Action::Created => ("created", Tone::Good),

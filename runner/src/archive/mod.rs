@@ -3,6 +3,7 @@
 //! Equal files give equal bytes: entries are sorted, and carry no times or owners. Of a file's
 //! mode only the executable bit is kept.
 
+mod compare;
 mod pack;
 mod transfer;
 mod unpack;
@@ -13,10 +14,11 @@ use std::{
     path::PathBuf,
 };
 
+pub use compare::{Change, compare};
 pub use pack::{pack, walk};
 use ring::digest::{Context, SHA256};
-pub use transfer::upload;
-pub(crate) use transfer::{download, is_stored};
+pub(crate) use transfer::is_stored;
+pub use transfer::{download, upload};
 pub use unpack::unpack;
 pub(crate) use unpack::{inside, write_file};
 

@@ -75,3 +75,27 @@ fn too_much_is_refused_by_name_before_anything_is_written() {
     assert!(error.contains("256 MiB") && error.contains("big.iso"), "{error}");
     assert!(bytes.is_empty());
 }
+
+#[test]
+fn a_comparison_names_each_file_whose_content_mode_or_target_differs() {
+    let dir = sample();
+    let root = dir.path();
+    fs::write(root.join("same"), "").unwrap();
+    fs::write(root.join("edited"), "a").unwrap();
+    let (_, old) = packed(root);
+    fs::write(root.join("edited"), "b").unwrap();
+    fs::write(root.join("new"), "").unwrap();
+    fs::set_permissions(root.join("a/run.sh"), fs::Permissions::from_mode(0o600)).unwrap();
+    fs::remove_file(root.join("n".repeat(200))).unwrap();
+    fs::remove_file(root.join("link")).unwrap();
+    symlink("same", root.join("link")).unwrap();
+    let new = pack(root, &walk(root, Path::new(".")).unwrap()).unwrap();
+    let expected = [
+        ("a/run.sh", Change::Modified),
+        ("edited", Change::Modified),
+        ("link", Change::Modified),
+        ("new", Change::Added),
+        (&"n".repeat(200), Change::Removed),
+    ];
+    assert_eq!(compare(&*old, &new).unwrap(), expected.map(|(path, it)| (path.into(), it)).into());
+}

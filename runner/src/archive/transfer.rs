@@ -45,11 +45,7 @@ pub async fn upload(channel: Authorized, archive: &Archive) -> Result<(), Archiv
 }
 
 /// Writes the archive named `digest` to `path`, and checks that it is that archive.
-pub(crate) async fn download(
-    channel: Authorized,
-    digest: &str,
-    path: &Path,
-) -> Result<(), ArchiveError> {
+pub async fn download(channel: Authorized, digest: &str, path: &Path) -> Result<(), ArchiveError> {
     let request = DownloadRequest { digest: digest.to_owned() };
     let response = BlobsClient::new(channel).download(request).await;
     let mut chunks = response.map_err(ArchiveError::Transfer)?.into_inner();

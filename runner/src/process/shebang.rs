@@ -1,8 +1,9 @@
 //! Why the system would not run a script. Its own error blames the script, which is there.
 
 use std::{
-    fs::File,
+    fs::{File, Metadata},
     io::{self, Read},
+    os::unix::fs::PermissionsExt,
     path::Path,
 };
 
@@ -12,9 +13,13 @@ use nix::errno::Errno;
 const LINE_BYTES: u64 = 256;
 const BYTE_ORDER_MARKS: [&[u8]; 3] = [b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"];
 
-/// `error`, of starting the file at `path`, or else its cause in that file's first line.
+/// `error`, of starting the file at `path`, or else its cause in that file's mode or first line.
 pub(super) fn explain(path: &Path, error: io::Error) -> io::Error {
     let code = error.raw_os_error().map(Errno::from_raw);
+    let lacks_bit = |it: Metadata| it.is_file() && it.permissions().mode() & 0o111 == 0;
+    if code == Some(Errno::EACCES) && path.metadata().is_ok_and(lacks_bit) {
+        return io::Error::other("it is not executable; give it `chmod +x`, and apply again");
+    }
     let may_be_line = matches!(code, Some(Errno::ENOENT | Errno::ENOEXEC));
     may_be_line.then(|| flaw(path)).flatten().map_or(error, io::Error::other)
 }

@@ -121,17 +121,18 @@ async fn only_the_marked_family_of_this_runner_is_killed() {
 }
 
 #[tokio::test]
-async fn a_script_that_the_system_will_not_run_is_told_what_its_first_line_lacks() {
+async fn a_script_that_the_system_will_not_run_is_told_what_it_lacks() {
     let rig = Rig::new();
     let path = rig.dir.path().join("x.sh");
-    for (text, cause) in [
-        ("#!/bin/sh\r\ntrue\r\n", "CRLF"),
-        ("\u{feff}#!/bin/sh\ntrue\n", "byte order mark"),
-        ("#!/no/such/shell -e\n", "`/no/such/shell`"),
-        ("true\n", "no `#!` line"),
+    for (text, mode, cause) in [
+        ("#!/bin/sh\r\ntrue\r\n", 0o755, "CRLF"),
+        ("\u{feff}#!/bin/sh\ntrue\n", 0o755, "byte order mark"),
+        ("#!/no/such/shell -e\n", 0o755, "`/no/such/shell`"),
+        ("true\n", 0o755, "no `#!` line"),
+        ("#!/bin/sh\ntrue\n", 0o644, "chmod +x"),
     ] {
         fs::write(&path, text).unwrap();
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(mode)).unwrap();
         let launch = Launch {
             program: "./x.sh",
             arguments: Vec::new(),

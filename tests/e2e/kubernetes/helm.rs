@@ -75,7 +75,10 @@ fn a_release_is_installed_upgraded_corrected_and_uninstalled() {
     assert!(!cluster.sandbox.read("trace").contains("a-private"));
 
     cluster.apply_and_wait(&release("shop", "values: {text: second}")).succeeds();
-    assert_eq!(cluster.describe("shop").outputs()["revision"], "2");
+    let revision = || cluster.describe("shop").outputs()["revision"].clone();
+    assert_eq!(revision(), "2");
+    cluster.run("retry shop --from chart --wait").succeeds().says("needed no upgrade");
+    assert_eq!(revision(), "2");
     kube.patch("configmap/shop-chart", &json!({"data": {"text": "by hand"}}));
     cluster.until("shop", |it| {
         it.to_string().contains("ConfigMap helm/shop-chart differs in data.text")
@@ -89,6 +92,30 @@ fn a_release_is_installed_upgraded_corrected_and_uninstalled() {
         .says("cannot be moved or renamed");
     cluster.run("delete --yes --wait shop").succeeds();
     assert_eq!(names(&kube, "configmaps,secrets"), "");
+}
+
+#[test]
+fn a_run_upgrades_a_release_whose_hook_template_version_or_objects_differ() {
+    let Some((cluster, kube)) = start_with_helm("unchanged") else { return };
+    let hook = |text: &str| {
+        let metadata = "{name: hook, annotations: {helm.sh/hook: pre-upgrade} }";
+        format!("{{apiVersion: v1, kind: ConfigMap, metadata: {metadata}, data: {{a: {text}}} }}")
+    };
+    let tasks = "[{name: chart, kind: Helm, spec: {chart: ., values: {text: a} } }]";
+    let manifest = resource("shop", &format!("{{source: {{path: chart}}, tasks: {tasks}}}"));
+    let revision_with = |path: &str, text: &str| {
+        cluster.sandbox.write(&format!("chart/{path}"), text);
+        cluster.apply_and_wait(&manifest).succeeds().says("runs deploy");
+        cluster.describe("shop").outputs()["revision"].clone()
+    };
+    assert_eq!(revision_with("templates/hook.yaml", &hook("b")), "1");
+    assert_eq!(revision_with("README.md", "A shop"), "1");
+    assert_eq!(names(&kube, "configmaps"), "shop-chart");
+    assert_eq!(revision_with("templates/hook.yaml", &hook("c")), "2");
+    assert_eq!(revision_with("templates/settings.yaml", &SETTINGS.replace("text:", "t:")), "3");
+    assert_eq!(revision_with("Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.1}"), "4");
+    kube.kubectl(&["delete", "configmap/shop-chart"]).succeeds();
+    assert_eq!(revision_with("README.md", "The shop"), "5");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use windlass_tests::{Sandbox, repository};
 
 /// Each entry of `examples/`, and the file of the test that runs it. A manifest's source is the
 /// folder of the same name.
-const TESTS: [(&str, &str); 9] = [
+const TESTS: [(&str, &str); 10] = [
     ("approval.yaml", "examples.rs"),
     ("cluster-upgrade.yaml", "ansible/mod.rs"),
     ("dependencies.yaml", "examples.rs"),
@@ -15,6 +15,7 @@ const TESTS: [(&str, &str); 9] = [
     ("managed-server.yaml", "lifecycle/managed.rs"),
     ("python-client", "manual/recipes.rs"),
     ("quickstart.yaml", "quickstart.rs"),
+    ("stack", "gitops.rs"),
     ("terraform", "terraform/modules.rs"),
 ];
 

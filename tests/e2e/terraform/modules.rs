@@ -119,6 +119,8 @@ fn bad_configuration_is_fatal_with_its_place_and_can_be_deleted() {
         assert_eq!(rig.describe("app").task("infra")["attempts"].as_array().unwrap().len(), 1);
     }
     rig.deploy("path: nowhere").fails().says("no .tf files in `nowhere`");
+    let sourceless = rig.manifest("", "").replace("source: {path: source},", "");
+    rig.apply_and_wait(&sourceless).fails().says("the resource has no `source`");
     rig.run("delete app --wait").succeeds();
 }
 

@@ -65,6 +65,12 @@ pub fn find(
     let is_source = |name: &String| {
         !name.starts_with('.') && SOURCE_ENDINGS.iter().any(|it| name.ends_with(it))
     };
+    if fs::read_dir(workspace.root()).is_ok_and(|mut entries| entries.next().is_none()) {
+        return Err(Halt::fatal(
+            "the resource has no `source`, or an empty one; give it the folder that holds the \
+             module, such as `source: {path: .}` for the manifest's own",
+        ));
+    }
     if !names.iter().any(is_source) {
         return Err(Halt::fatal(format!(
             "the source has no .tf files in `{path}`; set `path` to the root module's folder"
@@ -121,7 +127,7 @@ pub async fn initialize(
     }?;
 
     if let Some(name) = workspace {
-        let create = format!("-or-create={}", context.assignment.verb() == Verb::Unspecified);
+        let create = format!("-or-create={}", context.assignment.verb() == Verb::Apply);
         let words = ["workspace", "select", "-no-color", &create, "--", name];
         let ended = tool.run(context, arguments(&words)).await?;
         ended.story.require_success("workspace", ended.status)?;

@@ -154,7 +154,15 @@ fn by_table(difference: &Difference, new: Version) -> Option<(Vec<String>, Strin
             plans.push(plan.clone());
         }
     }
-    (!plans.is_empty()).then(|| (plans, format!("{} changed", causes.join(", "))))
+    (!plans.is_empty()).then(|| (plans, format!("{} changed", enumerate(&causes))))
+}
+
+/// "a", "a and b", "a, b and c".
+fn enumerate(items: &[String]) -> String {
+    match items {
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
+        _ => items.concat(),
+    }
 }
 
 fn first_of(version: Version, names: &[&str]) -> Option<String> {

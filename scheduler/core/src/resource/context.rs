@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_spec::{JsonMap, Metadata, Reference};
+use windlass_spec::{JsonMap, Metadata, Reference, nearest};
 
 use super::{
     Inputs, MASK, OutputTable, Spec,
@@ -86,6 +86,29 @@ pub(super) fn secret_context(
         }
     }
     Ok(context)
+}
+
+impl OutputTable {
+    /// `cause`, with what there is instead if it is that an output among `references` is undefined.
+    /// A template cannot tell, since its context holds only what it names.
+    pub(crate) fn advise(&self, cause: String, references: &[Reference]) -> String {
+        let missing = references.iter().find_map(|Reference(path)| match &path[..] {
+            [root, key] if root == "outputs" => {
+                cause.ends_with(&format!("`outputs.{key}` is undefined")).then_some(key)
+            }
+            _ => None,
+        });
+        let Some(missing) = missing else {
+            return cause;
+        };
+        let keys: Vec<&str> = self.all().map(|output| output.key).collect();
+        match nearest(missing, keys.iter().copied()) {
+            Some(key) => format!("{cause}; did you mean `{key}`?"),
+            None if keys.is_empty() => format!("{cause}; no task has given an output yet"),
+            None if keys.len() > 20 => cause,
+            None => format!("{cause}; the outputs so far are {}", keys.join(", ")),
+        }
+    }
 }
 
 impl Sources<'_> {

@@ -24,7 +24,10 @@ impl Run {
         let assignment =
             match self.take_ownership(index, scope).and_then(|()| self.assignment(id, scope)) {
                 Ok(assignment) => assignment,
-                Err(cause) => return self.fail(index, Failure::fatal(cause), scope.world),
+                Err(cause) => {
+                    let cause = scope.outputs.advise(cause, self.task(index).references());
+                    return self.fail(index, Failure::fatal(cause), scope.world);
+                }
             };
         if let TaskState::Queued { since, .. } = self.row(index).state {
             let now = scope.world.now;

@@ -72,7 +72,8 @@ impl Run {
         let enabled = match task.when {
             None => Ok(true),
             Some(_) => self.context(index, scope).and_then(|context| {
-                task.enabled(&context.values).map_err(|error| error.to_string())
+                let enabled = task.enabled(&context.values);
+                enabled.map_err(|error| scope.outputs.advise(error.to_string(), task.references()))
             }),
         };
         match enabled {

@@ -1,5 +1,6 @@
 //! `kind: Helm`.
 
+mod rendering;
 mod tool;
 
 use std::path::Path;
@@ -9,7 +10,10 @@ use serde_json::json;
 use windlass_proto::v1::{Observation, ThingState, Verb};
 use windlass_spec::{HelmSpec, JsonMap, TemplateFile};
 
-use self::tool::{OWNER, PROGRAM, Standing, Tool};
+use self::{
+    rendering::Rendering,
+    tool::{OWNER, PROGRAM, Standing, Tool},
+};
 use super::{
     api::Api,
     drift, ledger,
@@ -80,7 +84,7 @@ impl<'a> Release<'a> {
                 || spec.release.is_some() && old.release != named.release
         };
         let record = match stored {
-            Some(old) if assignment.verb() == Verb::Unspecified && moves(&old) => {
+            Some(old) if assignment.verb() == Verb::Apply && moves(&old) => {
                 let tool = Tool::new(context, &spec.cluster, &old.namespace, &old.release).await?;
                 let standing = tool.standing(context).await?;
                 if standing.is_some_and(|it| it.is_owned_by(&context.assignment)) {
@@ -131,14 +135,48 @@ impl<'a> Release<'a> {
         flags.extend(self.lacks_namespace().await.then(|| "--create-namespace".into()));
         let fixed = "upgrade --install --reset-values --dependency-update --server-side=true --force-conflicts --wait --wait-for-jobs";
         let command: Vec<_> = fixed.split(' ').chain(flags.iter().map(String::as_str)).collect();
+        if let Some(standing) = standing.filter(|_| owns == was_owned && !is_correction)
+            && self.is_current(&standing, &command).await?
+        {
+            return self.conclude(standing, ", and needed no upgrade").await;
+        }
         let Record { release, namespace, .. } = &self.record;
         self.context.progress(&format!("waiting for the release {namespace}/{release}"));
         self.tool.run(self.context, &command, Some(&self.spec.chart)).await?;
 
         let made = self.tool.standing(self.context).await?;
-        let Standing { revision, version, .. } =
-            made.ok_or_else(|| Halt::transient("the release was uninstalled meanwhile"))?;
-        let detail = format!("release {namespace}/{release} is at revision {revision}");
+        let made = made.ok_or_else(|| Halt::transient("the release was uninstalled meanwhile"))?;
+        self.conclude(made, "").await
+    }
+
+    /// Whether the release is as the task left it, and `upgrade` would only make the same again.
+    /// Helm itself would make a revision all the same, and run the chart's hooks.
+    async fn is_current(&mut self, standing: &Standing, upgrade: &[&str]) -> Result<bool, Halt> {
+        if !self.is_as_left(standing) {
+            return Ok(false);
+        }
+        let compared = async {
+            let dry_run = [upgrade, &["--dry-run=server", "--output=json"]].concat();
+            let wanted = self.tool.run(self.context, &dry_run, Some(&self.spec.chart)).await?;
+            let deployed = self.tool.run(self.context, &["status", "--output=json"], None).await?;
+            let (wanted, deployed) = (Rendering::read(&wanted)?, Rendering::read(&deployed)?);
+            Ok(wanted.repeats(&deployed, standing) && self.differences(&[]).await?.is_empty())
+        };
+        match compared.await {
+            // If the cause matters, the upgrade reports it.
+            Err(Halt::Failed(_)) => Ok(false),
+            other => other,
+        }
+    }
+
+    fn is_as_left(&self, standing: &Standing) -> bool {
+        standing.status == "deployed" && standing.revision == self.record.revision
+    }
+
+    async fn conclude(mut self, standing: Standing, remark: &str) -> Result<Applied, Halt> {
+        let Standing { revision, version, .. } = standing;
+        let Record { release, namespace, .. } = &self.record;
+        let detail = format!("release {namespace}/{release} is at revision {revision}{remark}");
         let outputs = JsonMap::from_iter([
             ("release".into(), json!(release)),
             ("revision".into(), json!(revision.to_string())),
@@ -188,26 +226,26 @@ impl<'a> Release<'a> {
         let mut seen = Observation::default();
         match self.tool.standing(self.context).await? {
             None => seen.set_state(ThingState::Absent),
-            Some(Standing { status, revision, .. })
-                if status != "deployed" || revision != self.record.revision =>
-            {
-                seen.differences.push(format!(
-                    "the release is {status} at revision {revision}, and the task left it at revision {}",
-                    self.record.revision
-                ));
+            Some(standing) if self.is_as_left(&standing) => {
+                let deleted = self.context.assignment.deleted_parts.clone();
+                seen.differences = self.differences(&deleted).await?;
             }
-            Some(_) => {
-                let text = self.tool.run(self.context, &["get", "manifest"], None).await?;
-                let file = TemplateFile { name: "the release's manifest", text: &text };
-                let documents = file.parse().map_err(Halt::fatal)?.into_iter();
-                let documents = documents.map(|it| (file.name.to_owned(), it)).collect();
-                let objects = templates::locate(&mut self.api, documents).await?;
-                let deleted = &self.context.assignment.deleted_parts;
-                seen.differences =
-                    drift::differences(&mut self.api, &objects, None, deleted).await?;
-            }
+            Some(Standing { status, revision, .. }) => seen.differences.push(format!(
+                "the release is {status} at revision {revision}, and the task left it at revision {}",
+                self.record.revision
+            )),
         }
         Ok(Applied::Observed(JsonMap::new(), seen))
+    }
+
+    /// How the cluster's objects differ from the release's manifest, but for those `deleted`.
+    async fn differences(&mut self, deleted: &[String]) -> Result<Vec<String>, Halt> {
+        let text = self.tool.run(self.context, &["get", "manifest"], None).await?;
+        let file = TemplateFile { name: "the release's manifest", text: &text };
+        let documents = file.parse().map_err(Halt::fatal)?.into_iter();
+        let documents = documents.map(|it| (file.name.to_owned(), it)).collect();
+        let objects = templates::locate(&mut self.api, documents).await?;
+        drift::differences(&mut self.api, &objects, None, deleted).await
     }
 
     async fn destroy(self) -> Result<Applied, Halt> {

@@ -47,8 +47,11 @@ pub struct Tool {
 pub struct Standing {
     pub revision: u64,
     pub status: String,
+    pub chart: String,
     /// The chart's.
     pub version: String,
+    #[serde(default, rename = "appVersion")]
+    pub app_version: String,
     #[serde(default)]
     labels: BTreeMap<String, String>,
 }

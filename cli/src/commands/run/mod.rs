@@ -1,11 +1,18 @@
 //! `windlass run`.
 
-use std::{collections::BTreeMap, net::Ipv4Addr, time::Duration};
+mod upkeep;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
+    time::Duration,
+};
 
 use tonic::Code;
-use windlass_proto::v1::{CancelRequest, ListResourcesRequest, TaskState};
+use windlass_proto::v1::{CancelRequest, ListResourcesRequest, Resource, TaskState};
 use windlass_spec::parse_duration;
 
+use self::upkeep::Upkeep;
 use super::{apply, arguments::Files};
 use crate::{
     client::Client,
@@ -28,6 +35,8 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     timeout: Option<Duration>,
     #[command(flatten)]
+    upkeep: Upkeep,
+    #[command(flatten)]
     settings: Settings,
 }
 
@@ -36,7 +45,15 @@ impl Args {
         let manifests = self.files.load()?;
         let mut interrupts = Interrupts::catch()?;
         let listen = (Ipv4Addr::LOCALHOST, 0).into();
+        let is_new = !self.settings.data_dir.exists();
         let mut embedded = Embedded::start(&self.settings, listen, Lifetime::Once).await?;
+        if is_new {
+            out::note(format!(
+                "Starting afresh in {}. Keep that folder: it alone knows what has been done and \
+                 made, Terraform's state included.",
+                self.data_dir()
+            ));
+        }
         let client = embedded.client.clone();
         let work = self.converge(&client, manifests, &mut interrupts);
         let result = embedded.during(work).await;
@@ -54,7 +71,11 @@ impl Args {
         interrupts: &mut Interrupts,
     ) -> Result<Exit> {
         let keys = manifests.keys();
-        let stored = interrupts.unless(apply::store_for_wait(client, manifests));
+        let stored = interrupts.unless(async {
+            let (mut wait, applied) = apply::store_for_wait(client, manifests).await?;
+            self.upkeep.begin(client, &applied, &mut wait).await?;
+            Ok(wait)
+        });
         let (wait, early) = match stored.await {
             // The apply may have been stored all the same.
             Err(Error::Interrupted) => (Wait::for_ready(client, &keys), Some(Ending::Interrupted)),
@@ -81,30 +102,46 @@ impl Args {
             }
             Exit::Failed
         };
-        if exit != Exit::Done {
-            let data_dir = self.settings.data_dir.to_string_lossy();
-            out::note(format!(
-                "To go on, change the manifest and run it again, or start `windlass dev --data-dir \
-                 {}` and use `windlass describe`, `logs` and `retry` beside it.",
-                quote(&data_dir)
-            ));
-        }
+        self.advise(&wait, exit);
         Ok(exit)
+    }
+
+    fn advise(&self, wait: &Wait, exit: Exit) {
+        let any = |condition| wait.resources().any(|it| it.holding(condition).is_some());
+        if exit != Exit::Done {
+            if any("Stalled") {
+                out::note("A change runs the plan again. To go on without one, add --retry.");
+            }
+            out::note(format!(
+                "For `windlass describe`, `logs` and the rest, start `windlass dev --data-dir {}`.",
+                self.data_dir()
+            ));
+        } else if any("Drifted") {
+            out::note("To correct the drift, run it again with --sync.");
+        }
+    }
+
+    fn data_dir(&self) -> String {
+        quote(&self.settings.data_dir.to_string_lossy()).to_string()
     }
 }
 
-/// Cancels the active runs of `keys`, and says whose end is to be waited for.
-async fn cancel(client: &Client, mut keys: Vec<Key>, reason: &str) -> Result<BTreeMap<Key, Goal>> {
-    keys.sort();
+async fn resources(client: &Client, keys: &BTreeSet<Key>) -> Result<Vec<Resource>> {
     let everything = ListResourcesRequest {
         namespace: ALL_NAMESPACES.into(),
         omit_spec: true,
         ..Default::default()
     };
+    let mut resources = client.list(everything).await?;
+    resources.retain(|resource| keys.contains(&Key::of(resource)));
+    Ok(resources)
+}
+
+/// Cancels the active runs of `keys`, and says whose end is to be waited for.
+async fn cancel(client: &Client, keys: Vec<Key>, reason: &str) -> Result<BTreeMap<Key, Goal>> {
     let mut goals = BTreeMap::new();
-    for resource in client.list(everything).await? {
-        let key = Key::of(&resource);
-        let (Some(run), Ok(_)) = (resource.active_run(), keys.binary_search(&key)) else {
+    for resource in resources(client, &keys.into_iter().collect()).await? {
+        let (key, Some(run)) = (Key::of(&resource), resource.active_run()) else {
             continue;
         };
         let tasks = client.run(&key, run.number).await?.tasks;
