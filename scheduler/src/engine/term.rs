@@ -220,9 +220,7 @@ impl Term {
         for (session, order) in pending.orders {
             session.send(order);
         }
-        for (runner, effect) in mem::take(&mut decisions.effects) {
-            self.sessions.send(&runner, effect);
-        }
+        self.sessions.send(mem::take(&mut decisions.effects));
         self.view.publish(&decisions, &batch, pending.progress);
         self.backlog.acknowledge();
         for (answer, reply) in pending.answers {

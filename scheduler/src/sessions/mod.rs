@@ -7,17 +7,18 @@ mod reports;
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::{StreamExt, stream};
 use tokio::sync::{Semaphore, mpsc, watch};
-use tokio_stream::{StreamExt, wrappers::UnboundedReceiverStream};
+use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Request, Response, Status, Streaming, codegen::BoxStream};
 use windlass_proto::v1::{self, runner_message::Body, work_server};
 
 pub(crate) use self::orders::verb;
-use self::reports::Malformed;
 pub(crate) use self::{
     orders::Order,
     registry::{Registry, Session},
 };
+use self::{registry::Outbox, reports::Malformed};
 use crate::{
     access::{self, Caller},
     engine::{Engine, Health, Said},
@@ -49,10 +50,10 @@ impl work_server::Work for Work {
         if !matches!(*health.borrow_and_update(), Health::Serving) {
             return Err(self.engine.unavailable());
         }
-        let (outbox, orders) = mpsc::unbounded_channel();
+        let (outbox, parcels) = mpsc::unbounded_channel();
         tokio::spawn(self.clone().attend(caller, inbound, outbox, health));
-        let messages = UnboundedReceiverStream::new(orders).map(Order::into_message);
-        Ok(Response::new(Box::pin(messages)))
+        let orders = UnboundedReceiverStream::new(parcels).flat_map(stream::iter);
+        Ok(Response::new(Box::pin(orders.map(Order::into_message))))
     }
 }
 
@@ -65,7 +66,7 @@ impl Work {
         self,
         caller: Arc<Caller>,
         mut inbound: Streaming<v1::RunnerMessage>,
-        outbox: mpsc::UnboundedSender<Order>,
+        outbox: Outbox,
         mut health: watch::Receiver<Health>,
     ) {
         let mut session = None;
@@ -90,7 +91,7 @@ impl Work {
             () = outbox.closed() => Ok(()),
         };
         if let Err(status) = outcome {
-            let _ = outbox.send(Order::End(status));
+            let _ = outbox.send(vec![Order::End(status)]);
         }
         if let Some(session) = session {
             self.engine.hear(&session, Said::Closed);

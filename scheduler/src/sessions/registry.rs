@@ -8,12 +8,15 @@ use windlass_core::{Effect, RunnerId};
 
 use super::Order;
 
+/// Orders go in parcels, so that those of one commit cost one wake-up and one write.
+pub(super) type Outbox = mpsc::UnboundedSender<Vec<Order>>;
+
 /// One stream of one runner. Sending to it never blocks.
 #[derive(Clone)]
-pub(crate) struct Session(Arc<(RunnerId, mpsc::UnboundedSender<Order>)>);
+pub(crate) struct Session(Arc<(RunnerId, Outbox)>);
 
 impl Session {
-    pub fn new(runner: RunnerId, outbox: mpsc::UnboundedSender<Order>) -> Self {
+    pub(super) fn new(runner: RunnerId, outbox: Outbox) -> Self {
         Self(Arc::new((runner, outbox)))
     }
 
@@ -23,7 +26,11 @@ impl Session {
 
     /// An order for a stream that has ended is dropped: the next hello brings it again.
     pub fn send(&self, order: Order) {
-        let _ = self.0.1.send(order);
+        self.send_all(vec![order]);
+    }
+
+    fn send_all(&self, orders: Vec<Order>) {
+        let _ = self.0.1.send(orders);
     }
 }
 
@@ -51,14 +58,21 @@ impl Registry {
         self.0.remove(runner);
     }
 
-    pub fn send(&mut self, runner: &RunnerId, effect: Effect) {
-        let detach = matches!(effect, Effect::Detach);
-        if let Some(session) = self.0.get(runner) {
-            session.send(Order::Effect(effect));
+    /// Gives each runner its effects, in their order.
+    pub fn send(&mut self, effects: Vec<(RunnerId, Effect)>) {
+        let mut parcels = HashMap::<_, Vec<_>>::new();
+        for (runner, effect) in effects {
+            parcels.entry(runner).or_default().push(Order::Effect(effect));
         }
-        if detach {
-            tracing::warn!(%runner, "the runner's lease ended");
-            self.close(runner);
+        for (runner, orders) in parcels {
+            let detach = orders.iter().any(|it| matches!(it, Order::Effect(Effect::Detach)));
+            if let Some(session) = self.0.get(&runner) {
+                session.send_all(orders);
+            }
+            if detach {
+                tracing::warn!(%runner, "the runner's lease ended");
+                self.close(&runner);
+            }
         }
     }
 }

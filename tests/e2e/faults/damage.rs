@@ -116,7 +116,8 @@ fn a_database_that_has_lost_acknowledged_commits_is_refused() {
     cluster.scheduler.kill();
     let log = cluster.scheduler.data_dir().join("windlass.db-wal");
     let bytes = fs::read(&log).unwrap();
-    fs::write(&log, &bytes[..bytes.len() / 2]).unwrap();
+    let used = bytes.iter().rposition(|&byte| byte != 0).unwrap();
+    fs::write(&log, &bytes[..used / 2]).unwrap();
 
     start_scheduler(&cluster).fails().says("damaged");
 }

@@ -6,6 +6,7 @@ mod reader;
 mod records;
 pub(super) mod schema;
 mod transaction;
+mod wal;
 mod witness;
 
 use std::{
@@ -24,7 +25,6 @@ use super::{Batch, LogLimits, Reader, Seal, Store, StoreError, log_rows::signed,
 use crate::{data_dir::DataDir, states::Shelf};
 
 pub(super) const DATABASE: &str = "windlass.db";
-const WRITE_AHEAD_LOG: &str = "windlass.db-wal";
 
 pub(crate) struct Sqlite {
     pub(super) db: Connection,
@@ -48,7 +48,7 @@ pub(crate) fn exists(dir: &DataDir) -> Result<bool, StoreError> {
     if path.try_exists()? {
         return Ok(true);
     }
-    if Witness::path(dir.path()).try_exists()? || dir.path().join(WRITE_AHEAD_LOG).try_exists()? {
+    if Witness::path(dir.path()).try_exists()? || dir.path().join(wal::FILE).try_exists()? {
         return Err(StoreError::Missing(path));
     }
     Ok(false)
@@ -70,11 +70,7 @@ pub(crate) fn open(dir: &DataDir, seal: Seal, limits: LogLimits) -> Result<Sqlit
     let path = dir.path().join(DATABASE);
     let mut db = connect(&path, &seal)?;
     let witness = Witness::open(dir.path(), commits(&db)?)?;
-    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-    db.pragma_update(None, "journal_mode", "WAL")?;
-    db.pragma_update(None, "journal_size_limit", 16 << 20)?;
-    // A checkpoint holds up the commit that makes it, so each is kept short.
-    db.pragma_update(None, "wal_autocheckpoint", 500)?;
+    wal::start(&db, dir.path())?;
     // In KiB. With less, a large apply writes its pages twice.
     db.pragma_update(None, "cache_size", -8192)?;
     schema::migrate(&mut db)?;
@@ -84,7 +80,7 @@ pub(crate) fn open(dir: &DataDir, seal: Seal, limits: LogLimits) -> Result<Sqlit
 /// Whether a restore would replace nothing.
 pub(crate) fn is_vacant(dir: &DataDir) -> io::Result<bool> {
     let holds = |name| dir.path().join(name).try_exists();
-    Ok(!holds(DATABASE)? && !holds(WRITE_AHEAD_LOG)?)
+    Ok(!holds(DATABASE)? && !holds(wal::FILE)?)
 }
 
 /// Checks a copy of `backup`, lets `amend` change it, and only then makes it the database.
