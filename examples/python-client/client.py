@@ -50,6 +50,9 @@ class Client:
         """Prints what a run's tasks print until it ends; of one that is over, the last log."""
         request = runs_pb2.LogsRequest(namespace=namespace, name=name, run=run, follow=True)
         for response in self.runs.Logs(request, metadata=self.metadata):
+            # A retry keeps the logs of the tasks that it does not repeat.
+            if response.run != run:
+                continue
             for line in response.lines:
                 print(f"{response.task} | {line}", flush=True)
 

@@ -91,7 +91,7 @@ fn a_manifest_that_was_mangled_on_its_way_into_json_is_told_so() {
         let refusal = block_on(resources.apply(request(manifest))).unwrap_err();
         assert!(refusal.message().contains(cause), "{refusal}");
     }
-    let files = vec![ManifestFile { content: "[]".into(), ..Default::default() }];
+    let files = vec![ManifestFile { content: "words".into(), ..Default::default() }];
     let refusal = block_on(resources.apply(ApplyRequest { files, ..Default::default() }));
     assert!(refusal.unwrap_err().message().starts_with("files[0]:1:1: "));
 }
@@ -143,7 +143,7 @@ fn a_wait_succeeds_only_on_ready_and_ends_with_its_token() {
     assert_eq!(refusal.code(), Code::FailedPrecondition);
     assert!(refusal.message().contains("(Suspended)"), "{refusal}");
 
-    let brief = cluster.run("token create brief --role viewer --ttl 1s").succeeds().stdout;
+    let brief = cluster.run("token create brief --role viewer --expires 1s").succeeds().stdout;
     let mut viewer = Api::new(&cluster.scheduler.url(), brief.trim()).resources();
     assert_eq!(block_on(viewer.wait(named("asked"))).unwrap_err().code(), Code::Unauthenticated);
 

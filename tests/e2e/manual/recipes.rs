@@ -84,6 +84,9 @@ fn the_grpcurl_recipes_give_the_answers_that_are_shown() {
                 start().wait_for("resumeToken");
             }
             "sh" => printed = start().finish().succeeds().stdout,
+            "text" => {
+                assert!(printed.contains(&block.text), "{} is not in\n{printed}", block.place)
+            }
             _ => {
                 let shown: Value = serde_json::from_str(&block.text).unwrap();
                 let mut answers = serde_json::Deserializer::from_str(&printed).into_iter();
@@ -108,5 +111,6 @@ fn the_python_client_applies_watches_follows_a_log_and_retries() {
     for line in shown.text.lines() {
         assert!(printed.any(|it| it == line), "`{line}` is not in its place in {output}");
     }
+    assert_eq!(output.stdout.matches("backing up").count(), 1, "{output}");
     assert_eq!(terminal.cluster.describe("migration").task("back-up")["keptFrom"], 1);
 }
