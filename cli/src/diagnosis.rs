@@ -3,7 +3,8 @@
 use std::future::ready;
 
 use windlass_proto::v1::{
-    Condition, Failure, LogsRequest, LogsResponse, Resource, Run, RunState, Task, TaskState,
+    Condition, Failure, ListResourcesRequest, LogsRequest, LogsResponse, Resource, Run, RunState,
+    Task, TaskState,
 };
 
 use crate::{
@@ -11,8 +12,8 @@ use crate::{
     error::Result,
     follow::logs::LogReader,
     hints::Hints,
-    key::Key,
-    status::{ResourceExt, TRIGGER, TaskExt},
+    key::{self, ALL_NAMESPACES, Key},
+    status::{GROUP_HALTED, ResourceExt, TRIGGER, TaskExt},
 };
 
 const LOG_TAIL: u32 = 10;
@@ -85,13 +86,25 @@ pub fn decisions(hints: &Hints, key: &Key, task: &Task, flags: &[&str]) -> Vec<S
     verbs.map(|verb| hints.about(key, verb, &arguments)).into()
 }
 
-/// The dependency that it waits for, which only Ready's message names.
-fn dependency(resource: &Resource) -> Option<Key> {
-    let ready = resource.ready().filter(|it| it.reason == "DependencyNotReady")?;
-    Some(Key::new(&Key::of(resource).namespace, ready.message.split('`').nth(1)?))
+/// The command that lists the failures among `failed`, if there are any.
+pub fn list_failures<'a>(hints: &Hints, failed: impl Iterator<Item = &'a Key>) -> Option<String> {
+    let mut namespaces = failed.map(|key| key.namespace.as_str());
+    let first = namespaces.next()?;
+    let place: &[&str] = match namespaces.all(|it| it == first) {
+        true if first == hints.namespace => &[],
+        true => &["-n", first],
+        false => &["-A"],
+    };
+    Some(hints.command(&[&["get"], place, &["--condition", "Ready=False"]].concat()))
 }
 
-fn did_not_succeed(run: &Run) -> bool {
+/// The dependency that it waits for.
+fn dependency(resource: &Resource) -> Option<Key> {
+    let name = &resource.status.as_ref()?.awaited_dependency;
+    (!name.is_empty()).then(|| Key::new(&Key::of(resource).namespace, name))
+}
+
+pub fn did_not_succeed(run: &Run) -> bool {
     matches!(run.state(), RunState::Failed | RunState::Cancelled)
 }
 
@@ -125,7 +138,10 @@ impl<'a> Case<'a> {
             let blamed = runs.iter().find(|run| did_not_succeed(run) && run.cause != TRIGGER);
             found.extend(blamed.map(|run| self.ended(run)));
         }
-        found.extend(self.hold());
+        match self.ready.reason.as_str() {
+            GROUP_HALTED => found.push(self.halt().await?),
+            _ => found.extend(self.hold()),
+        }
         if found.is_empty() {
             found.extend(self.unreadiness());
         }
@@ -199,22 +215,47 @@ impl<'a> Case<'a> {
         Ok(lines)
     }
 
-    /// What keeps a run from starting.
+    /// The failures that have halted its group, and the two ways on.
+    async fn halt(&self) -> Result<Obstacle> {
+        let (hints, group) = (self.client.hints(), self.resource.group());
+        let request = ListResourcesRequest {
+            namespace: ALL_NAMESPACES.into(),
+            condition: "Ready=False".into(),
+            omit_spec: true,
+            ..Default::default()
+        };
+        let counts = |it: &&Resource| {
+            it.group() == group && it.status.as_ref().is_some_and(|it| it.counts_against_group)
+        };
+        let unready = self.client.list(request).await?;
+        let failed: Vec<_> = unready.iter().filter(counts).map(Key::of).collect();
+        let which = match key::some_of(&failed) {
+            names if names.is_empty() => "failures that are being mended, or out of sight".into(),
+            names => format!("the failures of {names}"),
+        };
+        let cause = format!(
+            "group `{group}` is halted by {which}\n\
+             Retry them, or apply a fix or the earlier spec.\n\
+             Or resume the group, and the rest take the change as it is."
+        );
+        let mut next = Vec::from_iter(failed.first().map(|it| hints.about(it, "describe", &[])));
+        next.extend(list_failures(hints, failed.iter()));
+        next.push(hints.command(&["resume", "--group", group]));
+        Ok(Obstacle::new("Blocked", &cause, next))
+    }
+
+    /// What else keeps a run from starting.
     fn hold(&self) -> Option<Obstacle> {
         let hints = self.client.hints();
         let suspension = self.resource.holding("Suspended");
         let next = match self.ready.reason.as_str() {
-            _ if self.ready.message.contains("resume --all") => {
+            _ if self.resource.status.as_ref().is_some_and(|it| it.held_by_restore) => {
                 vec![hints.command(&["resume", "--all"])]
             }
             "DependencyNotReady" => {
                 vec![hints.command(&["get", "-n", &self.key.namespace])]
             }
-            "GroupHalted" => vec![
-                hints.command(&["get", "-A", "--condition", "Ready=False"]),
-                hints.command(&["resume", "--group", self.resource.group()]),
-            ],
-            "Suspended" if suspension.is_some_and(|it| it.message.contains("spec.suspend")) => {
+            "Suspended" if suspension.is_some_and(|it| it.reason == "SuspendedBySpec") => {
                 let cause = format!("{}: apply it without `spec.suspend`", self.ready.message);
                 return Some(Obstacle::new("Blocked", &cause, Vec::new()));
             }
@@ -230,8 +271,12 @@ impl<'a> Case<'a> {
         if self.ready.reason == "HealthCheckFailed" {
             let cause =
                 format!("{}\nA check goes on trying, and recovers by itself.", self.ready.message);
-            let next =
-                vec![self.command("get", &["-w"]), self.command("retry", &["--from", "phases"])];
+            let mut checks = self.resource.checks().iter();
+            let is_unplaced = checks.any(|it| it.status == "False" && it.runner.is_empty());
+            let mut next =
+                Vec::from_iter(is_unplaced.then(|| self.client.hints().command(&["runners"])));
+            next.push(self.command("get", &["-w"]));
+            next.push(self.command("retry", &["--from", "phases"]));
             return Some(Obstacle::new("Failure", &cause, next));
         }
         let sync = vec![self.command("sync", &[])];

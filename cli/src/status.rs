@@ -8,6 +8,8 @@ use windlass_spec::JsonMap;
 
 /// The cause of a run by hand.
 pub const TRIGGER: &str = "Trigger";
+/// Ready's reason while failures keep a concurrency group from starting a run that is due.
+pub const GROUP_HALTED: &str = "GroupHalted";
 
 pub trait ResourceExt {
     fn activity(&self) -> Activity;
@@ -20,10 +22,16 @@ pub trait ResourceExt {
     fn last_run(&self) -> Option<&Run>;
     fn outputs(&self) -> JsonMap;
     fn is_deleting(&self) -> bool;
+    fn has_lost_tasks(&self) -> bool;
+    fn awaits_approval(&self) -> bool;
 
     fn ready(&self) -> Option<&Condition> {
         let mut conditions = self.conditions().iter();
         conditions.find(|condition| condition.r#type == "Ready")
+    }
+
+    fn ready_reason(&self) -> &str {
+        self.ready().map_or("", |ready| &ready.reason)
     }
 
     /// The condition of this type, if it is True.
@@ -82,6 +90,14 @@ impl ResourceExt for Resource {
     fn outputs(&self) -> JsonMap {
         let outputs = self.status.as_ref().and_then(|it| it.outputs.as_ref());
         outputs.map(windlass_proto::json::from_struct).unwrap_or_default()
+    }
+
+    fn has_lost_tasks(&self) -> bool {
+        self.status.as_ref().is_some_and(|it| it.lost_tasks > 0)
+    }
+
+    fn awaits_approval(&self) -> bool {
+        self.status.as_ref().is_some_and(|it| it.pending_approvals > 0)
     }
 
     fn is_deleting(&self) -> bool {
@@ -183,7 +199,7 @@ impl TaskExt for Task {
 
     fn verb_word(&self) -> Option<&'static str> {
         match self.verb() {
-            Verb::Unspecified => None,
+            Verb::Unspecified | Verb::Apply => None,
             Verb::Observe => Some("observe"),
             Verb::Start => Some("start"),
             Verb::Stop => Some("stop"),

@@ -60,6 +60,34 @@ fn resume_lifts_the_halt_of_a_group() {
 }
 
 #[test]
+fn a_halted_rollout_tells_each_cause_once_and_is_mended_with_a_selector() {
+    let cluster = Cluster::start();
+    let shops = |version| fleet(version, 12).replace("{name: web-", "{labels: {a: b}, name: web-");
+    cluster.apply_and_wait(&shops("first")).succeeds().says("12 resources: 12 done, 0 failed");
+    let diff = cluster.feed("diff -f -", shops("bad"));
+    diff.says(r#"- spec.version: "first""#).says("- spec.tasks[release].spec.script");
+
+    let halted = cluster.apply_and_wait(&shops("bad")).fails();
+    let failed = cluster.trace.count("start bad");
+    let held = 12 - failed;
+    let halted = halted.says(&format!("0 done, {failed} failed, {held} held back"));
+    assert_eq!(halted.stderr.matches("error: ").count(), 2, "{}", halted.stderr);
+    halted.says("Likewise:   web-1").says("\n  windlass resume --group web");
+    cluster.run("get web-11").says("GroupHalted").says("web first→bad");
+    let described = cluster.run("describe web-11").says("web, 5 at a time, halts at 2 failures");
+    described.says("halted by the failures of web-0, web-1").says("windlass describe web-0");
+    cluster.run("describe web-0").says("this is one");
+    cluster.run("cancel -l a=b").succeeds().says(&format!("{failed} of 12 passed over"));
+    cluster.run("approve -l a=b").succeeds().says("12 of 12 passed over");
+
+    cluster.sandbox.open("mended");
+    let mended = cluster.run("retry -l a=b --wait").succeeds();
+    mended.says(&format!("{held} of 12 passed over")).says("12 done, 0 failed");
+    assert_eq!(cluster.trace.count("start bad"), 12 + failed);
+    cluster.run("get web-11").says("web bad");
+}
+
+#[test]
 fn a_place_in_a_group_is_held_until_ready() {
     let cluster = Cluster::start();
     let spec = "
@@ -143,6 +171,8 @@ fn a_selector_acts_on_the_matching_resources_alone() {
     cluster.run("annotate -l tier windlass/retry=1").succeeds();
     cluster.run("wait -l tier!=web").succeeds();
     assert_eq!(counts(), [2, 2, 2]);
+    cluster.run("suspend other").succeeds();
+    cluster.run("get other").says("AppliedSucceed,Suspended");
     cluster.run("resume -l tier=web --wait").succeeds();
     assert_eq!(counts(), [3, 3, 2]);
 

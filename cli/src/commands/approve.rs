@@ -1,16 +1,16 @@
 //! `windlass approve` and `windlass reject`.
 
-use windlass_proto::v1::{ApproveRequest, RejectRequest, Task};
+use windlass_proto::v1::{ApproveRequest, RejectRequest, Resource, Task};
 
 use super::{
     arguments::parse_name,
-    batch::{Accepted, Targets},
+    batch::{Accepted, Concern, Targets},
 };
 use crate::{
     client::{Client, Connection},
     error::{Error, Exit, Result},
     key::Key,
-    status::TaskExt,
+    status::{ResourceExt, TaskExt},
     view::{failure, out},
     wait::Goal,
 };
@@ -75,7 +75,9 @@ impl Args {
             };
             Ok(Accepted { message: response.message, goal: Goal::AfterRun(response.run) })
         };
-        self.targets.each(connection, decide).await
+        let holds = Resource::awaits_approval;
+        let concern = Concern { holds, lack: "no approval to give", waits_for_all: false };
+        self.targets.each_concerned(connection, concern, decide).await
     }
 
     async fn waiting_task(&self, client: &Client, key: &Key) -> Result<Task> {

@@ -1,5 +1,7 @@
 //! One request to each of several resources, and then one wait for them all.
 
+use windlass_proto::v1::Resource;
+
 use super::arguments::{Selection, Waiting};
 use crate::{
     client::{Client, Connection},
@@ -33,6 +35,48 @@ impl Targets {
         let client = connection.open()?;
         each(&client, self.selection.keys(&client).await?, &self.waiting, request).await
     }
+
+    /// As [`Self::each`], but a selector passes over the resources that have nothing for the
+    /// command to act on, which in a fleet are most.
+    pub async fn each_concerned(
+        &self,
+        connection: &Connection,
+        concern: Concern,
+        request: impl AsyncFn(&Client, Key) -> Result<Accepted>,
+    ) -> Result<Exit> {
+        if self.selection.name.is_some() {
+            return self.each(connection, request).await;
+        }
+        let client = connection.open()?;
+        let matches = self.selection.scope.matches(&client, true).await?;
+        let keys: Vec<_> = matches.iter().map(Key::of).collect();
+        let mut batch = Batch::begin(&client, &keys, &self.waiting).await?;
+        let mut passed_over = 0;
+        for (key, resource) in keys.into_iter().zip(&matches) {
+            if (concern.holds)(resource) {
+                batch.record(&key, request(&client, key.clone()).await)?;
+                continue;
+            }
+            passed_over += 1;
+            if concern.waits_for_all {
+                batch.wait.add(key, Goal::Ready);
+            }
+        }
+        if passed_over > 0 {
+            let (total, lack) = (matches.len(), concern.lack);
+            out::report([format!("{passed_over} of {total} passed over, with {lack}").into()]);
+        }
+        batch.finish().await
+    }
+}
+
+/// Which of the resources that a selector matches a command acts on.
+pub struct Concern {
+    pub holds: fn(&Resource) -> bool,
+    /// What the others have, such as `nothing to retry`.
+    pub lack: &'static str,
+    /// `--wait` is for the others too, which may have been held back by those acted on.
+    pub waits_for_all: bool,
 }
 
 pub struct Batch<'a> {

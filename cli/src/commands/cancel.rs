@@ -1,12 +1,14 @@
 //! `windlass cancel`.
 
-use windlass_proto::v1::CancelRequest;
+use tonic::Code;
+use windlass_proto::v1::{Activity, CancelRequest, Resource};
 
-use super::batch::{Accepted, Targets};
+use super::batch::{Accepted, Concern, Targets};
 use crate::{
     client::{Client, Connection},
     error::{Exit, Result},
     key::Key,
+    status::ResourceExt,
     wait::Goal,
 };
 
@@ -24,6 +26,7 @@ pub struct Args {
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
+        let is_selected = self.targets.selection.name.is_none();
         let cancel = async |client: &Client, Key { namespace, name }| {
             let request = CancelRequest {
                 name,
@@ -32,9 +35,17 @@ impl Args {
                 abandon: self.abandon,
                 ..Default::default()
             };
-            let response = client.cancel(request).await?;
-            Ok(Accepted { message: response.message, goal: Goal::RunEnded(response.run) })
+            let (message, run) = match client.cancel(request).await {
+                // Only the scheduler knows whether what waits is a request, which it withdraws.
+                Err(error) if is_selected && error.is(Code::FailedPrecondition) => {
+                    ("no run is active; a change that waits still gets its run".into(), 0)
+                }
+                response => response.map(|it| (it.message, it.run))?,
+            };
+            Ok(Accepted { message, goal: Goal::RunEnded(run) })
         };
-        self.targets.each(connection, cancel).await
+        let holds = |resource: &Resource| resource.activity() != Activity::Settled;
+        let concern = Concern { holds, lack: "nothing to cancel", waits_for_all: false };
+        self.targets.each_concerned(connection, concern, cancel).await
     }
 }

@@ -1,6 +1,6 @@
 //! `windlass describe`.
 
-use windlass_proto::v1::{Resource, Run};
+use windlass_proto::v1::{Resource, ResourceStatus, Run};
 
 use super::arguments::{Named, Output};
 use crate::{
@@ -8,7 +8,7 @@ use crate::{
     diagnosis::{self, Obstacle},
     error::{Exit, Result},
     status::ResourceExt,
-    view::{Line, Tone, failure, format, inventory, json, out, table, time, tree},
+    view::{Line, Tone, failure, format, inventory, json, out, resources, table, time, tree},
 };
 
 /// A longer tree is folded around what needs attention; `-o json` has all of it.
@@ -39,12 +39,15 @@ impl Args {
 
 fn describe(resource: &Resource, obstacles: &[Obstacle]) -> Vec<Line> {
     let mut lines = summary(resource);
+    let told = resource.ready().map_or("", |ready| &ready.message);
     let conditions = resource.conditions().iter().map(|it| {
         let status = match it.r#type.as_str() {
             "Drifted" | "Stalled" | "Suspended" => Line::from(&it.status),
             _ => Line::state(&it.status),
         };
-        vec![(&it.r#type).into(), status, (&it.reason).into(), (&it.message).into()]
+        let is_told = it.r#type != "Ready" && it.message == told;
+        let message = if is_told { "" } else { &it.message };
+        vec![(&it.r#type).into(), status, (&it.reason).into(), message.into()]
     });
     lines.extend(section("Conditions", table::align(conditions)));
     let checks = resource.checks().iter().map(tree::check);
@@ -53,7 +56,7 @@ fn describe(resource: &Resource, obstacles: &[Obstacle]) -> Vec<Line> {
     let outputs = format::outputs(&resource.outputs()).collect();
     lines.extend(section("Outputs", outputs));
     if let Some(run) = resource.last_run() {
-        lines.extend(section("Last run", last_run(run)));
+        lines.extend(section("Last run", last_run(run, told)));
     }
     for obstacle in obstacles {
         lines.extend(section(&obstacle.title, failure::obstacle(obstacle)));
@@ -80,6 +83,8 @@ fn summary(resource: &Resource) -> Vec<Line> {
         ("Namespace", metadata.namespace.into()),
         ("Labels", table::pairs(&metadata.labels)),
         ("Annotations", table::pairs(&metadata.annotations)),
+        ("Blueprint", resources::blueprint(resource)),
+        ("Group", status.map(group).unwrap_or_default()),
         ("Generation", metadata.generation.to_string().into()),
         ("Created", time::ago(metadata.create_time).into()),
         ("Deletion asked", time::ago(metadata.delete_time).into()),
@@ -90,8 +95,23 @@ fn summary(resource: &Resource) -> Vec<Line> {
     ])
 }
 
-fn last_run(run: &Run) -> Vec<Line> {
-    let mut lines = vec![tree::headline(run).detail(": ", &run.message)];
+fn group(status: &ResourceStatus) -> Line {
+    if status.group.is_empty() {
+        return Line::default();
+    }
+    let mut line = Line::from(format!("{}, {} at a time", status.group, status.group_limit));
+    match status.group_halt_after_failures {
+        0 => return line,
+        1 => line = line.text(", halts at a failure"),
+        most => line = line.text(format!(", halts at {most} failures")),
+    }
+    line.text(if status.counts_against_group { "; this is one" } else { "" })
+}
+
+/// `told` is Ready's message, which often ends with the run's.
+fn last_run(run: &Run, told: &str) -> Vec<Line> {
+    let message = if told.ends_with(&run.message) { "" } else { &run.message };
+    let mut lines = vec![tree::headline(run).detail(": ", message)];
     lines.extend(table::fields([
         ("Started", time::ago(run.start_time).into()),
         ("Cause", Line::from(&run.cause).detail(": ", &run.reason)),

@@ -10,13 +10,11 @@ use crate::{
     error::{Exit, Result},
     follow::resources::ResourceWatch,
     key::Key,
-    status::{Progressing, ResourceExt, subject},
     view::{
-        Line, Tone,
         format::Format,
         json, out,
+        resources::Columns,
         table::{self, Table},
-        time,
     },
 };
 
@@ -54,14 +52,20 @@ impl Args {
             Some(format) if self.name.is_some() => {
                 documents.try_for_each(|it| format.print(&it))?
             }
-            Some(Format::Json) => Format::Json.print_items(documents)?,
+            // Its kind lets `apply` take it back.
+            Some(Format::Json) => Format::Json.print(&serde_json::json!({
+                "apiVersion": windlass_spec::API_VERSION,
+                "kind": "List",
+                "items": Vec::from_iter(documents),
+            }))?,
             Some(format) => documents.try_for_each(|it| format.print_next(&it))?,
             None if resources.is_empty() => {
                 out::note(format!("Found no resources in {}.", self.scope.place(&client)));
             }
             None => {
-                let rows = resources.iter().map(|it| self.row(&Key::of(it), Some(it)));
-                out::print(table::titled(self.titles(), rows))?;
+                let columns = Columns::new(self.scope.all_namespaces, &resources);
+                let rows = resources.iter().map(|it| columns.row(&Key::of(it), Some(it)));
+                out::print(table::align([columns.heading()].into_iter().chain(rows)))?;
             }
         }
         Ok(Exit::Done)
@@ -86,9 +90,10 @@ impl Args {
         };
         let mut watch = ResourceWatch::new(client, request);
         let mut known = BTreeMap::<Key, Resource>::new();
-        let (mut table, mut rows) = (Table::default(), vec![table::heading(self.titles())]);
+        let mut moment = watch.next().await?;
+        let columns = Columns::new(self.scope.all_namespaces, moment.changes.values().flatten());
+        let (mut table, mut rows) = (Table::default(), vec![columns.heading()]);
         loop {
-            let mut moment = watch.next().await?;
             if moment.complete {
                 for key in known.keys() {
                     moment.changes.entry(key.clone()).or_default();
@@ -96,7 +101,7 @@ impl Args {
             }
             for (key, now) in moment.changes {
                 let before = known.remove(&key);
-                let row = |resource: &Option<Resource>| self.row(&key, resource.as_ref());
+                let row = |resource: &Option<Resource>| columns.row(&key, resource.as_ref());
                 match (self.output.format, &now) {
                     _ if before == now => {}
                     (Some(format), Some(now)) => format.print_next(&json::resource(now))?,
@@ -109,30 +114,7 @@ impl Args {
             if self.output.format.is_none() {
                 out::print(table.lines(std::mem::take(&mut rows)))?;
             }
+            moment = watch.next().await?;
         }
-    }
-
-    fn titles(&self) -> &'static [&'static str] {
-        let all = &["NAMESPACE", "NAME", "READY", "REASON", "RUN", "AGE"];
-        &all[usize::from(!self.scope.all_namespaces)..]
-    }
-
-    fn row(&self, key: &Key, resource: Option<&Resource>) -> Vec<Line> {
-        let namespace = self.scope.all_namespaces.then_some(&key.namespace);
-        let mut row: Vec<Line> = namespace.into_iter().map(Line::from).collect();
-        row.push(Line::from(&key.name));
-        let Some(resource) = resource else {
-            row.extend([Line::from("-"), Line::toned("Removed", Tone::Faint)]);
-            return row;
-        };
-        let ready = resource.ready().cloned().unwrap_or_default();
-        let run = resource.last_run().map_or(Line::from("-"), |run| {
-            let plans = subject(run, ",");
-            Line::from(format!("{} {plans} ", run.number)).then(Line::state(run.word()))
-        });
-        let created = resource.metadata.as_ref().and_then(|it| it.create_time);
-        let age = time::elapsed(created, None);
-        row.extend([Line::state(&ready.status), ready.reason.into(), run, age.into()]);
-        row
     }
 }

@@ -1,12 +1,14 @@
 //! `windlass retry`.
 
-use windlass_proto::v1::RetryRequest;
+use windlass_proto::v1::{Resource, RetryRequest};
 
-use super::batch::{Accepted, Targets};
+use super::batch::{Accepted, Concern, Targets};
 use crate::{
     client::{Client, Connection, request_id},
+    diagnosis::did_not_succeed,
     error::{Exit, Result},
     key::Key,
+    status::ResourceExt,
     wait::Goal,
 };
 
@@ -38,7 +40,7 @@ impl Args {
             let request = RetryRequest {
                 name,
                 namespace,
-                from: self.from.clone().unwrap_or_default(),
+                start_from: self.from.clone().unwrap_or_default(),
                 skip: self.skip.clone(),
                 reason: self.reason.clone().unwrap_or_default(),
                 id: self.id.clone().unwrap_or_default(),
@@ -49,6 +51,17 @@ impl Args {
             let response = client.retry(request).await?;
             Ok(Accepted { message: response.message, goal: Goal::Retried(id) })
         };
-        self.targets.each(connection, retry).await
+        if self.from.is_some() {
+            return self.targets.each(connection, retry).await;
+        }
+        let concern = Concern { holds: has_failed, lack: "no failed run", waits_for_all: true };
+        self.targets.each_concerned(connection, concern, retry).await
     }
+}
+
+fn has_failed(resource: &Resource) -> bool {
+    resource.last_run().is_some_and(did_not_succeed)
+        || resource.holding("Stalled").is_some()
+        || resource.has_lost_tasks()
+        || resource.ready_reason() == "SourceFailed"
 }

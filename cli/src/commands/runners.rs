@@ -10,6 +10,8 @@ use crate::{
 };
 
 const TITLES: [&str; 7] = ["NAME", "ID", "STATE", "BUSY", "CHECKS", "SEEN", "LABELS"];
+/// Enough to tell apart runners of one name; `-o json` has all of it.
+const ID_SHOWN: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,14 +36,14 @@ impl Args {
 }
 
 fn row(runner: &Runner) -> Vec<Line> {
-    let state = match (runner.connected, runner.paused.as_str()) {
+    let state = match (runner.connected, runner.pause_reason.as_str()) {
         (false, _) => Line::toned("Disconnected", Tone::Bad),
         (true, "") => Line::toned("Connected", Tone::Good),
         (true, why) => Line::toned("Paused", Tone::Wary).detail(": ", why),
     };
     vec![
         Line::from(&runner.name),
-        Line::from(&runner.id),
+        Line::from(runner.id.chars().take(ID_SHOWN).collect::<String>()),
         state,
         format!("{}/{}", runner.busy, runner.slots).into(),
         runner.checks.to_string().into(),

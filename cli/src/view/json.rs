@@ -85,6 +85,17 @@ fn status(resource: &Resource, status: &ResourceStatus) -> Value {
         "inventory": each(&status.inventory, entry),
         "source": source,
         "group": given(&status.group),
+        "groupLimit": given(&status.group_limit),
+        "groupHaltAfterFailures": given(&status.group_halt_after_failures),
+        "countsAgainstGroup": given(&status.counts_against_group),
+        "blueprint": given(&status.blueprint),
+        "blueprintVersion": given(&status.blueprint_version),
+        "appliedBlueprint": given(&status.applied_blueprint),
+        "appliedBlueprintVersion": given(&status.applied_blueprint_version),
+        "awaitedDependency": given(&status.awaited_dependency),
+        "heldByRestore": given(&status.held_by_restore),
+        "pendingApprovals": given(&status.pending_approvals),
+        "lostTasks": given(&status.lost_tasks),
         "notice": given(&status.notice),
     }))
 }
@@ -191,7 +202,7 @@ fn failure(failure: &Failure) -> Value {
 pub fn runner(runner: &Runner) -> Value {
     present(json!({
         "id": runner.id,
-        "token": runner.token,
+        "tokenName": runner.token_name,
         "namespaces": given(&runner.namespaces),
         "name": runner.name,
         "labels": runner.labels,
@@ -200,7 +211,7 @@ pub fn runner(runner: &Runner) -> Value {
         "busy": runner.busy,
         "checks": runner.checks,
         "connected": runner.connected,
-        "paused": given(&runner.paused),
+        "pauseReason": given(&runner.pause_reason),
         "lastSeenTime": rfc3339(runner.last_seen_time),
         "version": runner.version,
     }))

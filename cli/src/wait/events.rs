@@ -107,7 +107,7 @@ impl Wait {
             target.history = target.history.or(resource.as_ref().map(Resource::last_ended_run));
             target.resource = resource;
             outstanding = outstanding + usize::from(was_over) - usize::from(target.over);
-            progress.resource_changed(&key, target, was_over);
+            progress.resource_changed(&key, target);
         }
         outstanding
     }

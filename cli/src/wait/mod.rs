@@ -5,6 +5,8 @@ mod events;
 mod goal;
 mod progress;
 mod streams;
+mod tally;
+mod verdict;
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -34,6 +36,8 @@ struct Target {
     run: Option<Run>,
 }
 
+type Targets = BTreeMap<Key, Target>;
+
 pub enum Ending {
     Over(Exit),
     TimedOut,
@@ -43,7 +47,7 @@ pub enum Ending {
 pub struct Wait {
     client: Client,
     history: BTreeMap<Key, u32>,
-    targets: BTreeMap<Key, Target>,
+    targets: Targets,
     is_embedded: bool,
     /// Kept between two calls of `until`, so that the second shows nothing again.
     shown: Option<(Progress, Streams)>,

@@ -5,9 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use windlass_proto::v1::{LogsResponse, Resource, Run, RunState, Task, TaskState};
+use windlass_proto::v1::{LogsResponse, Resource, Run, Task, TaskState};
 
-use super::{Goal, Target};
+use super::{
+    Target, Targets,
+    tally::{self, News},
+};
 use crate::{
     hints::Hints,
     key::Key,
@@ -17,8 +20,6 @@ use crate::{
 
 /// How often counts may be printed in a pipe.
 const COUNT_EVERY: Duration = Duration::from_secs(2);
-
-type Targets = BTreeMap<Key, Target>;
 
 pub struct Progress {
     /// Task by task, as opposed to counts.
@@ -30,6 +31,7 @@ pub struct Progress {
     /// In a pipe: for each task of the run shown, the message that each state had last.
     messages: BTreeMap<Key, BTreeMap<(u32, TaskState), String>>,
     counted: (Instant, Line),
+    news: News,
 }
 
 impl Progress {
@@ -41,17 +43,13 @@ impl Progress {
             printed: BTreeMap::new(),
             messages: BTreeMap::new(),
             counted: (Instant::now(), Line::default()),
+            news: News::default(),
         }
     }
 
-    pub fn resource_changed(&mut self, key: &Key, target: &Target, was_over: bool) {
+    pub fn resource_changed(&mut self, key: &Key, target: &Target) {
         if self.detailed {
             self.print_standing(key, target);
-        } else if let Some(resource) = target.resource.as_ref()
-            && !was_over
-            && has_failed(target)
-        {
-            out::report([about(key).with(holdup(resource), Tone::Bad)]);
         }
     }
 
@@ -140,12 +138,25 @@ impl Progress {
     }
 
     pub fn frame(&mut self, targets: &Targets) {
-        if self.live && self.detailed {
-            out::redraw(trees(targets, out::room().0));
-        } else if self.live {
-            out::redraw(vec![counts(targets)]);
-        } else if !self.detailed && self.counted.0.elapsed() >= COUNT_EVERY {
-            let line = counts(targets);
+        if self.detailed {
+            if self.live {
+                out::redraw(trees(targets, out::room().0));
+            }
+            return;
+        }
+        let is_due = self.live || self.counted.0.elapsed() >= COUNT_EVERY;
+        // Once all is over, the verdict is about to say it.
+        if !is_due || targets.values().all(|target| target.over) {
+            return;
+        }
+        let news = self.news.take(targets, &self.hints);
+        if !news.is_empty() {
+            out::report(news);
+        }
+        if self.live {
+            out::redraw(tally::overview(targets));
+        } else {
+            let line = tally::one_line(targets);
             if line != self.counted.1 {
                 out::report([line.clone()]);
             }
@@ -167,11 +178,6 @@ fn about(key: &Key) -> Line {
     format!("{key}: ").into()
 }
 
-fn has_failed(target: &Target) -> bool {
-    let unready = target.resource.as_ref().is_some_and(|it| !it.is_ready());
-    target.over && unready && matches!(target.goal, Goal::Ready | Goal::InSync | Goal::Retried(_))
-}
-
 /// What stands between a resource and the end of its work.
 pub fn holdup(resource: &Resource) -> String {
     match resource.active_run() {
@@ -189,7 +195,9 @@ fn standing(target: &Target) -> Vec<Line> {
     let ended = target.run.as_ref().filter(|run| run.has_ended());
     let told = ended.map(|run| run.number).or(target.history);
     let is_behind = resource.last_run().map(|run| run.number) > told;
-    if is_behind || resource.active_run().is_some() || target.over && target.run.is_none() {
+    // While it is Ready and no run is shown, its checks are those of an earlier run.
+    let is_stale = target.run.is_none() && (target.over || resource.holding("Ready").is_some());
+    if is_behind || is_stale || resource.active_run().is_some() {
         return Vec::new();
     }
     let mut lines: Vec<Line> = resource.checks().iter().map(tree::check).collect();
@@ -216,23 +224,6 @@ fn trees(targets: &Targets, height: usize) -> Vec<Line> {
         lines.extend(body.into_iter().chain(standing).map(|it| it.indent(2)));
     }
     lines
-}
-
-fn counts(targets: &Targets) -> Line {
-    let over = targets.values().filter(|target| target.over).count();
-    let failed = targets.values().filter(|it| has_failed(it)).count();
-    let line = Line::from(format!("{over} of {} finished, {failed} failed", targets.len()));
-    let mut waiting = targets.iter().filter_map(|(key, target)| {
-        let run = target.resource.as_ref()?.active_run()?;
-        (run.state() == RunState::Waiting).then_some((key, &run.message))
-    });
-    match waiting.next() {
-        Some((key, why)) => {
-            let count = 1 + waiting.count();
-            line.text(format!(", {count} waiting, such as {key}: {why}"))
-        }
-        None => line,
-    }
 }
 
 #[cfg(test)]

@@ -199,8 +199,13 @@ impl Fleet {
                 self.world.pending.insert(*uid);
             }
         }
-        let message =
-            format!("group `{group}` goes on; failures that no longer count: {}", failed.len());
+        let mut message = match list(failed.iter().filter_map(|uid| self.by_uid(*uid))) {
+            Some(names) => format!("group `{group}` no longer counts the failures of {names}"),
+            None => format!("group `{group}` has no failure to pass over"),
+        };
+        if self.world.groups.counts(group).1 > 0 {
+            message.push_str("; those in namespaces that this token does not reach still count");
+        }
         Ok(Reply::Done { run: None, message })
     }
 

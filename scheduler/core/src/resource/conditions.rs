@@ -104,6 +104,15 @@ impl Resource {
         }
     }
 
+    /// With both holds the reason is the command's, and becomes the spec's once that is lifted.
+    fn suspension(&self) -> Option<Finding> {
+        let (reason, message) = match self.record.held {
+            true => ("Suspended", "held by `windlass suspend`"),
+            false => ("SuspendedBySpec", "held by `spec.suspend`"),
+        };
+        self.is_suspended().then(|| finding(Truth::True, reason, message))
+    }
+
     fn is_considered(&self) -> bool {
         self.record
             .considered
@@ -141,7 +150,9 @@ impl Resource {
             ready.message =
                 format!("{}; what was asked for waits until it is resumed", ready.message);
         }
+        let mut held_by_restore = matches!(hold, Some(Hold::Restored));
         if world.restored && activity == Activity::Working {
+            held_by_restore = true;
             activity = Activity::Blocked;
             ready.message = format!("{}; {RESTORED}", ready.message);
         }
@@ -153,17 +164,12 @@ impl Resource {
             && !self.applied.as_ref().is_some_and(Run::has_applied)
             && self.record.deleting.is_none()
             || ready.reason == "DeleteFailed";
-        let suspension =
-            if self.record.held { "held by `windlass suspend`" } else { "held by `spec.suspend`" };
         let findings = [
             (ConditionType::Ready, Some(ready.clone())),
             (ConditionType::HealthCheck, self.health()),
             (ConditionType::Drifted, self.drift()),
             (ConditionType::Stalled, stalled.then_some(Finding { status: Truth::True, ..ready })),
-            (
-                ConditionType::Suspended,
-                self.is_suspended().then(|| finding(Truth::True, "Suspended", suspension)),
-            ),
+            (ConditionType::Suspended, self.suspension()),
         ];
         let old = &self.record.status;
         let conditions = findings.into_iter().filter_map(|(kind, finding)| {
@@ -180,6 +186,11 @@ impl Resource {
             active_run: self.active().map(Run::progress),
             pending_approvals: self.active().map_or(0, Run::pending_approvals),
             lost_tasks: self.active().map_or(0, Run::lost_tasks),
+            awaited_dependency: match hold {
+                Some(Hold::Dependency(name, _)) if applying.is_none() => name.clone(),
+                _ => String::new(),
+            },
+            held_by_restore,
             standing,
         };
         if status.standing != old.standing {

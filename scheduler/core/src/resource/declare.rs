@@ -9,7 +9,7 @@ use super::{
     Resource, ResourceRecord, Spec, StoredSpec, Surroundings, choice::Choice, marks::merge,
     upkeep::Upkeep,
 };
-use crate::{Digest, Edit, Patch, Refusal, Reply, Time, Uid, run::rerun::Start};
+use crate::{Digest, Edit, Patch, Refusal, Reply, Time, Uid, fleet::World, run::rerun::Start};
 
 /// A resource as an apply would leave it.
 pub(crate) struct Staged {
@@ -104,7 +104,12 @@ impl Resource {
     }
 
     /// The plans that would run once `staged` is taken, and why.
-    pub(crate) fn foresee(&self, staged: &Staged, around: &Surroundings) -> (Vec<String>, String) {
+    pub(crate) fn foresee(
+        &self,
+        staged: &Staged,
+        around: &Surroundings,
+        world: &World,
+    ) -> (Vec<String>, String) {
         let Staged { record, spec, note, .. } = staged;
         if record.deleting.is_some() {
             return (
@@ -145,6 +150,13 @@ impl Resource {
         }));
         if record.git.stale && plans.is_empty() {
             why.push("a run follows if the git ref has new content".into());
+        }
+        if !plans.is_empty() && (record.held || resolved.suspend) {
+            why.push("it waits while the resource is suspended".into());
+        } else if let Some(rule) = resolved.concurrency.as_ref().filter(|_| !plans.is_empty())
+            && self.is_halted(rule, world)
+        {
+            why.push(format!("it waits while group `{}` is halted", rule.group));
         }
         (plans, why.join("; "))
     }

@@ -26,7 +26,6 @@ pub const REASONS: &[&str] = &[
     "SourceFailed",
     "Stopped",
     "Suspended",
-    "SuspendedByCommand",
     "SuspendedBySpec",
     "TaskFailed",
     "WaitingForGroup",

@@ -1,5 +1,7 @@
 //! What dependencies and a concurrency group allow a resource.
 
+use windlass_spec::Concurrency;
+
 use super::{
     Resource, Standing, Truth,
     reconcile::{Hold, Surroundings},
@@ -27,9 +29,8 @@ impl Resource {
         let Some(rule) = &self.current().resolved.concurrency else {
             return Ok(());
         };
-        let (holding, failed) = world.groups.counts(&rule.group);
-        if rule.halt_after_failures.is_some_and(|most| failed >= most as usize) && !self.is_failed()
-        {
+        let (holding, _) = world.groups.counts(&rule.group);
+        if self.is_halted(rule, world) {
             return Err(Hold::GroupHalted { mending: holding > 0 });
         }
         let own = self
@@ -40,10 +41,20 @@ impl Resource {
         if own || holding < rule.limit as usize { Ok(()) } else { Err(Hold::GroupFull) }
     }
 
+    pub(super) fn is_halted(&self, rule: &Concurrency, world: &World) -> bool {
+        let (_, failed) = world.groups.counts(&rule.group);
+        rule.halt_after_failures.is_some_and(|most| failed >= most as usize) && !self.is_failed()
+    }
+
+    /// Whether it has a failure that counts towards its group's `haltAfterFailures`.
+    pub fn counts_against_group(&self) -> bool {
+        self.record.place.as_ref().is_some_and(|place| place.failed)
+    }
+
     /// Whether it counts against its group, or its run has failed. A check that fell later, as all
     /// do in an outage, lets no resource past a halt.
     fn is_failed(&self) -> bool {
-        self.record.place.as_ref().is_some_and(|place| place.failed)
+        self.counts_against_group()
             || self.applied.as_ref().is_some_and(|run| {
                 !run.is_active()
                     && !run.has_applied()

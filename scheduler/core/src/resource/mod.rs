@@ -30,7 +30,7 @@ mod upkeep;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use windlass_spec::{JsonMap, Metadata, Operation};
+use windlass_spec::{BlueprintRef, Drift, JsonMap, Metadata, Operation};
 
 use self::record::ResourceRecord;
 pub(crate) use self::{
@@ -45,6 +45,7 @@ pub(crate) use self::{
     status::Standing,
 };
 pub use self::{
+    findings::REASONS,
     item::{ItemStatus, Observation, ThingState, Verb},
     outputs::{MASK, Outputs},
     spec::Snapshot,
@@ -123,6 +124,21 @@ impl Resource {
     /// Its spec, as it was applied.
     pub fn spec(&self) -> &StoredSpec {
         &self.current().stored
+    }
+
+    /// The Blueprint that its spec names.
+    pub fn blueprint(&self) -> Option<&BlueprintRef> {
+        self.spec().blueprint.as_ref()
+    }
+
+    /// The Blueprint of its baseline.
+    pub fn applied_blueprint(&self) -> Option<&BlueprintRef> {
+        self.specs.get(&self.record.baseline.as_ref()?.generation)?.stored.blueprint.as_ref()
+    }
+
+    /// `spec.drift`, be it its own or its Blueprint's.
+    pub fn drift_policy(&self) -> Drift {
+        self.current().resolved.drift
     }
 
     /// The operation whose run has not ended yet.

@@ -157,28 +157,24 @@ impl Resource {
     fn check_starting_point(&self, run: &Run, retry: &Retry) -> Result<(), Refusal> {
         let leaves = compile(&self.current().resolved, &run.header().plans, &[]).leaves;
         let plans = run.header().plans.join("`, `");
-        let unknown = |flag: &str, text: &str, sections: &[Section]| {
+        let unknown = |text: &str, sections: &[Section]| {
             let names = leaves.iter().map(|leaf| leaf.name.as_str());
             let near = nearest(text, names.chain(sections.iter().map(|section| section.name())));
             let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
             let what = if sections.is_empty() { "task" } else { "task or section" };
-            Refusal::Invalid(format!("{flag}: plan `{plans}` has no {what} `{text}`{hint}"))
+            Refusal::Invalid(format!("plan `{plans}` has no {what} `{text}`{hint}"))
         };
         if let Some(from) = retry.from.as_ref().filter(|from| find(&leaves, from).is_none()) {
-            return Err(unknown(
-                "--from",
-                from,
-                &leaves.iter().map(|leaf| leaf.section).collect::<Vec<_>>(),
-            ));
+            return Err(unknown(from, &leaves.iter().map(|leaf| leaf.section).collect::<Vec<_>>()));
         }
         for text in &retry.skip {
             let leaf = leaves
                 .iter()
                 .find(|leaf| leaf.is_called(text))
-                .ok_or_else(|| unknown("--skip", text, &[]))?;
+                .ok_or_else(|| unknown(text, &[]))?;
             if leaf.kind.facts().approval {
                 return Err(Refusal::Invalid(format!(
-                    "--skip: `{text}` is an approval, which cannot be skipped"
+                    "`{text}` is an approval, which cannot be skipped"
                 )));
             }
         }

@@ -23,6 +23,12 @@ pub struct Status {
     /// How many are Lost.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lost_tasks: u32,
+    /// The dependency that keeps back a run that is due; empty if none does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub awaited_dependency: String,
+    /// Work is outstanding, and waits for the hold that follows a restore to be lifted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub held_by_restore: bool,
     pub(crate) standing: Standing,
 }
 

@@ -1,12 +1,16 @@
 //! What an apply tells its client.
 
 use serde_json::json;
-use windlass_spec::Document;
+use windlass_spec::{BlueprintDocument, Document};
 
 use super::{Intake, StagedResource};
 use crate::{
     Applied, Edit, FieldChange, MASK, Name,
-    fleet::{Fleet, Secret, diff::field_changes},
+    fleet::{
+        Fleet, Secret,
+        blueprints::{Blueprint, named_by},
+        diff::field_changes,
+    },
 };
 
 impl Fleet {
@@ -27,6 +31,7 @@ impl Fleet {
             reason: String::new(),
             changes: Vec::new(),
         };
+        let mut predecessor = None;
         let (before, after) = match document {
             Document::Resource(_) => {
                 let StagedResource { blank, staged, .. } = &intake.resources[&applied.name];
@@ -37,7 +42,7 @@ impl Fleet {
                     let secret = intake.secrets.get(&Name::new(&metadata.namespace, name));
                     around.secrets.extend(secret.map(|secret| (name.clone(), secret.version)));
                 }
-                (applied.plans, applied.reason) = resource.foresee(staged, &around);
+                (applied.plans, applied.reason) = resource.foresee(staged, &around, &self.world);
                 (applied.edit, applied.generation) = (staged.edit, Some(staged.spec.generation));
                 if with_changes {
                     let (before, after) = resource.comparison(staged);
@@ -53,6 +58,9 @@ impl Fleet {
                     .blueprints
                     .0
                     .get(&(metadata.name.clone(), document.spec.version().into()));
+                if with_changes && stored.is_none() {
+                    predecessor = self.predecessor(document, intake).map(|it| json!(it.document));
+                }
                 (stored.map(|stored| json!(stored.document)), json!(document))
             }
             Document::Secret(_) => {
@@ -70,12 +78,22 @@ impl Fleet {
             Some(_) => Edit::Unchanged,
         };
         if with_changes {
-            applied.changes = field_changes(before.as_ref(), &after);
+            applied.changes = field_changes(before.or(predecessor).as_ref(), &after);
             if matches!(document, Document::Secret(_)) {
                 applied.changes.iter_mut().for_each(mask_data);
             }
         }
         applied
+    }
+
+    /// The version that the apply's resources leave for a new one; of several, the first's.
+    fn predecessor(&self, new: &BlueprintDocument, intake: &Intake) -> Option<&Blueprint> {
+        let id = (new.metadata.name.clone(), new.spec.version().to_owned());
+        intake.resources.iter().find_map(|(name, StagedResource { staged, .. })| {
+            named_by(&staged.spec.stored.blueprint).filter(|named| *named == id)?;
+            let old = named_by(&self.resource(name).ok()?.spec().blueprint)?;
+            self.world.blueprints.0.get(&old).filter(|_| old.0 == id.0)
+        })
     }
 }
 

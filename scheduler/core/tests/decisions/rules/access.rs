@@ -84,7 +84,9 @@ fn resuming_a_group_forgives_only_the_requesters_own_failures() {
     let failure = Failure { fatal: true, ..Failure::default() };
     rig.end("first", Ending::Failed { failure, retry_after: Duration::ZERO });
     for (namespace, busy) in [("b", ""), ("a", "second")] {
-        ask(&mut rig, "team", only(namespace), Action::ResumeGroup("g".into())).unwrap();
+        let reply = ask(&mut rig, "team", only(namespace), Action::ResumeGroup("g".into()));
+        let Ok(Reply::Done { message, .. }) = reply else { panic!() };
+        assert_eq!(message.ends_with("still count"), busy.is_empty(), "{message}");
         rig.decide();
         assert_eq!(rig.busy(), busy);
     }

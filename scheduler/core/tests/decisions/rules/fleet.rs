@@ -14,6 +14,7 @@ fn a_dependant_waits_for_ready_and_runs_again_when_an_output_in_use_changes() {
         (rig.ready().as_str(), rig.get("r").status().activity),
         ("Unknown DependencyNotReady", Activity::Blocked)
     );
+    assert_eq!(rig.get("r").status().awaited_dependency, "db");
     for (version, outputs, ran) in [
         (1, json!({"host": "x", "other": 1}), "a"),
         (2, json!({"host": "x", "other": 2}), ""),
@@ -23,6 +24,7 @@ fn a_dependant_waits_for_ready_and_runs_again_when_an_output_in_use_changes() {
         assert_eq!(rig.busy(), "d");
         rig.output("d", outputs);
         assert_eq!(rig.drain(), ran);
+        assert_eq!(rig.get("r").status().awaited_dependency, "");
     }
 }
 
@@ -78,6 +80,9 @@ fn a_bad_version_halts_its_group_and_a_good_one_reaches_all() {
     assert_eq!(rig.get("m9").status().activity, Activity::Blocked);
     rig.restart();
     rig.hello();
+    let Ok(Reply::Applied(said)) = rig.ask(apply(&members(2), true)) else { panic!() };
+    let is_held = |at: usize| said[at].reason.ends_with("it waits while group `g` is halted");
+    assert!(!is_held(0) && is_held(9));
     rig.apply(&members(2));
     for _ in 0..12 {
         assert!(rig.running.len() <= 5);
@@ -95,7 +100,9 @@ fn resuming_a_group_forgives_its_failures_so_far() {
     let mut rig = Rig::new();
     rig.apply(&members(1));
     fail_all(&mut rig);
+    assert!(rig.get("m0").counts_against_group() && !rig.get("m9").counts_against_group());
     rig.ask(Action::ResumeGroup("g".into())).unwrap();
+    assert!(!rig.get("m0").counts_against_group());
     assert_eq!(fail_all(&mut rig), 6);
 }
 
@@ -103,10 +110,20 @@ fn resuming_a_group_forgives_its_failures_so_far() {
 fn no_apply_clears_a_suspension() {
     let mut rig = Rig::with("");
     rig.ask(Action::Suspend(name("r"))).unwrap();
-    rig.apply(&resource("r", &format!("suspend: false, {}", tasks("a"))));
+    let applied = rig.apply(&resource("r", &format!("suspend: false, {}", tasks("a"))));
+    assert!(applied.reason.ends_with("it waits while the resource is suspended"));
     assert_eq!((rig.busy().as_str(), rig.ready().as_str()), ("", "Unknown Suspended"));
     rig.ask(Action::Resume(name("r"))).unwrap();
     assert_eq!(rig.busy(), "a");
+}
+
+#[test]
+fn the_reason_of_a_suspension_says_which_hold_to_lift_next() {
+    let mut rig = Rig::with("suspend: true");
+    rig.ask(Action::Suspend(name("r"))).unwrap();
+    assert_eq!(rig.condition("r", ConditionType::Suspended), "True Suspended");
+    rig.ask(Action::Resume(name("r"))).unwrap();
+    assert_eq!(rig.condition("r", ConditionType::Suspended), "True SuspendedBySpec");
 }
 
 #[test]
