@@ -26,6 +26,7 @@ pub mod states;
 mod testing;
 
 pub use config::{Config, Environment};
+pub use drivers::missing_programs;
 pub use error::RunnerError;
 pub use life::run;
 pub use process::{TaskUser, UserError};

@@ -44,6 +44,9 @@ fn the_stack_example_repeats_nothing_and_shows_each_change_drift_and_failure() {
     kube.kubectl(&["delete", "configmap/shop"]).succeeds();
     run("-f clone").succeeds().says("shop unchanged").says("shop no longer exists").says("--sync");
     assert_eq!(version(), None);
+    let bare = cli.env("PATH", "/nowhere");
+    let refused = bare.run_with("run -f clone --sync --param", &[&folder]).is_refused();
+    refused.says("cannot be checked for drift").says("without `helm` on the PATH");
     run("-f clone --sync").succeeds().says("shop is in sync").never_says("migrate");
     assert_eq!(version(), Some(json!("1.4")));
 
@@ -70,7 +73,7 @@ fn run_deals_with_drift_as_the_manifest_says() {
     let thing = sandbox.path("thing");
     let task = json!({"name": "thing", "kind": "Managed", "spec": {
         "create": "touch $SANDBOX/thing",
-        "observe": "record look; test -e $SANDBOX/thing && echo running || echo absent",
+        "observe": "record look; test ! -e $SANDBOX/down || exit 7; test -e $SANDBOX/thing && echo running || echo absent",
     }});
     let run = |drift: &str| {
         sandbox.write("a.yaml", resource("a", &format!("{{drift: {drift}, tasks: [{task}]}}")));
@@ -85,6 +88,8 @@ fn run_deals_with_drift_as_the_manifest_says() {
     assert!(!thing.exists());
     run("correct").never_says("--sync");
     assert!(thing.exists());
+    sandbox.write("down", "");
+    run("report").says("exited with code 7");
 }
 
 #[test]
@@ -131,6 +136,9 @@ fn a_difference_in_the_source_names_its_files_and_an_empty_folder_is_none() {
 #[test]
 fn a_misspelt_output_is_told_what_there_is() {
     let cluster = Cluster::start();
+    let check =
+        "{tasks: [{name: a, kind: Dummy}], healthChecks: [{name: c, exec: 'x {{ outputs.a }}'}]}";
+    cluster.apply_and_wait(&resource("check", check)).fails().says("no task has given an output");
     for (name, field, advice) in [
         ("near", "spec: {command: 'echo {{ outputs.dbhost }}'}", "did you mean `db_host`?"),
         ("far", "when: outputs.url, spec: {command: echo}", "the outputs so far are db_host"),

@@ -75,6 +75,15 @@ impl Manifests {
             .collect()
     }
 
+    /// The kinds that the Resources have under `tasks`.
+    pub fn kinds(&self) -> BTreeSet<String> {
+        let resources = self.documents.iter().filter_map(|parsed| match &parsed.document {
+            Document::Resource(resource) => Some(&resource.spec.tasks),
+            Document::Blueprint(_) | Document::Secret(_) => None,
+        });
+        resources.flatten().map(|task| task.kind.to_string()).collect()
+    }
+
     /// Packs each source once, and finds how it differs from the stored one.
     pub async fn into_request(
         self,

@@ -14,21 +14,23 @@ mod probe;
 mod terraform;
 mod webhook;
 
+use std::{env, path::Path};
+
 pub use outputs::OutputsError;
 pub use terraform::{ProviderCache, rescue_states, wind_down_applies};
 use windlass_spec::Kind;
 
 use crate::{
     attempt::{Applied, Context, Halt},
-    process::Variables,
+    process::{self, Variables},
 };
 
 /// Executes the attempts of one kind.
 #[tonic::async_trait]
 pub trait Driver: Sync {
-    /// Whether the tools that it needs are found by a process with these variables.
-    fn is_available(&self, _variables: &Variables) -> bool {
-        true
+    /// The programs of which it needs one, if it needs any.
+    fn programs(&self) -> &[&str] {
+        &[]
     }
 
     /// Does the task's work. Time-outs, artifacts and the masking of messages are done around it.
@@ -61,8 +63,20 @@ const DRIVERS: &[(Kind, &dyn Driver)] = &[
 /// The kinds that this runner announces.
 pub fn kinds(variables: &Variables) -> Vec<String> {
     let drivers = DRIVERS.iter();
-    let available = drivers.filter(|(_, driver)| driver.is_available(variables));
+    let available = drivers.filter(|(_, driver)| is_available(*driver, variables));
     available.map(|(kind, _)| kind.to_string()).collect()
+}
+
+fn is_available(driver: &dyn Driver, variables: &Variables) -> bool {
+    let is_found = |name: &&str| process::find_program(name, variables, Path::new("")).is_some();
+    driver.programs().is_empty() || driver.programs().iter().any(is_found)
+}
+
+/// The programs of which a runner in this process would need one to take tasks of the `kind`, if
+/// it has none of them.
+pub fn missing_programs(kind: &str) -> Option<&'static [&'static str]> {
+    let driver = find(kind)?;
+    (!is_available(driver, &env::vars_os().collect())).then(|| driver.programs())
 }
 
 pub fn find(name: &str) -> Option<&'static dyn Driver> {

@@ -71,6 +71,9 @@ impl Args {
         interrupts: &mut Interrupts,
     ) -> Result<Exit> {
         let keys = manifests.keys();
+        for lack in manifests.kinds().iter().filter_map(|kind| lack(kind)) {
+            out::warning(lack);
+        }
         let stored = interrupts.unless(async {
             let (mut wait, applied) = apply::store_for_wait(client, manifests).await?;
             self.upkeep.begin(client, &applied, &mut wait).await?;
@@ -124,6 +127,12 @@ impl Args {
     fn data_dir(&self) -> String {
         quote(&self.settings.data_dir.to_string_lossy()).to_string()
     }
+}
+
+/// Why the runner takes no task of this kind. No other runner comes, so such a task waits for ever.
+fn lack(kind: &str) -> Option<String> {
+    let programs = windlass_runner::missing_programs(kind)?.join("` or `");
+    Some(format!("{kind} tasks cannot run without `{programs}` on the PATH"))
 }
 
 async fn resources(client: &Client, keys: &BTreeSet<Key>) -> Result<Vec<Resource>> {

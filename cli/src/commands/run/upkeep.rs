@@ -7,10 +7,10 @@ use windlass_proto::v1::{
     ApplyResult, DriftPolicy, ObserveRequest, Resource, RetryRequest, RunState, SyncRequest,
 };
 
-use super::resources;
+use super::{lack, resources};
 use crate::{
     client::{Client, request_id},
-    error::Result,
+    error::{Error, Result},
     key::Key,
     status::ResourceExt,
     view::out,
@@ -64,6 +64,14 @@ impl Upkeep {
         }
         let policy = resource.status.as_ref().map(|status| status.drift());
         if resource.inventory().is_empty() || policy == Some(DriftPolicy::Ignore) && !self.sync {
+            return Ok(None);
+        }
+        if let Some(lack) = resource.inventory().iter().find_map(|entry| lack(&entry.kind)) {
+            let message = format!("{key} cannot be checked for drift: {lack}");
+            if self.sync {
+                return Err(Error::usage(message));
+            }
+            out::warning(message);
             return Ok(None);
         }
         // A sync counts as a person's word that what a killed correction made has been checked.

@@ -6,7 +6,7 @@ mod files;
 mod tools;
 mod verdict;
 
-use std::{fs::File, path::Path, process::ExitStatus, time::Duration};
+use std::{fs::File, process::ExitStatus, time::Duration};
 
 use tokio::{sync::Mutex, time::sleep};
 use windlass_spec::AnsibleSpec;
@@ -19,7 +19,7 @@ use self::{
 use super::{Driver, outputs, playbook};
 use crate::{
     attempt::{Applied, Context, Halt, own_exit},
-    process::{self, Process, Sink, Variables},
+    process::{Process, Sink},
 };
 
 const PROGRAM: &str = "ansible-playbook";
@@ -30,8 +30,8 @@ pub struct Ansible;
 
 #[tonic::async_trait]
 impl Driver for Ansible {
-    fn is_available(&self, variables: &Variables) -> bool {
-        process::find_program(PROGRAM, variables, Path::new("")).is_some()
+    fn programs(&self) -> &[&str] {
+        &[PROGRAM]
     }
 
     async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {

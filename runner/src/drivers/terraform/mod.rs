@@ -10,8 +10,6 @@ mod state;
 mod story;
 mod tool;
 
-use std::path::Path;
-
 use ring::digest::{SHA256, digest};
 use windlass_proto::v1::{Observation, Verb, WriteStateRequest};
 use windlass_spec::{JsonMap, PlanApproval, TerraformSpec};
@@ -31,7 +29,7 @@ use super::Driver;
 use crate::{
     archive::hex,
     attempt::{Applied, Context, Failure, Halt},
-    process::{self, Variables},
+    process,
 };
 
 /// How Terraform says that its backend did not take a state.
@@ -43,9 +41,8 @@ pub struct Terraform;
 
 #[tonic::async_trait]
 impl Driver for Terraform {
-    fn is_available(&self, variables: &Variables) -> bool {
-        (PROGRAMS.iter())
-            .any(|name| process::find_program(name, variables, Path::new("")).is_some())
+    fn programs(&self) -> &[&str] {
+        &PROGRAMS
     }
 
     async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {

@@ -3,7 +3,7 @@
 use std::mem;
 
 use serde_json::json;
-use windlass_spec::{Check, Reference};
+use windlass_spec::{Check, Reference, TemplateError};
 
 use super::{Context, Inputs, Resource, Sources, context::spells};
 use crate::{
@@ -146,7 +146,9 @@ impl Resource {
         world: &mut World,
     ) {
         let rendered = self.check_context(check.references(), inputs, world).and_then(|context| {
-            Ok((check.render(&context.values).map_err(|error| error.to_string())?, context.masked))
+            let advised =
+                |error: TemplateError| self.outputs.advise(error.to_string(), check.references());
+            Ok((check.render(&context.values).map_err(advised)?, context.masked))
         });
         let (probe, masked) = match rendered {
             Ok(rendered) => rendered,

@@ -3,8 +3,6 @@
 mod rendering;
 mod tool;
 
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use windlass_proto::v1::{Observation, ThingState, Verb};
@@ -24,7 +22,6 @@ use super::{
 use crate::{
     attempt::{Applied, Context, Halt},
     drivers::Driver,
-    process::{self, Variables},
 };
 
 pub struct Helm;
@@ -49,8 +46,8 @@ struct Release<'a> {
 
 #[tonic::async_trait]
 impl Driver for Helm {
-    fn is_available(&self, variables: &Variables) -> bool {
-        process::find_program(PROGRAM, variables, Path::new("/")).is_some()
+    fn programs(&self) -> &[&str] {
+        &[PROGRAM]
     }
 
     async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
