@@ -100,10 +100,19 @@ impl Wait {
 
     /// Ready says nothing of drift, which an apply that changes nothing leaves as it is.
     fn drift(&self, key: &Key, target: &Target) -> Vec<Line> {
-        let drifted = target.resource.as_ref().filter(|it| it.holding("Drifted").is_some());
-        let Some(resource) = drifted.filter(|_| matches!(target.goal, Goal::Ready)) else {
+        let Some(resource) =
+            target.resource.as_ref().filter(|_| matches!(target.goal, Goal::Ready))
+        else {
             return Vec::new();
         };
+        let drifted = resource.conditions().iter().find(|it| it.r#type == "Drifted");
+        let Some(drifted) = drifted.filter(|it| it.status != "False") else {
+            return Vec::new();
+        };
+        if drifted.status == "Unknown" {
+            let text = format!("{key} could not be checked for drift: {}", drifted.message);
+            return vec![Line::toned(text, Tone::Wary)];
+        }
         let mut lines = vec![Line::toned(format!("{key} has drifted from its spec:"), Tone::Wary)];
         lines.extend(inventory::drift(resource));
         if !self.is_embedded {
