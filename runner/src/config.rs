@@ -57,4 +57,9 @@ impl Config {
             min_free_disk: 256 << 20,
         }
     }
+
+    pub(crate) fn shown_name(&self) -> String {
+        let host = || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+        self.name.clone().unwrap_or_else(host)
+    }
 }

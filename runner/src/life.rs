@@ -49,7 +49,7 @@ async fn live(
     let (data, journal) = blocking(move || DataDir::open(&path)).await?;
     let services = Services::new(&config, &data, journal);
     (abort.run_until_cancelled(drivers::wind_down_applies(&services))).await;
-    recover(&services).await;
+    recover(&services, &config.shown_name()).await;
     let left_over = states::deliver_left_over(services.clone());
     let _delivering = AbortOnDropHandle::new(tokio::spawn(left_over));
 
@@ -73,16 +73,15 @@ async fn live(
 }
 
 /// Ends what the last life left running, before any of it is reported.
-async fn recover(services: &Arc<Services>) {
+async fn recover(services: &Arc<Services>, name: &str) {
     let (ids, roots): (HashSet<_>, Vec<_>) = services.journal.unfinished().into_iter().unzip();
     let markers = ids.clone();
     let is_left_over =
         move |marker: &str| marker.starts_with(ERRAND_PREFIX) || markers.contains(&marker.into());
     Family::new(&services.runner, roots.into_iter().flatten(), is_left_over).kill().await;
+    let cause = format!("runner `{name}` crashed or was killed while it ran");
     for id in &ids {
-        services
-            .journal
-            .end(id, attempt::interrupted("its runner crashed or was killed while it ran"));
+        services.journal.end(id, attempt::interrupted(&cause));
     }
     if !ids.is_empty() {
         tracing::warn!(attempts = ids.len(), "the runner's last life ended while attempts ran");

@@ -62,10 +62,9 @@ pub struct Session {
 
 impl Session {
     pub fn new(config: Config, schedulers: Schedulers, services: Arc<Services>) -> Self {
-        let host = || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
         let hello = Hello {
             runner_id: services.runner.to_string(),
-            name: config.name.unwrap_or_else(host),
+            name: config.shown_name(),
             labels: config.labels,
             kinds: drivers::kinds(&services.variables),
             version: env!("CARGO_PKG_VERSION").into(),

@@ -118,6 +118,7 @@ fn after_a_crash_a_runner_ends_what_it_left_running_and_reports_it_lost() {
     let status = cluster.until_task("app", "work", "Lost");
     assert_eq!(left.map(is_alive), [false, false]);
     assert_eq!(outcomes(&status, "work"), ["Interrupted"]);
+    cluster.run("describe app").says("runner `a` crashed");
     assert!(is_alive(recorded_pid(&cluster.trace, "daemon")));
     assert_eq!(cluster.trace.lines().len(), 3);
     until("the old workspace to go", || {
