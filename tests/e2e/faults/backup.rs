@@ -44,7 +44,7 @@ fn a_restore_brings_everything_back_and_dispatches_nothing_until_resumed() {
     // The hold outlasts a restart too.
     cluster.scheduler.restart();
     cluster.wait_for_runner("a");
-    cluster.run("describe app").says("resume --all");
+    cluster.run("describe app").says("Next:\n    windlass resume --all");
     assert_eq!(cluster.trace.take(), ["hello hunter22"]);
 
     cluster.run("resume --all").succeeds();
