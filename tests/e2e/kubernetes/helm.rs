@@ -116,6 +116,12 @@ fn a_run_upgrades_a_release_whose_hook_template_version_or_objects_differ() {
     assert_eq!(revision_with("Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.1}"), "4");
     kube.kubectl(&["delete", "configmap/shop-chart"]).succeeds();
     assert_eq!(revision_with("README.md", "The shop"), "5");
+
+    cluster.sandbox.write("chart/part/Chart.yaml", "{apiVersion: v2, name: part, version: 1.0.0}");
+    let part = "[{name: part, version: 1.0.0, repository: 'file://part'}]";
+    let whole = format!("{{apiVersion: v2, name: shop, version: 2.0.0, dependencies: {part}}}");
+    assert_eq!(revision_with("Chart.yaml", &whole), "6");
+    assert_eq!(revision_with("README.md", "A shop with a part"), "6");
 }
 
 #[test]
