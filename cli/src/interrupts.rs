@@ -2,10 +2,11 @@
 
 use std::{
     io::{self, IsTerminal, Write},
+    process,
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use nix::sys::signal::{self as raw, SigHandler};
+use signal_hook::{consts::SIGINT, low_level::emulate_default_handler};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::error::{Error, Result};
@@ -45,14 +46,13 @@ impl Interrupts {
 
 /// Ends the process by SIGINT, if it caught one on a terminal. A shell takes any other end to mean
 /// that Ctrl-C was dealt with, and goes on with its loop or script.
-#[allow(unsafe_code, reason = "tokio has no way to give a signal back")]
 pub fn pass_on() {
     let on_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
-    if on_terminal && WAS_INTERRUPTED.load(Ordering::Relaxed) {
+    // A container's first process outlives its own SIGINT, and would then be made to abort.
+    let can_end_so = process::id() != 1;
+    if on_terminal && can_end_so && WAS_INTERRUPTED.load(Ordering::Relaxed) {
         drop(io::stdout().flush());
-        // SAFETY: the default action runs none of our code, and the old handler is not used.
-        let restored = unsafe { raw::signal(raw::SIGINT, SigHandler::SigDfl) };
         // Should this fail, the exit code still tells.
-        let _ = restored.and_then(|_| raw::raise(raw::SIGINT));
+        drop(emulate_default_handler(SIGINT));
     }
 }
