@@ -5,7 +5,7 @@ use windlass_spec::nearest;
 
 use super::{Resource, requests::ManualRequest};
 use crate::{
-    Cause, Purpose, Refusal, Reply, Retry, Section,
+    Cause, Purpose, Refusal, Reply, Retry, RunNumber, Section,
     fleet::World,
     run::{
         Run, compile,
@@ -102,6 +102,16 @@ impl Resource {
             record.retry = Some(request);
         }
         Ok(self.accepted(&format!("a retry of run {number}")))
+    }
+
+    /// The run that has not succeeded and that a retry would repeat, unless one is active.
+    pub fn failed_run(&self) -> Option<RunNumber> {
+        let failed = match self.record.deleting {
+            _ if self.active().is_some() => None,
+            Some(_) => self.failed_deletion(),
+            None => self.runs().find(|run| !run.has_succeeded()),
+        };
+        failed.map(Run::number)
     }
 
     /// The run that a retry means: the one with lost tasks, the one that applies the spec if it has
