@@ -2,8 +2,19 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 9] =
-    ["access", "admin", "blobs", "inventory", "resources", "runners", "runs", "states", "work"];
+const FILES: [&str; 11] = [
+    "access",
+    "admin",
+    "blobs",
+    "blueprints",
+    "inventory",
+    "resources",
+    "runners",
+    "runs",
+    "secrets",
+    "states",
+    "work",
+];
 
 /// Messages that may hold a Secret's value. `redacted.rs` gives them their `Debug`.
 const REDACTED: [&str; 9] = [

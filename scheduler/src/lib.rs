@@ -22,6 +22,7 @@ mod store;
 mod telemetry;
 #[cfg(test)]
 mod tests;
+mod words;
 
 pub use access::TlsError;
 pub use config::{Config, Tls, parse_address};

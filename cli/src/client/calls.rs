@@ -7,7 +7,8 @@ use windlass_proto::{
     MAX_MESSAGE_BYTES,
     v1::{
         admin_client::AdminClient, audit_client::AuditClient, blobs_client::BlobsClient,
-        resources_client::ResourcesClient, runners_client::RunnersClient, runs_client::RunsClient,
+        blueprints_client::BlueprintsClient, resources_client::ResourcesClient,
+        runners_client::RunnersClient, runs_client::RunsClient, secrets_client::SecretsClient,
         states_client::StatesClient, tokens_client::TokensClient, *,
     },
 };
@@ -46,6 +47,23 @@ macro_rules! reads {
     )*};
 }
 
+/// Each reads every page of a list.
+macro_rules! lists {
+    ($($name:ident = $service:ident($request:ty).$field:ident -> $item:ty;)*) => {$(
+        pub async fn $name(&self, mut request: $request) -> Result<Vec<$item>> {
+            let mut items = Vec::new();
+            loop {
+                let page = send!(self, Effect::Read, $service::list, request).await?;
+                items.extend(page.$field);
+                if page.next_page_token.is_empty() {
+                    return Ok(items);
+                }
+                request.page_token = page.next_page_token;
+            }
+        }
+    )*};
+}
+
 /// Every repeat of a write carries the same id, so that it takes effect once.
 macro_rules! writes {
     ($($service:ident::$method:ident($request:ty) -> $response:ty;)*) => {$(
@@ -62,19 +80,25 @@ impl Client {
     reads! {
         diff = ResourcesClient::diff(DiffRequest) -> DiffResponse;
         get_resource = ResourcesClient::get(GetResourceRequest) -> Resource;
-        list_page = ResourcesClient::list(ListResourcesRequest) -> ListResourcesResponse;
         watch = ResourcesClient::watch(WatchResourcesRequest) -> Streaming<WatchResourcesResponse>;
         get_run = RunsClient::get(GetRunRequest) -> Run;
         runs_page = RunsClient::list(ListRunsRequest) -> ListRunsResponse;
         watch_run = RunsClient::watch(WatchRunRequest) -> Streaming<Run>;
         logs = RunsClient::logs(LogsRequest) -> Streaming<LogsResponse>;
         runners = RunnersClient::list(ListRunnersRequest) -> ListRunnersResponse;
+        blueprint = BlueprintsClient::get(GetBlueprintRequest) -> Blueprint;
         states = StatesClient::list(ListStatesRequest) -> ListStatesResponse;
         download = BlobsClient::download(DownloadRequest) -> Streaming<BlobChunk>;
         who_am_i = TokensClient::who_am_i(WhoAmIRequest) -> WhoAmIResponse;
         tokens = TokensClient::list(ListTokensRequest) -> ListTokensResponse;
         audit_page = AuditClient::list(ListAuditRequest) -> ListAuditResponse;
         backup = AdminClient::backup(BackupRequest) -> Streaming<BackupChunk>;
+    }
+
+    lists! {
+        list = ResourcesClient(ListResourcesRequest).resources -> Resource;
+        secrets = SecretsClient(ListSecretsRequest).secrets -> Secret;
+        blueprints = BlueprintsClient(ListBlueprintsRequest).blueprints -> Blueprint;
     }
 
     writes! {
@@ -125,19 +149,6 @@ impl Client {
             if agree || reads == MAX_READS {
                 return Ok(resource);
             }
-        }
-    }
-
-    /// Every page of a list.
-    pub async fn list(&self, mut request: ListResourcesRequest) -> Result<Vec<Resource>> {
-        let mut resources = Vec::new();
-        loop {
-            let page = self.list_page(request.clone()).await?;
-            resources.extend(page.resources);
-            if page.next_page_token.is_empty() {
-                return Ok(resources);
-            }
-            request.page_token = page.next_page_token;
         }
     }
 

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use windlass_proto::v1::{ListResourcesRequest, Resource};
-use windlass_spec::{DEFAULT_NAMESPACE, Selector, check_label_key, parse_duration};
+use windlass_spec::{DEFAULT_NAMESPACE, Document, Selector, check_label_key, parse_duration};
 
 use crate::{
     client::Client,
@@ -35,8 +35,13 @@ impl Files {
     /// Documents that name no namespace go to that of `flag`, a command's `-n`, or else to the
     /// context's. Only the flag is also a claim about those that name one.
     pub fn load_for(&self, client: &Client, flag: Option<&str>) -> Result<Manifests> {
-        let stray = if flag.is_some() { Stray::Refuse } else { Stray::Keep };
-        Manifests::check(self.read_in(client.namespace(flag))?, stray)
+        Manifests::check(self.read_in(client.namespace(flag))?, stray(flag))
+    }
+
+    /// The documents that [`Self::load_for`] would find, whether or not their sources are there.
+    pub fn documents(&self, client: &Client, flag: Option<&str>) -> Result<Vec<Document>> {
+        let parsed = self.read_in(client.namespace(flag))?.take_documents(stray(flag))?;
+        Ok(parsed.into_iter().map(|it| it.document).collect())
     }
 
     pub fn read(&self) -> Result<Texts> {
@@ -47,6 +52,10 @@ impl Files {
         let params = self.params.iter().cloned().collect();
         Texts::read(&self.files, namespace.into(), Options { params, target: self.target.clone() })
     }
+}
+
+fn stray(namespace_flag: Option<&str>) -> Stray {
+    if namespace_flag.is_some() { Stray::Refuse } else { Stray::Keep }
 }
 
 /// The help of `-n` where manifests are read.
@@ -160,6 +169,11 @@ pub struct Waiting {
 impl Waiting {
     pub fn is_wanted(&self) -> bool {
         self.wait || self.timeout.is_some()
+    }
+
+    /// The same, but wanted also if the command needs it.
+    pub fn or_if(&self, is_needed: bool) -> Self {
+        Self { wait: self.wait || is_needed, timeout: self.timeout }
     }
 }
 

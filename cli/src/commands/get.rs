@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use windlass_proto::v1::{ListResourcesRequest, Resource, WatchResourcesRequest};
 
-use super::arguments::{Output, Scope, parse_name};
+use super::arguments::{Scope, parse_name};
 use crate::{
     client::{Client, Connection},
-    error::{Exit, Result},
+    error::{Error, Exit, Result},
     follow::resources::ResourceWatch,
     key::Key,
     view::{
@@ -17,6 +17,13 @@ use crate::{
         table::{self, Table},
     },
 };
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Shape {
+    Json,
+    Yaml,
+    Name,
+}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,8 +35,9 @@ pub struct Args {
     /// Only those with this condition: Ready, Ready=False, or a reason as in Ready=TaskFailed
     #[arg(long, conflicts_with = "watch")]
     condition: Option<String>,
-    #[command(flatten)]
-    output: Output,
+    /// Print everything in a format for programs, or only the names
+    #[arg(short, long, value_name = "FORMAT", ignore_case = true)]
+    output: Option<Shape>,
     /// Go on, and print each change
     #[arg(short, long)]
     watch: bool,
@@ -37,6 +45,10 @@ pub struct Args {
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
+        let only_names = self.output == Some(Shape::Name);
+        if only_names && self.watch {
+            return Err(Error::usage("a name does not show what changed: watch with -o json"));
+        }
         let client = connection.open()?;
         if self.watch {
             return out::while_read(self.watch(client)).await;
@@ -48,7 +60,7 @@ impl Args {
             None => client.list(self.request(&client)).await?,
         };
         let mut documents = resources.iter().map(json::resource);
-        match self.output.format {
+        match self.format() {
             Some(format) if self.name.is_some() => {
                 documents.try_for_each(|it| format.print(&it))?
             }
@@ -59,6 +71,7 @@ impl Args {
                 "items": Vec::from_iter(documents),
             }))?,
             Some(format) => documents.try_for_each(|it| format.print_next(&it))?,
+            None if only_names => out::print(resources.iter().map(|it| self.name_of(it).into()))?,
             None if resources.is_empty() => {
                 out::note(format!("Found no resources in {}.", self.scope.place(&client)));
             }
@@ -71,10 +84,23 @@ impl Args {
         Ok(Exit::Done)
     }
 
+    fn format(&self) -> Option<Format> {
+        match self.output? {
+            Shape::Json => Some(Format::Json),
+            Shape::Yaml => Some(Format::Yaml),
+            Shape::Name => None,
+        }
+    }
+
+    fn name_of(&self, resource: &Resource) -> String {
+        let Key { namespace, name } = Key::of(resource);
+        if self.scope.all_namespaces { format!("{namespace}/{name}") } else { name }
+    }
+
     fn request(&self, client: &Client) -> ListResourcesRequest {
         ListResourcesRequest {
             condition: self.condition.clone().unwrap_or_default(),
-            omit_spec: self.output.format.is_none(),
+            omit_spec: self.format().is_none(),
             ..self.scope.request(client)
         }
     }
@@ -102,7 +128,7 @@ impl Args {
             for (key, now) in moment.changes {
                 let before = known.remove(&key);
                 let row = |resource: &Option<Resource>| columns.row(&key, resource.as_ref());
-                match (self.output.format, &now) {
+                match (self.format(), &now) {
                     _ if before == now => {}
                     (Some(format), Some(now)) => format.print_next(&json::resource(now))?,
                     (Some(format), None) => format.print_next(&json::removal(&key))?,
@@ -111,7 +137,7 @@ impl Args {
                 }
                 known.extend(now.map(|now| (key, now)));
             }
-            if self.output.format.is_none() {
+            if self.format().is_none() {
                 out::print(table.lines(std::mem::take(&mut rows)))?;
             }
             moment = watch.next().await?;

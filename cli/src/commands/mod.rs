@@ -7,6 +7,7 @@ pub mod arguments;
 mod audit;
 mod backup;
 mod batch;
+mod blueprints;
 mod cancel;
 mod completion;
 mod context;
@@ -27,6 +28,7 @@ mod run;
 mod runners;
 mod runs;
 mod schema;
+mod secrets;
 mod state;
 mod suspend;
 mod sync;
@@ -98,7 +100,7 @@ enum Command {
     Suspend(suspend::Args),
     /// Lift a hold, a group's halt, or the hold that follows a restore
     Resume(resume::Args),
-    /// Delete resources, a Secret or a Blueprint's version
+    /// Delete resources, a Secret, a Blueprint's version, or what manifests declare
     Delete(delete::Args),
     /// Set or remove annotations
     Annotate(annotate::Args),
@@ -106,6 +108,10 @@ enum Command {
     Label(annotate::Args),
     /// List the runners
     Runners(runners::Args),
+    /// List Secrets with the names of their keys, and never a value
+    Secrets(secrets::Args),
+    /// List the versions of Blueprints, or print one
+    Blueprints(blueprints::Args),
     /// Reach the Terraform state that the scheduler keeps
     #[command(subcommand)]
     State(state::Args),
@@ -143,6 +149,8 @@ impl Command {
                 | Self::Wait(_)
                 | Self::Diff(_)
                 | Self::Runners(_)
+                | Self::Secrets(_)
+                | Self::Blueprints(_)
                 | Self::Audit(_)
                 | Self::State(state::Args::List { .. } | state::Args::Pull { .. })
                 | Self::Token(token::Args::List { .. } | token::Args::Whoami { .. })
@@ -187,6 +195,8 @@ impl Cli {
             Command::Annotate(args) => args.execute(connection, Field::Annotations).await,
             Command::Label(args) => args.execute(connection, Field::Labels).await,
             Command::Runners(args) => args.execute(connection).await,
+            Command::Secrets(args) => args.execute(connection).await,
+            Command::Blueprints(args) => args.execute(connection).await,
             Command::State(args) => args.execute(connection).await,
             Command::Token(args) => args.execute(connection).await,
             Command::Audit(args) => args.execute(connection).await,
@@ -220,6 +230,11 @@ mod tests {
             &["delete", "a", "-A"],
             &["delete", "-l", "a=b", "-n", "*"],
             &["delete", "a", "-l", "a=b"],
+            &["delete", "a", "-f", "-"],
+            &["delete", "-f", "-", "-l", "a=b"],
+            &["delete", "-f", "-", "-A"],
+            &["delete", "-f", "-", "--kind", "Secret"],
+            &["delete", "--param", "a=b"],
             &["apply", "-f", "-", "--prune"],
             &["resume"],
             &["resume", "a", "--all"],

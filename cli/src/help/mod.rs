@@ -10,7 +10,10 @@ const EXAMPLES: &str = include_str!("examples.txt");
 const GROUPS: [(&str, &[&str]); 7] = [
     ("Get started", &["run", "dev", "ui"]),
     ("Manifests", &["apply", "diff", "validate", "import", "schema"]),
-    ("Inspect", &["get", "describe", "logs", "runs", "outputs", "wait", "runners"]),
+    (
+        "Inspect",
+        &["get", "describe", "logs", "runs", "outputs", "wait", "runners", "secrets", "blueprints"],
+    ),
     ("Steer runs", &["retry", "trigger", "approve", "reject", "cancel", "sync"]),
     ("Change resources", &["suspend", "resume", "label", "annotate", "delete"]),
     ("Administer", &["token", "audit", "state", "backup", "restore"]),

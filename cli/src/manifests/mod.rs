@@ -48,14 +48,7 @@ pub struct Manifests {
 
 impl Manifests {
     pub fn check(mut texts: Texts, stray: Stray) -> Result<Self> {
-        let documents = std::mem::replace(&mut texts.documents, Ok(Vec::new()));
-        let documents = documents.map_err(|problems| texts.refusal(problems))?;
-        if documents.is_empty() {
-            return Err(no_documents());
-        }
-        if stray == Stray::Refuse {
-            confine(&documents, &texts.namespace).map_err(|problems| texts.refusal(problems))?;
-        }
+        let documents = texts.take_documents(stray)?;
         let sources =
             locate_sources(&texts.files, &documents).map_err(|problems| texts.refusal(problems))?;
         let Texts { files, params, namespace, .. } = texts;

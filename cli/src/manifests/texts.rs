@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use windlass_spec::{Input, JsonMap, Labels, Parsed, Problem, tree::free_form_scalar};
 
-use super::read::{self, ManifestText};
+use super::{
+    Stray,
+    read::{self, ManifestText},
+};
 use crate::{
     error::{Error, Result},
     import::{self, Converted, Options, Original},
@@ -18,7 +21,7 @@ pub struct Texts {
     pub(super) params: Labels,
     /// Of the documents that name none.
     pub(super) namespace: String,
-    pub(super) documents: Result<Vec<Parsed>, Vec<Problem>>,
+    documents: Result<Vec<Parsed>, Vec<Problem>>,
 }
 
 impl Texts {
@@ -55,6 +58,19 @@ impl Texts {
             namespace,
             documents,
         })
+    }
+
+    /// The documents, which must be sound and at least one.
+    pub fn take_documents(&mut self, stray: Stray) -> Result<Vec<Parsed>> {
+        let documents = std::mem::replace(&mut self.documents, Ok(Vec::new()));
+        let documents = documents.map_err(|problems| self.refusal(problems))?;
+        if documents.is_empty() {
+            return Err(super::no_documents());
+        }
+        if stray == Stray::Refuse {
+            super::confine(&documents, &self.namespace).map_err(|it| self.refusal(it))?;
+        }
+        Ok(documents)
     }
 
     /// The refusal for problems of these texts, each at its place in what the user wrote.

@@ -21,7 +21,9 @@ pub use access::*;
 pub use command::*;
 pub use digest::Digest;
 pub use effect::*;
-pub use fleet::{CurrentAttempt, Fleet, RecordedAttempt, RunnerStatus, Settings, selector_text};
+pub use fleet::{
+    CurrentAttempt, Fleet, RecordedAttempt, RunnerStatus, SecretOutline, Settings, selector_text,
+};
 pub use health::CheckStatus;
 pub use ids::*;
 pub use milestone::Milestone;

@@ -25,6 +25,8 @@ const RULES: &[(&str, &[Role])] = &[
     ("windlass.v1.Blobs/Download", &[Admin, Runner]),
     ("windlass.v1.Blobs/FindMissing", &[Admin, Runner]),
     ("windlass.v1.Blobs/Upload", &[Admin, Runner]),
+    ("windlass.v1.Blueprints/Get", &[Viewer]),
+    ("windlass.v1.Blueprints/List", &[Viewer]),
     ("windlass.v1.Resources/Apply", &[Admin]),
     ("windlass.v1.Resources/Delete", &[Admin]),
     // It tells whether a Secret has a guessed value.
@@ -48,6 +50,7 @@ const RULES: &[(&str, &[Role])] = &[
     ("windlass.v1.Runs/Sync", &[Operator]),
     ("windlass.v1.Runs/Trigger", &[Operator]),
     ("windlass.v1.Runs/Watch", &[Viewer]),
+    ("windlass.v1.Secrets/List", &[Viewer]),
     ("windlass.v1.States/Choose", &[Admin]),
     ("windlass.v1.States/List", &[Viewer]),
     ("windlass.v1.States/Push", &[Admin]),

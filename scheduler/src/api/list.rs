@@ -2,17 +2,16 @@
 
 use std::ops::Bound;
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use tonic::Status;
-use windlass_core::{ConditionType, Fleet, Name, Namespaces, REASONS, Resource, Truth};
+use windlass_core::{ConditionType, Fleet, Name, Namespaces, REASONS, Resource};
 use windlass_proto::v1;
 use windlass_spec::nearest;
 
 use super::{
-    Api, request,
+    Api, paging, request,
     resource_message::{self, Draft, PAGE_BYTES},
 };
-use crate::{access::Caller, refusal::invalid};
+use crate::{access::Caller, refusal::invalid, words};
 
 const CONDITIONS: [ConditionType; 5] = [
     ConditionType::Ready,
@@ -30,11 +29,9 @@ pub(super) async fn list(
     let scope = caller.scope(&it.namespace)?;
     let selector = request::selector(&it.selector)?;
     let filter = request::given(it.condition).map(|text| Filter::parse(&text)).transpose()?;
-    let size = request::page_size(it.page_size, 500, 5000)? as usize;
-    let after = match request::given(it.page_token) {
-        Some(token) => last_listed(&token).ok_or_else(request::bad_page_token)?,
-        None => Name::new("", ""),
-    };
+    let size = paging::size(it.page_size)?;
+    let (namespace, name) = paging::after(&it.page_token)?;
+    let after = Name::new(&namespace, &name);
 
     let read = api.engine.read(move |view| {
         let matching = within(&view.fleet, &scope, &after)
@@ -57,7 +54,7 @@ pub(super) async fn list(
     let last = resources.last().and_then(|last| last.metadata.as_ref());
     let next_page_token = last
         .filter(|_| more || drafts.len() > 0)
-        .map(|last| BASE64_URL_SAFE_NO_PAD.encode(format!("{}/{}", last.namespace, last.name)))
+        .map(|last| paging::token(&last.namespace, &last.name))
         .unwrap_or_default();
     Ok(v1::ListResourcesResponse { resources, next_page_token })
 }
@@ -78,12 +75,6 @@ fn within<'a>(
     }))
 }
 
-fn last_listed(token: &str) -> Option<Name> {
-    let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(token).ok()?).ok()?;
-    let (namespace, name) = text.split_once('/')?;
-    Some(Name::new(namespace, name))
-}
-
 /// A condition, and the status or the reason that it must have.
 #[derive(Debug)]
 struct Filter {
@@ -95,24 +86,26 @@ impl Filter {
     fn parse(text: &str) -> Result<Self, Status> {
         let (kind, value) = text.split_once('=').unwrap_or((text, "True"));
         let (kind, value) = (kind.trim(), value.trim().to_owned());
-        let known = CONDITIONS.into_iter().find(|it| format!("{it:?}").eq_ignore_ascii_case(kind));
-        let words = || ["True", "False", "Unknown"].iter().chain(REASONS).copied();
+        let known =
+            CONDITIONS.into_iter().find(|it| words::condition(*it).eq_ignore_ascii_case(kind));
+        let values = || ["True", "False", "Unknown"].iter().chain(REASONS).copied();
         let is_word = !value.is_empty() && value.chars().all(char::is_alphanumeric);
         match known {
-            Some(kind) if words().any(|it| it.eq_ignore_ascii_case(&value)) => {
+            Some(kind) if values().any(|it| it.eq_ignore_ascii_case(&value)) => {
                 Ok(Self { kind, value })
             }
             Some(_) if is_word => {
-                let advice = match nearest(&value, words()) {
+                let advice = match nearest(&value, values()) {
                     Some(near) => format!("did you mean `{near}`?"),
-                    None => format!("use one of {}", Vec::from_iter(words()).join(", ")),
+                    None => format!("use one of {}", Vec::from_iter(values()).join(", ")),
                 };
                 Err(invalid("condition", format!("`{text}` names no status or reason; {advice}")))
             }
             _ => Err(invalid(
                 "condition",
                 format!(
-                    "`{text}` is not TYPE, TYPE=STATUS or TYPE=REASON, with a TYPE among {CONDITIONS:?}"
+                    "`{text}` is not TYPE, TYPE=STATUS or TYPE=REASON, with a TYPE among {}",
+                    CONDITIONS.map(words::condition).join(", ")
                 ),
             )),
         }
@@ -121,14 +114,9 @@ impl Filter {
     fn matches(&self, resource: &Resource) -> bool {
         let is = |word: &str| word.eq_ignore_ascii_case(&self.value);
         let mut conditions = resource.status().conditions.iter();
-        conditions.find(|it| it.kind == self.kind).is_some_and(|it| {
-            is(&it.reason)
-                || is(match it.status {
-                    Truth::True => "True",
-                    Truth::False => "False",
-                    Truth::Unknown => "Unknown",
-                })
-        })
+        conditions
+            .find(|it| it.kind == self.kind)
+            .is_some_and(|it| is(&it.reason) || is(words::truth(it.status)))
     }
 }
 

@@ -8,6 +8,7 @@ use windlass_proto::{json::to_struct, v1};
 use windlass_spec::{API_VERSION, BlueprintRef, Disposal, Drift};
 
 use super::run_message::{outline, timestamp};
+use crate::words;
 
 /// A response takes no more resources once it has this much: most clients refuse 4 MiB.
 pub(super) const PAGE_BYTES: usize = 3 << 20;
@@ -85,8 +86,8 @@ fn metadata(resource: &Resource) -> v1::Metadata {
 fn status(resource: &Resource) -> v1::ResourceStatus {
     let status = resource.status();
     let conditions = status.conditions.iter().map(|condition| v1::Condition {
-        r#type: format!("{:?}", condition.kind),
-        status: format!("{:?}", condition.status),
+        r#type: words::condition(condition.kind).to_owned(),
+        status: words::truth(condition.status).to_owned(),
         reason: condition.reason.clone(),
         message: condition.message.clone(),
         observed_generation: status.observed_generation.0,
@@ -94,7 +95,7 @@ fn status(resource: &Resource) -> v1::ResourceStatus {
     });
     let checks = resource.checks().map(|check| v1::CheckStatus {
         name: check.name.to_owned(),
-        status: format!("{:?}", check.status),
+        status: words::truth(check.status).to_owned(),
         message: check.message.to_owned(),
         runner: check.runner.map(|runner| runner.identity().to_owned()).unwrap_or_default(),
     });
@@ -137,6 +138,7 @@ fn status(resource: &Resource) -> v1::ResourceStatus {
         pending_approvals: status.pending_approvals,
         lost_tasks: status.lost_tasks,
         awaited_dependency: status.awaited_dependency.clone(),
+        failed_run: resource.failed_run().map_or(0, |run| run.0),
         held_by_restore: status.held_by_restore,
         group_halt_after_failures: (resource.concurrency())
             .and_then(|rule| rule.halt_after_failures)

@@ -7,7 +7,7 @@ use windlass_core::{
 };
 use windlass_proto::{json::to_struct, v1};
 
-use crate::{engine::RunSnapshot, sessions::verb};
+use crate::{engine::RunSnapshot, sessions::verb, words};
 
 pub(super) fn timestamp(time: Time) -> Timestamp {
     Timestamp {
@@ -33,7 +33,7 @@ pub(super) fn outline(header: &RunHeader, active: Option<&(RunState, String)>) -
         number: header.number.0,
         plans: header.plans.clone(),
         state: state.into(),
-        cause: format!("{:?}", header.cause),
+        cause: words::cause(header.cause).to_owned(),
         reason: header.reason.clone(),
         requester: header.requester.clone(),
         generation: header.generation().0,
@@ -105,7 +105,8 @@ fn task(run: &RunSnapshot, index: TaskIndex) -> Option<v1::Task> {
         task.message = run.progress(index).unwrap_or_default().to_owned();
     }
     match &row.state {
-        TaskState::Approval { digest, .. } => {
+        TaskState::Approval { digest, message } => {
+            task.approval_message.clone_from(message);
             task.approval_digest = digest.to_string();
             task.approval_text =
                 row.proposal.as_ref().map(|it| it.text.clone()).unwrap_or_default();
@@ -122,7 +123,7 @@ fn task(run: &RunSnapshot, index: TaskIndex) -> Option<v1::Task> {
         runner: attempt.runner.identity().to_owned(),
         start_time: Some(timestamp(attempt.started)),
         end_time: attempt.end.map(|end| timestamp(end.time)),
-        outcome: attempt.end.map(|end| format!("{:?}", end.outcome)).unwrap_or_default(),
+        outcome: attempt.end.map(|end| words::outcome(end.outcome).to_owned()).unwrap_or_default(),
     });
     Some(v1::Task {
         attempts: attempts.collect(),

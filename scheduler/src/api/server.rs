@@ -10,8 +10,9 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 use windlass_proto::{
     DESCRIPTORS, MAX_MESSAGE_BYTES,
     v1::{
-        admin_server, audit_server, blobs_server, resources_server, runners_server, runs_server,
-        states_server, tokens_server, work_server, work_states_server,
+        admin_server, audit_server, blobs_server, blueprints_server, resources_server,
+        runners_server, runs_server, secrets_server, states_server, tokens_server, work_server,
+        work_states_server,
     },
 };
 
@@ -25,14 +26,16 @@ use crate::{
 };
 
 /// What health checks may ask about; the first is the server as a whole.
-const SERVICES: [&str; 11] = [
+const SERVICES: [&str; 13] = [
     "",
     admin_server::SERVICE_NAME,
     audit_server::SERVICE_NAME,
     blobs_server::SERVICE_NAME,
+    blueprints_server::SERVICE_NAME,
     resources_server::SERVICE_NAME,
     runners_server::SERVICE_NAME,
     runs_server::SERVICE_NAME,
+    secrets_server::SERVICE_NAME,
     states_server::SERVICE_NAME,
     tokens_server::SERVICE_NAME,
     work_server::SERVICE_NAME,
@@ -94,6 +97,8 @@ impl Listener {
             .add_service(work.max_decoding_message_size(MAX_MESSAGE_BYTES))
             .add_service(runs_server::RunsServer::new(api.clone()))
             .add_service(runners_server::RunnersServer::new(api.clone()))
+            .add_service(secrets_server::SecretsServer::new(api.clone()))
+            .add_service(blueprints_server::BlueprintsServer::new(api.clone()))
             .add_service(blobs_server::BlobsServer::new(api.clone()))
             .add_service(states_server::StatesServer::new(api.clone()))
             .add_service(work_states_server::WorkStatesServer::new(api.clone()))

@@ -16,6 +16,7 @@ use windlass_core::{Milestone, selector_text};
 use windlass_spec::Labels;
 
 use super::batch::Committed;
+use crate::words;
 
 /// The labels of one series.
 pub(super) type Series<const N: usize> = [(&'static str, String); N];
@@ -83,7 +84,7 @@ impl Metrics {
             Milestone::RunBegan(..) => {}
             Milestone::RunEnded(uid, number) => {
                 let header = &batch.run(*uid, *number)?.1.header;
-                let series = [("outcome", format!("{:?}", header.outcome()?.0))];
+                let series = [("outcome", words::run_state(header.outcome()?.0).to_owned())];
                 let took = header.ended?.since(header.started);
                 self.run_duration.get_or_create(&series).observe(took.as_secs_f64());
             }
@@ -94,7 +95,7 @@ impl Metrics {
             }
             Milestone::AttemptEnded { id, outcome, took } => {
                 let kind = ("kind", batch.task(id.task)?.1.kind.to_string());
-                let series = [kind.clone(), ("outcome", format!("{outcome:?}"))];
+                let series = [kind.clone(), ("outcome", words::outcome(*outcome).to_owned())];
                 self.attempts.get_or_create(&series).inc();
                 self.attempt_duration.get_or_create(&[kind]).observe(took.as_secs_f64());
             }

@@ -21,6 +21,7 @@ use windlass_core::{
 use windlass_spec::Metadata;
 
 use super::{TelemetryError, batch::Committed};
+use crate::words;
 
 /// Spans that wait to be sent. It has room for the largest run; what does not fit is dropped.
 const QUEUE: usize = 16_384;
@@ -73,9 +74,9 @@ impl Traces {
             KeyValue::new("windlass.namespace", metadata.namespace.clone()),
             KeyValue::new("windlass.resource", metadata.name.clone()),
             KeyValue::new("windlass.run", i64::from(header.number.0)),
-            KeyValue::new("windlass.cause", format!("{:?}", header.cause)),
+            KeyValue::new("windlass.cause", words::cause(header.cause)),
             KeyValue::new("windlass.requester", header.requester.clone()),
-            KeyValue::new("windlass.outcome", format!("{outcome:?}")),
+            KeyValue::new("windlass.outcome", words::run_state(outcome)),
         ];
         let name = format!("run {}", header.plans.join(","));
         let mut span = (self.tracer.span_builder(name.trim_end().to_owned()))
@@ -105,7 +106,7 @@ impl Traces {
                 KeyValue::new("windlass.kind", leaf.kind.to_string()),
                 KeyValue::new("windlass.attempt", id.to_string()),
                 KeyValue::new("windlass.runner", attempt.runner.0.clone()),
-                KeyValue::new("windlass.outcome", format!("{:?}", end.outcome)),
+                KeyValue::new("windlass.outcome", words::outcome(end.outcome)),
             ];
             let mut span = (self.tracer.span_builder(leaf.to_string()))
                 .with_start_time(system_time(attempt.started))

@@ -81,6 +81,8 @@ fn rows(archive: &str) -> Vec<Row> {
         "Blobs/Download" ADMINS Named with!(DownloadRequest, digest: archive);
         "Blobs/FindMissing" UPLOADERS Filtered with!(FindMissingRequest);
         "Blobs/Upload" UPLOADERS Filtered with!(BlobChunk, data: "other");
+        "Blueprints/Get" READERS Filtered with!(GetBlueprintRequest, name: "b", version: "1");
+        "Blueprints/List" READERS Filtered with!(ListBlueprintsRequest);
         "Resources/Apply" ADMINS Named with!(ApplyRequest, manifest: &manifest);
         "Resources/Delete" ADMINS Named ours!(DeleteRequest);
         "Resources/Diff" ADMINS Named with!(DiffRequest, manifest: &manifest);
@@ -103,6 +105,7 @@ fn rows(archive: &str) -> Vec<Row> {
         "Runs/Sync" OPERATORS Named ours!(SyncRequest);
         "Runs/Trigger" OPERATORS Named ours!(TriggerRequest);
         "Runs/Watch" READERS Named ours!(WatchRunRequest);
+        "Secrets/List" READERS Named with!(ListSecretsRequest, namespace: "ours");
         "States/Choose" ADMINS Named with!(ChooseStateRequest, key: key());
         "States/List" READERS Named ours!(ListStatesRequest);
         "States/Push" ADMINS Named with!(PushStateRequest, key: key());

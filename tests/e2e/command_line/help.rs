@@ -35,7 +35,7 @@ fn bash_completes_commands_flags_and_values() {
     assert_eq!(completed("windlass token wh"), "whoami");
     assert_eq!(completed("windlass retry shop --ab"), "--abandon");
     assert_eq!(completed("windlass logs --con"), "--context");
-    assert_eq!(completed("windlass get -o ''"), "json yaml");
+    assert_eq!(completed("windlass get -o ''"), "json yaml name");
     for shell in ["zsh", "fish", "elvish", "powershell"] {
         cli.run(&format!("completion {shell}")).succeeds().says("abandon");
     }

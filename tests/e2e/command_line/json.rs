@@ -26,7 +26,7 @@ fn every_read_has_its_keys() {
         (
             "get app",
             "/status",
-            "activity checks conditions inventory lastRun observedGeneration outputs",
+            "activity checks conditions failedRun inventory lastRun observedGeneration outputs",
         ),
         (
             "get app",

@@ -2,6 +2,7 @@
 
 mod contexts;
 mod diagnosis;
+mod documents;
 mod exit_codes;
 mod help;
 mod interrupts;

@@ -4,6 +4,7 @@ mod apply;
 mod attempts;
 mod audit;
 mod blueprints;
+mod catalog;
 mod commands;
 mod deeds;
 mod diff;
@@ -30,6 +31,7 @@ use windlass_spec::Labels;
 
 pub use self::{
     attempts::{CurrentAttempt, RecordedAttempt},
+    catalog::SecretOutline,
     queue::selector_text,
     runners::RunnerStatus,
 };

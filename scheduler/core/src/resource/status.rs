@@ -73,7 +73,7 @@ pub struct Condition {
     pub since: Time,
 }
 
-/// The aspects. `Debug` prints the word that users see.
+/// The aspects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ConditionType {
     /// The spec is applied and healthy.
@@ -88,7 +88,7 @@ pub enum ConditionType {
     Suspended,
 }
 
-/// A condition's status. `Debug` prints the word that users see.
+/// A condition's status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Truth {
     /// It holds.

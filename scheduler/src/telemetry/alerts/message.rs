@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 use windlass_core::{Condition, Removal, Resource, Uid};
 use windlass_spec::Metadata;
 
+use crate::words;
+
 pub(super) struct Alert {
     /// The same whenever the alert is sent again.
     pub id: String,
@@ -44,8 +46,8 @@ fn identity(uid: Uid, revision: u64, metadata: &Metadata) -> Value {
 fn condition(condition: &Condition) -> Value {
     let since = Timestamp::from_microsecond(condition.since.0 as i64).unwrap_or_default();
     json!({
-        "type": format!("{:?}", condition.kind),
-        "status": format!("{:?}", condition.status),
+        "type": words::condition(condition.kind),
+        "status": words::truth(condition.status),
         "reason": condition.reason,
         "message": condition.message,
         "lastTransitionTime": since.to_string(),

@@ -75,8 +75,7 @@ impl RunHeader {
     }
 }
 
-/// What started a run, which decides its [`Purpose`] unless it is a retry. `Debug`
-/// prints the word that users see.
+/// What started a run, which decides its [`Purpose`] unless it is a retry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Cause {

@@ -197,7 +197,7 @@ pub struct AttemptEnd {
     pub log_lines: Option<u64>,
 }
 
-/// What became of an attempt. `Debug` prints the word that users see.
+/// What became of an attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum AttemptOutcome {

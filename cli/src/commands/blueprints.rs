@@ -1,0 +1,81 @@
+//! `windlass blueprints`.
+
+use serde_json::{Value, json};
+use windlass_proto::{
+    json::from_struct,
+    v1::{Blueprint, GetBlueprintRequest, ListBlueprintsRequest},
+};
+
+use super::arguments::{Output, parse_name, parse_selector};
+use crate::{
+    client::Connection,
+    error::{Error, Exit, Result},
+    view::{Line, format::Format, out, table},
+};
+
+const TITLES: [&str; 4] = ["NAME", "VERSION", "RESOURCES", "LABELS"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// One Blueprint; all if left out
+    #[arg(value_parser = parse_name)]
+    name: Option<String>,
+    /// Print this version whole, as a manifest
+    #[arg(long, requires = "name")]
+    version: Option<String>,
+    /// Only those whose labels match
+    #[arg(short = 'l', long, value_parser = parse_selector, conflicts_with_all = ["name", "version"])]
+    selector: Option<String>,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Args {
+    pub async fn execute(self, connection: &Connection) -> Result<Exit> {
+        let client = connection.open()?;
+        let name = self.name.clone().unwrap_or_default();
+        if let Some(version) = self.version {
+            let blueprint = client.blueprint(GetBlueprintRequest { name, version }).await?;
+            self.output.format.unwrap_or(Format::Yaml).print(&manifest(&blueprint))?;
+            return Ok(Exit::Done);
+        }
+        let selector = self.selector.unwrap_or_default();
+        let request = ListBlueprintsRequest { name, selector, ..Default::default() };
+        let versions = client.blueprints(request).await?;
+        if let Some(name) = self.name.filter(|_| versions.is_empty()) {
+            return Err(Error::usage(format!(
+                "there is no Blueprint `{name}`; `windlass blueprints` lists them"
+            )));
+        }
+        match self.output.format {
+            Some(format) => format.print_items(versions.iter().map(item))?,
+            None if versions.is_empty() => out::note("Found no Blueprints."),
+            None => out::print(table::titled(&TITLES, versions.iter().map(row)))?,
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn row(blueprint: &Blueprint) -> Vec<Line> {
+    vec![
+        Line::from(&blueprint.name),
+        Line::from(&blueprint.version),
+        blueprint.resource_count.to_string().into(),
+        table::pairs(&blueprint.labels),
+    ]
+}
+
+fn item(blueprint: &Blueprint) -> Value {
+    let Blueprint { name, version, labels, resource_count, .. } = blueprint;
+    json!({"name": name, "version": version, "labels": labels, "resourceCount": resource_count})
+}
+
+fn manifest(blueprint: &Blueprint) -> Value {
+    let Blueprint { name, labels, annotations, spec, .. } = blueprint;
+    json!({
+        "apiVersion": windlass_spec::API_VERSION,
+        "kind": "Blueprint",
+        "metadata": {"name": name, "labels": labels, "annotations": annotations},
+        "spec": spec.as_ref().map(from_struct),
+    })
+}
