@@ -1,9 +1,9 @@
-"""Logging in and out, and an outage of the scheduler."""
+"""Logging in and out."""
 
 import unittest
 
 from playwright.sync_api import expect
-from visit import HOME, LINK, Visit, apply, new_token, open_gate, resource, script, windlass
+from visit import HOME, LINK, Visit, new_token, windlass
 
 
 class Session(Visit):
@@ -35,26 +35,6 @@ class Session(Visit):
 
         windlass("token", "revoke", "ann")
         expect(self.page.get_by_role("alert")).to_contain_text("session has ended")
-
-    def test_views_catch_up_after_an_outage_with_no_line_lost_or_doubled(self) -> None:
-        self.expected_statuses = [503]
-        slow = script("slow", "echo before; pass-gate outage; echo after")
-        apply(resource("app", {"tasks": [slow]}))
-        self.visit()
-        self.link("app").click()
-        self.task("slow", "Running").click()
-        expect(self.log).to_contain_text("before")
-
-        print("Stop the scheduler.")
-        expect(self.connection).to_have_text("Not live")
-        open_gate("outage")
-        print("Start the scheduler.")
-        expect(self.task("slow", "Succeeded")).to_be_visible()
-        expect(self.log).to_contain_text("after")
-        self.assertEqual(self.log.inner_text().count("before"), 1)
-        self.link("Fleet").click()
-        expect(self.button("Ready 1")).to_be_visible()
-        expect(self.connection).to_have_text("Live")
 
 
 unittest.main()

@@ -17,6 +17,12 @@ struct Link {
     expires: Instant,
 }
 
+impl Link {
+    fn admits(&self, code: &str, now: Instant) -> bool {
+        bool::from(self.code.as_bytes().ct_eq(code.as_bytes())) && now < self.expires
+    }
+}
+
 impl Links {
     /// A new code.
     pub fn issue(&self, now: Instant) -> Result<String> {
@@ -27,11 +33,13 @@ impl Links {
         Ok(code)
     }
 
+    pub fn is_good(&self, code: &str, now: Instant) -> bool {
+        self.0.lock().iter().any(|link| link.admits(code, now))
+    }
+
     /// Whether `code` is good. From now on it is not.
     pub fn redeem(&self, code: &str, now: Instant) -> bool {
-        let mut links = self.0.lock();
-        let found = links.iter().position(|it| it.code.as_bytes().ct_eq(code.as_bytes()).into());
-        found.is_some_and(|index| now < links.swap_remove(index).expires)
+        self.0.lock().extract_if(.., |link| link.admits(code, now)).count() > 0
     }
 }
 
@@ -44,8 +52,9 @@ mod tests {
         let (links, now) = (Links::default(), Instant::now());
         let [first, second] = [(); 2].map(|()| links.issue(now).unwrap());
         assert!(!links.redeem("", now));
+        assert!(links.is_good(&first, now));
         assert!(links.redeem(&first, now + LIFETIME / 2));
-        assert!(!links.redeem(&first, now));
+        assert!(!links.is_good(&first, now) && !links.redeem(&first, now));
         assert!(!links.redeem(&second, now + LIFETIME));
     }
 }

@@ -37,18 +37,15 @@ pub async fn log_in(
     Extension(origin): Extension<Origin>,
     credential: Result<Json<Credential>, JsonRejection>,
 ) -> Result<impl IntoResponse, Fault> {
-    let token = match credential?.0 {
+    let credential = credential?.0;
+    let token = match &credential {
         Credential::Token(token) => token,
         Credential::Code(code) => {
-            let is_good = gateway.links.redeem(&code, Instant::now());
-            gateway.destination.token.clone().filter(|_| is_good).ok_or_else(|| {
-                let message = "this link was used already, or has expired; get another from \
-                               `windlass ui`, or log in with a token";
-                Fault::new(Code::Unauthenticated, message)
-            })?
+            let is_good = gateway.links.is_good(code, Instant::now());
+            gateway.destination.token.as_ref().filter(|_| is_good).ok_or_else(spent_link)?
         }
     };
-    let client = match gateway.destination.client(&token) {
+    let client = match gateway.destination.client(token) {
         Err(Error::Connect(error @ ConnectError::Token)) => {
             return Err(Fault::new(Code::Unauthenticated, error.to_string()));
         }
@@ -60,10 +57,22 @@ pub async fn log_in(
                        admin's";
         return Err(Fault::new(Code::PermissionDenied, message));
     }
+    // Only now, so that an outage of the scheduler does not use the link up.
+    if let Credential::Code(code) = &credential
+        && !gateway.links.redeem(code, Instant::now())
+    {
+        return Err(spent_link());
+    }
     let token_id = caller.token.unwrap_or_default().id;
     let session = gateway.sessions.open(client, token_id, Instant::now())?;
     let cookie = cookie(&origin, session.id.clone()).to_string();
     Ok(([(SET_COOKIE, cookie)], Json(json!({"key": session.key}))))
+}
+
+fn spent_link() -> Fault {
+    let message = "this link was used already, or has expired; get another from `windlass ui`, or \
+                   log in with a token";
+    Fault::new(Code::Unauthenticated, message)
 }
 
 pub async fn log_out(

@@ -65,8 +65,13 @@ fn every_view_is_safe_and_usable_by_anyone() {
 }
 
 #[test]
-fn a_session_starts_ends_and_outlasts_an_outage() {
-    let Some(mut script) = Script::start("session.py", &[]) else { return };
+fn a_session_starts_and_ends() {
+    run("session.py", &[]);
+}
+
+#[test]
+fn the_pages_outlast_an_outage() {
+    let Some(mut script) = Script::start("outage.py", &[]) else { return };
     script.process.wait_for("Stop the scheduler.");
     script.cluster.scheduler.kill();
     script.process.wait_for("Start the scheduler.");

@@ -1,5 +1,6 @@
 import { logIn, messageOf } from "./api/calls.js";
 import { draw, h } from "./dom/draw.js";
+import { prose } from "./parts/layout.js";
 
 /** @param {string} problem Why the last try failed; empty if there was none. */
 export function showLogin(problem) {
@@ -40,7 +41,7 @@ export function showLogin(problem) {
           "Token",
           h("input", { name: "token", type: "password", required: true, autocomplete: "off" }),
         ),
-        problem && h("p.problem", { role: "alert" }, problem),
+        problem && h("p.problem", { role: "alert" }, prose(problem)),
         h("button.primary", {}, "Log in"),
       ),
     ),

@@ -1,27 +1,47 @@
 // Finds out who is there, and shows the dashboard or asks for a token.
 
-import { isLoggedOut, logIn, messageOf, sessionKey, whoAmI } from "./api/calls.js";
+import { ApiError, isLoggedOut, logIn, messageOf, sessionKey, whoAmI } from "./api/calls.js";
+import { draw, h } from "./dom/draw.js";
 import { showLogin } from "./login.js";
+import { empty } from "./parts/layout.js";
 import { showShell } from "./shell.js";
 
 const CODE = "#code=";
+const PAUSE_MS = 2000;
 
 async function start() {
   let problem = "";
   if (location.hash.startsWith(CODE)) {
     const code = location.hash.slice(CODE.length);
     history.replaceState(null, "", "#/");
-    await logIn({ code }).catch((error) => (problem = messageOf(error)));
+    await throughOutage(() => logIn({ code })).catch((error) => (problem = messageOf(error)));
   }
   // A link that was used already does no harm while the session that it opened lasts.
   if (sessionKey()) {
     try {
-      return showShell(await whoAmI());
+      return showShell(await throughOutage(whoAmI));
     } catch (error) {
       problem ||= isLoggedOut(error) ? "Your session has ended." : messageOf(error);
     }
   }
   showLogin(problem);
+}
+
+/**
+ * A link and a session both outlast an outage, and whoever came by a link has no token to give.
+ * @template Answer
+ * @param {() => Promise<Answer>} ask
+ */
+async function throughOutage(ask) {
+  for (;;) {
+    try {
+      return await ask();
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === "UNAVAILABLE")) throw error;
+      draw(document.body, h("main.login", {}, empty("Reconnecting", error.message)));
+      await new Promise((resume) => setTimeout(resume, PAUSE_MS));
+    }
+  }
 }
 
 // A one-time link that is pasted over the open page differs only in its fragment.
