@@ -60,10 +60,45 @@ class Fleet(Visit):
         for text in ["Halted", "0 of 3 ready", "1 failed", "2 waiting", "1 at a time"]:
             expect(rollout).to_contain_text(text)
 
+        expect(rollout).to_contain_text("windlass resume --group web")
+        culprit = self.names.first.inner_text()
+        expect(rollout.get_by_role("link")).to_have_text(["web", culprit])
+
         open_gate("mended")
-        windlass("retry", self.names.first.inner_text(), "-n", "rollout")
+        windlass("retry", culprit, "-n", "rollout")
         expect(rollout).to_contain_text("3 of 3 ready")
         expect(rollout).not_to_contain_text("Halted")
+
+    def test_a_rollout_counts_who_has_applied_each_version_of_a_blueprint(self) -> None:
+        def release(version: str, work: Json) -> None:
+            spec = {"version": version, "concurrency": {"group": "shops", "limit": 1}, **work}
+            member = {"blueprint": {"name": "shop", "version": version}}
+            members = (resource(name, member, namespace="versions") for name in "ab")
+            apply({**resource("shop", spec), "kind": "Blueprint"}, *members)
+
+        release("1", PASSES)
+        self.visit("?namespace=versions")
+        expect(self.button("Ready 2")).to_be_visible()
+        release("2", held_by("upgrade"))
+        expect(self.region("Rollouts")).to_contain_text("2 on shop 1 · 0 on shop 2")
+        expect(self.page.get_by_role("cell", name="shop 1 → 2")).to_have_count(2)
+        open_gate("upgrade")
+        expect(self.region("Rollouts").get_by_text("2 on shop 2", exact=True)).to_be_visible()
+        self.link("a").click()
+        expect(self.page.get_by_text("Blueprint shop 2")).to_be_visible()
+        expect(self.region("Rules")).to_contain_text("1 at a time")
+
+    def test_what_is_held_back_says_the_way_on(self) -> None:
+        apply(
+            resource("base", FAILS, namespace="held"),
+            resource("top", {**PASSES, "dependsOn": ["base"]}, namespace="held"),
+        )
+        self.visit("resources/held/top")
+        self.link("Go to base").click()
+        expect(self.region("Failure")).to_contain_text("code 3")
+        windlass("suspend", "base", "-n", "held")
+        apply(resource("base", PASSES, namespace="held"))
+        expect(self.region("Blocked")).to_contain_text("windlass resume base -n held")
 
     def test_the_document_stays_small_however_large_the_fleet_is(self) -> None:
         held = {**PASSES, "suspend": True}

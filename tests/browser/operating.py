@@ -79,6 +79,7 @@ class Operating(Visit):
         expect(self.region("Inventory")).to_contain_text("In sync")
         open_gate("drifted")
         expect(self.region("Inventory")).to_contain_text("size is large")
+        expect(self.region("Drift")).to_contain_text("windlass sync drifting -n default")
         self.link("Fleet").click()
         expect(self.button("Drifted 1")).to_be_visible()
 
@@ -97,6 +98,38 @@ class Operating(Visit):
         self.link("History").click()
         for text in ["made room", "retried-operator", "Failed"]:
             expect(self.page.get_by_role("table", name="Runs")).to_contain_text(text)
+
+    def test_a_run_by_hand_does_not_hide_the_run_that_is_to_be_retried(self) -> None:
+        tasks = [script("ship", "is-open hidden"), script("dump", "exit 1")]
+        plans = {"deploy": {"tasks": ["ship"]}, "backup": {"tasks": ["dump"]}}
+        self.operate(resource("hidden", {"tasks": tasks, "plans": plans}))
+        expect(self.task("ship", "Failed")).to_be_visible()
+        windlass("trigger", "hidden", "backup")
+        self.link("Go to the latest run, 2").click()
+        expect(self.task("dump", "Failed")).to_be_visible()
+        expect(self.button("Retry from here")).to_be_visible()
+        expect(self.button("Retry")).to_have_count(0)
+
+        self.go("resources/default/hidden")
+        expect(self.task("ship", "Failed")).to_be_visible()
+        open_gate("hidden")
+        self.act("Retry")
+        expect(self.task("ship", "Succeeded")).to_be_visible()
+
+    def test_a_retry_warns_that_it_would_use_a_newer_spec(self) -> None:
+        self.operate(resource("edited", {"tasks": [script("old", "true")]}))
+        expect(self.task("old", "Succeeded")).to_be_visible()
+        apply(resource("edited", {"suspend": True, "tasks": [script("old", "false")]}))
+        expect(self.region("Blocked")).to_contain_text("without spec.suspend")
+        self.button("Retry from here").click()
+        expect(self.page.get_by_role("dialog")).to_contain_text("spec has changed since run 1")
+
+    def test_an_approval_is_pointed_to_from_an_earlier_run(self) -> None:
+        self.operate(resource("pinned", {"tasks": [script("first", "true")]}))
+        self.task("first", "Succeeded").click()
+        apply(resource("pinned", ASKS))
+        self.region("Needs a person").get_by_role("link").click()
+        expect(self.region("Approval").get_by_text("Ship it?", exact=True)).to_be_visible()
 
     def test_a_retry_of_the_posthook_repeats_nothing_else(self) -> None:
         self.operate(with_failing_posthook("hooked"))

@@ -8,7 +8,7 @@ import { pathOf } from "../plan/task.js";
 import { amend } from "../route.js";
 import { confirmAction } from "./dialog.js";
 
-/** @import { Identity, Run, Target, Task } from "../api/types.js" */
+/** @import { Identity, Run, Status, Target, Task } from "../api/types.js" */
 /** @import { Action } from "./dialog.js" */
 
 /**
@@ -17,20 +17,33 @@ import { confirmAction } from "./dialog.js";
  * @property {Target} target
  * @property {Run} run
  * @property {Task[]} tasks
- * @property {boolean} current It is the run that a retry would repeat.
+ * @property {Status} status The resource's.
+ * @property {boolean} outdated The spec has changed since the run.
  */
+
+/**
+ * Whether a retry from one of its tasks could mean the run that is shown.
+ * @param {Scene} scene
+ */
+function mayRestart({ run, status: { lastRun, failedRun } }) {
+  return (
+    Boolean(run.endTime && lastRun?.endTime) && [lastRun?.number, failedRun].includes(run.number)
+  );
+}
 
 /** @param {Scene} scene */
 export function runButtons(scene) {
-  const { run, tasks, current } = scene;
+  const { run, tasks, status } = scene;
   const lost = tasks.some(({ state }) => state === "TASK_STATE_LOST");
   const failed = tasks.filter(({ state }) => state === "TASK_STATE_FAILED");
-  const unfinished = run.state !== "RUN_STATE_SUCCEEDED" || failed.length > 0;
+  // With no run that failed, a retry repeats the failures that were tolerated.
+  const repeatable = status.failedRun
+    ? status.failedRun === run.number
+    : mayRestart(scene) && failed.length > 0;
   const hook = failed.find((it) => it.section === "posthook" && it.name === run.failure?.task);
   return [
-    current && hook && offer(scene, retryPosthook(scene, hook), "button.primary"),
-    current &&
-      (run.endTime ? unfinished : lost) &&
+    repeatable && hook && offer(scene, retryPosthook(scene, hook), "button.primary"),
+    (run.endTime ? repeatable : lost) &&
       offer(scene, retry(scene, lost), hook ? "button" : "button.primary"),
     !run.endTime && offer(scene, cancel(scene, lost)),
   ];
@@ -41,8 +54,8 @@ export function runButtons(scene) {
  * @param {Task} task
  */
 export function retryFromButton(scene, task) {
-  const { target, run, current } = scene;
-  if (!current || !run.endTime || !task.plan) return undefined;
+  const { target, run } = scene;
+  if (!mayRestart(scene) || !task.plan) return undefined;
   return offer(scene, {
     label: "Retry from here",
     weight: "primary",
@@ -54,6 +67,7 @@ export function retryFromButton(scene, task) {
         "This task and all that follow it run again, even if they succeeded. ",
         "Earlier tasks keep their results, and those that had not succeeded are skipped.",
       ),
+      changeWarning(scene),
     ],
     method: "Runs/Retry",
     request: { ...target, run: run.number, from: pathOf(task) },
@@ -96,11 +110,10 @@ export function approvalButtons(scene, task) {
  * What a task asks to have approved.
  * @param {Task} task
  */
-export function proposal({ message = "", approvalText }) {
-  const asked = plainText(message).replace(/^waiting for approval:? ?/, "");
+export function proposal({ approvalMessage, approvalText }) {
   const props = { tabindex: 0, role: "group", "aria-label": "Proposed plan" };
   return [
-    asked && h("p.asked", {}, asked),
+    approvalMessage && h("p.asked", {}, plainText(approvalMessage)),
     approvalText && h("pre.terminal.proposal", props, markChanges(plainText(approvalText))),
   ];
 }
@@ -127,7 +140,10 @@ function retry(scene, lost) {
     label: "Retry",
     weight: "primary",
     question: `Retry ${named(scene)}?`,
-    details: [h("p", {}, "The tasks that did not succeed run again. The rest keep their results.")],
+    details: [
+      h("p", {}, "The tasks that did not succeed run again. The rest keep their results."),
+      changeWarning(scene),
+    ],
     method: "Runs/Retry",
     request: { ...scene.target, run: scene.run.number },
     abandon: lost && !scene.run.endTime ? "required" : undefined,
@@ -145,7 +161,10 @@ function retryPosthook(scene, hook) {
     label: "Retry posthook",
     weight: "primary",
     question: `Retry the posthook of ${named(scene)}?`,
-    details: [h("p", {}, `It resumes at ${hook.name}. Nothing before that is repeated.`)],
+    details: [
+      h("p", {}, `It resumes at ${hook.name}. Nothing before that is repeated.`),
+      changeWarning(scene),
+    ],
     method: "Runs/Retry",
     request: { ...scene.target, run: scene.run.number, from: pathOf(hook) },
   };
@@ -167,6 +186,12 @@ function cancel(scene, lost) {
     request: { ...scene.target, run: scene.run.number },
     abandon: lost ? "optional" : undefined,
   };
+}
+
+/** @param {Scene} scene */
+function changeWarning({ outdated, run }) {
+  const effect = "The retry uses the new one, so tasks that have changed run too.";
+  return outdated && h("p.wary", {}, `The spec has changed since run ${run.number}. ${effect}`);
 }
 
 /** @param {Scene} scene */

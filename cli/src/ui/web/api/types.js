@@ -34,8 +34,20 @@
  * @property {InventoryEntry[]} [inventory]
  * @property {string} [group]
  * @property {number} [groupLimit]
+ * @property {number} [groupHaltAfterFailures]
+ * @property {boolean} [countsAgainstGroup]
  * @property {number} [pendingApprovals]
  * @property {number} [lostTasks]
+ * @property {number} [failedRun]
+ * @property {string} [awaitedDependency]
+ * @property {boolean} [heldByRestore]
+ * @property {string} [blueprint]
+ * @property {string} [blueprintVersion]
+ * @property {string} [appliedBlueprint]
+ * @property {string} [appliedBlueprintVersion]
+ * @property {string} drift
+ * @property {string} [onDelete]
+ * @property {boolean} [preventDestroy]
  */
 
 /**
@@ -94,6 +106,7 @@
  * @property {string} [message]
  * @property {Attempt[]} [attempts]
  * @property {string} [approvalDigest]
+ * @property {string} [approvalMessage]
  * @property {string} [approvalText]
  * @property {string} [nextAttemptTime]
  * @property {number} [keptFrom]

@@ -1,6 +1,7 @@
 // Every resource that the token reaches, kept current.
 
 import { stream } from "../api/feeds.js";
+import { blueprintLabel } from "./blueprint.js";
 import { assess } from "./standing.js";
 
 /** @import { Changes, Metadata, Resource } from "../api/types.js" */
@@ -13,6 +14,7 @@ import { assess } from "./standing.js";
  * @property {Resource} resource
  * @property {Standing} standing
  * @property {string} [why]
+ * @property {string} blueprint Empty if it names none.
  * @property {string} text What a search looks through, in lower case.
  */
 
@@ -93,6 +95,7 @@ function memberOf(resource) {
   const key = keyOf(resource.metadata);
   const { standing, why } = assess(resource);
   const labels = Object.entries(resource.metadata.labels ?? {}).map((pair) => pair.join("="));
-  const text = [key, ...labels, resource.status.group, why].join(" ").toLowerCase();
-  return { key, resource, standing, why, text };
+  const blueprint = blueprintLabel(resource.status);
+  const text = [key, ...labels, resource.status.group, blueprint, why].join(" ").toLowerCase();
+  return { key, resource, standing, why, blueprint, text };
 }

@@ -34,14 +34,16 @@ export function assess(resource) {
   const { status, reason = "", message: why } = condition(resource, "Ready") ?? {};
   const drift = condition(resource, "Drifted");
   const active = lastRun && !lastRun.endTime ? lastRun : undefined;
-  if (pendingApprovals || lostTasks)
+  if (pendingApprovals || lostTasks) {
     return { standing: "Needs a person", why: active?.message ?? why };
+  }
   if (status === "False" && reason !== "Deleting") return { standing: "Failed", why };
   if (activity === "ACTIVITY_BLOCKED") return { standing: "Blocked", why };
   if (active) return { standing: "In progress", why: active.message ?? why };
   if (QUEUE_REASONS.includes(reason)) return { standing: "Queued", why };
   if (status !== "True") return { standing: "In progress", why };
   if (drift?.status === "True") return { standing: "Drifted", why: drift.message };
+  if (drift?.reason === "ObserveFailed") return { standing: "Ready", why: drift.message };
   return { standing: "Ready", why: condition(resource, "Suspended")?.message ?? why };
 }
 

@@ -12,7 +12,7 @@ import { subject } from "./standing.js";
 /** @import { Member } from "./members.js" */
 
 const PAGE_SIZE = 100;
-const COLUMNS = ["Resource", "State", "Detail", "Labels", "Last run", "When"];
+const COLUMNS = ["Resource", "State", "Detail", "Blueprint", "Labels", "Last run", "When"];
 
 /** @param {Member[]} members */
 export function fleetTable(members) {
@@ -35,8 +35,11 @@ export function fleetTable(members) {
     return h("button", { onclick, "aria-disabled": String(!possible) }, label);
   };
   const range = `${count(first + 1)}–${count(first + shown.length)} of ${count(members.length)}`;
+  const withBlueprints = shown.some(({ blueprint }) => blueprint);
+  const columns = COLUMNS.filter((column) => withBlueprints || column !== "Blueprint");
+  const rows = shown.map((member) => row(member, withBlueprints));
   return [
-    table("Resources", COLUMNS, shown.map(row)),
+    table("Resources", columns, rows),
     pages > 1 &&
       h(
         "nav.pager",
@@ -48,8 +51,14 @@ export function fleetTable(members) {
   ];
 }
 
-/** @param {Member} member */
-function row({ key, resource: { metadata, status }, standing, why = "" }) {
+/**
+ * @param {Member} member
+ * @param {boolean} withBlueprints
+ */
+function row(
+  { key, resource: { metadata, status }, standing, why = "", blueprint },
+  withBlueprints,
+) {
   const run = status.lastRun;
   return h(
     "tr",
@@ -61,7 +70,8 @@ function row({ key, resource: { metadata, status }, standing, why = "" }) {
       h("a", { href: resourceLink(metadata) }, metadata.name),
     ),
     h("td.corner", {}, badge(standing)),
-    h("td.faint.broad", { title: plainText(why) }, prose(why)),
+    h("td.faint.broad", { title: plainText(why) }, h("span.detail", {}, prose(why))),
+    withBlueprints && h("td", { title: blueprint }, blueprint),
     h("td.optional", {}, labelChips(metadata.labels)),
     h("td", {}, run && lastRun(run)),
     h("td.faint", {}, ago(run?.endTime ?? run?.startTime)),

@@ -48,7 +48,7 @@ export function labelChips(labels, linkTo) {
  * @param {Shape[]} rows
  */
 export function table(name, columns, rows) {
-  const headings = columns.map((column) => h("th", { scope: "col" }, column));
+  const headings = columns.map((column) => h("th", { scope: "col", "data-name": column }, column));
   return h(
     `div.card.listing.${name.toLowerCase()}`,
     { key: name, tabindex: -1 },
@@ -58,7 +58,7 @@ export function table(name, columns, rows) {
 
 /**
  * @param {string} title
- * @param {Content} advice
+ * @param {string} advice
  * @param {string} [command]
  */
 export function empty(title, advice, command) {
@@ -66,7 +66,7 @@ export function empty(title, advice, command) {
     "div.card.empty",
     {},
     h("h2", {}, title),
-    h("p.faint", {}, advice),
+    h("p.faint", {}, prose(advice)),
     command && h("pre", {}, command),
   );
 }

@@ -6,6 +6,7 @@ import { assess, condition } from "../fleet/standing.js";
 import { count, prose } from "../parts/layout.js";
 import { sign, toneOf } from "../parts/states.js";
 import { remark } from "../plan/task.js";
+import { fleetLink, resourceLink } from "../route.js";
 
 /** @import { Scene } from "../actions/offers.js" */
 /** @import { Failure, Resource, Task } from "../api/types.js" */
@@ -22,11 +23,12 @@ const RUN_FAILURES = ["PrehookFailed", "TaskFailed", "PosthookFailed"];
  */
 export function callouts(resource, scene) {
   const { standing, why } = assess(resource);
-  const { notice } = resource.status;
+  const { notice, failedRun, lastRun } = resource.status;
   const reason = condition(resource, "Ready")?.reason ?? "";
   const failure = scene?.run.failure;
-  const told = failure && scene.current && RUN_FAILURES.includes(reason);
+  const told = failure && scene.run.number === failedRun && RUN_FAILURES.includes(reason);
   const waiting = scene?.tasks.filter((it) => it.approvalDigest || it.state === "TASK_STATE_LOST");
+  const elsewhere = standing === "Needs a person" && scene && scene.run.number !== lastRun?.number;
   const more = (waiting?.length ?? 0) - MOST_TASKS;
   return h(
     "div.callouts",
@@ -35,9 +37,54 @@ export function callouts(resource, scene) {
     failure && failed(failure, scene.run.number),
     scene && waiting?.slice(0, MOST_TASKS).map((task) => needsPerson(scene, task)),
     more > 0 && h("p.faint", {}, `${count(more)} more tasks wait for a person after these.`),
-    ["Blocked", "Queued"].includes(standing) && callout(standing, standing, reason, paragraph(why)),
+    elsewhere &&
+      callout(
+        standing,
+        standing,
+        `Run ${lastRun?.number} needs a person`,
+        paragraph(why),
+        h("p", {}, h("a", { href: resourceLink(resource.metadata) }, "Go to that run")),
+      ),
+    ["Blocked", "Queued"].includes(standing) &&
+      callout(standing, standing, reason, paragraph(why), wayOn(resource, reason)),
+    standing === "Drifted" &&
+      callout("Drift", standing, "Drifted", paragraph(why), correction(resource)),
     notice && callout("Notice", "Pending", "Notice", paragraph(notice)),
   );
+}
+
+/**
+ * Where to look, or what to give, when a run is held back.
+ * @param {Resource} resource
+ * @param {string} reason Ready's.
+ */
+function wayOn(resource, reason) {
+  const { awaitedDependency: name, group, heldByRestore } = resource.status;
+  if (name) {
+    const href = resourceLink({ namespace: resource.metadata.namespace, name });
+    return h("p", {}, h("a", { href }, `Go to ${name}`));
+  }
+  if (["GroupHalted", "WaitingForGroup"].includes(reason)) {
+    return h("p", {}, h("a", { href: fleetLink({ group }) }, "Go to the rollout"));
+  }
+  // The message of a hold after a restore names its own command.
+  const suspension = heldByRestore ? undefined : condition(resource, "Suspended")?.reason;
+  if (suspension === "SuspendedBySpec") return paragraph("Apply it without `spec.suspend`.");
+  return suspension && paragraph(`To lift the hold: ${command("resume", resource)}`);
+}
+
+/** @param {Resource} resource */
+function correction(resource) {
+  const isLeft = resource.status.drift === "DRIFT_POLICY_REPORT";
+  return isLeft && paragraph(`To correct it: ${command("sync", resource)}`);
+}
+
+/**
+ * @param {string} verb
+ * @param {Resource} resource
+ */
+function command(verb, { metadata: { name, namespace } }) {
+  return `\`windlass ${verb} ${name} -n ${namespace}\``;
 }
 
 /**

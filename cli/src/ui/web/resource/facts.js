@@ -1,11 +1,11 @@
-// The column beside the plan: conditions, checks, outputs and inventory.
+// The column beside the plan: conditions, checks, inventory, outputs and rules.
 
 import { h } from "../dom/draw.js";
 import { count, prose, sortedEntries } from "../parts/layout.js";
 import { badge, word } from "../parts/states.js";
 import { ago } from "../parts/time.js";
 
-/** @import { Check, Condition, InventoryEntry, Resource } from "../api/types.js" */
+/** @import { Check, Condition, InventoryEntry, Resource, Status } from "../api/types.js" */
 /** @import { Content } from "../dom/draw.js" */
 
 const MOST_ENTRIES = 200;
@@ -25,6 +25,7 @@ export function facts({ metadata, status }) {
     section("Checks", status.checks, checkEntry),
     section("Inventory", status.inventory, thingEntry),
     section("Outputs", sortedEntries(status.outputs), valueEntry),
+    section("Rules", rules(status), ruleEntry),
     section("Annotations", sortedEntries(metadata.annotations), valueEntry),
   );
 }
@@ -85,6 +86,26 @@ function thingEntry({ task, kind, state, detail, differences, fault, observeTime
     fault && h("p.bad", {}, prose(fault)),
     differences && h("pre.differences", {}, differences.join("\n")),
   ];
+}
+
+/**
+ * Those that bear on it, be they its own or its Blueprint's, which the spec does not show.
+ * @param {Status} status
+ */
+function rules(status) {
+  const { group, groupLimit = 0, groupHaltAfterFailures: halt, inventory, onDelete } = status;
+  const all = {
+    Group: group && `${count(groupLimit)} at a time`,
+    "Group halts after": halt && `${count(halt)} ${halt === 1 ? "failure" : "failures"}`,
+    "On drift": inventory && word(status.drift).toLowerCase(),
+    "On deletion": status.preventDestroy ? "refuse" : onDelete && word(onDelete).toLowerCase(),
+  };
+  return Object.entries(all).flatMap(([name, value]) => (value ? { name, value } : []));
+}
+
+/** @param {{name: string, value: string}} rule */
+function ruleEntry({ name, value }) {
+  return [h("p.spread", {}, h("span.faint", {}, name), value)];
 }
 
 /** @param {[string, unknown]} entry */

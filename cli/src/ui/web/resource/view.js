@@ -2,6 +2,7 @@ import { retryFromButton, runButtons } from "../actions/offers.js";
 import { poll, stream } from "../api/feeds.js";
 import { batched } from "../dom/batch.js";
 import { draw, element, h } from "../dom/draw.js";
+import { blueprintLabel } from "../fleet/blueprint.js";
 import { assess, condition } from "../fleet/standing.js";
 import { empty, labelChips } from "../parts/layout.js";
 import { badge } from "../parts/states.js";
@@ -30,8 +31,8 @@ export class ResourceView {
   #closed = false;
   /** @type {Resource | undefined} */
   #resource;
-  /** Why there is no resource; empty until that is known. */
-  #absence = "";
+  /** @type {{title: string, why: string} | undefined} What to say if there is no resource. */
+  #absence;
   /** @type {{id: string, watched: WatchedRun} | undefined} */
   #shown;
   /** @type {{runs: Run[], stop: () => void} | undefined} Kept while its tab is open. */
@@ -46,6 +47,7 @@ export class ResourceView {
     this.title = target.name;
     this.#target = target;
     this.#identity = identity;
+    const path = `${target.namespace}/${target.name}`;
     let fresh = true;
     this.#stopWatching = stream("Resources/Watch", {
       request: () => {
@@ -55,12 +57,13 @@ export class ResourceView {
       onMessage: (/** @type {Changes} */ { resources, removed }) => {
         if (fresh || removed || resources) this.#resource = resources?.at(-1);
         fresh = false;
-        this.#absence = removed ? "It has been deleted." : "It appears here if it is applied.";
+        const why = removed ? "It has been deleted." : "It appears here if it is applied.";
+        this.#absence = { title: `No resource ${path}`, why };
         this.#changed();
       },
       onEnd: ({ code, message }) => {
         this.#resource = undefined;
-        this.#absence = message || code;
+        this.#absence = { title: `${path} cannot be shown`, why: message || code };
         this.#changed();
       },
     });
@@ -80,16 +83,17 @@ export class ResourceView {
     const watched = this.#watchRun();
     const runs = this.#watchHistory(tab === "history" && resource !== undefined);
     if (!resource) {
-      const title = `No resource ${this.#target.namespace}/${this.#target.name}`;
+      const absence = this.#absence;
       const loading = h("p.faint", {}, "Loading…");
-      return draw(this.element, this.#absence ? empty(title, this.#absence) : loading);
+      return draw(this.element, absence ? empty(absence.title, absence.why) : loading);
     }
     const scene = watched?.run && {
       identity: this.#identity,
       target: this.#target,
       run: watched.run,
       tasks: watched.tasks,
-      current: isCurrent(resource, watched.run),
+      status: resource.status,
+      outdated: watched.run.generation !== resource.metadata.generation,
     };
     const other = runs
       ? historyTable(this.#target, runs)
@@ -109,10 +113,9 @@ export class ResourceView {
     if (!other) watched?.settle();
   }
 
-  /** The run that the address names, or else the latest. */
   #watchRun() {
     const resource = this.#resource;
-    const number = resource && (numberInRoute("run") || resource.status.lastRun?.number);
+    const number = resource && (numberInRoute("run") || usualRun(resource));
     const id = `${resource?.metadata.uid} ${number}`;
     if (this.#shown?.id !== id) {
       this.#shown?.watched.close();
@@ -142,15 +145,12 @@ export class ResourceView {
 }
 
 /**
- * Whether a retry could mean this run: it is the latest, or the one that left the resource stalled.
+ * The run to show unless the address names one. Runs by hand do not hide the one to be mended.
  * @param {Resource} resource
- * @param {Run} run
  */
-function isCurrent(resource, run) {
-  const latest = resource.status.lastRun;
-  const stalled = condition(resource, "Stalled")?.message ?? "";
-  const blamed = Number(/^run (\d+)/.exec(stalled)?.[1]);
-  return run.number === latest?.number || (run.number === blamed && Boolean(latest?.endTime));
+function usualRun(resource) {
+  const { failedRun, lastRun } = resource.status;
+  return (condition(resource, "Stalled")?.status === "True" && failedRun) || lastRun?.number;
 }
 
 /**
@@ -160,6 +160,7 @@ function isCurrent(resource, run) {
 function heading(resource, scene) {
   const { name, namespace, labels, deleteTime } = resource.metadata;
   const { group } = resource.status;
+  const blueprint = blueprintLabel(resource.status);
   return h(
     "div.heading",
     {},
@@ -168,6 +169,7 @@ function heading(resource, scene) {
     badge(assess(resource).standing),
     deleteTime && badge("Cancelled", "Being deleted"),
     labelChips(labels, (label) => fleetLink({ labels: label })),
+    blueprint && h("span.chip", {}, `Blueprint ${blueprint}`),
     group && h("a.chip", { href: fleetLink({ group }) }, `group ${group}`),
     h("div.buttons", {}, scene && runButtons(scene)),
   );
@@ -177,9 +179,11 @@ function heading(resource, scene) {
  * @param {Resource} resource
  * @param {string | undefined} current
  */
-function tabs({ metadata, status }, current) {
-  const pinned = numberInRoute("run");
-  const latest = status.lastRun?.number;
+function tabs(resource, current) {
+  const usual = usualRun(resource);
+  const shown = numberInRoute("run") || usual;
+  const latest = resource.status.lastRun?.number;
+  const href = resourceLink(resource.metadata, { run: latest === usual ? undefined : latest });
   const links = TABS.map(([label, tab]) =>
     h("a", { href: amendedLink({ tab }), "aria-current": tab === current && "true" }, label),
   );
@@ -187,7 +191,7 @@ function tabs({ metadata, status }, current) {
     "nav.tabs.ruled",
     { "aria-label": "Resource" },
     links,
-    Boolean(pinned && latest && pinned !== latest) &&
-      h("a.newer", { href: resourceLink(metadata) }, `Go to the latest run, ${latest}`),
+    Boolean(latest && shown !== latest) &&
+      h("a.newer", { href }, `Go to the latest run, ${latest}`),
   );
 }
