@@ -69,3 +69,30 @@ fn a_missing_source_or_artifact_is_named() {
         "{tasks: [{name: t, kind: Exec, artifacts: [report.txt], spec: {command: 'true'}}]}";
     cluster.apply_and_wait(&resource("app", artifact)).fails().says("report.txt");
 }
+
+#[test]
+fn an_ignore_file_is_obeyed_or_else_refused_by_name() {
+    let cluster = Cluster::start();
+    let sandbox = &cluster.sandbox;
+    let list = "{name: t, kind: Exec, spec: {script: record $(find . -type f)}}";
+    sandbox.write(
+        "app.yaml",
+        resource("app", &format!("{{source: {{path: repo/shop}}, tasks: [{list}]}}")),
+    );
+    for name in [".git/HEAD", "shop/kept", "shop/debug.log", "shop/conf/secrets.yaml"] {
+        sandbox.write(&format!("repo/{name}"), "");
+    }
+    // Git takes the first line, which is no pattern, to match nothing.
+    sandbox.write("repo/.gitignore", "build\\\n*.log\n");
+
+    let rules = "\u{feff}secrets.yaml\r\n";
+    let utf16: Vec<u8> = rules.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for folder in ["repo", "repo/shop", "repo/shop/conf"] {
+        let file = format!("{folder}/.windlassignore");
+        sandbox.write(&file, &utf16);
+        cluster.run("apply -f app.yaml").is_refused().says(&file).says("save it as UTF-8");
+        sandbox.write(&file, rules);
+    }
+    cluster.run("apply -f app.yaml --wait").succeeds();
+    assert_eq!(cluster.trace.lines(), ["./kept"]);
+}

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    io,
+    fs, io,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -48,6 +48,9 @@ fn is_data_directory(path: &Path) -> bool {
 fn list(root: &Path, applied: Arc<BTreeSet<PathBuf>>) -> io::Result<Vec<PathBuf>> {
     // Outside a repository nothing says where the parents' rules should stop, so none count.
     let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
+    if in_repository {
+        root.ancestors().skip(1).try_for_each(check_ignore_file)?;
+    }
     let walk = WalkBuilder::new(root)
         .standard_filters(false)
         .git_ignore(true)
@@ -63,8 +66,14 @@ fn list(root: &Path, applied: Arc<BTreeSet<PathBuf>>) -> io::Result<Vec<PathBuf>
         .build();
     let mut paths = BTreeSet::new();
     for entry in walk {
-        let entry = entry.map_err(io::Error::other)?;
-        if !entry.file_type().is_some_and(|kind| kind.is_dir()) {
+        let entry = match entry {
+            // A parent's rule that is no pattern matches nothing, as in git.
+            Err(error) if !error.is_io() => continue,
+            entry => entry.map_err(io::Error::other)?,
+        };
+        if entry.file_type().is_some_and(|kind| kind.is_dir()) {
+            check_ignore_file(entry.path())?;
+        } else {
             let relative = entry.path().strip_prefix(root).map_err(io::Error::other)?;
             paths.extend(relative.ancestors().map(Path::to_owned));
         }
@@ -72,10 +81,20 @@ fn list(root: &Path, applied: Arc<BTreeSet<PathBuf>>) -> io::Result<Vec<PathBuf>
     Ok(paths.into_iter().collect())
 }
 
+/// The walk passes over rules that it cannot read, and so would upload what they name.
+fn check_ignore_file(folder: &Path) -> io::Result<()> {
+    let path = folder.join(IGNORE_FILE);
+    let fault = match fs::read(&path) {
+        Ok(bytes) if str::from_utf8(&bytes).is_ok_and(|text| !text.contains('\0')) => return Ok(()),
+        Ok(_) => "this is not UTF-8 text: save it as UTF-8".to_owned(),
+        Err(_) if !path.is_file() => return Ok(()),
+        Err(error) => error.to_string(),
+    };
+    Err(io::Error::other(format!("{}: {fault}", path.display())))
+}
+
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
     use super::*;
 
     /// What is packed of `app`, in a tree that has `files` as well.
