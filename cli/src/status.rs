@@ -17,6 +17,7 @@ pub trait ResourceExt {
     fn checks(&self) -> &[CheckStatus];
     fn inventory(&self) -> &[InventoryEntry];
     fn on_delete(&self) -> Disposal;
+    fn prevents_destroy(&self) -> bool;
     /// Its concurrency group; empty if it is in none.
     fn group(&self) -> &str;
     fn last_run(&self) -> Option<&Run>;
@@ -77,6 +78,10 @@ impl ResourceExt for Resource {
     fn on_delete(&self) -> Disposal {
         let status = self.status.as_ref();
         status.map_or(Disposal::Unspecified, |status| status.on_delete())
+    }
+
+    fn prevents_destroy(&self) -> bool {
+        self.status.as_ref().is_some_and(|it| it.prevent_destroy)
     }
 
     fn group(&self) -> &str {

@@ -1,6 +1,6 @@
 //! Deleting several resources, of which some may depend on others.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use tonic::Code;
 use windlass_proto::{
@@ -9,27 +9,19 @@ use windlass_proto::{
 };
 
 use super::batch::{Accepted, Batch};
-use crate::{
-    client::Client,
-    error::{Error, Exit, Result},
-    key::Key,
-    wait::{Ending, Goal, Wait},
-};
+use crate::{client::Client, error::Result, key::Key, wait::Goal};
 
-/// How long dependants get to go before what they depend on is tried again, with no `--timeout`.
-const DEPENDANTS_PATIENCE: Duration = Duration::from_secs(60);
-
-/// Goes round again after a refusal while others are going: a dependant may take a while to go,
-/// and one that has its `dependsOn` from a Blueprint cannot be put in order here.
+/// Goes round again after a refusal if another was accepted: a dependant that has its `dependsOn`
+/// from a Blueprint cannot be put in order here. It need not be gone by then, only going, since the
+/// scheduler holds back what it depends on.
 pub async fn delete_all(
     client: &Client,
     mut requests: Vec<DeleteRequest>,
-    timeout: Option<Duration>,
     batch: &mut Batch<'_>,
 ) -> Result<()> {
     let key_of = |request: &DeleteRequest| Key::new(&request.namespace, &request.name);
     loop {
-        let (mut refused, mut going, tried) = (Vec::new(), Wait::new(client), requests.len());
+        let (mut refused, tried) = (Vec::new(), requests.len());
         for request in requests {
             let key = key_of(&request);
             match client.delete(request.clone()).await {
@@ -41,22 +33,12 @@ pub async fn delete_all(
                         (true, true) => "deleted; what it owned is left standing",
                         (false, _) => "will be deleted when its runs have ended",
                     };
-                    if !response.gone {
-                        going.add(key.clone(), Goal::Gone);
-                    }
                     let (message, goal) = (message.into(), Goal::Gone);
                     batch.record(&key, Ok(Accepted { message, goal }))?;
                 }
             }
         }
-        let patience = timeout.unwrap_or(DEPENDANTS_PATIENCE);
-        let may_go_now = !refused.is_empty()
-            && refused.len() < tried
-            && match going.ending(Some(patience)).await? {
-                Ending::Interrupted => return Err(Error::Interrupted),
-                ending => matches!(ending, Ending::Over(Exit::Done)),
-            };
-        if !may_go_now {
+        if refused.is_empty() || refused.len() == tried {
             let mut refused = refused.into_iter();
             return refused
                 .try_for_each(|(request, error)| batch.record(&key_of(&request), Err(error)));

@@ -60,7 +60,7 @@ impl<'a> Prune<'a> {
         let mut exit = Exit::Done;
         for resource in self.surplus(client).await? {
             let key = Key::of(&resource);
-            if resource.status.as_ref().is_some_and(|it| it.prevent_destroy) {
+            if resource.prevents_destroy() {
                 let refusal =
                     Error::usage("it cannot be pruned: it has `lifecycle.preventDestroy`");
                 exit = exit.max(refusal.report_for(&key));
@@ -99,7 +99,7 @@ impl<'a> Prune<'a> {
             }
         });
         let mut batch = Batch::joining(wait, waiting);
-        deletions::delete_all(client, requests.collect(), waiting.timeout, &mut batch).await?;
+        deletions::delete_all(client, requests.collect(), &mut batch).await?;
         batch.finish().await
     }
 }

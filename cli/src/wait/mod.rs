@@ -117,21 +117,16 @@ impl Wait {
     }
 
     /// Waits on a scheduler that goes on without this process.
-    pub async fn finish(self, timeout: Option<Duration>) -> Result<Exit> {
-        Ok(match self.ending(timeout).await? {
-            Ending::Over(exit) => exit,
-            Ending::TimedOut | Ending::Interrupted => Exit::Failed,
-        })
-    }
-
-    /// As [`Self::finish`], for a caller that has more to do.
-    pub async fn ending(mut self, timeout: Option<Duration>) -> Result<Ending> {
+    pub async fn finish(mut self, timeout: Option<Duration>) -> Result<Exit> {
         if self.targets.is_empty() {
-            return Ok(Ending::Over(Exit::Done));
+            return Ok(Exit::Done);
         }
         let ending = self.until(timeout, &mut Interrupts::catch()?).await?;
         self.report_going_on();
-        Ok(ending)
+        Ok(match ending {
+            Ending::Over(exit) => exit,
+            Ending::TimedOut | Ending::Interrupted => Exit::Failed,
+        })
     }
 
     pub async fn until(

@@ -171,6 +171,9 @@ fn a_file_keeps_its_secrets_while_a_resource_stays_and_can_be_deleted_again() {
     cluster.feed("delete -f -", "").is_refused().says("no documents");
     cluster.feed("delete -f - -n eu", manifest(true)).is_refused().says("-n says `eu`");
     cluster.feed("delete -f -", other.clone() + "---\nkind: Secrt\n").is_refused();
+    cluster.sandbox.write("all.yaml", manifest(true));
+    let script = r#"echo n | WINDLASS="$0" script -qec '"$WINDLASS" delete -f all.yaml' /dev/null"#;
+    cluster.shell(script).is_refused().says("will be refused: it has `lifecycle.preventDestroy`");
     let refused = cluster.feed("delete -f -", manifest(true)).is_refused();
     refused.says("preventDestroy").says("Secret key: kept");
     assert_eq!(counts(&cluster), [2, 1, 1]);
@@ -180,4 +183,52 @@ fn a_file_keeps_its_secrets_while_a_resource_stays_and_can_be_deleted_again() {
     assert_eq!(counts(&cluster), [1, 0, 1]);
     cluster.feed("delete -f -", manifest(false) + &other).is_refused().says("no resource `kept`");
     assert_eq!(counts(&cluster), [0, 0, 0]);
+}
+
+/// A Resource's or a Blueprint's tasks and plans, of which `cleanup` runs `script`.
+fn cleaned_by(script: &str) -> String {
+    let task = json!({"name": "drain", "kind": "Exec", "spec": {"script": script}});
+    format!("tasks: [{{name: t, kind: Dummy}}], plans: {{cleanup: {{tasks: [{task}]}}}}")
+}
+
+#[test]
+fn a_failed_deletion_ends_the_wait_for_what_it_holds_back() {
+    let cluster = Cluster::start();
+    let manifest = [
+        secret("key"),
+        resource("db", &format!("{{{}}}", cleaned_by("record db"))),
+        resource("app", &format!("{{dependsOn: [db], {}}}", cleaned_by("is-open mended"))),
+    ]
+    .concat();
+    cluster.apply_and_wait(&manifest).succeeds();
+
+    let failed = cluster.feed("delete -f -", &manifest).fails();
+    let failed = failed.says("app: not deleted (DeleteFailed)").says("db: not deleted (Deleting)");
+    failed.says("Secret key: kept");
+    assert_eq!((counts(&cluster), cluster.trace.lines().len()), ([2, 1, 0], 0));
+
+    cluster.sandbox.open("mended");
+    cluster.feed("delete -f -", &manifest).succeeds();
+    assert_eq!(cluster.trace.lines(), ["db"]);
+    assert_eq!(counts(&cluster), [0, 0, 0]);
+}
+
+#[test]
+fn a_dependency_named_by_a_blueprint_is_deleted_however_long_its_dependant_takes() {
+    let cluster = Cluster::start();
+    let slow = cleaned_by("pass-gate drained; record shop");
+    cluster.apply(&format!(
+        "apiVersion: windlass/v1\nkind: Blueprint\nmetadata: {{name: web}}\n\
+         spec: {{version: '1', dependsOn: [db], {slow}}}\n"
+    ));
+    let manifest = resource("db", &format!("{{{}}}", cleaned_by("record db")))
+        + &resource("shop", &format!("{{{USES_WEB}}}"));
+    cluster.apply_and_wait(&manifest).succeeds();
+
+    cluster.feed("delete -f -", &manifest).succeeds().says("db: will be deleted");
+    let mut wait = cluster.spawn("delete db --wait");
+    wait.wait_for("those that depend on it are deleted first");
+    cluster.sandbox.open("drained");
+    wait.finish().succeeds();
+    assert_eq!(cluster.trace.lines(), ["shop", "db"]);
 }

@@ -86,7 +86,7 @@ impl Args {
         let keys: Vec<_> = targets.iter().map(|it| it.key.clone()).collect();
         let mut batch = Batch::begin(client, &keys, waiting).await?;
         let requests = targets.iter().map(|it| it.request(self.orphan)).collect();
-        delete_all(client, requests, self.waiting.timeout, &mut batch).await?;
+        delete_all(client, requests, &mut batch).await?;
         batch.finish().await
     }
 

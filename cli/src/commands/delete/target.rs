@@ -9,7 +9,8 @@ use crate::{
     client::Destination,
     error::{Error, Result},
     key::Key,
-    view::{Line, inventory, out},
+    status::ResourceExt,
+    view::{Line, Tone, inventory, out},
 };
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -82,8 +83,15 @@ pub fn confirm(
 ) -> Result<()> {
     for (index, target) in targets.iter().enumerate() {
         out::note(Line::from(format!("  {target}")));
-        if let Some(resource) = resources.get(index) {
-            out::notes(inventory::fate(resource, orphan).map(|line| line.indent(4)));
+        match resources.get(index) {
+            Some(resource) if resource.prevents_destroy() => {
+                let refusal = "will be refused: it has `lifecycle.preventDestroy`";
+                out::note(Line::toned(refusal, Tone::Wary).indent(4));
+            }
+            Some(resource) => {
+                out::notes(inventory::fate(resource, orphan).map(|line| line.indent(4)));
+            }
+            None => {}
         }
     }
     let scheduler = destination.context.clone().unwrap_or_else(|| destination.addresses.join(", "));
