@@ -8,6 +8,8 @@ from visit import Json, Visit, apply, open_gate, resource, script, windlass
 PASSES = {"tasks": [{"name": "t", "kind": "Dummy"}]}
 FAILS = {"tasks": [script("t", "exit 3")]}
 ASKS = {"tasks": [{"name": "t", "kind": "Approval"}]}
+FITS = """cell => cell.firstChild.getBoundingClientRect().right
+    <= cell.getBoundingClientRect().right - parseFloat(getComputedStyle(cell).paddingRight)"""
 
 
 def held_by(gate: str) -> Json:
@@ -21,6 +23,8 @@ class Fleet(Visit):
         self.visit("?namespace=order")
         expect(self.names).to_have_text(["d-failed", "c-asks", "b-busy", "a-ready"])
         expect(self.button("Needs a person 1")).to_be_visible()
+        widest = self.page.get_by_role("cell", name="Needs a person")
+        self.assertTrue(widest.evaluate(FITS))
 
         open_gate("busy")
         apply(resource("e-new", FAILS, namespace="order"))

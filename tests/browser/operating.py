@@ -70,6 +70,11 @@ class Operating(Visit):
         self.task("phase main", "Succeeded").click()
         expect(self.task("release", "Succeeded")).to_be_hidden()
 
+    def test_a_task_that_was_tried_again_says_how_often(self) -> None:
+        task = {**script("flaky", "exit 1"), "retry": {"attempts": 3, "backoff": "10ms"}}
+        self.operate(resource("repeated", {"tasks": [task]}))
+        expect(self.task("flaky", "Failed")).to_have_accessible_name("flaky, Failed, 3 attempts")
+
     def test_drift_appears_with_what_differs(self) -> None:
         observe = """is-open made || { echo absent; exit; }
             if is-open drifted; then echo 'drift: size is large'; fi; echo running"""
@@ -152,6 +157,7 @@ class Operating(Visit):
         self.assertEqual(recorded("planned"), [])
         self.act("Approve")
         expect(self.task("infra", "Succeeded")).to_be_visible()
+        expect(self.task("infra", "Succeeded")).to_have_accessible_name("infra, Succeeded")
         self.assertEqual(recorded("planned"), ["made"])
         expect(self.region("Inventory")).to_contain_text("infra")
 

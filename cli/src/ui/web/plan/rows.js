@@ -5,7 +5,7 @@ import { icon } from "../parts/icons.js";
 import { count, prose } from "../parts/layout.js";
 import { sign, toneOf, word } from "../parts/states.js";
 import { duration, elapsed } from "../parts/time.js";
-import { hasEnded, labelOf, remark, urgency } from "./task.js";
+import { hasEnded, labelOf, remark, tryNumber, urgency } from "./task.js";
 
 /** @import { Task } from "../api/types.js" */
 /** @import { Content } from "../dom/draw.js" */
@@ -43,7 +43,7 @@ export function axis({ start, end }) {
 export function taskCells(task, scale) {
   const state = word(task.state);
   const attempts = task.keptFrom ? [] : (task.attempts ?? []);
-  const tries = attempts.at(-1)?.number ?? 0;
+  const tries = task.keptFrom ? 0 : tryNumber(task);
   const bars = attempts.map(({ number, outcome = state === "Lost" ? state : "Running", ...span }) =>
     h(`span.bar.${toneOf(outcome)}`, {
       style: extent(span, scale),

@@ -57,6 +57,18 @@ export function remark({ message, keptFrom, nextAttemptTime }) {
   return [said, left > 0 && `again in ${duration(left)}`].filter(Boolean).join("; ");
 }
 
+/**
+ * Which of its `retry.attempts` it is on, or ended on. Polls, approvals and moves use up none.
+ * @param {Task} task
+ */
+export function tryNumber({ attempts = [] }) {
+  const failed = attempts.slice(0, -1).filter(({ outcome }) => outcome === "Failed").length;
+  // Of a long series only some are kept; the rest failed too, unless the task yields.
+  const yields = attempts.some(({ outcome }) => outcome === "Yielded");
+  const dropped = yields ? 0 : (attempts.at(-1)?.number ?? 0) - attempts.length;
+  return 1 + failed + dropped;
+}
+
 /** @param {Task} task */
 export function urgency(task) {
   return URGENCY.indexOf(task.state);
