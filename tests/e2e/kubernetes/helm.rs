@@ -213,3 +213,26 @@ fn a_correction_keeps_the_version_that_a_repository_gave_and_a_strangers_release
     cluster.run("delete --yes --wait shop").succeeds();
     run("list").says("deployed");
 }
+
+#[test]
+fn files_of_values_are_laid_over_each_other_and_under_the_tasks_own() {
+    let Some((cluster, kube)) = start_with_helm("helm-files") else { return };
+    cluster.sandbox.write("shop/base.yaml", "text: base");
+    cluster.sandbox.write("shop/eu,\"prod\".yaml", "text: prod");
+    let apply = |fields: &str| {
+        let task = format!("{{name: chart, kind: Helm, spec: {{chart: ./chart, {fields}}} }}");
+        cluster.apply_and_wait(&resource(
+            "shop",
+            &format!("{{source: {{path: shop}}, tasks: [{task}]}}"),
+        ))
+    };
+    let text = || kube.get("configmap/shop-chart").unwrap()["data"]["text"].clone();
+    for (path, text) in chart() {
+        cluster.sandbox.write(&format!("shop/{path}"), text);
+    }
+
+    apply(r#"valuesFiles: [base.yaml, 'eu,"prod".yaml']"#).succeeds();
+    assert_eq!(text(), "prod");
+    apply("valuesFiles: [base.yaml], values: {text: own}").succeeds();
+    assert_eq!(text(), "own");
+}

@@ -10,6 +10,7 @@ use crate::{JsonMap, OnLost};
 
 /// Installs or upgrades a Helm release, and waits until it is ready.
 #[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct HelmSpec {
     /// A folder or an archive in the workspace, an `oci://` reference, or a chart's name in `repo`.
     pub chart: String,
@@ -20,7 +21,10 @@ pub struct HelmSpec {
     pub version: Option<String>,
     /// The release's name; `RESOURCE-TASK` by default.
     pub release: Option<String>,
-    /// Laid over the chart's own values.
+    /// Files in the workspace that are laid over the chart's own values, in order.
+    #[serde(default)]
+    pub values_files: Vec<String>,
+    /// Laid over the chart's own values and those files.
     #[serde(default)]
     pub values: JsonMap,
     /// Whether a release that existed before becomes the resource's own, to uninstall.

@@ -3,6 +3,8 @@
 mod rendering;
 mod tool;
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use windlass_proto::v1::{Observation, ThingState, Verb};
@@ -124,7 +126,8 @@ impl<'a> Release<'a> {
 
         let values = json!(self.spec.values).to_string();
         let values = self.context.workspace().await?.write_aside("values.json", &values)?;
-        let mut flags = vec![format!("--values={}", values.display()), self.patience()];
+        let files = self.spec.values_files.iter().map(Path::new).chain([values.as_path()]);
+        let mut flags: Vec<_> = files.map(values_flag).chain([self.patience()]).collect();
         flags.extend(self.spec.repo.as_ref().map(|url| format!("--repo={url}")));
         flags.extend(version.map(|version| format!("--version={version}")));
         let key = &self.context.assignment.idempotency_key;
@@ -259,4 +262,10 @@ impl<'a> Release<'a> {
         self.context.log.line(&format!("release {namespace}/{release} {outcome}")).await;
         Ok(Applied::Done(JsonMap::new()))
     }
+}
+
+/// Helm reads the flag as a line of CSV, in which `-` is its input and a URL is fetched.
+fn values_flag(file: &Path) -> String {
+    let file = Path::new(".").join(file).display().to_string();
+    format!("--values=\"{}\"", file.replace('"', "\"\""))
 }
