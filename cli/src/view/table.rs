@@ -57,4 +57,3 @@ pub fn fields<const N: usize>(fields: [(&str, Line); N]) -> Vec<Line> {
     let given = fields.into_iter().filter(|(_, value)| value.width() > 0);
     align(given.map(|(label, value)| vec![format!("{label}:").into(), value]))
 }
-

@@ -30,4 +30,3 @@ pub(crate) enum StateError {
     )]
     Behind { given: u64, stored: u64 },
 }
-

@@ -40,7 +40,7 @@ pub(crate) fn choose(history: &History, new: Version) -> Choice {
     let against_baseline = match &since_baseline {
         Some(difference) => by_table(difference, new),
         None => (resolved.plan.clone().or_else(|| first_of(new, first)))
-            .map(|plan| (vec![plan], "it has not been applied yet".into())),
+            .map(|plan| (vec![plan], "no run had applied it yet".into())),
     };
     let Some(run) = history.unfinished else {
         return match against_baseline {
