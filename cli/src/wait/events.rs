@@ -7,7 +7,7 @@ use tonic::Code;
 use windlass_proto::v1::Resource;
 
 use super::{
-    FEW, Goal, Target, Wait,
+    FEW, Goal, Wait,
     progress::Progress,
     streams::{Event, Streams},
 };
@@ -52,10 +52,6 @@ impl Wait {
                     }
                     self.find_runs(&moment).await?;
                     outstanding = self.take(moment, outstanding, progress);
-                    if self.is_stranded() {
-                        self.targets.values_mut().for_each(|target| target.over = true);
-                        outstanding = 0;
-                    }
                     self.follow_new_runs(streams);
                     if outstanding == 0 {
                         streams.wind_down();
@@ -114,17 +110,6 @@ impl Wait {
             progress.resource_changed(&key, target);
         }
         outstanding
-    }
-
-    /// Whether a deletion has failed, and all that is left are deletions that have yet to start.
-    /// The scheduler holds those back until their dependants are gone, and calls that working.
-    fn is_stranded(&self) -> bool {
-        let stands_still = |target: &Target| {
-            let resource = target.resource.as_ref().filter(|_| matches!(target.goal, Goal::Gone));
-            resource.is_some_and(|it| it.is_deleting() && it.active_run().is_none())
-        };
-        self.targets.values().all(|target| target.over || stands_still(target))
-            && self.targets.values().any(|target| target.over && stands_still(target))
     }
 
     fn follow_new_runs(&self, streams: &mut Streams) {

@@ -206,6 +206,7 @@ fn a_failed_deletion_ends_the_wait_for_what_it_holds_back() {
     let failed = failed.says("app: not deleted (DeleteFailed)").says("db: not deleted (Deleting)");
     failed.says("Secret key: kept");
     assert_eq!((counts(&cluster), cluster.trace.lines().len()), ([2, 1, 0], 0));
+    cluster.run("delete db --wait").fails().says("that has failed or is blocked");
 
     cluster.sandbox.open("mended");
     cluster.feed("delete -f -", &manifest).succeeds();

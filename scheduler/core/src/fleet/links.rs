@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Fleet;
 use crate::{
     Name, Resource, Uid,
-    resource::{Dependency, Spec, Surroundings, find_secret},
+    resource::{Dependency, Spec, Standing, Surroundings, find_secret},
 };
 
 type Index<K> = BTreeMap<K, BTreeSet<Uid>>;
@@ -97,16 +97,27 @@ impl Fleet {
         let secrets = spec.watched_secrets.iter().filter_map(|name| {
             Some((name.clone(), find_secret(&self.world.secrets, spec.namespace(), name)?.version))
         });
-        Surroundings { deps: deps.collect(), secrets: secrets.collect(), has_dependants: false }
+        Surroundings { deps: deps.collect(), secrets: secrets.collect(), dependants: None }
     }
 
-    /// Whether a resource is being deleted, and so is one that depends on it.
-    pub(super) fn awaits_dependants(&self, resource: &Resource) -> bool {
-        let is_deleting = |resource: &Resource| resource.deleting().is_some();
-        is_deleting(resource)
-            && self
-                .links
-                .dependants(&resource.name())
-                .any(|uid| self.by_uid(uid).is_some_and(is_deleting))
+    /// How the deletions that go before a resource's own are doing, if there are any.
+    pub(super) fn awaited_dependants(&self, resource: &Resource) -> Option<Standing> {
+        resource.deleting()?;
+        let dependants = self.links.dependants(&resource.name()).filter_map(|uid| self.by_uid(uid));
+        let mut awaited = dependants.filter(|it| it.deleting().is_some()).peekable();
+        awaited.peek()?;
+        match awaited.all(|it| it.status().standing == Standing::Stuck) {
+            true => Some(Standing::Stuck),
+            false => Some(Standing::Coming),
+        }
+    }
+
+    /// Has the dependencies of a resource that is being deleted look again: they may wait for it.
+    pub(super) fn stir_dependencies(&mut self, uid: Uid) {
+        let Some(spec) = self.resources.get(&uid).map(|resource| resource.current()) else {
+            return;
+        };
+        let names = spec.resolved.depends_on.iter().map(|name| Name::new(spec.namespace(), name));
+        self.world.pending.extend(names.filter_map(|name| self.names.get(&name)));
     }
 }

@@ -172,32 +172,32 @@ impl Fleet {
     fn reconcile(&mut self, uid: Uid) {
         let resource = &self.resources[&uid];
         let mut around = self.surroundings(resource.current());
-        around.has_dependants = self.awaits_dependants(resource);
+        around.dependants = self.awaited_dependants(resource);
         let Some(resource) = self.resources.get_mut(&uid) else {
             return;
         };
         resource.reconcile(&around, &mut self.world);
         self.world.touched.insert(uid);
+        let is_removable = resource.is_removable();
         if self.world.news.remove(&uid) {
             self.world.pending.extend(self.links.dependants(&resource.name()));
+            if resource.deleting().is_some() {
+                self.stir_dependencies(uid);
+            }
         }
-        if resource.is_removable() {
+        if is_removable {
             self.remove(uid);
         }
     }
 
     fn remove(&mut self, uid: Uid) {
+        self.stir_dependencies(uid);
         let Some(mut resource) = self.resources.remove(&uid) else {
             return;
         };
         resource.release(&mut self.world);
         self.names.remove(&resource.name());
         self.links.unlink(uid, resource.current());
-        let (namespace, deps) =
-            (resource.current().namespace(), &resource.current().resolved.depends_on);
-        self.world
-            .pending
-            .extend(deps.iter().filter_map(|name| self.names.get(&Name::new(namespace, name))));
         self.world.unplaced.remove(&uid);
         self.world.pending.extend(self.links.dependants(&resource.name()));
         self.counters.revision += 1;

@@ -32,7 +32,11 @@ impl Resource {
             (None, Some(hold)) => self.held_back(hold).0.message,
             (None, None) => "a look at what it owns has yet to end".into(),
         };
-        (finding(Truth::False, "Deleting", message), Activity::Working)
+        let activity = match hold {
+            Some(Hold::Dependants(Standing::Stuck)) => Activity::Blocked,
+            _ => Activity::Working,
+        };
+        (finding(Truth::False, "Deleting", message), activity)
     }
 
     /// Ready while `hold` keeps back a run that would apply the spec, and whether more is to come.
@@ -52,7 +56,13 @@ impl Resource {
             Hold::Look => {
                 waiting("Progressing", "waiting for a look at what it owns to end".into(), false)
             }
-            Hold::Dependants => {
+            Hold::Dependants(Standing::Stuck) => waiting(
+                "Deleting",
+                "those that depend on it are deleted first, and that has failed or is blocked"
+                    .into(),
+                true,
+            ),
+            Hold::Dependants(_) => {
                 waiting("Deleting", "those that depend on it are deleted first".into(), false)
             }
             Hold::Restored => waiting("Suspended", RESTORED.into(), true),

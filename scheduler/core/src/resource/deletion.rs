@@ -92,8 +92,8 @@ impl Resource {
         if world.restored {
             return Err(Hold::Restored);
         }
-        if around.has_dependants {
-            return Err(Hold::Dependants);
+        if let Some(standing) = around.dependants {
+            return Err(Hold::Dependants(standing));
         }
         self.tidy_inventory(world);
         let mut inputs = self.record.inputs(self.current(), around);

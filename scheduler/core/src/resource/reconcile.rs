@@ -24,8 +24,8 @@ pub(crate) struct Surroundings {
     pub deps: BTreeMap<String, Dependency>,
     /// The versions of those of its watched Secrets that exist.
     pub secrets: BTreeMap<String, u64>,
-    /// It is being deleted, and so is a resource that depends on it.
-    pub has_dependants: bool,
+    /// If it is being deleted and so are some that depend on it: Stuck once all of those are.
+    pub dependants: Option<Standing>,
 }
 
 pub(crate) struct Dependency {
@@ -41,7 +41,7 @@ pub(super) enum Hold {
     /// A look at what it owns has yet to end.
     Look,
     /// Those that depend on it are being deleted too, and go first.
-    Dependants,
+    Dependants(Standing),
     Restored,
     Suspended,
     Source,

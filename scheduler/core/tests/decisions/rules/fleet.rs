@@ -58,6 +58,30 @@ fn cycles_are_refused_and_so_is_deleting_what_others_depend_on() {
     );
 }
 
+#[test]
+fn a_failed_deletion_blocks_all_that_wait_behind_it_until_it_is_retried() {
+    let cleanup = "plans: {cleanup: {tasks: [{name: bye, kind: Dummy}]}}";
+    let mut rig = Rig::with(&format!("dependsOn: [db], {}, {cleanup}", tasks("a")));
+    rig.apply(&resource("db", &format!("dependsOn: [net], {}, {cleanup}", tasks("b"))));
+    rig.apply(&resource("net", &format!("{}, {cleanup}", tasks("c"))));
+    assert_eq!(rig.drain(), "c b a");
+    for target in ["r", "db", "net"] {
+        rig.ask(Action::Delete { name: name(target), etag: None, orphan: false }).unwrap();
+    }
+    let behind = |rig: &Rig| ["db", "net"].map(|it| rig.get(it).status().activity);
+    assert_eq!(behind(&rig), [Activity::Working; 2]);
+
+    rig.end("bye", failed(true));
+    assert_eq!(behind(&rig), [Activity::Blocked; 2]);
+    rig.restart();
+    assert_eq!(behind(&rig), [Activity::Blocked; 2]);
+
+    rig.retry(Retry::default());
+    assert_eq!(behind(&rig), [Activity::Working; 2]);
+    assert_eq!(rig.drain(), "bye bye bye");
+    assert!(rig.fleet.resource(&name("net")).is_err());
+}
+
 fn members(version: u32) -> String {
     let spec = format!(
         "params: {{v: {version}}}, concurrency: {{group: g, limit: 5, haltAfterFailures: 2}}, {}",
