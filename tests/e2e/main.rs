@@ -16,6 +16,7 @@ mod failures;
 mod faults;
 mod files;
 mod fleet;
+mod formats;
 mod git;
 mod gitops;
 mod grpcurl;
