@@ -74,6 +74,7 @@ fn a_failed_deletion_blocks_all_that_wait_behind_it_until_it_is_retried() {
     rig.end("bye", failed(true));
     assert_eq!(behind(&rig), [Activity::Blocked; 2]);
     rig.restart();
+    rig.hello();
     assert_eq!(behind(&rig), [Activity::Blocked; 2]);
 
     rig.retry(Retry::default());
