@@ -47,6 +47,18 @@ fn links_empty_folders_and_the_executable_bit_survive() {
 }
 
 #[test]
+fn files_of_any_length_arrive_whole() {
+    let (from, to) = (tempdir().unwrap(), tempdir().unwrap());
+    for length in [0, 1, (1 << 16) - 1, 1 << 16, (1 << 16) + 1, 200_000] {
+        let content: Vec<_> = (0..length).map(|_| fastrand::u8(..)).collect();
+        fs::write(from.path().join(length.to_string()), content).unwrap();
+    }
+    let (digest, bytes) = packed(from.path());
+    unpack(&bytes[..], to.path()).unwrap();
+    assert_eq!(packed(to.path()).0, digest);
+}
+
+#[test]
 fn nothing_is_written_through_a_link() {
     let (from, to, elsewhere) = (sample(), tempdir().unwrap(), tempdir().unwrap());
     symlink(elsewhere.path(), to.path().join("a")).unwrap();

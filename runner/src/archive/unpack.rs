@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File, OpenOptions},
-    io::{self, BufReader, BufWriter, ErrorKind, Read, Write},
+    io::{self, BufReader, ErrorKind, Read, Write},
     os::unix::fs::{OpenOptionsExt, symlink},
     path::{Component, Path, PathBuf},
 };
@@ -11,10 +11,14 @@ use tar::EntryType;
 
 use super::ArchiveError;
 
+const BUFFER_BYTES: usize = 1 << 16;
+
 /// Unpacks `archive` over what `root` holds. An entry replaces what has its name, and folders
 /// merge. Nothing is written through a symbolic link. Blocks.
 pub fn unpack(archive: impl Read, root: &Path) -> Result<(), ArchiveError> {
-    let mut archive = tar::Archive::new(BufReader::with_capacity(1 << 16, archive));
+    let mut archive = tar::Archive::new(BufReader::with_capacity(BUFFER_BYTES, archive));
+    // `io::copy` would zero a new one for each file.
+    let mut buffer = vec![0; BUFFER_BYTES];
     // The folder of the last entry, if that was a file. Nothing has been able to replace it since.
     let mut real_folder = None;
     for entry in archive.entries().map_err(ArchiveError::Stream)? {
@@ -26,10 +30,11 @@ pub fn unpack(archive: impl Read, root: &Path) -> Result<(), ArchiveError> {
             EntryType::Regular => {
                 let mode = entry.header().mode().map_err(ArchiveError::Stream)?;
                 let executable = mode & 0o100 != 0;
-                match known.and_then(|_| create(&root.join(&path), executable).ok()) {
-                    Some(file) => fill(file, &mut entry).map_err(ArchiveError::at(&path))?,
-                    None => write_file(root, &path, executable, &mut entry)?,
-                }
+                known
+                    .and_then(|_| create(&root.join(&path), executable).ok())
+                    .map_or_else(|| replace(root, &path, executable), Ok)
+                    .and_then(|file| fill(file, &mut entry, &mut buffer))
+                    .map_err(ArchiveError::at(&path))?;
                 real_folder = path.parent().map(Path::to_owned);
             }
             EntryType::Symlink => {
@@ -61,11 +66,17 @@ pub(crate) fn write_file(
     root: &Path,
     path: &Path,
     executable: bool,
-    content: impl Read,
+    mut content: impl Read,
 ) -> Result<(), ArchiveError> {
     let path = inside(path)?;
-    let file = make_room(root, &path).and_then(|full| create(&full, executable));
-    file.and_then(|file| fill(file, content)).map_err(ArchiveError::at(&path))
+    let copied =
+        replace(root, &path, executable).and_then(|mut it| io::copy(&mut content, &mut it));
+    copied.map(drop).map_err(ArchiveError::at(&path))
+}
+
+/// An empty file in place of whatever has that name.
+fn replace(root: &Path, path: &Path, executable: bool) -> io::Result<File> {
+    create(&make_room(root, path)?, executable)
 }
 
 /// Fails if anything has that name, a symbolic link too.
@@ -74,9 +85,21 @@ fn create(path: &Path, executable: bool) -> io::Result<File> {
     OpenOptions::new().write(true).create_new(true).mode(mode).open(path)
 }
 
-fn fill(file: File, mut content: impl Read) -> io::Result<()> {
-    let mut file = BufWriter::with_capacity(1 << 16, file);
-    io::copy(&mut content, &mut file).and_then(|_| file.flush())
+/// Writes a whole `buffer` at a time.
+fn fill(mut file: File, mut content: impl Read, buffer: &mut [u8]) -> io::Result<()> {
+    let mut held = 0;
+    loop {
+        match content.read(&mut buffer[held..]) {
+            Ok(0) => return file.write_all(&buffer[..held]),
+            Ok(read) => held += read,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+        if held == buffer.len() {
+            file.write_all(buffer)?;
+            held = 0;
+        }
+    }
 }
 
 /// Makes every part of `path` a real folder.
