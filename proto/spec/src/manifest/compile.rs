@@ -66,12 +66,12 @@ pub(super) fn compile_task(task: &TaskDefinition) -> Result<Arc<Task>, Vec<Field
                 backoff,
                 max_backoff: longest.unwrap_or(backoff.max(Duration::from_secs(60))),
             },
-            when: task.when.clone(),
+            when: task.when.as_deref().map(Into::into),
             continue_on_error: task.continue_on_error,
             on_lost: task.on_lost.unwrap_or(facts.on_lost),
             grace_period: Period::or_seconds(task.grace_period, task.kind.grace_seconds()),
-            artifacts: task.artifacts.clone(),
-            sensitive: task.sensitive.clone(),
+            artifacts: task.artifacts.as_slice().into(),
+            sensitive: task.sensitive.as_slice().into(),
             runner_selector: task.runner_selector.clone(),
         })
     })

@@ -24,7 +24,7 @@ pub struct Task {
     /// What follows a transient failure.
     pub retry: Retry,
     /// The expression that [`Task::enabled`] evaluates.
-    pub when: Option<String>,
+    pub when: Option<Box<str>>,
     /// Whether the run goes on if the task fails.
     pub continue_on_error: bool,
     /// What happens when its runner disappears.
@@ -32,9 +32,9 @@ pub struct Task {
     /// The time between TERM and KILL.
     pub grace_period: Duration,
     /// Paths inside the workspace.
-    pub artifacts: Vec<String>,
+    pub artifacts: Box<[String]>,
     /// Names of outputs to treat as secrets.
-    pub sensitive: Vec<String>,
+    pub sensitive: Box<[String]>,
     /// Its own selector, without the resource's.
     pub runner_selector: Labels,
     pub(super) templates: Templates,

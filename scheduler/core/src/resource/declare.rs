@@ -124,7 +124,8 @@ impl Resource {
             &desired,
             self.active().is_some_and(|run| !run.is_supersedable()),
         );
-        let (plans, mut why) = match self.next_plans(choice.as_ref(), record.retry.as_ref(), spec) {
+        let (plans, mut why) = match self.next_plans(choice.as_ref(), record.retry.as_deref(), spec)
+        {
             Some(plans) => (plans, Vec::new()),
             None => Default::default(),
         };

@@ -68,7 +68,7 @@ impl Resource {
     /// Starts the run that applies the spec, and consumes what asked for it.
     pub(super) fn launch(&mut self, choice: Option<Choice>, mut inputs: Inputs, world: &mut World) {
         let spec = self.current().clone();
-        let asked = self.edit().retry.take();
+        let asked = self.edit().retry.take().map(|retry| *retry);
         let plans = self.next_plans(choice.as_ref(), asked.as_ref(), &spec).unwrap_or_default();
         if plans.is_empty() && choice.is_none() {
             self.record.notice =

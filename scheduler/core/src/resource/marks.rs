@@ -31,10 +31,10 @@ impl Resource {
         let start = if setup { Start::Setup } else { Start::AfterSetup };
         // What a waiting retry was told to leave out stays out.
         let skip = record.retry.take().map(|retry| retry.skip).unwrap_or_default();
-        record.retry = Some(RetryRequest {
+        record.retry = Some(Box::new(RetryRequest {
             skip,
             ..RetryRequest::new(start, Cause::Mark, &reason, requester)
-        });
+        }));
         Some(format!("the mark {reason} asks for a retry"))
     }
 
@@ -62,7 +62,7 @@ impl Resource {
         let reason = format!("retryPosthook: {hook}");
         record.operation = Some(operation.clone());
         record.retry.get_or_insert_with(|| {
-            RetryRequest::new(Start::Posthook, Cause::Operation, &reason, requester)
+            Box::new(RetryRequest::new(Start::Posthook, Cause::Operation, &reason, requester))
         });
         Some(format!("`{reason}` resumes the posthook"))
     }

@@ -48,7 +48,7 @@ pub(super) struct ResourceRecord {
     pub fired: BTreeSet<String>,
     /// A retry of the run that applied the spec.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub retry: Option<RetryRequest>,
+    pub retry: Option<Box<RetryRequest>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub by_hand: VecDeque<ManualRequest>,
     #[serde(default, skip_serializing_if = "is_default")]

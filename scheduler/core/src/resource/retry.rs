@@ -99,7 +99,7 @@ impl Resource {
             if let Some(mark) = record.retry.take().filter(|_| request.start == Start::Unfinished) {
                 request.start = mark.start;
             }
-            record.retry = Some(request);
+            record.retry = Some(Box::new(request));
         }
         Ok(self.accepted(&format!("a retry of run {number}")))
     }

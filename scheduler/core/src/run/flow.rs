@@ -165,7 +165,7 @@ impl Run {
         row.tolerated = tolerated;
         self.set_state(index, TaskState::Failed, world);
         if !tolerated {
-            self.halt(Halt::Failed(index, failure), world);
+            self.halt(Halt::Failed(index, Box::new(failure)), world);
         }
     }
 

@@ -136,7 +136,7 @@ pub(crate) struct Chore {
 #[serde(rename_all = "camelCase")]
 pub enum Halt {
     /// A task failed.
-    Failed(TaskIndex, Failure),
+    Failed(TaskIndex, Box<Failure>),
     /// Someone cancelled it; the text says who and why.
     Cancelled(String),
     /// A change replaced it.

@@ -80,7 +80,10 @@ impl Leaf {
     /// One copy for all the runs that have these leaves.
     pub(crate) fn share(leaves: Vec<Self>) -> Arc<Vec<Self>> {
         static KNOWN: Twins<Vec<Leaf>> = Twins::new();
-        KNOWN.share(leaves, |leaves, hasher| {
+        // Not `shrink_to_fit`, which may leave them where they are.
+        let mut fitted = Vec::with_capacity(leaves.len());
+        fitted.extend(leaves);
+        KNOWN.share(fitted, |leaves, hasher| {
             leaves.iter().for_each(|leaf| (&leaf.plan, &leaf.name).hash(hasher));
         })
     }
