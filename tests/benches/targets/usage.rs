@@ -19,6 +19,11 @@ pub fn memory(pid: u32) -> f64 {
     status_bytes(pid, "VmRSS:")
 }
 
+/// The part of [`memory`] that is no mapped file.
+pub fn own_memory(pid: u32) -> f64 {
+    status_bytes(pid, "RssAnon:")
+}
+
 /// The most that [`memory`] has been.
 pub fn peak_memory(pid: u32) -> f64 {
     status_bytes(pid, "VmHWM:")

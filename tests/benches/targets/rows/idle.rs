@@ -4,7 +4,7 @@ use crate::{
     Options,
     load::installation,
     table::Line,
-    usage::{MB, core_percentages, memory},
+    usage::{MB, core_percentages, memory, own_memory},
 };
 
 pub fn measure(options: &Options) -> Vec<Line> {
@@ -14,6 +14,7 @@ pub fn measure(options: &Options) -> Vec<Line> {
     let size = |name: &str, pid, most: f64| {
         let size = memory(pid) / MB;
         Line::new(format!("memory of an idle {name}"), format!("{size:.1} MB"))
+            .beside(format!("{:.1} MB without mapped files", own_memory(pid) / MB))
             .target(format!("at most {most} MB"), size <= most)
     };
     let both = of_scheduler + of_runner;
