@@ -73,7 +73,7 @@ fn nothing_is_written_through_a_link() {
 fn a_path_that_leaves_the_root_is_refused() {
     let dir = sample();
     for path in ["../x", "a/../../x", dir.path().join("x").to_str().unwrap()] {
-        let written = write_file(&dir.path().join("a"), Path::new(path), false, io::empty());
+        let written = write_file(&dir.path().join("a"), Path::new(path), false, b"");
         assert!(matches!(written, Err(ArchiveError::Outside(_))), "{path}");
     }
 }

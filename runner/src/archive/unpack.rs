@@ -66,12 +66,11 @@ pub(crate) fn write_file(
     root: &Path,
     path: &Path,
     executable: bool,
-    mut content: impl Read,
+    content: &[u8],
 ) -> Result<(), ArchiveError> {
     let path = inside(path)?;
-    let copied =
-        replace(root, &path, executable).and_then(|mut it| io::copy(&mut content, &mut it));
-    copied.map(drop).map_err(ArchiveError::at(&path))
+    let file = replace(root, &path, executable);
+    file.and_then(|mut file| file.write_all(content)).map_err(ArchiveError::at(&path))
 }
 
 /// An empty file in place of whatever has that name.
