@@ -2,11 +2,15 @@
 # The programs that tests and lints need. Source this from the repository's root.
 
 # One a line: the program, its package, and what is skipped without it. A package comes from
-# conda-forge, unless it starts with `pypi:` or `apt:`. A Python library is named as `module:NAME`,
+# conda-forge, unless it starts with `pypi:` or `apt:`. One that starts with `apart:` gets a prefix
+# of its own, since it is a second version of a program. A Python library is named as `module:NAME`,
 # or as `package:NAME` if it cannot be imported.
 TOOLS='
+cargo-nextest  cargo-nextest  every test
 grpcurl     grpcurl     the grpcurl suite
 git         git         the git sources suite
+git-lfs     git-lfs     the git sources suite
+gitea       gitea       the git sources suite
 openssl     openssl     the TLS suite
 python3     python      the quickstart suite
 sshd        openssh     the SSH suite
@@ -18,10 +22,13 @@ tofu        opentofu    the Terraform suite
 terraform   terraform   the Terraform suite
 terraform-provider-local   terraform-provider-local   the Terraform suite
 terraform-provider-random  terraform-provider-random  the Terraform suite
+terraform-provider-archive  terraform-provider-archive  the Terraform suite
 etcd        etcd        the Kubernetes suite
 kube-apiserver  kubernetes-server  the Kubernetes suite
 kubectl     kubernetes-client  the Kubernetes suite
 helm        kubernetes-helm  the Helm suite
+helm3       apart:kubernetes-helm=3  the Helm 3 suite
+kustomize   kustomize   the Kustomize suite
 pg_ctl      postgresql  the PostgreSQL suite
 module:prometheus_client  pypi:prometheus-client==0.27.*  the check of the metrics page
 module:standardwebhooks  pypi:standardwebhooks==1.4.*  the check of an alert signature
@@ -61,14 +68,24 @@ missing_tools() {
 install_missing_tools() {
     install_postgresql_for_root
     install_from_conda_forge
+    install_apart
     install_from_pypi
     install_from_apt
     link_providers
 }
 
 install_from_conda_forge() {
-    packages=$(missing_tools | awk '$2 !~ /^(pypi|apt):/ { printf "%s ", $2 }')
+    packages=$(missing_tools | awk '$2 !~ /^(pypi|apt|apart):/ { printf "%s ", $2 }')
     [ -z "$packages" ] || conda_install "$TOOLS_PREFIX" "$packages" || true
+}
+
+# Such as .tools/helm3/bin/helm, to which .tools/bin/helm3 links.
+install_apart() {
+    missing_tools | awk 'sub(/^apart:/, "", $2) { print $1, $2 }' | while read -r program package; do
+        conda_install "$TOOLS_PREFIX/$program" "$package" </dev/null || continue
+        make_tools_prefix
+        ln -sf "../$program/bin/${program%[0-9]}" "$TOOLS_PREFIX/bin/$program"
+    done
 }
 
 # PostgreSQL refuses to run as root, and the user that runs it instead may have no way into the

@@ -28,5 +28,6 @@ mod testing;
 pub use config::{Config, Environment};
 pub use drivers::missing_programs;
 pub use error::RunnerError;
+pub use journal::KEY_FILE as JOURNAL_KEY_FILE;
 pub use life::run;
 pub use process::{TaskUser, UserError};

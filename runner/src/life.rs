@@ -9,7 +9,7 @@ use crate::{
     Config, RunnerError, attempt,
     data_dir::{self, DataDir},
     drivers,
-    process::{ERRAND_PREFIX, Family},
+    process::{JOB_PREFIX, ProcessTree},
     scratch::blocking,
     services::Services,
     session::{Schedulers, Session},
@@ -18,9 +18,9 @@ use crate::{
 
 const DISK_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a stopping runner waits for a scheduler that acknowledges nothing.
-const DELIVERY_PATIENCE: Duration = Duration::from_secs(5);
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long an aborted runner goes on delivering.
-const ABORT_PATIENCE: Duration = Duration::from_secs(1);
+const ABORT_TIMEOUT: Duration = Duration::from_secs(1);
 /// Time for an assignment that was decided before the drain was known to arrive, and be declined.
 const LAST_CALL: Duration = Duration::from_millis(25);
 
@@ -63,8 +63,8 @@ async fn live(
     };
 
     drop(session);
-    services.errands.close();
-    services.errands.wait().await;
+    services.background_jobs.close();
+    services.background_jobs.wait().await;
     services.spares.clear();
     services.archives.clear();
     services.scratch.clear().await;
@@ -77,8 +77,8 @@ async fn recover(services: &Arc<Services>, name: &str) {
     let (ids, roots): (HashSet<_>, Vec<_>) = services.journal.unfinished().into_iter().unzip();
     let markers = ids.clone();
     let is_left_over =
-        move |marker: &str| marker.starts_with(ERRAND_PREFIX) || markers.contains(&marker.into());
-    Family::new(&services.runner, roots.into_iter().flatten(), is_left_over).kill().await;
+        move |marker: &str| marker.starts_with(JOB_PREFIX) || markers.contains(&marker.into());
+    ProcessTree::new(&services.runner, roots.into_iter().flatten(), is_left_over).kill().await;
     let cause = format!("runner `{name}` crashed or was killed while it ran");
     for id in &ids {
         services.journal.end(id, attempt::interrupted(&cause));
@@ -104,7 +104,7 @@ async fn work(
         finish_attempts(session, abort).await;
         let given_up = async {
             abort.cancelled().await;
-            sleep(ABORT_PATIENCE).await;
+            sleep(ABORT_TIMEOUT).await;
         };
         tokio::select! {
             () = deliver(session) => {}
@@ -135,7 +135,7 @@ async fn deliver(session: &Session) {
     let Services { journal, link, .. } = &*session.services;
     let (mut left, mut progressed) = (journal.outstanding(), Instant::now());
     while left > 0 {
-        if progressed.elapsed() > DELIVERY_PATIENCE {
+        if progressed.elapsed() > DELIVERY_TIMEOUT {
             return tracing::warn!(
                 "stopping with results or logs undelivered; the next start sends them"
             );

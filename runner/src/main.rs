@@ -93,7 +93,8 @@ fn configure(flags: Flags) -> anyhow::Result<Config> {
         .and_then(decode_text)
         .with_context(|| format!("cannot read the token file {}", flags.token_file.display()))?;
     if let Some(user) = flags.task_user {
-        user.adopt(&flags.data_dir, flags.tls.client_key.iter().chain([&flags.token_file]))?;
+        let secrets = flags.tls.client_key.iter().chain([&flags.token_file]);
+        user.adopt(&flags.data_dir, windlass_runner::JOURNAL_KEY_FILE, secrets)?;
     }
     Ok(Config {
         tls: flags.tls,

@@ -33,7 +33,7 @@ pub struct Services {
     pub http: Clients,
     pub probe_permits: Permits,
     /// Checks and resolutions, which the runner waits for before it exits.
-    pub errands: TaskTracker,
+    pub background_jobs: TaskTracker,
 }
 
 impl Services {
@@ -55,7 +55,7 @@ impl Services {
             ),
             http: Clients::default(),
             probe_permits: Permits::default(),
-            errands: TaskTracker::new(),
+            background_jobs: TaskTracker::new(),
         })
     }
 

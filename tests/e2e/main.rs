@@ -27,6 +27,7 @@ mod kubernetes;
 mod lifecycle;
 mod manual;
 mod monitoring;
+mod parity;
 mod plans;
 mod postgres;
 mod posthook;

@@ -1,31 +1,37 @@
 //! A real etcd and kube-apiserver, with no kubelet and no controllers: tests write each status.
 
-use std::{
-    net::TcpListener,
-    path::PathBuf,
-    process::Command,
-    sync::{Arc, Mutex, PoisonError, Weak},
-};
+use std::{net::TcpListener, path::PathBuf, process::Command};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Output, Process, RunnerSetup, Sandbox, eventually, tool};
+use crate::{
+    Output, Process, RunnerSetup, Sandbox, eventually,
+    shared::{self, Request},
+    tool,
+    tools::skip_if_missing,
+};
 
 const SUITE: &str = "Kubernetes";
 
-/// One test's namespace on the API server. Tests that overlap share a server, which ends with the
-/// last of them, so the names of cluster-scoped objects must differ between tests.
+/// One test's namespace on the API server. The tests of a run share a server, so the names of
+/// cluster-scoped objects must differ between tests.
 pub struct Kubernetes {
-    server: Arc<Server>,
-    namespace: String,
+    _own_server: Option<Server>,
+    kubectl: PathBuf,
+    sandbox: Sandbox,
     kubeconfig: PathBuf,
 }
 
-struct Server {
+pub(crate) struct Server {
     _processes: [Process; 2],
+    pub address: Address,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Address {
     url: String,
-    kubectl: PathBuf,
-    sandbox: Sandbox,
+    authority: PathBuf,
 }
 
 impl Kubernetes {
@@ -35,13 +41,19 @@ impl Kubernetes {
     /// Makes `namespace`, which no other test may use. `None` if the suite is skipped.
     #[track_caller]
     pub fn start(namespace: &str) -> Option<Self> {
-        static SHARED: Mutex<Weak<Server>> = Mutex::new(Weak::new());
-        let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
-        let server = shared.upgrade().or_else(|| Server::start().map(Arc::new))?;
-        *shared = Arc::downgrade(&server);
-        drop(shared);
-        let kubeconfig = server.write_kubeconfig(namespace);
-        let this = Self { server, namespace: namespace.into(), kubeconfig };
+        let kubectl = tool("kubectl", SUITE)?;
+        let (_own_server, address) = match shared::ask::<Option<Address>>(&Request::Kubernetes) {
+            Some(None) => return skip_if_missing(None, "kube-apiserver", SUITE),
+            Some(Some(address)) => (None, address),
+            None => {
+                let server = Server::start()?;
+                let address = server.address.clone();
+                (Some(server), address)
+            }
+        };
+        let sandbox = Sandbox::new();
+        let kubeconfig = sandbox.write("kubeconfig", address.kubeconfig(namespace).to_string());
+        let this = Self { _own_server, kubectl, sandbox, kubeconfig };
         this.kubectl(&["create", "namespace", namespace]).succeeds();
         Some(this)
     }
@@ -53,7 +65,7 @@ impl Kubernetes {
 
     /// That kubeconfig, as one line of JSON.
     pub fn kubeconfig(&self) -> String {
-        self.server.sandbox.read(&format!("{}.kubeconfig", self.namespace))
+        self.sandbox.read("kubeconfig")
     }
 
     /// A runner whose own kubeconfig is this one.
@@ -64,11 +76,8 @@ impl Kubernetes {
     /// Starts `kubectl` in the test's namespace.
     #[track_caller]
     pub fn spawn_kubectl(&self, arguments: &[&str]) -> Process {
-        let mut command = self.server.sandbox.command(&self.server.kubectl);
-        Process::spawn(
-            &self.server.sandbox,
-            command.env("KUBECONFIG", &self.kubeconfig).args(arguments),
-        )
+        let mut command = self.sandbox.command(&self.kubectl);
+        Process::spawn(&self.sandbox, command.env("KUBECONFIG", &self.kubeconfig).args(arguments))
     }
 
     /// Runs `kubectl` in the test's namespace.
@@ -82,7 +91,7 @@ impl Kubernetes {
     pub fn apply(&self, manifest: &str) {
         // kubectl takes a file that starts with a brace for JSON.
         let text = format!("---\n{manifest}");
-        let file = self.server.sandbox.write(&format!("{}.yaml", self.namespace), text);
+        let file = self.sandbox.write("applied.yaml", text);
         let file = file.to_string_lossy();
         let applied =
             self.kubectl(&["apply", "--server-side", "-o", "name", "-f", &file]).succeeds();
@@ -126,7 +135,7 @@ impl Kubernetes {
 
 impl Server {
     #[track_caller]
-    fn start() -> Option<Self> {
+    pub fn start() -> Option<Self> {
         let (etcd, apiserver) = (tool("etcd", SUITE)?, tool("kube-apiserver", SUITE)?);
         let (kubectl, openssl) = (tool("kubectl", SUITE)?, tool("openssl", SUITE)?);
         let sandbox = Sandbox::new();
@@ -171,19 +180,20 @@ impl Server {
             assert!(apiserver.is_running(), "kube-apiserver has ended");
             (spawn(sandbox.command(&kubectl), ready.clone()).finish().code == Some(0)).then_some(())
         });
-        Some(Self { _processes: [apiserver, etcd], url, kubectl, sandbox })
+        let address = Address { url, authority: sandbox.path("certs/apiserver.crt") };
+        Some(Self { _processes: [apiserver, etcd], address })
     }
+}
 
-    fn write_kubeconfig(&self, namespace: &str) -> PathBuf {
-        let authority = self.sandbox.path("certs/apiserver.crt");
-        let config = json!({
+impl Address {
+    fn kubeconfig(&self, namespace: &str) -> Value {
+        json!({
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": "test",
-            "clusters": [{"name": "test", "cluster": {"server": self.url, "certificate-authority": authority}}],
+            "clusters": [{"name": "test", "cluster": {"server": self.url, "certificate-authority": self.authority}}],
             "users": [{"name": "test", "user": {"token": Kubernetes::TOKEN}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],
-        });
-        self.sandbox.write(&format!("{namespace}.kubeconfig"), config.to_string())
+        })
     }
 }

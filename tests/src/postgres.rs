@@ -8,16 +8,17 @@ use std::{
         process::CommandExt,
     },
     path::{Path, PathBuf},
-    process::Command,
-    sync::{
-        Arc, Mutex, PoisonError, Weak,
-        atomic::{AtomicUsize, Ordering},
-    },
+    process::{self, Command},
+    sync::atomic::{AtomicUsize, Ordering},
 };
 
 use nix::unistd::geteuid;
 
-use crate::{Process, Sandbox, Signal, eventually, repository, tools::skip_if_missing};
+use crate::{
+    Process, Sandbox, Signal, eventually, repository,
+    shared::{self, Request},
+    tools::skip_if_missing,
+};
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
@@ -25,7 +26,8 @@ const NOBODY: u32 = 65534;
 /// A server with synced commits, in a sandbox of its own. Its databases belong to the role
 /// `windlass`, which is no superuser.
 pub struct Postgres {
-    process: Process,
+    /// `None` if it belongs to the whole test run.
+    process: Option<Process>,
     port: u16,
     programs: PathBuf,
     sandbox: Sandbox,
@@ -65,25 +67,30 @@ impl Postgres {
             let free = TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr()).ok()?.port();
             Some((launch(&sandbox, &programs, free)?, free))
         });
-        let server = Self { process, port, programs, sandbox };
+        let server = Self { process: Some(process), port, programs, sandbox };
         server
             .sql("postgres", &format!("CREATE ROLE windlass LOGIN PASSWORD '{}'", Self::PASSWORD));
         Some(server)
     }
 
-    /// One that tests share for as long as any of them holds it.
-    pub fn shared(suite: &str) -> Option<Arc<Self>> {
-        static SHARED: Mutex<Weak<Postgres>> = Mutex::new(Weak::new());
-        let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
-        let server = shared.upgrade().or_else(|| Self::start(suite).map(Arc::new))?;
-        *shared = Arc::downgrade(&server);
-        Some(server)
+    /// The one that the tests of a run share.
+    pub fn shared(suite: &str) -> Option<Self> {
+        let Some(address) = shared::ask(&Request::Postgres) else {
+            return Self::start(suite);
+        };
+        let (port, programs) = skip_if_missing(address, "PostgreSQL", suite)?;
+        Some(Self { process: None, port, programs, sandbox: Sandbox::new() })
+    }
+
+    /// What a test needs to use it as the shared one.
+    pub(crate) fn address(&self) -> (u16, &Path) {
+        (self.port, &self.programs)
     }
 
     /// Makes an empty database, and gives its name.
     pub fn create_database(&self) -> String {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let name = format!("db{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        let name = format!("db{}_{}", process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
         self.sql("postgres", &format!("CREATE DATABASE {name} OWNER windlass"));
         name
     }
@@ -116,15 +123,16 @@ impl Postgres {
 
     /// Ends it with no checkpoint, so that its next start is a recovery.
     pub fn crash(&mut self) {
-        self.process.signal(Signal::SIGQUIT);
-        self.process.finish();
+        let process = self.process.as_mut().expect("the test has a server of its own");
+        process.signal(Signal::SIGQUIT);
+        process.finish();
     }
 
     /// Starts it again after a crash, on the same port.
     pub fn restart(&mut self) {
-        self.process = eventually("PostgreSQL's port to be free", || {
+        self.process = Some(eventually("PostgreSQL's port to be free", || {
             launch(&self.sandbox, &self.programs, self.port)
-        });
+        }));
     }
 
     fn client(&self, program: &str, database: &str) -> Command {
@@ -138,8 +146,10 @@ impl Postgres {
 impl Drop for Postgres {
     /// Killed outright, it would leave its shared memory behind.
     fn drop(&mut self) {
-        self.process.signal(Signal::SIGQUIT);
-        crate::waiting::poll(crate::PATIENCE, || (!self.process.is_running()).then_some(()));
+        if let Some(process) = &mut self.process {
+            process.signal(Signal::SIGQUIT);
+            crate::waiting::poll(crate::PATIENCE, || (!process.is_running()).then_some(()));
+        }
     }
 }
 

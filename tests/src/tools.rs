@@ -5,7 +5,10 @@ use std::{
     io::{self, Write},
     path::{Path, PathBuf},
     process::Command,
+    thread,
 };
+
+use crate::shared::{self, Request};
 
 /// The root of the repository.
 pub fn repository() -> &'static Path {
@@ -49,16 +52,20 @@ pub fn python_with(module: &str, suite: &str) -> Option<PathBuf> {
 /// Reports that `suite` is skipped for want of `name`; with `CI=true` the test fails instead.
 #[track_caller]
 pub fn skip(name: &str, suite: &str) {
-    skip_if_missing(None, name, suite);
+    skip_if_missing(None::<()>, name, suite);
 }
 
 #[track_caller]
-pub(crate) fn skip_if_missing(found: Option<PathBuf>, name: &str, suite: &str) -> Option<PathBuf> {
+pub(crate) fn skip_if_missing<T>(found: Option<T>, name: &str, suite: &str) -> Option<T> {
     if found.is_none() {
         let in_ci = env::var("CI").is_ok_and(|value| value == "true");
         assert!(!in_ci, "the suite `{suite}` needs {name}, which is missing");
-        // The test runner hides what `eprintln!` prints in a test that passes.
-        let _ = writeln!(io::stderr(), "SKIPPED {suite}: {name} is missing");
+        let test = thread::current().name().unwrap_or(suite).to_owned();
+        let line = format!("SKIPPED {test}: {name} is missing");
+        if shared::ask::<()>(&Request::Skipped(line.clone())).is_none() {
+            // The test runner hides what `eprintln!` prints in a test that passes.
+            let _ = writeln!(io::stderr(), "{line}");
+        }
     }
     found
 }

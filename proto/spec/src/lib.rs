@@ -6,6 +6,7 @@
 mod cache;
 mod document;
 mod duration;
+mod interner;
 mod kinds;
 mod labels;
 pub mod limits;
@@ -13,7 +14,6 @@ mod manifest;
 mod problem;
 mod suggest;
 mod template;
-mod twins;
 
 pub use document::{Input, Origin, Parsed, parse, parse_in, schema, tree};
 pub use duration::{Period, format_duration, parse_duration};
@@ -29,4 +29,4 @@ pub use template::{
 
 /// A JSON object.
 pub type JsonMap = serde_json::Map<String, serde_json::Value>;
-pub use twins::Twins;
+pub use interner::Interner;

@@ -2,12 +2,14 @@
 
 use std::{ffi::OsString, path::Path, sync::Arc, time::Duration};
 
-use bytes::Bytes;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::watch;
-use windlass_proto::v1::{Assignment, Checkpoint, Progress, Verb, runner_message::Body};
+use windlass_proto::v1::{Assignment, Progress, Verb, runner_message::Body};
 
-use super::{Halt, Log, Masks, Stop, Workspace, checkpoints::Checkpoints};
+use super::{
+    DriverError, Log, Masks, Stop, Workspace,
+    checkpoint::{self, Checkpoints, Unreadable},
+};
 use crate::{
     ids::AttemptId,
     process::{Launch, Process, Variables},
@@ -55,9 +57,9 @@ impl Context {
         }
     }
 
-    pub fn spec<T: DeserializeOwned>(&self) -> Result<T, Halt> {
+    pub fn spec<T: DeserializeOwned>(&self) -> Result<T, DriverError> {
         serde_json::from_str(&self.assignment.spec_json).map_err(|error| {
-            Halt::fatal(format!("this runner cannot read the task's spec: {error}"))
+            DriverError::fatal(format!("this runner cannot read the task's spec: {error}"))
         })
     }
 
@@ -80,33 +82,39 @@ impl Context {
             .send(Body::Progress(Progress { attempt_id: self.id.to_string(), message }));
     }
 
-    /// Saves `data` for the task's later attempts, and waits until the scheduler has stored it.
-    pub async fn checkpoint(&mut self, data: Bytes) -> Result<(), Halt> {
-        self.checkpoints.send(Checkpoint { data, ..Checkpoint::default() });
+    /// What the task's earlier attempts have saved, if anything.
+    pub fn restore<T: DeserializeOwned>(&self) -> Result<Option<T>, Unreadable> {
+        checkpoint::decode(&self.assignment.checkpoint)
+    }
+
+    /// Saves `state` for the task's later attempts, and waits until the scheduler has stored it.
+    pub async fn checkpoint(&mut self, state: &impl Serialize) -> Result<(), DriverError> {
+        self.checkpoints.send_state(state);
         self.checkpoints.stored(&self.stop).await
     }
 
-    /// Saves `data` in spite of a stop, and says whether the scheduler stored it within `patience`.
+    /// Saves `state` in spite of a stop, and says whether the scheduler stored it within `timeout`.
     /// It stores nothing for an attempt that it has replaced.
-    pub async fn is_current(&mut self, data: Bytes, patience: Duration) -> bool {
-        self.checkpoints.send(Checkpoint { data, ..Checkpoint::default() });
+    pub async fn is_current(&mut self, state: &impl Serialize, timeout: Duration) -> bool {
+        self.checkpoints.send_state(state);
         let never = Stop::default();
         tokio::select! {
             stored = self.checkpoints.stored(&never) => stored.is_ok(),
-            () = self.stop.grace(patience) => false,
+            () = self.stop.grace(timeout) => false,
         }
     }
 
     /// The attempt's files. They are laid out at the first call, so a driver that needs none
     /// pays nothing.
-    pub async fn workspace(&mut self) -> Result<Workspace, Halt> {
+    pub async fn workspace(&mut self) -> Result<Workspace, DriverError> {
         if let Some(workspace) = &self.workspace {
             return Ok(workspace.clone());
         }
         let content = self.assignment.workspace.take().unwrap_or_default();
         let prepared =
             self.stop.unless_requested(Workspace::prepare(&self.services, content)).await?;
-        let workspace = prepared.map_err(|error| Halt::archive("lay out the workspace", &error))?;
+        let workspace =
+            prepared.map_err(|error| DriverError::archive("lay out the workspace", &error))?;
         Ok(self.workspace.insert(workspace).clone())
     }
 
@@ -134,12 +142,14 @@ impl Context {
         arguments: Vec<OsString>,
         variables: Variables,
         dir: &Path,
-    ) -> Result<Process, Halt> {
+    ) -> Result<Process, DriverError> {
         if !self.services.journal.start(&self.id, false).await {
-            return Err(Halt::transient("the runner cannot write its journal; check its disk"));
+            return Err(DriverError::transient(
+                "the runner cannot write its journal; check its disk",
+            ));
         }
         if self.stop.reason().is_some() {
-            return Err(Halt::Stopped);
+            return Err(DriverError::Stopped);
         }
         let (runner, marker) = (&self.services.runner, self.id.as_str());
         let launch = Launch { program, arguments, variables, dir, runner, marker };

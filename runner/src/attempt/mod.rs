@@ -1,24 +1,26 @@
 //! One attempt, from its assignment to its outcome, whatever its kind.
 
 mod cache;
-mod checkpoints;
+pub mod checkpoint;
 mod context;
+mod driver;
 mod encodings;
 mod log;
 mod masking;
 mod outcome;
-
+pub mod outputs;
 mod spares;
 mod stop;
 mod workspace;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, pin::pin, time::Duration};
 
 pub use cache::ArchiveCache;
 pub use context::{Context, Controls};
+pub use driver::Driver;
 pub use log::Log;
 pub use masking::Masks;
-pub use outcome::{Applied, Failure, Halt, own_exit};
+pub use outcome::{Applied, DriverError, Failure, own_exit};
 use serde_json::Value;
 pub use spares::Spares;
 pub use stop::{Stop, StopReason};
@@ -29,14 +31,14 @@ use windlass_proto::v1::{Assignment, Observation, Verb};
 use windlass_spec::{JsonMap, Kind, format_duration, limits::OUTPUTS_BYTES};
 pub use workspace::Workspace;
 
-use crate::{archive, drivers, scratch::blocking};
+use crate::{archive, scratch::blocking};
 
-/// How many of a thing's differences are reported one by one.
+/// How many of a managed object's differences are reported one by one.
 const DIFFERENCES: usize = 50;
 
 /// Does the attempt, and says how it ended.
-pub async fn perform(mut context: Context) -> Outcome {
-    let outcome = conclude(&mut context).await;
+pub async fn perform(driver: &dyn Driver, mut context: Context) -> Outcome {
+    let outcome = conclude(driver, &mut context).await;
     let Assignment { namespace, resource, run, task, attempt_id: attempt, .. } =
         &*context.assignment;
     match &outcome {
@@ -49,9 +51,9 @@ pub async fn perform(mut context: Context) -> Outcome {
     outcome
 }
 
-async fn conclude(context: &mut Context) -> Outcome {
+async fn conclude(driver: &dyn Driver, context: &mut Context) -> Outcome {
     let timeout = context.timeout();
-    let applied = apply(context, timeout).await;
+    let applied = drive(driver, context, timeout).await;
     context.log.finish().await;
     let ended = match applied {
         Ok(Applied::Done(outputs)) => deliver(context, outputs).await.map(Outcome::Done),
@@ -69,26 +71,26 @@ async fn conclude(context: &mut Context) -> Outcome {
             text,
             plan,
         })),
-        Err(halt) => Err(halt),
+        Err(error) => Err(error),
     };
     match (ended, context.stop.reason()) {
         (Ok(outcome), _) => outcome,
-        (Err(Halt::Failed(failure)), _) => failed(&context.log, failure),
-        (Err(Halt::Interrupted { message, unknown }), _) => {
+        (Err(DriverError::Failed(failure)), _) => failed(&context.log, failure),
+        (Err(DriverError::Interrupted { message, unknown }), _) => {
             let message = context.log.masks.message(&message);
             Outcome::Interrupted(Interrupted { message, unknown })
         }
-        (Err(Halt::Stopped), Some(StopReason::TimedOut)) => {
+        (Err(DriverError::Stopped), Some(StopReason::TimedOut)) => {
             let message = format!("timed out after {}", format_duration(timeout));
             failed(&context.log, Failure { message, ..Failure::default() })
         }
-        (Err(Halt::Stopped), Some(StopReason::LeaseEnded)) => {
+        (Err(DriverError::Stopped), Some(StopReason::LeaseEnded)) => {
             interrupted("its runner lost the scheduler for longer than the lease, and stopped it")
         }
-        (Err(Halt::Stopped), Some(StopReason::Aborted)) => {
+        (Err(DriverError::Stopped), Some(StopReason::Aborted)) => {
             interrupted("its runner was told to stop at once")
         }
-        (Err(Halt::Stopped), Some(StopReason::Cancelled) | None) => {
+        (Err(DriverError::Stopped), Some(StopReason::Cancelled) | None) => {
             Outcome::Cancelled(Cancelled {})
         }
     }
@@ -98,24 +100,19 @@ pub fn interrupted(message: &str) -> Outcome {
     Outcome::Interrupted(Interrupted { message: message.to_owned(), unknown: false })
 }
 
-async fn apply(context: &mut Context, timeout: Duration) -> Result<Applied, Halt> {
+async fn drive(
+    driver: &dyn Driver,
+    context: &mut Context,
+    timeout: Duration,
+) -> Result<Applied, DriverError> {
     let kind = &context.assignment.kind;
-    let driver = drivers::find(kind)
-        .ok_or_else(|| Halt::fatal(format!("this runner has no driver for the kind `{kind}`")))?;
     let stop = context.stop.clone();
     // Remote work may be under way already, and only its driver can pass a cancel on.
     let is_remote = || kind.parse().is_ok_and(|kind: Kind| kind.facts().remote);
     if stop.reason().is_some() && !is_remote() {
-        return Err(Halt::Stopped);
+        return Err(DriverError::Stopped);
     }
-    // A verb that is not known must never be taken for apply, which creates.
-    let mut work = match Verb::try_from(context.assignment.verb) {
-        Ok(Verb::Apply) => driver.apply(context),
-        Ok(Verb::Unspecified) | Err(_) => {
-            return Err(Halt::fatal("this runner does not know the task's verb; upgrade it"));
-        }
-        Ok(_) => driver.tend(context),
-    };
+    let mut work = pin!(driver::call(driver, context));
     tokio::select! {
         biased;
         applied = &mut work => return applied,
@@ -125,10 +122,10 @@ async fn apply(context: &mut Context, timeout: Duration) -> Result<Applied, Halt
 }
 
 /// Turns a success into its report. The time-out is over: an outage here must not undo the work.
-async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, Halt> {
+async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, DriverError> {
     let (masks, sensitive) = (&context.log.masks, &context.assignment.sensitive_outputs);
     if (outputs.iter()).any(|(name, value)| masks.occur_in_keys(name, value, sensitive)) {
-        return Err(Halt::fatal(drivers::OutputsError::SecretKey));
+        return Err(DriverError::fatal(outputs::OutputsError::SecretKey));
     }
     let mut done = Done::default();
     if !outputs.is_empty() {
@@ -142,7 +139,7 @@ async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, Halt> 
         done.outputs_json = Value::Object(outputs).to_string();
     }
     if done.outputs_json.len() > OUTPUTS_BYTES {
-        return Err(Halt::fatal(drivers::OutputsError::TooLarge));
+        return Err(DriverError::fatal(outputs::OutputsError::TooLarge));
     }
     if !context.assignment.artifacts.is_empty() && context.assignment.verb() == Verb::Apply {
         context.progress("storing the artifacts");
@@ -150,7 +147,7 @@ async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, Halt> 
         let packed = blocking(move || workspace.pack(&paths)).await?;
         let upload = context.services.link.transfer(|blobs| archive::upload(blobs, &packed));
         let uploaded = context.stop.unless_requested(upload).await?;
-        uploaded.map_err(|error| Halt::archive("store the artifacts", &error))?;
+        uploaded.map_err(|error| DriverError::archive("store the artifacts", &error))?;
         done.artifacts = packed.digest;
     }
     Ok(done)

@@ -26,7 +26,7 @@ pub enum Applied {
 
 /// An end before the work was done.
 #[derive(Debug)]
-pub enum Halt {
+pub enum DriverError {
     Failed(Failure),
     /// A stop was requested, and has been obeyed.
     Stopped,
@@ -46,7 +46,7 @@ pub struct Failure {
     pub retry_after: Option<Duration>,
 }
 
-impl Halt {
+impl DriverError {
     pub fn transient(message: impl Display) -> Self {
         Self::Failed(Failure { message: message.to_string(), ..Failure::default() })
     }
@@ -72,21 +72,21 @@ impl Halt {
 }
 
 /// The status of a process that ended by itself.
-pub fn own_exit(exit: io::Result<Exit>) -> Result<ExitStatus, Halt> {
+pub fn own_exit(exit: io::Result<Exit>) -> Result<ExitStatus, DriverError> {
     match exit {
         Ok(Exit::Own(status)) => Ok(status),
-        Ok(Exit::Stopped) => Err(Halt::Stopped),
-        Err(error) => Err(Halt::transient(format!("lost track of the process: {error}"))),
+        Ok(Exit::Stopped) => Err(DriverError::Stopped),
+        Err(error) => Err(DriverError::transient(format!("lost track of the process: {error}"))),
     }
 }
 
-impl From<SpawnError> for Halt {
+impl From<SpawnError> for DriverError {
     fn from(error: SpawnError) -> Self {
         if error.is_transient() { Self::transient(error) } else { Self::fatal(error) }
     }
 }
 
-impl From<RequestError> for Halt {
+impl From<RequestError> for DriverError {
     fn from(error: RequestError) -> Self {
         Self::fatal(error)
     }

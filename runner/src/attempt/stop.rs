@@ -70,7 +70,7 @@ impl Stop {
     pub async fn unless_requested<T>(
         &self,
         work: impl Future<Output = T>,
-    ) -> Result<T, super::Halt> {
-        self.0.requested.run_until_cancelled(work).await.ok_or(super::Halt::Stopped)
+    ) -> Result<T, super::DriverError> {
+        self.0.requested.run_until_cancelled(work).await.ok_or(super::DriverError::Stopped)
     }
 }

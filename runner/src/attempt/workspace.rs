@@ -10,7 +10,7 @@ use std::{
 use windlass_proto::v1;
 
 use super::{
-    Halt,
+    DriverError,
     spares::{self, WORK},
 };
 use crate::{
@@ -66,17 +66,17 @@ impl Workspace {
     }
 
     /// Writes a file [`Self::aside`], and gives its path.
-    pub fn write_aside(&self, name: &str, text: &str) -> Result<PathBuf, Halt> {
+    pub fn write_aside(&self, name: &str, text: &str) -> Result<PathBuf, DriverError> {
         let path = self.aside(name);
         fs::write(&path, text).map_err(|error| {
-            Halt::transient(format!("cannot write {}: {error}", path.display()))
+            DriverError::transient(format!("cannot write {}: {error}", path.display()))
         })?;
         Ok(path)
     }
 
     /// Packs `paths` and all that is under them. Blocks.
-    pub(super) fn pack(&self, paths: &[String]) -> Result<Archive, Halt> {
-        let halt = |error| Halt::archive("pack the artifacts", &error);
+    pub(super) fn pack(&self, paths: &[String]) -> Result<Archive, DriverError> {
+        let failed = |error| DriverError::archive("pack the artifacts", &error);
         let root = self.root();
         let mut entries = Vec::new();
         for path in paths {
@@ -84,11 +84,13 @@ impl Workspace {
                 ArchiveError::File { cause, .. }
                     if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
                 {
-                    Halt::fatal(format!("the artifact `{path}` is not in the task's workspace"))
+                    DriverError::fatal(format!(
+                        "the artifact `{path}` is not in the task's workspace"
+                    ))
                 }
-                error => halt(error),
+                error => failed(error),
             })?);
         }
-        Archive::pack_in(self.0.path(), &root, &entries).map_err(halt)
+        Archive::pack_in(self.0.path(), &root, &entries).map_err(failed)
     }
 }

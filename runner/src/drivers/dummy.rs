@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use windlass_spec::{DummySpec, JsonMap};
 
-use super::Driver;
-use crate::attempt::{Applied, Context, Halt};
+use crate::attempt::{Applied, Context, Driver, DriverError};
 
 const ASKED_TO_FAIL: &str = "failed, as `wantErr` asks";
 
@@ -13,10 +12,10 @@ pub struct Dummy;
 
 #[tonic::async_trait]
 impl Driver for Dummy {
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
         match context.spec()? {
-            DummySpec { want_err: true, fatal: true, .. } => Err(Halt::fatal(ASKED_TO_FAIL)),
-            DummySpec { want_err: true, .. } => Err(Halt::transient(ASKED_TO_FAIL)),
+            DummySpec { want_err: true, fatal: true, .. } => Err(DriverError::fatal(ASKED_TO_FAIL)),
+            DummySpec { want_err: true, .. } => Err(DriverError::transient(ASKED_TO_FAIL)),
             DummySpec { done: true, .. } => Ok(Applied::Done(JsonMap::new())),
             DummySpec { done: false, .. } => Ok(Applied::Yielded {
                 after: Duration::from_secs(60),

@@ -9,10 +9,9 @@ use std::{
 
 use windlass_spec::{ExecSpec, JsonMap, Program};
 
-use super::{Driver, outputs};
 use crate::{
     archive,
-    attempt::{Applied, Context, Failure, Halt, Log, Workspace, own_exit},
+    attempt::{Applied, Context, Driver, DriverError, Failure, Log, Workspace, outputs, own_exit},
     process::{self, Sink},
 };
 
@@ -20,14 +19,14 @@ pub struct Exec;
 
 #[tonic::async_trait]
 impl Driver for Exec {
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
         let spec: ExecSpec = context.spec()?;
         run(context, &spec).await.map(Applied::Done)
     }
 }
 
 /// Runs the program, and gives its outputs.
-pub(super) async fn run(context: &mut Context, spec: &ExecSpec) -> Result<JsonMap, Halt> {
+pub(super) async fn run(context: &mut Context, spec: &ExecSpec) -> Result<JsonMap, DriverError> {
     let workspace = context.workspace().await?;
     let dir = working_directory(&workspace, spec.workdir.as_deref())?;
     let (program, arguments) = command_line(&spec.program, &workspace)?;
@@ -49,13 +48,13 @@ pub(super) async fn run(context: &mut Context, spec: &ExecSpec) -> Result<JsonMa
 
     let status = own_exit(exit)?;
     if status.success() {
-        return written.and_then(|text| outputs::parse(&text)).map_err(Halt::fatal);
+        return written.and_then(|text| outputs::parse(&text)).map_err(DriverError::fatal);
     }
     let subject = match spec.program {
         Program::Command(_) => format!("`{program}`"),
         Program::Script(_) => "the script".into(),
     };
-    Err(Halt::Failed(Failure {
+    Err(DriverError::Failed(Failure {
         message: format!("{subject} {}", process::describe(status)),
         fatal: status.code().is_some_and(|code| spec.fatal_exit_codes.contains(&code)),
         exit_code: status.code(),
@@ -63,14 +62,14 @@ pub(super) async fn run(context: &mut Context, spec: &ExecSpec) -> Result<JsonMa
     }))
 }
 
-fn working_directory(workspace: &Workspace, workdir: Option<&str>) -> Result<PathBuf, Halt> {
+fn working_directory(workspace: &Workspace, workdir: Option<&str>) -> Result<PathBuf, DriverError> {
     let Some(workdir) = workdir else {
         return Ok(workspace.root());
     };
     let mut dir = workspace.root();
-    dir.extend(&archive::inside(Path::new(workdir)).map_err(Halt::fatal)?);
+    dir.extend(&archive::inside(Path::new(workdir)).map_err(DriverError::fatal)?);
     if !dir.is_dir() {
-        return Err(Halt::fatal(format!(
+        return Err(DriverError::fatal(format!(
             "the workdir `{workdir}` is not a folder of the workspace"
         )));
     }
@@ -80,11 +79,11 @@ fn working_directory(workspace: &Workspace, workdir: Option<&str>) -> Result<Pat
 pub(super) fn command_line<'a>(
     program: &'a Program,
     workspace: &Workspace,
-) -> Result<(&'a str, Vec<OsString>), Halt> {
+) -> Result<(&'a str, Vec<OsString>), DriverError> {
     match program {
         Program::Command(words) => {
             let (program, rest) =
-                words.split_first().ok_or_else(|| Halt::fatal("the command is empty"))?;
+                words.split_first().ok_or_else(|| DriverError::fatal("the command is empty"))?;
             Ok((program, rest.iter().map(Into::into).collect()))
         }
         Program::Script(text) => {

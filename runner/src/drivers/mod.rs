@@ -8,7 +8,6 @@ mod exec;
 mod kubernetes;
 mod lifecycle;
 mod managed;
-mod outputs;
 mod playbook;
 mod probe;
 mod terraform;
@@ -16,32 +15,13 @@ mod webhook;
 
 use std::{env, path::Path};
 
-pub use outputs::OutputsError;
 pub use terraform::{ProviderCache, rescue_states, wind_down_applies};
 use windlass_spec::Kind;
 
 use crate::{
-    attempt::{Applied, Context, Halt},
+    attempt::Driver,
     process::{self, Variables},
 };
-
-/// Executes the attempts of one kind.
-#[tonic::async_trait]
-pub trait Driver: Sync {
-    /// The programs of which it needs one, if it needs any.
-    fn programs(&self) -> &[&str] {
-        &[]
-    }
-
-    /// Does the task's work. Time-outs, artifacts and the masking of messages are done around it.
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt>;
-
-    /// Observes, starts, stops or destroys what `apply` made, as the assignment's verb says.
-    async fn tend(&self, context: &mut Context) -> Result<Applied, Halt> {
-        let kind = &context.assignment.kind;
-        Err(Halt::fatal(format!("a task of the kind `{kind}` can only be applied")))
-    }
-}
 
 const DRIVERS: &[(Kind, &dyn Driver)] = &[
     (Kind::Exec, &exec::Exec),
@@ -75,12 +55,20 @@ fn is_available(driver: &dyn Driver, variables: &Variables) -> bool {
 /// The programs of which a runner in this process would need one to take tasks of the `kind`, if
 /// it has none of them.
 pub fn missing_programs(kind: &str) -> Option<&'static [&'static str]> {
-    let driver = find(kind)?;
+    let driver = find(kind);
     (!is_available(driver, &env::vars_os().collect())).then(|| driver.programs())
 }
 
-pub fn find(name: &str) -> Option<&'static dyn Driver> {
-    DRIVERS.iter().find(|(kind, _)| kind.facts().name == name).map(|&(_, driver)| driver)
+/// Stands in for a kind that this runner does not have. It supports no verb.
+struct Missing;
+
+impl Driver for Missing {}
+
+pub fn find(name: &str) -> &'static dyn Driver {
+    DRIVERS
+        .iter()
+        .find(|(kind, _)| kind.facts().name == name)
+        .map_or(&Missing, |&(_, driver)| driver)
 }
 
 #[cfg(test)]

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use windlass_proto::v1::Assignment;
 use windlass_spec::{FACTS_VARIABLE, JsonMap, check_narrowing};
 
-use crate::attempt::{Context, Halt};
+use crate::attempt::{Context, DriverError};
 
 /// The task's spec, unless a template has left it meaning other hosts or tasks than were meant.
-pub fn spec<T: DeserializeOwned>(context: &Context) -> Result<T, Halt> {
-    check_narrowing(&context.spec()?).map_err(Halt::fatal)?;
+pub fn spec<T: DeserializeOwned>(context: &Context) -> Result<T, DriverError> {
+    check_narrowing(&context.spec()?).map_err(DriverError::fatal)?;
     context.spec()
 }
 
@@ -29,9 +29,9 @@ pub fn facts(
     rendered: &JsonMap,
     extra_vars: &JsonMap,
     assignment: &Assignment,
-) -> Result<Value, Halt> {
+) -> Result<Value, DriverError> {
     if extra_vars.contains_key(FACTS_VARIABLE) {
-        return Err(Halt::fatal(format!(
+        return Err(DriverError::fatal(format!(
             "`extra_vars.{FACTS_VARIABLE}` is reserved for the facts about the resource and the \
              run: choose another name"
         )));

@@ -6,18 +6,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use windlass_spec::{JsonMap, ProbeSpec, ProbeTarget, format_duration};
 
-use super::Driver;
 use crate::{
-    attempt::{Applied, Context, Halt},
+    attempt::{Applied, Context, Driver, DriverError},
     probes::{Finding, Prober},
 };
-
-const VERSION: u32 = 1;
 
 /// The checkpoint.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Gate {
-    version: u32,
     /// A gate that another run began does not count against this one.
     run: u32,
     opened_unix_millis: i64,
@@ -28,13 +24,12 @@ pub struct Probe;
 
 #[tonic::async_trait]
 impl Driver for Probe {
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
         let spec: ProbeSpec = context.spec()?;
         let run = context.assignment.run;
-        let saved = saved_gate(&context.assignment.checkpoint)?.filter(|gate| gate.run == run);
+        let saved = context.restore::<Gate>()?.filter(|gate| gate.run == run);
         let now = || Timestamp::now().as_millisecond();
-        let mut gate =
-            saved.unwrap_or(Gate { version: VERSION, run, opened_unix_millis: now(), passes: 0 });
+        let mut gate = saved.unwrap_or(Gate { run, opened_unix_millis: now(), passes: 0 });
 
         let finding = try_once(context, &spec).await?;
         gate.passes = if finding.passed { gate.passes + 1 } else { 0 };
@@ -52,28 +47,18 @@ impl Driver for Probe {
         if left.is_zero() {
             context.log.line(&message).await;
             let timeout = format_duration(spec.timeout);
-            return Err(Halt::fatal(format!("the probe did not pass within {timeout}: {message}")));
+            return Err(DriverError::fatal(format!(
+                "the probe did not pass within {timeout}: {message}"
+            )));
         }
         if saved != Some(gate) {
-            context.checkpoint(serde_json::to_vec(&gate).map_err(Halt::fatal)?.into()).await?;
+            context.checkpoint(&gate).await?;
         }
         Ok(Applied::Yielded { after: spec.interval.min(left), message })
     }
 }
 
-fn saved_gate(checkpoint: &[u8]) -> Result<Option<Gate>, Halt> {
-    if checkpoint.is_empty() {
-        return Ok(None);
-    }
-    match serde_json::from_slice::<Gate>(checkpoint) {
-        Ok(gate) if gate.version <= VERSION => Ok(Some(gate)),
-        _ => Err(Halt::transient(
-            "the probe's checkpoint is of a format that this runner does not know; upgrade it",
-        )),
-    }
-}
-
-async fn try_once(context: &mut Context, spec: &ProbeSpec) -> Result<Finding, Halt> {
+async fn try_once(context: &mut Context, spec: &ProbeSpec) -> Result<Finding, DriverError> {
     let dir = match spec.target {
         ProbeTarget::Exec { .. } => Some(context.workspace().await?.root()),
         _ => None,
@@ -85,9 +70,9 @@ async fn try_once(context: &mut Context, spec: &ProbeSpec) -> Result<Finding, Ha
         dir: dir.as_deref(),
         variables: &context.variables(),
     };
-    let finding = prober.try_once(context.stop.requested()).await.ok_or(Halt::Stopped)?;
+    let finding = prober.try_once(context.stop.requested()).await.ok_or(DriverError::Stopped)?;
     if finding.hopeless {
-        return Err(Halt::fatal(finding.message));
+        return Err(DriverError::fatal(finding.message));
     }
     Ok(finding)
 }

@@ -37,7 +37,9 @@ async fn attempt(kind: &str, spec: Value, change: impl FnOnce(&mut Assignment)) 
     let controls = Controls::default();
     controls.checkpoint_stored.send_replace(u64::MAX);
     services.journal.accept(&id);
-    let outcome = perform(Context::new(services.clone(), assignment.into(), controls)).await;
+    let outcome =
+        perform(super::find(kind), Context::new(services.clone(), assignment.into(), controls))
+            .await;
 
     let (mut log, mut sent) = (String::new(), 0);
     while let Some((_, chunk)) = services.journal.next_chunk(&id, |_| Some(sent)) {
@@ -152,7 +154,7 @@ async fn a_secret_in_a_key_fails_the_task_for_good_and_is_not_quoted() {
             attempt("Exec", json!({"script": script}), |a| a.masked = vec![secret.into()]).await;
         let failed = performed.failed();
         assert!(failed.fatal, "{written}");
-        assert_eq!(failed.message, super::OutputsError::SecretKey.to_string());
+        assert_eq!(failed.message, crate::attempt::outputs::OutputsError::SecretKey.to_string());
     }
 }
 

@@ -11,23 +11,22 @@ use tokio::time::timeout;
 use windlass_proto::root_cause;
 use windlass_spec::{JsonMap, WebhookSpec};
 
-use super::Driver;
 use crate::{
-    attempt::{Applied, Context, Failure, Halt},
+    attempt::{Applied, Context, Driver, DriverError, Failure},
     http::{self, RequestError, Route},
 };
 
 /// How long a gate waits for one answer. Any other request may take the task's whole time-out.
-const GATE_PATIENCE: Duration = Duration::from_secs(30);
+const GATE_TIMEOUT: Duration = Duration::from_secs(30);
 /// The status decides, so a body that is slow to come is not waited for.
-const BODY_PATIENCE: Duration = Duration::from_secs(2);
+const BODY_TIMEOUT: Duration = Duration::from_secs(2);
 const BODY_BYTES: usize = 16 << 10;
 
 pub struct Webhook;
 
 #[tonic::async_trait]
 impl Driver for Webhook {
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
         let spec: WebhookSpec = context.spec()?;
         let request = request(context, &spec).await?;
         let failure = match context.stop.unless_requested(ask(request)).await? {
@@ -57,14 +56,14 @@ impl Driver for Webhook {
         }
         let line = context.log.masks.message(&failure.message);
         context.log.line(&line).await;
-        Err(Halt::Failed(failure))
+        Err(DriverError::Failed(failure))
     }
 }
 
-async fn request(context: &Context, spec: &WebhookSpec) -> Result<RequestBuilder, Halt> {
+async fn request(context: &Context, spec: &WebhookSpec) -> Result<RequestBuilder, DriverError> {
     let assignment = &context.assignment;
     let method = Method::from_bytes(spec.method.as_bytes())
-        .map_err(|_| Halt::fatal(format!("`{}` is not an HTTP method", spec.method)))?;
+        .map_err(|_| DriverError::fatal(format!("`{}` is not an HTTP method", spec.method)))?;
     let body = match &spec.body {
         Some(Value::String(text)) => Some((text.clone(), "text/plain; charset=utf-8")),
         Some(value) => Some((value.to_string(), "application/json")),
@@ -94,7 +93,7 @@ async fn request(context: &Context, spec: &WebhookSpec) -> Result<RequestBuilder
         request = request.body(body);
     }
     if spec.gate {
-        request = request.timeout(GATE_PATIENCE);
+        request = request.timeout(GATE_TIMEOUT);
     }
     Ok(request.headers(headers))
 }
@@ -112,7 +111,7 @@ async fn ask(request: RequestBuilder) -> reqwest::Result<Answer> {
     let retry_after = http::retry_after(&response);
     let mut body = String::new();
     if !status.is_success()
-        && let Ok(Ok(bytes)) = timeout(BODY_PATIENCE, http::body_start(response, BODY_BYTES)).await
+        && let Ok(Ok(bytes)) = timeout(BODY_TIMEOUT, http::body_start(response, BODY_BYTES)).await
     {
         body = String::from_utf8_lossy(&bytes).into_owned();
     }

@@ -37,6 +37,7 @@ use self::{
 use crate::{RunnerError, data_dir, ids::AttemptId, process::Root};
 
 const FILE: &str = "journal";
+/// The file of the data directory that holds the key of the journal.
 pub const KEY_FILE: &str = "journal.key";
 
 /// The journal of one data directory.

@@ -123,7 +123,7 @@ impl Prober<'_> {
         let mut variables = self.variables.clone();
         variables.extend(env.iter().map(|(name, value)| (name.into(), value.into())));
         let arguments = arguments.iter().map(Into::into).collect();
-        let (runner, marker) = (&self.services.runner, &process::errand_marker());
+        let (runner, marker) = (&self.services.runner, &process::job_marker());
         let process =
             match Process::spawn(Launch { program, arguments, variables, dir, runner, marker })
                 .await

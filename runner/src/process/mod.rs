@@ -1,9 +1,9 @@
 //! Child processes: each in a group of its own, with one pipe for all that it prints.
 
 mod environment;
-mod family;
 mod output;
 mod shebang;
+mod tree;
 mod user;
 
 use std::{
@@ -17,7 +17,6 @@ use std::{
 };
 
 pub use environment::{Variables, base_variables};
-pub use family::{Family, Root};
 use nix::{
     errno::Errno,
     fcntl::{AT_FDCWD, AtFlags},
@@ -30,17 +29,18 @@ use tokio::{
     process::{Child, Command},
 };
 use tokio_util::sync::CancellationToken;
+pub use tree::{ProcessTree, Root};
 pub use user::{TaskUser, UserError, as_runner};
 
 use self::environment::ATTEMPT_MARKER;
 use crate::ids::RunnerId;
 
 /// Begins the marker of a process that belongs to no attempt: a check's, or git.
-pub const ERRAND_PREFIX: &str = "errand-";
+pub const JOB_PREFIX: &str = "job-";
 
 /// A marker for one process that belongs to no attempt.
-pub fn errand_marker() -> String {
-    format!("{ERRAND_PREFIX}{:016x}", fastrand::u64(..))
+pub fn job_marker() -> String {
+    format!("{JOB_PREFIX}{:016x}", fastrand::u64(..))
 }
 
 /// What to start.
@@ -86,7 +86,7 @@ impl SpawnError {
 pub enum Exit {
     /// By itself.
     Own(ExitStatus),
-    /// On request, and its family with it.
+    /// On request, and its process tree with it.
     Stopped,
 }
 
@@ -114,7 +114,7 @@ pub struct Process {
     child: Child,
     pid: Pid,
     pipe: Receiver,
-    family: Family,
+    tree: ProcessTree,
     pub root: Root,
 }
 
@@ -167,11 +167,11 @@ impl Process {
         let pid = child.id().ok_or_else(|| io::Error::other("the process has no id"))?;
         let pid = Pid::from_raw(pid.cast_signed());
         let (root, marker) = (Root::of(pid), launch.marker.to_owned());
-        let family = Family::new(launch.runner, [root.clone()], move |found| found == marker);
-        Ok(Self { child, pid, pipe, family, root })
+        let tree = ProcessTree::new(launch.runner, [root.clone()], move |found| found == marker);
+        Ok(Self { child, pid, pipe, tree, root })
     }
 
-    /// Copies the output to `sink` until the process ends. If `stop` resolves first, its family
+    /// Copies the output to `sink` until the process ends. If `stop` resolves first, its process tree
     /// gets TERM, and KILL when `grace` resolves. `grace` is not polled before that.
     pub async fn supervise(
         self,
@@ -179,7 +179,7 @@ impl Process {
         stop: impl Future<Output = ()>,
         grace: impl Future<Output = ()>,
     ) -> io::Result<Exit> {
-        let Self { mut child, pid, pipe, family, .. } = self;
+        let Self { mut child, pid, pipe, tree, .. } = self;
         let ended = CancellationToken::new();
         let life = async {
             let _ended = ended.drop_guard_ref();
@@ -188,7 +188,7 @@ impl Process {
                 status = child.wait() => return status.map(Exit::Own),
                 () = stop => {}
             }
-            terminate(&mut child, pid, &family, grace).await;
+            terminate(&mut child, pid, &tree, grace).await;
             Ok(Exit::Stopped)
         };
         tokio::join!(life, output::pump(pipe, sink, ended.cancelled())).0
@@ -207,7 +207,7 @@ impl Process {
             () = stop => {}
         }
         // Traced first: once a parent has died, its children can no longer be found by descent.
-        self.family.outside(self.pid).await;
+        self.tree.outside(self.pid).await;
         for signal in [Signal::SIGTERM, Signal::SIGCONT] {
             let _ = kill(self.pid, signal);
         }
@@ -215,7 +215,7 @@ impl Process {
             _ = self.child.wait() => {}
             () = grace => drop(killpg(self.pid, Signal::SIGKILL)),
         }
-        self.family.kill().await;
+        self.tree.kill().await;
         self.child.wait().await
     }
 }
@@ -223,11 +223,11 @@ impl Process {
 async fn terminate(
     child: &mut Child,
     group: Pid,
-    family: &Family,
+    tree: &ProcessTree,
     grace: impl Future<Output = ()>,
 ) {
     // Traced first: once a parent has died, its children can no longer be found by descent.
-    let outside = family.outside(group).await;
+    let outside = tree.outside(group).await;
     // A stopped process acts on TERM only when it is continued.
     for signal in [Signal::SIGTERM, Signal::SIGCONT] {
         let _ = killpg(group, signal);
@@ -237,13 +237,13 @@ async fn terminate(
     }
     let all_gone = async {
         let _ = child.wait().await;
-        family.gone().await;
+        tree.gone().await;
     };
     tokio::select! {
         () = all_gone => return,
         () = grace => {}
     }
-    family.kill().await;
+    tree.kill().await;
     // Until the leader is reaped, the group's number cannot be anyone else's.
     if child.id().is_some() {
         let _ = killpg(group, Signal::SIGKILL);

@@ -13,7 +13,7 @@ struct Rig {
 
 impl Rig {
     fn new() -> Self {
-        Self { dir: tempdir().unwrap(), runner: errand_marker().as_str().into() }
+        Self { dir: tempdir().unwrap(), runner: job_marker().as_str().into() }
     }
 
     async fn spawn(&self, marker: &str, script: &str) -> Process {
@@ -111,7 +111,7 @@ async fn only_the_marked_family_of_this_runner_is_killed() {
 
     // As if the journal named a process whose pid has been given out again.
     let reused = sibling.root.clone().started_earlier();
-    Family::new(&rig.runner, [reused], |marker| marker == "a").kill().await;
+    ProcessTree::new(&rig.runner, [reused], |marker| marker == "a").kill().await;
     let alive =
         [rig.lives("left").await, rig.lives("sibling").await, other.lives("stranger").await];
     for process in [sibling, stranger] {

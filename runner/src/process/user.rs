@@ -21,7 +21,6 @@ use nix::{
 use tokio::process::Command;
 
 use super::Variables;
-use crate::journal;
 
 /// For a user that has none of its own.
 const HOME: &str = "task-home";
@@ -123,10 +122,12 @@ impl FromStr for TaskUser {
 
 impl TaskUser {
     /// Prepares the data directory, and takes on this user's rights to files. It must come before
-    /// any thread is started. Fails if the user can read one of `secrets`, or the journal's key.
+    /// any thread is started. Fails if the user can read one of `secrets`, or the file `key_file`
+    /// of the data directory.
     pub fn adopt<'a>(
         mut self,
         data_dir: &Path,
+        key_file: &str,
         secrets: impl IntoIterator<Item = &'a PathBuf>,
     ) -> Result<(), UserError> {
         if !Uid::effective().is_root() || setgroups(&self.groups).is_err() {
@@ -143,7 +144,7 @@ impl TaskUser {
             return Err(UserError::Replaceable(open.to_owned()));
         }
         self.prepare(&data_dir).map_err(failed)?;
-        let mut private = vec![data_dir.join(journal::KEY_FILE)];
+        let mut private = vec![data_dir.join(key_file)];
         // By their whole paths: the working directory may be closed to the user, and they not.
         private.extend(secrets.into_iter().filter_map(|path| path.canonicalize().ok()));
         if self.home.metadata().ok().is_none_or(|home| home.uid() != self.uid.as_raw()) {

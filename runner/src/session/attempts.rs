@@ -17,6 +17,7 @@ use windlass_proto::v1::{
 
 use crate::{
     attempt::{self, Context, Controls, StopReason},
+    drivers,
     ids::AttemptId,
     services::Services,
 };
@@ -156,9 +157,11 @@ impl Attempts {
             journal.withdraw(&id);
             return self.decline(&state, &id);
         }
+        let driver = drivers::find(&assignment.kind);
         let context = Context::new(self.services.clone(), assignment, controls);
         // Even a driver that panics gives a result.
-        let performed = AssertUnwindSafe(Box::pin(attempt::perform(context))).catch_unwind().await;
+        let performed =
+            AssertUnwindSafe(Box::pin(attempt::perform(driver, context))).catch_unwind().await;
         let outcome =
             performed.unwrap_or_else(|_| attempt::interrupted("the runner hit an internal error"));
         self.state.lock().running.remove(&id);

@@ -30,7 +30,7 @@ use crate::{
 };
 
 /// How long a scheduler has to answer `hello` before the next is tried.
-const WELCOME_PATIENCE: Duration = Duration::from_secs(10);
+const WELCOME_TIMEOUT: Duration = Duration::from_secs(10);
 const HEARTBEATS_PER_LEASE: u32 = 5;
 
 /// Why a stream ended, or never began.
@@ -71,7 +71,7 @@ pub struct Stream<'a> {
 
 impl<'a> Stream<'a> {
     pub async fn open(session: &'a Session, dialer: &Dialer) -> Result<Self, End> {
-        let opening = timeout(WELCOME_PATIENCE, Self::handshake(session, dialer));
+        let opening = timeout(WELCOME_TIMEOUT, Self::handshake(session, dialer));
         opening.await.unwrap_or_else(|_| Err(End::Lost("it did not answer in time".into())))
     }
 
@@ -183,7 +183,7 @@ impl<'a> Stream<'a> {
                 let stop = self.ended.child_token();
                 self.checks.insert(check.check_id.clone(), stop.clone().drop_guard());
                 let (services, outbox) = (services.clone(), self.outbox.clone());
-                self.session.services.errands.spawn(async move {
+                self.session.services.background_jobs.spawn(async move {
                     let _finished = stop.drop_guard_ref();
                     run_check(services, check, outbox, stop.clone()).await;
                 });
@@ -193,7 +193,7 @@ impl<'a> Stream<'a> {
             Body::ResolveSource(request) => {
                 let (sources, outbox, stop) =
                     (sources.clone(), self.outbox.clone(), self.ended.clone());
-                services.errands.spawn(async move {
+                services.background_jobs.spawn(async move {
                     let report = sources.resolve(request, &stop).await;
                     if !stop.is_cancelled() {
                         outbox.send(runner_message::Body::Source(report));
@@ -206,7 +206,7 @@ impl<'a> Stream<'a> {
     /// A check that has passed may never be stopped. Sweeping only when most are over keeps the
     /// cost of each start constant.
     fn forget_finished_checks(&mut self) {
-        if self.checks.len() > 2 * self.session.services.errands.len() + 64 {
+        if self.checks.len() > 2 * self.session.services.background_jobs.len() + 64 {
             self.checks.retain(|_, guard| !guard.token().is_cancelled());
         }
     }

@@ -149,7 +149,7 @@ impl<'a> Git<'a> {
             variables,
             dir: &self.dir,
             runner: &self.services.runner,
-            marker: &process::errand_marker(),
+            marker: &process::job_marker(),
         };
         let process = Process::spawn(launch).await?;
         let mut output = Captured::default();

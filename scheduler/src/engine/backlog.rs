@@ -106,13 +106,13 @@ fn size(write: &BlobWrite) -> usize {
 }
 
 /// Whether the disk has room for more than the fleet's state.
-pub(super) struct Room {
+pub(super) struct DiskGuard {
     reserve: u64,
     ran_out: Option<Instant>,
     short: bool,
 }
 
-impl Room {
+impl DiskGuard {
     pub fn new(reserve: u64) -> Self {
         Self { reserve, ran_out: None, short: false }
     }

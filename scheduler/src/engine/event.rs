@@ -24,7 +24,7 @@ pub(super) enum Event {
     Command(Box<Command>, Answer),
     Read(Read),
     States(StateChange),
-    Runner(Session, Said),
+    Runner(Session, RunnerEvent),
     Upload(Upload),
     /// These blobs were asked about, and so stay for another hour.
     Touch(Vec<String>),
@@ -32,7 +32,7 @@ pub(super) enum Event {
 }
 
 /// One event of a runner's stream.
-pub(crate) enum Said {
+pub(crate) enum RunnerEvent {
     /// The stream's first report.
     Hello(Box<Report>),
     Report(Box<Report>),

@@ -28,7 +28,7 @@ use windlass_core::{Command, Fleet, Refusal, Reply, Time};
 use self::event::{Event, Upload};
 pub(crate) use self::{
     clock::{Clock, seconds},
-    event::Said,
+    event::RunnerEvent,
     feeds::{RunFeed, RunSnapshot},
     supervisor::{load_fleet, spawn},
     view::View,
@@ -131,7 +131,7 @@ impl Engine {
         async move { answer.await.map_err(|_| self.unavailable())? }
     }
 
-    pub fn hear(&self, session: &Session, said: Said) {
+    pub fn hear(&self, session: &Session, said: RunnerEvent) {
         self.send(Event::Runner(session.clone(), said));
     }
 

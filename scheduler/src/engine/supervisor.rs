@@ -14,7 +14,8 @@ use tokio::sync::watch;
 use windlass_core::{Fleet, LoadError, Settings, Time};
 
 use super::{
-    Clock, Engine, Health, Options, View, backlog::Room, event::Event, inbox::Inbox, term::Term,
+    Clock, Engine, Health, Options, View, backlog::DiskGuard, event::Event, inbox::Inbox,
+    term::Term,
 };
 use crate::{
     access::Keyring,
@@ -114,7 +115,7 @@ struct Supervisor<'a, S> {
 
 impl<S: Store> Supervisor<'_, S> {
     fn run(mut self, mut loaded: Option<View>) -> Result<(), StoreError> {
-        let mut room = Room::new(self.options.min_free_disk);
+        let mut room = DiskGuard::new(self.options.min_free_disk);
         let mut pause = FIRST_PAUSE;
         loop {
             if loaded.is_none() {

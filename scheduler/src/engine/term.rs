@@ -9,8 +9,8 @@ use std::{
 use windlass_core::{AttemptId, Refusal, Reply, Report, Time};
 
 use super::{
-    Clock, Options, Said, View,
-    backlog::{Backlog, Room},
+    Clock, Options, RunnerEvent, View,
+    backlog::{Backlog, DiskGuard},
     event::{Answer, Event, Read},
     inbox::Inbox,
     rotation::Rotation,
@@ -81,7 +81,7 @@ impl Term {
         &mut self,
         store: &mut impl Store,
         inbox: &mut Inbox<Event>,
-        room: &mut Room,
+        room: &mut DiskGuard,
     ) -> Result<(), StoreError> {
         let mut rotation = Rotation::of(store);
         let mut now = self.clock.now();
@@ -157,10 +157,10 @@ impl Term {
         }
     }
 
-    fn hear(&mut self, now: Time, session: Session, said: Said) {
+    fn hear(&mut self, now: Time, session: Session, said: RunnerEvent) {
         let (fleet, runner) = (&mut self.view.fleet, session.runner());
         match said {
-            Said::Hello(hello) => {
+            RunnerEvent::Hello(hello) => {
                 tracing::info!(%runner, "runner attached");
                 fleet.report(now, runner, *hello);
                 self.sessions.open(session.clone());
@@ -168,18 +168,20 @@ impl Term {
             }
             // A stream that was replaced or ended has no more say.
             _ if !self.sessions.is_current(&session) => {}
-            Said::Report(report) => fleet.report(now, runner, *report),
-            Said::Heartbeat(sequence) => {
+            RunnerEvent::Report(report) => fleet.report(now, runner, *report),
+            RunnerEvent::Heartbeat(sequence) => {
                 fleet.report(now, runner, Report::Heartbeat);
                 self.pending.orders.push((session, Order::Echo(sequence)));
             }
-            Said::Progress(attempt, _) if !fleet.may_report_on(runner, attempt) => {}
-            Said::Log(write, _) if !fleet.may_report_on(runner, write.attempt) => {
+            RunnerEvent::Progress(attempt, _) if !fleet.may_report_on(runner, attempt) => {}
+            RunnerEvent::Log(write, _) if !fleet.may_report_on(runner, write.attempt) => {
                 session.send(Order::LogStored(write.attempt, write.chunk.next_line()));
             }
-            Said::Progress(attempt, message) => self.pending.progress.push((attempt, message)),
-            Said::Log(write, permit) => self.backlog.push_log(session, write, permit),
-            Said::Closed => {
+            RunnerEvent::Progress(attempt, message) => {
+                self.pending.progress.push((attempt, message))
+            }
+            RunnerEvent::Log(write, permit) => self.backlog.push_log(session, write, permit),
+            RunnerEvent::Closed => {
                 tracing::info!(%runner, "runner disconnected");
                 fleet.report(now, runner, Report::Disconnected);
                 self.sessions.close(runner);
@@ -190,7 +192,7 @@ impl Term {
     fn turn(
         &mut self,
         store: &mut impl Store,
-        room: &mut Room,
+        room: &mut DiskGuard,
         now: Time,
     ) -> Result<(), StoreError> {
         let mut decisions = self.view.fleet.decide(now);

@@ -21,7 +21,7 @@ pub(crate) use self::{
 use self::{registry::Outbox, reports::Malformed};
 use crate::{
     access::{self, Caller},
-    engine::{Engine, Health, Said},
+    engine::{Engine, Health, RunnerEvent},
     refusal,
 };
 
@@ -79,7 +79,7 @@ impl Work {
             claims::check_labels(&caller, &hello.labels)?;
             let (runner, hello) = reports::hello(hello, &caller.token)?;
             let session = session.insert(Session::new(runner, outbox.clone()));
-            self.engine.hear(session, Said::Hello(Box::new(hello)));
+            self.engine.hear(session, RunnerEvent::Hello(Box::new(hello)));
             while let Some(message) = inbound.message().await? {
                 self.engine.hear(session, self.translate(&caller, message).await?);
             }
@@ -94,7 +94,7 @@ impl Work {
             let _ = outbox.send(vec![Order::End(status)]);
         }
         if let Some(session) = session {
-            self.engine.hear(&session, Said::Closed);
+            self.engine.hear(&session, RunnerEvent::Closed);
         }
     }
 
@@ -102,21 +102,21 @@ impl Work {
         &self,
         caller: &Arc<Caller>,
         message: v1::RunnerMessage,
-    ) -> Result<Said, Status> {
+    ) -> Result<RunnerEvent, Status> {
         let report = match message.body.ok_or(Malformed::Missing("a message's body"))? {
             Body::Hello(_) => return Err(Malformed::Hello.into()),
-            Body::Heartbeat(heartbeat) => return Ok(Said::Heartbeat(heartbeat.sequence)),
+            Body::Heartbeat(heartbeat) => return Ok(RunnerEvent::Heartbeat(heartbeat.sequence)),
             Body::Progress(progress) => {
                 let attempt = progress.attempt_id.parse().map_err(Malformed::Id)?;
                 let message = progress.message.chars().take(PROGRESS_CHARS).collect();
-                return Ok(Said::Progress(attempt, message));
+                return Ok(RunnerEvent::Progress(attempt, message));
             }
             Body::Log(log) => {
                 let lines = log.lines.iter().map(|line| line.len() + size_of::<String>());
-                let bytes = (lines.sum::<usize>() + size_of::<Said>()).min(LOG_WINDOW);
+                let bytes = (lines.sum::<usize>() + size_of::<RunnerEvent>()).min(LOG_WINDOW);
                 let write = reports::log(log)?;
                 let permit = self.log_window.clone().acquire_many_owned(bytes as u32).await;
-                return Ok(Said::Log(write, permit.map_err(|_| self.engine.unavailable())?));
+                return Ok(RunnerEvent::Log(write, permit.map_err(|_| self.engine.unavailable())?));
             }
             Body::Capacity(capacity) => reports::capacity(capacity),
             Body::Result(result) => reports::result(result)?,
@@ -125,7 +125,7 @@ impl Work {
             Body::Source(source) => reports::source(source)?,
         };
         let report = claims::without_foreign_archive(&self.engine, caller, report).await?;
-        Ok(Said::Report(Box::new(report)))
+        Ok(RunnerEvent::Report(Box::new(report)))
     }
 }
 

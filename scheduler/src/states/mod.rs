@@ -27,17 +27,17 @@ use self::{
 };
 
 /// The states of one resource, by task. They are stored as one.
-pub(crate) type Shelf = BTreeMap<String, History>;
+pub(crate) type StatesByTask = BTreeMap<String, History>;
 
 #[derive(Default)]
 pub(crate) struct States {
-    shelves: BTreeMap<Name, Shelf>,
+    shelves: BTreeMap<Name, StatesByTask>,
     /// Those that may have changed, as the store has them.
-    stored: BTreeMap<Name, Shelf>,
+    stored: BTreeMap<Name, StatesByTask>,
 }
 
 impl States {
-    pub fn new(shelves: Vec<(Name, Shelf)>) -> Self {
+    pub fn new(shelves: Vec<(Name, StatesByTask)>) -> Self {
         Self { shelves: shelves.into_iter().collect(), stored: BTreeMap::new() }
     }
 
@@ -56,14 +56,14 @@ impl States {
 
     /// Whether a version of one of a resource's states has this content.
     pub fn has_blob(&self, name: &Name, digest: &Digest) -> bool {
-        let histories = self.shelves.get(name).into_iter().flat_map(Shelf::values);
+        let histories = self.shelves.get(name).into_iter().flat_map(StatesByTask::values);
         histories.flat_map(|it| &it.versions).any(|version| version.file.digest == digest.0)
     }
 
     /// Whether a runner of a token has ever locked the state of a task, under this name of it.
     pub fn was_locked_by(&self, token: &str, name: &Name, task: &str) -> bool {
         let locker = (token.to_owned(), task.to_owned());
-        let mut histories = self.shelves.get(name).into_iter().flat_map(Shelf::values);
+        let mut histories = self.shelves.get(name).into_iter().flat_map(StatesByTask::values);
         histories.any(|history| history.lockers.contains(&locker))
     }
 
@@ -74,7 +74,7 @@ impl States {
     }
 
     /// Hands over what has changed since the last call. A look or a refusal leaves nothing behind.
-    pub fn take_changed(&mut self) -> Vec<(Name, Shelf)> {
+    pub fn take_changed(&mut self) -> Vec<(Name, StatesByTask)> {
         let mut changed = Vec::new();
         for (name, stored) in mem::take(&mut self.stored) {
             let Some(mut shelf) = self.shelves.remove(&name) else { continue };
@@ -215,7 +215,7 @@ impl States {
         self.edit_shelf(fleet, name).entry(task.to_owned()).or_default()
     }
 
-    fn edit_shelf(&mut self, fleet: &Fleet, name: &Name) -> &mut Shelf {
+    fn edit_shelf(&mut self, fleet: &Fleet, name: &Name) -> &mut StatesByTask {
         let shelf = self.shelves.entry(name.clone()).or_default();
         self.stored.entry(name.clone()).or_insert_with(|| shelf.clone());
         follow_renames(shelf, owners(fleet, name));

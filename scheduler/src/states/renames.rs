@@ -2,7 +2,7 @@
 
 use windlass_core::{Fleet, Name};
 
-use super::{History, Shelf};
+use super::{History, StatesByTask};
 
 /// The task and the key of each entry in a resource's inventory.
 pub(super) fn owners<'a>(
@@ -16,7 +16,7 @@ pub(super) fn owners<'a>(
 
 /// Moves each state to the name that its owner has now. One that lay there is set aside.
 pub(super) fn follow_renames<'a>(
-    shelf: &mut Shelf,
+    shelf: &mut StatesByTask,
     owners: impl Iterator<Item = (&'a str, &'a str)>,
 ) {
     let mut moving = Vec::new();
@@ -45,8 +45,8 @@ mod tests {
             let history = History { owner: owner.into(), ..History::default() };
             (task.to_owned(), history)
         };
-        let mut shelf = Shelf::from([("a", "1"), ("b", "2"), ("c", "gone")].map(owned));
+        let mut shelf = StatesByTask::from([("a", "1"), ("b", "2"), ("c", "gone")].map(owned));
         follow_renames(&mut shelf, [("b", "1"), ("c", "2")].into_iter());
-        assert_eq!(shelf, Shelf::from([("b", "1"), ("c", "2"), ("c~1", "")].map(owned)));
+        assert_eq!(shelf, StatesByTask::from([("b", "1"), ("c", "2"), ("c~1", "")].map(owned)));
     }
 }

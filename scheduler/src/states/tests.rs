@@ -55,7 +55,7 @@ fn the_states_of_the_first_release_still_load() {
         "owner": "key", "locker": "1-1-0-00", "lockers": [["runner", "db"]], "versions": versions,
     }});
 
-    let shelf: Shelf = serde_json::from_value(stored.clone()).unwrap();
+    let shelf: StatesByTask = serde_json::from_value(stored.clone()).unwrap();
     assert_eq!(json!(shelf), stored);
     let roles = [(1, Role::Earlier), (2, Role::Main), (3, Role::Dismissed), (4, Role::Side)];
     assert_eq!(shelf["db"].roles(), roles);

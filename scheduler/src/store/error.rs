@@ -23,13 +23,13 @@ pub enum StoreError {
         "the database is damaged: it lacks its last {lost} commits, as when its -wal file was \
          removed or cut short; put that back or restore a backup, or remove {} to go on without \
          them",
-        .witness.display()
+        .commit_counter.display()
     )]
     Behind {
         /// How many commits are gone.
         lost: i64,
         /// The file that knows of them.
-        witness: PathBuf,
+        commit_counter: PathBuf,
     },
     /// The format is from a later release.
     #[error(

@@ -19,7 +19,7 @@ use windlass_core::{AttemptId, Change, Name, Record, RunNumber, Stored, Uid};
 
 pub use self::error::StoreError;
 pub(crate) use self::seal::Seal;
-use crate::states::Shelf;
+use crate::states::StatesByTask;
 
 /// The writing side of a store.
 pub(crate) trait Store: Stored<Error = StoreError> + Send + 'static {
@@ -27,7 +27,7 @@ pub(crate) trait Store: Stored<Error = StoreError> + Send + 'static {
     fn blobs(&mut self) -> Result<Vec<(String, i64)>, StoreError>;
 
     /// The Terraform states of every resource that has had any.
-    fn states(&mut self) -> Result<Vec<(Name, Shelf)>, StoreError>;
+    fn states(&mut self) -> Result<Vec<(Name, StatesByTask)>, StoreError>;
 
     /// Writes all of a batch or none of it, and returns once it would survive a power cut.
     fn commit(&mut self, batch: &Batch) -> Result<(), StoreError>;
@@ -80,7 +80,7 @@ pub(crate) struct Batch {
     pub changes: Vec<Change>,
     pub logs: Vec<LogWrite>,
     pub blobs: Vec<BlobWrite>,
-    pub states: Vec<(Name, Shelf)>,
+    pub states: Vec<(Name, StatesByTask)>,
 }
 
 impl Batch {

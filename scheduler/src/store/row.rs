@@ -3,7 +3,7 @@
 use windlass_core::{Generation, Key, Name, Record, RunNumber, RunnerId, TaskIndex, Uid};
 
 use super::{Seal, StoreError, seal::KeyId};
-use crate::states::Shelf;
+use crate::states::StatesByTask;
 
 const GLOBALS: i64 = 0;
 const SECRET: i64 = 1;
@@ -118,7 +118,10 @@ impl RecordRow {
         Self::new(Address::of(&record.key), &record.body, record.sensitive.then_some(seal))
     }
 
-    pub fn of_states((name, shelf): &(Name, Shelf), seal: &Seal) -> Result<Self, StoreError> {
+    pub fn of_states(
+        (name, shelf): &(Name, StatesByTask),
+        seal: &Seal,
+    ) -> Result<Self, StoreError> {
         let body = serde_json::to_vec(shelf).map_err(std::io::Error::from)?;
         Self::new(Address::named(STATES, &name.namespace, &name.name), &body, Some(seal))
     }
@@ -129,7 +132,7 @@ impl RecordRow {
         Ok(Record { key: address.key().ok_or_else(|| address.altered())?, body, sensitive })
     }
 
-    pub fn into_states(self, seal: &Seal) -> Result<(Name, Shelf), StoreError> {
+    pub fn into_states(self, seal: &Seal) -> Result<(Name, StatesByTask), StoreError> {
         let (address, body) = self.open(seal)?;
         let name = address.names().map(|(namespace, name)| Name::new(namespace, name));
         name.zip(serde_json::from_slice(&body).ok()).ok_or_else(|| address.altered())

@@ -23,7 +23,7 @@ use windlass_core::{Decisions, Fleet};
 
 pub use self::settings::{TelemetryError, TelemetrySettings};
 use self::{
-    alerts::{Alerts, Lookout},
+    alerts::{AlertWatcher, Alerts},
     batch::Committed,
     metrics::Metrics,
     traces::Traces,
@@ -73,18 +73,18 @@ impl Telemetry {
 
     /// Begins to follow a fleet that has just been loaded.
     pub fn observer(self: &Arc<Self>, fleet: &mut Fleet) -> Observer {
-        let lookout = self.alerts.as_ref().map(|alerts| Lookout::new(alerts.clone(), fleet));
-        if lookout.is_none() {
+        let watcher = self.alerts.as_ref().map(|alerts| AlertWatcher::new(alerts.clone(), fleet));
+        if watcher.is_none() {
             fleet.set_alerted(None);
         }
-        Observer { telemetry: self.clone(), lookout }
+        Observer { telemetry: self.clone(), watcher }
     }
 }
 
 /// Follows one fleet, on the engine's thread.
 pub(crate) struct Observer {
     telemetry: Arc<Telemetry>,
-    lookout: Option<Lookout>,
+    watcher: Option<AlertWatcher>,
 }
 
 impl Observer {
@@ -103,8 +103,8 @@ impl Observer {
         if let Some(traces) = &self.telemetry.traces {
             traces.record(&batch);
         }
-        if let Some(lookout) = &mut self.lookout {
-            lookout.committed(fleet, decisions);
+        if let Some(watcher) = &mut self.watcher {
+            watcher.committed(fleet, decisions);
         }
     }
 }

@@ -75,7 +75,9 @@ impl Store for Faulty {
         Ok(if self.1.lock().unwrap().full { 0 } else { u64::MAX })
     }
 
-    fn states(&mut self) -> Result<Vec<(windlass_core::Name, crate::states::Shelf)>, StoreError> {
+    fn states(
+        &mut self,
+    ) -> Result<Vec<(windlass_core::Name, crate::states::StatesByTask)>, StoreError> {
         self.0.states()
     }
 

@@ -28,6 +28,7 @@ fn cluster() -> Option<Cluster> {
     let cluster = Cluster::with(&[], []);
     if !Uid::effective().is_root() {
         refusal(&cluster).says("takes a runner that is root");
+        windlass_tests::skip("root", "--task-user");
         return None;
     }
     for (path, mode) in [("", 0o755), ("scheduler", 0o755), ("trace", 0o666), ("tmp", 0o1777)] {

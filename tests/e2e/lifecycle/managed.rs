@@ -152,7 +152,7 @@ fn a_create_that_times_out_is_adopted_only_by_a_later_run() {
     let manifest = managed(&create, "update: record update");
     let manifest = manifest.replace("kind: Managed", "kind: Managed, timeout: 4s");
     let shown = cluster.apply_and_wait(&manifest).fails();
-    shown.says("may have made part of the thing");
+    shown.says("may have made part of the object");
     assert_eq!(cluster.trace.take(), ["create"]);
     cluster.run("retry etl --wait").succeeds();
     cluster.run("trigger etl deploy --wait").succeeds();

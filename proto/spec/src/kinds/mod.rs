@@ -24,14 +24,14 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use ansible::{AnsibleSpec, Inventory, Limit};
+pub use ansible::*;
 pub use approval::ApprovalSpec;
 pub(crate) use awx::AUTH_SECRET;
 pub use awx::{AwxLaunch, AwxServer, AwxSpec, TemplateType};
 pub use databricks::{DatabricksClusterSpec, DatabricksCredential};
 pub use dummy::DummySpec;
 pub use exec::{ExecSpec, Program};
-pub use helm::HelmSpec;
+pub use helm::*;
 pub use kubernetes::{ClusterAccess, Engine, Rendering};
 pub use managed::ManagedSpec;
 pub use objects::{ApplySpec, DeclaredObjects, DeleteSpec, ToggleSpec};
@@ -40,7 +40,7 @@ pub(crate) use probe::ProbeFields;
 pub use probe::{ProbeSpec, ProbeTarget};
 pub(crate) use supplied::check_secret_name;
 pub use supplied::{FACTS_VARIABLE, check_narrowing};
-pub use terraform::{PlanApproval, TerraformSpec};
+pub use terraform::*;
 pub use webhook::WebhookSpec;
 
 use crate::document::shape::allow_templates;

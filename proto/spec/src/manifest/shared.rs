@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, hash::Hash, sync::Arc};
 
 use super::{Check, Parameter, Plan, Source};
-use crate::Twins;
+use crate::Interner;
 
 pub(super) fn plans(plans: BTreeMap<String, Plan>) -> Arc<BTreeMap<String, Box<Plan>>> {
-    static KNOWN: Twins<BTreeMap<String, Box<Plan>>> = Twins::new();
+    static KNOWN: Interner<BTreeMap<String, Box<Plan>>> = Interner::new();
     let plans = plans.into_iter().map(|(name, plan)| (name, Box::new(plan))).collect();
     KNOWN.share(plans, |plans, hasher| {
         plans
@@ -17,19 +17,19 @@ pub(super) fn plans(plans: BTreeMap<String, Plan>) -> Arc<BTreeMap<String, Box<P
 }
 
 pub(super) fn checks(checks: Vec<Arc<Check>>) -> Arc<Vec<Arc<Check>>> {
-    static KNOWN: Twins<Vec<Arc<Check>>> = Twins::new();
+    static KNOWN: Interner<Vec<Arc<Check>>> = Interner::new();
     KNOWN.share(checks, |checks, hasher| checks.iter().for_each(|it| it.spec.hash(hasher)))
 }
 
 pub(super) fn parameters(parameters: Vec<Parameter>) -> Arc<Vec<Parameter>> {
-    static KNOWN: Twins<Vec<Parameter>> = Twins::new();
+    static KNOWN: Interner<Vec<Parameter>> = Interner::new();
     KNOWN.share(parameters, |parameters, hasher| {
         parameters.iter().for_each(|it| (&it.name, &it.default).hash(hasher));
     })
 }
 
 pub(super) fn source(source: Source) -> Arc<Source> {
-    static KNOWN: Twins<Source> = Twins::new();
+    static KNOWN: Interner<Source> = Interner::new();
     KNOWN.share(source, |Source { path, git, files }, hasher| {
         (path, git.as_ref().map(|git| (&git.url, &git.reference, &git.path)), files).hash(hasher);
     })

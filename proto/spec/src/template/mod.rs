@@ -1,11 +1,11 @@
 //! Templates: Jinja in the fields of tasks and checks, and Jinja or Go in files of objects.
 
 mod comparison;
+mod compiled;
 mod condition;
 mod file;
 mod go;
 mod jinja;
-mod mold;
 mod nesting;
 mod reads;
 mod role;
@@ -16,11 +16,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use compiled::{CompiledSpec, Compiler};
 pub use condition::ObjectCondition;
 pub use file::{FileError, TemplateFile, kubernetes_yaml};
 pub use go::stamp_configuration;
 use jinja::{Scope, Template};
-use mold::{Compiler, Mold};
 pub(crate) use reads::{Need, Read};
 pub(crate) use role::{Role, check_workspace_path};
 
@@ -67,7 +67,7 @@ impl Eq for Templates {}
 
 #[derive(Debug, PartialEq)]
 struct Compiled {
-    spec: Mold,
+    spec: CompiledSpec,
     when: Option<Arc<Template>>,
     /// Each with the field that it is in.
     reads: Vec<(String, Read)>,
@@ -83,7 +83,7 @@ impl Templates {
         when: Option<&str>,
     ) -> Result<Self, Vec<FieldError>> {
         let mut compiler = Compiler::default();
-        let mold = compiler.mold(spec, Shape::of_kind(kind), field);
+        let compiled = compiler.compiled(spec, Shape::of_kind(kind), field);
         let when = when.and_then(|when| {
             for (_, read) in &mut compiler.reads {
                 read.need = read.need.max(Need::InBranch);
@@ -95,7 +95,7 @@ impl Templates {
         if !errors.is_empty() {
             return Err(errors);
         }
-        if when.is_none() && matches!(&mold, Mold::Fixed(value) if value == spec) {
+        if when.is_none() && matches!(&compiled, CompiledSpec::Fixed(value) if value == spec) {
             return Ok(Self(None));
         }
         reads.sort();
@@ -104,7 +104,7 @@ impl Templates {
         let mut references: Vec<_> = known.map(|(_, read)| Reference(read.path.clone())).collect();
         references.sort();
         references.dedup();
-        Ok(Self(Some(Arc::new(Compiled { spec: mold, when, reads, references }))))
+        Ok(Self(Some(Arc::new(Compiled { spec: compiled, when, reads, references }))))
     }
 
     pub(crate) fn reads(&self) -> &[(String, Read)] {
@@ -118,7 +118,7 @@ impl Templates {
     pub(crate) fn render(&self, spec: &Value, context: &Value) -> Result<Value, TemplateError> {
         match self.0.as_deref() {
             None => Ok(spec.clone()),
-            Some(Compiled { spec: Mold::Fixed(value), .. }) => Ok(value.clone()),
+            Some(Compiled { spec: CompiledSpec::Fixed(value), .. }) => Ok(value.clone()),
             Some(compiled) => compiled.spec.fill(&compiled.scope(context), &mut { RENDERED_BYTES }),
         }
     }

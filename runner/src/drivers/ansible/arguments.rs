@@ -8,7 +8,7 @@ use windlass_spec::{AnsibleSpec, FACTS_VARIABLE, Limit};
 
 use super::files::{self, Private};
 use crate::{
-    attempt::{Halt, Workspace},
+    attempt::{DriverError, Workspace},
     drivers::playbook::facts,
     ssh,
 };
@@ -19,7 +19,7 @@ pub fn prepare(
     assignment: &Assignment,
     workspace: &Workspace,
     private: &mut Private,
-) -> Result<Vec<OsString>, Halt> {
+) -> Result<Vec<OsString>, DriverError> {
     let playbook = files::find(workspace, "playbook", &spec.playbook)?;
     let mut variables = Value::Object(spec.extra_vars.clone());
     variables[FACTS_VARIABLE] = facts(&spec.facts, &spec.extra_vars, assignment)?;
@@ -60,9 +60,9 @@ fn joined(flag: &str, path: &Path) -> OsString {
     OsString::from_iter([flag.as_ref(), path.as_os_str()])
 }
 
-fn present<'a>(value: &'a str, field: &str, other_key: &str) -> Result<&'a str, Halt> {
+fn present<'a>(value: &'a str, field: &str, other_key: &str) -> Result<&'a str, DriverError> {
     if value.trim().is_empty() {
-        return Err(Halt::fatal(format!(
+        return Err(DriverError::fatal(format!(
             "`{field}` is empty: a Secret that it names needs the key `{field}` or `{other_key}`"
         )));
     }

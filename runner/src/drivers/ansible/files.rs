@@ -10,7 +10,7 @@ use std::{
 use serde_json::{Value, json};
 use windlass_spec::Inventory;
 
-use crate::attempt::{Halt, Workspace};
+use crate::attempt::{DriverError, Workspace};
 
 /// A folder beside the workspace. Its files are removed when this is dropped, and so before the
 /// attempt's result is sent.
@@ -28,23 +28,23 @@ impl Private {
         self.workspace.aside("ansible").join(name)
     }
 
-    pub fn write(&mut self, name: &str, text: &str) -> Result<PathBuf, Halt> {
+    pub fn write(&mut self, name: &str, text: &str) -> Result<PathBuf, DriverError> {
         let path = self.path(name);
         self.written.push(path.clone());
         create(&path, text).map_err(|error| {
-            Halt::transient(format!("cannot write {}: {error}", path.display()))
+            DriverError::transient(format!("cannot write {}: {error}", path.display()))
         })?;
         Ok(path)
     }
 
     /// The inventory as a path. An inventory that is left out is the runner itself.
-    pub fn inventory(&mut self, inventory: Option<&Inventory>) -> Result<PathBuf, Halt> {
+    pub fn inventory(&mut self, inventory: Option<&Inventory>) -> Result<PathBuf, DriverError> {
         let text = match inventory {
             Some(Inventory::Path(path)) => {
-                return find(&self.workspace, "inventory", path).map_err(|halt| match halt {
-                    Halt::Failed(mut failure) if !path.contains('/') => {
+                return find(&self.workspace, "inventory", path).map_err(|error| match error {
+                    DriverError::Failed(mut failure) if !path.contains('/') => {
                         failure.message += &format!("; for a host of that name, write `[{path}]`");
-                        Halt::Failed(failure)
+                        DriverError::Failed(failure)
                     }
                     other => other,
                 });
@@ -83,12 +83,12 @@ fn create(path: &Path, text: &str) -> io::Result<()> {
 }
 
 /// Where `path`, the value of `field`, lies in the workspace.
-pub fn find(workspace: &Workspace, field: &str, path: &str) -> Result<PathBuf, Halt> {
+pub fn find(workspace: &Workspace, field: &str, path: &str) -> Result<PathBuf, DriverError> {
     let found = workspace.root().join(path);
     if found.exists() {
         return Ok(found);
     }
-    Err(Halt::fatal(format!(
+    Err(DriverError::fatal(format!(
         "the {field} `{path}` is not in the workspace; check the path and the resource's `source`"
     )))
 }
@@ -96,10 +96,10 @@ pub fn find(workspace: &Workspace, field: &str, path: &str) -> Result<PathBuf, H
 /// `value` with every string marked as one that Ansible must not evaluate. The marks hold only in
 /// a file that Ansible reads as JSON. It reads the file as YAML if it finds a malformed mark, so
 /// keys that it would take for marks are refused.
-pub fn inert(value: &Value) -> Result<Value, Halt> {
+pub fn inert(value: &Value) -> Result<Value, DriverError> {
     let entry = |(key, value): (&String, &Value)| {
         if key.starts_with("__ansible_") {
-            return Err(Halt::fatal(format!(
+            return Err(DriverError::fatal(format!(
                 "the key `{key}` is Ansible's own, and cannot be in `extra_vars` or `inventory`"
             )));
         }

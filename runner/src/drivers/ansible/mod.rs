@@ -16,9 +16,9 @@ use self::{
     files::Private,
     tools::Tools,
 };
-use super::{Driver, outputs, playbook};
+use super::playbook;
 use crate::{
-    attempt::{Applied, Context, Halt, own_exit},
+    attempt::{Applied, Context, Driver, DriverError, outputs, own_exit},
     process::{Process, Sink},
 };
 
@@ -34,7 +34,7 @@ impl Driver for Ansible {
         &[PROGRAM]
     }
 
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
         let spec: AnsibleSpec = playbook::spec(context)?;
         let workspace = context.workspace().await?;
         let mut private = Private::new(&workspace);
@@ -48,8 +48,9 @@ impl Driver for Ansible {
         private.write("callbacks/windlass_events.py", PLUGIN)?;
         tools.prepend(&tools::CALLBACKS, &private.path("callbacks"))?;
         let path = private.write("events", "")?;
-        let events = File::open(&path)
-            .map_err(|error| Halt::transient(format!("cannot read {}: {error}", path.display())))?;
+        let events = File::open(&path).map_err(|error| {
+            DriverError::transient(format!("cannot read {}: {error}", path.display()))
+        })?;
         let variable = "WINDLASS_ANSIBLE_EVENTS";
         tools.variables.insert(variable.into(), path.into());
 
@@ -65,7 +66,7 @@ async fn watch(
     context: &mut Context,
     process: Process,
     events: Events,
-) -> Result<(Story, ExitStatus), Halt> {
+) -> Result<(Story, ExitStatus), DriverError> {
     let (stop, grace) = (context.stop.clone(), context.grace_period());
     let linger = outputs::linger(&context.assignment.sensitive_outputs);
     let watcher = Mutex::new(Watcher { context, events, story: Story::default() });

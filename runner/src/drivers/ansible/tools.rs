@@ -15,7 +15,7 @@ use windlass_spec::AnsibleSpec;
 
 use super::{files::Private, verdict};
 use crate::{
-    attempt::{Context, Halt, Log, own_exit},
+    attempt::{Context, DriverError, Log, own_exit},
     process::{Process, Sink, Variables},
 };
 
@@ -69,9 +69,10 @@ impl Tools {
         spec: &AnsibleSpec,
         dir: PathBuf,
         private: &mut Private,
-    ) -> Result<Self, Halt> {
-        let sockets = TempDir::with_prefix("windlass-ssh-")
-            .map_err(|error| Halt::transient(format!("cannot make a temporary folder: {error}")))?;
+    ) -> Result<Self, DriverError> {
+        let sockets = TempDir::with_prefix("windlass-ssh-").map_err(|error| {
+            DriverError::transient(format!("cannot make a temporary folder: {error}"))
+        })?;
         let mut variables = context.variables();
         variables.extend(SETTINGS.map(|(name, value)| (name.into(), value.into())));
         variables.insert("ANSIBLE_SSH_CONTROL_PATH_DIR".into(), sockets.path().into());
@@ -88,18 +89,20 @@ impl Tools {
             return Err(verdict::ended("ansible-config", status, fatal, &tail));
         }
         let read = fs::read(dump).and_then(|text| Ok(serde_json::from_slice(&text)?));
-        tools.settings =
-            read.map_err(|error| Halt::fatal(format!("cannot read Ansible's settings: {error}")))?;
+        tools.settings = read.map_err(|error| {
+            DriverError::fatal(format!("cannot read Ansible's settings: {error}"))
+        })?;
         Ok(tools)
     }
 
     /// Puts `folder` at the front of a search path.
-    pub fn prepend(&mut self, path: &SearchPath, folder: &Path) -> Result<(), Halt> {
+    pub fn prepend(&mut self, path: &SearchPath, folder: &Path) -> Result<(), DriverError> {
         let setting = self.settings.iter().find(|it| it.name == path.setting);
         let folders = setting.and_then(|setting| setting.value.as_array());
         let folders = folders.into_iter().flatten().filter_map(Value::as_str);
-        let joined = env::join_paths([folder].into_iter().chain(folders.map(Path::new)))
-            .map_err(|error| Halt::fatal(format!("cannot set {}: {error}", path.variable)))?;
+        let joined = env::join_paths([folder].into_iter().chain(folders.map(Path::new))).map_err(
+            |error| DriverError::fatal(format!("cannot set {}: {error}", path.variable)),
+        )?;
         self.variables.insert(path.variable.into(), joined);
         Ok(())
     }
@@ -110,7 +113,7 @@ impl Tools {
         context: &mut Context,
         requirements: PathBuf,
         private: &Private,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), DriverError> {
         context.progress("installing the requirements");
         self.prepend(&ROLES, &private.path("roles"))?;
         self.prepend(&COLLECTIONS, &private.path("collections"))?;
@@ -128,7 +131,7 @@ impl Tools {
         context: &Context,
         program: &str,
         arguments: Vec<OsString>,
-    ) -> Result<Process, Halt> {
+    ) -> Result<Process, DriverError> {
         context.spawn(program, arguments, self.variables.clone(), &self.dir).await
     }
 
@@ -137,7 +140,7 @@ impl Tools {
         context: &mut Context,
         program: &str,
         arguments: Vec<OsString>,
-    ) -> Result<ExitStatus, Halt> {
+    ) -> Result<ExitStatus, DriverError> {
         let process = self.spawn(context, program, arguments).await?;
         let (stop, grace) = (&context.stop, context.grace_period());
         let exit = process

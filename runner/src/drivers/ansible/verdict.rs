@@ -10,7 +10,7 @@ use super::{
     tools::PATTERN_MISMATCH,
 };
 use crate::{
-    attempt::{Failure, Halt},
+    attempt::{DriverError, Failure},
     process,
 };
 
@@ -25,12 +25,12 @@ pub fn judge(
     status: ExitStatus,
     spec: &AnsibleSpec,
     tail: &[String],
-) -> Result<JsonMap, Halt> {
+) -> Result<JsonMap, DriverError> {
     let refused = status.code().is_some_and(|code| REFUSALS.contains(&code));
     let idle = left_undone(&story, spec);
     match (story.recap, status.success()) {
-        (Some(recap), true) => idle.map_or(Ok(recap.data), |why| Err(Halt::fatal(why))),
-        (None, true) => Err(Halt::fatal(match story.flaw {
+        (Some(recap), true) => idle.map_or(Ok(recap.data), |why| Err(DriverError::fatal(why))),
+        (None, true) => Err(DriverError::fatal(match story.flaw {
             Some(flaw) => format!("the playbook ended, but its results cannot be read: {flaw}"),
             None => "ansible-playbook ended without reporting any result; see its log".to_owned(),
         })),
@@ -40,7 +40,7 @@ pub fn judge(
             if failures.is_empty() {
                 return Err(ended("ansible-playbook", status, false, tail));
             }
-            Err(Halt::Failed(Failure {
+            Err(DriverError::Failed(Failure {
                 message: describe(&failures),
                 exit_code: status.code(),
                 ..Failure::default()
@@ -89,13 +89,13 @@ fn selects(job_tags: &str, tags: &BTreeSet<String>) -> bool {
 }
 
 /// The failure of one of Ansible's programs, with the last error that it printed.
-pub fn ended(program: &str, status: ExitStatus, fatal: bool, tail: &[String]) -> Halt {
+pub fn ended(program: &str, status: ExitStatus, fatal: bool, tail: &[String]) -> DriverError {
     let error = tail.iter().rev().find_map(|line| {
         let marks = ["[ERROR]:", "ERROR!", "ERROR:"];
         marks.iter().find_map(|mark| line.strip_prefix(mark))
     });
     let error = error.map(|text| format!(": {}", text.trim()));
-    Halt::Failed(Failure {
+    DriverError::Failed(Failure {
         message: format!("{program} {}{}", process::describe(status), error.unwrap_or_default()),
         fatal,
         exit_code: status.code(),
@@ -131,7 +131,7 @@ mod tests {
         let spec = serde_json::from_str(r#"{"playbook": "play.yml"}"#).unwrap();
         let is_fatal =
             |status| match judge(Story::default(), ExitStatus::from_raw(status), &spec, &[]) {
-                Err(Halt::Failed(failure)) => failure.fatal,
+                Err(DriverError::Failed(failure)) => failure.fatal,
                 other => panic!("{other:?}"),
             };
         assert!([0, 1, 2, 4, 5].into_iter().all(|code| is_fatal(code << 8)));

@@ -16,7 +16,7 @@ use crate::{
     services::Services,
 };
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const BODY_BYTES: usize = 64 << 20;
 /// The most that AWX gives.
 pub const PAGE_SIZE: &str = "200";
@@ -143,7 +143,7 @@ impl Api {
             request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
         }
         let request = request.header(ACCEPT, "application/json");
-        let response = request.timeout(PATIENCE).send().await?;
+        let response = request.timeout(TIMEOUT).send().await?;
         let status = response.status();
         let retry_after = http::retry_after(&response);
         let body = http::body_start(response, BODY_BYTES).await;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use windlass_proto::root_cause;
 
 use crate::{
-    attempt::{Failure, Halt},
+    attempt::{DriverError, Failure},
     http::{self, RequestError},
 };
 
@@ -115,7 +115,7 @@ impl From<RequestError> for ApiError {
     }
 }
 
-impl From<ApiError> for Halt {
+impl From<ApiError> for DriverError {
     fn from(error: ApiError) -> Self {
         Self::Failed(Failure {
             message: error.to_string(),

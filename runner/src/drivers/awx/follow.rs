@@ -15,11 +15,11 @@ use super::{
     events::Cursor,
     job::{Job, JobRef, Sort},
 };
-use crate::attempt::{Context, Halt};
+use crate::attempt::{Context, DriverError};
 
 /// How long the events of a job that has ended may fail to come. Those of a job that AWX killed
 /// are never declared complete.
-const EVENTS_PATIENCE: Duration = Duration::from_secs(20);
+const EVENTS_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The launched job first, and then those below it in the order in which they were seen.
 pub struct Tree {
@@ -85,7 +85,7 @@ impl Tree {
         let is_over = state.has_ended() || self.root().is_some_and(Job::has_ended);
         let followed = &mut self.jobs[index];
         let quiet = followed.quiet_since.map(|since| since.elapsed());
-        let given_up = quiet > Some(EVENTS_PATIENCE);
+        let given_up = quiet > Some(EVENTS_TIMEOUT);
         let complete = state.has_ended() && state.event_processing_finished != Some(false);
         let (Followed { cursor, label, .. }, log) = (&mut *followed, &mut context.log);
         let (before, last) = (cursor.counter, complete || given_up);
@@ -149,7 +149,7 @@ impl Tree {
     }
 
     /// The artifacts, if the job succeeded. `title` begins the message if it did not.
-    pub fn outcome(&self, title: &str) -> Result<JsonMap, Halt> {
+    pub fn outcome(&self, title: &str) -> Result<JsonMap, DriverError> {
         let status = self.root().map_or("", |job| &job.status);
         let causes = || {
             let causes: Vec<_> = self.jobs.iter().filter_map(Followed::cause).collect();
@@ -159,12 +159,12 @@ impl Tree {
         match status {
             "successful" => Ok(self.artifacts()),
             // Another attempt would undo what somebody decided.
-            "canceled" => Err(Halt::fatal(format!("{title} was canceled in AWX"))),
-            "error" => Err(Halt::transient(format!(
+            "canceled" => Err(DriverError::fatal(format!("{title} was canceled in AWX"))),
+            "error" => Err(DriverError::transient(format!(
                 "{title} ended in an error, and may have run in part{}",
                 causes()
             ))),
-            _ => Err(Halt::transient(format!("{title} failed{}", causes()))),
+            _ => Err(DriverError::transient(format!("{title} failed{}", causes()))),
         }
     }
 

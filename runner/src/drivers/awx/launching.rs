@@ -10,10 +10,10 @@ use super::{
     error::ApiError,
     job::JobRef,
     pace::{Pace, briefly, patiently},
-    record::{self, Launch, MARKER},
+    record::{Launch, MARKER, Record},
     template,
 };
-use crate::{attempt::Halt, drivers::playbook::facts};
+use crate::{attempt::DriverError, drivers::playbook::facts};
 
 /// A request whose reply was lost may still be on its way into AWX's database.
 const SEARCHES: u32 = 6;
@@ -30,7 +30,7 @@ struct Launched {
 
 impl Attempt<'_> {
     /// The job of the stored launch. `None` means that a new one may be launched.
-    pub(super) async fn resume(&mut self) -> Result<Option<JobRef>, Halt> {
+    pub(super) async fn resume(&mut self) -> Result<Option<JobRef>, DriverError> {
         let Some(launch) = self.launch.clone() else {
             return Ok(None);
         };
@@ -53,7 +53,7 @@ impl Attempt<'_> {
     }
 
     /// The job, or why it is not known.
-    async fn look_for(&self, launch: &Launch) -> Result<Result<JobRef, String>, Halt> {
+    async fn look_for(&self, launch: &Launch) -> Result<Result<JobRef, String>, DriverError> {
         if launch.host != self.api.host() {
             let why = format!("it was sent to {}, and `host` has changed", launch.host);
             return Ok(Err(why));
@@ -88,7 +88,7 @@ impl Attempt<'_> {
     }
 
     /// The job of `launch`. That there is none is believed only with a person's leave.
-    pub(super) async fn locate(&self, launch: &Launch) -> Result<Option<JobRef>, Halt> {
+    pub(super) async fn locate(&self, launch: &Launch) -> Result<Option<JobRef>, DriverError> {
         match self.look_for(launch).await? {
             Ok(job) => Ok(Some(job)),
             Err(_) if self.has_leave(launch) => Ok(None),
@@ -97,7 +97,11 @@ impl Attempt<'_> {
     }
 
     /// `launch` with its job. If the reply that lists the dropped fields was lost, the job shows them.
-    pub(super) async fn named(&self, mut launch: Launch, job: JobRef) -> Result<Launch, Halt> {
+    pub(super) async fn named(
+        &self,
+        mut launch: Launch,
+        job: JobRef,
+    ) -> Result<Launch, DriverError> {
         if launch.job.replace(job).is_none() && !launch.overrides.is_empty() {
             let path = job.path();
             let has = patiently(|| self.api.get::<Value>(&path, &[])).await;
@@ -118,14 +122,14 @@ impl Attempt<'_> {
     }
 
     /// Waits for the end of a job that a failed attempt launched.
-    async fn succeeds(&self, job: JobRef) -> Result<bool, Halt> {
+    async fn succeeds(&self, job: JobRef) -> Result<bool, DriverError> {
         let title = self.title(job);
         self.context.progress(&format!("waiting for {title} to end"));
         let ended = self.context.stop.unless_requested(self.end_of(job)).await?;
         Ok(ended.map_err(|error| self.in_doubt(&error))?.succeeded())
     }
 
-    pub(super) async fn start(&mut self) -> Result<JobRef, Halt> {
+    pub(super) async fn start(&mut self) -> Result<JobRef, DriverError> {
         let (stop, assignment) = (self.context.stop.clone(), &self.context.assignment);
         let (run, attempt) = (assignment.run, assignment.attempt);
         let marker = format!("{}-{run}-{attempt}", assignment.idempotency_key);
@@ -187,22 +191,21 @@ impl Attempt<'_> {
         &mut self,
         intent: &Launch,
         body: &Value,
-    ) -> Result<Result<Launched, ApiError>, Halt> {
-        if let Err(halt) = self.store(Some(intent.clone())).await {
+    ) -> Result<Result<Launched, ApiError>, DriverError> {
+        if let Err(error) = self.store(Some(intent.clone())).await {
             self.store(None).await?;
-            return Err(halt);
+            return Err(error);
         }
         let path = format!("{}/launch", intent.template.path());
         tokio::select! {
             answer = self.api.post(&path, body) => Ok(answer),
-            () = self.context.stop.overdue(self.patience()) => Err(Halt::Stopped),
+            () = self.context.stop.overdue(self.time_limit()) => Err(DriverError::Stopped),
         }
     }
 
     /// The checkpoint is sent even if a stop has been requested, but is then not waited for.
-    async fn store(&mut self, launch: Option<Launch>) -> Result<(), Halt> {
+    async fn store(&mut self, launch: Option<Launch>) -> Result<(), DriverError> {
         self.launch = launch;
-        let data = record::encode(self.launch.as_ref());
-        self.context.checkpoint(data).await
+        self.context.checkpoint(&Record { launch: self.launch.clone() }).await
     }
 }

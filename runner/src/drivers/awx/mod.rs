@@ -24,18 +24,18 @@ use self::{
     pace::{Pace, patiently},
     record::Launch,
 };
-use super::{Driver, playbook};
-use crate::attempt::{Applied, Context, Halt, Masks, StopReason};
+use super::playbook;
+use crate::attempt::{Applied, Context, Driver, DriverError, Masks, StopReason};
 
 pub struct Awx;
 
 #[tonic::async_trait]
 impl Driver for Awx {
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
         let spec: AwxSpec = playbook::spec(context)?;
         let launch = record::decode(&context.assignment.checkpoint)?;
         let mut api = Api::new(context.services.clone(), &spec).map_err(|error| match launch {
-            Some(_) => Halt::unknown(format!("cannot look for the AWX job: {error}")),
+            Some(_) => DriverError::unknown(format!("cannot look for the AWX job: {error}")),
             None => error.into(),
         })?;
         if let Some(launch) = &launch {
@@ -47,7 +47,7 @@ impl Driver for Awx {
         }
         let mut attempt = Attempt { context, spec: &spec, api, launch, tree: None };
         match attempt.see_through().await {
-            Err(Halt::Stopped) => attempt.wind_down().await.map(Applied::Done),
+            Err(DriverError::Stopped) => attempt.wind_down().await.map(Applied::Done),
             ended => ended.map(Applied::Done),
         }
     }
@@ -72,7 +72,7 @@ struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    async fn see_through(&mut self) -> Result<JsonMap, Halt> {
+    async fn see_through(&mut self) -> Result<JsonMap, DriverError> {
         let (job, verb) = match self.resume().await? {
             Some(job) => (job, "following"),
             None => (self.start().await?, "launched"),
@@ -85,7 +85,7 @@ impl Attempt<'_> {
             stop.unless_requested(cancel).await?.map_err(|error| {
                 self.in_doubt(&format!("it ignored {fields}, and cannot be canceled: {error}"))
             })?;
-            return Err(Halt::fatal(format!(
+            return Err(DriverError::fatal(format!(
                 "{title} was started without {fields}, and so has been canceled; \
                  check what it did, and the template's prompts"
             )));
@@ -94,7 +94,7 @@ impl Attempt<'_> {
     }
 
     /// Follows the job to its end, and gives its outputs.
-    async fn follow(&mut self, job: JobRef) -> Result<JsonMap, Halt> {
+    async fn follow(&mut self, job: JobRef) -> Result<JsonMap, DriverError> {
         let (title, mut pace) = (self.title(job), Pace::new());
         let tree = self.tree.get_or_insert_with(|| Tree::new(job));
         loop {
@@ -131,13 +131,13 @@ impl Attempt<'_> {
     }
 
     /// Ends the attempt in such a way that nothing is launched beside a job that may be running.
-    fn in_doubt(&self, why: &dyn Display) -> Halt {
+    fn in_doubt(&self, why: &dyn Display) -> DriverError {
         let launch = self.launch.as_ref();
         let here = launch.filter(|launch| launch.host == self.api.host());
         let subject = match here.and_then(|launch| launch.job) {
             Some(job) => self.title(job),
             None => format!("the launch of the AWX template `{}`", self.spec.template),
         };
-        Halt::unknown(format!("cannot tell what became of {subject}: {why}"))
+        DriverError::unknown(format!("cannot tell what became of {subject}: {why}"))
     }
 }

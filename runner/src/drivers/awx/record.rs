@@ -1,14 +1,12 @@
 //! The checkpoint by which a later attempt finds the job, and does not launch another.
 
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use windlass_spec::{FACTS_VARIABLE, JsonMap, TemplateType};
 
 use super::{api::Api, error::ApiError, job::JobRef, template::Template};
-use crate::attempt::Halt;
+use crate::attempt::{DriverError, checkpoint};
 
-const VERSION: u64 = 1;
 /// The key, within the facts, that tells one launch from all others.
 pub const MARKER: &str = "launch";
 
@@ -34,22 +32,17 @@ pub struct Launch {
     pub ignored: Vec<String>,
 }
 
-pub fn encode(launch: Option<&Launch>) -> Bytes {
-    json!({"version": VERSION, "launch": launch}).to_string().into()
+/// The checkpoint.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub launch: Option<Launch>,
 }
 
-pub fn decode(checkpoint: &[u8]) -> Result<Option<Launch>, Halt> {
-    if checkpoint.is_empty() {
-        return Ok(None);
-    }
-    let unreadable = |why: &str| {
-        Halt::unknown(format!("the record of this task's AWX job {why}, so the job may be running"))
-    };
-    let record: Value = serde_json::from_slice(checkpoint).map_err(|_| unreadable("is damaged"))?;
-    if record["version"].as_u64() > Some(VERSION) {
-        return Err(unreadable("is from a newer runner (upgrade this one)"));
-    }
-    Deserialize::deserialize(&record["launch"]).map_err(|_| unreadable("is damaged"))
+pub fn decode(stored: &[u8]) -> Result<Option<Launch>, DriverError> {
+    let record = checkpoint::decode::<Record>(stored).map_err(|error| {
+        DriverError::unknown(format!("the task's AWX job may be running: {error}"))
+    })?;
+    Ok(record.and_then(|record| record.launch))
 }
 
 impl Launch {
@@ -87,10 +80,10 @@ mod tests {
     #[test]
     fn a_record_that_cannot_be_read_never_leads_to_a_launch() {
         for (record, why) in [(r#"{"version": 2}"#, "newer"), ("{", "damaged")] {
-            let halt = decode(record.as_bytes()).unwrap_err();
-            let Halt::Interrupted { message, unknown } = halt else { panic!("{halt:?}") };
+            let error = decode(record.as_bytes()).unwrap_err();
+            let DriverError::Interrupted { message, unknown } = error else { panic!("{error:?}") };
             assert!(unknown && message.contains(why), "{message}");
         }
-        assert_eq!(decode(&encode(None)).unwrap(), None);
+        assert_eq!(decode(&checkpoint::encode(&Record { launch: None })).unwrap(), None);
     }
 }

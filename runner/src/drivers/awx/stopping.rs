@@ -5,32 +5,32 @@ use std::time::Duration;
 use windlass_spec::{JsonMap, format_duration};
 
 use super::{Attempt, pace::patiently, record};
-use crate::attempt::{Halt, StopReason};
+use crate::attempt::{DriverError, StopReason};
 
 /// The least time that AWX is given to answer once a stop is requested.
-const LEAST_PATIENCE: Duration = Duration::from_secs(10);
+const LEAST_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Attempt<'_> {
-    pub(super) fn patience(&self) -> Duration {
-        self.context.grace_period().max(LEAST_PATIENCE)
+    pub(super) fn time_limit(&self) -> Duration {
+        self.context.grace_period().max(LEAST_TIMEOUT)
     }
 
     /// A cancel and a time-out cancel the job. Any other stop leaves it to the next attempt.
     /// A job that succeeds all the same gives its outputs, lest it be run again.
-    pub(super) async fn wind_down(&mut self) -> Result<JsonMap, Halt> {
+    pub(super) async fn wind_down(&mut self) -> Result<JsonMap, DriverError> {
         let Some(launch) = self.launch.clone() else {
-            return Err(Halt::Stopped);
+            return Err(DriverError::Stopped);
         };
-        let (stop, patience) = (self.context.stop.clone(), self.patience());
+        let (stop, time_limit) = (self.context.stop.clone(), self.time_limit());
         let timed_out = match stop.reason() {
             Some(StopReason::TimedOut) => true,
             Some(StopReason::Cancelled) => false,
-            _ => return Err(Halt::Stopped),
+            _ => return Err(DriverError::Stopped),
         };
         // A runner that was given up for lost is also told to cancel, while another follows the job.
-        let data = record::encode(Some(&launch));
-        if !timed_out && !self.context.is_current(data, patience).await {
-            return Err(Halt::Interrupted {
+        let record = record::Record { launch: Some(launch.clone()) };
+        if !timed_out && !self.context.is_current(&record, time_limit).await {
+            return Err(DriverError::Interrupted {
                 message: "the scheduler did not confirm the cancel".into(),
                 unknown: false,
             });
@@ -46,9 +46,9 @@ impl Attempt<'_> {
         };
         let cancelled = tokio::select! {
             cancelled = cancel => cancelled,
-            () = stop.grace(patience) => Err(self.in_doubt(&"AWX did not take the cancel in time")),
+            () = stop.grace(time_limit) => Err(self.in_doubt(&"AWX did not take the cancel in time")),
         };
-        let job = cancelled?.ok_or(Halt::Stopped)?;
+        let job = cancelled?.ok_or(DriverError::Stopped)?;
         let cause = if timed_out {
             format!("timed out after {}", format_duration(self.context.timeout()))
         } else {
@@ -58,7 +58,7 @@ impl Attempt<'_> {
             format!("the task {cause}, and AWX took the cancel, but the job has not ended");
         let ended = tokio::select! {
             ended = self.end_of(job) => ended.map_err(|error| self.in_doubt(&error))?,
-            () = stop.grace(patience) => return Err(self.in_doubt(&unended)),
+            () = stop.grace(time_limit) => return Err(self.in_doubt(&unended)),
         };
         let fate = format!("{} ended as {}", self.title(job), ended.status);
         if ended.succeeded() {
@@ -67,7 +67,7 @@ impl Attempt<'_> {
                 let launch = self.named(launch, job).await?;
                 match launch.ignored.as_slice() {
                     [] => self.follow(job).await,
-                    fields => Err(Halt::fatal(format!(
+                    fields => Err(DriverError::fatal(format!(
                         "{fate}, but was started without {}; check what it did",
                         fields.join(", ")
                     ))),
@@ -75,16 +75,16 @@ impl Attempt<'_> {
             };
             return tokio::select! {
                 outputs = outputs => outputs,
-                () = stop.grace(patience) => Err(Halt::unknown(format!(
+                () = stop.grace(time_limit) => Err(DriverError::unknown(format!(
                     "{fate}, but its results could not be read in time"
                 ))),
             };
         }
         if timed_out {
-            return Err(Halt::transient(format!("{cause}; {fate}")));
+            return Err(DriverError::transient(format!("{cause}; {fate}")));
         }
         self.context.log.line(&fate).await;
-        Err(Halt::Stopped)
+        Err(DriverError::Stopped)
     }
 }
 
@@ -120,7 +120,8 @@ mod tests {
 
         let (services, _dir) = Services::temporary();
         services.journal.accept(&"a".into());
-        let outcome = perform(Context::new(services, assignment.into(), controls)).await;
+        let outcome =
+            perform(&super::super::Awx, Context::new(services, assignment.into(), controls)).await;
         assert!(matches!(&outcome, Outcome::Interrupted(it) if !it.unknown), "{outcome:?}");
         assert!(awx.accept().is_err());
     }

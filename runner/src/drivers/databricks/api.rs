@@ -9,14 +9,14 @@ use windlass_proto::root_cause;
 use windlass_spec::{DatabricksCredential, JsonMap, format_duration};
 
 use crate::{
-    attempt::{Context, Failure, Halt, Masks},
+    attempt::{Context, DriverError, Failure, Masks},
     drivers::lifecycle::Answer,
     http::{self, Route},
 };
 
-const REQUEST_PATIENCE: Duration = Duration::from_secs(60);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long one call is repeated under a rate limit before the attempt fails.
-const LIMIT_PATIENCE: Duration = Duration::from_secs(300);
+const LIMIT_TIMEOUT: Duration = Duration::from_secs(300);
 const SHORTEST_RETRY_AFTER: Duration = Duration::from_secs(1);
 /// A token is renewed this long before it ends.
 const TOKEN_MARGIN: Duration = Duration::from_secs(40);
@@ -41,14 +41,14 @@ impl Api {
         host: &str,
         credential: DatabricksCredential,
         masks: &mut Masks,
-    ) -> Result<Self, Halt> {
+    ) -> Result<Self, DriverError> {
         let (DatabricksCredential::Token(secret) | DatabricksCredential::Client { secret, .. }) =
             &credential;
         masks.add(secret);
         // An address that is copied from a browser has a path and a query too.
         let base = Url::parse(host).and_then(|url| url.join("/"));
         Ok(Self {
-            base: base.map_err(|_| Halt::fatal("`host` is not an http or https URL"))?,
+            base: base.map_err(|_| DriverError::fatal("`host` is not an http or https URL"))?,
             credential,
             session: None,
         })
@@ -63,7 +63,7 @@ impl Api {
         &mut self,
         context: &mut Context,
         id: &str,
-    ) -> Result<Option<Value>, Halt> {
+    ) -> Result<Option<Value>, DriverError> {
         let reply = self.call(context, "get", &[("cluster_id", id)], None).await?;
         if reply.is_missing() {
             return Ok(None);
@@ -76,7 +76,7 @@ impl Api {
         &mut self,
         context: &mut Context,
         wanted: impl Fn(&Value) -> bool,
-    ) -> Result<Option<Value>, Halt> {
+    ) -> Result<Option<Value>, DriverError> {
         let (mut token, mut seen) = (String::new(), HashSet::new());
         loop {
             let query = [("page_size", "100"), ("page_token", &token)];
@@ -91,7 +91,9 @@ impl Api {
                 return Ok(None);
             }
             if !seen.insert(token.clone()) {
-                return Err(Halt::transient("Databricks gave the same page of clusters twice"));
+                return Err(DriverError::transient(
+                    "Databricks gave the same page of clusters twice",
+                ));
             }
         }
     }
@@ -102,17 +104,17 @@ impl Api {
         &mut self,
         context: &mut Context,
         cluster: JsonMap,
-    ) -> Result<Result<Value, String>, Halt> {
+    ) -> Result<Result<Value, String>, DriverError> {
         let request = self.request(context, "create", &[], Some(&cluster)).await?;
         let (stop, grace) = (&context.stop, context.grace_period());
         // Its answer has the id, so a stop gives it the grace period.
         let given_up = stop.overdue(grace);
         if stop.reason().is_some() {
-            return Err(Halt::Stopped);
+            return Err(DriverError::Stopped);
         }
         let reply = tokio::select! {
             reply = send(request) => reply?,
-            () = given_up => return Err(Halt::Stopped),
+            () = given_up => return Err(DriverError::Stopped),
         };
         if reply.is_limited() && hold_back(context, &reply, Instant::now()).await? {
             return Ok(Err(reply.cause()));
@@ -126,7 +128,7 @@ impl Api {
         context: &mut Context,
         call: &str,
         body: JsonMap,
-    ) -> Result<Answer, Halt> {
+    ) -> Result<Answer, DriverError> {
         let reply = self.call(context, call, &[], Some(&body)).await?;
         // What is missing may also be a pool or a policy that an edit names.
         let names_it = |id: &str| reply.cause().contains(id);
@@ -144,7 +146,7 @@ impl Api {
         call: &str,
         query: &[(&str, &str)],
         body: Option<&JsonMap>,
-    ) -> Result<Reply, Halt> {
+    ) -> Result<Reply, DriverError> {
         let (began, mut may_renew) = (Instant::now(), true);
         loop {
             let request = self.request(context, call, query, body).await?;
@@ -164,7 +166,7 @@ impl Api {
         call: &str,
         query: &[(&str, &str)],
         body: Option<&JsonMap>,
-    ) -> Result<RequestBuilder, Halt> {
+    ) -> Result<RequestBuilder, DriverError> {
         let token = self.token(context).await?;
         let mut url = self.base.clone();
         url.set_path(&format!("/api/2.1/clusters/{call}"));
@@ -182,7 +184,7 @@ impl Api {
         })
     }
 
-    async fn token(&mut self, context: &mut Context) -> Result<String, Halt> {
+    async fn token(&mut self, context: &mut Context) -> Result<String, DriverError> {
         let (id, secret) = match (&self.credential, &self.session) {
             (DatabricksCredential::Token(token), _) => return Ok(token.clone()),
             (_, Some((token, asked, life))) if asked.elapsed() + TOKEN_MARGIN < *life => {
@@ -203,7 +205,7 @@ impl Api {
             }
         };
         let token = (granted["access_token"].as_str())
-            .ok_or_else(|| Halt::transient("Databricks answered with no `access_token`"))?;
+            .ok_or_else(|| DriverError::transient("Databricks answered with no `access_token`"))?;
         context.log.masks.add(token);
         let life = Duration::from_secs(granted["expires_in"].as_u64().unwrap_or_default());
         self.session = Some((token.to_owned(), asked, life));
@@ -211,10 +213,10 @@ impl Api {
     }
 }
 
-/// Waits as long as `reply` asks for, unless that would go beyond the patience of a call.
-async fn hold_back(context: &Context, reply: &Reply, began: Instant) -> Result<bool, Halt> {
+/// Waits as long as `reply` asks for, unless that would go beyond the timeout of a call.
+async fn hold_back(context: &Context, reply: &Reply, began: Instant) -> Result<bool, DriverError> {
     let wait = reply.retry_after.unwrap_or_default().max(SHORTEST_RETRY_AFTER);
-    if began.elapsed() + wait > LIMIT_PATIENCE {
+    if began.elapsed() + wait > LIMIT_TIMEOUT {
         return Ok(false);
     }
     let (status, time) = (reply.status, format_duration(wait));
@@ -222,15 +224,15 @@ async fn hold_back(context: &Context, reply: &Reply, began: Instant) -> Result<b
     context.stop.unless_requested(sleep(wait)).await.map(|()| true)
 }
 
-async fn send(request: RequestBuilder) -> Result<Reply, Halt> {
+async fn send(request: RequestBuilder) -> Result<Reply, DriverError> {
     let unanswered = |error: reqwest::Error| {
         if error.is_builder() {
-            return Halt::fatal("the token holds a line break or another control character");
+            return DriverError::fatal("the token holds a line break or another control character");
         }
         let cause = root_cause(&error.without_url());
-        Halt::transient(format!("Databricks did not answer: {cause}"))
+        DriverError::transient(format!("Databricks did not answer: {cause}"))
     };
-    let response = request.timeout(REQUEST_PATIENCE).send().await.map_err(unanswered)?;
+    let response = request.timeout(REQUEST_TIMEOUT).send().await.map_err(unanswered)?;
     let status = response.status();
     let retry_after = http::retry_after(&response);
     let body = http::body_start(response, BODY_BYTES).await.map_err(unanswered)?;
@@ -257,18 +259,18 @@ impl Reply {
         [status.as_str()].into_iter().chain(told).collect::<Vec<_>>().join(": ")
     }
 
-    fn success(self, call: &str) -> Result<Value, Halt> {
+    fn success(self, call: &str) -> Result<Value, DriverError> {
         // Only a read needs a body: a sign-in page that answers 200 must not pass for "no clusters".
         let needs_body = matches!(call, "get" | "list");
         if self.status.is_success() && needs_body && !self.body.is_object() {
-            return Err(Halt::transient(format!(
+            return Err(DriverError::transient(format!(
                 "the answer to `{call}` is not JSON: check that `host` is a Databricks workspace"
             )));
         }
         if self.status.is_success() {
             return Ok(self.body);
         }
-        Err(Halt::Failed(Failure {
+        Err(DriverError::Failed(Failure {
             message: format!("Databricks answered `{call}` with {}", self.cause()),
             fatal: !http::is_transient(self.status),
             exit_code: None,

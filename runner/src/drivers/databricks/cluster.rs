@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_proto::v1::ThingState;
 use windlass_spec::JsonMap;
 
-use crate::attempt::Halt;
+use crate::attempt::DriverError;
 
 /// Maps whose values the API takes only as text, though YAML makes `true` and `4` of them.
 const TEXT_MAPS: [&str; 3] = ["custom_tags", "spark_conf", "spark_env_vars"];
@@ -12,12 +12,12 @@ const TEXT_MAPS: [&str; 3] = ["custom_tags", "spark_conf", "spark_env_vars"];
 const TEXT_FIELDS: [&str; 3] = ["_id", "_name", "_version"];
 
 /// The task's `cluster`, in the types that the API takes.
-pub(super) fn declared(mut cluster: JsonMap) -> Result<JsonMap, Halt> {
+pub(super) fn declared(mut cluster: JsonMap) -> Result<JsonMap, DriverError> {
     cluster.retain(|_, value| !value.is_null());
     for (field, value) in &mut cluster {
         if TEXT_MAPS.contains(&field.as_str()) {
             let map = value.as_object_mut().ok_or_else(|| {
-                Halt::fatal(format!("`cluster.{field}` is not a map of names to values"))
+                DriverError::fatal(format!("`cluster.{field}` is not a map of names to values"))
             })?;
             map.values_mut().for_each(make_text);
         } else if TEXT_FIELDS.iter().any(|end| field.ends_with(end)) {

@@ -9,11 +9,8 @@ use serde_json::{Value, json};
 use windlass_proto::v1::ThingState;
 use windlass_spec::{DatabricksClusterSpec, JsonMap};
 
-use super::{
-    Driver,
-    lifecycle::{self, Answer, Holding, Sighting, Thing},
-};
-use crate::attempt::{Applied, Context, Halt};
+use super::lifecycle::{self, Answer, ManagedObject, Observation, Tracked};
+use crate::attempt::{Context, DriverError};
 use api::Api;
 use comparison::{Comparison, SIZE_FIELDS};
 
@@ -24,27 +21,23 @@ const RESIZE_TRIES: u32 = 3;
 
 pub struct DatabricksCluster;
 
-#[tonic::async_trait]
-impl Driver for DatabricksCluster {
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+impl lifecycle::Kind for DatabricksCluster {
+    type Object = Cluster;
+
+    fn object(&self, context: &mut Context) -> Result<Cluster, DriverError> {
         let spec: DatabricksClusterSpec = context.spec()?;
-        let cluster = Cluster {
+        Ok(Cluster {
             api: Api::new(&spec.host, spec.credential, &mut context.log.masks)?,
             declared: cluster::declared(spec.cluster)?,
             resizes_left: RESIZE_TRIES,
             resize_suffices: false,
-        };
-        lifecycle::perform(cluster, context).await
-    }
-
-    async fn tend(&self, context: &mut Context) -> Result<Applied, Halt> {
-        self.apply(context).await
+        })
     }
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Memory {
+pub struct Checkpoint {
     /// The workspace that `id` belongs to.
     host: String,
     id: Option<String>,
@@ -55,56 +48,56 @@ struct Memory {
     applied: JsonMap,
 }
 
-type Held<'a> = Holding<'a, Memory>;
+type Tracking<'a> = Tracked<'a, Checkpoint>;
 
-struct Cluster {
+pub struct Cluster {
     api: Api,
     declared: JsonMap,
     resizes_left: u32,
-    /// By the last look, it runs and only its size differs.
+    /// By the last observation, it runs and only its size differs.
     resize_suffices: bool,
 }
 
-fn owner(held: &Held) -> String {
-    let key = &held.context.assignment.idempotency_key;
-    format!("{key}-{}", held.record.memory.predecessors)
+fn owner(tracked: &Tracking) -> String {
+    let key = &tracked.context.assignment.idempotency_key;
+    format!("{key}-{}", tracked.record.checkpoint.predecessors)
 }
 
 impl Cluster {
-    async fn find(&mut self, held: &mut Held<'_>) -> Result<Option<Value>, Halt> {
-        if held.record.memory.id.is_none() {
-            let owner = owner(held);
+    async fn find(&mut self, tracked: &mut Tracking<'_>) -> Result<Option<Value>, DriverError> {
+        if tracked.record.checkpoint.id.is_none() {
+            let owner = owner(tracked);
             let is_ours = |cluster: &Value| cluster["custom_tags"][OWNER_TAG] == owner;
-            if let Some(found) = self.api.find(held.context, is_ours).await? {
-                self.remember(held, &found)?;
+            if let Some(found) = self.api.find(tracked.context, is_ours).await? {
+                self.remember(tracked, &found)?;
             }
         }
-        let Memory { host, id, .. } = &held.record.memory;
+        let Checkpoint { host, id, .. } = &tracked.record.checkpoint;
         let Some(id) = id else {
             return Ok(None);
         };
         if host != self.api.host() {
-            return Err(Halt::fatal(format!(
+            return Err(DriverError::fatal(format!(
                 "the cluster {id} is in the workspace {host}, and cannot move: put `host` back, \
                  or give the task a new name and list the old one under `removed`"
             )));
         }
-        self.api.get(held.context, id).await
+        self.api.get(tracked.context, id).await
     }
 
-    fn remember(&self, held: &mut Held, cluster: &Value) -> Result<(), Halt> {
+    fn remember(&self, tracked: &mut Tracking, cluster: &Value) -> Result<(), DriverError> {
         let id = (cluster["cluster_id"].as_str())
-            .ok_or_else(|| Halt::transient("Databricks answered with no `cluster_id`"))?;
-        held.record.memory.id = Some(id.to_owned());
-        held.record.memory.host = self.api.host().to_owned();
-        held.outputs.insert("cluster_id".into(), id.into());
+            .ok_or_else(|| DriverError::transient("Databricks answered with no `cluster_id`"))?;
+        tracked.record.checkpoint.id = Some(id.to_owned());
+        tracked.record.checkpoint.host = self.api.host().to_owned();
+        tracked.outputs.insert("cluster_id".into(), id.into());
         Ok(())
     }
 
     /// The whole of what `create` and `edit` are given.
-    fn request(&self, held: &Held) -> JsonMap {
+    fn request(&self, tracked: &Tracking) -> JsonMap {
         let mut request = Value::Object(self.declared.clone());
-        request["custom_tags"][OWNER_TAG] = owner(held).into();
+        request["custom_tags"][OWNER_TAG] = owner(tracked).into();
         let mut request = request.as_object().cloned().unwrap_or_default();
         if !SIZE_FIELDS.iter().any(|field| request.contains_key(*field)) {
             request.insert("num_workers".into(), json!(0));
@@ -114,34 +107,34 @@ impl Cluster {
 
     async fn command(
         &mut self,
-        held: &mut Held<'_>,
+        tracked: &mut Tracking<'_>,
         call: &str,
         mut body: JsonMap,
-    ) -> Result<Answer, Halt> {
-        body.insert("cluster_id".into(), json!(held.record.memory.id));
-        self.api.command(held.context, call, body).await
+    ) -> Result<Answer, DriverError> {
+        body.insert("cluster_id".into(), json!(tracked.record.checkpoint.id));
+        self.api.command(tracked.context, call, body).await
     }
 }
 
 #[tonic::async_trait]
-impl Thing for Cluster {
-    type Memory = Memory;
+impl ManagedObject for Cluster {
+    type Checkpoint = Checkpoint;
 
     const NOUN: &'static str = "the cluster";
 
-    async fn observe(&mut self, held: &mut Held<'_>) -> Result<Sighting, Halt> {
-        let Some(found) = self.find(held).await? else {
-            return Ok(Sighting {
+    async fn observe(&mut self, tracked: &mut Tracking<'_>) -> Result<Observation, DriverError> {
+        let Some(found) = self.find(tracked).await? else {
+            return Ok(Observation {
                 state: ThingState::Absent,
                 detail: "absent".into(),
-                ..Sighting::default()
+                ..Observation::default()
             });
         };
         let (state, detail) = cluster::state(&found);
-        let (applied, masks) = (&held.record.memory.applied, &held.context.log.masks);
+        let (applied, masks) = (&tracked.record.checkpoint.applied, &tracked.context.log.masks);
         let comparison = Comparison::of(&self.declared, applied, &found, masks);
         self.resize_suffices = state == ThingState::Running && !comparison.beyond_size;
-        Ok(Sighting {
+        Ok(Observation {
             state,
             detail,
             differences: comparison.differences,
@@ -149,47 +142,47 @@ impl Thing for Cluster {
         })
     }
 
-    fn intend(&self, memory: &mut Memory) {
-        memory.predecessors += u32::from(memory.id.take().is_some());
-        self.confirm(memory);
+    fn intend(&self, checkpoint: &mut Checkpoint) {
+        checkpoint.predecessors += u32::from(checkpoint.id.take().is_some());
+        self.confirm(checkpoint);
     }
 
-    async fn create(&mut self, held: &mut Held<'_>) -> Result<Answer, Halt> {
-        let request = self.request(held);
-        match self.api.create(held.context, request).await? {
-            Ok(created) => self.remember(held, &created).map(|()| Answer::Accepted),
+    async fn create(&mut self, tracked: &mut Tracking<'_>) -> Result<Answer, DriverError> {
+        let request = self.request(tracked);
+        match self.api.create(tracked.context, request).await? {
+            Ok(created) => self.remember(tracked, &created).map(|()| Answer::Accepted),
             Err(why) => Ok(Answer::NotNow(why)),
         }
     }
 
-    async fn update(&mut self, held: &mut Held<'_>) -> Result<Answer, Halt> {
-        let mut request = self.request(held);
+    async fn update(&mut self, tracked: &mut Tracking<'_>) -> Result<Answer, DriverError> {
+        let mut request = self.request(tracked);
         if self.resize_suffices && self.resizes_left > 0 {
             self.resizes_left -= 1;
             request.retain(|field, _| SIZE_FIELDS.contains(&field.as_str()));
-            return self.command(held, "resize", request).await;
+            return self.command(tracked, "resize", request).await;
         }
-        self.command(held, "edit", request).await
+        self.command(tracked, "edit", request).await
     }
 
-    fn confirm(&self, memory: &mut Memory) {
-        memory.applied.clone_from(&self.declared);
+    fn confirm(&self, checkpoint: &mut Checkpoint) {
+        checkpoint.applied.clone_from(&self.declared);
     }
 
     fn can_start(&self) -> bool {
         true
     }
 
-    async fn start(&mut self, held: &mut Held<'_>) -> Result<Answer, Halt> {
-        self.command(held, "start", JsonMap::new()).await
+    async fn start(&mut self, tracked: &mut Tracking<'_>) -> Result<Answer, DriverError> {
+        self.command(tracked, "start", JsonMap::new()).await
     }
 
-    async fn stop(&mut self, held: &mut Held<'_>) -> Result<Answer, Halt> {
+    async fn stop(&mut self, tracked: &mut Tracking<'_>) -> Result<Answer, DriverError> {
         // The API's `delete` only terminates.
-        self.command(held, "delete", JsonMap::new()).await
+        self.command(tracked, "delete", JsonMap::new()).await
     }
 
-    async fn destroy(&mut self, held: &mut Held<'_>) -> Result<Answer, Halt> {
-        self.command(held, "permanent-delete", JsonMap::new()).await
+    async fn destroy(&mut self, tracked: &mut Tracking<'_>) -> Result<Answer, DriverError> {
+        self.command(tracked, "permanent-delete", JsonMap::new()).await
     }
 }

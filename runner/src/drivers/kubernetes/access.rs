@@ -11,15 +11,18 @@ use serde_json::{Value, json};
 use windlass_spec::ClusterAccess;
 
 use super::capture::capture;
-use crate::attempt::{Context, Halt};
+use crate::attempt::{Context, DriverError};
 
-pub async fn configure(context: &mut Context, cluster: &ClusterAccess) -> Result<Config, Halt> {
+pub async fn configure(
+    context: &mut Context,
+    cluster: &ClusterAccess,
+) -> Result<Config, DriverError> {
     let ClusterAccess { kubeconfig, context: chosen, namespace } = cluster;
     for (field, value) in
         [("kubeconfig", kubeconfig), ("context", chosen), ("namespace", namespace)]
     {
         if value.as_ref().is_some_and(|value| value.trim().is_empty()) {
-            return Err(Halt::fatal(format!(
+            return Err(DriverError::fatal(format!(
                 "`{field}` is empty: leave it out to get the default"
             )));
         }
@@ -30,7 +33,7 @@ pub async fn configure(context: &mut Context, cluster: &ClusterAccess) -> Result
         Ok(file) => Config::from_custom_kubeconfig(file, &options).await.map_err(unusable)?,
         // A kubeconfig that is there but broken must never lead to another cluster.
         Err(error) if is_missing(&error) && chosen.is_none() => Config::incluster().map_err(|_| {
-            Halt::fatal(
+            DriverError::fatal(
                 "this runner has no kubeconfig and is not in a pod: give the task a `kubeconfig`, \
                  or pick another runner with `runnerSelector`",
             )
@@ -42,12 +45,14 @@ pub async fn configure(context: &mut Context, cluster: &ClusterAccess) -> Result
     }
     if !config.default_namespace.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
         let name = &config.default_namespace;
-        return Err(Halt::fatal(format!(
+        return Err(DriverError::fatal(format!(
             "`{name}` cannot be a namespace: use letters, digits and `-`"
         )));
     }
     if config.auth_info.auth_provider.is_some() {
-        return Err(Halt::fatal("the kubeconfig has an `auth-provider`: use an `exec` plugin"));
+        return Err(DriverError::fatal(
+            "the kubeconfig has an `auth-provider`: use an `exec` plugin",
+        ));
     }
     if let Some(plugin) = config.auth_info.exec.take() {
         let credential = ask_plugin(context, plugin).await?;
@@ -73,19 +78,19 @@ fn is_missing(error: &KubeconfigError) -> bool {
         }
 }
 
-fn unusable(error: KubeconfigError) -> Halt {
+fn unusable(error: KubeconfigError) -> DriverError {
     match error {
         // The parser would quote the text, credentials and all.
-        KubeconfigError::Parse(_) => Halt::fatal(
+        KubeconfigError::Parse(_) => DriverError::fatal(
             "the kubeconfig cannot be parsed; a task's `kubeconfig` is the file's text, not its path",
         ),
-        other => Halt::fatal(format!("the kubeconfig cannot be used: {other}")),
+        other => DriverError::fatal(format!("the kubeconfig cannot be used: {other}")),
     }
 }
 
 /// Runs a credential plugin as any process of the task. Left to the client, it would see all of the
 /// runner's environment.
-async fn ask_plugin(context: &mut Context, plugin: ExecConfig) -> Result<Value, Halt> {
+async fn ask_plugin(context: &mut Context, plugin: ExecConfig) -> Result<Value, DriverError> {
     let program = plugin.command.unwrap_or_default();
     let mut variables = context.variables();
     for entry in plugin.env.iter().flatten() {
@@ -102,9 +107,9 @@ async fn ask_plugin(context: &mut Context, plugin: ExecConfig) -> Result<Value, 
     let ended = capture(context, &program, &plugin.args.unwrap_or_default(), variables).await?;
     let subject = format!("the kubeconfig's credential plugin `{program}`");
     if !ended.status.success() {
-        return Err(Halt::transient(format!("{subject} failed: {}", ended.complaint())));
+        return Err(DriverError::transient(format!("{subject} failed: {}", ended.complaint())));
     }
     let answer = serde_json::from_str::<Value>(&ended.output).ok();
     let credential = answer.and_then(|answer| answer.get("status").cloned());
-    credential.ok_or_else(|| Halt::fatal(format!("{subject} printed no ExecCredential")))
+    credential.ok_or_else(|| DriverError::fatal(format!("{subject} printed no ExecCredential")))
 }

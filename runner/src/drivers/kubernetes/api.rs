@@ -16,9 +16,9 @@ use tokio::{io::AsyncReadExt, time::timeout};
 use windlass_spec::ClusterAccess;
 
 use super::{access, error::ApiError, object::ObjectRef};
-use crate::attempt::{Context, Halt, Stop};
+use crate::attempt::{Context, DriverError, Stop};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 /// The server refuses a longer name of a field manager.
 const MANAGER_CHARS: usize = 128;
 const PAGE_OBJECTS: u32 = 250;
@@ -49,9 +49,14 @@ pub struct Collection {
 }
 
 impl Api {
-    pub async fn connect(context: &mut Context, cluster: &ClusterAccess) -> Result<Self, Halt> {
-        let client = Client::try_from(access::configure(context, cluster).await?)
-            .map_err(|error| Halt::fatal(format!("the kubeconfig cannot be used: {error}")))?;
+    pub async fn connect(
+        context: &mut Context,
+        cluster: &ClusterAccess,
+    ) -> Result<Self, DriverError> {
+        let client =
+            Client::try_from(access::configure(context, cluster).await?).map_err(|error| {
+                DriverError::fatal(format!("the kubeconfig cannot be used: {error}"))
+            })?;
         let manager =
             format!("windlass/{}/{}", context.assignment.namespace, context.assignment.resource);
         let manager = manager.chars().take(MANAGER_CHARS).collect();
@@ -245,7 +250,7 @@ impl Api {
     }
 
     async fn bounded<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-        match self.stop.unless_requested(timeout(PATIENCE, call)).await {
+        match self.stop.unless_requested(timeout(TIMEOUT, call)).await {
             Ok(Ok(answer)) => Ok(answer?),
             Ok(Err(_)) => Err(ApiError::Unreachable("it did not answer in time".into())),
             Err(_) => Err(ApiError::Stopped),

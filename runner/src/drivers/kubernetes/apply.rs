@@ -12,14 +12,11 @@ use super::{
     marks::Marks,
     object::{Object, ObjectRef, Rank},
     readiness::{self, Readiness, Rules},
-    removal::Warrant,
+    removal::DeleteScope,
+    session::{ClusterSession, EarlyEnd, Report, has_nothing_to_destroy},
     templates,
-    visit::{Leave, Report, Visit, has_nothing_to_destroy},
 };
-use crate::{
-    attempt::{Applied, Context, Halt},
-    drivers::Driver,
-};
+use crate::attempt::{Applied, Context, Driver, DriverError};
 
 /// How long a new custom resource is given to get a status. Some kinds that could have one never do.
 const FIRST_REPORT: Duration = Duration::from_secs(10);
@@ -36,34 +33,52 @@ enum Aim {
 
 #[tonic::async_trait]
 impl Driver for Apply {
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
         let ApplySpec { patch, objects } = context.spec()?;
         perform(context, &objects, Ok(if patch { Aim::Patched } else { Aim::Present })).await
     }
 
-    async fn tend(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn observe(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        self.apply(context).await
+    }
+
+    async fn prune(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        self.apply(context).await
+    }
+
+    async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
         self.apply(context).await
     }
 }
 
 #[tonic::async_trait]
 impl Driver for Toggle {
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
         let ToggleSpec { parameter, objects } = context.spec()?;
         let value = objects.rendering.scope.get("params").and_then(|params| params.get(&parameter));
         let word = value.map(|value| value.as_str().map_or(value.to_string(), String::from));
         let aim = match word.as_deref() {
             Some("1" | "t" | "T" | "true" | "True" | "TRUE") => Ok(Aim::Present),
             Some("0" | "f" | "F" | "false" | "False" | "FALSE") => Ok(Aim::Absent),
-            Some(_) => Err(Halt::fatal(format!("parameter `{parameter}` must be true or false"))),
-            None => Err(Halt::fatal(format!(
+            Some(_) => {
+                Err(DriverError::fatal(format!("parameter `{parameter}` must be true or false")))
+            }
+            None => Err(DriverError::fatal(format!(
                 "parameter `{parameter}` has no value: give it true or false"
             ))),
         };
         perform(context, &objects, aim).await
     }
 
-    async fn tend(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn observe(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        self.apply(context).await
+    }
+
+    async fn prune(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        self.apply(context).await
+    }
+
+    async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
         self.apply(context).await
     }
 }
@@ -72,27 +87,27 @@ impl Driver for Toggle {
 async fn perform(
     context: &mut Context,
     spec: &DeclaredObjects,
-    aim: Result<Aim, Halt>,
-) -> Result<Applied, Halt> {
+    aim: Result<Aim, DriverError>,
+) -> Result<Applied, DriverError> {
     if has_nothing_to_destroy(context) {
         return Ok(Applied::Done(JsonMap::new()));
     }
     let verb = context.assignment.verb();
-    let mut visit = Visit::begin(context, &spec.cluster, &spec.rendering).await?;
+    let mut session = ClusterSession::begin(context, &spec.cluster, &spec.rendering).await?;
     let ended = match verb {
-        Verb::Prune | Verb::Destroy => visit.clear().await,
-        Verb::Observe => visit.observe(spec, aim?).await,
-        _ => visit.pursue(spec, aim?).await,
+        Verb::Prune | Verb::Destroy => session.clear().await,
+        Verb::Observe => session.observe(spec, aim?).await,
+        _ => session.pursue(spec, aim?).await,
     };
-    visit.end(ended)
+    session.end(ended)
 }
 
-impl Visit<'_> {
-    async fn objects(&mut self, spec: &DeclaredObjects) -> Result<Vec<Object>, Halt> {
+impl ClusterSession<'_> {
+    async fn objects(&mut self, spec: &DeclaredObjects) -> Result<Vec<Object>, DriverError> {
         templates::objects(self.context, &mut self.api, &spec.resources, &spec.rendering).await
     }
 
-    async fn observe(&mut self, spec: &DeclaredObjects, aim: Aim) -> Result<Report, Leave> {
+    async fn observe(&mut self, spec: &DeclaredObjects, aim: Aim) -> Result<Report, EarlyEnd> {
         let mut report = Report::default();
         if aim == Aim::Present {
             let objects = self.objects(spec).await?;
@@ -103,13 +118,13 @@ impl Visit<'_> {
         Ok(report)
     }
 
-    async fn pursue(&mut self, spec: &DeclaredObjects, aim: Aim) -> Result<Report, Leave> {
+    async fn pursue(&mut self, spec: &DeclaredObjects, aim: Aim) -> Result<Report, EarlyEnd> {
         let mut objects = self.objects(spec).await?;
         let mut declared: Vec<_> = objects.iter().map(|object| object.id.clone()).collect();
         let mut seen = Observation::default();
         if aim == Aim::Absent {
-            let warrant = Warrant::Resource { adopt: spec.adopt };
-            seen = self.remove(std::mem::take(&mut declared), warrant).await?;
+            let scope = DeleteScope::Resource { adopt: spec.adopt };
+            seen = self.remove(std::mem::take(&mut declared), scope).await?;
             let named: Vec<_> = objects.iter().map(|object| object.id.key()).collect();
             self.ledger.kept.retain(|kept| !named.contains(&kept.key()));
         } else {
@@ -118,14 +133,14 @@ impl Visit<'_> {
             if self.context.assignment.section == "correct" {
                 objects = self.correctable(objects).await?;
             }
-            if !self.effort.written {
+            if !self.wait.written {
                 self.write(&objects, aim, spec.adopt).await?;
             }
             let reporting = self.reporting(&objects).await?;
-            let patience = FIRST_REPORT.min(self.context.timeout() / 2);
+            let timeout = FIRST_REPORT.min(self.context.timeout() / 2);
             self.await_ready(&objects, |Object { id, .. }, live| {
                 let is_guess = spec.wait_for.is_none() && reporting.contains(&id.key());
-                if is_guess && readiness::is_unreported(live, patience) {
+                if is_guess && readiness::is_unreported(live, timeout) {
                     Readiness::Waiting("its controller has yet to report on it".into())
                 } else if has_custom && id.built_in().is_some() {
                     readiness::judge(id, live)
@@ -142,21 +157,21 @@ impl Visit<'_> {
     }
 
     /// The keys of the custom resources that a controller can be expected to report on.
-    async fn reporting(&mut self, objects: &[Object]) -> Result<BTreeSet<String>, Halt> {
+    async fn reporting(&mut self, objects: &[Object]) -> Result<BTreeSet<String>, DriverError> {
         let mut keys = BTreeSet::new();
         for Object { id, .. } in objects.iter().filter(|object| object.id.built_in().is_none()) {
-            let served = self.api.discover(id).await.map_err(|error| error.halt("look up", id))?;
+            let served = self.api.discover(id).await.map_err(|error| error.error("look up", id))?;
             keys.extend(served.filter(|it| it.reports).map(|_| id.key()));
         }
         Ok(keys)
     }
 
     /// A correction repeats no Job, and undoes nothing that another task has done since.
-    async fn correctable(&mut self, objects: Vec<Object>) -> Result<Vec<Object>, Halt> {
+    async fn correctable(&mut self, objects: Vec<Object>) -> Result<Vec<Object>, DriverError> {
         let mut own = Vec::new();
         for object in objects.into_iter().filter(|object| !object.is_one_off()) {
             let id = &object.id;
-            let live = self.api.get(id).await.map_err(|error| error.halt("read", id))?;
+            let live = self.api.get(id).await.map_err(|error| error.error("read", id))?;
             let is_anothers = self.context.assignment.deleted_parts.contains(&id.key())
                 || live.is_some_and(|live| Marks::of(&live).is_superseded(&self.holder));
             own.extend((!is_anothers).then_some(object));
@@ -164,11 +179,11 @@ impl Visit<'_> {
         Ok(own)
     }
 
-    async fn write(&mut self, objects: &[Object], aim: Aim, adopt: bool) -> Result<(), Leave> {
+    async fn write(&mut self, objects: &[Object], aim: Aim, adopt: bool) -> Result<(), EarlyEnd> {
         for Object { id, .. } in objects {
             if !self.is_served(id).await? && !objects.iter().any(|it| it.defines(id).is_some()) {
                 let (api_version, kind) = (id.api_version.clone(), id.kind.clone());
-                return Err(ApiError::NotServed { api_version, kind }.halt("apply", id).into());
+                return Err(ApiError::NotServed { api_version, kind }.error("apply", id).into());
             }
         }
         if aim == Aim::Present {
@@ -189,12 +204,12 @@ impl Visit<'_> {
                 self.await_ready(wave, |object, live| readiness::judge(&object.id, live)).await?;
             }
         }
-        self.effort.written = true;
+        self.wait.written = true;
         Ok(())
     }
 
-    async fn is_served(&mut self, id: &ObjectRef) -> Result<bool, Halt> {
-        Ok(self.api.discover(id).await.map_err(|error| error.halt("look up", id))?.is_some())
+    async fn is_served(&mut self, id: &ObjectRef) -> Result<bool, DriverError> {
+        Ok(self.api.discover(id).await.map_err(|error| error.error("look up", id))?.is_some())
     }
 
     /// Waits until all of `objects` are ready at once. A failure of any ends the wait.
@@ -202,31 +217,33 @@ impl Visit<'_> {
         &mut self,
         objects: &[Object],
         judge: impl Fn(&Object, &Value) -> Readiness,
-    ) -> Result<(), Leave> {
+    ) -> Result<(), EarlyEnd> {
         loop {
             let mut unready = Vec::new();
             for object @ Object { id, .. } in objects {
-                if self.effort.finished.contains(&id.key()) {
+                if self.wait.finished.contains(&id.key()) {
                     continue;
                 }
-                let Some(live) = self.api.get(id).await.map_err(|error| error.halt("read", id))?
+                let Some(live) = self.api.get(id).await.map_err(|error| error.error("read", id))?
                 else {
-                    self.effort.written = false;
+                    self.wait.written = false;
                     return Err(match object.is_one_off() {
-                        true => Halt::fatal(format!("{id} was deleted before its result was seen")),
-                        false => {
-                            Halt::transient(format!("{id} was deleted while it was waited for"))
-                        }
+                        true => DriverError::fatal(format!(
+                            "{id} was deleted before its result was seen"
+                        )),
+                        false => DriverError::transient(format!(
+                            "{id} was deleted while it was waited for"
+                        )),
                     }
                     .into());
                 };
                 match judge(object, &live) {
                     Readiness::Ready => {
-                        self.effort.finished.extend(object.is_one_off().then(|| id.key()))
+                        self.wait.finished.extend(object.is_one_off().then(|| id.key()))
                     }
                     Readiness::Waiting(why) => unready.push(format!("{id}: {why}")),
                     Readiness::Failed(why) => {
-                        return Err(Halt::fatal(format!("{id} has failed: {why}")).into());
+                        return Err(DriverError::fatal(format!("{id} has failed: {why}")).into());
                     }
                 }
             }
@@ -241,10 +258,12 @@ impl Visit<'_> {
     }
 }
 
-fn rules(spec: &DeclaredObjects, scope: Value) -> Result<Rules, Halt> {
+fn rules(spec: &DeclaredObjects, scope: Value) -> Result<Rules, DriverError> {
     let compile = |field: &str, source: &Option<String>| {
         let compiled = source.as_ref().map(|it| Ok((ObjectCondition::compile(it)?, it.clone())));
-        compiled.transpose().map_err(|error: String| Halt::fatal(format!("`{field}`: {error}")))
+        compiled
+            .transpose()
+            .map_err(|error: String| DriverError::fatal(format!("`{field}`: {error}")))
     };
     Ok(Rules {
         wait_for: compile("waitFor", &spec.wait_for)?,

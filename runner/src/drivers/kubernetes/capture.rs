@@ -3,7 +3,7 @@
 use std::{ffi::OsString, fs, process::ExitStatus};
 
 use crate::{
-    attempt::{Context, Halt, own_exit},
+    attempt::{Context, DriverError, own_exit},
     process::{self, Captured, SpawnError, Variables},
 };
 
@@ -34,7 +34,7 @@ pub async fn capture(
     program: &str,
     words: &[String],
     variables: Variables,
-) -> Result<Ended, Halt> {
+) -> Result<Ended, DriverError> {
     let workspace = context.workspace().await?;
     let (dir, path) = (workspace.root(), workspace.aside("captured"));
     if !program.contains('/') && process::find_program(program, &variables, &dir).is_none() {
@@ -50,6 +50,7 @@ pub async fn capture(
     let (output, errors) = (fs::read_to_string(&path), errors.text());
     let _ = fs::remove_file(&path);
     context.log.write(errors.as_bytes()).await;
-    let unread = |error| Halt::transient(format!("cannot read what `{program}` printed: {error}"));
+    let unread =
+        |error| DriverError::transient(format!("cannot read what `{program}` printed: {error}"));
     Ok(Ended { status: own_exit(exit)?, output: output.map_err(unread)?, errors })
 }

@@ -3,26 +3,23 @@
 use windlass_spec::DeleteSpec;
 
 use super::{
-    removal::Warrant,
+    removal::DeleteScope,
+    session::{ClusterSession, Report},
     templates,
-    visit::{Report, Visit},
 };
-use crate::{
-    attempt::{Applied, Context, Halt},
-    drivers::Driver,
-};
+use crate::attempt::{Applied, Context, Driver, DriverError};
 
 pub struct Delete;
 
 #[tonic::async_trait]
 impl Driver for Delete {
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
         let DeleteSpec { resources, rendering, cluster } = context.spec()?;
-        let mut visit = Visit::begin(context, &cluster, &rendering).await?;
+        let mut session = ClusterSession::begin(context, &cluster, &rendering).await?;
         let objects =
-            templates::objects(visit.context, &mut visit.api, &resources, &rendering).await?;
+            templates::objects(session.context, &mut session.api, &resources, &rendering).await?;
         let removed =
-            visit.remove(objects.into_iter().map(|it| it.id).collect(), Warrant::Any).await;
-        visit.end(removed.map(|seen| Report { seen, ..Report::default() }))
+            session.remove(objects.into_iter().map(|it| it.id).collect(), DeleteScope::Any).await;
+        session.end(removed.map(|seen| Report { seen, ..Report::default() }))
     }
 }

@@ -5,26 +5,26 @@ use serde_json::Value;
 use super::{
     api::Api,
     error::ApiError,
-    marks::{Holder, Marks},
+    marks::{Marks, Owner},
     object::Object,
     writing::{RACES, discreet, marked},
 };
-use crate::attempt::Halt;
+use crate::attempt::DriverError;
 
 /// One line for each of `objects` that differs. `deleted` lists those that other tasks have
 /// removed: what has such a name now is no longer this task's to judge.
 pub async fn differences(
     api: &mut Api,
     objects: &[Object],
-    holder: Option<&Holder>,
+    holder: Option<&Owner>,
     deleted: &[String],
-) -> Result<Vec<String>, Halt> {
+) -> Result<Vec<String>, DriverError> {
     let mut lines = Vec::new();
     for object in
         objects.iter().filter(|object| !object.is_one_off() && !deleted.contains(&object.id.key()))
     {
         let found = difference(api, object, holder).await;
-        let found = found.map_err(|error| discreet(error, object).halt("compare", &object.id))?;
+        let found = found.map_err(|error| discreet(error, object).error("compare", &object.id))?;
         lines.extend(found.map(|how| format!("{} {how}", object.id)));
     }
     Ok(lines)
@@ -35,7 +35,7 @@ pub async fn differences(
 async fn difference(
     api: &mut Api,
     object: &Object,
-    holder: Option<&Holder>,
+    holder: Option<&Owner>,
 ) -> Result<Option<String>, ApiError> {
     let mut races = 0;
     loop {

@@ -1,6 +1,6 @@
 //! What goes wrong with a request, and whether another try could help.
 
-use crate::attempt::Halt;
+use crate::attempt::DriverError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
@@ -42,12 +42,12 @@ impl ApiError {
     }
 
     /// The end of an attempt that could not `verb` its `object`.
-    pub fn halt(self, verb: &str, object: &impl std::fmt::Display) -> Halt {
+    pub fn error(self, verb: &str, object: &impl std::fmt::Display) -> DriverError {
         let message = format!("cannot {verb} {object}: {self}");
         match self {
-            Self::Stopped => Halt::Stopped,
-            _ if self.is_lasting() => Halt::fatal(message),
-            _ => Halt::transient(message),
+            Self::Stopped => DriverError::Stopped,
+            _ if self.is_lasting() => DriverError::fatal(message),
+            _ => DriverError::transient(message),
         }
     }
 }

@@ -2,12 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
 use super::object::ObjectRef;
-use crate::attempt::Halt;
-
-const VERSION: u32 = 1;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -15,13 +12,14 @@ pub struct Ledger {
     pub kept: Vec<ObjectRef>,
     /// What it no longer declared when it last succeeded.
     pub surplus: Vec<ObjectRef>,
-    pub effort: Option<Effort>,
+    #[serde(rename = "effort")]
+    pub wait: Option<WaitState>,
 }
 
 /// What the attempts of one use of a task share, until it succeeds or fails for good.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Effort {
+pub struct WaitState {
     pub run: u32,
     pub section: String,
     pub since_unix_millis: i64,
@@ -57,24 +55,8 @@ impl Ledger {
     }
 }
 
+/// The checkpoint of a Kubernetes kind.
 #[derive(Serialize, Deserialize)]
-struct Stored<T> {
-    version: u32,
-    content: T,
-}
-
-pub fn encode(content: &impl Serialize) -> Result<bytes::Bytes, Halt> {
-    serde_json::to_vec(&Stored { version: VERSION, content }).map(Into::into).map_err(Halt::fatal)
-}
-
-pub fn decode<T: DeserializeOwned>(checkpoint: &[u8]) -> Result<Option<T>, Halt> {
-    if checkpoint.is_empty() {
-        return Ok(None);
-    }
-    match serde_json::from_slice::<Stored<T>>(checkpoint) {
-        Ok(Stored { version: ..=VERSION, content }) => Ok(Some(content)),
-        _ => Err(Halt::transient(
-            "the task's checkpoint is of a format that this runner does not know; upgrade it",
-        )),
-    }
+pub struct Stored<T> {
+    pub content: T,
 }

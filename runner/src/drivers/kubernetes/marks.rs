@@ -17,7 +17,7 @@ const OTHERS: &str = "others";
 const CONTENTS: &str = "contents";
 
 /// One task of one resource, whatever the task is called.
-pub struct Holder {
+pub struct Owner {
     namespace: String,
     resource: String,
     /// What the entries of all the resource's tasks start with.
@@ -25,7 +25,7 @@ pub struct Holder {
     entry: String,
 }
 
-impl Holder {
+impl Owner {
     pub fn new(assignment: &Assignment, uid: &str) -> Self {
         let Assignment { namespace, resource, idempotency_key, .. } = assignment;
         let family = format!("{namespace}/{resource}/{uid}/");
@@ -53,15 +53,15 @@ impl Marks {
     }
 
     /// Makes the object the resource's own, in place of any earlier resource of the same name.
-    pub fn adopt(&mut self, holder: &Holder) {
-        let Holder { namespace, resource, family, .. } = holder;
+    pub fn adopt(&mut self, holder: &Owner) {
+        let Owner { namespace, resource, family, .. } = holder;
         let namesake = format!("{namespace}/{resource}/");
         self.holders.retain(|entry| entry.starts_with(family) || !entry.starts_with(&namesake));
         let label = |name: &str| name.trim_end_matches(['-', '_', '.']).to_owned();
         self.maker.get_or_insert_with(|| (label(namespace), label(resource)));
     }
 
-    pub fn hold(&mut self, holder: &Holder) {
+    pub fn hold(&mut self, holder: &Owner) {
         self.holders.retain(|entry| *entry != holder.entry && entry != CONTENTS);
         self.holders.push(holder.entry.clone());
         if self.holders.len() > MOST_HOLDERS {
@@ -74,17 +74,17 @@ impl Marks {
         self.holders = vec![CONTENTS.into()];
     }
 
-    pub fn release(&mut self, holder: &Holder) {
+    pub fn release(&mut self, holder: &Owner) {
         self.holders.retain(|entry| *entry != holder.entry);
     }
 
     /// Lets go for every task of the holder's resource.
-    pub fn release_family(&mut self, holder: &Holder) {
+    pub fn release_family(&mut self, holder: &Owner) {
         self.holders.retain(|entry| !entry.starts_with(&holder.family));
     }
 
     /// Whether another task of the same resource has applied the object since `holder` did.
-    pub fn is_superseded(&self, holder: &Holder) -> bool {
+    pub fn is_superseded(&self, holder: &Owner) -> bool {
         let mut later = self.holders.iter().skip_while(|entry| **entry != holder.entry).skip(1);
         later.any(|entry| entry.starts_with(&holder.family))
     }
@@ -94,7 +94,7 @@ impl Marks {
         self.holders.iter().any(|entry| entry != CONTENTS)
     }
 
-    pub fn is_held_by(&self, holder: &Holder) -> bool {
+    pub fn is_held_by(&self, holder: &Owner) -> bool {
         self.holders.contains(&holder.entry)
     }
 

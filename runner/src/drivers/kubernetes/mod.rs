@@ -20,8 +20,8 @@ mod pipe;
 mod pipe_pod;
 mod readiness;
 mod removal;
+mod session;
 mod templates;
-mod visit;
 mod writing;
 
 pub use apply::{Apply, Toggle};

@@ -12,13 +12,13 @@ use windlass_spec::{
 use super::{
     object::{Object, ObjectRef, derived_name},
     pipe_pod::PipePod,
-    removal::Warrant,
-    visit::{Leave, Report, Visit, has_nothing_to_destroy},
+    removal::DeleteScope,
+    session::{ClusterSession, EarlyEnd, Report, has_nothing_to_destroy},
 };
 use crate::{
     archive,
-    attempt::{Applied, Context, Halt},
-    drivers::{Driver, exec},
+    attempt::{Applied, Context, Driver, DriverError},
+    drivers::exec,
 };
 
 /// What a Secret or a ConfigMap can hold.
@@ -28,47 +28,52 @@ pub struct Pipe;
 
 #[tonic::async_trait]
 impl Driver for Pipe {
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
         let spec: PipeSpec = context.spec()?;
-        let mut visit = Visit::begin(context, &spec.cluster, &spec.rendering).await?;
-        let ended = visit.pipe(&spec).await;
-        visit.end(ended)
+        let mut session = ClusterSession::begin(context, &spec.cluster, &spec.rendering).await?;
+        let ended = session.pipe(&spec).await;
+        session.end(ended)
     }
 
-    async fn tend(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn prune(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        self.destroy(context).await
+    }
+
+    async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
         if has_nothing_to_destroy(context) {
             return Ok(Applied::Done(JsonMap::new()));
         }
         let spec: PipeSpec = context.spec()?;
-        let mut visit = Visit::begin(context, &spec.cluster, &spec.rendering).await?;
-        let ended = visit.clear().await;
-        visit.end(ended)
+        let mut session = ClusterSession::begin(context, &spec.cluster, &spec.rendering).await?;
+        let ended = session.clear().await;
+        session.end(ended)
     }
 }
 
-impl Visit<'_> {
-    async fn pipe(&mut self, spec: &PipeSpec) -> Result<Report, Leave> {
+impl ClusterSession<'_> {
+    async fn pipe(&mut self, spec: &PipeSpec) -> Result<Report, EarlyEnd> {
         let (assignment, namespace) = (&self.context.assignment, self.api.namespace());
         let ids: Vec<_> =
             spec.pipe.iter().map(|file| target(file, assignment, namespace)).collect();
         if let Some((_, twice)) =
             ids.iter().enumerate().find(|(index, id)| ids[..*index].contains(id))
         {
-            return Err(
-                Halt::fatal(format!("two files would become {twice}: give each a `name`")).into()
-            );
+            return Err(DriverError::fatal(format!(
+                "two files would become {twice}: give each a `name`"
+            ))
+            .into());
         }
         for id in &ids {
             Object::new(
                 json!({"apiVersion": "v1", "kind": id.kind, "metadata": {"name": id.name}}),
             )
-            .map_err(Halt::fatal)?;
+            .map_err(DriverError::fatal)?;
         }
         let pod = match &spec.pod {
             Some(template) => Some(PipePod::render(self, template, spec).await?),
             None => None,
         };
-        if !self.effort.written {
+        if !self.wait.written {
             self.unwritten = self.ledger.intend(ids.iter().chain(pod.as_ref().map(PipePod::id)));
             self.save().await?;
             match &pod {
@@ -83,16 +88,18 @@ impl Visit<'_> {
                     None => read(&self.context.workspace().await?.root(), path(file))?,
                 };
                 let object = holding(file, id, content);
-                objects.push(object.map_err(|why| Halt::fatal(format!("`{}` {why}", path(file))))?);
+                objects.push(
+                    object.map_err(|why| DriverError::fatal(format!("`{}` {why}", path(file))))?,
+                );
             }
             for object in &mut objects {
                 object.label(&spec.rendering.labels);
                 self.put(object, false).await?;
             }
-            self.effort.written = true;
+            self.wait.written = true;
         }
         if let Some(pod) = &pod {
-            self.remove(vec![pod.id().clone()], Warrant::Task).await?;
+            self.remove(vec![pod.id().clone()], DeleteScope::Task).await?;
             self.ledger.kept.retain(|kept| kept != pod.id());
         }
         self.ledger.settle(&ids);
@@ -120,7 +127,7 @@ fn target(file: &PipedFile, assignment: &Assignment, namespace: &str) -> ObjectR
     }
 }
 
-async fn run_program(context: &mut Context, spec: &PipeSpec) -> Result<(), Halt> {
+async fn run_program(context: &mut Context, spec: &PipeSpec) -> Result<(), DriverError> {
     let script = || Program::Script(spec.script.clone().unwrap_or_default());
     let program = spec.command.clone().map_or_else(script, Program::Command);
     let spec =
@@ -128,11 +135,15 @@ async fn run_program(context: &mut Context, spec: &PipeSpec) -> Result<(), Halt>
     exec::run(context, &spec).await.map(drop)
 }
 
-fn read(root: &Path, path: &str) -> Result<Vec<u8>, Halt> {
-    let file = root.join(archive::inside(Path::new(path)).map_err(Halt::fatal)?);
+fn read(root: &Path, path: &str) -> Result<Vec<u8>, DriverError> {
+    let file = root.join(archive::inside(Path::new(path)).map_err(DriverError::fatal)?);
     let mut content = Vec::new();
     File::open(file).and_then(|file| file.take(FILE_BYTES + 1).read_to_end(&mut content)).map_err(
-        |error| Halt::fatal(format!("cannot read `{path}`, which the task was to write: {error}")),
+        |error| {
+            DriverError::fatal(format!(
+                "cannot read `{path}`, which the task was to write: {error}"
+            ))
+        },
     )?;
     Ok(content)
 }

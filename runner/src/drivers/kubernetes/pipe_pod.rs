@@ -12,11 +12,11 @@ use super::{
     object::{Object, ObjectRef, derived_name},
     pipe::path,
     readiness::{self, Readiness},
-    removal::Warrant,
+    removal::DeleteScope,
+    session::{ClusterSession, EarlyEnd},
     templates,
-    visit::{Leave, Visit},
 };
-use crate::attempt::Halt;
+use crate::attempt::DriverError;
 
 /// Tells the pod of this run from one that an earlier run has left.
 const RUN: &str = "windlass/run";
@@ -29,19 +29,19 @@ pub struct PipePod {
 
 impl PipePod {
     pub async fn render(
-        visit: &mut Visit<'_>,
+        session: &mut ClusterSession<'_>,
         template: &str,
         spec: &PipeSpec,
-    ) -> Result<Self, Halt> {
-        let refuse = |why: &str| Halt::fatal(format!("{template}: {why}"));
+    ) -> Result<Self, DriverError> {
+        let refuse = |why: &str| DriverError::fatal(format!("{template}: {why}"));
         let documents =
-            templates::render(visit.context, &visit.api, &[template.into()], &spec.rendering)
+            templates::render(session.context, &session.api, &[template.into()], &spec.rendering)
                 .await?;
         let Ok([(_, document)]) = <[_; 1]>::try_from(documents) else {
             return Err(refuse("expected one Pod"));
         };
         let mut body = Value::Object(document);
-        let assignment = &visit.context.assignment;
+        let assignment = &session.context.assignment;
         if body["kind"] != "Pod" || !matches!(body["metadata"], Value::Null | Value::Object(_)) {
             return Err(refuse("expected one Pod"));
         }
@@ -49,7 +49,7 @@ impl PipePod {
         let reader = complete(&mut body["spec"], spec).map_err(|why| refuse(&why))?;
         let mut object = Object::new(body).map_err(|why| refuse(&why))?;
         object.body["metadata"]["annotations"][RUN] = assignment.run.to_string().into();
-        object.place(true, visit.api.namespace());
+        object.place(true, session.api.namespace());
         object.label(&spec.rendering.labels);
         Ok(Self { object, reader })
     }
@@ -59,28 +59,28 @@ impl PipePod {
     }
 
     /// Returns once the files have been written.
-    pub async fn run(&self, visit: &mut Visit<'_>) -> Result<(), Leave> {
+    pub async fn run(&self, session: &mut ClusterSession<'_>) -> Result<(), EarlyEnd> {
         let id = self.id();
         let run = |pod: &Value| pod["metadata"]["annotations"][RUN].clone();
-        let mut live = visit.api.get(id).await.map_err(|error| error.halt("read", id))?;
+        let mut live = session.api.get(id).await.map_err(|error| error.error("read", id))?;
         if let Some(old) = live.take_if(|live| {
-            run(live) != run(&self.object.body) || !Marks::of(live).is_held_by(&visit.holder)
+            run(live) != run(&self.object.body) || !Marks::of(live).is_held_by(&session.holder)
         }) {
-            let warrant = Warrant::Resource { adopt: false };
+            let scope = DeleteScope::Resource { adopt: false };
             if !Marks::of(&old).is_owned()
-                || visit.remove(vec![id.clone()], warrant).await?.deleted_parts.is_empty()
+                || session.remove(vec![id.clone()], scope).await?.deleted_parts.is_empty()
             {
-                return Err(Halt::fatal(format!(
+                return Err(DriverError::fatal(format!(
                     "{id} is not this resource's: delete it, or rename the task"
                 ))
                 .into());
             }
         }
         if live.is_none() {
-            visit.effort.finished.clear();
-            visit.put(&self.object, false).await?;
+            session.wait.finished.clear();
+            session.put(&self.object, false).await?;
         }
-        visit
+        session
             .await_ready(slice::from_ref(&self.object), |pod, live| {
                 match live["status"]["phase"] == "Succeeded" {
                     true => Readiness::Failed("it ended before its files were read".into()),
@@ -90,9 +90,9 @@ impl PipePod {
             .await
     }
 
-    pub async fn read(&self, api: &Api, path: &str, limit: u64) -> Result<Vec<u8>, Halt> {
+    pub async fn read(&self, api: &Api, path: &str, limit: u64) -> Result<Vec<u8>, DriverError> {
         let content = api.read_file(self.id(), &self.reader, path, limit).await;
-        content.map_err(|error| error.halt(&format!("read `{path}` from"), self.id()))
+        content.map_err(|error| error.error(&format!("read `{path}` from"), self.id()))
     }
 }
 

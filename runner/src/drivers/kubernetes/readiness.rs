@@ -156,11 +156,11 @@ fn by_conditions(live: &Value) -> Readiness {
     }
 }
 
-/// Whether it was made less than `patience` ago, and has no status yet.
-pub fn is_unreported(live: &Value, patience: Duration) -> bool {
+/// Whether it was made less than `timeout` ago, and has no status yet.
+pub fn is_unreported(live: &Value, timeout: Duration) -> bool {
     let made = live["metadata"]["creationTimestamp"].as_str().and_then(|it| it.parse().ok());
     live["status"].as_object().is_none_or(|status| status.is_empty())
-        && made.is_some_and(|made| Timestamp::now().duration_since(made).unsigned_abs() < patience)
+        && made.is_some_and(|made| Timestamp::now().duration_since(made).unsigned_abs() < timeout)
 }
 
 /// Whether its status is about an earlier spec.

@@ -10,14 +10,14 @@ use super::{
     error::ApiError,
     marks::Marks,
     object::ObjectRef,
-    visit::{Leave, Report, Visit},
+    session::{ClusterSession, EarlyEnd, Report},
     writing::{RACES, is_terminating},
 };
-use crate::attempt::Halt;
+use crate::attempt::DriverError;
 
 /// Which objects may go. Only `Any` lets a namespace or a CRD take other objects with it.
 #[derive(Clone, Copy)]
-pub enum Warrant {
+pub enum DeleteScope {
     /// Those that Windlass made, and that only this task holds.
     Task,
     /// Those that Windlass made or may `adopt`, and that only this resource's tasks hold.
@@ -34,33 +34,35 @@ enum Fate {
     Spared(String),
 }
 
-impl Visit<'_> {
+impl ClusterSession<'_> {
     /// Prunes or destroys, as the attempt's verb says. Neither reads a template.
-    pub async fn clear(&mut self) -> Result<Report, Leave> {
+    pub async fn clear(&mut self) -> Result<Report, EarlyEnd> {
         let mut doomed = self.ledger.surplus.clone();
         if self.context.assignment.verb() == Verb::Destroy {
             doomed.extend(self.ledger.kept.clone());
         }
         let spared = self.spared_for(&doomed).await?;
         doomed.extend(spared);
-        let Observation { detail, .. } = self.remove(doomed, Warrant::Task).await?;
+        let Observation { detail, .. } = self.remove(doomed, DeleteScope::Task).await?;
         self.ledger.surplus.clear();
         Ok(Report { seen: Observation { detail, ..Observation::default() }, ..Report::default() })
     }
 
     /// The namespaces and CRDs of `objects` that have stayed only for what is in them.
-    async fn spared_for(&mut self, objects: &[ObjectRef]) -> Result<Vec<ObjectRef>, Halt> {
+    async fn spared_for(&mut self, objects: &[ObjectRef]) -> Result<Vec<ObjectRef>, DriverError> {
         let mut known: BTreeSet<_> = objects.iter().map(ObjectRef::key).collect();
         let mut spared = Vec::new();
         for id in objects {
             let containers = contents::containers(&mut self.api, id).await;
-            for container in containers.map_err(|error| error.halt("look up", id))? {
+            for container in containers.map_err(|error| error.error("look up", id))? {
                 if !known.insert(container.key()) {
                     continue;
                 }
                 match self.api.get(&container).await {
                     Ok(Some(live)) if Marks::of(&live).is_abandoned() => spared.push(container),
-                    Err(error) if !error.is_lasting() => return Err(error.halt("read", &container)),
+                    Err(error) if !error.is_lasting() => {
+                        return Err(error.error("read", &container));
+                    }
                     // Few tasks may read them, and the others could not delete them either.
                     _ => {}
                 }
@@ -74,16 +76,16 @@ impl Visit<'_> {
     pub async fn remove(
         &mut self,
         mut objects: Vec<ObjectRef>,
-        warrant: Warrant,
-    ) -> Result<Observation, Leave> {
+        scope: DeleteScope,
+    ) -> Result<Observation, EarlyEnd> {
         objects.sort_by_key(ObjectRef::rank);
         let (mut gone, mut spared, mut deleted) = (Vec::new(), Vec::new(), BTreeSet::new());
         while let Some(rank) = objects.last().map(ObjectRef::rank) {
             let wave = objects.split_off(objects.partition_point(|it| it.rank() < rank));
             let mut waiting = None;
             for id in wave.into_iter().rev() {
-                let fate = self.dispose(&id, warrant, &mut deleted).await;
-                match fate.map_err(|error| error.halt("delete", &id))? {
+                let fate = self.dispose(&id, scope, &mut deleted).await;
+                match fate.map_err(|error| error.error("delete", &id))? {
                     Fate::Gone => {
                         self.context.log.line(&format!("{id} is gone")).await;
                         gone.push(id.key());
@@ -110,7 +112,7 @@ impl Visit<'_> {
     async fn dispose(
         &mut self,
         id: &ObjectRef,
-        warrant: Warrant,
+        scope: DeleteScope,
         deleted: &mut BTreeSet<String>,
     ) -> Result<Fate, ApiError> {
         let Some(id) = &self.api.current_version(id).await? else {
@@ -123,17 +125,17 @@ impl Visit<'_> {
             };
             let before = Marks::of(&live);
             let mut marks = before.clone();
-            match warrant {
-                Warrant::Task => marks.release(&self.holder),
-                Warrant::Resource { adopt } => {
+            match scope {
+                DeleteScope::Task => marks.release(&self.holder),
+                DeleteScope::Resource { adopt } => {
                     if adopt {
                         marks.adopt(&self.holder);
                     }
                     marks.release_family(&self.holder);
                 }
-                Warrant::Any => {}
+                DeleteScope::Any => {}
             }
-            let is_asked = matches!(warrant, Warrant::Any);
+            let is_asked = matches!(scope, DeleteScope::Any);
             let doomed = is_asked || marks.is_abandoned();
             if doomed && is_terminating(&live) {
                 return Ok(Fate::Going(finalizers(&live)));

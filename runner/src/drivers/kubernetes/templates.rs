@@ -14,7 +14,7 @@ use windlass_spec::{
 use super::{api::Api, object::Object};
 use crate::{
     archive,
-    attempt::{Context, Halt},
+    attempt::{Context, DriverError},
     scratch::blocking,
 };
 
@@ -31,7 +31,7 @@ pub async fn render(
     api: &Api,
     paths: &[String],
     rendering: &Rendering,
-) -> Result<Vec<(String, JsonMap)>, Halt> {
+) -> Result<Vec<(String, JsonMap)>, DriverError> {
     let root = context.workspace().await?.root();
     let (paths, engine, scope) = (paths.to_vec(), rendering.engine, scope(rendering, api));
     blocking(move || {
@@ -47,7 +47,7 @@ pub async fn render(
                     Engine::Jinja => template.render_jinja(&scope),
                     Engine::Go => template.render_go(&scope),
                 };
-                documents.extend(rendered.map_err(Halt::fatal)?);
+                documents.extend(rendered.map_err(DriverError::fatal)?);
                 names.resize(documents.len(), name);
             }
         }
@@ -69,7 +69,7 @@ pub async fn objects(
     api: &mut Api,
     paths: &[String],
     rendering: &Rendering,
-) -> Result<Vec<Object>, Halt> {
+) -> Result<Vec<Object>, DriverError> {
     let documents = render(context, api, paths, rendering).await?;
     let mut objects = locate(api, documents).await?;
     objects.iter_mut().for_each(|object| object.label(&rendering.labels));
@@ -78,7 +78,10 @@ pub async fn objects(
 
 /// Makes objects of documents, and gives each its namespace. Of an object that is declared twice,
 /// the later declaration counts.
-pub async fn locate(api: &mut Api, documents: Vec<(String, JsonMap)>) -> Result<Vec<Object>, Halt> {
+pub async fn locate(
+    api: &mut Api,
+    documents: Vec<(String, JsonMap)>,
+) -> Result<Vec<Object>, DriverError> {
     let mut objects = Vec::new();
     for (file, mut document) in documents {
         let is_list =
@@ -89,13 +92,14 @@ pub async fn locate(api: &mut Api, documents: Vec<(String, JsonMap)>) -> Result<
         };
         for body in bodies {
             objects.push(
-                Object::new(body).map_err(|message| Halt::fatal(format!("{file}: {message}")))?,
+                Object::new(body)
+                    .map_err(|message| DriverError::fatal(format!("{file}: {message}")))?,
             );
         }
     }
     for index in 0..objects.len() {
         let id = objects[index].id.clone();
-        let served = api.discover(&id).await.map_err(|error| error.halt("look up", &id))?;
+        let served = api.discover(&id).await.map_err(|error| error.error("look up", &id))?;
         let namespaced = served
             .map(|it| it.namespaced)
             .or_else(|| objects.iter().find_map(|it| it.defines(&id)));
@@ -110,8 +114,8 @@ pub async fn locate(api: &mut Api, documents: Vec<(String, JsonMap)>) -> Result<
 }
 
 /// The file at `path`, or the manifests directly in the folder there.
-fn files(root: &Path, path: &str) -> Result<Vec<PathBuf>, Halt> {
-    let relative = archive::inside(Path::new(path)).map_err(Halt::fatal)?;
+fn files(root: &Path, path: &str) -> Result<Vec<PathBuf>, DriverError> {
+    let relative = archive::inside(Path::new(path)).map_err(DriverError::fatal)?;
     if !root.join(&relative).is_dir() {
         return Ok(vec![relative]);
     }
@@ -126,17 +130,19 @@ fn files(root: &Path, path: &str) -> Result<Vec<PathBuf>, Halt> {
     files.sort();
     // Taking this for "no objects" would prune them all.
     if files.is_empty() {
-        return Err(Halt::fatal(format!("the folder `{path}` holds no .yaml, .yml or .json file")));
+        return Err(DriverError::fatal(format!(
+            "the folder `{path}` holds no .yaml, .yml or .json file"
+        )));
     }
     Ok(files)
 }
 
-fn unreadable(name: &str, error: &io::Error) -> Halt {
+fn unreadable(name: &str, error: &io::Error) -> DriverError {
     match error.kind() {
         io::ErrorKind::NotFound => {
-            Halt::fatal(format!("the source has no file or folder `{name}`"))
+            DriverError::fatal(format!("the source has no file or folder `{name}`"))
         }
-        _ => Halt::fatal(format!("cannot read `{name}`: {error}")),
+        _ => DriverError::fatal(format!("cannot read `{name}`: {error}")),
     }
 }
 

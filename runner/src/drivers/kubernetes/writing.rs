@@ -8,9 +8,9 @@ use super::{
     marks::Marks,
     object::Object,
     readiness::{self, Readiness},
-    visit::{Leave, Visit},
+    session::{ClusterSession, EarlyEnd},
 };
-use crate::attempt::{Halt, Masks};
+use crate::attempt::{DriverError, Masks};
 
 /// How often a write is made again at once, if the object has changed since it was read.
 pub const RACES: usize = 8;
@@ -18,13 +18,13 @@ pub const RACES: usize = 8;
 /// conflict, so an object that someone else has just made is never taken for Windlass's own.
 const ONLY_IF_ABSENT: &str = "1";
 
-impl Visit<'_> {
+impl ClusterSession<'_> {
     /// Applies an object that the ledger lists.
-    pub async fn put(&mut self, object: &Object, adopt: bool) -> Result<(), Leave> {
+    pub async fn put(&mut self, object: &Object, adopt: bool) -> Result<(), EarlyEnd> {
         let id = &object.id;
         let mut races = 0;
         loop {
-            let live = self.api.get(id).await.map_err(|error| error.halt("read", id))?;
+            let live = self.api.get(id).await.map_err(|error| error.error("read", id))?;
             if live.as_ref().is_some_and(is_terminating) {
                 self.pause(&format!("{id}: its earlier self is still being deleted")).await?;
                 continue;
@@ -34,7 +34,7 @@ impl Visit<'_> {
             let failed = |live: &&Value| matches!(readiness::judge(id, live), Readiness::Failed(_));
             let replaceable = self.is_first && object.is_one_off() && marks.is_owned();
             if let Some(live) = live.as_ref().filter(|_| replaceable).filter(failed) {
-                self.api.delete(id, live).await.map_err(|error| error.halt("replace", id))?;
+                self.api.delete(id, live).await.map_err(|error| error.error("replace", id))?;
                 self.context.log.line(&format!("{id} had failed, and is made again")).await;
                 continue;
             }
@@ -57,18 +57,18 @@ impl Visit<'_> {
                     return Ok(());
                 }
                 Err(error) if error.has_code(409) && races < RACES => races += 1,
-                Err(error) => return Err(discreet(error, object).halt("apply", id).into()),
+                Err(error) => return Err(discreet(error, object).error("apply", id).into()),
             }
         }
     }
 
     /// Merges an object's fields into one that exists, and leaves no mark.
-    pub async fn merge(&mut self, object: &Object) -> Result<(), Halt> {
+    pub async fn merge(&mut self, object: &Object) -> Result<(), DriverError> {
         let id = &object.id;
         self.api
             .merge(id, &object.body)
             .await
-            .map_err(|error| discreet(error, object).halt("patch", id))?;
+            .map_err(|error| discreet(error, object).error("patch", id))?;
         self.context.log.line(&format!("{id} patched")).await;
         Ok(())
     }

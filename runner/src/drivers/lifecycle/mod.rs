@@ -1,29 +1,60 @@
-//! The five verbs, written once for every kind whose thing has states.
+//! The five verbs, written once for every kind whose object has states.
 //!
-//! A kind gives the primitives of [`Thing`], none of which waits for a state. [`perform`] decides
+//! A kind gives the primitives of [`ManagedObject`], none of which waits for a state. `table` decides
 //! which of them to call, and does all the waiting.
 
-mod holding;
 mod table;
+mod tracked;
 mod waiting;
 
 use serde::{Serialize, de::DeserializeOwned};
 use windlass_proto::v1::ThingState;
 
-pub use holding::{Holding, Stage};
-pub use table::perform;
+use table::{Action, perform};
+pub use tracked::{Stage, Tracked};
 
-use crate::attempt::Halt;
+use crate::attempt::{Applied, Context, Driver, DriverError};
 
-/// What one look at a thing found.
+/// A kind of task that manages one object with states. That makes it a [`Driver`].
+pub trait Kind: Sync {
+    type Object: ManagedObject;
+
+    /// The object that the attempt's task declares.
+    fn object(&self, context: &mut Context) -> Result<Self::Object, DriverError>;
+}
+
+#[tonic::async_trait]
+impl<K: Kind> Driver for K {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        perform(self.object(context)?, Action::Apply, context).await
+    }
+
+    async fn observe(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        perform(self.object(context)?, Action::Observe, context).await
+    }
+
+    async fn start(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        perform(self.object(context)?, Action::Start, context).await
+    }
+
+    async fn stop(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        perform(self.object(context)?, Action::Stop, context).await
+    }
+
+    async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        perform(self.object(context)?, Action::Destroy, context).await
+    }
+}
+
+/// What one observation of an object found.
 #[derive(Clone, Debug, Default)]
-pub struct Sighting {
+pub struct Observation {
     pub state: ThingState,
     /// The service's own word for the state, and its reason.
     pub detail: String,
     /// How it differs from what the task declares.
     pub differences: Vec<String>,
-    /// The task has changed in a way that the thing cannot show, so it needs an update all the same.
+    /// The task has changed in a way that the object cannot show, so it needs an update all the same.
     pub outdated: bool,
 }
 
@@ -31,44 +62,65 @@ pub struct Sighting {
 #[derive(Debug)]
 pub enum Answer {
     Accepted,
-    /// Not as things stand, for this reason. The thing is looked at again before the next step.
+    /// Not in its present state, for this reason. The object is looked at again before the next step.
     NotNow(String),
 }
 
-/// What can be done to one thing. Each call but `observe` follows the look that called for it.
+/// What can be done to one object. Each call but `observe` follows the observation that called for it.
 #[tonic::async_trait]
-pub trait Thing: Send {
-    /// What the kind keeps from attempt to attempt, for as long as the thing lasts.
-    type Memory: Default + Serialize + DeserializeOwned + Send + Sync;
+pub trait ManagedObject: Send {
+    /// What the kind keeps from attempt to attempt, for as long as the object lasts.
+    type Checkpoint: Default + Serialize + DeserializeOwned + Send + Sync;
 
     /// What messages call it, such as "the cluster".
     const NOUN: &'static str;
 
     /// Changes nothing in the service.
-    async fn observe(&mut self, held: &mut Holding<'_, Self::Memory>) -> Result<Sighting, Halt>;
+    async fn observe(
+        &mut self,
+        tracked: &mut Tracked<'_, Self::Checkpoint>,
+    ) -> Result<Observation, DriverError>;
 
     /// Notes what is about to be created. That is stored before `create` is called.
-    fn intend(&self, memory: &mut Self::Memory);
+    fn intend(&self, checkpoint: &mut Self::Checkpoint);
 
-    async fn create(&mut self, held: &mut Holding<'_, Self::Memory>) -> Result<Answer, Halt>;
+    async fn create(
+        &mut self,
+        tracked: &mut Tracked<'_, Self::Checkpoint>,
+    ) -> Result<Answer, DriverError>;
 
     /// Brings it into line, without starting it.
-    async fn update(&mut self, held: &mut Holding<'_, Self::Memory>) -> Result<Answer, Halt>;
+    async fn update(
+        &mut self,
+        tracked: &mut Tracked<'_, Self::Checkpoint>,
+    ) -> Result<Answer, DriverError>;
 
-    /// Notes that the thing is as the task declares it.
-    fn confirm(&self, memory: &mut Self::Memory);
+    /// Notes that the object is as the task declares it.
+    fn confirm(&self, checkpoint: &mut Self::Checkpoint);
 
     /// Whether `start` and `stop` may be called.
     fn can_start(&self) -> bool;
 
-    async fn start(&mut self, held: &mut Holding<'_, Self::Memory>) -> Result<Answer, Halt>;
+    async fn start(
+        &mut self,
+        tracked: &mut Tracked<'_, Self::Checkpoint>,
+    ) -> Result<Answer, DriverError>;
 
-    async fn stop(&mut self, held: &mut Holding<'_, Self::Memory>) -> Result<Answer, Halt>;
+    async fn stop(
+        &mut self,
+        tracked: &mut Tracked<'_, Self::Checkpoint>,
+    ) -> Result<Answer, DriverError>;
 
-    async fn destroy(&mut self, held: &mut Holding<'_, Self::Memory>) -> Result<Answer, Halt>;
+    async fn destroy(
+        &mut self,
+        tracked: &mut Tracked<'_, Self::Checkpoint>,
+    ) -> Result<Answer, DriverError>;
 
-    /// Removes what an unfinished `create` may have left, though the thing is seen as absent.
-    async fn sweep(&mut self, _held: &mut Holding<'_, Self::Memory>) -> Result<(), Halt> {
+    /// Removes what an unfinished `create` may have left, though the object is seen as absent.
+    async fn sweep(
+        &mut self,
+        _held: &mut Tracked<'_, Self::Checkpoint>,
+    ) -> Result<(), DriverError> {
         Ok(())
     }
 }

@@ -2,52 +2,60 @@
 
 use tokio::time::Instant;
 use windlass_proto::v1::{
-    Observation,
+    self,
     ThingState::{self, Absent, Changing, Running, Stopped},
-    Verb,
 };
 
 use super::{
-    Answer, Holding, Sighting, Thing,
-    holding::Stage,
-    waiting::{LAG, Pace, Tending},
+    Answer, ManagedObject, Observation, Tracked,
+    tracked::Stage,
+    waiting::{LAG, Pace, Reconciler},
 };
-use crate::attempt::{Applied, Context, Halt};
+use crate::attempt::{Applied, Context, DriverError};
 
-/// Does to `thing` what the attempt's verb asks for.
-pub async fn perform<T: Thing>(thing: T, context: &mut Context) -> Result<Applied, Halt> {
-    let verb = context.assignment.verb();
-    let mut tending = Tending::new(thing, Holding::new(context)?);
-    let ended = match verb {
-        Verb::Apply => tending.apply().await,
-        Verb::Observe => tending.look().await,
-        Verb::Start => tending.switch(Running).await,
-        Verb::Stop => tending.switch(Stopped).await,
-        Verb::Destroy => tending.destroy().await,
-        Verb::Prune => Err(Halt::fatal("a task of this kind has no parts to prune")),
-        Verb::Unspecified => Err(Halt::fatal("the task has no verb")),
+#[derive(Clone, Copy)]
+pub(super) enum Action {
+    Apply,
+    Observe,
+    Start,
+    Stop,
+    Destroy,
+}
+
+pub(super) async fn perform<T: ManagedObject>(
+    object: T,
+    action: Action,
+    context: &mut Context,
+) -> Result<Applied, DriverError> {
+    let mut reconciler = Reconciler::new(object, Tracked::new(context)?);
+    let ended = match action {
+        Action::Apply => reconciler.apply().await,
+        Action::Observe => reconciler.observe().await,
+        Action::Start => reconciler.switch(Running).await,
+        Action::Stop => reconciler.switch(Stopped).await,
+        Action::Destroy => reconciler.destroy().await,
     };
     // What a failed step has made must be known to whoever cleans up.
-    let saved = tending.held.save().await;
+    let saved = reconciler.tracked.save().await;
     let seen = ended?;
     saved?;
-    let observation = Observation {
+    let observation = v1::Observation {
         state: seen.state.into(),
         detail: seen.detail,
         differences: seen.differences,
-        ..Observation::default()
+        ..v1::Observation::default()
     };
-    Ok(Applied::Observed(tending.held.outputs, observation))
+    Ok(Applied::Observed(reconciler.tracked.outputs, observation))
 }
 
-impl<T: Thing> Tending<'_, T> {
-    async fn apply(&mut self) -> Result<Sighting, Halt> {
+impl<T: ManagedObject> Reconciler<'_, T> {
+    async fn apply(&mut self) -> Result<Observation, DriverError> {
         let mut pace = Pace::new();
         loop {
-            let first = self.look().await?;
+            let first = self.observe().await?;
             let was_changing = first.state == Changing;
             let seen = self.settled_from(first).await?;
-            let launching = self.held.record.stage == Stage::Launching;
+            let launching = self.tracked.record.stage == Stage::Launching;
             let step = match seen.state {
                 Absent => self.create().await?,
                 // The launch that an earlier attempt began has failed before our eyes.
@@ -65,44 +73,44 @@ impl<T: Thing> Tending<'_, T> {
     }
 
     async fn create(&mut self) -> Step {
-        self.held.record.stage = Stage::Launching;
-        self.thing.intend(&mut self.held.record.memory);
-        self.held.save().await?;
-        self.held.say(&format!("creating {}", T::NOUN)).await;
-        if let Answer::NotNow(why) = self.thing.create(&mut self.held).await? {
+        self.tracked.record.stage = Stage::Launching;
+        self.object.intend(&mut self.tracked.record.checkpoint);
+        self.tracked.save().await?;
+        self.tracked.say(&format!("creating {}", T::NOUN)).await;
+        if let Answer::NotNow(why) = self.object.create(&mut self.tracked).await? {
             return Ok(Err(NotNow(why)));
         }
-        self.held.save().await?;
+        self.tracked.save().await?;
         self.reach(&[Running], "start").await.map(Ok)
     }
 
-    async fn bring_into_line(&mut self, mut seen: Sighting) -> Step {
-        if self.held.record.stage == Stage::Unowned {
-            self.held.record.stage = Stage::Made;
-            self.held.say(&format!("adopting {}, which exists", T::NOUN)).await;
+    async fn bring_into_line(&mut self, mut seen: Observation) -> Step {
+        if self.tracked.record.stage == Stage::Unowned {
+            self.tracked.record.stage = Stage::Made;
+            self.tracked.say(&format!("adopting {}, which exists", T::NOUN)).await;
         }
         let updates = seen.outdated || !seen.differences.is_empty();
         if updates {
-            self.held.save().await?;
+            self.tracked.save().await?;
             for difference in &seen.differences {
-                self.held.context.log.line(difference).await;
+                self.tracked.context.log.line(difference).await;
             }
-            self.held.say(&format!("updating {}", T::NOUN)).await;
-            if let Answer::NotNow(why) = self.thing.update(&mut self.held).await? {
+            self.tracked.say(&format!("updating {}", T::NOUN)).await;
+            if let Answer::NotNow(why) = self.object.update(&mut self.tracked).await? {
                 return Ok(Err(NotNow(why)));
             }
         }
-        self.thing.confirm(&mut self.held.record.memory);
-        self.held.save().await?;
+        self.object.confirm(&mut self.tracked.record.checkpoint);
+        self.tracked.save().await?;
         if updates {
             seen = match seen.state {
                 Running => self.reach(&[Running], "run again after its update").await?,
                 _ => self.reach(&[Stopped, Running], "survive its update").await?,
             };
         }
-        // It has never run, so it is not a thing that someone stopped: its creation is unfinished.
-        if self.held.record.stage == Stage::Launching {
-            if !self.thing.can_start() {
+        // It has never run, so it is not an object that someone stopped: its creation is unfinished.
+        if self.tracked.record.stage == Stage::Launching {
+            if !self.object.can_start() {
                 return Err(fell_short::<T>("start", &seen));
             }
             return self.turn(Running).await;
@@ -110,14 +118,14 @@ impl<T: Thing> Tending<'_, T> {
         Ok(Ok(seen))
     }
 
-    async fn switch(&mut self, goal: ThingState) -> Result<Sighting, Halt> {
+    async fn switch(&mut self, goal: ThingState) -> Result<Observation, DriverError> {
         let mut pace = Pace::new();
         loop {
             let seen = self.settled().await?;
             let step = match seen.state {
                 state if state == goal || state == Absent => {
                     let line = format!("nothing to do: {} is {}", T::NOUN, seen.detail);
-                    self.held.context.log.line(&line).await;
+                    self.tracked.context.log.line(&line).await;
                     return Ok(seen);
                 }
                 Running | Stopped => self.turn(goal).await?,
@@ -130,15 +138,15 @@ impl<T: Thing> Tending<'_, T> {
         }
     }
 
-    /// Starts or stops a thing that was just seen in the opposite state.
+    /// Starts or stops an object that was just seen in the opposite state.
     async fn turn(&mut self, goal: ThingState) -> Step {
         let (answer, goals, doing) = if goal == Running {
-            self.held.say(&format!("starting {}", T::NOUN)).await;
-            let answer = self.thing.start(&mut self.held).await?;
+            self.tracked.say(&format!("starting {}", T::NOUN)).await;
+            let answer = self.object.start(&mut self.tracked).await?;
             (answer, &[Running][..], "start")
         } else {
-            self.held.say(&format!("stopping {}", T::NOUN)).await;
-            let answer = self.thing.stop(&mut self.held).await?;
+            self.tracked.say(&format!("stopping {}", T::NOUN)).await;
+            let answer = self.object.stop(&mut self.tracked).await?;
             (answer, &[Stopped, Absent][..], "stop")
         };
         match answer {
@@ -147,51 +155,55 @@ impl<T: Thing> Tending<'_, T> {
         }
     }
 
-    async fn reach(&mut self, goals: &[ThingState], doing: &str) -> Result<Sighting, Halt> {
+    async fn reach(
+        &mut self,
+        goals: &[ThingState],
+        doing: &str,
+    ) -> Result<Observation, DriverError> {
         let seen = self.outcome(goals).await?;
         if !goals.contains(&seen.state) {
             return Err(fell_short::<T>(doing, &seen));
         }
-        self.held.say(&format!("{} is {}", T::NOUN, seen.detail)).await;
+        self.tracked.say(&format!("{} is {}", T::NOUN, seen.detail)).await;
         Ok(seen)
     }
 
-    /// It does not wait for the thing to settle first: one that is stuck must be removable.
-    async fn destroy(&mut self) -> Result<Sighting, Halt> {
-        if self.held.record.stage == Stage::Unowned {
-            return Ok(Sighting {
+    /// It does not wait for the object to settle first: one that is stuck must be removable.
+    async fn destroy(&mut self) -> Result<Observation, DriverError> {
+        if self.tracked.record.stage == Stage::Unowned {
+            return Ok(Observation {
                 state: Absent,
                 detail: "never created".into(),
-                ..Sighting::default()
+                ..Observation::default()
             });
         }
         let mut pace = Pace::new();
         loop {
-            let seen = self.look().await?;
+            let seen = self.observe().await?;
             if seen.state == Absent {
-                if self.held.record.stage == Stage::Launching {
-                    self.thing.sweep(&mut self.held).await?;
+                if self.tracked.record.stage == Stage::Launching {
+                    self.object.sweep(&mut self.tracked).await?;
                 }
                 return Ok(seen);
             }
-            self.held.say(&format!("destroying {}", T::NOUN)).await;
-            match self.thing.destroy(&mut self.held).await? {
+            self.tracked.say(&format!("destroying {}", T::NOUN)).await;
+            match self.object.destroy(&mut self.tracked).await? {
                 Answer::Accepted => return self.gone().await,
                 Answer::NotNow(why) => self.pause(&mut pace, &why).await?,
             }
         }
     }
 
-    /// On its way out a thing may pass through any state, so each is given time.
-    async fn gone(&mut self) -> Result<Sighting, Halt> {
+    /// On its way out an object may pass through any state, so each is given time.
+    async fn gone(&mut self) -> Result<Observation, DriverError> {
         let (mut pace, mut moved) = (Pace::new(), Instant::now());
         loop {
-            let seen = self.look().await?;
+            let seen = self.observe().await?;
             match seen.state {
                 Absent => return Ok(seen),
                 Changing => moved = Instant::now(),
                 _ if moved.elapsed() >= LAG => {
-                    return Err(Halt::transient(format!(
+                    return Err(DriverError::transient(format!(
                         "{} is still there after it was destroyed: it is {}",
                         T::NOUN,
                         seen.detail
@@ -207,16 +219,16 @@ impl<T: Thing> Tending<'_, T> {
 /// A request was turned down for now, for this reason.
 struct NotNow(String);
 
-type Step = Result<Result<Sighting, NotNow>, Halt>;
+type Step = Result<Result<Observation, NotNow>, DriverError>;
 
 /// Fatal, since a launch that is repeated unasked may cost money and hides the reason.
-fn fell_short<T: Thing>(doing: &str, seen: &Sighting) -> Halt {
-    Halt::fatal(format!("{} did not {doing}: it is {}", T::NOUN, seen.detail))
+fn fell_short<T: ManagedObject>(doing: &str, seen: &Observation) -> DriverError {
+    DriverError::fatal(format!("{} did not {doing}: it is {}", T::NOUN, seen.detail))
 }
 
-fn out_of_order<T: Thing>(done: &str, seen: &Sighting) -> Halt {
-    Halt::fatal(format!(
-        "{} is in a state in which it is not {done}: {}; mend or remove it, then retry",
+fn out_of_order<T: ManagedObject>(done: &str, seen: &Observation) -> DriverError {
+    DriverError::fatal(format!(
+        "{} is in a state in which it is not {done}: {}; fix or remove it, then retry",
         T::NOUN,
         seen.detail
     ))

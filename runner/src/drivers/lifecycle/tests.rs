@@ -13,9 +13,9 @@ use crate::{
     testing::assignment,
 };
 
-const APPLY: Verb = Verb::Apply;
+const APPLY: Action = Action::Apply;
 
-/// Shows its states one look after another, the last for ever, and notes what it is asked.
+/// Shows its states one observation after another, the last for ever, and notes what it is asked.
 struct Scripted<'a> {
     states: VecDeque<ThingState>,
     differs: bool,
@@ -24,7 +24,7 @@ struct Scripted<'a> {
 }
 
 impl Scripted<'_> {
-    fn call(&mut self, name: &'static str) -> Result<Answer, Halt> {
+    fn call(&mut self, name: &'static str) -> Result<Answer, DriverError> {
         self.calls.push(name);
         if self.refusals == 0 {
             self.differs = false;
@@ -36,20 +36,20 @@ impl Scripted<'_> {
 }
 
 #[tonic::async_trait]
-impl Thing for Scripted<'_> {
-    type Memory = ();
+impl ManagedObject for Scripted<'_> {
+    type Checkpoint = ();
     const NOUN: &'static str = "it";
 
-    async fn observe(&mut self, _: &mut Holding<'_, ()>) -> Result<Sighting, Halt> {
+    async fn observe(&mut self, _: &mut Tracked<'_, ()>) -> Result<Observation, DriverError> {
         let state = self.states[0];
         if self.states.len() > 1 {
             self.states.pop_front();
         }
-        Ok(Sighting {
+        Ok(Observation {
             state,
             detail: format!("{state:?}"),
             outdated: self.differs,
-            ..Sighting::default()
+            ..Observation::default()
         })
     }
     fn intend(&self, (): &mut ()) {}
@@ -57,32 +57,34 @@ impl Thing for Scripted<'_> {
     fn can_start(&self) -> bool {
         true
     }
-    async fn create(&mut self, _: &mut Holding<'_, ()>) -> Result<Answer, Halt> {
+    async fn create(&mut self, _: &mut Tracked<'_, ()>) -> Result<Answer, DriverError> {
         self.call("create")
     }
-    async fn update(&mut self, _: &mut Holding<'_, ()>) -> Result<Answer, Halt> {
+    async fn update(&mut self, _: &mut Tracked<'_, ()>) -> Result<Answer, DriverError> {
         self.call("update")
     }
-    async fn start(&mut self, _: &mut Holding<'_, ()>) -> Result<Answer, Halt> {
+    async fn start(&mut self, _: &mut Tracked<'_, ()>) -> Result<Answer, DriverError> {
         self.call("start")
     }
-    async fn stop(&mut self, _: &mut Holding<'_, ()>) -> Result<Answer, Halt> {
+    async fn stop(&mut self, _: &mut Tracked<'_, ()>) -> Result<Answer, DriverError> {
         self.call("stop")
     }
-    async fn destroy(&mut self, _: &mut Holding<'_, ()>) -> Result<Answer, Halt> {
+    async fn destroy(&mut self, _: &mut Tracked<'_, ()>) -> Result<Answer, DriverError> {
         self.call("destroy")
     }
-    async fn sweep(&mut self, _: &mut Holding<'_, ()>) -> Result<(), Halt> {
+    async fn sweep(&mut self, _: &mut Tracked<'_, ()>) -> Result<(), DriverError> {
         self.call("sweep").map(drop)
     }
 }
 
 /// The calls that were made, then the last state or the failure. `stage` may end in ` differs`
-/// or ` busy`, for a thing that needs an update or turns the first request down.
-async fn story(verb: Verb, stage: &str, states: &[ThingState]) -> String {
+/// or ` busy`, for an object that needs an update or turns the first request down.
+async fn calls_and_end(action: Action, stage: &str, states: &[ThingState]) -> String {
     let (services, _dir) = Services::temporary();
     let mut assignment = assignment("a", "Managed", &json!({}));
-    assignment.set_verb(verb);
+    if matches!(action, Action::Observe) {
+        assignment.set_verb(Verb::Observe);
+    }
     if let Some(stage) = stage.split_whitespace().next() {
         let record = json!({"version": 1, "stage": stage, "memory": null});
         assignment.checkpoint = record.to_string().into();
@@ -92,15 +94,15 @@ async fn story(verb: Verb, stage: &str, states: &[ThingState]) -> String {
     services.journal.accept(&"a".into());
     let mut context = Context::new(services, assignment.into(), controls);
     let mut calls = Vec::new();
-    let thing = Scripted {
+    let object = Scripted {
         states: states.iter().copied().collect(),
         differs: stage.ends_with("differs"),
         refusals: stage.ends_with("busy").into(),
         calls: &mut calls,
     };
-    let end = match perform(thing, &mut context).await {
+    let end = match perform(object, action, &mut context).await {
         Ok(Applied::Observed(_, seen)) => format!("{:?}", seen.state()),
-        Err(Halt::Failed(failure)) if failure.fatal => failure.message,
+        Err(DriverError::Failed(failure)) if failure.fatal => failure.message,
         other => panic!("{other:?}"),
     };
     format!("{}: {end}", calls.join(" "))
@@ -109,59 +111,62 @@ async fn story(verb: Verb, stage: &str, states: &[ThingState]) -> String {
 #[tokio::test]
 async fn apply_creates_what_is_absent_and_waits_until_it_runs() {
     let slow = [Absent, Absent, Changing, Running];
-    assert_eq!(story(APPLY, "", &slow).await, "create: Running");
-    assert_eq!(story(APPLY, "made", &[Absent, Running]).await, "create: Running");
+    assert_eq!(calls_and_end(APPLY, "", &slow).await, "create: Running");
+    assert_eq!(calls_and_end(APPLY, "made", &[Absent, Running]).await, "create: Running");
 }
 
 #[tokio::test]
 async fn apply_updates_only_what_differs_and_never_starts_what_was_stopped() {
-    assert_eq!(story(APPLY, "made", &[Changing, Stopped]).await, ": Stopped");
-    assert_eq!(story(APPLY, "made differs", &[Stopped]).await, "update: Stopped");
+    assert_eq!(calls_and_end(APPLY, "made", &[Changing, Stopped]).await, ": Stopped");
+    assert_eq!(calls_and_end(APPLY, "made differs", &[Stopped]).await, "update: Stopped");
     let restarts = [Running, Changing, Running];
-    assert_eq!(story(APPLY, "made differs", &restarts).await, "update: Running");
+    assert_eq!(calls_and_end(APPLY, "made differs", &restarts).await, "update: Running");
 }
 
 #[tokio::test]
 async fn a_failed_launch_is_never_taken_for_a_stopped_thing() {
     assert_eq!(
-        story(APPLY, "", &[Absent, Changing, Stopped]).await,
+        calls_and_end(APPLY, "", &[Absent, Changing, Stopped]).await,
         "create: it did not start: it is Stopped"
     );
     assert_eq!(
-        story(APPLY, "launching", &[Changing, Stopped]).await,
+        calls_and_end(APPLY, "launching", &[Changing, Stopped]).await,
         ": it did not start: it is Stopped"
     );
     assert_eq!(
-        story(APPLY, "launching differs", &[Stopped, Stopped, Running]).await,
+        calls_and_end(APPLY, "launching differs", &[Stopped, Stopped, Running]).await,
         "update start: Running"
     );
 }
 
 #[tokio::test]
 async fn start_and_stop_wait_first_and_act_only_if_they_must() {
-    for (verb, states, told) in [
-        (Verb::Start, &[Changing, Running][..], ": Running"),
-        (Verb::Start, &[Changing, Stopped, Running], "start: Running"),
-        (Verb::Start, &[Absent], ": Absent"),
-        (Verb::Stop, &[Changing, Running, Changing, Stopped], "stop: Stopped"),
-        (Verb::Stop, &[Stopped], ": Stopped"),
-        (Verb::Stop, &[Absent], ": Absent"),
-        (Verb::Observe, &[Changing, Running], ": Changing"),
+    for (action, states, told) in [
+        (Action::Start, &[Changing, Running][..], ": Running"),
+        (Action::Start, &[Changing, Stopped, Running], "start: Running"),
+        (Action::Start, &[Absent], ": Absent"),
+        (Action::Stop, &[Changing, Running, Changing, Stopped], "stop: Stopped"),
+        (Action::Stop, &[Stopped], ": Stopped"),
+        (Action::Stop, &[Absent], ": Absent"),
+        (Action::Observe, &[Changing, Running], ": Changing"),
     ] {
-        assert_eq!(story(verb, "made", states).await, told);
+        assert_eq!(calls_and_end(action, "made", states).await, told);
     }
 }
 
 #[tokio::test]
 async fn a_refused_request_is_decided_again_from_a_new_look() {
-    assert_eq!(story(Verb::Start, "made busy", &[Stopped, Running]).await, "start: Running");
+    assert_eq!(
+        calls_and_end(Action::Start, "made busy", &[Stopped, Running]).await,
+        "start: Running"
+    );
 }
 
 #[tokio::test]
 async fn nothing_is_done_in_error_or_unknown() {
-    for verb in [APPLY, Verb::Start, Verb::Stop] {
+    for action in [APPLY, Action::Start, Action::Stop] {
         for state in [Error, Unknown] {
-            let told = story(verb, "made differs", &[state]).await;
+            let told = calls_and_end(action, "made differs", &[state]).await;
             assert!(told.starts_with(": it is in a state") && told.contains(&format!("{state:?}")));
         }
     }
@@ -175,6 +180,6 @@ async fn destroy_removes_whatever_was_made_and_nothing_else() {
         ("launching", &[Absent], "sweep: Absent"),
         ("made", &[Error, Changing, Stopped, Absent], "destroy: Absent"),
     ] {
-        assert_eq!(story(Verb::Destroy, stage, states).await, told);
+        assert_eq!(calls_and_end(Action::Destroy, stage, states).await, told);
     }
 }

@@ -1,19 +1,19 @@
-//! Looking at a thing until it gets somewhere.
+//! Looking at an object until it gets somewhere.
 
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 use windlass_proto::v1::ThingState;
 
-use super::{Holding, Sighting, Thing, holding::Stage};
-use crate::attempt::Halt;
+use super::{ManagedObject, Observation, Tracked, tracked::Stage};
+use crate::attempt::DriverError;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// How long a service may go on showing the old state after it has accepted a request.
 pub(super) const LAG: Duration = Duration::from_secs(10);
 
-/// Pauses that grow, so that a quick thing is seen soon and a slow one is not pestered.
+/// Pauses that grow, so that a quick object is seen soon and a slow one is not pestered.
 pub(super) struct Pace(Duration);
 
 impl Pace {
@@ -28,60 +28,66 @@ impl Pace {
     }
 }
 
-/// A thing, and the attempt that tends it.
-pub(super) struct Tending<'a, T: Thing> {
-    pub thing: T,
-    pub held: Holding<'a, T::Memory>,
+/// An object, and the attempt that reconciles it.
+pub(super) struct Reconciler<'a, T: ManagedObject> {
+    pub object: T,
+    pub tracked: Tracked<'a, T::Checkpoint>,
     last_said: String,
 }
 
-impl<'a, T: Thing> Tending<'a, T> {
-    pub(super) fn new(thing: T, held: Holding<'a, T::Memory>) -> Self {
-        Self { thing, held, last_said: String::new() }
+impl<'a, T: ManagedObject> Reconciler<'a, T> {
+    pub(super) fn new(object: T, tracked: Tracked<'a, T::Checkpoint>) -> Self {
+        Self { object, tracked, last_said: String::new() }
     }
 
-    /// One look. Whatever it teaches is stored before anything else happens.
-    pub(super) async fn look(&mut self) -> Result<Sighting, Halt> {
-        let seen = self.thing.observe(&mut self.held).await?;
-        let stage = &mut self.held.record.stage;
+    /// One observation. Whatever it teaches is stored before anything else happens.
+    pub(super) async fn observe(&mut self) -> Result<Observation, DriverError> {
+        let seen = self.object.observe(&mut self.tracked).await?;
+        let stage = &mut self.tracked.record.stage;
         if seen.state == ThingState::Running && *stage == Stage::Launching {
             *stage = Stage::Made;
         }
-        self.held.save().await?;
+        self.tracked.save().await?;
         Ok(seen)
     }
 
     /// Says why it waits, unless it has just said so, and pauses.
-    pub(super) async fn pause(&mut self, pace: &mut Pace, why: &str) -> Result<(), Halt> {
+    pub(super) async fn pause(&mut self, pace: &mut Pace, why: &str) -> Result<(), DriverError> {
         let message = format!("waiting for {}: {why}", T::NOUN);
         if message != self.last_said {
-            self.held.say(&message).await;
+            self.tracked.say(&message).await;
             self.last_said = message;
         }
-        let stop = &self.held.context.stop;
+        let stop = &self.tracked.context.stop;
         stop.unless_requested(sleep(pace.next())).await
     }
 
-    /// Looks until the thing is not changing.
-    pub(super) async fn settled(&mut self) -> Result<Sighting, Halt> {
-        let seen = self.look().await?;
+    /// Looks until the object is not changing.
+    pub(super) async fn settled(&mut self) -> Result<Observation, DriverError> {
+        let seen = self.observe().await?;
         self.settled_from(seen).await
     }
 
-    pub(super) async fn settled_from(&mut self, mut seen: Sighting) -> Result<Sighting, Halt> {
+    pub(super) async fn settled_from(
+        &mut self,
+        mut seen: Observation,
+    ) -> Result<Observation, DriverError> {
         let mut pace = Pace::new();
         while seen.state == ThingState::Changing {
             self.pause(&mut pace, &seen.detail).await?;
-            seen = self.look().await?;
+            seen = self.observe().await?;
         }
         Ok(seen)
     }
 
-    /// After a request: looks until the thing is in one of `goals`, or has come to rest elsewhere.
-    pub(super) async fn outcome(&mut self, goals: &[ThingState]) -> Result<Sighting, Halt> {
+    /// After a request: looks until the object is in one of `goals`, or has come to rest elsewhere.
+    pub(super) async fn outcome(
+        &mut self,
+        goals: &[ThingState],
+    ) -> Result<Observation, DriverError> {
         let (mut pace, asked) = (Pace::new(), Instant::now());
         loop {
-            let seen = self.look().await?;
+            let seen = self.observe().await?;
             match seen.state {
                 state if goals.contains(&state) => return Ok(seen),
                 ThingState::Changing => return self.settled_from(seen).await,

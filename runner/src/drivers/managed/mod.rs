@@ -9,104 +9,104 @@ use serde_json::json;
 use windlass_proto::v1::{ThingState, Verb};
 use windlass_spec::ManagedSpec;
 
-use super::{
-    Driver,
-    lifecycle::{self, Answer, Holding, Sighting, Stage, Thing},
-};
-use crate::attempt::{Applied, Context, Halt};
+use super::lifecycle::{self, Answer, ManagedObject, Observation, Stage, Tracked};
+use crate::attempt::{Context, DriverError};
 use script::{KNOWN_OUTPUT, Script};
 
 const PART_MADE: &str =
-    ", and may have made part of the thing: a retry adopts that, and a deletion destroys it";
+    ", and may have made part of the object: a retry adopts that, and a deletion destroys it";
 
 pub struct Managed;
 
-#[tonic::async_trait]
-impl Driver for Managed {
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+impl lifecycle::Kind for Managed {
+    type Object = Scripts;
+
+    fn object(&self, context: &mut Context) -> Result<Scripts, DriverError> {
         let spec: ManagedSpec = context.spec()?;
         let inputs = json!([spec.create, spec.env]).to_string();
-        let scripts = Scripts {
+        Ok(Scripts {
             inputs: digest(&SHA256, inputs.as_bytes()).as_ref().to_vec(),
             spec,
             run: context.assignment.run,
             drift: Vec::new(),
-        };
-        lifecycle::perform(scripts, context).await
-    }
-
-    async fn tend(&self, context: &mut Context) -> Result<Applied, Halt> {
-        self.apply(context).await
+        })
     }
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Memory {
-    /// The digest of the `create` and `env` that the thing has. `None` if that is in doubt.
+pub struct Checkpoint {
+    /// The digest of the `create` and `env` that the object has. `None` if that is in doubt.
     inputs: Option<Vec<u8>>,
     /// The run in which a `create` began that has not exited with 0.
     unfinished: Option<u32>,
 }
 
-type Held<'a> = Holding<'a, Memory>;
+type Tracking<'a> = Tracked<'a, Checkpoint>;
 
-struct Scripts {
+pub struct Scripts {
     spec: ManagedSpec,
     /// The digest of this attempt's `create` and `env`.
     inputs: Vec<u8>,
     run: u32,
-    /// What the last look reported.
+    /// What the last observation reported.
     drift: Vec<String>,
 }
 
 impl Scripts {
     async fn run(
         &self,
-        held: &mut Held<'_>,
+        tracked: &mut Tracking<'_>,
         name: &str,
         text: Option<&str>,
-    ) -> Result<Answer, Halt> {
-        let text = text.ok_or_else(|| Halt::fatal(format!("the task has no `{name}` script")))?;
+    ) -> Result<Answer, DriverError> {
+        let text =
+            text.ok_or_else(|| DriverError::fatal(format!("the task has no `{name}` script")))?;
         let env = &self.spec.env;
-        Script { name, text, env }.run(held).await?;
+        Script { name, text, env }.run(tracked).await?;
         Ok(Answer::Accepted)
     }
 
     /// Sets what an apply has found against what earlier attempts left.
-    async fn take_stock(&self, held: &mut Held<'_>, state: ThingState) -> Result<(), Halt> {
-        let memory = &mut held.record.memory;
+    async fn take_stock(
+        &self,
+        tracked: &mut Tracking<'_>,
+        state: ThingState,
+    ) -> Result<(), DriverError> {
+        let checkpoint = &mut tracked.record.checkpoint;
         if state == ThingState::Absent {
-            let changed = memory.inputs.as_ref().is_some_and(|it| *it != self.inputs);
-            if changed && held.record.stage == Stage::Made {
-                let warning = "warning: the thing is absent, and `create` or `env` has changed \
-                    since it was made. If they now name another thing, the former one may still \
+            let changed = checkpoint.inputs.as_ref().is_some_and(|it| *it != self.inputs);
+            if changed && tracked.record.stage == Stage::Made {
+                let warning = "warning: the object is absent, and `create` or `env` has changed \
+                    since it was made. If they now name another object, the former one may still \
                     exist, and Windlass no longer tracks it: remove it by hand";
-                held.context.log.line(warning).await;
+                tracked.context.log.line(warning).await;
             }
-        } else if memory.unfinished == Some(self.run) {
-            return Err(Halt::fatal(format!("the `create` script did not finish{PART_MADE}")));
-        } else if memory.unfinished.take().is_some() {
-            memory.inputs = None;
-            held.say("adopting what an unfinished `create` left").await;
+        } else if checkpoint.unfinished == Some(self.run) {
+            return Err(DriverError::fatal(format!(
+                "the `create` script did not finish{PART_MADE}"
+            )));
+        } else if checkpoint.unfinished.take().is_some() {
+            checkpoint.inputs = None;
+            tracked.say("adopting what an unfinished `create` left").await;
         }
         Ok(())
     }
 }
 
 #[tonic::async_trait]
-impl Thing for Scripts {
-    type Memory = Memory;
+impl ManagedObject for Scripts {
+    type Checkpoint = Checkpoint;
 
-    const NOUN: &'static str = "the thing";
+    const NOUN: &'static str = "the object";
 
-    async fn observe(&mut self, held: &mut Held<'_>) -> Result<Sighting, Halt> {
+    async fn observe(&mut self, tracked: &mut Tracking<'_>) -> Result<Observation, DriverError> {
         let script = Script { name: "observe", text: &self.spec.observe, env: &self.spec.env };
-        let mut seen = report::read(&script.printed(held).await?);
-        if held.context.assignment.verb() == Verb::Apply {
-            self.take_stock(held, seen.state).await?;
+        let mut seen = report::read(&script.printed(tracked).await?);
+        if tracked.context.assignment.verb() == Verb::Apply {
+            self.take_stock(tracked, seen.state).await?;
         }
-        seen.outdated = match &held.record.memory.inputs {
+        seen.outdated = match &tracked.record.checkpoint.inputs {
             Some(inputs) => *inputs != self.inputs,
             None => self.spec.update.is_some(),
         };
@@ -114,71 +114,71 @@ impl Thing for Scripts {
         Ok(seen)
     }
 
-    fn intend(&self, memory: &mut Memory) {
-        self.confirm(memory);
-        memory.unfinished = Some(self.run);
+    fn intend(&self, checkpoint: &mut Checkpoint) {
+        self.confirm(checkpoint);
+        checkpoint.unfinished = Some(self.run);
     }
 
-    async fn create(&mut self, held: &mut Held<'_>) -> Result<Answer, Halt> {
-        let mut failure = match self.run(held, "create", Some(&self.spec.create)).await {
-            Err(Halt::Failed(failure)) => failure,
-            Err(halt) => return Err(halt),
+    async fn create(&mut self, tracked: &mut Tracking<'_>) -> Result<Answer, DriverError> {
+        let mut failure = match self.run(tracked, "create", Some(&self.spec.create)).await {
+            Err(DriverError::Failed(failure)) => failure,
+            Err(error) => return Err(error),
             Ok(answer) => {
-                held.record.memory.unfinished = None;
+                tracked.record.checkpoint.unfinished = None;
                 return Ok(answer);
             }
         };
-        held.record.memory.inputs = None;
-        held.save().await?;
+        tracked.record.checkpoint.inputs = None;
+        tracked.save().await?;
         // Another attempt is of use only if nothing is there.
-        let seen = self.observe(held).await;
+        let seen = self.observe(tracked).await;
         if !seen.is_ok_and(|seen| seen.state == ThingState::Absent) {
             failure.fatal = true;
             failure.message += PART_MADE;
         }
-        Err(Halt::Failed(failure))
+        Err(DriverError::Failed(failure))
     }
 
-    async fn update(&mut self, held: &mut Held<'_>) -> Result<Answer, Halt> {
+    async fn update(&mut self, tracked: &mut Tracking<'_>) -> Result<Answer, DriverError> {
         let Some(update) = &self.spec.update else {
             let cause = if self.drift.is_empty() {
-                "`create` or `env` has changed since the thing was made".into()
+                "`create` or `env` has changed since the object was made".into()
             } else {
-                format!("the thing has drifted ({})", self.drift.join("; "))
+                format!("the object has drifted ({})", self.drift.join("; "))
             };
-            return Err(Halt::fatal(format!(
+            return Err(DriverError::fatal(format!(
                 "{cause}, and the task has no `update` script: add one, or undo the change"
             )));
         };
         // If it stops half-way, going back to the former spec has to update too.
-        held.record.memory.inputs = None;
-        held.save().await?;
-        self.run(held, "update", Some(update)).await
+        tracked.record.checkpoint.inputs = None;
+        tracked.save().await?;
+        self.run(tracked, "update", Some(update)).await
     }
 
-    fn confirm(&self, memory: &mut Memory) {
-        memory.inputs = Some(self.inputs.clone());
+    fn confirm(&self, checkpoint: &mut Checkpoint) {
+        checkpoint.inputs = Some(self.inputs.clone());
     }
 
     fn can_start(&self) -> bool {
         self.spec.start.is_some()
     }
 
-    async fn start(&mut self, held: &mut Held<'_>) -> Result<Answer, Halt> {
-        self.run(held, "start", self.spec.start.as_deref()).await
+    async fn start(&mut self, tracked: &mut Tracking<'_>) -> Result<Answer, DriverError> {
+        self.run(tracked, "start", self.spec.start.as_deref()).await
     }
 
-    async fn stop(&mut self, held: &mut Held<'_>) -> Result<Answer, Halt> {
-        self.run(held, "stop", self.spec.stop.as_deref()).await
+    async fn stop(&mut self, tracked: &mut Tracking<'_>) -> Result<Answer, DriverError> {
+        self.run(tracked, "stop", self.spec.stop.as_deref()).await
     }
 
-    async fn destroy(&mut self, held: &mut Held<'_>) -> Result<Answer, Halt> {
-        self.run(held, "destroy", self.spec.destroy.as_deref()).await
+    async fn destroy(&mut self, tracked: &mut Tracking<'_>) -> Result<Answer, DriverError> {
+        self.run(tracked, "destroy", self.spec.destroy.as_deref()).await
     }
 
-    async fn sweep(&mut self, held: &mut Held<'_>) -> Result<(), Halt> {
-        if !held.outputs.is_empty() {
-            return self.destroy(held).await.map(drop);
+    async fn sweep(&mut self, tracked: &mut Tracking<'_>) -> Result<(), DriverError> {
+        if !tracked.outputs.is_empty() {
+            return self.destroy(tracked).await.map(drop);
         }
         // A script that removes `"$DIR/$WINDLASS_OUT_ID"` must never run without the id.
         let destroy = self.spec.destroy.as_deref();
@@ -186,10 +186,10 @@ impl Thing for Scripts {
             return Ok(());
         }
         // Nothing shows that anything was made, so the script may well fail to find it.
-        match self.destroy(held).await {
-            Err(Halt::Failed(failure)) if failure.exit_code.is_some() => {
+        match self.destroy(tracked).await {
+            Err(DriverError::Failed(failure)) if failure.exit_code.is_some() => {
                 let line = format!("{}, but there is nothing to destroy", failure.message);
-                held.say(&line).await;
+                tracked.say(&line).await;
                 Ok(())
             }
             other => other.map(drop),

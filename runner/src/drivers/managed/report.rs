@@ -2,7 +2,7 @@
 
 use windlass_proto::v1::ThingState;
 
-use crate::drivers::lifecycle::Sighting;
+use crate::drivers::lifecycle::Observation;
 
 const DRIFT: &str = "drift:";
 const WORDS: [(&str, ThingState); 12] = [
@@ -20,15 +20,15 @@ const WORDS: [(&str, ThingState); 12] = [
     ("unknown", ThingState::Unknown),
 ];
 
-pub(super) fn read(printed: &str) -> Sighting {
+pub(super) fn read(printed: &str) -> Observation {
     let mut lines = printed.lines().map(str::trim).filter(|line| !line.is_empty());
     let last = lines.next_back().unwrap_or_default();
     let Some(&(_, state)) = WORDS.iter().find(|(word, _)| last.eq_ignore_ascii_case(word)) else {
         let words = WORDS.map(|(word, _)| word).join(", ");
-        return Sighting {
+        return Observation {
             state: ThingState::Unknown,
             detail: format!("unknown (the last line of `observe` is `{last}`, not one of {words})"),
-            ..Sighting::default()
+            ..Observation::default()
         };
     };
     let (mut differences, mut detail) = (Vec::new(), last.to_owned());
@@ -39,7 +39,7 @@ pub(super) fn read(printed: &str) -> Sighting {
             None => detail = format!("{last} ({line})"),
         }
     }
-    Sighting { state, detail, differences, outdated: false }
+    Observation { state, detail, differences, outdated: false }
 }
 
 #[cfg(test)]

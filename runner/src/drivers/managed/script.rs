@@ -13,13 +13,10 @@ use std::{
 use serde_json::Value;
 use windlass_spec::{JsonMap, Program};
 
-use super::Held;
+use super::Tracking;
 use crate::{
-    attempt::{Context, Failure, Halt, Masks, own_exit},
-    drivers::{
-        exec::{TaskOutput, command_line},
-        outputs,
-    },
+    attempt::{Context, DriverError, Failure, Masks, outputs, own_exit},
+    drivers::exec::{TaskOutput, command_line},
     process::{self, Process},
 };
 
@@ -38,48 +35,53 @@ pub(super) struct Script<'a> {
 }
 
 impl Script<'_> {
-    /// Runs it, and adds its outputs to the thing's however it ends.
-    pub(super) async fn run(&self, held: &mut Held<'_>) -> Result<(), Halt> {
-        self.execute(held, None).await
+    /// Runs it, and adds its outputs to the object's however it ends.
+    pub(super) async fn run(&self, tracked: &mut Tracking<'_>) -> Result<(), DriverError> {
+        self.execute(tracked, None).await
     }
 
     /// The same, but gives its stdout, which is logged only if it fails.
-    pub(super) async fn printed(&self, held: &mut Held<'_>) -> Result<String, Halt> {
-        let path = held.context.workspace().await?.write_aside("printed", "")?;
-        let ended = self.execute(held, Some(&path)).await;
+    pub(super) async fn printed(&self, tracked: &mut Tracking<'_>) -> Result<String, DriverError> {
+        let path = tracked.context.workspace().await?.write_aside("printed", "")?;
+        let ended = self.execute(tracked, Some(&path)).await;
         let mut bytes = Vec::new();
         let read =
             File::open(&path).and_then(|file| file.take(PRINTED_BYTES + 1).read_to_end(&mut bytes));
-        if let Err(halt) = ended {
-            held.context.log.write(&bytes).await;
-            return Err(halt);
+        if let Err(error) = ended {
+            tracked.context.log.write(&bytes).await;
+            return Err(error);
         }
         let name = self.name;
         match read {
-            Ok(size) if size as u64 > PRINTED_BYTES => Err(Halt::fatal(format!(
+            Ok(size) if size as u64 > PRINTED_BYTES => Err(DriverError::fatal(format!(
                 "the `{name}` script printed more than the limit of 1 MiB"
             ))),
             Ok(_) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
-            Err(error) => Err(Halt::transient(format!(
+            Err(error) => Err(DriverError::transient(format!(
                 "cannot read what the `{name}` script printed: {error}"
             ))),
         }
     }
 
-    async fn execute(&self, held: &mut Held<'_>, stdout: Option<&Path>) -> Result<(), Halt> {
-        let output = held.context.workspace().await?.write_aside("output", "")?;
-        let process = self.spawn(held, &output, stdout).await?;
-        let status = supervise(process, held, &output).await;
-        held.context.log.finish().await;
+    async fn execute(
+        &self,
+        tracked: &mut Tracking<'_>,
+        stdout: Option<&Path>,
+    ) -> Result<(), DriverError> {
+        let output = tracked.context.workspace().await?.write_aside("output", "")?;
+        let process = self.spawn(tracked, &output, stdout).await?;
+        let status = supervise(process, tracked, &output).await;
+        tracked.context.log.finish().await;
         let written = outputs::read(&output);
         let _ = fs::remove_file(&output);
-        held.outputs.extend(outputs::salvage(written.as_deref().unwrap_or_default()));
+        tracked.outputs.extend(outputs::salvage(written.as_deref().unwrap_or_default()));
         match status? {
-            status if status.success() => written
-                .and_then(|text| outputs::parse(&text))
-                .map(drop)
-                .map_err(|error| Halt::fatal(format!("in the `{}` script, {error}", self.name))),
-            status => Err(Halt::Failed(Failure {
+            status if status.success() => {
+                written.and_then(|text| outputs::parse(&text)).map(drop).map_err(|error| {
+                    DriverError::fatal(format!("in the `{}` script, {error}", self.name))
+                })
+            }
+            status => Err(DriverError::Failed(Failure {
                 message: format!("the `{}` script {}", self.name, process::describe(status)),
                 exit_code: status.code(),
                 ..Failure::default()
@@ -89,11 +91,11 @@ impl Script<'_> {
 
     async fn spawn(
         &self,
-        held: &mut Held<'_>,
+        tracked: &mut Tracking<'_>,
         output: &Path,
         stdout: Option<&Path>,
-    ) -> Result<Process, Halt> {
-        let workspace = held.context.workspace().await?;
+    ) -> Result<Process, DriverError> {
+        let workspace = tracked.context.workspace().await?;
         let script = Program::Script(self.text.to_owned());
         let (mut program, mut arguments) = command_line(&script, &workspace)?;
         if let Some(stdout) = stdout {
@@ -102,12 +104,12 @@ impl Script<'_> {
             arguments.splice(..0, diverting);
             program = "/bin/sh";
         }
-        let context = &*held.context;
+        let context = &*tracked.context;
         let mut variables = context.variables();
-        // A runner that is itself a Managed thing must not hand its own outputs down.
+        // A runner that is itself a Managed object must not hand its own outputs down.
         variables.retain(|name, _| !name.to_string_lossy().starts_with(KNOWN_OUTPUT));
         variables.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
-        variables.extend(held.outputs.iter().map(variable));
+        variables.extend(tracked.outputs.iter().map(variable));
         variables.insert("WINDLASS_OUTPUT".into(), output.into());
         context.spawn(program, arguments, variables, &workspace.root()).await
     }
@@ -116,11 +118,11 @@ impl Script<'_> {
 /// Logs what the process prints, and stores its outputs as they appear.
 async fn supervise(
     process: Process,
-    held: &mut Held<'_>,
+    tracked: &mut Tracking<'_>,
     output: &Path,
-) -> Result<ExitStatus, Halt> {
-    let (saves, grace) = (held.saves(), held.context.grace_period());
-    let Context { assignment, log, stop, checkpoints, .. } = &mut *held.context;
+) -> Result<ExitStatus, DriverError> {
+    let (saves, grace) = (tracked.saves(), tracked.context.grace_period());
+    let Context { assignment, log, stop, checkpoints, .. } = &mut *tracked.context;
     let sensitive = &assignment.sensitive_outputs;
     let mut sink = TaskOutput { log, output, sensitive };
     let exit = {
@@ -131,18 +133,18 @@ async fn supervise(
                 exit = &mut running => break exit,
                 () = tokio::time::sleep(OUTPUTS_PERIOD), if saves => {}
             }
-            let mut outputs = held.outputs.clone();
+            let mut outputs = tracked.outputs.clone();
             outputs.extend(finished_outputs(output));
-            if outputs == held.outputs {
+            if outputs == tracked.outputs {
                 continue;
             }
             let mut masks = Masks::new(&assignment.masked);
             for value in sensitive.iter().filter_map(|name| outputs.get(name)) {
                 masks.add_json(value);
             }
-            if let Ok(checkpoint) = held.record.checkpoint(&outputs, &masks, sensitive) {
+            if let Ok(checkpoint) = tracked.record.checkpoint(&outputs, &masks, sensitive) {
                 checkpoints.send(checkpoint);
-                held.outputs = outputs;
+                tracked.outputs = outputs;
             }
         }
     };
@@ -188,7 +190,7 @@ mod tests {
         services.journal.accept(&"a".into());
         let assignment = assignment("a", "Managed", &spec).into();
         let context = Context::new(services.clone(), assignment, controls.clone());
-        let attempt = tokio::spawn(perform(context));
+        let attempt = tokio::spawn(perform(&super::super::Managed, context));
         let stored = loop {
             match services.journal.reports().pop() {
                 Some(Body::Checkpoint(it)) if !it.outputs_json.is_empty() => break it.outputs_json,

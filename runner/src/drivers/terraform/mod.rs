@@ -1,13 +1,13 @@
 //! `kind: Terraform`.
 
 mod backend;
-mod memory;
+mod checkpoint;
 mod module;
 mod plan;
 mod providers;
+mod report;
 mod rescue;
 mod state;
-mod story;
 mod tool;
 
 use ring::digest::{SHA256, digest};
@@ -15,20 +15,19 @@ use windlass_proto::v1::{Observation, Verb, WriteStateRequest};
 use windlass_spec::{JsonMap, PlanApproval, TerraformSpec};
 
 use self::{
-    memory::{Location, Memory},
+    checkpoint::{Checkpoint, Location},
     providers::read_if_there,
+    report::TerraformReport,
     state::{Kept, State},
-    story::Story,
     tool::{Ended, PROGRAMS, Tool, arguments},
 };
 pub use self::{
     providers::ProviderCache,
     rescue::{rescue_states, wind_down_applies},
 };
-use super::Driver;
 use crate::{
     archive::hex,
-    attempt::{Applied, Context, Failure, Halt},
+    attempt::{Applied, Context, Driver, DriverError, Failure},
     process,
 };
 
@@ -45,28 +44,29 @@ impl Driver for Terraform {
         &PROGRAMS
     }
 
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
         perform(context).await
     }
 
-    async fn tend(&self, context: &mut Context) -> Result<Applied, Halt> {
-        match context.assignment.verb() {
-            Verb::Observe | Verb::Destroy => perform(context).await,
-            _ => Err(Halt::fatal("a module can be neither started nor stopped")),
-        }
+    async fn observe(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        perform(context).await
+    }
+
+    async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        perform(context).await
     }
 }
 
-async fn perform(context: &mut Context) -> Result<Applied, Halt> {
+async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     let spec: TerraformSpec = context.spec()?;
-    let memory = Memory::recall(context)?;
+    let checkpoint = context.restore::<Checkpoint>()?;
     let observing = context.assignment.verb() == Verb::Observe;
-    if let Some(memory) = memory.as_ref().filter(|_| !observing) {
-        memory.check_finished(context)?;
+    if let Some(checkpoint) = checkpoint.as_ref().filter(|_| !observing) {
+        checkpoint.check_finished(context)?;
     }
     let kept = Kept::open(context).await?;
     let destroying = context.assignment.verb() == Verb::Destroy;
-    if destroying && memory.is_none() && !may_hold_resources(context, kept.as_ref()).await? {
+    if destroying && checkpoint.is_none() && !may_hold_resources(context, kept.as_ref()).await? {
         // So even a module that cannot be read is no obstacle.
         return Ok(done(JsonMap::new(), "Nothing was applied"));
     }
@@ -77,26 +77,26 @@ async fn perform(context: &mut Context) -> Result<Applied, Halt> {
     let (location, _served) = module::initialize(context, &spec, &mut tool, kept.as_ref()).await?;
     let state = State::pull(context, &tool).await?;
     let found = (&location, &state);
-    let leaving =
-        location != Location::Scheduler && memory.as_ref().is_none_or(Memory::is_in_scheduler);
+    let leaving = location != Location::Scheduler
+        && checkpoint.as_ref().is_none_or(Checkpoint::is_in_scheduler);
     let mut left = None;
     if let Some(kept) = kept.filter(|_| leaving) {
         left = State::read(kept.fetch(context, &tool.workspace).await?).await;
-        if memory.is_none() {
-            memory::check_adopted(context, found, left.as_ref())?;
+        if checkpoint.is_none() {
+            checkpoint::check_adopted(context, found, left.as_ref())?;
         }
     }
-    if let Some(memory) = &memory {
-        memory.check_state(context, found, left.as_ref())?;
+    if let Some(checkpoint) = &checkpoint {
+        checkpoint.check_state(context, found, left.as_ref())?;
     }
     if observing {
         return Ok(observed(plan::make(context, &spec, &tool).await?));
     }
 
     // What the state holds is the task's from here on, even if no plan is ever applied.
-    if memory.is_some() || !state.is_empty() {
-        let unfinished = memory.as_ref().and_then(Memory::unfinished);
-        Memory::of(&location, &state, unfinished).keep(context);
+    if checkpoint.is_some() || !state.is_empty() {
+        let unfinished = checkpoint.as_ref().and_then(Checkpoint::unfinished);
+        Checkpoint::of(&location, &state, unfinished).keep(context);
     }
 
     let mut basis = None;
@@ -108,20 +108,23 @@ async fn perform(context: &mut Context) -> Result<Applied, Halt> {
     }
     let stale = approved.map(|_| "The approved plan was stale, and this is a new one. ");
     context.log.line(stale.unwrap_or_default()).await;
-    let Some(story) = plan::make(context, &spec, &tool).await? else {
-        Memory::of(&location, &state, None).keep(context);
+    let Some(report) = plan::make(context, &spec, &tool).await? else {
+        Checkpoint::of(&location, &state, None).keep(context);
         return Ok(done(state.into_outputs(), NO_CHANGES));
     };
-    check_destruction(context, &story)?;
+    check_destruction(context, &report)?;
     if let Some(basis) = basis {
-        let message = format!("{}{}", stale.unwrap_or_default(), story.summary);
+        let message = format!("{}{}", stale.unwrap_or_default(), report.summary);
         return plan::propose(context, &tool, &basis, message).await;
     }
     plan::show(context, &tool).await?;
     apply(context, &spec, &tool, found).await
 }
 
-async fn may_hold_resources(context: &mut Context, kept: Option<&Kept>) -> Result<bool, Halt> {
+async fn may_hold_resources(
+    context: &mut Context,
+    kept: Option<&Kept>,
+) -> Result<bool, DriverError> {
     let Some(kept) = kept else {
         return Ok(false);
     };
@@ -130,12 +133,12 @@ async fn may_hold_resources(context: &mut Context, kept: Option<&Kept>) -> Resul
     Ok(state.is_none_or(|state| !state.is_empty()))
 }
 
-fn check_destruction(context: &Context, story: &Story) -> Result<(), Halt> {
-    let doomed = story.doomed();
+fn check_destruction(context: &Context, report: &TerraformReport) -> Result<(), DriverError> {
+    let doomed = report.doomed();
     if !context.assignment.prevent_destroy || doomed.is_empty() {
         return Ok(());
     }
-    Err(Halt::fatal(format!(
+    Err(DriverError::fatal(format!(
         "`lifecycle.preventDestroy` stops this plan; undo the change, or lift that and retry. It \
          would destroy or replace {}",
         doomed.join(", ")
@@ -148,7 +151,7 @@ async fn apply(
     spec: &TerraformSpec,
     tool: &Tool,
     (location, before): (&Location, &State),
-) -> Result<Applied, Halt> {
+) -> Result<Applied, DriverError> {
     let variables = plan::variables_again(context, spec, tool).await?;
     let request =
         WriteStateRequest { rescued: *location != Location::Scheduler, ..rescue::request(context) };
@@ -157,17 +160,17 @@ async fn apply(
     words.extend(variables);
     words.push(plan::file(tool).into());
     let unfinished = Some(context.assignment.run);
-    let intent = Memory::of(location, before, unfinished).outdated().encode();
+    let intent = Checkpoint::of(location, before, unfinished).outdated();
     let applying = async {
-        context.checkpoint(intent).await?;
+        context.checkpoint(&intent).await?;
         context.progress("applying");
         tool.run_to(context, words, None).await
     };
     let ended = match applying.await {
         Ok(ended) => ended,
-        Err(halt @ Halt::Interrupted { .. }) => return Err(halt),
+        Err(error @ DriverError::Interrupted { .. }) => return Err(error),
         Err(unstarted) => {
-            Memory::of(location, before, None).keep(context);
+            Checkpoint::of(location, before, None).keep(context);
             return Err(unstarted);
         }
     };
@@ -176,36 +179,36 @@ async fn apply(
         if let Ok(Some(text)) = read_if_there(&tool.dir.join(rescue::ERRORED))
             && let Some(rescued) = State::read(text.into()).await
         {
-            Memory::of(location, &rescued, unfinished).keep(context);
+            Checkpoint::of(location, &rescued, unfinished).keep(context);
         }
         return Err(unstored);
     }
 
-    Memory::of(location, before, None).outdated().keep(context);
+    Checkpoint::of(location, before, None).outdated().keep(context);
     if context.stop.reason().is_some() {
-        return Err(Halt::Stopped);
+        return Err(DriverError::Stopped);
     }
     let state = State::pull(context, tool).await;
     if let Ok(state) = &state {
-        Memory::of(location, state, None).keep(context);
+        Checkpoint::of(location, state, None).keep(context);
     }
     if !ended.status.success() {
         // The state is whole, so another plan and apply make nothing twice.
-        return Err(Halt::Failed(Failure {
+        return Err(DriverError::Failed(Failure {
             fatal: false,
-            ..ended.story.failure("apply", ended.status)
+            ..ended.report.failure("apply", ended.status)
         }));
     }
-    Ok(done(state?.into_outputs(), &ended.story.summary))
+    Ok(done(state?.into_outputs(), &ended.report.summary))
 }
 
 /// Hands an apply whose final state is not in its backend to a person.
 async fn check_stored(
     context: &Context,
     tool: &Tool,
-    Ended { status, story }: &Ended,
+    Ended { status, report }: &Ended,
     request: WriteStateRequest,
-) -> Result<(), Halt> {
+) -> Result<(), DriverError> {
     let own_backend = request.rescued;
     let cause = match rescue::after_apply(context, tool, request).await {
         Ok(Some(_)) if !own_backend => return Ok(()),
@@ -215,15 +218,15 @@ async fn check_stored(
              `windlass state choose --main`"
         ),
         Err(error) => format!("its final state could not be rescued: {error}"),
-        Ok(None) if story.complains_of(&UNSAVED) => story.failure("apply", *status).message,
+        Ok(None) if report.complains_of(&UNSAVED) => report.failure("apply", *status).message,
         // Any other code is a crash.
-        Ok(None) if !story.began || matches!(status.code(), Some(0 | 1)) => return Ok(()),
+        Ok(None) if !report.began || matches!(status.code(), Some(0 | 1)) => return Ok(()),
         Ok(None) => format!(
             "the apply {} before it stored its final state, which may lack things that it made",
             process::describe(*status)
         ),
     };
-    Err(Halt::unknown(cause))
+    Err(DriverError::unknown(cause))
 }
 
 fn done(outputs: JsonMap, summary: &str) -> Applied {
@@ -231,16 +234,16 @@ fn done(outputs: JsonMap, summary: &str) -> Applied {
     Applied::Observed(outputs, seen)
 }
 
-fn observed(plan: Option<Story>) -> Applied {
-    let Some(story) = plan else {
+fn observed(plan: Option<TerraformReport>) -> Applied {
+    let Some(report) = plan else {
         return done(JsonMap::new(), NO_CHANGES);
     };
-    let changes = story.changes.iter();
+    let changes = report.changes.iter();
     let mut differences: Vec<_> = changes.map(|(at, action)| format!("{at}: {action}")).collect();
     if differences.is_empty() {
-        differences.push(story.summary.clone());
+        differences.push(report.summary.clone());
     }
-    let seen = Observation { detail: story.summary, differences, ..Observation::default() };
+    let seen = Observation { detail: report.summary, differences, ..Observation::default() };
     Applied::Observed(JsonMap::new(), seen)
 }
 

@@ -12,8 +12,8 @@ use windlass_spec::{JsonMap, TerraformSpec};
 
 use super::{
     backend::Backend,
+    checkpoint::Location,
     fingerprint,
-    memory::Location,
     providers::read_if_there,
     rescue::{self, ERRORED},
     state::Kept,
@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     archive,
-    attempt::{Context, Halt, Workspace},
+    attempt::{Context, DriverError, Workspace},
 };
 
 const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
@@ -55,10 +55,10 @@ pub fn find(
     context: &Context,
     spec: &TerraformSpec,
     workspace: &Workspace,
-) -> Result<PathBuf, Halt> {
+) -> Result<PathBuf, DriverError> {
     let path = spec.path.as_deref().unwrap_or(".");
     let mut dir = workspace.root();
-    dir.extend(&archive::inside(Path::new(path)).map_err(Halt::fatal)?);
+    dir.extend(&archive::inside(Path::new(path)).map_err(DriverError::fatal)?);
     let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
     let names: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
     // To Terraform a folder with no files is a wish to destroy everything.
@@ -66,18 +66,18 @@ pub fn find(
         !name.starts_with('.') && SOURCE_ENDINGS.iter().any(|it| name.ends_with(it))
     };
     if fs::read_dir(workspace.root()).is_ok_and(|mut entries| entries.next().is_none()) {
-        return Err(Halt::fatal(
+        return Err(DriverError::fatal(
             "the resource has no `source`, or an empty one; give it the folder that holds the \
              module, such as `source: {path: .}` for the manifest's own",
         ));
     }
     if !names.iter().any(is_source) {
-        return Err(Halt::fatal(format!(
+        return Err(DriverError::fatal(format!(
             "the source has no .tf files in `{path}`; set `path` to the root module's folder"
         )));
     }
     if let Some(name) = names.iter().find(|name| STATE_FILES.contains(&name.as_str())) {
-        return Err(Halt::fatal(format!(
+        return Err(DriverError::fatal(format!(
             "the source has `{name}` in `{path}`, where changes to it would be lost. Bring the \
              state in with {}, and take it out of the source",
             push_command(context)
@@ -89,7 +89,9 @@ pub fn find(
     }
     for (name, text) in &spec.files {
         if name.contains('/') || matches!(name.as_str(), "" | "." | "..") {
-            return Err(Halt::fatal(format!("`{name}` under `files` is not a plain file name")));
+            return Err(DriverError::fatal(format!(
+                "`{name}` under `files` is not a plain file name"
+            )));
         }
         let path = dir.join(name);
         // A link of that name would lead the text elsewhere.
@@ -107,19 +109,19 @@ pub async fn initialize(
     spec: &TerraformSpec,
     tool: &mut Tool,
     kept: Option<&Kept>,
-) -> Result<(Location, Option<Backend>), Halt> {
+) -> Result<(Location, Option<Backend>), DriverError> {
     context.progress("initializing");
     install(context, tool).await?;
     let own = init(context, tool, &spec.backend_config).await?;
     let workspace = spec.workspace.as_deref().filter(|name| *name != "default");
     let found = match own {
-        Some(own) if own.kind == "local" => Err(Halt::fatal(format!(
+        Some(own) if own.kind == "local" => Err(DriverError::fatal(format!(
             "the module has a `local` backend, which would start empty in every attempt. Remove \
              the block, and bring an existing state in with {}",
             push_command(context)
         ))),
         Some(own) => Ok((locate(own, workspace, tool), None)),
-        None if workspace.is_some() || !spec.backend_config.is_empty() => Err(Halt::fatal(
+        None if workspace.is_some() || !spec.backend_config.is_empty() => Err(DriverError::fatal(
             "`workspace` and `backendConfig` need a `backend` block in the module; without one, \
              each task has a state of its own in the scheduler",
         )),
@@ -130,17 +132,18 @@ pub async fn initialize(
         let create = format!("-or-create={}", context.assignment.verb() == Verb::Apply);
         let words = ["workspace", "select", "-no-color", &create, "--", name];
         let ended = tool.run(context, arguments(&words)).await?;
-        ended.story.require_success("workspace", ended.status)?;
+        ended.report.require_success("workspace", ended.status)?;
     }
     Ok(found)
 }
 
 /// Fetches the modules, and then the providers. Only the latter holds up other tasks.
-async fn install(context: &mut Context, tool: &mut Tool) -> Result<(), Halt> {
+async fn install(context: &mut Context, tool: &mut Tool) -> Result<(), DriverError> {
     let ended = tool.run(context, arguments(&["get", "-no-color"])).await?;
-    ended.story.require_success("init", ended.status)?;
+    ended.report.require_success("init", ended.status)?;
 
-    let cache_failed = |error| Halt::transient(format!("cannot use the provider cache: {error}"));
+    let cache_failed =
+        |error| DriverError::transient(format!("cannot use the provider cache: {error}"));
     let waiting = || context.progress("waiting for the provider cache");
     let turn = context.services.providers.turn(&tool.dir, waiting);
     let turn = (context.stop.unless_requested(turn).await?).map_err(cache_failed)?;
@@ -148,7 +151,7 @@ async fn install(context: &mut Context, tool: &mut Tool) -> Result<(), Halt> {
     turn.announce(&mut tool.variables);
     let words = arguments(&[&INIT[..], &["-backend=false"]].concat());
     let ended = tool.run(context, words).await?;
-    ended.story.require_success("init", ended.status)?;
+    ended.report.require_success("init", ended.status)?;
     turn.finish(&mut tool.variables).map_err(cache_failed)
 }
 
@@ -156,19 +159,19 @@ async fn init(
     context: &mut Context,
     tool: &Tool,
     config: &JsonMap,
-) -> Result<Option<OwnBackend>, Halt> {
+) -> Result<Option<OwnBackend>, DriverError> {
     let mut words = arguments(&INIT);
     if !config.is_empty() {
         let config = Value::Object(config.clone()).to_string();
         words.push(tool.flag_file("-backend-config", "backend.json", &config)?);
     }
     let ended = tool.run(context, words).await?;
-    ended.story.require_success("init", ended.status)?;
+    ended.report.require_success("init", ended.status)?;
     let path = tool.dir.join(".terraform/terraform.tfstate");
     let Some(record) = read_if_there(&path).map_err(unusable(&path))? else {
         return Ok(None);
     };
-    let unreadable = |_| Halt::fatal("cannot tell which backend `init` has set up");
+    let unreadable = |_| DriverError::fatal("cannot tell which backend `init` has set up");
     let record: Initialized = serde_json::from_slice(&record).map_err(unreadable)?;
     Ok(record.backend)
 }
@@ -191,15 +194,15 @@ async fn serve(
     context: &mut Context,
     tool: &mut Tool,
     kept: Option<&Kept>,
-) -> Result<Backend, Halt> {
+) -> Result<Backend, DriverError> {
     let (services, mut state) = (context.services.clone(), None);
     if let Some(kept) = kept {
         state = Some(kept.fetch(context, &tool.workspace).await?);
     }
     let writes = (context.assignment.verb() != Verb::Observe).then(|| rescue::request(context));
     let backend = Backend::serve(services, state, writes).await;
-    let backend =
-        backend.map_err(|error| Halt::transient(format!("cannot serve the state: {error}")))?;
+    let backend = backend
+        .map_err(|error| DriverError::transient(format!("cannot serve the state: {error}")))?;
     context.log.masks.add(&backend.password);
     backend.announce(&mut tool.variables);
 

@@ -15,13 +15,13 @@ use windlass_spec::TerraformSpec;
 use super::{
     fingerprint,
     providers::LOCK_FILE,
+    report::TerraformReport,
     state::{State, mask_output},
-    story::Story,
     tool::{Tool, arguments, flag_path, unusable},
 };
 use crate::{
     archive::{self, Archive},
-    attempt::{Applied, Context, Halt},
+    attempt::{Applied, Context, DriverError},
     scratch::blocking,
 };
 
@@ -58,7 +58,7 @@ pub async fn make(
     context: &mut Context,
     spec: &TerraformSpec,
     tool: &Tool,
-) -> Result<Option<Story>, Halt> {
+) -> Result<Option<TerraformReport>, DriverError> {
     context.progress("planning");
     let folder = tool.workspace.aside(FOLDER);
     fs::create_dir_all(&folder).map_err(unusable(&folder))?;
@@ -77,13 +77,13 @@ pub async fn make(
     words.extend(variables(spec, tool)?);
 
     let ended = tool.run(context, words).await?;
-    if ended.status.code() == Some(HAS_CHANGES) && !ended.story.summary.is_empty() {
-        return Ok(Some(ended.story));
+    if ended.status.code() == Some(HAS_CHANGES) && !ended.report.summary.is_empty() {
+        return Ok(Some(ended.report));
     }
-    ended.story.require_success("plan", ended.status).map(|()| None)
+    ended.report.require_success("plan", ended.status).map(|()| None)
 }
 
-fn variables(spec: &TerraformSpec, tool: &Tool) -> Result<Vec<OsString>, Halt> {
+fn variables(spec: &TerraformSpec, tool: &Tool) -> Result<Vec<OsString>, DriverError> {
     let vars = Value::Object(spec.vars.clone()).to_string();
     let files = spec.var_files.iter().map(|path| format!("-var-file={path}").into());
     Ok(files.chain([tool.flag_file("-var-file", "vars.tfvars.json", &vars)?]).collect())
@@ -95,7 +95,7 @@ pub async fn variables_again(
     context: &mut Context,
     spec: &TerraformSpec,
     tool: &Tool,
-) -> Result<Vec<OsString>, Halt> {
+) -> Result<Vec<OsString>, DriverError> {
     if spec.vars.is_empty() && spec.var_files.is_empty() {
         return Ok(Vec::new());
     }
@@ -116,7 +116,7 @@ fn takes_variables_with_a_plan(version: &str) -> bool {
 }
 
 /// Logs the plan as Terraform shows it to people, and gives that text.
-pub async fn show(context: &mut Context, tool: &Tool) -> Result<String, Halt> {
+pub async fn show(context: &mut Context, tool: &Tool) -> Result<String, DriverError> {
     let path = file(tool).to_string_lossy().into_owned();
     if !context.assignment.sensitive_outputs.is_empty() {
         mask_outputs(context, tool, &path).await?;
@@ -129,12 +129,12 @@ pub async fn show(context: &mut Context, tool: &Tool) -> Result<String, Halt> {
 }
 
 /// Masks the planned values of sensitive outputs: Terraform knows nothing of the task's `sensitive`.
-async fn mask_outputs(context: &mut Context, tool: &Tool, plan: &str) -> Result<(), Halt> {
+async fn mask_outputs(context: &mut Context, tool: &Tool, plan: &str) -> Result<(), DriverError> {
     let text = tool.capture(context, &["show", "-json", plan]).await?;
     // The parser's message may quote a value.
     let shown: Shown = blocking(move || serde_json::from_slice(&text))
         .await
-        .map_err(|_| Halt::fatal("`show -json` printed something other than a plan"))?;
+        .map_err(|_| DriverError::fatal("`show -json` printed something other than a plan"))?;
     for (name, change) in shown.output_changes {
         if context.assignment.sensitive_outputs.contains(&name) {
             mask_output(&mut context.log.masks, &change.before);
@@ -168,7 +168,7 @@ pub async fn basis(
     spec: &TerraformSpec,
     tool: &Tool,
     state: &State,
-) -> Result<String, Halt> {
+) -> Result<String, DriverError> {
     let version = tool.capture(context, &["version"]).await?;
     let version = String::from_utf8_lossy(&version);
     let assignment = &context.assignment;
@@ -192,7 +192,7 @@ pub async fn propose(
     tool: &Tool,
     basis: &str,
     message: String,
-) -> Result<Applied, Halt> {
+) -> Result<Applied, DriverError> {
     let shown = show(context, tool).await?;
     let mut text = context.log.masks.apply(&shown);
     if text.len() > SHOWN_BYTES {
@@ -206,7 +206,7 @@ pub async fn propose(
         fs::copy(&lock_file, folder.join(LOCK_FILE)).map_err(unusable(&lock_file))?;
         names.push(LOCK_FILE.into());
     }
-    let unsaved = |error| Halt::archive("save the plan", &error);
+    let unsaved = |error| DriverError::archive("save the plan", &error);
     let packed = blocking(move || Archive::pack_in(&folder, &folder, &names)).await;
     let packed = packed.map_err(unsaved)?;
     let upload = (context.services.link).transfer(|blobs| archive::upload(blobs, &packed));
@@ -216,12 +216,12 @@ pub async fn propose(
 
 /// Lays out the plan that was approved, if one was, and gives its basis. It comes before `init`,
 /// which is to install the providers that the plan was made with.
-pub async fn fetch_approved(context: &Context, tool: &Tool) -> Result<Option<String>, Halt> {
+pub async fn fetch_approved(context: &Context, tool: &Tool) -> Result<Option<String>, DriverError> {
     let digest = &context.assignment.approved_plan;
     if digest.is_empty() {
         return Ok(None);
     }
-    let unfetched = |error| Halt::archive("fetch the approved plan", &error);
+    let unfetched = |error| DriverError::archive("fetch the approved plan", &error);
     let (path, folder) = (tool.workspace.aside("saved.tar"), tool.workspace.aside(FOLDER));
     let download = (context.services.link).transfer(|it| archive::download(it, digest, &path));
     (context.stop.unless_requested(download).await?).map_err(unfetched)?;

@@ -172,8 +172,8 @@ mod tests {
         let cache = ProviderCache::new(dir.path());
         let mut first = Some(cache.turn(dir.path(), || panic!("free")).await.unwrap());
         let second = cache.turn(dir.path(), || drop(first.take()));
-        let patience = std::time::Duration::from_secs(30);
-        tokio::time::timeout(patience, second).await.unwrap().unwrap();
+        let time_limit = std::time::Duration::from_secs(30);
+        tokio::time::timeout(time_limit, second).await.unwrap().unwrap();
         assert!(first.is_none());
     }
 }

@@ -15,7 +15,7 @@ use super::{
     tool::{Tool, unusable},
 };
 use crate::{
-    attempt::{Context, Halt},
+    attempt::{Context, DriverError},
     services::Services,
     states,
 };
@@ -54,7 +54,11 @@ pub fn request(context: &Context) -> WriteStateRequest {
 }
 
 /// Leaves what the runner's next life needs, should Terraform outlive this one.
-pub fn prepare(context: &Context, tool: &Tool, request: &WriteStateRequest) -> Result<(), Halt> {
+pub fn prepare(
+    context: &Context,
+    tool: &Tool,
+    request: &WriteStateRequest,
+) -> Result<(), DriverError> {
     let ticket =
         Ticket { request: request.clone(), grace_seconds: context.grace_period().as_secs() };
     let path = tool.workspace.aside(TICKET);

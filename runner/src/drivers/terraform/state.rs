@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     archive::{self, ArchiveError},
-    attempt::{Context, Halt, Masks, Workspace},
+    attempt::{Context, DriverError, Masks, Workspace},
     scratch::blocking,
     states,
 };
@@ -69,7 +69,7 @@ struct Attributes {
 
 impl State {
     /// Reads the state, whatever its backend, and masks its sensitive outputs from here on.
-    pub async fn pull(context: &mut Context, tool: &Tool) -> Result<Self, Halt> {
+    pub async fn pull(context: &mut Context, tool: &Tool) -> Result<Self, DriverError> {
         let text = tool.capture(context, &["state", "pull", "-no-color"]).await?;
         if text.trim_ascii().is_empty() {
             return Ok(Self::default());
@@ -77,7 +77,7 @@ impl State {
         // The parser's message may quote a value.
         let state: Self = blocking(move || serde_json::from_slice(&text))
             .await
-            .map_err(|_| Halt::fatal("`state pull` printed something other than a state"))?;
+            .map_err(|_| DriverError::fatal("`state pull` printed something other than a state"))?;
         for (name, output) in &state.outputs {
             if output.sensitive || context.assignment.sensitive_outputs.contains(name) {
                 mask_output(&mut context.log.masks, &output.value);
@@ -144,13 +144,17 @@ pub struct Kept(StateFile);
 
 impl Kept {
     /// Takes the task's lock, unless the attempt only observes.
-    pub async fn open(context: &Context) -> Result<Option<Self>, Halt> {
+    pub async fn open(context: &Context) -> Result<Option<Self>, DriverError> {
         let opening = states::open(&context.services.link, &context.id);
         let file = (context.stop.unless_requested(opening).await?).map_err(unopened)?;
         Ok(file.map(Self))
     }
 
-    pub async fn fetch(&self, context: &Context, workspace: &Workspace) -> Result<Bytes, Halt> {
+    pub async fn fetch(
+        &self,
+        context: &Context,
+        workspace: &Workspace,
+    ) -> Result<Bytes, DriverError> {
         let (path, link) = (workspace.aside("state"), &context.services.link);
         let download = link.transfer(|it| archive::download(it, &self.0.digest, &path));
         (context.stop.unless_requested(download).await?).map_err(unopened)?;
@@ -162,12 +166,12 @@ impl Kept {
     }
 }
 
-fn unopened(error: ArchiveError) -> Halt {
+fn unopened(error: ArchiveError) -> DriverError {
     match error {
         ArchiveError::Transfer(status) if status.code() == Code::FailedPrecondition => {
-            Halt::fatal(status.message())
+            DriverError::fatal(status.message())
         }
-        ArchiveError::Transfer(status) => Halt::transient(status.message()),
-        error => Halt::transient(format!("cannot fetch the state: {error}")),
+        ArchiveError::Transfer(status) => DriverError::transient(status.message()),
+        error => DriverError::transient(format!("cannot fetch the state: {error}")),
     }
 }

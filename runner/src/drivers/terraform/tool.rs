@@ -12,9 +12,9 @@ use std::{
 use tokio::time::sleep;
 use windlass_spec::TerraformSpec;
 
-use super::story::Story;
+use super::report::TerraformReport;
 use crate::{
-    attempt::{Context, Halt, Workspace},
+    attempt::{Context, DriverError, Workspace},
     process::{self, Variables},
     scratch::blocking,
 };
@@ -46,7 +46,7 @@ pub struct Tool {
 /// How a command ended, and what it said.
 pub struct Ended {
     pub status: ExitStatus,
-    pub story: Story,
+    pub report: TerraformReport,
 }
 
 impl Tool {
@@ -55,7 +55,7 @@ impl Tool {
         spec: &TerraformSpec,
         workspace: Workspace,
         dir: PathBuf,
-    ) -> Result<Self, Halt> {
+    ) -> Result<Self, DriverError> {
         let mut variables = context.variables();
         variables.entry("CHECKPOINT_DISABLE".into()).or_insert("1".into());
         variables.extend((spec.env.iter()).map(|(name, value)| (name.into(), value.into())));
@@ -67,7 +67,7 @@ impl Tool {
         };
         let found = |name: &&&str| process::find_program(name, &variables, &dir).is_some();
         let program = names.iter().find(found).ok_or_else(|| {
-            Halt::fatal(format!(
+            DriverError::fatal(format!(
                 "`{}` is not on this runner's PATH; install it, or pick a runner with `runnerSelector`",
                 names.join("` or `")
             ))
@@ -76,7 +76,12 @@ impl Tool {
     }
 
     /// Writes a file that only this attempt reads, and gives `flag=PATH`.
-    pub fn flag_file(&self, flag: &str, name: &str, content: &str) -> Result<OsString, Halt> {
+    pub fn flag_file(
+        &self,
+        flag: &str,
+        name: &str,
+        content: &str,
+    ) -> Result<OsString, DriverError> {
         let path = self.workspace.aside(name);
         fs::write(&path, content).map_err(unusable(&path))?;
         Ok(flag_path(flag, &path))
@@ -87,21 +92,25 @@ impl Tool {
         &self,
         context: &mut Context,
         arguments: Vec<OsString>,
-    ) -> Result<Ended, Halt> {
+    ) -> Result<Ended, DriverError> {
         let ended = self.run_to(context, arguments, None).await?;
-        context.stop.reason().map_or(Ok(ended), |_| Err(Halt::Stopped))
+        context.stop.reason().map_or(Ok(ended), |_| Err(DriverError::Stopped))
     }
 
     /// Runs a command for what it prints, which stays out of the log.
-    pub async fn capture(&self, context: &mut Context, words: &[&str]) -> Result<Vec<u8>, Halt> {
+    pub async fn capture(
+        &self,
+        context: &mut Context,
+        words: &[&str],
+    ) -> Result<Vec<u8>, DriverError> {
         let path = self.workspace.aside("captured");
         File::create(&path).map_err(unusable(&path))?;
         let ended = self.run_to(context, arguments(words), Some(&path)).await?;
         if context.stop.reason().is_some() {
-            return Err(Halt::Stopped);
+            return Err(DriverError::Stopped);
         }
         let step = words.first().unwrap_or(&"");
-        ended.story.require_success(step, ended.status)?;
+        ended.report.require_success(step, ended.status)?;
         blocking(move || fs::read(&path).map_err(unusable(&path))).await
     }
 
@@ -111,13 +120,13 @@ impl Tool {
         context: &mut Context,
         arguments: Vec<OsString>,
         stdout: Option<&Path>,
-    ) -> Result<Ended, Halt> {
+    ) -> Result<Ended, DriverError> {
         let path = self.workspace.aside("said");
         let file = File::create(&path).and_then(|_| File::open(&path));
         let mut tail = Tail {
             file: file.map_err(unusable(&path))?,
             unended: Vec::new(),
-            story: Story::default(),
+            report: TerraformReport::default(),
         };
         let mut words = self::arguments(&["-c", REDIRECT, "sh"]);
         words.extend([stdout.unwrap_or(&path).into(), path.as_path().into()]);
@@ -137,15 +146,16 @@ impl Tool {
             }
         };
         tail.catch_up(context, true).await;
-        let lost = |error| Halt::unknown(format!("lost track of `{}`: {error}", self.program));
-        Ok(Ended { status: status.map_err(lost)?, story: tail.story })
+        let lost =
+            |error| DriverError::unknown(format!("lost track of `{}`: {error}", self.program));
+        Ok(Ended { status: status.map_err(lost)?, report: tail.report })
     }
 }
 
 struct Tail {
     file: File,
     unended: Vec<u8>,
-    story: Story,
+    report: TerraformReport,
 }
 
 impl Tail {
@@ -158,7 +168,7 @@ impl Tail {
         };
         let (mut log, mut progress) = (String::new(), None);
         for line in String::from_utf8_lossy(&self.unended[..whole]).lines() {
-            let told = self.story.hear(line);
+            let told = self.report.hear(line);
             log.push_str(&told.log);
             log.push('\n');
             if told.is_progress {
@@ -183,6 +193,6 @@ pub fn flag_path(flag: &str, path: &Path) -> OsString {
     word
 }
 
-pub fn unusable(path: &Path) -> impl Fn(io::Error) -> Halt {
-    move |error| Halt::transient(format!("cannot use {}: {error}", path.display()))
+pub fn unusable(path: &Path) -> impl Fn(io::Error) -> DriverError {
+    move |error| DriverError::transient(format!("cannot use {}: {error}", path.display()))
 }

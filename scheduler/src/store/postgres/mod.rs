@@ -30,7 +30,7 @@ use self::{
     transaction::Transaction,
 };
 use super::{Batch, LogLimits, Reader, Seal, Store, StoreError, seal::KeyId, sqlite::Sqlite};
-use crate::states::Shelf;
+use crate::states::StatesByTask;
 
 /// How long the server has for each step of a start.
 const STARTING: Patience = Patience::For(Duration::from_secs(30));
@@ -156,7 +156,7 @@ impl Store for Postgres {
         blobs::list(&mut self.role.leader()?.db)
     }
 
-    fn states(&mut self) -> Result<Vec<(Name, Shelf)>, StoreError> {
+    fn states(&mut self) -> Result<Vec<(Name, StatesByTask)>, StoreError> {
         records::states(&mut self.role.leader()?.db, &self.seal)
     }
 

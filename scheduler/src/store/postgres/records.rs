@@ -10,7 +10,7 @@ use super::{
     transaction::{Transaction, array},
 };
 use crate::{
-    states::Shelf,
+    states::StatesByTask,
     store::{
         Batch, Seal, StoreError,
         row::{Address, RESEALED_RECORDS, RESOURCE, RUN, RecordRow, SPEC, STATES, TASK, column},
@@ -160,7 +160,10 @@ pub(super) fn all_but_runs(db: &mut Connection, seal: &Seal) -> Result<Vec<Recor
     db.collect(query!(sql, RUN), |row| read(&row)?.into_record(seal))
 }
 
-pub(super) fn states(db: &mut Connection, seal: &Seal) -> Result<Vec<(Name, Shelf)>, StoreError> {
+pub(super) fn states(
+    db: &mut Connection,
+    seal: &Seal,
+) -> Result<Vec<(Name, StatesByTask)>, StoreError> {
     let sql = "SELECT * FROM records WHERE kind = $1";
     db.collect(query!(sql, STATES), |row| read(&row)?.into_states(seal))
 }

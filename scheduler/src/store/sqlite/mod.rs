@@ -1,13 +1,13 @@
 //! The store in one SQLite file.
 
 mod blobs;
+mod commit_counter;
 mod logs;
 mod reader;
 mod records;
 pub(super) mod schema;
 mod transaction;
 mod wal;
-mod witness;
 
 use std::{
     fs::{self, File},
@@ -20,9 +20,9 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig, ffi};
 use tempfile::NamedTempFile;
 use windlass_core::{Name, Record, RunNumber, Stored, Uid};
 
-use self::{reader::SqliteReader, transaction::Transaction, witness::Witness};
+use self::{commit_counter::CommitCounter, reader::SqliteReader, transaction::Transaction};
 use super::{Batch, LogLimits, Reader, Seal, Store, StoreError, log_rows::signed, seal::KeyId};
-use crate::{data_dir::DataDir, states::Shelf};
+use crate::{data_dir::DataDir, states::StatesByTask};
 
 pub(super) const DATABASE: &str = "windlass.db";
 
@@ -38,7 +38,7 @@ pub(crate) struct Sqlite {
     /// How many commits there have been.
     commits: i64,
     /// Absent while a backup is being restored.
-    witness: Option<Witness>,
+    commit_counter: Option<CommitCounter>,
     reader: Arc<SqliteReader>,
 }
 
@@ -48,7 +48,7 @@ pub(crate) fn exists(dir: &DataDir) -> Result<bool, StoreError> {
     if path.try_exists()? {
         return Ok(true);
     }
-    if Witness::path(dir.path()).try_exists()? || dir.path().join(wal::FILE).try_exists()? {
+    if CommitCounter::path(dir.path()).try_exists()? || dir.path().join(wal::FILE).try_exists()? {
         return Err(StoreError::Missing(path));
     }
     Ok(false)
@@ -69,12 +69,12 @@ pub(crate) fn create(dir: &DataDir, seal: &Seal) -> Result<(), StoreError> {
 pub(crate) fn open(dir: &DataDir, seal: Seal, limits: LogLimits) -> Result<Sqlite, StoreError> {
     let path = dir.path().join(DATABASE);
     let mut db = connect(&path, &seal)?;
-    let witness = Witness::open(dir.path(), commits(&db)?)?;
+    let commit_counter = CommitCounter::open(dir.path(), commits(&db)?)?;
     wal::start(&db, dir.path())?;
     // In KiB. With less, a large apply writes its pages twice.
     db.pragma_update(None, "cache_size", -8192)?;
     schema::migrate(&mut db)?;
-    Sqlite::new(db, path, dir, seal, limits, Some(witness))
+    Sqlite::new(db, path, dir, seal, limits, Some(commit_counter))
 }
 
 /// Whether a restore would replace nothing.
@@ -100,7 +100,7 @@ pub(crate) fn restore(
     schema::migrate(&mut db)?;
     amend(&mut Sqlite::new(db, copy.path().to_owned(), dir, seal, limits, None)?)?;
     // Emptied and not removed, so that after a crash here the directory still misses a database.
-    File::create(Witness::path(dir.path()))?.sync_all()?;
+    File::create(CommitCounter::path(dir.path()))?.sync_all()?;
     Ok(dir.install(copy, &dir.path().join(DATABASE))?)
 }
 
@@ -131,7 +131,7 @@ impl Sqlite {
         dir: &DataDir,
         seal: Seal,
         limits: LogLimits,
-        witness: Option<Witness>,
+        commit_counter: Option<CommitCounter>,
     ) -> Result<Self, StoreError> {
         Ok(Self {
             outgoing: schema::adopt_key(&db, &seal)?,
@@ -142,7 +142,7 @@ impl Sqlite {
             db,
             seal,
             limits,
-            witness,
+            commit_counter,
         })
     }
 }
@@ -164,7 +164,7 @@ impl Store for Sqlite {
         blobs::list(&self.db)
     }
 
-    fn states(&mut self) -> Result<Vec<(Name, Shelf)>, StoreError> {
+    fn states(&mut self) -> Result<Vec<(Name, StatesByTask)>, StoreError> {
         records::states(&self.db, &self.seal)
     }
 
@@ -182,8 +182,10 @@ impl Store for Sqlite {
         db.prepare_cached("UPDATE meta SET commits = ?")?.execute([commits])?;
         db.commit()?;
         (self.log_bytes, self.commits) = (log_bytes, commits);
-        if let Some(Err(error)) = self.witness.as_ref().map(|witness| witness.note(commits)) {
-            // The commit stands, and a witness that is behind raises no false alarm.
+        if let Some(Err(error)) =
+            self.commit_counter.as_ref().map(|commit_counter| commit_counter.note(commits))
+        {
+            // The commit stands, and a counter that is behind raises no false alarm.
             tracing::debug!(%error, "cannot note a commit");
         }
         Ok(())

@@ -5,7 +5,7 @@ use windlass_core::{Change, Name, Record, RunNumber, Uid};
 
 use super::logs;
 use crate::{
-    states::Shelf,
+    states::StatesByTask,
     store::{
         Batch, Seal, StoreError,
         row::{Address, RESEALED_RECORDS, RESOURCE, RUN, RecordRow, SPEC, STATES, TASK, column},
@@ -92,7 +92,10 @@ pub(super) fn all_but_runs(db: &Connection, seal: &Seal) -> Result<Vec<Record>, 
     select(db, "SELECT * FROM records WHERE kind < ?", [RUN], |row| row.into_record(seal))
 }
 
-pub(super) fn states(db: &Connection, seal: &Seal) -> Result<Vec<(Name, Shelf)>, StoreError> {
+pub(super) fn states(
+    db: &Connection,
+    seal: &Seal,
+) -> Result<Vec<(Name, StatesByTask)>, StoreError> {
     select(db, "SELECT * FROM records WHERE kind = ?", [STATES], |row| row.into_states(seal))
 }
 

@@ -2,7 +2,7 @@ use windlass_core::Name;
 
 use super::*;
 use crate::{
-    states::Shelf,
+    states::StatesByTask,
     store::{BlobWrite, UploadId},
 };
 
@@ -21,7 +21,7 @@ fn fill(store: &mut dyn Store) {
     let batch = Batch {
         changes: secrets().into_iter().map(Change::Put).collect(),
         blobs: (0..5).map(part).chain([finish]).collect(),
-        states: vec![(Name::new("a", "b"), Shelf::default())],
+        states: vec![(Name::new("a", "b"), StatesByTask::default())],
         ..Batch::default()
     };
     store.commit(&batch).unwrap();

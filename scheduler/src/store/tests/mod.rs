@@ -8,7 +8,7 @@ mod leading;
 mod logs;
 mod records;
 
-use std::{iter, sync::Arc};
+use std::iter;
 
 use tempfile::TempDir;
 use windlass_core::{Change, Key, Record, RunNumber, Uid};
@@ -46,7 +46,7 @@ impl Folder {
 /// An empty database.
 enum Place {
     Sqlite(Folder),
-    Postgres(Arc<Postgres>, String),
+    Postgres(Postgres, String),
 }
 
 impl Place {

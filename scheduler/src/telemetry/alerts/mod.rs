@@ -5,8 +5,8 @@
 //! restart or a long outage of the receiver, is made up for by sending the present state of each
 //! resource that has changed since.
 
-mod lookout;
 mod message;
+mod watcher;
 mod webhook;
 
 use std::{
@@ -19,7 +19,7 @@ use std::{
 use reqwest::Url;
 use tokio::{sync::Notify, time::sleep};
 
-pub(super) use self::lookout::Lookout;
+pub(super) use self::watcher::AlertWatcher;
 use self::{
     message::Alert,
     webhook::{Undelivered, Webhook},

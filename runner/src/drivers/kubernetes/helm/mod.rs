@@ -12,19 +12,17 @@ use windlass_spec::{HelmSpec, JsonMap, TemplateFile};
 
 use self::{
     rendering::Rendering,
-    tool::{OWNER, PROGRAM, Standing, Tool},
+    tool::{OWNER, PROGRAM, ReleaseStatus, Tool},
 };
 use super::{
     api::Api,
-    drift, ledger,
+    drift,
+    ledger::Stored,
     object::{ObjectRef, derived_name},
+    session::has_nothing_to_destroy,
     templates,
-    visit::has_nothing_to_destroy,
 };
-use crate::{
-    attempt::{Applied, Context, Halt},
-    drivers::Driver,
-};
+use crate::attempt::{Applied, Context, Driver, DriverError};
 
 pub struct Helm;
 
@@ -52,21 +50,24 @@ impl Driver for Helm {
         &[PROGRAM]
     }
 
-    async fn apply(&self, context: &mut Context) -> Result<Applied, Halt> {
+    async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
         Release::open(context).await?.upgrade().await
     }
 
-    async fn tend(&self, context: &mut Context) -> Result<Applied, Halt> {
-        match context.assignment.verb() {
-            _ if has_nothing_to_destroy(context) => Ok(Applied::Done(JsonMap::new())),
-            Verb::Destroy => Release::open(context).await?.destroy().await,
-            _ => Release::open(context).await?.observe().await,
+    async fn observe(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        Release::open(context).await?.observe().await
+    }
+
+    async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        if has_nothing_to_destroy(context) {
+            return Ok(Applied::Done(JsonMap::new()));
         }
+        Release::open(context).await?.destroy().await
     }
 }
 
 impl<'a> Release<'a> {
-    async fn open(context: &'a mut Context) -> Result<Self, Halt> {
+    async fn open(context: &'a mut Context) -> Result<Self, DriverError> {
         let spec: HelmSpec = context.spec()?;
         let api = Api::connect(context, &spec.cluster).await?;
         let assignment = &context.assignment;
@@ -77,7 +78,7 @@ impl<'a> Release<'a> {
             revision: 0,
             version: None,
         };
-        let stored = ledger::decode::<Record>(&assignment.checkpoint)?;
+        let stored = context.restore::<Stored<Record>>()?.map(|stored| stored.content);
         let moves = |old: &Record| {
             old.namespace != named.namespace
                 || spec.release.is_some() && old.release != named.release
@@ -87,7 +88,7 @@ impl<'a> Release<'a> {
                 let tool = Tool::new(context, &spec.cluster, &old.namespace, &old.release).await?;
                 let standing = tool.standing(context).await?;
                 if standing.is_some_and(|it| it.is_owned_by(&context.assignment)) {
-                    return Err(Halt::fatal(format!(
+                    return Err(DriverError::fatal(format!(
                         "the task owns the release {}/{}, which cannot be moved or renamed; give the task \
                          another name, and say in `spec.removed` what becomes of the old one",
                         old.namespace, old.release
@@ -108,9 +109,9 @@ impl<'a> Release<'a> {
         Ok(Self { context, spec, api, tool, record })
     }
 
-    async fn upgrade(mut self) -> Result<Applied, Halt> {
+    async fn upgrade(mut self) -> Result<Applied, DriverError> {
         let mut standing = self.tool.standing(self.context).await?;
-        self.context.checkpoint(ledger::encode(&self.record)?).await?;
+        self.context.checkpoint(&Stored { content: &self.record }).await?;
         let was_owned =
             standing.as_ref().is_some_and(|it| it.is_owned_by(&self.context.assignment));
         if let Some(left) = &standing
@@ -145,13 +146,18 @@ impl<'a> Release<'a> {
         self.tool.run(self.context, &command, Some(&self.spec.chart)).await?;
 
         let made = self.tool.standing(self.context).await?;
-        let made = made.ok_or_else(|| Halt::transient("the release was uninstalled meanwhile"))?;
+        let made =
+            made.ok_or_else(|| DriverError::transient("the release was uninstalled meanwhile"))?;
         self.conclude(made, "").await
     }
 
     /// Whether the release is as the task left it, and `upgrade` would only make the same again.
     /// Helm itself would make a revision all the same, and run the chart's hooks.
-    async fn is_current(&mut self, standing: &Standing, upgrade: &[&str]) -> Result<bool, Halt> {
+    async fn is_current(
+        &mut self,
+        standing: &ReleaseStatus,
+        upgrade: &[&str],
+    ) -> Result<bool, DriverError> {
         if !self.is_as_left(standing) {
             return Ok(false);
         }
@@ -164,17 +170,21 @@ impl<'a> Release<'a> {
         };
         match compared.await {
             // If the cause matters, the upgrade reports it.
-            Err(Halt::Failed(_)) => Ok(false),
+            Err(DriverError::Failed(_)) => Ok(false),
             other => other,
         }
     }
 
-    fn is_as_left(&self, standing: &Standing) -> bool {
+    fn is_as_left(&self, standing: &ReleaseStatus) -> bool {
         standing.status == "deployed" && standing.revision == self.record.revision
     }
 
-    async fn conclude(mut self, standing: Standing, remark: &str) -> Result<Applied, Halt> {
-        let Standing { revision, version, .. } = standing;
+    async fn conclude(
+        mut self,
+        standing: ReleaseStatus,
+        remark: &str,
+    ) -> Result<Applied, DriverError> {
+        let ReleaseStatus { revision, version, .. } = standing;
         let Record { release, namespace, .. } = &self.record;
         let detail = format!("release {namespace}/{release} is at revision {revision}{remark}");
         let outputs = JsonMap::from_iter([
@@ -183,13 +193,13 @@ impl<'a> Release<'a> {
         ]);
         (self.record.revision, self.record.version) = (revision, Some(version));
         self.context.log.line(&detail).await;
-        self.context.checkpoint(ledger::encode(&self.record)?).await?;
+        self.context.checkpoint(&Stored { content: &self.record }).await?;
         Ok(Applied::Observed(outputs, Observation { detail, ..Observation::default() }))
     }
 
     /// Helm refuses to touch a release that a killed Helm has left halfway. Says whether it was so.
-    async fn recover(&mut self, standing: &Standing) -> Result<bool, Halt> {
-        let Standing { status, revision, .. } = standing;
+    async fn recover(&mut self, standing: &ReleaseStatus) -> Result<bool, DriverError> {
+        let ReleaseStatus { status, revision, .. } = standing;
         let (patience, revision) = (self.patience(), revision.to_string());
         let uninstall = ["uninstall", "--wait", &patience];
         let rollback = ["rollback", "--no-hooks", "--server-side=true", "--force-conflicts"];
@@ -222,7 +232,7 @@ impl<'a> Release<'a> {
         format!("--timeout={}ms", (self.context.timeout() / 5 * 4).as_millis())
     }
 
-    async fn observe(mut self) -> Result<Applied, Halt> {
+    async fn observe(mut self) -> Result<Applied, DriverError> {
         let mut seen = Observation::default();
         match self.tool.standing(self.context).await? {
             None => seen.set_state(ThingState::Absent),
@@ -230,7 +240,7 @@ impl<'a> Release<'a> {
                 let deleted = self.context.assignment.deleted_parts.clone();
                 seen.differences = self.differences(&deleted).await?;
             }
-            Some(Standing { status, revision, .. }) => seen.differences.push(format!(
+            Some(ReleaseStatus { status, revision, .. }) => seen.differences.push(format!(
                 "the release is {status} at revision {revision}, and the task left it at revision {}",
                 self.record.revision
             )),
@@ -239,16 +249,16 @@ impl<'a> Release<'a> {
     }
 
     /// How the cluster's objects differ from the release's manifest, but for those `deleted`.
-    async fn differences(&mut self, deleted: &[String]) -> Result<Vec<String>, Halt> {
+    async fn differences(&mut self, deleted: &[String]) -> Result<Vec<String>, DriverError> {
         let text = self.tool.run(self.context, &["get", "manifest"], None).await?;
         let file = TemplateFile { name: "the release's manifest", text: &text };
-        let documents = file.parse().map_err(Halt::fatal)?.into_iter();
+        let documents = file.parse().map_err(DriverError::fatal)?.into_iter();
         let documents = documents.map(|it| (file.name.to_owned(), it)).collect();
         let objects = templates::locate(&mut self.api, documents).await?;
         drift::differences(&mut self.api, &objects, None, deleted).await
     }
 
-    async fn destroy(self) -> Result<Applied, Halt> {
+    async fn destroy(self) -> Result<Applied, DriverError> {
         let outcome = match self.tool.standing(self.context).await? {
             None => "is gone",
             Some(standing) if standing.is_owned_by(&self.context.assignment) => {

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use windlass_spec::JsonMap;
 
-use super::tool::Standing;
-use crate::attempt::Halt;
+use super::tool::ReleaseStatus;
+use crate::attempt::DriverError;
 
 #[derive(Deserialize)]
 pub struct Rendering {
@@ -40,15 +40,16 @@ struct Metadata {
 
 impl Rendering {
     /// The error quotes nothing, since the text holds the values.
-    pub fn read(printed: &str) -> Result<Self, Halt> {
+    pub fn read(printed: &str) -> Result<Self, DriverError> {
         // An upgrade tells of the charts that it fetches first, and ends with one line of JSON.
         let json = printed.lines().last().unwrap_or_default();
-        serde_json::from_str(json).map_err(|_| Halt::fatal("cannot read what `helm` rendered"))
+        serde_json::from_str(json)
+            .map_err(|_| DriverError::fatal("cannot read what `helm` rendered"))
     }
 
     /// Whether this dry run has the chart, the values, the objects and the hooks of the revision
     /// that is `deployed`.
-    pub fn repeats(&self, deployed: &Self, standing: &Standing) -> bool {
+    pub fn repeats(&self, deployed: &Self, standing: &ReleaseStatus) -> bool {
         let same_chart = self.chart.as_ref().is_some_and(|Chart { metadata: it }| {
             (&it.name, &it.version, &it.app_version)
                 == (&standing.chart, &standing.version, &standing.app_version)

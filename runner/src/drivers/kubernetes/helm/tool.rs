@@ -7,7 +7,7 @@ use windlass_proto::v1::Assignment;
 use windlass_spec::ClusterAccess;
 
 use crate::{
-    attempt::{Context, Failure, Halt},
+    attempt::{Context, DriverError, Failure},
     drivers::kubernetes::capture::capture,
     process::Variables,
 };
@@ -44,7 +44,7 @@ pub struct Tool {
 
 /// A release's latest revision.
 #[derive(Deserialize)]
-pub struct Standing {
+pub struct ReleaseStatus {
     pub revision: u64,
     pub status: String,
     pub chart: String,
@@ -56,7 +56,7 @@ pub struct Standing {
     labels: BTreeMap<String, String>,
 }
 
-impl Standing {
+impl ReleaseStatus {
     pub fn is_owned_by(&self, assignment: &Assignment) -> bool {
         self.labels.get(OWNER) == Some(&assignment.idempotency_key)
     }
@@ -68,7 +68,7 @@ impl Tool {
         cluster: &ClusterAccess,
         namespace: &str,
         release: &str,
-    ) -> Result<Self, Halt> {
+    ) -> Result<Self, DriverError> {
         let mut variables = context.variables();
         // Helm must find the cluster that the runner finds, and no other.
         variables.retain(|name, _| !name.to_string_lossy().starts_with("HELM_KUBE"));
@@ -90,12 +90,15 @@ impl Tool {
         context: &mut Context,
         command: &[&str],
         operand: Option<&str>,
-    ) -> Result<String, Halt> {
+    ) -> Result<String, DriverError> {
         let operands: Vec<_> = ["--", &self.release].into_iter().chain(operand).collect();
         self.call(context, command, &operands).await
     }
 
-    pub async fn standing(&self, context: &mut Context) -> Result<Option<Standing>, Halt> {
+    pub async fn standing(
+        &self,
+        context: &mut Context,
+    ) -> Result<Option<ReleaseStatus>, DriverError> {
         let filter = format!("--filter=^{}$", self.release);
         let states = ["--deployed", "--failed", "--pending", "--uninstalling", "--superseded"];
         let command: Vec<_> =
@@ -112,7 +115,7 @@ impl Tool {
         context: &mut Context,
         command: &[&str],
         operands: &[&str],
-    ) -> Result<String, Halt> {
+    ) -> Result<String, DriverError> {
         let words = command.iter().copied().chain(self.flags.iter().map(String::as_str));
         let words: Vec<_> = words.chain(operands.iter().copied()).map(String::from).collect();
         let ended = capture(context, PROGRAM, &words, self.variables.clone()).await?;
@@ -122,7 +125,7 @@ impl Tool {
         let complaint = ended.complaint();
         let advice =
             if complaint.contains("unknown flag") { "; Windlass needs Helm 4" } else { "" };
-        Err(Halt::Failed(Failure {
+        Err(DriverError::Failed(Failure {
             message: format!(
                 "`helm {}` failed: {complaint}{advice}",
                 command.first().unwrap_or(&"")
@@ -134,7 +137,7 @@ impl Tool {
     }
 }
 
-fn parse<T: DeserializeOwned>(output: &str) -> Result<T, Halt> {
+fn parse<T: DeserializeOwned>(output: &str) -> Result<T, DriverError> {
     serde_json::from_str(output)
-        .map_err(|error| Halt::fatal(format!("cannot read what `helm` printed: {error}")))
+        .map_err(|error| DriverError::fatal(format!("cannot read what `helm` printed: {error}")))
 }

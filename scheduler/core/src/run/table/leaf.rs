@@ -3,7 +3,7 @@
 use std::{fmt, hash::Hash, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use windlass_spec::{Kind, Twins};
+use windlass_spec::{Interner, Kind};
 
 use crate::{Verb, record::is_default};
 
@@ -79,7 +79,7 @@ impl Leaf {
 
     /// One copy for all the runs that have these leaves.
     pub(crate) fn share(leaves: Vec<Self>) -> Arc<Vec<Self>> {
-        static KNOWN: Twins<Vec<Leaf>> = Twins::new();
+        static KNOWN: Interner<Vec<Leaf>> = Interner::new();
         // Not `shrink_to_fit`, which may leave them where they are.
         let mut fitted = Vec::with_capacity(leaves.len());
         fitted.extend(leaves);

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, process::ExitStatus};
 use serde::Deserialize;
 
 use crate::{
-    attempt::{Failure, Halt},
+    attempt::{DriverError, Failure},
     process,
 };
 
@@ -88,7 +88,7 @@ struct OutputChange {
 }
 
 #[derive(Default)]
-pub struct Story {
+pub struct TerraformReport {
     /// Each address that a plan would act on, and how.
     pub changes: Vec<(String, String)>,
     /// Such as "Plan: 1 to add, 0 to change, 0 to destroy".
@@ -105,7 +105,7 @@ pub struct Told {
     pub is_progress: bool,
 }
 
-impl Story {
+impl TerraformReport {
     /// Takes one line, of `-json` output or of text.
     pub fn hear(&mut self, line: &str) -> Told {
         let Ok(event) = serde_json::from_str::<Event>(line) else {
@@ -185,10 +185,10 @@ impl Story {
         }
     }
 
-    pub fn require_success(&self, step: &str, status: ExitStatus) -> Result<(), Halt> {
+    pub fn require_success(&self, step: &str, status: ExitStatus) -> Result<(), DriverError> {
         match status.success() {
             true => Ok(()),
-            false => Err(Halt::Failed(self.failure(step, status))),
+            false => Err(DriverError::Failed(self.failure(step, status))),
         }
     }
 }
@@ -235,9 +235,9 @@ mod tests {
     use super::*;
 
     fn failure(text: &str) -> Failure {
-        let mut story = Story::default();
-        text.lines().for_each(|line| drop(story.hear(line)));
-        story.failure("init", ExitStatus::from_raw(1 << 8))
+        let mut report = TerraformReport::default();
+        text.lines().for_each(|line| drop(report.hear(line)));
+        report.failure("init", ExitStatus::from_raw(1 << 8))
     }
 
     #[test]

@@ -1,14 +1,9 @@
 //! What a task keeps from attempt to attempt, and what that forbids.
 
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use windlass_proto::v1::Checkpoint;
 
 use super::{module::push_command, state::State};
-use crate::attempt::{Context, Halt};
-
-const VERSION: u32 = 1;
+use crate::attempt::{Context, DriverError};
 
 /// Where a state is.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,8 +15,7 @@ pub enum Location {
 
 /// The task's checkpoint. There is none until something may have been made or adopted.
 #[derive(Serialize, Deserialize)]
-pub struct Memory {
-    version: u32,
+pub struct Checkpoint {
     location: Location,
     /// Of the resources that the state holds; `None` if it has not been seen since an apply.
     contents: Option<String>,
@@ -31,22 +25,10 @@ pub struct Memory {
     unfinished: Option<u32>,
 }
 
-impl Memory {
-    pub fn recall(context: &Context) -> Result<Option<Self>, Halt> {
-        let checkpoint = &context.assignment.checkpoint;
-        if checkpoint.is_empty() {
-            return Ok(None);
-        }
-        let memory = serde_json::from_slice(checkpoint).ok();
-        let memory = memory.filter(|memory: &Self| memory.version <= VERSION);
-        let newer = || Halt::fatal("a newer runner wrote this task's checkpoint; upgrade this one");
-        memory.map(Some).ok_or_else(newer)
-    }
-
+impl Checkpoint {
     /// Of a state that has just been seen.
     pub fn of(location: &Location, state: &State, unfinished: Option<u32>) -> Self {
         Self {
-            version: VERSION,
             location: location.clone(),
             contents: Some(state.contents()),
             lineage: (!state.is_empty()).then(|| state.lineage.clone()),
@@ -63,25 +45,21 @@ impl Memory {
         self.unfinished
     }
 
-    pub fn encode(&self) -> Bytes {
-        json!(self).to_string().into()
-    }
-
     /// It reaches the scheduler ahead of the attempt's result.
     pub fn keep(&self, context: &mut Context) {
-        context.checkpoints.send(Checkpoint { data: self.encode(), ..Checkpoint::default() });
+        context.checkpoints.send_state(self);
     }
 
     /// Only a person may go on from a state that may lack what was made.
-    pub fn check_finished(&self, context: &Context) -> Result<(), Halt> {
+    pub fn check_finished(&self, context: &Context) -> Result<(), DriverError> {
         let Some(run) = self.unfinished else {
             return Ok(());
         };
         let cause = format!("the apply of run {run} ended without storing its final state");
         if run == context.assignment.run {
-            Err(Halt::unknown(cause))
+            Err(DriverError::unknown(cause))
         } else if context.assignment.unattended {
-            Err(Halt::fatal(format!(
+            Err(DriverError::fatal(format!(
                 "{cause}, so nothing is applied unasked. Check what it made, then give \
                  `windlass retry`, or `windlass sync` after a correction"
             )))
@@ -101,14 +79,14 @@ impl Memory {
         context: &Context,
         (now, state): (&Location, &State),
         left: Option<&State>,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), DriverError> {
         if self.location == *now {
             return self.check_present(state);
         }
         let contents = left.map(State::contents).or_else(|| self.contents.clone());
         let (here, there) = (now.words(), self.location.words());
         let Some(contents) = contents else {
-            return Err(Halt::fatal(format!(
+            return Err(DriverError::fatal(format!(
                 "the backend's settings have changed, and what its state before, in {there}, holds \
                  is not known, as it was not read after the last apply. Undo the change for one \
                  run. Or check that the state now, in {here}, is whole, then give `windlass delete \
@@ -123,7 +101,7 @@ impl Memory {
             (Location::Scheduler, _) => "`windlass state pull` and `tofu state push`".into(),
             _ => "`tofu state pull` and `tofu state push`".into(),
         };
-        Err(Halt::fatal(format!(
+        Err(DriverError::fatal(format!(
             "the backend has changed: its state now, in {here}, does not hold the resources of its \
              state before, in {there}. Undo the change, or move the state with {way} and retry"
         )))
@@ -131,10 +109,10 @@ impl Memory {
 
     /// Some backends put a new, empty state in the place of a missing one. One that a person has
     /// emptied keeps its lineage.
-    fn check_present(&self, state: &State) -> Result<(), Halt> {
+    fn check_present(&self, state: &State) -> Result<(), DriverError> {
         match &self.lineage {
             Some(lineage) if state.is_empty() && *lineage != state.lineage => {
-                Err(Halt::fatal(format!(
+                Err(DriverError::fatal(format!(
                     "its state, which held resources, is gone from {}. Restore the state and \
                      retry, or give up those resources with `windlass delete --orphan`",
                     self.location.words()
@@ -151,13 +129,13 @@ pub fn check_adopted(
     context: &Context,
     (now, state): (&Location, &State),
     left: Option<&State>,
-) -> Result<(), Halt> {
+) -> Result<(), DriverError> {
     let trouble = match left {
         Some(left) if left.is_empty() || left.contents() == state.contents() => return Ok(()),
         Some(_) => "whose resources are not those of",
         None => "which is encrypted, and so cannot be compared with",
     };
-    Err(Halt::fatal(format!(
+    Err(DriverError::fatal(format!(
         "the scheduler keeps a state for this task, {trouble} the one in {}. Move it there with \
          `windlass state pull` and `tofu state push`; or, if the backend's is the right one, store \
          that, unencrypted, with {} and `--force`. Then retry",

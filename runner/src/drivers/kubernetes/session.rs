@@ -1,29 +1,29 @@
-//! One attempt's visit to a cluster: its connection, its ledger and its patience.
+//! One attempt's work on a cluster: its connection, its ledger and its waiting.
 
 use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
-use windlass_proto::v1::{Checkpoint, Observation, Verb};
+use windlass_proto::v1::{Observation, Verb};
 use windlass_spec::{ClusterAccess, JsonMap, Rendering, format_duration};
 
 use super::{
     api::Api,
-    ledger::{self, Effort, Ledger},
-    marks::Holder,
+    ledger::{Ledger, Stored, WaitState},
+    marks::Owner,
 };
-use crate::attempt::{Applied, Context, Halt};
+use crate::attempt::{Applied, Context, DriverError};
 
 /// How long an attempt waits in its slot. After that it yields, so that a change can supersede it.
 const STAY: Duration = Duration::from_secs(2);
 const LONGEST_ABSENCE: Duration = Duration::from_secs(15);
 
-pub struct Visit<'a> {
+pub struct ClusterSession<'a> {
     pub context: &'a mut Context,
     pub api: Api,
-    pub holder: Holder,
+    pub holder: Owner,
     pub ledger: Ledger,
-    pub effort: Effort,
+    pub wait: WaitState,
     /// No earlier attempt has worked on this use of the task.
     pub is_first: bool,
     /// The keys that this attempt has listed, of objects that it is sure not to have written. One
@@ -33,19 +33,19 @@ pub struct Visit<'a> {
     waiting: Option<Instant>,
 }
 
-/// Why a visit ends before its work is done.
-pub enum Leave {
-    Halt(Halt),
+/// Why a session ends before its work is done.
+pub enum EarlyEnd {
+    Error(DriverError),
     Yield { after: Duration, message: String },
 }
 
-impl From<Halt> for Leave {
-    fn from(halt: Halt) -> Self {
-        Self::Halt(halt)
+impl From<DriverError> for EarlyEnd {
+    fn from(error: DriverError) -> Self {
+        Self::Error(error)
     }
 }
 
-/// What a visit that has done its work reports.
+/// What a session that has done its work reports.
 #[derive(Default)]
 pub struct Report {
     pub outputs: JsonMap,
@@ -58,27 +58,28 @@ pub fn has_nothing_to_destroy(context: &Context) -> bool {
     context.assignment.verb() == Verb::Destroy && context.assignment.checkpoint.is_empty()
 }
 
-impl<'a> Visit<'a> {
+impl<'a> ClusterSession<'a> {
     pub async fn begin(
         context: &'a mut Context,
         cluster: &ClusterAccess,
         rendering: &Rendering,
-    ) -> Result<Self, Halt> {
+    ) -> Result<Self, DriverError> {
         let api = Api::connect(context, cluster).await?;
         let assignment = &context.assignment;
-        let ledger: Ledger = ledger::decode(&assignment.checkpoint)?.unwrap_or_default();
+        let ledger: Ledger =
+            context.restore()?.map(|Stored { content }| content).unwrap_or_default();
         let (run, section) = (assignment.run, assignment.section.clone());
-        let resumed = ledger.effort.clone().filter(|it| it.run == run && it.section == section);
+        let resumed = ledger.wait.clone().filter(|it| it.run == run && it.section == section);
         let uid = rendering.scope.get("resource").and_then(|resource| resource["uid"].as_str());
         let since_unix_millis = Timestamp::now().as_millisecond();
         Ok(Self {
-            holder: Holder::new(assignment, uid.unwrap_or_default()),
+            holder: Owner::new(assignment, uid.unwrap_or_default()),
             is_first: resumed.is_none(),
-            effort: resumed.unwrap_or(Effort {
+            wait: resumed.unwrap_or(WaitState {
                 run,
                 section,
                 since_unix_millis,
-                ..Effort::default()
+                ..WaitState::default()
             }),
             saved: ledger.clone(),
             waiting: None,
@@ -90,29 +91,27 @@ impl<'a> Visit<'a> {
     }
 
     /// Returns once the scheduler has stored the ledger.
-    pub async fn save(&mut self) -> Result<(), Halt> {
-        self.ledger.effort = Some(self.effort.clone());
-        self.send()?;
+    pub async fn save(&mut self) -> Result<(), DriverError> {
+        self.ledger.wait = Some(self.wait.clone());
+        self.send();
         self.context.checkpoints.stored(&self.context.stop).await
     }
 
-    fn send(&mut self) -> Result<(), Halt> {
+    fn send(&mut self) {
         if self.saved != self.ledger {
-            let data = ledger::encode(&self.ledger)?;
-            self.context.checkpoints.send(Checkpoint { data, ..Checkpoint::default() });
+            self.context.checkpoints.send_state(&Stored { content: &self.ledger });
             self.saved = self.ledger.clone();
         }
-        Ok(())
     }
 
     /// Lets some time pass while the task waits for `what`.
-    pub async fn pause(&mut self, what: &str) -> Result<(), Leave> {
+    pub async fn pause(&mut self, what: &str) -> Result<(), EarlyEnd> {
         let message = format!("waiting for {what}");
-        let spent = Timestamp::now().as_millisecond() - self.effort.since_unix_millis;
+        let spent = Timestamp::now().as_millisecond() - self.wait.since_unix_millis;
         let spent = Duration::from_millis(spent.try_into().unwrap_or(0));
         let timeout = self.context.timeout();
         if spent >= timeout {
-            return Err(Halt::fatal(format!(
+            return Err(DriverError::fatal(format!(
                 "still {message}, after {}",
                 format_duration(timeout)
             ))
@@ -122,7 +121,7 @@ impl<'a> Visit<'a> {
         if stayed >= STAY.min(timeout / 4) || spent > STAY * 2 && !self.is_first {
             self.context.log.line(&message).await;
             let after = (spent / 10).clamp(Duration::from_secs(1), LONGEST_ABSENCE);
-            return Err(Leave::Yield { after: after.min(timeout - spent), message });
+            return Err(EarlyEnd::Yield { after: after.min(timeout - spent), message });
         }
         self.context.progress(&message);
         let pause = (stayed / 2).max(Duration::from_millis(50));
@@ -130,32 +129,32 @@ impl<'a> Visit<'a> {
     }
 
     /// Ends the attempt. The ledger reaches the scheduler ahead of the result.
-    pub fn end(mut self, ended: Result<Report, Leave>) -> Result<Applied, Halt> {
+    pub fn end(mut self, ended: Result<Report, EarlyEnd>) -> Result<Applied, DriverError> {
         self.ledger.kept.retain(|object| !self.unwritten.contains(&object.key()));
         // The last line of a log is shown as a failure's cause, which only a process's can be.
-        if matches!(&ended, Err(Leave::Halt(Halt::Failed(failure))) if failure.exit_code.is_none())
+        if matches!(&ended, Err(EarlyEnd::Error(DriverError::Failed(failure))) if failure.exit_code.is_none())
         {
             self.context.log.trim_tail(|_| true);
         }
         let goes_on = match &ended {
             Ok(_) => false,
-            Err(Leave::Halt(Halt::Failed(failure))) => !failure.fatal,
+            Err(EarlyEnd::Error(DriverError::Failed(failure))) => !failure.fatal,
             Err(_) => true,
         };
         let has_stored =
             self.saved != Ledger::default() || !self.context.assignment.checkpoint.is_empty();
-        let is_waiting = matches!(ended, Err(Leave::Yield { .. }));
+        let is_waiting = matches!(ended, Err(EarlyEnd::Yield { .. }));
         if self.context.assignment.verb() != Verb::Observe && (has_stored || is_waiting) {
-            self.ledger.effort = goes_on.then(|| self.effort.clone());
-            self.send()?;
+            self.ledger.wait = goes_on.then(|| self.wait.clone());
+            self.send();
         }
         match ended {
             Ok(Report { outputs, seen }) => {
                 let surplus = !self.ledger.surplus.is_empty();
                 Ok(Applied::Observed(outputs, Observation { surplus, ..seen }))
             }
-            Err(Leave::Yield { after, message }) => Ok(Applied::Yielded { after, message }),
-            Err(Leave::Halt(halt)) => Err(halt),
+            Err(EarlyEnd::Yield { after, message }) => Ok(Applied::Yielded { after, message }),
+            Err(EarlyEnd::Error(error)) => Err(error),
         }
     }
 }

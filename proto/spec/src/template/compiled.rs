@@ -13,20 +13,20 @@ use crate::document::shape::{Form, Shape};
 use crate::limits::RENDERED_BYTES;
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Mold {
+pub(super) enum CompiledSpec {
     Fixed(Value),
     Text(Arc<Template>),
     Url(Arc<Template>),
     /// Its result is given the field's type.
     Typed(Arc<Template>, &'static Shape),
-    List(Vec<Mold>),
+    List(Vec<CompiledSpec>),
     /// The words of a command, where a block that prints nothing is no word.
-    Words(Vec<Mold>),
+    Words(Vec<CompiledSpec>),
     /// A command that is one expression, which gives a list of words or one word.
     WholeCommand(Arc<Template>),
-    Map(Vec<(String, Mold)>),
+    Map(Vec<(String, CompiledSpec)>),
     /// Its result must suit the role.
-    Settled(Box<Mold>, Role),
+    Settled(Box<CompiledSpec>, Role),
 }
 
 /// Gathers what the templates of one spec read, and what is wrong with them.
@@ -37,10 +37,15 @@ pub(super) struct Compiler {
 }
 
 impl Compiler {
-    pub(super) fn mold(&mut self, value: &Value, shape: &'static Shape, field: &str) -> Mold {
+    pub(super) fn compiled(
+        &mut self,
+        value: &Value,
+        shape: &'static Shape,
+        field: &str,
+    ) -> CompiledSpec {
         self.try_mold(value, shape, field).unwrap_or_else(|message| {
             self.errors.push(FieldError::new(field, message));
-            Mold::Fixed(Value::Null)
+            CompiledSpec::Fixed(Value::Null)
         })
     }
 
@@ -55,27 +60,32 @@ impl Compiler {
         value: &Value,
         shape: &'static Shape,
         field: &str,
-    ) -> Result<Mold, String> {
+    ) -> Result<CompiledSpec, String> {
         let errors = self.errors.len();
-        let mold = match (value, shape.role) {
+        let compiled = match (value, shape.role) {
             (Value::String(script), Some(Role::Script)) => {
                 refuse_template_in_script(script)?;
-                Mold::Fixed(value.clone())
+                CompiledSpec::Fixed(value.clone())
             }
             (Value::String(command), Some(Role::Command)) => self.command(command, field)?,
             (Value::String(text), role) if is_template(text) => {
                 let template = self.template(text, field)?;
                 match (role, &shape.form) {
-                    (Some(Role::Url | Role::ProbeUrl), _) => Mold::Url(template),
-                    (_, Form::Text) => Mold::Text(template),
-                    _ => Mold::Typed(template, shape),
+                    (Some(Role::Url | Role::ProbeUrl), _) => CompiledSpec::Url(template),
+                    (_, Form::Text) => CompiledSpec::Text(template),
+                    _ => CompiledSpec::Typed(template, shape),
                 }
             }
             (Value::Array(items), role) => {
-                let item =
-                    |(index, item)| self.mold(item, shape.child(""), &format!("{field}[{index}]"));
+                let item = |(index, item)| {
+                    self.compiled(item, shape.child(""), &format!("{field}[{index}]"))
+                };
                 let molds = items.iter().enumerate().map(item).collect();
-                if role == Some(Role::Command) { Mold::Words(molds) } else { Mold::List(molds) }
+                if role == Some(Role::Command) {
+                    CompiledSpec::Words(molds)
+                } else {
+                    CompiledSpec::List(molds)
+                }
             }
             (Value::Object(map), role) => {
                 let entry = |(key, value): (&String, _)| {
@@ -84,33 +94,33 @@ impl Compiler {
                     if let Some(Err(message)) = role.map(|role| role.check_key(key)) {
                         self.errors.push(FieldError::new(&field, message));
                     }
-                    (key.clone(), self.mold(value, shape.child(key), &field))
+                    (key.clone(), self.compiled(value, shape.child(key), &field))
                 };
-                Mold::Map(map.iter().map(entry).collect())
+                CompiledSpec::Map(map.iter().map(entry).collect())
             }
-            _ => Mold::Fixed(value.clone()),
+            _ => CompiledSpec::Fixed(value.clone()),
         };
-        Ok(match (mold.fixed(), shape.role.filter(|_| self.errors.len() == errors)) {
+        Ok(match (compiled.fixed(), shape.role.filter(|_| self.errors.len() == errors)) {
             (Some(mut value), Some(role)) => {
                 role.settle(&mut value)?;
-                Mold::Fixed(value)
+                CompiledSpec::Fixed(value)
             }
-            (Some(value), None) => Mold::Fixed(value),
-            (None, Some(role)) => Mold::Settled(Box::new(mold), role),
-            (None, None) => mold,
+            (Some(value), None) => CompiledSpec::Fixed(value),
+            (None, Some(role)) => CompiledSpec::Settled(Box::new(compiled), role),
+            (None, None) => compiled,
         })
     }
 
-    fn command(&mut self, command: &str, field: &str) -> Result<Mold, String> {
+    fn command(&mut self, command: &str, field: &str) -> Result<CompiledSpec, String> {
         let trimmed = command.trim();
         if trimmed.starts_with("{{") && words::tag_length(trimmed) == Some(trimmed.len()) {
-            return self.template(trimmed, field).map(Mold::WholeCommand);
+            return self.template(trimmed, field).map(CompiledSpec::WholeCommand);
         }
         let word = |word: String| {
             if !is_template(&word) {
-                return Ok(Mold::Fixed(word.into()));
+                return Ok(CompiledSpec::Fixed(word.into()));
             }
-            self.template(&word, field).map(Mold::Text).map_err(|message| {
+            self.template(&word, field).map(CompiledSpec::Text).map_err(|message| {
                 if word.contains("{%") && Template::compile(command).is_ok() {
                     return "a command is split into words first, so a `{% %}` block must end in \
                             the word where it starts"
@@ -119,7 +129,11 @@ impl Compiler {
                 message
             })
         };
-        words::split(command)?.into_iter().map(word).collect::<Result<_, _>>().map(Mold::Words)
+        words::split(command)?
+            .into_iter()
+            .map(word)
+            .collect::<Result<_, _>>()
+            .map(CompiledSpec::Words)
     }
 }
 
@@ -138,14 +152,14 @@ fn refuse_template_in_script(script: &str) -> Result<(), String> {
     Ok(())
 }
 
-impl Mold {
+impl CompiledSpec {
     /// Its value, if it holds no template.
     fn fixed(&self) -> Option<Value> {
         match self {
             Self::Fixed(value) => Some(value.clone()),
             Self::List(items) | Self::Words(items) => items.iter().map(Self::fixed).collect(),
             Self::Map(entries) => {
-                entries.iter().map(|(key, mold)| Some((key, mold.fixed()?))).collect()
+                entries.iter().map(|(key, compiled)| Some((key, compiled.fixed()?))).collect()
             }
             _ => None,
         }
@@ -171,14 +185,15 @@ impl Mold {
                 return Ok(values.into());
             }
             Self::Map(entries) => {
-                let filled = entries.iter().map(|(key, mold)| match mold.fill(scope, room) {
-                    Ok(value) => Ok((key, value)),
-                    Err(error) => Err(error.below(key)),
-                });
+                let filled =
+                    entries.iter().map(|(key, compiled)| match compiled.fill(scope, room) {
+                        Ok(value) => Ok((key, value)),
+                        Err(error) => Err(error.below(key)),
+                    });
                 return filled.collect();
             }
-            Self::Settled(mold, role) => {
-                let mut value = mold.fill(scope, room)?;
+            Self::Settled(compiled, role) => {
+                let mut value = compiled.fill(scope, room)?;
                 role.settle(&mut value).map_err(|message| here(message.into()))?;
                 return Ok(value);
             }

@@ -18,7 +18,7 @@ use super::environment::{ATTEMPT_MARKER, RUNNER_MARKER};
 use crate::ids::RunnerId;
 
 /// How long to go on killing. A process that is stuck in the kernel outlasts any signal.
-const KILL_PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 static BOOT_ID: LazyLock<String> =
     LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
@@ -86,7 +86,7 @@ impl Stat {
 
 /// The processes that carry a marker, and those related to them by descent or by group.
 #[derive(Clone)]
-pub struct Family(Arc<Tracing>);
+pub struct ProcessTree(Arc<Tracing>);
 
 struct Tracing {
     runner: RunnerId,
@@ -96,7 +96,7 @@ struct Tracing {
     known: Mutex<HashMap<i32, u64>>,
 }
 
-impl Family {
+impl ProcessTree {
     pub fn new(
         runner: &RunnerId,
         roots: impl IntoIterator<Item = Root>,
@@ -128,7 +128,7 @@ impl Family {
 
     /// Kills every member, and those that they fork meanwhile.
     pub async fn kill(&self) {
-        let deadline = Instant::now() + KILL_PATIENCE;
+        let deadline = Instant::now() + KILL_TIMEOUT;
         loop {
             let living = self.living().await;
             if living.is_empty() {

@@ -15,7 +15,7 @@ use super::{Alerts, message::Alert};
 const OUTBOX: usize = 10_000;
 
 /// Fills the outbox for one fleet, and empties it when dropped: the next leader takes over.
-pub(crate) struct Lookout {
+pub(crate) struct AlertWatcher {
     alerts: Arc<Alerts>,
     /// A hash of each resource's conditions, as the receiver knows them or soon will.
     told: HashMap<Uid, u64>,
@@ -23,7 +23,7 @@ pub(crate) struct Lookout {
     behind: Option<u64>,
 }
 
-impl Lookout {
+impl AlertWatcher {
     pub fn new(alerts: Arc<Alerts>, fleet: &mut Fleet) -> Self {
         // A webhook that is new hears nothing of the past.
         let since = fleet.alerted().unwrap_or(fleet.revision());
@@ -73,7 +73,7 @@ impl Lookout {
     }
 }
 
-impl Drop for Lookout {
+impl Drop for AlertWatcher {
     fn drop(&mut self) {
         self.alerts.outbox().clear();
     }

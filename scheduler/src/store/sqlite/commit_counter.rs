@@ -1,7 +1,7 @@
 //! A count of commits, kept outside the database.
 //!
 //! SQLite takes a missing file for a new database, and a missing write-ahead log for one that was
-//! never written. The witness tells both from the truth. It is written after each commit and not
+//! never written. The counter tells both from the truth. It is written after each commit and not
 //! synced, so it may be behind the database, but is never ahead of an intact one.
 
 use std::{
@@ -13,9 +13,9 @@ use std::{
 
 use crate::store::StoreError;
 
-pub(super) struct Witness(File);
+pub(super) struct CommitCounter(File);
 
-impl Witness {
+impl CommitCounter {
     pub fn path(dir: &Path) -> PathBuf {
         dir.join("scheduler.commits")
     }
@@ -29,7 +29,7 @@ impl Witness {
         let seen = String::from_utf8_lossy(&fs::read(&path)?).trim().parse();
         match seen {
             Ok(seen) if commits < seen => {
-                Err(StoreError::Behind { lost: seen - commits, witness: path })
+                Err(StoreError::Behind { lost: seen - commits, commit_counter: path })
             }
             _ => Ok(Self(file)),
         }

@@ -9,9 +9,9 @@ const SLOTS: usize = 4096;
 
 /// Remembers the latest values, by their hash, for as long as anyone holds them. The resources of a
 /// fleet mostly differ in their parameters alone, and would each have a copy of all the rest.
-pub struct Twins<T>(Mutex<Vec<Weak<T>>>);
+pub struct Interner<T>(Mutex<Vec<Weak<T>>>);
 
-impl<T: PartialEq> Twins<T> {
+impl<T: PartialEq> Interner<T> {
     /// One that remembers nothing yet.
     #[allow(clippy::new_without_default, reason = "it is for statics")]
     pub const fn new() -> Self {
@@ -39,8 +39,8 @@ mod tests {
 
     #[test]
     fn only_equal_values_are_shared_whatever_their_hash() {
-        let twins = Twins::new();
-        let [a, b, c] = ["same", "same", "other"].map(|text| twins.share(text, |_, _| ()));
+        let interner = Interner::new();
+        let [a, b, c] = ["same", "same", "other"].map(|text| interner.share(text, |_, _| ()));
         assert!(Arc::ptr_eq(&a, &b));
         assert_eq!((*a, *c), ("same", "other"));
     }

@@ -1,0 +1,1 @@
+//! Beside `kubectl apply`.

@@ -1,0 +1,1 @@
+//! Beside `tofu` and `terraform`.
