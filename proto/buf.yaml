@@ -11,4 +11,7 @@ lint:
     - RPC_REQUEST_RESPONSE_UNIQUE
 breaking:
   use:
-    - WIRE_JSON
+    - FILE
+  except:
+    # The release set no `go_package`.
+    - FILE_SAME_GO_PACKAGE
