@@ -207,6 +207,16 @@ impl Api {
         found(self.bounded(self.client.request_text(request)).await).map(drop)
     }
 
+    /// Makes the request that `build` gives for the collection of `object`, and gives the answer.
+    pub async fn send(
+        &mut self,
+        object: &ObjectRef,
+        build: impl FnOnce(Request) -> Result<hyper::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<String, ApiError> {
+        let request = build(self.collection(object).await?).map_err(kube::Error::BuildRequest)?;
+        self.bounded(self.client.request_text(request)).await
+    }
+
     /// Up to `limit` bytes of a file in a running container.
     pub async fn read_file(
         &self,

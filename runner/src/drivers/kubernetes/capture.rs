@@ -13,8 +13,8 @@ const REDIRECT: &str = r#"out=$1; shift; exec "$@" >"$out""#;
 pub struct Ended {
     pub status: ExitStatus,
     pub output: String,
-    /// The end of its standard error, which is in the log too.
-    errors: String,
+    /// The end of its standard error.
+    pub errors: String,
 }
 
 impl Ended {
@@ -28,8 +28,20 @@ impl Ended {
     }
 }
 
-/// Runs `program` in the workspace.
+/// Runs `program` in the workspace, and logs its standard error.
 pub async fn capture(
+    context: &mut Context,
+    program: &str,
+    words: &[String],
+    variables: Variables,
+) -> Result<Ended, DriverError> {
+    let ended = capture_quietly(context, program, words, variables).await?;
+    context.log.write(ended.errors.as_bytes()).await;
+    Ok(ended)
+}
+
+/// As [`capture`], but logs only for a program that did not end by itself.
+pub async fn capture_quietly(
     context: &mut Context,
     program: &str,
     words: &[String],
@@ -49,8 +61,11 @@ pub async fn capture(
         process.supervise(&mut errors, stop.requested(), stop.grace(context.grace_period())).await;
     let (output, errors) = (fs::read_to_string(&path), errors.text());
     let _ = fs::remove_file(&path);
-    context.log.write(errors.as_bytes()).await;
+    let status = own_exit(exit);
+    if status.is_err() {
+        context.log.write(errors.as_bytes()).await;
+    }
     let unread =
         |error| DriverError::transient(format!("cannot read what `{program}` printed: {error}"));
-    Ok(Ended { status: own_exit(exit)?, output: output.map_err(unread)?, errors })
+    Ok(Ended { status: status?, output: output.map_err(unread)?, errors })
 }

@@ -106,26 +106,7 @@ impl<'a> ClusterSession<'a> {
 
     /// Lets some time pass while the task waits for `what`.
     pub async fn pause(&mut self, what: &str) -> Result<(), EarlyEnd> {
-        let message = format!("waiting for {what}");
-        let spent = Timestamp::now().as_millisecond() - self.wait.since_unix_millis;
-        let spent = Duration::from_millis(spent.try_into().unwrap_or(0));
-        let timeout = self.context.timeout();
-        if spent >= timeout {
-            return Err(DriverError::fatal(format!(
-                "still {message}, after {}",
-                format_duration(timeout)
-            ))
-            .into());
-        }
-        let stayed = self.waiting.get_or_insert_with(Instant::now).elapsed();
-        if stayed >= STAY.min(timeout / 4) || spent > STAY * 2 && !self.is_first {
-            self.context.log.line(&message).await;
-            let after = (spent / 10).clamp(Duration::from_secs(1), LONGEST_ABSENCE);
-            return Err(EarlyEnd::Yield { after: after.min(timeout - spent), message });
-        }
-        self.context.progress(&message);
-        let pause = (stayed / 2).max(Duration::from_millis(50));
-        Ok(self.context.stop.unless_requested(sleep(pause)).await?)
+        pause(self.context, &self.wait, self.is_first, &mut self.waiting, what).await
     }
 
     /// Ends the attempt. The ledger reaches the scheduler ahead of the result.
@@ -157,4 +138,35 @@ impl<'a> ClusterSession<'a> {
             Err(EarlyEnd::Error(error)) => Err(error),
         }
     }
+}
+
+/// Lets some time pass while a task waits for `what`: in its slot at first, and then by yielding.
+/// `waiting` is when this attempt began to wait.
+pub async fn pause(
+    context: &mut Context,
+    wait: &WaitState,
+    is_first: bool,
+    waiting: &mut Option<Instant>,
+    what: &str,
+) -> Result<(), EarlyEnd> {
+    let message = format!("waiting for {what}");
+    let spent = Timestamp::now().as_millisecond() - wait.since_unix_millis;
+    let spent = Duration::from_millis(spent.try_into().unwrap_or(0));
+    let timeout = context.timeout();
+    if spent >= timeout {
+        return Err(DriverError::fatal(format!(
+            "still {message}, after {}",
+            format_duration(timeout)
+        ))
+        .into());
+    }
+    let stayed = waiting.get_or_insert_with(Instant::now).elapsed();
+    if stayed >= STAY.min(timeout / 4) || spent > STAY * 2 && !is_first {
+        context.log.line(&message).await;
+        let after = (spent / 10).clamp(Duration::from_secs(1), LONGEST_ABSENCE);
+        return Err(EarlyEnd::Yield { after: after.min(timeout - spent), message });
+    }
+    context.progress(&message);
+    let pause = (stayed / 2).max(Duration::from_millis(50));
+    Ok(context.stop.unless_requested(sleep(pause)).await?)
 }
