@@ -24,6 +24,7 @@ mod ssh;
 pub mod states;
 #[cfg(test)]
 mod testing;
+mod tls;
 
 pub use config::{Config, Environment};
 pub use drivers::missing_programs;
