@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 use windlass_spec::{
     Origin, Position, Problem, format_duration, parse_duration,
-    tree::{self, Content, Node, Spot, same_word},
+    tree::{self, Content, Dialect, Node, Spot, same_word},
 };
 
 use super::{Notes, notes::did_you_mean};
@@ -141,7 +141,7 @@ impl Field {
     }
 
     pub fn boolean(&self) -> Option<bool> {
-        self.scalar("true or false", tree::boolean)
+        self.scalar("true or false", |text| tree::boolean(text).or(tree::yaml_boolean(text)))
     }
 
     pub fn is_true(&self) -> bool {
@@ -165,8 +165,13 @@ impl Field {
 
     /// All that it holds, as a free-form value.
     pub fn value(&self) -> Value {
+        self.value_in(Dialect::Kubernetes)
+    }
+
+    /// As [`Self::value`], for a file that is no Kubernetes object.
+    pub fn value_in(&self, dialect: Dialect) -> Value {
         self.ignore();
-        self.0.node.as_ref().map_or(Value::Null, Node::free_form)
+        self.0.node.as_ref().map_or(Value::Null, |node| node.free_form(dialect))
     }
 
     /// Passes over what says nothing about the work, such as a server's bookkeeping.

@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use windlass_spec::{
     Input, Labels, Origin, Problem,
-    tree::{self, Content, Node},
+    tree::{self, Content, Dialect, Node},
 };
 
 pub use self::{
@@ -146,7 +146,7 @@ pub fn convert(originals: &[Original], options: &Options) -> Result<Conversion> 
                     Format::Companion | Format::Native => {
                         // A faulty one is copied as it is, for the manifest's parser to refuse.
                         let copy = root.node().and_then(tree::normalize);
-                        let copy = copy.unwrap_or_else(|| root.value());
+                        let copy = copy.unwrap_or_else(|| root.value_in(Dialect::Windlass));
                         converted.push(copy, Provenance::Copied(root.origin()))?;
                         continue;
                     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use windlass_spec::{Input, JsonMap, Labels, Parsed, Problem, tree::free_form_scalar};
+use windlass_spec::{Input, JsonMap, Labels, Parsed, Problem, tree::Dialect};
 
 use super::{
     Stray,
@@ -95,7 +95,8 @@ impl Texts {
                 }
             }
         }
-        let params = self.params.iter().map(|(name, text)| (name.clone(), free_form_scalar(text)));
+        let params =
+            self.params.iter().map(|(name, text)| (name.clone(), Dialect::Windlass.scalar(text)));
         let params: JsonMap = params.collect();
         let texts = self.files.iter().map(|file| import::reprint(file.as_input(), &params));
         let text: String = texts.collect::<Result<_>>()?;

@@ -75,7 +75,8 @@ mod tests {
     fn what_is_printed_applies_again_with_the_same_meaning() {
         let params = json!({
             "texts": [
-                "1.10", "no", "0644", "3", "1.5", "true", "null", "~", "", " x ", "a: b", "# c",
+                "1.10", "no", "True", "OFF", "y", "NULL", "1_000", "0x1f", "0b1", "0o7", "1e3", ".5", "+1", "08", "1.",
+        "0644", "3", "1.5", "true", "null", "~", "", " x ", "a: b", "# c",
                 "two\nlines\n", "  indented\nless", "kept\n\n\n", "a\r\nb", "\n", "tab\tbed\n",
                 "\u{1b}[2J", "\u{9b}\u{7f}\nx", "word ".repeat(40), "a  b ".repeat(40) + "c",
             ],
@@ -86,7 +87,7 @@ mod tests {
             "apiVersion": "windlass/v1",
             "kind": "Resource",
             "metadata": {"name": "a", "uid": "1", "generation": 1},
-            "spec": {"params": params, "tasks": [{"name": "t", "kind": "Dummy"}]},
+            "spec": {"params": params, "tasks": [{"name": "t", "kind": "Helm", "spec": {"chart": "c", "values": params}}]},
             "status": {"conditions": []},
         });
         for format in [Format::Json, Format::Yaml] {
@@ -98,6 +99,7 @@ mod tests {
                 panic!("not a resource: {text}");
             };
             assert_eq!(json!(resource.spec.params), params, "{text}");
+            assert_eq!(json!(resource.spec.tasks)[0]["spec"]["values"], params, "{text}");
         }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use windlass_spec::{
     JsonMap, Labels,
     limits::{DOCUMENT_BYTES, DOCUMENT_DEPTH},
-    tree::free_form_scalar,
+    tree::Dialect,
 };
 
 use super::bundle::Bundle;
@@ -87,12 +87,12 @@ impl<'a> Variables<'a> {
             });
             pieces.collect()
         };
-        Term::with(field.value(), split).template
+        Term::with(field.value_in(Dialect::Go), split).template
     }
 
     /// A field's value with everything substituted.
     pub fn value(&self, field: &Field) -> Value {
-        self.substitute(field.value(), field)
+        self.substitute(field.value_in(Dialect::Go), field)
     }
 
     fn piece(&self, path: &str, at: &Field) -> Piece {
@@ -171,7 +171,8 @@ impl<'a> Variables<'a> {
         self.known.borrow_mut().insert(name.into(), None);
         let given =
             self.given.get(name).cloned().or_else(|| env::var(format!("BUNDLE_VAR_{name}")).ok());
-        let mut value = given.map_or_else(|| self.value(written), |text| free_form_scalar(&text));
+        let mut value =
+            given.map_or_else(|| self.value(written), |text| Dialect::Windlass.scalar(&text));
         if value.is_null() && !written.is_given() {
             let cause =
                 declaration.peek("lookup").map_or("it has no value", |_| "nothing is looked up");

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::shape::{Form, Shape};
 use super::tree::{Content, Node, same_word};
+use super::unquoted::Deferred;
 use super::walk::{Flaw, canonical};
 use crate::suggest::advice;
 use crate::{
@@ -67,7 +68,9 @@ pub(super) fn document(root: &Node) -> Result<Document, Vec<Flaw>> {
     let accepted = if matches!(kind, Ok("Secret")) { &versions[..] } else { &versions[..1] };
     let version = header(root, "apiVersion", accepted);
     let document = match kind {
-        Ok("Resource") => typed(root, &RESOURCE).map(Document::Resource),
+        Ok("Resource") => typed(root, &RESOURCE).map(|document| {
+            Document::Resource(ResourceDocument { unquoted: Deferred::of(root).params, ..document })
+        }),
         Ok("Blueprint") => typed(root, &BLUEPRINT).map(Document::Blueprint),
         Ok(_) => typed(root, &SECRET).and_then(|fields| secret(root, fields)),
         Err(flaw) => Err(vec![flaw]),

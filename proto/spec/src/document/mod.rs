@@ -1,5 +1,6 @@
 //! From the text of an apply to checked documents.
 
+mod dialect;
 mod editor;
 mod envelope;
 mod lookalikes;
@@ -8,9 +9,11 @@ mod pieces;
 pub(crate) mod shape;
 mod text;
 pub mod tree;
+mod unquoted;
 mod walk;
 mod yaml;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
@@ -76,11 +79,10 @@ pub fn parse_in(
             namespace.clone_into(&mut metadata.namespace);
         }
         if let Document::Resource(resource) = document {
-            for (name, text) in params {
-                // Repeating a value that the file has in quotes is not a change.
-                if resource.spec.params.get(name).is_none_or(|value| value != text) {
-                    resource.spec.params.insert(name.clone(), tree::free_form_scalar(text));
-                }
+            params.iter().for_each(|(name, text)| resource.override_param(name, text));
+            if resource.spec.blueprint.is_none() {
+                let errors = resource.settle_unquoted(None).into_iter();
+                problems.extend(errors.map(|error| origin.problem(&error.field, error.message)));
             }
         }
     }
@@ -206,6 +208,10 @@ fn check(parsed: &[Parsed], problems: &mut Vec<Problem>) {
         let named = resource.spec.blueprint.as_ref();
         let blueprint = named.and_then(|named| sound.get(&(&*named.name, &*named.version)));
         if problems.len() <= PROBLEMS && named.is_some() == blueprint.is_some() {
+            let mut resource = Cow::Borrowed(resource);
+            if !resource.unquoted.is_empty() {
+                place(origin, resource.to_mut().settle_unquoted(blueprint.copied()), problems);
+            }
             let errors = resolve(&resource.spec, blueprint.copied()).err();
             place(origin, errors.unwrap_or_default(), problems);
         }

@@ -2,6 +2,7 @@
 //!
 //! Beside the standard keywords it reads these of our own:
 //! `x-role` (see [`Role`]), `x-template` (this field and all below may be templates),
+//! `x-yaml` (the [`Dialect`] of this field and all below),
 //! `x-alias` (another name of a field), `x-ignored` (keys that are dropped), `x-positive`
 //! (a duration above zero), and `x-aliases` and `x-refused` (other words for an enum's values).
 
@@ -12,6 +13,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::dialect::Dialect;
 use super::tree::MAX_EXACT_INTEGER;
 use crate::Kind;
 use crate::template::Role;
@@ -21,6 +23,8 @@ pub(crate) struct Shape {
     pub form: Form,
     pub role: Option<Role>,
     pub templated: bool,
+    /// How the free-form values in it are read.
+    pub dialect: Dialect,
 }
 
 #[derive(Debug, PartialEq)]
@@ -78,15 +82,18 @@ pub(crate) struct Field {
 
 impl Shape {
     /// The shape of everything inside a free-form value.
-    pub(crate) const ANY: &'static Self = &Self { form: Form::Any, role: None, templated: true };
+    pub(crate) const ANY: &'static Self =
+        &Self { form: Form::Any, role: None, templated: true, dialect: Dialect::Windlass };
 
     pub(super) fn of<T: JsonSchema>() -> Self {
-        Self::compile(T::json_schema(&mut generator()).as_value(), false)
+        Self::compile(T::json_schema(&mut generator()).as_value(), false, Dialect::Windlass)
     }
 
     pub(crate) fn of_kind(kind: Kind) -> &'static Self {
         static SHAPES: LazyLock<[Shape; Kind::ALL.len()]> = LazyLock::new(|| {
-            Kind::ALL.map(|kind| Shape::compile(kind.schema(&mut generator()).as_value(), false))
+            Kind::ALL.map(|kind| {
+                Shape::compile(kind.schema(&mut generator()).as_value(), false, Dialect::Windlass)
+            })
         });
         &SHAPES[kind as usize]
     }
@@ -103,10 +110,11 @@ impl Shape {
         }
     }
 
-    fn compile(schema: &Value, templated: bool) -> Self {
+    fn compile(schema: &Value, templated: bool, dialect: Dialect) -> Self {
+        let dialect = Dialect::deserialize(&schema["x-yaml"]).unwrap_or(dialect);
         let templated = templated || schema["x-template"] == true;
         let role = Role::deserialize(&schema["x-role"]).ok();
-        let child = |schema| Box::new(Self::compile(schema, templated));
+        let child = |schema| Box::new(Self::compile(schema, templated, dialect));
         let options = || items(&schema["anyOf"]).filter(|option| option["type"] != "null");
         let is = |name: &str| schema["type"] == name || items(&schema["type"]).any(|t| t == name);
         let constants = items(&schema["oneOf"]).map(|option| &option["const"]);
@@ -118,6 +126,7 @@ impl Shape {
                     form: Form::Hook { task, template },
                     role,
                     templated,
+                    dialect,
                 }))
             } else if options().count() > 1 {
                 Form::NameOr(child(last))
@@ -136,7 +145,7 @@ impl Shape {
                 name: name.clone(),
                 alias: property["x-alias"].as_str().map(String::from),
                 required: items(&schema["required"]).any(|required| required == name),
-                shape: Self::compile(property, templated),
+                shape: Self::compile(property, templated, dialect),
             };
             let fields = properties.iter().map(field).collect();
             Form::Record(Record { fields, ignored: strings(items(&schema["x-ignored"])) })
@@ -156,7 +165,7 @@ impl Shape {
         } else {
             Form::Any
         };
-        Self { form, role, templated }
+        Self { form, role, templated, dialect }
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use serde_json::{Number, Value};
+use serde_json::Value;
 
+pub use super::dialect::{Dialect, yaml_boolean};
 pub use super::envelope::{LAST_APPLIED, normalize};
 pub use super::lookalikes::needs_quotes;
 pub use super::text::decode_text;
@@ -106,14 +107,14 @@ impl Node {
     }
 
     /// Its value where no schema gives it a type.
-    pub fn free_form(&self) -> Value {
+    pub fn free_form(&self, dialect: Dialect) -> Value {
         match &self.content {
             Content::Scalar { text, plain: true } if is_null(text) => Value::Null,
-            Content::Scalar { text, plain: true } => free_form_scalar(text),
+            Content::Scalar { text, plain: true } => dialect.scalar(text),
             Content::Scalar { text, .. } => Value::from(&**text),
-            Content::List(items) => items.iter().map(Self::free_form).collect(),
+            Content::List(items) => items.iter().map(|item| item.free_form(dialect)).collect(),
             Content::Map(entries) => {
-                entries.iter().map(|entry| (&*entry.key, entry.value.free_form())).collect()
+                entries.iter().map(|entry| (&*entry.key, entry.value.free_form(dialect))).collect()
             }
         }
     }
@@ -121,21 +122,6 @@ impl Node {
 
 fn is_null(text: &str) -> bool {
     matches!(text, "" | "~" | "null")
-}
-
-/// Text stays text unless it is `true`, `false` or a number that prints back the same.
-pub fn free_form_scalar(text: &str) -> Value {
-    let survives = |number: &Number| match number.as_i64() {
-        Some(whole) => whole.unsigned_abs() <= MAX_EXACT_INTEGER.unsigned_abs(),
-        None => number.as_f64().is_some_and(|float| float.fract() != 0.0),
-    };
-    if let Ok(flag) = text.parse() {
-        return Value::Bool(flag);
-    }
-    match text.parse::<Number>() {
-        Ok(number) if survives(&number) && number.to_string() == text => Value::Number(number),
-        _ => text.into(),
-    }
 }
 
 /// Reads `3`, `3.0` and `+3` alike.
@@ -148,9 +134,11 @@ pub fn whole_number(text: &str) -> Option<i64> {
     digits.parse().ok().filter(|whole| (-MAX_EXACT_INTEGER..=MAX_EXACT_INTEGER).contains(whole))
 }
 
-/// Reads `true` and `false` in any letter case.
+/// Reads `true`, `yes`, `on` and their opposites, in any letter case.
 pub fn boolean(text: &str) -> Option<bool> {
-    text.trim().to_ascii_lowercase().parse().ok()
+    Some(text.trim())
+        .filter(|word| word.len() > 1)
+        .and_then(|it| yaml_boolean(&it.to_ascii_lowercase()))
 }
 
 /// Whether two words differ only as letter case, camelCase and snake_case do.

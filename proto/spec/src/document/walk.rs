@@ -1,11 +1,14 @@
 //! One walk of a tree against a shape, which gives canonical JSON and every error.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use serde_json::Value;
 
+use super::dialect::{Dialect, ambiguity};
 use super::shape::{Choice, Field, Form, Record, Shape};
 use super::tree::{Content, Entry, Node, Spot, boolean, same_word, whole_number};
+use super::unquoted::Deferred;
 use crate::limits::PROBLEMS;
 use crate::suggest::advice;
 use crate::template::{Role, is_template};
@@ -27,21 +30,24 @@ impl Flaw {
 
 /// The canonical JSON of a tree. A message quotes keys and enum words, and no other value.
 pub(super) fn canonical(node: &Node, shape: &Shape) -> Result<Value, Vec<Flaw>> {
-    Walk { path: String::new(), flaws: Vec::new(), rendered: false }.run(node, shape)
+    Walk { deferred: Deferred::of(node).fields, ..Walk::default() }.run(node, shape)
 }
 
 /// Gives what a template produced the type of its field. The message quotes nothing of it.
 pub(crate) fn conform(value: &Value, shape: &Shape) -> Result<Value, String> {
-    let walk = Walk { path: String::new(), flaws: Vec::new(), rendered: true };
+    let walk = Walk { rendered: true, ..Walk::default() };
     walk.run(&Node::from_json(value), shape)
         .map_err(|flaws| flaws.into_iter().take(1).map(|flaw| flaw.message).collect())
 }
 
+#[derive(Default)]
 struct Walk {
     path: String,
     flaws: Vec<Flaw>,
     /// The tree is a template's result: it holds no templates, and may hold secrets.
     rendered: bool,
+    /// See [`Deferred`].
+    deferred: HashSet<String>,
 }
 
 impl Walk {
@@ -53,7 +59,7 @@ impl Walk {
     fn value(&mut self, node: &Node, shape: &Shape) -> Value {
         match (&shape.form, &node.content) {
             _ if self.flaws.len() > PROBLEMS => Value::Null,
-            (Form::Any, _) => node.free_form(),
+            (Form::Any, _) => self.free_form(node, shape.dialect),
             (Form::NameOr(whole), Content::Map(_)) => self.value(node, whole),
             (Form::Hook { task, template }, _) => {
                 let is_task = node.field("kind").or(node.field("spec")).is_some();
@@ -79,6 +85,26 @@ impl Walk {
             (Form::Record(record), Content::Map(entries)) => self.record(node, entries, record),
             (form, Content::List(_)) => self.refuse(node.spot, expected(form) + ", not a list"),
             (form, Content::Map(_)) => self.refuse(node.spot, expected(form) + ", not a map"),
+        }
+    }
+
+    fn free_form(&mut self, node: &Node, dialect: Dialect) -> Value {
+        match &node.content {
+            Content::Scalar { text, .. } if self.deferred.contains(&self.path) => (**text).into(),
+            Content::Scalar { text, plain: true } if dialect.is_ambiguous(text) => {
+                self.refuse(node.spot, ambiguity(text))
+            }
+            Content::Scalar { .. } => node.free_form(dialect),
+            Content::List(items) => (items.iter().enumerate())
+                .map(|(at, item)| {
+                    self.below(format_args!("[{at}]"), |walk| walk.free_form(item, dialect))
+                })
+                .collect(),
+            Content::Map(entries) => (entries.iter())
+                .map(|Entry { key, value, .. }| {
+                    (&**key, self.under(key, |walk| walk.free_form(value, dialect)))
+                })
+                .collect(),
         }
     }
 

@@ -20,12 +20,14 @@ pub struct AnsibleSpec {
     pub playbook: String,
     /// A path in the workspace, a list of hosts, or the inventory itself; localhost by default.
     #[schemars(with = "Option<Value>")]
+    #[schemars(extend("x-yaml" = "ansible"))]
     pub inventory: Option<Inventory>,
     /// A pattern that narrows the hosts.
     #[schemars(with = "Option<String>")]
     pub limit: Option<Limit>,
     /// Variables, which keep their types and which Ansible never evaluates.
     #[serde(default, rename = "extra_vars")]
+    #[schemars(extend("x-yaml" = "ansible"))]
     pub extra_vars: JsonMap,
     /// Runs only the tasks with these tags, which commas separate.
     #[serde(default, rename = "job_tags")]

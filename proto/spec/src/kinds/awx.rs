@@ -46,6 +46,7 @@ pub struct AwxLaunch {
     pub organization: Option<String>,
     /// Variables, and answers to the template's survey.
     #[serde(default)]
+    #[schemars(extend("x-yaml" = "ansible"))]
     pub extra_vars: JsonMap,
     /// Runs only the tasks with these tags, which commas separate.
     #[serde(default)]

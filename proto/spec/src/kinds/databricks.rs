@@ -48,6 +48,7 @@ pub(super) struct DatabricksFields {
     /// Its secret.
     client_secret: Option<String>,
     /// The fields of the Clusters API's `create`, as the API spells them.
+    #[schemars(extend("x-yaml" = "go"))]
     cluster: JsonMap,
 }
 

@@ -26,6 +26,7 @@ pub struct HelmSpec {
     pub values_files: Vec<String>,
     /// Laid over the chart's own values and those files.
     #[serde(default)]
+    #[schemars(extend("x-yaml" = "kubernetes"))]
     pub values: JsonMap,
     /// Whether a release that existed before becomes the resource's own, to uninstall.
     #[serde(default)]

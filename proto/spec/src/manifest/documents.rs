@@ -81,6 +81,9 @@ pub struct ResourceDocument {
     /// A request, not desired state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operation: Option<Operation>,
+    /// The keys in `params` whose word, such as `True` or `no`, awaits the Blueprint's declarations.
+    #[serde(skip)]
+    pub unquoted: Vec<String>,
 }
 
 /// A request that is carried out once.

@@ -1,6 +1,7 @@
 //! The rules for names, paths and the other fields that can be checked one by one.
 
 use super::findings::{Findings, Place};
+use super::params::refuse_templates;
 use super::{Document, GitSource, Metadata, ResourceSpec, Source};
 use crate::limits::NAME_CHARS;
 use crate::template::check_workspace_path;
@@ -51,6 +52,7 @@ pub(crate) fn check_document(document: &Document) -> Vec<FieldError> {
     check_keys(annotations, &root, "metadata.annotations", &mut findings);
     match document {
         Document::Resource(resource) => {
+            refuse_templates(&resource.spec, &root.at("spec"), &mut findings);
             if let Some(index) = resource.spec.depends_on.iter().position(|other| other == name) {
                 let message = format!(
                     "dependency cycle: {name} -> {name}; a resource cannot depend on itself"
@@ -72,6 +74,7 @@ pub(crate) fn check_document(document: &Document) -> Vec<FieldError> {
             }
         }
         Document::Blueprint(blueprint) => {
+            refuse_templates(&blueprint.spec.content, &root.at("spec"), &mut findings);
             findings.check(&root, "spec.version", check_title(&blueprint.spec.version));
             if blueprint.spec.content.blueprint.is_some() {
                 findings

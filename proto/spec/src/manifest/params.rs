@@ -7,10 +7,11 @@ use serde_json::{Number, Value};
 use super::findings::{Findings, Place};
 use super::names::check_title;
 use super::resolve::Layer;
-use super::{Parameter, ParameterType};
+use super::{Parameter, ParameterType, ResourceSpec};
 use crate::JsonMap;
 use crate::document::tree::{boolean, whole_number};
 use crate::suggest::advice;
+use crate::template::root_in_braces;
 
 /// The declarations of all layers, in order, with defaults and enums in their declared types.
 pub(super) fn declarations(layers: &[Layer], findings: &mut Findings) -> Vec<(Parameter, Place)> {
@@ -83,6 +84,36 @@ pub(super) fn values(
         }
     }
     values
+}
+
+/// Not a rule of [`super::resolve`], which must go on taking the specs that are stored.
+pub(super) fn refuse_templates(spec: &ResourceSpec, place: &Place, findings: &mut Findings) {
+    let mut check = |value, place: &dyn Fn() -> Place| {
+        if let Some(root) = template_root(value) {
+            let message = format!(
+                "a parameter is not a template, so `{{{{ {root}... }}}}` would not be replaced: \
+                 write it in the field of the task that needs it"
+            );
+            findings.add(&place(), message);
+        }
+    };
+    for (name, value) in &spec.params {
+        check(value, &|| place.at("params").at(name));
+    }
+    for (index, parameter) in spec.parameters.iter().enumerate() {
+        if let Some(default) = &parameter.default {
+            check(default, &|| place.item("parameters", index).at("default"));
+        }
+    }
+}
+
+fn template_root(value: &Value) -> Option<&'static str> {
+    match value {
+        Value::String(text) => root_in_braces(text),
+        Value::Array(items) => items.iter().find_map(template_root),
+        Value::Object(map) => map.values().find_map(template_root),
+        _ => None,
+    }
 }
 
 fn accept(value: &Value, parameter: &Parameter) -> Result<Value, String> {

@@ -4,13 +4,12 @@
 //! twin in which the operators call those tests, and the twin is run first, only for this error.
 
 use std::cmp::Ordering;
-use std::ops::Range;
 
-use minijinja::machinery::{Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Rest, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
+use super::operands::{self, Operand};
 use crate::document::tree::boolean;
 
 pub(super) const FUNCTION: &str = "_compare";
@@ -76,89 +75,16 @@ pub(super) fn compare(state: &mut State, chain: Rest<Value>) -> Result<bool, Err
     Ok(true)
 }
 
-/// Operands joined by comparisons, within one pair of brackets.
-#[derive(Default)]
-struct Chain {
-    extent: Option<Range<usize>>,
-    compares: bool,
-}
-
-type Edit = (Range<usize>, String);
-
-impl Chain {
-    fn extend(&mut self, token: &Range<usize>) {
-        self.extent.get_or_insert(token.clone()).end = token.end;
-    }
-
-    fn end(&mut self, edits: &mut Vec<Edit>) {
-        let Self { extent, compares } = std::mem::take(self);
-        if let Some(Range { start, end }) = extent.filter(|_| compares) {
-            edits.push((start..start, format!(" {FUNCTION}(")));
-            edits.push((end..end, ")".into()));
-        }
-    }
-}
-
 /// A valid template with `a < b` written as `_compare(a, '<', b)`; `None` if it compares nothing.
 pub(super) fn twin(source: &str, syntax: &SyntaxConfig) -> Option<String> {
     let mut edits = Vec::new();
-    let (mut chain, mut outer) = (Chain::default(), Vec::new());
-    let (mut previous, mut in_loop_target, mut negation) = (None, false, None);
-    for (token, span) in tokenize(source, false, syntax.clone()).map_while(Result::ok) {
-        let mut at = span.start_offset as usize..span.end_offset as usize;
-        let is_name = matches!(previous, Some(Token::Dot | Token::Ident("is")))
-            || matches!(previous, Some(Token::Ident("not")))
-                && chain.extent.is_some()
-                && negation.is_none();
-        let mut operator = None;
-        match token {
-            Token::Ident(_) if is_name => chain.extend(&at),
-            Token::Ident(tag) if matches!(previous, Some(Token::BlockStart)) => {
-                in_loop_target = tag == "for";
-            }
-            Token::Ident("in") if in_loop_target => {
-                in_loop_target = false;
-                chain.end(&mut edits);
-            }
-            // After an operand, it can only begin `not in`.
-            Token::Ident("not") if chain.extent.is_some() => negation = Some(at.start),
-            Token::Ident("in") => {
-                operator = Some(if negation.is_some() { "not in" } else { "in" });
-                at.start = negation.take().unwrap_or(at.start);
-            }
-            Token::Eq | Token::Ne | Token::Lt | Token::Lte | Token::Gt | Token::Gte => {
-                operator = source.get(at.clone());
-            }
-            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => {
-                chain.extend(&at);
-                outer.push(std::mem::take(&mut chain));
-            }
-            Token::ParenClose | Token::BracketClose | Token::BraceClose => {
-                chain.end(&mut edits);
-                chain = outer.pop()?;
-                chain.extend(&at);
-            }
-            Token::Ident("and" | "or" | "not" | "if" | "else")
-            | Token::Comma
-            | Token::Colon
-            | Token::Assign
-            | Token::VariableStart
-            | Token::VariableEnd
-            | Token::BlockStart
-            | Token::BlockEnd => chain.end(&mut edits),
-            _ => chain.extend(&at),
-        }
-        if let Some(operator) = operator {
-            chain.compares = true;
-            edits.push((at, format!(", '{operator}', ")));
-        }
-        previous = Some(token);
+    let operands = operands::find(source, syntax).into_iter();
+    for Operand { extent, comparisons, .. } in operands.filter(|it| !it.comparisons.is_empty()) {
+        edits.push((extent.start..extent.start, format!(" {FUNCTION}(")));
+        edits.extend(
+            comparisons.into_iter().map(|(at, operator)| (at, format!(", '{operator}', "))),
+        );
+        edits.push((extent.end..extent.end, ")".into()));
     }
-    edits.sort_by_key(|(at, _)| (at.start, at.end));
-    let (mut twin, mut copied) = (String::new(), 0);
-    for (at, text) in &edits {
-        twin.extend([source.get(copied..at.start)?, text]);
-        copied = at.end;
-    }
-    (!edits.is_empty()).then(|| twin + &source[copied..])
+    operands::edited(source, edits)
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::jinja::{Scope, Template};
 use super::reads::Read;
-use super::{ROOTS, Role, TemplateError, is_template, words};
+use super::{Role, TemplateError, is_template, root_in_braces, words};
 use crate::FieldError;
 use crate::document::conform;
 use crate::document::shape::{Form, Shape};
@@ -37,13 +37,13 @@ pub(super) struct Compiler {
 }
 
 impl Compiler {
-    pub(super) fn compiled(
+    pub(super) fn compile(
         &mut self,
         value: &Value,
         shape: &'static Shape,
         field: &str,
     ) -> CompiledSpec {
-        self.try_mold(value, shape, field).unwrap_or_else(|message| {
+        self.try_compile(value, shape, field).unwrap_or_else(|message| {
             self.errors.push(FieldError::new(field, message));
             CompiledSpec::Fixed(Value::Null)
         })
@@ -55,7 +55,7 @@ impl Compiler {
         Ok(template)
     }
 
-    fn try_mold(
+    fn try_compile(
         &mut self,
         value: &Value,
         shape: &'static Shape,
@@ -78,13 +78,13 @@ impl Compiler {
             }
             (Value::Array(items), role) => {
                 let item = |(index, item)| {
-                    self.compiled(item, shape.child(""), &format!("{field}[{index}]"))
+                    self.compile(item, shape.child(""), &format!("{field}[{index}]"))
                 };
-                let molds = items.iter().enumerate().map(item).collect();
+                let items = items.iter().enumerate().map(item).collect();
                 if role == Some(Role::Command) {
-                    CompiledSpec::Words(molds)
+                    CompiledSpec::Words(items)
                 } else {
-                    CompiledSpec::List(molds)
+                    CompiledSpec::List(items)
                 }
             }
             (Value::Object(map), role) => {
@@ -94,7 +94,7 @@ impl Compiler {
                     if let Some(Err(message)) = role.map(|role| role.check_key(key)) {
                         self.errors.push(FieldError::new(&field, message));
                     }
-                    (key.clone(), self.compiled(value, shape.child(key), &field))
+                    (key.clone(), self.compile(value, shape.child(key), &field))
                 };
                 CompiledSpec::Map(map.iter().map(entry).collect())
             }
@@ -138,18 +138,13 @@ impl Compiler {
 }
 
 fn refuse_template_in_script(script: &str) -> Result<(), String> {
-    for after in script.split("{{").skip(1) {
-        let after = after.trim_start_matches(['-', '+']).trim_start();
-        let reads =
-            |root: &&str| after.strip_prefix(root).is_some_and(|rest| rest.starts_with(['.', '[']));
-        if let Some(root) = ROOTS.into_iter().find(reads) {
-            return Err(format!(
-                "a script is not a template, so `{{{{ {root}... }}}}` would not be replaced: \
-                 set a variable to it under `env`, and use \"$NAME\" in the script"
-            ));
-        }
-    }
-    Ok(())
+    let Some(root) = root_in_braces(script) else {
+        return Ok(());
+    };
+    Err(format!(
+        "a script is not a template, so `{{{{ {root}... }}}}` would not be replaced: \
+         set a variable to it under `env`, and use \"$NAME\" in the script"
+    ))
 }
 
 impl CompiledSpec {

@@ -43,6 +43,7 @@ pub(super) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.add_filter("string", print);
     engine.add_filter("join", join);
     comparison::install(&mut engine);
+    super::truth::install(&mut engine);
     engine
 });
 

@@ -7,8 +7,10 @@ mod file;
 mod go;
 mod jinja;
 mod nesting;
+mod operands;
 mod reads;
 mod role;
+mod truth;
 mod words;
 
 use std::borrow::Cow;
@@ -36,6 +38,16 @@ pub(crate) const ROOTS: [&str; 7] =
 
 pub(crate) fn is_template(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
+}
+
+/// The first of Windlass's names that `text` reads as a template would, as in `{{ deps.db }}`.
+pub(crate) fn root_in_braces(text: &str) -> Option<&'static str> {
+    text.split("{{").skip(1).find_map(|after| {
+        let after = after.trim_start_matches(['-', '+']).trim_start();
+        let reads =
+            |root: &&str| after.strip_prefix(root).is_some_and(|rest| rest.starts_with(['.', '[']));
+        ROOTS.into_iter().find(reads)
+    })
 }
 
 /// The longest static path of a name that a template reads, such as `["outputs", "db_host"]`.
@@ -83,7 +95,7 @@ impl Templates {
         when: Option<&str>,
     ) -> Result<Self, Vec<FieldError>> {
         let mut compiler = Compiler::default();
-        let compiled = compiler.compiled(spec, Shape::of_kind(kind), field);
+        let compiled = compiler.compile(spec, Shape::of_kind(kind), field);
         let when = when.and_then(|when| {
             for (_, read) in &mut compiler.reads {
                 read.need = read.need.max(Need::InBranch);
@@ -138,16 +150,21 @@ fn is_true(value: &Value) -> bool {
         Value::Null => false,
         Value::Bool(flag) => *flag,
         Value::Number(number) => number.as_f64() != Some(0.0),
-        // Outputs are often text, and `changed=false` must not count as true.
-        Value::String(text) => boolean(text).unwrap_or(!text.is_empty() && text != "0"),
+        Value::String(text) => truth::is_true(text),
         Value::Array(items) => !items.is_empty(),
         Value::Object(map) => !map.is_empty(),
     }
 }
 
 fn condition(compiler: &mut Compiler, when: &str) -> Result<Arc<Template>, String> {
-    let source = if when.starts_with("{{") { when.to_owned() } else { format!("{{{{ {when} }}}}") };
-    let template = compiler.template(&source, "when")?;
+    let source = match boolean(when) {
+        Some(flag) => format!("{{{{ {flag} }}}}"),
+        None if when.starts_with("{{") => when.to_owned(),
+        None => format!("{{{{ {when} }}}}"),
+    };
+    // As written first, so that an error quotes what the user wrote.
+    Template::compile(&source)?;
+    let template = compiler.template(&truth::rewrite(&source), "when")?;
     if !template.is_whole() {
         return Err("expected one expression, such as `params.size == \"large\"`".into());
     }

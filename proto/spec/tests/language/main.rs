@@ -8,6 +8,7 @@ mod hooks;
 mod lifecycle;
 mod limits;
 mod plans;
+mod scalars;
 mod templates;
 mod values;
 

@@ -3,6 +3,7 @@
 mod cycles;
 mod outcome;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
@@ -145,6 +146,14 @@ impl Fleet {
         }
         let blueprint = named_by(&document.spec.blueprint)
             .and_then(|id| intake.blueprints.get(&id).or_else(|| self.world.blueprints.0.get(&id)));
+        let mut document = Cow::Borrowed(document);
+        if !document.unquoted.is_empty() {
+            let errors = document.to_mut().settle_unquoted(blueprint.map(|it| &it.document.spec));
+            intake
+                .problems
+                .extend(errors.into_iter().map(|it| origin.problem(&it.field, it.message)));
+        }
+        let document = &*document;
         let resolved =
             match resolve(&document.spec, blueprint.map(|blueprint| &blueprint.document.spec)) {
                 Ok(resolved) => resolved,
