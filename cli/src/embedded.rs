@@ -91,6 +91,7 @@ impl Embedded {
         config.slots = settings.slots;
         config.labels = settings.labels.iter().cloned().collect();
         config.environment = Environment::Inherit;
+        config.tool_versions = lifetime == Lifetime::StaysUp;
         let (drain, abort) = (CancellationToken::new(), CancellationToken::new());
         let mut runner = JoinSet::new();
         runner.spawn(windlass_runner::run(config, drain.clone(), abort.clone()));

@@ -5,7 +5,7 @@ use std::{
     io,
     iter::successors,
     path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Mutex, PoisonError},
     time::Duration,
 };
 
@@ -13,13 +13,10 @@ use tonic::{
     Request, Status,
     metadata::{Ascii, MetadataValue},
     service::{Interceptor, interceptor::InterceptedService},
-    transport::{Channel, ClientTlsConfig, Endpoint, Identity},
+    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
 };
 
-use crate::{
-    tls::{Pem, TlsError},
-    trust::{TrustError, Verifier},
-};
+use crate::tls::{Pem, TlsError};
 
 /// A channel that sends a token with every call. Pass it to any generated client's `new`.
 pub type Authorized = InterceptedService<Channel, Bearer>;
@@ -38,9 +35,6 @@ pub enum ConnectError {
     /// A certificate or a key cannot be used.
     #[error(transparent)]
     File(#[from] TlsError),
-    /// There is nothing to verify the scheduler with.
-    #[error(transparent)]
-    Trust(#[from] TrustError),
     /// Certificates were given, and the token would travel in clear all the same.
     #[error("--ca-cert and --client-cert are for TLS, which `{0}` does not use; write https://")]
     Plaintext(String),
@@ -71,15 +65,14 @@ impl ClientTls {
         self.ca_cert.is_some() || self.client_cert.is_some()
     }
 
-    fn verifier(&self) -> Result<Verifier, ConnectError> {
-        Ok(match &self.ca_cert {
-            Some(path) => Pem::read(path)?.verifier()?,
-            None => Verifier::system()?,
-        })
-    }
-
-    fn identity(&self) -> Result<ClientTlsConfig, TlsError> {
-        let config = ClientTlsConfig::new();
+    fn read(&self) -> Result<ClientTlsConfig, TlsError> {
+        let config = match self.ca_cert.as_deref().map(Pem::read).transpose()? {
+            Some(trusted) => {
+                trusted.authorities()?;
+                ClientTlsConfig::new().ca_certificate(Certificate::from_pem(trusted))
+            }
+            None => ClientTlsConfig::new().with_native_roots(),
+        };
         let (Some(cert), Some(key)) = (&self.client_cert, &self.client_key) else {
             return Ok(config);
         };
@@ -180,9 +173,8 @@ fn settings(
         Some("http") if tls.is_given() => Err(ConnectError::Plaintext(address.to_owned())),
         Some("http") => Ok(endpoint),
         Some("https") => {
-            let verifier = Arc::new(tls.verifier()?);
-            let config = tls.identity()?.timeout(Duration::from_secs(5));
-            endpoint.tls_config_with_verifier(config, verifier).map_err(ConnectError::Tls)
+            let tls = tls.read()?.timeout(Duration::from_secs(5));
+            endpoint.tls_config(tls).map_err(ConnectError::Tls)
         }
         _ => Err(invalid()),
     }

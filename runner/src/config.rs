@@ -25,6 +25,8 @@ pub struct Config {
     pub environment: Environment,
     /// With fewer bytes than this free under `data_dir`, no work is taken. Default: 256 MiB.
     pub min_free_disk: u64,
+    /// Whether it runs its programs at its start, to announce their versions. Default: it does.
+    pub tool_versions: bool,
 }
 
 /// Which of the runner's own variables a task sees. It never sees a Windlass token.
@@ -55,6 +57,7 @@ impl Config {
             slots: Self::DEFAULT_SLOTS,
             environment: Environment::Minimal { pass: Vec::new() },
             min_free_disk: 256 << 20,
+            tool_versions: true,
         }
     }
 

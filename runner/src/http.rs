@@ -9,17 +9,14 @@ use std::{
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use parking_lot::Mutex;
 use reqwest::{
-    Client, Method, RequestBuilder, Response, StatusCode, Url,
+    Certificate, Client, Method, RequestBuilder, Response, StatusCode, Url,
     header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER},
     redirect,
 };
 use tokio::sync::OnceCell;
-use windlass_proto::{
-    root_cause,
-    trust::{TrustError, Verifier},
-};
+use windlass_proto::root_cause;
 
-use crate::{scratch::blocking, tls};
+use crate::scratch::blocking;
 
 const MAX_CLIENTS: usize = 256;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
@@ -48,8 +45,8 @@ pub enum RequestError {
     HeaderName(String),
     #[error("the value of the header `{0}` holds a line break or another control character")]
     HeaderValue(String),
-    #[error("cannot use `ca`: {0}")]
-    Ca(TrustError),
+    #[error("`ca` holds no PEM certificate")]
+    Ca,
     #[error("cannot set up TLS: {0}")]
     Tls(String),
 }
@@ -99,14 +96,11 @@ fn build(route: Route, trust: &Trust) -> Result<Client, RequestError> {
     }
     builder = match trust {
         Trust::Nobody => builder.tls_certs_only([]),
-        Trust::System => {
-            let config = Verifier::system().and_then(Verifier::client_config);
-            builder
-                .tls_backend_preconfigured(config.map_err(|it| RequestError::Tls(it.to_string()))?)
-        }
-        Trust::Only(pem) => {
-            builder.tls_backend_preconfigured(tls::client_config(pem).map_err(RequestError::Ca)?)
-        }
+        Trust::System => builder,
+        Trust::Only(pem) => match Certificate::from_pem_bundle(pem.as_bytes()) {
+            Ok(certificates) if !certificates.is_empty() => builder.tls_certs_only(certificates),
+            _ => return Err(RequestError::Ca),
+        },
     };
     builder.build().map_err(|error| RequestError::Tls(root_cause(&error)))
 }

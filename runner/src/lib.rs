@@ -24,7 +24,7 @@ mod ssh;
 pub mod states;
 #[cfg(test)]
 mod testing;
-mod tls;
+mod tools;
 
 pub use config::{Config, Environment};
 pub use drivers::missing_programs;

@@ -13,7 +13,7 @@ use crate::{
     scratch::blocking,
     services::Services,
     session::{Schedulers, Session},
-    states,
+    states, tools,
 };
 
 const DISK_INTERVAL: Duration = Duration::from_secs(1);
@@ -53,8 +53,14 @@ async fn live(
     let left_over = states::deliver_left_over(services.clone());
     let _delivering = AbortOnDropHandle::new(tokio::spawn(left_over));
 
-    let min_free_disk = config.min_free_disk;
+    let Config { min_free_disk, tool_versions, .. } = config;
     let session = Session::new(config, schedulers, services.clone());
+    let ended = CancellationToken::new();
+    if tool_versions {
+        let (asking, known) =
+            (tools::versions(services.clone(), ended.clone()), session.tools.clone());
+        services.background_jobs.spawn(async move { known.send_replace(asking.await) });
+    }
     let outcome = tokio::select! {
         biased;
         never = watch_disk(&session, &data.path, min_free_disk) => match never {},
@@ -63,6 +69,7 @@ async fn live(
     };
 
     drop(session);
+    ended.cancel();
     services.background_jobs.close();
     services.background_jobs.wait().await;
     services.spares.clear();

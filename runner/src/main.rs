@@ -54,6 +54,9 @@ struct Flags {
     /// Run tasks, checks and git as this user, a name or UID:GID[,GID...]; the runner must be root
     #[arg(long, env = "WINDLASS_TASK_USER", value_name = "USER")]
     task_user: Option<TaskUser>,
+    /// Do not run git, Terraform, Helm and the others at the start to learn their versions
+    #[arg(long, env = "WINDLASS_NO_TOOL_VERSIONS")]
+    no_tool_versions: bool,
     #[command(flatten)]
     tls: ClientTls,
     #[command(flatten)]
@@ -103,6 +106,7 @@ fn configure(flags: Flags) -> anyhow::Result<Config> {
         slots: flags.slots,
         environment: Environment::Minimal { pass: flags.pass_env },
         min_free_disk: flags.min_free_disk.as_u64(),
+        tool_versions: !flags.no_tool_versions,
         ..Config::new(flags.scheduler, token, flags.data_dir)
     })
 }

@@ -68,3 +68,17 @@ fn from_one_runner_to_ten_and_back_no_task_is_lost_or_repeated() {
     let runners = cluster.items("runners");
     assert_eq!(runners.iter().filter(|runner| runner["connected"] == true).count(), 1);
 }
+
+#[test]
+fn a_runner_announces_its_capabilities_and_the_versions_of_its_tools() {
+    let setup = RunnerSetup::named("a").env("WINDLASS_NO_TOOL_VERSIONS", "false");
+    let mut cluster = Cluster::with(&[], []);
+    cluster.sandbox.write_program("bin/helm", "#!/bin/sh\necho v3.19.7+g3d8990f\n");
+    cluster.add_runner(setup);
+    let runner = windlass_tests::eventually("the versions", || {
+        let listed = cluster.items("runners").pop();
+        listed.filter(|it| it["tools"]["helm"].is_string())
+    });
+    assert_eq!(runner["tools"]["helm"], "3.19.7");
+    assert!(runner["capabilities"].as_array().unwrap().contains(&"Helm.values".into()));
+}

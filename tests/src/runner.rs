@@ -64,6 +64,8 @@ impl RunnerSetup {
             .args(["--pass-env", "SANDBOX,TRACE,RUNNER"])
             .args(&self.flags)
             .env("RUNNER", name)
+            // Asking costs a second of processor time at each start.
+            .env("WINDLASS_NO_TOOL_VERSIONS", "true")
             .envs(self.env.iter().cloned());
         command
     }

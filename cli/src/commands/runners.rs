@@ -9,7 +9,7 @@ use crate::{
     view::{Line, Tone, json, out, table, time},
 };
 
-const TITLES: [&str; 7] = ["NAME", "ID", "STATE", "BUSY", "CHECKS", "SEEN", "LABELS"];
+const TITLES: [&str; 8] = ["NAME", "ID", "STATE", "BUSY", "CHECKS", "SEEN", "LABELS", "TOOLS"];
 /// Enough to tell apart runners of one name; `-o json` has all of it.
 const ID_SHOWN: usize = 8;
 
@@ -49,5 +49,6 @@ fn row(runner: &Runner) -> Vec<Line> {
         runner.checks.to_string().into(),
         time::ago(runner.last_seen_time).into(),
         table::pairs(&runner.labels),
+        table::pairs(&runner.tools),
     ]
 }

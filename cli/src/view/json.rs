@@ -209,6 +209,8 @@ pub fn runner(runner: &Runner) -> Value {
         "name": runner.name,
         "labels": runner.labels,
         "kinds": runner.kinds,
+        "capabilities": runner.capabilities,
+        "tools": runner.tools,
         "slots": runner.slots,
         "busy": runner.busy,
         "checks": runner.checks,

@@ -4,6 +4,7 @@
 //! and [`Task::render`] fills a task's templates in for a runner.
 
 mod cache;
+mod capabilities;
 mod document;
 mod duration;
 mod interner;
@@ -15,6 +16,7 @@ mod problem;
 mod suggest;
 mod template;
 
+pub use capabilities::{GIT_CAPABILITY, capabilities};
 pub use document::{Input, Origin, Parsed, parse, parse_in, schema, tree};
 pub use duration::{Period, format_duration, parse_duration};
 pub use kinds::*;

@@ -41,10 +41,10 @@ const DRIVERS: &[(Kind, &dyn Driver)] = &[
 ];
 
 /// The kinds that this runner announces.
-pub fn kinds(variables: &Variables) -> Vec<String> {
+pub fn kinds(variables: &Variables) -> Vec<Kind> {
     let drivers = DRIVERS.iter();
     let available = drivers.filter(|(_, driver)| is_available(*driver, variables));
-    available.map(|(kind, _)| kind.to_string()).collect()
+    available.map(|&(kind, _)| kind).collect()
 }
 
 fn is_available(driver: &dyn Driver, variables: &Variables) -> bool {

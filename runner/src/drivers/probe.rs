@@ -54,8 +54,7 @@ impl Driver for Probe {
         if saved != Some(gate) {
             context.checkpoint(&gate).await?;
         }
-        let pause = spec.interval.max(finding.retry_after.unwrap_or_default());
-        Ok(Applied::Yielded { after: pause.min(left), message })
+        Ok(Applied::Yielded { after: spec.interval.min(left), message })
     }
 }
 

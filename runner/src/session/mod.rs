@@ -12,7 +12,11 @@ use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep, sleep_until},
 };
-use windlass_proto::{connect::Bearer, v1::Hello};
+use windlass_proto::{
+    connect::Bearer,
+    v1::{Hello, Tools},
+};
+use windlass_spec::{GIT_CAPABILITY, capabilities};
 
 use self::{
     dialer::Dialer,
@@ -58,15 +62,19 @@ pub struct Session {
     hello: Hello,
     lease: watch::Sender<Option<Lease>>,
     beat_now: Notify,
+    pub tools: watch::Sender<Tools>,
 }
 
 impl Session {
     pub fn new(config: Config, schedulers: Schedulers, services: Arc<Services>) -> Self {
+        let kinds = drivers::kinds(&services.variables);
+        let capabilities = kinds.iter().flat_map(|&kind| capabilities(kind));
         let hello = Hello {
             runner_id: services.runner.to_string(),
             name: config.shown_name(),
             labels: config.labels,
-            kinds: drivers::kinds(&services.variables),
+            kinds: kinds.iter().map(ToString::to_string).collect(),
+            capabilities: capabilities.chain([GIT_CAPABILITY.into()]).collect(),
             version: env!("CARGO_PKG_VERSION").into(),
             ..Hello::default()
         };
@@ -79,6 +87,7 @@ impl Session {
             hello,
             lease: watch::Sender::new(None),
             beat_now: Notify::new(),
+            tools: watch::Sender::default(),
         }
     }
 

@@ -6,7 +6,10 @@ use std::{
 };
 
 use tokio::{
-    sync::mpsc::{self, UnboundedSender},
+    sync::{
+        mpsc::{self, UnboundedSender},
+        watch,
+    },
     time::{Instant, MissedTickBehavior, interval_at, sleep_until, timeout},
 };
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -18,8 +21,8 @@ use tonic::{Code, Status, Streaming};
 use windlass_proto::{
     MAX_MESSAGE_BYTES, root_cause,
     v1::{
-        Heartbeat, Hello, LogStored, SchedulerMessage, runner_message, scheduler_message::Body,
-        work_client::WorkClient,
+        Heartbeat, Hello, LogStored, SchedulerMessage, Tools, runner_message,
+        scheduler_message::Body, work_client::WorkClient,
     },
 };
 
@@ -62,6 +65,7 @@ pub struct Stream<'a> {
     /// The heartbeats that have had no echo, with when each was sent.
     unanswered: VecDeque<(u64, Instant)>,
     heartbeats: u64,
+    tools: watch::Receiver<Tools>,
     logs_stored: UnboundedSender<LogStored>,
     checks: HashMap<String, DropGuard>,
     /// Ends the checks and resolutions.
@@ -82,11 +86,13 @@ impl<'a> Stream<'a> {
         let (sender, receiver) = mpsc::unbounded_channel();
         let outbox = Outbox(sender);
         let capacity = attempts.capacity();
+        let mut tools = session.tools.subscribe();
         let greeted = Instant::now();
         outbox.send(runner_message::Body::Hello(Hello {
             capacity: Some(capacity.clone()),
             attempts: services.journal.unsettled().iter().map(ToString::to_string).collect(),
             git: session.sources.is_available(),
+            tools: Some(tools.borrow_and_update().clone()),
             ..session.hello.clone()
         }));
         let mut client =
@@ -123,6 +129,7 @@ impl<'a> Stream<'a> {
             lease_end: greeted,
             unanswered: VecDeque::new(),
             heartbeats: 0,
+            tools,
             logs_stored,
             checks: HashMap::new(),
             ended: CancellationToken::new(),
@@ -144,6 +151,10 @@ impl<'a> Stream<'a> {
                 () = &mut silence => None,
                 _ = heartbeat.tick() => { self.beat(); continue }
                 () = self.session.beat_now.notified() => { self.beat(); continue }
+                Ok(()) = self.tools.changed() => {
+                    self.outbox.send(runner_message::Body::Tools(self.tools.borrow().clone()));
+                    continue;
+                }
                 message = self.inbound.message() => Some(message),
             };
             // A runner that was frozen wakes to messages that are no longer meant for it.

@@ -30,6 +30,8 @@ pub enum Report {
         /// Why it takes none, if it takes none.
         paused: Option<String>,
     },
+    /// It has learned the versions of its programs.
+    Tools(Labels),
     /// An attempt ended.
     Result {
         /// The attempt.
@@ -79,6 +81,12 @@ pub struct Profile {
     pub namespaces: Namespaces,
     /// The kinds that it can execute. Text, as a newer runner may know more of them.
     pub kinds: BTreeSet<String>,
+    /// The revisions, fields and words of those kinds that it knows.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub capabilities: BTreeSet<String>,
+    /// The versions of its programs, by name.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub tools: Labels,
     /// Attempts at once.
     pub slots: u32,
     /// It can resolve git sources.

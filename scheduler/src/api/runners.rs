@@ -36,6 +36,8 @@ fn message(runner: RunnerStatus, shown: &Namespaces) -> v1::Runner {
         name: runner.profile.name.clone(),
         labels: runner.profile.labels.clone(),
         kinds: runner.profile.kinds.iter().cloned().collect(),
+        capabilities: runner.profile.capabilities.iter().cloned().collect(),
+        tools: runner.profile.tools.clone(),
         slots: runner.profile.slots,
         busy: runner.busy as u32,
         checks: runner.checks as u32,

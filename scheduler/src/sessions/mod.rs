@@ -119,6 +119,7 @@ impl Work {
                 return Ok(RunnerEvent::Log(write, permit.map_err(|_| self.engine.unavailable())?));
             }
             Body::Capacity(capacity) => reports::capacity(capacity),
+            Body::Tools(tools) => windlass_core::Report::Tools(tools.versions),
             Body::Result(result) => reports::result(result)?,
             Body::Checkpoint(checkpoint) => reports::checkpoint(checkpoint)?,
             Body::Check(check) => reports::check(check)?,

@@ -8,7 +8,7 @@ use windlass_core::{
     ThingState, Token,
 };
 use windlass_proto::v1::{self, attempt_result::Outcome, check_report::Verdict};
-use windlass_spec::{JsonMap, limits};
+use windlass_spec::{GIT_CAPABILITY, JsonMap, limits};
 
 use crate::{
     digest,
@@ -53,7 +53,9 @@ pub(super) fn hello(hello: v1::Hello, token: &Token) -> Result<(RunnerId, Report
             namespaces: token.grant.namespaces.clone(),
             kinds: hello.kinds.into_iter().collect(),
             slots: capacity.slots,
-            git: hello.git,
+            git: hello.git && hello.capabilities.iter().any(|it| it == GIT_CAPABILITY),
+            capabilities: hello.capabilities.into_iter().collect(),
+            tools: hello.tools.unwrap_or_default().versions,
             version: hello.version,
         },
     };

@@ -53,7 +53,7 @@ fn every_read_has_its_keys() {
         (
             "runners",
             "/items/0",
-            "busy checks connected id kinds labels lastSeenTime name slots tokenName version",
+            "busy capabilities checks connected id kinds labels lastSeenTime name slots tokenName tools version",
         ),
         (
             "token create ci --role viewer",

@@ -38,6 +38,7 @@ function list(runners) {
 function row(runner) {
   const { busy = 0, slots = 0, checks = 0, namespaces } = runner;
   const state = runner.connected ? (runner.pauseReason ? "Paused" : "Connected") : "Disconnected";
+  const tools = Object.entries(runner.tools ?? {}).map((pair) => pair.join(" "));
   return h(
     "tr",
     { key: runner.id },
@@ -56,7 +57,7 @@ function row(runner) {
     ),
     h("td", { "data-label": "Checks" }, String(checks)),
     h("td", {}, labelChips(runner.labels)),
-    h("td.faint.broad", {}, runner.kinds?.join(", ")),
+    h("td.faint.broad", {}, runner.kinds?.join(", "), h("small", {}, tools.join(", "))),
     h("td.faint", { "data-label": "Last seen" }, ago(runner.lastSeenTime)),
   );
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{Check, CheckDefinition, Retry, Task, TaskDefinition};
 use crate::cache::Cache;
+use crate::capabilities::required;
 use crate::limits::TASKS;
 use crate::problem::join;
 use crate::template::Templates;
@@ -59,6 +60,7 @@ pub(super) fn compile_task(task: &TaskDefinition) -> Result<Arc<Task>, Vec<Field
             previous_name: task.previous_name.clone(),
             kind: task.kind,
             templates: Templates::compile(task.kind, &spec, "spec", task.when.as_deref())?,
+            capabilities: required(task.kind, &spec).into(),
             spec,
             timeout: Period::or_seconds(task.timeout, 3600),
             retry: Retry {
@@ -90,6 +92,7 @@ pub(super) fn compile_check(check: &CheckDefinition) -> Result<Arc<Check>, Vec<F
         Ok(Check {
             name: check.name.clone(),
             templates: Templates::compile(Kind::Probe, &spec, "", None)?,
+            capabilities: required(Kind::Probe, &spec),
             spec,
             timeout,
             continuous: check.continuous,

@@ -1,5 +1,7 @@
 //! Tasks and checks that are ready to render.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -37,6 +39,8 @@ pub struct Task {
     pub sensitive: Box<[String]>,
     /// Its own selector, without the resource's.
     pub runner_selector: Labels,
+    /// What its runner must have announced, beside the kind.
+    pub capabilities: Arc<BTreeSet<String>>,
     pub(super) templates: Templates,
 }
 
@@ -91,6 +95,8 @@ pub struct Check {
     pub continuous: bool,
     /// Its own selector, without the resource's.
     pub runner_selector: Labels,
+    /// What its runner must have announced.
+    pub capabilities: BTreeSet<String>,
     pub(super) templates: Templates,
 }
 

@@ -3,7 +3,6 @@
 mod api;
 mod cluster;
 mod comparison;
-mod reply;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

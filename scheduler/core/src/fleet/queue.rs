@@ -2,8 +2,9 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fmt, mem,
+    mem,
     ops::Bound,
+    sync::Arc,
 };
 
 use windlass_spec::{Kind, Labels};
@@ -17,6 +18,7 @@ const EMPTY_CLASSES: usize = 256;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Need {
     pub kind: Kind,
+    pub capabilities: Arc<BTreeSet<String>>,
     pub selector: Labels,
     /// It is no task of a run, and waits behind those.
     pub background: bool,
@@ -24,6 +26,11 @@ pub(crate) struct Need {
 
 impl Need {
     fn is_met_by(&self, runner: &Runner) -> bool {
+        self.has_kind_and_labels(runner)
+            && self.capabilities.is_subset(&runner.profile.capabilities)
+    }
+
+    fn has_kind_and_labels(&self, runner: &Runner) -> bool {
         runner.profile.kinds.contains(self.kind.facts().name) && runner.has_labels(&self.selector)
     }
 
@@ -36,11 +43,19 @@ impl Need {
         }
         (ids, reach)
     }
-}
 
-impl fmt::Display for Need {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "kind {}{}", self.kind, describe_selector(&self.selector))
+    /// What a task waits for when no runner meets it.
+    pub fn describe(&self, namespace: &str, runners: &Runners) -> String {
+        let text = format!("kind {}{}", self.kind, describe_selector(&self.selector));
+        let near = runners.iter().map(|(_, runner)| runner).find(|runner| {
+            self.has_kind_and_labels(runner) && runner.profile.namespaces.covers(namespace)
+        });
+        let Some(Runner { profile, .. }) = near else {
+            return text;
+        };
+        let lacking: Vec<_> =
+            self.capabilities.difference(&profile.capabilities).cloned().collect();
+        format!("{text}; upgrade runner `{}`, which lacks {}", profile.name, lacking.join(", "))
     }
 }
 

@@ -38,6 +38,10 @@ impl Fleet {
                 }
                 self.world.pending.append(&mut self.world.unplaced);
             }
+            Report::Tools(tools) => {
+                runner.profile.tools = tools;
+                self.batch.changes.push(put(id, &runner.profile));
+            }
             Report::Result { attempt, ending, .. } if attempt.task.run == RunNumber::NONE => {
                 self.with_look(attempt.task, |resource, world| {
                     resource.settle_look(id, attempt, ending, world)

@@ -157,7 +157,9 @@ impl Resource {
         let spec = self.version(inputs).spec;
         let selector = spec.selector(&check.runner_selector);
         let Some((runner, job)) =
-            world.place_job(self.uid, &self.record.metadata.namespace, &selector, |_| true)
+            world.place_job(self.uid, &self.record.metadata.namespace, &selector, |profile| {
+                check.capabilities.is_subset(&profile.capabilities)
+            })
         else {
             return record.go_unheard(&format!(
                 "no runner is there to try it{}",

@@ -85,6 +85,7 @@ impl Resource {
             let own = spec.owned(task).unwrap_or(&item.task);
             let need = Need {
                 kind: item.task.kind,
+                capabilities: item.task.capabilities.clone(),
                 selector: spec.selector(&own.runner_selector),
                 background: true,
             };

@@ -159,16 +159,18 @@ impl Run {
             Ending::Failed { failure, retry_after } => {
                 self.close(index, AttemptOutcome::Failed, lines, world);
                 self.edit(index).spent += 1;
-                let spent = self.row(index).spent;
-                if failure.fatal || spent >= task.retry.attempts || !self.may_start(index) {
+                let in_a_row = self.row(index).spent - self.row(index).outlasted;
+                if failure.fatal || in_a_row >= task.retry.attempts || !self.may_start(index) {
                     return self.fail(index, failure, world);
                 }
                 self.edit(index).failure = Some(Box::new(failure));
-                let pause = backoff(task.retry, spent, world.rng.f64()).max(retry_after);
+                let pause = backoff(task.retry, in_a_row, world.rng.f64()).max(retry_after);
                 self.set_state(index, TaskState::Retrying(world.now + pause), world);
             }
             Ending::Yielded { after, message } => {
                 self.close(index, AttemptOutcome::Yielded, lines, world);
+                let row = self.edit(index);
+                row.outlasted = row.spent;
                 let state = match self.may_start(index) {
                     true => TaskState::Yielded { until: world.now + after, message },
                     false => TaskState::Cancelled,

@@ -111,7 +111,7 @@ impl Run {
         }
         let need = self.need(index);
         let unmatched = (!world.queue.is_met(&need, self.spec.namespace(), &world.runners))
-            .then(|| need.to_string());
+            .then(|| need.describe(self.spec.namespace(), &world.runners));
         let turn = self.walk.turn.filter(|turn| world.now < turn.until);
         let since = turn.filter(|_| self.row(index).attempts.is_empty()).map(|turn| turn.place);
         let since = since.unwrap_or(world.now);
@@ -124,7 +124,8 @@ impl Run {
             let need = self.need(index);
             let met = world.queue.is_met(&need, self.spec.namespace(), &world.runners);
             if met == unmatched.is_some() {
-                let unmatched = (!met).then(|| need.to_string());
+                let unmatched =
+                    (!met).then(|| need.describe(self.spec.namespace(), &world.runners));
                 self.set_state(index, TaskState::Queued { since: *since, unmatched }, world);
             }
         }
@@ -273,6 +274,7 @@ impl Run {
         let task = &self.walk.tasks[index.position()];
         Need {
             kind: task.kind,
+            capabilities: task.capabilities.clone(),
             selector: self.spec.selector(&task.runner_selector),
             background: false,
         }

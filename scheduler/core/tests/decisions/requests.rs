@@ -49,6 +49,8 @@ pub fn profile(name: &str, slots: u32, labels: &[(&str, &str)]) -> Profile {
         name: name.into(),
         labels: labels.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect(),
         kinds: Kind::ALL.iter().map(ToString::to_string).collect(),
+        capabilities: Kind::ALL.into_iter().flat_map(windlass_spec::capabilities).collect(),
+        tools: Default::default(),
         slots,
         git: true,
         namespaces: Namespaces::All,

@@ -133,6 +133,7 @@
  * @property {string} [name]
  * @property {Labels} [labels]
  * @property {string[]} [kinds]
+ * @property {Record<string, string>} [tools]
  * @property {number} [slots]
  * @property {number} [busy]
  * @property {number} [checks]

@@ -46,6 +46,10 @@ pub struct TaskRow {
     /// The attempts that failed. No other end costs a retry.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) spent: u32,
+    /// How many of those came before the task last got as far as waiting. Only the later ones, which
+    /// failed in a row, count against `retry.attempts`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) outlasted: u32,
     /// It failed, and `continueOnError` let the run go on.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) tolerated: bool,
@@ -74,6 +78,7 @@ impl TaskRow {
             checkpoint: None,
             inherited_key: None,
             spent: 0,
+            outlasted: 0,
             tolerated: false,
             in_doubt: false,
             cancelling: false,

@@ -197,3 +197,51 @@ fn a_result_that_only_leads_to_the_next_task_stores_only_those_two() {
     let decisions = rig.fleet.decide(rig.now);
     assert_eq!((decisions.changes.len(), decisions.tasks.len()), (2, 2));
 }
+
+#[test]
+fn only_failures_in_a_row_use_up_the_attempts() {
+    let mut rig = Rig::with("tasks: [{name: a, kind: Dummy, retry: {attempts: 2, backoff: 1s}}]");
+    for _ in 0..5 {
+        rig.end("a", failed(false));
+        rig.pass(1);
+        rig.end("a", Ending::Yielded { after: Default::default(), message: "gate".into() });
+        rig.pass(1);
+    }
+    assert_eq!(rig.end("a", failed(false)).attempt, 6);
+    rig.pass(1);
+    rig.end("a", failed(false));
+    assert_eq!(rig.ready(), "False TaskFailed");
+}
+
+#[test]
+fn a_task_waits_for_a_runner_that_knows_all_of_its_spec() {
+    for lacking in ["Terraform/2", "Terraform.approval", "Terraform.approval=manual"] {
+        let (mut rig, mut profile) = (Rig::new(), crate::requests::profile("old", 16, &[]));
+        profile.capabilities.remove(lacking);
+        rig.report(Report::Hello { profile, paused: None, attempts: [].into() });
+        let plan = "{name: a, kind: Terraform, spec: {approval: manual}}";
+        rig.apply(&resource("r", &format!("tasks: [{{name: first, kind: Dummy}}, {plan}]")));
+        assert_eq!(rig.drain(), "first");
+        assert!(rig.message().contains(lacking), "{}", rig.message());
+        rig.hello();
+        assert_eq!(rig.busy(), "a");
+    }
+}
+
+#[test]
+fn a_stored_blueprint_says_what_an_unquoted_word_means() {
+    let mut rig = Rig::new();
+    rig.apply(
+        "{apiVersion: windlass/v1, kind: Blueprint, metadata: {name: b}, spec: {version: '1',
+          parameters: [{name: country, type: string}, {name: flag, type: boolean}, {name: any}],
+          tasks: [{name: a, kind: Helm, spec: {chart: c, values: '{{ params }}'}}]}}",
+    );
+    let with = |any: &str| {
+        let params = format!("params: {{country: NO, flag: off, any: {any}}}");
+        resource("r", &format!("blueprint: {{name: b, version: '1'}}, {params}"))
+    };
+    assert!(rig.refusal(crate::requests::apply(&with("no"), false)).contains("spec.params.any"));
+    rig.apply(&with("False"));
+    let expected = serde_json::json!({"country": "NO", "flag": false, "any": false});
+    assert_eq!(rig.running[0].spec["values"], expected);
+}
