@@ -5,7 +5,7 @@ use std::{
     io,
     iter::successors,
     path::PathBuf,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
@@ -13,10 +13,13 @@ use tonic::{
     Request, Status,
     metadata::{Ascii, MetadataValue},
     service::{Interceptor, interceptor::InterceptedService},
-    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
+    transport::{Channel, ClientTlsConfig, Endpoint, Identity},
 };
 
-use crate::tls::{Pem, TlsError};
+use crate::{
+    tls::{Pem, TlsError},
+    trust::{TrustError, Verifier},
+};
 
 /// A channel that sends a token with every call. Pass it to any generated client's `new`.
 pub type Authorized = InterceptedService<Channel, Bearer>;
@@ -35,6 +38,9 @@ pub enum ConnectError {
     /// A certificate or a key cannot be used.
     #[error(transparent)]
     File(#[from] TlsError),
+    /// There is nothing to verify the scheduler with.
+    #[error(transparent)]
+    Trust(#[from] TrustError),
     /// Certificates were given, and the token would travel in clear all the same.
     #[error("--ca-cert and --client-cert are for TLS, which `{0}` does not use; write https://")]
     Plaintext(String),
@@ -65,14 +71,15 @@ impl ClientTls {
         self.ca_cert.is_some() || self.client_cert.is_some()
     }
 
-    fn read(&self) -> Result<ClientTlsConfig, TlsError> {
-        let config = match self.ca_cert.as_deref().map(Pem::read).transpose()? {
-            Some(trusted) => {
-                trusted.authorities()?;
-                ClientTlsConfig::new().ca_certificate(Certificate::from_pem(trusted))
-            }
-            None => ClientTlsConfig::new().with_native_roots(),
-        };
+    fn verifier(&self) -> Result<Verifier, ConnectError> {
+        Ok(match &self.ca_cert {
+            Some(path) => Pem::read(path)?.verifier()?,
+            None => Verifier::system()?,
+        })
+    }
+
+    fn identity(&self) -> Result<ClientTlsConfig, TlsError> {
+        let config = ClientTlsConfig::new();
         let (Some(cert), Some(key)) = (&self.client_cert, &self.client_key) else {
             return Ok(config);
         };
@@ -173,8 +180,9 @@ fn settings(
         Some("http") if tls.is_given() => Err(ConnectError::Plaintext(address.to_owned())),
         Some("http") => Ok(endpoint),
         Some("https") => {
-            let tls = tls.read()?.timeout(Duration::from_secs(5));
-            endpoint.tls_config(tls).map_err(ConnectError::Tls)
+            let verifier = Arc::new(tls.verifier()?);
+            let config = tls.identity()?.timeout(Duration::from_secs(5));
+            endpoint.tls_config_with_verifier(config, verifier).map_err(ConnectError::Tls)
         }
         _ => Err(invalid()),
     }

@@ -6,6 +6,7 @@ pub mod connect;
 pub mod json;
 mod redacted;
 pub mod tls;
+pub mod trust;
 
 pub use cause::root_cause;
 pub use tls::install_crypto;

@@ -6,11 +6,12 @@ use std::{
 };
 
 use rustls::{
-    RootCertStore,
     crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     sign::CertifiedKey,
 };
+
+use crate::trust::Verifier;
 
 /// The cryptography of all TLS.
 #[allow(
@@ -65,13 +66,9 @@ impl Pem {
         }
     }
 
-    /// Its certificates, as the authorities to trust.
-    pub fn authorities(&self) -> Result<RootCertStore, TlsError> {
-        let mut roots = RootCertStore::empty();
-        for certificate in self.certificates()? {
-            roots.add(certificate).map_err(|error| self.lacks("PEM certificates", error))?;
-        }
-        Ok(roots)
+    /// Its certificates, as the ones to trust.
+    pub fn verifier(&self) -> Result<Verifier, TlsError> {
+        Verifier::from_pem(&self.bytes).map_err(|error| self.lacks("PEM certificates", error))
     }
 
     /// Its certificates as a chain, with the private key that belongs to the first.

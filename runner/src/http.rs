@@ -9,14 +9,17 @@ use std::{
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use parking_lot::Mutex;
 use reqwest::{
-    Certificate, Client, Method, RequestBuilder, Response, StatusCode, Url,
+    Client, Method, RequestBuilder, Response, StatusCode, Url,
     header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER},
     redirect,
 };
 use tokio::sync::OnceCell;
-use windlass_proto::root_cause;
+use windlass_proto::{
+    root_cause,
+    trust::{TrustError, Verifier},
+};
 
-use crate::scratch::blocking;
+use crate::{scratch::blocking, tls};
 
 const MAX_CLIENTS: usize = 256;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
@@ -45,8 +48,8 @@ pub enum RequestError {
     HeaderName(String),
     #[error("the value of the header `{0}` holds a line break or another control character")]
     HeaderValue(String),
-    #[error("`ca` holds no PEM certificate")]
-    Ca,
+    #[error("cannot use `ca`: {0}")]
+    Ca(TrustError),
     #[error("cannot set up TLS: {0}")]
     Tls(String),
 }
@@ -96,11 +99,14 @@ fn build(route: Route, trust: &Trust) -> Result<Client, RequestError> {
     }
     builder = match trust {
         Trust::Nobody => builder.tls_certs_only([]),
-        Trust::System => builder,
-        Trust::Only(pem) => match Certificate::from_pem_bundle(pem.as_bytes()) {
-            Ok(certificates) if !certificates.is_empty() => builder.tls_certs_only(certificates),
-            _ => return Err(RequestError::Ca),
-        },
+        Trust::System => {
+            let config = Verifier::system().and_then(Verifier::client_config);
+            builder
+                .tls_backend_preconfigured(config.map_err(|it| RequestError::Tls(it.to_string()))?)
+        }
+        Trust::Only(pem) => {
+            builder.tls_backend_preconfigured(tls::client_config(pem).map_err(RequestError::Ca)?)
+        }
     };
     builder.build().map_err(|error| RequestError::Tls(root_cause(&error)))
 }

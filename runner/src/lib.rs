@@ -25,6 +25,7 @@ pub mod states;
 #[cfg(test)]
 mod testing;
 mod tools;
+mod tls;
 
 pub use config::{Config, Environment};
 pub use drivers::missing_programs;

@@ -127,8 +127,7 @@ mod tests {
     fn reports(success: u32, failure: u32, tries: &str) -> String {
         let mut streak = Streak::new(success, failure);
         let report = |result: char| {
-            let finding =
-                Finding { passed: result == '+', hopeless: false, message: result.into() };
+            let finding = Finding { passed: result == '+', ..Finding::fail(result.into()) };
             match (streak.is_changed_by(&finding), streak.verdict) {
                 (false, _) => '.',
                 (true, Verdict::Unspecified) => 'U',

@@ -3,7 +3,7 @@
 mod check;
 mod network;
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
 pub use check::run_check;
 use nix::sys::resource::{Resource, getrlimit};
@@ -26,19 +26,21 @@ pub struct Finding {
     /// The probe cannot pass as it is written.
     pub hopeless: bool,
     pub message: String,
+    /// How long the server asked to be left alone.
+    pub retry_after: Option<Duration>,
 }
 
 impl Finding {
     fn pass(message: String) -> Self {
-        Self { passed: true, hopeless: false, message }
+        Self { passed: true, ..Self::fail(message) }
     }
 
     fn fail(message: String) -> Self {
-        Self { passed: false, hopeless: false, message }
+        Self { passed: false, hopeless: false, message, retry_after: None }
     }
 
     fn hopeless(message: String) -> Self {
-        Self { passed: false, hopeless: true, message }
+        Self { hopeless: true, ..Self::fail(message) }
     }
 }
 

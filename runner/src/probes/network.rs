@@ -1,20 +1,21 @@
 //! The probes that open a connection.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use memchr::memmem;
 use reqwest::Method;
 use tokio::net::TcpStream;
-use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
+use tonic::transport::{ClientTlsConfig, Endpoint};
 use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
-use windlass_proto::root_cause;
+use windlass_proto::{root_cause, trust::Verifier};
 
 use super::Finding;
 use crate::{
     http::{self, Clients, RequestError, Route},
     scratch::blocking,
+    tls,
 };
 
 /// How much of a body is searched for `expectBody`.
@@ -61,7 +62,7 @@ pub async fn http(
     if !(expected.status.contains(&status)
         || expected.status.is_empty() && (200..400).contains(&status))
     {
-        return Finding::fail(answered);
+        return Finding { retry_after: http::retry_after(&response), ..Finding::fail(answered) };
     }
     let Some(text) = expected.body else {
         return Finding::pass(answered);
@@ -73,21 +74,27 @@ pub async fn http(
     }
 }
 
+async fn secure(endpoint: Endpoint, ca: Option<&str>) -> Result<Endpoint, RequestError> {
+    let verifier = match ca {
+        Some(pem) => tls::verifier(pem.as_bytes()).map_err(RequestError::Ca)?,
+        None => {
+            let system = blocking(Verifier::system).await;
+            Arc::new(system.map_err(|error| RequestError::Tls(error.to_string()))?)
+        }
+    };
+    let secured = endpoint.tls_config_with_verifier(ClientTlsConfig::new(), verifier);
+    secured.map_err(|error| RequestError::Tls(root_cause(&error)))
+}
+
 pub async fn grpc(address: &str, service: &str, tls: bool, ca: Option<&str>) -> Finding {
     let scheme = if tls { "https" } else { "http" };
     let Ok(mut endpoint) = Endpoint::from_shared(format!("{scheme}://{address}")) else {
         return Finding::hopeless(format!("`{address}` is not HOST:PORT"));
     };
     if tls {
-        let config = match ca {
-            Some(pem) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)),
-            None => ClientTlsConfig::new().with_native_roots(),
-        };
-        endpoint = match blocking(move || endpoint.tls_config(config)).await {
+        endpoint = match secure(endpoint, ca).await {
             Ok(endpoint) => endpoint,
-            Err(error) => {
-                return Finding::hopeless(format!("cannot set up TLS: {}", root_cause(&error)));
-            }
+            Err(error) => return Finding::hopeless(error.to_string()),
         };
     }
     let channel = match endpoint.connect().await {

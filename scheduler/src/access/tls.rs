@@ -61,9 +61,7 @@ impl Files {
         let provider = Arc::new(provider());
         let clients = match &self.client_ca {
             Some(ca) => {
-                let roots = ca.authorities()?.into();
-                let verifier = WebPkiClientVerifier::builder_with_provider(roots, provider.clone());
-                verifier.build().map_err(|error| ca.lacks("PEM certificates", error))?
+                ca.verifier()?.of_clients().map_err(|error| ca.lacks("PEM certificates", error))?
             }
             None => WebPkiClientVerifier::no_client_auth(),
         };

@@ -2,11 +2,15 @@
 
 use std::{fs, path::PathBuf};
 
-use windlass_tests::{Process, Runner, RunnerSetup, Sandbox, Scheduler, binary, resource, tool};
+use serde_json::{Value, json};
+use windlass_tests::{
+    Cluster, Process, Runner, RunnerSetup, Sandbox, Scheduler, binary, resource, tool,
+};
 
 use super::SPEC;
 
 const SERVER: [&str; 4] = ["--tls-cert", "server.pem", "--tls-key", "server.key"];
+const LOOPBACK: &str = "-addext subjectAltName=IP:127.0.0.1";
 
 /// Makes `NAME.pem` and `NAME.key` in a sandbox.
 struct Openssl(PathBuf, Sandbox);
@@ -27,6 +31,16 @@ impl Openssl {
 
     fn authority(&self, name: &str) {
         self.make(name, "");
+    }
+
+    /// A server of HTTPS with the certificate `name`, and its port.
+    fn serve(&self, name: &str) -> (Process, String) {
+        let arguments =
+            format!("s_server -www -accept 127.0.0.1:0 -cert {name}.pem -key {name}.key");
+        let mut command = self.1.command(&self.0);
+        let mut server = Process::spawn(&self.1, command.args(arguments.split_whitespace()));
+        let port = server.wait_for("ACCEPT 127.0.0.1:");
+        (server, port)
     }
 
     fn issue(&self, name: &str, by: &str) {
@@ -119,4 +133,73 @@ fn mutual_tls_follows_changed_files_and_half_written_ones_stop_nothing() {
     client("new", "old").run("get").fails();
     scheduler.restart();
     client("new", "new").apply_and_wait(&resource("third", SPEC)).succeeds();
+}
+
+fn one_task(name: &str, kind: &str, spec: Value) -> String {
+    resource(name, &json!({"tasks": [{"name": "ask", "kind": kind, "spec": spec}]}).to_string())
+}
+
+#[test]
+fn a_self_signed_certificate_works_as_ca_if_its_name_and_dates_are_right() {
+    let cluster = Cluster::start();
+    let Some(openssl) = Openssl::new(&cluster.sandbox) else {
+        return;
+    };
+    let dated =
+        |from, to| format!("{LOOPBACK} -not_before {from}0101000000Z -not_after {to}0101000000Z");
+    openssl.make("other", LOOPBACK);
+    for (name, options, ca, refusal) in [
+        ("own", LOOPBACK.into(), "own", None),
+        ("common", "-subj /CN=127.0.0.1".into(), "common", None),
+        ("stranger", LOOPBACK.into(), "other", Some("invalid peer certificate")),
+        ("unnamed", String::new(), "unnamed", Some("not valid for name")),
+        (
+            "misnamed",
+            "-subj /CN=127.0.0.1 -addext subjectAltName=DNS:shop.test".into(),
+            "misnamed",
+            Some("not valid for name"),
+        ),
+        ("expired", dated(2001, 2002), "expired", Some("expired")),
+        ("early", dated(2201, 2202), "early", Some("not valid yet")),
+    ] {
+        openssl.make(name, &options);
+        let (_server, port) = openssl.serve(name);
+        let ca = cluster.sandbox.read(&format!("{ca}.pem"));
+        let spec = json!({"url": format!("https://127.0.0.1:{port}/"), "method": "GET", "ca": ca});
+        let shown = cluster.apply_and_wait(&one_task(name, "Webhook", spec));
+        match refusal {
+            Some(why) => shown.fails().says("invalid peer certificate").says(why),
+            None => shown.succeeds(),
+        };
+    }
+}
+
+#[test]
+fn self_signed_certificates_work_for_the_scheduler_its_clients_and_a_grpc_probe() {
+    let cluster = Cluster::start();
+    let sandbox = Sandbox::new();
+    let Some(openssl) = Openssl::new(&sandbox) else {
+        return;
+    };
+    for name in ["server", "client", "stranger"] {
+        openssl.make(name, LOOPBACK);
+    }
+    let mut scheduler = Scheduler::start(&sandbox, &SERVER);
+    let (address, ca) = (scheduler.address(), sandbox.read("server.pem"));
+    let probe = json!({"type": "grpc", "address": address, "ca": ca, "timeout": "10s"});
+    cluster.apply_and_wait(&one_task("probe", "Probe", probe)).succeeds();
+    let cli = scheduler.cli().env("WINDLASS_SERVER", format!("https://{address}"));
+    cli.env("SSL_CERT_FILE", "server.pem").run("get").succeeds();
+    drop(scheduler);
+
+    scheduler =
+        Scheduler::start(&sandbox, &[&SERVER[..], &["--tls-client-ca", "client.pem"]].concat());
+    let cli = scheduler.cli().env("WINDLASS_SERVER", format!("https://{}", scheduler.address()));
+    let get = |name| {
+        cli.run(&format!(
+            "get --ca-cert server.pem --client-cert {name}.pem --client-key {name}.key"
+        ))
+    };
+    get("client").succeeds();
+    get("stranger").fails();
 }

@@ -178,7 +178,7 @@ fn a_certificate_is_trusted_only_through_its_ca() {
     let cluster = Cluster::start();
     let mut command = cluster.sandbox.command(openssl);
     let arguments = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
-        -subj /CN=awx -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE \
+        -subj /CN=awx -addext subjectAltName=IP:127.0.0.1 \
         -keyout awx.key -out awx.pem";
     command.args(arguments.split_whitespace());
     let mut process = Process::spawn(&cluster.sandbox, &mut command);

@@ -9,17 +9,12 @@ use std::{
 };
 
 use rustls::{
-    ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
-    client::{
-        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        verify_server_cert_signed_by_trust_anchor, verify_server_name,
-    },
-    crypto::{self, WebPkiSupportedAlgorithms},
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
-    server::ParsedCertificate,
+    ClientConfig,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
+use windlass_proto::trust::{Checks, Verifier};
 
 use super::DatabaseUrlError;
 
@@ -83,8 +78,11 @@ impl TlsOptions {
         };
 
         let provider = windlass_proto::tls::provider();
-        let algorithms = provider.signature_verification_algorithms;
-        let verifier = Verifier { roots, checks_name: mode == Mode::VerifyFull, algorithms };
+        let verifier = match roots {
+            Some(roots) if mode == Mode::VerifyFull => Verifier::new(roots, Checks::IssuerAndName),
+            Some(roots) => Verifier::new(roots, Checks::Issuer),
+            None => Verifier::new(Vec::new(), Checks::Nothing),
+        };
         let builder = ClientConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()
             .map_err(|error| invalid(&error.to_string()))?
@@ -135,61 +133,4 @@ fn at<E: Into<Box<dyn Error + Send + Sync>>>(
 
 fn invalid(why: &str) -> DatabaseUrlError {
     DatabaseUrlError::Invalid(why.into())
-}
-
-#[derive(Debug)]
-struct Verifier {
-    /// With none, any certificate will do.
-    roots: Option<Vec<CertificateDer<'static>>>,
-    checks_name: bool,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        own: &CertificateDer<'_>,
-        chain: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        _ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let Some(roots) = &self.roots else {
-            return Ok(ServerCertVerified::assertion());
-        };
-        let parsed = ParsedCertificate::try_from(own)?;
-        // A server that signed its own certificate is trusted by naming that very one.
-        if !roots.contains(own) {
-            let mut anchors = RootCertStore::empty();
-            anchors.add_parsable_certificates(roots.iter().cloned());
-            let algorithms = self.algorithms.all;
-            verify_server_cert_signed_by_trust_anchor(&parsed, &anchors, chain, now, algorithms)?;
-        }
-        if self.checks_name {
-            verify_server_name(&parsed, name)?;
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        cert: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, cert, signed, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        cert: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, cert, signed, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
 }

@@ -6,6 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
 use reqwest::{Client, StatusCode, Url, header::CONTENT_TYPE, redirect};
 use ring::hmac;
+use windlass_proto::trust::Verifier;
 use windlass_spec::tree::decode_text;
 
 use super::message::Alert;
@@ -43,6 +44,9 @@ impl Webhook {
         if url.scheme() == "http" {
             // It has to work on a machine with no certificates.
             client = client.tls_certs_only([]);
+        } else if let Ok(config) = Verifier::system().and_then(Verifier::client_config) {
+            // On a machine with no certificates it is `build` that says so.
+            client = client.tls_backend_preconfigured(config);
         }
         Ok(Self { url: url.clone(), key, client: client.build().map_err(TelemetryError::Client)? })
     }
