@@ -54,7 +54,8 @@ impl Driver for Probe {
         if saved != Some(gate) {
             context.checkpoint(&gate).await?;
         }
-        Ok(Applied::Yielded { after: spec.interval.min(left), message })
+        let pause = spec.interval.max(finding.retry_after.unwrap_or_default());
+        Ok(Applied::Yielded { after: pause.min(left), message })
     }
 }
 

@@ -209,6 +209,16 @@ async fn a_probe_fails_for_good_when_its_time_is_over_but_a_new_run_starts_afres
 }
 
 #[tokio::test]
+async fn a_probe_honours_retry_after_until_its_time_is_over() {
+    for (asked, pauses) in [(60, 60..=60), (3600, 290..=300)] {
+        let (url, _) = answer_once(&format!("503 Busy\r\nretry-after: {asked}"), "").await;
+        let performed = attempt("Probe", json!({"type": "http", "url": url}), |_| {}).await;
+        let Outcome::Yielded(yielded) = performed.outcome else { panic!("it did not yield") };
+        assert!(pauses.contains(&yielded.after.unwrap().seconds), "{yielded:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_webhook_sends_the_default_body_and_its_key_and_takes_no_outputs() {
     let (url, request) = answer_once("202 Accepted", r#"{"id": 1}"#).await;
     let performed = attempt("Webhook", json!({"url": url, "metadata": {"a": "b"}}), |_| {}).await;

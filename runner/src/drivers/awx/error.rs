@@ -53,10 +53,11 @@ impl ApiError {
     }
 
     /// Whether to ask again about a job that exists. A server under maintenance may redirect, or
-    /// answer with a page for people.
+    /// answer with a page for people. A proxy that has lost AWX may answer 404, but not in JSON.
     pub fn may_pass(&self) -> bool {
         self.is_transient()
             || matches!(self, Self::Garbled { .. })
+            || matches!(self, Self::Status { status: StatusCode::NOT_FOUND, body: Value::Null, .. })
             || self.status().is_some_and(|status| status.is_redirection())
     }
 
@@ -123,5 +124,21 @@ impl From<ApiError> for DriverError {
             exit_code: None,
             retry_after: error.retry_after(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_404_of_awx_itself_means_that_a_job_is_gone() {
+        let status = StatusCode::NOT_FOUND;
+        let missing =
+            |body| ApiError::Status { call: "GET".into(), status, body, retry_after: None };
+        assert!(missing(Value::Null).may_pass());
+        assert!(!missing(json!({"detail": "Not found."})).may_pass());
     }
 }

@@ -51,7 +51,8 @@ impl Tree {
             if !followed.done {
                 let refusals = [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND].map(Some);
                 match self.advance(index, api, context).await {
-                    // Leave to run a workflow is not leave to read its nodes' jobs.
+                    Err(error) if error.may_pass() => return Err(error),
+                    // A user who may run a workflow may not be allowed to read its nodes' jobs.
                     Err(error) if index > 0 && refusals.contains(&error.status()) => {
                         let Followed { label, done, .. } = &mut self.jobs[index];
                         *done = true;

@@ -9,7 +9,7 @@ use super::{
     Attempt,
     error::ApiError,
     job::JobRef,
-    pace::{Pace, briefly, patiently},
+    pace::{Pace, retry_briefly, retry_through_outage},
     record::{Launch, MARKER, Record},
     template,
 };
@@ -41,7 +41,7 @@ impl Attempt<'_> {
             self.launch = None;
             return Ok(None);
         };
-        let is_retry = !self.has_leave(&launch) && launch.attempt != attempt;
+        let is_retry = !self.is_abandoned(&launch) && launch.attempt != attempt;
         if is_retry && !self.succeeds(job).await? {
             self.launch = None;
             return Ok(None);
@@ -61,11 +61,11 @@ impl Attempt<'_> {
         let api = &self.api;
         let found = async {
             if let Some(job) = launch.job {
-                return patiently(|| job.read(api)).await.map(|_| Some(job));
+                return retry_through_outage(|| job.read(api)).await.map(|_| Some(job));
             }
             let mut pace = Pace::new();
             for _ in (0..SEARCHES).filter(|_| launch.marker.is_some()) {
-                if let Some(job) = patiently(|| launch.search(api)).await? {
+                if let Some(job) = retry_through_outage(|| launch.search(api)).await? {
                     return Ok(Some(job));
                 }
                 pace.pause(None).await;
@@ -87,11 +87,11 @@ impl Attempt<'_> {
         }
     }
 
-    /// The job of `launch`. That there is none is believed only with a person's leave.
+    /// The job of `launch`. That there is none is believed only after `retry --abandon`.
     pub(super) async fn locate(&self, launch: &Launch) -> Result<Option<JobRef>, DriverError> {
         match self.look_for(launch).await? {
             Ok(job) => Ok(Some(job)),
-            Err(_) if self.has_leave(launch) => Ok(None),
+            Err(_) if self.is_abandoned(launch) => Ok(None),
             Err(why) => Err(self.in_doubt(&why)),
         }
     }
@@ -104,7 +104,7 @@ impl Attempt<'_> {
     ) -> Result<Launch, DriverError> {
         if launch.job.replace(job).is_none() && !launch.overrides.is_empty() {
             let path = job.path();
-            let has = patiently(|| self.api.get::<Value>(&path, &[])).await;
+            let has = retry_through_outage(|| self.api.get::<Value>(&path, &[])).await;
             let has = has.map_err(|error| self.in_doubt(&error))?;
             // AWX trims the text that it is given.
             let dropped = launch.overrides.iter().filter(|(name, sent)| match sent.as_str() {
@@ -117,7 +117,7 @@ impl Attempt<'_> {
     }
 
     /// Only `retry --abandon` carries a checkpoint into another run.
-    fn has_leave(&self, launch: &Launch) -> bool {
+    fn is_abandoned(&self, launch: &Launch) -> bool {
         launch.run != self.context.assignment.run
     }
 
@@ -135,9 +135,9 @@ impl Attempt<'_> {
         let marker = format!("{}-{run}-{attempt}", assignment.idempotency_key);
         let mut facts = facts(&self.spec.facts, &self.spec.launch.extra_vars, assignment)?;
         facts[MARKER] = marker.as_str().into();
-        let prefix = briefly(|| self.api.discover());
+        let prefix = retry_briefly(|| self.api.discover());
         self.api.prefix = stop.unless_requested(prefix).await??;
-        let request = briefly(|| template::prepare(&self.api, self.spec, &facts));
+        let request = retry_briefly(|| template::prepare(&self.api, self.spec, &facts));
         let request = stop.unless_requested(request).await??;
         let mut launch = Launch {
             run,

@@ -21,7 +21,7 @@ use self::{
     error::ApiError,
     follow::Tree,
     job::{Job, JobRef},
-    pace::{Pace, patiently},
+    pace::{Pace, retry_through_outage},
     record::Launch,
 };
 use super::playbook;
@@ -46,7 +46,7 @@ impl Driver for Awx {
             context.stop.request(StopReason::Cancelled);
         }
         let mut attempt = Attempt { context, spec: &spec, api, launch, tree: None };
-        match attempt.see_through().await {
+        match attempt.run_job().await {
             Err(DriverError::Stopped) => attempt.wind_down().await.map(Applied::Done),
             ended => ended.map(Applied::Done),
         }
@@ -72,7 +72,7 @@ struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    async fn see_through(&mut self) -> Result<JsonMap, DriverError> {
+    async fn run_job(&mut self) -> Result<JsonMap, DriverError> {
         let (job, verb) = match self.resume().await? {
             Some(job) => (job, "following"),
             None => (self.start().await?, "launched"),
@@ -80,7 +80,7 @@ impl Attempt<'_> {
         let (title, stop) = (self.title(job), self.context.stop.clone());
         self.context.log.line(&format!("{verb} {title}")).await;
         if let Some(launch) = self.launch.as_ref().filter(|it| !it.ignored.is_empty()) {
-            let cancel = patiently(|| job.cancel(&self.api));
+            let cancel = retry_through_outage(|| job.cancel(&self.api));
             let fields = launch.ignored.join(", ");
             stop.unless_requested(cancel).await?.map_err(|error| {
                 self.in_doubt(&format!("it ignored {fields}, and cannot be canceled: {error}"))
@@ -104,8 +104,8 @@ impl Attempt<'_> {
                 Err(error) if error.may_pass() => Some(error),
                 Err(error) => return Err(self.in_doubt(&error)),
             };
-            let news = error.as_ref().map_or(tree.progress(), ToString::to_string);
-            self.context.progress(&format!("{title}: {news}"));
+            let status = error.as_ref().map_or(tree.progress(), ToString::to_string);
+            self.context.progress(&format!("{title}: {status}"));
             pace.pause(error.as_ref()).await;
         }
         self.context.log.trim_tail(playbook::is_recap);
@@ -118,7 +118,7 @@ impl Attempt<'_> {
     async fn end_of(&self, job: JobRef) -> Result<Job, ApiError> {
         let mut pace = Pace::new();
         loop {
-            let state = patiently(|| job.read(&self.api)).await?;
+            let state = retry_through_outage(|| job.read(&self.api)).await?;
             if state.has_ended() {
                 return Ok(state);
             }

@@ -28,7 +28,7 @@ impl Pace {
 }
 
 /// Repeats `call` a few times if it fails in a way that is transient.
-pub async fn briefly<T, F>(call: impl Fn() -> F) -> Result<T, ApiError>
+pub async fn retry_briefly<T, F>(call: impl Fn() -> F) -> Result<T, ApiError>
 where
     F: Future<Output = Result<T, ApiError>>,
 {
@@ -43,7 +43,7 @@ where
 }
 
 /// Repeats `call` through any outage. The attempt's time-out bounds it.
-pub async fn patiently<T, F>(call: impl Fn() -> F) -> Result<T, ApiError>
+pub async fn retry_through_outage<T, F>(call: impl Fn() -> F) -> Result<T, ApiError>
 where
     F: Future<Output = Result<T, ApiError>>,
 {

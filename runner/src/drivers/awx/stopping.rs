@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use windlass_spec::{JsonMap, format_duration};
 
-use super::{Attempt, pace::patiently, record};
+use super::{Attempt, pace::retry_through_outage, record};
 use crate::attempt::{DriverError, StopReason};
 
 /// The least time that AWX is given to answer once a stop is requested.
@@ -40,7 +40,7 @@ impl Attempt<'_> {
             let Some(job) = self.locate(&launch).await? else {
                 return Ok(None);
             };
-            let cancelled = patiently(|| job.cancel(&self.api)).await;
+            let cancelled = retry_through_outage(|| job.cancel(&self.api)).await;
             cancelled.map_err(|error| self.in_doubt(&format!("cannot cancel it: {error}")))?;
             Ok(Some(job))
         };

@@ -1,4 +1,4 @@
-//! Calls to a workspace: signing in, rate limits, and what its errors mean.
+//! Calls to a workspace: signing in, and rate limits.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -8,8 +8,9 @@ use tokio::time::{Instant, sleep};
 use windlass_proto::root_cause;
 use windlass_spec::{DatabricksCredential, JsonMap, format_duration};
 
+use super::reply::Reply;
 use crate::{
-    attempt::{Context, DriverError, Failure, Masks},
+    attempt::{Context, DriverError, Masks},
     drivers::lifecycle::Answer,
     http::{self, Route},
 };
@@ -27,13 +28,6 @@ pub(super) struct Api {
     credential: DatabricksCredential,
     /// A token from OAuth, when it was asked for, and how long it lasts.
     session: Option<(String, Instant, Duration)>,
-}
-
-struct Reply {
-    status: StatusCode,
-    retry_after: Option<Duration>,
-    /// Null if it is not JSON.
-    body: Value,
 }
 
 impl Api {
@@ -236,45 +230,5 @@ async fn send(request: RequestBuilder) -> Result<Reply, DriverError> {
     let status = response.status();
     let retry_after = http::retry_after(&response);
     let body = http::body_start(response, BODY_BYTES).await.map_err(unanswered)?;
-    Ok(Reply { status, retry_after, body: serde_json::from_slice(&body).unwrap_or_default() })
-}
-
-impl Reply {
-    fn is_limited(&self) -> bool {
-        matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE)
-    }
-
-    /// The API answers 400 for a cluster that is not there. A bare 404 may be a proxy's.
-    fn is_missing(&self) -> bool {
-        let message = self.body["message"].as_str().unwrap_or_default();
-        let code = &self.body["error_code"];
-        code == "RESOURCE_DOES_NOT_EXIST"
-            || code == "INVALID_PARAMETER_VALUE" && message.contains("does not exist")
-    }
-
-    fn cause(&self) -> String {
-        let fields = ["error_code", "error", "message", "error_description"];
-        let told = fields.iter().filter_map(|field| self.body[field].as_str());
-        let status = self.status.to_string();
-        [status.as_str()].into_iter().chain(told).collect::<Vec<_>>().join(": ")
-    }
-
-    fn success(self, call: &str) -> Result<Value, DriverError> {
-        // Only a read needs a body: a sign-in page that answers 200 must not pass for "no clusters".
-        let needs_body = matches!(call, "get" | "list");
-        if self.status.is_success() && needs_body && !self.body.is_object() {
-            return Err(DriverError::transient(format!(
-                "the answer to `{call}` is not JSON: check that `host` is a Databricks workspace"
-            )));
-        }
-        if self.status.is_success() {
-            return Ok(self.body);
-        }
-        Err(DriverError::Failed(Failure {
-            message: format!("Databricks answered `{call}` with {}", self.cause()),
-            fatal: !http::is_transient(self.status),
-            exit_code: None,
-            retry_after: self.retry_after,
-        }))
-    }
+    Ok(Reply::new(status, retry_after, &body))
 }

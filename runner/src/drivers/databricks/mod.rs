@@ -3,6 +3,7 @@
 mod api;
 mod cluster;
 mod comparison;
+mod reply;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -62,7 +62,7 @@ pub struct Observation {
 #[derive(Debug)]
 pub enum Answer {
     Accepted,
-    /// Not in its present state, for this reason. The object is looked at again before the next step.
+    /// Not in its present state, for this reason. The object is observed again before the next step.
     NotNow(String),
 }
 
@@ -119,7 +119,7 @@ pub trait ManagedObject: Send {
     /// Removes what an unfinished `create` may have left, though the object is seen as absent.
     async fn sweep(
         &mut self,
-        _held: &mut Tracked<'_, Self::Checkpoint>,
+        _tracked: &mut Tracked<'_, Self::Checkpoint>,
     ) -> Result<(), DriverError> {
         Ok(())
     }

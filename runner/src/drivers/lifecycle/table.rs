@@ -62,7 +62,7 @@ impl<T: ManagedObject> Reconciler<'_, T> {
                 Stopped if launching && was_changing => {
                     return Err(fell_short::<T>("start", &seen));
                 }
-                Running | Stopped => self.bring_into_line(seen).await?,
+                Running | Stopped => self.converge(seen).await?,
                 _ => return Err(out_of_order::<T>("changed", &seen)),
             };
             match step {
@@ -84,7 +84,7 @@ impl<T: ManagedObject> Reconciler<'_, T> {
         self.reach(&[Running], "start").await.map(Ok)
     }
 
-    async fn bring_into_line(&mut self, mut seen: Observation) -> Step {
+    async fn converge(&mut self, mut seen: Observation) -> Step {
         if self.tracked.record.stage == Stage::Unowned {
             self.tracked.record.stage = Stage::Made;
             self.tracked.say(&format!("adopting {}, which exists", T::NOUN)).await;

@@ -1,4 +1,7 @@
-use std::collections::VecDeque;
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use serde_json::json;
 use windlass_proto::v1::{
@@ -8,12 +11,15 @@ use windlass_proto::v1::{
 
 use super::*;
 use crate::{
-    attempt::{Applied, Context, Controls},
+    attempt::{Applied, Context, Controls, Failure},
     services::Services,
     testing::assignment,
 };
 
 const APPLY: Action = Action::Apply;
+/// In a script of states, an observation that fails and asks for a pause of `RETRY_AFTER`.
+const AWAY: ThingState = ThingState::Unspecified;
+const RETRY_AFTER: Duration = Duration::from_millis(700);
 
 /// Shows its states one observation after another, the last for ever, and notes what it is asked.
 struct Scripted<'a> {
@@ -44,6 +50,14 @@ impl ManagedObject for Scripted<'_> {
         let state = self.states[0];
         if self.states.len() > 1 {
             self.states.pop_front();
+        }
+        if state == AWAY {
+            let (message, retry_after) = ("away".into(), Some(RETRY_AFTER));
+            return Err(DriverError::Failed(Failure {
+                message,
+                retry_after,
+                ..Failure::default()
+            }));
         }
         Ok(Observation {
             state,
@@ -77,10 +91,8 @@ impl ManagedObject for Scripted<'_> {
     }
 }
 
-/// The calls that were made, then the last state or the failure. `stage` may end in ` differs`
-/// or ` busy`, for an object that needs an update or turns the first request down.
-async fn calls_and_end(action: Action, stage: &str, states: &[ThingState]) -> String {
-    let (services, _dir) = Services::temporary();
+fn context(action: Action, stage: &str) -> (Context, impl Sized) {
+    let (services, dir) = Services::temporary();
     let mut assignment = assignment("a", "Managed", &json!({}));
     if matches!(action, Action::Observe) {
         assignment.set_verb(Verb::Observe);
@@ -92,7 +104,13 @@ async fn calls_and_end(action: Action, stage: &str, states: &[ThingState]) -> St
     let controls = Controls::default();
     controls.checkpoint_stored.send_replace(u64::MAX);
     services.journal.accept(&"a".into());
-    let mut context = Context::new(services, assignment.into(), controls);
+    (Context::new(services, assignment.into(), controls), dir)
+}
+
+/// The calls that were made, then the last state or the failure. `stage` may end in ` differs`
+/// or ` busy`, for an object that needs an update or turns the first request down.
+async fn calls_and_end(action: Action, stage: &str, states: &[ThingState]) -> String {
+    let (mut context, _dir) = context(action, stage);
     let mut calls = Vec::new();
     let object = Scripted {
         states: states.iter().copied().collect(),
@@ -103,6 +121,7 @@ async fn calls_and_end(action: Action, stage: &str, states: &[ThingState]) -> St
     let end = match perform(object, action, &mut context).await {
         Ok(Applied::Observed(_, seen)) => format!("{:?}", seen.state()),
         Err(DriverError::Failed(failure)) if failure.fatal => failure.message,
+        Err(DriverError::Failed(failure)) => format!("transient, {}", failure.message),
         other => panic!("{other:?}"),
     };
     format!("{}: {end}", calls.join(" "))
@@ -124,7 +143,7 @@ async fn apply_updates_only_what_differs_and_never_starts_what_was_stopped() {
 }
 
 #[tokio::test]
-async fn a_failed_launch_is_never_taken_for_a_stopped_thing() {
+async fn a_failed_launch_is_never_taken_for_a_stopped_object() {
     assert_eq!(
         calls_and_end(APPLY, "", &[Absent, Changing, Stopped]).await,
         "create: it did not start: it is Stopped"
@@ -155,7 +174,7 @@ async fn start_and_stop_wait_first_and_act_only_if_they_must() {
 }
 
 #[tokio::test]
-async fn a_refused_request_is_decided_again_from_a_new_look() {
+async fn a_refused_request_is_decided_again_from_a_new_observation() {
     assert_eq!(
         calls_and_end(Action::Start, "made busy", &[Stopped, Running]).await,
         "start: Running"
@@ -182,4 +201,31 @@ async fn destroy_removes_whatever_was_made_and_nothing_else() {
     ] {
         assert_eq!(calls_and_end(Action::Destroy, stage, states).await, told);
     }
+}
+
+#[tokio::test]
+async fn outages_during_a_wait_do_not_add_up_and_retry_after_is_honoured() {
+    let began = Instant::now();
+    let states = [Absent, AWAY, Changing, AWAY, Unknown, Changing, AWAY, Running];
+    assert_eq!(calls_and_end(APPLY, "", &states).await, "create: Running");
+    assert!(began.elapsed() >= 3 * RETRY_AFTER);
+    let states = [Running, Changing, AWAY, Absent];
+    assert_eq!(calls_and_end(Action::Destroy, "made", &states).await, "destroy: Absent");
+}
+
+#[tokio::test]
+async fn the_first_observation_is_not_repeated() {
+    for action in [APPLY, Action::Observe] {
+        assert_eq!(calls_and_end(action, "made", &[AWAY, Running]).await, ": transient, away");
+    }
+}
+
+#[tokio::test]
+async fn an_outage_that_outlasts_the_limit_fails_the_attempt() {
+    let ((mut context, _dir), calls) = (context(APPLY, "made"), &mut Vec::new());
+    let object = Scripted { states: [AWAY].into(), differs: false, refusals: 0, calls };
+    let mut reconciler = waiting::Reconciler::new(object, Tracked::new(&mut context).unwrap());
+    reconciler.outage_limit = RETRY_AFTER;
+    let failed = reconciler.observe().await;
+    assert!(matches!(failed, Err(DriverError::Failed(failure)) if !failure.fatal));
 }
