@@ -141,3 +141,18 @@ fn a_cluster_is_not_forgotten_by_naming_another_host() {
     rig.run("delete etl --wait").succeeds();
     assert!(rig.workspace.states().is_empty());
 }
+
+#[test]
+fn errors_during_a_launch_cost_no_attempt() {
+    let rig = rig();
+    rig.workspace.state().clusters.frozen = true;
+    let mut apply = rig.spawn_fed("apply -f - --wait", rig.manifest(""));
+    until("a launch", || rig.workspace.states() == ["PENDING"]);
+    for status in [502, 500, 504] {
+        rig.workspace.refuse("get", status, "RESTARTING");
+    }
+    rig.workspace.state().clusters.frozen = false;
+    apply.finish().succeeds();
+    rig.run("logs etl cluster").says("waiting for the cluster: Databricks answered `get` with 504");
+    assert_eq!(rig.workspace.writes(), ["create"]);
+}

@@ -160,14 +160,19 @@ fn a_create_that_times_out_is_adopted_only_by_a_later_run() {
 }
 
 #[test]
-fn an_env_that_names_another_thing_is_warned_of() {
+fn an_env_that_names_another_object_is_refused_while_the_former_exists() {
     let cluster = Cluster::start();
     let named = |name| {
         managed(MAKE, &format!("env: {{NAME: {name}}}, update: exit 0")).replace("/thing", "/$NAME")
     };
-    let warning = "the former one may still exist";
+    let exists = |name| cluster.sandbox.path(name).exists();
     cluster.apply_and_wait(&named("one")).succeeds();
-    cluster.run("logs etl thing").never_says(warning);
-    cluster.apply_and_wait(&named("two")).succeeds();
-    cluster.run("logs etl thing").says(warning);
+    cluster.apply_and_wait(&named("two")).fails().says("the former one still exists");
+    assert!(!exists("two"));
+
+    fs::remove_file(cluster.sandbox.path("one")).unwrap();
+    cluster.run("retry etl --wait").succeeds();
+    cluster.apply_and_wait(&named("three")).fails();
+    cluster.run("delete etl --wait").succeeds();
+    assert_eq!(["two", "three"].map(exists), [false, false]);
 }

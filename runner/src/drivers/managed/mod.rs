@@ -3,6 +3,8 @@
 mod report;
 mod script;
 
+use std::collections::BTreeMap;
+
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -15,6 +17,10 @@ use script::{KNOWN_OUTPUT, Script};
 
 const PART_MADE: &str =
     ", and may have made part of the object: a retry adopts that, and a deletion destroys it";
+/// A value of `env` that is longer than this names no object, and is not stored.
+const NAME_BYTES: usize = 512;
+
+type Env = BTreeMap<String, String>;
 
 pub struct Managed;
 
@@ -24,7 +30,12 @@ impl lifecycle::Kind for Managed {
     fn object(&self, context: &mut Context) -> Result<Scripts, DriverError> {
         let spec: ManagedSpec = context.spec()?;
         let inputs = json!([spec.create, spec.env]).to_string();
+        let mut storable_env = spec.env.clone();
+        storable_env.retain(|_, value| {
+            value.len() <= NAME_BYTES && !context.log.masks.occur_in_json(&json!(value))
+        });
         Ok(Scripts {
+            storable_env,
             inputs: digest(&SHA256, inputs.as_bytes()).as_ref().to_vec(),
             spec,
             run: context.assignment.run,
@@ -40,6 +51,9 @@ pub struct Checkpoint {
     inputs: Option<Vec<u8>>,
     /// The run in which a `create` began that has not exited with 0.
     unfinished: Option<u32>,
+    /// The `env` that the object has, without secrets. It finds the object if `env` stops naming it.
+    #[serde(default, skip_serializing_if = "Env::is_empty")]
+    env: Env,
 }
 
 type Tracking<'a> = Tracked<'a, Checkpoint>;
@@ -48,6 +62,7 @@ pub struct Scripts {
     spec: ManagedSpec,
     /// The digest of this attempt's `create` and `env`.
     inputs: Vec<u8>,
+    storable_env: Env,
     run: u32,
     /// What the last observation reported.
     drift: Vec<String>,
@@ -67,8 +82,36 @@ impl Scripts {
         Ok(Answer::Accepted)
     }
 
-    /// Sets what an apply has found against what earlier attempts left.
-    async fn take_stock(
+    async fn observe_with(
+        tracked: &mut Tracking<'_>,
+        text: &str,
+        env: &Env,
+    ) -> Result<Observation, DriverError> {
+        Ok(report::read(&Script { name: "observe", text, env }.printed(tracked).await?))
+    }
+
+    /// For an object that seems absent: the `env` that it had, and what is seen with that, if it is there.
+    async fn find_former(
+        &self,
+        tracked: &mut Tracking<'_>,
+    ) -> Result<Option<(Env, Observation)>, DriverError> {
+        let mut former = self.spec.env.clone();
+        former.extend(tracked.record.checkpoint.env.clone());
+        if former == self.spec.env {
+            return Ok(None);
+        }
+        match Self::observe_with(tracked, &self.spec.observe, &former).await {
+            Ok(seen) if !matches!(seen.state, ThingState::Absent | ThingState::Unknown) => {
+                Ok(Some((former, seen)))
+            }
+            // The former values may name something that went with the object, such as its project.
+            Ok(_) | Err(DriverError::Failed(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Compares what an apply has found with what earlier attempts left.
+    async fn check_leftovers(
         &self,
         tracked: &mut Tracking<'_>,
         state: ThingState,
@@ -101,10 +144,22 @@ impl ManagedObject for Scripts {
     const NOUN: &'static str = "the object";
 
     async fn observe(&mut self, tracked: &mut Tracking<'_>) -> Result<Observation, DriverError> {
-        let script = Script { name: "observe", text: &self.spec.observe, env: &self.spec.env };
-        let mut seen = report::read(&script.printed(tracked).await?);
-        if tracked.context.assignment.verb() == Verb::Apply {
-            self.take_stock(tracked, seen.state).await?;
+        let mut seen = Self::observe_with(tracked, &self.spec.observe, &self.spec.env).await?;
+        let verb = tracked.context.assignment.verb();
+        if seen.state == ThingState::Absent
+            && matches!(verb, Verb::Apply | Verb::Destroy)
+            && let Some(former) = self.find_former(tracked).await?
+        {
+            if verb == Verb::Apply {
+                return Err(DriverError::fatal(
+                    "`env` now names another object, and the former one still exists: undo the \
+                     change, or give the task a new name and list the old one under `removed`",
+                ));
+            }
+            (self.spec.env, seen) = former;
+        }
+        if verb == Verb::Apply {
+            self.check_leftovers(tracked, seen.state).await?;
         }
         seen.outdated = match &tracked.record.checkpoint.inputs {
             Some(inputs) => *inputs != self.inputs,
@@ -158,6 +213,7 @@ impl ManagedObject for Scripts {
 
     fn confirm(&self, checkpoint: &mut Checkpoint) {
         checkpoint.inputs = Some(self.inputs.clone());
+        checkpoint.env.clone_from(&self.storable_env);
     }
 
     fn can_start(&self) -> bool {
