@@ -2,6 +2,7 @@
 
 mod inputs;
 mod outcomes;
+mod prompts;
 mod ssh;
 
 use std::{env, fs};

@@ -184,3 +184,37 @@ fn a_failure_shows_neither_a_quoted_secret_nor_the_recap() {
     cluster.run("logs app play").says("unreachable=0").never_says("hunter");
     assert!(!cluster.describe("app").message().contains("unreachable=0"));
 }
+
+#[test]
+fn a_play_with_no_host_is_refused_before_an_earlier_play_changes_anything() {
+    let Some(cluster) = start() else { return };
+    let plays = json!([
+        {"hosts": "all", "gather_facts": false, "tasks": [{"raw": "echo changed >> $TRACE"}]},
+        {"name": "Second", "hosts": "wbe"},
+    ]);
+    let files = json!({"play.yml": plays.to_string()});
+    let shown = cluster.apply_and_wait(&playbook_with("app", files, json!({}), json!({})));
+    shown.fails().says("`Second`").says("wbe");
+    assert_eq!(cluster.trace.count("changed"), 0);
+}
+
+#[test]
+fn what_json_has_no_type_for_becomes_text() {
+    let Some(cluster) = start() else { return };
+    let text = "
+- hosts: all
+  gather_facts: false
+  tasks:
+    - set_stats:
+        data:
+          by_day: [{2024-02-29: {at: 2024-02-29 06:30:00}, 7: true}]
+          odd: [.nan, -.inf, 36893488147419103232, !!binary aGk=, 1.5]
+    - {fail: {msg: {2024-02-29: late}}, ignore_errors: true}";
+    let manifest = playbook_with("app", json!({"play.yml": text}), json!({}), json!({}));
+    let expected = json!({
+        "by_day": [{"2024-02-29": {"at": "2024-02-29 06:30:00"}, "7": true}],
+        "odd": ["nan", "-inf", "36893488147419103232", "hi", 1.5],
+    });
+    assert_eq!(*succeeds(&cluster, "app", &manifest).outputs(), expected);
+    cluster.run("logs app play").never_says("Callback dispatch");
+}

@@ -44,7 +44,7 @@ fn start_sshd(sandbox: &Sandbox) -> Option<(Process, u16)> {
     );
     let config = format!(
         "HostKey {home}/host\nAuthorizedKeysFile {home}/user.pub\nAuthenticationMethods publickey\n\
-         StrictModes no\nPidFile none\nSubsystem sftp internal-sftp\n"
+         AcceptEnv FROM\nStrictModes no\nPidFile none\nSubsystem sftp internal-sftp\n"
     );
     let config = sandbox.write("ssh/config", config);
 
@@ -103,4 +103,48 @@ fn a_host_is_reached_only_with_the_right_key_and_only_if_its_own_key_is_known() 
     apply("wrong-key", "other", "host").fails().says("Permission denied");
     let shown = apply("wrong-host", "user", "other").fails();
     shown.says("Host key verification failed");
+}
+
+#[test]
+fn no_setting_of_a_project_lets_in_a_host_key_that_known_hosts_lacks() {
+    let Some(cluster) = start() else { return };
+    let sandbox = &cluster.sandbox;
+    let Some((_sshd, port)) = start_sshd(sandbox) else {
+        return;
+    };
+    let line =
+        |key: &str| format!("[127.0.0.1]:{port} {}", sandbox.read(&format!("ssh/{key}.pub")));
+    let (real, socket) = (sandbox.write("real_hosts", line("host")), sandbox.path("shared"));
+    let (real, socket) = (real.display(), socket.display());
+    let config = format!(
+        "[defaults]\ninventory = hosts\nhost_key_checking = False\nremote_user = deploy\n\
+         [ssh_connection]\nssh_extra_args = -o SetEnv=FROM=project\n\
+         ssh_args = -F ssh_config -o StrictHostKeyChecking=no -o UserKnownHostsFile={real} \
+         -o ControlMaster=auto -o ControlPersist=20s -o ControlPath={socket}\n"
+    );
+    let hosts = format!(
+        "web ansible_host=127.0.0.1 ansible_port={port} ansible_ssh_host_key_checking=false \
+         ansible_ssh_common_args='-o GlobalKnownHostsFile={real}'"
+    );
+    let files = json!({
+        "ansible.cfg": config,
+        "hosts": hosts,
+        "ssh_config": format!("NoHostAuthenticationForLocalhost yes\nKnownHostsCommand /bin/cat {real}\n"),
+        "play.yml": play(json!([
+            {"raw": "echo $FROM", "register": "ran"},
+            {"set_stats": {"data": {"from": "{{ ran.stdout | trim }}"}}},
+        ])),
+    });
+    let apply = |name: &str, known: &str, connection: &str| {
+        let keys = json!({"sshKey": sandbox.read("ssh/user"), "knownHosts": line(known)});
+        let spec = json!({"sshKey": "ssh", "extra_vars": {"ansible_connection": connection}});
+        let manifest = playbook_with(name, files.clone(), spec, json!({}));
+        cluster.apply_and_wait(&(secret("ssh", keys) + &manifest))
+    };
+
+    apply("right", "host", "ssh").succeeds();
+    assert_eq!(cluster.describe("right").outputs()["from"], "project");
+    assert!(!sandbox.path("shared").exists());
+    apply("wrong", "other", "ansible.builtin.ssh").fails().says("Host key verification failed");
+    apply("paramiko", "other", "paramiko_ssh").fails().says("cannot check keys");
 }

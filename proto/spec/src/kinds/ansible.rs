@@ -18,7 +18,8 @@ pub struct AnsibleSpec {
     /// The playbook's path in the workspace.
     #[schemars(extend("x-role" = "path"))]
     pub playbook: String,
-    /// A path in the workspace, a list of hosts, or the inventory itself; localhost by default.
+    /// A path in the workspace, a list of hosts, or the inventory itself. By default it is
+    /// the one that `ansible.cfg` names, or else localhost.
     #[schemars(with = "Option<Value>")]
     #[schemars(extend("x-yaml" = "ansible"))]
     pub inventory: Option<Inventory>,

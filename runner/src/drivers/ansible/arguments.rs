@@ -6,28 +6,25 @@ use serde_json::Value;
 use windlass_proto::v1::Assignment;
 use windlass_spec::{AnsibleSpec, FACTS_VARIABLE, Limit};
 
-use super::files::{self, Private};
-use crate::{
-    attempt::{DriverError, Workspace},
-    drivers::playbook::facts,
-    ssh,
+use super::{
+    files::{self, Private},
+    inventory::Source,
 };
+use crate::{attempt::DriverError, drivers::playbook::facts, ssh};
 
 /// Writes the private files that the arguments name.
 pub fn prepare(
     spec: &AnsibleSpec,
     assignment: &Assignment,
-    workspace: &Workspace,
+    playbook: &Path,
+    inventory: &Source,
     private: &mut Private,
 ) -> Result<Vec<OsString>, DriverError> {
-    let playbook = files::find(workspace, "playbook", &spec.playbook)?;
     let mut variables = Value::Object(spec.extra_vars.clone());
     variables[FACTS_VARIABLE] = facts(&spec.facts, &spec.extra_vars, assignment)?;
     let variables = private.write("vars.json", &files::inert(&variables)?.to_string())?;
-    let mut arguments = vec![
-        joined("--inventory=", &private.inventory(spec.inventory.as_ref())?),
-        joined("--extra-vars=@", &variables),
-    ];
+    let mut arguments = vec![joined("--extra-vars=@", &variables)];
+    arguments.extend(inventory.path().map(|path| joined("--inventory=", path)));
     let limit = spec.limit.as_ref().map_or("", |Limit(pattern)| pattern);
     for (flag, text) in [("limit", limit), ("tags", &spec.job_tags), ("skip-tags", &spec.skip_tags)]
     {
@@ -38,15 +35,6 @@ pub fn prepare(
     if let Some(key) = &spec.ssh_key {
         let key = ssh::file_text(present(key, "sshKey", "ssh-privatekey")?);
         arguments.push(joined("--private-key=", &private.write("key", &key)?));
-    }
-    if !spec.known_hosts.is_empty() {
-        let hosts = private.write("known_hosts", &spec.known_hosts)?;
-        // Ansible splits the text as a shell would, and then ssh splits the option's value.
-        let hosts = hosts.to_string_lossy().replace('\'', r"'\''");
-        let options = format!(r#"-o StrictHostKeyChecking=yes -o 'UserKnownHostsFile="{hosts}"'"#);
-        // Not the common arguments, which inventories often set for a jump host.
-        let flag = |program| format!("--{program}-extra-args={options}").into();
-        arguments.extend(["ssh", "sftp", "scp"].map(flag));
     }
     if let Some(password) = &spec.vault_password {
         let file = private.write("vault", present(password, "vaultPassword", "password")?)?;

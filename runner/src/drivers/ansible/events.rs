@@ -16,7 +16,7 @@ pub enum Event {
     Play {
         name: String,
     },
-    /// The play's `hosts` match nothing, whatever the limit.
+    /// The play that has just started has no host.
     NoHosts,
     Task {
         name: String,
@@ -45,8 +45,6 @@ pub struct HostResult {
 /// The end of a playbook that was not cut short.
 #[derive(Deserialize)]
 pub struct Recap {
-    /// How many hosts anything ran on.
-    pub hosts: usize,
     /// The hosts that failed for good, or were unreachable.
     pub failed: Vec<String>,
     pub data: JsonMap,
@@ -57,55 +55,54 @@ pub struct Recap {
 /// The plugin's file, read as it grows.
 pub struct Events {
     file: File,
-    unended: Vec<u8>,
+    partial_line: Vec<u8>,
 }
 
 impl Events {
     pub fn new(file: File) -> Self {
-        Self { file, unended: Vec::new() }
+        Self { file, partial_line: Vec::new() }
     }
 
     /// The events that have been written whole since the last call.
-    pub fn fresh(&mut self) -> Vec<io::Result<Event>> {
-        if let Err(error) = self.file.read_to_end(&mut self.unended) {
+    pub fn take_new(&mut self) -> Vec<io::Result<Event>> {
+        if let Err(error) = self.file.read_to_end(&mut self.partial_line) {
             return vec![Err(error)];
         }
-        let whole = memchr::memrchr(b'\n', &self.unended).map_or(0, |end| end + 1);
-        let lines = self.unended[..whole].split_inclusive(|&byte| byte == b'\n');
+        let whole = memchr::memrchr(b'\n', &self.partial_line).map_or(0, |end| end + 1);
+        let lines = self.partial_line[..whole].split_inclusive(|&byte| byte == b'\n');
         let events = lines.map(|line| Ok(serde_json::from_slice(line)?)).collect();
-        self.unended.drain(..whole);
+        self.partial_line.drain(..whole);
         events
     }
 }
 
 /// The sum of the events so far.
 #[derive(Default)]
-pub struct Story {
+pub struct Report {
     play: String,
     task: String,
     running: BTreeSet<String>,
     statuses: BTreeMap<String, usize>,
     /// The tags of each task that has started and does more than gather facts.
     pub work: BTreeSet<BTreeSet<String>>,
-    /// The first play whose `hosts` match nothing.
-    pub empty_play: Option<String>,
+    /// How many plays have had hosts. Each batch of a `serial` play counts.
+    pub plays_with_hosts: usize,
     /// Each host's last failure that was not ignored. It may have been rescued since.
     pub failures: BTreeMap<String, HostResult>,
     pub recap: Option<Recap>,
     /// Why an event could not be read.
-    pub flaw: Option<io::Error>,
+    pub read_error: Option<io::Error>,
 }
 
-impl Story {
+impl Report {
     pub fn add(&mut self, event: io::Result<Event>) {
         match event {
             Ok(Event::Play { name }) => {
                 self.play = name;
+                self.plays_with_hosts += 1;
                 self.begin(String::new());
             }
-            Ok(Event::NoHosts) => {
-                self.empty_play.get_or_insert_with(|| self.play.clone());
-            }
+            Ok(Event::NoHosts) => self.plays_with_hosts = self.plays_with_hosts.saturating_sub(1),
             Ok(Event::Task { name, gathers, tags }) => {
                 self.work.extend((!gathers).then_some(tags));
                 self.begin(name);
@@ -120,7 +117,7 @@ impl Story {
             }
             Ok(Event::Set { .. }) => {}
             Ok(Event::Recap(recap)) => self.recap = Some(recap),
-            Err(error) => self.flaw = Some(error),
+            Err(error) => self.read_error = Some(error),
         }
     }
 

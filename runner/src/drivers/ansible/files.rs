@@ -8,7 +8,6 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use windlass_spec::Inventory;
 
 use crate::attempt::{DriverError, Workspace};
 
@@ -35,35 +34,6 @@ impl Private {
             DriverError::transient(format!("cannot write {}: {error}", path.display()))
         })?;
         Ok(path)
-    }
-
-    /// The inventory as a path. An inventory that is left out is the runner itself.
-    pub fn inventory(&mut self, inventory: Option<&Inventory>) -> Result<PathBuf, DriverError> {
-        let text = match inventory {
-            Some(Inventory::Path(path)) => {
-                return find(&self.workspace, "inventory", path).map_err(|error| match error {
-                    DriverError::Failed(mut failure) if !path.contains('/') => {
-                        failure.message += &format!("; for a host of that name, write `[{path}]`");
-                        DriverError::Failed(failure)
-                    }
-                    other => other,
-                });
-            }
-            Some(Inventory::Text(text)) => return self.write("inventory", text),
-            Some(Inventory::Groups(groups)) => inert(&Value::Object(groups.clone()))?.to_string(),
-            Some(Inventory::Hosts(hosts)) => {
-                // Written out, since a JSON map here would sort the hosts.
-                let entry = |host: &String| format!("{}: null", Value::from(host.as_str()));
-                let entries: Vec<_> = hosts.iter().map(entry).collect();
-                format!(r#"{{"all": {{"hosts": {{{}}}}}}}"#, entries.join(", "))
-            }
-            None => json!({"all": {"hosts": {"localhost": {
-                "ansible_connection": "local",
-                "ansible_python_interpreter": "{{ ansible_playbook_python }}",
-            }}}})
-            .to_string(),
-        };
-        self.write("inventory.json", &text)
     }
 }
 

@@ -3,16 +3,20 @@
 mod arguments;
 mod events;
 mod files;
+mod inventory;
+mod passwords;
+mod plugins;
+mod settings;
 mod tools;
 mod verdict;
 
-use std::{fs::File, process::ExitStatus, time::Duration};
+use std::{process::ExitStatus, time::Duration};
 
 use tokio::{sync::Mutex, time::sleep};
 use windlass_spec::AnsibleSpec;
 
 use self::{
-    events::{Event, Events, Story},
+    events::{Event, Events, Report},
     files::Private,
     tools::Tools,
 };
@@ -23,7 +27,6 @@ use crate::{
 };
 
 const PROGRAM: &str = "ansible-playbook";
-const PLUGIN: &str = include_str!("windlass_events.py");
 const EVENTS_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Ansible;
@@ -38,26 +41,25 @@ impl Driver for Ansible {
         let spec: AnsibleSpec = playbook::spec(context)?;
         let workspace = context.workspace().await?;
         let mut private = Private::new(&workspace);
-        let arguments = arguments::prepare(&spec, &context.assignment, &workspace, &mut private)?;
-        let mut tools = Tools::new(context, &spec, workspace.root(), &mut private).await?;
+        let path = files::find(&workspace, "playbook", &spec.playbook)?;
+        let folder = settings::project_folder(&workspace.root(), &path);
+        let mut tools = Tools::new(context, &spec, folder, &mut private).await?;
+        passwords::answer_prompts(&spec, &mut tools)?;
+        let hosts = spec.inventory.as_ref();
+        let inventory = inventory::Source::choose(hosts, &workspace, &mut tools, &mut private)?;
+        let arguments =
+            arguments::prepare(&spec, &context.assignment, &path, &inventory, &mut private)?;
         if let Some(path) = &spec.requirements {
             let requirements = files::find(&workspace, "requirements file", path)?;
             tools.install(context, requirements, &private).await?;
         }
 
-        private.write("callbacks/windlass_events.py", PLUGIN)?;
-        tools.prepend(&tools::CALLBACKS, &private.path("callbacks"))?;
-        let path = private.write("events", "")?;
-        let events = File::open(&path).map_err(|error| {
-            DriverError::transient(format!("cannot read {}: {error}", path.display()))
-        })?;
-        let variable = "WINDLASS_ANSIBLE_EVENTS";
-        tools.variables.insert(variable.into(), path.into());
-
+        let (events, refusal) = plugins::install(&spec, &inventory, &mut tools, &mut private)?;
         let process = tools.spawn(context, PROGRAM, arguments).await?;
-        let (story, status) = watch(context, process, Events::new(events)).await?;
+        let (report, status) = watch(context, process, events).await?;
+        refusal.check()?;
         context.log.trim_tail(playbook::is_recap);
-        verdict::judge(story, status, &spec, &context.log.tail()).map(Applied::Done)
+        verdict::judge(report, status, &spec, &context.log.tail()).map(Applied::Done)
     }
 }
 
@@ -66,10 +68,10 @@ async fn watch(
     context: &mut Context,
     process: Process,
     events: Events,
-) -> Result<(Story, ExitStatus), DriverError> {
+) -> Result<(Report, ExitStatus), DriverError> {
     let (stop, grace) = (context.stop.clone(), context.grace_period());
     let linger = outputs::linger(&context.assignment.sensitive_outputs);
-    let watcher = Mutex::new(Watcher { context, events, story: Story::default() });
+    let watcher = Mutex::new(Watcher { context, events, report: Report::default() });
     let mut output = PlaybookOutput { watcher: &watcher, linger };
     let ticking = async {
         loop {
@@ -84,18 +86,18 @@ async fn watch(
     let mut watcher = watcher.into_inner();
     watcher.catch_up();
     watcher.context.log.finish().await;
-    Ok((watcher.story, own_exit(exit)?))
+    Ok((watcher.report, own_exit(exit)?))
 }
 
 struct Watcher<'a> {
     context: &'a mut Context,
     events: Events,
-    story: Story,
+    report: Report,
 }
 
 impl Watcher<'_> {
     fn catch_up(&mut self) {
-        let events = self.events.fresh();
+        let events = self.events.take_new();
         if events.is_empty() {
             return;
         }
@@ -103,9 +105,9 @@ impl Watcher<'_> {
             if let Ok(event) = &event {
                 self.mask_outputs(event);
             }
-            self.story.add(event);
+            self.report.add(event);
         }
-        self.context.progress(&self.story.progress());
+        self.context.progress(&self.report.progress());
     }
 
     /// Masks sensitive outputs, and makes those that were set under `no_log` sensitive by name.

@@ -8,62 +8,37 @@ use std::{
     process::ExitStatus,
 };
 
-use serde::Deserialize;
-use serde_json::Value;
 use tempfile::TempDir;
 use windlass_spec::AnsibleSpec;
 
-use super::{files::Private, verdict};
+use super::{
+    files::Private,
+    settings::{COLLECTIONS, ROLES, STRICT_DEFAULTS, Setting, Settings},
+    verdict,
+};
 use crate::{
     attempt::{Context, DriverError, Log, own_exit},
     process::{Process, Sink, Variables},
 };
 
-pub const PATTERN_MISMATCH: &str = "ANSIBLE_HOST_PATTERN_MISMATCH";
 /// A task's `env` may replace these.
-const SETTINGS: [(&str, &str); 5] = [
+const VARIABLES: [(&str, &str); 2] = [
     // Ansible refuses to start in a locale that is not UTF-8.
     ("LC_ALL", "C.UTF-8"),
     ("PYTHONUNBUFFERED", "1"),
-    // Without these, a misspelt group or an unreadable inventory is a warning and a success.
-    (PATTERN_MISMATCH, "error"),
-    ("ANSIBLE_INVENTORY_UNPARSED_FAILED", "true"),
-    ("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "true"),
 ];
-
-/// One of Ansible's search paths.
-pub struct SearchPath {
-    setting: &'static str,
-    variable: &'static str,
-}
-
-pub const CALLBACKS: SearchPath =
-    SearchPath { setting: "DEFAULT_CALLBACK_PLUGIN_PATH", variable: "ANSIBLE_CALLBACK_PLUGINS" };
-const ROLES: SearchPath =
-    SearchPath { setting: "DEFAULT_ROLES_PATH", variable: "ANSIBLE_ROLES_PATH" };
-const COLLECTIONS: SearchPath =
-    SearchPath { setting: "COLLECTIONS_PATHS", variable: "ANSIBLE_COLLECTIONS_PATH" };
-
-#[derive(Deserialize)]
-struct Setting {
-    #[serde(default)]
-    name: String,
-    #[serde(default)]
-    value: Value,
-}
 
 pub struct Tools {
     pub variables: Variables,
-    dir: PathBuf,
-    settings: Vec<Setting>,
+    pub settings: Settings,
     /// An SSH connection outlives its playbook. If its socket were shared, another task could use
     /// it without the key. The folder is not beside the workspace, as a socket's path must be short.
-    _sockets: TempDir,
+    pub sockets: TempDir,
+    dir: PathBuf,
 }
 
 impl Tools {
-    /// Asks Ansible for its settings, so that a search path can be added to without losing what
-    /// an `ansible.cfg` says.
+    /// Asks Ansible for its settings, so that ours never replace what an `ansible.cfg` says.
     pub async fn new(
         context: &mut Context,
         spec: &AnsibleSpec,
@@ -74,11 +49,11 @@ impl Tools {
             DriverError::transient(format!("cannot make a temporary folder: {error}"))
         })?;
         let mut variables = context.variables();
-        variables.extend(SETTINGS.map(|(name, value)| (name.into(), value.into())));
+        variables.extend(VARIABLES.map(|(name, value)| (name.into(), value.into())));
         variables.insert("ANSIBLE_SSH_CONTROL_PATH_DIR".into(), sockets.path().into());
         variables.insert("ANSIBLE_LOCAL_TEMP".into(), private.path("tmp").into());
         variables.extend((spec.env.iter()).map(|(name, value)| (name.into(), value.into())));
-        let mut tools = Self { variables, dir, settings: Vec::new(), _sockets: sockets };
+        let mut tools = Self { variables, dir, settings: Settings::default(), sockets };
 
         let dump = private.write("settings.json", "")?;
         let script = r#"exec ansible-config dump --format json > "$0""#;
@@ -92,14 +67,17 @@ impl Tools {
         tools.settings = read.map_err(|error| {
             DriverError::fatal(format!("cannot read Ansible's settings: {error}"))
         })?;
+        for (setting, value) in &STRICT_DEFAULTS {
+            if tools.settings.chosen(setting).is_none() {
+                tools.variables.insert(setting.variable.into(), value.into());
+            }
+        }
         Ok(tools)
     }
 
     /// Puts `folder` at the front of a search path.
-    pub fn prepend(&mut self, path: &SearchPath, folder: &Path) -> Result<(), DriverError> {
-        let setting = self.settings.iter().find(|it| it.name == path.setting);
-        let folders = setting.and_then(|setting| setting.value.as_array());
-        let folders = folders.into_iter().flatten().filter_map(Value::as_str);
+    pub fn prepend(&mut self, path: &Setting, folder: &Path) -> Result<(), DriverError> {
+        let folders = self.settings.list(path);
         let joined = env::join_paths([folder].into_iter().chain(folders.map(Path::new))).map_err(
             |error| DriverError::fatal(format!("cannot set {}: {error}", path.variable)),
         )?;

@@ -5,10 +5,7 @@ use std::{collections::BTreeSet, process::ExitStatus};
 
 use windlass_spec::{AnsibleSpec, JsonMap};
 
-use super::{
-    events::{HostResult, Story},
-    tools::PATTERN_MISMATCH,
-};
+use super::events::{HostResult, Report};
 use crate::{
     attempt::{DriverError, Failure},
     process,
@@ -21,22 +18,24 @@ const NAMED_HOSTS: usize = 3;
 
 /// The playbook's outputs, if it succeeded. `tail` is the end of its log.
 pub fn judge(
-    story: Story,
+    report: Report,
     status: ExitStatus,
     spec: &AnsibleSpec,
     tail: &[String],
 ) -> Result<JsonMap, DriverError> {
     let refused = status.code().is_some_and(|code| REFUSALS.contains(&code));
-    let idle = left_undone(&story, spec);
-    match (story.recap, status.success()) {
+    let idle = left_undone(&report, spec);
+    match (report.recap, status.success()) {
         (Some(recap), true) => idle.map_or(Ok(recap.data), |why| Err(DriverError::fatal(why))),
-        (None, true) => Err(DriverError::fatal(match story.flaw {
-            Some(flaw) => format!("the playbook ended, but its results cannot be read: {flaw}"),
+        (None, true) => Err(DriverError::fatal(match report.read_error {
+            Some(read_error) => {
+                format!("the playbook ended, but its results cannot be read: {read_error}")
+            }
             None => "ansible-playbook ended without reporting any result; see its log".to_owned(),
         })),
         (Some(recap), false) => {
             let failed = recap.failed.iter();
-            let failures: Vec<_> = failed.filter_map(|host| story.failures.get(host)).collect();
+            let failures: Vec<_> = failed.filter_map(|host| report.failures.get(host)).collect();
             if failures.is_empty() {
                 return Err(ended("ansible-playbook", status, false, tail));
             }
@@ -51,27 +50,21 @@ pub fn judge(
 }
 
 /// How a playbook that Ansible calls a success did not do what was meant.
-fn left_undone(story: &Story, spec: &AnsibleSpec) -> Option<String> {
+fn left_undone(report: &Report, spec: &AnsibleSpec) -> Option<String> {
     let AnsibleSpec { job_tags, skip_tags, .. } = spec;
-    let strict = spec.env.get(PATTERN_MISMATCH).is_none_or(|it| it == "error");
-    if let Some(play) = story.empty_play.as_ref().filter(|_| strict) {
-        Some(format!(
-            "no host matched the play `{play}`; check `inventory` and the play's `hosts`, \
-             or allow that with `{PATTERN_MISMATCH}: warning` in `env`"
-        ))
-    } else if !job_tags.is_empty() && !story.work.iter().any(|tags| selects(job_tags, tags)) {
+    if !job_tags.is_empty() && !report.work.iter().any(|tags| selects(job_tags, tags)) {
         Some(format!(
             "no host matched a task with the tags `{job_tags}`; \
              check `job_tags`, `skip_tags`, `inventory` and `limit`"
         ))
-    } else if !skip_tags.is_empty() && story.work.is_empty() {
+    } else if !skip_tags.is_empty() && report.work.is_empty() {
         Some(format!(
             "the playbook did nothing: no host matched a task without the tags `{skip_tags}`; \
              check `skip_tags`, `inventory` and `limit`"
         ))
     } else {
-        (story.recap.as_ref()?.hosts == 0).then(|| {
-            "the playbook did nothing: no host matched a play that has tasks; \
+        (report.plays_with_hosts == 0).then(|| {
+            "the playbook did nothing: no host matched any play; \
              check `inventory`, `limit` and the plays' `hosts`"
                 .into()
         })
@@ -130,7 +123,7 @@ mod tests {
     fn with_no_recap_a_refusal_is_fatal_a_crash_is_not_and_nothing_is_a_success() {
         let spec = serde_json::from_str(r#"{"playbook": "play.yml"}"#).unwrap();
         let is_fatal =
-            |status| match judge(Story::default(), ExitStatus::from_raw(status), &spec, &[]) {
+            |status| match judge(Report::default(), ExitStatus::from_raw(status), &spec, &[]) {
                 Err(DriverError::Failed(failure)) => failure.fatal,
                 other => panic!("{other:?}"),
             };

@@ -6,6 +6,7 @@ It appends one JSON object a line to the file $WINDLASS_ANSIBLE_EVENTS.
 from __future__ import annotations
 
 import json
+import math
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -18,13 +19,23 @@ if TYPE_CHECKING:
     from ansible.playbook.play import Play
     from ansible.playbook.task import Task
 
+# The whole numbers that the runner reads exactly.
+INTEGERS = range(-(2**63), 2**64)
+
 
 def _plain(value: object) -> object:
-    """Give the JSON form of a value that has none of its own."""
+    """Give a value in JSON's types. What JSON has no type for, such as a date, becomes text."""
     if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, (set, frozenset)):
-        return list(value)
+        # json makes text of a key that is a number, a boolean or null.
+        keys = (str(it) if isinstance(it, (tuple, frozenset)) else _plain(it) for it in value)
+        return dict(zip(keys, map(_plain, value.values()), strict=True))
+    if isinstance(value, (list, tuple, set, frozenset)):
+        return [_plain(item) for item in value]
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    is_integer = isinstance(value, int) and int(value) in INTEGERS
+    if value is None or is_integer or (isinstance(value, float) and math.isfinite(value)):
+        return value
     return str(value)
 
 
@@ -40,7 +51,7 @@ def _cause(result: Mapping[str, object]) -> str:
             return _cause(item)
     message = result.get("msg") or result.get("reason") or result.get("censored")
     if message and not isinstance(message, str):
-        message = json.dumps(message, default=_plain, ensure_ascii=False)
+        message = json.dumps(_plain(message), ensure_ascii=False)
     stderr = str(result.get("stderr") or "").strip().splitlines()
     return ": ".join(str(part) for part in [message, *stderr[-1:]] if part)
 
@@ -54,19 +65,18 @@ class CallbackModule(CallbackBase):
     CALLBACK_NEEDS_ENABLED = False
 
     def __init__(self) -> None:
-        """Take the file's name out of the environment, lest a nested playbook write to it too."""
+        """Take the file's name out of the environment, so that no nested playbook writes to it."""
         super().__init__()
         self._path = os.environ.pop("WINDLASS_ANSIBLE_EVENTS", None)
         self.disabled = self._path is None
         self._shown: set[str] = set()
         self._hidden: set[str] = set()
         self._has_hidden = False
-        self._play: Play | None = None
 
     def _emit(self, event: str, **fields: object) -> None:
         if self._path is None:
             return
-        line = json.dumps({"event": event, **fields}, default=_plain, ensure_ascii=False)
+        line = json.dumps(_plain({"event": event, **fields}), ensure_ascii=False)
         with open(self._path, "a", encoding="utf-8", errors="replace") as events:
             events.write(line + "\n")
 
@@ -74,7 +84,7 @@ class CallbackModule(CallbackBase):
         self._emit(
             "result",
             host=result._host.get_name(),
-            task=result._task.get_name(),
+            task=str(result._task.get_name()),
             status=status,
             cause=cause,
         )
@@ -83,7 +93,8 @@ class CallbackModule(CallbackBase):
         """Note the names that a `set_stats` task sets, and whether `no_log` hides them."""
         items = result.get("results")
         for item in items if isinstance(items, list) else []:
-            self._note_stats(task, item)
+            if isinstance(item, Mapping):
+                self._note_stats(task, item)
         stats = result.get("ansible_stats")
         if isinstance(stats, Mapping):
             self._shown.update(stats["data"])
@@ -95,25 +106,21 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_play_start(self, play: Play) -> None:
         """Report that a play starts."""
-        self._play = play
-        self._emit("play", name=play.get_name())
+        self._emit("play", name=str(play.get_name()))
 
     def v2_playbook_on_no_hosts_matched(self) -> None:
-        """Report that the play has no hosts, unless it is the limit that leaves it none."""
-        if self._play is None:
-            return
-        inventory = self._play.get_variable_manager()._inventory
-        if not inventory.get_hosts(self._play.hosts, ignore_limits=True, ignore_restrictions=True):
-            self._emit("no_hosts")
+        """Report that the play has no hosts."""
+        self._emit("no_hosts")
 
     def v2_playbook_on_task_start(self, task: Task, is_conditional: bool) -> None:
         """Report that a task starts."""
         tags = [str(tag) for tag in task.tags]
-        self._emit("task", name=task.get_name(), gathers=_does(task, "gather_facts"), tags=tags)
+        gathers = _does(task, "gather_facts")
+        self._emit("task", name=str(task.get_name()), gathers=gathers, tags=tags)
 
     def v2_playbook_on_handler_task_start(self, task: Task) -> None:
         """Report that a handler starts."""
-        self._emit("task", name=task.get_name(), gathers=False, tags=[])
+        self._emit("task", name=str(task.get_name()), gathers=False, tags=[])
 
     def v2_runner_on_start(self, host: object, task: Task) -> None:
         """Report that a task starts on a host."""
@@ -144,7 +151,6 @@ class CallbackModule(CallbackBase):
         failed = [host for hosts in (stats.failures, stats.dark) for host in hosts if hosts[host]]
         self._emit(
             "recap",
-            hosts=len(stats.processed),
             failed=sorted(set(failed)),
             data=data,
             hidden=[str(name) for name in self._hidden | unseen],

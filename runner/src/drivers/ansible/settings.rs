@@ -1,0 +1,97 @@
+//! Ansible's settings, as the project's `ansible.cfg` and the task's `env` have made them.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+/// A setting's name in `ansible-config dump`, and the variable that overrides it.
+pub struct Setting {
+    name: &'static str,
+    pub variable: &'static str,
+}
+
+const fn setting(name: &'static str, variable: &'static str) -> Setting {
+    Setting { name, variable }
+}
+
+pub const CALLBACKS: Setting = setting("DEFAULT_CALLBACK_PLUGIN_PATH", "ANSIBLE_CALLBACK_PLUGINS");
+pub const ROLES: Setting = setting("DEFAULT_ROLES_PATH", "ANSIBLE_ROLES_PATH");
+pub const COLLECTIONS: Setting = setting("COLLECTIONS_PATHS", "ANSIBLE_COLLECTIONS_PATH");
+pub const INVENTORY: Setting = setting("DEFAULT_HOST_LIST", "ANSIBLE_INVENTORY");
+pub const INVENTORY_PLUGINS: Setting = setting("INVENTORY_ENABLED", "ANSIBLE_INVENTORY_ENABLED");
+pub const PATTERN_MISMATCH: Setting =
+    setting("HOST_PATTERN_MISMATCH", "ANSIBLE_HOST_PATTERN_MISMATCH");
+pub const ASK_PASSWORD: Setting = setting("DEFAULT_ASK_PASS", "ANSIBLE_ASK_PASS");
+pub const ASK_BECOME_PASSWORD: Setting =
+    setting("DEFAULT_BECOME_ASK_PASS", "ANSIBLE_BECOME_ASK_PASS");
+pub const ASK_VAULT_PASSWORD: Setting = setting("DEFAULT_ASK_VAULT_PASS", "ANSIBLE_ASK_VAULT_PASS");
+
+/// For a project that does not set them. By Ansible's own defaults, a misspelt group or an
+/// unreadable inventory is a warning and a success.
+pub const STRICT_DEFAULTS: [(Setting, &str); 3] = [
+    (PATTERN_MISMATCH, "error"),
+    (setting("INVENTORY_UNPARSED_IS_FAILED", "ANSIBLE_INVENTORY_UNPARSED_FAILED"), "true"),
+    (
+        setting("INVENTORY_ANY_UNPARSED_IS_FAILED", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED"),
+        "true",
+    ),
+];
+
+/// What `ansible-config dump` prints.
+#[derive(Default, Deserialize)]
+pub struct Settings(Vec<Entry>);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    name: String,
+    origin: Option<String>,
+    value: Value,
+}
+
+impl Settings {
+    fn entry(&self, setting: &Setting) -> Option<&Entry> {
+        self.0.iter().find(|entry| entry.name == setting.name)
+    }
+
+    /// The value, unless it is Ansible's default.
+    pub fn chosen(&self, setting: &Setting) -> Option<&Value> {
+        let entry = self.entry(setting)?;
+        entry.origin.as_ref().is_some_and(|origin| origin != "default").then_some(&entry.value)
+    }
+
+    /// The items of a setting that is a list.
+    pub fn list(&self, setting: &Setting) -> impl Iterator<Item = &str> {
+        let items = self.entry(setting).and_then(|entry| entry.value.as_array());
+        items.into_iter().flatten().filter_map(Value::as_str)
+    }
+}
+
+/// Where a person would start `playbook`, since Ansible reads only the `ansible.cfg` of the folder
+/// that it starts in: `root`, unless that has none and a folder above the playbook has one.
+pub fn project_folder(root: &Path, playbook: &Path) -> PathBuf {
+    let above = playbook.ancestors().skip(1).take_while(|folder| folder.starts_with(root));
+    let found = [root].into_iter().chain(above).find(|it| it.join("ansible.cfg").is_file());
+    found.unwrap_or(root).to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn ansible_starts_at_the_root_or_else_at_the_ansible_cfg_nearest_to_the_playbook() {
+        let outside = tempfile::tempdir().unwrap();
+        let root = outside.path().join("root");
+        fs::create_dir_all(root.join("ops/site/plays")).unwrap();
+        for (configured, start) in [("..", ""), ("ops", "ops"), ("ops/site", "ops/site"), ("", "")]
+        {
+            fs::write(root.join(configured).join("ansible.cfg"), "").unwrap();
+            let found = project_folder(&root, &root.join("ops/site/plays/web.yml"));
+            assert_eq!(found, root.join(start), "{configured}");
+        }
+    }
+}
