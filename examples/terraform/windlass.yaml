@@ -9,14 +9,15 @@
 #   windlass state list
 #   windlass delete site --wait                              # stops it, and removes its folder
 #
-# With `--param approval=manual` each plan waits for `windlass describe site` and `approve site`.
+# `--param greeting=Hi` replaces the page, so its plan waits for `windlass describe site` and
+# `approve site`. With `--param approval=manual` every plan waits, and with `auto` none.
 apiVersion: windlass/v1
 kind: Resource
 metadata:
   name: site
 spec:
   source: {path: .}
-  params: {greeting: Hello from Terraform, approval: auto, parent: /tmp}
+  params: {greeting: Hello from Terraform, approval: destructive, parent: /tmp}
   interval: 1m
   tasks:
     - name: infra

@@ -105,6 +105,7 @@ impl Args {
                     ..Default::default()
                 };
                 out::report(lines(&[client.push(request).await?], false));
+                note_if_unused(&client, &target.resource.key(&client)).await;
             }
             Self::Choose { target, version, .. } => {
                 let request = ChooseStateRequest {
@@ -143,6 +144,18 @@ impl Target {
                 _ => format!("name a task of {key} with --task: {}", tasks.join(", ")),
             })
         })
+    }
+}
+
+/// A state in the wrong namespace would go unnoticed, and the first apply would make everything again.
+async fn note_if_unused(client: &Client, key: &Key) {
+    // The push has succeeded, whether or not this token may read resources.
+    if let Ok(None) = client.find(key).await {
+        let Key { namespace, name } = key;
+        out::note(format!(
+            "The state went into namespace `{namespace}`, which has no resource `{name}` yet. If \
+             the manifest names another namespace, push it again with -n."
+        ));
     }
 }
 

@@ -1,4 +1,6 @@
-//! `approval: manual`.
+//! Plans that wait for approval.
+
+use std::fs;
 
 use windlass_tests::{RunnerSetup, until};
 
@@ -7,7 +9,7 @@ use super::{FILE, Rig, made_by};
 const MANUAL: &str = "approval: manual";
 
 /// Waits for a plan other than `old`, and gives its digest.
-fn proposal(rig: &Rig, old: &str) -> String {
+pub fn proposal(rig: &Rig, old: &str) -> String {
     let digest = |status: &windlass_tests::Status| {
         let digest = status.task("infra")["approvalDigest"].as_str();
         digest.filter(|it| *it != old).map(String::from)
@@ -109,4 +111,51 @@ output "word" { value = "sw${lower("ORDFISH")}" }"#,
         let shown = rig.run(line).says("\"plain\"");
         shown.never_says("swordfish").never_says("x7q");
     }
+}
+
+#[test]
+fn by_default_a_replacement_waits_but_a_move_a_correction_and_a_deletion_do_not() {
+    let rig = rig!();
+    rig.module(FILE);
+    rig.deploy("").succeeds();
+    let moved = "\nmoved {\n from = local_file.note\n to = local_file.memo\n}";
+    rig.module(&(FILE.replace("\"note\" {", "\"memo\" {") + moved));
+    rig.deploy("").succeeds();
+    rig.sandbox.write("note", "by hand");
+    rig.run("sync app --wait").succeeds();
+
+    rig.apply(&rig.manifest("vars: {text: two}", ""));
+    proposal(&rig, "");
+    rig.run("describe app").says("It would destroy or replace local_file.memo");
+    assert_eq!(rig.sandbox.read("note"), "one");
+    rig.run("approve app --wait").succeeds();
+    assert_eq!(rig.sandbox.read("note"), "two");
+
+    rig.run("delete app --wait").succeeds();
+    assert!(!rig.sandbox.path("note").exists());
+}
+
+#[test]
+fn an_archive_that_planning_wrote_outside_the_workspace_is_there_at_the_apply() {
+    let rig = rig!();
+    rig.module(
+        r#"
+variable "sandbox" {}
+data "archive_file" "code" {
+  type        = "zip"
+  source_file = "main.tf"
+  output_path = "${var.sandbox}/build/code.zip"
+}
+resource "local_file" "function" {
+  filename = "${var.sandbox}/function.zip"
+  source   = data.archive_file.code.output_path
+}"#,
+    );
+    rig.apply(&rig.manifest(MANUAL, ""));
+    proposal(&rig, "");
+    let planned = fs::read(rig.sandbox.path("build/code.zip")).unwrap();
+    // As on another machine.
+    fs::remove_dir_all(rig.sandbox.path("build")).unwrap();
+    rig.run("approve app --wait").succeeds();
+    assert_eq!(fs::read(rig.sandbox.path("function.zip")).unwrap(), planned);
 }

@@ -6,17 +6,17 @@ use windlass_tests::{HttpServer, Response, resource, until};
 
 use super::{faults::hold_up, made_by};
 
-const BLOCK: &str = "\nterraform {\n  backend \"http\" {}\n}";
+pub const BLOCK: &str = "\nterraform {\n  backend \"http\" {}\n}";
 
 #[derive(Default)]
-struct Remote {
-    state: Option<Vec<u8>>,
+pub struct Remote {
+    pub state: Option<Vec<u8>>,
     locked: bool,
     read_only: bool,
 }
 
 /// An `http` backend, and the `backendConfig` that names it.
-fn serve() -> (HttpServer, Arc<Mutex<Remote>>, String) {
+pub fn serve() -> (HttpServer, Arc<Mutex<Remote>>, String) {
     let remote = Arc::new(Mutex::new(Remote::default()));
     let shared = remote.clone();
     let server = HttpServer::start(move |request| {
@@ -145,7 +145,7 @@ fn the_state_of_a_cancelled_apply_can_move() {
     rig.sandbox.open("b");
     remote.lock().unwrap().state = Some(rig.state().to_string().into());
     rig.module(&(rig.sandbox.read("source/main.tf") + BLOCK));
-    rig.deploy(&config).succeeds();
+    rig.deploy(&format!("approval: auto, {config}")).succeeds();
     assert_eq!(rig.trace.count("a"), 1);
 }
 
@@ -166,7 +166,7 @@ fn a_move_that_cannot_be_checked_says_so_and_has_a_way_through() {
     rig.module(&module);
     rig.deploy("").fails().says("is not known").says("--orphan");
     rig.run("delete app --orphan --wait").succeeds();
-    rig.deploy("").succeeds();
+    rig.deploy("approval: auto").succeeds();
     assert_eq!(rig.trace.count("a"), 1);
 }
 

@@ -53,7 +53,10 @@ fn a_cancel_leaves_the_state_complete() {
     rig.until_task("app", "infra", "Cancelled");
     assert_eq!(rig.made(), ["a", "b"]);
     rig.sandbox.open("b");
-    rig.run("retry app --wait").succeeds();
+    rig.run("retry app").succeeds();
+    // What was half made is replaced.
+    super::approval::proposal(&rig, "");
+    rig.run("approve app --wait").succeeds().says("terraform_data.b is tainted");
     assert_eq!(rig.trace.count("a"), 1);
 }
 
@@ -115,7 +118,7 @@ fn a_correction_that_was_killed_is_not_repeated_unasked() {
 #[test]
 fn an_apply_that_outlived_its_runner_is_stopped_and_its_state_rescued() {
     let mut rig = rig!();
-    hold_up(&rig, &rig.manifest("", ""));
+    hold_up(&rig, &rig.manifest("approval: auto", ""));
     rig.runner("a").restart();
     rig.until_task("app", "infra", "Lost");
     until("the state to arrive", || !rig.roles().is_empty());
@@ -132,7 +135,7 @@ fn an_apply_that_outlived_its_runner_is_stopped_and_its_state_rescued() {
 #[test]
 fn an_abandoned_attempt_writes_a_side_version_which_blocks_applies_until_a_choice() {
     let mut rig = rig!("--lease", "1s");
-    hold_up(&rig, &rig.manifest("", ""));
+    hold_up(&rig, &rig.manifest("approval: auto", ""));
     rig.runner("a").signal(Signal::SIGSTOP);
     rig.until_task("app", "infra", "Lost");
     rig.run("cancel app --abandon").succeeds();

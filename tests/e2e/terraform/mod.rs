@@ -19,6 +19,9 @@ mod approval;
 mod backends;
 mod faults;
 mod modules;
+mod programs;
+mod remote;
+mod service;
 mod state;
 
 const SUITE: &str = "Terraform";
@@ -44,13 +47,14 @@ resource "terraform_data" "{name}" {{
 }
 
 /// A cluster whose runners have both programs. Its resource is `app`, with the module `source/`.
-struct Rig(Cluster);
+pub struct Rig(Cluster);
 
 impl Rig {
-    fn start(flags: &[&str]) -> Option<Self> {
+    pub fn start(flags: &[&str]) -> Option<Self> {
         let programs = [tool("tofu", SUITE)?, tool("terraform", SUITE)?];
         tool("terraform-provider-local", SUITE)?;
         tool("terraform-provider-random", SUITE)?;
+        tool("terraform-provider-archive", SUITE)?;
         let mirror = repository().join(".tools/plugins");
         let mut cluster = Cluster::with(flags, []);
         let sandbox = cluster.sandbox.clone();

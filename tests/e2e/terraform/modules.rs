@@ -99,10 +99,10 @@ fn prevent_destroy_stops_a_replacement_until_it_is_lifted() {
     rig.module(FILE);
     let guarded = |vars| rig.manifest(vars, "lifecycle: {preventDestroy: true}");
     rig.apply_and_wait(&guarded("")).succeeds();
-    let refused = rig.apply_and_wait(&guarded("vars: {text: two}")).fails();
+    let refused = rig.apply_and_wait(&guarded("approval: auto, vars: {text: two}")).fails();
     refused.says("preventDestroy").says("local_file.note");
     assert_eq!(rig.sandbox.read("note"), "one");
-    rig.apply(&rig.manifest("vars: {text: two}", ""));
+    rig.apply(&rig.manifest("approval: auto, vars: {text: two}", ""));
     rig.run("retry app --wait").succeeds();
     assert_eq!(rig.sandbox.read("note"), "two");
 }
@@ -129,7 +129,7 @@ fn a_failed_apply_is_planned_again_from_what_it_made() {
     let rig = rig!();
     let once = "is-open tried || { touch $SANDBOX/gates/tried; exit 1; }";
     rig.module(&(made_by("a", "record a", "") + &made_by("b", once, "terraform_data.a")));
-    rig.deploy("").succeeds();
+    rig.deploy("approval: auto").succeeds();
     assert_eq!(rig.trace.lines(), ["a"]);
     assert_eq!(rig.made(), ["a", "b"]);
 }
@@ -194,4 +194,36 @@ output "url" { value = "db://swordfish-99" }"#,
     assert_eq!(*rig.describe("app").outputs(), outputs);
     rig.run("annotate app windlass/retry=1 --wait").succeeds();
     assert_eq!(*rig.describe("app").outputs(), outputs);
+}
+
+#[test]
+fn a_null_output_is_null_for_later_tasks_also_when_nothing_changes() {
+    let rig = rig!();
+    rig.module(&(made_by("a", "true", "") + "\noutput \"replica\" { value = null }"));
+    let tasks = r#"{name: infra, kind: Terraform},
+        {name: own, kind: Exec, spec: {script: 'echo ''{"also": null}'' > "$WINDLASS_OUTPUT"'}},
+        {name: never, kind: Exec, when: outputs.replica != none, spec: {script: record never}},
+        {name: use, kind: Exec, when: outputs.also is none,
+         spec: {env: {R: '{{ outputs.replica }}'}, script: 'record "[$R]"'}}"#;
+    let tasks = tasks.replace('\n', " ");
+    rig.apply_and_wait(&resource(
+        "app",
+        &format!("{{source: {{path: source}}, tasks: [{tasks}]}}"),
+    ))
+    .succeeds();
+    rig.run("annotate app windlass/retry=1 --wait").succeeds();
+    assert_eq!(rig.trace.lines(), ["[]", "[]"]);
+    assert_eq!(*rig.describe("app").outputs(), json!({"replica": null, "also": null}));
+}
+
+#[test]
+fn a_deletion_works_after_what_a_data_source_reads_has_gone() {
+    let rig = rig!();
+    let network = rig.sandbox.write("network", "net-1");
+    let data = format!("\ndata \"local_file\" \"network\" {{ filename = {network:?} }}");
+    rig.module(&(FILE.replace("= var.text", "= data.local_file.network.content") + &data));
+    rig.deploy("").succeeds();
+    fs::remove_file(network).unwrap();
+    rig.run("delete app --wait").succeeds();
+    assert!(!rig.sandbox.path("note").exists());
 }

@@ -96,3 +96,11 @@ fn an_orphaned_one_is_adopted_by_previous_name_and_a_misspelt_task_is_refused() 
     assert_eq!(rig.items("state list").len(), 1);
     rig.feed("state push app - --task next --force", &state).succeeds();
 }
+
+#[test]
+fn a_push_for_no_resource_names_its_namespace() {
+    let rig = rig!();
+    let state = r#"{"version": 4, "serial": 1, "lineage": "a"}"#;
+    let pushed = rig.feed("state push app - --task infra", state).succeeds();
+    pushed.says("namespace `default`, which has no resource `app`");
+}

@@ -40,7 +40,7 @@ pub struct TerraformSpec {
     /// Whether a plan waits for a person.
     #[serde(default)]
     pub approval: PlanApproval,
-    /// The program: `tofu` if the runner has it, or else `terraform`.
+    /// The program: by default the one that wrote the state, or else `tofu`, or else `terraform`.
     pub binary: Option<String>,
 }
 
@@ -48,8 +48,11 @@ pub struct TerraformSpec {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum PlanApproval {
-    /// It is applied at once.
+    /// It waits for `windlass approve` if it destroys or replaces anything, unless it is the plan
+    /// of a deletion. Any other plan is applied at once.
     #[default]
+    Destructive,
+    /// It is applied at once.
     Auto,
     /// It is saved, and waits for `windlass approve`.
     Manual,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{module::push_command, state::State};
+use super::{module::push_command, program::Product, state::State, tool::Tool};
 use crate::attempt::{Context, DriverError};
 
 /// Where a state is.
@@ -23,16 +23,20 @@ pub struct Checkpoint {
     lineage: Option<String>,
     /// The run of an apply that is not known to have stored its final state.
     unfinished: Option<u32>,
+    /// The program that the state belongs to.
+    #[serde(default)]
+    pub program: Option<Product>,
 }
 
 impl Checkpoint {
     /// Of a state that has just been seen.
-    pub fn of(location: &Location, state: &State, unfinished: Option<u32>) -> Self {
+    pub fn of(tool: &Tool, location: &Location, state: &State, unfinished: Option<u32>) -> Self {
         Self {
             location: location.clone(),
             contents: Some(state.contents()),
             lineage: (!state.is_empty()).then(|| state.lineage.clone()),
             unfinished,
+            program: tool.release.product,
         }
     }
 
@@ -145,6 +149,11 @@ pub fn check_adopted(
 }
 
 impl Location {
+    /// Whether the backend is a service that may run plans and applies itself.
+    pub fn is_hosted(&self) -> bool {
+        matches!(self, Self::Own { backend, .. } if backend == "cloud" || backend == "remote")
+    }
+
     fn words(&self) -> String {
         match self {
             Self::Scheduler => "the scheduler".into(),

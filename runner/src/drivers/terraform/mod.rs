@@ -1,25 +1,40 @@
 //! `kind: Terraform`.
 
+mod apply;
+mod approval;
 mod backend;
+mod changes;
 mod checkpoint;
+mod environment;
+mod init;
 mod module;
+mod outputs;
 mod plan;
+mod planned_files;
+mod program;
 mod providers;
 mod report;
 mod rescue;
+mod stable_path;
 mod state;
+mod tail;
 mod tool;
 
+use std::path::Path;
+
 use ring::digest::{SHA256, digest};
-use windlass_proto::v1::{Observation, Verb, WriteStateRequest};
-use windlass_spec::{JsonMap, PlanApproval, TerraformSpec};
+use windlass_proto::v1::{Observation, Verb};
+use windlass_spec::{JsonMap, TerraformSpec};
 
 use self::{
+    apply::{Subject, apply},
+    approval::{Approved, Policy},
+    changes::Changes,
     checkpoint::{Checkpoint, Location},
-    providers::read_if_there,
-    report::TerraformReport,
+    planned_files::Start,
+    program::{PROGRAMS, Product, Writer},
     state::{Kept, State},
-    tool::{Ended, PROGRAMS, Tool, arguments},
+    tool::{Tool, unusable},
 };
 pub use self::{
     providers::ProviderCache,
@@ -27,13 +42,9 @@ pub use self::{
 };
 use crate::{
     archive::hex,
-    attempt::{Applied, Context, Driver, DriverError, Failure},
-    process,
+    attempt::{Applied, Context, Driver, DriverError},
 };
 
-/// How Terraform says that its backend did not take a state.
-const UNSAVED: [&str; 3] =
-    ["Failed to save state", "Failed to persist state", "Failed to serialize state"];
 const NO_CHANGES: &str = "No changes";
 
 pub struct Terraform;
@@ -57,6 +68,7 @@ impl Driver for Terraform {
     }
 }
 
+/// Sets the module up, checks that it has the right state, and does what the verb asks.
 async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     let spec: TerraformSpec = context.spec()?;
     let checkpoint = context.restore::<Checkpoint>()?;
@@ -72,11 +84,18 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     }
     let workspace = context.workspace().await?;
     let dir = module::find(context, &spec, &workspace)?;
-    let mut tool = Tool::new(context, &spec, workspace, dir)?;
-    let approved = plan::fetch_approved(context, &tool).await?;
-    let (location, _served) = module::initialize(context, &spec, &mut tool, kept.as_ref()).await?;
+    let mut writer = Writer::default();
+    if spec.binary.is_none() {
+        writer = find_writer(context, checkpoint.as_ref(), kept.as_ref(), &dir).await?;
+    }
+    let mut tool = Tool::new(context, &spec, (workspace, dir), &writer).await?;
+    let approved = Approved::fetch(context, &tool).await?;
+    let (location, _served) = init::initialize(context, &spec, &mut tool, kept.as_ref()).await?;
     let state = State::pull(context, &tool).await?;
     let found = (&location, &state);
+    if spec.binary.is_none() && writer.product.is_none() && !location.is_hosted() {
+        check_writer(&tool, &state)?;
+    }
     let leaving = location != Location::Scheduler
         && checkpoint.as_ref().is_none_or(Checkpoint::is_in_scheduler);
     let mut left = None;
@@ -90,35 +109,63 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
         checkpoint.check_state(context, found, left.as_ref())?;
     }
     if observing {
-        return Ok(observed(plan::make(context, &spec, &tool).await?));
+        return Ok(observed(plan::make(context, &spec, &tool, &location).await?.changes));
     }
 
     // What the state holds is the task's from here on, even if no plan is ever applied.
     if checkpoint.is_some() || !state.is_empty() {
         let unfinished = checkpoint.as_ref().and_then(Checkpoint::unfinished);
-        Checkpoint::of(&location, &state, unfinished).keep(context);
+        Checkpoint::of(&tool, &location, &state, unfinished).keep(context);
+    }
+    converge(context, &spec, &tool, (&location, state), approved).await
+}
+
+/// Applies the approved plan if it still holds. Otherwise plans, and applies or asks.
+async fn converge(
+    context: &mut Context,
+    spec: &TerraformSpec,
+    tool: &Tool,
+    (location, state): (&Location, State),
+    approved: Option<Approved>,
+) -> Result<Applied, DriverError> {
+    let basis = approval::basis(context, spec, tool, &state);
+    let current = approved.as_ref().filter(|it| it.basis == basis);
+    if let Some(approved) = current.filter(|it| it.details.unsaved.is_none()) {
+        approved.restore(tool).await?;
+        let (state, summary) = apply(context, tool, (location, &state), Subject::Saved).await?;
+        return Ok(finished(context, state, &approved.details.outputs, &summary));
     }
 
-    let mut basis = None;
-    if spec.approval == PlanApproval::Manual {
-        basis = Some(plan::basis(context, &spec, &tool, &state).await?);
-    }
-    if approved.is_some() && approved == basis {
-        return apply(context, &spec, &tool, found).await;
-    }
-    let stale = approved.map(|_| "The approved plan was stale, and this is a new one. ");
-    context.log.line(stale.unwrap_or_default()).await;
-    let Some(report) = plan::make(context, &spec, &tool).await? else {
-        Checkpoint::of(&location, &state, None).keep(context);
-        return Ok(done(state.into_outputs(), NO_CHANGES));
+    let marker = tool.workspace.aside("planning");
+    let start = Start::now(&marker).map_err(unusable(&marker))?;
+    let plan = plan::make(context, spec, tool, location).await?;
+    let Some(changes) = &plan.changes else {
+        Checkpoint::of(tool, location, &state, None).keep(context);
+        return Ok(finished(context, state, &plan.outputs, NO_CHANGES));
     };
-    check_destruction(context, &report)?;
-    if let Some(basis) = basis {
-        let message = format!("{}{}", stale.unwrap_or_default(), report.summary);
-        return plan::propose(context, &tool, &basis, message).await;
+    let policy = Policy::of(context, spec);
+    policy.check(changes)?;
+    let agreed = current.and_then(|it| it.details.unsaved.as_ref());
+    let is_agreed = |changes: &Changes| agreed.is_some_and(|it| *it == changes.digest());
+    let mut stale = "";
+    if approved.is_some() && !is_agreed(changes) {
+        stale = "The approved plan was stale, and this is a new one. ";
+        context.log.line(stale).await;
     }
-    plan::show(context, &tool).await?;
-    apply(context, &spec, &tool, found).await
+    if let Some(question) = policy.question(changes).filter(|_| !is_agreed(changes)) {
+        let message = format!("{stale}{question}");
+        return approval::propose(context, (tool, location), (&plan, start), &basis, message).await;
+    }
+    plan.show(context, tool).await?;
+    let allows = |changes: &Changes| {
+        policy.check(changes).is_ok() && (policy.question(changes).is_none() || is_agreed(changes))
+    };
+    let subject = match &plan.unsaved {
+        Some(flags) => Subject::Replanned { flags, allows: &allows },
+        None => Subject::Saved,
+    };
+    let (state, summary) = apply(context, tool, (location, &state), subject).await?;
+    Ok(finished(context, state, &plan.outputs, &summary))
 }
 
 async fn may_hold_resources(
@@ -133,100 +180,42 @@ async fn may_hold_resources(
     Ok(state.is_none_or(|state| !state.is_empty()))
 }
 
-fn check_destruction(context: &Context, report: &TerraformReport) -> Result<(), DriverError> {
-    let doomed = report.doomed();
-    if !context.assignment.prevent_destroy || doomed.is_empty() {
-        return Ok(());
-    }
-    Err(DriverError::fatal(format!(
-        "`lifecycle.preventDestroy` stops this plan; undo the change, or lift that and retry. It \
-         would destroy or replace {}",
-        doomed.join(", ")
-    )))
-}
-
-/// Applies the plan that lies ready, and sees to it that its state is stored however it ends.
-async fn apply(
+/// What can be told, before `init`, of the program that the state belongs to.
+async fn find_writer(
     context: &mut Context,
-    spec: &TerraformSpec,
-    tool: &Tool,
-    (location, before): (&Location, &State),
-) -> Result<Applied, DriverError> {
-    let variables = plan::variables_again(context, spec, tool).await?;
-    let request =
-        WriteStateRequest { rescued: *location != Location::Scheduler, ..rescue::request(context) };
-    rescue::prepare(context, tool, &request)?;
-    let mut words = arguments(&["apply", "-input=false", "-json"]);
-    words.extend(variables);
-    words.push(plan::file(tool).into());
-    let unfinished = Some(context.assignment.run);
-    let intent = Checkpoint::of(location, before, unfinished).outdated();
-    let applying = async {
-        context.checkpoint(&intent).await?;
-        context.progress("applying");
-        tool.run_to(context, words, None).await
-    };
-    let ended = match applying.await {
-        Ok(ended) => ended,
-        Err(error @ DriverError::Interrupted { .. }) => return Err(error),
-        Err(unstarted) => {
-            Checkpoint::of(location, before, None).keep(context);
-            return Err(unstarted);
-        }
-    };
-    if let Err(unstored) = check_stored(context, tool, &ended, request).await {
-        // This is the state that a person is to move, here or to another backend.
-        if let Ok(Some(text)) = read_if_there(&tool.dir.join(rescue::ERRORED))
-            && let Some(rescued) = State::read(text.into()).await
-        {
-            Checkpoint::of(location, &rescued, unfinished).keep(context);
-        }
-        return Err(unstored);
+    checkpoint: Option<&Checkpoint>,
+    kept: Option<&Kept>,
+    module: &Path,
+) -> Result<Writer, DriverError> {
+    if let Some(product) = checkpoint.and_then(|it| it.program) {
+        return Ok(Writer { product: Some(product), ..Writer::default() });
     }
-
-    Checkpoint::of(location, before, None).outdated().keep(context);
-    if context.stop.reason().is_some() {
-        return Err(DriverError::Stopped);
+    let mut writer = Writer::default();
+    if let Some(kept) = kept.filter(|_| checkpoint.is_none_or(Checkpoint::is_in_scheduler)) {
+        let workspace = context.workspace().await?;
+        writer = State::writer_of(kept.fetch(context, &workspace).await?).await;
     }
-    let state = State::pull(context, tool).await;
-    if let Ok(state) = &state {
-        Checkpoint::of(location, state, None).keep(context);
-    }
-    if !ended.status.success() {
-        // The state is whole, so another plan and apply make nothing twice.
-        return Err(DriverError::Failed(Failure {
-            fatal: false,
-            ..ended.report.failure("apply", ended.status)
-        }));
-    }
-    Ok(done(state?.into_outputs(), &ended.report.summary))
+    // The other program would not keep to the lock file's checksums.
+    writer.preferred = Product::of_lock_file(module).filter(|_| checkpoint.is_none());
+    Ok(writer)
 }
 
-/// Hands an apply whose final state is not in its backend to a person.
-async fn check_stored(
-    context: &Context,
-    tool: &Tool,
-    Ended { status, report }: &Ended,
-    request: WriteStateRequest,
-) -> Result<(), DriverError> {
-    let own_backend = request.rescued;
-    let cause = match rescue::after_apply(context, tool, request).await {
-        Ok(Some(_)) if !own_backend => return Ok(()),
-        Ok(Some(version)) => format!(
-            "its backend did not take the final state, which is kept as side version {version}. \
-             Move it there with `windlass state pull` and `tofu state push`, then give \
-             `windlass state choose --main`"
-        ),
-        Err(error) => format!("its final state could not be rescued: {error}"),
-        Ok(None) if report.complains_of(&UNSAVED) => report.failure("apply", *status).message,
-        // Any other code is a crash.
-        Ok(None) if !report.began || matches!(status.code(), Some(0 | 1)) => return Ok(()),
-        Ok(None) => format!(
-            "the apply {} before it stored its final state, which may lack things that it made",
-            process::describe(*status)
-        ),
-    };
-    Err(DriverError::unknown(cause))
+/// The state in a module's own backend can be read only after a program has been chosen.
+fn check_writer(tool: &Tool, state: &State) -> Result<(), DriverError> {
+    match (state.writer().product, tool.release.product) {
+        (Some(writer), Some(chosen)) if writer != chosen => Err(DriverError::fatal(format!(
+            "the state in the module's backend was written by {writer}. Set `binary: {}` to keep \
+             it so, or `binary: {}` to hand it to {chosen}",
+            writer.program(),
+            chosen.program()
+        ))),
+        _ => Ok(()),
+    }
+}
+
+fn finished(context: &Context, state: State, declared: &[String], summary: &str) -> Applied {
+    let is_gone = context.assignment.verb() == Verb::Destroy;
+    done(state.into_outputs(if is_gone { &[] } else { declared }), summary)
 }
 
 fn done(outputs: JsonMap, summary: &str) -> Applied {
@@ -234,17 +223,12 @@ fn done(outputs: JsonMap, summary: &str) -> Applied {
     Applied::Observed(outputs, seen)
 }
 
-fn observed(plan: Option<TerraformReport>) -> Applied {
-    let Some(report) = plan else {
+fn observed(changes: Option<Changes>) -> Applied {
+    let Some(changes) = changes else {
         return done(JsonMap::new(), NO_CHANGES);
     };
-    let changes = report.changes.iter();
-    let mut differences: Vec<_> = changes.map(|(at, action)| format!("{at}: {action}")).collect();
-    if differences.is_empty() {
-        differences.push(report.summary.clone());
-    }
-    let seen = Observation { detail: report.summary, differences, ..Observation::default() };
-    Applied::Observed(JsonMap::new(), seen)
+    let (detail, differences) = (changes.headline().to_owned(), changes.differences());
+    Applied::Observed(JsonMap::new(), Observation { detail, differences, ..Observation::default() })
 }
 
 fn fingerprint(bytes: &[u8]) -> String {

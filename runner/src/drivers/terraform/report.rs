@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, process::ExitStatus};
 
 use serde::Deserialize;
 
+use super::changes::Changes;
 use crate::{
     attempt::{DriverError, Failure},
     process,
@@ -89,10 +90,7 @@ struct OutputChange {
 
 #[derive(Default)]
 pub struct TerraformReport {
-    /// Each address that a plan would act on, and how.
-    pub changes: Vec<(String, String)>,
-    /// Such as "Plan: 1 to add, 0 to change, 0 to destroy".
-    pub summary: String,
+    pub changes: Changes,
     /// It has begun to change something.
     pub began: bool,
     errors: Vec<Diagnostic>,
@@ -100,30 +98,32 @@ pub struct TerraformReport {
 
 /// What to show of one line.
 #[derive(Default)]
-pub struct Told {
-    pub log: String,
+pub struct LogLine {
+    pub text: String,
     pub is_progress: bool,
 }
 
 impl TerraformReport {
     /// Takes one line, of `-json` output or of text.
-    pub fn hear(&mut self, line: &str) -> Told {
+    pub fn read(&mut self, line: &str) -> LogLine {
         let Ok(event) = serde_json::from_str::<Event>(line) else {
-            self.hear_text(line);
-            return Told { log: line.to_owned(), is_progress: false };
+            self.changes.read_text(line);
+            self.read_error(line);
+            return LogLine { text: line.to_owned(), is_progress: false };
         };
         let mut log = event.message;
         match (event.kind.as_str(), event.change, event.diagnostic) {
-            ("planned_change", Some(change), _) if change.action != "noop" => {
-                self.changes.push((change.resource.addr, change.action));
+            ("planned_change", Some(change), _) => {
+                self.changes.add_resource(&change.resource.addr, &change.action);
             }
             ("outputs", ..) => {
-                let outputs = event.outputs.into_iter();
-                let changed = outputs.filter(|(_, it)| !matches!(&*it.action, "" | "noop"));
-                (self.changes)
-                    .extend(changed.map(|(name, it)| (format!("output.{name}"), it.action)));
+                for (name, change) in &event.outputs {
+                    self.changes.add_output(name, &change.action);
+                }
             }
-            ("change_summary", ..) => log.trim_end_matches('.').clone_into(&mut self.summary),
+            ("change_summary", ..) => {
+                log.trim_end_matches('.').clone_into(&mut self.changes.summary);
+            }
             ("apply_start" | "provision_start", ..) => self.began = true,
             (_, _, Some(diagnostic)) => {
                 log = format!("{}: {}", diagnostic.severity, diagnostic.words());
@@ -133,11 +133,15 @@ impl TerraformReport {
             }
             _ => {}
         }
-        Told { log, is_progress: event.kind.starts_with("apply_") || event.kind == "refresh_start" }
+        let is_progress = event.kind.starts_with("apply_") || event.kind == "refresh_start";
+        LogLine { text: log, is_progress }
     }
 
-    /// `init` has `-json` only in recent releases, so its errors are read from their text.
-    fn hear_text(&mut self, line: &str) {
+    /// `init` has `-json` only in recent releases, and a remote run has none, so their errors are
+    /// read from their text.
+    fn read_error(&mut self, line: &str) {
+        // A remote run draws a frame around each.
+        let line = line.strip_prefix("│ ").unwrap_or(line.trim_start_matches(['╷', '│', '╵']));
         if let Some(summary) = line.strip_prefix("Error: ") {
             return self
                 .errors
@@ -151,14 +155,6 @@ impl TerraformReport {
         } else if !line.is_empty() && (error.range.is_none() || !line.starts_with(' ')) {
             error.detail = format!("{} {}", error.detail, line.trim());
         }
-    }
-
-    /// The resources that the plan would destroy, if only to make them again.
-    pub fn doomed(&self) -> Vec<&str> {
-        let doomed = self.changes.iter().filter(|(address, action)| {
-            matches!(&**action, "delete" | "replace") && !address.starts_with("output.")
-        });
-        doomed.map(|(address, _)| address.as_str()).collect()
     }
 
     /// Whether the summary of an error has one of these phrases.
@@ -236,7 +232,7 @@ mod tests {
 
     fn failure(text: &str) -> Failure {
         let mut report = TerraformReport::default();
-        text.lines().for_each(|line| drop(report.hear(line)));
+        text.lines().for_each(|line| drop(report.read(line)));
         report.failure("init", ExitStatus::from_raw(1 << 8))
     }
 

@@ -85,10 +85,15 @@ pub async fn after_apply(
     }
 }
 
+/// The folders of an earlier life, each once: a stable path is a link to one of them.
+fn left_over(services: &Services) -> impl Iterator<Item = PathBuf> {
+    services.scratch.left_over().filter(|folder| !folder.is_symlink())
+}
+
 /// Lets the applies that an earlier life left running write their state, as a cancel would.
 pub async fn wind_down_applies(services: &Services) {
     let mut ending = JoinSet::new();
-    for folder in services.scratch.left_over() {
+    for folder in left_over(services) {
         let Ok(ticket) = Ticket::read(&folder) else {
             continue;
         };
@@ -105,7 +110,7 @@ pub async fn wind_down_applies(services: &Services) {
 
 /// Journals the files that an earlier life's workspaces hold. Blocks.
 pub fn rescue_states(services: &Services) {
-    for folder in services.scratch.left_over() {
+    for folder in left_over(services) {
         if let Err(error) = journal(services, &folder) {
             tracing::error!(folder = %folder.display(), %error, "cannot rescue a state");
         }

@@ -14,6 +14,7 @@ use windlass_spec::JsonMap;
 
 use super::{
     fingerprint,
+    program::{Product, Writer},
     tool::{Tool, unusable},
 };
 use crate::{
@@ -31,6 +32,7 @@ const HIGHEST_PORT: u64 = 65535;
 pub struct State {
     pub lineage: String,
     serial: u64,
+    terraform_version: Option<String>,
     outputs: BTreeMap<String, Output>,
     resources: Vec<Resource>,
     encrypted_data: Option<IgnoredAny>,
@@ -51,6 +53,7 @@ struct Resource {
     #[serde(rename = "type")]
     kind: String,
     name: String,
+    provider: String,
     instances: Vec<Instance>,
 }
 
@@ -70,7 +73,7 @@ struct Attributes {
 impl State {
     /// Reads the state, whatever its backend, and masks its sensitive outputs from here on.
     pub async fn pull(context: &mut Context, tool: &Tool) -> Result<Self, DriverError> {
-        let text = tool.capture(context, &["state", "pull", "-no-color"]).await?;
+        let text = tool.capture(context, "state pull", &["-no-color"]).await?;
         if text.trim_ascii().is_empty() {
             return Ok(Self::default());
         }
@@ -104,9 +107,29 @@ impl State {
         json!([lineage, self.serial, self.contents()])
     }
 
-    pub fn into_outputs(self) -> JsonMap {
-        let outputs = self.outputs.into_iter();
-        outputs.map(|(name, output)| (name, output.value)).collect()
+    /// A state leaves out the outputs that are null, so `declared` names all.
+    pub fn into_outputs(self, declared: &[String]) -> JsonMap {
+        let nulls = declared.iter().map(|name| (name.clone(), Value::Null));
+        nulls.chain(self.outputs.into_iter().map(|(name, output)| (name, output.value))).collect()
+    }
+
+    /// What it tells of the program that wrote it. `state pull` puts in its own version.
+    pub fn writer(&self) -> Writer {
+        let product = Product::of_providers(self.resources.iter().map(|it| it.provider.as_str()));
+        // Only OpenTofu's own registry is proof; then the version could only mislead.
+        let version = self.terraform_version.clone().filter(|_| product != Some(Product::OpenTofu));
+        Writer { product, version, preferred: None }
+    }
+
+    /// As [`Self::writer`], for a state's file. Only OpenTofu encrypts one.
+    pub async fn writer_of(text: Bytes) -> Writer {
+        match blocking(move || serde_json::from_slice::<Self>(&text)).await {
+            Ok(state) if state.encrypted_data.is_some() => {
+                Writer { product: Some(Product::OpenTofu), ..Writer::default() }
+            }
+            Ok(state) if !state.is_empty() => state.writer(),
+            _ => Writer::default(),
+        }
     }
 
     /// Of the addresses and ids of its resources. Unlike the lineage, they survive a move.

@@ -3,97 +3,142 @@
 use std::{
     ffi::OsString,
     fs::{self, File},
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
     process::ExitStatus,
     time::Duration,
 };
 
+use serde_json::Value;
 use tokio::time::sleep;
 use windlass_spec::TerraformSpec;
 
-use super::report::TerraformReport;
+use super::{
+    environment::{self, ExtraArguments},
+    program::{Fit, Release, Writer},
+    report::TerraformReport,
+    stable_path::StablePath,
+    tail::{Mode, Tail},
+};
 use crate::{
     attempt::{Context, DriverError, Workspace},
     process::{self, Variables},
     scratch::blocking,
 };
 
-/// In the order of preference.
-pub const PROGRAMS: [&str; 2] = ["tofu", "terraform"];
-
 /// Its output goes to files. A pipe would close with the runner, and end Terraform at its next
 /// line with no state written.
-const REDIRECT: &str = r#"out=$1 err=$2; shift 2; exec "$@" >>"$out" 2>>"$err""#;
+const REDIRECT: &str = r#"in=$1 out=$2 err=$3; shift 3; exec "$@" <"$in" >>"$out" 2>>"$err""#;
 const TAIL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Variables that would move its files or its state, or change what its commands do and print.
-const OVERRIDDEN: [&str; 4] = [
-    "TF_DATA_DIR",
-    "TF_WORKSPACE",
-    "TF_CLI_ARGS",
-    "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE",
-];
+/// Variables that only say where Terraform keeps its own files, which is the runner's choice.
+const OVERRIDDEN: [&str; 2] = ["TF_DATA_DIR", "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"];
 
 pub struct Tool {
     program: String,
+    pub release: Release,
     pub workspace: Workspace,
     /// The root module.
     pub dir: PathBuf,
+    stable_path: Option<StablePath>,
     pub variables: Variables,
+    pub extra: ExtraArguments,
+    /// The backend's workspace, unless it is the default one.
+    pub backend_workspace: Option<String>,
+    /// The task's `varFiles` and `vars`, as files relative to `dir`. The later one wins.
+    pub var_files: Vec<PathBuf>,
 }
 
 /// How a command ended, and what it said.
 pub struct Ended {
     pub status: ExitStatus,
     pub report: TerraformReport,
+    /// What [`Mode::Held`] has kept from the log.
+    pub held: String,
 }
 
 impl Tool {
-    pub fn new(
-        context: &Context,
+    /// With the task's `binary`, or else the program that suits the state's `writer`.
+    pub async fn new(
+        context: &mut Context,
         spec: &TerraformSpec,
-        workspace: Workspace,
-        dir: PathBuf,
+        (workspace, dir): (Workspace, PathBuf),
+        writer: &Writer,
     ) -> Result<Self, DriverError> {
         let mut variables = context.variables();
         variables.entry("CHECKPOINT_DISABLE".into()).or_insert("1".into());
         variables.extend((spec.env.iter()).map(|(name, value)| (name.into(), value.into())));
         variables.retain(|name, _| !OVERRIDDEN.iter().any(|it| name == it));
         variables.insert("TF_IN_AUTOMATION".into(), "1".into());
-        let names = match &spec.binary {
-            Some(name) => vec![name.as_str()],
-            None => PROGRAMS.to_vec(),
+        let mut var_files: Vec<_> = spec.var_files.iter().map(PathBuf::from).collect();
+        if !spec.vars.is_empty() {
+            let vars = Value::Object(spec.vars.clone()).to_string();
+            var_files.push(workspace.write_aside("vars.tfvars.json", &vars)?);
+        }
+        let mut tool = Self {
+            program: String::new(),
+            release: Release::default(),
+            extra: ExtraArguments::take(&mut variables, spec)?,
+            backend_workspace: environment::take_workspace(&mut variables, spec)?,
+            stable_path: StablePath::claim(&workspace, &context.assignment.idempotency_key),
+            workspace,
+            dir,
+            variables,
+            var_files,
         };
-        let found = |name: &&&str| process::find_program(name, &variables, &dir).is_some();
-        let program = names.iter().find(found).ok_or_else(|| {
-            DriverError::fatal(format!(
-                "`{}` is not on this runner's PATH; install it, or pick a runner with `runnerSelector`",
-                names.join("` or `")
-            ))
-        })?;
-        Ok(Self { program: (*program).to_owned(), workspace, dir, variables })
+        match &spec.binary {
+            Some(name) => tool.choose(context, &[name], &Writer::default()).await?,
+            None => tool.choose(context, &writer.candidates(), writer).await?,
+        }
+        Ok(tool)
     }
 
-    /// Writes a file that only this attempt reads, and gives `flag=PATH`.
-    pub fn flag_file(
-        &self,
-        flag: &str,
-        name: &str,
-        content: &str,
-    ) -> Result<OsString, DriverError> {
-        let path = self.workspace.aside(name);
-        fs::write(&path, content).map_err(unusable(&path))?;
-        Ok(flag_path(flag, &path))
+    async fn choose(
+        &mut self,
+        context: &mut Context,
+        names: &[&str],
+        writer: &Writer,
+    ) -> Result<(), DriverError> {
+        let mut possible = None;
+        for name in names {
+            if process::find_program(name, &self.variables, &self.dir).is_none() {
+                continue;
+            }
+            self.program = (*name).to_owned();
+            let printed = self.capture(context, "version", &[]).await?;
+            self.release = Release::parse(&String::from_utf8_lossy(&printed));
+            match writer.fit(&self.release) {
+                Fit::Exact => return Ok(()),
+                Fit::Possible if possible.is_none() => {
+                    possible = Some((self.program.clone(), self.release.clone()));
+                }
+                Fit::Possible | Fit::Wrong => {}
+            }
+        }
+        (self.program, self.release) = possible.ok_or_else(|| match writer.product {
+            // The next attempt may reach another runner.
+            Some(product) => DriverError::transient(format!(
+                "the state was written by {product}, and this runner has no `{}`. Install it, pick \
+                 a runner with `runnerSelector`, or set `binary` to change programs",
+                product.program()
+            )),
+            None => DriverError::fatal(format!(
+                "`{}` is not on this runner's PATH; install it, or pick a runner with `runnerSelector`",
+                names.join("` or `")
+            )),
+        })?;
+        Ok(())
     }
 
     /// Runs a command that changes nothing, so that a stop is all there is to say of it.
     pub async fn run(
         &self,
         context: &mut Context,
+        command: &str,
         arguments: Vec<OsString>,
+        mode: Mode<'_>,
     ) -> Result<Ended, DriverError> {
-        let ended = self.run_to(context, arguments, None).await?;
+        let ended = self.run_to_end(context, command, arguments, mode).await?;
         context.stop.reason().map_or(Ok(ended), |_| Err(DriverError::Stopped))
     }
 
@@ -101,38 +146,39 @@ impl Tool {
     pub async fn capture(
         &self,
         context: &mut Context,
+        command: &str,
         words: &[&str],
     ) -> Result<Vec<u8>, DriverError> {
         let path = self.workspace.aside("captured");
         File::create(&path).map_err(unusable(&path))?;
-        let ended = self.run_to(context, arguments(words), Some(&path)).await?;
-        if context.stop.reason().is_some() {
-            return Err(DriverError::Stopped);
-        }
-        let step = words.first().unwrap_or(&"");
-        ended.report.require_success(step, ended.status)?;
+        let ended = self.run(context, command, arguments(words), Mode::Captured(&path)).await?;
+        ended.report.require_success(command, ended.status)?;
         blocking(move || fs::read(&path).map_err(unusable(&path))).await
     }
 
-    /// Runs a command to its end, also after a stop, and feeds the log and the progress.
-    pub async fn run_to(
+    /// Runs a command to its end, also after a stop, and feeds the log and the progress. The command
+    /// gets the task's variables if it takes them.
+    pub async fn run_to_end(
         &self,
         context: &mut Context,
+        command: &str,
         arguments: Vec<OsString>,
-        stdout: Option<&Path>,
+        mode: Mode<'_>,
     ) -> Result<Ended, DriverError> {
-        let path = self.workspace.aside("said");
-        let file = File::create(&path).and_then(|_| File::open(&path));
-        let mut tail = Tail {
-            file: file.map_err(unusable(&path))?,
-            unended: Vec::new(),
-            report: TerraformReport::default(),
-        };
+        let mut tail = Tail::open(&self.workspace, mode)?;
         let mut words = self::arguments(&["-c", REDIRECT, "sh"]);
-        words.extend([stdout.unwrap_or(&path).into(), path.as_path().into()]);
+        words.extend(tail.streams().map(Into::into));
         words.push(self.program.as_str().into());
+        words.extend(command.split(' ').map(Into::into));
+        let takes_variables = self.release.takes_variables(command);
+        let var_files = self.var_files.iter().filter(|_| takes_variables);
+        words.extend(var_files.map(|path| flag_path("-var-file", path)));
         words.extend(arguments);
-        let process = context.spawn("/bin/sh", words, self.variables.clone(), &self.dir).await?;
+        let mut variables = self.variables.clone();
+        variables.extend(self.extra.variable(command, takes_variables));
+        let dir = self.stable_path.as_ref().and_then(|it| it.to(&self.dir));
+        let dir = dir.as_ref().unwrap_or(&self.dir);
+        let process = context.spawn("/bin/sh", words, variables, dir).await?;
 
         // In a task of its own, so that a log that is held up never holds up a stop.
         let (stop, grace) = (context.stop.clone(), context.grace_period());
@@ -148,38 +194,7 @@ impl Tool {
         tail.catch_up(context, true).await;
         let lost =
             |error| DriverError::unknown(format!("lost track of `{}`: {error}", self.program));
-        Ok(Ended { status: status.map_err(lost)?, report: tail.report })
-    }
-}
-
-struct Tail {
-    file: File,
-    unended: Vec<u8>,
-    report: TerraformReport,
-}
-
-impl Tail {
-    async fn catch_up(&mut self, context: &mut Context, last: bool) {
-        // What cannot be read now is read at the next call.
-        let _ = self.file.read_to_end(&mut self.unended);
-        let whole = match last {
-            true => self.unended.len(),
-            false => memchr::memrchr(b'\n', &self.unended).map_or(0, |end| end + 1),
-        };
-        let (mut log, mut progress) = (String::new(), None);
-        for line in String::from_utf8_lossy(&self.unended[..whole]).lines() {
-            let told = self.report.hear(line);
-            log.push_str(&told.log);
-            log.push('\n');
-            if told.is_progress {
-                progress = Some(told.log);
-            }
-        }
-        self.unended.drain(..whole);
-        if let Some(progress) = progress {
-            context.progress(&progress);
-        }
-        context.log.line(&log).await;
+        Ok(Ended { status: status.map_err(lost)?, report: tail.report, held: tail.held })
     }
 }
 
