@@ -105,9 +105,15 @@ async fn make_with(
         // A service shows the values only to a workspace's administrators. Without them the
         // outputs are still taken out of the text.
         let _ = outputs::mask_planned(context, tool).await;
-        if !changes.is_known() {
-            text = saved_text(context, tool).await?;
-            changes = Changes::of_text(&text);
+        // If this fails too, the plan counts as destructive.
+        if !changes.is_known()
+            && let Ok(shown) = saved_text(context, tool).await
+        {
+            changes = Changes::of_text(&shown);
+            text = shown;
+        }
+        if context.stop.reason().is_some() {
+            return Err(DriverError::Stopped);
         }
     }
     let text = log(context, &text).await;
