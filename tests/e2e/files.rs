@@ -96,3 +96,27 @@ fn an_ignore_file_is_obeyed_or_else_refused_by_name() {
     cluster.run("apply -f app.yaml --wait").succeeds();
     assert_eq!(cluster.trace.lines(), ["./kept"]);
 }
+
+#[test]
+fn an_ignored_file_that_a_stored_blueprints_task_would_load_is_refused_until_it_is_decided() {
+    let cluster = Cluster::start();
+    let sandbox = &cluster.sandbox;
+    cluster.apply(
+        "{apiVersion: windlass/v1, kind: Blueprint, metadata: {name: infra}, spec: {version: '1', \
+         parameters: [{name: env}], \
+         tasks: [{name: t, kind: Terraform, spec: {path: 'envs/{{ params.env }}'}}]}}",
+    );
+    let spec =
+        "{blueprint: {name: infra, version: '1'}, params: {env: prod}, source: {path: shop}}";
+    sandbox.write("app.yaml", resource("app", spec));
+    sandbox.write("shop/.gitignore", "*.tfstate\n*.tfvars\n");
+    for name in ["prod/terraform.tfstate", "prod/terraform.tfvars", "dev/terraform.tfvars"] {
+        sandbox.write(&format!("shop/envs/{name}"), "{}");
+    }
+    let refusal = cluster.run("apply -f app.yaml").is_refused().says("windlass state push");
+    refusal.says("prod/terraform.tfstate").says("prod/terraform.tfvars").never_says("dev/");
+    assert!(cluster.items("get").is_empty());
+
+    sandbox.write("shop/.windlassignore", "*.tfstate\n!/envs/prod/terraform.tfvars\n");
+    cluster.run("apply -f app.yaml --dry-run").succeeds();
+}

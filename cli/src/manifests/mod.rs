@@ -3,6 +3,7 @@
 mod changes;
 mod read;
 mod source;
+mod tasks;
 mod texts;
 
 use std::{
@@ -15,7 +16,7 @@ use windlass_proto::v1::{ApplyRequest, ManifestFile, SourceUpload};
 use windlass_spec::{Document, Labels, Parsed, Problem, limits::PROBLEMS};
 
 pub use self::{changes::FileChanges, texts::Texts};
-use self::{changes::MOST_RESOURCES, read::ManifestText};
+use self::{changes::MOST_RESOURCES, read::ManifestText, source::Packer, tasks::SourceTasks};
 use crate::{
     client::Client,
     error::{Error, Result},
@@ -42,9 +43,12 @@ pub struct Manifests {
     /// Of the documents that name none.
     namespace: String,
     documents: Vec<Parsed>,
-    /// The documents that name each `source.path`, by its canonical path, with no digest yet.
-    sources: BTreeMap<PathBuf, Vec<SourceUpload>>,
+    sources: LocalSources,
 }
+
+/// The documents that name each `source.path`, by its canonical path: the index of each, and its
+/// upload with no digest yet.
+type LocalSources = BTreeMap<PathBuf, Vec<(usize, SourceUpload)>>;
 
 impl Manifests {
     pub fn check(mut texts: Texts, stray: Stray) -> Result<Self> {
@@ -86,11 +90,13 @@ impl Manifests {
         let are_few = self.keys().len() <= MOST_RESOURCES;
         let mut changes = FileChanges::default();
         let applied = self.files.iter().flat_map(|file| file.locations.clone());
-        let applied: Arc<BTreeSet<PathBuf>> = Arc::new(applied.collect());
+        let packer = Arc::new(Packer::new(applied.collect()));
+        let mut source_tasks = SourceTasks::new(client, &self.documents);
         let mut sources = Vec::new();
-        for (root, uploads) in self.sources {
-            let applied = Arc::clone(&applied);
-            let packing = tokio::task::spawn_blocking(move || source::pack(&root, applied));
+        for (root, named) in self.sources {
+            let (indexes, uploads): (Vec<_>, Vec<_>) = named.into_iter().unzip();
+            let (packer, tasks) = (Arc::clone(&packer), source_tasks.of(&indexes).await?);
+            let packing = tokio::task::spawn_blocking(move || packer.pack(&root, &tasks));
             let archive = Arc::new(packing.await.map_err(Error::system("pack a source"))??);
             if handling == Sources::Upload {
                 client.upload(&archive).await?;
@@ -156,19 +162,19 @@ fn local_source(document: &Document) -> Option<(&str, SourceUpload)> {
 fn locate_sources(
     files: &[ManifestText],
     documents: &[Parsed],
-) -> Result<BTreeMap<PathBuf, Vec<SourceUpload>>, Vec<Problem>> {
+) -> Result<LocalSources, Vec<Problem>> {
     let folders: BTreeMap<&str, &PathBuf> =
         files.iter().map(|file| (file.name.as_str(), &file.folder)).collect();
     let mut sources = BTreeMap::<_, Vec<_>>::new();
     let mut problems = Vec::new();
-    for Parsed { document, origin } in documents {
+    for (index, Parsed { document, origin }) in documents.iter().enumerate() {
         let Some((path, upload)) = local_source(document) else {
             continue;
         };
         let folder = folders.get(origin.file());
         let path = folder.map_or_else(|| path.into(), |folder| folder.join(path));
         match source::locate(&path) {
-            Ok(root) => sources.entry(root).or_default().push(upload),
+            Ok(root) => sources.entry(root).or_default().push((index, upload)),
             Err(cause) => problems.push(origin.problem(
                 "spec.source.path",
                 format!("cannot use the folder `{}`: {cause}", path.display()),

@@ -4,6 +4,8 @@
 //! mode only the executable bit is kept.
 
 mod compare;
+pub mod lfs;
+pub mod links;
 mod pack;
 mod transfer;
 mod unpack;
@@ -15,7 +17,7 @@ use std::{
 };
 
 pub use compare::{Change, compare};
-pub use pack::{pack, walk};
+pub use pack::{Contents, Entry, pack, walk};
 use ring::digest::{Context, SHA256};
 pub(crate) use transfer::is_stored;
 pub use transfer::{download, upload};

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File, Metadata},
+    fs::{self, File},
     io::{self, BufWriter, Read, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -30,104 +30,135 @@ pub fn walk(root: &Path, path: &Path) -> Result<Vec<PathBuf>, ArchiveError> {
     Ok(found)
 }
 
-/// Packs exactly `paths`, which are relative to `root`, into a temporary file. A folder stands
-/// for itself alone: list its content too, or use [`walk`]. Blocks.
-pub fn pack(root: &Path, paths: &[PathBuf]) -> Result<Archive, ArchiveError> {
-    Archive::pack_in(&std::env::temp_dir(), root, paths)
+/// What an archive holds under one name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// A folder, which stands for itself alone.
+    Folder,
+    /// The content of this file, which is relative to the root that is packed.
+    File(PathBuf),
+    /// A symbolic link with this target.
+    Link(PathBuf),
+}
+
+/// The entries of an archive, by their paths in it.
+pub type Contents = BTreeMap<PathBuf, Entry>;
+
+/// Packs `contents` into a temporary file in the folder `spool`. Blocks.
+pub fn pack(spool: &Path, root: &Path, contents: &Contents) -> Result<Archive, ArchiveError> {
+    let file = tempfile::tempfile_in(spool).map_err(ArchiveError::Stream)?;
+    let digest = pack_into(root, contents, &file)?;
+    let size = file.metadata().map_err(ArchiveError::Stream)?.len();
+    Ok(Archive { digest, size, file })
 }
 
 impl Archive {
-    /// As [`pack`], with the temporary file in the folder `spool`.
+    /// Packs exactly `paths`, which are relative to `root`, as they are on the disk. List a
+    /// folder's content too, or use [`walk`].
     pub(crate) fn pack_in(
         spool: &Path,
         root: &Path,
         paths: &[PathBuf],
     ) -> Result<Self, ArchiveError> {
-        let file = tempfile::tempfile_in(spool).map_err(ArchiveError::Stream)?;
-        let digest = pack_into(root, paths, &file)?;
-        let size = file.metadata().map_err(ArchiveError::Stream)?.len();
-        Ok(Self { digest, size, file })
+        pack(spool, root, &contents_of(root, paths)?)
     }
 }
 
-/// As [`pack`], into any writer. Returns the digest.
-pub(super) fn pack_into(
-    root: &Path,
-    paths: &[PathBuf],
-    out: impl Write,
-) -> Result<String, ArchiveError> {
-    let entries = survey(root, paths)?;
-    let mut digesting = Digesting::new(out);
-    let mut builder = tar::Builder::new(BufWriter::with_capacity(1 << 16, &mut digesting));
-    for (path, metadata) in &entries {
-        append(&mut builder, root, path, metadata).map_err(ArchiveError::at(path))?;
-    }
-    builder.into_inner().and_then(|mut out| out.flush()).map_err(ArchiveError::Stream)?;
-    Ok(digesting.finish())
-}
-
-/// Sorts the entries, and refuses what cannot be packed before any of it is read.
-fn survey(root: &Path, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Metadata>, ArchiveError> {
-    let mut entries = BTreeMap::new();
+pub(super) fn contents_of(root: &Path, paths: &[PathBuf]) -> Result<Contents, ArchiveError> {
+    let mut contents = Contents::new();
     for path in paths {
         let path = inside(path)?;
         if path.as_os_str().is_empty() {
             continue;
         }
-        let metadata = fs::symlink_metadata(root.join(&path)).map_err(ArchiveError::at(&path))?;
-        if !(metadata.is_file() || metadata.is_dir() || metadata.is_symlink()) {
-            return Err(ArchiveError::Unsupported(path));
-        }
-        entries.insert(path, metadata);
+        let full = root.join(&path);
+        let entry = match fs::symlink_metadata(&full).map_err(ArchiveError::at(&path))? {
+            found if found.is_dir() => Entry::Folder,
+            found if found.is_symlink() => {
+                Entry::Link(fs::read_link(full).map_err(ArchiveError::at(&path))?)
+            }
+            _ => Entry::File(path.clone()),
+        };
+        contents.insert(path, entry);
     }
-    let size: u64 = entries.iter().map(|(path, metadata)| packed_size(path, metadata)).sum();
-    match entries.iter().max_by_key(|(_, metadata)| metadata.len()) {
-        Some((path, metadata)) if size + 2 * BLOCK > MAX_BYTES => {
-            Err(ArchiveError::TooLarge { largest: path.clone(), largest_bytes: metadata.len() })
-        }
-        _ => Ok(entries),
-    }
+    Ok(contents)
 }
 
-/// The most that an entry takes: its header, its content, and an extra entry for each long name.
-fn packed_size(path: &Path, metadata: &Metadata) -> u64 {
-    let name = |length: u64| {
-        if length < 100 { 0 } else { BLOCK + (length + 1).next_multiple_of(BLOCK) }
+/// As [`pack`], into any writer. Returns the digest.
+pub(super) fn pack_into(
+    root: &Path,
+    contents: &Contents,
+    out: impl Write,
+) -> Result<String, ArchiveError> {
+    let sizes = measure(root, contents)?;
+    let mut digesting = Digesting::new(out);
+    let mut builder = tar::Builder::new(BufWriter::with_capacity(1 << 16, &mut digesting));
+    for ((path, entry), size) in contents.iter().zip(sizes) {
+        append(&mut builder, root, path, entry, size).map_err(ArchiveError::at(path))?;
+    }
+    builder.into_inner().and_then(|mut out| out.flush()).map_err(ArchiveError::Stream)?;
+    Ok(digesting.finish())
+}
+
+/// The size of each entry's content. Refuses what cannot be packed before any of it is read.
+fn measure(root: &Path, contents: &Contents) -> Result<Vec<u64>, ArchiveError> {
+    // A long name takes an extra entry.
+    let name = |name: &Path| match name.as_os_str().len() as u64 {
+        ..100 => 0,
+        length => BLOCK + (length + 1).next_multiple_of(BLOCK),
     };
-    let content = match metadata.file_type() {
-        kind if kind.is_file() => metadata.len().next_multiple_of(BLOCK),
-        kind if kind.is_symlink() => name(metadata.len()),
-        _ => 0,
-    };
-    BLOCK + name(path.as_os_str().len() as u64) + content
+    let mut sizes = Vec::with_capacity(contents.len());
+    let mut total = 2 * BLOCK;
+    for (path, entry) in contents {
+        let (size, extra) = match entry {
+            Entry::Folder => (0, 0),
+            Entry::Link(target) => (0, name(target)),
+            Entry::File(file) => match fs::symlink_metadata(root.join(file)) {
+                Ok(found) if found.is_file() => (found.len(), 0),
+                Ok(_) => return Err(ArchiveError::Unsupported(path.clone())),
+                Err(cause) => return Err(ArchiveError::at(path)(cause)),
+            },
+        };
+        total += BLOCK + name(path) + extra + size.next_multiple_of(BLOCK);
+        sizes.push(size);
+    }
+    match contents.keys().zip(&sizes).max_by_key(|(_, size)| **size) {
+        Some((path, size)) if total > MAX_BYTES => {
+            Err(ArchiveError::TooLarge { largest: path.clone(), largest_bytes: *size })
+        }
+        _ => Ok(sizes),
+    }
 }
 
 fn append(
     builder: &mut tar::Builder<impl Write>,
     root: &Path,
     path: &Path,
-    metadata: &Metadata,
+    entry: &Entry,
+    size: u64,
 ) -> io::Result<()> {
     let mut header = Header::new_gnu();
     header.set_uid(0);
     header.set_gid(0);
     header.set_mtime(0);
-    header.set_size(0);
+    header.set_size(size);
     header.set_mode(0o755);
-    if metadata.is_dir() {
-        header.set_entry_type(EntryType::Directory);
-        return builder.append_data(&mut header, path, io::empty());
-    }
-    if metadata.is_symlink() {
-        header.set_entry_type(EntryType::Symlink);
-        return builder.append_link(&mut header, path, fs::read_link(root.join(path))?);
-    }
-    if metadata.permissions().mode() & 0o100 == 0 {
+    let file = match entry {
+        Entry::Folder => {
+            header.set_entry_type(EntryType::Directory);
+            return builder.append_data(&mut header, path, io::empty());
+        }
+        Entry::Link(target) => {
+            header.set_entry_type(EntryType::Symlink);
+            return builder.append_link(&mut header, path, target);
+        }
+        Entry::File(file) => File::open(root.join(file))?,
+    };
+    if file.metadata()?.permissions().mode() & 0o100 == 0 {
         header.set_mode(0o644);
     }
     header.set_entry_type(EntryType::Regular);
-    header.set_size(metadata.len());
-    let mut content = File::open(root.join(path))?.take(metadata.len());
+    let mut content = file.take(size);
     builder.append_data(&mut header, path, &mut content)?;
     if content.limit() > 0 {
         return Err(io::Error::other("it changed while it was being read"));

@@ -7,7 +7,11 @@ use std::{
 
 use tempfile::{TempDir, tempdir};
 
-use super::{pack::pack_into, *};
+use super::*;
+
+fn pack_into(root: &Path, paths: &[PathBuf], out: impl Write) -> Result<String, ArchiveError> {
+    pack::pack_into(root, &pack::contents_of(root, paths)?, out)
+}
 
 fn sample() -> TempDir {
     let dir = tempdir().unwrap();
@@ -30,7 +34,10 @@ fn the_digest_follows_content_and_not_times_or_order() {
     File::open(two.path().join("a/run.sh")).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     let mut reversed = walk(two.path(), Path::new("")).unwrap();
     reversed.reverse();
-    assert_eq!(packed(one.path()).0, pack(two.path(), &reversed).unwrap().digest);
+    assert_eq!(
+        packed(one.path()).0,
+        Archive::pack_in(one.path(), two.path(), &reversed).unwrap().digest
+    );
     fs::write(two.path().join("a/run.sh"), "exit").unwrap();
     assert_ne!(packed(one.path()).0, packed(two.path()).0);
 }
@@ -101,7 +108,7 @@ fn a_comparison_names_each_file_whose_content_mode_or_target_differs() {
     fs::remove_file(root.join("n".repeat(200))).unwrap();
     fs::remove_file(root.join("link")).unwrap();
     symlink("same", root.join("link")).unwrap();
-    let new = pack(root, &walk(root, Path::new(".")).unwrap()).unwrap();
+    let new = Archive::pack_in(root, root, &walk(root, Path::new(".")).unwrap()).unwrap();
     let expected = [
         ("a/run.sh", Change::Modified),
         ("edited", Change::Modified),

@@ -1,181 +1,131 @@
-//! Running `git` for one request: no prompts, and credentials in neither argv nor any config.
+//! Running `git` for one remote of one request.
 
 use std::{
-    collections::BTreeMap,
     ffi::OsString,
-    fs::OpenOptions,
-    io::Write,
-    os::unix::fs::OpenOptionsExt,
+    fs,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
-use reqwest::Url;
-use tokio::time::{Instant, sleep_until};
-use tokio_util::sync::CancellationToken;
+use tokio::time::sleep_until;
 
-use super::SourceError;
+use super::{
+    Remote, Request, SourceError,
+    environment::Environment,
+    hosts::Queue,
+    progress::{self, Progress},
+};
 use crate::{
-    process::{self, Captured, Exit, Launch, Process, Variables},
+    process::{self, Exit, Launch, Process},
     scratch::Folder,
-    services::Services,
-    ssh,
 };
 
-/// Answers git's question from the environment, which only the runner's user can read.
-const CREDENTIAL_COMMAND: &str = r#"!f() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$WINDLASS_GIT_USERNAME" "$WINDLASS_GIT_PASSWORD"; }; f"#;
-/// Variables that a runner started from a git hook inherits, and that point into another repository.
-const FOREIGN: [&str; 6] = [
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_COMMON_DIR",
-    "GIT_NAMESPACE",
-    "GIT_QUARANTINE_PATH",
-];
+/// A process has one pipe for all that it prints, and git's answers must not mix with its warnings.
+const REDIRECT: &str = r#"exec git "$@" <"$WINDLASS_GIT_INPUT" >"$WINDLASS_GIT_OUTPUT""#;
 
 pub struct Git<'a> {
-    services: &'a Services,
-    variables: Variables,
-    /// Holds the request's key files and its export.
-    pub folder: Folder,
-    /// Where a relative `url` starts from.
-    dir: PathBuf,
-    stop: &'a CancellationToken,
-    deadline: Instant,
+    pub request: &'a Request<'a>,
+    pub remote: Remote,
+    environment: Environment,
+    queue: Queue,
+    /// Holds the key files, and each command's input and output.
+    folder: Folder,
+}
+
+/// One git command.
+#[derive(Default)]
+pub struct Command<'a> {
+    /// The bare repository, if it needs one.
+    pub repository: Option<&'a Path>,
+    pub words: &'a [&'a str],
+    /// A work tree, and the file of its index.
+    pub work_tree: Option<(&'a Path, &'a Path)>,
+    /// Its standard input, with a NUL after each.
+    pub paths: &'a [PathBuf],
 }
 
 impl<'a> Git<'a> {
-    pub fn new(
-        services: &'a Services,
-        url: &str,
-        credentials: &BTreeMap<String, String>,
-        stop: &'a CancellationToken,
-        deadline: Instant,
-    ) -> Result<Self, SourceError> {
+    pub async fn new(request: &'a Request<'a>, remote: Remote) -> Result<Self, SourceError> {
+        let services = &request.sources.services;
         let folder = services.scratch.folder()?;
-        let dir = std::env::current_dir().unwrap_or_else(|_| folder.path().to_owned());
-        let mut variables = services.variables.clone();
-        variables.retain(|name, _| !FOREIGN.iter().any(|foreign| name == foreign));
-        let mut git = Self { services, variables, folder, dir, stop, deadline };
-        git.set("GIT_TERMINAL_PROMPT", "0");
-        git.set("GIT_ASKPASS", "");
-        git.set("SSH_ASKPASS_REQUIRE", "never");
-        git.set("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh");
-        git.set("LC_ALL", "C");
-
-        let fixed = [
-            ("core.autocrlf", "false"),
-            ("core.hooksPath", "/dev/null"),
-            ("gc.autoDetach", "false"),
-            ("maintenance.autoDetach", "false"),
-        ];
-        let mut settings = fixed.map(|(key, value)| (key.to_owned(), value)).to_vec();
-        settings.extend(git.use_password(url, credentials)?);
-        git.set("GIT_CONFIG_COUNT", settings.len().to_string());
-        for (index, (key, value)) in settings.into_iter().enumerate() {
-            git.set(&format!("GIT_CONFIG_KEY_{index}"), key);
-            git.set(&format!("GIT_CONFIG_VALUE_{index}"), value);
-        }
-        git.use_ssh(credentials)?;
-        if let Some(ca) = credentials.get("ca") {
-            git.set_file("GIT_SSL_CAINFO", ca)?;
-        }
+        let environment = Environment::new(&services.variables, &remote, folder.path())?;
+        let queue = request.sources.hosts.queue(&remote.url);
+        let mut git = Self { request, remote, environment, queue, folder };
+        let words = &["config", "--default=", "--get", "core.sshCommand"];
+        let configured = git.run(Command { words, ..Command::default() }).await?;
+        let configured = String::from_utf8_lossy(&configured);
+        git.environment.use_ssh(&git.remote, Some(configured.trim()).filter(|it| !it.is_empty()));
         Ok(git)
     }
 
-    /// Returns the settings that make git ask for the password, and only for the host of `url`.
-    fn use_password(
-        &mut self,
-        url: &str,
-        credentials: &BTreeMap<String, String>,
-    ) -> Result<Vec<(String, &'static str)>, SourceError> {
-        let password = credentials.get("password").or(credentials.get("token"));
-        let origin = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let (Some(password), Some(origin)) = (password, origin) else {
-            return Ok(Vec::new());
-        };
-        let username = credentials.get("username").map_or("x-access-token", String::as_str);
-        for (name, value) in
-            [("WINDLASS_GIT_USERNAME", username), ("WINDLASS_GIT_PASSWORD", password)]
-        {
-            let value = value.trim_end_matches(['\r', '\n']);
-            if value.contains(['\r', '\n', '\0']) {
-                return Err(SourceError::Credentials);
-            }
-            self.set(name, value);
-        }
-        let scoped = format!("credential.{}.helper", origin.origin().ascii_serialization());
-        // The empty value drops the machine's own helpers, which would store the password.
-        Ok(vec![("credential.helper".into(), ""), (scoped, CREDENTIAL_COMMAND)])
+    /// Runs a command that stays on this machine, and returns its standard output.
+    pub async fn run(&self, command: Command<'_>) -> Result<Vec<u8>, SourceError> {
+        let _permit = self.request.until(self.request.sources.local_work.acquire()).await?;
+        self.execute(command, None).await
     }
 
-    fn use_ssh(&mut self, credentials: &BTreeMap<String, String>) -> Result<(), SourceError> {
-        let mut options = String::new();
-        if let Some(key) = credentials.get("sshKey") {
-            self.set_file("WINDLASS_GIT_KEY", key)?;
-            options += r#" -o IdentitiesOnly=yes -o IdentityAgent=none -i "$WINDLASS_GIT_KEY""#;
+    /// Runs a command that talks to the remote, and ends it if the remote falls silent.
+    pub async fn call(&self, command: Command<'_>) -> Result<Vec<u8>, SourceError> {
+        let limit = self.request.sources.silence;
+        let turn = self.request.until(self.queue.turn()).await?;
+        let turn = turn.ok_or(SourceError::Silent(limit))?;
+        let result = self.execute(command, Some(limit)).await;
+        if let Err(SourceError::Silent(_)) = result {
+            turn.report_silence();
         }
-        if let Some(hosts) = credentials.get("knownHosts") {
-            self.set_file("WINDLASS_GIT_HOSTS", hosts)?;
-            options +=
-                r#" -o StrictHostKeyChecking=yes -o "UserKnownHostsFile=\"$WINDLASS_GIT_HOSTS\"""#;
-        }
-        if !options.is_empty() || !self.variables.contains_key(&OsString::from("GIT_SSH_COMMAND")) {
-            self.set("GIT_SSH_COMMAND", format!("ssh -o BatchMode=yes{options}"));
-        }
-        Ok(())
+        result
     }
 
-    fn set(&mut self, name: &str, value: impl Into<OsString>) {
-        self.variables.insert(name.into(), value.into());
-    }
-
-    /// Points the variable `name` at a private file that holds `text`.
-    fn set_file(&mut self, name: &str, text: &str) -> Result<(), SourceError> {
-        let path = self.folder.path().join(name);
-        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?;
-        file.write_all(ssh::file_text(text).as_bytes())?;
-        self.set(name, path);
-        Ok(())
-    }
-
-    /// Runs a git command on the bare repository `repository`, and returns what it printed.
-    pub async fn run(&self, repository: &Path, words: &[&str]) -> Result<String, SourceError> {
-        let mut variables = self.variables.clone();
-        variables.insert("GIT_DIR".into(), repository.into());
+    async fn execute(
+        &self,
+        command: Command<'_>,
+        silence: Option<Duration>,
+    ) -> Result<Vec<u8>, SourceError> {
+        let [input, output, none] =
+            ["input", "output", "none"].map(|it| self.folder.path().join(it));
+        let paths = command.paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]);
+        fs::write(&input, paths.collect::<Vec<_>>().concat())?;
+        let repository = command.repository.unwrap_or(&none);
+        let mut variables = self.environment.0.clone();
+        let mut set = |name: &str, path: &Path| variables.insert(name.into(), path.into());
+        set("GIT_DIR", repository);
+        set("WINDLASS_GIT_INPUT", &input);
+        set("WINDLASS_GIT_OUTPUT", &output);
+        if let Some((work_tree, index)) = command.work_tree {
+            set("GIT_WORK_TREE", work_tree);
+            set("GIT_INDEX_FILE", index);
+        }
+        let here = std::env::current_dir().unwrap_or_else(|_| self.folder.path().to_owned());
         let launch = Launch {
-            program: "git",
-            arguments: words.iter().map(Into::into).collect(),
+            program: "/bin/sh",
+            arguments: ["-c", REDIRECT, "git"]
+                .iter()
+                .chain(command.words)
+                .map(OsString::from)
+                .collect(),
             variables,
-            dir: &self.dir,
-            runner: &self.services.runner,
+            dir: command.work_tree.map_or(&here, |(work_tree, _)| work_tree),
+            runner: &self.request.sources.services.runner,
             marker: &process::job_marker(),
         };
         let process = Process::spawn(launch).await?;
-        let mut output = Captured::default();
+        let mut progress = Progress::default();
+        let printed = progress.counter();
+        let mut cause = SourceError::TimedOut;
         let end = async {
-            self.stop.run_until_cancelled(sleep_until(self.deadline)).await;
+            tokio::select! {
+                () = self.request.stop.cancelled() => {}
+                () = sleep_until(self.request.deadline) => {}
+                Some(limit) = progress::stall(silence, &printed, repository) => {
+                    cause = SourceError::Silent(limit);
+                }
+            }
         };
-        match process.supervise(&mut output, end, async {}).await? {
-            Exit::Own(status) if status.success() => Ok(output.text()),
-            Exit::Own(_) => Err(SourceError::Git(output.text())),
-            Exit::Stopped => Err(SourceError::TimedOut),
-        }
-    }
-
-    /// The object that `revision` names in `repository`, if there is one.
-    pub async fn object(
-        &self,
-        repository: &Path,
-        revision: &str,
-    ) -> Result<Option<String>, SourceError> {
-        match self
-            .run(repository, &["rev-parse", "--quiet", "--verify", "--end-of-options", revision])
-            .await
-        {
-            Ok(output) => Ok(output.lines().next_back().map(String::from)),
-            Err(SourceError::Git(_)) => Ok(None),
-            Err(error) => Err(error),
+        match process.supervise(&mut progress, end, async {}).await? {
+            Exit::Own(status) if status.success() => Ok(tokio::fs::read(output).await?),
+            Exit::Own(_) => Err(SourceError::Git(progress.message())),
+            Exit::Stopped => Err(cause),
         }
     }
 }

@@ -1,66 +1,40 @@
 //! Git sources: from a URL, a ref and a path to a commit and a stored archive.
 
+mod cache;
+mod commit;
+mod environment;
+mod error;
 mod git;
+mod hosts;
+mod progress;
+mod remote;
 mod repository;
+mod tree;
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    io,
-    path::Path,
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::Path, sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
 use reqwest::Url;
-use tokio::{sync::Semaphore, time::Instant};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout_at},
+};
 use tokio_util::sync::CancellationToken;
 use windlass_proto::v1::{ResolveSource, SourceReport};
 
 use self::{
-    git::Git,
-    repository::{Repository, Wanted},
+    cache::Cache, error::SourceError, git::Git, hosts::Hosts, remote::Remote, repository::Wanted,
+    tree::Tree,
 };
 use crate::{
     archive::{self, Archive, ArchiveError},
     attempt::Masks,
-    process::{SpawnError, find_program},
+    process::find_program,
     services::Services,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(600);
-const AT_ONCE: usize = 8;
-const CACHED_REPOSITORIES: usize = 64;
-
-#[derive(Debug, thiserror::Error)]
-enum SourceError {
-    #[error("`{0}` is not the URL of a git repository")]
-    Url(String),
-    #[error("`{0}` is not the name of a branch, a tag or a commit")]
-    Ref(String),
-    #[error("the repository has no branch, tag or commit `{0}`")]
-    NoSuchRef(String),
-    #[error("commit {commit} has no folder `{path}`")]
-    NoSuchFolder { commit: String, path: String },
-    #[error("the Secret's username, password or token holds a line break")]
-    Credentials,
-    #[error("git failed: {0}")]
-    Git(String),
-    #[error("git did not finish within 10 minutes")]
-    TimedOut,
-    #[error(transparent)]
-    Spawn(#[from] SpawnError),
-    #[error(transparent)]
-    Archive(#[from] ArchiveError),
-    #[error("cannot use the runner's disk: {0}")]
-    Disk(io::Error),
-}
-
-impl From<io::Error> for SourceError {
-    fn from(cause: io::Error) -> Self {
-        Self::Disk(cause)
-    }
-}
+const SILENCE: Duration = Duration::from_secs(30);
+const LOCAL_WORK_AT_ONCE: usize = 8;
 
 /// Where archives are kept.
 trait Store: Sync {
@@ -78,21 +52,39 @@ impl Store for crate::link::Link {
     }
 }
 
-/// A cache is shared only by requests with the same URL and the same credentials.
-type CacheKey = (String, BTreeMap<String, String>);
-type Slot = Arc<tokio::sync::Mutex<Option<Repository>>>;
-
 /// Resolves git sources.
 pub struct Sources {
     services: Arc<Services>,
-    permits: Semaphore,
-    /// The most recently used first.
-    repositories: Mutex<VecDeque<(CacheKey, Slot)>>,
+    cache: Cache,
+    hosts: Hosts,
+    /// Never held during a wait on the network.
+    local_work: Semaphore,
+    /// How long a host may send nothing.
+    silence: Duration,
+}
+
+#[derive(Clone)]
+struct Resolved {
+    commit: String,
+    digest: String,
+}
+
+/// What all steps of one request share.
+struct Request<'a> {
+    sources: &'a Sources,
+    stop: &'a CancellationToken,
+    deadline: Instant,
 }
 
 impl Sources {
     pub fn new(services: Arc<Services>) -> Self {
-        Self { services, permits: Semaphore::new(AT_ONCE), repositories: Mutex::default() }
+        Self {
+            services,
+            cache: Cache::default(),
+            hosts: Hosts::default(),
+            local_work: Semaphore::new(LOCAL_WORK_AT_ONCE),
+            silence: SILENCE,
+        }
     }
 
     /// Whether `git` is installed.
@@ -100,122 +92,80 @@ impl Sources {
         find_program("git", &self.services.variables, Path::new("")).is_some()
     }
 
-    pub async fn resolve(&self, request: ResolveSource, stop: &CancellationToken) -> SourceReport {
-        self.resolve_into(&self.services.link, request, stop).await
+    pub async fn resolve(&self, source: ResolveSource, stop: &CancellationToken) -> SourceReport {
+        self.resolve_into(&self.services.link, source, stop).await
     }
 
     async fn resolve_into(
         &self,
         store: &impl Store,
-        request: ResolveSource,
+        source: ResolveSource,
         stop: &CancellationToken,
     ) -> SourceReport {
         let mut report =
-            SourceReport { resolution_id: request.resolution_id.clone(), ..Default::default() };
-        match self.try_resolve(store, &request, stop).await {
-            Ok(resolved) => (report.commit, report.digest) = resolved,
-            Err(error) => report.error = masks(&request).message(&error.to_string()),
+            SourceReport { resolution_id: source.resolution_id.clone(), ..Default::default() };
+        let request = Request { sources: self, stop, deadline: Instant::now() + TIMEOUT };
+        match request.resolve(store, &source).await {
+            Ok(Resolved { commit, digest }) => (report.commit, report.digest) = (commit, digest),
+            Err(error) => report.error = masks(&source).message(&error.to_string()),
         }
         report
     }
+}
 
-    async fn try_resolve(
+impl Request<'_> {
+    async fn resolve(
         &self,
         store: &impl Store,
-        request: &ResolveSource,
-        stop: &CancellationToken,
-    ) -> Result<(String, String), SourceError> {
-        let ResolveSource { url, r#ref: name, .. } = request;
-        if url.is_empty() || url.starts_with('-') || url.contains(char::is_control) {
-            return Err(SourceError::Url(url.clone()));
-        }
-        if name.starts_with(['-', '+'])
-            || name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
-        {
-            return Err(SourceError::Ref(name.clone()));
-        }
-        let name = if name.is_empty() { "HEAD" } else { name };
-        let path = archive::inside(Path::new(&request.path))?;
-        let git =
-            || Git::new(&self.services, url, &request.credentials, stop, Instant::now() + TIMEOUT);
+        source: &ResolveSource,
+    ) -> Result<Resolved, SourceError> {
+        let remote = Remote::new(source.url.clone(), source.credentials.clone())?;
+        let name = ref_name(&source.r#ref)?;
+        let path = archive::inside(Path::new(&source.path))?;
+        let cache = &self.sources.cache;
 
         // The remote is asked every time, so that revoked credentials get nothing from the cache.
-        let wanted = {
-            let _permit = until(stop, self.permits.acquire()).await?;
-            look_up(&git()?, url, name).await?
-        };
-        // No permit is held while waiting here, so one slow repository cannot take them all.
-        let slot = self.slot(request);
-        let mut cached = until(stop, slot.lock()).await?;
-        let _permit = until(stop, self.permits.acquire()).await?;
-        let git = git()?;
-        let repository = match cached.take() {
-            Some(repository) => repository,
-            None => Repository::create(&git, self.services.scratch.folder()?).await?,
-        };
-        // A fetch that fails may leave lock files behind, so then the copy is dropped.
-        let commit = repository.commit(&git, url, &wanted).await?;
-        let repository = cached.insert(repository);
+        let git = Git::new(self, remote.clone()).await?;
+        let wanted = Wanted::look_up(&git, name).await?;
+        let key = (remote, wanted.object.clone(), path.clone());
+        if let Some(known) = cache.result(&key)
+            && self.until(store.has(&known.digest)).await??
+        {
+            return Ok(known);
+        }
 
+        let commit = cache.commit(&git, &wanted).await?;
         let commit = commit.ok_or_else(|| SourceError::NoSuchRef(name.to_owned()))?;
-        let Some(tree) = repository.tree(&git, &commit, &path).await? else {
-            return Err(SourceError::NoSuchFolder { commit, path: request.path.clone() });
+        let id = commit.id.clone();
+        let Some(packed) = Tree::new(git, commit).pack(&path).await? else {
+            return Err(SourceError::NoSuchFolder { commit: id, path: source.path.clone() });
         };
-        if let Some(digest) = repository.digest(&tree)
-            && until(stop, store.has(digest)).await??
-        {
-            return Ok((commit, digest.clone()));
-        }
-        let packed = repository.pack(&git, &tree).await?;
-        until(stop, store.put(&packed)).await??;
-        Ok((commit, packed.digest))
+        self.until(store.put(&packed)).await??;
+        let resolved = Resolved { commit: id, digest: packed.digest };
+        cache.remember(key, resolved.clone());
+        Ok(resolved)
     }
 
-    fn slot(&self, request: &ResolveSource) -> Slot {
-        let key = (request.url.clone(), request.credentials.clone());
-        let mut slots = self.repositories.lock();
-        let known =
-            slots.iter().position(|(other, _)| *other == key).and_then(|at| slots.remove(at));
-        let slot = known.map(|(_, slot)| slot).unwrap_or_default();
-        slots.push_front((key, slot.clone()));
-        slots.truncate(CACHED_REPOSITORIES);
-        slot
+    /// Waits for `work` until the deadline. A stop comes when the stream has ended, so nobody
+    /// reads the error that it gives.
+    async fn until<T>(&self, work: impl Future<Output = T>) -> Result<T, SourceError> {
+        let done = self.stop.run_until_cancelled(timeout_at(self.deadline, work)).await;
+        done.and_then(Result::ok).ok_or(SourceError::TimedOut)
     }
 }
 
-/// A stop comes when the stream has ended, so nobody reads the error that it gives.
-async fn until<T>(
-    stop: &CancellationToken,
-    work: impl Future<Output = T>,
-) -> Result<T, SourceError> {
-    stop.run_until_cancelled(work).await.ok_or(SourceError::TimedOut)
+fn ref_name(name: &str) -> Result<&str, SourceError> {
+    if name.starts_with(['-', '+'])
+        || name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
+    {
+        return Err(SourceError::Ref(name.to_owned()));
+    }
+    Ok(if name.is_empty() { "HEAD" } else { name })
 }
 
-/// Asks the remote what `name` is. As in git itself, a tag comes before a branch.
-async fn look_up(git: &Git<'_>, url: &str, name: &str) -> Result<Wanted, SourceError> {
-    let candidates = ["", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{name}"));
-    let listing = git.run(&git.folder.path().join("none"), &["ls-remote", "--", url, name]).await?;
-    let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    // A pinned commit must not be shadowed by a branch that is named like it.
-    if name.len() == 40 && is_hex(name) {
-        return Ok(Wanted::Commit(name.to_owned()));
-    }
-    for candidate in candidates {
-        let mut refs = listing.lines().filter_map(|line| line.split_once('\t'));
-        if let Some((object, _)) = refs.find(|&(object, name)| name == candidate && is_hex(object))
-        {
-            return Ok(Wanted::Listed { name: candidate, object: object.to_owned() });
-        }
-    }
-    if (7..40).contains(&name.len()) && is_hex(name) {
-        return Ok(Wanted::Commit(name.to_owned()));
-    }
-    Err(SourceError::NoSuchRef(name.to_owned()))
-}
-
-fn masks(request: &ResolveSource) -> Masks {
-    let mut masks = Masks::new(request.credentials.values());
-    if let Ok(url) = Url::parse(&request.url) {
+fn masks(source: &ResolveSource) -> Masks {
+    let mut masks = Masks::new(source.credentials.values());
+    if let Ok(url) = Url::parse(&source.url) {
         masks.add(url.password().unwrap_or_default());
     }
     masks

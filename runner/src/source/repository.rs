@@ -1,114 +1,115 @@
-//! The cached copy of one remote repository.
+//! Asking a remote for a ref, and the bare copy that its commits are fetched into.
 
-use std::{
-    collections::HashMap,
-    fs::{self, File},
-    path::{Path, PathBuf},
+use std::path::Path;
+
+use super::{
+    SourceError,
+    git::{Command, Git},
 };
+use crate::scratch::Folder;
 
-use super::{SourceError, git::Git};
-use crate::{
-    archive::{self, Archive, ArchiveError},
-    scratch::{Folder, blocking},
-};
-
-const REMEMBERED_TREES: usize = 1024;
+const SHA1_DIGITS: usize = 40;
+const SHA256_DIGITS: usize = 64;
 
 /// What a `ref` turned out to be.
-pub enum Wanted {
-    /// A ref that the remote lists, and the object that it names there.
-    Listed { name: String, object: String },
-    /// The digits of a commit, or the first of them.
-    Commit(String),
+pub struct Wanted {
+    /// The digits of an object, or the first of them.
+    pub object: String,
+    /// The ref that names the object on the remote, if one was asked for.
+    listed_as: Option<String>,
+    /// How many digits the names of the remote's objects have.
+    digits: usize,
 }
 
-pub struct Repository {
-    path: PathBuf,
-    /// The digest of each tree that has been packed.
-    digests: HashMap<String, String>,
-    _folder: Folder,
+impl Wanted {
+    /// Asks the remote what `name` is. As in git itself, a tag comes before a branch.
+    pub async fn look_up(git: &Git<'_>, name: &str) -> Result<Self, SourceError> {
+        let is_digits = (7..=SHA256_DIGITS).contains(&name.len())
+            && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+        // Digits match no ref, and it takes one to learn the remote's hash function.
+        let pattern = if is_digits { "*" } else { name };
+        let words = &["ls-remote", "--", "origin", pattern];
+        let listing = git.call(Command { words, ..Command::default() }).await?;
+        let listing = String::from_utf8_lossy(&listing);
+        let refs = || listing.lines().filter_map(|line| line.split_once('\t'));
+        let digits = refs().next().map_or(SHA1_DIGITS, |(object, _)| object.len());
+        let candidates = ["", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{name}"));
+        let listed = candidates.iter().find_map(|it| refs().find(|(_, name)| name == it));
+        // A pinned commit must not be shadowed by a branch that is named like it.
+        match listed.filter(|_| !is_digits || name.len() != digits) {
+            Some((object, name)) => {
+                Ok(Self { object: object.into(), listed_as: Some(name.into()), digits })
+            }
+            None if is_digits => Ok(Self { object: name.into(), listed_as: None, digits }),
+            None => Err(SourceError::NoSuchRef(name.to_owned())),
+        }
+    }
 }
+
+pub struct Repository(Folder);
 
 impl Repository {
-    pub async fn create(git: &Git<'_>, folder: Folder) -> Result<Self, SourceError> {
-        let path = folder.path().to_owned();
-        git.run(&path, &["init", "--quiet", "--bare", "--template="]).await?;
-        // An export has to hold the files as they were committed.
-        fs::create_dir_all(path.join("info"))?;
-        fs::write(path.join("info/attributes"), "* -export-ignore -export-subst -filter\n")?;
-        Ok(Self { path, digests: HashMap::new(), _folder: folder })
+    /// An empty one that can hold `wanted`.
+    pub async fn create(git: &Git<'_>, wanted: &Wanted) -> Result<Self, SourceError> {
+        let this = Self(git.request.sources.services.scratch.folder()?);
+        let format = if wanted.digits == SHA256_DIGITS { "sha256" } else { "sha1" };
+        let words = ["init", "--quiet", "--bare", "--template=", "--object-format", format];
+        git.run(this.command(&words)).await?;
+        Ok(this)
+    }
+
+    pub fn command<'a>(&'a self, words: &'a [&'a str]) -> Command<'a> {
+        Command { repository: Some(self.0.path()), words, ..Command::default() }
+    }
+
+    /// A command that works on the files in `folder`, which `index` lists.
+    pub fn command_in<'a>(
+        &'a self,
+        folder: &'a Path,
+        index: &'a Path,
+        words: &'a [&'a str],
+    ) -> Command<'a> {
+        Command { work_tree: Some((folder, index)), ..self.command(words) }
     }
 
     /// The commit that `wanted` names, fetched if it is not here yet.
     pub async fn commit(
         &self,
         git: &Git<'_>,
-        url: &str,
         wanted: &Wanted,
     ) -> Result<Option<String>, SourceError> {
-        let find = async |name: &str| git.object(&self.path, &format!("{name}^{{commit}}")).await;
-        let fetch = async |refspecs: &[&str]| {
-            let words =
-                ["fetch", "--quiet", "--no-tags", "--prune", "--no-write-fetch-head", "--", url];
-            git.run(&self.path, &[&words, refspecs].concat()).await
-        };
-        let (Wanted::Listed { object, .. } | Wanted::Commit(object)) = wanted;
-        if let Some(commit) = find(object).await? {
+        let Wanted { object, listed_as, .. } = wanted;
+        if let Some(commit) = self.find(git, object).await? {
             return Ok(Some(commit));
         }
-        match wanted {
-            Wanted::Listed { name, .. } => {
-                // Named by its target, so that a branch `a` never stands in the way of `a/b`.
-                let local = format!("refs/fetched/at-{object}");
-                fetch(&[&format!("+{name}:{local}")]).await?;
-                find(&local).await
+        // Named by its target, so that a branch `a` never stands in the way of `a/b`.
+        let refspec = format!("+{}:refs/fetched/at-{object}", listed_as.as_ref().unwrap_or(object));
+        match self.fetch(git, &[&refspec]).await {
+            // Only some servers hand out a commit by its digits, and only by all of them.
+            Err(SourceError::Git(_)) if listed_as.is_none() => {
+                let all = ["+refs/heads/*:refs/all/heads/*", "+refs/tags/*:refs/all/tags/*"];
+                self.fetch(git, &all).await?;
             }
-            Wanted::Commit(digits) => {
-                // Only some servers hand out a commit by its number, and only by the whole of it.
-                if fetch(&[&format!("+{digits}:refs/fetched/at-{digits}")]).await.is_err() {
-                    fetch(&["+refs/heads/*:refs/all/heads/*", "+refs/tags/*:refs/all/tags/*"])
-                        .await?;
-                }
-                find(digits).await
-            }
+            result => result?,
         }
+        git.run(self.command(&["gc", "--auto", "--quiet"])).await?;
+        self.find(git, object).await
     }
 
-    /// The tree of the folder `path` in `commit`.
-    pub async fn tree(
-        &self,
-        git: &Git<'_>,
-        commit: &str,
-        path: &Path,
-    ) -> Result<Option<String>, SourceError> {
-        match git.object(&self.path, &format!("{commit}:{}", path.display())).await? {
-            Some(object) => git.object(&self.path, &format!("{object}^{{tree}}")).await,
-            None => Ok(None),
-        }
+    async fn fetch(&self, git: &Git<'_>, refspecs: &[&str]) -> Result<(), SourceError> {
+        let flags =
+            ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
+        let words = [&["fetch", "--progress", "--prune"], &flags[..], &["--", "origin"], refspecs];
+        git.call(self.command(&words.concat())).await.map(drop)
     }
 
-    /// The digest that `tree` had when it was last packed.
-    pub fn digest(&self, tree: &str) -> Option<&String> {
-        self.digests.get(tree)
-    }
-
-    /// Packs `tree`. Git's own archive has times in it, so the files are packed anew.
-    pub async fn pack(&mut self, git: &Git<'_>, tree: &str) -> Result<Archive, SourceError> {
-        let folder = git.folder.path().to_owned();
-        let export = folder.join("export.tar");
-        let output = format!("--output={}", export.display());
-        git.run(&self.path, &["archive", "--format=tar", &output, tree]).await?;
-        let packed = blocking(move || {
-            let root = folder.join("files");
-            fs::create_dir(&root).map_err(ArchiveError::Stream)?;
-            archive::unpack(File::open(export).map_err(ArchiveError::Stream)?, &root)?;
-            Archive::pack_in(&folder, &root, &archive::walk(&root, Path::new(""))?)
-        });
-        let packed = packed.await?;
-        if self.digests.len() >= REMEMBERED_TREES {
-            self.digests.clear();
+    async fn find(&self, git: &Git<'_>, object: &str) -> Result<Option<String>, SourceError> {
+        let revision = format!("{object}^{{commit}}");
+        let words = ["rev-parse", "--quiet", "--verify", "--end-of-options", &revision];
+        match git.run(self.command(&words)).await {
+            Ok(output) => Ok(Some(String::from_utf8_lossy(&output).trim().to_owned())),
+            Err(SourceError::Git(_)) => Ok(None),
+            Err(error) => Err(error),
         }
-        self.digests.insert(tree.to_owned(), packed.digest.clone());
-        Ok(packed)
     }
 }

@@ -1,5 +1,11 @@
-use std::{collections::HashSet, fs, process::Command};
+use std::{
+    collections::{BTreeMap, HashSet},
+    fs,
+    process::Command,
+};
 
+use futures_util::future::join_all;
+use parking_lot::Mutex;
 use tempfile::{TempDir, tempdir};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
@@ -129,7 +135,7 @@ async fn the_digest_follows_the_files_under_the_path_alone() {
     let folder = rig.remote.path().join("app");
     assert_eq!(
         before.digest,
-        archive::pack(&folder, &[".gitattributes".into(), "a".into()]).unwrap().digest
+        Archive::pack_in(&folder, &folder, &[".gitattributes".into(), "a".into()]).unwrap().digest
     );
 
     rig.commit("README", "other");
@@ -193,4 +199,61 @@ async fn the_cache_serves_nothing_that_the_remote_would_not() {
     server.abort();
     let _ = server.await;
     assert_eq!(rig.ask(request("hunter2\n")).await.digest, "");
+}
+
+#[tokio::test]
+async fn a_sha256_repository_resolves_by_branch_and_by_digits() {
+    let rig = Rig::new();
+    fs::remove_dir_all(rig.remote.path().join(".git")).unwrap();
+    rig.git(&["init", "--quiet", "--initial-branch=main", "--object-format=sha256"]);
+    let commit = rig.commit("app/a", "1");
+    for name in [&commit[..8], &commit[..40], &commit, "main"] {
+        let report = rig.resolve(name, "app").await;
+        assert_eq!(report.commit, commit, "{name}: {}", report.error);
+    }
+}
+
+#[tokio::test]
+async fn a_submodule_is_fetched_only_if_the_path_reaches_it() {
+    let rig = Rig::new();
+    let commit = rig.commit("app/a", "1");
+    rig.commit(".gitmodules", "[submodule \"lib\"]\npath = lib\nurl = ./gone\n");
+    rig.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{commit},lib")]);
+    rig.git(&["commit", "--quiet", "-m", "pin"]);
+    assert_eq!(rig.resolve("main", "app").await.error, "");
+    let error = rig.resolve("main", "").await.error;
+    assert!(error.contains("submodule `lib`") && error.contains("gone"), "{error}");
+}
+
+#[tokio::test]
+async fn a_silent_host_is_given_up_on_and_holds_up_no_other_repository() {
+    let mut rig = Rig::new();
+    let commit = rig.commit("app/a", "1");
+    // The system accepts connections for it, and nobody reads them.
+    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = silent.local_addr().unwrap();
+    let requests: Vec<_> = (["http", "https", "git"].repeat(6).into_iter())
+        .map(|it| ResolveSource { url: format!("{it}://{address}/a"), ..rig.request("", "") })
+        .collect();
+
+    let stop = CancellationToken::new();
+    let ask =
+        |request: &ResolveSource| rig.sources.resolve_into(&rig.store, request.clone(), &stop);
+    let healthy = async {
+        let mut held = Vec::new();
+        while held.len() < 12 {
+            held.push(silent.accept().await.unwrap());
+        }
+        let report = rig.resolve("main", "").await;
+        stop.cancel();
+        (report, held)
+    };
+    let (waiting, (report, _held)) = tokio::join!(join_all(requests.iter().map(ask)), healthy);
+    assert_eq!(report.commit, commit, "{}", report.error);
+    assert!(waiting.iter().all(|it| !it.error.contains("sent nothing")));
+
+    rig.sources.silence = Duration::from_secs(1);
+    for report in join_all(requests.into_iter().map(|request| rig.ask(request))).await {
+        assert!(report.error.contains("sent nothing"), "{}", report.error);
+    }
 }

@@ -1,5 +1,7 @@
 //! Git sources, with the real git.
 
+mod hosts;
+
 use std::{io::Write, path::PathBuf, process::Stdio};
 
 use windlass_tests::{

@@ -1,0 +1,84 @@
+//! What earlier requests fetched and packed. Only requests with the same URL and the same
+//! credentials share any of it.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+
+use super::{
+    Remote, Resolved, SourceError,
+    commit::Commit,
+    git::Git,
+    repository::{Repository, Wanted},
+};
+
+const REPOSITORIES: usize = 64;
+const RESULTS: usize = 16_384;
+
+/// A remote, an object of it, and a folder of that.
+pub type ResultKey = (Remote, String, PathBuf);
+type Slot = Arc<tokio::sync::Mutex<Option<Cached>>>;
+
+#[derive(Default)]
+pub struct Cache {
+    /// The most recently used first.
+    repositories: Mutex<VecDeque<(Remote, Slot)>>,
+    results: Mutex<HashMap<ResultKey, Resolved>>,
+}
+
+struct Cached {
+    repository: Arc<Repository>,
+    /// Many resources follow the folders of one branch, and list it once.
+    latest: Option<Arc<Commit>>,
+}
+
+impl Cache {
+    pub fn result(&self, key: &ResultKey) -> Option<Resolved> {
+        self.results.lock().get(key).cloned()
+    }
+
+    pub fn remember(&self, key: ResultKey, result: Resolved) {
+        let mut results = self.results.lock();
+        if results.len() >= RESULTS {
+            results.clear();
+        }
+        results.insert(key, result);
+    }
+
+    /// The commit that `wanted` names, if the remote has it.
+    pub async fn commit(
+        &self,
+        git: &Git<'_>,
+        wanted: &Wanted,
+    ) -> Result<Option<Arc<Commit>>, SourceError> {
+        let slot = self.slot(&git.remote);
+        let mut slot = git.request.until(slot.lock()).await?;
+        let cached = match slot.take() {
+            Some(cached) => cached,
+            None => {
+                Cached { repository: Repository::create(git, wanted).await?.into(), latest: None }
+            }
+        };
+        // A fetch that fails may leave lock files behind, so then the copy is dropped.
+        let id = cached.repository.commit(git, wanted).await?;
+        let cached = slot.insert(cached);
+        let Some(id) = id else { return Ok(None) };
+        if cached.latest.as_ref().is_none_or(|latest| latest.id != id) {
+            cached.latest = Some(Commit::read(git, cached.repository.clone(), id).await?.into());
+        }
+        Ok(cached.latest.clone())
+    }
+
+    fn slot(&self, remote: &Remote) -> Slot {
+        let mut slots = self.repositories.lock();
+        let known = slots.iter().position(|(it, _)| it == remote).and_then(|at| slots.remove(at));
+        let slot = known.map(|(_, slot)| slot).unwrap_or_default();
+        slots.push_front((remote.clone(), slot.clone()));
+        slots.truncate(REPOSITORIES);
+        slot
+    }
+}
