@@ -24,8 +24,8 @@ mod ssh;
 pub mod states;
 #[cfg(test)]
 mod testing;
-mod tools;
 mod tls;
+mod tools;
 
 pub use config::{Config, Environment};
 pub use drivers::missing_programs;

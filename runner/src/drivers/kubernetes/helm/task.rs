@@ -1,0 +1,258 @@
+//! One attempt's work on a release: its connection, its checkpoint and its waiting.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::Timestamp;
+use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+use windlass_proto::v1::Verb;
+use windlass_spec::HelmSpec;
+
+use super::{
+    release::{HookEvent, Status},
+    store::{History, Revision, Store},
+    tool::Tool,
+};
+use crate::{
+    attempt::{Applied, Context, DriverError},
+    drivers::kubernetes::{
+        api::Api,
+        ledger::{Stored, WaitState},
+        object::derived_name,
+        session::{EarlyEnd, pause},
+    },
+};
+
+/// The label of a release that a task installed or adopted, whose value is that task's key. Helm
+/// carries it from revision to revision, and drops it when the release is installed anew.
+pub const OWNER: &str = "windlass/owner";
+/// The label that tells a revision which the task made from one that another Helm made.
+pub const WRITER: &str = "windlass/writer";
+
+/// The checkpoint, which is stored before the release is touched.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub release: String,
+    pub namespace: String,
+    /// The revision that the task last made, and the version of its chart.
+    pub revision: u64,
+    pub version: Option<String>,
+    /// Tells that revision from its namesake in a release that was installed anew.
+    pub deployed_at: Option<String>,
+    /// Helm 3 made that revision. It waits for fewer kinds than Helm 4 does.
+    #[serde(default)]
+    pub by_helm_3: bool,
+    /// That revision has yet to become ready.
+    #[serde(default)]
+    pub unfinished: bool,
+    /// Its hooks that are to run once it has.
+    pub owed_hooks: Option<HookEvent>,
+    /// The fingerprints of the objects in `crds/` as the task last saw them, by key.
+    #[serde(default)]
+    pub crds: BTreeMap<String, String>,
+    wait: Option<WaitState>,
+}
+
+pub struct Task<'a> {
+    pub context: &'a mut Context,
+    pub spec: HelmSpec,
+    pub api: Api,
+    pub store: Store,
+    pub record: Record,
+    pub wait: WaitState,
+    /// No earlier attempt has worked on this use of the task.
+    is_first: bool,
+    has_stored: bool,
+    waiting: Option<Instant>,
+}
+
+impl<'a> Task<'a> {
+    pub async fn open(context: &'a mut Context) -> Result<Self, DriverError> {
+        let mut spec: HelmSpec = context.spec()?;
+        let mut api = Api::connect(context, &spec.cluster).await?;
+        let record = choose_record(context, &spec, &mut api).await?;
+        spec.cluster.namespace = Some(record.namespace.clone());
+        if api.namespace() != record.namespace {
+            api = Api::connect(context, &spec.cluster).await?;
+        }
+        let (run, section) = (context.assignment.run, context.assignment.section.clone());
+        let resumed = record.wait.clone().filter(|it| it.run == run && it.section == section);
+        let since_unix_millis = Timestamp::now().as_millisecond();
+        let begun = WaitState { run, section, since_unix_millis, ..WaitState::default() };
+        Ok(Self {
+            store: Store::new(context, &record.namespace, &record.release)?,
+            is_first: resumed.is_none(),
+            wait: resumed.unwrap_or(begun),
+            has_stored: !context.assignment.checkpoint.is_empty(),
+            waiting: None,
+            context,
+            spec,
+            api,
+            record,
+        })
+    }
+
+    pub fn is_correction(&self) -> bool {
+        self.context.assignment.section == "correct"
+    }
+
+    pub fn waits(&self) -> bool {
+        self.spec.wait != Some(false)
+    }
+
+    pub fn owns(&self, history: &History) -> bool {
+        is_owner(self.context, history)
+    }
+
+    /// The value of [`WRITER`] on the revision `number`, if this task made it.
+    pub fn signature(&self, number: u64) -> String {
+        fingerprint(&format!("{}/{number}", self.context.assignment.idempotency_key))
+    }
+
+    pub async fn history(&mut self) -> Result<History, DriverError> {
+        self.store.history(&mut self.api).await
+    }
+
+    pub async fn read(&mut self, number: u64) -> Result<Revision, DriverError> {
+        self.store.read(&mut self.api, number).await
+    }
+
+    pub async fn write(&mut self, revision: &mut Revision) -> Result<(), DriverError> {
+        self.store.write(&mut self.api, revision).await
+    }
+
+    /// The revision that the task last made, if Helm still has it.
+    pub async fn last_made(&mut self, history: &History) -> Result<Option<Revision>, DriverError> {
+        if !history.entries().iter().any(|it| it.number == self.record.revision) {
+            return Ok(None);
+        }
+        let revision = self.read(self.record.revision).await?;
+        let made = self.record.deployed_at.as_ref();
+        Ok(Some(revision)
+            .filter(|it| made.is_none_or(|made| Some(made) == deployed_at(it).as_ref())))
+    }
+
+    /// The same, if it is the latest and is deployed.
+    pub async fn as_left(&mut self, history: &History) -> Result<Option<Revision>, DriverError> {
+        match history.latest().map(|it| (it.number, it.status)) {
+            Some((number, Status::Deployed)) if number == self.record.revision => {
+                self.last_made(history).await
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Takes `revision` for the one that the task last made.
+    pub fn note(&mut self, revision: &Revision, tool: &Tool) {
+        self.record.by_helm_3 = tool.is_helm_3();
+        self.record.revision = revision.number;
+        self.record.version = revision.release.chart_version().map(String::from);
+        self.record.deployed_at = deployed_at(revision);
+        self.wait.finished.clear();
+    }
+
+    /// Returns once the scheduler has stored the record.
+    pub async fn save(&mut self) -> Result<(), DriverError> {
+        (self.record.wait, self.has_stored) = (Some(self.wait.clone()), true);
+        self.context.checkpoint(&Stored { content: &self.record }).await
+    }
+
+    /// Lets some time pass while the task waits for `what`.
+    pub async fn pause(&mut self, what: &str) -> Result<(), EarlyEnd> {
+        pause(self.context, &self.wait, self.is_first, &mut self.waiting, what).await
+    }
+
+    /// How much of the task's time-out is left, over all of its attempts.
+    pub fn time_left(&self) -> Duration {
+        let spent = Timestamp::now().as_millisecond() - self.wait.since_unix_millis;
+        self.context.timeout().saturating_sub(Duration::from_millis(spent.try_into().unwrap_or(0)))
+    }
+
+    /// Ends the attempt. The record reaches the scheduler ahead of the result.
+    pub fn end(mut self, ended: Result<Applied, EarlyEnd>) -> Result<Applied, DriverError> {
+        let ended = match ended {
+            Ok(applied) => Ok(applied),
+            Err(EarlyEnd::Yield { after, message }) => Ok(Applied::Yielded { after, message }),
+            Err(EarlyEnd::Error(error)) => Err(error),
+        };
+        let goes_on = match &ended {
+            Ok(applied) => matches!(applied, Applied::Yielded { .. }),
+            Err(DriverError::Failed(failure)) => {
+                // The last line of a log is shown as a failure's cause, which only Helm's can be.
+                if failure.exit_code.is_none() {
+                    self.context.log.trim_tail(|_| true);
+                }
+                !failure.fatal
+            }
+            Err(_) => true,
+        };
+        if self.has_stored || ended.is_ok() {
+            self.record.wait = goes_on.then_some(self.wait);
+            self.context.checkpoints.send_state(&Stored { content: &self.record });
+        }
+        ended
+    }
+}
+
+/// The stored record, unless the spec now names another release and the task owns none.
+async fn choose_record(
+    context: &Context,
+    spec: &HelmSpec,
+    api: &mut Api,
+) -> Result<Record, DriverError> {
+    let assignment = &context.assignment;
+    let derived = || derived_name(&[&assignment.resource, &assignment.task]);
+    let named = Record {
+        release: spec.release.clone().unwrap_or_else(derived),
+        namespace: api.namespace().into(),
+        ..Record::default()
+    };
+    let Some(Stored::<Record> { content: old }) = context.restore()? else {
+        return Ok(named);
+    };
+    let moves =
+        old.namespace != named.namespace || spec.release.is_some() && old.release != named.release;
+    if assignment.verb() != Verb::Apply || !moves {
+        return Ok(old);
+    }
+    let store = Store::new(context, &old.namespace, &old.release)?;
+    if is_owner(context, &store.history(api).await?) {
+        return Err(DriverError::fatal(format!(
+            "the task owns the release {store}, which cannot be moved or renamed; give the task \
+             another name, and say in `spec.removed` what becomes of the old one"
+        )));
+    }
+    Ok(named)
+}
+
+fn deployed_at(revision: &Revision) -> Option<String> {
+    revision.release.deployed_at().map(|time| time.to_string())
+}
+
+fn is_owner(context: &Context, history: &History) -> bool {
+    history.latest().is_some_and(|it| it.has_label(OWNER, &context.assignment.idempotency_key))
+}
+
+/// A digest that fits into a label.
+pub fn fingerprint(text: &str) -> String {
+    digest(&SHA256, text.as_bytes())
+        .as_ref()
+        .iter()
+        .take(12)
+        .map(|it| format!("{it:02x}"))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_of_the_first_release_opens_as_a_finished_one() {
+        let stored = r#"{"release":"shop","namespace":"prod","revision":3,"version":"1.0.0"}"#;
+        let record: Record = serde_json::from_str(stored).unwrap();
+        assert_eq!((record.revision, record.unfinished, record.owed_hooks), (3, false, None));
+    }
+}

@@ -1,0 +1,228 @@
+//! Bringing a release to what the task declares, short of the waiting.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use super::{
+    chart::Chart,
+    crds, recovery,
+    release::{HookEvent, Release},
+    repair, stop,
+    store::{History, Revision},
+    task::{OWNER, Task, WRITER},
+    tool::{Tool, timeout_flag},
+    unserved, waiting,
+};
+use crate::{
+    attempt::DriverError,
+    drivers::kubernetes::{object::ObjectRef, session::EarlyEnd},
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Upgraded {
+    /// The release was as declared already.
+    Needless,
+    /// The objects are written, and the waiting is left.
+    Applied,
+    /// Helm has waited too, and run all hooks.
+    Awaited,
+}
+
+/// `left` is the latest revision, if that is as the task left it.
+pub async fn write(
+    task: &mut Task<'_>,
+    history: &History,
+    left: Option<Revision>,
+) -> Result<(Revision, Upgraded), EarlyEnd> {
+    task.save().await?;
+    match left {
+        Some(left) if task.is_correction() => {
+            if !repair::is_possible(task, &left).await? {
+                prepare(task, history).await?;
+            }
+            repair::repair(task, &left).await?;
+            return Ok((left, Upgraded::Needless));
+        }
+        None if task.is_correction() && history.latest().is_some() => {
+            if let Some(own) = task.last_made(history).await? {
+                return Ok(roll_back(task, history, &own).await?);
+            }
+        }
+        _ => {}
+    }
+    let (tool, chart, values) = prepare(task, history).await?;
+    unserved::update_manifests(task, history).await?;
+    Ok(upgrade(task, history, &tool, &chart, values).await?)
+}
+
+/// Fetches the chart and applies its CRDs. Gives the flags for the values too.
+async fn prepare(
+    task: &mut Task<'_>,
+    history: &History,
+) -> Result<(Tool, Chart, Vec<String>), EarlyEnd> {
+    let tool = Tool::new(task).await?;
+    let chart = Chart::fetch(task, &tool).await?;
+    let own = json!(task.spec.values).to_string();
+    let own = task.context.workspace().await?.write_aside("values.json", &own)?;
+    let files = task.spec.values_files.iter().map(Path::new).chain([own.as_path()]);
+    let values: Vec<_> = files.map(values_flag).collect();
+    crds::apply(task, &tool, &chart, &values, history).await?;
+    Ok((tool, chart, values))
+}
+
+async fn upgrade(
+    task: &mut Task<'_>,
+    history: &History,
+    tool: &Tool,
+    chart: &Chart,
+    values: Vec<String>,
+) -> Result<(Revision, Upgraded), DriverError> {
+    let left = task.as_left(history).await?;
+    let is_adoption = task.spec.adopt && !task.owns(history);
+    // An upgrade would skip the install hooks, which have yet to pass.
+    let is_reinstall = task.owns(history)
+        && (history.only_failed_before(history.next_number())
+            || left.is_some() && task.record.owed_hooks == Some(HookEvent::PostInstall));
+    let event = match is_reinstall || history.latest().is_none() {
+        true => HookEvent::PostInstall,
+        false => HookEvent::PostUpgrade,
+    };
+    let mut command = command(task, history, tool, is_reinstall).await?;
+    command.extend(values);
+    let operands = [tool.release(), &chart.folder];
+
+    chart.add_stop()?;
+    let dry_run = [&command[..], &["--dry-run=server".into(), "--output=json".into()]].concat();
+    let mut rendered = read_dry_run(&tool.run(task.context, &dry_run, &operands).await?)?;
+    let can_stop = rendered.remove_template(stop::PATH);
+    // Helm itself would make a revision all the same, and run the chart's hooks.
+    if let Some(left) = left.filter(|it| !is_adoption && rendered.repeats(&it.release)) {
+        chart.remove_stop()?;
+        repair::repair(task, &left).await?;
+        task.record.by_helm_3 = tool.is_helm_3();
+        return Ok((left, Upgraded::Needless));
+    }
+
+    let has_hooks = !rendered.hooks_of(event).is_empty();
+    let helm_waits = task.waits()
+        && (has_hooks && !can_stop
+            || !waiting::can_take_over(task, tool, &rendered, event).await?);
+    let stops = task.waits() && has_hooks && !helm_waits;
+    if !stops {
+        chart.remove_stop()?;
+    }
+    if helm_waits {
+        command.extend(["--wait", "--wait-for-jobs"].map(String::from));
+    }
+    if let Some(latest) = history.latest().filter(|_| is_reinstall) {
+        recovery::prepare_reinstall(task, latest.number).await?;
+    }
+    task.save().await?;
+    task.context.progress(&format!("waiting for Helm to deploy the release {}", task.store));
+    if stops {
+        let ended = stop::run_up_to(task.context, tool, &command, &operands).await;
+        chart.remove_stop()?;
+        ended?;
+    } else {
+        tool.run(task.context, &command, &operands).await?;
+    }
+    let made = note_made(task, tool, history.next_number(), stops.then_some(event)).await?;
+    Ok((made, if helm_waits { Upgraded::Awaited } else { Upgraded::Applied }))
+}
+
+/// Records the revision `number`, which Helm has just made without its `owed_hooks`.
+async fn note_made(
+    task: &mut Task<'_>,
+    tool: &Tool,
+    number: u64,
+    owed_hooks: Option<HookEvent>,
+) -> Result<Revision, DriverError> {
+    let history = task.history().await?;
+    if !history.latest().is_some_and(|it| it.has_label(WRITER, &task.signature(number))) {
+        return Err(task.store.changed_meanwhile());
+    }
+    let mut made = task.read(number).await?;
+    task.note(&made, tool);
+    (task.record.unfinished, task.record.owed_hooks) = (true, owed_hooks);
+    // It must be known that hooks are owed before the release looks deployed.
+    task.save().await?;
+    if let Some(event) = owed_hooks {
+        stop::remove_from(task, &history, &mut made, event).await?;
+    }
+    Ok(made)
+}
+
+/// The command that makes the next revision, less its values.
+async fn command(
+    task: &mut Task<'_>,
+    history: &History,
+    tool: &Tool,
+    is_reinstall: bool,
+) -> Result<Vec<String>, DriverError> {
+    let fixed = if is_reinstall { "install --replace" } else { "upgrade --install --reset-values" };
+    let mut command: Vec<_> = fixed.split(' ').map(String::from).collect();
+    command.extend(["--skip-crds".into(), timeout_flag(task.context)]);
+    let server_side = match history.latest() {
+        Some(latest) => task.read(latest.number).await?.release.is_server_side(),
+        None => true,
+    };
+    command.extend(method_flags(tool, server_side));
+    command.push(format!("--labels={WRITER}={}", task.signature(history.next_number())));
+    if history.latest().is_none() || task.spec.adopt || task.owns(history) {
+        command.push(format!("--labels={OWNER}={}", task.context.assignment.idempotency_key));
+    }
+    // Helm would try to create it in any case, which takes a right that few tasks need.
+    let namespace = ObjectRef::of_namespace(&task.record.namespace);
+    if matches!(task.api.get(&namespace).await, Ok(None)) {
+        command.push("--create-namespace".into());
+    }
+    Ok(command)
+}
+
+fn method_flags(tool: &Tool, server_side: bool) -> Vec<String> {
+    match (tool.is_helm_3(), server_side) {
+        (true, _) => Vec::new(),
+        (false, true) => vec!["--server-side=true".into(), "--force-conflicts".into()],
+        (false, false) => vec!["--server-side=false".into()],
+    }
+}
+
+/// Undoes the revisions that others have made since `own`. An upgrade would render the chart again,
+/// and so replace what it has generated.
+async fn roll_back(
+    task: &mut Task<'_>,
+    history: &History,
+    own: &Revision,
+) -> Result<(Revision, Upgraded), DriverError> {
+    if let Some(latest) = history.latest().filter(|it| it.number != own.number) {
+        let line = format!("revision {} is rolled back to {}", latest.number, own.number);
+        task.context.log.line(&line).await;
+    }
+    let tool = Tool::new(task).await?;
+    unserved::update_manifests(task, history).await?;
+    let mut command = vec!["rollback".into(), timeout_flag(task.context)];
+    command.extend(method_flags(&tool, own.release.is_server_side()));
+    if task.waits() && !own.release.hooks_of(HookEvent::PostRollback).is_empty() {
+        command.extend(["--wait", "--wait-for-jobs"].map(String::from));
+    }
+    tool.run(task.context, &command, &[tool.release(), &own.number.to_string()]).await?;
+    let made = task.read(history.next_number()).await?;
+    task.note(&made, &tool);
+    task.save().await?;
+    // A client-side rollback leaves a custom resource that was also edited by hand.
+    repair::repair(task, &made).await?;
+    Ok((made, Upgraded::Applied))
+}
+
+/// The error quotes nothing, since the text holds the values.
+fn read_dry_run(printed: &str) -> Result<Release, DriverError> {
+    let release = printed.lines().last().and_then(|line| Release::parse(line.as_bytes()));
+    release.ok_or_else(|| DriverError::fatal("cannot read what `helm` rendered"))
+}
+
+/// Helm reads the flag as a line of CSV, in which `-` is its input and a URL is fetched.
+fn values_flag(file: &Path) -> String {
+    let file = Path::new(".").join(file).display().to_string();
+    format!("--values=\"{}\"", file.replace('"', "\"\""))
+}
