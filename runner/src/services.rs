@@ -8,7 +8,7 @@ use crate::{
     Config,
     attempt::{ArchiveCache, Spares},
     data_dir::DataDir,
-    drivers::ProviderCache,
+    drivers::{ClusterCredentials, ProviderCache},
     http::Clients,
     ids::RunnerId,
     journal::Journal,
@@ -27,6 +27,7 @@ pub struct Services {
     pub archives: ArchiveCache,
     pub spares: Spares,
     pub providers: ProviderCache,
+    pub cluster_credentials: ClusterCredentials,
     pub spool: Spool,
     /// What every child process starts from.
     pub variables: Variables,
@@ -46,6 +47,7 @@ impl Services {
             archives: ArchiveCache::default(),
             spares: Spares::default(),
             providers: ProviderCache::new(&data.path),
+            cluster_credentials: ClusterCredentials::default(),
             spool: Spool::new(&data.path),
             variables: base_variables(
                 &config.environment,

@@ -1,6 +1,10 @@
 //! A real etcd and kube-apiserver, with no kubelet and no controllers: tests write each status.
 
-use std::{net::TcpListener, path::PathBuf, process::Command};
+use std::{
+    net::TcpListener,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -21,6 +25,7 @@ pub struct Kubernetes {
     kubectl: PathBuf,
     sandbox: Sandbox,
     kubeconfig: PathBuf,
+    address: Address,
 }
 
 pub(crate) struct Server {
@@ -32,11 +37,15 @@ pub(crate) struct Server {
 pub(crate) struct Address {
     url: String,
     authority: PathBuf,
+    self_signed: PathBuf,
 }
 
 impl Kubernetes {
     /// The bearer token in every kubeconfig.
     pub const TOKEN: &str = "token-of-the-test-cluster";
+
+    /// The name under which the server shows a self-signed certificate.
+    pub const SELF_SIGNED_NAME: &str = "cluster.localhost";
 
     /// Makes `namespace`, which no other test may use. `None` if the suite is skipped.
     #[track_caller]
@@ -53,7 +62,7 @@ impl Kubernetes {
         };
         let sandbox = Sandbox::new();
         let kubeconfig = sandbox.write("kubeconfig", address.kubeconfig(namespace).to_string());
-        let this = Self { _own_server, kubectl, sandbox, kubeconfig };
+        let this = Self { _own_server, kubectl, sandbox, kubeconfig, address };
         this.kubectl(&["create", "namespace", namespace]).succeeds();
         Some(this)
     }
@@ -66,6 +75,16 @@ impl Kubernetes {
     /// That kubeconfig, as one line of JSON.
     pub fn kubeconfig(&self) -> String {
         self.sandbox.read("kubeconfig")
+    }
+
+    /// The server's `HOST:PORT`.
+    pub fn socket_address(&self) -> &str {
+        self.address.url.trim_start_matches("https://")
+    }
+
+    /// The file of the certificate for [`Self::SELF_SIGNED_NAME`].
+    pub fn self_signed_certificate(&self) -> &Path {
+        &self.address.self_signed
     }
 
     /// A runner whose own kubeconfig is this one.
@@ -143,7 +162,13 @@ impl Server {
             Process::spawn(&sandbox, command.args(line.split_whitespace()))
         };
         let key = "ecparam -name prime256v1 -genkey -noout -out accounts.key";
-        spawn(sandbox.command(openssl), key.into()).finish().succeeds();
+        let name = Kubernetes::SELF_SIGNED_NAME;
+        let certificate = format!(
+            "req -x509 -key accounts.key -out self-signed.crt -subj /CN={name} -addext subjectAltName=DNS:{name}"
+        );
+        for line in [key.into(), certificate] {
+            spawn(sandbox.command(&openssl), line).finish().succeeds();
+        }
         sandbox.write("tokens.csv", format!("{},tester,1,system:masters\n", Kubernetes::TOKEN));
 
         // Neither can be told to choose a port and name it.
@@ -167,7 +192,7 @@ impl Server {
                  --advertise-address 127.0.0.1 --endpoint-reconciler-type none
                  --authorization-mode RBAC --token-auth-file tokens.csv --service-account-issuer https://127.0.0.1
                  --service-account-key-file accounts.key --service-account-signing-key-file accounts.key
-                 --service-cluster-ip-range 10.0.0.0/16
+                 --service-cluster-ip-range 10.0.0.0/16 --tls-sni-cert-key self-signed.crt,accounts.key
                  --disable-admission-plugins ServiceAccount,StorageObjectInUseProtection"
             ),
         );
@@ -180,7 +205,9 @@ impl Server {
             assert!(apiserver.is_running(), "kube-apiserver has ended");
             (spawn(sandbox.command(&kubectl), ready.clone()).finish().code == Some(0)).then_some(())
         });
-        let address = Address { url, authority: sandbox.path("certs/apiserver.crt") };
+        let [authority, self_signed] =
+            ["certs/apiserver.crt", "self-signed.crt"].map(|it| sandbox.path(it));
+        let address = Address { url, authority, self_signed };
         Some(Self { _processes: [apiserver, etcd], address })
     }
 }

@@ -15,6 +15,7 @@ mod webhook;
 
 use std::{env, path::Path};
 
+pub use kubernetes::ClusterCredentials;
 pub use terraform::{ProviderCache, rescue_states, wind_down_applies};
 use windlass_spec::Kind;
 

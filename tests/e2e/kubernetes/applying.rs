@@ -66,9 +66,19 @@ fn a_workload_is_waited_for_at_its_new_generation_and_a_fix_supersedes_the_wait(
 
     apply("broken");
     says("yet to see generation 2");
-    apply("mended");
+    apply("stuck");
     says("yet to see generation 3");
-    roll(3, 2);
+    let overdue =
+        json!({"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"});
+    kube.set_status(
+        "deployment/web",
+        &json!({"observedGeneration": 3, "updatedReplicas": 1, "conditions": [overdue]}),
+    );
+    cluster.run("wait shop").fails().says("ProgressDeadlineExceeded");
+    apply("fixed");
+    says("yet to see generation 4");
+    kube.set_status("deployment/web", &json!({"conditions": []}));
+    roll(4, 2);
     cluster.run("wait shop").succeeds();
 }
 

@@ -2,13 +2,17 @@
 
 mod access;
 mod applying;
+mod changing;
+mod connecting;
 mod containers;
 mod drift;
 mod example;
+mod files;
 mod helm;
 mod kubelet;
 mod owning;
 mod pipe;
+mod proxy;
 
 use serde_json::{Value, json};
 use windlass_tests::{Cluster, Kubernetes, resource};

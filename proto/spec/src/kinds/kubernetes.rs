@@ -27,10 +27,10 @@ pub struct Rendering {
     /// Values for the templates. Secrets and dependencies' outputs reach them only this way.
     #[serde(default)]
     pub vars: JsonMap,
-    /// The language of the templates.
-    #[serde(default)]
-    pub engine: Engine,
-    /// Added to each object, and to its templates of pods and volume claims.
+    /// The language of the files. By default a file that reads Windlass's names is Jinja, and any
+    /// other is plain.
+    pub engine: Option<Engine>,
+    /// Added to each object, and to its template of pods unless that is immutable.
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
     /// `params`, `outputs`, `tasks`, `resource` and `run`, as the scheduler has filled them in.
@@ -39,14 +39,15 @@ pub struct Rendering {
 }
 
 /// The language of template files.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Engine {
     /// Jinja, where a value stays inside one scalar.
-    #[default]
     Jinja,
     /// Go's templates, as KUDO renders them: plain text.
     Go,
+    /// No templates: the files are applied as they are.
+    None,
 }
 
 pub(super) const fn facts(name: &'static str, on_lost: OnLost) -> Facts {

@@ -112,7 +112,7 @@ trait KindSpec {
         Verbs::default()
     }
 
-    /// The fields of this unrendered spec that cannot change once its thing exists.
+    /// The fields of this unrendered spec that cannot change once its managed object exists.
     fn fixed_fields(_spec: &Value) -> &'static [&'static str] {
         &[]
     }

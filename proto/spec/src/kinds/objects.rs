@@ -15,8 +15,10 @@ const OWNING: Verbs = Verbs { observe: true, start_stop: false, destroy: true, p
 #[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DeclaredObjects {
-    /// Template files of the workspace, or folders of them.
+    /// Files of the workspace, folders of them, or folders that Kustomize builds.
     pub resources: Vec<String>,
+    /// Whether the task waits until the objects are ready; true by default.
+    pub wait: Option<bool>,
     /// An expression over the live object, which holds once that is ready.
     pub wait_for: Option<String>,
     /// An expression over the live object, which holds if it will never be ready.
@@ -58,7 +60,7 @@ pub struct ToggleSpec {
 /// Deletes objects, whoever made them, and waits until they are gone.
 #[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 pub struct DeleteSpec {
-    /// Template files of the workspace, or folders of them.
+    /// Files of the workspace, folders of them, or folders that Kustomize builds.
     pub resources: Vec<String>,
     /// How the files are rendered.
     #[serde(flatten)]
@@ -75,6 +77,9 @@ fn prepare_objects(spec: &mut JsonMap) -> Result<(), FieldError> {
             continue;
         };
         let checked = match source.trim() {
+            _ if spec.get("wait") == Some(&Value::Bool(false)) => {
+                Err("with `wait: false` nothing is waited for: leave this out".into())
+            }
             whole if whole.starts_with("{{") && whole.contains("status.") => {
                 Err("write the expression without `{{ }}`, as in `status.phase == \"Ready\"`"
                     .into())

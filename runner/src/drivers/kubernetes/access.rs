@@ -1,25 +1,33 @@
-//! From a kubeconfig to a client's settings.
+//! From a kubeconfig to the settings of a connection.
 
-use std::{env, io};
+use std::{env, fs, io};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::{
+    Engine,
+    prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
+};
+use jiff::Timestamp;
 use kube::{
     Config,
-    config::{ExecConfig, KubeConfigOptions, Kubeconfig, KubeconfigError},
+    config::{AuthProviderConfig, Cluster, Kubeconfig, KubeconfigError},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 use windlass_spec::ClusterAccess;
 
-use super::capture::capture;
-use crate::attempt::{Context, DriverError};
+use super::proxy::Proxy;
+use crate::attempt::DriverError;
 
-pub async fn configure(
-    context: &mut Context,
-    cluster: &ClusterAccess,
-) -> Result<Config, DriverError> {
-    let ClusterAccess { kubeconfig, context: chosen, namespace } = cluster;
+pub struct Settings {
+    pub config: Config,
+    /// The PEM of the kubeconfig's certificate authority.
+    pub authority: Option<Vec<u8>>,
+    pub proxy: Option<Proxy>,
+}
+
+pub fn settings(cluster: &ClusterAccess) -> Result<Settings, DriverError> {
+    let ClusterAccess { kubeconfig, context, namespace } = cluster;
     for (field, value) in
-        [("kubeconfig", kubeconfig), ("context", chosen), ("namespace", namespace)]
+        [("kubeconfig", kubeconfig), ("context", context), ("namespace", namespace)]
     {
         if value.as_ref().is_some_and(|value| value.trim().is_empty()) {
             return Err(DriverError::fatal(format!(
@@ -28,46 +36,111 @@ pub async fn configure(
         }
     }
     let read = kubeconfig.as_deref().map_or_else(Kubeconfig::read, Kubeconfig::from_yaml);
-    let options = KubeConfigOptions { context: chosen.clone(), ..KubeConfigOptions::default() };
-    let mut config = match read {
-        Ok(file) => Config::from_custom_kubeconfig(file, &options).await.map_err(unusable)?,
+    let mut settings = match read {
+        Ok(file) => select(file, context.as_deref()).map_err(unusable)?,
         // A kubeconfig that is there but broken must never lead to another cluster.
-        Err(error) if is_missing(&error) && chosen.is_none() => Config::incluster().map_err(|_| {
-            DriverError::fatal(
-                "this runner has no kubeconfig and is not in a pod: give the task a `kubeconfig`, \
-                 or pick another runner with `runnerSelector`",
-            )
-        })?,
+        Err(error) if is_missing(&error) && context.is_none() => in_cluster()?,
+        // The parser would quote the text, credentials and all.
+        Err(KubeconfigError::Parse(_)) => {
+            return Err(DriverError::fatal(
+                "the kubeconfig cannot be parsed; a task's `kubeconfig` is the file's text, not its path",
+            ));
+        }
         Err(error) => return Err(unusable(error)),
     };
+    let name = &mut settings.config.default_namespace;
     if let Some(namespace) = namespace {
-        config.default_namespace.clone_from(namespace);
+        name.clone_from(namespace);
     }
-    if !config.default_namespace.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
-        let name = &config.default_namespace;
+    if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
         return Err(DriverError::fatal(format!(
             "`{name}` cannot be a namespace: use letters, digits and `-`"
         )));
     }
-    if config.auth_info.auth_provider.is_some() {
-        return Err(DriverError::fatal(
-            "the kubeconfig has an `auth-provider`: use an `exec` plugin",
+    Ok(settings)
+}
+
+pub fn unusable(cause: impl std::fmt::Display) -> DriverError {
+    DriverError::fatal(format!("the kubeconfig cannot be used: {cause}"))
+}
+
+fn in_cluster() -> Result<Settings, DriverError> {
+    let config = Config::incluster().map_err(|_| {
+        DriverError::fatal(
+            "this runner has no kubeconfig and is not in a pod: give the task a `kubeconfig`, \
+             or pick another runner with `runnerSelector`",
+        )
+    })?;
+    Ok(Settings { config, authority: None, proxy: None })
+}
+
+/// The library's own loader is not used, since it refuses values of `NO_PROXY` that kubectl takes,
+/// and lets that variable override a `proxy-url`.
+fn select(file: Kubeconfig, chosen: Option<&str>) -> Result<Settings, String> {
+    let name = chosen.or(file.current_context.as_deref()).ok_or("it has no current context")?;
+    let context = file.contexts.iter().find(|it| it.name == name);
+    let context = context.and_then(|it| it.context.as_ref());
+    let context = context.ok_or_else(|| format!("it has no context `{name}`"))?;
+    let cluster = file.clusters.iter().find(|it| it.name == context.cluster);
+    let cluster = cluster.and_then(|it| it.cluster.as_ref());
+    let cluster = cluster.ok_or_else(|| format!("it has no cluster `{}`", context.cluster))?;
+    let user = file.auth_infos.iter().find(|it| Some(&it.name) == context.user.as_ref());
+    let mut user = user.and_then(|it| it.auth_info.clone()).unwrap_or_default();
+    if let Some(plugin) = user.exec.as_mut().filter(|it| it.provide_cluster_info) {
+        plugin.cluster = Some(cluster.try_into().map_err(|it: KubeconfigError| it.to_string())?);
+    }
+    if let Some(provider) = user.auth_provider.take() {
+        user.token = Some(id_token(&provider, Timestamp::now())?.into());
+    }
+
+    let server = given(&cluster.server).ok_or("its cluster has no `server`")?;
+    let mut config = Config::new(server.parse().map_err(|_| "its `server` is not a URL")?);
+    config.default_namespace = given(&context.namespace).unwrap_or("default").into();
+    config.accept_invalid_certs = cluster.insecure_skip_tls_verify == Some(true);
+    config.tls_server_name = given(&cluster.tls_server_name).map(String::from);
+    config.auth_info = user;
+    let proxy = match given(&cluster.proxy_url) {
+        Some(url) => Some(Proxy::parse(url, "proxy-url")?),
+        None => Proxy::from_variables(&config.cluster_url, |name| env::var(name).ok())?,
+    };
+    Ok(Settings { config, authority: authority(cluster)?, proxy })
+}
+
+fn given(field: &Option<String>) -> Option<&str> {
+    field.as_deref().filter(|text| !text.is_empty())
+}
+
+fn authority(cluster: &Cluster) -> Result<Option<Vec<u8>>, String> {
+    match (given(&cluster.certificate_authority_data), given(&cluster.certificate_authority)) {
+        (Some(data), _) => (BASE64_STANDARD.decode(data.split_whitespace().collect::<String>()))
+            .map(Some)
+            .map_err(|_| "`certificate-authority-data` is not base64".into()),
+        (None, Some(path)) => {
+            fs::read(path).map(Some).map_err(|error| format!("cannot read `{path}`: {error}"))
+        }
+        (None, None) => Ok(None),
+    }
+}
+
+/// The token is never refreshed: many issuers then revoke the refresh token, and a runner cannot
+/// write the new one back to where the kubeconfig came from.
+fn id_token(provider: &AuthProviderConfig, now: Timestamp) -> Result<&str, String> {
+    if provider.name != "oidc" {
+        return Err(format!(
+            "use an `exec` plugin in place of the `auth-provider` {}",
+            provider.name
         ));
     }
-    if let Some(plugin) = config.auth_info.exec.take() {
-        let credential = ask_plugin(context, plugin).await?;
-        let pem = |key: &str| credential[key].as_str().map(|pem| BASE64_STANDARD.encode(pem));
-        let user = &mut config.auth_info;
-        user.token = credential["token"].as_str().map(Into::into);
-        if let (Some(certificate), Some(key)) = (pem("clientCertificateData"), pem("clientKeyData"))
-        {
-            (user.client_certificate_data, user.client_key_data) =
-                (Some(certificate), Some(key.into()));
-        }
-    }
-    // The task's own `retry` paces another try, and shows why there is one.
-    config.default_retry = false;
-    Ok(config)
+    let expiry = |token: &str| {
+        let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
+        serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_i64()
+    };
+    let token = provider.config.get("id-token").map(String::as_str);
+    token.filter(|it| expiry(it).is_some_and(|expiry| expiry > now.as_second())).ok_or_else(|| {
+        "its `auth-provider` has no valid `id-token`, and Windlass does not refresh one: use an \
+         `exec` plugin"
+            .into()
+    })
 }
 
 fn is_missing(error: &KubeconfigError) -> bool {
@@ -78,38 +151,19 @@ fn is_missing(error: &KubeconfigError) -> bool {
         }
 }
 
-fn unusable(error: KubeconfigError) -> DriverError {
-    match error {
-        // The parser would quote the text, credentials and all.
-        KubeconfigError::Parse(_) => DriverError::fatal(
-            "the kubeconfig cannot be parsed; a task's `kubeconfig` is the file's text, not its path",
-        ),
-        other => DriverError::fatal(format!("the kubeconfig cannot be used: {other}")),
-    }
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-/// Runs a credential plugin as any process of the task. Left to the client, it would see all of the
-/// runner's environment.
-async fn ask_plugin(context: &mut Context, plugin: ExecConfig) -> Result<Value, DriverError> {
-    let program = plugin.command.unwrap_or_default();
-    let mut variables = context.variables();
-    for entry in plugin.env.iter().flatten() {
-        if let (Some(name), Some(value)) = (entry.get("name"), entry.get("value")) {
-            variables.insert(name.into(), value.into());
-        }
+    use super::*;
+
+    #[test]
+    fn an_id_token_is_used_only_until_it_expires() {
+        let token = format!("a.{}.b", BASE64_URL_SAFE_NO_PAD.encode(r#"{"exp": 100}"#));
+        let provider = json!({"name": "oidc", "config": {"id-token": token}});
+        let provider = serde_json::from_value(provider).unwrap();
+        let at = |second| id_token(&provider, Timestamp::from_second(second).unwrap());
+        assert_eq!(at(99), Ok(&*token));
+        assert!(at(100).unwrap_err().contains("`exec`"));
     }
-    let question = json!({
-        "apiVersion": plugin.api_version,
-        "kind": "ExecCredential",
-        "spec": {"interactive": false, "cluster": plugin.cluster},
-    });
-    variables.insert("KUBERNETES_EXEC_INFO".into(), question.to_string().into());
-    let ended = capture(context, &program, &plugin.args.unwrap_or_default(), variables).await?;
-    let subject = format!("the kubeconfig's credential plugin `{program}`");
-    if !ended.status.success() {
-        return Err(DriverError::transient(format!("{subject} failed: {}", ended.complaint())));
-    }
-    let answer = serde_json::from_str::<Value>(&ended.output).ok();
-    let credential = answer.and_then(|answer| answer.get("status").cloned());
-    credential.ok_or_else(|| DriverError::fatal(format!("{subject} printed no ExecCredential")))
 }

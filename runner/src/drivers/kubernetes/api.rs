@@ -1,35 +1,45 @@
 //! The requests that are made of an API server, on objects of any kind.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    time::Duration,
-};
+use std::collections::{BTreeMap, HashMap};
 
-use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::APIResource};
+use http::{HeaderValue, header::CONTENT_TYPE};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 use kube::{
-    Client,
-    api::{AttachParams, DeleteParams, GetParams, ListParams, Patch, PatchParams, Preconditions},
+    api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
     core::Request,
 };
-use serde_json::Value;
-use tokio::{io::AsyncReadExt, time::timeout};
+use serde_json::{Value, json};
 use windlass_spec::ClusterAccess;
 
-use super::{access, error::ApiError, object::ObjectRef};
-use crate::attempt::{Context, DriverError, Stop};
+use super::{connection::Connection, error::ApiError, object::ObjectRef, repeats};
+use crate::attempt::{Context, DriverError};
 
-const TIMEOUT: Duration = Duration::from_secs(60);
 /// The server refuses a longer name of a field manager.
 const MANAGER_CHARS: usize = 128;
 const PAGE_OBJECTS: u32 = 250;
 
 pub struct Api {
-    client: Client,
-    stop: Stop,
-    /// One for all of a resource's tasks, so that an object is as the last of them wrote it.
-    manager: String,
+    pub connection: Connection,
+    pub managers: Managers,
     /// By API version and kind. What is not served is asked for again: a CRD may have come since.
     served: HashMap<(String, String), Served>,
+}
+
+/// The field managers of a resource. All its tasks share them, so that an object is as the last
+/// task wrote it.
+pub struct Managers {
+    pub apply: String,
+    /// For the objects that a server-side apply cannot write.
+    pub update: String,
+}
+
+impl Managers {
+    pub fn new(namespace: &str, resource: &str) -> Self {
+        let name = |prefix| {
+            format!("{prefix}/{namespace}/{resource}").chars().take(MANAGER_CHARS).collect()
+        };
+        Self { apply: name("windlass"), update: name("windlass/_update") }
+    }
 }
 
 #[derive(Clone)]
@@ -53,19 +63,14 @@ impl Api {
         context: &mut Context,
         cluster: &ClusterAccess,
     ) -> Result<Self, DriverError> {
-        let client =
-            Client::try_from(access::configure(context, cluster).await?).map_err(|error| {
-                DriverError::fatal(format!("the kubeconfig cannot be used: {error}"))
-            })?;
-        let manager =
-            format!("windlass/{}/{}", context.assignment.namespace, context.assignment.resource);
-        let manager = manager.chars().take(MANAGER_CHARS).collect();
-        Ok(Self { client, stop: context.stop.clone(), manager, served: HashMap::new() })
+        let connection = Connection::open(context, cluster).await?;
+        let managers = Managers::new(&context.assignment.namespace, &context.assignment.resource);
+        Ok(Self { connection, managers, served: HashMap::new() })
     }
 
     /// Where objects go that name no namespace.
     pub fn namespace(&self) -> &str {
-        self.client.default_namespace()
+        self.connection.client.default_namespace()
     }
 
     /// How the cluster serves an object's kind, if it does.
@@ -88,16 +93,13 @@ impl Api {
     }
 
     async fn resources(&self, version: &str) -> Result<Vec<APIResource>, ApiError> {
-        let listed = found(match version.contains('/') {
-            true => self.bounded(self.client.list_api_group_resources(version)).await,
-            false => self.bounded(self.client.list_core_api_resources(version)).await,
-        })?;
+        let listed = found(self.connection.get::<APIResourceList>(&root(version)).await)?;
         Ok(listed.map(|list| list.resources).unwrap_or_default())
     }
 
     /// One for each kind that is deleted along with a namespace.
     pub async fn collections_in(&self, namespace: &str) -> Result<Vec<Collection>, ApiError> {
-        let groups = self.bounded(self.client.list_api_groups()).await?.groups;
+        let groups = self.connection.get::<APIGroupList>("/apis").await?.groups;
         let versions = groups.into_iter().flat_map(|group| {
             group.versions.into_iter().map(move |it| (group.name.clone(), it.group_version))
         });
@@ -128,9 +130,8 @@ impl Api {
     ) -> Result<(Vec<Value>, Option<String>), ApiError> {
         let Collection { api_version, plural, namespace, .. } = collection;
         let options = ListParams { continue_token, ..ListParams::default().limit(PAGE_OBJECTS) };
-        let request = path(api_version, namespace.as_deref(), plural).list_metadata(&options);
-        let request = request.map_err(kube::Error::BuildRequest)?;
-        let mut page: Value = self.bounded(self.client.request(request)).await?;
+        let request = path(api_version, namespace.as_deref(), plural).list_metadata(&options)?;
+        let mut page: Value = self.connection.send(request).await?;
         let items = page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take);
         let next = page["metadata"]["continue"].as_str().filter(|token| !token.is_empty());
         Ok((items.unwrap_or_default(), next.map(String::from)))
@@ -149,7 +150,7 @@ impl Api {
         if let Some(served) = self.discover(object).await? {
             return Ok(Some(placed(object.clone(), served)));
         }
-        let groups = self.bounded(self.client.list_api_groups()).await?.groups;
+        let groups = self.connection.get::<APIGroupList>("/apis").await?.groups;
         let group = groups.into_iter().find(|group| group.name == object.group());
         for version in group.map(|group| group.versions).unwrap_or_default() {
             let other = ObjectRef { api_version: version.group_version, ..object.clone() };
@@ -165,7 +166,7 @@ impl Api {
             Err(ApiError::NotServed { .. }) => return Ok(None),
             collection => collection?.get(&object.name, &GetParams::default()),
         };
-        found(self.bounded(self.client.request(request.map_err(kube::Error::BuildRequest)?)).await)
+        found(self.connection.send(request?).await)
     }
 
     /// A server-side apply, which takes over the fields that others have set.
@@ -175,13 +176,53 @@ impl Api {
         body: &Value,
         dry_run: bool,
     ) -> Result<Value, ApiError> {
-        let options = PatchParams { dry_run, ..PatchParams::apply(&self.manager).force() };
-        self.patch(object, options, Patch::Apply(body)).await
+        let options = PatchParams { dry_run, ..PatchParams::apply(&self.managers.apply).force() };
+        if object.built_in().is_none() || !repeats::occur("", body) {
+            return self.patch(object, options, Patch::Apply(body)).await;
+        }
+        // The server merges the object without its repeats, and the result is stored with them. It
+        // takes one write, since each would start a rollout.
+        let unique = repeats::removed("", body);
+        let mut merged = self.patch(object, options.dry_run(), Patch::Apply(&unique)).await?;
+        if self.get(object).await?.is_none() {
+            return self.create(object, body, dry_run).await;
+        }
+        repeats::restore("", body, &mut merged);
+        self.replace(object, &merged, dry_run).await
+    }
+
+    pub async fn create(
+        &mut self,
+        object: &ObjectRef,
+        body: &Value,
+        dry_run: bool,
+    ) -> Result<Value, ApiError> {
+        let mut body = body.clone();
+        body["metadata"]["resourceVersion"] = Value::Null;
+        let options = PostParams { dry_run, field_manager: Some(self.managers.update.clone()) };
+        let request = self.collection(object).await?.create(&options, body.to_string().into())?;
+        self.connection.send(request).await
+    }
+
+    /// It is sent as a JSON patch, so that a task needs no right to `update`.
+    pub async fn replace(
+        &mut self,
+        object: &ObjectRef,
+        body: &Value,
+        dry_run: bool,
+    ) -> Result<Value, ApiError> {
+        let field_manager = Some(self.managers.update.clone());
+        let options = PatchParams { dry_run, field_manager, ..PatchParams::default() };
+        let patch = Patch::Merge(json!([{"op": "replace", "path": "", "value": body}]));
+        let mut request = self.collection(object).await?.patch(&object.name, &options, &patch)?;
+        let json_patch = HeaderValue::from_static("application/json-patch+json");
+        request.headers_mut().insert(CONTENT_TYPE, json_patch);
+        self.connection.send(request).await
     }
 
     pub async fn merge(&mut self, object: &ObjectRef, body: &Value) -> Result<Value, ApiError> {
-        let options =
-            PatchParams { field_manager: Some(self.manager.clone()), ..PatchParams::default() };
+        let field_manager = Some(self.managers.apply.clone());
+        let options = PatchParams { field_manager, ..PatchParams::default() };
         self.patch(object, options, Patch::Merge(body)).await
     }
 
@@ -192,8 +233,8 @@ impl Api {
         patch: Patch<&Value>,
     ) -> Result<Value, ApiError> {
         let collection = self.collection(object).await?;
-        let request = collection.patch(&object.name, &options.validation_strict(), &patch);
-        self.bounded(self.client.request(request.map_err(kube::Error::BuildRequest)?)).await
+        let request = collection.patch(&object.name, &options.validation_strict(), &patch)?;
+        self.connection.send(request).await
     }
 
     /// Deletes an object with what depends on it, unless it has changed since it was `live`.
@@ -202,9 +243,8 @@ impl Api {
         let unchanged =
             Preconditions { uid: field("uid"), resource_version: field("resourceVersion") };
         let options = DeleteParams::background().preconditions(unchanged);
-        let request = self.collection(object).await?.delete(&object.name, &options);
-        let request = request.map_err(kube::Error::BuildRequest)?;
-        found(self.bounded(self.client.request_text(request)).await).map(drop)
+        let request = self.collection(object).await?.delete(&object.name, &options)?;
+        found(self.connection.send::<Value>(request).await).map(drop)
     }
 
     /// Makes the request that `build` gives for the collection of `object`, and gives the answer.
@@ -213,42 +253,8 @@ impl Api {
         object: &ObjectRef,
         build: impl FnOnce(Request) -> Result<hyper::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<String, ApiError> {
-        let request = build(self.collection(object).await?).map_err(kube::Error::BuildRequest)?;
-        self.bounded(self.client.request_text(request)).await
-    }
-
-    /// Up to `limit` bytes of a file in a running container.
-    pub async fn read_file(
-        &self,
-        pod: &ObjectRef,
-        container: &str,
-        path: &str,
-        limit: u64,
-    ) -> Result<Vec<u8>, ApiError> {
-        let pods = kube::Api::<Pod>::namespaced(
-            self.client.clone(),
-            pod.namespace.as_deref().unwrap_or_default(),
-        );
-        let options = AttachParams::default().container(container).stderr(false);
-        let mut process = self.bounded(pods.exec(&pod.name, ["cat", path], &options)).await?;
-        let broken = || ApiError::Unreachable("the connection to the pod broke".into());
-        let (output, status) = process.stdout().zip(process.take_status()).ok_or_else(broken)?;
-        let mut content = Vec::new();
-        let read = async {
-            output.take(limit).read_to_end(&mut content).await.map_err(kube::Error::ReadEvents)
-        };
-        if self.bounded(read).await? as u64 == limit {
-            return Ok(content);
-        }
-        let status = self.bounded(async { Ok(status.await) }).await?.ok_or_else(broken)?;
-        match (status.status.as_deref(), status.reason.as_deref()) {
-            (Some("Success"), _) => Ok(content),
-            (_, Some("NonZeroExitCode")) => Err(ApiError::Refused {
-                code: 404,
-                message: "the pod has not written that file".into(),
-            }),
-            _ => Err(ApiError::Unreachable(status.message.unwrap_or_default())),
-        }
+        let request = build(self.collection(object).await?)?;
+        self.connection.text(request).await
     }
 
     async fn collection(&mut self, object: &ObjectRef) -> Result<Request, ApiError> {
@@ -258,20 +264,16 @@ impl Api {
         let Served { plural, .. } = self.discover(object).await?.ok_or_else(missing)?;
         Ok(path(api_version, namespace.as_deref(), &plural))
     }
+}
 
-    async fn bounded<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-        match self.stop.unless_requested(timeout(TIMEOUT, call)).await {
-            Ok(Ok(answer)) => Ok(answer?),
-            Ok(Err(_)) => Err(ApiError::Unreachable("it did not answer in time".into())),
-            Err(_) => Err(ApiError::Stopped),
-        }
-    }
+fn root(api_version: &str) -> String {
+    let prefix = if api_version.contains('/') { "apis" } else { "api" };
+    format!("/{prefix}/{api_version}")
 }
 
 fn path(api_version: &str, namespace: Option<&str>, plural: &str) -> Request {
-    let root = if api_version.contains('/') { "apis" } else { "api" };
     let within = namespace.map(|name| format!("namespaces/{name}/")).unwrap_or_default();
-    Request::new(format!("/{root}/{api_version}/{within}{plural}"))
+    Request::new(format!("{}/{within}{plural}", root(api_version)))
 }
 
 fn found<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError> {

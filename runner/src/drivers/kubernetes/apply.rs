@@ -4,11 +4,12 @@ use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::Value;
 use windlass_proto::v1::{Observation, Verb};
-use windlass_spec::{ApplySpec, DeclaredObjects, JsonMap, ObjectCondition, ToggleSpec};
+use windlass_spec::{ApplySpec, DeclaredObjects, Engine, JsonMap, ObjectCondition, ToggleSpec};
 
 use super::{
     drift,
     error::ApiError,
+    job_expiry,
     marks::Marks,
     object::{Object, ObjectRef, Rank},
     readiness::{self, Readiness, Rules},
@@ -103,14 +104,27 @@ async fn perform(
 }
 
 impl ClusterSession<'_> {
-    async fn objects(&mut self, spec: &DeclaredObjects) -> Result<Vec<Object>, DriverError> {
-        templates::objects(self.context, &mut self.api, &spec.resources, &spec.rendering).await
+    async fn objects(
+        &mut self,
+        spec: &DeclaredObjects,
+        aim: Aim,
+    ) -> Result<Vec<Object>, DriverError> {
+        let DeclaredObjects { resources, rendering, .. } = spec;
+        let mut documents =
+            templates::render(self.context, &self.api, resources, rendering).await?;
+        // In a patch a null deletes its field, and to KUDO it is an empty value.
+        if aim != Aim::Patched && rendering.engine != Some(Engine::Go) {
+            documents.iter_mut().for_each(|(_, document)| templates::drop_nulls(document));
+        }
+        let mut objects = templates::locate(&mut self.api, documents).await?;
+        objects.iter_mut().for_each(|object| object.label(&rendering.labels));
+        Ok(objects)
     }
 
     async fn observe(&mut self, spec: &DeclaredObjects, aim: Aim) -> Result<Report, EarlyEnd> {
         let mut report = Report::default();
         if aim == Aim::Present {
-            let objects = self.objects(spec).await?;
+            let objects = self.objects(spec, aim).await?;
             let deleted = &self.context.assignment.deleted_parts;
             report.seen.differences =
                 drift::differences(&mut self.api, &objects, Some(&self.holder), deleted).await?;
@@ -119,7 +133,7 @@ impl ClusterSession<'_> {
     }
 
     async fn pursue(&mut self, spec: &DeclaredObjects, aim: Aim) -> Result<Report, EarlyEnd> {
-        let mut objects = self.objects(spec).await?;
+        let mut objects = self.objects(spec, aim).await?;
         let mut declared: Vec<_> = objects.iter().map(|object| object.id.clone()).collect();
         let mut seen = Observation::default();
         if aim == Aim::Absent {
@@ -133,27 +147,43 @@ impl ClusterSession<'_> {
             if self.context.assignment.section == "correct" {
                 objects = self.correctable(objects).await?;
             }
+            let waits = spec.wait != Some(false);
             if !self.wait.written {
-                self.write(&objects, aim, spec.adopt).await?;
+                let postponed: Option<Vec<_>> =
+                    waits.then(|| objects.iter().map(job_expiry::postponed).collect());
+                self.write(postponed.as_ref().unwrap_or(&objects), aim, spec.adopt).await?;
             }
-            let reporting = self.reporting(&objects).await?;
-            let timeout = FIRST_REPORT.min(self.context.timeout() / 2);
-            self.await_ready(&objects, |Object { id, .. }, live| {
-                let is_guess = spec.wait_for.is_none() && reporting.contains(&id.key());
-                if is_guess && readiness::is_unreported(live, timeout) {
-                    Readiness::Waiting("its controller has yet to report on it".into())
-                } else if has_custom && id.built_in().is_some() {
-                    readiness::judge(id, live)
-                } else {
-                    rules.judge(id, live)
-                }
-            })
-            .await?;
+            if waits {
+                self.await_rules(&objects, &rules, has_custom).await?;
+                job_expiry::restore(&mut self.api, &objects).await?;
+            }
         }
         if spec.prune != Some(false) {
             self.ledger.settle(&declared);
         }
         Ok(Report { seen, ..Report::default() })
+    }
+
+    /// If the task `has_custom` resources, its own rules are about those alone.
+    async fn await_rules(
+        &mut self,
+        objects: &[Object],
+        rules: &Rules,
+        has_custom: bool,
+    ) -> Result<(), EarlyEnd> {
+        let reporting = self.reporting(objects).await?;
+        let timeout = FIRST_REPORT.min(self.context.timeout() / 2);
+        self.await_ready(objects, |Object { id, .. }, live| {
+            let is_guess = rules.wait_for.is_none() && reporting.contains(&id.key());
+            if is_guess && readiness::is_unreported(live, timeout) {
+                Readiness::Waiting("its controller has yet to report on it".into())
+            } else if has_custom && id.built_in().is_some() {
+                readiness::judge(id, live)
+            } else {
+                rules.judge(id, live)
+            }
+        })
+        .await
     }
 
     /// The keys of the custom resources that a controller can be expected to report on.

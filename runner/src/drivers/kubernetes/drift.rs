@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{
     api::Api,
     error::ApiError,
+    filled,
     marks::{Marks, Owner},
     object::Object,
     writing::{RACES, discreet, marked},
@@ -50,11 +51,14 @@ async fn difference(
             Ok(wanted) => {
                 let mut paths = Vec::new();
                 compare(&object.body, &wanted, &live, "", &mut paths);
+                paths.retain(|path| path != "spec.replicas" || !filled::is_autoscaled(&live));
                 return Ok((!paths.is_empty()).then(|| format!("differs in {}", paths.join(", "))));
             }
             Err(error) if error.has_code(409) && races < RACES => races += 1,
             Err(error) if error.has_code(422) => {
-                return Ok(Some("differs in a way that an apply cannot undo".into()));
+                return Ok(Some(
+                    "differs in a field that is immutable, or that excludes a declared one".into(),
+                ));
             }
             Err(error) => return Err(error),
         }

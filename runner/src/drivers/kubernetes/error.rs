@@ -1,11 +1,18 @@
 //! What goes wrong with a request, and whether another try could help.
 
-use crate::attempt::DriverError;
+use std::time::Duration;
+
+use crate::attempt::{DriverError, Failure};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
     #[error("{message}")]
     Refused { code: u16, message: String },
+    #[error("{message}")]
+    Throttled { message: String, retry_after: Duration },
+    /// It may have expired, and the next attempt asks the plugin again.
+    #[error("the cluster does not accept what the kubeconfig's credential plugin gave")]
+    CredentialRefused,
     #[error("the cluster does not serve {kind} in {api_version}")]
     NotServed { api_version: String, kind: String },
     #[error("the cluster cannot be reached: {0}")]
@@ -32,9 +39,11 @@ impl ApiError {
             "unable to convert unstructured object",
         ];
         match self {
-            Self::Refused { code: 408 | 409 | 429, .. } | Self::Unreachable(_) | Self::Stopped => {
-                false
-            }
+            Self::Refused { code: 408 | 409 | 429, .. }
+            | Self::Throttled { .. }
+            | Self::CredentialRefused
+            | Self::Unreachable(_)
+            | Self::Stopped => false,
             Self::Refused { code: 500.., message } => LASTING.iter().any(|it| message.contains(it)),
             Self::Refused { message, .. } => !PASSING.iter().any(|it| message.contains(it)),
             Self::NotServed { .. } | Self::Unsendable(_) => true,
@@ -46,9 +55,20 @@ impl ApiError {
         let message = format!("cannot {verb} {object}: {self}");
         match self {
             Self::Stopped => DriverError::Stopped,
+            Self::Throttled { retry_after, .. } => DriverError::Failed(Failure {
+                message,
+                retry_after: Some(retry_after),
+                ..Failure::default()
+            }),
             _ if self.is_lasting() => DriverError::fatal(message),
             _ => DriverError::transient(message),
         }
+    }
+}
+
+impl From<kube::core::request::Error> for ApiError {
+    fn from(error: kube::core::request::Error) -> Self {
+        Self::Unsendable(error.to_string())
     }
 }
 
@@ -58,7 +78,7 @@ impl From<kube::Error> for ApiError {
             kube::Error::Api(status) => {
                 Self::Refused { code: status.code, message: status.message }
             }
-            kube::Error::BuildRequest(cause) => Self::Unsendable(cause.to_string()),
+            kube::Error::BuildRequest(cause) => cause.into(),
             other => Self::Unreachable(windlass_proto::root_cause(&other)),
         }
     }

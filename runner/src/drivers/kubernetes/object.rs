@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use windlass_spec::JsonMap;
 
 /// The groups with a dot that Kubernetes itself serves, each less `.k8s.io`.
 const BUILT_IN_GROUPS: [&str; 14] = [
@@ -187,30 +188,27 @@ impl Object {
             .then(|| spec["scope"] == "Namespaced")
     }
 
-    /// Labels it, and the pods and volume claims that are made from it. Its own labels win, since
-    /// selectors may rest on them.
+    /// Labels it, and the pods that are made from it. Its own labels win, since selectors may rest
+    /// on them. A Job's template and a StatefulSet's claims are immutable, and so are left alone.
     pub fn label(&mut self, labels: &BTreeMap<String, String>) {
         if labels.is_empty() {
             return;
         }
+        let labels: JsonMap = labels.iter().map(|(key, it)| (key.clone(), json!(it))).collect();
+        let template = match self.id.built_in() {
+            None | Some("Job") => None,
+            Some("CronJob") => self.body.pointer_mut("/spec/jobTemplate/spec/template"),
+            Some(_) => self.body.pointer_mut("/spec/template"),
+        };
+        if let Some(template) = template {
+            add_labels(template, labels.clone());
+        }
         add_labels(&mut self.body, labels);
-        if self.id.built_in().is_none() {
-            return;
-        }
-        for pointer in ["/spec/template", "/spec/jobTemplate/spec/template"] {
-            if let Some(template) = self.body.pointer_mut(pointer) {
-                add_labels(template, labels);
-            }
-        }
-        let claims =
-            self.body.pointer_mut("/spec/volumeClaimTemplates").and_then(Value::as_array_mut);
-        for claim in claims.into_iter().flatten() {
-            add_labels(claim, labels);
-        }
     }
 }
 
-fn add_labels(object: &mut Value, labels: &BTreeMap<String, String>) {
+/// Gives an object or a template those of `labels` that it lacks.
+pub fn add_labels(object: &mut Value, labels: JsonMap) {
     let own = ["metadata", "labels"].iter().try_fold(object, |value, key| {
         let child = value.as_object_mut()?.entry(*key).or_insert(Value::Null);
         if child.is_null() {
@@ -220,7 +218,7 @@ fn add_labels(object: &mut Value, labels: &BTreeMap<String, String>) {
     });
     if let Some(own) = own.and_then(Value::as_object_mut) {
         for (key, value) in labels {
-            own.entry(key).or_insert_with(|| value.as_str().into());
+            own.entry(key).or_insert(value);
         }
     }
 }

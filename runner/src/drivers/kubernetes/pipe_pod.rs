@@ -3,11 +3,16 @@
 
 use std::{path::Path, slice};
 
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::AttachParams;
 use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
 use windlass_spec::PipeSpec;
 
 use super::{
     api::Api,
+    connection::Connection,
+    error::ApiError,
     marks::Marks,
     object::{Object, ObjectRef, derived_name},
     pipe::path,
@@ -90,9 +95,41 @@ impl PipePod {
             .await
     }
 
+    /// Up to `limit` bytes of a file.
     pub async fn read(&self, api: &Api, path: &str, limit: u64) -> Result<Vec<u8>, DriverError> {
-        let content = api.read_file(self.id(), &self.reader, path, limit).await;
+        let content = self.cat(&api.connection, path, limit).await;
         content.map_err(|error| error.error(&format!("read `{path}` from"), self.id()))
+    }
+
+    async fn cat(
+        &self,
+        connection: &Connection,
+        path: &str,
+        limit: u64,
+    ) -> Result<Vec<u8>, ApiError> {
+        let ObjectRef { namespace, name, .. } = self.id();
+        let namespace = namespace.as_deref().unwrap_or_default();
+        let pods = kube::Api::<Pod>::namespaced(connection.client.clone(), namespace);
+        let options = AttachParams::default().container(&self.reader).stderr(false);
+        let mut process = connection.bounded(pods.exec(name, ["cat", path], &options)).await?;
+        let broken = || ApiError::Unreachable("the connection to the pod broke".into());
+        let (output, status) = process.stdout().zip(process.take_status()).ok_or_else(broken)?;
+        let mut content = Vec::new();
+        let read = async {
+            output.take(limit).read_to_end(&mut content).await.map_err(kube::Error::ReadEvents)
+        };
+        if connection.bounded(read).await? as u64 == limit {
+            return Ok(content);
+        }
+        let status = connection.bounded(async { Ok(status.await) }).await?.ok_or_else(broken)?;
+        match (status.status.as_deref(), status.reason.as_deref()) {
+            (Some("Success"), _) => Ok(content),
+            (_, Some("NonZeroExitCode")) => Err(ApiError::Refused {
+                code: 404,
+                message: "the pod has not written that file".into(),
+            }),
+            _ => Err(ApiError::Unreachable(status.message.unwrap_or_default())),
+        }
     }
 }
 

@@ -134,7 +134,13 @@ pub fn judge(id: &ObjectRef, live: &Value) -> Readiness {
         Some(_) => None,
         None => return by_conditions(live),
     };
-    lacking.map_or(Ready, Waiting)
+    let is_overdue = id.built_in() == Some("Deployment")
+        && conditions(live).any(|it| it["reason"] == "ProgressDeadlineExceeded");
+    match lacking {
+        None => Ready,
+        Some(why) if is_overdue => Failed(format!("ProgressDeadlineExceeded: {why}")),
+        Some(why) => Waiting(why),
+    }
 }
 
 fn by_conditions(live: &Value) -> Readiness {
@@ -222,7 +228,10 @@ mod tests {
             json!({"replicas": 3, "updateStrategy": {"rollingUpdate": {"partition": 2}}});
         let on_delete = json!({"replicas": 3, "updateStrategy": {"type": "OnDelete"}});
         let daemons = |updated: u32| json!({"observedGeneration": 2, "desiredNumberScheduled": 2, "updatedNumberScheduled": updated, "numberAvailable": 2});
+        let overdue = |seen: u32| json!({"observedGeneration": seen, "conditions": [{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}]});
         for (kind, spec, status, verdict) in [
+            ("Deployment", &three, overdue(2), "Failed(\"ProgressDeadlineExceeded"),
+            ("Deployment", &three, overdue(1), "yet to see"),
             ("Deployment", &json!({"replicas": 0}), json!({}), "yet to see generation 2"),
             (
                 "Deployment",

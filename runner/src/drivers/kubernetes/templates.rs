@@ -1,4 +1,4 @@
-//! From a task's template files to its objects.
+//! From a task's files to its objects.
 
 use std::{
     collections::BTreeSet,
@@ -11,7 +11,7 @@ use windlass_spec::{
     Engine, JsonMap, Rendering, TemplateFile, stamp_configuration, tree::decode_text,
 };
 
-use super::{api::Api, object::Object};
+use super::{api::Api, kustomize, object::Object};
 use crate::{
     archive,
     attempt::{Context, DriverError},
@@ -33,25 +33,27 @@ pub async fn render(
     rendering: &Rendering,
 ) -> Result<Vec<(String, JsonMap)>, DriverError> {
     let root = context.workspace().await?.root();
-    let (paths, engine, scope) = (paths.to_vec(), rendering.engine, scope(rendering, api));
+    let mut inputs = Vec::new();
+    for path in paths {
+        let relative = archive::inside(Path::new(path)).map_err(DriverError::fatal)?;
+        inputs.push(match kustomize::folder(&root, &relative) {
+            Some(folder) => Input::Built {
+                name: format!("what Kustomize built of `{path}`"),
+                text: kustomize::build(context, folder).await?,
+            },
+            None => Input::Files(path.clone()),
+        });
+    }
+    let (engine, scope) = (rendering.engine, scope(rendering, api));
     blocking(move || {
         let (mut names, mut documents) = (Vec::new(), Vec::new());
-        for path in &paths {
-            for file in files(&root, path)? {
-                let name = file.display().to_string();
-                let text = fs::read(root.join(&file))
-                    .and_then(decode_text)
-                    .map_err(|error| unreadable(&name, &error))?;
-                let template = TemplateFile { name: &name, text: &text };
-                let rendered = match engine {
-                    Engine::Jinja => template.render_jinja(&scope),
-                    Engine::Go => template.render_go(&scope),
-                };
-                documents.extend(rendered.map_err(DriverError::fatal)?);
+        for input in inputs {
+            for (name, found) in input.read(&root, engine, &scope)? {
+                documents.extend(found);
                 names.resize(documents.len(), name);
             }
         }
-        if engine == Engine::Go {
+        if engine == Some(Engine::Go) {
             let read = |name: &str| {
                 let path = root.join(archive::inside(Path::new(name)).ok()?);
                 fs::read(path).and_then(decode_text).ok()
@@ -63,17 +65,89 @@ pub async fn render(
     .await
 }
 
-/// The objects of the files at `paths`, in the order in which they are applied.
-pub async fn objects(
-    context: &mut Context,
-    api: &mut Api,
-    paths: &[String],
-    rendering: &Rendering,
-) -> Result<Vec<Object>, DriverError> {
-    let documents = render(context, api, paths, rendering).await?;
-    let mut objects = locate(api, documents).await?;
-    objects.iter_mut().for_each(|object| object.label(&rendering.labels));
-    Ok(objects)
+/// One entry of `resources`.
+enum Input {
+    /// The path of a file or a folder.
+    Files(String),
+    Built {
+        name: String,
+        text: String,
+    },
+}
+
+impl Input {
+    /// The name and the documents of each file.
+    fn read(
+        self,
+        root: &Path,
+        engine: Option<Engine>,
+        scope: &Value,
+    ) -> Result<Vec<(String, Vec<JsonMap>)>, DriverError> {
+        let read_file = |file: PathBuf| {
+            let name = file.display().to_string();
+            let text = fs::read(root.join(&file))
+                .and_then(decode_text)
+                .map_err(|error| unreadable(&name, &error))?;
+            let template = TemplateFile { name: &name, text: &text };
+            let documents = match engine {
+                None => template.render_if_template(scope),
+                Some(Engine::Jinja) => template.render_jinja(scope),
+                Some(Engine::Go) => template.render_go(scope),
+                Some(Engine::None) => template.parse(),
+            };
+            Ok((name, documents.map_err(DriverError::fatal)?))
+        };
+        match self {
+            Self::Files(path) => files(root, &path)?.into_iter().map(read_file).collect(),
+            Self::Built { name, text } => {
+                let built = TemplateFile { name: &name, text: &text };
+                if let Some(read) = built.name_read().filter(|_| engine != Some(Engine::None)) {
+                    return Err(DriverError::fatal(format!(
+                        "{name} reads `{read}`, but a kustomization's files are no templates: say \
+                         `engine: none` if the braces are meant for another program"
+                    )));
+                }
+                let documents = built.parse().map_err(DriverError::fatal)?;
+                Ok(vec![(name, documents)])
+            }
+        }
+    }
+}
+
+/// kubectl leaves out a field that is null, where the server would store an empty value.
+pub fn drop_nulls(fields: &mut JsonMap) {
+    fn below(value: &mut Value) {
+        match value {
+            Value::Object(fields) => drop_nulls(fields),
+            Value::Array(items) => items.iter_mut().for_each(below),
+            _ => {}
+        }
+    }
+    let is_list = is_list(fields);
+    fields.retain(|name, value| !value.is_null() || is_list && name == "items");
+    fields.values_mut().for_each(below);
+}
+
+fn is_list(document: &JsonMap) -> bool {
+    document.get("kind").and_then(Value::as_str).is_some_and(|kind| kind.ends_with("List"))
+        && matches!(document.get("items"), Some(Value::Array(_) | Value::Null))
+}
+
+/// The document itself, or the items of a list. Those of a typed list, such as a `RoleList`, need
+/// not repeat its type.
+fn unlisted(document: Value) -> Vec<Value> {
+    if !document.as_object().is_some_and(is_list) {
+        return vec![document];
+    }
+    let kind = document["kind"].as_str().and_then(|kind| kind.strip_suffix("List"));
+    let items = document["items"].as_array().into_iter().flatten().cloned();
+    let typed = items.map(|mut item| {
+        if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() {
+            (item["kind"], item["apiVersion"]) = (json!(kind), document["apiVersion"].clone());
+        }
+        item
+    });
+    typed.flat_map(unlisted).collect()
 }
 
 /// Makes objects of documents, and gives each its namespace. Of an object that is declared twice,
@@ -83,14 +157,8 @@ pub async fn locate(
     documents: Vec<(String, JsonMap)>,
 ) -> Result<Vec<Object>, DriverError> {
     let mut objects = Vec::new();
-    for (file, mut document) in documents {
-        let is_list =
-            document.get("kind").and_then(Value::as_str).is_some_and(|it| it.ends_with("List"));
-        let bodies = match document.get_mut("items") {
-            Some(Value::Array(items)) if is_list => std::mem::take(items),
-            _ => vec![document.into()],
-        };
-        for body in bodies {
+    for (file, document) in documents {
+        for body in unlisted(document.into()) {
             objects.push(
                 Object::new(body)
                     .map_err(|message| DriverError::fatal(format!("{file}: {message}")))?,
@@ -126,6 +194,7 @@ fn files(root: &Path, path: &str) -> Result<Vec<PathBuf>, DriverError> {
     files.retain(|file| {
         let ending = file.extension().unwrap_or_default();
         ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known))
+            && !root.join(file).is_dir()
     });
     files.sort();
     // Taking this for "no objects" would prune them all.

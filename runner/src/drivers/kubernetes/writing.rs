@@ -1,10 +1,12 @@
 //! Writing an object, with its marks.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::Value;
+use ring::digest::{SHA256, digest};
+use serde_json::{Value, json};
 
 use super::{
     error::ApiError,
+    field_owners, filled,
     marks::Marks,
     object::Object,
     readiness::{self, Readiness},
@@ -17,6 +19,15 @@ pub const RACES: usize = 8;
 /// No object has this version. The server ignores it when it creates one, and otherwise reports a
 /// conflict, so an object that someone else has just made is never taken for Windlass's own.
 const ONLY_IF_ABSENT: &str = "1";
+/// The annotation that tells which declared spec a Job or a run-once Pod has. The live spec cannot
+/// tell, since admission may have changed it.
+const SPEC_DIGEST: &str = "windlass/spec-digest";
+
+enum Sent {
+    Applied,
+    /// It could not be changed in place, and is yet to be made anew.
+    OldOneDeleted,
+}
 
 impl ClusterSession<'_> {
     /// Applies an object that the ledger lists.
@@ -42,12 +53,15 @@ impl ClusterSession<'_> {
                 marks.adopt(&self.holder);
             }
             marks.hold(&self.holder);
-            let applied = self.api.apply(id, &marked(object, &marks, live.as_ref()), false).await;
+            let applied = self.send_object(object, &marks, live.as_ref(), adopt).await;
             if !applied.as_ref().is_err_and(ApiError::is_lasting) {
                 self.unwritten.remove(&id.key());
             }
             match applied {
-                Ok(_) => {
+                Ok(Sent::OldOneDeleted) => {
+                    self.context.log.line(&format!("{id} has changed, and is made again")).await;
+                }
+                Ok(Sent::Applied) => {
                     let outcome = match (live, marks.is_owned()) {
                         (None, _) => "created",
                         (Some(_), true) => "applied",
@@ -59,6 +73,46 @@ impl ClusterSession<'_> {
                 Err(error) if error.has_code(409) && races < RACES => races += 1,
                 Err(error) => return Err(discreet(error, object).error("apply", id).into()),
             }
+        }
+    }
+
+    async fn send_object(
+        &mut self,
+        object: &Object,
+        marks: &Marks,
+        live: Option<&Value>,
+        adopt: bool,
+    ) -> Result<Sent, ApiError> {
+        let id = &object.id;
+        let mut live = live.cloned();
+        let mut body = stamped(object, marks, live.as_ref());
+        if let Some(live) = &mut live
+            && let Some(entries) =
+                field_owners::rewritten(id, live, &body, &self.api.managers, adopt)
+        {
+            let version = &live["metadata"]["resourceVersion"];
+            let patch = json!({"metadata": {"resourceVersion": version, "managedFields": entries}});
+            *live = self.api.merge(id, &patch).await?;
+            body = stamped(object, marks, Some(live));
+        }
+        let spec_digest = |object: &Value| object["metadata"]["annotations"][SPEC_DIGEST].clone();
+        let outdated =
+            live.filter(|live| object.is_one_off() && spec_digest(live) != spec_digest(&body));
+        match (self.api.apply(id, &body, false).await, outdated) {
+            (Err(error), Some(live)) if error.has_code(422) => {
+                // The server validates a new object before it finds the name taken.
+                match self.api.create(id, &stamped(object, marks, None), true).await {
+                    Err(error) if !error.has_code(409) => return Err(error),
+                    _ if marks.is_owned() => self.api.delete(id, &live).await?,
+                    _ => {
+                        let message = "its spec is immutable, and Windlass did not make it: say \
+                                       `adopt: true` to have it replaced";
+                        return Err(ApiError::Refused { code: 422, message: message.into() });
+                    }
+                }
+                Ok(Sent::OldOneDeleted)
+            }
+            (applied, _) => applied.map(|_| Sent::Applied),
         }
     }
 
@@ -82,25 +136,35 @@ pub fn is_terminating(live: &Value) -> bool {
 pub fn marked(object: &Object, marks: &Marks, live: Option<&Value>) -> Value {
     let mut body = object.body.clone();
     marks.write(&mut body);
+    filled::leave_alone(&object.id, &mut body, live.unwrap_or(&Value::Null));
     body["metadata"]["resourceVersion"] =
         live.map_or(ONLY_IF_ABSENT.into(), |live| live["metadata"]["resourceVersion"].clone());
     body
 }
 
-/// `error` with none of a Secret's values, which a server or its webhooks may quote.
-pub fn discreet(error: ApiError, object: &Object) -> ApiError {
-    match (error, object.body["data"].as_object()) {
-        (ApiError::Refused { code, message }, Some(data))
-            if object.id.built_in() == Some("Secret") =>
-        {
-            let encoded = data.values().filter_map(Value::as_str);
-            let decoded = encoded
-                .clone()
-                .filter_map(|it| String::from_utf8(BASE64_STANDARD.decode(it).ok()?).ok());
-            let mut masks = Masks::default();
-            masks.add_distinctive(&encoded.map(String::from).chain(decoded).collect());
-            ApiError::Refused { code, message: masks.apply(&message) }
-        }
-        (error, _) => error,
+/// As [`marked`], and with the digest of its spec if it runs only once.
+fn stamped(object: &Object, marks: &Marks, live: Option<&Value>) -> Value {
+    let mut body = marked(object, marks, live);
+    if object.is_one_off() {
+        let digest = digest(&SHA256, object.body["spec"].to_string().as_bytes());
+        body["metadata"]["annotations"][SPEC_DIGEST] = BASE64_STANDARD.encode(digest).into();
     }
+    body
+}
+
+/// `error` with none of a Secret's values, which a server or its webhooks may quote.
+pub fn discreet(mut error: ApiError, object: &Object) -> ApiError {
+    if let ApiError::Refused { message, .. } | ApiError::Throttled { message, .. } = &mut error
+        && let (Some("Secret"), Some(data)) =
+            (object.id.built_in(), object.body["data"].as_object())
+    {
+        let encoded = data.values().filter_map(Value::as_str);
+        let decoded = encoded
+            .clone()
+            .filter_map(|it| String::from_utf8(BASE64_STANDARD.decode(it).ok()?).ok());
+        let mut masks = Masks::default();
+        masks.add_distinctive(&encoded.map(String::from).chain(decoded).collect());
+        *message = masks.apply(message);
+    }
+    error
 }

@@ -1,5 +1,6 @@
 //! Template files, which render to Kubernetes objects.
 
+mod detection;
 pub(super) mod emit;
 pub(super) mod objects;
 pub(super) mod scalar;
@@ -44,6 +45,17 @@ impl fmt::Display for FileError {
 }
 
 impl TemplateFile<'_> {
+    /// Renders the file if it is a Jinja template, and reads it as it is if it is none. A file that
+    /// could be either is refused.
+    pub fn render_if_template(&self, context: &Value) -> Result<Vec<JsonMap>, FileError> {
+        detection::read(self.source(), context).map_err(|fault| self.error(fault))
+    }
+
+    /// The first of Windlass's names that a tag in the file reads, such as `params`.
+    pub fn name_read(&self) -> Option<&str> {
+        detection::name_read(self.source())
+    }
+
     /// Renders Jinja over the keys of `context`. No value can change the YAML around it.
     pub fn render_jinja(&self, context: &Value) -> Result<Vec<JsonMap>, FileError> {
         slots::render(self.source(), context).map_err(|fault| self.error(fault))
@@ -56,9 +68,7 @@ impl TemplateFile<'_> {
 
     /// Reads a file that has no templates.
     pub fn parse(&self) -> Result<Vec<JsonMap>, FileError> {
-        let mut printed = Printed::default();
-        printed.push_source(self.source(), 1);
-        printed.objects(&objects::Verbatim).map_err(|fault| self.error(fault))
+        plain(self.source()).map_err(|fault| self.error(fault))
     }
 
     /// Checks the syntax of a Go template, and that each function it calls exists.
@@ -74,6 +84,18 @@ impl TemplateFile<'_> {
         let line = line.and_then(|line| line.try_into().ok());
         FileError { file: self.name.to_owned(), line, message }
     }
+}
+
+fn plain(source: &str) -> Result<Vec<JsonMap>, Fault> {
+    // JSON objects may follow each other with no `---`, which YAML does not allow.
+    if source.trim_start().starts_with('{')
+        && let Ok(objects) = serde_json::Deserializer::from_str(source).into_iter().collect()
+    {
+        return Ok(objects);
+    }
+    let mut printed = Printed::default();
+    printed.push_source(source, 1);
+    printed.objects(&objects::Verbatim)
 }
 
 /// Reads one YAML value as Kubernetes' own tools do.

@@ -5,7 +5,8 @@
 
 use std::collections::HashMap;
 
-use granit_parser::{Event, Options, Parser, ScalarStyle};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use granit_parser::{Event, Options, Parser, ScalarStyle, Tag};
 use serde_json::Value;
 
 use super::{Fault, scalar};
@@ -19,8 +20,9 @@ const NODE_BYTES: usize = 8;
 
 /// Where the engines differ in reading what they printed.
 pub(in crate::template) trait Dialect {
-    /// Whether a key may come twice in a map. The last one wins.
-    const REPEATS_KEYS: bool;
+    /// Whether the text is read in all points as `kubectl` reads it. Then the key `on` is `true`,
+    /// and of two objects with no `---` between them the second overwrites the first.
+    const IS_VERBATIM: bool;
 
     /// A scalar that is text, or a key.
     fn text(&self, scalar: &str) -> String;
@@ -35,7 +37,7 @@ pub(in crate::template) trait Dialect {
 pub(in crate::template) struct Verbatim;
 
 impl Dialect for Verbatim {
-    const REPEATS_KEYS: bool = true;
+    const IS_VERBATIM: bool = true;
 
     fn text(&self, scalar: &str) -> String {
         scalar.to_owned()
@@ -53,7 +55,7 @@ pub(super) fn documents<D: Dialect>(text: &str, dialect: &D) -> Result<Vec<(usiz
         Reader { dialect, open: Vec::new(), anchors: HashMap::new(), copied: 0, found: Vec::new() };
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| {
-            let message = format!("not valid YAML once rendered: {}", error.info());
+            let message = format!("not valid YAML: {}", error.info());
             Fault::at(error.marker().line(), message)
         })?;
         let line = span.start.line();
@@ -80,7 +82,11 @@ struct Open {
 
 enum Content {
     List(Vec<Value>),
-    Map { own: JsonMap, merged: JsonMap, key: Option<Key> },
+    /// Of a key that comes twice, or is merged in by `<<`, the later counts.
+    Map {
+        entries: JsonMap,
+        key: Option<Key>,
+    },
 }
 
 enum Key {
@@ -95,8 +101,7 @@ impl<D: Dialect> Reader<'_, D> {
                 self.start(Open { line, anchor: anchor_id, content: Content::List(Vec::new()) })
             }
             Event::MappingStart { anchor_id, .. } => {
-                let content =
-                    Content::Map { own: JsonMap::new(), merged: JsonMap::new(), key: None };
+                let content = Content::Map { entries: JsonMap::new(), key: None };
                 self.start(Open { line, anchor: anchor_id, content })
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
@@ -105,16 +110,22 @@ impl<D: Dialect> Reader<'_, D> {
                 };
                 let value = match content {
                     Content::List(items) => items.into(),
-                    Content::Map { own, mut merged, .. } => {
-                        merged.extend(own);
-                        merged.into()
-                    }
+                    Content::Map { entries, .. } => entries.into(),
                 };
                 self.finish(value, anchor, line)
             }
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                let plain = matches!(style, ScalarStyle::Plain { .. })
-                    && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+                let is = |name| tag.as_ref().is_some_and(|tag| is_standard(tag, name));
+                if is("binary") {
+                    return self.scalar(
+                        &binary(&self.dialect.text(&value))?,
+                        false,
+                        anchor_id,
+                        line,
+                    );
+                }
+                let plain = matches!(style, ScalarStyle::Plain { .. }) && !is("str")
+                    || ["int", "float", "bool", "null"].into_iter().any(is);
                 self.scalar(&value, plain, anchor_id, line)
             }
             Event::Alias { anchor_id, .. } => {
@@ -139,14 +150,17 @@ impl<D: Dialect> Reader<'_, D> {
         anchor: usize,
         line: usize,
     ) -> Result<(), String> {
-        if let Some(Open { content: Content::Map { own, key: key @ None, .. }, .. }) =
+        let is_top = self.open.len() == 1;
+        if let Some(Open { content: Content::Map { entries, key: key @ None }, .. }) =
             self.open.last_mut()
         {
-            let name = self.dialect.text(text);
-            if !D::REPEATS_KEYS && own.contains_key(&name) {
-                return Err(
-                    "this key is in its map twice: remove one, or put `---` between objects".into(),
-                );
+            let name = match (plain && D::IS_VERBATIM).then(|| scalar::resolve(text)).flatten() {
+                Some(value @ (Value::Bool(_) | Value::Number(_))) => value.to_string(),
+                _ => self.dialect.text(text),
+            };
+            // A loop that lacks its `---` would leave only its last object.
+            if !D::IS_VERBATIM && is_top && name == "kind" && entries.contains_key(&name) {
+                return Err("`kind` is in this object twice: put `---` between objects".into());
             }
             if anchor != 0 {
                 self.anchors.insert(anchor, name.as_str().into());
@@ -167,12 +181,13 @@ impl<D: Dialect> Reader<'_, D> {
             None if value.is_null() => {}
             None => self.found.push((line, value)),
             Some(Content::List(items)) => items.push(value),
-            Some(Content::Map { own, merged, key }) => match (key.take(), value) {
-                (Some(Key::Named(name)), value) => drop(own.insert(name, value)),
+            Some(Content::Map { entries, key }) => match (key.take(), value) {
+                (Some(Key::Named(name)), value) => drop(entries.insert(name, value)),
                 (Some(Key::Merge), Value::Array(maps)) => {
-                    maps.into_iter().try_for_each(|map| merge(merged, map))?;
+                    // In such a list the earlier map counts.
+                    maps.into_iter().rev().try_for_each(|map| merge(entries, map))?;
                 }
-                (Some(Key::Merge), map) => merge(merged, map)?,
+                (Some(Key::Merge), map) => merge(entries, map)?,
                 (None, Value::String(name)) => *key = Some(Key::Named(name)),
                 (None, _) => return Err("a key must be text".into()),
             },
@@ -207,13 +222,19 @@ fn check_depth(depth: usize) -> Result<(), String> {
     Ok(())
 }
 
-/// Earlier maps win over later ones.
-fn merge(merged: &mut JsonMap, map: Value) -> Result<(), String> {
+fn is_standard(tag: &Tag, name: &str) -> bool {
+    tag.suffix_in_namespace("tag:yaml.org,2002:").is_some_and(|suffix| suffix == name)
+}
+
+fn binary(encoded: &str) -> Result<String, String> {
+    let bytes = BASE64_STANDARD.decode(encoded.split_whitespace().collect::<String>());
+    Ok(String::from_utf8_lossy(&bytes.map_err(|_| "`!!binary` needs base64")?).into_owned())
+}
+
+fn merge(entries: &mut JsonMap, map: Value) -> Result<(), String> {
     let Value::Object(map) = map else {
         return Err("`<<` merges a map, or a list of maps".into());
     };
-    for (key, value) in map {
-        merged.entry(key).or_insert(value);
-    }
+    entries.extend(map);
     Ok(())
 }

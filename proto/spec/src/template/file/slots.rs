@@ -4,7 +4,7 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
-use minijinja::machinery::{Token, tokenize};
+use minijinja::machinery::{Span, Token, tokenize};
 use minijinja::value::{Object, ObjectRepr, Rest};
 use minijinja::{Environment, Error, OutputSpanKind, State};
 use serde_json::Value;
@@ -78,6 +78,7 @@ pub(super) fn render(source: &str, context: &Value) -> Result<Vec<JsonMap>, Faul
 /// Renders the template as it is written, so that an error is about what its author sees.
 fn rehearse(engine: &Environment<'static>, source: &str, scope: &Scope) -> Result<(), Fault> {
     check_nesting(source, engine.syntax())?;
+    check_shell_lengths(source)?;
     if let Some(twin) = comparison::twin(source, engine.syntax())
         && let Err(error) = engine.render_str(&twin, scope.0.clone())
         && comparison::mismatch(&error).is_some()
@@ -90,6 +91,23 @@ fn rehearse(engine: &Environment<'static>, source: &str, scope: &Scope) -> Resul
         );
     }
     Ok(())
+}
+
+/// A shell's `${#name}` opens a Jinja comment, which would drop all up to the next `#}`.
+fn check_shell_lengths(source: &str) -> Result<(), Fault> {
+    let mut tokens = tokenize(source, false, ENGINE.syntax().clone()).map_while(Result::ok);
+    let ends_in_dollar = |(token, span): (Token, Span)| {
+        let at = (span.end_offset as usize).checked_sub(1)?;
+        let is_text = matches!(token, Token::TemplateData(_));
+        (is_text && source.get(at..)?.starts_with("${#")).then_some(at)
+    };
+    match tokens.find_map(ends_in_dollar) {
+        None => Ok(()),
+        Some(at) => Err(Fault::at(
+            Lines::of(source).at(at),
+            "`${#` would start a Jinja comment: put the script between {% raw %} and {% endraw %}",
+        )),
+    }
 }
 
 fn fault(error: Error) -> Fault {
@@ -246,7 +264,7 @@ impl Slots {
 }
 
 impl Dialect for Slots {
-    const REPEATS_KEYS: bool = false;
+    const IS_VERBATIM: bool = false;
 
     fn text(&self, scalar: &str) -> String {
         let mut pieces = scalar.split(&self.prefix);

@@ -87,7 +87,9 @@ fn the_files_own_scalars_mean_what_they_mean_to_kubectl() {
             "a: [1.2.3, 1Gi, '1', !!str 1, 2024-01-02, -inf, 1:30]",
             json!(["1.2.3", "1Gi", "1", "1", "2024-01-02", "-inf", "1:30"]),
         ),
-        ("a: [&x {b: 1, c: 1}, {c: 2, <<: *x}]", json!([{"b": 1, "c": 1}, {"b": 1, "c": 2}])),
+        ("a: [&x {c: 1}, {<<: *x, c: 2}, {c: 2, <<: *x}]", json!([{"c": 1}, {"c": 2}, {"c": 1}])),
+        ("a: {<<: [{c: 1}, {c: 2}], d: 1, d: 2}", json!({"c": 1, "d": 2})),
+        ("a: [!!binary aGk=, !!int '3']", json!(["hi", 3])),
     ]);
 }
 
@@ -100,7 +102,8 @@ fn errors_name_the_file_and_the_templates_line() {
         ("a: {{ 1 | shout }}", "t.yaml:4: ", "shout"),
         ("a: {{ params.digits > 1 }}", "t.yaml:4: ", "compared with a number"),
         ("a: 1\nb: c: d\ne: 1", "t.yaml:5: ", "not valid YAML"),
-        ("a: 1\na: 2", "t.yaml:5: ", "twice"),
+        ("kind: A\nkind: B", "t.yaml:5: ", "twice"),
+        ("a: |\n  echo ${#list[@]}\n  echo ${#}", "t.yaml:5: ", "Jinja comment"),
         ("---\n- a", "t.yaml:5: ", "expected a Kubernetes object"),
         ("{% include 'x' %}", "t.yaml:4: ", "cannot include"),
     ] {
@@ -113,6 +116,68 @@ fn errors_name_the_file_and_the_templates_line() {
 fn a_file_that_is_only_parsed_keeps_its_braces() {
     let objects = TemplateFile { name: "t.yaml", text: "a: '{{ b }}'\n---\nc: 1" }.parse();
     assert_eq!(json!(objects.unwrap()), json!([{"a": "{{ b }}"}, {"c": 1}]));
+}
+
+#[test]
+fn a_plain_files_keys_and_json_are_read_as_kubectl_reads_them() {
+    let parse = |text| json!(TemplateFile { name: "t", text }.parse().unwrap());
+    assert_eq!(parse("{on: a, 010: b, 'no': c}"), json!([{"true": "a", "8": "b", "no": "c"}]));
+    assert_eq!(parse("{\n\t\"a\": 1\n}\n{\"b\": 2}"), json!([{"a": 1}, {"b": 2}]));
+}
+
+fn detect(text: &str) -> Result<Value, String> {
+    let context = json!({"params": {"n": 3}, "tasks": {}, "resource": {}, "namespace": "shop"});
+    let objects = TemplateFile { name: "t.yaml", text }.render_if_template(&context);
+    objects.map(|objects| json!(objects[0])).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_file_with_another_programs_braces_is_plain() {
+    for value in [
+        "test ${#list[@]} = 0 && exit; echo ${#}",
+        "{{namespace}}/{{pod}} {{resource}}",
+        "{{ $labels.namespace }} lacks {{ $labels.resource.name }}",
+        "{{ template \"run.title\" . }}",
+        "{{inputs.parameters.size}} {{steps.a.outputs.result}}",
+        "{% for host in groups.all %}{{ host }}{% endfor %}",
+        "{{ is never closed",
+    ] {
+        assert_eq!(detect(&format!("a: '{value}'")), Ok(json!({"a": value})));
+    }
+    assert_eq!(detect("a: 1 # {{ namespace }}"), Ok(json!({"a": 1})));
+}
+
+#[test]
+fn a_file_that_reads_windlasss_names_or_is_no_manifest_as_it_stands_is_a_template() {
+    for (text, expected) in [
+        ("a: 'v{{ params.n }}'", json!({"a": "v3"})),
+        ("a: '{{-params[\"n\"]}} {{ namespace }}'", json!({"a": "3 shop"})),
+        ("a: '{{ params | length }}'", json!({"a": "1"})),
+        ("a: '{{ params.n }}{% raw %}${#b} {{ c }}{% endraw %}'", json!({"a": "3${#b} {{ c }}"})),
+        ("a: {{ namespace }}", json!({"a": "shop"})),
+        ("metadata: {name: '{{ namespace }}-a'}", json!({"metadata": {"name": "shop-a"}})),
+        ("{% for i in range(2) %}\nk{{ i }}: 1\n{% endfor %}", json!({"k0": 1, "k1": 1})),
+    ] {
+        assert_eq!(detect(text), Ok(expected), "{text}");
+    }
+}
+
+#[test]
+fn a_file_that_could_be_either_is_refused() {
+    for value in [
+        "{{namespace}}",
+        "{% raw %}{{ pod }}{% endraw %}",
+        "a {# note #} b",
+        "{{ params.n }} {{ pod }}",
+        "{{ params.n }} ${#a} ${#}",
+        "{{ params.n }",
+        "{{tasks.build.outputs.result}}",
+        "{{ secrets.db.password }}",
+        "{{ .Params.SIZE }}",
+    ] {
+        let message = detect(&format!("a: '{value}'")).unwrap_err();
+        assert!(message.contains("`engine: none`"), "{value}: {message}");
+    }
 }
 
 #[test]
