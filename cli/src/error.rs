@@ -4,7 +4,7 @@ use std::{io, path::PathBuf};
 
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
-use windlass_proto::connect::ConnectError;
+use windlass_proto::{connect::ConnectError, connection_failure};
 use windlass_runner::archive::ArchiveError;
 use windlass_spec::Problem;
 
@@ -151,6 +151,9 @@ fn list(problems: Vec<String>) -> String {
 }
 
 fn explain(status: &Status) -> String {
+    if let Some(cause) = connection_failure(status) {
+        return format!("lost the scheduler: {cause}");
+    }
     let message = status.message();
     if let Some(details) = status.get_details_bad_request().filter(|it| !it.is_empty()) {
         let violations = details.field_violations.into_iter();

@@ -8,7 +8,7 @@ mod redacted;
 pub mod tls;
 pub mod trust;
 
-pub use cause::root_cause;
+pub use cause::{connection_failure, root_cause};
 pub use tls::install_crypto;
 
 /// Package `windlass.v1`.

@@ -24,6 +24,18 @@ pub enum RunnerError {
         /// What it said.
         reason: String,
     },
+    /// Another runner has a copy of the data directory, and the scheduler has admitted that one.
+    #[error(
+        "the scheduler at {address} refused this runner: {reason}. One data directory is a copy of \
+         the other, as from a machine image. Stop the other runner, or start this one with an \
+         empty --data-dir"
+    )]
+    Duplicate {
+        /// The scheduler.
+        address: String,
+        /// What it said.
+        reason: String,
+    },
     /// Another runner has the data directory.
     #[error("another runner is using {}; give each its own data directory", .0.display())]
     Locked(PathBuf),

@@ -2,13 +2,20 @@
 
 use std::time::Duration;
 
+use prost::Message;
 use tokio::sync::{mpsc::UnboundedSender, watch};
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
 use windlass_proto::{
+    MAX_MESSAGE_BYTES,
     connect::Authorized,
-    v1::{RunnerMessage, runner_message::Body},
+    v1::{
+        RunnerMessage,
+        attempt_result::{Failed, Outcome},
+        runner_message::Body,
+    },
 };
+use windlass_spec::limits::{CHECKPOINT_BYTES, OUTPUTS_BYTES, RESULT_BYTES};
 
 use crate::archive::ArchiveError;
 
@@ -19,8 +26,32 @@ pub struct Outbox(pub UnboundedSender<RunnerMessage>);
 impl Outbox {
     /// If the stream has ended, the message is dropped: what matters is repeated on the next.
     pub fn send(&self, body: Body) {
-        let _ = self.0.send(RunnerMessage { body: Some(body) });
+        let message = RunnerMessage { body: Some(within_limits(body)) };
+        if message.encoded_len() > MAX_MESSAGE_BYTES {
+            return tracing::error!("dropping a report that is too large for any scheduler");
+        }
+        let _ = self.0.send(message);
     }
+}
+
+/// A message that is too large for the transport would end this stream, and every later one.
+fn within_limits(mut body: Body) -> Body {
+    match &mut body {
+        Body::Result(result) if result.encoded_len() > RESULT_BYTES => {
+            let message = "its result is over the limit of 64 MiB; split the task".into();
+            let failed = Failed { message, fatal: true, ..Failed::default() };
+            result.outcome = Some(Outcome::Failed(failed));
+        }
+        Body::Checkpoint(checkpoint) => {
+            // This much is enough for the scheduler to refuse it, and to fail its attempt.
+            checkpoint.data.truncate(CHECKPOINT_BYTES + 1);
+            if checkpoint.outputs_json.len() > OUTPUTS_BYTES {
+                checkpoint.outputs_json.clear();
+            }
+        }
+        _ => {}
+    }
+    body
 }
 
 /// A scheduler that has welcomed this runner.
@@ -70,7 +101,7 @@ impl Link {
             let Some(blobs) = blobs else {
                 if self.closed.run_until_cancelled(current.changed()).await.is_none() {
                     let refused =
-                        Status::unauthenticated("the runner's token is no longer accepted");
+                        Status::unauthenticated("the scheduler no longer accepts this runner");
                     return Err(ArchiveError::Transfer(refused));
                 }
                 continue;
@@ -104,4 +135,24 @@ fn is_outage(code: Code) -> bool {
             | Code::Aborted
             | Code::ResourceExhausted
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use windlass_proto::v1::{AttemptResult, Checkpoint, attempt_result::Proposed};
+
+    use super::*;
+
+    #[test]
+    fn a_report_that_the_transport_would_refuse_is_cut_down_to_one_that_fails_its_attempt() {
+        let data = vec![0; MAX_MESSAGE_BYTES].into();
+        let sent = within_limits(Body::Checkpoint(Checkpoint { data, ..Checkpoint::default() }));
+        assert!((CHECKPOINT_BYTES..MAX_MESSAGE_BYTES).contains(&sent.encoded_len()));
+
+        let proposed = Proposed { text: "x".repeat(RESULT_BYTES), ..Proposed::default() };
+        let result =
+            AttemptResult { outcome: Some(Outcome::Proposed(proposed)), ..Default::default() };
+        let Body::Result(sent) = within_limits(Body::Result(result)) else { panic!() };
+        assert!(matches!(sent.outcome, Some(Outcome::Failed(Failed { fatal: true, .. }))));
+    }
 }

@@ -4,6 +4,7 @@ use std::{
     io::{self, Write},
     net::SocketAddr,
     path::PathBuf,
+    pin::pin,
     process::ExitCode,
     time::Duration,
 };
@@ -84,12 +85,11 @@ impl From<Flags> for Config {
     }
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
     let flags = Flags::parse();
     let logging = flags.logging.clone();
     logging.install();
-    match serve(flags.into()).await {
+    match run(flags.into()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             logging.report_fatal(error);
@@ -98,21 +98,38 @@ async fn main() -> ExitCode {
     }
 }
 
+fn run(config: Config) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(serve(config));
+    // A thread that is still loading or reading must not keep the process alive.
+    runtime.shutdown_background();
+    outcome
+}
+
 async fn serve(config: Config) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     // Unhandled, a limit on file size kills the process; handled, it fails the write.
     let _oversize = signal(SignalKind::from_raw(Signal::SIGXFSZ as i32))?;
 
-    let scheduler = windlass_scheduler::start(config).await?;
+    let mut told_to_stop = pin!(async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    });
+
+    let scheduler = tokio::select! {
+        started = windlass_scheduler::start(config) => started?,
+        () = &mut told_to_stop => return Ok(()),
+    };
     let metrics = scheduler.metrics_address().map(|address| format!("\nmetrics on {address}"));
     let (address, metrics) = (scheduler.address(), metrics.unwrap_or_default());
     if let Err(error) = writeln!(io::stdout(), "listening on {address}{metrics}") {
         tracing::warn!(%error, "cannot print the address");
     }
     let outcome = tokio::select! {
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
+        () = told_to_stop => Ok(()),
         error = scheduler.failed() => Err(error.into()),
     };
     scheduler.shutdown().await;

@@ -1,8 +1,16 @@
 //! Starting and stopping a scheduler.
 
-use std::{future::pending, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    future::pending,
+    net::SocketAddr,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::{
+    task::{JoinHandle, spawn_blocking},
+    time::timeout,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -15,6 +23,8 @@ use crate::{
 
 /// How long clients get to take their last answers.
 const FAREWELL: Duration = Duration::from_millis(500);
+/// How long the engine gets to end its step. Leaving it behind is no worse than a crash.
+const LAST_STEP: Duration = Duration::from_secs(5);
 
 /// A scheduler that is serving, or standing by. Dropping it stops it too, without waiting.
 pub struct Scheduler {
@@ -29,21 +39,24 @@ pub struct Scheduler {
 /// Opens the database, and starts serving what it holds, unless another scheduler does.
 pub async fn start(config: Config) -> Result<Scheduler, SchedulerError> {
     config.check()?;
+    let (stop, loaded) = (CancellationToken::new(), Arc::new(OnceLock::new()));
+    let (unless_started, probed) = (stop.clone().drop_guard(), (loaded.clone(), stop.clone()));
     let prepare = move || -> Result<_, SchedulerError> {
         let dir = config.storage.lock()?;
         // Before the engine, so that a start that cannot serve decides nothing.
         let listener = api::Listener::bind(&config)?;
         let telemetry = Arc::new(Telemetry::new(&config.telemetry)?);
+        // And so that a long load is not taken for a dead process.
+        telemetry.serve(probed.0, &probed.1)?;
         Ok((listener, open(dir, &config, telemetry.clone())?, telemetry))
     };
     let prepared = spawn_blocking(prepare).await;
     let (listener, (engine, tokens), telemetry) =
         prepared.map_err(|_| SchedulerError::Panicked)??;
-    let (address, stop) = (listener.address, CancellationToken::new());
+    let address = listener.address;
     let server = listener.serve(engine.clone(), tokens.clone(), stop.clone()).await?;
-    let scheduler = Scheduler { address, tokens, engine, telemetry, server, stop };
-    scheduler.telemetry.serve(&scheduler.engine, &scheduler.stop)?;
-    Ok(scheduler)
+    loaded.get_or_init(|| engine.clone());
+    Ok(Scheduler { address, tokens, engine, telemetry, server, stop: unless_started.disarm() })
 }
 
 fn open(
@@ -104,15 +117,19 @@ impl Scheduler {
         }
     }
 
-    /// Stops serving, and returns once another scheduler can take over. To runners and to what is
-    /// stored it is no different from a crash: no lease ends, and no attempt is given up.
+    /// Stops serving, and returns once another scheduler can take over, or within seconds if this
+    /// one hangs. To runners and to what is stored it is no different from a crash: no lease ends,
+    /// and no attempt is given up.
     pub async fn shutdown(mut self) {
         // The engine first, so that it never hears of the streams that closing the server ends.
         self.engine.stop();
         let mut health = self.engine.health();
-        while health.changed().await.is_ok() {}
+        let stopped = async { while health.changed().await.is_ok() {} };
+        if timeout(LAST_STEP, stopped).await.is_err() {
+            tracing::warn!("stopping in the middle of a load, a decision or a commit");
+        }
         self.stop.cancel();
-        let _ = tokio::time::timeout(FAREWELL, &mut self.server).await;
+        let _ = timeout(FAREWELL, &mut self.server).await;
         let telemetry = self.telemetry.clone();
         let _ = spawn_blocking(move || telemetry.finish()).await;
     }

@@ -151,3 +151,24 @@ fn a_wait_succeeds_only_on_ready_and_ends_with_its_token() {
     let ready = wait("asked").unwrap().into_inner().status.unwrap();
     assert_eq!(ready.activity(), Activity::Settled);
 }
+
+#[test]
+fn large_outputs_are_read_whole_and_hide_no_other_resource() {
+    let cluster = Cluster::start();
+    let task = |number| {
+        let script = format!("printf 'k{number}=%01000000d' 0 > $WINDLASS_OUTPUT");
+        serde_json::json!({"name": format!("t{number}"), "kind": "Exec", "spec": {"script": script}})
+    };
+    for (name, tasks) in [("a", 2), ("b", 3), ("c", 5)] {
+        let spec = serde_json::json!({"tasks": Vec::from_iter((0..tasks).map(task))});
+        cluster.apply_and_wait(&resource(name, &spec.to_string())).succeeds();
+    }
+    assert_eq!(cluster.run("outputs c k4").succeeds().stdout.trim().len(), 1_000_000);
+    assert_eq!(cluster.items("get").len(), 3);
+
+    // This client takes 4 MiB, as most do.
+    let mut plain = cluster.scheduler.api().resources().max_decoding_message_size(4 << 20);
+    let mut list = |request| block_on(plain.list(request)).unwrap().into_inner().resources.len();
+    assert_eq!(list(ListResourcesRequest::default()), 1);
+    assert_eq!(list(ListResourcesRequest { omit_outputs: true, ..Default::default() }), 3);
+}

@@ -3,21 +3,18 @@
 use std::path::Path;
 
 use tonic::{Code, Streaming};
-use windlass_proto::{
-    MAX_MESSAGE_BYTES,
-    v1::{
-        admin_client::AdminClient, audit_client::AuditClient, blobs_client::BlobsClient,
-        blueprints_client::BlueprintsClient, resources_client::ResourcesClient,
-        runners_client::RunnersClient, runs_client::RunsClient, secrets_client::SecretsClient,
-        states_client::StatesClient, tokens_client::TokensClient, *,
-    },
+use windlass_proto::v1::{
+    admin_client::AdminClient, audit_client::AuditClient, blobs_client::BlobsClient,
+    blueprints_client::BlueprintsClient, resources_client::ResourcesClient,
+    runners_client::RunnersClient, runs_client::RunsClient, secrets_client::SecretsClient,
+    states_client::StatesClient, tokens_client::TokensClient, *,
 };
 use windlass_runner::{
     archive::{self, Archive, ArchiveError},
     states,
 };
 
-use super::{Client, Effect, request_id};
+use super::{Client, Effect, LARGEST_ANSWER, request_id};
 use crate::{
     error::{Error, Result},
     key::Key,
@@ -31,8 +28,7 @@ macro_rules! send {
         $client.call($effect, |channel| {
             let request = $request.clone();
             async move {
-                let mut service =
-                    $service::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+                let mut service = $service::new(channel).max_decoding_message_size(LARGEST_ANSWER);
                 Ok(service.$method(request).await?.into_inner())
             }
         })

@@ -8,7 +8,6 @@ pub mod local;
 mod options;
 
 use std::{
-    error::Error as _,
     sync::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicUsize, Ordering},
@@ -17,8 +16,13 @@ use std::{
 };
 
 use ring::rand::{SystemRandom, generate};
+use tokio::time::{sleep, timeout};
 use tonic::{Code, Status, transport::Channel};
-use windlass_proto::connect::{Authorized, Bearer, Dialer};
+use windlass_proto::{
+    connect::{Authorized, Bearer, Dialer},
+    connection_failure,
+    v1::{WhoAmIRequest, tokens_client::TokensClient},
+};
 
 pub use self::{destination::Destination, options::Connection};
 use crate::{
@@ -30,6 +34,12 @@ use crate::{
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 const QUIET_FOR: Duration = Duration::from_secs(1);
+/// While a call waits, its scheduler is asked for a sign of life after each such pause.
+const PROBE_PAUSE: Duration = Duration::from_secs(1);
+const PROBE_TIME: Duration = Duration::from_secs(4);
+
+/// The scheduler's limits bound what it stores, and all of that must be readable.
+pub const LARGEST_ANSWER: usize = usize::MAX;
 
 /// What a call does, which decides for how long it is repeated.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,6 +71,19 @@ impl Route {
         let unusable = |error| out::note(format!("{error}; going on with the earlier TLS files"));
         let mut channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
         channel.get_or_insert_with(|| self.dialer.endpoint(unusable).connect_lazy()).clone()
+    }
+
+    /// Resolves once the scheduler answers nothing at all. A call itself may take any time. Each
+    /// probe has a connection of its own, where it does not queue behind an upload.
+    async fn silence(&self, bearer: &Bearer) -> Status {
+        loop {
+            sleep(PROBE_PAUSE).await;
+            let channel = self.dialer.endpoint(drop).connect_lazy();
+            let mut tokens = TokensClient::new(bearer.authorize(channel));
+            if timeout(PROBE_TIME, tokens.who_am_i(WhoAmIRequest {})).await.is_err() {
+                return Status::unavailable("it does not answer");
+            }
+        }
     }
 
     /// The next call dials again: with the certificates as they are then, and perhaps to another
@@ -136,7 +159,15 @@ impl Client {
         let mut tries = 0;
         loop {
             let route = &self.routes[index % self.routes.len()];
-            let status = match attempt(self.bearer.authorize(route.channel())).await {
+            let outcome = tokio::select! {
+                biased;
+                outcome = attempt(self.bearer.authorize(route.channel())) => outcome,
+                status = route.silence(&self.bearer) => {
+                    failing_since = failing_since.or(Instant::now().checked_sub(PROBE_TIME));
+                    Err(status)
+                }
+            };
+            let status = match outcome {
                 Ok(answer) => {
                     self.current.store(index, Ordering::Relaxed);
                     return Ok(answer);
@@ -160,13 +191,12 @@ impl Client {
                 told = true;
                 out::note(format!("no answer from {}; trying again", self.addresses));
             }
-            tokio::time::sleep(pause).await;
+            sleep(pause).await;
             pause = LONGEST_PAUSE.min(pause * 2);
         }
     }
 
     fn unreachable(&self, route: &Route, status: &Status, uncertain: bool) -> Error {
-        let root = causes(status).skip(1).last();
         let advice = if uncertain {
             "The request may have taken effect: look with `windlass get` before repeating it."
         } else {
@@ -174,7 +204,7 @@ impl Client {
         };
         Error::Unreachable {
             addresses: self.addresses.to_string(),
-            cause: root.map_or_else(|| status.message().to_owned(), ToString::to_string),
+            cause: plain_words(status),
             advice: [advice]
                 .into_iter()
                 .chain(route.dialer.tls_advice(status))
@@ -184,11 +214,15 @@ impl Client {
     }
 }
 
-/// Whether the call failed for want of a scheduler, and not by its verdict. Only a status that
-/// the transport made has a source.
+/// Whether the call failed for want of a scheduler, and not by its verdict.
 pub fn is_outage(status: &Status) -> bool {
-    status.source().is_some()
+    connection_failure(status).is_some()
         || matches!(status.code(), Code::Unavailable | Code::Cancelled | Code::Unknown)
+}
+
+/// Why a call or a stream failed: the scheduler's message, or what became of the connection.
+pub fn plain_words(status: &Status) -> String {
+    connection_failure(status).unwrap_or_else(|| status.message().to_owned())
 }
 
 pub fn request_id() -> Result<String> {

@@ -50,7 +50,11 @@ async fn save(client: &Client, path: &Path) -> Result<usize> {
 
     let mut chunks = client.backup(BackupRequest {}).await?;
     let mut size = 0;
-    while let Some(chunk) = chunks.message().await.map_err(Error::Server)? {
+    let cut_short = |status| Error::System {
+        action: "finish the backup, so nothing was saved",
+        source: Box::new(Error::Server(status)),
+    };
+    while let Some(chunk) = chunks.message().await.map_err(cut_short)? {
         let written = partial.write_all(&chunk.data);
         written.map_err(Error::system("write the backup"))?;
         size += chunk.data.len();

@@ -101,6 +101,7 @@ impl Args {
         ListResourcesRequest {
             condition: self.condition.clone().unwrap_or_default(),
             omit_spec: self.format().is_none(),
+            omit_outputs: self.format().is_none(),
             ..self.scope.request(client)
         }
     }
@@ -112,6 +113,7 @@ impl Args {
             namespace: list.namespace,
             selector: list.selector,
             omit_spec: list.omit_spec,
+            omit_outputs: list.omit_outputs,
             ..Default::default()
         };
         let mut watch = ResourceWatch::new(client, request);

@@ -9,7 +9,10 @@ use axum::{
 use serde_json::{Value, json};
 use tonic::{Code, Status};
 
-use crate::{client::is_outage, error::Error};
+use crate::{
+    client::{is_outage, plain_words},
+    error::Error,
+};
 
 #[derive(Debug)]
 pub struct Fault {
@@ -34,7 +37,7 @@ impl Fault {
 impl From<Status> for Fault {
     fn from(status: Status) -> Self {
         let code = if is_outage(&status) { Code::Unavailable } else { status.code() };
-        Self::new(code, status.message())
+        Self::new(code, plain_words(&status))
     }
 }
 

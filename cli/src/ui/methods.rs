@@ -10,11 +10,11 @@ use tonic::{
     client::Grpc,
     codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder},
 };
-use windlass_proto::{DESCRIPTORS, MAX_MESSAGE_BYTES, connect::Authorized};
+use windlass_proto::{DESCRIPTORS, connect::Authorized};
 
 use super::Fault;
 use crate::{
-    client::{Client, Effect, request_id},
+    client::{Client, Effect, LARGEST_ANSWER, request_id},
     error::{Error, Result},
 };
 
@@ -118,7 +118,7 @@ impl Method {
 }
 
 async fn ready(channel: Authorized) -> Result<Grpc<Authorized>, Status> {
-    let mut grpc = Grpc::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let mut grpc = Grpc::new(channel).max_decoding_message_size(LARGEST_ANSWER);
     grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
     Ok(grpc)
 }

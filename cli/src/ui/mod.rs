@@ -5,6 +5,7 @@
 
 mod assets;
 mod calls;
+mod connections;
 mod fault;
 mod links;
 mod login;
@@ -24,7 +25,6 @@ use std::{
 use axum::{
     Router, middleware,
     routing::{get, post},
-    serve::ListenerExt,
 };
 pub use site::Origin;
 use tokio::net::TcpListener;
@@ -98,11 +98,8 @@ impl Dashboard {
     /// Prints the way in, and serves until the future is dropped.
     pub async fn serve(self) -> Result<()> {
         let Self { listener, gateway } = self;
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         tokio::select! {
-            served = axum::serve(listener, router(gateway.clone())).into_future() => {
-                served.map_err(Error::system("serve the dashboard"))
-            }
+            never = connections::serve(listener, router(gateway.clone())) => match never {},
             Err(error) = invite(&gateway) => Err(error),
         }
     }

@@ -16,6 +16,12 @@ pub const APPLY_BYTES: usize = 64 * MIB;
 pub const SOURCE_BYTES: u64 = 256 * MIB as u64;
 /// Bytes in a task's outputs.
 pub const OUTPUTS_BYTES: usize = MIB;
+/// Bytes in the outputs of all tasks of one run.
+pub const RUN_OUTPUTS_BYTES: usize = 64 * MIB;
+/// Bytes in a task's checkpoint, after compression.
+pub const CHECKPOINT_BYTES: usize = 32 * MIB;
+/// Bytes in the whole result of an attempt, as its runner reports it.
+pub const RESULT_BYTES: usize = 64 * MIB;
 /// Bytes kept of an attempt's log.
 pub const LOG_BYTES: u64 = 64 * MIB as u64;
 /// Runs that a resource keeps.

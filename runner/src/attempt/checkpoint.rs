@@ -1,9 +1,17 @@
 //! What an attempt stores for the task's later attempts: the envelope around a driver's state, and
 //! its way to the scheduler.
 
-use std::sync::Arc;
+use std::{
+    io::{self, Read},
+    sync::Arc,
+};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
+use flate2::{
+    Compression,
+    bufread::{DeflateDecoder, DeflateEncoder},
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 use tokio::sync::watch;
@@ -14,12 +22,21 @@ use crate::{ids::AttemptId, services::Services};
 
 /// A new field of a driver's state needs a default. Any other change raises this.
 const VERSION: u32 = 1;
+/// Up to this size a checkpoint stays plain, which runners of every release can read.
+const PLAIN_BYTES: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Envelope<T> {
     version: u32,
     #[serde(flatten)]
     state: T,
+}
+
+/// Set in place of the state, if the whole envelope is compressed within another.
+#[derive(Serialize, Deserialize)]
+struct Compressed {
+    /// In base64.
+    deflated: Option<String>,
 }
 
 /// Why a stored checkpoint is of no use to this runner.
@@ -46,7 +63,25 @@ impl From<Unreadable> for DriverError {
 
 /// The stored form of `state`, which is a struct.
 pub fn encode(state: &impl Serialize) -> Bytes {
-    json!(Envelope { version: VERSION, state }).to_string().into()
+    let plain = json!(Envelope { version: VERSION, state }).to_string();
+    let deflated = (plain.len() > PLAIN_BYTES).then(|| deflate(&plain).ok()).flatten();
+    if deflated.is_none() {
+        return plain.into();
+    }
+    // The version tells a runner that knows no compression to ask for an upgrade.
+    json!(Envelope { version: VERSION + 1, state: Compressed { deflated } }).to_string().into()
+}
+
+fn deflate(plain: &str) -> io::Result<String> {
+    let mut deflated = Vec::new();
+    DeflateEncoder::new(plain.as_bytes(), Compression::fast()).read_to_end(&mut deflated)?;
+    Ok(BASE64_STANDARD.encode(deflated))
+}
+
+fn inflate(text: &str) -> Option<Vec<u8>> {
+    let (deflated, mut plain) = (BASE64_STANDARD.decode(text).ok()?, Vec::new());
+    DeflateDecoder::new(&deflated[..]).read_to_end(&mut plain).ok()?;
+    Some(plain)
 }
 
 /// `None` if the task has stored nothing.
@@ -54,7 +89,11 @@ pub fn decode<T: DeserializeOwned>(stored: &[u8]) -> Result<Option<T>, Unreadabl
     if stored.is_empty() {
         return Ok(None);
     }
-    let header: Envelope<()> = serde_json::from_slice(stored).map_err(|_| Unreadable::Foreign)?;
+    let header: Envelope<Compressed> =
+        serde_json::from_slice(stored).map_err(|_| Unreadable::Foreign)?;
+    if let Some(deflated) = header.state.deflated {
+        return decode(&inflate(&deflated).ok_or(Unreadable::Foreign)?);
+    }
     if header.version > VERSION {
         return Err(Unreadable::Newer);
     }
@@ -110,6 +149,17 @@ mod tests {
         assert_eq!(encode(&Job { id: 7 }), r#"{"id":7,"version":1}"#);
         assert_eq!(decode(br#"{"version":1,"id":7}"#).unwrap(), Some(Job { id: 7 }));
         assert_eq!(decode::<Job>(b"").unwrap(), None);
+    }
+
+    #[test]
+    fn a_large_state_is_compressed() {
+        let names: Vec<_> = (0..100_000).map(|number| format!("team/settings-{number}")).collect();
+        let stored = encode(&json!({"names": names}));
+        assert!(stored.len() < PLAIN_BYTES);
+        let read: serde_json::Value = decode(&stored).unwrap().unwrap();
+        assert_eq!(read["names"], json!(names));
+        let damaged = br#"{"version":2,"deflated":"AAAA"}"#;
+        assert!(matches!(decode::<Job>(damaged), Err(Unreadable::Foreign)));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod attempts;
 mod dialer;
+mod instance;
 mod logs;
 mod stream;
 
@@ -71,6 +72,7 @@ impl Session {
         let capabilities = kinds.iter().flat_map(|&kind| capabilities(kind));
         let hello = Hello {
             runner_id: services.runner.to_string(),
+            instance: instance::of(&config.data_dir),
             name: config.shown_name(),
             labels: config.labels,
             kinds: kinds.iter().map(ToString::to_string).collect(),
@@ -91,7 +93,7 @@ impl Session {
         }
     }
 
-    /// Dials the schedulers in turn for ever, unless one refuses the token.
+    /// Dials the schedulers in turn for ever, unless one refuses the token or the identity.
     pub async fn stay_attached(&self) -> RunnerError {
         let mut pause = FIRST_PAUSE;
         let mut mentioned: Option<Instant> = None;
@@ -113,6 +115,9 @@ impl Session {
                 match end {
                     End::Refused(reason) => {
                         return RunnerError::Refused { address: address.to_owned(), reason };
+                    }
+                    End::Duplicate(reason) => {
+                        return RunnerError::Duplicate { address: address.to_owned(), reason };
                     }
                     End::Lost(cause) if mentioned.is_none_or(|at| at.elapsed() > REMINDER) => {
                         tracing::warn!(scheduler = address, cause, "not attached; trying again");

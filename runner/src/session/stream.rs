@@ -19,7 +19,7 @@ use tokio_util::{
 };
 use tonic::{Code, Status, Streaming};
 use windlass_proto::{
-    MAX_MESSAGE_BYTES, root_cause,
+    connection_failure, root_cause,
     v1::{
         Heartbeat, Hello, LogStored, SchedulerMessage, Tools, runner_message,
         scheduler_message::Body, work_client::WorkClient,
@@ -35,11 +35,16 @@ use crate::{
 /// How long a scheduler has to answer `hello` before the next is tried.
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(10);
 const HEARTBEATS_PER_LEASE: u32 = 5;
+/// A transfer's pings queue behind its data, so they get more time than those of the stream. The
+/// transfer ends with the stream in any case.
+const TRANSFER_PING_TIME: Duration = Duration::from_secs(60);
 
 /// Why a stream ended, or never began.
 pub enum End {
     /// The token is not accepted.
     Refused(String),
+    /// Another runner has this one's identity.
+    Duplicate(String),
     Lost(String),
 }
 
@@ -49,8 +54,8 @@ impl From<Status> for End {
             Code::Unauthenticated | Code::PermissionDenied => {
                 Self::Refused(status.message().into())
             }
-            _ if std::error::Error::source(&status).is_some() => Self::Lost(root_cause(&status)),
-            code => Self::Lost(format!("{code:?}: {}", status.message())),
+            Code::AlreadyExists => Self::Duplicate(status.message().into()),
+            _ => Self::Lost(connection_failure(&status).unwrap_or_else(|| status.message().into())),
         }
     }
 }
@@ -95,8 +100,9 @@ impl<'a> Stream<'a> {
             tools: Some(tools.borrow_and_update().clone()),
             ..session.hello.clone()
         }));
+        // An assignment that was too large would end this stream, and come again on the next.
         let mut client =
-            WorkClient::new(bearer.authorize(channel)).max_decoding_message_size(MAX_MESSAGE_BYTES);
+            WorkClient::new(bearer.authorize(channel)).max_decoding_message_size(usize::MAX);
         let attached = client.attach(UnboundedReceiverStream::new(receiver)).await;
         let explain = |status| match (dialer.tls_advice(&status), End::from(status)) {
             (Some(advice), End::Lost(cause)) => End::Lost(format!("{cause}. {advice}")),
@@ -113,7 +119,8 @@ impl<'a> Stream<'a> {
         let lease = lease.ok_or_else(|| End::Lost("it sent no welcome with a lease".into()))?;
 
         // The link comes first: a result that is recorded meanwhile is then sent twice, not never.
-        let blobs = bearer.authorize(endpoint.connect_lazy());
+        let blobs =
+            bearer.authorize(endpoint.keep_alive_timeout(TRANSFER_PING_TIME).connect_lazy());
         services.link.set(Some(Attachment { outbox: outbox.clone(), blobs }));
         attempts.announce_if_not(&capacity);
         for report in services.journal.reports() {
@@ -176,6 +183,7 @@ impl<'a> Stream<'a> {
         let Session { services, attempts, sources, .. } = self.session;
         match body {
             Body::Welcome(_) => {}
+            Body::Ping(_) => self.beat(),
             Body::Heartbeat(echo) => {
                 while let Some((_, sent)) =
                     self.unanswered.pop_front_if(|(sequence, _)| *sequence <= echo.sequence)

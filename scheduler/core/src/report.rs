@@ -1,6 +1,6 @@
 //! What runners say.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, num::NonZeroU64, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use windlass_spec::{JsonMap, Labels};
@@ -93,6 +93,9 @@ pub struct Profile {
     pub git: bool,
     /// Its version.
     pub version: String,
+    /// Tells one copy of its data directory from another. An older runner announces none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instance: Option<NonZeroU64>,
 }
 
 /// How an attempt ended.

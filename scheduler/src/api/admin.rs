@@ -26,7 +26,7 @@ impl Admin for Api {
                 if chunk.read_to_end(&mut data).await.map_err(unreadable)? == 0 {
                     return Ok(());
                 }
-                outlet.send(v1::BackupChunk { data: data.into() }).await?;
+                outlet.send_piece(v1::BackupChunk { data: data.into() }).await?;
             }
         }))
     }

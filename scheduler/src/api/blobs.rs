@@ -92,7 +92,7 @@ impl Blobs for Api {
                 let part = part.ok_or_else(|| {
                     refusal::status(Code::NotFound, format!("no archive {digest} is stored"))
                 })?;
-                outlet.send(v1::BlobChunk { data: part.data.into() }).await?;
+                outlet.send_piece(v1::BlobChunk { data: part.data.into() }).await?;
                 if part.last {
                     break;
                 }

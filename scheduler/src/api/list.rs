@@ -9,7 +9,7 @@ use windlass_spec::nearest;
 
 use super::{
     Api, paging, request,
-    resource_message::{self, Draft, PAGE_BYTES},
+    resource_message::{self, Draft, Omit, PAGE_BYTES},
 };
 use crate::{access::Caller, refusal::invalid, words};
 
@@ -32,6 +32,7 @@ pub(super) async fn list(
     let size = paging::size(it.page_size)?;
     let (namespace, name) = paging::after(&it.page_token)?;
     let after = Name::new(&namespace, &name);
+    let omit = Omit { spec: it.omit_spec, outputs: it.omit_outputs };
 
     let read = api.engine.read(move |view| {
         let matching = within(&view.fleet, &scope, &after)
@@ -42,7 +43,7 @@ pub(super) async fn list(
             if drafts.len() == size || bytes >= PAGE_BYTES {
                 return Ok((drafts, true));
             }
-            let draft = Draft::new(resource, it.omit_spec);
+            let draft = Draft::new(resource, omit);
             bytes += draft.size();
             drafts.push(draft);
         }

@@ -10,6 +10,7 @@ mod list;
 mod logs;
 mod outlet;
 mod paging;
+mod preface;
 mod request;
 mod resource_message;
 mod resource_wait;

@@ -12,6 +12,8 @@ pub(super) const PACE: Duration = Duration::from_millis(10);
 
 /// How long a watcher may leave a message untaken.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// The same for a piece of a download, which may be crossing a slow link.
+const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(600);
 
 /// Holds one message at most, so a slow reader slows its producer and costs no memory.
 pub(super) struct Outlet<T>(mpsc::Sender<T>);
@@ -21,6 +23,12 @@ impl<T> Outlet<T> {
     pub async fn send(&self, message: T) -> Result<(), Status> {
         let sent = self.0.send(message).await;
         sent.map_err(|_| Status::cancelled("the reader has left"))
+    }
+
+    /// Gives up on a download that has come to a standstill.
+    pub async fn send_piece(&self, piece: T) -> Result<(), Status> {
+        let sent = tokio::time::timeout(DOWNLOAD_PATIENCE, self.send(piece)).await;
+        sent.map_err(|_| Status::deadline_exceeded("the download stalled"))?
     }
 
     /// Cuts off a reader that takes too long.

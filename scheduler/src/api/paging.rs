@@ -34,11 +34,11 @@ pub(super) fn page<T: Message>(
 ) -> (Vec<T>, String) {
     let (mut page, mut bytes) = (Vec::new(), 0);
     for item in items {
-        if page.len() == size || bytes >= PAGE_BYTES {
+        bytes += item.encoded_len();
+        if page.len() == size || (bytes > PAGE_BYTES && !page.is_empty()) {
             let token = page.last().map(token_after).unwrap_or_default();
             return (page, token);
         }
-        bytes += item.encoded_len();
         page.push(item);
     }
     (page, String::new())

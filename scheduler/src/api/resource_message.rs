@@ -10,8 +10,15 @@ use windlass_spec::{API_VERSION, BlueprintRef, Disposal, Drift};
 use super::run_message::{outline, timestamp};
 use crate::words;
 
-/// A response takes no more resources once it has this much: most clients refuse 4 MiB.
+/// A response goes over this only for a single item: most clients refuse 4 MiB.
 pub(super) const PAGE_BYTES: usize = 3 << 20;
+
+/// The parts of a resource that a reader does not want.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Omit {
+    pub spec: bool,
+    pub outputs: bool,
+}
 
 /// All of a resource's message but the spec, which can be too large to convert on the engine's
 /// thread.
@@ -21,7 +28,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub fn new(resource: &Resource, omit_spec: bool) -> Self {
+    pub fn new(resource: &Resource, omit: Omit) -> Self {
         let operation = resource.operation().map(|operation| v1::Operation {
             retry_posthook: operation.retry_posthook.clone().unwrap_or_default(),
             id: operation.id.clone().unwrap_or_default(),
@@ -31,11 +38,11 @@ impl Draft {
                 metadata: Some(metadata(resource)),
                 spec: None,
                 operation,
-                status: Some(status(resource)),
+                status: Some(status(resource, omit)),
                 api_version: API_VERSION.to_owned(),
                 kind: "Resource".to_owned(),
             },
-            spec: (!omit_spec).then(|| resource.spec().clone()),
+            spec: (!omit.spec).then(|| resource.spec().clone()),
         }
     }
 
@@ -44,26 +51,31 @@ impl Draft {
     }
 
     pub fn finish(mut self) -> Result<v1::Resource, Status> {
-        if let Some(spec) = self.spec {
+        self.add_spec()?;
+        Ok(self.message)
+    }
+
+    fn add_spec(&mut self) -> Result<(), Status> {
+        if let Some(spec) = self.spec.take() {
             let Ok(Value::Object(spec)) = serde_json::to_value(spec.read()) else {
                 return Err(Status::internal("a stored spec is not a JSON object"));
             };
             self.message.spec = Some(to_struct(&spec));
         }
-        Ok(self.message)
+        Ok(())
     }
 }
 
 /// Finishes as many drafts as fit into one response, and at least one.
 pub(super) fn page(drafts: &mut std::vec::IntoIter<Draft>) -> Result<Vec<v1::Resource>, Status> {
     let (mut page, mut size) = (Vec::new(), 0);
-    for draft in drafts {
-        let resource = draft.finish()?;
-        size += resource.encoded_len();
-        page.push(resource);
-        if size >= PAGE_BYTES {
+    while let Some(draft) = drafts.as_mut_slice().first_mut() {
+        draft.add_spec()?;
+        size += draft.size();
+        if size > PAGE_BYTES && !page.is_empty() {
             break;
         }
+        page.extend(drafts.next().map(|draft| draft.message));
     }
     Ok(page)
 }
@@ -83,7 +95,7 @@ fn metadata(resource: &Resource) -> v1::Metadata {
     }
 }
 
-fn status(resource: &Resource) -> v1::ResourceStatus {
+fn status(resource: &Resource, omit: Omit) -> v1::ResourceStatus {
     let status = resource.status();
     let conditions = status.conditions.iter().map(|condition| v1::Condition {
         r#type: words::condition(condition.kind).to_owned(),
@@ -121,7 +133,7 @@ fn status(resource: &Resource) -> v1::ResourceStatus {
     v1::ResourceStatus {
         observed_generation: status.observed_generation.0,
         conditions: conditions.collect(),
-        outputs: Some(to_struct(&resource.outputs())),
+        outputs: (!omit.outputs).then(|| to_struct(&resource.outputs())),
         last_run: (resource.last_run()).map(|run| outline(&run.header, status.active_run.as_ref())),
         checks: checks.collect(),
         activity: activity.into(),

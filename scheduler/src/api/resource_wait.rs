@@ -4,7 +4,11 @@ use tonic::{Code, Status};
 use windlass_core::{Activity, ConditionType, Name, Truth};
 use windlass_proto::v1;
 
-use super::{Api, outlet::PACE, resource_message::Draft};
+use super::{
+    Api,
+    outlet::PACE,
+    resource_message::{Draft, Omit},
+};
 use crate::{engine::View, refusal};
 
 pub(super) async fn wait(api: &Api, name: Name, omit_spec: bool) -> Result<v1::Resource, Status> {
@@ -29,7 +33,7 @@ fn ready(view: &View, name: &Name, omit_spec: bool) -> Result<Option<Draft>, Sta
     match ready.filter(|_| status.activity != Activity::Working) {
         None => Ok(None),
         Some(it) if it.status == Truth::True && status.activity == Activity::Settled => {
-            Ok(Some(Draft::new(resource, omit_spec)))
+            Ok(Some(Draft::new(resource, Omit { spec: omit_spec, outputs: false })))
         }
         Some(it) if it.status == Truth::True => Err(refusal::status(
             Code::FailedPrecondition,

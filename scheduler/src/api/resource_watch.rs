@@ -11,7 +11,7 @@ use super::{
     Api,
     outlet::{self, PACE},
     request,
-    resource_message::{self, Draft, PAGE_BYTES},
+    resource_message::{self, Draft, Omit, PAGE_BYTES},
 };
 use crate::{access::Caller, engine::View, refusal::invalid};
 
@@ -30,7 +30,7 @@ pub(super) async fn watch(
         name: request::given(request.name),
         scope: caller.scope(&request.namespace)?,
         selector: request::selector(&request.selector)?,
-        omit_spec: request.omit_spec,
+        omit: Omit { spec: request.omit_spec, outputs: request.omit_outputs },
         changed_to: 0,
         removed_to: 0,
         shown: HashSet::new(),
@@ -74,7 +74,7 @@ struct Watcher {
     name: Option<String>,
     scope: Namespaces,
     selector: Selector,
-    omit_spec: bool,
+    omit: Omit,
     /// The revisions up to which the reader has been given changes, and removals.
     changed_to: u64,
     removed_to: u64,
@@ -143,7 +143,7 @@ impl Watcher {
             if self.covers(&metadata.namespace, &metadata.name)
                 && self.selector.matches(&metadata.labels)
             {
-                let draft = Draft::new(resource, self.omit_spec);
+                let draft = Draft::new(resource, self.omit);
                 bytes += draft.size();
                 round.drafts.push(draft);
                 self.shown.insert(uid);

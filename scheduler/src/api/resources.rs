@@ -7,7 +7,7 @@ use windlass_proto::v1::{self, resources_server::Resources};
 use super::{
     Api, apply, list,
     request::{self, given},
-    resource_message::Draft,
+    resource_message::{Draft, Omit},
     resource_wait, resource_watch,
 };
 use crate::{
@@ -212,5 +212,5 @@ impl Api {
 
 fn draft(view: &View, name: &Name) -> Result<Draft, Status> {
     let resource = view.fleet.resource(name).map_err(refusal::from_core)?;
-    Ok(Draft::new(resource, false))
+    Ok(Draft::new(resource, Omit::default()))
 }

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use tokio::{sync::watch, task::JoinHandle};
+use tokio::task::JoinHandle;
 use tokio_stream::StreamExt;
 use tokio_util::sync::CancellationToken;
 use tonic::transport::{Server, server::TcpIncoming};
@@ -16,12 +16,12 @@ use windlass_proto::{
     },
 };
 
-use super::Api;
+use super::{Api, preface::PrefaceDeadline};
 use crate::{
     Config, SchedulerError,
     access::{Acceptor, Gate},
     data_dir::Tokens,
-    engine::{Engine, Health},
+    engine::Engine,
     sessions::Work,
 };
 
@@ -69,13 +69,8 @@ impl Listener {
         stop: CancellationToken,
     ) -> Result<JoinHandle<()>, SchedulerError> {
         let (reporter, health) = tonic_health::server::health_reporter();
-        let mut changes = engine.health();
-        report(&reporter, &mut changes).await;
-        tokio::spawn(async move {
-            while changes.changed().await.is_ok() {
-                report(&reporter, &mut changes).await;
-            }
-        });
+        report(&reporter, &engine).await;
+        tokio::spawn(keep_reporting(reporter, engine.clone()));
 
         let reflection = || {
             tonic_reflection::server::Builder::configure()
@@ -117,8 +112,14 @@ impl Listener {
         Ok(tokio::spawn(async move {
             let stop = stop.cancelled_owned();
             let served = match self.tls {
-                Some(tls) => router.serve_with_incoming_shutdown(tls.secure(incoming), stop).await,
-                None => router.serve_with_incoming_shutdown(incoming, stop).await,
+                Some(tls) => {
+                    let incoming = tls.secure(incoming).map(|it| it.map(PrefaceDeadline::new));
+                    router.serve_with_incoming_shutdown(incoming, stop).await
+                }
+                None => {
+                    let incoming = incoming.map(|it| it.map(PrefaceDeadline::new));
+                    router.serve_with_incoming_shutdown(incoming, stop).await
+                }
             };
             if let Err(error) = served {
                 tracing::error!(%error, "the server stopped");
@@ -127,11 +128,22 @@ impl Listener {
     }
 }
 
-async fn report(reporter: &HealthReporter, health: &mut watch::Receiver<Health>) {
-    let status = match *health.borrow_and_update() {
-        Health::Serving => ServingStatus::Serving,
-        _ => ServingStatus::NotServing,
-    };
+async fn keep_reporting(reporter: HealthReporter, engine: Engine) {
+    let (mut health, mut progress) = (engine.health(), engine.progress());
+    loop {
+        let changed = tokio::select! {
+            changed = health.changed() => changed,
+            Ok(()) = progress.changed() => Ok(()),
+        };
+        report(&reporter, &engine).await;
+        if changed.is_err() {
+            return;
+        }
+    }
+}
+
+async fn report(reporter: &HealthReporter, engine: &Engine) {
+    let status = if engine.is_ready() { ServingStatus::Serving } else { ServingStatus::NotServing };
     for service in SERVICES {
         reporter.set_service_status(service, status).await;
     }

@@ -6,7 +6,7 @@ use windlass_core::{AttemptId, Command, Fleet, Refusal, Reply, Report, Time};
 
 use super::View;
 use crate::{
-    sessions::Session,
+    sessions::{Hello, Session},
     states::States,
     store::{BlobWrite, LogWrite},
 };
@@ -34,7 +34,7 @@ pub(super) enum Event {
 /// One event of a runner's stream.
 pub(crate) enum RunnerEvent {
     /// The stream's first report.
-    Hello(Box<Report>),
+    Hello(Box<Hello>),
     Report(Box<Report>),
     Heartbeat(u64),
     Progress(AttemptId, String),

@@ -43,6 +43,11 @@ impl History {
         }
     }
 
+    /// How many resources there are.
+    pub(super) fn resources(&self) -> usize {
+        self.revisions.len()
+    }
+
     /// Is signalled after each change of one resource, or of any.
     pub fn subscribe(&mut self, name: Option<Name>) -> watch::Receiver<()> {
         let Some(name) = name else {

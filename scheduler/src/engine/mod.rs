@@ -15,6 +15,7 @@ mod rotation;
 mod supervisor;
 mod term;
 mod view;
+mod watchdog;
 
 use std::{
     sync::{Arc, mpsc},
@@ -32,6 +33,7 @@ pub(crate) use self::{
     feeds::{RunFeed, RunSnapshot},
     supervisor::{load_fleet, spawn},
     view::View,
+    watchdog::Progress,
 };
 use crate::{
     access::Keyring,
@@ -69,6 +71,7 @@ pub(crate) struct Engine {
     health: watch::Receiver<Health>,
     /// Why requests were last dropped. It outlives `Recovering`, for callers that look late.
     outage: watch::Receiver<String>,
+    progress: watch::Receiver<Progress>,
     pub reader: Arc<dyn Reader>,
     pub keyring: Keyring,
     pub clock: Clock,
@@ -88,7 +91,7 @@ impl Engine {
             let _ = done.send(reply.and_then(|reply| then(view, reply)));
         };
         self.send(Event::Command(Box::new(command), Box::new(answer_with)));
-        answer.await.map_err(|_| self.unavailable())?
+        self.answer(answer).await
     }
 
     /// Calls `read` on committed state. Nothing is decided meanwhile, so it must be quick.
@@ -98,7 +101,7 @@ impl Engine {
     ) -> Result<T, Status> {
         let (done, answer) = oneshot::channel();
         self.send(Event::Read(Box::new(move |view| drop(done.send(read(view))))));
-        answer.await.map_err(|_| self.unavailable())?
+        self.answer(answer).await
     }
 
     /// Changes the Terraform states, and answers once that is committed.
@@ -111,7 +114,7 @@ impl Engine {
             let outcome = change(states, fleet, now);
             Box::new(move |_| drop(done.send(outcome)))
         })));
-        answer.await.map_err(|_| self.unavailable())?
+        self.answer(answer).await
     }
 
     /// Says which of some blobs are not stored, and keeps the others for another hour.
@@ -128,7 +131,7 @@ impl Engine {
     pub fn write_blobs(&self, writes: Vec<BlobWrite>) -> impl Future<Output = Result<(), Status>> {
         let (done, answer) = oneshot::channel();
         self.send(Event::Upload(Upload { writes, done }));
-        async move { answer.await.map_err(|_| self.unavailable())? }
+        self.answer(answer)
     }
 
     pub fn hear(&self, session: &Session, said: RunnerEvent) {
@@ -149,9 +152,31 @@ impl Engine {
         matches!(*self.health.borrow(), Health::Serving)
     }
 
+    pub fn progress(&self) -> watch::Receiver<Progress> {
+        self.progress.clone()
+    }
+
+    /// Whether a request would be taken, and answered soon.
+    pub fn is_ready(&self) -> bool {
+        self.is_serving() && *self.progress.borrow() == Progress::Steady
+    }
+
     /// The status for a request or a stream that the engine dropped.
     pub fn unavailable(&self) -> Status {
         refusal::status(Code::Unavailable, &*self.outage.borrow())
+    }
+
+    async fn answer<T>(&self, answer: oneshot::Receiver<Result<T, Status>>) -> Result<T, Status> {
+        let mut progress = self.progress();
+        let hangs = async { progress.wait_for(|it| *it == Progress::Hung).await.is_ok() };
+        tokio::select! {
+            biased;
+            answer = answer => answer.map_err(|_| self.unavailable())?,
+            true = hangs => Err(Status::unavailable(
+                "the scheduler hangs in a decision or a commit, and needs a restart if that lasts. \
+                 A change may still take effect; repeat it with the same request_id",
+            )),
+        }
     }
 
     /// An event that cannot be delivered is dropped, and with it its way to answer.

@@ -14,8 +14,12 @@ use tokio::sync::watch;
 use windlass_core::{Fleet, LoadError, Settings, Time};
 
 use super::{
-    Clock, Engine, Health, Options, View, backlog::DiskGuard, event::Event, inbox::Inbox,
+    Clock, Engine, Health, Options, Progress, View,
+    backlog::DiskGuard,
+    event::Event,
+    inbox::Inbox,
     term::Term,
+    watchdog::{self, Steps},
 };
 use crate::{
     access::Keyring,
@@ -34,7 +38,7 @@ const STOPPING: &str = "the scheduler is stopping; try again once it is back";
 const LOADING: &str = "this scheduler has just been elected, and is loading its state; try again";
 
 /// Starts the thread, which drops `lock` after it has closed the store. If this scheduler leads,
-/// the fleet is loaded by then.
+/// the fleet is loaded by then. Needs a Tokio runtime.
 pub(crate) fn spawn(
     mut store: impl Store,
     options: Options,
@@ -52,7 +56,9 @@ pub(crate) fn spawn(
     let (health, outage) = (watch::Sender::new(health), watch::Sender::new(outage));
     let (events, queue) = mpsc::channel();
     let inbox = Inbox::new(queue);
+    let (steps, progress) = (Steps::default(), watch::Sender::new(Progress::Steady));
     let engine = Engine {
+        progress: progress.subscribe(),
         events,
         health: health.subscribe(),
         outage: outage.subscribe(),
@@ -61,10 +67,12 @@ pub(crate) fn spawn(
         clock,
         lease: options.lease,
     };
+    tokio::spawn(watchdog::watch(steps.clone(), progress, store.resigner()));
     let body = move || {
         let supervisor =
             Supervisor { store, inbox, options, clock, keyring, health: &health, outage: &outage };
-        let outcome = catch_unwind(AssertUnwindSafe(|| supervisor.run(view)));
+        let outcome = catch_unwind(AssertUnwindSafe(|| supervisor.run(view, &steps)));
+        steps.pause();
         drop(lock);
         health.send_replace(match outcome {
             Ok(Ok(())) => Health::Stopped,
@@ -114,7 +122,7 @@ struct Supervisor<'a, S> {
 }
 
 impl<S: Store> Supervisor<'_, S> {
-    fn run(mut self, mut loaded: Option<View>) -> Result<(), StoreError> {
+    fn run(mut self, mut loaded: Option<View>, steps: &Steps) -> Result<(), StoreError> {
         let mut room = DiskGuard::new(self.options.min_free_disk);
         let mut pause = FIRST_PAUSE;
         loop {
@@ -124,7 +132,9 @@ impl<S: Store> Supervisor<'_, S> {
             let Some(view) = loaded.take() else { return Ok(()) };
             let began = Instant::now();
             let mut term = Term::new(view, &self.options, self.clock);
-            let Err(error) = term.serve(&mut self.store, &mut self.inbox, &mut room) else {
+            let served = term.serve(&mut self.store, &mut self.inbox, &mut room, steps);
+            steps.pause();
+            let Err(error) = served else {
                 self.outage.send_replace(STOPPING.into());
                 return Ok(());
             };

@@ -14,9 +14,10 @@ use super::{
     event::{Answer, Event, Read},
     inbox::Inbox,
     rotation::Rotation,
+    watchdog::Steps,
 };
 use crate::{
-    sessions::{Order, Registry, Session},
+    sessions::{Contenders, Hello, Order, Registry, Session},
     store::{Batch, Store, StoreError},
     telemetry::Observer,
 };
@@ -40,6 +41,7 @@ const LOOK_UP: Duration = Duration::from_millis(500);
 pub(super) struct Term {
     view: View,
     sessions: Registry,
+    contenders: Contenders,
     backlog: Backlog,
     pending: Pending,
     batch: Batch,
@@ -65,6 +67,7 @@ impl Term {
             observer: options.telemetry.observer(&mut view.fleet),
             view,
             sessions: Registry::default(),
+            contenders: Contenders::default(),
             backlog: Backlog::default(),
             pending: Pending::default(),
             batch: Batch::default(),
@@ -82,10 +85,12 @@ impl Term {
         store: &mut impl Store,
         inbox: &mut Inbox<Event>,
         room: &mut DiskGuard,
+        steps: &Steps,
     ) -> Result<(), StoreError> {
         let mut rotation = Rotation::of(store);
         let mut now = self.clock.now();
         while !self.stopping {
+            steps.begin(self.view.history.resources());
             self.turn(store, room, now)?;
             let decided = now;
             rotation.advance(store)?;
@@ -96,6 +101,9 @@ impl Term {
             if now.since(decided) > self.lease / 3 {
                 self.catch_up(inbox);
                 now = self.clock.now();
+            }
+            while let Some((session, hello)) = self.contenders.unopposed(now) {
+                self.admit(now, session, hello);
             }
         }
         self.turn(store, room, now)
@@ -159,15 +167,16 @@ impl Term {
 
     fn hear(&mut self, now: Time, session: Session, said: RunnerEvent) {
         let (fleet, runner) = (&mut self.view.fleet, session.runner());
+        let is_current = self.sessions.is_current(&session);
         match said {
-            RunnerEvent::Hello(hello) => {
-                tracing::info!(%runner, "runner attached");
-                fleet.report(now, runner, *hello);
-                self.sessions.open(session.clone());
-                self.pending.orders.push((session, Order::Welcome(self.lease)));
-            }
+            RunnerEvent::Closed => self.contenders.withdraw(&session),
+            _ if is_current => self.contenders.refuse(runner),
+            _ => {}
+        }
+        match said {
+            RunnerEvent::Hello(hello) => self.greet(now, session, *hello),
             // A stream that was replaced or ended has no more say.
-            _ if !self.sessions.is_current(&session) => {}
+            _ if !is_current => {}
             RunnerEvent::Report(report) => fleet.report(now, runner, *report),
             RunnerEvent::Heartbeat(sequence) => {
                 fleet.report(now, runner, Report::Heartbeat);
@@ -187,6 +196,25 @@ impl Term {
                 self.sessions.close(runner);
             }
         }
+    }
+
+    fn greet(&mut self, now: Time, session: Session, hello: Hello) {
+        match self.view.fleet.incumbent(session.runner(), &hello.profile) {
+            None => self.admit(now, session, hello),
+            Some(incumbent) => {
+                self.sessions.ping(session.runner());
+                self.contenders.add(session, hello, &incumbent.name, now);
+            }
+        }
+    }
+
+    fn admit(&mut self, now: Time, session: Session, hello: Hello) {
+        let runner = session.runner();
+        tracing::info!(%runner, "runner attached");
+        self.contenders.refuse(runner);
+        self.view.fleet.report(now, runner, hello.into());
+        self.sessions.open(session.clone());
+        self.pending.orders.push((session, Order::Welcome(self.lease)));
     }
 
     fn turn(

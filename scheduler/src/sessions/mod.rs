@@ -1,6 +1,8 @@
 //! Runners' streams: the `Work` service.
 
 mod claims;
+mod contenders;
+mod intake;
 mod orders;
 mod registry;
 mod reports;
@@ -15,10 +17,16 @@ use windlass_proto::v1::{self, runner_message::Body, work_server};
 
 pub(crate) use self::orders::verb;
 pub(crate) use self::{
+    contenders::Contenders,
     orders::Order,
     registry::{Registry, Session},
+    reports::Hello,
 };
-use self::{registry::Outbox, reports::Malformed};
+use self::{
+    intake::{Accepted, Intake},
+    registry::Outbox,
+    reports::Malformed,
+};
 use crate::{
     access::{self, Caller},
     engine::{Engine, Health, RunnerEvent},
@@ -28,7 +36,6 @@ use crate::{
 /// The most memory that lines waiting to be stored may take, for all runners together.
 const LOG_WINDOW: usize = 16 << 20;
 const HELLO_TIME: Duration = Duration::from_secs(30);
-const PROGRESS_CHARS: usize = 500;
 
 #[derive(Clone)]
 pub(crate) struct Work {
@@ -80,8 +87,11 @@ impl Work {
             let (runner, hello) = reports::hello(hello, &caller.token)?;
             let session = session.insert(Session::new(runner, outbox.clone()));
             self.engine.hear(session, RunnerEvent::Hello(Box::new(hello)));
+            let mut intake = Intake::new(session.clone());
             while let Some(message) = inbound.message().await? {
-                self.engine.hear(session, self.translate(&caller, message).await?);
+                if let Some(accepted) = intake.take(message) {
+                    self.engine.hear(session, self.event(&caller, accepted).await?);
+                }
             }
             Ok(())
         };
@@ -98,42 +108,28 @@ impl Work {
         }
     }
 
-    async fn translate(
-        &self,
-        caller: &Arc<Caller>,
-        message: v1::RunnerMessage,
-    ) -> Result<RunnerEvent, Status> {
-        let report = match message.body.ok_or(Malformed::Missing("a message's body"))? {
-            Body::Hello(_) => return Err(Malformed::Hello.into()),
-            Body::Heartbeat(heartbeat) => return Ok(RunnerEvent::Heartbeat(heartbeat.sequence)),
-            Body::Progress(progress) => {
-                let attempt = progress.attempt_id.parse().map_err(Malformed::Id)?;
-                let message = progress.message.chars().take(PROGRESS_CHARS).collect();
-                return Ok(RunnerEvent::Progress(attempt, message));
-            }
-            Body::Log(log) => {
-                let lines = log.lines.iter().map(|line| line.len() + size_of::<String>());
+    async fn event(&self, caller: &Arc<Caller>, accepted: Accepted) -> Result<RunnerEvent, Status> {
+        Ok(match accepted {
+            Accepted::Heartbeat(sequence) => RunnerEvent::Heartbeat(sequence),
+            Accepted::Progress(attempt, message) => RunnerEvent::Progress(attempt, message),
+            Accepted::Log(write) => {
+                let lines = write.chunk.lines.iter().map(|line| line.len() + size_of::<String>());
                 let bytes = (lines.sum::<usize>() + size_of::<RunnerEvent>()).min(LOG_WINDOW);
-                let write = reports::log(log)?;
                 let permit = self.log_window.clone().acquire_many_owned(bytes as u32).await;
-                return Ok(RunnerEvent::Log(write, permit.map_err(|_| self.engine.unavailable())?));
+                RunnerEvent::Log(write, permit.map_err(|_| self.engine.unavailable())?)
             }
-            Body::Capacity(capacity) => reports::capacity(capacity),
-            Body::Tools(tools) => windlass_core::Report::Tools(tools.versions),
-            Body::Result(result) => reports::result(result)?,
-            Body::Checkpoint(checkpoint) => reports::checkpoint(checkpoint)?,
-            Body::Check(check) => reports::check(check)?,
-            Body::Source(source) => reports::source(source)?,
-        };
-        let report = claims::without_foreign_archive(&self.engine, caller, report).await?;
-        Ok(RunnerEvent::Report(Box::new(report)))
+            Accepted::Report(report) => {
+                let report = claims::without_foreign_archive(&self.engine, caller, *report);
+                RunnerEvent::Report(Box::new(report.await?))
+            }
+        })
     }
 }
 
 impl From<Malformed> for Status {
     fn from(error: Malformed) -> Self {
         let status = refusal::status(Code::InvalidArgument, error.to_string());
-        tracing::warn!(cause = ?status.message(), "ending a runner's stream");
+        tracing::warn!(cause = ?status.message(), "refusing a runner's stream");
         status
     }
 }

@@ -12,6 +12,8 @@ pub(crate) enum Order {
     Echo(u64),
     LogStored(AttemptId, u64),
     Effect(Effect),
+    /// One that the core has no part in.
+    Message(Body),
     End(Status),
 }
 
@@ -24,6 +26,7 @@ impl Order {
                 Body::LogStored(v1::LogStored { attempt_id: attempt.to_string(), next_line })
             }
             Self::Effect(it) => effect(it)?,
+            Self::Message(body) => body,
             Self::End(status) => return Err(status),
         };
         Ok(v1::SchedulerMessage { body: Some(body) })

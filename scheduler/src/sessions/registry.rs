@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use tokio::sync::mpsc;
 use tonic::Status;
 use windlass_core::{Effect, RunnerId};
+use windlass_proto::v1::{Ping, scheduler_message::Body};
 
 use super::Order;
 
@@ -14,6 +15,12 @@ pub(super) type Outbox = mpsc::UnboundedSender<Vec<Order>>;
 /// One stream of one runner. Sending to it never blocks.
 #[derive(Clone)]
 pub(crate) struct Session(Arc<(RunnerId, Outbox)>);
+
+impl PartialEq for Session {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
 
 impl Session {
     pub(super) fn new(runner: RunnerId, outbox: Outbox) -> Self {
@@ -42,16 +49,19 @@ impl Registry {
     /// Makes `session` its runner's stream, and ends any older one.
     pub fn open(&mut self, session: Session) {
         if let Some(older) = self.0.insert(session.runner().clone(), session) {
-            older.send(Order::End(Status::aborted(
-                "a newer stream of this runner took over; if that repeats, two runners have copies \
-                 of one data directory",
-            )));
+            older.send(Order::End(Status::aborted("a newer stream of this runner took over")));
         }
     }
 
     pub fn is_current(&self, session: &Session) -> bool {
-        let current = self.0.get(session.runner());
-        current.is_some_and(|current| Arc::ptr_eq(&current.0, &session.0))
+        self.0.get(session.runner()) == Some(session)
+    }
+
+    /// Asks a runner for a sign of life, if it has a stream.
+    pub fn ping(&self, runner: &RunnerId) {
+        if let Some(session) = self.0.get(runner) {
+            session.send(Order::Message(Body::Ping(Ping {})));
+        }
     }
 
     pub fn close(&mut self, runner: &RunnerId) {

@@ -1,11 +1,12 @@
 //! What runners say, checked and put into the core's words.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, num::NonZeroU64, time::Duration};
 
+use prost::Message;
 use serde_json::Value;
 use windlass_core::{
-    Digest, Ending, Failure, MalformedId, Observation, Profile, Report, RunnerId, Snapshot,
-    ThingState, Token,
+    AttemptId, Digest, Ending, Failure, MalformedId, Observation, Profile, Report, RunnerId,
+    Snapshot, ThingState, Token,
 };
 use windlass_proto::v1::{self, attempt_result::Outcome, check_report::Verdict};
 use windlass_spec::{GIT_CAPABILITY, JsonMap, limits};
@@ -15,7 +16,8 @@ use crate::{
     store::{Chunk, LogWrite},
 };
 
-const CHECKPOINT_BYTES: usize = 1 << 20;
+/// Of a message for people. It ends up in conditions, and so in every list of resources.
+const MESSAGE_BYTES: usize = 16 << 10;
 
 /// A message that no runner should send.
 #[derive(Debug, thiserror::Error)]
@@ -30,22 +32,35 @@ pub(super) enum Malformed {
     RunnerId,
     #[error("{0} is missing or unknown to this scheduler, which may be older than the runner")]
     Missing(&'static str),
-    #[error("a checkpoint of {0} bytes is over the limit of 1 MiB")]
-    Checkpoint(usize),
+    #[error("it is over the limit of 64 MiB")]
+    TooLarge,
     #[error("line number {0} is out of range")]
     Line(u64),
 }
 
-pub(super) fn hello(hello: v1::Hello, token: &Token) -> Result<(RunnerId, Report), Malformed> {
+/// The first message of a stream.
+pub(crate) struct Hello {
+    pub profile: Profile,
+    paused: Option<String>,
+    attempts: BTreeSet<AttemptId>,
+}
+
+impl From<Hello> for Report {
+    fn from(Hello { profile, paused, attempts }: Hello) -> Self {
+        Self::Hello { profile, paused, attempts }
+    }
+}
+
+pub(super) fn hello(hello: v1::Hello, token: &Token) -> Result<(RunnerId, Hello), Malformed> {
     let id = hello.runner_id;
     if !(1..=limits::NAME_CHARS).contains(&id.len()) || !id.bytes().all(|it| it.is_ascii_graphic())
     {
         return Err(Malformed::RunnerId);
     }
     let capacity = hello.capacity.ok_or(Malformed::Missing("`capacity`"))?;
-    let attempts = hello.attempts.iter().map(|id| id.parse());
-    let report = Report::Hello {
-        attempts: attempts.collect::<Result<_, _>>()?,
+    let hello = Hello {
+        // No scheduler has given out any other.
+        attempts: hello.attempts.iter().filter_map(|id| id.parse().ok()).collect(),
         paused: given(capacity.pause_reason),
         profile: Profile {
             name: hello.name,
@@ -57,53 +72,62 @@ pub(super) fn hello(hello: v1::Hello, token: &Token) -> Result<(RunnerId, Report
             capabilities: hello.capabilities.into_iter().collect(),
             tools: hello.tools.unwrap_or_default().versions,
             version: hello.version,
+            instance: NonZeroU64::new(hello.instance),
         },
     };
-    Ok((RunnerId::new(&token.name, &id), report))
+    Ok((RunnerId::new(&token.name, &id), hello))
 }
 
 pub(super) fn capacity(capacity: v1::Capacity) -> Report {
     Report::Capacity { slots: capacity.slots, paused: given(capacity.pause_reason) }
 }
 
+/// Fails only if it names no attempt. Whatever else is wrong with it fails the attempt.
 pub(super) fn result(result: v1::AttemptResult) -> Result<Report, Malformed> {
-    let ending = match result.outcome.ok_or(Malformed::Missing("a result's outcome"))? {
-        Outcome::Done(it) => done(it).unwrap_or_else(|message| Ending::Failed {
-            failure: Failure { message, fatal: true, ..Failure::default() },
-            retry_after: Duration::ZERO,
-        }),
+    let (attempt, log_lines) = (result.attempt_id.parse()?, line(result.log_lines).unwrap_or(0));
+    let ending = ending(result)
+        .unwrap_or_else(|error| fatal(format!("the scheduler cannot take its result: {error}")));
+    Ok(Report::Result { attempt, log_lines, ending })
+}
+
+fn ending(result: v1::AttemptResult) -> Result<Ending, Malformed> {
+    if result.encoded_len() > limits::RESULT_BYTES {
+        return Err(Malformed::TooLarge);
+    }
+    Ok(match result.outcome.ok_or(Malformed::Missing("its outcome"))? {
+        Outcome::Done(it) => done(it).unwrap_or_else(fatal),
         Outcome::Failed(failed) => Ending::Failed {
             retry_after: pause(failed.retry_after),
             failure: Failure {
-                message: failed.message,
+                message: clip(failed.message),
                 fatal: failed.fatal,
                 exit_code: failed.exit_code,
                 log_tail: failed.log_tail,
             },
         },
         Outcome::Yielded(yielded) => {
-            Ending::Yielded { after: pause(yielded.after), message: yielded.message }
+            Ending::Yielded { after: pause(yielded.after), message: clip(yielded.message) }
         }
         Outcome::Proposed(proposed) => Ending::Proposed {
             plan: digest::parse(proposed.plan)?,
-            message: proposed.message,
+            message: clip(proposed.message),
             text: proposed.text,
         },
         Outcome::Cancelled(_) => Ending::Cancelled,
         Outcome::Interrupted(interrupted) if interrupted.unknown => {
-            Ending::Unknown(interrupted.message)
+            Ending::Unknown(clip(interrupted.message))
         }
-        Outcome::Interrupted(interrupted) => Ending::Interrupted(interrupted.message),
+        Outcome::Interrupted(interrupted) => Ending::Interrupted(clip(interrupted.message)),
         Outcome::Declined(_) => Ending::Declined,
-    };
-    Ok(Report::Result {
-        attempt: result.attempt_id.parse()?,
-        log_lines: line(result.log_lines)?,
-        ending,
     })
 }
 
-/// An error fails the attempt, since its runner would only send the same again.
+/// A failure that another attempt would only repeat.
+pub(super) fn fatal(message: String) -> Ending {
+    let failure = Failure { message: clip(message), fatal: true, ..Failure::default() };
+    Ending::Failed { failure, retry_after: Duration::ZERO }
+}
+
 fn done(done: v1::attempt_result::Done) -> Result<Ending, String> {
     let artifacts = given(done.artifacts).map(digest::parse).transpose();
     Ok(Ending::Done {
@@ -125,7 +149,7 @@ fn observation(observation: v1::Observation) -> Observation {
             v1::ThingState::Error => Some(ThingState::Error),
             v1::ThingState::Unknown => Some(ThingState::Unknown),
         },
-        detail: observation.detail,
+        detail: clip(observation.detail),
         differences: observation.differences,
         surplus: observation.surplus,
         deleted_parts: observation.deleted_parts,
@@ -160,9 +184,6 @@ fn depth(value: &Value) -> usize {
 }
 
 pub(super) fn checkpoint(checkpoint: v1::Checkpoint) -> Result<Report, Malformed> {
-    if checkpoint.data.len() > CHECKPOINT_BYTES {
-        return Err(Malformed::Checkpoint(checkpoint.data.len()));
-    }
     Ok(Report::Checkpoint {
         attempt: checkpoint.attempt_id.parse()?,
         sequence: checkpoint.sequence,
@@ -192,7 +213,7 @@ pub(super) fn check(check: v1::CheckReport) -> Result<Report, Malformed> {
             Verdict::Passing => Some(true),
             Verdict::Failing => Some(false),
         },
-        message: check.message,
+        message: clip(check.message),
     })
 }
 
@@ -201,8 +222,8 @@ pub(super) fn source(source: v1::SourceReport) -> Result<Report, Malformed> {
     Ok(Report::Source {
         job: source.resolution_id.parse()?,
         result: match given(source.error) {
-            Some(error) => Err(error),
-            None => Ok(snapshot(digest::parse(source.digest)?)),
+            Some(error) => Err(clip(error)),
+            None => digest::parse(source.digest).map(snapshot).map_err(|it| clip(it.to_string())),
         },
     })
 }
@@ -215,6 +236,14 @@ fn line(number: u64) -> Result<u64, Malformed> {
 /// No pause, or a negative one, is none.
 fn pause(duration: Option<prost_types::Duration>) -> Duration {
     duration.and_then(|it| it.try_into().ok()).unwrap_or_default()
+}
+
+pub(super) fn clip(mut message: String) -> String {
+    if message.len() > MESSAGE_BYTES {
+        message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
+        message.push('…');
+    }
+    message
 }
 
 fn given(text: String) -> Option<String> {

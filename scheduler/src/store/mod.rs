@@ -45,6 +45,11 @@ pub(crate) trait Store: Stored<Error = StoreError> + Send + 'static {
     /// scheduler leads. Once it succeeds, no earlier write is still under way.
     fn recover(&mut self) -> Result<(), StoreError>;
 
+    /// What another thread can call to give up the lead, where there is a standby to take it.
+    fn resigner(&self) -> Box<dyn Fn() + Send> {
+        Box::new(|| ())
+    }
+
     /// How many more bytes it has room for.
     fn room(&mut self) -> Result<u64, StoreError>;
 

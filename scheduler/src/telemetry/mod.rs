@@ -14,7 +14,7 @@ mod traces;
 
 use std::{
     net::{SocketAddr, TcpListener},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -54,10 +54,14 @@ impl Telemetry {
         self.metrics.as_ref()?.1.local_addr().ok()
     }
 
-    /// Serves the metrics and sends the alerts, until `stop`.
-    pub fn serve(&self, engine: &Engine, stop: &CancellationToken) -> Result<(), TelemetryError> {
+    /// Serves the metrics and sends the alerts, until `stop`. `engine` is set once it has loaded.
+    pub fn serve(
+        &self,
+        engine: Arc<OnceLock<Engine>>,
+        stop: &CancellationToken,
+    ) -> Result<(), TelemetryError> {
         if let Some((metrics, listener)) = &self.metrics {
-            let serving = endpoint::serve(listener, metrics.clone(), engine.clone())?;
+            let serving = endpoint::serve(listener, metrics.clone(), engine)?;
             tokio::spawn(stop.clone().run_until_cancelled_owned(serving));
         }
         if let Some(alerts) = &self.alerts {

@@ -40,7 +40,7 @@ pub enum TelemetryError {
     Listen(#[source] io::Error),
     /// The collector's address is of no use.
     #[error("cannot use --otlp-endpoint")]
-    Collector(#[source] opentelemetry_otlp::ExporterBuildError),
+    Collector(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// The signing secret cannot be read.
     #[error("cannot read the alert secret {}", .0.display())]
     SecretFile(PathBuf, #[source] io::Error),

@@ -8,13 +8,13 @@ use opentelemetry::{
     Context, KeyValue,
     trace::{Span, Status, TraceContextExt, Tracer, TracerProvider},
 };
-use opentelemetry_otlp::{SpanExporter, WithExportConfig, WithTonicConfig};
+use opentelemetry_otlp::{SpanExporter, WithTonicConfig};
 use opentelemetry_sdk::{
     Resource,
     trace::{BatchConfigBuilder, BatchSpanProcessor, SdkTracer, SdkTracerProvider},
 };
 use reqwest::Url;
-use tonic::transport::ClientTlsConfig;
+use tonic::transport::{self, Channel, ClientTlsConfig, Endpoint};
 use windlass_core::{
     AttemptId, AttemptOutcome, Milestone, RunState, RunTable, TaskId, TaskIndex, Time, Uid,
 };
@@ -26,6 +26,8 @@ use crate::words;
 /// Spans that wait to be sent. It has room for the largest run; what does not fit is dropped.
 const QUEUE: usize = 16_384;
 const FAREWELL: Duration = Duration::from_secs(2);
+/// How long a collector has for each of a connection, a handshake, a batch and a ping.
+const COLLECTOR_TIME: Duration = Duration::from_secs(10);
 
 pub(super) struct Traces {
     provider: SdkTracerProvider,
@@ -34,12 +36,10 @@ pub(super) struct Traces {
 
 impl Traces {
     pub fn new(collector: &Url) -> Result<Self, TelemetryError> {
-        let mut exporter = SpanExporter::builder().with_tonic().with_endpoint(collector.as_str());
-        if collector.scheme() == "https" {
-            exporter = exporter.with_tls_config(ClientTlsConfig::new().with_native_roots());
-        }
+        let channel = channel(collector).map_err(|it| TelemetryError::Collector(it.into()))?;
+        let exporter = SpanExporter::builder().with_tonic().with_channel(channel);
         let batching = BatchConfigBuilder::default().with_max_queue_size(QUEUE).build();
-        let exporter = exporter.build().map_err(TelemetryError::Collector)?;
+        let exporter = exporter.build().map_err(|it| TelemetryError::Collector(it.into()))?;
         let provider = SdkTracerProvider::builder()
             .with_resource(Resource::builder().with_service_name("windlass").build())
             .with_span_processor(
@@ -118,6 +118,21 @@ impl Traces {
             span.end_with_timestamp(system_time(end.time));
         }
     }
+}
+
+/// The exporter's own channel has a time limit only for calls, and would wait for a handshake for
+/// ever.
+fn channel(collector: &Url) -> Result<Channel, transport::Error> {
+    let mut endpoint = Endpoint::from_shared(collector.to_string())?
+        .connect_timeout(COLLECTOR_TIME)
+        .timeout(COLLECTOR_TIME)
+        .http2_keep_alive_interval(COLLECTOR_TIME / 2)
+        .keep_alive_timeout(COLLECTOR_TIME);
+    if collector.scheme() == "https" {
+        let tls = ClientTlsConfig::new().with_native_roots().timeout(COLLECTOR_TIME);
+        endpoint = endpoint.tls_config(tls)?;
+    }
+    Ok(endpoint.connect_lazy())
 }
 
 fn system_time(time: Time) -> SystemTime {

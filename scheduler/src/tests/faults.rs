@@ -85,11 +85,49 @@ async fn a_newer_stream_ends_the_older_one_and_outlives_it() {
 }
 
 #[tokio::test]
-async fn a_malformed_report_ends_the_stream_with_its_cause() {
+async fn copies_of_a_runner_are_refused_while_it_answers_and_one_takes_over_when_it_does_not() {
     let rig = Rig::start().await;
-    let mut runner = rig.attach().await;
-    runner.say(Up::Log(v1::LogChunk { attempt_id: "nonsense".into(), ..Default::default() }));
-    let status = runner.next().await.unwrap_err();
-    assert_eq!(status.code(), Code::InvalidArgument);
-    assert!(status.message().contains("nonsense"));
+    let mut first = rig.attach().await;
+    let mut copy = rig.dial(2).await;
+    assert!(matches!(first.next().await.unwrap(), Down::Ping(_)));
+    first.say(Up::Heartbeat(v1::Heartbeat { sequence: 1 }));
+    assert_eq!(copy.next().await.unwrap_err().code(), Code::AlreadyExists);
+    assert!(matches!(first.next().await.unwrap(), Down::Heartbeat(_)));
+
+    let mut copies = Vec::new();
+    for instance in [2, 3] {
+        copies.push(rig.dial(instance).await);
+        assert!(matches!(first.next().await.unwrap(), Down::Ping(_)));
+    }
+    assert!(matches!(copies[0].next().await.unwrap(), Down::Welcome(_)));
+    assert_eq!(copies[1].next().await.unwrap_err().code(), Code::AlreadyExists);
+    assert_eq!(first.next().await.unwrap_err().code(), Code::Aborted);
+}
+
+#[tokio::test]
+async fn after_a_reload_the_instance_that_has_work_keeps_the_identity_though_it_dials_last() {
+    let rig = Rig::start().await;
+    let mut first = rig.attach().await;
+    rig.apply("x").await.unwrap();
+    let attempt = first.assigned().await;
+    rig.disk.lock().unwrap().fault = Some(Fault::Unwritten);
+    rig.apply("y").await.unwrap_err();
+    rig.serving().await;
+
+    let mut copy = rig.dial(2).await;
+    let mut first = rig.attach().await;
+    assert_eq!(first.assigned().await, attempt);
+    first.say(Up::Heartbeat(v1::Heartbeat { sequence: 1 }));
+    // Had the copy's hello been the slower one, it would need the answer to a ping.
+    let answer_pings = async {
+        loop {
+            if let Down::Ping(_) = first.next().await.unwrap() {
+                first.say(Up::Heartbeat(v1::Heartbeat { sequence: 2 }));
+            }
+        }
+    };
+    tokio::select! {
+        refused = copy.next() => assert_eq!(refused.unwrap_err().code(), Code::AlreadyExists),
+        () = answer_pings => {}
+    }
 }

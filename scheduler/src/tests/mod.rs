@@ -3,5 +3,6 @@
 mod blobs;
 mod faults;
 mod logs;
+mod reports;
 mod rig;
 mod watches;

@@ -166,17 +166,24 @@ impl Rig {
 
     /// Opens a stream of the one runner, and takes its welcome.
     pub async fn attach(&self) -> Runner {
+        let mut runner = self.dial(1).await;
+        assert!(matches!(runner.next().await.unwrap(), Down::Welcome(_)));
+        runner
+    }
+
+    /// Says hello as an instance of the one runner.
+    pub async fn dial(&self, instance: u64) -> Runner {
         let (up, messages) = mpsc::unbounded_channel();
         let mut work = WorkClient::new(self.runner.clone());
         let down = work.attach(UnboundedReceiverStream::new(messages)).await.unwrap().into_inner();
-        let mut runner = Runner { up, down };
+        let runner = Runner { up, down };
         runner.say(Up::Hello(v1::Hello {
             runner_id: "one".into(),
+            instance,
             kinds: vec!["Dummy".into()],
             capacity: Some(v1::Capacity { slots: 4, pause_reason: String::new() }),
             ..Default::default()
         }));
-        assert!(matches!(runner.next().await.unwrap(), Down::Welcome(_)));
         runner
     }
 }

@@ -2,6 +2,7 @@
 
 mod backup;
 mod cancelling;
+mod clones;
 mod damage;
 mod disk;
 mod draining;
@@ -13,6 +14,7 @@ mod output;
 mod processes;
 mod proxy;
 mod retention;
+mod silence;
 mod soak;
 mod watchers;
 

@@ -1,6 +1,7 @@
 //! Schedulers on PostgreSQL: `docs/postgresql.md`.
 
 mod failover;
+mod hangs;
 mod keys;
 mod moving;
 mod starting;

@@ -86,6 +86,14 @@ impl Fleet {
         }
     }
 
+    /// The other instance of a runner that its hello would displace, if that one has a stream or
+    /// work, and so may well be alive.
+    pub fn incumbent(&self, id: &RunnerId, newcomer: &Profile) -> Option<&Profile> {
+        let runner = self.world.runners.get(id)?;
+        let is_active = runner.connected || self.world.runners.busy(id) > 0;
+        (is_active && runner.profile.instance != newcomer.instance).then_some(&runner.profile)
+    }
+
     fn greet(
         &mut self,
         id: &RunnerId,

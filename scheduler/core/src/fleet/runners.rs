@@ -162,7 +162,7 @@ impl Runners {
         (busy < slots).then(|| busy * 1_000_000 / slots)
     }
 
-    fn busy(&self, id: &RunnerId) -> usize {
+    pub fn busy(&self, id: &RunnerId) -> usize {
         self.attempts.get(id).map_or(0, BTreeSet::len)
     }
 

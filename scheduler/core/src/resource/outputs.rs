@@ -42,6 +42,11 @@ impl Outputs {
         shown(self.all())
     }
 
+    /// Their size in bytes, as JSON.
+    pub(crate) fn size(&self) -> usize {
+        serde_json::to_vec(&self.values).map_or(0, |json| json.len())
+    }
+
     pub(crate) fn is_sensitive(&self) -> bool {
         !self.sensitive.is_empty()
     }

@@ -3,7 +3,7 @@
 use std::{mem, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use windlass_spec::{JsonMap, Retry};
+use windlass_spec::{JsonMap, Retry, limits::RUN_OUTPUTS_BYTES};
 
 use super::{
     Run, Scope, Turn,
@@ -51,6 +51,7 @@ impl Run {
             started: scope.world.now,
             end: None,
             checkpoint_sequence: None,
+            instance: scope.world.runners.get(runner).and_then(|it| it.profile.instance),
         });
         self.set_state(index, TaskState::Running, scope.world);
         scope.world.runners.hold(runner, id);
@@ -139,8 +140,15 @@ impl Run {
                 if let Some(parts) = deleted.filter(|parts| !parts.is_empty()) {
                     scope.inventory.note_deleted(&task.name, &parts);
                 }
-                self.close(index, AttemptOutcome::Succeeded, lines, world);
                 let outputs = self.outputs(index, outputs, &tainted);
+                let earlier = self.walk.output_bytes;
+                if outputs.as_ref().is_some_and(|it| earlier + it.size() > RUN_OUTPUTS_BYTES) {
+                    let cause = "its outputs take those of the run over the limit of 64 MiB; pass \
+                                 large data as artifacts";
+                    self.close(index, AttemptOutcome::Failed, lines, world);
+                    return self.fail(index, Failure::fatal(cause), world);
+                }
+                self.close(index, AttemptOutcome::Succeeded, lines, world);
                 let row = self.edit(index);
                 row.outputs = outputs;
                 // Of a thing that has states, the detail is about its state.
@@ -215,6 +223,7 @@ impl Run {
         row.in_doubt = false;
         if let Some(attempt) = row.attempts.last_mut() {
             attempt.end = Some(AttemptEnd { time: world.now, outcome, log_lines });
+            attempt.instance = None;
             let took = world.now.since(attempt.started);
             world.milestones.push(Milestone::AttemptEnded { id, outcome, took });
         }

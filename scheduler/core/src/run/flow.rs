@@ -219,6 +219,7 @@ impl Run {
     /// Lets later tasks see what a task has made.
     pub(super) fn publish(&mut self, index: TaskIndex, scope: &mut Scope) {
         let row = &self.table.rows[&index];
+        self.walk.output_bytes += row.outputs.as_ref().map_or(0, |outputs| outputs.size());
         if row.state == TaskState::Succeeded && !self.leaf(index).section.is_chore() {
             let rank = (self.number(), index);
             scope.outputs.set(&self.leaf(index).name, rank, row.outputs.clone());

@@ -32,6 +32,8 @@ impl Run {
         };
         let row = self.row(index);
         let cancelling = row.cancelling;
+        let instance = scope.world.runners.get(&runner).and_then(|it| it.profile.instance);
+        let given_to = row.open_attempt().and_then(|open| open.instance);
         if held {
             if cancelling {
                 scope.world.send(&runner, Effect::Cancel(attempt));
@@ -39,10 +41,17 @@ impl Run {
         } else if row.in_doubt {
             let cause = "it was under way when the backup was taken".into();
             return self.set_state(index, TaskState::Lost { cause }, scope.world);
+        } else if given_to.is_some() && given_to != instance {
+            return self.lose_to_another_instance(index, scope.world);
         } else if !self.may_start(index) || matches!(row.state, TaskState::Moving(_)) {
             return self.move_on(index, Some(0), scope.world);
         } else {
             // The assignment never arrived, or else the runner's journal would have it.
+            if given_to != instance
+                && let Some(open) = self.edit(index).attempts.last_mut()
+            {
+                open.instance = instance;
+            }
             match self.assignment(attempt, scope) {
                 Ok(assignment) => scope.world.send(&runner, Effect::Assign(assignment)),
                 Err(cause) => {
@@ -54,6 +63,22 @@ impl Run {
         if self.row(index).state != TaskState::Running {
             self.set_state(index, TaskState::Running, scope.world);
         }
+    }
+
+    /// A copy of a data directory says nothing about what the original was given, and the runner
+    /// of the original may be at work on it still.
+    fn lose_to_another_instance(&mut self, index: TaskIndex, world: &mut World) {
+        let task = self.task(index);
+        let state = match (task.on_lost, &self.row(index).state) {
+            (OnLost::Retry, TaskState::Moving(_)) => return,
+            (OnLost::Retry, _) => TaskState::Moving(world.now + world.lease + task.grace_period),
+            (OnLost::Wait, _) => TaskState::Lost {
+                cause: "its runner came back without it, after a reboot or on a copy of its data \
+                        directory"
+                    .into(),
+            },
+        };
+        self.set_state(index, state, world);
     }
 
     /// The runner says that an attempt was cut short.

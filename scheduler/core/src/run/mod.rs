@@ -67,6 +67,8 @@ struct Walk {
     /// The plans of which some task has started, and so owe their `finally`.
     begun: BTreeSet<Arc<str>>,
     artifacts: BTreeMap<TaskIndex, Digest>,
+    /// The size of the outputs of the tasks that have succeeded.
+    output_bytes: usize,
     turn: Option<Turn>,
 }
 

@@ -55,6 +55,7 @@ pub fn profile(name: &str, slots: u32, labels: &[(&str, &str)]) -> Profile {
         git: true,
         namespaces: Namespaces::All,
         version: "1".into(),
+        instance: None,
     }
 }
 

@@ -1,17 +1,14 @@
 //! One connection, for a thread that blocks.
 
 use std::{
-    collections::HashMap,
-    error::Error,
-    future::{pending, poll_fn},
-    iter,
-    pin::pin,
-    sync::Arc,
-    task::Poll,
-    time::Duration,
+    cell::Cell, collections::HashMap, error::Error, future::poll_fn, iter, pin::pin, sync::Arc,
+    task::Poll, time::Duration,
 };
 
-use tokio::runtime::{self, Runtime};
+use tokio::{
+    runtime::{self, Runtime},
+    time::{Instant, sleep_until},
+};
 use tokio_postgres::{
     Client, Row, Statement,
     error::SqlState,
@@ -19,11 +16,8 @@ use tokio_postgres::{
 };
 use tokio_stream::StreamExt;
 
-use super::{Server, tenure::Tenure};
+use super::{Server, hosts, tenure::Tenure};
 use crate::store::StoreError;
-
-/// How long each of a URL's hosts has to let a connection in.
-const HANDSHAKE: Duration = Duration::from_secs(4);
 
 /// A write outside `BEGIN READ WRITE` fails, so a pipeline whose `BEGIN` was cancelled writes
 /// nothing. A plan that was kept from when a table was empty would scan it for long after.
@@ -64,12 +58,12 @@ impl Query {
     }
 }
 
-/// How long a call waits for the server.
+/// How long a call waits for the server's answer, or for the next row of it.
 #[derive(Clone)]
 pub(super) enum Patience {
-    Endless,
     For(Duration),
-    While(Arc<Tenure>),
+    /// And no longer than the tenure lasts.
+    While(Arc<Tenure>, Duration),
 }
 
 /// After any error it may be in the middle of something, and must be dropped.
@@ -78,34 +72,16 @@ pub(super) struct Connection {
     pub client: Client,
     statements: HashMap<&'static str, Statement>,
     driver: Driver,
+    /// When the call began, or last got on.
+    progressed: Cell<Instant>,
 }
 
 /// Does the connection's I/O on the calling thread, so that a commit wakes no other.
 struct Driver(Option<Runtime>);
 
 impl Driver {
-    fn wait<T>(
-        &self,
-        patience: &Patience,
-        call: impl Future<Output = Result<T, StoreError>>,
-    ) -> Result<T, StoreError> {
-        let given_up = async {
-            match patience {
-                Patience::Endless => pending().await,
-                Patience::For(limit) => {
-                    tokio::time::sleep(*limit).await;
-                    StoreError::Database(format!("PostgreSQL gave no answer in {limit:?}").into())
-                }
-                Patience::While(tenure) => tenure.ended().await,
-            }
-        };
-        self.0.as_ref().expect("only a drop takes the runtime").block_on(async {
-            tokio::select! {
-                biased;
-                error = given_up => Err(error),
-                outcome = call => outcome,
-            }
-        })
+    fn block_on<T>(&self, call: impl Future<Output = T>) -> T {
+        self.0.as_ref().expect("only a drop takes the runtime").block_on(call)
     }
 }
 
@@ -121,22 +97,40 @@ impl Drop for Driver {
 impl Connection {
     pub fn open(server: &Server, patience: Patience) -> Result<Self, StoreError> {
         let driver = Driver(Some(runtime::Builder::new_current_thread().enable_all().build()?));
-        let hosts = server.config.get_hosts().len().max(1) as u32;
-        let each = server.config.get_connect_timeout().map_or(HANDSHAKE, |it| HANDSHAKE.max(*it));
-        let client = driver.wait(&Patience::For(each.saturating_mul(hosts)), async {
-            let (client, io) = server.config.connect(server.tls.clone()).await?;
-            tokio::spawn(io);
-            client.batch_execute(SETTINGS).await?;
-            Ok(client)
-        })?;
-        Ok(Self { patience, client, statements: HashMap::new(), driver })
+        let client = driver.block_on(hosts::connect(server, SETTINGS))?;
+        let progressed = Cell::new(Instant::now());
+        Ok(Self { patience, client, statements: HashMap::new(), driver, progressed })
     }
 
     pub fn wait<T>(
         &self,
         call: impl Future<Output = Result<T, StoreError>>,
     ) -> Result<T, StoreError> {
-        self.driver.wait(&self.patience, call)
+        let (Patience::For(limit) | Patience::While(_, limit)) = self.patience;
+        self.note_progress();
+        let silence = async {
+            while self.progressed.get().elapsed() < limit {
+                sleep_until(self.progressed.get() + limit).await;
+            }
+            StoreError::Database(format!("PostgreSQL gave no answer in {limit:?}").into())
+        };
+        let deposed = async {
+            let Patience::While(tenure, _) = &self.patience else { return None };
+            Some(tenure.ended().await)
+        };
+        self.driver.block_on(async {
+            tokio::select! {
+                biased;
+                Some(error) = deposed => Err(error),
+                error = silence => Err(error),
+                outcome = call => outcome,
+            }
+        })
+    }
+
+    /// Gives the call that is being waited for its whole time again.
+    pub fn note_progress(&self) {
+        self.progressed.set(Instant::now());
     }
 
     /// Runs statements that have no parameters and are not worth preparing.
@@ -179,6 +173,7 @@ impl Connection {
             let mut rows = pin!(self.client.query_raw(&statement, query.parameters()).await?);
             while let Some(row) = rows.next().await {
                 take(row?)?;
+                self.note_progress();
             }
             Ok(())
         })

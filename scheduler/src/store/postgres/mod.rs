@@ -4,6 +4,7 @@
 mod blobs;
 mod connection;
 mod election;
+mod hosts;
 mod logs;
 mod pace;
 mod reader;
@@ -34,6 +35,8 @@ use crate::states::StatesByTask;
 
 /// How long the server has for each step of a start.
 const STARTING: Patience = Patience::For(Duration::from_secs(30));
+/// How long it has for a statement that may touch all the data: a load, a migration, a restore.
+const LONGEST_STATEMENT: Duration = Duration::from_secs(600);
 
 pub(crate) struct Postgres {
     server: Server,
@@ -96,7 +99,7 @@ pub(crate) fn open(server: Server, seal: Seal, limits: LogLimits) -> Result<Post
 
 /// Copies all of a SQLite store into a database that has none of Windlass's tables, or nothing.
 pub(crate) fn import(server: &Server, from: &Sqlite) -> Result<(), StoreError> {
-    transfer::import(&mut Connection::open(server, Patience::Endless)?, &from.db)
+    transfer::import(&mut Connection::open(server, Patience::For(LONGEST_STATEMENT))?, &from.db)
 }
 
 impl Role {
@@ -110,7 +113,7 @@ impl Role {
 
 impl Leader {
     fn new(mut db: Connection, pulse: Pulse, seal: &Seal) -> Result<Self, StoreError> {
-        db.patience = Patience::While(pulse.tenure.clone());
+        db.patience = Patience::While(pulse.tenure.clone(), LONGEST_STATEMENT);
         let mut opening = Transaction::begin(&mut db, &pulse.tenure, 0);
         let fenced = opening.connection()?;
         // Again, because the last leader may have changed the format or the keys at its very end.
@@ -222,6 +225,11 @@ impl Store for Postgres {
         self.reader.serve(Some(leader.pulse.tenure.clone()));
         self.role = Role::Leader(Box::new(leader));
         Ok(())
+    }
+
+    fn resigner(&self) -> Box<dyn Fn() + Send> {
+        let reader = self.reader.clone();
+        Box::new(move || reader.tenure().iter().for_each(|tenure| tenure.end()))
     }
 
     fn room(&mut self) -> Result<u64, StoreError> {

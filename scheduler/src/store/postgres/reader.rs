@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use windlass_core::{AttemptId, Record, RunNumber, Uid};
@@ -18,6 +19,8 @@ use crate::store::{BlobPart, LogPage, Reader, Seal, StoreError};
 
 /// Connections kept open between reads.
 const IDLE_CONNECTIONS: usize = 4;
+/// Few reads run at once, so those that get no answer must give way.
+const READ_TIME: Duration = Duration::from_secs(30);
 
 pub(super) struct PostgresReader {
     server: Server,
@@ -40,6 +43,11 @@ impl PostgresReader {
         *self.pool() = tenure.map(|tenure| Pool { tenure, idle: Vec::new() });
     }
 
+    /// The tenure that it serves, if any.
+    pub fn tenure(&self) -> Option<Arc<Tenure>> {
+        self.pool().as_ref().map(|pool| pool.tenure.clone())
+    }
+
     fn pool(&self) -> MutexGuard<'_, Option<Pool>> {
         self.pool.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -52,7 +60,7 @@ impl PostgresReader {
         let (tenure, idle) = taken.ok_or(StoreError::Standby)?;
         let mut db = match idle {
             Some(db) => db,
-            None => Connection::open(&self.server, Patience::While(tenure.clone()))?,
+            None => Connection::open(&self.server, Patience::While(tenure.clone(), READ_TIME))?,
         };
         let value = read(&mut db)?;
         if let Some(pool) = self.pool().as_mut()

@@ -1,15 +1,15 @@
 //! Which PostgreSQL to dial, and how: the meaning of `--database-url`.
 
-use std::{fmt, io, path::PathBuf, time::Duration};
+use std::{fmt, io, path::PathBuf, sync::Arc, time::Duration};
 
 use percent_encoding::percent_decode_str;
 use tokio_postgres::{
     Config,
-    config::{Host, SslMode, TargetSessionAttrs},
+    config::{SslMode, TargetSessionAttrs},
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{connection::describe, tls::TlsOptions};
+use super::{connection::describe, hosts::Hosts, tls::TlsOptions};
 
 /// What is wrong with `--database-url`. No variant holds the URL, which may have a password.
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +39,7 @@ pub enum DatabaseUrlError {
 #[derive(Clone)]
 pub(crate) struct Server {
     pub(super) config: Config,
+    pub(super) hosts: Arc<Hosts>,
     pub(super) tls: MakeRustlsConnect,
 }
 
@@ -67,7 +68,7 @@ impl Server {
         }
         let (mode, tls): (SslMode, _) = tls.connector()?;
         config.ssl_mode(mode);
-        Ok(Self { config, tls })
+        Ok(Self { hosts: Arc::new(Hosts::of(&config)?), config, tls })
     }
 }
 
@@ -89,15 +90,7 @@ fn set_defaults(config: &mut Config) {
 
 impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ports = self.config.get_ports();
-        let hosts = self.config.get_hosts().iter().enumerate().map(|(index, host)| {
-            let port = ports.get(index).or(ports.first()).unwrap_or(&5432);
-            match host {
-                Host::Tcp(name) => format!("{name}:{port}"),
-                Host::Unix(folder) => folder.display().to_string(),
-            }
-        });
-        let hosts = hosts.collect::<Vec<_>>().join(",");
+        let hosts = self.hosts.names();
         write!(f, "postgres://{hosts}/{}", self.config.get_dbname().unwrap_or_default())
     }
 }

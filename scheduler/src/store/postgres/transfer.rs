@@ -80,6 +80,7 @@ pub(super) fn import(db: &mut Connection, from: &rusqlite::Connection) -> Result
                 let values = types.iter().enumerate().map(|(at, kind)| to_postgres(row, at, kind));
                 let values = values.collect::<Result<Vec<_>, _>>()?;
                 writer.as_mut().write_raw(values.iter().map(AsRef::as_ref)).await?;
+                db.note_progress();
             }
             Ok(writer.finish().await?)
         })?;

@@ -39,7 +39,8 @@ export class Members {
       request: (previous) => {
         if (previous?.code === "OUT_OF_RANGE") this.#resumeToken = "";
         if (!this.#resumeToken) this.#incoming = new Map();
-        return { namespace: "*", omitSpec: true, resumeToken: this.#resumeToken };
+        const resumeToken = this.#resumeToken;
+        return { namespace: "*", omitSpec: true, omitOutputs: true, resumeToken };
       },
       onMessage: (/** @type {Changes} */ changes) => {
         this.#take(changes);

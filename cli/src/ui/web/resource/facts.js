@@ -9,6 +9,8 @@ import { ago } from "../parts/time.js";
 /** @import { Content } from "../dom/draw.js" */
 
 const MOST_ENTRIES = 200;
+/** Megabytes of text would freeze the page. `windlass outputs` prints a value whole. */
+const LONGEST_VALUE = 20_000;
 
 /** @type {Record<string, string>} The conditions that are bad when they are true, and how. */
 const WHEN_TRUE = { Drifted: "Drifted", Stalled: "Failed", Suspended: "Paused" };
@@ -111,5 +113,7 @@ function ruleEntry({ name, value }) {
 /** @param {[string, unknown]} entry */
 function valueEntry([name, value]) {
   const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
-  return [h("p.faint", {}, name), h("pre.value", {}, text)];
+  const cut = text.length - LONGEST_VALUE;
+  const shown = cut > 0 ? `${text.slice(0, LONGEST_VALUE)}… and ${cut} more characters` : text;
+  return [h("p.faint", {}, name), h("pre.value", {}, shown)];
 }

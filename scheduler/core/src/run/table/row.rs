@@ -1,6 +1,6 @@
 //! One task's state and attempts.
 
-use std::sync::Arc;
+use std::{num::NonZeroU64, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -188,6 +188,9 @@ pub struct Attempt {
     /// That of its last checkpoint.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) checkpoint_sequence: Option<u64>,
+    /// While it is open, the copy of its runner's data directory whose journal would have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) instance: Option<NonZeroU64>,
 }
 
 /// The end of an attempt.

@@ -6,6 +6,8 @@ mod faults;
 mod fleet;
 mod format;
 mod health;
+mod instances;
+mod outputs;
 mod ownership;
 mod parts;
 mod plans;
