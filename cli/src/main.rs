@@ -26,6 +26,7 @@ use crate::error::{Error, Exit};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    windlass_isolation::install();
     let cli = words::parse(env::args_os().collect()).unwrap_or_else(|error| error.exit());
     let result = tokio::runtime::Runtime::new().map_err(Error::system("start threads")).and_then(
         |runtime| {

@@ -4,7 +4,7 @@
 #   docker compose -f deploy/compose/compose.yaml up --detach --build
 name: windlass
 
-x-confined: &confined
+x-hardened: &hardened
   restart: unless-stopped
   read_only: true
   cap_drop: [ALL]
@@ -27,7 +27,7 @@ services:
       retries: 12
 
   scheduler:
-    <<: *confined
+    <<: *hardened
     image: windlass-scheduler
     build: {context: ../.., dockerfile: deploy/Containerfile, target: scheduler}
     depends_on:
@@ -48,7 +48,7 @@ services:
 
   # A data directory serves one runner. For a second, copy this service and its volume.
   runner:
-    <<: *confined
+    <<: *hardened
     image: windlass-runner
     build: {context: ../.., dockerfile: deploy/Containerfile, target: runner}
     # This also has the runner drain before the scheduler is stopped.

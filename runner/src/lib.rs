@@ -32,4 +32,4 @@ pub use drivers::missing_programs;
 pub use error::RunnerError;
 pub use journal::KEY_FILE as JOURNAL_KEY_FILE;
 pub use life::run;
-pub use process::{TaskUser, UserError};
+pub use process::{ConfinementError, TaskUser, UserError, confine};

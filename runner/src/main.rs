@@ -54,6 +54,9 @@ struct Flags {
     /// Run tasks, checks and git as this user, a name or UID:GID[,GID...]; the runner must be root
     #[arg(long, env = "WINDLASS_TASK_USER", value_name = "USER")]
     task_user: Option<TaskUser>,
+    /// Let tasks read this runner's token and each other's files; for tasks that need `sudo`
+    #[arg(long, env = "WINDLASS_UNCONFINED")]
+    unconfined: bool,
     /// Do not run git, Terraform, Helm and the others at the start to learn their versions
     #[arg(long, env = "WINDLASS_NO_TOOL_VERSIONS")]
     no_tool_versions: bool,
@@ -79,6 +82,7 @@ fn variable(text: &str) -> Result<String, &'static str> {
 }
 
 fn main() -> ExitCode {
+    windlass_isolation::install();
     let flags = Flags::parse();
     let logging = flags.logging.clone();
     logging.install();
@@ -95,9 +99,17 @@ fn configure(flags: Flags) -> anyhow::Result<Config> {
     let token = fs::read(&flags.token_file)
         .and_then(decode_text)
         .with_context(|| format!("cannot read the token file {}", flags.token_file.display()))?;
+    let secrets = flags.tls.client_key.iter().chain([&flags.token_file]);
     if let Some(user) = flags.task_user {
-        let secrets = flags.tls.client_key.iter().chain([&flags.token_file]);
-        user.adopt(&flags.data_dir, windlass_runner::JOURNAL_KEY_FILE, secrets)?;
+        user.adopt(&flags.data_dir, windlass_runner::JOURNAL_KEY_FILE, secrets.clone())?;
+    }
+    if flags.unconfined {
+        tracing::warn!(
+            "tasks are unconfined: they can read all that their user can, in every workspace"
+        );
+    } else {
+        let by = windlass_runner::confine(&flags.data_dir, secrets)?;
+        tracing::info!(by, "tasks are confined");
     }
     Ok(Config {
         tls: flags.tls,

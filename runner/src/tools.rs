@@ -52,6 +52,7 @@ async fn ask(
         arguments: arguments.iter().map(Into::into).collect(),
         variables,
         dir: Path::new("/"),
+        folders: &[],
         runner: &services.runner,
         marker: &job_marker(),
     };

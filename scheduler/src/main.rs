@@ -86,6 +86,7 @@ impl From<Flags> for Config {
 }
 
 fn main() -> ExitCode {
+    windlass_isolation::install();
     let flags = Flags::parse();
     let logging = flags.logging.clone();
     logging.install();

@@ -9,6 +9,7 @@ mod approvals;
 mod awx;
 mod changes;
 mod command_line;
+mod containment;
 mod dashboard;
 mod deploy;
 mod examples;

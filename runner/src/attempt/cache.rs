@@ -36,6 +36,10 @@ impl Cached {
         Ok(Self { size: fs::metadata(Self::path_in(&folder))?.len(), folder })
     }
 
+    fn is_whole(&self) -> bool {
+        fs::metadata(Self::path_in(&self.folder)).is_ok_and(|file| file.len() == self.size)
+    }
+
     /// Unpacks it over what `root` holds. Blocks.
     pub fn unpack(&self, root: &Path) -> Result<(), ArchiveError> {
         let file = File::open(Self::path_in(&self.folder)).map_err(ArchiveError::Stream)?;
@@ -73,6 +77,8 @@ impl ArchiveCache {
         let mut slots = self.0.lock();
         let known =
             slots.iter().position(|(name, _)| name == digest).and_then(|at| slots.remove(at));
+        // A cleaner of old files may have been there.
+        let known = known.filter(|(_, slot)| slot.get().is_none_or(|cached| cached.is_whole()));
         let (name, slot) = known.unwrap_or_else(|| (digest.to_owned(), Slot::default()));
         slots.push_front((name, slot.clone()));
         slots.truncate(MAX_ARCHIVES);

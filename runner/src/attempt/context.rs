@@ -1,6 +1,11 @@
 //! What a driver is given to do one attempt.
 
-use std::{ffi::OsString, path::Path, sync::Arc, time::Duration};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::watch;
@@ -36,13 +41,15 @@ pub struct Context {
     /// A driver has to end soon after this is requested.
     pub stop: Stop,
     pub checkpoints: Checkpoints,
+    /// A folder of the data directory that its processes see beside their workspace.
+    pub cache: Option<PathBuf>,
     workspace: Option<Workspace>,
 }
 
 impl Context {
     pub fn new(services: Arc<Services>, assignment: Box<Assignment>, controls: Controls) -> Self {
         let id = AttemptId::from(assignment.attempt_id.as_str());
-        let mut log = Log::new(services.clone(), id.clone(), Masks::new(&assignment.masked));
+        let mut log = Log::new(services.clone(), id.clone(), Masks::of(&assignment));
         // An observation is no part of a run, so there is no place for its log.
         log.tail_only = assignment.verb() == Verb::Observe;
         let Controls { stop, checkpoint_stored } = controls;
@@ -53,6 +60,7 @@ impl Context {
             services,
             log,
             stop,
+            cache: None,
             workspace: None,
         }
     }
@@ -152,7 +160,10 @@ impl Context {
             return Err(DriverError::Stopped);
         }
         let (runner, marker) = (&self.services.runner, self.id.as_str());
-        let launch = Launch { program, arguments, variables, dir, runner, marker };
+        let own = self.workspace.iter().map(Workspace::folder);
+        let folders: Vec<_> = own.chain(self.cache.as_deref()).collect();
+        let launch =
+            Launch { program, arguments, variables, dir, folders: &folders, runner, marker };
         let process = Process::spawn(launch).await?;
         self.services.journal.spawned(&self.id, process.root.clone());
         Ok(process)

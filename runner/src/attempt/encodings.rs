@@ -3,52 +3,145 @@
 use std::collections::BTreeSet;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::percent_encode_byte;
 use serde_json::Value;
 
-const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-/// What JSON writers escape for HTML's sake: nothing, as Go does, and as `tojson` does.
-const HTML_ESCAPES: [&str; 3] = ["", "&<>", "&<>'"];
+/// What URL encoders leave as it is, beside letters, digits and `-._`.
+const URL_SAFE: [&str; 13] = [
+    "",
+    "~",
+    "*",
+    "~*",
+    "/",
+    "~/",
+    "~!'()*",
+    "~!'()*;/?:@&=+$,#",
+    "~$&+=:@",
+    "~$&+=:@,/;",
+    "~$&+,;=",
+    "~!$&'()*+,;=",
+    "~!$&'()*+,;=:@/",
+];
+/// What JSON writers escape for HTML's sake: nothing, and as Go, `tojson`, Gson and .NET do.
+const HTML_ESCAPES: [&str; 5] = ["", "&<>", "&<>'", "&<>'=", "&<>'+`"];
 /// Where the `base64` program breaks its lines.
 const BASE64_COLUMNS: usize = 76;
+/// A longer value is a document, which nobody puts in a URL or a header.
+const SHORT_BYTES: usize = 8 << 10;
 
-/// Each encoding of the whole of `value`, some of them alike.
-pub(super) fn encodings(value: &str) -> Vec<String> {
+/// The whole of `value`, as it is and in each encoding.
+pub(super) fn encodings(value: &str) -> BTreeSet<String> {
     let trimmed = value.trim();
-    let mut forms = Vec::new();
-
-    // Ansible prints a command or a Python value as JSON, and may print that as JSON again.
-    let python = python_text(trimmed);
-    let quoted = BTreeSet::from([
-        trimmed.to_owned(),
-        trimmed.replace('\'', r#"'"'"'"#),
-        python.replace('\'', r"\'"),
-        python,
-    ]);
-    let mut once = BTreeSet::new();
-    for json in quoted.iter().map(|text| json_text(text)) {
-        for html in HTML_ESCAPES {
-            once.insert(escaped(&json, |c| html.contains(c)));
-            once.insert(escaped(&json, |c| html.contains(c) || c > '~'));
-        }
-    }
-    forms.extend(once.iter().map(|text| json_text(text)));
-    forms.extend(once.into_iter().chain(quoted));
-
-    let strict = utf8_percent_encode(trimmed, URL_RESERVED).to_string();
-    for form in [strict.replace("%7E", "~"), strict] {
-        forms.extend([form.replace("%2F", "/"), form.replace("%20", "+"), form]);
-    }
-
+    let mut forms = BTreeSet::from([trimmed.to_owned(), json_text(trimmed)]);
     // `echo` adds a line end, which changes the last characters.
     for whole in [value, trimmed, &format!("{value}\n")] {
         let line = BASE64_STANDARD.encode(whole);
-        let wrapped = line.as_bytes().chunks(BASE64_COLUMNS);
-        let wrapped: Vec<_> = wrapped.map(String::from_utf8_lossy).collect();
-        forms.push(wrapped.join("\n"));
-        forms.push(line);
+        forms.extend([wrapped(&line, 0), line]);
+    }
+    forms.extend(base64_within(trimmed));
+    // Ansible prints a command or a Python value as JSON, and may print that as JSON again.
+    let quoted = quoted(trimmed);
+    let once: BTreeSet<_> = quoted.iter().flat_map(|text| json(text)).collect();
+    if trimmed.len() <= SHORT_BYTES {
+        forms.extend(once.iter().map(|text| json_text(text)));
+        forms.extend(percent_encoded(trimmed).chain(markup(trimmed)));
+        forms.extend((trimmed.len() >= 4).then(|| crate::archive::hex(trimmed.as_bytes())));
+    }
+    forms.extend(once.into_iter().chain(quoted));
+    forms
+}
+
+/// As shells, Python, YAML and HCL write it between quotes.
+fn quoted(text: &str) -> BTreeSet<String> {
+    let python = python_text(text);
+    let mut forms = BTreeSet::from([text.to_owned(), python.replace('\'', r"\'"), python]);
+    if text.len() <= SHORT_BYTES {
+        let backslashed = |special: &str| {
+            let pieces = text.chars().map(|c| [special.contains(c).then_some('\\'), Some(c)]);
+            pieces.flatten().flatten().collect::<String>()
+        };
+        forms.extend([r#"'"'"'"#, r"'\''", "''"].map(|quote| text.replace('\'', quote)));
+        forms.extend([r#"\"$`"#, r#" !"$&'()*,;<>?[\]^`{|}"#].map(backslashed));
+        forms.insert(text.replace("${", "$${").replace("%{", "%%{"));
     }
     forms
+}
+
+fn json(text: &str) -> BTreeSet<String> {
+    let json = json_text(text);
+    let mut forms = BTreeSet::new();
+    for html in HTML_ESCAPES {
+        let is_html = |c| html.contains(c);
+        forms.extend([
+            escaped(&json, is_html, false),
+            escaped(&json, |c| is_html(c) || c > '~', false),
+        ]);
+    }
+    if text.len() <= SHORT_BYTES {
+        // As PHP and .NET do.
+        forms.insert(escaped(&json, |c| c > '~', false).replace('/', r"\/"));
+        forms.insert(
+            escaped(&json, |c| HTML_ESCAPES[4].contains(c) || c > '~', true)
+                .replace("\\\"", r"\u0022"),
+        );
+    }
+    forms
+}
+
+fn percent_encoded(text: &str) -> impl Iterator<Item = String> {
+    let encode = |safe: &str, lower: bool| {
+        let mut encoded = String::with_capacity(text.len());
+        for byte in text.bytes() {
+            match byte.is_ascii_alphanumeric()
+                || b"-._".contains(&byte)
+                || safe.as_bytes().contains(&byte)
+            {
+                true => encoded.push(byte.into()),
+                false if lower => encoded += &percent_encode_byte(byte).to_lowercase(),
+                false => encoded += percent_encode_byte(byte),
+            }
+        }
+        [encoded.replace("%20", "+"), encoded]
+    };
+    URL_SAFE.into_iter().flat_map(move |safe| [encode(safe, false), encode(safe, true)]).flatten()
+}
+
+fn markup(text: &str) -> impl Iterator<Item = String> {
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let quotes = [
+        ("\"", "'"),
+        ("&quot;", "&apos;"),
+        ("&quot;", "&#x27;"),
+        ("&quot;", "&#39;"),
+        ("&#34;", "&#39;"),
+    ];
+    quotes.into_iter().map(move |(double, single)| text.replace('"', double).replace('\'', single))
+}
+
+/// The characters that `text` alone decides in the base64 of a longer one, such as `user:password`,
+/// for each place where it may start.
+fn base64_within(text: &str) -> Vec<String> {
+    let mut forms = Vec::new();
+    for before in 0..3_usize {
+        let line = BASE64_STANDARD.encode(" ".repeat(before) + text);
+        let start = (before * 8).div_ceil(6);
+        let Some(core) = line.get(start..(before + text.len()) * 8 / 6).filter(|it| it.len() >= 4)
+        else {
+            continue;
+        };
+        forms.extend([core.to_owned(), core.replace('+', "-").replace('/', "_")]);
+        if text.len() <= SHORT_BYTES {
+            forms.extend((start..BASE64_COLUMNS).step_by(4).map(|column| wrapped(core, column)));
+        }
+    }
+    forms
+}
+
+/// Base64 that starts in `column`, with its line breaks.
+fn wrapped(line: &str, column: usize) -> String {
+    let (first, rest) = line.split_at(line.len().min(BASE64_COLUMNS - column));
+    let rest = rest.as_bytes().chunks(BASE64_COLUMNS).map(String::from_utf8_lossy);
+    [first.into()].into_iter().chain(rest).collect::<Vec<_>>().join("\n")
 }
 
 /// What stands between the quotes of a JSON string.
@@ -71,13 +164,16 @@ fn python_text(text: &str) -> String {
 }
 
 /// `json` with the chosen characters written as `\uXXXX`.
-fn escaped(json: &str, chosen: impl Fn(char) -> bool) -> String {
+fn escaped(json: &str, chosen: impl Fn(char) -> bool, upper: bool) -> String {
     let mut text = String::with_capacity(json.len());
     for c in json.chars() {
         if chosen(c) {
             let mut units = [0; 2];
             let units = c.encode_utf16(&mut units).iter();
-            text.extend(units.map(|unit| format!("\\u{unit:04x}")));
+            text.extend(units.map(|unit| match upper {
+                true => format!("\\u{unit:04X}"),
+                false => format!("\\u{unit:04x}"),
+            }));
         } else {
             text.push(c);
         }

@@ -1,23 +1,27 @@
 //! Keeping secret values out of text, which may arrive in pieces.
 
-use std::{collections::BTreeSet, mem};
+use std::{collections::BTreeSet, mem, sync::Arc};
 
-use memchr::memmem::Finder;
 use serde_json::Value;
+use windlass_proto::v1::Assignment;
 use windlass_spec::JsonMap;
 
-use super::encodings::encodings;
+use super::{encodings::encodings, forms::Forms, parts::parts};
 
 const MASK: &str = "***";
 /// A shorter line of a multi-line value, such as `}`, is masked only with the rest of the value.
 const SHORTEST_LINE: usize = 4;
+/// A shorter value that the task was not given itself, such as `postgres`, may be in a key by chance.
+const SHORTEST_FOREIGN_KEY: usize = 12;
 const MESSAGE_BYTES: usize = 2000;
 
 /// The values to hide, in each form in which they are commonly printed.
 #[derive(Default)]
 pub struct Masks {
-    forms: BTreeSet<String>,
-    finders: Vec<Finder<'static>>,
+    values: BTreeSet<String>,
+    forms: Forms,
+    /// The forms that an output's key may not hold.
+    in_keys: Forms,
 }
 
 impl Masks {
@@ -29,17 +33,42 @@ impl Masks {
         masks
     }
 
+    /// For the secrets of a task's whole run.
+    pub fn of(assignment: &Assignment) -> Self {
+        let mut masks = Self::default();
+        let spec = serde_json::from_str(&assignment.spec_json);
+        for value in &assignment.masked {
+            let holds = |part: &Value| part.as_str().is_some_and(|it| it.contains(value.trim()));
+            let is_own = || spec.as_ref().is_ok_and(|spec| any_part(spec, &holds));
+            masks.add_with_parts(value, value.len() >= SHORTEST_FOREIGN_KEY || is_own());
+        }
+        masks
+    }
+
     pub fn add(&mut self, value: &str) {
-        if value.trim().is_empty() {
+        self.add_with_parts(value, true);
+    }
+
+    fn add_with_parts(&mut self, value: &str, in_keys: bool) {
+        if value.trim().is_empty() || !self.values.insert(value.into()) {
             return;
         }
         let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
-        let plain = lines.chain([value.trim()]).map(str::to_owned);
-        for form in plain.chain(encodings(value)) {
-            if !self.forms.contains(&form) {
-                self.finders.push(Finder::new(&form).into_owned());
-                self.forms.insert(form);
+        self.add_forms(lines.map(String::from).chain(encodings(value)), in_keys);
+        for part in parts(value) {
+            let lines = part.lines().map(str::trim).filter(|it| it.len() >= SHORTEST_LINE);
+            let forms = lines.map(String::from).chain(encodings(&part));
+            self.add_forms(forms, part.len() >= SHORTEST_FOREIGN_KEY);
+        }
+    }
+
+    fn add_forms(&mut self, forms: impl Iterator<Item = String>, in_keys: bool) {
+        for form in forms {
+            let form = form.into_bytes().into();
+            if in_keys {
+                self.in_keys.insert(Arc::clone(&form));
             }
+            self.forms.insert(form);
         }
     }
 
@@ -64,7 +93,7 @@ impl Masks {
     }
 
     fn occur_in(&self, text: &str) -> bool {
-        self.finders.iter().any(|finder| finder.find(text.as_bytes()).is_some())
+        self.forms.occur_in(text)
     }
 
     /// Looks at each string as it is, since printing the JSON would escape an encoded form again.
@@ -86,7 +115,7 @@ impl Masks {
     /// as `sensitive` shows nothing but the name that the manifest gives it.
     pub fn occur_in_keys(&self, name: &String, value: &Value, sensitive: &[String]) -> bool {
         // A line that is only a base64 token reads as a key, with its padding taken for the `=`.
-        let in_key = |key: &String| self.occur_in(&format!("{key}=="));
+        let in_key = |key: &String| self.in_keys.occur_in(&format!("{key}=="));
         let in_keys = |part: &Value| part.as_object().is_some_and(|it| it.keys().any(in_key));
         !sensitive.contains(name) && (in_key(name) || any_part(value, &in_keys))
     }
@@ -113,11 +142,7 @@ impl Masks {
     /// Masks `text[from..to]`, with the values that start before `to`. Also returns how far the
     /// masking reached, which may be beyond `to`. Overlapping values share one mask.
     fn replace(&self, text: &str, from: usize, to: usize) -> (String, usize) {
-        let mut found = Vec::new();
-        for finder in &self.finders {
-            let starts = finder.find_iter(text.as_bytes()).take_while(|&start| start < to);
-            found.extend(starts.map(|start| (start, start + finder.needle().len())));
-        }
+        let mut found: Vec<_> = self.forms.find(text).filter(|(start, _)| *start < to).collect();
         found.sort_unstable();
         let (mut masked, mut cursor) = (String::with_capacity(to), from);
         for (start, end) in found {
@@ -129,22 +154,6 @@ impl Masks {
         }
         masked.push_str(text.get(cursor..to).unwrap_or_default());
         (masked, cursor)
-    }
-
-    /// Where the longest end of `text` begins that more text could make into a value.
-    fn undecided_from(&self, text: &str) -> usize {
-        let text = text.as_bytes();
-        let start_of = |form: &[u8]| {
-            let earliest = text.len().saturating_sub(form.len() - 1);
-            let mut starts =
-                memchr::memchr_iter(form[0], &text[earliest..]).map(|at| earliest + at);
-            starts.find(|&start| form.starts_with(&text[start..]))
-        };
-        self.finders
-            .iter()
-            .filter_map(|finder| start_of(finder.needle()))
-            .min()
-            .unwrap_or(text.len())
     }
 }
 
@@ -169,7 +178,7 @@ pub struct MaskedStream {
 impl MaskedStream {
     pub fn push(&mut self, masks: &Masks, piece: &str) -> String {
         self.held.push_str(piece);
-        let decided = masks.undecided_from(&self.held);
+        let decided = masks.forms.undecided_from(&self.held);
         let (masked, reached) = masks.replace(&self.held, self.covered, decided);
         self.held.drain(..decided);
         self.covered = reached.saturating_sub(decided);
@@ -250,6 +259,75 @@ mod tests {
     fn a_message_drops_colour_codes_whole_and_reveals_no_value_that_they_had_split() {
         let text = "\x1b[31merror:\x1b[0m hun\x1b[1mter2";
         assert_eq!(Masks::new(["hunter2"]).message(text), "error: ***");
+    }
+
+    #[test]
+    fn a_value_is_masked_in_base64_wherever_it_starts_and_is_wrapped() {
+        use base64::{
+            Engine,
+            prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
+        };
+        let masks = Masks::new(["s3cr3t???>>>"]);
+        for before in 0..80 {
+            let text = format!("{}s3cr3t???>>>@host", "u".repeat(before));
+            let line = BASE64_STANDARD.encode(&text);
+            let rows: Vec<_> = line.as_bytes().chunks(76).map(String::from_utf8_lossy).collect();
+            for form in [rows.join("\n"), BASE64_URL_SAFE_NO_PAD.encode(&text), line.clone()] {
+                assert!(masks.apply(&form).len() <= form.len() - 12, "{form}");
+            }
+        }
+    }
+
+    #[test]
+    fn each_common_encoder_and_shell_is_known() {
+        let masks = Masks::new(["a/b'c d*!$=+é"]);
+        for form in [
+            "a%2Fb'c%20d*!%24%3D%2B%C3%A9",
+            "a/b'c%20d*!$=+%C3%A9",
+            "a%2fb%27c+d%2a%21%24%3d%2b%c3%a9",
+            "a%2Fb%27c+d*%21%24%3D%2B%C3%A9",
+            r"a\/b'c d*!$=+\u00e9",
+            r"a/b\u0027c d*!$\u003d+é",
+            r"a/b\u0027c d*!$=\u002B\u00E9",
+            r"a/b'\''c d*!$=+é",
+            r"a/b\'c\ d\*\!\$=+é",
+            r"a/b'c d*!\$=+é",
+            "a/b''c d*!$=+é",
+            "a/b&#39;c d*!$=+é",
+        ] {
+            assert_eq!(masks.apply(&format!("[{form}]")), "[***]");
+        }
+    }
+
+    #[test]
+    fn the_parts_of_a_structured_value_are_masked_and_its_ordinary_words_are_not() {
+        let masks = Masks::new([
+            r#"{"type": "user", "private_key": "BEGIN\nkeyBody\nEND", "id": "x7k2m9q4", "auth": "bWU6aHVudGVy"}"#,
+            "kind: Config\nusers:\n- user:\n    token: 'opensesame'\n",
+            "postgres://app:p%40ssword@db/shop",
+            "Server=db;Password=swordfish;",
+        ]);
+        let text = "keyBody x7k2m9q4 hunter opensesame p@ssword swordfish user ConfigMap shop";
+        assert_eq!(masks.apply(text), "*** *** *** *** *** *** user ConfigMap shop");
+    }
+
+    #[test]
+    fn a_long_value_is_held_back_until_it_is_decided() {
+        let value = "0123456789".repeat(9) + "end";
+        let (masks, mut stream) = (Masks::new([&value]), MaskedStream::default());
+        assert_eq!(stream.push(&masks, &format!("a {}", &value[..70])), "a ");
+        assert_eq!(stream.push(&masks, &format!("{} b ", &value[70..])), "*** b ");
+    }
+
+    #[test]
+    fn a_short_secret_of_another_task_is_masked_but_may_be_in_a_key() {
+        let mut assignment =
+            crate::testing::assignment("a", "Exec", &serde_json::json!({"script": "own"}));
+        assignment.masked = ["postgres", "own"].map(String::from).into();
+        let masks = Masks::of(&assignment);
+        let is_refused = |key: &str| masks.occur_in_keys(&key.into(), &Value::Null, &[]);
+        assert_eq!((is_refused("postgres_url"), is_refused("own_url")), (false, true));
+        assert_eq!(masks.apply("postgres own"), "*** ***");
     }
 
     #[test]

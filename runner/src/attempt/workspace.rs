@@ -55,6 +55,11 @@ impl Workspace {
         .await
     }
 
+    /// All of it, which is what its processes see of the runner's data directory.
+    pub fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
     /// The folder that holds the source.
     pub fn root(&self) -> PathBuf {
         self.aside(WORK)

@@ -60,15 +60,15 @@ impl Driver for Probe {
 }
 
 async fn try_once(context: &mut Context, spec: &ProbeSpec) -> Result<Finding, DriverError> {
-    let dir = match spec.target {
-        ProbeTarget::Exec { .. } => Some(context.workspace().await?.root()),
+    let workspace = match spec.target {
+        ProbeTarget::Exec { .. } => Some(context.workspace().await?),
         _ => None,
     };
     let prober = Prober {
         services: &context.services,
         spec,
         masks: &context.log.masks,
-        dir: dir.as_deref(),
+        workspace: workspace.as_ref(),
         variables: &context.variables(),
     };
     let finding = prober.try_once(context.stop.requested()).await.ok_or(DriverError::Stopped)?;

@@ -7,12 +7,8 @@ use tokio_util::sync::CancellationToken;
 use windlass_proto::v1::{CheckReport, StartCheck, check_report::Verdict, runner_message::Body};
 use windlass_spec::{ProbeSpec, ProbeTarget};
 
-use super::{Finding, Prober};
-use crate::{
-    attempt::{Masks, Workspace},
-    link::Outbox,
-    services::Services,
-};
+use super::{Finding, Prober, layout::Layout};
+use crate::{attempt::Masks, link::Outbox, services::Services};
 
 /// Tries until `stop`, or until a check that is not continuous has passed.
 pub async fn run_check(
@@ -36,16 +32,13 @@ pub async fn run_check(
         }
     };
     let mut streak = Streak::new(spec.success_threshold, spec.failure_threshold);
-    let mut workspace = None;
+    let mut layout: Option<Layout> = None;
     loop {
         let tried = async {
-            if workspace.is_none() && matches!(spec.target, ProbeTarget::Exec { .. }) {
+            if layout.is_none() && matches!(spec.target, ProbeTarget::Exec { .. }) {
                 let content = check.workspace.clone().unwrap_or_default();
-                match stop
-                    .run_until_cancelled(Box::pin(Workspace::prepare(&services, content)))
-                    .await?
-                {
-                    Ok(prepared) => workspace = Some(prepared),
+                match stop.run_until_cancelled(Box::pin(Layout::new(&services, content))).await? {
+                    Ok(prepared) => layout = Some(prepared),
                     Err(error) => {
                         return Some(Finding::fail(format!(
                             "cannot lay out the workspace: {error}"
@@ -53,17 +46,18 @@ pub async fn run_check(
                     }
                 }
             }
-            let (dir, variables) = (workspace.as_ref().map(Workspace::root), &services.variables);
             let prober = Prober {
                 services: &services,
                 spec: &spec,
                 masks: &masks,
-                dir: dir.as_deref(),
-                variables,
+                workspace: layout.as_ref().map(|it| &it.workspace),
+                variables: &services.variables,
             };
             prober.try_once(stop.cancelled()).await
         };
         let Some(finding) = tried.await else { return };
+        // A check that starts to fail gets fresh files, in case a cleaner has removed some.
+        layout.take_if(|it| !it.is_kept || !finding.passed && streak.passes > 0);
         if streak.is_changed_by(&finding) {
             report(streak.verdict, &finding.message);
         }

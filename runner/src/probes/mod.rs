@@ -1,9 +1,10 @@
 //! One try of a probe, for health checks and for `Probe` tasks alike.
 
 mod check;
+mod layout;
 mod network;
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 pub use check::run_check;
 use nix::sys::resource::{Resource, getrlimit};
@@ -14,7 +15,7 @@ use tokio::{
 use windlass_spec::{ProbeSpec, ProbeTarget, format_duration};
 
 use crate::{
-    attempt::Masks,
+    attempt::{Masks, Workspace},
     process::{self, Captured, Exit, Launch, Process, Variables},
     services::Services,
 };
@@ -49,13 +50,18 @@ impl Finding {
 pub struct Permits {
     commands: Semaphore,
     connections: Semaphore,
+    disk: layout::Budget,
 }
 
 impl Default for Permits {
     fn default() -> Self {
         let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(1024, |(soft, _)| soft);
         let connections = (descriptors / 2).clamp(16, 4096) as usize;
-        Self { commands: Semaphore::new(64), connections: Semaphore::new(connections) }
+        Self {
+            commands: Semaphore::new(64),
+            connections: Semaphore::new(connections),
+            disk: layout::Budget::default(),
+        }
     }
 }
 
@@ -65,7 +71,7 @@ pub struct Prober<'a> {
     pub spec: &'a ProbeSpec,
     pub masks: &'a Masks,
     /// Where an `exec` probe runs.
-    pub dir: Option<&'a Path>,
+    pub workspace: Option<&'a Workspace>,
     pub variables: &'a Variables,
 }
 
@@ -113,7 +119,8 @@ impl Prober<'_> {
         env: &BTreeMap<String, String>,
         stop: impl Future<Output = ()>,
     ) -> Option<Finding> {
-        let (Some((program, arguments)), Some(dir)) = (command.split_first(), self.dir) else {
+        let (Some((program, arguments)), Some(workspace)) = (command.split_first(), self.workspace)
+        else {
             return Some(Finding::hopeless("the probe has no command to run".into()));
         };
         tokio::pin!(stop);
@@ -125,17 +132,25 @@ impl Prober<'_> {
         let mut variables = self.variables.clone();
         variables.extend(env.iter().map(|(name, value)| (name.into(), value.into())));
         let arguments = arguments.iter().map(Into::into).collect();
+        let (dir, folders) = (&workspace.root(), &[workspace.folder()]);
         let (runner, marker) = (&self.services.runner, &process::job_marker());
-        let process =
-            match Process::spawn(Launch { program, arguments, variables, dir, runner, marker })
-                .await
-            {
-                Ok(process) => process,
-                Err(error) if error.is_transient() => {
-                    return Some(Finding::fail(error.to_string()));
-                }
-                Err(error) => return Some(Finding::hopeless(error.to_string())),
-            };
+        let process = match Process::spawn(Launch {
+            program,
+            arguments,
+            variables,
+            dir,
+            folders,
+            runner,
+            marker,
+        })
+        .await
+        {
+            Ok(process) => process,
+            Err(error) if error.is_transient() => {
+                return Some(Finding::fail(error.to_string()));
+            }
+            Err(error) => return Some(Finding::hopeless(error.to_string())),
+        };
 
         let (mut output, mut stopped) = (Captured::default(), false);
         let end = async {

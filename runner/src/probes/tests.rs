@@ -9,12 +9,13 @@ use super::*;
 use crate::testing::answer_once;
 
 async fn probe(spec: Value) -> Finding {
-    let (services, dir) = Services::temporary();
+    let (services, _dir) = Services::temporary();
+    let workspace = Workspace::prepare(&services, Default::default()).await.unwrap();
     let prober = Prober {
         services: &services,
         spec: &serde_json::from_value(spec).unwrap(),
         masks: &Masks::new(["hunter2"]),
-        dir: Some(dir.path()),
+        workspace: Some(&workspace),
         variables: &services.variables,
     };
     prober.try_once(pending()).await.unwrap()

@@ -1,5 +1,7 @@
 //! Child processes: each in a group of its own, with one pipe for all that it prints.
 
+mod child;
+mod confinement;
 mod environment;
 mod output;
 mod shebang;
@@ -12,10 +14,11 @@ use std::{
     io::{self, ErrorKind},
     os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
-    process::{ExitStatus, Stdio},
+    process::ExitStatus,
     time::Duration,
 };
 
+pub use confinement::{ConfinementError, check_within_reach, confine, is_hidden};
 pub use environment::{Variables, base_variables};
 use nix::{
     errno::Errno,
@@ -24,15 +27,12 @@ use nix::{
     unistd::{AccessFlags, Pid, faccessat},
 };
 pub use output::{Captured, LINGER, Sink};
-use tokio::{
-    net::unix::pipe::Receiver,
-    process::{Child, Command},
-};
+use tokio::net::unix::pipe::Receiver;
 use tokio_util::sync::CancellationToken;
 pub use tree::{ProcessTree, Root};
 pub use user::{TaskUser, UserError, as_runner};
 
-use self::environment::ATTEMPT_MARKER;
+use self::child::Child;
 use crate::ids::RunnerId;
 
 /// Begins the marker of a process that belongs to no attempt: a check's, or git.
@@ -50,6 +50,8 @@ pub struct Launch<'a> {
     pub arguments: Vec<OsString>,
     pub variables: Variables,
     pub dir: &'a Path,
+    /// All that it sees of the runner's data directory, if the runner confines it.
+    pub folders: &'a [&'a Path],
     pub runner: &'a RunnerId,
     /// Tells its descendants from all other processes of this runner.
     pub marker: &'a str,
@@ -151,19 +153,7 @@ impl Process {
     fn spawn_path(path: &Path, launch: &Launch) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         let pipe = Receiver::from_owned_fd(reader.into())?;
-        let child = user::switch(&mut Command::new(path))
-            .arg0(launch.program)
-            .args(&launch.arguments)
-            .env_clear()
-            .envs(&launch.variables)
-            .env(ATTEMPT_MARKER, launch.marker)
-            .env("PWD", launch.dir)
-            .current_dir(launch.dir)
-            .process_group(0)
-            .stdin(Stdio::null())
-            .stdout(writer.try_clone()?)
-            .stderr(writer)
-            .spawn()?;
+        let child = Child::spawn(path, launch, writer.into())?;
         let pid = child.id().ok_or_else(|| io::Error::other("the process has no id"))?;
         let pid = Pid::from_raw(pid.cast_signed());
         let (root, marker) = (Root::of(pid), launch.marker.to_owned());

@@ -19,6 +19,7 @@ impl Rig {
     async fn spawn(&self, marker: &str, script: &str) -> Process {
         let policy = Environment::Minimal { pass: Vec::new() };
         let launch = Launch {
+            folders: &[],
             program: "sh",
             arguments: vec!["-c".into(), script.into()],
             variables: base_variables(&policy, env::vars_os(), "token", &self.runner),
@@ -134,6 +135,7 @@ async fn a_script_that_the_system_will_not_run_is_told_what_it_lacks() {
         fs::write(&path, text).unwrap();
         fs::set_permissions(&path, fs::Permissions::from_mode(mode)).unwrap();
         let launch = Launch {
+            folders: &[],
             program: "./x.sh",
             arguments: Vec::new(),
             variables: Variables::new(),

@@ -199,7 +199,7 @@ impl TaskUser {
 
 /// Keeps from tasks what the runner was started with, such as the file behind `/dev/fd/3`.
 #[allow(unsafe_code, reason = "nix takes no descriptor by its number")]
-fn withhold_open_files() -> io::Result<()> {
+pub(super) fn withhold_open_files() -> io::Result<()> {
     for entry in fs::read_dir("/proc/self/fd")? {
         let number = entry?.file_name().to_str().and_then(|name| name.parse().ok());
         if let Some(number) = number.filter(|number| *number > libc::STDERR_FILENO) {
@@ -245,6 +245,14 @@ pub(super) fn switch(command: &mut Command) -> &mut Command {
     };
     // SAFETY: `setuid` is async-signal-safe, and nothing here allocates.
     unsafe { command.gid(gid.as_raw()).pre_exec(move || Ok(setuid(uid)?)) }
+}
+
+pub(super) fn ids() -> Option<(Uid, Gid)> {
+    ADOPTED.get().map(|user| (user.uid, user.gid))
+}
+
+pub(super) fn home() -> Option<&'static Path> {
+    ADOPTED.get().map(|user| &*user.home)
 }
 
 /// Puts the task user's name and home in place of the runner's.

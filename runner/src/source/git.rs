@@ -96,7 +96,13 @@ impl<'a> Git<'a> {
             set("GIT_WORK_TREE", work_tree);
             set("GIT_INDEX_FILE", index);
         }
-        let here = std::env::current_dir().unwrap_or_else(|_| self.folder.path().to_owned());
+        let own = self.folder.path();
+        // A URL may be a path from the runner's own folder.
+        let here = std::env::current_dir().ok().filter(|here| !process::is_hidden(here));
+        let work_tree =
+            command.work_tree.iter().flat_map(|(tree, index)| [Some(*tree), index.parent()]);
+        let folders: Vec<_> =
+            [Some(own), command.repository].into_iter().chain(work_tree).flatten().collect();
         let launch = Launch {
             program: "/bin/sh",
             arguments: ["-c", REDIRECT, "git"]
@@ -105,7 +111,8 @@ impl<'a> Git<'a> {
                 .map(OsString::from)
                 .collect(),
             variables,
-            dir: command.work_tree.map_or(&here, |(work_tree, _)| work_tree),
+            dir: command.work_tree.map(|(tree, _)| tree).or(here.as_deref()).unwrap_or(own),
+            folders: &folders,
             runner: &self.request.sources.services.runner,
             marker: &process::job_marker(),
         };

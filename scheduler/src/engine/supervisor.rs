@@ -105,8 +105,8 @@ fn load(
     keyring: &Keyring,
 ) -> Result<View, StoreError> {
     let blobs = store.blobs()?;
-    let states = crate::states::States::new(store.states()?);
-    let fleet = load_fleet(store, lease, clock.now())?;
+    let mut fleet = load_fleet(store, lease, clock.now())?;
+    let states = crate::states::States::new(store.states()?, &mut fleet);
     keyring.load(&fleet);
     Ok(View::new(fleet, states, blobs, lease, clock.now()))
 }

@@ -156,6 +156,7 @@ impl Term {
             Event::Read(read) => self.pending.reads.push(read),
             Event::States(change) => {
                 let answer = change(&mut self.view.states, &mut self.view.fleet, now);
+                self.view.states.report_conflicts(&mut self.view.fleet);
                 self.pending.reads.push(answer);
             }
             Event::Runner(session, said) => self.hear(now, session, said),

@@ -37,8 +37,10 @@ pub(crate) struct States {
 }
 
 impl States {
-    pub fn new(shelves: Vec<(Name, StatesByTask)>) -> Self {
-        Self { shelves: shelves.into_iter().collect(), stored: BTreeMap::new() }
+    pub fn new(shelves: Vec<(Name, StatesByTask)>, fleet: &mut Fleet) -> Self {
+        let states = Self { shelves: shelves.into_iter().collect(), stored: BTreeMap::new() };
+        states.shelves.keys().for_each(|name| fleet.set_conflict(name, states.conflict(name)));
+        states
     }
 
     /// Every state that has a version, with its resource and its task.
@@ -71,6 +73,18 @@ impl States {
     pub fn roles(&self, name: &Name, task: &str) -> Vec<(u32, Role)> {
         let history = self.shelves.get(name).and_then(|shelf| shelf.get(task));
         history.map(History::roles).unwrap_or_default()
+    }
+
+    /// Tells the fleet of the side versions, among the states that may have changed.
+    pub fn report_conflicts(&self, fleet: &mut Fleet) {
+        self.stored.keys().for_each(|name| fleet.set_conflict(name, self.conflict(name)));
+    }
+
+    fn conflict(&self, name: &Name) -> Option<String> {
+        let mut histories = self.shelves.get(name)?.iter();
+        histories
+            .find_map(|(task, it)| check_unforked(it, name, task).err())
+            .map(|it| it.to_string())
     }
 
     /// Hands over what has changed since the last call. A look or a refusal leaves nothing behind.

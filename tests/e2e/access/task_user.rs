@@ -70,7 +70,6 @@ fn tasks_reach_neither_the_token_nor_the_runners_files_nor_its_environment() {
           record $(id -u) $(id -G)
           echo more >> given; echo kept > made; touch "$HOME/mine"; echo key=value > "$WINDLASS_OUTPUT"
           for file in scheduler/runner.token runners/a/journal runners/a/journal.key runners/a/lock; do
-            test -e "$SANDBOX/$file"
             if cat "$SANDBOX/$file"; then record read "$file"; fi
           done
           if cat /proc/$PPID/environ || kill -0 $PPID || touch "$SANDBOX/runners/a/new"; then record reached; fi

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::shape::{Form, Shape};
-use super::tree::{Content, Node, same_word};
+use super::tree::{Content, Entry, Node, same_word};
 use super::unquoted::Deferred;
 use super::walk::{Flaw, canonical};
 use crate::suggest::advice;
@@ -133,7 +133,8 @@ fn secret(root: &Node, fields: SecretFields) -> Result<Document, Vec<Flaw>> {
     let SecretFields { mut metadata, data: encoded, string_data: mut data } = fields;
     // It holds the values too, and metadata is not treated as secret.
     metadata.annotations.remove(LAST_APPLIED);
-    let mut flaws = Vec::new();
+    let mut flaws =
+        Vec::from_iter(["data", "stringData"].into_iter().filter_map(|it| cut_value(root, it)));
     let place = root.field("data").map_or(root, |entry| &entry.value);
     for (key, text) in encoded {
         let bytes = STANDARD.decode(text.split_ascii_whitespace().collect::<String>());
@@ -157,6 +158,24 @@ fn secret(root: &Node, fields: SecretFields) -> Result<Document, Vec<Flaw>> {
     } else {
         Err(flaws)
     }
+}
+
+/// In `{password: abc,def}` YAML ends the value at the comma, and takes the rest for a key. Keys are
+/// shown to every viewer, so this one is not quoted.
+fn cut_value(root: &Node, field: &str) -> Option<Flaw> {
+    let Content::Map(entries) = &root.field(field)?.value.content else {
+        return None;
+    };
+    let is_tail =
+        |pair: &&[Entry]| pair[0].value.spot.line == pair[1].spot.line && pair[1].value.is_null();
+    let [cut, _] = entries.windows(2).find(is_tail)? else {
+        return None;
+    };
+    Some(flaw(
+        &cut.value,
+        field,
+        "a comma ends this value, and what follows has none: put the whole value in quotes",
+    ))
 }
 
 fn flaw(node: &Node, field: &str, message: impl Into<String>) -> Flaw {

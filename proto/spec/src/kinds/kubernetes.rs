@@ -39,7 +39,7 @@ pub struct Rendering {
 }
 
 /// The language of template files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Engine {
     /// Jinja, where a value stays inside one scalar.

@@ -12,6 +12,9 @@ use crate::document::conform;
 use crate::document::shape::{Form, Shape};
 use crate::limits::RENDERED_BYTES;
 
+/// How many lookups one spec may make in place. Each takes time in proportion to its value.
+const LOOKUPS: usize = 64;
+
 #[derive(Debug, PartialEq)]
 pub(super) enum CompiledSpec {
     Fixed(Value),
@@ -34,6 +37,9 @@ pub(super) enum CompiledSpec {
 pub(super) struct Compiler {
     pub reads: Vec<(String, Read)>,
     pub errors: Vec<FieldError>,
+    /// The first field whose template does more than look values up, or that exceeds [`LOOKUPS`].
+    pub costly_field: Option<String>,
+    lookups: usize,
 }
 
 impl Compiler {
@@ -51,6 +57,10 @@ impl Compiler {
 
     pub(super) fn template(&mut self, source: &str, field: &str) -> Result<Arc<Template>, String> {
         let template = Template::compile(source)?;
+        self.lookups += template.lookups.unwrap_or(LOOKUPS + 1);
+        if self.lookups > LOOKUPS && self.costly_field.is_none() {
+            self.costly_field = Some(field.to_owned());
+        }
         self.reads.extend(template.reads.iter().map(|read| (field.to_owned(), read.clone())));
         Ok(template)
     }

@@ -4,13 +4,15 @@ use std::sync::LazyLock;
 
 use minijinja::value::Rest;
 use minijinja::{Environment, ErrorKind, State, UndefinedBehavior};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::isolation::{Job, delegate};
 use super::jinja::{ENGINE, Scope, Template, explain, to_json};
 use super::{comparison, is_true};
 
 /// An object's status fills in over time, so here a missing field is no error.
-static PATIENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+static LENIENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut engine = ENGINE.clone();
     engine.set_undefined_behavior(UndefinedBehavior::Chainable);
     // Otherwise two counts that are both missing would be equal.
@@ -34,7 +36,7 @@ static PATIENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
 });
 
 /// A Jinja expression, such as `status.phase == "Done"`, that is known to be sound.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ObjectCondition {
     /// With its comparisons turned into calls.
     expression: String,
@@ -55,10 +57,14 @@ impl ObjectCondition {
     /// The names are the keys of `context` and of `object`, and `object` itself. A comparison with
     /// a missing field is false.
     pub fn holds(&self, object: &Value, context: &Value) -> Result<bool, String> {
+        let job = || Job::Condition { condition: self.clone(), object: object.clone() };
+        if let Some(answer) = delegate(job, context) {
+            return answer?;
+        }
         let mut names = context.as_object().cloned().unwrap_or_default();
         names.extend(object.as_object().cloned().unwrap_or_default());
         names.insert("object".into(), object.clone());
-        let expression = PATIENT.compile_expression(&self.expression).map_err(explain)?;
+        let expression = LENIENT.compile_expression(&self.expression).map_err(explain)?;
         match expression.eval(Scope::new(&names.into()).0) {
             Ok(value) if value.is_undefined() => Ok(false),
             Ok(value) => Ok(to_json(&value).map_or(value.is_true(), |value| is_true(&value))),

@@ -13,9 +13,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::ROOTS;
-use super::comparison;
 use super::nesting::check_nesting;
 use super::reads::{Need, Read, Uses};
+use super::{comparison, lookups};
 use crate::cache::Cache;
 use crate::limits::{DOCUMENT_DEPTH, RENDERED_BYTES, TASKS, TEMPLATE_FUEL};
 
@@ -65,6 +65,8 @@ pub(super) struct Template {
     /// The source with its comparisons checked, if it has any.
     twin: Option<String>,
     pub reads: Vec<Read>,
+    /// See [`lookups::count`].
+    pub lookups: Option<usize>,
 }
 
 impl Template {
@@ -87,13 +89,13 @@ impl Template {
         uses.statement(&tree, Need::Always);
         check_features(&uses)?;
 
-        let mut outer =
-            ENGINE.template_from_str(source).map_err(invalid)?.undeclared_variables(false);
-        outer.retain(|name| ENGINE.globals().all(|(global, _)| global != name));
+        // The engine could tell the names apart, but only by compiling, which evaluates constants.
+        let is_own =
+            |name: &str| uses.bound.contains(name) || ENGINE.globals().any(|it| it.0 == name);
         let mut reads = uses.reads;
-        reads.retain(|read| outer.contains(&read.path[0]) || ROOTS.contains(&&*read.path[0]));
+        reads.retain(|read| !is_own(&read.path[0]) || ROOTS.contains(&&*read.path[0]));
         // Where a variable of the template hides a root, a read may mean either.
-        for read in reads.iter_mut().filter(|read| !outer.contains(&read.path[0])) {
+        for read in reads.iter_mut().filter(|read| is_own(&read.path[0])) {
             read.need = Need::Defaulted;
         }
 
@@ -110,6 +112,7 @@ impl Template {
             whole: whole.flatten(),
             twin: comparison::twin(source, ENGINE.syntax()),
             reads,
+            lookups: lookups::count(&tree),
         })
     }
 

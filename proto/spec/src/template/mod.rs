@@ -5,7 +5,9 @@ mod compiled;
 mod condition;
 mod file;
 mod go;
+mod isolation;
 mod jinja;
+mod lookups;
 mod nesting;
 mod operands;
 mod reads;
@@ -16,12 +18,15 @@ mod words;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use compiled::{CompiledSpec, Compiler};
 pub use condition::ObjectCondition;
 pub use file::{FileError, TemplateFile, kubernetes_yaml};
 pub use go::stamp_configuration;
+pub use isolation::{Evaluator, evaluate, isolate_templates};
+use isolation::{Job, delegate};
 use jinja::{Scope, Template};
 pub(crate) use reads::{Need, Read};
 pub(crate) use role::{Role, check_workspace_path};
@@ -55,7 +60,7 @@ pub(crate) fn root_in_braces(text: &str) -> Option<&'static str> {
 pub struct Reference(pub Vec<String>);
 
 /// Why a field could not be rendered. It never holds a value.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{field}: {message}")]
 pub struct TemplateError {
     /// `when`, or a path inside the task's spec or the check, such as `env.HOST`.
@@ -65,6 +70,10 @@ pub struct TemplateError {
 }
 
 impl TemplateError {
+    fn at(field: &str, message: String) -> Self {
+        Self { field: field.into(), message }
+    }
+
     fn below(self, parent: &str) -> Self {
         Self { field: join(parent, &self.field), ..self }
     }
@@ -79,8 +88,12 @@ impl Eq for Templates {}
 
 #[derive(Debug, PartialEq)]
 struct Compiled {
+    kind: Kind,
     spec: CompiledSpec,
-    when: Option<Arc<Template>>,
+    /// The first field that is more than a few lookups, and so is not evaluated in place.
+    costly_field: Option<String>,
+    /// With its text as it was written.
+    when: Option<(Arc<Template>, String)>,
     /// Each with the field that it is in.
     reads: Vec<(String, Read)>,
     references: Vec<Reference>,
@@ -96,14 +109,16 @@ impl Templates {
     ) -> Result<Self, Vec<FieldError>> {
         let mut compiler = Compiler::default();
         let compiled = compiler.compile(spec, Shape::of_kind(kind), field);
+        let costly_field = (compiler.costly_field.take())
+            .map(|it| it.strip_prefix(field).unwrap_or(&it).trim_start_matches('.').to_owned());
         let when = when.and_then(|when| {
             for (_, read) in &mut compiler.reads {
                 read.need = read.need.max(Need::InBranch);
             }
-            let compiled = condition(&mut compiler, when.trim());
+            let compiled = condition(&mut compiler, when.trim()).map(|it| (it, when.to_owned()));
             compiled.map_err(|message| compiler.errors.push(FieldError::new("when", message))).ok()
         });
-        let Compiler { mut reads, errors } = compiler;
+        let Compiler { mut reads, errors, .. } = compiler;
         if !errors.is_empty() {
             return Err(errors);
         }
@@ -116,7 +131,14 @@ impl Templates {
         let mut references: Vec<_> = known.map(|(_, read)| Reference(read.path.clone())).collect();
         references.sort();
         references.dedup();
-        Ok(Self(Some(Arc::new(Compiled { spec: compiled, when, reads, references }))))
+        Ok(Self(Some(Arc::new(Compiled {
+            kind,
+            spec: compiled,
+            costly_field,
+            when,
+            reads,
+            references,
+        }))))
     }
 
     pub(crate) fn reads(&self) -> &[(String, Read)] {
@@ -131,17 +153,33 @@ impl Templates {
         match self.0.as_deref() {
             None => Ok(spec.clone()),
             Some(Compiled { spec: CompiledSpec::Fixed(value), .. }) => Ok(value.clone()),
-            Some(compiled) => compiled.spec.fill(&compiled.scope(context), &mut { RENDERED_BYTES }),
+            Some(compiled) => {
+                let job = || Job::Spec { kind: compiled.kind, spec: spec.clone() };
+                let delegated = compiled.costly_field.as_ref().and_then(|field| {
+                    Some(
+                        delegate(job, context)?
+                            .unwrap_or_else(|why| Err(TemplateError::at(field, why))),
+                    )
+                });
+                delegated.unwrap_or_else(|| {
+                    compiled.spec.fill(&compiled.scope(context), &mut { RENDERED_BYTES })
+                })
+            }
         }
     }
 
     pub(crate) fn enabled(&self, context: &Value) -> Result<bool, TemplateError> {
-        let Some(compiled @ Compiled { when: Some(when), .. }) = self.0.as_deref() else {
+        let Some(compiled @ Compiled { when: Some((when, written)), .. }) = self.0.as_deref()
+        else {
             return Ok(true);
         };
-        let value = when.value(&compiled.scope(context));
-        let value = value.map_err(|message| TemplateError { field: "when".into(), message })?;
-        Ok(is_true(&value))
+        let failed = |message| TemplateError::at("when", message);
+        if when.lookups.is_none()
+            && let Some(answer) = delegate(|| Job::When { expression: written.clone() }, context)
+        {
+            return answer.map_err(failed)?;
+        }
+        Ok(is_true(&when.value(&compiled.scope(context)).map_err(failed)?))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Finds the names that a template reads, without running it.
 
+use std::collections::BTreeSet;
+
 use minijinja::machinery::ast::{BinOpKind, Call, CallArg, Expr, Macro, Stmt};
 
 /// One use of a name.
@@ -27,6 +29,8 @@ pub(crate) enum Need {
 #[derive(Default)]
 pub(super) struct Uses<'a> {
     pub reads: Vec<Read>,
+    /// The names that it gives a value anywhere.
+    pub bound: BTreeSet<&'a str>,
     pub filters: Vec<&'a str>,
     pub tests: Vec<&'a str>,
     pub methods: Vec<&'a str>,
@@ -39,6 +43,8 @@ impl<'a> Uses<'a> {
             Stmt::Template(template) => self.block(&template.children, need),
             Stmt::EmitExpr(emit) => self.expression(&emit.expr, need),
             Stmt::ForLoop(each) => {
+                self.bound.insert("loop");
+                self.bind(&each.target);
                 self.expression(&each.iter, need);
                 self.expressions(&each.filter_expr, Need::InBranch);
                 self.block(&each.body, Need::InBranch);
@@ -50,11 +56,16 @@ impl<'a> Uses<'a> {
                 self.block(&branch.false_body, Need::InBranch);
             }
             Stmt::WithBlock(with) => {
+                with.assignments.iter().for_each(|(target, _)| self.bind(target));
                 self.expressions(with.assignments.iter().map(|(_, value)| value), need);
                 self.block(&with.body, need);
             }
-            Stmt::Set(set) => self.expression(&set.expr, need),
+            Stmt::Set(set) => {
+                self.bind(&set.target);
+                self.expression(&set.expr, need);
+            }
             Stmt::SetBlock(set) => {
+                self.bind(&set.target);
                 self.expressions(&set.filter, need);
                 self.block(&set.body, need);
             }
@@ -66,7 +77,10 @@ impl<'a> Uses<'a> {
                 self.expression(&filter.filter, need);
                 self.block(&filter.body, need);
             }
-            Stmt::Block(block) => self.block(&block.body, need),
+            Stmt::Block(block) => {
+                self.bound.extend(["self", "super"]);
+                self.block(&block.body, need);
+            }
             Stmt::Macro(declaration) => self.declaration(declaration),
             Stmt::CallBlock(block) => {
                 self.call(&block.call, need);
@@ -84,7 +98,18 @@ impl<'a> Uses<'a> {
         statements.iter().for_each(|statement| self.statement(statement, need));
     }
 
+    fn bind(&mut self, target: &Expr<'a>) {
+        match target {
+            Expr::Var(variable) => _ = self.bound.insert(variable.id),
+            Expr::List(list) => list.items.iter().for_each(|item| self.bind(item)),
+            Expr::Tuple(tuple) => tuple.items.iter().for_each(|item| self.bind(item)),
+            _ => {}
+        }
+    }
+
     fn declaration(&mut self, declaration: &Macro<'a>) {
+        self.bound.extend([declaration.name, "caller", "varargs", "kwargs"]);
+        declaration.args.iter().for_each(|argument| self.bind(argument));
         self.expressions(&declaration.defaults, Need::InBranch);
         self.block(&declaration.body, Need::InBranch);
     }

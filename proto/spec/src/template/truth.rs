@@ -7,7 +7,7 @@ use super::jinja::ENGINE;
 use super::operands::{self, Operand};
 use crate::document::tree::boolean;
 
-const FILTER: &str = "_truth";
+pub(super) const FILTER: &str = "_truth";
 
 pub(super) fn is_true(text: &str) -> bool {
     boolean(text).unwrap_or(!text.is_empty() && text != "0")

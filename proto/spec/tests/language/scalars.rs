@@ -124,3 +124,18 @@ fn text_that_says_no_is_false_in_a_condition() {
         assert_eq!(task.enabled(&outputs), Ok(holds), "{when}");
     }
 }
+
+#[test]
+fn a_secret_that_a_comma_has_cut_is_refused_and_not_quoted() {
+    let secret = |data: &str| {
+        format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\nstringData: {data}\n")
+    };
+    for data in
+        ["{password: abc,tail}", "{password: abc, tail, user: me}", "{\n  password: abc,tail:1\n}"]
+    {
+        assert!(!refused(secret(data), "put the whole value in quotes").contains("tail"));
+    }
+    for data in ["{password: 'abc,tail', empty: ''}", "\n  password: abc,tail\n  empty:"] {
+        assert!(read(secret(data)).is_ok(), "{data}");
+    }
+}

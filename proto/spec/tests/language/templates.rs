@@ -80,7 +80,12 @@ fn a_pasted_character_that_only_looks_like_syntax_is_named() {
     assert_eq!(words("echo it’s '“a\u{a0}b”'", json!(1)), json!(["echo", "it’s", "“a\u{a0}b”"]));
 
     let file = TemplateFile { name: "f", text: "a: {{ ‘b’ }}" };
-    assert!(file.render_jinja(&json!({})).unwrap_err().message.contains("(U+2018)"));
+    assert!(
+        file.render(Some(windlass_spec::Engine::Jinja), &json!({}))
+            .unwrap_err()
+            .message
+            .contains("(U+2018)")
+    );
 }
 
 #[test]

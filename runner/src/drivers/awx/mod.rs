@@ -41,7 +41,8 @@ impl Driver for Awx {
         if let Some(launch) = &launch {
             api.prefix.clone_from(&launch.prefix);
         }
-        context.log.masks = masks(&context.assignment.masked, &spec.server);
+        context.assignment.masked.retain(|value| is_secret(value, &spec.server));
+        context.log.masks = Masks::of(&context.assignment);
         if context.assignment.cancelled {
             context.stop.request(StopReason::Cancelled);
         }
@@ -53,12 +54,10 @@ impl Driver for Awx {
     }
 }
 
-/// Leaves out the keys of the Secret that are no secret: the job's URL is made of them.
-fn masks(masked: &[String], server: &AwxServer) -> Masks {
-    let open = [&server.host, &server.api_prefix, &server.username];
-    let secret = [&server.token, &server.password];
-    let values = masked.iter();
-    Masks::new(values.filter(|value| secret.contains(value) || !open.contains(value)))
+/// Some keys of the Secret are none: the job's URL is made of them.
+fn is_secret(value: &String, server: &AwxServer) -> bool {
+    [&server.token, &server.password].contains(&value)
+        || ![&server.host, &server.api_prefix, &server.username].contains(&value)
 }
 
 struct Attempt<'a> {

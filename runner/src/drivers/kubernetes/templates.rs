@@ -89,13 +89,8 @@ impl Input {
                 .and_then(decode_text)
                 .map_err(|error| unreadable(&name, &error))?;
             let template = TemplateFile { name: &name, text: &text };
-            let documents = match engine {
-                None => template.render_if_template(scope),
-                Some(Engine::Jinja) => template.render_jinja(scope),
-                Some(Engine::Go) => template.render_go(scope),
-                Some(Engine::None) => template.parse(),
-            };
-            Ok((name, documents.map_err(DriverError::fatal)?))
+            let documents = template.render(engine, scope).map_err(DriverError::fatal)?;
+            Ok((name, documents))
         };
         match self {
             Self::Files(path) => files(root, &path)?.into_iter().map(read_file).collect(),

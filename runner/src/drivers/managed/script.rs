@@ -138,7 +138,7 @@ async fn supervise(
             if outputs == tracked.outputs {
                 continue;
             }
-            let mut masks = Masks::new(&assignment.masked);
+            let mut masks = Masks::of(assignment);
             for value in sensitive.iter().filter_map(|name| outputs.get(name)) {
                 masks.add_json(value);
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     Fleet, Globals, Settings, Timer, World, blueprints::Blueprint, runners::Runner, tokens,
 };
-use crate::{Digest, Key, LoadError, Record, Resource, Stored, Time};
+use crate::{Digest, Key, LoadError, Name, Record, Resource, Stored, Time};
 
 impl Fleet {
     /// Reads a fleet from a store, which may be empty. Every runner gets a fresh lease.
@@ -63,6 +63,16 @@ impl Fleet {
         }
         fleet.receipts.expire(world, &mut fleet.batch.changes);
         Ok(fleet)
+    }
+
+    /// Says whether a resource's state, which is kept outside the fleet, awaits a person's choice.
+    /// It is not Ready meanwhile. A fleet has to be told again after each load.
+    pub fn set_conflict(&mut self, name: &Name, conflict: Option<String>) {
+        if self.world.conflicts.get(name) != conflict.as_ref() {
+            self.world.conflicts.remove(name);
+            self.world.conflicts.extend(conflict.map(|it| (name.clone(), it)));
+            self.world.pending.extend(self.names.get(name));
+        }
     }
 
     /// Tells a fleet that it was loaded from a backup. The world has gone on since, so attempts

@@ -20,6 +20,8 @@ pub(crate) struct World {
     pub restored: bool,
     pub rng: fastrand::Rng,
     pub secrets: BTreeMap<Name, Secret>,
+    /// See [`super::Fleet::set_conflict`]. It is not stored here.
+    pub conflicts: BTreeMap<Name, String>,
     pub blueprints: Blueprints,
     pub runners: Runners,
     pub queue: Queue,
@@ -78,6 +80,7 @@ impl World {
             restored: false,
             rng: fastrand::Rng::with_seed(settings.seed),
             secrets: BTreeMap::new(),
+            conflicts: BTreeMap::new(),
             blueprints: Blueprints::default(),
             runners: Runners::default(),
             queue: Queue::default(),

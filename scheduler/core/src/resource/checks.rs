@@ -145,11 +145,13 @@ impl Resource {
         inputs: &Inputs,
         world: &mut World,
     ) {
-        let rendered = self.check_context(check.references(), inputs, world).and_then(|context| {
-            let advised =
-                |error: TemplateError| self.outputs.advise(error.to_string(), check.references());
-            Ok((check.render(&context.values).map_err(advised)?, context.masked))
-        });
+        let rendered =
+            self.check_context(check.references(), inputs, world).and_then(|mut context| {
+                let advised = |error: TemplateError| {
+                    self.outputs.advise(error.to_string(), check.references())
+                };
+                Ok((context.render(|it| check.render(it)).map_err(advised)?, context.masked))
+            });
         let (probe, masked) = match rendered {
             Ok(rendered) => rendered,
             Err(cause) => return (record.state, record.message) = (CheckState::Broken, cause),

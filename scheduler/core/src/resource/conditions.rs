@@ -133,12 +133,19 @@ impl Resource {
     pub(super) fn update_status(&mut self, hold: Option<&Hold>, world: &mut World) {
         let applying = self.applied.as_ref().filter(|run| run.is_active());
         let own = self.readiness();
-        let (ready, mut activity) = match hold.filter(|_| applying.is_none()) {
+        let (mut ready, mut activity) = match hold.filter(|_| applying.is_none()) {
             _ if self.record.deleting.is_some() => self.deletion_finding(hold),
             Some(hold) => self.held_back(hold),
             None if own.status == Truth::Unknown => (own, Activity::Working),
             None => (own, Activity::Settled),
         };
+        if let Some(conflict) = world.conflicts.get(&self.name()) {
+            match ready.status {
+                Truth::True => ready = finding(Truth::False, "StateConflict", conflict.clone()),
+                _ if ready.message.contains(conflict) => {}
+                _ => ready.message = format!("{}; {conflict}", ready.message),
+            }
+        }
         let standing = match (ready.status, activity) {
             (Truth::True, Activity::Settled) => Standing::Ready,
             (_, Activity::Working) => Standing::Coming,
@@ -155,7 +162,6 @@ impl Resource {
                 _ => Activity::Blocked,
             };
         }
-        let mut ready = ready;
         if activity == Activity::Blocked && hold.is_none() && self.is_suspended() {
             ready.message =
                 format!("{}; what was asked for waits until it is resumed", ready.message);

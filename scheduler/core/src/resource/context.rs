@@ -16,7 +16,10 @@ use super::{
 };
 use crate::{Name, Uid, fleet::Secret};
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+/// A shorter text is masked only in a task that was given it, since others hold it by chance.
+pub(crate) const DISTINCTIVE_BYTES: usize = 4;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Context {
     pub values: Value,
     /// The secrets and sensitive outputs among the values.
@@ -175,10 +178,64 @@ impl Sources<'_> {
 
 impl Context {
     /// `text`, with no sensitive value left in it.
-    pub fn mask(&self, text: &str) -> String {
+    fn mask(&self, text: &str) -> String {
         let mut secrets: Vec<_> = self.masked.iter().collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+    }
+
+    /// The values with the mask in place of each sensitive one. What is rendered from them can be
+    /// shown, whatever a template does to them.
+    pub fn redacted(&self) -> Value {
+        fn redact(value: &mut Value, masked: &BTreeSet<String>) {
+            match value {
+                Value::Array(items) => items.iter_mut().for_each(|it| redact(it, masked)),
+                Value::Object(fields) => fields.values_mut().for_each(|it| redact(it, masked)),
+                Value::String(text) if masked.contains(text) => *value = MASK.into(),
+                Value::Number(number) if masked.contains(&number.to_string()) => {
+                    *value = MASK.into()
+                }
+                _ => {}
+            }
+        }
+        let mut values = self.values.clone();
+        for root in ["secrets", "outputs", "tasks", "deps"] {
+            values.get_mut(root).into_iter().for_each(|it| redact(it, &self.masked));
+        }
+        values
+    }
+
+    /// Renders a spec for a runner, and marks as sensitive what its templates have made of sensitive
+    /// values. That is whatever comes out otherwise without them.
+    pub fn render<E>(&mut self, render: impl Fn(&Value) -> Result<Value, E>) -> Result<Value, E> {
+        let spec = render(&self.values)?;
+        if !self.masked.is_empty()
+            && let Ok(redacted) = render(&self.redacted())
+        {
+            let mut derived = Vec::new();
+            self.find_derived(&spec, &redacted, &mut derived);
+            self.masked.extend(derived);
+        }
+        Ok(spec)
+    }
+
+    fn find_derived(&self, real: &Value, redacted: &Value, derived: &mut Vec<String>) {
+        match real {
+            _ if real == redacted => {}
+            Value::Array(items) => (items.iter().enumerate())
+                .for_each(|(at, item)| self.find_derived(item, &redacted[at], derived)),
+            Value::Object(fields) => {
+                fields.iter().for_each(|(key, it)| self.find_derived(it, &redacted[key], derived));
+            }
+            Value::String(text) => {
+                let (text, open) = (self.mask(text), redacted.as_str().unwrap_or_default());
+                let pieces = difference(&text, open).split(MASK).map(str::trim);
+                let is_derived =
+                    |piece: &&str| piece.len() >= DISTINCTIVE_BYTES && !open.contains(piece);
+                derived.extend(pieces.filter(is_derived).map(String::from));
+            }
+            _ => {}
+        }
     }
 
     /// An output for a runner, which is to mask it if it is sensitive.
@@ -225,4 +282,14 @@ impl Context {
             _ => {}
         }
     }
+}
+
+/// `text` without the start and the end that it shares with `other`.
+fn difference<'a>(text: &'a str, other: &str) -> &'a str {
+    let shared = |pair: &(char, char)| pair.0 == pair.1;
+    let start: usize =
+        text.chars().zip(other.chars()).take_while(shared).map(|it| it.0.len_utf8()).sum();
+    let (text, other) = (&text[start..], &other[start..]);
+    let ends = text.chars().rev().zip(other.chars().rev()).take_while(shared);
+    &text[..text.len() - ends.map(|it| it.0.len_utf8()).sum::<usize>()]
 }

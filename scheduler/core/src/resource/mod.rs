@@ -34,7 +34,7 @@ use windlass_spec::{BlueprintRef, Drift, JsonMap, Metadata, Operation};
 
 use self::record::ResourceRecord;
 pub(crate) use self::{
-    context::{Context, Sources, find_secret},
+    context::{Context, DISTINCTIVE_BYTES, Sources, find_secret},
     declare::Staged,
     difference::Difference,
     inventory::Inventory,

@@ -13,9 +13,11 @@ impl Run {
     /// through the run its spec and source, so that it can approve nothing else.
     pub(super) fn ask(&mut self, index: TaskIndex, scope: &mut Scope) {
         let shown = self.context(index, scope).and_then(|context| {
-            let spec =
-                self.task(index).render(&context.values).map_err(|error| error.to_string())?;
-            Ok(context.mask(spec["message"].as_str().unwrap_or_default()))
+            let task = self.task(index);
+            task.render(&context.values).map_err(|error| error.to_string())?;
+            // A filter may not take the mask in place of a value. Then the template itself is shown.
+            let spec = task.render(&context.redacted()).unwrap_or_else(|_| task.spec.clone());
+            Ok(spec["message"].as_str().unwrap_or_default().to_owned())
         });
         match shown {
             Ok(message) => {

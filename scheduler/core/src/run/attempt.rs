@@ -21,7 +21,7 @@ impl Run {
     /// Gives a queued task to a runner.
     pub fn dispatch(&mut self, index: TaskIndex, runner: &RunnerId, scope: &mut Scope) {
         let id = AttemptId { task: self.id(index), nonce: scope.world.rng.u64(..) };
-        let assignment =
+        let mut assignment =
             match self.take_ownership(index, scope).and_then(|()| self.assignment(id, scope)) {
                 Ok(assignment) => assignment,
                 Err(cause) => {
@@ -29,6 +29,10 @@ impl Run {
                     return self.fail(index, Failure::fatal(cause), scope.world);
                 }
             };
+        if !assignment.artifacts.is_empty() {
+            self.edit(index).secrets.clone_from(&assignment.masked);
+        }
+        self.walk.secrets.share(&mut assignment.masked);
         if let TaskState::Queued { since, .. } = self.row(index).state {
             let now = scope.world.now;
             if self.walk.turn.is_none_or(|turn| turn.place < since && turn.until <= now) {

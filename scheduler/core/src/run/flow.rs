@@ -223,6 +223,7 @@ impl Run {
         if row.state == TaskState::Succeeded && !self.leaf(index).section.is_chore() {
             let rank = (self.number(), index);
             scope.outputs.set(&self.leaf(index).name, rank, row.outputs.clone());
+            row.outputs.iter().for_each(|outputs| self.walk.secrets.learn_outputs(outputs));
             self.walk.artifacts.extend(row.artifacts.clone().map(|digest| (index, digest)));
         }
     }

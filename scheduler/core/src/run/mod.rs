@@ -11,6 +11,7 @@ mod lost;
 mod order;
 mod progress;
 pub(crate) mod rerun;
+mod secrets;
 pub(crate) mod table;
 mod tree;
 pub(crate) mod wording;
@@ -69,6 +70,7 @@ struct Walk {
     artifacts: BTreeMap<TaskIndex, Digest>,
     /// The size of the outputs of the tasks that have succeeded.
     output_bytes: usize,
+    secrets: secrets::Secrets,
     turn: Option<Turn>,
 }
 
@@ -129,6 +131,7 @@ impl Run {
     fn replay(&mut self, compiled: Compiled, scope: &mut Scope) {
         self.walk = Walk { tree: compiled.tree, tasks: compiled.tasks, ..Walk::default() };
         for index in self.table.rows.keys().copied().collect::<Vec<_>>() {
+            self.recall_secrets(index, scope);
             self.note_start(index);
             self.publish(index, scope);
         }
@@ -159,6 +162,14 @@ impl Run {
     pub fn tasks(&self) -> impl Iterator<Item = (&Leaf, Option<&TaskRow>)> {
         let leaves = self.table.header.leaves.iter().enumerate();
         leaves.map(|(position, leaf)| (leaf, self.table.rows.get(&TaskIndex::at(position))))
+    }
+
+    fn recall_secrets(&mut self, index: TaskIndex, scope: &Scope) {
+        let row = &self.table.rows[&index];
+        if !row.attempts.is_empty() {
+            let given = self.context(index, scope).map(|it| it.masked).unwrap_or_default();
+            self.walk.secrets.learn(row.secrets.iter().cloned().chain(given));
+        }
     }
 
     /// The archives that it, or a retry of it, may need.

@@ -16,7 +16,7 @@ fn draft(
     metadata: &Metadata,
     leaf: Leaf,
     task: &Task,
-    context: Context,
+    mut context: Context,
     (workspace, checksum): (Option<Workspace>, Digest),
 ) -> Result<Box<Assignment>, String> {
     Ok(Box::new(Assignment {
@@ -24,7 +24,7 @@ fn draft(
         resource: Name::new(&metadata.namespace, &metadata.name),
         attempt: 1,
         kind: task.kind,
-        spec: task.render(&context.values).map_err(|error| error.to_string())?,
+        spec: context.render(|values| task.render(values)).map_err(|error| error.to_string())?,
         timeout: task.timeout,
         grace_period: task.grace_period,
         repeatable: task.on_lost == OnLost::Retry || leaf.verb == Verb::Observe,
@@ -90,12 +90,17 @@ impl Run {
         task.render(&self.context(index, scope)?.values).map_err(|error| error.to_string())?;
         let frozen: Vec<_> =
             task.references().iter().filter(|reference| !is_secret(reference)).cloned().collect();
+        let mut context = self.context_of(index, &frozen, scope)?;
+        // It keeps the run's artifacts, and whatever is in them.
+        if self.walk.artifacts.range(..index).next().is_some() {
+            context.masked.extend(self.walk.secrets.all().cloned());
+        }
         let attempted = Attempted {
             generation: self.spec.generation,
             task: task.name.clone(),
             plan: (self.table.header.purpose == super::table::Purpose::Apply)
                 .then(|| leaf.plan.to_string()),
-            context: self.context_of(index, &frozen, scope)?,
+            context,
             archives: self.workspace(index).archives,
             checksum: self.checksum(),
         };

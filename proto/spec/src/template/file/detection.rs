@@ -13,7 +13,7 @@ use crate::JsonMap;
 use crate::template::ROOTS;
 
 pub(super) fn read(source: &str, context: &Value) -> Result<Vec<JsonMap>, Fault> {
-    let Some(first_tag) = ["{{", "{%", "{#"].iter().filter_map(|it| source.find(it)).min() else {
+    let Some(first_tag) = first_tag(source) else {
         return plain(source);
     };
     let rendered = slots::render(source, context);
@@ -39,6 +39,10 @@ pub(super) fn read(source: &str, context: &Value) -> Result<Vec<JsonMap>, Fault>
             message: format!("{message}; nor does it render as a template: {}", template.message),
         }),
     }
+}
+
+pub(super) fn first_tag(source: &str) -> Option<usize> {
+    ["{{", "{%", "{#"].iter().filter_map(|it| source.find(it)).min()
 }
 
 /// A name counts only if the tag looks into it or filters it: a bare `{{namespace}}` or

@@ -10,10 +10,11 @@ mod tests;
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::go;
-use crate::JsonMap;
+use super::{Job, delegate, go};
+use crate::{Engine, JsonMap};
 
 /// A file of Kubernetes objects, with templates in it.
 #[derive(Clone, Copy, Debug)]
@@ -25,7 +26,7 @@ pub struct TemplateFile<'a> {
 }
 
 /// Why a template file gave no objects.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub struct FileError {
     /// The file's name.
     pub file: String,
@@ -45,25 +46,34 @@ impl fmt::Display for FileError {
 }
 
 impl TemplateFile<'_> {
-    /// Renders the file if it is a Jinja template, and reads it as it is if it is none. A file that
-    /// could be either is refused.
-    pub fn render_if_template(&self, context: &Value) -> Result<Vec<JsonMap>, FileError> {
-        detection::read(self.source(), context).map_err(|fault| self.error(fault))
+    /// The objects that the file gives over the keys of `context`.
+    ///
+    /// In Jinja no value can change the YAML around it. Go renders to text, with KUDO's variables.
+    /// With no `engine`, the file is Jinja if it is a template, and is read as it is if it is none.
+    /// One that could be either is refused.
+    pub fn render(
+        &self,
+        engine: Option<Engine>,
+        context: &Value,
+    ) -> Result<Vec<JsonMap>, FileError> {
+        let source = self.source();
+        let job = || Job::File { name: self.name.into(), text: self.text.into(), engine };
+        let is_evaluated = engine != Some(Engine::None) && detection::first_tag(source).is_some();
+        if is_evaluated && let Some(answer) = delegate(job, context) {
+            return answer.map_err(|why| self.error(why.into()))?;
+        }
+        let objects = match engine {
+            None => detection::read(source, context),
+            Some(Engine::Jinja) => slots::render(source, context),
+            Some(Engine::Go) => go::render(source, context),
+            Some(Engine::None) => plain(source),
+        };
+        objects.map_err(|fault| self.error(fault))
     }
 
     /// The first of Windlass's names that a tag in the file reads, such as `params`.
     pub fn name_read(&self) -> Option<&str> {
         detection::name_read(self.source())
-    }
-
-    /// Renders Jinja over the keys of `context`. No value can change the YAML around it.
-    pub fn render_jinja(&self, context: &Value) -> Result<Vec<JsonMap>, FileError> {
-        slots::render(self.source(), context).map_err(|fault| self.error(fault))
-    }
-
-    /// Renders a Go template to text, and reads that. KUDO's variables are made from `context`.
-    pub fn render_go(&self, context: &Value) -> Result<Vec<JsonMap>, FileError> {
-        go::render(self.source(), context).map_err(|fault| self.error(fault))
     }
 
     /// Reads a file that has no templates.

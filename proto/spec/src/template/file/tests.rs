@@ -10,7 +10,9 @@ fn render(text: &str) -> Result<Value, String> {
         "map": {"a": HOSTILE, "b": [1, "no"]}, "list": [{"name": "x"}],
     }});
     let file = TemplateFile { name: "t.yaml", text };
-    file.render_jinja(&context).map(|objects| json!(objects)).map_err(|error| error.to_string())
+    file.render(Some(crate::Engine::Jinja), &context)
+        .map(|objects| json!(objects))
+        .map_err(|error| error.to_string())
 }
 
 fn assert_renders(cases: &[(&str, Value)]) {
@@ -127,7 +129,7 @@ fn a_plain_files_keys_and_json_are_read_as_kubectl_reads_them() {
 
 fn detect(text: &str) -> Result<Value, String> {
     let context = json!({"params": {"n": 3}, "tasks": {}, "resource": {}, "namespace": "shop"});
-    let objects = TemplateFile { name: "t.yaml", text }.render_if_template(&context);
+    let objects = TemplateFile { name: "t.yaml", text }.render(None, &context);
     objects.map(|objects| json!(objects[0])).map_err(|error| error.to_string())
 }
 

@@ -22,11 +22,16 @@ fn assert_prints(cases: &[(&str, &str)]) {
 }
 
 fn objects(text: &str) -> Value {
-    json!(TemplateFile { name: "t.yaml", text }.render_go(&context()).unwrap())
+    json!(
+        TemplateFile { name: "t.yaml", text }.render(Some(crate::Engine::Go), &context()).unwrap()
+    )
 }
 
 fn error(text: &str) -> String {
-    TemplateFile { name: "t.yaml", text }.render_go(&context()).unwrap_err().to_string()
+    TemplateFile { name: "t.yaml", text }
+        .render(Some(crate::Engine::Go), &context())
+        .unwrap_err()
+        .to_string()
 }
 
 #[test]
@@ -136,7 +141,9 @@ fn a_packages_objects_get_kudos_labels_but_selectors_do_not() {
         assert_eq!(set.pointer(&format!("{path}/metadata/labels")), Some(&labels), "{path}");
     }
     assert_eq!(set["spec"]["selector"], json!({"matchLabels": {"app": "a"}}));
-    let plain = TemplateFile { name: "t", text: "kind: Pod" }.render_go(&json!({})).unwrap();
+    let plain = TemplateFile { name: "t", text: "kind: Pod" }
+        .render(Some(crate::Engine::Go), &json!({}))
+        .unwrap();
     assert_eq!(json!(plain), json!([{"kind": "Pod"}]));
 }
 
@@ -147,7 +154,8 @@ fn a_pod_template_changes_with_the_configuration_that_it_mounts_and_no_other() {
     let text = "kind: Deployment\nspec: {template: {spec: {volumes: [{configMap: {name: used}}]}}}";
     let stamped = |a: u8, b: u8| {
         let context = json!({"params": {"A": a, "B": b}, "vars": {"Configuration": ["maps.yaml"]}});
-        let mut objects = TemplateFile { name: "t", text }.render_go(&context).unwrap();
+        let mut objects =
+            TemplateFile { name: "t", text }.render(Some(crate::Engine::Go), &context).unwrap();
         stamp_configuration(&mut objects, &context, |_| Some(maps.into()));
         objects
     };

@@ -44,6 +44,7 @@ impl RunTable {
     pub(crate) fn task_record(&self, uid: Uid, index: TaskIndex) -> Option<Record> {
         let row = self.rows.get(&index)?;
         let sensitive = row.checkpoint.is_some()
+            || !row.secrets.is_empty()
             || row.proposal.is_some()
             || row.outputs.as_ref().is_some_and(|outputs| outputs.is_sensitive());
         Some(Record::new(Key::Task(uid, self.header.number, index), row, sensitive))

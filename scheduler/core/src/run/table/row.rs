@@ -40,6 +40,9 @@ pub struct TaskRow {
     /// Base64.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) checkpoint: Option<String>,
+    /// The secrets that its artifacts may hold, as they were when it ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) secrets: Vec<String>,
     /// The idempotency key of an abandoned attempt, which the task's retry goes on with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) inherited_key: Option<String>,
@@ -77,6 +80,7 @@ impl TaskRow {
             artifacts: None,
             checkpoint: None,
             inherited_key: None,
+            secrets: Vec::new(),
             spent: 0,
             outlasted: 0,
             tolerated: false,

@@ -1,5 +1,7 @@
 //! Values stay text, and secret ones stay secret.
 
+mod canary;
+
 use std::fs;
 
 use windlass_tests::{ClosedPort, Cluster, RunnerSetup, files_under, resource};
@@ -149,6 +151,21 @@ fn a_sensitive_output_reaches_later_tasks_and_appears_nowhere_else() {
     assert_eq!(cluster.trace.lines(), [PASSWORD]);
     assert_eq!(cluster.json("outputs app")["key"], "***");
     assert_appears_nowhere(&cluster, PASSWORD);
+}
+
+#[test]
+fn a_retry_masks_the_old_value_that_an_artifact_holds() {
+    let cluster = Cluster::start();
+    let spec = r#"
+  tasks:
+    - {name: write, kind: Exec, artifacts: [conf], spec: {env: {PW: "{{ secrets.my_db.password }}"}, script: 'echo "$PW" > conf'}}
+    - {name: read, kind: Exec, spec: {script: 'is-open second; cat conf; echo "copy=$(cat conf)" > "$WINDLASS_OUTPUT"'}}"#;
+    cluster.apply_and_wait(&(SECRET.to_owned() + &resource("app", spec))).fails();
+    cluster.apply(&SECRET.replace(PASSWORD, "another-value"));
+    cluster.sandbox.open("second");
+    cluster.run("retry app --wait").succeeds();
+    assert_eq!(cluster.run("logs app read").lines(), ["***"]);
+    assert_eq!(cluster.json("outputs app")["copy"], "***");
 }
 
 #[test]

@@ -1,0 +1,53 @@
+//! The workspaces of `exec` checks. There may be thousands of checks, so the disk that their copies
+//! of sources take is bounded.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use windlass_proto::v1;
+
+use crate::{archive::ArchiveError, attempt::Workspace, services::Services};
+
+/// For the workspaces that stay between tries, and as much again for those that serve one try.
+const BUDGET_KIB: u32 = 64 << 10;
+/// What an empty workspace takes.
+const FOLDERS_KIB: u64 = 8;
+
+pub struct Budget {
+    kept: Arc<Semaphore>,
+    passing: Arc<Semaphore>,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        let semaphore = || Arc::new(Semaphore::new(BUDGET_KIB as usize));
+        Self { kept: semaphore(), passing: semaphore() }
+    }
+}
+
+/// A check's workspace, and its share of the budget.
+pub(super) struct Layout {
+    pub workspace: Workspace,
+    /// It may stay for the next try.
+    pub is_kept: bool,
+    _share: Option<OwnedSemaphorePermit>,
+}
+
+impl Layout {
+    pub async fn new(services: &Services, content: v1::Workspace) -> Result<Self, ArchiveError> {
+        let Services { archives, link, scratch, probe_permits, .. } = services;
+        let mut bytes = content.files.values().map(|text| text.len() as u64).sum::<u64>();
+        for digest in &content.archives {
+            bytes += archives.get(digest, link, scratch).await?.size;
+        }
+        let size = u32::try_from(FOLDERS_KIB + (bytes >> 10)).unwrap_or(u32::MAX);
+        let Budget { kept, passing } = &probe_permits.disk;
+        let (is_kept, _share) = match kept.clone().try_acquire_many_owned(size) {
+            Ok(share) => (true, Some(share)),
+            Err(_) => {
+                (false, passing.clone().acquire_many_owned(size.min(BUDGET_KIB / 2)).await.ok())
+            }
+        };
+        Ok(Self { workspace: Workspace::prepare(services, content).await?, is_kept, _share })
+    }
+}

@@ -1,0 +1,6 @@
+//! One task, template or check troubles nobody else.
+
+mod confinement;
+mod disk;
+mod fuzz;
+mod templates;
