@@ -50,11 +50,10 @@ async fn live(
     let services = Services::new(&config, &data, journal);
     (abort.run_until_cancelled(drivers::wind_down_applies(&services))).await;
     recover(&services, &config.shown_name()).await;
-    let left_over = states::deliver_left_over(services.clone());
-    let _delivering = AbortOnDropHandle::new(tokio::spawn(left_over));
 
     let Config { min_free_disk, tool_versions, .. } = config;
     let session = Session::new(config, schedulers, services.clone());
+    let _delivering = deliver_states(&session).await;
     let ended = CancellationToken::new();
     if tool_versions {
         let (asking, known) =
@@ -93,9 +92,25 @@ async fn recover(services: &Arc<Services>, name: &str) {
     if !ids.is_empty() {
         tracing::warn!(attempts = ids.len(), "the runner's last life ended while attempts ran");
     }
-    let rescuing = services.clone();
-    blocking(move || drivers::rescue_states(&rescuing)).await;
     services.scratch.clear().await;
+}
+
+/// Hands in the states that the last life left, and takes no work meanwhile: a new attempt would
+/// start from an older state, and make everything a second time.
+async fn deliver_states(session: &Session) -> AbortOnDropHandle<()> {
+    let (services, attempts) = (session.services.clone(), session.attempts.clone());
+    let (journalled, rescued) =
+        blocking(move || (states::left_over(&services), drivers::rescue_states(&services))).await;
+    attempts.set_delivering(!journalled.is_empty() || !rescued.is_empty());
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        for delivery in journalled {
+            delivery.await;
+        }
+        for delivery in rescued {
+            delivery.await;
+        }
+        attempts.set_delivering(false);
+    }))
 }
 
 async fn work(

@@ -99,16 +99,16 @@ fn configure(flags: Flags) -> anyhow::Result<Config> {
     let token = fs::read(&flags.token_file)
         .and_then(decode_text)
         .with_context(|| format!("cannot read the token file {}", flags.token_file.display()))?;
-    let secrets = flags.tls.client_key.iter().chain([&flags.token_file]);
+    let secrets = Vec::from_iter(flags.tls.client_key.iter().chain([&flags.token_file]).cloned());
     if let Some(user) = flags.task_user {
-        user.adopt(&flags.data_dir, windlass_runner::JOURNAL_KEY_FILE, secrets.clone())?;
+        user.adopt(&flags.data_dir, windlass_runner::JOURNAL_KEY_FILE, &secrets)?;
     }
     if flags.unconfined {
         tracing::warn!(
             "tasks are unconfined: they can read all that their user can, in every workspace"
         );
     } else {
-        let by = windlass_runner::confine(&flags.data_dir, secrets)?;
+        let by = windlass_runner::confine(&flags.data_dir, &secrets)?;
         tracing::info!(by, "tasks are confined");
     }
     Ok(Config {

@@ -1,4 +1,5 @@
-//! Private folders that last no longer than their use, and never beyond one life of the runner.
+//! Private folders that last no longer than their use, and never beyond one life of the runner,
+//! unless they are pinned.
 
 use std::{
     fs::{self, DirBuilder, Permissions},
@@ -8,6 +9,9 @@ use std::{
 };
 
 use tokio_util::task::TaskTracker;
+
+/// Begins a folder's name. Those of 0.1.0 have none, and hold their pin themselves.
+const PREFIX: &str = "w";
 
 /// The folder that holds workspaces and caches.
 #[derive(Clone)]
@@ -28,7 +32,7 @@ impl Scratch {
     }
 
     pub fn folder(&self) -> io::Result<Folder> {
-        let path = self.root.join(format!("{:016x}", fastrand::u64(..)));
+        let path = self.root.join(format!("{PREFIX}{:016x}", fastrand::u64(..)));
         DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
         Ok(Folder { path, removals: self.removals.clone() })
     }
@@ -38,19 +42,28 @@ impl Scratch {
         in_background(&self.removals, work);
     }
 
-    /// The folders that are there, which at a start are those of an earlier life. Blocks.
-    pub fn left_over(&self) -> impl Iterator<Item = PathBuf> {
+    /// The folders that are pinned, which at a start are those of an earlier life. Blocks.
+    pub fn pinned(&self) -> impl Iterator<Item = Folder> {
+        let pinned = self.entries().filter(|path| !path.is_symlink() && is_pinned(path));
+        pinned.map(|path| Folder { path, removals: self.removals.clone() })
+    }
+
+    fn entries(&self) -> impl Iterator<Item = PathBuf> {
         let entries = fs::read_dir(&self.root).into_iter().flatten().flatten();
         entries.map(|entry| entry.path())
     }
 
-    /// Removes every folder. None may be in use.
+    /// Removes every folder that is not pinned. None may be in use.
     pub async fn clear(&self) {
         self.removals.close();
         self.removals.wait().await;
         // The root stays: with a task user, it could not be made again.
         let scratch = self.clone();
-        let remove_all = move || scratch.left_over().for_each(|folder| remove(&folder));
+        let remove_all = move || {
+            let is_pin =
+                |path: &PathBuf| path.extension().is_some() && path.with_extension("").is_dir();
+            scratch.entries().filter(|path| !is_pin(path)).for_each(|folder| remove(&folder));
+        };
         let _ = tokio::task::spawn_blocking(remove_all).await;
     }
 }
@@ -58,6 +71,20 @@ impl Scratch {
 impl Folder {
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Keeps the folder from removal, in later lives too. No task can read or write the `note`.
+    pub fn pin(&self, note: &[u8]) -> io::Result<()> {
+        fs::write(pin_of(&self.path), note).inspect_err(|_| self.unpin())
+    }
+
+    pub fn note(&self) -> io::Result<Vec<u8>> {
+        fs::read(pin_of(&self.path))
+    }
+
+    pub fn unpin(&self) {
+        // A folder that stays pinned is looked at again at the next start.
+        let _ = fs::remove_file(pin_of(&self.path));
     }
 }
 
@@ -85,7 +112,24 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     }
 }
 
+fn pin_of(folder: &Path) -> PathBuf {
+    match folder
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
+    {
+        true => folder.with_added_extension("pin"),
+        false => folder.join("state-ticket"),
+    }
+}
+
+fn is_pinned(folder: &Path) -> bool {
+    pin_of(folder).exists()
+}
+
 fn remove(path: &Path) {
+    if is_pinned(path) && !path.is_symlink() {
+        return;
+    }
     let removed = fs::remove_dir_all(path).or_else(|_| {
         make_writable(path);
         fs::remove_dir_all(path)
@@ -107,5 +151,30 @@ fn make_writable(root: &Path) {
                 fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path()),
             );
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_pinned_folder_outlasts_every_removal_until_it_is_unpinned() {
+        let root = tempfile::tempdir().unwrap();
+        let scratch = Scratch::new(root.path().into());
+        scratch.folder().unwrap().pin(b"new").unwrap();
+        // A task cannot pin its own folder.
+        fs::write(scratch.folder().unwrap().path().join("state-ticket"), "forged").unwrap();
+        let released = root.path().join("0123456789abcdef");
+        fs::create_dir(&released).unwrap();
+        fs::write(released.join("state-ticket"), "old").unwrap();
+        scratch.clear().await;
+
+        let mut notes: Vec<_> = scratch.pinned().map(|it| it.note().unwrap()).collect();
+        notes.sort();
+        assert_eq!(notes, [b"new", b"old"]);
+        scratch.pinned().for_each(|it| it.unpin());
+        scratch.clear().await;
+        assert_eq!(scratch.entries().count(), 0);
     }
 }

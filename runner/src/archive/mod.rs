@@ -7,6 +7,7 @@ mod compare;
 pub mod lfs;
 pub mod links;
 mod pack;
+mod secrets;
 mod transfer;
 mod unpack;
 
@@ -19,6 +20,7 @@ use std::{
 pub use compare::{Change, compare};
 pub use pack::{Contents, Entry, pack, walk};
 use ring::digest::{Context, SHA256};
+pub use secrets::leave_out_secrets;
 pub(crate) use transfer::is_stored;
 pub use transfer::{download, upload};
 pub use unpack::unpack;

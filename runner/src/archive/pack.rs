@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File},
+    fs,
     io::{self, BufWriter, Read, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -11,6 +11,7 @@ use std::{
 use tar::{EntryType, Header};
 
 use super::{Archive, ArchiveError, Digesting, MAX_BYTES, inside};
+use crate::process::Reach;
 
 const BLOCK: u64 = 512;
 
@@ -152,7 +153,7 @@ fn append(
             header.set_entry_type(EntryType::Symlink);
             return builder.append_link(&mut header, path, target);
         }
-        Entry::File(file) => File::open(root.join(file))?,
+        Entry::File(file) => Reach::of(root).open(&root.join(file))?,
     };
     if file.metadata()?.permissions().mode() & 0o100 == 0 {
         header.set_mode(0o644);

@@ -12,6 +12,7 @@ use windlass_proto::{
 };
 
 use super::{Archive, ArchiveError, digest_text};
+use crate::process::Reach;
 
 /// Whether the scheduler has the archive named `digest`.
 pub(crate) async fn is_stored(channel: Authorized, digest: &str) -> Result<bool, ArchiveError> {
@@ -49,7 +50,8 @@ pub async fn download(channel: Authorized, digest: &str, path: &Path) -> Result<
     let request = DownloadRequest { digest: digest.to_owned() };
     let response = BlobsClient::new(channel).download(request).await;
     let mut chunks = response.map_err(ArchiveError::Transfer)?.into_inner();
-    let mut file = tokio::fs::File::create(path).await.map_err(ArchiveError::Stream)?;
+    let file = path.parent().map_or(Reach::MACHINE, Reach::of).create(path);
+    let mut file = tokio::fs::File::from(file.map_err(ArchiveError::Stream)?);
     let mut context = Context::new(&SHA256);
     while let Some(chunk) = chunks.message().await.map_err(ArchiveError::Transfer)? {
         context.update(&chunk.data);

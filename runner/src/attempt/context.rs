@@ -41,8 +41,8 @@ pub struct Context {
     /// A driver has to end soon after this is requested.
     pub stop: Stop,
     pub checkpoints: Checkpoints,
-    /// A folder of the data directory that its processes see beside their workspace.
-    pub cache: Option<PathBuf>,
+    /// The folders of the data directory that its processes see beside their workspace.
+    pub visible: Vec<PathBuf>,
     workspace: Option<Workspace>,
 }
 
@@ -60,7 +60,7 @@ impl Context {
             services,
             log,
             stop,
-            cache: None,
+            visible: Vec::new(),
             workspace: None,
         }
     }
@@ -161,7 +161,7 @@ impl Context {
         }
         let (runner, marker) = (&self.services.runner, self.id.as_str());
         let own = self.workspace.iter().map(Workspace::folder);
-        let folders: Vec<_> = own.chain(self.cache.as_deref()).collect();
+        let folders: Vec<_> = own.chain(self.visible.iter().map(PathBuf::as_path)).collect();
         let launch =
             Launch { program, arguments, variables, dir, folders: &folders, runner, marker };
         let process = Process::spawn(launch).await?;

@@ -13,6 +13,8 @@ const MASK: &str = "***";
 const SHORTEST_LINE: usize = 4;
 /// A shorter value that the task was not given itself, such as `postgres`, may be in a key by chance.
 const SHORTEST_FOREIGN_KEY: usize = 12;
+/// A shorter value that only stands beside a secret is too common to be traced by its text.
+const SHORTEST_WHOLE: usize = 6;
 const MESSAGE_BYTES: usize = 2000;
 
 /// The values to hide, in each form in which they are commonly printed.
@@ -82,6 +84,14 @@ impl Masks {
         self.add_parts(value, SHORTEST_LINE);
     }
 
+    /// Adds a distinctive string or number, without its lines and parts.
+    pub fn add_whole(&mut self, value: &Value) {
+        let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+        if (value.is_string() || value.is_number()) && text.trim().len() >= SHORTEST_WHOLE {
+            self.add_forms(encodings(&text).into_iter(), false);
+        }
+    }
+
     fn add_parts(&mut self, value: &Value, shortest: usize) {
         match value {
             Value::String(text) if text.trim().chars().count() >= shortest => self.add(text),
@@ -92,7 +102,7 @@ impl Masks {
         }
     }
 
-    fn occur_in(&self, text: &str) -> bool {
+    pub fn occur_in(&self, text: &str) -> bool {
         self.forms.occur_in(text)
     }
 

@@ -1,17 +1,14 @@
 //! The file `$WINDLASS_OUTPUT`: `KEY=value` lines, or one JSON object.
 
 use std::{
-    fs::OpenOptions,
     io::{self, Read},
-    os::unix::fs::OpenOptionsExt,
     path::Path,
     time::Duration,
 };
 
-use nix::fcntl::OFlag;
 use windlass_spec::{JsonMap, limits::OUTPUTS_BYTES, tree::decode_text};
 
-use crate::process;
+use crate::process::{self, Reach};
 
 /// How long lines wait for a sensitive output that a task prints just before it reports it.
 const SENSITIVE_LINGER: Duration = Duration::from_millis(500);
@@ -42,11 +39,9 @@ pub fn linger(sensitive: &[String]) -> Duration {
     if sensitive.is_empty() { process::LINGER } else { SENSITIVE_LINGER }
 }
 
-/// The file's text; empty if the task wrote none.
+/// The text of the file, which lies directly in a workspace's folder; empty if the task wrote none.
 pub fn read(path: &Path) -> Result<String, OutputsError> {
-    // The task may have put anything there, and opening a FIFO would block.
-    let file = match OpenOptions::new().read(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(path)
-    {
+    let file = match path.parent().map_or(Reach::MACHINE, Reach::of).open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
         opened => opened.map_err(OutputsError::Unreadable)?,
     };

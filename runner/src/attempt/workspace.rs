@@ -1,7 +1,6 @@
 //! The fresh folder in which an attempt or a check runs.
 
 use std::{
-    fs,
     io::ErrorKind,
     path::{Path, PathBuf},
     sync::Arc,
@@ -15,6 +14,7 @@ use super::{
 };
 use crate::{
     archive::{self, Archive, ArchiveError},
+    process::Reach,
     scratch::{Folder, blocking},
     services::Services,
 };
@@ -60,6 +60,15 @@ impl Workspace {
         self.0.path()
     }
 
+    pub fn scratch_folder(&self) -> Arc<Folder> {
+        self.0.clone()
+    }
+
+    /// The only way for the runner to read or write where the attempt's processes may have been.
+    pub fn reach(&self) -> Reach<'_> {
+        Reach::of(self.folder())
+    }
+
     /// The folder that holds the source.
     pub fn root(&self) -> PathBuf {
         self.aside(WORK)
@@ -73,7 +82,7 @@ impl Workspace {
     /// Writes a file [`Self::aside`], and gives its path.
     pub fn write_aside(&self, name: &str, text: &str) -> Result<PathBuf, DriverError> {
         let path = self.aside(name);
-        fs::write(&path, text).map_err(|error| {
+        self.reach().write(&path, text).map_err(|error| {
             DriverError::transient(format!("cannot write {}: {error}", path.display()))
         })?;
         Ok(path)

@@ -18,7 +18,7 @@ use std::{
     time::Duration,
 };
 
-pub use confinement::{ConfinementError, check_within_reach, confine, is_hidden};
+pub use confinement::{ConfinementError, Reach, confine, is_hidden};
 pub use environment::{Variables, base_variables};
 use nix::{
     errno::Errno,

@@ -37,8 +37,20 @@ struct State {
     running: HashMap<AttemptId, Running>,
     draining: bool,
     short_of_disk: bool,
+    delivering: bool,
     settled: HashSet<AttemptId>,
     settled_in_order: VecDeque<AttemptId>,
+}
+
+impl State {
+    fn pause_reason(&self) -> Option<&'static str> {
+        match self {
+            Self { draining: true, .. } => Some("draining"),
+            Self { short_of_disk: true, .. } => Some("short of disk"),
+            Self { delivering: true, .. } => Some("delivering states"),
+            _ => None,
+        }
+    }
 }
 
 struct Running {
@@ -76,6 +88,14 @@ impl Attempts {
         }
     }
 
+    pub fn set_delivering(&self, delivering: bool) {
+        let mut state = self.state.lock();
+        if state.delivering != delivering {
+            state.delivering = delivering;
+            self.announce(&state);
+        }
+    }
+
     /// Takes no more work, from this call on. The future resolves when all attempts have ended.
     pub fn drain(&self) -> impl Future<Output = ()> {
         let mut state = self.state.lock();
@@ -91,7 +111,7 @@ impl Attempts {
         if self.services.journal.holds(&id) || state.settled.contains(&id) {
             return;
         }
-        if state.draining || state.short_of_disk {
+        if state.pause_reason().is_some() {
             return self.decline(&state, &id);
         }
         let controls = Controls::default();
@@ -185,11 +205,9 @@ impl Attempts {
     }
 
     fn capacity_of(&self, state: &State) -> Capacity {
-        let paused = match state {
-            State { draining: true, .. } => "draining",
-            State { short_of_disk: true, .. } => "short of disk",
-            _ => "",
-        };
-        Capacity { slots: self.slots, pause_reason: paused.into() }
+        Capacity {
+            slots: self.slots,
+            pause_reason: state.pause_reason().unwrap_or_default().into(),
+        }
     }
 }

@@ -110,7 +110,11 @@ impl<'a> Tree<'a> {
             commit.check_out(git, paths.into_iter().collect(), &into).await?;
         }
         let _permit = request.until(request.sources.local_work.acquire()).await?;
-        Ok(blocking(move || archive::pack(folder.path(), folder.path(), &contents)).await?)
+        let pack = move || {
+            archive::leave_out_secrets(folder.path(), &mut contents, |_, _| false);
+            archive::pack(folder.path(), folder.path(), &contents)
+        };
+        Ok(blocking(pack).await?)
     }
 
     /// The innermost repository that holds `path`: its own path, itself, and `path` within it.

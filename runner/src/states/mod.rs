@@ -14,7 +14,7 @@ use windlass_proto::{
     },
 };
 
-pub(crate) use self::spool::{Spool, deliver_left_over, store};
+pub(crate) use self::spool::{Spool, left_over, store};
 use crate::{archive::ArchiveError, ids::AttemptId, link::Link};
 
 /// What every state file says of itself, also one that OpenTofu has encrypted.

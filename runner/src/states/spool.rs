@@ -51,7 +51,7 @@ impl Spool {
     }
 
     /// Completes `request` from the state, and makes both durable. Blocks.
-    pub fn put(
+    fn put(
         &self,
         request: &mut WriteStateRequest,
         data: &[u8],
@@ -107,13 +107,14 @@ pub async fn store(
     delivery.await.map_err(|_| StoreError::Stopping)?
 }
 
-/// Lists what an earlier life left in the journal. The future delivers it, oldest first.
-pub fn deliver_left_over(services: Arc<Services>) -> impl Future<Output = ()> {
+/// For each state that an earlier life left in the journal, oldest first, a future that delivers it.
+pub fn left_over(services: &Arc<Services>) -> Vec<impl Future<Output = ()> + use<>> {
     let entries = as_runner(|| fs::read_dir(&services.spool.dir)).into_iter().flatten();
     let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
     paths.sort();
-    async move {
-        for path in paths {
+    let delivery = |path: PathBuf| {
+        let services = services.clone();
+        async move {
             let (spool, file) = (services.spool.clone(), path.clone());
             let delivered = async {
                 let (request, data) = blocking(move || as_runner(|| spool.read(&file))).await?;
@@ -125,7 +126,8 @@ pub fn deliver_left_over(services: Arc<Services>) -> impl Future<Output = ()> {
                 tracing::warn!(path = %path.display(), %error, "cannot deliver a state; it is kept");
             }
         }
-    }
+    };
+    paths.into_iter().map(delivery).collect()
 }
 
 #[cfg(test)]

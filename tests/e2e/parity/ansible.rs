@@ -5,9 +5,6 @@ use windlass_tests::{Cluster, Process, RunnerSetup, resource, tool};
 
 use super::{Files, write};
 
-/// The exit code of `ansible-playbook`.
-const HOST_FAILED: i32 = 2;
-
 struct Layout {
     files: Files,
     /// The folder in which a person starts `ansible-playbook`, and its arguments.

@@ -88,13 +88,9 @@ fn git(spec: &Field, module: &str, identity: &Identity) -> Value {
     spec.get("proxySecretRef").unsupported("place a runner where it reaches the host");
     spec.get("include").unsupported("a source is one repository");
     spec.get("verify").unsupported("signatures are not verified");
-    for (key, why) in [
-        ("recurseSubmodules", "submodules are not fetched"),
-        ("suspend", "suspend the Terraform instead"),
-    ] {
-        if spec.get(key).is_true() {
-            spec.get(key).unsupported(why);
-        }
+    spec.get("recurseSubmodules").leave_out("submodules are always fetched");
+    if spec.get("suspend").is_true() {
+        spec.get("suspend").unsupported("suspend the Terraform instead");
     }
     json!({"url": spec.get("url").required().text(), "ref": reference, "secret": secret.filled()})
 }

@@ -55,8 +55,14 @@ impl Packer {
             return Err(SourceError::DataDirectory);
         }
         let mut copy = WorkingCopy::new(root, &self.applied, &self.indexes);
-        let contents = copy.contents()?;
-        copy.check_inputs(&Inputs::of(root, tasks))?;
+        let (mut contents, inputs) = (copy.contents()?, Inputs::of(root, tasks));
+        copy.check_inputs(&inputs)?;
+        let folders: BTreeSet<_> = self.applied.iter().filter_map(|it| it.parent()).collect();
+        archive::leave_out_secrets(copy.top(), &mut contents, |path, file| {
+            let is_beside_one =
+                copy.top().join(file).parent().is_some_and(|it| folders.contains(it));
+            is_beside_one && !inputs.files.contains(path)
+        });
         Ok((copy.top().to_owned(), contents))
     }
 }

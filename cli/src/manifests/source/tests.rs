@@ -170,3 +170,20 @@ fn what_is_not_checked_out_is_refused_unless_it_is_left_out() {
     tree.write("app/model.bin", "content");
     assert_eq!(tree.packed(), ["model.bin", "sample.txt"]);
 }
+
+#[test]
+fn a_manifest_with_a_secret_stays_out_though_it_is_not_being_applied() {
+    let (own, kubernetes) =
+        ("apiVersion: windlass/v1\nkind: Secret", "apiVersion: v1\nkind: Secret");
+    let tree = Tree::new(&[
+        ("app/secrets.yaml", kubernetes),
+        ("app/prod/secrets.yml", own),
+        ("app/objects/secret.yaml", kubernetes),
+    ]);
+    assert_eq!(tree.packed(), ["objects/secret.yaml"]);
+
+    let packer = Packer::new([tree.path("app/applied.yaml")].into());
+    let task = Task { kind: Kind::Apply, spec: json!({"resources": ["."]}), artifacts: Vec::new() };
+    let (_, contents) = packer.select(&tree.path("app"), &[task]).unwrap();
+    assert!(contents.contains_key(Path::new("secrets.yaml")));
+}

@@ -1,15 +1,18 @@
 //! The private files through which values reach Ansible, so that none is in its arguments.
 
 use std::{
-    fs::{self, OpenOptions},
+    fs::{self, Permissions},
     io::{self, Write},
-    os::unix::fs::OpenOptionsExt,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use serde_json::{Value, json};
 
-use crate::attempt::{DriverError, Workspace};
+use crate::{
+    attempt::{DriverError, Workspace},
+    process::Reach,
+};
 
 /// A folder beside the workspace. Its files are removed when this is dropped, and so before the
 /// attempt's result is sent.
@@ -27,10 +30,14 @@ impl Private {
         self.workspace.aside("ansible").join(name)
     }
 
+    pub fn reach(&self) -> Reach<'_> {
+        self.workspace.reach()
+    }
+
     pub fn write(&mut self, name: &str, text: &str) -> Result<PathBuf, DriverError> {
         let path = self.path(name);
         self.written.push(path.clone());
-        create(&path, text).map_err(|error| {
+        create(self.reach(), &path, text).map_err(|error| {
             DriverError::transient(format!("cannot write {}: {error}", path.display()))
         })?;
         Ok(path)
@@ -45,11 +52,12 @@ impl Drop for Private {
     }
 }
 
-fn create(path: &Path, text: &str) -> io::Result<()> {
+fn create(reach: Reach, path: &Path, text: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let mut options = OpenOptions::new();
-    options.write(true).create_new(true).mode(0o600);
-    options.open(path)?.write_all(text.as_bytes())
+    let mut file = reach.create(path)?;
+    // `ssh` refuses a key that others may read.
+    file.set_permissions(Permissions::from_mode(0o600))?;
+    file.write_all(text.as_bytes())
 }
 
 /// Where `path`, the value of `field`, lies in the workspace.

@@ -57,7 +57,7 @@ impl Driver for Ansible {
         let (events, refusal) = plugins::install(&spec, &inventory, &mut tools, &mut private)?;
         let process = tools.spawn(context, PROGRAM, arguments).await?;
         let (report, status) = watch(context, process, events).await?;
-        refusal.check()?;
+        refusal.check(&private)?;
         context.log.trim_tail(playbook::is_recap);
         verdict::judge(report, status, &spec, &context.log.tail()).map(Applied::Done)
     }

@@ -1,7 +1,6 @@
 //! The callback plugins through which the runner follows a playbook and holds it to the task.
 
 use std::{
-    fs::{self, File},
     io,
     path::{Path, PathBuf},
 };
@@ -22,8 +21,8 @@ const PLUGINS: [(&str, &str); 3] = [
 pub struct Refusal(PathBuf);
 
 impl Refusal {
-    pub fn check(&self) -> Result<(), DriverError> {
-        match fs::read_to_string(&self.0) {
+    pub fn check(&self, private: &Private) -> Result<(), DriverError> {
+        match private.reach().read_text(&self.0) {
             Ok(why) if why.is_empty() => Ok(()),
             Ok(why) => Err(DriverError::fatal(why)),
             Err(error) => Err(unreadable(&self.0, &error)),
@@ -44,7 +43,7 @@ pub fn install(
     tools.prepend(&settings::CALLBACKS, &private.path("callbacks"))?;
 
     let (events, refusal) = (private.write("events", "")?, private.write("refusal", "")?);
-    let file = File::open(&events).map_err(|error| unreadable(&events, &error))?;
+    let file = private.reach().open(&events).map_err(|error| unreadable(&events, &error))?;
     let guard = json!({
         "refusal": refusal.to_string_lossy(),
         "pattern_mismatch": tools.settings.chosen(&settings::PATTERN_MISMATCH),

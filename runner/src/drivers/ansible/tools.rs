@@ -4,11 +4,12 @@ use std::{
     env,
     ffi::OsString,
     fs,
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::ExitStatus,
 };
 
-use tempfile::TempDir;
+use tempfile::{Builder, NamedTempFile};
 use windlass_spec::AnsibleSpec;
 
 use super::{
@@ -32,8 +33,9 @@ pub struct Tools {
     pub variables: Variables,
     pub settings: Settings,
     /// An SSH connection outlives its playbook. If its socket were shared, another task could use
-    /// it without the key. The folder is not beside the workspace, as a socket's path must be short.
-    pub sockets: TempDir,
+    /// it without the key. So the folder is in the workspace, and this is a link to it: a socket's
+    /// path must be short.
+    pub sockets: NamedTempFile<()>,
     dir: PathBuf,
 }
 
@@ -45,7 +47,9 @@ impl Tools {
         dir: PathBuf,
         private: &mut Private,
     ) -> Result<Self, DriverError> {
-        let sockets = TempDir::with_prefix("windlass-ssh-").map_err(|error| {
+        let folder = private.path("sockets");
+        let link = |link: &Path| fs::create_dir_all(&folder).and_then(|()| symlink(&folder, link));
+        let sockets = Builder::new().prefix("windlass-ssh-").make(link).map_err(|error| {
             DriverError::transient(format!("cannot make a temporary folder: {error}"))
         })?;
         let mut variables = context.variables();
@@ -63,7 +67,7 @@ impl Tools {
             let (fatal, tail) = (status.code().is_some(), context.log.tail());
             return Err(verdict::ended("ansible-config", status, fatal, &tail));
         }
-        let read = fs::read(dump).and_then(|text| Ok(serde_json::from_slice(&text)?));
+        let read = private.reach().read(&dump).and_then(|text| Ok(serde_json::from_slice(&text)?));
         tools.settings = read.map_err(|error| {
             DriverError::fatal(format!("cannot read Ansible's settings: {error}"))
         })?;

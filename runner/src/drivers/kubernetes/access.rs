@@ -1,6 +1,6 @@
 //! From a kubeconfig to the settings of a connection.
 
-use std::{env, fs, io};
+use std::{env, io, path::Path};
 
 use base64::{
     Engine,
@@ -9,13 +9,13 @@ use base64::{
 use jiff::Timestamp;
 use kube::{
     Config,
-    config::{AuthProviderConfig, Cluster, Kubeconfig, KubeconfigError},
+    config::{AuthInfo, AuthProviderConfig, Cluster, Kubeconfig, KubeconfigError},
 };
 use serde_json::Value;
 use windlass_spec::ClusterAccess;
 
 use super::proxy::Proxy;
-use crate::attempt::DriverError;
+use crate::{attempt::DriverError, process::Reach};
 
 pub struct Settings {
     pub config: Config,
@@ -84,11 +84,13 @@ fn select(file: Kubeconfig, chosen: Option<&str>) -> Result<Settings, String> {
     let cluster = file.clusters.iter().find(|it| it.name == context.cluster);
     let cluster = cluster.and_then(|it| it.cluster.as_ref());
     let cluster = cluster.ok_or_else(|| format!("it has no cluster `{}`", context.cluster))?;
+    let authority = authority(cluster)?;
     let user = file.auth_infos.iter().find(|it| Some(&it.name) == context.user.as_ref());
     let mut user = user.and_then(|it| it.auth_info.clone()).unwrap_or_default();
     if let Some(plugin) = user.exec.as_mut().filter(|it| it.provide_cluster_info) {
         plugin.cluster = Some(cluster.try_into().map_err(|it: KubeconfigError| it.to_string())?);
     }
+    load_files(&mut user)?;
     if let Some(provider) = user.auth_provider.take() {
         user.token = Some(id_token(&provider, Timestamp::now())?.into());
     }
@@ -103,11 +105,34 @@ fn select(file: Kubeconfig, chosen: Option<&str>) -> Result<Settings, String> {
         Some(url) => Some(Proxy::parse(url, "proxy-url")?),
         None => Proxy::from_variables(&config.cluster_url, |name| env::var(name).ok())?,
     };
-    Ok(Settings { config, authority: authority(cluster)?, proxy })
+    Ok(Settings { config, authority, proxy })
 }
 
 fn given(field: &Option<String>) -> Option<&str> {
     field.as_deref().filter(|text| !text.is_empty())
+}
+
+fn read(path: &str) -> Result<Vec<u8>, String> {
+    Reach::MACHINE.read(Path::new(path)).map_err(|error| format!("cannot read `{path}`: {error}"))
+}
+
+/// Left to the client, a `tokenFile` could name the runner's own token.
+fn load_files(user: &mut AuthInfo) -> Result<(), String> {
+    let load = |path: Option<String>| given(&path).map(read).transpose();
+    // As with kubectl, the file comes before `token`, which stands in if it cannot be read.
+    match load(user.token_file.take()) {
+        Ok(Some(token)) => user.token = Some(String::from_utf8_lossy(&token).trim().into()),
+        Err(error) if user.token.is_none() => return Err(error),
+        _ => {}
+    }
+    let (certificate, key) = (user.client_certificate.take(), user.client_key.take());
+    if user.client_certificate_data.is_none() {
+        user.client_certificate_data = load(certificate)?.map(|it| BASE64_STANDARD.encode(it));
+    }
+    if user.client_key_data.is_none() {
+        user.client_key_data = load(key)?.map(|it| BASE64_STANDARD.encode(it).into());
+    }
+    Ok(())
 }
 
 fn authority(cluster: &Cluster) -> Result<Option<Vec<u8>>, String> {
@@ -115,9 +140,7 @@ fn authority(cluster: &Cluster) -> Result<Option<Vec<u8>>, String> {
         (Some(data), _) => (BASE64_STANDARD.decode(data.split_whitespace().collect::<String>()))
             .map(Some)
             .map_err(|_| "`certificate-authority-data` is not base64".into()),
-        (None, Some(path)) => {
-            fs::read(path).map(Some).map_err(|error| format!("cannot read `{path}`: {error}"))
-        }
+        (None, Some(path)) => read(path).map(Some),
         (None, None) => Ok(None),
     }
 }

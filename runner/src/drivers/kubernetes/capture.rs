@@ -59,7 +59,7 @@ pub async fn capture_quietly(
     let (stop, mut errors) = (&context.stop, Captured::default());
     let exit =
         process.supervise(&mut errors, stop.requested(), stop.grace(context.grace_period())).await;
-    let (output, errors) = (fs::read_to_string(&path), errors.text());
+    let (output, errors) = (workspace.reach().read_text(&path), errors.text());
     let _ = fs::remove_file(&path);
     let status = own_exit(exit);
     if status.is_err() {

@@ -1,6 +1,6 @@
 //! `kind: Pipe`.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{io::Read, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
@@ -19,6 +19,7 @@ use crate::{
     archive,
     attempt::{Applied, Context, Driver, DriverError},
     drivers::exec,
+    process::Reach,
 };
 
 /// What a Secret or a ConfigMap can hold.
@@ -138,13 +139,14 @@ async fn run_program(context: &mut Context, spec: &PipeSpec) -> Result<(), Drive
 fn read(root: &Path, path: &str) -> Result<Vec<u8>, DriverError> {
     let file = root.join(archive::inside(Path::new(path)).map_err(DriverError::fatal)?);
     let mut content = Vec::new();
-    File::open(file).and_then(|file| file.take(FILE_BYTES + 1).read_to_end(&mut content)).map_err(
-        |error| {
+    Reach::of(root)
+        .open(&file)
+        .and_then(|file| file.take(FILE_BYTES + 1).read_to_end(&mut content))
+        .map_err(|error| {
             DriverError::fatal(format!(
                 "cannot read `{path}`, which the task was to write: {error}"
             ))
-        },
-    )?;
+        })?;
     Ok(content)
 }
 

@@ -15,6 +15,7 @@ use super::{api::Api, kustomize, object::Object};
 use crate::{
     archive,
     attempt::{Context, DriverError},
+    process::Reach,
     scratch::blocking,
 };
 
@@ -56,7 +57,7 @@ pub async fn render(
         if engine == Some(Engine::Go) {
             let read = |name: &str| {
                 let path = root.join(archive::inside(Path::new(name)).ok()?);
-                fs::read(path).and_then(decode_text).ok()
+                Reach::of(&root).read(&path).and_then(decode_text).ok()
             };
             stamp_configuration(&mut documents, &scope, read);
         }
@@ -85,7 +86,8 @@ impl Input {
     ) -> Result<Vec<(String, Vec<JsonMap>)>, DriverError> {
         let read_file = |file: PathBuf| {
             let name = file.display().to_string();
-            let text = fs::read(root.join(&file))
+            let text = Reach::of(root)
+                .read(&root.join(&file))
                 .and_then(decode_text)
                 .map_err(|error| unreadable(&name, &error))?;
             let template = TemplateFile { name: &name, text: &text };

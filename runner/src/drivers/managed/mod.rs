@@ -1,5 +1,6 @@
 //! `kind: Managed`.
 
+mod known_outputs;
 mod report;
 mod script;
 
@@ -13,7 +14,8 @@ use windlass_spec::ManagedSpec;
 
 use super::lifecycle::{self, Answer, ManagedObject, Observation, Stage, Tracked};
 use crate::attempt::{Context, DriverError};
-use script::{KNOWN_OUTPUT, Script};
+use known_outputs::KNOWN_OUTPUT;
+use script::Script;
 
 const PART_MADE: &str =
     ", and may have made part of the object: a retry adopts that, and a deletion destroys it";

@@ -1,27 +1,22 @@
 //! Running one of a `Managed` task's scripts.
 
 use std::{
-    collections::BTreeMap,
-    ffi::OsString,
-    fs::{self, File},
-    io::Read,
-    path::Path,
-    process::ExitStatus,
+    collections::BTreeMap, ffi::OsString, fs, io::Read, path::Path, process::ExitStatus,
     time::Duration,
 };
 
-use serde_json::Value;
 use windlass_spec::{JsonMap, Program};
 
-use super::Tracking;
+use super::{
+    Tracking,
+    known_outputs::{KNOWN_OUTPUT, KnownOutputs},
+};
 use crate::{
     attempt::{Context, DriverError, Failure, Masks, outputs, own_exit},
     drivers::exec::{TaskOutput, command_line},
     process::{self, Process},
 };
 
-/// Begins the name of each variable that holds an output.
-pub(super) const KNOWN_OUTPUT: &str = "WINDLASS_OUT_";
 /// How often a running script's outputs are stored, so that a crash of the runner loses few.
 const OUTPUTS_PERIOD: Duration = Duration::from_millis(50);
 const PRINTED_BYTES: u64 = 1 << 20;
@@ -42,11 +37,14 @@ impl Script<'_> {
 
     /// The same, but gives its stdout, which is logged only if it fails.
     pub(super) async fn printed(&self, tracked: &mut Tracking<'_>) -> Result<String, DriverError> {
-        let path = tracked.context.workspace().await?.write_aside("printed", "")?;
+        let workspace = tracked.context.workspace().await?;
+        let path = workspace.write_aside("printed", "")?;
         let ended = self.execute(tracked, Some(&path)).await;
         let mut bytes = Vec::new();
-        let read =
-            File::open(&path).and_then(|file| file.take(PRINTED_BYTES + 1).read_to_end(&mut bytes));
+        let read = workspace
+            .reach()
+            .open(&path)
+            .and_then(|file| file.take(PRINTED_BYTES + 1).read_to_end(&mut bytes));
         if let Err(error) = ended {
             tracked.context.log.write(&bytes).await;
             return Err(error);
@@ -96,7 +94,8 @@ impl Script<'_> {
         stdout: Option<&Path>,
     ) -> Result<Process, DriverError> {
         let workspace = tracked.context.workspace().await?;
-        let script = Program::Script(self.text.to_owned());
+        let known = KnownOutputs::lay_out(&tracked.outputs, &workspace)?;
+        let script = Program::Script(known.prepare(self.text));
         let (mut program, mut arguments) = command_line(&script, &workspace)?;
         if let Some(stdout) = stdout {
             let diverting: [OsString; 4] =
@@ -109,7 +108,7 @@ impl Script<'_> {
         // A runner that is itself a Managed object must not hand its own outputs down.
         variables.retain(|name, _| !name.to_string_lossy().starts_with(KNOWN_OUTPUT));
         variables.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
-        variables.extend(tracked.outputs.iter().map(variable));
+        variables.extend(known.variables);
         variables.insert("WINDLASS_OUTPUT".into(), output.into());
         context.spawn(program, arguments, variables, &workspace.root()).await
     }
@@ -158,14 +157,6 @@ fn finished_outputs(path: &Path) -> JsonMap {
     let lines = &text[..text.rfind('\n').unwrap_or(0)];
     (outputs::parse(&text).ok().filter(|_| text.trim_start().starts_with('{')))
         .unwrap_or_else(|| outputs::parse(lines).unwrap_or_default())
-}
-
-/// `db-host` becomes `WINDLASS_OUT_DB_HOST`. A value that is not text is given as JSON.
-fn variable((key, value): (&String, &Value)) -> (OsString, OsString) {
-    let key = key.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    let name = format!("{KNOWN_OUTPUT}{}", key.to_ascii_uppercase());
-    let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-    (name.into(), text.into())
 }
 
 #[cfg(test)]

@@ -10,9 +10,7 @@ use windlass_proto::v1::WriteStateRequest;
 use super::{
     changes::Changes,
     checkpoint::{Checkpoint, Location},
-    plan,
-    providers::read_if_there,
-    rescue,
+    plan, rescue,
     state::State,
     tail::Mode,
     tool::{Ended, Tool, arguments},
@@ -69,15 +67,19 @@ pub async fn apply(
         Ok(ended) => ended,
         Err(error @ DriverError::Interrupted { .. }) => return Err(error),
         Err(unstarted) => {
+            tool.workspace.scratch_folder().unpin();
             checkpoint(before, None).keep(context);
             return Err(unstarted);
         }
     };
     // Text does not tell reliably when the work begins.
     let may_have_begun = ended.report.began || location.is_hosted();
-    if let Err(unstored) = check_stored(context, tool, &ended, request, may_have_begun).await {
+    if let Err(unstored) =
+        check_stored(context, tool, &ended, request.rescued, may_have_begun).await
+    {
         // This is the state that a person is to move, here or to another backend.
-        if let Ok(Some(text)) = read_if_there(&tool.dir.join(rescue::ERRORED))
+        if let Ok(Some(text)) =
+            tool.workspace.reach().read_if_there(&tool.dir.join(rescue::ERRORED))
             && let Some(rescued) = State::read(text.into()).await
         {
             checkpoint(&rescued, unfinished).keep(context);
@@ -120,11 +122,10 @@ async fn check_stored(
     context: &Context,
     tool: &Tool,
     Ended { status, report, .. }: &Ended,
-    request: WriteStateRequest,
+    own_backend: bool,
     may_have_begun: bool,
 ) -> Result<(), DriverError> {
-    let own_backend = request.rescued;
-    let cause = match rescue::after_apply(context, tool, request).await {
+    let cause = match rescue::after_apply(context, tool).await {
         Ok(Some(_)) if !own_backend => return Ok(()),
         Ok(Some(version)) => format!(
             "its backend did not take the final state, which is kept as side version {version}. \

@@ -1,7 +1,7 @@
 //! Which plans wait for approval, and keeping one while it does.
 
 use std::{
-    fs::{self, File},
+    fs,
     path::{Path, PathBuf},
 };
 
@@ -16,13 +16,15 @@ use super::{
     environment, fingerprint,
     plan::{self, PLAN_FILE, Plan},
     planned_files::Start,
-    providers::{LOCK_FILE, read_if_there},
+    providers::LOCK_FILE,
+    secret_attributes::SecretAttributes,
     state::State,
     tool::{Tool, unusable},
 };
 use crate::{
     archive::{self, Archive, ArchiveError},
     attempt::{Applied, Context, DriverError},
+    process::Reach,
     scratch::blocking,
 };
 
@@ -102,6 +104,7 @@ pub struct Details {
     pub outputs: Vec<String>,
     /// [`Changes::digest`], in place of a plan that could not be saved.
     pub unsaved: Option<String>,
+    pub secret_attributes: SecretAttributes,
     /// The files that planning wrote outside the workspace.
     outside: Vec<PathBuf>,
 }
@@ -110,12 +113,11 @@ pub struct Details {
 pub async fn propose(
     context: &mut Context,
     (tool, location): (&Tool, &Location),
-    (plan, start): (&Plan, Start),
+    (plan, shown, start): (&Plan, &str, Start),
     basis: &str,
     message: String,
 ) -> Result<Applied, DriverError> {
-    let shown = plan.show(context, tool).await?;
-    let mut text = context.log.masks.apply(&shown);
+    let mut text = context.log.masks.apply(shown);
     if text.len() > SHOWN_BYTES {
         text.truncate(text.floor_char_boundary(SHOWN_BYTES));
         text.push_str("\n[cut here; `windlass logs` has the whole plan]");
@@ -128,6 +130,7 @@ pub async fn propose(
     let mut details = Details {
         outputs: plan.outputs.clone(),
         unsaved: plan.changes.as_ref().filter(|_| plan.unsaved.is_some()).map(Changes::digest),
+        secret_attributes: tool.secret_attributes.clone(),
         outside: Vec::new(),
     };
     tool.workspace.write_aside(BASIS, basis)?;
@@ -143,7 +146,7 @@ pub async fn propose(
         let outside = details.outside.iter().enumerate();
         let outside = outside.map(|(index, path)| (format!("{OUTSIDE}{index}"), module.join(path)));
         for (name, path) in outside.chain(lock_file.filter(|(_, path)| path.exists())) {
-            fs::copy(&path, folder.join(&name)).map_err(unusable(&path))?;
+            workspace.reach().copy(&path, &folder.join(&name)).map_err(unusable(&path))?;
             names.push(name.into());
         }
         let work = Path::new(root.file_name().unwrap_or_default());
@@ -174,15 +177,16 @@ impl Approved {
         let (path, folder) = (tool.workspace.aside(DOWNLOAD), tool.workspace.aside("approved"));
         let download = (context.services.link).transfer(|it| archive::download(it, digest, &path));
         (context.stop.unless_requested(download).await?).map_err(|error| unfetched(&error))?;
-        let lock_file = tool.dir.join(LOCK_FILE);
+        let (workspace, lock_file) = (tool.workspace.clone(), tool.dir.join(LOCK_FILE));
         blocking(move || {
+            let reach = workspace.reach();
             fs::create_dir(&folder).map_err(unusable(&folder))?;
-            unpack(&path, &folder)?;
+            unpack(reach, &path, &folder)?;
             if folder.join(LOCK_FILE).exists() {
-                fs::rename(folder.join(LOCK_FILE), &lock_file).map_err(unusable(&lock_file))?;
+                reach.copy(&folder.join(LOCK_FILE), &lock_file).map_err(unusable(&lock_file))?;
             }
-            let basis = fs::read_to_string(folder.join(BASIS)).map_err(unusable(&folder))?;
-            let details = read_if_there(&folder.join(DETAILS)).map_err(unusable(&folder))?;
+            let basis = reach.read_text(&folder.join(BASIS)).map_err(unusable(&folder))?;
+            let details = reach.read_if_there(&folder.join(DETAILS)).map_err(unusable(&folder))?;
             let details = details.and_then(|text| serde_json::from_slice(&text).ok());
             Ok(Some(Self { basis, details: details.unwrap_or_default() }))
         })
@@ -194,11 +198,12 @@ impl Approved {
         let (folder, module) = (tool.workspace.aside(""), tool.dir.clone());
         let outside = self.details.outside.clone();
         blocking(move || {
-            unpack(&folder.join(DOWNLOAD), &folder)?;
+            let reach = Reach::of(&folder);
+            unpack(reach, &folder.join(DOWNLOAD), &folder)?;
             for (index, path) in outside.iter().enumerate() {
                 let path = module.join(path);
                 (path.parent().map_or(Ok(()), fs::create_dir_all))
-                    .and_then(|()| fs::copy(folder.join(format!("{OUTSIDE}{index}")), &path))
+                    .and_then(|()| reach.copy(&folder.join(format!("{OUTSIDE}{index}")), &path))
                     .map_err(unusable(&path))?;
             }
             Ok(())
@@ -207,8 +212,8 @@ impl Approved {
     }
 }
 
-fn unpack(path: &Path, folder: &Path) -> Result<(), DriverError> {
-    let packed = File::open(path).map_err(unusable(path))?;
+fn unpack(reach: Reach, path: &Path, folder: &Path) -> Result<(), DriverError> {
+    let packed = reach.open(path).map_err(unusable(path))?;
     archive::unpack(packed, folder).map_err(|error| unfetched(&error))
 }
 

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{module::push_command, program::Product, state::State, tool::Tool};
+use super::{
+    module::push_command, program::Product, secret_attributes::SecretAttributes, state::State,
+    tool::Tool,
+};
 use crate::attempt::{Context, DriverError};
 
 /// Where a state is.
@@ -26,6 +29,8 @@ pub struct Checkpoint {
     /// The program that the state belongs to.
     #[serde(default)]
     pub program: Option<Product>,
+    #[serde(default)]
+    pub secret_attributes: SecretAttributes,
 }
 
 impl Checkpoint {
@@ -37,6 +42,7 @@ impl Checkpoint {
             lineage: (!state.is_empty()).then(|| state.lineage.clone()),
             unfinished,
             program: tool.release.product,
+            secret_attributes: tool.secret_attributes.clone(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Making a root module ready to plan, with the right state.
 
-use std::{ffi::OsStr, fs};
+use std::ffi::OsStr;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,7 +13,6 @@ use super::{
     environment::WORKSPACE,
     fingerprint,
     module::{self, push_command},
-    providers::read_if_there,
     rescue,
     state::Kept,
     tail::Mode,
@@ -85,9 +84,11 @@ async fn install(context: &mut Context, tool: &mut Tool) -> Result<(), DriverErr
     let cache_failed =
         |error| DriverError::transient(format!("cannot use the provider cache: {error}"));
     let waiting = || context.progress("waiting for the provider cache");
-    let turn = context.services.providers.turn(&tool.dir, waiting);
+    let place = (tool.workspace.folder(), &*tool.dir);
+    let turn = context.services.providers.turn(&context.assignment.namespace, place, waiting);
     let turn = (context.stop.unless_requested(turn).await?).map_err(cache_failed)?;
     context.progress("initializing");
+    context.visible.push(turn.plugins());
     turn.announce(&mut tool.variables);
     let words = arguments(&[&INIT[..], &["-backend=false"]].concat());
     let ended = tool.run(context, "init", words, Mode::Logged).await?;
@@ -136,7 +137,7 @@ async fn select_workspace(context: &mut Context, tool: &Tool) -> Result<(), Driv
 
 fn recorded_backend(tool: &Tool) -> Result<Option<OwnBackend>, DriverError> {
     let path = tool.dir.join(".terraform/terraform.tfstate");
-    let Some(record) = read_if_there(&path).map_err(unusable(&path))? else {
+    let Some(record) = tool.workspace.reach().read_if_there(&path).map_err(unusable(&path))? else {
         return Ok(None);
     };
     let unreadable = |_| DriverError::fatal("cannot tell which backend `init` has set up");
@@ -176,7 +177,7 @@ async fn serve(
     backend.announce(&mut tool.variables);
 
     let path = tool.dir.join(BACKEND_FILE);
-    fs::write(&path, BACKEND_BLOCK).map_err(unusable(&path))?;
+    tool.workspace.reach().write(&path, BACKEND_BLOCK).map_err(unusable(&path))?;
     tool.capture(context, "init", &INIT).await?;
     Ok(backend)
 }

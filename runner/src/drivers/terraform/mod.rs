@@ -5,16 +5,19 @@ mod approval;
 mod backend;
 mod changes;
 mod checkpoint;
+mod declarations;
 mod environment;
 mod init;
 mod module;
-mod outputs;
 mod plan;
+mod plan_text;
 mod planned_files;
 mod program;
 mod providers;
 mod report;
 mod rescue;
+mod secret_attributes;
+mod secret_variables;
 mod stable_path;
 mod state;
 mod tail;
@@ -89,6 +92,9 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
         writer = find_writer(context, checkpoint.as_ref(), kept.as_ref(), &dir).await?;
     }
     let mut tool = Tool::new(context, &spec, (workspace, dir), &writer).await?;
+    if let Some(checkpoint) = &checkpoint {
+        tool.secret_attributes = checkpoint.secret_attributes.clone();
+    }
     let approved = Approved::fetch(context, &tool).await?;
     let (location, _served) = init::initialize(context, &spec, &mut tool, kept.as_ref()).await?;
     let state = State::pull(context, &tool).await?;
@@ -109,7 +115,7 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
         checkpoint.check_state(context, found, left.as_ref())?;
     }
     if observing {
-        return Ok(observed(plan::make(context, &spec, &tool, &location).await?.changes));
+        return Ok(observed(plan::make(context, &spec, &mut tool, &location).await?.changes));
     }
 
     // What the state holds is the task's from here on, even if no plan is ever applied.
@@ -117,14 +123,14 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
         let unfinished = checkpoint.as_ref().and_then(Checkpoint::unfinished);
         Checkpoint::of(&tool, &location, &state, unfinished).keep(context);
     }
-    converge(context, &spec, &tool, (&location, state), approved).await
+    converge(context, &spec, &mut tool, (&location, state), approved).await
 }
 
 /// Applies the approved plan if it still holds. Otherwise plans, and applies or asks.
 async fn converge(
     context: &mut Context,
     spec: &TerraformSpec,
-    tool: &Tool,
+    tool: &mut Tool,
     (location, state): (&Location, State),
     approved: Option<Approved>,
 ) -> Result<Applied, DriverError> {
@@ -132,12 +138,13 @@ async fn converge(
     let current = approved.as_ref().filter(|it| it.basis == basis);
     if let Some(approved) = current.filter(|it| it.details.unsaved.is_none()) {
         approved.restore(tool).await?;
+        tool.secret_attributes = approved.details.secret_attributes.clone();
         let (state, summary) = apply(context, tool, (location, &state), Subject::Saved).await?;
         return Ok(finished(context, state, &approved.details.outputs, &summary));
     }
 
     let marker = tool.workspace.aside("planning");
-    let start = Start::now(&marker).map_err(unusable(&marker))?;
+    let start = Start::now(tool.workspace.reach(), &marker).map_err(unusable(&marker))?;
     let plan = plan::make(context, spec, tool, location).await?;
     let Some(changes) = &plan.changes else {
         Checkpoint::of(tool, location, &state, None).keep(context);
@@ -152,11 +159,18 @@ async fn converge(
         stale = "The approved plan was stale, and this is a new one. ";
         context.log.line(stale).await;
     }
+    let shown = plan.show(context, tool).await?;
     if let Some(question) = policy.question(changes).filter(|_| !is_agreed(changes)) {
         let message = format!("{stale}{question}");
-        return approval::propose(context, (tool, location), (&plan, start), &basis, message).await;
+        return approval::propose(
+            context,
+            (tool, location),
+            (&plan, &shown, start),
+            &basis,
+            message,
+        )
+        .await;
     }
-    plan.show(context, tool).await?;
     let allows = |changes: &Changes| {
         policy.check(changes).is_ok() && (policy.question(changes).is_none() || is_agreed(changes))
     };

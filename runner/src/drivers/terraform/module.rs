@@ -8,13 +8,13 @@ use std::{
 use windlass_spec::TerraformSpec;
 
 use super::{
-    providers::read_if_there,
     rescue::ERRORED,
     tool::{Tool, unusable},
 };
 use crate::{
     archive,
     attempt::{Context, DriverError, Workspace},
+    process,
 };
 
 const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
@@ -38,6 +38,12 @@ pub fn find(
     let path = spec.path.as_deref().unwrap_or(".");
     let mut dir = workspace.root();
     dir.extend(&archive::inside(Path::new(path)).map_err(DriverError::fatal)?);
+    if dir
+        .canonicalize()
+        .is_ok_and(|real| process::is_hidden(&real) && !real.starts_with(workspace.folder()))
+    {
+        return Err(DriverError::fatal(format!("`{path}` leads to the runner's own files")));
+    }
     let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
     let names: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
     // To Terraform a folder with no files is a wish to destroy everything.
@@ -73,11 +79,7 @@ pub fn find(
             )));
         }
         let path = dir.join(name);
-        // A link of that name would lead the text elsewhere.
-        if names.contains(name) {
-            fs::remove_file(&path).map_err(unusable(&path))?;
-        }
-        fs::write(&path, text).map_err(unusable(&path))?;
+        workspace.reach().write(&path, text).map_err(unusable(&path))?;
     }
     Ok(dir)
 }
@@ -93,19 +95,18 @@ pub fn load_variables_automatically(tool: &mut Tool) -> Result<(), DriverError> 
     for (index, file) in var_files.iter().enumerate() {
         let json = if file.extension().is_some_and(|it| it == "json") { ".json" } else { "" };
         let copy = tool.dir.join(format!("{last}windlass-{index:03}.auto.tfvars{json}"));
-        fs::copy(tool.dir.join(file), copy).map_err(|error| {
+        tool.workspace.reach().copy(&tool.dir.join(file), &copy).map_err(|error| {
             DriverError::fatal(format!("cannot read `{}` of `varFiles`: {error}", file.display()))
         })?;
     }
     let root = tool.workspace.root();
     for folder in tool.dir.ancestors().take_while(|it| it.starts_with(&root)) {
         let path = folder.join(IGNORE_FILE);
-        if let Some(mut rules) = read_if_there(&path).map_err(unusable(&path))? {
+        if let Some(mut rules) =
+            tool.workspace.reach().read_if_there(&path).map_err(unusable(&path))?
+        {
             rules.extend(b"\n!*windlass-*.auto.tfvars*\n");
-            // It may be a link.
-            fs::remove_file(&path)
-                .and_then(|()| fs::write(&path, rules))
-                .map_err(unusable(&path))?;
+            tool.workspace.reach().write(&path, rules).map_err(unusable(&path))?;
         }
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! Making a plan, and showing it.
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{collections::BTreeSet, ffi::OsString, path::PathBuf};
 
 use windlass_proto::v1::Verb;
 use windlass_spec::TerraformSpec;
@@ -8,7 +8,11 @@ use windlass_spec::TerraformSpec;
 use super::{
     changes::Changes,
     checkpoint::Location,
-    outputs,
+    declarations::declared,
+    plan_text,
+    secret_attributes::ShownPlan,
+    secret_variables,
+    state::mask_output,
     tail::Mode,
     tool::{Ended, Tool, arguments, flag_path},
 };
@@ -39,13 +43,20 @@ pub fn file(tool: &Tool) -> PathBuf {
 pub async fn make(
     context: &mut Context,
     spec: &TerraformSpec,
-    tool: &Tool,
+    tool: &mut Tool,
     location: &Location,
 ) -> Result<Plan, DriverError> {
     context.progress("planning");
+    let targets: Vec<_> = spec.targets.iter().map(|it| format!("-target={it}").into()).collect();
+    // It comes first, so that the files that data sources write are those of the real plan.
+    if context.assignment.verb() != Verb::Observe
+        && !location.is_hosted()
+        && let Some(marked) = secret_variables::trace(context, spec, tool, &targets).await?
+    {
+        tool.secret_attributes.learn_marks(&marked);
+    }
     if context.assignment.verb() != Verb::Destroy {
-        let targets = spec.targets.iter().map(|target| format!("-target={target}").into());
-        return make_with(context, tool, location, targets.collect()).await;
+        return make_with(context, tool, location, targets).await;
     }
     // No targets: all that the state holds, also what other targets once made.
     match make_with(context, tool, location, arguments(&["-destroy"])).await {
@@ -64,7 +75,7 @@ pub async fn make(
 
 async fn make_with(
     context: &mut Context,
-    tool: &Tool,
+    tool: &mut Tool,
     location: &Location,
     flags: Vec<OsString>,
 ) -> Result<Plan, DriverError> {
@@ -100,11 +111,11 @@ async fn make_with(
     let Ended { status, report, held: mut text } = ended;
     let has_changes = status.code() == Some(HAS_CHANGES);
     let outcome = if has_changes { Ok(()) } else { report.require_success("plan", status) };
-    let mut changes = report.changes;
+    let (mut changes, mut secret_outputs) = (report.changes, BTreeSet::new());
     if has_changes && !observing && unsaved.is_none() {
         // A service shows the values only to a workspace's administrators. Without them the
         // outputs are still taken out of the text.
-        let _ = outputs::mask_planned(context, tool).await;
+        secret_outputs = find_secrets(context, tool).await.unwrap_or_default();
         // If this fails too, the plan counts as destructive.
         if !changes.is_known()
             && let Ok(shown) = saved_text(context, tool).await
@@ -116,13 +127,14 @@ async fn make_with(
             return Err(DriverError::Stopped);
         }
     }
-    let text = log(context, &text).await;
+    let text = log(context, tool, &text, secret_outputs).await;
     outcome?;
     // These lines could fill all that an approval shows.
     let lines = text.lines().filter(|line| !line.contains(": Refreshing state..."));
     let text = lines.collect::<Vec<_>>().join("\n");
     Ok(Plan {
-        outputs: outputs::declared(tool),
+        // The text leaves out those that are null.
+        outputs: declared(tool, "output"),
         changes: Some(changes).filter(|it| has_changes && !it.only_reads()),
         unsaved,
         text: Some(text),
@@ -131,13 +143,17 @@ async fn make_with(
 
 impl Plan {
     /// Gives the plan as Terraform shows it to people, and sees to it that the log has it.
-    pub async fn show(&self, context: &mut Context, tool: &Tool) -> Result<String, DriverError> {
+    pub async fn show(
+        &self,
+        context: &mut Context,
+        tool: &mut Tool,
+    ) -> Result<String, DriverError> {
         if let Some(text) = &self.text {
             return Ok(text.clone());
         }
-        outputs::mask_planned(context, tool).await?;
+        let secret_outputs = find_secrets(context, tool).await?;
         let text = saved_text(context, tool).await?;
-        Ok(log(context, &text).await)
+        Ok(log(context, tool, &text, secret_outputs).await)
     }
 }
 
@@ -151,9 +167,40 @@ async fn saved_text(context: &mut Context, tool: &Tool) -> Result<String, Driver
     Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
-/// Logs and gives a plan's text without its sensitive outputs.
-async fn log(context: &mut Context, text: &str) -> String {
-    let text = outputs::hide(text.trim(), &context.assignment.sensitive_outputs);
+/// Learns where the saved plan has secrets, and gives the outputs that hold one. Terraform knows
+/// nothing of Secrets, nor of the task's `sensitive`.
+async fn find_secrets(
+    context: &mut Context,
+    tool: &mut Tool,
+) -> Result<BTreeSet<String>, DriverError> {
+    let sensitive = context.assignment.sensitive_outputs.clone();
+    if sensitive.is_empty()
+        && context.assignment.masked.is_empty()
+        && tool.secret_attributes.is_empty()
+    {
+        return Ok(BTreeSet::new());
+    }
+    let plan = ShownPlan::read(context, tool, &file(tool)).await?;
+    for change in sensitive.iter().filter_map(|name| plan.output_changes.get(name)) {
+        mask_output(&mut context.log.masks, &change.before);
+        mask_output(&mut context.log.masks, &change.after);
+    }
+    Ok(tool.secret_attributes.learn_values(&plan, &context.log.masks))
+}
+
+/// Logs and gives a plan's text without its secrets.
+async fn log(
+    context: &mut Context,
+    tool: &Tool,
+    text: &str,
+    mut outputs: BTreeSet<String>,
+) -> String {
+    outputs.extend(context.assignment.sensitive_outputs.iter().cloned());
+    let text = plan_text::hide(
+        text.trim_start_matches('\n').trim_end(),
+        &tool.secret_attributes,
+        &outputs,
+    );
     context.log.line(&text).await;
     text
 }

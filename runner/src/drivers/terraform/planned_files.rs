@@ -10,7 +10,10 @@ use std::{
 
 use serde_json::Value;
 
-use crate::archive::{self, ArchiveError};
+use crate::{
+    archive::{self, ArchiveError},
+    process::Reach,
+};
 
 /// What `init` makes in the module's folder, for this runner alone.
 const INSTALLED: [&str; 2] = [".terraform/providers", ".terraform/terraform.tfstate"];
@@ -21,9 +24,8 @@ pub struct Start((i64, i64));
 
 impl Start {
     /// Reads the clock by writing `marker`.
-    pub fn now(marker: &Path) -> io::Result<Self> {
-        fs::write(marker, "")?;
-        Ok(Self(changed(&fs::metadata(marker)?)))
+    pub fn now(reach: Reach, marker: &Path) -> io::Result<Self> {
+        Ok(Self(changed(&reach.create(marker)?.metadata()?)))
     }
 
     /// What has been written in `root` since, relative to it. The root module is in `module`. Blocks.

@@ -3,12 +3,13 @@
 //! Terraform's own cache is safe neither for two `init`s at once, nor when `init` unpacks a provider
 //! over one that is running, which it does whenever a lock file lacks this platform's checksum. So
 //! each lock file has a cache of its own, one `init` uses it at a time, and the lock file as the
-//! first `init` completed it stands in for it afterwards.
+//! first `init` completed it stands in for it afterwards. Tasks write to a cache and run what it
+//! holds, so no two namespaces share one.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    fs,
-    io::{self, ErrorKind, Write},
+    fs::{self, DirEntry},
+    io::{self, Write},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -16,7 +17,10 @@ use std::{
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::fingerprint;
-use crate::{data_dir, process::Variables};
+use crate::{
+    data_dir,
+    process::{Reach, Variables},
+};
 
 pub const LOCK_FILE: &str = ".terraform.lock.hcl";
 const CACHE_DIR: &str = "TF_PLUGIN_CACHE_DIR";
@@ -26,12 +30,14 @@ const PACKAGE_DEPTH: usize = 5;
 
 pub struct ProviderCache {
     root: PathBuf,
-    turns: parking_lot::Mutex<HashMap<String, Arc<Mutex<()>>>>,
+    turns: parking_lot::Mutex<HashMap<PathBuf, Arc<Mutex<()>>>>,
 }
 
 /// The right to run `init` with one cache.
 pub struct Turn {
     dir: PathBuf,
+    /// The folder of the task's workspace.
+    folder: PathBuf,
     /// The module's lock file, if it came with one, and what that said.
     lock_file: Option<(PathBuf, Vec<u8>)>,
     _turn: OwnedMutexGuard<()>,
@@ -44,11 +50,17 @@ impl ProviderCache {
 
     /// Waits for the cache of the module in `module`, and clears it of unfinished downloads.
     /// Calls `waiting` if another task has it.
-    pub(super) async fn turn(&self, module: &Path, waiting: impl FnOnce()) -> io::Result<Turn> {
+    pub(super) async fn turn(
+        &self,
+        namespace: &str,
+        (folder, module): (&Path, &Path),
+        waiting: impl FnOnce(),
+    ) -> io::Result<Turn> {
         let lock_file = module.join(LOCK_FILE);
-        let locked = read_if_there(&lock_file)?;
+        let locked = Reach::of(folder).read_if_there(&lock_file)?;
         let name = locked.as_deref().map_or("unlocked".into(), fingerprint);
-        let mutex = self.turns.lock().entry(name.clone()).or_default().clone();
+        let dir = self.root.join(format!("{namespace}.{name}"));
+        let mutex = self.turns.lock().entry(dir.clone()).or_default().clone();
         let guard = match mutex.clone().try_lock_owned() {
             Ok(guard) => guard,
             Err(_) => {
@@ -58,27 +70,32 @@ impl ProviderCache {
         };
         let turn = Turn {
             _turn: guard,
-            dir: self.root.join(name),
+            dir,
+            folder: folder.to_owned(),
             lock_file: locked.map(|text| (lock_file, text)),
         };
         fs::create_dir_all(turn.plugins())?;
-        let whole = read_if_there(&turn.dir.join("whole"))?.unwrap_or_default();
+        let whole = turn.kept("whole")?.unwrap_or_default();
         let whole: BTreeSet<PathBuf> = serde_json::from_slice(&whole).unwrap_or_default();
         for package in turn.packages().difference(&whole) {
             fs::remove_dir_all(turn.plugins().join(package))?;
         }
         if let Some((path, _)) = &turn.lock_file
-            && let Some(completed) = read_if_there(&turn.dir.join(LOCK_FILE))?
+            && let Some(completed) = turn.kept(LOCK_FILE)?
         {
-            fs::remove_file(path)?;
-            fs::write(path, completed)?;
+            Reach::of(folder).write(path, completed)?;
         }
         Ok(turn)
     }
 }
 
 impl Turn {
-    fn plugins(&self) -> PathBuf {
+    fn kept(&self, name: &str) -> io::Result<Option<Vec<u8>>> {
+        Reach::of(&self.dir).read_if_there(&self.dir.join(name))
+    }
+
+    /// All of the cache that the task needs to see.
+    pub(super) fn plugins(&self) -> PathBuf {
         self.dir.join("plugins")
     }
 
@@ -95,7 +112,7 @@ impl Turn {
         variables.retain(|name, _| name != CACHE_DIR && name != MAY_BREAK);
         let keep = |name: &str, content: Vec<u8>| {
             let path = self.dir.join(name);
-            match read_if_there(&path)? {
+            match self.kept(name)? {
                 Some(kept) if kept == content => Ok(()),
                 _ => data_dir::replace(&path, |mut file| file.write_all(&content)),
             }
@@ -104,7 +121,8 @@ impl Turn {
         let Some((path, given)) = &self.lock_file else {
             return Ok(());
         };
-        let Some(completed) = read_if_there(path)? else {
+        let reach = Reach::of(&self.folder);
+        let Some(completed) = reach.read_if_there(path)? else {
             return Ok(());
         };
         let (given, mut pins) = (pinned(given), pinned(&completed));
@@ -116,19 +134,23 @@ impl Turn {
         for (provider, block) in given {
             pins.entry(provider).or_insert(block);
         }
-        fs::remove_file(path)?;
-        fs::write(path, String::from_iter(pins.into_values()))
+        reach.write(path, String::from_iter(pins.into_values()))
     }
 
     fn packages(&self) -> BTreeSet<PathBuf> {
         let root = self.plugins();
         let mut level = BTreeSet::from([PathBuf::new()]);
-        for _ in 0..PACKAGE_DEPTH {
+        for depth in 1..=PACKAGE_DEPTH {
             let below = level.iter().flat_map(|path| {
                 let entries = fs::read_dir(root.join(path)).into_iter().flatten();
-                entries.flatten().map(|entry| path.join(entry.file_name()))
+                // A package that `init` took from a mirror on the machine is a link.
+                let is_kept = move |it: &DirEntry| {
+                    it.file_type()
+                        .is_ok_and(|it| it.is_dir() || it.is_symlink() && depth == PACKAGE_DEPTH)
+                };
+                entries.flatten().filter(is_kept).map(|entry| path.join(entry.file_name()))
             });
-            level = below.filter(|path| root.join(path).is_dir()).collect();
+            level = below.collect();
         }
         level
     }
@@ -142,13 +164,6 @@ fn pinned(lock_file: &[u8]) -> BTreeMap<String, String> {
     blocks.map(|block| (opening(block), format!("provider {block}\n"))).collect()
 }
 
-pub(super) fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -160,18 +175,28 @@ mod tests {
         let path = dir.path().join(LOCK_FILE);
         fs::write(&path, block("a") + &block("b")).unwrap();
         let cache = ProviderCache::new(dir.path());
-        let turn = cache.turn(dir.path(), || panic!("free")).await.unwrap();
+        let turn = cache.turn("a", (dir.path(), dir.path()), || panic!("free")).await.unwrap();
         fs::write(&path, block("a")).unwrap();
         turn.finish(&mut Variables::default()).unwrap();
         assert!(fs::read_to_string(path).unwrap().contains(&block("b")));
     }
 
     #[tokio::test]
+    async fn namespaces_share_no_cache() {
+        let dir = tempfile::tempdir().unwrap();
+        let cache = ProviderCache::new(dir.path());
+        let turn = |namespace| cache.turn(namespace, (dir.path(), dir.path()), || panic!("free"));
+        let (a, b) = (turn("a").await.unwrap(), turn("b").await.unwrap());
+        assert_ne!(a.plugins(), b.plugins());
+    }
+
+    #[tokio::test]
     async fn a_task_is_told_that_it_waits() {
         let dir = tempfile::tempdir().unwrap();
         let cache = ProviderCache::new(dir.path());
-        let mut first = Some(cache.turn(dir.path(), || panic!("free")).await.unwrap());
-        let second = cache.turn(dir.path(), || drop(first.take()));
+        let mut first =
+            Some(cache.turn("a", (dir.path(), dir.path()), || panic!("free")).await.unwrap());
+        let second = cache.turn("a", (dir.path(), dir.path()), || drop(first.take()));
         let time_limit = std::time::Duration::from_secs(30);
         tokio::time::timeout(time_limit, second).await.unwrap().unwrap();
         assert!(first.is_none());

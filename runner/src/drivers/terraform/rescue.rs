@@ -1,30 +1,27 @@
 //! Saving `errored.tfstate`, which Terraform writes when its backend does not take a state.
+//!
+//! The folder of an apply is pinned from before it starts until its state is known to be stored.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{io, os::unix::fs::symlink, sync::Arc, time::Duration};
 
 use prost::Message;
 use tokio::task::JoinSet;
 use windlass_proto::v1::{StateKey, WriteStateRequest};
 
-use super::{
-    providers::read_if_there,
-    tool::{Tool, unusable},
-};
+use super::tool::{Tool, unusable};
 use crate::{
     attempt::{Context, DriverError},
+    process::Reach,
+    scratch::Folder,
     services::Services,
     states,
 };
 
 pub const ERRORED: &str = "errored.tfstate";
-/// Beside the workspace of an apply: its [`Ticket`], and a link to the module that it runs in.
-const TICKET: &str = "state-ticket";
+/// Beside the workspace of an apply, a link to the module that it runs in.
 const MODULE: &str = "state-module";
 
+/// The note of a folder's pin.
 #[derive(Message)]
 struct Ticket {
     #[prost(message, required, tag = "1")]
@@ -34,8 +31,8 @@ struct Ticket {
 }
 
 impl Ticket {
-    fn read(folder: &Path) -> io::Result<Self> {
-        Ok(Self::decode(&*fs::read(folder.join(TICKET))?)?)
+    fn read(folder: &Folder) -> io::Result<Self> {
+        Ok(Self::decode(&*folder.note()?)?)
     }
 }
 
@@ -61,42 +58,51 @@ pub fn prepare(
 ) -> Result<(), DriverError> {
     let ticket =
         Ticket { request: request.clone(), grace_seconds: context.grace_period().as_secs() };
-    let path = tool.workspace.aside(TICKET);
-    fs::write(&path, ticket.encode_to_vec())
-        .and_then(|()| std::os::unix::fs::symlink(&tool.dir, tool.workspace.aside(MODULE)))
-        .map_err(unusable(&path))
+    symlink(&tool.dir, tool.workspace.aside(MODULE))
+        .and_then(|()| tool.workspace.scratch_folder().pin(&ticket.encode_to_vec()))
+        .map_err(unusable(tool.workspace.folder()))
 }
 
-/// Has the scheduler store the file, if Terraform left one, and gives its version.
-pub async fn after_apply(
-    context: &Context,
-    tool: &Tool,
-    request: WriteStateRequest,
-) -> io::Result<Option<u32>> {
-    let Some(state) = read_if_there(&tool.dir.join(ERRORED))? else {
+/// Has the scheduler store the file, if Terraform left one, and gives its version. The delivery goes
+/// on if the attempt cannot wait for it.
+pub async fn after_apply(context: &Context, tool: &Tool) -> io::Result<Option<u32>> {
+    let folder = tool.workspace.scratch_folder();
+    let Some(state) = errored_state(&folder)? else {
         return Ok(None);
     };
-    let storing = states::store(context.services.clone(), request, state.into());
+    let storing = tokio::spawn(store(context.services.clone(), folder, state));
     let given_up = context.stop.overdue(context.grace_period());
     tokio::select! {
         biased;
-        stored = storing => stored.map(Some).map_err(io::Error::other),
+        stored = storing => stored?.map(Some),
         () = given_up => Err(io::Error::other("the scheduler has not taken it yet")),
     }
 }
 
-/// The folders of an earlier life, each once: a stable path is a link to one of them.
-fn left_over(services: &Services) -> impl Iterator<Item = PathBuf> {
-    services.scratch.left_over().filter(|folder| !folder.is_symlink())
+/// Lets go of a folder that holds no state.
+fn errored_state(folder: &Folder) -> io::Result<Option<Vec<u8>>> {
+    let path = folder.path().join(MODULE).join(ERRORED);
+    let state = Reach::of(folder.path()).read_if_there(&path)?.filter(|it| !it.is_empty());
+    if state.is_none() {
+        folder.unpin();
+    }
+    Ok(state)
+}
+
+async fn store(services: Arc<Services>, folder: Arc<Folder>, state: Vec<u8>) -> io::Result<u32> {
+    let request = Ticket::read(&folder)?.request;
+    let version = states::store(services, request, state.into()).await.map_err(|error| {
+        let path = folder.path().join(MODULE).join(ERRORED);
+        io::Error::other(format!("{error}; the runner keeps it as {}", path.display()))
+    })?;
+    folder.unpin();
+    Ok(version)
 }
 
 /// Lets the applies that an earlier life left running write their state, as a cancel would.
 pub async fn wind_down_applies(services: &Services) {
     let mut ending = JoinSet::new();
-    for folder in left_over(services) {
-        let Ok(ticket) = Ticket::read(&folder) else {
-            continue;
-        };
+    for ticket in services.scratch.pinned().flat_map(|folder| Ticket::read(&folder)) {
         let attempt = ticket.request.attempt_id.as_str();
         let unfinished = services.journal.unfinished().into_iter();
         let roots = unfinished.filter(|(id, _)| id.as_str() == attempt);
@@ -108,19 +114,13 @@ pub async fn wind_down_applies(services: &Services) {
     ending.join_all().await;
 }
 
-/// Journals the files that an earlier life's workspaces hold. Blocks.
-pub fn rescue_states(services: &Services) {
-    for folder in left_over(services) {
-        if let Err(error) = journal(services, &folder) {
-            tracing::error!(folder = %folder.display(), %error, "cannot rescue a state");
-        }
-    }
-}
-
-fn journal(services: &Services, folder: &Path) -> io::Result<Option<PathBuf>> {
-    let Some(state) = read_if_there(&folder.join(MODULE).join(ERRORED))? else {
-        return Ok(None);
+/// For each state in an earlier life's workspaces, a future that delivers it. Blocks.
+pub fn rescue_states(services: &Arc<Services>) -> Vec<impl Future<Output = ()> + use<>> {
+    let failed = |error| tracing::error!(%error, "cannot rescue a state");
+    let rescue = |folder: Folder| {
+        let state = errored_state(&folder).map_err(failed).ok()??;
+        let storing = store(services.clone(), folder.into(), state);
+        Some(async move { _ = storing.await.map_err(failed) })
     };
-    let mut request = Ticket::read(folder)?.request;
-    services.spool.put(&mut request, &state)?.map(Some)
+    services.scratch.pinned().filter_map(rescue).collect()
 }

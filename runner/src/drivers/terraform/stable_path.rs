@@ -30,6 +30,10 @@ impl StablePath {
         Some(Self { link, target })
     }
 
+    pub fn link(&self) -> PathBuf {
+        self.link.clone()
+    }
+
     /// `path`, which is in the workspace, by way of the link.
     pub fn to(&self, path: &Path) -> Option<PathBuf> {
         Some(self.link.join(path.strip_prefix(&self.target).ok()?))

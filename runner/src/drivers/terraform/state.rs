@@ -181,8 +181,12 @@ impl Kept {
         let (path, link) = (workspace.aside("state"), &context.services.link);
         let download = link.transfer(|it| archive::download(it, &self.0.digest, &path));
         (context.stop.unless_requested(download).await?).map_err(unopened)?;
+        let workspace = workspace.clone();
         blocking(move || {
-            let text = fs::read(&path).and_then(|text| fs::remove_file(&path).map(|()| text));
+            let text = workspace
+                .reach()
+                .read(&path)
+                .and_then(|text| fs::remove_file(&path).map(|()| text));
             text.map(Bytes::from).map_err(unusable(&path))
         })
         .await

@@ -3,10 +3,11 @@
 use std::{
     fs::{self, File, OpenOptions},
     io::{self, Read, Write},
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
-use nix::{sys::stat, unistd::mkfifo};
+use nix::{libc::O_NOFOLLOW, sys::stat, unistd::mkfifo};
 
 use super::{changes::Changes, report::TerraformReport, tool::unusable};
 use crate::attempt::{Context, DriverError, Workspace};
@@ -47,7 +48,11 @@ pub struct Tail<'a> {
 impl<'a> Tail<'a> {
     pub fn open(workspace: &Workspace, mode: Mode<'a>) -> Result<Self, DriverError> {
         let path = workspace.aside("printed");
-        let file = File::create(&path).and_then(|_| File::open(&path)).map_err(unusable(&path))?;
+        let file = workspace
+            .reach()
+            .create(&path)
+            .and_then(|_| workspace.reach().open(&path))
+            .map_err(unusable(&path))?;
         let mut answers = None;
         if matches!(mode, Mode::Held | Mode::Confirmed(_)) {
             let path = workspace.aside("answers");
@@ -143,5 +148,5 @@ fn open_pipe(path: &Path) -> io::Result<File> {
     if !fs::exists(path)? {
         mkfifo(path, stat::Mode::S_IRUSR | stat::Mode::S_IWUSR)?;
     }
-    OpenOptions::new().read(true).write(true).open(path)
+    OpenOptions::new().read(true).write(true).custom_flags(O_NOFOLLOW).open(path)
 }

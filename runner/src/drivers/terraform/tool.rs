@@ -2,7 +2,6 @@
 
 use std::{
     ffi::OsString,
-    fs::{self, File},
     io,
     path::{Path, PathBuf},
     process::ExitStatus,
@@ -17,6 +16,7 @@ use super::{
     environment::{self, ExtraArguments},
     program::{Fit, Release, Writer},
     report::TerraformReport,
+    secret_attributes::SecretAttributes,
     stable_path::StablePath,
     tail::{Mode, Tail},
 };
@@ -47,6 +47,7 @@ pub struct Tool {
     pub backend_workspace: Option<String>,
     /// The task's `varFiles` and `vars`, as files relative to `dir`. The later one wins.
     pub var_files: Vec<PathBuf>,
+    pub secret_attributes: SecretAttributes,
 }
 
 /// How a command ended, and what it said.
@@ -85,7 +86,9 @@ impl Tool {
             dir,
             variables,
             var_files,
+            secret_attributes: SecretAttributes::default(),
         };
+        context.visible.extend(tool.stable_path.as_ref().map(StablePath::link));
         match &spec.binary {
             Some(name) => tool.choose(context, &[name], &Writer::default()).await?,
             None => tool.choose(context, &writer.candidates(), writer).await?,
@@ -150,10 +153,11 @@ impl Tool {
         words: &[&str],
     ) -> Result<Vec<u8>, DriverError> {
         let path = self.workspace.aside("captured");
-        File::create(&path).map_err(unusable(&path))?;
+        self.workspace.reach().create(&path).map_err(unusable(&path))?;
         let ended = self.run(context, command, arguments(words), Mode::Captured(&path)).await?;
         ended.report.require_success(command, ended.status)?;
-        blocking(move || fs::read(&path).map_err(unusable(&path))).await
+        let workspace = self.workspace.clone();
+        blocking(move || workspace.reach().read(&path).map_err(unusable(&path))).await
     }
 
     /// Runs a command to its end, also after a stop, and feeds the log and the progress. The command

@@ -87,8 +87,9 @@ pub struct Child {
 impl Child {
     pub(super) fn spawn(program: &Program, restriction: &Restriction) -> io::Result<Self> {
         let (pid, handle) = start(Some(program), restriction)?;
-        let ending =
-            AsyncFd::with_interest(handle, Interest::READABLE).inspect_err(|_| abandon(pid))?;
+        // SAFETY: an owned descriptor stays open, and the same, until it is dropped.
+        let ending = unsafe { AsyncFd::register_with_interest(handle, Interest::READABLE) };
+        let ending = ending.inspect_err(|_| abandon(pid))?;
         Ok(Self { pid, ending: Some(ending), status: ExitStatus::default() })
     }
 

@@ -27,7 +27,9 @@ pub(super) fn ruleset(
     let (all, of_files) = (AccessFs::from_all(WANTED), AccessFs::from_file(WANTED));
     let hidden: BTreeSet<_> = files.iter().map(PathBuf::as_path).chain([data_dir]).collect();
     let way: BTreeSet<_> = hidden.iter().flat_map(|path| path.ancestors().skip(1)).collect();
-    let mut allowed: Vec<_> = folders.iter().map(|folder| (folder.to_path_buf(), all)).collect();
+    let mut allowed: Vec<_> = (folders.iter().filter(|it| !it.is_symlink()))
+        .map(|folder| (folder.to_path_buf(), all))
+        .collect();
     for folder in &way {
         if !data_dir.starts_with(folder) {
             allowed.push((folder.to_path_buf(), AccessFs::ReadDir.into()));

@@ -7,6 +7,7 @@
 mod child;
 mod landlock;
 mod namespaces;
+mod reach;
 mod ssh_config;
 
 use std::{
@@ -22,6 +23,7 @@ use std::{
 
 pub(super) use child::{Child, Program};
 use nix::libc;
+pub use reach::Reach;
 
 use self::{child::Restriction, namespaces::Namespaces};
 use super::{as_runner, user};
@@ -177,30 +179,4 @@ fn real_path(file: &File) -> io::Result<PathBuf> {
 /// Whether `folder` is one that a confined process sees only when it is given it.
 pub fn is_hidden(folder: &Path) -> bool {
     current().is_some_and(|it| folder.starts_with(&it.hidden.data_dir.path))
-}
-
-/// Fails if the processes that are given `folder` cannot reach `file`. They may have left a link to
-/// it there, for the runner to follow on their behalf.
-pub fn check_within_reach(file: &File, folder: &Path) -> io::Result<()> {
-    let Some(confinement) = current() else {
-        return Ok(());
-    };
-    let path = real_path(file)?;
-    if path.starts_with(folder) {
-        return Ok(());
-    }
-    let (data_dir, files) = as_runner(|| confinement.hidden.locate())?;
-    // A removed file's path does not say where it was.
-    let is_named = fs::symlink_metadata(&path).is_ok();
-    match is_named
-        && !path.starts_with(data_dir)
-        && !path.starts_with("/proc")
-        && !files.contains(&path)
-    {
-        true => Ok(()),
-        false => Err(io::Error::new(
-            io::ErrorKind::PermissionDenied,
-            "it leads to one of the runner's own files",
-        )),
-    }
 }

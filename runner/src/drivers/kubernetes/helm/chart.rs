@@ -6,14 +6,18 @@ use std::{
 };
 
 use super::{outline, repositories::Repositories, stop, task::Task, tool::Tool};
-use crate::{attempt::DriverError, scratch::blocking};
+use crate::{
+    attempt::{DriverError, Workspace},
+    process::Reach,
+    scratch::blocking,
+};
 
 pub struct Chart {
     /// An absolute path, which Helm cannot take for a repository's chart.
     pub folder: String,
     pub outline_with_crds: Option<String>,
-    /// It is the attempt's own copy, and no file of the runner's.
-    is_private: bool,
+    /// The workspace that it is in, unless it is one of the machine's files.
+    owner: Option<Workspace>,
 }
 
 impl Chart {
@@ -30,11 +34,14 @@ impl Chart {
         if is_archive {
             let (archive, target) = (folder, workspace.aside("chart"));
             folder = target.clone();
-            blocking(move || outline::unpack(&archive, &target)).await.map_err(failed)?;
+            let workspace = workspace.clone();
+            blocking(move || outline::unpack(workspace.reach(), &archive, &target))
+                .await
+                .map_err(failed)?;
         }
 
         let mut outline = workspace.aside("outline");
-        let mut has_crds = copy_outline(&folder, &outline).await.map_err(failed)?;
+        let mut has_crds = copy_outline(&workspace, &folder, &outline).await.map_err(failed)?;
         let lacking = outline::repositories_to_fetch(&outline).map_err(failed)?;
         if let Some(references) = lacking.filter(|_| !is_archive) {
             let repositories = Repositories::prepare(task, tool, &references).await?;
@@ -42,14 +49,16 @@ impl Chart {
             let command = ["dependency", "build", "--skip-refresh"];
             repositories.run(task.context, &command, &text(&folder)).await?;
             outline = workspace.aside("whole-outline");
-            has_crds = copy_outline(&folder, &outline).await.map_err(failed)?;
+            has_crds = copy_outline(&workspace, &folder, &outline).await.map_err(failed)?;
         }
 
         let real = |path: &Path| path.canonicalize().map_err(failed);
         let templates = Some(folder.join("templates")).filter(|it| it.exists());
         let own = real(&workspace.aside("."))?;
         Ok(Self {
-            is_private: real(templates.as_ref().unwrap_or(&folder))?.starts_with(own),
+            owner: real(templates.as_ref().unwrap_or(&folder))?
+                .starts_with(own)
+                .then_some(workspace),
             folder: text(&folder),
             outline_with_crds: has_crds.then(|| text(&outline)),
         })
@@ -58,18 +67,18 @@ impl Chart {
     /// Adds the hook at which Helm stops, if the chart may be changed.
     pub fn add_stop(&self) -> Result<(), DriverError> {
         let folder = Path::new(&self.folder);
-        self.change(|| {
+        self.change(|reach| {
             fs::create_dir_all(folder.join("templates"))?;
-            fs::write(folder.join(stop::PATH), stop::TEMPLATE)
+            reach.write(&folder.join(stop::PATH), stop::TEMPLATE)
         })
     }
 
     pub fn remove_stop(&self) -> Result<(), DriverError> {
-        self.change(|| fs::remove_file(Path::new(&self.folder).join(stop::PATH)))
+        self.change(|_| fs::remove_file(Path::new(&self.folder).join(stop::PATH)))
     }
 
-    fn change(&self, change: impl FnOnce() -> io::Result<()>) -> Result<(), DriverError> {
-        let changed = if self.is_private { change() } else { Ok(()) };
+    fn change(&self, change: impl FnOnce(Reach) -> io::Result<()>) -> Result<(), DriverError> {
+        let changed = self.owner.as_ref().map_or(Ok(()), |it| change(it.reach()));
         changed.map_err(|error| DriverError::transient(format!("cannot write the chart: {error}")))
     }
 }
@@ -107,9 +116,9 @@ async fn pull(
     archive.ok_or_else(|| DriverError::fatal("`helm pull` stored no chart"))
 }
 
-async fn copy_outline(chart: &Path, outline: &Path) -> io::Result<bool> {
-    let (chart, outline) = (chart.to_owned(), outline.to_owned());
-    blocking(move || outline::copy(&chart, &outline)).await
+async fn copy_outline(workspace: &Workspace, chart: &Path, outline: &Path) -> io::Result<bool> {
+    let (workspace, chart, outline) = (workspace.clone(), chart.to_owned(), outline.to_owned());
+    blocking(move || outline::copy(workspace.reach(), &chart, &outline)).await
 }
 
 fn text(path: &Path) -> String {

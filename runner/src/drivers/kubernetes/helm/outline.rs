@@ -4,7 +4,7 @@
 //! CRDs count before they are installed, when the templates may not render yet.
 
 use std::{
-    fs::{self, File},
+    fs,
     io::{self, ErrorKind, Read},
     path::{Component, Path, PathBuf},
 };
@@ -13,13 +13,15 @@ use flate2::read::GzDecoder;
 use serde_json::Value;
 use windlass_spec::{kubernetes_yaml, tree::decode_text};
 
+use crate::process::Reach;
+
 /// Helm loads no larger chart.
 const CHART_BYTES: u64 = 100 << 20;
 const OUTLINE_FILES: [&str; 4] = ["Chart.yaml", "requirements.yaml", "values.yaml", ".helmignore"];
 
 /// Unpacks a chart, which lies in the archive's one folder, into `folder`.
-pub fn unpack(archive: &Path, folder: &Path) -> io::Result<()> {
-    let mut archive = tar::Archive::new(GzDecoder::new(File::open(archive)?).take(CHART_BYTES));
+pub fn unpack(reach: Reach, archive: &Path, folder: &Path) -> io::Result<()> {
+    let mut archive = tar::Archive::new(GzDecoder::new(reach.open(archive)?).take(CHART_BYTES));
     for entry in archive.entries()? {
         let mut entry = entry?;
         let path: PathBuf = entry.path()?.components().skip(1).collect();
@@ -30,30 +32,30 @@ pub fn unpack(archive: &Path, folder: &Path) -> io::Result<()> {
         if entry.header().entry_type().is_file() && path != Path::new(".helmignore") {
             let path = folder.join(path);
             fs::create_dir_all(path.parent().unwrap_or(folder))?;
-            io::copy(&mut entry, &mut File::create(path)?)?;
+            io::copy(&mut entry, &mut reach.create(&path)?)?;
         }
     }
     Ok(())
 }
 
 /// Copies the outline of `chart` into `outline`, and says whether it has CRDs.
-pub fn copy(chart: &Path, outline: &Path) -> io::Result<bool> {
+pub fn copy(reach: Reach, chart: &Path, outline: &Path) -> io::Result<bool> {
     fs::create_dir_all(outline)?;
     for name in OUTLINE_FILES.iter().filter(|name| chart.join(name).is_file()) {
-        fs::copy(chart.join(name), outline.join(name))?;
+        reach.copy(&chart.join(name), &outline.join(name))?;
     }
-    let mut has_crds = copy_folder(&chart.join("crds"), &outline.join("crds"))?;
+    let mut has_crds = copy_folder(reach, &chart.join("crds"), &outline.join("crds"))?;
     for (index, subchart) in children(&chart.join("charts"))?.iter().enumerate() {
         let name = subchart.file_name().unwrap_or_default().to_string_lossy();
         let target = outline.join("charts").join(&*name);
         if name.starts_with(['_', '.']) {
             continue;
         } else if subchart.is_dir() {
-            has_crds |= copy(subchart, &target)?;
+            has_crds |= copy(reach, subchart, &target)?;
         } else if name.ends_with(".tgz") {
             let unpacked = tempfile::tempdir_in(outline)?;
-            unpack(subchart, unpacked.path())?;
-            has_crds |= copy(unpacked.path(), &target.with_extension(index.to_string()))?;
+            unpack(reach, subchart, unpacked.path())?;
+            has_crds |= copy(reach, unpacked.path(), &target.with_extension(index.to_string()))?;
         }
     }
     Ok(has_crds)
@@ -73,20 +75,20 @@ pub fn repositories_to_fetch(outline: &Path) -> io::Result<Option<Vec<String>>> 
 
 /// Null for a file that is missing or broken, of which Helm will complain.
 fn read(folder: &Path, name: &str) -> Value {
-    let text = fs::read(folder.join(name)).and_then(decode_text).unwrap_or_default();
+    let text = Reach::of(folder).read(&folder.join(name)).and_then(decode_text).unwrap_or_default();
     kubernetes_yaml(&text).unwrap_or_default()
 }
 
 /// Says whether there was a file.
-fn copy_folder(from: &Path, to: &Path) -> io::Result<bool> {
+fn copy_folder(reach: Reach, from: &Path, to: &Path) -> io::Result<bool> {
     let mut has_files = false;
     for child in children(from)? {
         let target = to.join(child.file_name().unwrap_or_default());
         if child.is_dir() {
-            has_files |= copy_folder(&child, &target)?;
+            has_files |= copy_folder(reach, &child, &target)?;
         } else if child.is_file() {
             fs::create_dir_all(to)?;
-            fs::copy(&child, target)?;
+            reach.copy(&child, &target)?;
             has_files = true;
         }
     }

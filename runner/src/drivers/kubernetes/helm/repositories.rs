@@ -12,6 +12,7 @@ use super::{
     tool::{self, Tool},
 };
 use crate::attempt::{Context, DriverError, Workspace};
+use crate::process::Reach;
 
 const OCI: &str = "oci://";
 /// Where Go looks for authorities on Linux, unless `SSL_CERT_DIR` names other folders.
@@ -166,7 +167,7 @@ fn choose(known: &[Value], references: &[String]) -> Result<Vec<Value>, String> 
 /// The content of the file that the output of `helm env` has as `variable`, or null.
 fn runners_file(settings: &str, variable: &str) -> Value {
     let path = settings.lines().find_map(|line| line.strip_prefix(variable)?.strip_prefix('='));
-    let text = path.and_then(|path| fs::read_to_string(path.trim_matches('"')).ok());
+    let text = path.and_then(|path| Reach::MACHINE.read_text(path.trim_matches('"').as_ref()).ok());
     let read = |text: String| serde_json::from_str(&text).or_else(|_| kubernetes_yaml(&text)).ok();
     text.and_then(read).unwrap_or_default()
 }
