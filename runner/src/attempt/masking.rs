@@ -13,6 +13,8 @@ const MASK: &str = "***";
 const SHORTEST_LINE: usize = 4;
 /// A shorter value that the task was not given itself, such as `postgres`, may be in a key by chance.
 const SHORTEST_FOREIGN_KEY: usize = 12;
+/// No key holds an encoded form of this length by chance.
+const SHORTEST_ENCODED_KEY: usize = 8;
 /// A shorter value that only stands beside a secret is too common to be traced by its text.
 const SHORTEST_WHOLE: usize = 6;
 const MESSAGE_BYTES: usize = 2000;
@@ -56,7 +58,10 @@ impl Masks {
             return;
         }
         let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
-        self.add_forms(lines.map(String::from).chain(encodings(value)), in_keys);
+        let (plain, encoded): (Vec<_>, Vec<_>) = (encodings(value).into_iter())
+            .partition(|form| form.len() < SHORTEST_ENCODED_KEY || form.contains(value.trim()));
+        self.add_forms(lines.map(String::from).chain(plain), in_keys);
+        self.add_forms(encoded.into_iter(), true);
         for part in parts(value) {
             let lines = part.lines().map(str::trim).filter(|it| it.len() >= SHORTEST_LINE);
             let forms = lines.map(String::from).chain(encodings(&part));

@@ -76,6 +76,21 @@ fn is_confined(wrapper: &[&str], by: &str) {
             .fails()
             .says("runner's own files");
     }
+    let cluster_access = serde_json::json!({
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:1"}}],
+        "users": [{"name": "u", "user": {"tokenFile": cluster.sandbox.path("scheduler/runner.token")}}],
+    });
+    let tasks = serde_json::json!({
+        "artifact": {"kind": "Exec", "artifacts": ["up/planted"], "spec": {"command": "ln -s ../../.. up"}},
+        "kubeconfig": {"kind": "Apply", "spec": {"resources": ["a"], "kubeconfig": cluster_access.to_string()}},
+    });
+    for (name, mut task) in tasks.as_object().unwrap().clone() {
+        (task["name"], task["retry"]) = ("t".into(), serde_json::json!({"attempts": 1}));
+        let spec = format!("{{source: {{files: {{a: ''}}}}, tasks: [{task}]}}");
+        cluster.apply_and_wait(&resource(&name, &spec)).fails().says("runner's own files");
+    }
 }
 
 #[test]

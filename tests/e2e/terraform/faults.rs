@@ -132,6 +132,44 @@ fn an_apply_that_outlived_its_runner_is_stopped_and_its_state_rescued() {
     assert_eq!(rig.trace.count("a"), 1);
 }
 
+/// Kills the runner during an apply, which then ends with nobody to take its state.
+fn strand_a_state(rig: &mut Rig) {
+    hold_up(rig, &rig.manifest("approval: auto", ""));
+    rig.runner("a").kill();
+    rig.until_task("app", "infra", "Lost");
+    rig.sandbox.open("b");
+    until("Terraform to give up", || has_file(rig, "scratch", "errored.tfstate"));
+}
+
+#[test]
+fn a_runner_delivers_a_rescued_state_before_it_takes_the_next_attempt() {
+    let mut rig = rig!("--lease", "1s");
+    strand_a_state(&mut rig);
+    rig.run("retry app --abandon").succeeds();
+    rig.runner("a").restart();
+    rig.until("app", |status| status.message().contains("windlass state choose app"));
+    assert_eq!(rig.trace.lines(), ["a", "b"]);
+}
+
+#[test]
+fn a_rescued_state_that_cannot_be_journalled_stays_until_the_scheduler_has_it() {
+    let mut rig = rig!("--lease", "1s");
+    strand_a_state(&mut rig);
+    rig.scheduler.kill();
+    // In the place of the journal's folder, this fails every write as a full disk does.
+    let journal = rig.runners[0].data_dir().join("states");
+    let _ = std::fs::remove_dir_all(&journal);
+    std::fs::write(journal, "").unwrap();
+    for _ in 0..2 {
+        rig.runner("a").restart();
+        until("the runner to try", || rig.runners[0].stderr().contains("cannot journal a state"));
+        assert!(has_file(&rig, "scratch", "errored.tfstate"));
+    }
+    rig.scheduler.restart();
+    until("the state to be stored", || rig.roles().contains(&"Side".into()));
+    until("the workspace to go", || !has_file(&rig, "scratch", "errored.tfstate"));
+}
+
 #[test]
 fn an_abandoned_attempt_writes_a_side_version_which_blocks_applies_until_a_choice() {
     let mut rig = rig!("--lease", "1s");
@@ -142,7 +180,7 @@ fn an_abandoned_attempt_writes_a_side_version_which_blocks_applies_until_a_choic
     rig.sandbox.open("b");
     rig.runner("a").signal(Signal::SIGCONT);
     until("the side version", || rig.roles().contains(&"Side".into()));
-    until("the attempt to end", || !has_file(&rig, "scratch", "state-ticket"));
+    until("the attempt to end", || !has_file(&rig, "scratch", ".pin"));
     rig.run("retry app --wait").fails().says("windlass state choose app");
     let newest = rig.roles().len();
     rig.run(&format!("state choose app --version {newest}")).succeeds();

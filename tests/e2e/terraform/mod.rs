@@ -21,6 +21,7 @@ mod faults;
 mod modules;
 mod programs;
 mod remote;
+mod secrets;
 mod service;
 mod state;
 

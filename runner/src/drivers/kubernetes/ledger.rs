@@ -1,7 +1,8 @@
 //! The checkpoint of a task that works on objects.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::object::ObjectRef;
@@ -25,8 +26,18 @@ pub struct WaitState {
     pub since_unix_millis: i64,
     /// Every object has been written, and only the waiting is left.
     pub written: bool,
+    /// It has waited for something, and so has reached the cluster before.
+    #[serde(default)]
+    pub waited: bool,
     /// The keys of the Jobs and Pods that have done their work, and may be gone by now.
     pub finished: BTreeSet<String>,
+}
+
+impl WaitState {
+    pub fn spent(&self) -> Duration {
+        let millis = Timestamp::now().as_millisecond() - self.since_unix_millis;
+        Duration::from_millis(millis.try_into().unwrap_or(0))
+    }
 }
 
 impl Ledger {

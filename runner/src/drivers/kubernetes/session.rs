@@ -12,7 +12,7 @@ use super::{
     ledger::{Ledger, Stored, WaitState},
     marks::Owner,
 };
-use crate::attempt::{Applied, Context, DriverError};
+use crate::attempt::{Applied, Context, DriverError, Failure};
 
 /// How long an attempt waits in its slot. After that it yields, so that a change can supersede it.
 const STAY: Duration = Duration::from_secs(2);
@@ -37,6 +37,37 @@ pub struct ClusterSession<'a> {
 pub enum EarlyEnd {
     Error(DriverError),
     Yield { after: Duration, message: String },
+}
+
+impl EarlyEnd {
+    /// A task that only has to wait goes on waiting while its cluster is away, until its `timeout`.
+    pub fn through_outage(self, wait: &WaitState, timeout: Duration) -> Self {
+        let Self::Error(DriverError::Failed(Failure {
+            fatal: false,
+            exit_code: None,
+            message,
+            retry_after,
+        })) = &self
+        else {
+            return self;
+        };
+        let spent = wait.spent();
+        match timeout.checked_sub(spent) {
+            _ if !wait.waited => self,
+            Some(left) => Self::Yield {
+                after: absence(spent).max(retry_after.unwrap_or_default()).min(left),
+                message: format!("waiting for the cluster: {message}"),
+            },
+            None => {
+                DriverError::fatal(format!("{message}, after {}", format_duration(timeout))).into()
+            }
+        }
+    }
+}
+
+/// How long a task stays away that has waited for this long.
+fn absence(spent: Duration) -> Duration {
+    (spent / 10).clamp(Duration::from_secs(1), LONGEST_ABSENCE)
 }
 
 impl From<DriverError> for EarlyEnd {
@@ -106,11 +137,12 @@ impl<'a> ClusterSession<'a> {
 
     /// Lets some time pass while the task waits for `what`.
     pub async fn pause(&mut self, what: &str) -> Result<(), EarlyEnd> {
-        pause(self.context, &self.wait, self.is_first, &mut self.waiting, what).await
+        pause(self.context, &mut self.wait, self.is_first, &mut self.waiting, what).await
     }
 
     /// Ends the attempt. The ledger reaches the scheduler ahead of the result.
     pub fn end(mut self, ended: Result<Report, EarlyEnd>) -> Result<Applied, DriverError> {
+        let ended = ended.map_err(|end| end.through_outage(&self.wait, self.context.timeout()));
         self.ledger.kept.retain(|object| !self.unwritten.contains(&object.key()));
         // The last line of a log is shown as a failure's cause, which only a process's can be.
         if matches!(&ended, Err(EarlyEnd::Error(DriverError::Failed(failure))) if failure.exit_code.is_none())
@@ -144,15 +176,14 @@ impl<'a> ClusterSession<'a> {
 /// `waiting` is when this attempt began to wait.
 pub async fn pause(
     context: &mut Context,
-    wait: &WaitState,
+    wait: &mut WaitState,
     is_first: bool,
     waiting: &mut Option<Instant>,
     what: &str,
 ) -> Result<(), EarlyEnd> {
     let message = format!("waiting for {what}");
-    let spent = Timestamp::now().as_millisecond() - wait.since_unix_millis;
-    let spent = Duration::from_millis(spent.try_into().unwrap_or(0));
-    let timeout = context.timeout();
+    wait.waited = true;
+    let (spent, timeout) = (wait.spent(), context.timeout());
     if spent >= timeout {
         return Err(DriverError::fatal(format!(
             "still {message}, after {}",
@@ -163,10 +194,31 @@ pub async fn pause(
     let stayed = waiting.get_or_insert_with(Instant::now).elapsed();
     if stayed >= STAY.min(timeout / 4) || spent > STAY * 2 && !is_first {
         context.log.line(&message).await;
-        let after = (spent / 10).clamp(Duration::from_secs(1), LONGEST_ABSENCE);
-        return Err(EarlyEnd::Yield { after: after.min(timeout - spent), message });
+        return Err(EarlyEnd::Yield { after: absence(spent).min(timeout - spent), message });
     }
     context.progress(&message);
     let pause = (stayed / 2).max(Duration::from_millis(50));
     Ok(context.stop.unless_requested(sleep(pause)).await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outage_costs_a_task_that_has_waited_no_attempt_until_its_timeout() {
+        let since_unix_millis = Timestamp::now().as_millisecond() - 60_000;
+        let end = |error, waited, seconds| {
+            let wait = WaitState { waited, since_unix_millis, ..WaitState::default() };
+            match EarlyEnd::Error(error).through_outage(&wait, Duration::from_secs(seconds)) {
+                EarlyEnd::Yield { .. } => "waits",
+                EarlyEnd::Error(DriverError::Failed(failure)) if !failure.fatal => "is tried again",
+                EarlyEnd::Error(_) => "fails",
+            }
+        };
+        assert_eq!(end(DriverError::transient("away"), true, 3600), "waits");
+        assert_eq!(end(DriverError::transient("away"), false, 3600), "is tried again");
+        assert_eq!(end(DriverError::transient("away"), true, 30), "fails");
+        assert_eq!(end(DriverError::fatal("forbidden"), true, 3600), "fails");
+    }
 }

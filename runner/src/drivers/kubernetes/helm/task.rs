@@ -161,22 +161,22 @@ impl<'a> Task<'a> {
 
     /// Lets some time pass while the task waits for `what`.
     pub async fn pause(&mut self, what: &str) -> Result<(), EarlyEnd> {
-        pause(self.context, &self.wait, self.is_first, &mut self.waiting, what).await
+        pause(self.context, &mut self.wait, self.is_first, &mut self.waiting, what).await
     }
 
     /// How much of the task's time-out is left, over all of its attempts.
     pub fn time_left(&self) -> Duration {
-        let spent = Timestamp::now().as_millisecond() - self.wait.since_unix_millis;
-        self.context.timeout().saturating_sub(Duration::from_millis(spent.try_into().unwrap_or(0)))
+        self.context.timeout().saturating_sub(self.wait.spent())
     }
 
     /// Ends the attempt. The record reaches the scheduler ahead of the result.
     pub fn end(mut self, ended: Result<Applied, EarlyEnd>) -> Result<Applied, DriverError> {
-        let ended = match ended {
-            Ok(applied) => Ok(applied),
-            Err(EarlyEnd::Yield { after, message }) => Ok(Applied::Yielded { after, message }),
-            Err(EarlyEnd::Error(error)) => Err(error),
-        };
+        let ended =
+            match ended.map_err(|end| end.through_outage(&self.wait, self.context.timeout())) {
+                Ok(applied) => Ok(applied),
+                Err(EarlyEnd::Yield { after, message }) => Ok(Applied::Yielded { after, message }),
+                Err(EarlyEnd::Error(error)) => Err(error),
+            };
         let goes_on = match &ended {
             Ok(applied) => matches!(applied, Applied::Yielded { .. }),
             Err(DriverError::Failed(failure)) => {

@@ -124,7 +124,7 @@ fn the_later_task_wins_an_output_whichever_ends_first() {
 }
 
 #[test]
-fn secrets_and_sensitive_outputs_reach_only_the_attempts_that_read_them() {
+fn an_attempt_masks_the_secrets_that_its_run_has_read_and_no_others() {
     let mut rig = Rig::new();
     rig.apply("{apiVersion: v1, kind: Secret, metadata: {name: my-db}, stringData: {used: hunter1, other: hunter2}}");
     rig.apply(&resource(
@@ -135,8 +135,10 @@ fn secrets_and_sensitive_outputs_reach_only_the_attempts_that_read_them() {
         {name: c, kind: Exec, spec: {command: "c {{ outputs.token }}"}}]"#,
     ));
     assert_eq!(rig.output("a", json!({"token": "hunter3"})).masked, ["hunter1"]);
-    assert!(rig.output("b", json!({})).masked.is_empty());
-    assert_eq!(rig.output("c", json!({})).masked, ["hunter3"]);
+    let b = rig.output("b", json!({}));
+    assert_eq!(b.masked, ["hunter1", "hunter3"]);
+    assert!(!b.spec.to_string().contains("hunter"));
+    assert_eq!(rig.output("c", json!({})).masked, ["hunter1", "hunter3"]);
     assert_eq!(rig.get("r").outputs()["token"], MASK);
     let mut clear = rig.store.0.values().filter(|record| !record.sensitive);
     assert!(clear.all(|record| !String::from_utf8_lossy(&record.body).contains("hunter")));
