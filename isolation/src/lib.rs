@@ -1,6 +1,7 @@
 //! Evaluates templates in a copy of the program, with limits on processor time and memory. A
 //! template that exceeds them ends that copy, and fails alone.
 
+mod budget;
 mod pool;
 mod worker;
 

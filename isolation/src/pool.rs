@@ -13,17 +13,24 @@ use std::{
     },
     process::{Child, Command, Stdio},
     sync::LazyLock,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use nix::libc::{SIGABRT, SIGBUS, SIGSEGV, SIGXCPU};
 use parking_lot::Mutex;
+use windlass_spec::Allowance;
+
+use crate::budget::Budget;
 
 const IDLE_WORKERS: usize = 2;
 const REMEMBERED: usize = 65_536;
 /// How much longer than its processor time a worker may take on a busy machine.
 const SLOWDOWN: u32 = 20;
 
+const BUSY: &str =
+    "slow templates are over the limit of the time that they share; retry in a minute";
+
+static BUDGET: Mutex<Budget> = Mutex::new(Budget::new());
 static IDLE: Mutex<Vec<Worker>> = Mutex::new(Vec::new());
 /// The hashes of the requests that were over a limit. Each costs its time once.
 static EXHAUSTED: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
@@ -34,37 +41,51 @@ enum Failure {
     System(io::Error),
 }
 
-pub fn evaluate(request: &str, limit: Duration) -> Result<String, String> {
+pub fn evaluate(request: &str, allowance: Allowance) -> Result<String, String> {
     let hash = HASHER.hash_one(request);
-    let known = EXHAUSTED.lock().contains(&hash);
-    let answer = match known {
-        true => Err(Failure::OverLimit),
-        false => {
-            let idle = IDLE.lock().pop();
-            // One that was idle may have been killed meanwhile.
-            match idle.map(|worker| worker.ask(request, limit)) {
-                None | Some(Err(Failure::System(_))) => {
-                    Worker::start().map_err(Failure::System).and_then(|it| it.ask(request, limit))
-                }
-                Some(answer) => answer,
-            }
-        }
+    if EXHAUSTED.lock().contains(&hash) {
+        return Err(over_limit(allowance.time));
+    }
+    let began = Instant::now();
+    let limit = match allowance.holds_up_others {
+        true => BUDGET.lock().grant(allowance.time, began).ok_or(BUSY)?,
+        false => allowance.time,
     };
+    let answer = ask(request, limit);
+    if allowance.holds_up_others {
+        BUDGET.lock().charge(began.elapsed(), Instant::now());
+    }
     answer.map_err(|failure| match failure {
         Failure::System(error) => format!("the process that evaluates templates failed: {error}"),
+        Failure::OverLimit if limit < allowance.time => BUSY.into(),
         Failure::OverLimit => {
             let mut exhausted = EXHAUSTED.lock();
             if exhausted.len() == REMEMBERED {
                 exhausted.clear();
             }
             exhausted.insert(hash);
-            let (seconds, memory) = (limit.as_secs(), crate::MEMORY_BYTES >> 20);
-            format!(
-                "the template is over the limit of {seconds}s of processor time, of {memory} MiB of \
-                 memory, or of nesting"
-            )
+            over_limit(limit)
         }
     })
+}
+
+fn ask(request: &str, limit: Duration) -> Result<String, Failure> {
+    let idle = IDLE.lock().pop();
+    // One that was idle may have been killed meanwhile.
+    match idle.map(|worker| worker.ask(request, limit)) {
+        None | Some(Err(Failure::System(_))) => {
+            Worker::start().map_err(Failure::System)?.ask(request, limit)
+        }
+        Some(answer) => answer,
+    }
+}
+
+fn over_limit(limit: Duration) -> String {
+    let (seconds, memory) = (limit.as_secs(), crate::MEMORY_BYTES >> 20);
+    format!(
+        "the template is over the limit of {seconds}s of processor time, of {memory} MiB of memory, \
+         or of nesting"
+    )
 }
 
 struct Worker {
@@ -111,9 +132,9 @@ impl Worker {
 
     fn exchange(&mut self, request: &str, limit: Duration) -> io::Result<String> {
         let stream = self.stream.get_mut();
-        stream.set_read_timeout(Some(limit * SLOWDOWN))?;
-        stream.set_write_timeout(Some(limit * SLOWDOWN))?;
-        stream.write_all(format!("{} {request}\n", limit.as_secs()).as_bytes())?;
+        stream.set_read_timeout(Some(limit.max(Duration::from_secs(1)) * SLOWDOWN))?;
+        stream.set_write_timeout(Some(limit.max(Duration::from_secs(1)) * SLOWDOWN))?;
+        stream.write_all(format!("{} {request}\n", limit.as_millis()).as_bytes())?;
         let mut answer = String::new();
         self.stream.read_line(&mut answer)?;
         if answer.ends_with('\n') { Ok(answer) } else { Err(io::ErrorKind::UnexpectedEof.into()) }

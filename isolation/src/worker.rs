@@ -1,21 +1,35 @@
-//! The process that evaluates. A request is one line: its limit in seconds, a space, and JSON.
+//! The process that evaluates. A request is one line: its limit in ms, a space, and JSON.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    time::Duration,
+};
 
-use nix::sys::resource::{Resource, UsageWho, getrlimit, getrusage, setrlimit};
+use nix::{
+    sys::{
+        resource::{Resource, getrlimit, setrlimit},
+        signal::{SigEvent, SigevNotify, Signal},
+        timer::{Expiration, Timer, TimerSetTimeFlags},
+    },
+    time::ClockId,
+};
 
 pub fn serve() -> io::Result<()> {
     // A core file would hold Secrets.
     limit(Resource::RLIMIT_CORE, 0)?;
     limit(Resource::RLIMIT_DATA, crate::MEMORY_BYTES)?;
+    let end = SigEvent::new(SigevNotify::SigevSignal { signal: Signal::SIGXCPU, si_value: 0 });
+    let mut timer = Timer::new(ClockId::CLOCK_PROCESS_CPUTIME_ID, end)?;
     let mut out = io::stdout().lock();
     for line in io::stdin().lines() {
         let line = line?;
-        let (seconds, request) = line.split_once(' ').ok_or(io::ErrorKind::InvalidData)?;
-        let seconds: u64 = seconds.parse().map_err(io::Error::other)?;
-        // The limit is on the process's whole life, in whole seconds.
-        limit(Resource::RLIMIT_CPU, used_seconds()? + 1 + seconds)?;
-        writeln!(out, "{}", windlass_spec::evaluate(request))?;
+        let (millis, request) = line.split_once(' ').ok_or(io::ErrorKind::InvalidData)?;
+        let time = Duration::from_millis(millis.parse().map_err(io::Error::other)?);
+        timer.set(Expiration::OneShot(time.into()), TimerSetTimeFlags::empty())?;
+        let answer = windlass_spec::evaluate(request);
+        // Zero stops it.
+        timer.set(Expiration::OneShot(Duration::ZERO.into()), TimerSetTimeFlags::empty())?;
+        writeln!(out, "{answer}")?;
     }
     Ok(())
 }
@@ -23,9 +37,4 @@ pub fn serve() -> io::Result<()> {
 fn limit(resource: Resource, value: u64) -> nix::Result<()> {
     let (_, hard) = getrlimit(resource)?;
     setrlimit(resource, value.min(hard), hard)
-}
-
-fn used_seconds() -> nix::Result<u64> {
-    let usage = getrusage(UsageWho::RUSAGE_SELF)?;
-    Ok((usage.user_time() + usage.system_time()).tv_sec().unsigned_abs())
 }

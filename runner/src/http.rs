@@ -22,6 +22,8 @@ use windlass_proto::{
 use crate::{scratch::blocking, tls};
 
 const MAX_CLIENTS: usize = 256;
+/// For the connection and its TLS. How long an answer may take is for each caller to say.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 /// Whether a request goes through the proxy that the runner's environment names.
@@ -92,6 +94,7 @@ fn build(route: Route, trust: &Trust) -> Result<Client, RequestError> {
     windlass_proto::install_crypto();
     let mut builder = Client::builder()
         .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
         .redirect(redirect::Policy::none())
         .pool_max_idle_per_host(0);
     if route == Route::Direct {

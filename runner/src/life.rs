@@ -53,7 +53,7 @@ async fn live(
 
     let Config { min_free_disk, tool_versions, .. } = config;
     let session = Session::new(config, schedulers, services.clone());
-    let _delivering = deliver_states(&session).await;
+    let _delivering = deliver_states(services.clone()).await;
     let ended = CancellationToken::new();
     if tool_versions {
         let (asking, known) =
@@ -95,13 +95,12 @@ async fn recover(services: &Arc<Services>, name: &str) {
     services.scratch.clear().await;
 }
 
-/// Hands in the states that the last life left, and takes no work meanwhile: a new attempt would
-/// start from an older state, and make everything a second time.
-async fn deliver_states(session: &Session) -> AbortOnDropHandle<()> {
-    let (services, attempts) = (session.services.clone(), session.attempts.clone());
+/// Hands in the states that the last life left.
+async fn deliver_states(services: Arc<Services>) -> AbortOnDropHandle<()> {
+    let counted = services.spool.delivery();
     let (journalled, rescued) =
         blocking(move || (states::left_over(&services), drivers::rescue_states(&services))).await;
-    attempts.set_delivering(!journalled.is_empty() || !rescued.is_empty());
+    let counted = (!journalled.is_empty() || !rescued.is_empty()).then_some(counted);
     AbortOnDropHandle::new(tokio::spawn(async move {
         for delivery in journalled {
             delivery.await;
@@ -109,7 +108,7 @@ async fn deliver_states(session: &Session) -> AbortOnDropHandle<()> {
         for delivery in rescued {
             delivery.await;
         }
-        attempts.set_delivering(false);
+        drop(counted);
     }))
 }
 

@@ -29,7 +29,7 @@ pub struct Given {
 }
 
 /// Read only if they bear on the choice.
-pub(super) struct Surroundings<'a> {
+pub(super) struct Defaults<'a> {
     pub contexts: &'a dyn Fn() -> Result<Contexts>,
     pub running: &'a dyn Fn() -> Result<Vec<Local>>,
     pub here: &'a Path,
@@ -69,7 +69,7 @@ impl Destination {
         Client::new(self, token)
     }
 
-    pub(super) fn choose(flags: Given, variables: Given, around: &Surroundings) -> Result<Self> {
+    pub(super) fn choose(flags: Given, variables: Given, around: &Defaults) -> Result<Self> {
         let (is_flagged, has_server) =
             (flags.context.is_some(), !flags.settings.servers.is_empty());
         let (name, given) = match (flags.context, variables.context) {
@@ -111,7 +111,7 @@ impl Destination {
         Ok(destination)
     }
 
-    fn addressed(mut given: Context, around: &Surroundings) -> Result<Self> {
+    fn addressed(mut given: Context, around: &Defaults) -> Result<Self> {
         if !has_token(&given) {
             let own = local::at((around.running)()?, &given.servers)?;
             given.token_file = own.map(|local| local.token_file);
@@ -119,7 +119,7 @@ impl Destination {
         Self::new(None, given)
     }
 
-    fn named(name: &str, given: Context, around: &Surroundings) -> Result<Self> {
+    fn named(name: &str, given: Context, around: &Defaults) -> Result<Self> {
         let kept = if name == LOCAL {
             let local = local::nearest((around.running)()?, around.here)?;
             let (servers, token_file) = (vec![local.address], Some(local.token_file));
@@ -144,7 +144,7 @@ impl Destination {
 
 /// The current context, unless it is [`LOCAL`]. With a `dev` up as well, either may be meant:
 /// a read says which it took, and a change is refused.
-fn current(around: &Surroundings) -> Result<Option<String>> {
+fn current(around: &Defaults) -> Result<Option<String>> {
     let Some(name) = (around.contexts)()?.current else {
         return Ok(None);
     };
@@ -205,7 +205,7 @@ mod tests {
             contexts.by_name.insert("test".into(), given("server=t:1 token=T").settings);
             Ok(contexts)
         };
-        let around = Surroundings {
+        let around = Defaults {
             contexts: &contexts,
             running: &|| Ok(Vec::new()),
             here: Path::new("/"),

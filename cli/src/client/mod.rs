@@ -57,7 +57,7 @@ pub struct Client {
     hints: Arc<Hints>,
     /// Modulo the number of routes: the one that answered last.
     current: Arc<AtomicUsize>,
-    patience: Patience,
+    timeout: Timeout,
 }
 
 /// One address, and the connection to it.
@@ -94,7 +94,7 @@ impl Route {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Patience {
+enum Timeout {
     Bounded,
     /// Bounded, for a caller that tells of an outage in its own way.
     Quiet,
@@ -113,7 +113,7 @@ impl Client {
             addresses: addresses.join(", ").into(),
             hints: Arc::new(hints.clone()),
             current: Arc::default(),
-            patience: Patience::Bounded,
+            timeout: Timeout::Bounded,
         })
     }
 
@@ -128,21 +128,21 @@ impl Client {
 
     /// A client that gives up as soon as any, without a word while it tries again.
     pub fn quiet(self) -> Self {
-        Self { patience: Patience::Quiet, ..self }
+        Self { timeout: Timeout::Quiet, ..self }
     }
 
     /// A client that sits out any outage, for following what is known to exist.
     pub fn patient(&self) -> Self {
-        let patience = match self.patience {
-            Patience::Quiet | Patience::Silent => Patience::Silent,
-            Patience::Bounded | Patience::Endless => Patience::Endless,
+        let timeout = match self.timeout {
+            Timeout::Quiet | Timeout::Silent => Timeout::Silent,
+            Timeout::Bounded | Timeout::Endless => Timeout::Endless,
         };
-        Self { patience, ..self.clone() }
+        Self { timeout, ..self.clone() }
     }
 
     /// As [`Self::patient`], without a word about the outage.
     pub fn silent(&self) -> Self {
-        Self { patience: Patience::Silent, ..self.clone() }
+        Self { timeout: Timeout::Silent, ..self.clone() }
     }
 
     pub async fn call<T, F>(&self, effect: Effect, attempt: impl Fn(Authorized) -> F) -> Result<T>
@@ -153,7 +153,7 @@ impl Client {
         let is_brief = effect == Effect::Read && self.routes.len() == 1;
         let limit = Duration::from_secs(if is_brief { 3 } else { 15 });
         let (mut failing_since, mut pause) = (None, FIRST_PAUSE);
-        let mut told = matches!(self.patience, Patience::Quiet | Patience::Silent);
+        let mut told = matches!(self.timeout, Timeout::Quiet | Timeout::Silent);
         let mut may_have_arrived = false;
         let mut index = self.current.load(Ordering::Relaxed);
         let mut tries = 0;
@@ -182,8 +182,7 @@ impl Client {
             if tries % self.routes.len() != 0 {
                 continue;
             }
-            if matches!(self.patience, Patience::Bounded | Patience::Quiet) && failing_for >= limit
-            {
+            if matches!(self.timeout, Timeout::Bounded | Timeout::Quiet) && failing_for >= limit {
                 let uncertain = effect == Effect::Write && may_have_arrived;
                 return Err(self.unreachable(route, &status, uncertain));
             }

@@ -10,7 +10,7 @@ use clap::builder::NonEmptyStringValueParser;
 use super::{
     Client, Destination,
     contexts::{Context, Contexts},
-    destination::{DEFAULT_SERVER, Given, Surroundings},
+    destination::{DEFAULT_SERVER, Defaults, Given},
     local,
 };
 use crate::error::{Error, Result};
@@ -48,7 +48,7 @@ impl Connection {
     /// The scheduler that is meant, for which there may be no token.
     pub fn destination(&self) -> Result<Destination> {
         let here = env::current_dir().unwrap_or_default();
-        let around = Surroundings {
+        let around = Defaults {
             contexts: &Contexts::load,
             running: &local::running,
             here: &here,

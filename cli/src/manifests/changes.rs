@@ -1,7 +1,7 @@
 //! Which files make a source differ from the stored one, since two digests tell nobody why a plan
 //! runs.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, fs::File, path::PathBuf, sync::Arc};
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -80,6 +80,7 @@ impl FileChanges {
 async fn compare(client: &Client, stored: &str, new: Arc<Archive>) -> Result<Files> {
     let old = NamedTempFile::new().map_err(Error::system("make a temporary file"))?;
     client.download_archive(stored, old.path()).await?;
-    let files = tokio::task::spawn_blocking(move || archive::compare(old, &new)).await;
+    let stored = File::open(old.path()).map_err(Error::system("read a temporary file"))?;
+    let files = tokio::task::spawn_blocking(move || archive::compare(stored, &new)).await;
     files.map_err(Error::system("compare sources"))?.map_err(Error::system("compare sources"))
 }

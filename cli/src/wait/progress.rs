@@ -9,7 +9,7 @@ use windlass_proto::v1::{LogsResponse, Resource, Run, Task, TaskState};
 
 use super::{
     Target, Targets,
-    tally::{self, News},
+    tally::{self, Notices},
 };
 use crate::{
     hints::Hints,
@@ -31,7 +31,7 @@ pub struct Progress {
     /// In a pipe: for each task of the run shown, the message that each state had last.
     messages: BTreeMap<Key, BTreeMap<(u32, TaskState), String>>,
     counted: (Instant, Line),
-    news: News,
+    news: Notices,
 }
 
 impl Progress {
@@ -43,7 +43,7 @@ impl Progress {
             printed: BTreeMap::new(),
             messages: BTreeMap::new(),
             counted: (Instant::now(), Line::default()),
-            news: News::default(),
+            news: Notices::default(),
         }
     }
 

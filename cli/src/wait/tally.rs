@@ -110,13 +110,13 @@ fn about(key: &Key, resource: &Resource) -> Line {
 
 /// What must not be missed among the counts, each told once. The end of the wait tells the rest.
 #[derive(Default)]
-pub struct News {
+pub struct Notices {
     failures: BTreeSet<Key>,
     halts: BTreeSet<String>,
     requests: BTreeSet<Key>,
 }
 
-impl News {
+impl Notices {
     pub fn take(&mut self, targets: &Targets, hints: &Hints) -> Vec<Line> {
         let mut lines = Vec::new();
         for (key, resource) in at(targets, Stage::Failed) {
@@ -190,7 +190,7 @@ mod tests {
             one_line(&targets).render(false),
             "6 resources: 1 done, 1 failed, 1 under way, 1 queued, 2 held back"
         );
-        let (mut news, hints) = (News::default(), Hints::default());
+        let (mut news, hints) = (Notices::default(), Hints::default());
         let told: Vec<_> = news.take(&targets, &hints).iter().map(|it| it.render(false)).collect();
         assert_eq!(
             told,

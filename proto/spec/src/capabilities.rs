@@ -13,11 +13,16 @@ use crate::document::shape::{Form, Shape};
 /// Git sources with their submodules, LFS content and links.
 pub const GIT_CAPABILITY: &str = "git/2";
 
+/// That a runner has found the program `name`.
+pub fn program_capability(name: &str) -> String {
+    format!("program={name}")
+}
+
 /// Raise it when a spec comes to mean something else with the same fields, as by a new default.
 fn revision(kind: Kind) -> u32 {
-    use Kind::{Ansible, Apply, Delete, Helm, Pipe, Terraform, Toggle};
+    use Kind::{Ansible, Apply, Delete, Helm, Managed, Pipe, Terraform, Toggle};
     match kind {
-        Ansible | Apply | Delete | Helm | Pipe | Terraform | Toggle => 2,
+        Ansible | Apply | Delete | Helm | Managed | Pipe | Terraform | Toggle => 2,
         _ => 1,
     }
 }
@@ -32,7 +37,6 @@ fn first_fields(kind: Kind) -> &'static str {
              probeTimeout interval successThreshold failureThreshold check"
         }
         Kind::Webhook => "url method headers body metadata ca gate interval",
-        Kind::Managed => "create observe update start stop destroy env",
         Kind::DatabricksCluster => "host token clientId clientSecret cluster",
         Kind::Awx => {
             "template type organization towerAuthSecret extra_vars job_tags skip_tags limit \
@@ -53,6 +57,9 @@ pub fn capabilities(kind: Kind) -> BTreeSet<String> {
 pub(crate) fn required(kind: Kind, spec: &Value) -> BTreeSet<String> {
     let revision = revision(kind);
     let mut all = BTreeSet::from_iter((revision > 1).then(|| format!("{kind}/{revision}")));
+    // A task that sets `PATH` brings its own.
+    let program = spec["binary"].as_str().filter(|_| spec["env"]["PATH"].is_null());
+    all.extend(program.filter(|it| matches!(*it, "tofu" | "terraform")).map(program_capability));
     let is_first = |name: &String| first_fields(kind).split(' ').any(|first| first == name);
     let fields = spec.as_object().into_iter().flatten();
     let newer = fields.filter(|(name, _)| !is_first(name)).map(|(name, it)| (name, it.clone()));
@@ -112,6 +119,13 @@ mod tests {
             needs(Kind::Pipe, json!({"pipe": [{"key": "k"}]})).contains(&"Pipe.pipe.key".into())
         );
         assert!(needs(Kind::Exec, json!({"script": "true", "env": {"A": "b"}})).is_empty());
+    }
+
+    #[test]
+    fn a_task_that_names_its_program_needs_a_runner_with_that_one() {
+        let needs = |spec| required(Kind::Terraform, &spec).contains(&program_capability("tofu"));
+        assert!(needs(json!({"binary": "tofu"})));
+        assert!(!needs(json!({"binary": "tofu", "env": {"PATH": "/opt"}})) && !needs(json!({})));
     }
 
     #[test]

@@ -16,7 +16,7 @@ mod problem;
 mod suggest;
 mod template;
 
-pub use capabilities::{GIT_CAPABILITY, capabilities};
+pub use capabilities::{GIT_CAPABILITY, capabilities, program_capability};
 pub use document::{Input, Origin, Parsed, parse, parse_in, schema, tree};
 pub use duration::{Period, format_duration, parse_duration};
 pub use kinds::*;
@@ -25,8 +25,8 @@ pub use manifest::*;
 pub use problem::{FieldError, Position, Problem};
 pub use suggest::nearest;
 pub use template::{
-    Evaluator, FileError, ObjectCondition, Reference, TemplateError, TemplateFile, evaluate,
-    isolate_templates, kubernetes_yaml, stamp_configuration,
+    Allowance, Evaluator, FileError, ObjectCondition, Reference, TemplateError, TemplateFile,
+    evaluate, isolate_templates, kubernetes_yaml, stamp_configuration,
 };
 
 /// A JSON object.

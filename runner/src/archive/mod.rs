@@ -20,6 +20,7 @@ use std::{
 pub use compare::{Change, compare};
 pub use pack::{Contents, Entry, pack, walk};
 use ring::digest::{Context, SHA256};
+pub(crate) use secrets::is_beside_a_manifest;
 pub use secrets::leave_out_secrets;
 pub(crate) use transfer::is_stored;
 pub use transfer::{download, upload};

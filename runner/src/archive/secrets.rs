@@ -1,13 +1,22 @@
 //! Keeping manifests that hold a Secret out of sources. Every task of a source can read all of it.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
+use regex::Regex;
 use windlass_spec::{
     API_VERSION, Input,
     tree::{self, Content, Node, decode_text, same_word},
 };
 
 use super::{Contents, Entry};
+
+/// Spares most files the parser.
+static SECRET_KIND: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)kind\W+secret\b").expect("the pattern is valid"));
 
 /// Takes those manifests out of `contents`, whose files are named from `root`. A file that only has
 /// Secrets with `apiVersion: v1` may be meant for a cluster, and goes if `is_manifest` says so of its
@@ -19,18 +28,31 @@ pub fn leave_out_secrets(
 ) {
     contents.retain(|path, entry| {
         let Entry::File(file) = entry else { return true };
-        let ending = path.extension().unwrap_or_default();
-        let is_data = ["yaml", "yml", "json"].iter().any(|it| ending.eq_ignore_ascii_case(it));
-        // What cannot be read fails when it is packed.
-        let text = is_data.then(|| fs::read(root.join(&*file)).and_then(decode_text).ok());
-        !text.flatten().is_some_and(|text| holds_secret(&text, is_manifest(path, file)))
+        let text = text_of(root, file).filter(|text| SECRET_KIND.is_match(text));
+        !text.is_some_and(|text| holds_secret(&text, || is_manifest(path, file)))
     });
 }
 
-fn holds_secret(text: &str, is_manifest: bool) -> bool {
-    if !is_manifest && !text.contains(API_VERSION) {
-        return false;
-    }
+/// For a source whose tasks are not known: whether `file` lies beside a Windlass manifest, and no
+/// such manifest names it.
+pub(crate) fn is_beside_a_manifest(root: &Path, file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let folder = file.parent().and_then(|it| fs::read_dir(root.join(it)).ok());
+    let siblings: Vec<PathBuf> =
+        folder.into_iter().flatten().flatten().map(|it| it.path()).collect();
+    let texts = siblings.iter().filter_map(|it| text_of(root, it));
+    let manifests: Vec<_> = texts.filter(|text| text.contains(API_VERSION)).collect();
+    !manifests.is_empty() && !manifests.iter().any(|text| text.contains(&*name))
+}
+
+/// What cannot be read fails when it is packed.
+fn text_of(root: &Path, file: &Path) -> Option<String> {
+    let ending = file.extension()?;
+    ["yaml", "yml", "json"].iter().find(|it| ending.eq_ignore_ascii_case(it))?;
+    fs::read(root.join(file)).and_then(decode_text).ok()
+}
+
+fn holds_secret(text: &str, is_manifest: impl FnOnce() -> bool) -> bool {
     let says = |document: &Node, key: &str, word: &str| {
         let Content::Map(entries) = &document.content else { return false };
         let values = entries.iter().filter(|entry| same_word(&entry.key, key));
@@ -38,7 +60,7 @@ fn holds_secret(text: &str, is_manifest: bool) -> bool {
     };
     let (documents, _) = tree::read(Input { name: "", bytes: text.as_bytes() });
     let any = |key, word| documents.iter().any(|document| says(document, key, word));
-    any("kind", "Secret") && (is_manifest || any("apiVersion", API_VERSION))
+    any("kind", "Secret") && (any("apiVersion", API_VERSION) || is_manifest())
 }
 
 #[cfg(test)]
@@ -48,14 +70,36 @@ mod tests {
     #[test]
     fn a_secret_counts_in_a_manifest_and_not_in_a_file_for_a_cluster() {
         let (own, kubernetes) = ("apiVersion: windlass/v1\n", "apiVersion: v1\n");
-        assert!(holds_secret(&format!("{own}kind: Secret"), false));
-        assert!(holds_secret(r#"{"kind": "Secret", "apiVersion": "windlass/v1"}"#, false));
+        assert!(holds_secret(&format!("{own}kind: Secret"), || false));
+        assert!(holds_secret(r#"{"kind": "Secret", "apiVersion": "windlass/v1"}"#, || false));
         assert!(holds_secret(
             &format!("{own}kind: Resource\n---\n{kubernetes}kind: Secret"),
-            false
+            || false
         ));
-        assert!(holds_secret(&format!("{kubernetes}kind: Secret"), true));
-        assert!(!holds_secret(&format!("{kubernetes}kind: Secret"), false));
-        assert!(!holds_secret(&format!("{own}kind: Resource\ntext: |\n  kind: Secret"), true));
+        assert!(holds_secret(&format!("{kubernetes}kind: Secret"), || true));
+        assert!(!holds_secret(&format!("{kubernetes}kind: Secret"), || false));
+        assert!(!holds_secret(&format!("{own}kind: Resource\ntext: |\n  kind: Secret"), || true));
+    }
+
+    #[test]
+    fn with_no_tasks_known_the_manifests_beside_a_file_decide() {
+        let root = tempfile::tempdir().unwrap();
+        let secret = "apiVersion: v1\nkind: Secret";
+        let mut contents = Contents::new();
+        fs::create_dir(root.path().join("objects")).unwrap();
+        for (name, text) in [
+            ("app.yaml", "apiVersion: windlass/v1\nkind: Resource\nresources: [named.yaml]"),
+            ("named.yaml", secret),
+            ("objects/a.yaml", secret),
+            ("secrets.yaml", secret),
+        ] {
+            fs::write(root.path().join(name), text).unwrap();
+            contents.insert(name.into(), Entry::File(name.into()));
+        }
+        leave_out_secrets(root.path(), &mut contents, |_, it| {
+            is_beside_a_manifest(root.path(), it)
+        });
+        let kept = ["app.yaml", "named.yaml", "objects/a.yaml"].map(PathBuf::from);
+        assert_eq!(Vec::from_iter(contents.into_keys()), kept);
     }
 }

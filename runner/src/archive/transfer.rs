@@ -45,7 +45,7 @@ pub async fn upload(channel: Authorized, archive: &Archive) -> Result<(), Archiv
     verify(&archive.digest, stored.digest)
 }
 
-/// Writes the archive named `digest` to `path`, and checks that it is that archive.
+/// Writes the archive named `digest` to a new file at `path`, and checks that it is that archive.
 pub async fn download(channel: Authorized, digest: &str, path: &Path) -> Result<(), ArchiveError> {
     let request = DownloadRequest { digest: digest.to_owned() };
     let response = BlobsClient::new(channel).download(request).await;

@@ -29,6 +29,11 @@ const BASE64_COLUMNS: usize = 76;
 /// A longer value is a document, which nobody puts in a URL or a header.
 const SHORT_BYTES: usize = 8 << 10;
 
+/// The whole of `value`, as it is, in JSON and in base64.
+pub(super) fn common_encodings(value: &str) -> [String; 3] {
+    [value.trim().to_owned(), json_text(value.trim()), BASE64_STANDARD.encode(value)]
+}
+
 /// The whole of `value`, as it is and in each encoding.
 pub(super) fn encodings(value: &str) -> BTreeSet<String> {
     let trimmed = value.trim();

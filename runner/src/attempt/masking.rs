@@ -6,7 +6,11 @@ use serde_json::Value;
 use windlass_proto::v1::Assignment;
 use windlass_spec::JsonMap;
 
-use super::{encodings::encodings, forms::Forms, parts::parts};
+use super::{
+    encodings::{common_encodings, encodings},
+    forms::Forms,
+    parts::parts,
+};
 
 const MASK: &str = "***";
 /// A shorter line of a multi-line value, such as `}`, is masked only with the rest of the value.
@@ -17,6 +21,8 @@ const SHORTEST_FOREIGN_KEY: usize = 12;
 const SHORTEST_ENCODED_KEY: usize = 8;
 /// A shorter value that only stands beside a secret is too common to be traced by its text.
 const SHORTEST_WHOLE: usize = 6;
+/// Values beyond this many get only the common encodings, which bounds an attempt's memory.
+const FULLY_ENCODED: usize = 2000;
 const MESSAGE_BYTES: usize = 2000;
 
 /// The values to hide, in each form in which they are commonly printed.
@@ -58,6 +64,9 @@ impl Masks {
             return;
         }
         let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
+        if self.values.len() > FULLY_ENCODED {
+            return self.add_forms(lines.map(String::from).chain(common_encodings(value)), in_keys);
+        }
         let (plain, encoded): (Vec<_>, Vec<_>) = (encodings(value).into_iter())
             .partition(|form| form.len() < SHORTEST_ENCODED_KEY || form.contains(value.trim()));
         self.add_forms(lines.map(String::from).chain(plain), in_keys);
@@ -93,7 +102,7 @@ impl Masks {
     pub fn add_whole(&mut self, value: &Value) {
         let text = value.as_str().map_or_else(|| value.to_string(), String::from);
         if (value.is_string() || value.is_number()) && text.trim().len() >= SHORTEST_WHOLE {
-            self.add_forms(encodings(&text).into_iter(), false);
+            self.add_forms(common_encodings(&text).into_iter(), false);
         }
     }
 

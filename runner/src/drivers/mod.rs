@@ -48,6 +48,12 @@ pub fn kinds(variables: &Variables) -> Vec<Kind> {
     available.map(|&(kind, _)| kind).collect()
 }
 
+/// The drivers' programs that this runner has.
+pub fn programs(variables: &Variables) -> impl Iterator<Item = &'static str> {
+    let all = DRIVERS.iter().flat_map(|(_, driver)| driver.programs()).copied();
+    all.filter(|name| process::find_program(name, variables, Path::new("")).is_some())
+}
+
 fn is_available(driver: &dyn Driver, variables: &Variables) -> bool {
     let is_found = |name: &&str| process::find_program(name, variables, Path::new("")).is_some();
     driver.programs().is_empty() || driver.programs().iter().any(is_found)

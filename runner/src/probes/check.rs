@@ -57,7 +57,7 @@ pub async fn run_check(
         };
         let Some(finding) = tried.await else { return };
         // A check that starts to fail gets fresh files, in case a cleaner has removed some.
-        layout.take_if(|it| !it.is_kept || !finding.passed && streak.passes > 0);
+        layout.take_if(|it| !it.is_kept() || !finding.passed && streak.passes > 0);
         if streak.is_changed_by(&finding) {
             report(streak.verdict, &finding.message);
         }

@@ -1,15 +1,21 @@
 //! The workspaces of `exec` checks. There may be thousands of checks, so the disk that their copies
 //! of sources take is bounded.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::sleep,
+};
+use tokio_util::task::AbortOnDropHandle;
 use windlass_proto::v1;
 
 use crate::{archive::ArchiveError, attempt::Workspace, services::Services};
 
 /// For the workspaces that stay between tries, and as much again for those that serve one try.
 const BUDGET_KIB: u32 = 64 << 10;
+/// After this a slow try no longer holds up other checks. The limit on commands bounds such tries.
+const LONGEST_TURN: Duration = Duration::from_secs(10);
 /// What an empty workspace takes.
 const FOLDERS_KIB: u64 = 8;
 
@@ -28,9 +34,8 @@ impl Default for Budget {
 /// A check's workspace, and its share of the budget.
 pub(super) struct Layout {
     pub workspace: Workspace,
-    /// It may stay for the next try.
-    pub is_kept: bool,
-    _share: Option<OwnedSemaphorePermit>,
+    kept: Option<OwnedSemaphorePermit>,
+    _turn: Option<AbortOnDropHandle<()>>,
 }
 
 impl Layout {
@@ -42,12 +47,20 @@ impl Layout {
         }
         let size = u32::try_from(FOLDERS_KIB + (bytes >> 10)).unwrap_or(u32::MAX);
         let Budget { kept, passing } = &probe_permits.disk;
-        let (is_kept, _share) = match kept.clone().try_acquire_many_owned(size) {
-            Ok(share) => (true, Some(share)),
-            Err(_) => {
-                (false, passing.clone().acquire_many_owned(size.min(BUDGET_KIB / 2)).await.ok())
-            }
-        };
-        Ok(Self { workspace: Workspace::prepare(services, content).await?, is_kept, _share })
+        let kept = kept.clone().try_acquire_many_owned(size).ok();
+        let mut turn = None;
+        if kept.is_none() {
+            let share = passing.clone().acquire_many_owned(size.min(BUDGET_KIB / 2)).await;
+            turn = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+                sleep(LONGEST_TURN).await;
+                drop(share);
+            })));
+        }
+        Ok(Self { workspace: Workspace::prepare(services, content).await?, kept, _turn: turn })
+    }
+
+    /// Whether it may stay for the next try.
+    pub fn is_kept(&self) -> bool {
+        self.kept.is_some()
     }
 }

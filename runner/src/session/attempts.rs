@@ -2,6 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
+    mem,
     panic::AssertUnwindSafe,
     sync::Arc,
 };
@@ -88,12 +89,24 @@ impl Attempts {
         }
     }
 
-    pub fn set_delivering(&self, delivering: bool) {
-        let mut state = self.state.lock();
-        if state.delivering != delivering {
-            state.delivering = delivering;
-            self.announce(&state);
+    /// Takes no work until the states that an outage has held up are stored. A new attempt would
+    /// start from an older state, and make everything a second time.
+    pub fn deliver_states_first(self: &Arc<Self>) {
+        if !self.services.spool.is_delivering()
+            || mem::replace(&mut self.state.lock().delivering, true)
+        {
+            return;
         }
+        let this = Arc::downgrade(self);
+        let spool = self.services.spool.clone();
+        tokio::spawn(async move {
+            spool.all_delivered().await;
+            if let Some(this) = this.upgrade() {
+                let mut state = this.state.lock();
+                state.delivering = false;
+                this.announce(&state);
+            }
+        });
     }
 
     /// Takes no more work, from this call on. The future resolves when all attempts have ended.

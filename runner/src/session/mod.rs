@@ -17,7 +17,7 @@ use windlass_proto::{
     connect::Bearer,
     v1::{Hello, Tools},
 };
-use windlass_spec::{GIT_CAPABILITY, capabilities};
+use windlass_spec::{GIT_CAPABILITY, capabilities, program_capability};
 
 use self::{
     dialer::Dialer,
@@ -70,13 +70,14 @@ impl Session {
     pub fn new(config: Config, schedulers: Schedulers, services: Arc<Services>) -> Self {
         let kinds = drivers::kinds(&services.variables);
         let capabilities = kinds.iter().flat_map(|&kind| capabilities(kind));
+        let programs = drivers::programs(&services.variables).map(program_capability);
         let hello = Hello {
             runner_id: services.runner.to_string(),
             instance: instance::of(&config.data_dir),
             name: config.shown_name(),
             labels: config.labels,
             kinds: kinds.iter().map(ToString::to_string).collect(),
-            capabilities: capabilities.chain([GIT_CAPABILITY.into()]).collect(),
+            capabilities: capabilities.chain(programs).chain([GIT_CAPABILITY.into()]).collect(),
             version: env!("CARGO_PKG_VERSION").into(),
             ..Hello::default()
         };

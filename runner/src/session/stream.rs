@@ -90,6 +90,7 @@ impl<'a> Stream<'a> {
         let channel = endpoint.connect().await.map_err(|error| End::Lost(root_cause(&error)))?;
         let (sender, receiver) = mpsc::unbounded_channel();
         let outbox = Outbox(sender);
+        attempts.deliver_states_first();
         let capacity = attempts.capacity();
         let mut tools = session.tools.subscribe();
         let greeted = Instant::now();

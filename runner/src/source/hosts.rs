@@ -39,7 +39,7 @@ pub struct Queue {
 }
 
 /// The right to one call.
-pub struct Turn<'a> {
+pub struct Permit<'a> {
     repository: &'a RepositoryLimit,
     _permits: [SemaphorePermit<'a>; 2],
 }
@@ -58,17 +58,17 @@ impl Hosts {
 impl Queue {
     /// Gives none if the repository has meanwhile been found silent: otherwise a hundred requests
     /// would each wait for it in turn.
-    pub async fn turn(&self) -> Option<Turn<'_>> {
+    pub async fn turn(&self) -> Option<Permit<'_>> {
         let repository = &*self.repository;
         let own = repository.permits.acquire().await.ok()?;
         if repository.silences.load(Ordering::Relaxed) != self.earlier_silences {
             return None;
         }
-        Some(Turn { repository, _permits: [own, self.host.acquire().await.ok()?] })
+        Some(Permit { repository, _permits: [own, self.host.acquire().await.ok()?] })
     }
 }
 
-impl Turn<'_> {
+impl Permit<'_> {
     pub fn report_silence(self) {
         self.repository.silences.fetch_add(1, Ordering::Relaxed);
     }

@@ -111,7 +111,9 @@ impl<'a> Tree<'a> {
         }
         let _permit = request.until(request.sources.local_work.acquire()).await?;
         let pack = move || {
-            archive::leave_out_secrets(folder.path(), &mut contents, |_, _| false);
+            archive::leave_out_secrets(folder.path(), &mut contents, |_, file| {
+                archive::is_beside_a_manifest(folder.path(), file)
+            });
             archive::pack(folder.path(), folder.path(), &contents)
         };
         Ok(blocking(pack).await?)

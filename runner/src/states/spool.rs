@@ -9,6 +9,7 @@ use std::{
 
 use bytes::Bytes;
 use prost::Message;
+use tokio::sync::watch;
 use windlass_proto::v1::{StateFile, WriteStateRequest};
 
 use super::{Header, deliver};
@@ -39,11 +40,30 @@ pub enum StoreError {
 pub struct Spool {
     dir: PathBuf,
     key: PathBuf,
+    /// Has a receiver for each state that is on its way to the scheduler.
+    deliveries: watch::Sender<()>,
 }
 
 impl Spool {
     pub fn new(data_dir: &Path) -> Self {
-        Self { dir: data_dir.join("states"), key: data_dir.join(journal::KEY_FILE) }
+        Self {
+            dir: data_dir.join("states"),
+            key: data_dir.join(journal::KEY_FILE),
+            deliveries: watch::Sender::default(),
+        }
+    }
+
+    /// Counts a state as on its way, for as long as the result lives.
+    pub fn delivery(&self) -> impl Send + use<> {
+        self.deliveries.subscribe()
+    }
+
+    pub fn is_delivering(&self) -> bool {
+        !self.deliveries.is_closed()
+    }
+
+    pub async fn all_delivered(&self) {
+        self.deliveries.closed().await;
     }
 
     fn seal(&self) -> io::Result<Seal> {
@@ -93,7 +113,9 @@ pub async fn store(
     mut request: WriteStateRequest,
     data: Bytes,
 ) -> Result<u32, StoreError> {
+    let counted = services.spool.delivery();
     let delivery = tokio::spawn(async move {
+        let _counted = counted;
         let (spool, state) = (services.spool.clone(), data.clone());
         let (journalled, request) =
             blocking(move || (spool.put(&mut request, &state), request)).await;

@@ -32,7 +32,8 @@ fn a_template_file_over_the_limits_does_not_end_its_runner() {
     let mut cluster = Cluster::with(&[], [kube.runner("a")]);
     let task =
         json!({"name": "t", "kind": "Apply", "spec": {"resources": ["a.yaml"], "engine": "jinja"}});
-    let spec = json!({"source": {"files": {"a.yaml": CIRCULAR}}, "tasks": [task]});
+    let spec =
+        json!({"source": {"files": {"a.yaml": format!("a: {{{{ {VAST} }}}}")}}, "tasks": [task]});
     cluster.apply_and_wait(&resource("app", &spec.to_string())).fails().says("over the limit");
     assert!(cluster.runner("a").is_running());
 }

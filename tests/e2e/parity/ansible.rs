@@ -5,6 +5,9 @@ use windlass_tests::{Cluster, Process, RunnerSetup, resource, tool};
 
 use super::{Files, write};
 
+/// The exit code of `ansible-playbook`.
+const HOST_FAILED: i32 = 2;
+
 struct Layout {
     files: Files,
     /// The folder in which a person starts `ansible-playbook`, and its arguments.
@@ -42,7 +45,7 @@ fn compare(name: &str, layout: Layout) {
     if layout.succeeds {
         bare.succeeds()
     } else {
-        bare.fails()
+        bare.exits(HOST_FAILED)
     };
     assert_eq!(sorted_trace(), layout.trace, "{name}, by the bare tool");
 

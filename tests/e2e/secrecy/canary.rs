@@ -135,7 +135,8 @@ fn assert_hidden(cluster: &Cluster) {
                 let found = text.lines().find(|line| CANARY.iter().any(|it| line.contains(it)));
                 found
                     .inspect(|line| {
-                        assert_eq!(folder, "runners", "{}: {line:.600}", file.display())
+                        assert_eq!(folder, "runners", "{}: {line:.600}", file.display());
+                        eprintln!("not yet removed: {}", file.display());
                     })
                     .is_some()
             };

@@ -142,7 +142,7 @@ fn tasks_at_once_share_one_copy_of_a_provider() {
     let spec = format!("{{source: {{path: source}}, tasks: [{task}]}}");
     let manifest = ["a", "b", "c"].map(|name| resource(name, &spec)).concat();
     rig.apply_and_wait(&manifest).succeeds();
-    let cached = rig.runners[0].data_dir().join("providers/unlocked/plugins");
+    let cached = rig.runners[0].data_dir().join("providers/default.unlocked/plugins");
     assert!(cached.join("registry.opentofu.org/hashicorp/random").is_dir());
     assert_eq!(rig.items("state list").len(), 3);
 }

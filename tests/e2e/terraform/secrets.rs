@@ -12,7 +12,9 @@ resource "terraform_data" "derived" {
   input = { reversed = strrev(var.password), pin = jsondecode(var.key).id, size = var.size }
 }
 resource "terraform_data" "json" { triggers_replace = var.key }
-output "url" { value = "db://${var.password}" }"#;
+output "url" { value = "db://${var.password}" }
+output "loud" { value = upper(var.password) }
+output "size" { value = var.size }"#;
 
 const VARS: &str = "password: '{{ secrets.s.password }}', key: '{{ secrets.s.key }}'";
 
@@ -29,7 +31,12 @@ fn plan_without(rig: &Rig, words: &[&str]) -> String {
     let log = rig.run("logs app infra").succeeds().stdout.clone();
     for word in words {
         let reversed: String = word.chars().rev().collect();
-        assert!(!log.contains(&word[..3]) && !log.contains(&reversed), "{word} in {log}");
+        assert!(
+            !log.contains(&word[..3])
+                && !log.contains(&word.to_uppercase())
+                && !log.contains(&reversed),
+            "{word} in {log}"
+        );
     }
     log
 }
@@ -47,6 +54,9 @@ fn what_is_made_of_a_secret_is_hidden_before_and_after_a_rotation() {
         rotate(&rig, "QZold-word");
         deploy("small");
         assert!(plan_without(&rig, &["QZold-word"]).contains(r#""small""#));
+
+        let outputs = rig.run("describe app").stdout.clone();
+        assert!(outputs.contains("small") && !outputs.contains("QZOLD"), "{outputs}");
 
         rotate(&rig, "XKnew-word");
         deploy("large");

@@ -1,6 +1,6 @@
 //! `windlass run`.
 
-mod upkeep;
+mod drift;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,7 +12,7 @@ use tonic::Code;
 use windlass_proto::v1::{CancelRequest, ListResourcesRequest, Resource, TaskState};
 use windlass_spec::parse_duration;
 
-use self::upkeep::Upkeep;
+use self::drift::DriftFlags;
 use super::{apply, arguments::Files};
 use crate::{
     client::Client,
@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     timeout: Option<Duration>,
     #[command(flatten)]
-    upkeep: Upkeep,
+    drift: DriftFlags,
     #[command(flatten)]
     settings: Settings,
 }
@@ -76,7 +76,7 @@ impl Args {
         }
         let stored = interrupts.unless(async {
             let (mut wait, applied) = apply::store_for_wait(client, manifests).await?;
-            self.upkeep.begin(client, &applied, &mut wait).await?;
+            self.drift.begin(client, &applied, &mut wait).await?;
             Ok(wait)
         });
         let (wait, early) = match stored.await {

@@ -23,12 +23,12 @@ pub(super) struct Defined<'a, D, T> {
 }
 
 /// Definitions in the order in which their names first appear.
-pub(super) struct Shelf<'a, D, T> {
+pub(super) struct Definitions<'a, D, T> {
     pub all: Vec<Defined<'a, D, T>>,
     by_name: HashMap<&'a str, usize>,
 }
 
-impl<'a, D, T> Shelf<'a, D, T> {
+impl<'a, D, T> Definitions<'a, D, T> {
     fn new() -> Self {
         Self { all: Vec::new(), by_name: HashMap::new() }
     }
@@ -69,8 +69,8 @@ impl<'a, D, T> Shelf<'a, D, T> {
 }
 
 pub(super) struct Catalog<'a> {
-    pub tasks: Shelf<'a, TaskDefinition, Task>,
-    pub checks: Shelf<'a, CheckDefinition, Check>,
+    pub tasks: Definitions<'a, TaskDefinition, Task>,
+    pub checks: Definitions<'a, CheckDefinition, Check>,
 }
 
 impl<'a> Catalog<'a> {
@@ -80,7 +80,7 @@ impl<'a> Catalog<'a> {
         plans: &BTreeMap<&str, (&'a PlanDefinition, Place)>,
         findings: &mut Findings,
     ) -> Option<Self> {
-        let (mut tasks, mut checks) = (Shelf::new(), Shelf::new());
+        let (mut tasks, mut checks) = (Definitions::new(), Definitions::new());
         for Layer { spec, place } in layers {
             for (index, check) in spec.health_checks.iter().enumerate() {
                 checks.define(

@@ -14,8 +14,17 @@ use serde_json::{Value, json};
 use super::{ObjectCondition, TemplateFile, Templates};
 use crate::{Engine, Kind};
 
-/// Has [`evaluate`] answer a request within so much processor time, or says why it did not.
-pub type Evaluator = fn(request: &str, limit: Duration) -> Result<String, String>;
+/// Has [`evaluate`] answer a request within its allowance, or says why it did not.
+pub type Evaluator = fn(request: &str, allowance: Allowance) -> Result<String, String>;
+
+/// What one evaluation may take.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    /// Of the processor.
+    pub time: Duration,
+    /// Whether all other decisions wait for it.
+    pub holds_up_others: bool,
+}
 
 static EVALUATOR: OnceLock<Evaluator> = OnceLock::new();
 
@@ -43,8 +52,9 @@ pub(super) fn delegate<T: DeserializeOwned>(
     let request = json!([job, context]).to_string();
     // The scheduler waits for a spec. A runner renders a file on a thread of its own.
     let seconds = if matches!(job, Job::File { .. }) { 20 } else { 1 };
-    let limit = Duration::from_secs(seconds + (request.len() >> 20) as u64);
-    let answer = evaluator(&request, limit);
+    let time = Duration::from_secs(seconds + (request.len() >> 20) as u64);
+    let holds_up_others = matches!(job, Job::Spec { .. } | Job::When { .. });
+    let answer = evaluator(&request, Allowance { time, holds_up_others });
     Some(answer.and_then(|it| serde_json::from_str(&it).map_err(|_| TOO_DEEP.into())))
 }
 

@@ -25,7 +25,7 @@ use compiled::{CompiledSpec, Compiler};
 pub use condition::ObjectCondition;
 pub use file::{FileError, TemplateFile, kubernetes_yaml};
 pub use go::stamp_configuration;
-pub use isolation::{Evaluator, evaluate, isolate_templates};
+pub use isolation::{Allowance, Evaluator, evaluate, isolate_templates};
 use isolation::{Job, delegate};
 use jinja::{Scope, Template};
 pub(crate) use reads::{Need, Read};

@@ -24,7 +24,7 @@ pub enum Source {
 impl Source {
     pub fn choose(
         inventory: Option<&Inventory>,
-        workspace: &Workspace,
+        (workspace, playbook): (&Workspace, &Path),
         tools: &mut Tools,
         private: &mut Private,
     ) -> Result<Self, DriverError> {
@@ -40,8 +40,14 @@ impl Source {
                 let entries: Vec<_> = hosts.iter().map(entry).collect();
                 format!(r#"{{"all": {{"hosts": {{{}}}}}}}"#, entries.join(", "))
             }
-            None if tools.settings.chosen(&settings::INVENTORY).is_some() => {
-                return Ok(Self::Project);
+            None if tools.settings.has_inventory() => return Ok(Self::Project),
+            None if let Some(unread) = settings::passed_over(&workspace.root(), playbook) => {
+                return Err(DriverError::fatal(format!(
+                    "Ansible reads the `ansible.cfg` of the workspace's root, which names no \
+                     inventory, and not `{}`. Give the task an `inventory`, or set ANSIBLE_CONFIG \
+                     in its `env`",
+                    unread.display()
+                )));
             }
             None => json!({"all": {"hosts": {"localhost": {
                 "ansible_connection": "local",

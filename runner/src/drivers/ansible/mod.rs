@@ -46,7 +46,8 @@ impl Driver for Ansible {
         let mut tools = Tools::new(context, &spec, folder, &mut private).await?;
         passwords::answer_prompts(&spec, &mut tools)?;
         let hosts = spec.inventory.as_ref();
-        let inventory = inventory::Source::choose(hosts, &workspace, &mut tools, &mut private)?;
+        let inventory =
+            inventory::Source::choose(hosts, (&workspace, &path), &mut tools, &mut private)?;
         let arguments =
             arguments::prepare(&spec, &context.assignment, &path, &inventory, &mut private)?;
         if let Some(path) = &spec.requirements {

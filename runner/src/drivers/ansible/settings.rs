@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::process::Reach;
+
 /// A setting's name in `ansible-config dump`, and the variable that overrides it.
 pub struct Setting {
     name: &'static str,
@@ -18,7 +20,7 @@ const fn setting(name: &'static str, variable: &'static str) -> Setting {
 pub const CALLBACKS: Setting = setting("DEFAULT_CALLBACK_PLUGIN_PATH", "ANSIBLE_CALLBACK_PLUGINS");
 pub const ROLES: Setting = setting("DEFAULT_ROLES_PATH", "ANSIBLE_ROLES_PATH");
 pub const COLLECTIONS: Setting = setting("COLLECTIONS_PATHS", "ANSIBLE_COLLECTIONS_PATH");
-pub const INVENTORY: Setting = setting("DEFAULT_HOST_LIST", "ANSIBLE_INVENTORY");
+const INVENTORY: Setting = setting("DEFAULT_HOST_LIST", "ANSIBLE_INVENTORY");
 pub const INVENTORY_PLUGINS: Setting = setting("INVENTORY_ENABLED", "ANSIBLE_INVENTORY_ENABLED");
 pub const PATTERN_MISMATCH: Setting =
     setting("HOST_PATTERN_MISMATCH", "ANSIBLE_HOST_PATTERN_MISMATCH");
@@ -61,6 +63,11 @@ impl Settings {
         entry.origin.as_ref().is_some_and(|origin| origin != "default").then_some(&entry.value)
     }
 
+    /// Whether one is named, or the machine has the default one.
+    pub fn has_inventory(&self) -> bool {
+        self.chosen(&INVENTORY).is_some() || self.list(&INVENTORY).any(|it| Path::new(it).exists())
+    }
+
     /// The items of a setting that is a list.
     pub fn list(&self, setting: &Setting) -> impl Iterator<Item = &str> {
         let items = self.entry(setting).and_then(|entry| entry.value.as_array());
@@ -74,6 +81,18 @@ pub fn project_folder(root: &Path, playbook: &Path) -> PathBuf {
     let above = playbook.ancestors().skip(1).take_while(|folder| folder.starts_with(root));
     let found = [root].into_iter().chain(above).find(|it| it.join("ansible.cfg").is_file());
     found.unwrap_or(root).to_owned()
+}
+
+/// An `ansible.cfg` above `playbook` that names an inventory, and is not the one that is read.
+pub fn passed_over(root: &Path, playbook: &Path) -> Option<PathBuf> {
+    let read = project_folder(root, playbook);
+    let above = playbook.ancestors().skip(1).take_while(|it| it.starts_with(&read) && *it != read);
+    let names_one = |file: &PathBuf| {
+        let text = Reach::of(root).read_text(file).unwrap_or_default();
+        text.lines().any(|line| line.split(['=', ':']).next().map(str::trim) == Some("inventory"))
+    };
+    let found = above.map(|folder| folder.join("ansible.cfg")).find(names_one)?;
+    found.strip_prefix(root).ok().map(Path::to_owned)
 }
 
 #[cfg(test)]
@@ -93,5 +112,9 @@ mod tests {
             let found = project_folder(&root, &root.join("ops/site/plays/web.yml"));
             assert_eq!(found, root.join(start), "{configured}");
         }
+        let playbook = root.join("ops/site/plays/web.yml");
+        assert_eq!(passed_over(&root, &playbook), None);
+        fs::write(root.join("ops/ansible.cfg"), "[defaults]\ninventory = hosts").unwrap();
+        assert_eq!(passed_over(&root, &playbook), Some("ops/ansible.cfg".into()));
     }
 }

@@ -1,6 +1,9 @@
 //! From a kubeconfig to the settings of a connection.
 
-use std::{env, io, path::Path};
+use std::{
+    env, io,
+    path::{Path, PathBuf},
+};
 
 use base64::{
     Engine,
@@ -15,7 +18,10 @@ use serde_json::Value;
 use windlass_spec::ClusterAccess;
 
 use super::proxy::Proxy;
-use crate::{attempt::DriverError, process::Reach};
+use crate::{
+    attempt::DriverError,
+    process::{self, Reach},
+};
 
 pub struct Settings {
     pub config: Config,
@@ -34,6 +40,9 @@ pub fn settings(cluster: &ClusterAccess) -> Result<Settings, DriverError> {
                 "`{field}` is empty: leave it out to get the default"
             )));
         }
+    }
+    if kubeconfig.is_none() {
+        check_own_files()?;
     }
     let read = kubeconfig.as_deref().map_or_else(Kubeconfig::read, Kubeconfig::from_yaml);
     let mut settings = match read {
@@ -58,6 +67,18 @@ pub fn settings(cluster: &ClusterAccess) -> Result<Settings, DriverError> {
         )));
     }
     Ok(settings)
+}
+
+/// Tasks can write to `HOME`, and so could link the runner's kubeconfig to another task's.
+fn check_own_files() -> Result<(), DriverError> {
+    let listed = env::var_os("KUBECONFIG").unwrap_or_default();
+    let mut paths =
+        env::split_paths(&listed).chain(env::home_dir().map(|it| it.join(".kube/config")));
+    let is_hidden = |path: &PathBuf| path.canonicalize().is_ok_and(|it| process::is_hidden(&it));
+    match paths.find(is_hidden) {
+        Some(path) => Err(unusable(format!("{} leads to the runner's own files", path.display()))),
+        None => Ok(()),
+    }
 }
 
 pub fn unusable(cause: impl std::fmt::Display) -> DriverError {

@@ -44,10 +44,9 @@ impl Connection {
             kept.install(&mut settings.config.auth_info, &mut context.log.masks);
             let connection = Self::new(context, &settings, Some(key.clone()))?;
             // One that was revoked early must not cost the task an attempt.
-            match connection.get::<serde::de::IgnoredAny>("/api").await {
-                Err(ApiError::CredentialRefused) => {}
-                Err(error) if !error.is_lasting() => return Err(error.error("ask", &"the cluster")),
-                _ => return Ok(connection),
+            let answer = connection.get::<serde::de::IgnoredAny>("/api").await;
+            if !matches!(answer, Err(ApiError::CredentialRefused)) {
+                return Ok(connection);
             }
         }
         let fresh = Credential::ask(context, &plugin).await?;

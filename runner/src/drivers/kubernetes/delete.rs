@@ -3,7 +3,7 @@
 use windlass_spec::DeleteSpec;
 
 use super::{
-    removal::DeleteScope,
+    removal::{self, DeleteScope},
     session::{ClusterSession, Report},
     templates,
 };
@@ -19,8 +19,12 @@ impl Driver for Delete {
         let documents =
             templates::render(session.context, &session.api, &resources, &rendering).await?;
         let objects = templates::locate(&mut session.api, documents).await?;
-        let removed =
-            session.remove(objects.into_iter().map(|it| it.id).collect(), DeleteScope::Any).await;
+        let removed = removal::remove(
+            &mut session,
+            objects.into_iter().map(|it| it.id).collect(),
+            DeleteScope::Any,
+        )
+        .await;
         session.end(removed.map(|seen| Report { seen, ..Report::default() }))
     }
 }

@@ -38,7 +38,8 @@ pub async fn build(context: &mut Context, folder: &Path) -> Result<String, Drive
     let folder = Path::new(".").join(folder).display().to_string();
     let is_installed = |name| process::find_program(name, &variables, &root).is_some();
     let Some((program, command)) = BUILDERS.into_iter().find(|(name, _)| is_installed(name)) else {
-        return Err(DriverError::fatal(format!(
+        // The next attempt may reach another runner.
+        return Err(DriverError::transient(format!(
             "`{folder}` is a kustomization, and this runner has neither `kustomize` nor `kubectl` \
              to build it: install one, or pick another runner with `runnerSelector`"
         )));

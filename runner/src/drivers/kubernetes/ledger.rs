@@ -1,11 +1,10 @@
 //! The checkpoint of a task that works on objects.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::object::ObjectRef;
+use super::{object::ObjectRef, waiter::WaitState};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -15,29 +14,6 @@ pub struct Ledger {
     pub surplus: Vec<ObjectRef>,
     #[serde(rename = "effort")]
     pub wait: Option<WaitState>,
-}
-
-/// What the attempts of one use of a task share, until it succeeds or fails for good.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct WaitState {
-    pub run: u32,
-    pub section: String,
-    pub since_unix_millis: i64,
-    /// Every object has been written, and only the waiting is left.
-    pub written: bool,
-    /// It has waited for something, and so has reached the cluster before.
-    #[serde(default)]
-    pub waited: bool,
-    /// The keys of the Jobs and Pods that have done their work, and may be gone by now.
-    pub finished: BTreeSet<String>,
-}
-
-impl WaitState {
-    pub fn spent(&self) -> Duration {
-        let millis = Timestamp::now().as_millisecond() - self.since_unix_millis;
-        Duration::from_millis(millis.try_into().unwrap_or(0))
-    }
 }
 
 impl Ledger {
@@ -70,4 +46,21 @@ impl Ledger {
 #[derive(Serialize, Deserialize)]
 pub struct Stored<T> {
     pub content: T,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ledger_of_the_first_release_is_read() {
+        let stored = r#"{"content": {
+            "kept": [{"apiVersion": "v1", "kind": "ConfigMap", "namespace": "a", "name": "b"}],
+            "surplus": [],
+            "effort": {"run": 1, "section": "main", "sinceUnixMillis": 5, "written": true, "finished": []}
+        }}"#;
+        let Stored::<Ledger> { content } = serde_json::from_str(stored).unwrap();
+        assert_eq!(content.kept[0].key(), "/ConfigMap/a/b");
+        assert!(content.wait.unwrap().written);
+    }
 }

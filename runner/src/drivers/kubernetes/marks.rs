@@ -21,16 +21,16 @@ pub struct Owner {
     namespace: String,
     resource: String,
     /// What the entries of all the resource's tasks start with.
-    family: String,
+    prefix: String,
     entry: String,
 }
 
 impl Owner {
     pub fn new(assignment: &Assignment, uid: &str) -> Self {
         let Assignment { namespace, resource, idempotency_key, .. } = assignment;
-        let family = format!("{namespace}/{resource}/{uid}/");
-        let entry = format!("{family}{idempotency_key}");
-        Self { namespace: namespace.clone(), resource: resource.clone(), family, entry }
+        let prefix = format!("{namespace}/{resource}/{uid}/");
+        let entry = format!("{prefix}{idempotency_key}");
+        Self { namespace: namespace.clone(), resource: resource.clone(), prefix, entry }
     }
 }
 
@@ -54,9 +54,9 @@ impl Marks {
 
     /// Makes the object the resource's own, in place of any earlier resource of the same name.
     pub fn adopt(&mut self, holder: &Owner) {
-        let Owner { namespace, resource, family, .. } = holder;
+        let Owner { namespace, resource, prefix, .. } = holder;
         let namesake = format!("{namespace}/{resource}/");
-        self.holders.retain(|entry| entry.starts_with(family) || !entry.starts_with(&namesake));
+        self.holders.retain(|entry| entry.starts_with(prefix) || !entry.starts_with(&namesake));
         let label = |name: &str| name.trim_end_matches(['-', '_', '.']).to_owned();
         self.maker.get_or_insert_with(|| (label(namespace), label(resource)));
     }
@@ -79,14 +79,14 @@ impl Marks {
     }
 
     /// Lets go for every task of the holder's resource.
-    pub fn release_family(&mut self, holder: &Owner) {
-        self.holders.retain(|entry| !entry.starts_with(&holder.family));
+    pub fn release_resource(&mut self, holder: &Owner) {
+        self.holders.retain(|entry| !entry.starts_with(&holder.prefix));
     }
 
     /// Whether another task of the same resource has applied the object since `holder` did.
     pub fn is_superseded(&self, holder: &Owner) -> bool {
         let mut later = self.holders.iter().skip_while(|entry| **entry != holder.entry).skip(1);
-        later.any(|entry| entry.starts_with(&holder.family))
+        later.any(|entry| entry.starts_with(&holder.prefix))
     }
 
     /// Whether any task declares it.

@@ -31,6 +31,7 @@ mod repeats;
 mod session;
 mod templates;
 mod transport;
+mod waiter;
 mod writing;
 
 pub use apply::{Apply, Toggle};

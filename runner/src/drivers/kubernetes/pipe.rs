@@ -12,8 +12,10 @@ use windlass_spec::{
 use super::{
     object::{Object, ObjectRef, derived_name},
     pipe_pod::PipePod,
-    removal::DeleteScope,
-    session::{ClusterSession, EarlyEnd, Report, has_nothing_to_destroy},
+    removal::{self, DeleteScope},
+    session::{ClusterSession, Report, has_nothing_to_destroy},
+    waiter::EarlyEnd,
+    writing,
 };
 use crate::{
     archive,
@@ -32,7 +34,7 @@ impl Driver for Pipe {
     async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
         let spec: PipeSpec = context.spec()?;
         let mut session = ClusterSession::begin(context, &spec.cluster, &spec.rendering).await?;
-        let ended = session.pipe(&spec).await;
+        let ended = pipe(&mut session, &spec).await;
         session.end(ended)
     }
 
@@ -46,67 +48,60 @@ impl Driver for Pipe {
         }
         let spec: PipeSpec = context.spec()?;
         let mut session = ClusterSession::begin(context, &spec.cluster, &spec.rendering).await?;
-        let ended = session.clear().await;
+        let ended = removal::clear(&mut session).await;
         session.end(ended)
     }
 }
 
-impl ClusterSession<'_> {
-    async fn pipe(&mut self, spec: &PipeSpec) -> Result<Report, EarlyEnd> {
-        let (assignment, namespace) = (&self.context.assignment, self.api.namespace());
-        let ids: Vec<_> =
-            spec.pipe.iter().map(|file| target(file, assignment, namespace)).collect();
-        if let Some((_, twice)) =
-            ids.iter().enumerate().find(|(index, id)| ids[..*index].contains(id))
-        {
-            return Err(DriverError::fatal(format!(
-                "two files would become {twice}: give each a `name`"
-            ))
-            .into());
-        }
-        for id in &ids {
-            Object::new(
-                json!({"apiVersion": "v1", "kind": id.kind, "metadata": {"name": id.name}}),
-            )
-            .map_err(DriverError::fatal)?;
-        }
-        let pod = match &spec.pod {
-            Some(template) => Some(PipePod::render(self, template, spec).await?),
-            None => None,
-        };
-        if !self.wait.written {
-            self.unwritten = self.ledger.intend(ids.iter().chain(pod.as_ref().map(PipePod::id)));
-            self.save().await?;
-            match &pod {
-                Some(pod) => pod.run(self).await?,
-                None => run_program(self.context, spec).await?,
-            }
-            // All are read first: a key must not be replaced while its certificate is missing.
-            let mut objects = Vec::new();
-            for (file, id) in spec.pipe.iter().zip(&ids) {
-                let content = match &pod {
-                    Some(pod) => pod.read(&self.api, path(file), FILE_BYTES + 1).await?,
-                    None => read(&self.context.workspace().await?.root(), path(file))?,
-                };
-                let object = holding(file, id, content);
-                objects.push(
-                    object.map_err(|why| DriverError::fatal(format!("`{}` {why}", path(file))))?,
-                );
-            }
-            for object in &mut objects {
-                object.label(&spec.rendering.labels);
-                self.put(object, false).await?;
-            }
-            self.wait.written = true;
-        }
-        if let Some(pod) = &pod {
-            self.remove(vec![pod.id().clone()], DeleteScope::Task).await?;
-            self.ledger.kept.retain(|kept| kept != pod.id());
-        }
-        self.ledger.settle(&ids);
-        let names = spec.pipe.iter().zip(ids).map(|(file, id)| (file.key.clone(), id.name.into()));
-        Ok(Report { outputs: names.collect(), ..Report::default() })
+async fn pipe(session: &mut ClusterSession<'_>, spec: &PipeSpec) -> Result<Report, EarlyEnd> {
+    let (assignment, namespace) = (&session.context.assignment, session.api.namespace());
+    let ids: Vec<_> = spec.pipe.iter().map(|file| target(file, assignment, namespace)).collect();
+    if let Some((_, twice)) = ids.iter().enumerate().find(|(index, id)| ids[..*index].contains(id))
+    {
+        return Err(DriverError::fatal(format!(
+            "two files would become {twice}: give each a `name`"
+        ))
+        .into());
     }
+    for id in &ids {
+        Object::new(json!({"apiVersion": "v1", "kind": id.kind, "metadata": {"name": id.name}}))
+            .map_err(DriverError::fatal)?;
+    }
+    let pod = match &spec.pod {
+        Some(template) => Some(PipePod::render(session, template, spec).await?),
+        None => None,
+    };
+    if !session.waiter.state.written {
+        session.unwritten = session.ledger.intend(ids.iter().chain(pod.as_ref().map(PipePod::id)));
+        session.save().await?;
+        match &pod {
+            Some(pod) => pod.run(session).await?,
+            None => run_program(session.context, spec).await?,
+        }
+        // All are read first: a key must not be replaced while its certificate is missing.
+        let mut objects = Vec::new();
+        for (file, id) in spec.pipe.iter().zip(&ids) {
+            let content = match &pod {
+                Some(pod) => pod.read(&session.api, path(file), FILE_BYTES + 1).await?,
+                None => read(&session.context.workspace().await?.root(), path(file))?,
+            };
+            let object = holding(file, id, content);
+            objects
+                .push(object.map_err(|why| DriverError::fatal(format!("`{}` {why}", path(file))))?);
+        }
+        for object in &mut objects {
+            object.label(&spec.rendering.labels);
+            writing::put(session, object, false).await?;
+        }
+        session.waiter.state.written = true;
+    }
+    if let Some(pod) = &pod {
+        removal::remove(session, vec![pod.id().clone()], DeleteScope::Task).await?;
+        session.ledger.kept.retain(|kept| kept != pod.id());
+    }
+    session.ledger.settle(&ids);
+    let names = spec.pipe.iter().zip(ids).map(|(file, id)| (file.key.clone(), id.name.into()));
+    Ok(Report { outputs: names.collect(), ..Report::default() })
 }
 
 pub fn path(file: &PipedFile) -> &str {

@@ -1,7 +1,7 @@
 //! The pod of a `Pipe`: an init container writes files, and a second container idles while they
 //! are read out of it.
 
-use std::{path::Path, slice};
+use std::{path::Path, slice, sync::Arc};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::AttachParams;
@@ -17,9 +17,11 @@ use super::{
     object::{Object, ObjectRef, derived_name},
     pipe::path,
     readiness::{self, Readiness},
-    removal::DeleteScope,
-    session::{ClusterSession, EarlyEnd},
+    removal::{self, DeleteScope},
+    session::ClusterSession,
     templates,
+    waiter::EarlyEnd,
+    writing,
 };
 use crate::attempt::DriverError;
 
@@ -73,7 +75,7 @@ impl PipePod {
         }) {
             let scope = DeleteScope::Resource { adopt: false };
             if !Marks::of(&old).is_owned()
-                || session.remove(vec![id.clone()], scope).await?.deleted_parts.is_empty()
+                || removal::remove(session, vec![id.clone()], scope).await?.deleted_parts.is_empty()
             {
                 return Err(DriverError::fatal(format!(
                     "{id} is not this resource's: delete it, or rename the task"
@@ -82,17 +84,14 @@ impl PipePod {
             }
         }
         if live.is_none() {
-            session.wait.finished.clear();
-            session.put(&self.object, false).await?;
+            session.waiter.state.finished.clear();
+            writing::put(session, &self.object, false).await?;
         }
-        session
-            .await_ready(slice::from_ref(&self.object), |pod, live| {
-                match live["status"]["phase"] == "Succeeded" {
-                    true => Readiness::Failed("it ended before its files were read".into()),
-                    false => readiness::judge(&pod.id, live),
-                }
-            })
-            .await
+        let judge = |id: &ObjectRef, live: &Value| match live["status"]["phase"] == "Succeeded" {
+            true => Readiness::Failed("it ended before its files were read".into()),
+            false => readiness::judge(id, live),
+        };
+        session.await_ready(slice::from_ref(&self.object), Arc::new(judge)).await
     }
 
     /// Up to `limit` bytes of a file.

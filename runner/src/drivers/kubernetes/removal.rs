@@ -10,7 +10,8 @@ use super::{
     error::ApiError,
     marks::Marks,
     object::ObjectRef,
-    session::{ClusterSession, EarlyEnd, Report},
+    session::{ClusterSession, Report},
+    waiter::EarlyEnd,
     writing::{RACES, is_terminating},
 };
 use crate::attempt::DriverError;
@@ -34,138 +35,139 @@ enum Fate {
     Spared(String),
 }
 
-impl ClusterSession<'_> {
-    /// Prunes or destroys, as the attempt's verb says. Neither reads a template.
-    pub async fn clear(&mut self) -> Result<Report, EarlyEnd> {
-        let mut doomed = self.ledger.surplus.clone();
-        if self.context.assignment.verb() == Verb::Destroy {
-            doomed.extend(self.ledger.kept.clone());
-        }
-        let spared = self.spared_for(&doomed).await?;
-        doomed.extend(spared);
-        let Observation { detail, .. } = self.remove(doomed, DeleteScope::Task).await?;
-        self.ledger.surplus.clear();
-        Ok(Report { seen: Observation { detail, ..Observation::default() }, ..Report::default() })
+/// Prunes or destroys, as the attempt's verb says. Neither reads a template.
+pub async fn clear(session: &mut ClusterSession<'_>) -> Result<Report, EarlyEnd> {
+    let mut doomed = session.ledger.surplus.clone();
+    if session.context.assignment.verb() == Verb::Destroy {
+        doomed.extend(session.ledger.kept.clone());
     }
+    let spared = spared_for(session, &doomed).await?;
+    doomed.extend(spared);
+    let Observation { detail, .. } = remove(session, doomed, DeleteScope::Task).await?;
+    session.ledger.surplus.clear();
+    Ok(Report { seen: Observation { detail, ..Observation::default() }, ..Report::default() })
+}
 
-    /// The namespaces and CRDs of `objects` that have stayed only for what is in them.
-    async fn spared_for(&mut self, objects: &[ObjectRef]) -> Result<Vec<ObjectRef>, DriverError> {
-        let mut known: BTreeSet<_> = objects.iter().map(ObjectRef::key).collect();
-        let mut spared = Vec::new();
-        for id in objects {
-            let containers = contents::containers(&mut self.api, id).await;
-            for container in containers.map_err(|error| error.error("look up", id))? {
-                if !known.insert(container.key()) {
-                    continue;
+/// The namespaces and CRDs of `objects` that have stayed only for what is in them.
+async fn spared_for(
+    session: &mut ClusterSession<'_>,
+    objects: &[ObjectRef],
+) -> Result<Vec<ObjectRef>, DriverError> {
+    let mut known: BTreeSet<_> = objects.iter().map(ObjectRef::key).collect();
+    let mut spared = Vec::new();
+    for id in objects {
+        let containers = contents::containers(&mut session.api, id).await;
+        for container in containers.map_err(|error| error.error("look up", id))? {
+            if !known.insert(container.key()) {
+                continue;
+            }
+            match session.api.get(&container).await {
+                Ok(Some(live)) if Marks::of(&live).is_abandoned() => spared.push(container),
+                Err(error) if !error.is_lasting() => {
+                    return Err(error.error("read", &container));
                 }
-                match self.api.get(&container).await {
-                    Ok(Some(live)) if Marks::of(&live).is_abandoned() => spared.push(container),
-                    Err(error) if !error.is_lasting() => {
-                        return Err(error.error("read", &container));
-                    }
-                    // Few tasks may read them, and the others could not delete them either.
-                    _ => {}
+                // Few tasks may read them, and the others could not delete them either.
+                _ => {}
+            }
+        }
+    }
+    Ok(spared)
+}
+
+/// Tells which objects are gone, and which were spared. One rank goes at a time, so that a
+/// controller outlives the custom resources that it has to finalize.
+pub async fn remove(
+    session: &mut ClusterSession<'_>,
+    mut objects: Vec<ObjectRef>,
+    scope: DeleteScope,
+) -> Result<Observation, EarlyEnd> {
+    objects.sort_by_key(ObjectRef::rank);
+    let (mut gone, mut spared, mut deleted) = (Vec::new(), Vec::new(), BTreeSet::new());
+    while let Some(rank) = objects.last().map(ObjectRef::rank) {
+        let wave = objects.split_off(objects.partition_point(|it| it.rank() < rank));
+        let mut waiting = None;
+        for id in wave.into_iter().rev() {
+            let fate = dispose(session, &id, scope, &mut deleted).await;
+            match fate.map_err(|error| error.error("delete", &id))? {
+                Fate::Gone => {
+                    session.context.log.line(&format!("{id} is gone")).await;
+                    gone.push(id.key());
+                }
+                Fate::Left(why) => session.context.log.line(&format!("{id} is left: {why}")).await,
+                Fate::Spared(why) => {
+                    let line = format!("{id} is left: {why}");
+                    session.context.log.line(&line).await;
+                    spared.push(line);
+                }
+                Fate::Going(why) => {
+                    waiting.get_or_insert(format!("{id} to be deleted{why}"));
+                    objects.push(id);
                 }
             }
         }
-        Ok(spared)
-    }
-
-    /// Tells which objects are gone, and which were spared. One rank goes at a time, so that a
-    /// controller outlives the custom resources that it has to finalize.
-    pub async fn remove(
-        &mut self,
-        mut objects: Vec<ObjectRef>,
-        scope: DeleteScope,
-    ) -> Result<Observation, EarlyEnd> {
-        objects.sort_by_key(ObjectRef::rank);
-        let (mut gone, mut spared, mut deleted) = (Vec::new(), Vec::new(), BTreeSet::new());
-        while let Some(rank) = objects.last().map(ObjectRef::rank) {
-            let wave = objects.split_off(objects.partition_point(|it| it.rank() < rank));
-            let mut waiting = None;
-            for id in wave.into_iter().rev() {
-                let fate = self.dispose(&id, scope, &mut deleted).await;
-                match fate.map_err(|error| error.error("delete", &id))? {
-                    Fate::Gone => {
-                        self.context.log.line(&format!("{id} is gone")).await;
-                        gone.push(id.key());
-                    }
-                    Fate::Left(why) => self.context.log.line(&format!("{id} is left: {why}")).await,
-                    Fate::Spared(why) => {
-                        let line = format!("{id} is left: {why}");
-                        self.context.log.line(&line).await;
-                        spared.push(line);
-                    }
-                    Fate::Going(why) => {
-                        waiting.get_or_insert(format!("{id} to be deleted{why}"));
-                        objects.push(id);
-                    }
-                }
-            }
-            if let Some(what) = waiting {
-                self.pause(&what).await?;
-            }
+        if let Some(what) = waiting {
+            session.pause(&what).await?;
         }
-        Ok(Observation { deleted_parts: gone, detail: spared.join("; "), ..Observation::default() })
     }
+    Ok(Observation { deleted_parts: gone, detail: spared.join("; "), ..Observation::default() })
+}
 
-    async fn dispose(
-        &mut self,
-        id: &ObjectRef,
-        scope: DeleteScope,
-        deleted: &mut BTreeSet<String>,
-    ) -> Result<Fate, ApiError> {
-        let Some(id) = &self.api.current_version(id).await? else {
+async fn dispose(
+    session: &mut ClusterSession<'_>,
+    id: &ObjectRef,
+    scope: DeleteScope,
+    deleted: &mut BTreeSet<String>,
+) -> Result<Fate, ApiError> {
+    let Some(id) = &session.api.current_version(id).await? else {
+        return Ok(Fate::Gone);
+    };
+    let mut races = 0;
+    loop {
+        let Some(live) = session.api.get(id).await? else {
             return Ok(Fate::Gone);
         };
-        let mut races = 0;
-        loop {
-            let Some(live) = self.api.get(id).await? else {
-                return Ok(Fate::Gone);
-            };
-            let before = Marks::of(&live);
-            let mut marks = before.clone();
-            match scope {
-                DeleteScope::Task => marks.release(&self.holder),
-                DeleteScope::Resource { adopt } => {
-                    if adopt {
-                        marks.adopt(&self.holder);
-                    }
-                    marks.release_family(&self.holder);
+        let before = Marks::of(&live);
+        let mut marks = before.clone();
+        match scope {
+            DeleteScope::Task => marks.release(&session.holder),
+            DeleteScope::Resource { adopt } => {
+                if adopt {
+                    marks.adopt(&session.holder);
                 }
-                DeleteScope::Any => {}
+                marks.release_resource(&session.holder);
             }
-            let is_asked = matches!(scope, DeleteScope::Any);
-            let doomed = is_asked || marks.is_abandoned();
-            if doomed && is_terminating(&live) {
-                return Ok(Fate::Going(finalizers(&live)));
+            DeleteScope::Any => {}
+        }
+        let is_asked = matches!(scope, DeleteScope::Any);
+        let doomed = is_asked || marks.is_abandoned();
+        if doomed && is_terminating(&live) {
+            return Ok(Fate::Going(finalizers(&live)));
+        }
+        // A controller has made another of the same name.
+        if doomed && deleted.contains(&id.key()) {
+            return Ok(Fate::Gone);
+        }
+        let obstacle = match doomed && !is_asked {
+            true => contents::obstacle(&mut session.api, id, &live).await?,
+            false => None,
+        };
+        if obstacle.is_some() && before.is_owned() {
+            marks.hold_for_contents();
+        }
+        let written = match obstacle {
+            None if doomed => {
+                session.api.delete(id, &live).await.map(|()| deleted.extend([id.key()]))
             }
-            // A controller has made another of the same name.
-            if doomed && deleted.contains(&id.key()) {
-                return Ok(Fate::Gone);
+            _ if !marks.has_holders_of(&before) => {
+                session.api.merge(id, &marks.patch(&live)).await.map(drop)
             }
-            let obstacle = match doomed && !is_asked {
-                true => contents::obstacle(&mut self.api, id, &live).await?,
-                false => None,
-            };
-            if obstacle.is_some() && before.is_owned() {
-                marks.hold_for_contents();
-            }
-            let written = match obstacle {
-                None if doomed => {
-                    self.api.delete(id, &live).await.map(|()| deleted.extend([id.key()]))
-                }
-                _ if !marks.has_holders_of(&before) => {
-                    self.api.merge(id, &marks.patch(&live)).await.map(drop)
-                }
-                Some(why) => return Ok(Fate::Spared(why)),
-                None if marks.is_owned() => return Ok(Fate::Left("another task holds it")),
-                None => return Ok(Fate::Left("Windlass did not make it")),
-            };
-            match written {
-                Err(error) if error.has_code(409) && races < RACES => races += 1,
-                other => other?,
-            }
+            Some(why) => return Ok(Fate::Spared(why)),
+            None if marks.is_owned() => return Ok(Fate::Left("another task holds it")),
+            None => return Ok(Fate::Left("Windlass did not make it")),
+        };
+        match written {
+            Err(error) if error.has_code(409) && races < RACES => races += 1,
+            other => other?,
         }
     }
 }

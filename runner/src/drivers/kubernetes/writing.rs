@@ -10,7 +10,8 @@ use super::{
     marks::Marks,
     object::Object,
     readiness::{self, Readiness},
-    session::{ClusterSession, EarlyEnd},
+    session::ClusterSession,
+    waiter::EarlyEnd,
 };
 use crate::attempt::{DriverError, Masks};
 
@@ -29,103 +30,106 @@ enum Sent {
     OldOneDeleted,
 }
 
-impl ClusterSession<'_> {
-    /// Applies an object that the ledger lists.
-    pub async fn put(&mut self, object: &Object, adopt: bool) -> Result<(), EarlyEnd> {
-        let id = &object.id;
-        let mut races = 0;
-        loop {
-            let live = self.api.get(id).await.map_err(|error| error.error("read", id))?;
-            if live.as_ref().is_some_and(is_terminating) {
-                self.pause(&format!("{id}: its earlier self is still being deleted")).await?;
-                continue;
+/// Applies an object that the ledger lists.
+pub async fn put(
+    session: &mut ClusterSession<'_>,
+    object: &Object,
+    adopt: bool,
+) -> Result<(), EarlyEnd> {
+    let id = &object.id;
+    let mut races = 0;
+    loop {
+        let live = session.api.get(id).await.map_err(|error| error.error("read", id))?;
+        if live.as_ref().is_some_and(is_terminating) {
+            session.pause(&format!("{id}: its earlier self is still being deleted")).await?;
+            continue;
+        }
+        let mut marks = live.as_ref().map(Marks::of).unwrap_or_default();
+        // A Job that has failed stays so, and no retry could ever pass.
+        let failed = |live: &&Value| matches!(readiness::judge(id, live), Readiness::Failed(_));
+        let replaceable = session.waiter.is_first && object.is_one_off() && marks.is_owned();
+        if let Some(live) = live.as_ref().filter(|_| replaceable).filter(failed) {
+            session.api.delete(id, live).await.map_err(|error| error.error("replace", id))?;
+            session.context.log.line(&format!("{id} had failed, and is made again")).await;
+            continue;
+        }
+        if adopt || live.is_none() {
+            marks.adopt(&session.holder);
+        }
+        marks.hold(&session.holder);
+        let applied = send_object(session, object, &marks, live.as_ref(), adopt).await;
+        if !applied.as_ref().is_err_and(ApiError::is_lasting) {
+            session.unwritten.remove(&id.key());
+        }
+        match applied {
+            Ok(Sent::OldOneDeleted) => {
+                session.context.log.line(&format!("{id} has changed, and is made again")).await;
             }
-            let mut marks = live.as_ref().map(Marks::of).unwrap_or_default();
-            // A Job that has failed stays so, and no retry could ever pass.
-            let failed = |live: &&Value| matches!(readiness::judge(id, live), Readiness::Failed(_));
-            let replaceable = self.is_first && object.is_one_off() && marks.is_owned();
-            if let Some(live) = live.as_ref().filter(|_| replaceable).filter(failed) {
-                self.api.delete(id, live).await.map_err(|error| error.error("replace", id))?;
-                self.context.log.line(&format!("{id} had failed, and is made again")).await;
-                continue;
+            Ok(Sent::Applied) => {
+                let outcome = match (live, marks.is_owned()) {
+                    (None, _) => "created",
+                    (Some(_), true) => "applied",
+                    (Some(_), false) => "applied; it existed before, and will not be deleted",
+                };
+                session.context.log.line(&format!("{id} {outcome}")).await;
+                return Ok(());
             }
-            if adopt || live.is_none() {
-                marks.adopt(&self.holder);
-            }
-            marks.hold(&self.holder);
-            let applied = self.send_object(object, &marks, live.as_ref(), adopt).await;
-            if !applied.as_ref().is_err_and(ApiError::is_lasting) {
-                self.unwritten.remove(&id.key());
-            }
-            match applied {
-                Ok(Sent::OldOneDeleted) => {
-                    self.context.log.line(&format!("{id} has changed, and is made again")).await;
-                }
-                Ok(Sent::Applied) => {
-                    let outcome = match (live, marks.is_owned()) {
-                        (None, _) => "created",
-                        (Some(_), true) => "applied",
-                        (Some(_), false) => "applied; it existed before, and will not be deleted",
-                    };
-                    self.context.log.line(&format!("{id} {outcome}")).await;
-                    return Ok(());
-                }
-                Err(error) if error.has_code(409) && races < RACES => races += 1,
-                Err(error) => return Err(discreet(error, object).error("apply", id).into()),
-            }
+            Err(error) if error.has_code(409) && races < RACES => races += 1,
+            Err(error) => return Err(discreet(error, object).error("apply", id).into()),
         }
     }
+}
 
-    async fn send_object(
-        &mut self,
-        object: &Object,
-        marks: &Marks,
-        live: Option<&Value>,
-        adopt: bool,
-    ) -> Result<Sent, ApiError> {
-        let id = &object.id;
-        let mut live = live.cloned();
-        let mut body = stamped(object, marks, live.as_ref());
-        if let Some(live) = &mut live
-            && let Some(entries) =
-                field_owners::rewritten(id, live, &body, &self.api.managers, adopt)
-        {
-            let version = &live["metadata"]["resourceVersion"];
-            let patch = json!({"metadata": {"resourceVersion": version, "managedFields": entries}});
-            *live = self.api.merge(id, &patch).await?;
-            body = stamped(object, marks, Some(live));
-        }
-        let spec_digest = |object: &Value| object["metadata"]["annotations"][SPEC_DIGEST].clone();
-        let outdated =
-            live.filter(|live| object.is_one_off() && spec_digest(live) != spec_digest(&body));
-        match (self.api.apply(id, &body, false).await, outdated) {
-            (Err(error), Some(live)) if error.has_code(422) => {
-                // The server validates a new object before it finds the name taken.
-                match self.api.create(id, &stamped(object, marks, None), true).await {
-                    Err(error) if !error.has_code(409) => return Err(error),
-                    _ if marks.is_owned() => self.api.delete(id, &live).await?,
-                    _ => {
-                        let message = "its spec is immutable, and Windlass did not make it: say \
-                                       `adopt: true` to have it replaced";
-                        return Err(ApiError::Refused { code: 422, message: message.into() });
-                    }
+async fn send_object(
+    session: &mut ClusterSession<'_>,
+    object: &Object,
+    marks: &Marks,
+    live: Option<&Value>,
+    adopt: bool,
+) -> Result<Sent, ApiError> {
+    let id = &object.id;
+    let mut live = live.cloned();
+    let mut body = stamped(object, marks, live.as_ref());
+    if let Some(live) = &mut live
+        && let Some(entries) =
+            field_owners::rewritten(id, live, &body, &session.api.managers, adopt)
+    {
+        let version = &live["metadata"]["resourceVersion"];
+        let patch = json!({"metadata": {"resourceVersion": version, "managedFields": entries}});
+        *live = session.api.merge(id, &patch).await?;
+        body = stamped(object, marks, Some(live));
+    }
+    let spec_digest = |object: &Value| object["metadata"]["annotations"][SPEC_DIGEST].clone();
+    let outdated =
+        live.filter(|live| object.is_one_off() && spec_digest(live) != spec_digest(&body));
+    match (session.api.apply(id, &body, false).await, outdated) {
+        (Err(error), Some(live)) if error.has_code(422) => {
+            // The server validates a new object before it finds the name taken.
+            match session.api.create(id, &stamped(object, marks, None), true).await {
+                Err(error) if !error.has_code(409) => return Err(error),
+                _ if marks.is_owned() => session.api.delete(id, &live).await?,
+                _ => {
+                    let message = "its spec is immutable, and Windlass did not make it: say \
+                                   `adopt: true` to have it replaced";
+                    return Err(ApiError::Refused { code: 422, message: message.into() });
                 }
-                Ok(Sent::OldOneDeleted)
             }
-            (applied, _) => applied.map(|_| Sent::Applied),
+            Ok(Sent::OldOneDeleted)
         }
+        (applied, _) => applied.map(|_| Sent::Applied),
     }
+}
 
-    /// Merges an object's fields into one that exists, and leaves no mark.
-    pub async fn merge(&mut self, object: &Object) -> Result<(), DriverError> {
-        let id = &object.id;
-        self.api
-            .merge(id, &object.body)
-            .await
-            .map_err(|error| discreet(error, object).error("patch", id))?;
-        self.context.log.line(&format!("{id} patched")).await;
-        Ok(())
-    }
+/// Merges an object's fields into one that exists, and leaves no mark.
+pub async fn merge(session: &mut ClusterSession<'_>, object: &Object) -> Result<(), DriverError> {
+    let id = &object.id;
+    session
+        .api
+        .merge(id, &object.body)
+        .await
+        .map_err(|error| discreet(error, object).error("patch", id))?;
+    session.context.log.line(&format!("{id} patched")).await;
+    Ok(())
 }
 
 pub fn is_terminating(live: &Value) -> bool {

@@ -105,6 +105,8 @@ pub struct Details {
     /// [`Changes::digest`], in place of a plan that could not be saved.
     pub unsaved: Option<String>,
     pub secret_attributes: SecretAttributes,
+    /// With those that secret variables flow into.
+    pub sensitive_outputs: Vec<String>,
     /// The files that planning wrote outside the workspace.
     outside: Vec<PathBuf>,
 }
@@ -131,6 +133,7 @@ pub async fn propose(
         outputs: plan.outputs.clone(),
         unsaved: plan.changes.as_ref().filter(|_| plan.unsaved.is_some()).map(Changes::digest),
         secret_attributes: tool.secret_attributes.clone(),
+        sensitive_outputs: context.assignment.sensitive_outputs.clone(),
         outside: Vec::new(),
     };
     tool.workspace.write_aside(BASIS, basis)?;

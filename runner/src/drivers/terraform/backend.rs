@@ -9,7 +9,7 @@ use hyper::{
     Method, Request, Response, StatusCode, body::Incoming, header::AUTHORIZATION,
     server::conn::http1, service::service_fn,
 };
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 use tokio::{net::TcpListener, task::JoinSet};
@@ -86,7 +86,12 @@ async fn accept(listener: TcpListener, served: Arc<Served>) {
                 Ok::<_, Infallible>(response)
             }
         });
-        connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+        // The timer closes a connection that sends no request for 30 s.
+        connections.spawn(
+            http1::Builder::new()
+                .timer(TokioTimer::new())
+                .serve_connection(TokioIo::new(stream), service),
+        );
     }
 }
 

@@ -41,7 +41,7 @@ impl Checkpoint {
             contents: Some(state.contents()),
             lineage: (!state.is_empty()).then(|| state.lineage.clone()),
             unfinished,
-            program: tool.release.product,
+            program: state.writer().product.or(tool.release.product),
             secret_attributes: tool.secret_attributes.clone(),
         }
     }
@@ -165,5 +165,18 @@ impl Location {
             Self::Scheduler => "the scheduler".into(),
             Self::Own { backend, .. } => format!("a `{backend}` backend"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_checkpoint_of_the_first_release_is_read() {
+        let stored =
+            r#"{"location": "scheduler", "contents": "ab", "lineage": "l", "unfinished": 3}"#;
+        let read: Checkpoint = serde_json::from_str(stored).unwrap();
+        assert_eq!((read.is_in_scheduler(), read.unfinished, read.program), (true, Some(3), None));
     }
 }

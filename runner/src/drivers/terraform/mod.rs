@@ -139,6 +139,7 @@ async fn converge(
     if let Some(approved) = current.filter(|it| it.details.unsaved.is_none()) {
         approved.restore(tool).await?;
         tool.secret_attributes = approved.details.secret_attributes.clone();
+        context.assignment.sensitive_outputs.extend_from_slice(&approved.details.sensitive_outputs);
         let (state, summary) = apply(context, tool, (location, &state), Subject::Saved).await?;
         return Ok(finished(context, state, &approved.details.outputs, &summary));
     }
@@ -201,13 +202,15 @@ async fn find_writer(
     kept: Option<&Kept>,
     module: &Path,
 ) -> Result<Writer, DriverError> {
-    if let Some(product) = checkpoint.and_then(|it| it.program) {
-        return Ok(Writer { product: Some(product), ..Writer::default() });
-    }
     let mut writer = Writer::default();
     if let Some(kept) = kept.filter(|_| checkpoint.is_none_or(Checkpoint::is_in_scheduler)) {
         let workspace = context.workspace().await?;
         writer = State::writer_of(kept.fetch(context, &workspace).await?).await;
+    }
+    // A state that has been pushed since says more than the checkpoint.
+    let known = checkpoint.and_then(|it| it.program);
+    if known.is_some() && writer.product.is_none_or(|it| Some(it) == known) {
+        return Ok(Writer { product: known, ..Writer::default() });
     }
     // The other program would not keep to the lock file's checksums.
     writer.preferred = Product::of_lock_file(module).filter(|_| checkpoint.is_none());

@@ -1,6 +1,6 @@
 //! Making a plan, and showing it.
 
-use std::{collections::BTreeSet, ffi::OsString, path::PathBuf};
+use std::{collections::BTreeSet, ffi::OsString, path::PathBuf, process::ExitStatus};
 
 use windlass_proto::v1::Verb;
 use windlass_spec::TerraformSpec;
@@ -10,13 +10,14 @@ use super::{
     checkpoint::Location,
     declarations::declared,
     plan_text,
+    report::TerraformReport,
     secret_attributes::ShownPlan,
     secret_variables,
     state::mask_output,
     tail::Mode,
     tool::{Ended, Tool, arguments, flag_path},
 };
-use crate::attempt::{Context, DriverError};
+use crate::attempt::{Context, DriverError, Failure};
 
 pub const PLAN_FILE: &str = "plan";
 /// What `-detailed-exitcode` gives for a plan with changes.
@@ -56,20 +57,42 @@ pub async fn make(
         tool.secret_attributes.learn_marks(&marked);
     }
     if context.assignment.verb() != Verb::Destroy {
-        return make_with(context, tool, location, targets).await;
+        return make_with(context, tool, location, targets).await.map_err(|failed| failed.error);
     }
     // No targets: all that the state holds, also what other targets once made.
     match make_with(context, tool, location, arguments(&["-destroy"])).await {
         // The refresh reads every data source, and their targets may have gone first.
-        Err(DriverError::Failed(failure)) if !failure.message.contains("state lock") => {
+        Err(Failed {
+            error: error @ DriverError::Failed(Failure { fatal: true, .. }),
+            only_reads: true,
+        }) => {
             context.log.line("Planning the deletion again, from the state as it is stored.").await;
             let flags = arguments(&["-destroy", "-refresh=false"]);
-            make_with(context, tool, location, flags).await.map_err(|error| match error {
-                DriverError::Failed(_) => DriverError::Failed(failure),
+            make_with(context, tool, location, flags).await.map_err(|again| match again.error {
+                DriverError::Failed(_) => error,
                 other => other,
             })
         }
-        planned => planned,
+        planned => planned.map_err(|failed| failed.error),
+    }
+}
+
+struct Failed {
+    error: DriverError,
+    /// All that went wrong is the reading of data sources.
+    only_reads: bool,
+}
+
+impl Failed {
+    fn unless_success(report: &TerraformReport, status: ExitStatus) -> Result<(), Self> {
+        let failed = |error| Self { error, only_reads: report.only_reads_failed() };
+        report.require_success("plan", status).map_err(failed)
+    }
+}
+
+impl From<DriverError> for Failed {
+    fn from(error: DriverError) -> Self {
+        Self { error, only_reads: false }
     }
 }
 
@@ -78,7 +101,7 @@ async fn make_with(
     tool: &mut Tool,
     location: &Location,
     flags: Vec<OsString>,
-) -> Result<Plan, DriverError> {
+) -> Result<Plan, Failed> {
     let observing = context.assignment.verb() == Verb::Observe;
     let mut words = arguments(&["-input=false", "-detailed-exitcode"]);
     words.extend(flags.iter().cloned());
@@ -90,7 +113,7 @@ async fn make_with(
         // A crash has the same code, but no summary.
         let has_changes = status.code() == Some(HAS_CHANGES) && report.changes.is_known();
         if !has_changes {
-            report.require_success("plan", status)?;
+            Failed::unless_success(&report, status)?;
         }
         return Ok(Plan {
             outputs: report.changes.outputs.clone(),
@@ -110,7 +133,7 @@ async fn make_with(
     }
     let Ended { status, report, held: mut text } = ended;
     let has_changes = status.code() == Some(HAS_CHANGES);
-    let outcome = if has_changes { Ok(()) } else { report.require_success("plan", status) };
+    let outcome = if has_changes { Ok(()) } else { Failed::unless_success(&report, status) };
     let (mut changes, mut secret_outputs) = (report.changes, BTreeSet::new());
     if has_changes && !observing && unsaved.is_none() {
         // A service shows the values only to a workspace's administrators. Without them the
@@ -124,7 +147,7 @@ async fn make_with(
             text = shown;
         }
         if context.stop.reason().is_some() {
-            return Err(DriverError::Stopped);
+            return Err(DriverError::Stopped.into());
         }
     }
     let text = log(context, tool, &text, secret_outputs).await;

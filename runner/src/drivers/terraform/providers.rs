@@ -34,7 +34,7 @@ pub struct ProviderCache {
 }
 
 /// The right to run `init` with one cache.
-pub struct Turn {
+pub struct CacheLock {
     dir: PathBuf,
     /// The folder of the task's workspace.
     folder: PathBuf,
@@ -55,7 +55,7 @@ impl ProviderCache {
         namespace: &str,
         (folder, module): (&Path, &Path),
         waiting: impl FnOnce(),
-    ) -> io::Result<Turn> {
+    ) -> io::Result<CacheLock> {
         let lock_file = module.join(LOCK_FILE);
         let locked = Reach::of(folder).read_if_there(&lock_file)?;
         let name = locked.as_deref().map_or("unlocked".into(), fingerprint);
@@ -68,7 +68,7 @@ impl ProviderCache {
                 mutex.lock_owned().await
             }
         };
-        let turn = Turn {
+        let turn = CacheLock {
             _turn: guard,
             dir,
             folder: folder.to_owned(),
@@ -89,7 +89,7 @@ impl ProviderCache {
     }
 }
 
-impl Turn {
+impl CacheLock {
     fn kept(&self, name: &str) -> io::Result<Option<Vec<u8>>> {
         Reach::of(&self.dir).read_if_there(&self.dir.join(name))
     }

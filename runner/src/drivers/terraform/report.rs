@@ -58,6 +58,16 @@ struct Diagnostic {
     summary: String,
     detail: String,
     range: Option<Range>,
+    /// Of the resource that it is about.
+    address: String,
+    snippet: Snippet,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Snippet {
+    /// The heading of the block that it is in.
+    context: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -150,7 +160,9 @@ impl TerraformReport {
         let Some(error) = self.errors.last_mut() else {
             return;
         };
-        if let Some(range) = place(line) {
+        if let Some(address) = line.strip_prefix("  with ") {
+            address.trim_end_matches(',').clone_into(&mut error.address);
+        } else if let Some(range) = place(line) {
             error.range.get_or_insert(range);
         } else if !line.is_empty() && (error.range.is_none() || !line.starts_with(' ')) {
             error.detail = format!("{} {}", error.detail, line.trim());
@@ -160,6 +172,21 @@ impl TerraformReport {
     /// Whether the summary of an error has one of these phrases.
     pub fn complains_of(&self, phrases: &[&str]) -> bool {
         (self.errors.iter()).any(|error| phrases.iter().any(|it| error.summary.contains(it)))
+    }
+
+    /// Whether all that failed is the reading of data sources, and no condition on them.
+    pub fn only_reads_failed(&self) -> bool {
+        let is_read = |error: &Diagnostic| {
+            (error.address.starts_with("data.") || error.address.contains(".data."))
+                && !error.summary.contains("condition failed")
+        };
+        !self.errors.is_empty() && self.errors.iter().all(is_read)
+    }
+
+    pub fn outputs_refused_as_sensitive(&self) -> Vec<String> {
+        let refused = self.errors.iter().filter(|it| it.summary.contains("refers to sensitive"));
+        let blocks = refused.filter_map(|it| it.snippet.context.as_deref()?.strip_prefix("output"));
+        blocks.map(|name| name.trim_matches([' ', '"', '.']).to_owned()).collect()
     }
 
     /// The failure of `step`. It is fatal if Terraform named causes, none of which may pass.
@@ -265,6 +292,22 @@ mod tests {
             "Error: a stray \" and then: Service Unavailable.",
         ] {
             assert!(!failure(text).fatal, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_failed_read_is_told_from_a_failed_condition_and_a_failed_resource() {
+        for (summary, address, is_read) in [
+            ("no matching VPC found", "module.a.data.aws_vpc.main", true),
+            ("Resource postcondition failed", "data.aws_caller_identity.me", false),
+            ("access denied", "aws_vpc.main", false),
+            ("no valid credentials", "", false),
+        ] {
+            let diagnostic =
+                serde_json::json!({"severity": "error", "summary": summary, "address": address});
+            let mut report = TerraformReport::default();
+            report.read(&serde_json::json!({"@message": "", "diagnostic": diagnostic}).to_string());
+            assert_eq!(report.only_reads_failed(), is_read, "{summary}");
         }
     }
 

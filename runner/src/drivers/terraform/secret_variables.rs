@@ -5,11 +5,12 @@
 
 use std::{collections::BTreeSet, ffi::OsString, fs};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use windlass_spec::TerraformSpec;
 
 use super::{
     declarations::declared,
+    report::TerraformReport,
     secret_attributes::ShownPlan,
     tail::Mode,
     tool::{Tool, arguments, flag_path, unusable},
@@ -19,7 +20,8 @@ use crate::attempt::{Context, DriverError};
 /// Override files are read in the order of their names.
 const MARKS_FILE: &str = "~windlass_override.tf.json";
 
-/// The plan with those variables marked, if there are any and the module allows it.
+/// The plan with those variables marked, if there are any and the module allows it. The outputs
+/// that they flow into become sensitive.
 pub async fn trace(
     context: &mut Context,
     spec: &TerraformSpec,
@@ -34,23 +36,44 @@ pub async fn trace(
     if secret.is_empty() {
         return Ok(None);
     }
-    let marked = |names: Vec<String>| -> Map<String, Value> {
-        names.into_iter().map(|name| (name, json!({"sensitive": true}))).collect()
-    };
     let mut variables = declared(tool, "variable");
     variables.retain(|name| secret.contains(name.as_str()));
-    let blocks = [("variable", variables), ("output", declared(tool, "output"))];
-    let blocks = blocks.into_iter().filter(|(_, names)| !names.is_empty());
-    let marks: Value = blocks.map(|(block, names)| (block, marked(names))).collect();
+    if variables.is_empty() {
+        return Ok(None);
+    }
+    let mut marks = json!({"variable": marked(&variables)});
+    let report = match plan(context, tool, &marks, targets).await? {
+        Ok(shown) => return Ok(Some(shown)),
+        Err(report) => report,
+    };
+    // Terraform refuses each output that would show one.
+    let outputs = report.outputs_refused_as_sensitive();
+    if outputs.is_empty() {
+        return Ok(None);
+    }
+    marks["output"] = marked(&outputs);
+    context.assignment.sensitive_outputs.extend(outputs);
+    Ok(plan(context, tool, &marks, targets).await?.ok())
+}
 
+fn marked(names: &[String]) -> Value {
+    names.iter().map(|name| (name, json!({"sensitive": true}))).collect()
+}
+
+async fn plan(
+    context: &mut Context,
+    tool: &Tool,
+    marks: &Value,
+    targets: &[OsString],
+) -> Result<Result<ShownPlan, TerraformReport>, DriverError> {
     let (path, plan) = (tool.dir.join(MARKS_FILE), tool.workspace.aside("marked-plan"));
     tool.workspace.reach().write(&path, marks.to_string()).map_err(unusable(&path))?;
     let mut words = arguments(&["-input=false", "-json", "-lock=false", "-refresh=false"]);
     words.extend(targets.iter().cloned().chain([flag_path("-out", &plan)]));
-    let ended = tool.run(context, "plan", words, Mode::Captured("/dev/null".as_ref())).await;
-    let shown = match ended?.status.success() {
-        true => Some(ShownPlan::read(context, tool, &plan).await?),
-        false => None,
+    let ended = tool.run(context, "plan", words, Mode::Held).await?;
+    let shown = match ended.status.success() {
+        true => Ok(ShownPlan::read(context, tool, &plan).await?),
+        false => Err(ended.report),
     };
     fs::remove_file(&path).map_err(unusable(&path))?;
     Ok(shown)

@@ -14,6 +14,7 @@ use windlass_spec::TerraformSpec;
 
 use super::{
     environment::{self, ExtraArguments},
+    plan,
     program::{Fit, Release, Writer},
     report::TerraformReport,
     secret_attributes::SecretAttributes,
@@ -174,7 +175,9 @@ impl Tool {
         words.extend(tail.streams().map(Into::into));
         words.push(self.program.as_str().into());
         words.extend(command.split(' ').map(Into::into));
-        let takes_variables = self.release.takes_variables(command);
+        // An apply with no saved plan makes its own.
+        let plans = command == "apply" && !arguments.contains(&plan::file(self).into());
+        let takes_variables = plans || self.release.takes_variables(command);
         let var_files = self.var_files.iter().filter(|_| takes_variables);
         words.extend(var_files.map(|path| flag_path("-var-file", path)));
         words.extend(arguments);

@@ -31,10 +31,13 @@ impl<'a> Reach<'a> {
         Self(Some(folder))
     }
 
-    /// Opens a file for reading. A FIFO does not block it.
+    /// Opens a regular file for reading. A FIFO would block, and a device may never end.
     pub fn open(self, path: &Path) -> io::Result<File> {
         let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
         self.check(&file, None)?;
+        if !file.metadata()?.is_file() {
+            return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
+        }
         Ok(file)
     }
 

@@ -60,7 +60,7 @@ impl Query {
 
 /// How long a call waits for the server's answer, or for the next row of it.
 #[derive(Clone)]
-pub(super) enum Patience {
+pub(super) enum AnswerTimeout {
     For(Duration),
     /// And no longer than the tenure lasts.
     While(Arc<Tenure>, Duration),
@@ -68,7 +68,7 @@ pub(super) enum Patience {
 
 /// After any error it may be in the middle of something, and must be dropped.
 pub(super) struct Connection {
-    pub patience: Patience,
+    pub answer_timeout: AnswerTimeout,
     pub client: Client,
     statements: HashMap<&'static str, Statement>,
     driver: Driver,
@@ -95,18 +95,18 @@ impl Drop for Driver {
 }
 
 impl Connection {
-    pub fn open(server: &Server, patience: Patience) -> Result<Self, StoreError> {
+    pub fn open(server: &Server, answer_timeout: AnswerTimeout) -> Result<Self, StoreError> {
         let driver = Driver(Some(runtime::Builder::new_current_thread().enable_all().build()?));
         let client = driver.block_on(hosts::connect(server, SETTINGS))?;
         let progressed = Cell::new(Instant::now());
-        Ok(Self { patience, client, statements: HashMap::new(), driver, progressed })
+        Ok(Self { answer_timeout, client, statements: HashMap::new(), driver, progressed })
     }
 
     pub fn wait<T>(
         &self,
         call: impl Future<Output = Result<T, StoreError>>,
     ) -> Result<T, StoreError> {
-        let (Patience::For(limit) | Patience::While(_, limit)) = self.patience;
+        let (AnswerTimeout::For(limit) | AnswerTimeout::While(_, limit)) = self.answer_timeout;
         self.note_progress();
         let silence = async {
             while self.progressed.get().elapsed() < limit {
@@ -115,7 +115,7 @@ impl Connection {
             StoreError::Database(format!("PostgreSQL gave no answer in {limit:?}").into())
         };
         let deposed = async {
-            let Patience::While(tenure, _) = &self.patience else { return None };
+            let AnswerTimeout::While(tenure, _) = &self.answer_timeout else { return None };
             Some(tenure.ended().await)
         };
         self.driver.block_on(async {

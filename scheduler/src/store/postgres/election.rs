@@ -11,7 +11,7 @@ use std::{
 
 use super::{
     Server,
-    connection::{BEGIN, COMMIT, Connection, Patience, Query, query},
+    connection::{AnswerTimeout, BEGIN, COMMIT, Connection, Query, query},
     pace::{Pace, SHORTEST_TERM, SLOWEST_WRITE},
     tenure::Tenure,
 };
@@ -119,7 +119,7 @@ fn beat(
     pace: &Pace,
     resigned: &mpsc::Receiver<()>,
 ) -> Result<(), StoreError> {
-    let mut db = Connection::open(server, Patience::For(SLOWEST_WRITE))?;
+    let mut db = Connection::open(server, AnswerTimeout::For(SLOWEST_WRITE))?;
     loop {
         let asked = Instant::now();
         let term = pace.term(asked);
@@ -153,7 +153,7 @@ fn update_leader<const N: usize>(
 
     let mut queries = vec![query!(CLOCK), query!(BEGIN), query!(DEADLINE)];
     queries.extend(statements.into_iter().chain([query!(COMMIT), query!(CLOCK)]));
-    db.patience = Patience::For(SLOWEST_WRITE);
+    db.answer_timeout = AnswerTimeout::For(SLOWEST_WRITE);
     let answers = db.pipeline(&queries)?;
     let [began, .., updated, _, ended] = &answers[..] else {
         unreachable!("each query has an answer")

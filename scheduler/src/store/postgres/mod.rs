@@ -23,7 +23,7 @@ use windlass_core::{Name, Record, RunNumber, Stored, Uid};
 pub use self::server::DatabaseUrlError;
 pub(crate) use self::server::Server;
 use self::{
-    connection::{BEGIN, COMMIT, Connection, Patience, query},
+    connection::{AnswerTimeout, BEGIN, COMMIT, Connection, query},
     election::{Candidate, Pulse},
     pace::SHORTEST_TERM,
     reader::PostgresReader,
@@ -34,7 +34,7 @@ use super::{Batch, LogLimits, Reader, Seal, Store, StoreError, seal::KeyId, sqli
 use crate::states::StatesByTask;
 
 /// How long the server has for each step of a start.
-const STARTING: Patience = Patience::For(Duration::from_secs(30));
+const STARTING: AnswerTimeout = AnswerTimeout::For(Duration::from_secs(30));
 /// How long it has for a statement that may touch all the data: a load, a migration, a restore.
 const LONGEST_STATEMENT: Duration = Duration::from_secs(600);
 
@@ -99,7 +99,10 @@ pub(crate) fn open(server: Server, seal: Seal, limits: LogLimits) -> Result<Post
 
 /// Copies all of a SQLite store into a database that has none of Windlass's tables, or nothing.
 pub(crate) fn import(server: &Server, from: &Sqlite) -> Result<(), StoreError> {
-    transfer::import(&mut Connection::open(server, Patience::For(LONGEST_STATEMENT))?, &from.db)
+    transfer::import(
+        &mut Connection::open(server, AnswerTimeout::For(LONGEST_STATEMENT))?,
+        &from.db,
+    )
 }
 
 impl Role {
@@ -113,7 +116,7 @@ impl Role {
 
 impl Leader {
     fn new(mut db: Connection, pulse: Pulse, seal: &Seal) -> Result<Self, StoreError> {
-        db.patience = Patience::While(pulse.tenure.clone(), LONGEST_STATEMENT);
+        db.answer_timeout = AnswerTimeout::While(pulse.tenure.clone(), LONGEST_STATEMENT);
         let mut opening = Transaction::begin(&mut db, &pulse.tenure, 0);
         let fenced = opening.connection()?;
         // Again, because the last leader may have changed the format or the keys at its very end.
@@ -213,7 +216,7 @@ impl Store for Postgres {
                 Connection::open(&self.server, STARTING)?
             }
         };
-        db.patience = Patience::For(SHORTEST_TERM);
+        db.answer_timeout = AnswerTimeout::For(SHORTEST_TERM);
         // One that could not serve must not take the lead from one that could.
         schema::verify(&mut db, &self.seal)?;
         let Some(tenure) = self.candidate.stand(&mut db)? else {

@@ -10,7 +10,7 @@ use windlass_core::{AttemptId, Record, RunNumber, Uid};
 
 use super::{
     Server, blobs,
-    connection::{Connection, Patience},
+    connection::{AnswerTimeout, Connection},
     logs, records,
     tenure::Tenure,
     transfer,
@@ -60,7 +60,9 @@ impl PostgresReader {
         let (tenure, idle) = taken.ok_or(StoreError::Standby)?;
         let mut db = match idle {
             Some(db) => db,
-            None => Connection::open(&self.server, Patience::While(tenure.clone(), READ_TIME))?,
+            None => {
+                Connection::open(&self.server, AnswerTimeout::While(tenure.clone(), READ_TIME))?
+            }
         };
         let value = read(&mut db)?;
         if let Some(pool) = self.pool().as_mut()

@@ -47,7 +47,7 @@ const TRIMMING: Layout = Layout { first: FULL, second: TRIMMED, ..FOLDER };
 const REPEATED: Files = &[web!(
     "",
     "containers: [{name: web, image: web,
-          env: [{name: PATH, value: /bin}, {name: B, value: b}, {name: PATH, value: '$(PATH):/opt'}],
+          env: [{name: PATH, value: /bin}, {name: PATH, value: '$(PATH):/opt'}, {name: B, value: b}],
           ports: [{name: http, containerPort: 80}, {name: metrics, containerPort: 80}]}],
         hostAliases: [{ip: 127.0.0.1, hostnames: [a]}, {ip: 127.0.0.1, hostnames: [b]}]"
 )];

@@ -32,7 +32,7 @@ data:
       dump "${tables[i]}"
     done
     echo "done with ${#} flags""#),
-            ("none.yaml", "apiVersion: v1\nkind: List\nitems:\n"),
+            ("none.yaml", "apiVersion: v1\nkind: List\nitems: []\n"),
             ("README.md", "Not a manifest."),
             ("setup/later.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: below}\n"),
         ],

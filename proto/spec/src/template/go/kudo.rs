@@ -92,7 +92,11 @@ pub fn stamp_configuration(
     let configuration: Vec<Json> = names
         .filter_map(Json::as_str)
         .filter(|name| check_workspace_path(name).is_ok())
-        .filter_map(|name| super::render(&read(name)?, context).ok())
+        .filter_map(|name| {
+            crate::TemplateFile { name, text: &read(name)? }
+                .render(Some(crate::Engine::Go), context)
+                .ok()
+        })
         .flatten()
         .map(Json::from)
         .filter(|object| {

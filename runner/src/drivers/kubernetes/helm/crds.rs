@@ -2,7 +2,8 @@
 
 use super::{
     chart::Chart,
-    objects,
+    objects, outline,
+    release::Release,
     store::History,
     task::{Task, fingerprint},
     tool::Tool,
@@ -12,7 +13,7 @@ use crate::{
     drivers::kubernetes::{
         object::{Object, ObjectRef},
         readiness::{self, Readiness},
-        session::EarlyEnd,
+        waiter::EarlyEnd,
     },
 };
 
@@ -36,14 +37,19 @@ pub async fn apply(
     command.extend_from_slice(values);
     let manifest = tool.run(task.context, &command, &[tool.release(), outline]).await?;
 
+    // Helm stores no subchart, so only the chart's version tells whether theirs may have changed.
+    let mut is_same_chart = false;
     if let Some(latest) = history.latest().filter(|_| task.record.crds.is_empty()) {
-        note_stored(task, latest.number).await?;
+        let stored = task.read(latest.number).await?.release;
+        is_same_chart = stored.chart_version() == outline::version(outline.as_ref()).as_deref();
+        note_stored(task, &stored).await?;
     }
     let crds = objects::parse(&mut task.api, &manifest).await?;
     for crd in &crds {
         let (key, declared) = (crd.id.key(), fingerprint(&crd.body.to_string()));
         let has_changed = match task.record.crds.get(&key) {
             Some(seen) => *seen != declared,
+            None if is_same_chart => false,
             // An install by Helm 3 leaves alone what it finds, which may be another release's.
             None => history.latest().is_some() || !tool.is_helm_3(),
         };
@@ -64,8 +70,8 @@ pub async fn apply(
 
 /// Takes those of a revision that the task did not make for what it last saw. The cluster may have
 /// newer ones from elsewhere, which an unchanged chart must not replace.
-async fn note_stored(task: &mut Task<'_>, number: u64) -> Result<(), DriverError> {
-    let mut files = task.read(number).await?.release.crd_files();
+async fn note_stored(task: &mut Task<'_>, stored: &Release) -> Result<(), DriverError> {
+    let mut files = stored.crd_files();
     files.retain(|file| {
         objects::documents(file).is_ok_and(|all| all.iter().all(|it| it.contains_key("kind")))
     });

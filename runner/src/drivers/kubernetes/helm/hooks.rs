@@ -4,8 +4,6 @@ use std::time::Duration;
 
 use kube::api::WatchParams;
 use serde_json::Value;
-use tokio::time::sleep;
-use windlass_spec::format_duration;
 
 use super::{
     objects,
@@ -192,10 +190,5 @@ async fn delete_by_policy(
 /// Lets some time pass without giving up the slot.
 async fn linger(task: &mut Task<'_>, what: &str) -> Result<(), DriverError> {
     // The attempt would otherwise time out first, and be tried again.
-    if task.time_left() < POLL * 2 {
-        let timeout = format_duration(task.context.timeout());
-        return Err(DriverError::fatal(format!("still waiting for {what}, after {timeout}")));
-    }
-    task.context.progress(&format!("waiting for {what}"));
-    task.context.stop.unless_requested(sleep(POLL)).await
+    task.waiter.stay(task.context, what, POLL, POLL * 2).await
 }

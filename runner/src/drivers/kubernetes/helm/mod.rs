@@ -30,7 +30,7 @@ use self::{
     tool::{PROGRAM, Tool},
     upgrade::Upgraded,
 };
-use super::session::{EarlyEnd, has_nothing_to_destroy};
+use super::{session::has_nothing_to_destroy, waiter::EarlyEnd};
 use crate::attempt::{Applied, Context, Driver, DriverError};
 
 pub struct Helm;
@@ -77,15 +77,15 @@ async fn deploy(task: &mut Task<'_>) -> Result<Applied, EarlyEnd> {
     let left = task.as_left(&history).await?;
     let mut upgraded = Upgraded::Applied;
     let mut revision = match left {
-        Some(left) if task.wait.written => left,
+        Some(left) if task.waiter.state.written => left,
         left => {
-            task.wait.written = false;
+            task.waiter.state.written = false;
             let revision;
             (revision, upgraded) = upgrade::write(task, &history, left).await?;
             if task.record.unfinished {
                 recovery::clear_after_failures(task, &revision).await?;
             }
-            task.wait.written = true;
+            task.waiter.state.written = true;
             revision
         }
     };

@@ -73,6 +73,10 @@ pub fn repositories_to_fetch(outline: &Path) -> io::Result<Option<Vec<String>>> 
     Ok(lacking.map(|all| all.iter().filter_map(repository).collect()))
 }
 
+pub fn version(outline: &Path) -> Option<String> {
+    read(outline, "Chart.yaml")["version"].as_str().map(String::from)
+}
+
 /// Null for a file that is missing or broken, of which Helm will complain.
 fn read(folder: &Path, name: &str) -> Value {
     let text = Reach::of(folder).read(&folder.join(name)).and_then(decode_text).unwrap_or_default();

@@ -17,7 +17,7 @@ use crate::{
     attempt::DriverError,
     drivers::kubernetes::{
         readiness::{self, Readiness},
-        session::EarlyEnd,
+        waiter::EarlyEnd,
     },
 };
 

@@ -1,11 +1,9 @@
 //! One attempt's work on a release: its connection, its checkpoint and its waiting.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 use windlass_proto::v1::Verb;
 use windlass_spec::HelmSpec;
 
@@ -18,9 +16,9 @@ use crate::{
     attempt::{Applied, Context, DriverError},
     drivers::kubernetes::{
         api::Api,
-        ledger::{Stored, WaitState},
+        ledger::Stored,
         object::derived_name,
-        session::{EarlyEnd, pause},
+        waiter::{EarlyEnd, WaitState, Waiter},
     },
 };
 
@@ -61,11 +59,8 @@ pub struct Task<'a> {
     pub api: Api,
     pub store: Store,
     pub record: Record,
-    pub wait: WaitState,
-    /// No earlier attempt has worked on this use of the task.
-    is_first: bool,
+    pub waiter: Waiter,
     has_stored: bool,
-    waiting: Option<Instant>,
 }
 
 impl<'a> Task<'a> {
@@ -77,16 +72,10 @@ impl<'a> Task<'a> {
         if api.namespace() != record.namespace {
             api = Api::connect(context, &spec.cluster).await?;
         }
-        let (run, section) = (context.assignment.run, context.assignment.section.clone());
-        let resumed = record.wait.clone().filter(|it| it.run == run && it.section == section);
-        let since_unix_millis = Timestamp::now().as_millisecond();
-        let begun = WaitState { run, section, since_unix_millis, ..WaitState::default() };
         Ok(Self {
             store: Store::new(context, &record.namespace, &record.release)?,
-            is_first: resumed.is_none(),
-            wait: resumed.unwrap_or(begun),
+            waiter: Waiter::resume(context, record.wait.as_ref()),
             has_stored: !context.assignment.checkpoint.is_empty(),
-            waiting: None,
             context,
             spec,
             api,
@@ -150,46 +139,25 @@ impl<'a> Task<'a> {
         self.record.revision = revision.number;
         self.record.version = revision.release.chart_version().map(String::from);
         self.record.deployed_at = deployed_at(revision);
-        self.wait.finished.clear();
+        self.waiter.state.finished.clear();
     }
 
     /// Returns once the scheduler has stored the record.
     pub async fn save(&mut self) -> Result<(), DriverError> {
-        (self.record.wait, self.has_stored) = (Some(self.wait.clone()), true);
+        (self.record.wait, self.has_stored) = (Some(self.waiter.state.clone()), true);
         self.context.checkpoint(&Stored { content: &self.record }).await
     }
 
     /// Lets some time pass while the task waits for `what`.
     pub async fn pause(&mut self, what: &str) -> Result<(), EarlyEnd> {
-        pause(self.context, &mut self.wait, self.is_first, &mut self.waiting, what).await
-    }
-
-    /// How much of the task's time-out is left, over all of its attempts.
-    pub fn time_left(&self) -> Duration {
-        self.context.timeout().saturating_sub(self.wait.spent())
+        self.waiter.pause(self.context, what).await
     }
 
     /// Ends the attempt. The record reaches the scheduler ahead of the result.
     pub fn end(mut self, ended: Result<Applied, EarlyEnd>) -> Result<Applied, DriverError> {
-        let ended =
-            match ended.map_err(|end| end.through_outage(&self.wait, self.context.timeout())) {
-                Ok(applied) => Ok(applied),
-                Err(EarlyEnd::Yield { after, message }) => Ok(Applied::Yielded { after, message }),
-                Err(EarlyEnd::Error(error)) => Err(error),
-            };
-        let goes_on = match &ended {
-            Ok(applied) => matches!(applied, Applied::Yielded { .. }),
-            Err(DriverError::Failed(failure)) => {
-                // The last line of a log is shown as a failure's cause, which only Helm's can be.
-                if failure.exit_code.is_none() {
-                    self.context.log.trim_tail(|_| true);
-                }
-                !failure.fatal
-            }
-            Err(_) => true,
-        };
+        let (ended, wait) = self.waiter.end(self.context, ended);
         if self.has_stored || ended.is_ok() {
-            self.record.wait = goes_on.then_some(self.wait);
+            self.record.wait = wait;
             self.context.checkpoints.send_state(&Stored { content: &self.record });
         }
         ended

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     attempt::DriverError,
-    drivers::kubernetes::{object::ObjectRef, session::EarlyEnd},
+    drivers::kubernetes::{object::ObjectRef, waiter::EarlyEnd},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,5 +1,7 @@
 //! What `helm --wait` does after it has applied: wait for the workloads, then run the last hooks.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::{
@@ -12,9 +14,9 @@ use super::{
 use crate::{
     attempt::DriverError,
     drivers::kubernetes::{
-        object::{Object, ObjectRef},
+        object::ObjectRef,
         readiness::{self, Readiness},
-        session::EarlyEnd,
+        waiter::EarlyEnd,
     },
 };
 
@@ -73,42 +75,7 @@ async fn await_ready(task: &mut Task<'_>, release: &Release) -> Result<(), Early
         objects.retain(|object| !object.is_one_off() && !deleted.contains(&object.id.key()));
     }
     objects.retain(|object| !task.record.by_helm_3 || helm_3_waits_for(&object.id));
-    loop {
-        let mut unready = Vec::new();
-        for object in &objects {
-            unready.extend(lacking(task, object).await?);
-        }
-        match &unready[..] {
-            [] => return Ok(()),
-            [only] => task.pause(only).await?,
-            [first, rest @ ..] => {
-                task.pause(&format!("{first}; and for {} more", rest.len())).await?;
-            }
-        }
-    }
-}
-
-/// Why `object` is not ready yet, if it is not.
-async fn lacking(task: &mut Task<'_>, object: &Object) -> Result<Option<String>, DriverError> {
-    let id = &object.id;
-    if task.wait.finished.contains(&id.key()) {
-        return Ok(None);
-    }
-    let Some(live) = objects::get(&mut task.api, id).await? else {
-        task.wait.written = false;
-        return Err(match object.is_one_off() {
-            true => DriverError::fatal(format!("{id} was deleted before its result was seen")),
-            false => DriverError::transient(format!("{id} was deleted while it was waited for")),
-        });
-    };
-    match judge(id, &live) {
-        Readiness::Ready => {
-            task.wait.finished.extend(object.is_one_off().then(|| id.key()));
-            Ok(None)
-        }
-        Readiness::Waiting(why) => Ok(Some(format!("{id}: {why}"))),
-        Readiness::Failed(why) => Err(DriverError::fatal(format!("{id} has failed: {why}"))),
-    }
+    task.waiter.await_ready((task.context, &mut task.api), &objects, Arc::new(judge)).await
 }
 
 fn helm_3_waits_for(id: &ObjectRef) -> bool {

@@ -18,7 +18,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Upkeep {
+pub struct DriftFlags {
     /// Retry what an earlier run left failed or cancelled, as `windlass retry` does
     #[arg(long)]
     retry: bool,
@@ -27,7 +27,7 @@ pub struct Upkeep {
     sync: bool,
 }
 
-impl Upkeep {
+impl DriftFlags {
     /// Sets it off for the resources of an apply that runs no plan for them, and adds it to `wait`.
     pub async fn begin(
         &self,
