@@ -2,14 +2,12 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::Labels;
 
 use crate::{Digest, Refusal, Time};
 
 /// What a token may call. Of the first three, each may do all that the one before it may.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// Reads.
     Viewer,
@@ -44,8 +42,7 @@ impl fmt::Display for Role {
 }
 
 /// The namespaces that something reaches.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Namespaces {
     /// Every one, and what belongs to none.
     #[default]
@@ -106,7 +103,7 @@ impl fmt::Display for Namespaces {
 }
 
 /// All that a token allows.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant {
     /// Which calls.
     pub role: Role,
@@ -142,7 +139,7 @@ impl fmt::Display for Grant {
 }
 
 /// A token, without its secret.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Token {
     /// Whom it stands for. All tokens of one name have one grant.
     pub name: String,
@@ -211,8 +208,8 @@ impl From<&str> for Requester {
 }
 
 /// One change, for the audit log.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Deed {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AuditEvent {
     /// One word, such as `retry`.
     pub action: String,
     /// Where.
@@ -223,7 +220,7 @@ pub struct Deed {
     pub detail: String,
 }
 
-impl Deed {
+impl AuditEvent {
     /// A change to one thing in one namespace.
     pub fn new(action: &str, kind: &str, name: &crate::Name, detail: String) -> Self {
         Self {
@@ -236,12 +233,12 @@ impl Deed {
 }
 
 /// One entry of the audit log.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AuditEntry {
     /// When.
     pub time: Time,
     /// The name of the token that was used.
     pub requester: String,
     /// What was done.
-    pub deed: Deed,
+    pub event: AuditEvent,
 }

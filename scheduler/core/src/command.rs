@@ -1,6 +1,5 @@
 //! What clients ask for, and what they are answered.
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use windlass_spec::{Document, Labels, Operation, Origin, Problem};
 
@@ -174,8 +173,7 @@ pub struct Answer {
 }
 
 /// The answer to a command that was carried out.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
     /// What happened to each document.
     Applied(Vec<Applied>),
@@ -196,7 +194,7 @@ pub enum Reply {
 }
 
 /// What an apply does to one document.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Applied {
     /// Resource, Blueprint or Secret.
     pub kind: String,
@@ -211,13 +209,11 @@ pub struct Applied {
     /// Why they will, or why none will.
     pub reason: String,
     /// The fields that differ, in a dry run.
-    #[serde(skip)]
     pub changes: Vec<FieldChange>,
 }
 
 /// What happens to a stored document.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edit {
     /// There was none.
     Created,

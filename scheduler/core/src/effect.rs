@@ -6,8 +6,8 @@ use serde_json::Value;
 use windlass_spec::{GitSource, JsonMap, Kind, Metadata};
 
 use crate::{
-    AttemptId, Change, Digest, JobId, Leaf, Milestone, Name, RunNumber, RunTable, RunnerId, TaskId,
-    Uid,
+    AttemptId, Change, Digest, JobId, Milestone, Name, RunNumber, RunTable, RunnerId, TaskId,
+    TaskInstance, Uid,
 };
 
 /// All that a batch of events decided. Nothing of it may be seen outside before `changes` are
@@ -79,7 +79,7 @@ pub struct Assignment {
     /// The resource.
     pub resource: Name,
     /// Where the task stands in its run.
-    pub leaf: Leaf,
+    pub task: TaskInstance,
     /// Which try this is, from 1. Yields and moves do not count.
     pub attempt: u32,
     /// The task's kind.

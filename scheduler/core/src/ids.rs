@@ -2,13 +2,10 @@
 
 use std::{fmt, ops::Add, str::FromStr, sync::Arc, time::Duration};
 
-use serde::{Deserialize, Serialize};
-
 macro_rules! number {
     ($(#[$doc:meta])* $name:ident($inner:ty)) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(Serialize, Deserialize)]
         pub struct $name(pub $inner);
 
         impl fmt::Display for $name {
@@ -72,7 +69,7 @@ impl TaskIndex {
 }
 
 /// What a Resource or a Secret is called.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name {
     /// The namespace.
     pub namespace: String,
@@ -95,7 +92,7 @@ impl fmt::Display for Name {
 
 /// A runner: the name of its token, and the identity that it keeps in its data directory. No
 /// runner can therefore pass for one of another token.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RunnerId(pub Arc<str>);
 
 impl RunnerId {

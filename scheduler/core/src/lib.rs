@@ -16,6 +16,7 @@ mod record;
 mod report;
 mod resource;
 mod run;
+mod stored;
 
 pub use access::*;
 pub use command::*;
@@ -30,7 +31,7 @@ pub use milestone::Milestone;
 pub use record::*;
 pub use report::*;
 pub use resource::{
-    Activity, Condition, ConditionType, ItemStatus, MASK, Observation, Outputs, REASONS, Resource,
-    Snapshot, Status, StoredSpec, ThingState, Truth, Verb,
+    Activity, Condition, ConditionType, ItemStatus, MASK, ObjectState, Observation, Outputs,
+    REASONS, Resource, Snapshot, Status, StoredSpec, Truth, Verb,
 };
 pub use run::table::*;

@@ -60,11 +60,6 @@ impl Record {
     }
 }
 
-/// For the fields that a record leaves out while they have nothing to say.
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 /// One step of a commit. The steps are made in order, and all or none.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {

@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeSet, num::NonZeroU64, time::Duration};
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::{JsonMap, Labels};
 
 use crate::{AttemptId, Digest, Failure, JobId, Namespaces, Observation, Snapshot};
@@ -71,7 +70,7 @@ pub enum Report {
 }
 
 /// What a runner announces of itself.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Profile {
     /// Its name for people.
     pub name: String,
@@ -82,10 +81,8 @@ pub struct Profile {
     /// The kinds that it can execute. Text, as a newer runner may know more of them.
     pub kinds: BTreeSet<String>,
     /// The revisions, fields and words of those kinds that it knows.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub capabilities: BTreeSet<String>,
     /// The versions of its programs, by name.
-    #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub tools: Labels,
     /// Attempts at once.
     pub slots: u32,
@@ -94,7 +91,6 @@ pub struct Profile {
     /// Its version.
     pub version: String,
     /// Tells one copy of its data directory from another. An older runner announces none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instance: Option<NonZeroU64>,
 }
 

@@ -21,12 +21,13 @@ impl Audit for Api {
             "" => u64::MAX,
             token => token.parse().map_err(|_| request::bad_page_token())?,
         };
-        let wanted = move |AuditEntry { requester, deed, .. }: &AuditEntry| {
+        let wanted = move |AuditEntry { requester, event, .. }: &AuditEntry| {
             let named = |target: &String| target.split_once('/').is_some_and(|(_, n)| n == it.name);
-            caller.namespaces().covers_all(&deed.namespaces)
-                && (scope == Namespaces::All || deed.namespaces.listed().any(|it| scope.covers(it)))
+            caller.namespaces().covers_all(&event.namespaces)
+                && (scope == Namespaces::All
+                    || event.namespaces.listed().any(|it| scope.covers(it)))
                 && (it.requester.is_empty() || it.requester == *requester)
-                && (it.name.is_empty() || deed.targets.iter().any(named))
+                && (it.name.is_empty() || event.targets.iter().any(named))
         };
         let page = self.engine.read(move |view| {
             let (mut page, mut bytes, mut last) = (v1::ListAuditResponse::default(), 0, below);
@@ -45,14 +46,14 @@ impl Audit for Api {
     }
 }
 
-fn message(number: u64, AuditEntry { time, requester, deed }: &AuditEntry) -> v1::AuditEntry {
+fn message(number: u64, AuditEntry { time, requester, event }: &AuditEntry) -> v1::AuditEntry {
     v1::AuditEntry {
         number,
         time: Some(timestamp(*time)),
         requester: requester.clone(),
-        action: deed.action.clone(),
-        namespaces: deed.namespaces.listed().cloned().collect(),
-        targets: deed.targets.clone(),
-        detail: deed.detail.clone(),
+        action: event.action.clone(),
+        namespaces: event.namespaces.listed().cloned().collect(),
+        targets: event.targets.clone(),
+        detail: event.detail.clone(),
     }
 }

@@ -3,7 +3,7 @@
 use prost::Message;
 use serde_json::Value;
 use tonic::Status;
-use windlass_core::{Activity, ItemStatus, Resource, StoredSpec, ThingState};
+use windlass_core::{Activity, ItemStatus, ObjectState, Resource, StoredSpec};
 use windlass_proto::{json::to_struct, v1};
 use windlass_spec::{API_VERSION, BlueprintRef, Disposal, Drift};
 
@@ -167,12 +167,12 @@ fn status(resource: &Resource, omit: Omit) -> v1::ResourceStatus {
 fn entry(item: ItemStatus) -> v1::InventoryEntry {
     let state = match item.seen.and_then(|(_, seen)| seen.state) {
         None => v1::ThingState::Unspecified,
-        Some(ThingState::Absent) => v1::ThingState::Absent,
-        Some(ThingState::Running) => v1::ThingState::Running,
-        Some(ThingState::Stopped) => v1::ThingState::Stopped,
-        Some(ThingState::Changing) => v1::ThingState::Changing,
-        Some(ThingState::Error) => v1::ThingState::Error,
-        Some(ThingState::Unknown) => v1::ThingState::Unknown,
+        Some(ObjectState::Absent) => v1::ThingState::Absent,
+        Some(ObjectState::Running) => v1::ThingState::Running,
+        Some(ObjectState::Stopped) => v1::ThingState::Stopped,
+        Some(ObjectState::Changing) => v1::ThingState::Changing,
+        Some(ObjectState::Error) => v1::ThingState::Error,
+        Some(ObjectState::Unknown) => v1::ThingState::Unknown,
     };
     v1::InventoryEntry {
         task: item.task.to_owned(),

@@ -2,8 +2,8 @@
 
 use prost_types::Timestamp;
 use windlass_core::{
-    AttemptId, Failure, Halt, Leaf, RunHeader, RunState, TaskId, TaskIndex, TaskRow, TaskState,
-    Time,
+    AttemptId, Failure, RunHeader, RunState, StopReason, TaskId, TaskIndex, TaskInstance, TaskRow,
+    TaskState, Time,
 };
 use windlass_proto::{json::to_struct, v1};
 
@@ -41,9 +41,9 @@ pub(super) fn outline(header: &RunHeader, active: Option<&(RunState, String)>) -
         start_time: Some(timestamp(header.started)),
         end_time: header.ended.map(timestamp),
         message,
-        failure: match &header.halt {
-            Some(Halt::Failed(index, it)) => {
-                header.leaves.get(index.position()).map(|leaf| failure(leaf, it))
+        failure: match &header.stop_reason {
+            Some(StopReason::Failed(index, it)) => {
+                header.instances.get(index.position()).map(|instance| failure(instance, it))
             }
             _ => None,
         },
@@ -63,7 +63,7 @@ pub(super) fn run(run: &RunSnapshot, tasks: impl IntoIterator<Item = TaskIndex>)
 
 /// The place of every task of a run.
 pub(super) fn indexes(run: &RunSnapshot) -> impl Iterator<Item = TaskIndex> + use<> {
-    (0..run.table.header.leaves.len() as u32).map(TaskIndex)
+    (0..run.table.header.instances.len() as u32).map(TaskIndex)
 }
 
 /// The row of a task whose turn has come.
@@ -78,17 +78,17 @@ pub(super) fn origin(run: &RunSnapshot, index: TaskIndex, row: &TaskRow) -> Task
 }
 
 fn task(run: &RunSnapshot, index: TaskIndex) -> Option<v1::Task> {
-    let leaf = run.table.header.leaves.get(index.position())?;
-    let (phase, step) = leaf.step.clone().unwrap_or_default();
+    let instance = run.table.header.instances.get(index.position())?;
+    let (phase, step) = instance.step.clone().unwrap_or_default();
     let mut task = v1::Task {
         index: index.0,
-        name: leaf.name.clone(),
-        kind: leaf.kind.to_string(),
-        plan: leaf.plan.to_string(),
-        section: leaf.section.name().to_owned(),
+        name: instance.name.clone(),
+        kind: instance.kind.to_string(),
+        plan: instance.plan.to_string(),
+        section: instance.section.name().to_owned(),
         phase: phase.to_string(),
         step: step.to_string(),
-        verb: verb(leaf.verb).into(),
+        verb: verb(instance.verb).into(),
         ..v1::Task::default()
     };
     let Some(row) = row(run, index) else {
@@ -128,7 +128,7 @@ fn task(run: &RunSnapshot, index: TaskIndex) -> Option<v1::Task> {
     Some(v1::Task {
         attempts: attempts.collect(),
         outputs: row.outputs.as_ref().map(|outputs| to_struct(&outputs.shown())),
-        failure: row.failure.as_ref().map(|it| failure(leaf, it)),
+        failure: row.failure.as_ref().map(|it| failure(instance, it)),
         kept_from: row.kept_from.map_or(0, |(run, _)| run.0),
         start_time: row.attempts.first().map(|attempt| timestamp(attempt.started)),
         end_time: row.ended.map(timestamp),
@@ -150,9 +150,9 @@ fn state(state: &TaskState) -> v1::TaskState {
     }
 }
 
-fn failure(leaf: &Leaf, failure: &Failure) -> v1::Failure {
+fn failure(instance: &TaskInstance, failure: &Failure) -> v1::Failure {
     v1::Failure {
-        task: leaf.name.clone(),
+        task: instance.name.clone(),
         message: failure.message.clone(),
         exit_code: failure.exit_code,
         log_tail: failure.log_tail.clone(),

@@ -1,7 +1,7 @@
 //! The `States` and `WorkStates` services.
 
 use tonic::{Code, Request, Response, Status};
-use windlass_core::{AttemptId, Deed, Fleet, MalformedId, Name};
+use windlass_core::{AttemptId, AuditEvent, Fleet, MalformedId, Name};
 use windlass_proto::v1::{
     self, state_version, states_server::States, work_states_server::WorkStates,
 };
@@ -51,8 +51,8 @@ impl States for Api {
         let pushed = self.engine.change_states(move |states, fleet, now| {
             let before = states.roles(&name, &task);
             let history = states.push(fleet, (&name, &task), pushed, request.force, now)?;
-            if let Some(deed) = deed("push", (&name, &task), &before, history) {
-                fleet.audit(now, &caller.token.name, deed);
+            if let Some(event) = event("push", (&name, &task), &before, history) {
+                fleet.audit(now, &caller.token.name, event);
             }
             Ok(state(fleet, &name, &task, history))
         });
@@ -72,8 +72,8 @@ impl States for Api {
         let chosen = self.engine.change_states(move |states, fleet, now| {
             let before = states.roles(&name, &task);
             let history = states.choose(fleet, (&name, &task), choice, now)?;
-            if let Some(deed) = deed("choose", (&name, &task), &before, history) {
-                fleet.audit(now, &caller.token.name, deed);
+            if let Some(event) = event("choose", (&name, &task), &before, history) {
+                fleet.audit(now, &caller.token.name, event);
             }
             Ok(state(fleet, &name, &task, history))
         });
@@ -144,15 +144,15 @@ impl From<StateError> for Status {
 }
 
 /// What a person did to a state; `None` if it is as it was, as after a repeated request.
-fn deed(
+fn event(
     action: &str,
     (name, task): (&Name, &str),
     before: &[(u32, Role)],
     history: &History,
-) -> Option<Deed> {
+) -> Option<AuditEvent> {
     let main = history.main().map_or("none".into(), |main| main.number.to_string());
     let detail = format!("task {task}; the main version is {main}");
-    (history.roles() != before).then(|| Deed::new(action, "State", name, detail))
+    (history.roles() != before).then(|| AuditEvent::new(action, "State", name, detail))
 }
 
 fn attempt(id: &str) -> Result<AttemptId, Status> {

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, num::NonZeroU64, time::Duration};
 use prost::Message;
 use serde_json::Value;
 use windlass_core::{
-    AttemptId, Digest, Ending, Failure, MalformedId, Observation, Profile, Report, RunnerId,
-    Snapshot, ThingState, Token,
+    AttemptId, Digest, Ending, Failure, MalformedId, ObjectState, Observation, Profile, Report,
+    RunnerId, Snapshot, Token,
 };
 use windlass_proto::v1::{self, attempt_result::Outcome, check_report::Verdict};
 use windlass_spec::{GIT_CAPABILITY, JsonMap, limits};
@@ -142,12 +142,12 @@ fn observation(observation: v1::Observation) -> Observation {
     Observation {
         state: match observation.state() {
             v1::ThingState::Unspecified => None,
-            v1::ThingState::Absent => Some(ThingState::Absent),
-            v1::ThingState::Running => Some(ThingState::Running),
-            v1::ThingState::Stopped => Some(ThingState::Stopped),
-            v1::ThingState::Changing => Some(ThingState::Changing),
-            v1::ThingState::Error => Some(ThingState::Error),
-            v1::ThingState::Unknown => Some(ThingState::Unknown),
+            v1::ThingState::Absent => Some(ObjectState::Absent),
+            v1::ThingState::Running => Some(ObjectState::Running),
+            v1::ThingState::Stopped => Some(ObjectState::Stopped),
+            v1::ThingState::Changing => Some(ObjectState::Changing),
+            v1::ThingState::Error => Some(ObjectState::Error),
+            v1::ThingState::Unknown => Some(ObjectState::Unknown),
         },
         detail: clip(observation.detail),
         differences: observation.differences,

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use windlass_core::{Decisions, Fleet, Leaf, Milestone, RunNumber, RunTable, TaskId, TaskRow, Uid};
+use windlass_core::{
+    Decisions, Fleet, Milestone, RunNumber, RunTable, TaskId, TaskInstance, TaskRow, Uid,
+};
 use windlass_spec::Metadata;
 
 /// A batch that is stored. What it removed or replaced can still be looked up.
@@ -31,8 +33,12 @@ impl<'a> Committed<'a> {
         metadata.zip(table.or_else(|| self.retired.get(&(uid, number)).copied()))
     }
 
-    pub fn task(&self, id: TaskId) -> Option<(&'a Metadata, &'a Leaf, &'a TaskRow)> {
+    pub fn task(&self, id: TaskId) -> Option<(&'a Metadata, &'a TaskInstance, &'a TaskRow)> {
         let (metadata, table) = self.run(id.resource, id.run)?;
-        Some((metadata, table.header.leaves.get(id.index.position())?, table.rows.get(&id.index)?))
+        Some((
+            metadata,
+            table.header.instances.get(id.index.position())?,
+            table.rows.get(&id.index)?,
+        ))
     }
 }

@@ -30,9 +30,9 @@ fn write_one(batch: &Committed, milestone: &Milestone) -> Option<()> {
             info!(namespace, resource, run = number.0, ?outcome, why, "run ended");
         }
         Milestone::AttemptBegan { id, waited, .. } if enabled!(Level::DEBUG) => {
-            let (metadata, leaf, row) = batch.task(id.task)?;
+            let (metadata, instance, row) = batch.task(id.task)?;
             let (namespace, resource) = (&metadata.namespace, &metadata.name);
-            let (run, task, waited) = (id.task.run.0, &leaf.name, waited.as_secs_f64());
+            let (run, task, waited) = (id.task.run.0, &instance.name, waited.as_secs_f64());
             let runner = &*row.attempts.iter().find(|it| it.nonce == id.nonce)?.runner.0;
             debug!(namespace, resource, run, task, attempt = %id, runner, waited, "attempt given out");
         }
@@ -41,9 +41,9 @@ fn write_one(batch: &Committed, milestone: &Milestone) -> Option<()> {
             if routine && !enabled!(Level::DEBUG) {
                 return None;
             }
-            let (metadata, leaf, _) = batch.task(id.task)?;
+            let (metadata, instance, _) = batch.task(id.task)?;
             let (namespace, resource) = (&metadata.namespace, &metadata.name);
-            let (run, task, seconds) = (id.task.run.0, &leaf.name, took.as_secs_f64());
+            let (run, task, seconds) = (id.task.run.0, &instance.name, took.as_secs_f64());
             if routine {
                 debug!(namespace, resource, run, task, attempt = %id, ?outcome, seconds, "attempt ended");
             } else {

@@ -95,20 +95,20 @@ impl Traces {
 
     fn record_task(&self, resource: Uid, table: &RunTable, index: TaskIndex, run: &Context) {
         let row = table.rows.get(&index).filter(|row| row.kept_from.is_none());
-        let Some((row, leaf)) = row.zip(table.header.leaves.get(index.position())) else {
+        let Some((row, instance)) = row.zip(table.header.instances.get(index.position())) else {
             return;
         };
         let task = TaskId { resource, run: table.header.number, index };
         for (attempt, end) in row.attempts.iter().filter_map(|it| Some((it, it.end?))) {
             let id = AttemptId { task, nonce: attempt.nonce };
             let attributes = [
-                KeyValue::new("windlass.task", leaf.name.clone()),
-                KeyValue::new("windlass.kind", leaf.kind.to_string()),
+                KeyValue::new("windlass.task", instance.name.clone()),
+                KeyValue::new("windlass.kind", instance.kind.to_string()),
                 KeyValue::new("windlass.attempt", id.to_string()),
                 KeyValue::new("windlass.runner", attempt.runner.0.clone()),
                 KeyValue::new("windlass.outcome", words::outcome(end.outcome)),
             ];
-            let mut span = (self.tracer.span_builder(leaf.to_string()))
+            let mut span = (self.tracer.span_builder(instance.to_string()))
                 .with_start_time(system_time(attempt.started))
                 .with_attributes(attributes)
                 .start_with_context(&self.tracer, run);

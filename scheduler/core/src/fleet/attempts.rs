@@ -33,7 +33,7 @@ impl Fleet {
         let attempts = &run.rows.get(&id.task.index)?.attempts;
         Some(RecordedAttempt {
             runner: &attempts.iter().find(|it| it.nonce == id.nonce)?.runner,
-            task: &run.header.leaves.get(id.task.index.position())?.name,
+            task: &run.header.instances.get(id.task.index.position())?.name,
             resource: resource.name(),
         })
     }
@@ -47,8 +47,8 @@ impl Fleet {
         } else {
             let run = resource.run(id.task.run)?;
             let open = run.rows.get(&id.task.index)?.open_attempt()?;
-            let leaf = run.header.leaves.get(id.task.index.position())?;
-            (open.nonce == id.nonce).then_some((leaf.name.as_str(), leaf.verb))?
+            let instance = run.header.instances.get(id.task.index.position())?;
+            (open.nonce == id.nonce).then_some((instance.name.as_str(), instance.verb))?
         };
         Some(CurrentAttempt { resource: resource.name(), task: task.to_owned(), verb })
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Fleet;
-use crate::{AuditEntry, Change, Deed, Key, Record, Time};
+use crate::{AuditEntry, AuditEvent, Change, Key, Record, Time};
 
 /// About the most memory that the log takes.
 const MAX_BYTES: usize = 16 << 20;
@@ -24,8 +24,8 @@ struct Share {
     bytes: usize,
 }
 
-fn bytes(AuditEntry { deed, .. }: &AuditEntry) -> usize {
-    let texts = deed.targets.iter().chain(deed.namespaces.listed()).chain([&deed.detail]);
+fn bytes(AuditEntry { event, .. }: &AuditEntry) -> usize {
+    let texts = event.targets.iter().chain(event.namespaces.listed()).chain([&event.detail]);
     ENTRY_BYTES + texts.map(|text| size_of::<String>() + text.len()).sum::<usize>()
 }
 
@@ -60,9 +60,9 @@ impl Audit {
 
 impl Fleet {
     /// Adds to the audit log, in the transaction of the next decisions.
-    pub fn audit(&mut self, time: Time, requester: &str, mut deed: Deed) {
-        deed.detail.truncate(deed.detail.floor_char_boundary(DETAIL_BYTES));
-        let entry = AuditEntry { time, requester: requester.to_owned(), deed };
+    pub fn audit(&mut self, time: Time, requester: &str, mut event: AuditEvent) {
+        event.detail.truncate(event.detail.floor_char_boundary(DETAIL_BYTES));
+        let entry = AuditEntry { time, requester: requester.to_owned(), event };
         let number = self.audit.entries.last_key_value().map_or(1, |(last, _)| last + 1);
         // Room is made first, so that the newest entry stays and no number is used twice.
         while self.audit.bytes + bytes(&entry) > MAX_BYTES

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::{BlueprintDocument, BlueprintRef, Resolved, ResourceSpec, resolve};
 
 use crate::{Digest, Key, Record};
@@ -10,7 +9,7 @@ use crate::{Digest, Key, Record};
 /// A name and a version.
 pub(crate) type BlueprintId = (String, String);
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Blueprint {
     pub document: BlueprintDocument,
     /// The content of its `source.path`.

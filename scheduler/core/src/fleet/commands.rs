@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use super::{Fleet, World, blueprints::named_by, deeds};
+use super::{Fleet, World, audit_events, blueprints::named_by};
 use crate::{
     Action, Cause, Change, Command, Key, Name, Namespaces, Refusal, Reply, Requester, Resource,
     RunHeader, Time, run::wording::by,
@@ -22,9 +22,9 @@ impl Fleet {
         {
             return Ok(reply);
         }
-        let mut intended = deeds::intended(&action);
-        if let (Action::ResumeGroup(_), Some(deed)) = (&action, &mut intended) {
-            deed.namespaces.clone_from(&requester.namespaces);
+        let mut intended = audit_events::intended(&action);
+        if let (Action::ResumeGroup(_), Some(event)) = (&action, &mut intended) {
+            event.namespaces.clone_from(&requester.namespaces);
         }
         let asks_for_run = match &action {
             Action::Trigger { name, .. } | Action::Retry(name, _) | Action::Patch(name, _) => {
@@ -50,8 +50,8 @@ impl Fleet {
             }
         }
         if !dry_run {
-            for deed in deeds::done(intended, &reply) {
-                self.audit(self.world.now, &requester.name, deed);
+            for event in audit_events::done(intended, &reply) {
+                self.audit(self.world.now, &requester.name, event);
             }
         }
         if let Some(request) = request {

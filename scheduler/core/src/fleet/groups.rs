@@ -5,14 +5,13 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::Concurrency;
 
 use crate::Uid;
 
 /// What a resource counts for in a group.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Place {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct GroupSlot {
     pub group: String,
     /// It is between the start of a run and Ready.
     pub holding: bool,
@@ -76,8 +75,8 @@ impl Groups {
     pub fn shift(
         &mut self,
         uid: Uid,
-        old: Option<&Place>,
-        new: Option<&Place>,
+        old: Option<&GroupSlot>,
+        new: Option<&GroupSlot>,
         woken: &mut BTreeSet<Uid>,
     ) {
         for name in old.iter().chain(&new).map(|place| &place.group) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Fleet;
 use crate::{
     Name, Resource, Uid,
-    resource::{Dependency, Spec, Standing, Surroundings, find_secret},
+    resource::{Dependency, ExternalInputs, Readiness, Spec, find_secret},
 };
 
 type Index<K> = BTreeMap<K, BTreeSet<Uid>>;
@@ -80,7 +80,7 @@ impl Fleet {
         uids.find(|uid| self.world.pending.contains(uid)).copied()
     }
 
-    pub(super) fn surroundings(&self, spec: &Spec) -> Surroundings {
+    pub(super) fn surroundings(&self, spec: &Spec) -> ExternalInputs {
         let deps = spec.resolved.depends_on.iter().filter_map(|name| {
             let resource = self.by_uid(*self.names.get(&Name::new(spec.namespace(), name))?)?;
             let table = resource.output_table();
@@ -91,24 +91,24 @@ impl Fleet {
             });
             Some((
                 name.clone(),
-                Dependency { standing: resource.status().standing, outputs: outputs.collect() },
+                Dependency { readiness: resource.status().readiness, outputs: outputs.collect() },
             ))
         });
         let secrets = spec.watched_secrets.iter().filter_map(|name| {
             Some((name.clone(), find_secret(&self.world.secrets, spec.namespace(), name)?.version))
         });
-        Surroundings { deps: deps.collect(), secrets: secrets.collect(), dependants: None }
+        ExternalInputs { deps: deps.collect(), secrets: secrets.collect(), dependants: None }
     }
 
     /// How the deletions that go before a resource's own are doing, if there are any.
-    pub(super) fn awaited_dependants(&self, resource: &Resource) -> Option<Standing> {
+    pub(super) fn awaited_dependants(&self, resource: &Resource) -> Option<Readiness> {
         resource.deleting()?;
         let dependants = self.links.dependants(&resource.name()).filter_map(|uid| self.by_uid(uid));
         let mut awaited = dependants.filter(|it| it.deleting().is_some()).peekable();
         awaited.peek()?;
-        match awaited.all(|it| it.status().standing == Standing::Stuck) {
-            true => Some(Standing::Stuck),
-            false => Some(Standing::Coming),
+        match awaited.all(|it| it.status().readiness == Readiness::Stuck) {
+            true => Some(Readiness::Stuck),
+            false => Some(Readiness::Progressing),
         }
     }
 

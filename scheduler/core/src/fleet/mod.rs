@@ -3,10 +3,10 @@
 mod apply;
 mod attempts;
 mod audit;
+mod audit_events;
 mod blueprints;
 mod catalog;
 mod commands;
-mod deeds;
 mod diff;
 mod groups;
 mod links;
@@ -26,7 +26,6 @@ use std::{
     time::Duration,
 };
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::Labels;
 
 pub use self::{
@@ -36,8 +35,10 @@ pub use self::{
     runners::RunnerStatus,
 };
 pub(crate) use self::{
-    groups::{Place, Waiter},
+    blueprints::Blueprint,
+    groups::{GroupSlot, Waiter},
     queue::{Need, describe_selector},
+    receipts::Receipt,
     world::{Secret, Timer, World},
 };
 use crate::{
@@ -69,23 +70,21 @@ pub struct Fleet {
     batch: Decisions,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Counters {
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Counters {
     /// The highest uid ever given.
-    last_uid: Uid,
+    pub last_uid: Uid,
     /// The highest revision ever given. The stored value may lag behind a resource's own.
-    revision: u64,
+    pub revision: u64,
     /// The revision up to which alerts have been delivered, while any are sent.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    alerted: Option<u64>,
+    pub alerted: Option<u64>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Globals {
-    counters: Counters,
+#[derive(Default)]
+pub(crate) struct Globals {
+    pub counters: Counters,
     /// The hold after a restore.
-    restored: bool,
+    pub restored: bool,
 }
 
 impl Fleet {

@@ -5,8 +5,6 @@ use std::{
     time::Duration,
 };
 
-use serde::{Deserialize, Serialize};
-
 use super::{Timer, World};
 use crate::{Change, Key, Record, Refusal, Reply, RequestId, Time};
 
@@ -18,11 +16,10 @@ const MAX_WEIGHT: usize = 200_000;
 
 const MAX_ID_BYTES: usize = 256;
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Receipt {
-    time: Time,
-    fingerprint: String,
-    reply: Reply,
+pub(crate) struct Receipt {
+    pub time: Time,
+    pub fingerprint: String,
+    pub reply: Reply,
 }
 
 impl Receipt {

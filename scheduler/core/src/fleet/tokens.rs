@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::Fleet;
-use crate::{Change, Deed, Digest, Key, Record, Refusal, Reply, Requester, Token};
+use crate::{AuditEvent, Change, Digest, Key, Record, Refusal, Reply, Requester, Token};
 
 /// For this long a token that has ended is listed, and refused by name.
 const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
@@ -87,13 +87,13 @@ impl Fleet {
     }
 
     fn put_token(&mut self, token: Token, action: &str, requester: &Requester) {
-        let deed = Deed {
+        let event = AuditEvent {
             action: action.to_owned(),
             namespaces: token.grant.namespaces.clone(),
             targets: vec![format!("Token/{}", token.name)],
             detail: format!("id {}; {}", token.id(), token.grant),
         };
-        self.audit(self.world.now, &requester.name, deed);
+        self.audit(self.world.now, &requester.name, event);
         self.batch.changes.push(Change::Put(record(&token)));
         self.tokens.insert(token.digest.clone(), token);
     }

@@ -5,7 +5,6 @@ use std::{
     time::Duration,
 };
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::{Labels, Metadata};
 
 use super::{Settings, blueprints::Blueprints, groups::Groups, queue::Queue, runners::Runners};
@@ -53,7 +52,7 @@ pub(crate) enum Timer {
     Receipts,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Secret {
     pub metadata: Metadata,
     pub data: BTreeMap<String, String>,

@@ -1,7 +1,5 @@
 //! One health check: where it is tried, what it has found, and what that amounts to.
 
-use serde::{Deserialize, Serialize};
-
 use crate::{Digest, Effect, JobId, RunnerId, Time, Truth, Uid, fleet::World};
 
 /// A health check, as users see it.
@@ -17,8 +15,7 @@ pub struct CheckStatus<'a> {
     pub runner: Option<&'a RunnerId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct CheckRecord {
     pub name: String,
     /// Of its definition and inputs: when that changes, the check starts afresh.
@@ -30,8 +27,7 @@ pub(crate) struct CheckRecord {
     pub placed: Option<(RunnerId, u64)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum CheckState {
     /// It has until this time to pass.
     Starting(Time),
@@ -39,9 +35,9 @@ pub(crate) enum CheckState {
     Overdue,
     Passing,
     /// It had passed, and now fails.
-    Fallen,
+    Failing,
     /// It had passed, and its runner has gone.
-    Unheard,
+    NoRunner,
     /// It cannot be tried as it is written.
     Broken,
 }
@@ -50,8 +46,8 @@ impl CheckRecord {
     pub fn status(&self) -> CheckStatus<'_> {
         let status = match self.state {
             CheckState::Passing => Truth::True,
-            CheckState::Starting(_) | CheckState::Unheard => Truth::Unknown,
-            CheckState::Overdue | CheckState::Fallen | CheckState::Broken => Truth::False,
+            CheckState::Starting(_) | CheckState::NoRunner => Truth::Unknown,
+            CheckState::Overdue | CheckState::Failing | CheckState::Broken => Truth::False,
         };
         let runner = self.placed.as_ref().map(|(runner, _)| runner);
         CheckStatus { name: &self.name, status, message: &self.message, runner }
@@ -72,16 +68,16 @@ impl CheckRecord {
     pub fn report(&mut self, passing: Option<bool>, message: String) {
         self.state = match (passing, self.state) {
             (Some(true), _) => CheckState::Passing,
-            (Some(false), CheckState::Passing | CheckState::Unheard) => CheckState::Fallen,
+            (Some(false), CheckState::Passing | CheckState::NoRunner) => CheckState::Failing,
             (_, state) => state,
         };
         self.message = message;
     }
 
     /// Forgets a verdict that no runner stands behind any more.
-    pub fn go_unheard(&mut self, why: &str) {
-        if matches!(self.state, CheckState::Passing | CheckState::Fallen) {
-            self.state = CheckState::Unheard;
+    pub fn lose_runner(&mut self, why: &str) {
+        if matches!(self.state, CheckState::Passing | CheckState::Failing) {
+            self.state = CheckState::NoRunner;
         }
         why.clone_into(&mut self.message);
     }

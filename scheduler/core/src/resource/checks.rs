@@ -163,7 +163,7 @@ impl Resource {
                 check.capabilities.is_subset(&profile.capabilities)
             })
         else {
-            return record.go_unheard(&format!(
+            return record.lose_runner(&format!(
                 "no runner is there to try it{}",
                 describe_selector(&selector)
             ));
@@ -174,7 +174,7 @@ impl Resource {
             CheckOrder { job, spec: probe, workspace, masked, continuous: check.continuous };
         world.send(&runner, Effect::StartCheck(Box::new(order)));
         record.placed = Some((runner, job.nonce));
-        if record.state == CheckState::Unheard || matches!(record.state, CheckState::Starting(_)) {
+        if record.state == CheckState::NoRunner || matches!(record.state, CheckState::Starting(_)) {
             record.message.clear();
         }
     }
@@ -214,7 +214,7 @@ impl Resource {
             let check = &mut self.edit().checks[at];
             check.placed = None;
             if gone {
-                check.go_unheard("its runner has gone");
+                check.lose_runner("its runner has gone");
             }
         }
     }

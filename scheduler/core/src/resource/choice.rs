@@ -1,7 +1,7 @@
 //! Which plan a change calls for.
 
-use super::difference::{Difference, Version};
-use crate::{Halt, run::Run};
+use super::difference::{Difference, Revision};
+use crate::{StopReason, run::Run};
 
 /// What a change sets off. The text says why.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,20 +18,21 @@ pub(crate) enum Choice {
 /// What has happened so far.
 pub(crate) struct History<'a> {
     /// The last version whose phases succeeded.
-    pub baseline: Option<Version<'a>>,
+    pub baseline: Option<Revision<'a>>,
     /// The last run that applied the spec, unless it succeeded.
     pub unfinished: Option<&'a Run>,
     /// `spec.plan` has been given a new value.
     pub plan_requested: bool,
 }
 
-pub(crate) fn choose(history: &History, new: Version) -> Choice {
+pub(crate) fn choose(history: &History, new: Revision) -> Choice {
     if let Some(plan) = new.spec.resolved.plan.as_ref().filter(|_| history.plan_requested) {
         return Choice::Plans(vec![plan.clone()], format!("`spec.plan` names `{plan}`"));
     }
     let resolved = &new.spec.resolved;
-    let has_run = (history.unfinished)
-        .map_or(history.baseline.is_some(), |run| run.header().halt != Some(Halt::Superseded));
+    let has_run = (history.unfinished).map_or(history.baseline.is_some(), |run| {
+        run.header().stop_reason != Some(StopReason::Superseded)
+    });
     if has_run && !resolved.automatic && resolved.plan.is_none() {
         return Choice::Nothing("`spec.automatic` is false, and `spec.plan` names no plan".into());
     }
@@ -50,16 +51,16 @@ pub(crate) fn choose(history: &History, new: Version) -> Choice {
     };
 
     let header = run.header();
-    let since_run = Difference::between(Version { spec: run.spec(), inputs: &header.inputs }, new);
+    let since_run = Difference::between(Revision { spec: run.spec(), inputs: &header.inputs }, new);
     // A superseded run has a successor even if the change that replaced it has been taken back.
-    let superseded = header.halt == Some(Halt::Superseded);
+    let superseded = header.stop_reason == Some(StopReason::Superseded);
     let stays = || {
         Choice::Nothing(format!(
             "nothing that run {} depends on differs; only a retry repeats it",
             header.number
         ))
     };
-    let mended = !matches!(header.halt, Some(Halt::Cancelled(_)))
+    let mended = !matches!(header.stop_reason, Some(StopReason::Cancelled(_)))
         && (since_run.in_selector() || header.plans.iter().any(|plan| since_run.in_hooks_of(plan)));
     let resume =
         || Choice::Resume(format!("the hooks that run {} left undone resume", header.number));
@@ -113,7 +114,7 @@ pub(crate) fn choose(history: &History, new: Version) -> Choice {
 }
 
 /// The plans that a difference calls for, and why.
-fn by_table(difference: &Difference, new: Version) -> Option<(Vec<String>, String)> {
+fn by_table(difference: &Difference, new: Revision) -> Option<(Vec<String>, String)> {
     if difference.only_in_hooks() {
         return None;
     }
@@ -165,7 +166,7 @@ fn enumerate(items: &[String]) -> String {
     }
 }
 
-fn first_of(version: Version, names: &[&str]) -> Option<String> {
+fn first_of(version: Revision, names: &[&str]) -> Option<String> {
     let plans = &version.spec.resolved.plans;
     names.iter().find(|name| plans.contains_key(**name)).map(|name| (*name).to_owned())
 }

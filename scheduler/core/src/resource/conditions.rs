@@ -1,13 +1,13 @@
 //! A resource's conditions, derived from all else that is known of it.
 
 use super::{
-    Activity, Condition, ConditionType, Resource, Standing, Status, Truth,
+    Activity, Condition, ConditionType, Readiness, Resource, Status, Truth,
     findings::{Finding, finding},
     reconcile::Hold,
-    upkeep::Upkeep,
+    upkeep::DriftRequest,
 };
 use crate::{
-    Halt,
+    StopReason,
     fleet::{World, describe_selector},
     run::Run,
 };
@@ -33,7 +33,7 @@ impl Resource {
             (None, None) => "a look at what it owns has yet to end".into(),
         };
         let activity = match hold {
-            Some(Hold::Dependants(Standing::Stuck)) => Activity::Blocked,
+            Some(Hold::Dependants(Readiness::Stuck)) => Activity::Blocked,
             _ => Activity::Working,
         };
         (finding(Truth::False, "Deleting", message), activity)
@@ -56,7 +56,7 @@ impl Resource {
             Hold::Look => {
                 waiting("Progressing", "waiting for a look at what it owns to end".into(), false)
             }
-            Hold::Dependants(Standing::Stuck) => waiting(
+            Hold::Dependants(Readiness::Stuck) => waiting(
                 "Deleting",
                 "those that depend on it are deleted first, and that has failed or is blocked"
                     .into(),
@@ -92,10 +92,10 @@ impl Resource {
                 }
                 None => waiting("Progressing", "fetching the git source".into(), false),
             },
-            Hold::Dependency(name, standing) => {
-                let (state, blocked) = match standing {
+            Hold::Dependency(name, readiness) => {
+                let (state, blocked) = match readiness {
                     None => ("does not exist", true),
-                    Some(Standing::Stuck) => ("has failed or is blocked", true),
+                    Some(Readiness::Stuck) => ("has failed or is blocked", true),
                     Some(_) => ("is not Ready yet", false),
                 };
                 waiting("DependencyNotReady", format!("dependency `{name}` {state}"), blocked)
@@ -146,16 +146,16 @@ impl Resource {
                 _ => ready.message = format!("{}; {conflict}", ready.message),
             }
         }
-        let standing = match (ready.status, activity) {
-            (Truth::True, Activity::Settled) => Standing::Ready,
-            (_, Activity::Working) => Standing::Coming,
-            _ => Standing::Stuck,
+        let readiness = match (ready.status, activity) {
+            (Truth::True, Activity::Settled) => Readiness::Ready,
+            (_, Activity::Working) => Readiness::Progressing,
+            _ => Readiness::Stuck,
         };
         if self.active().is_some() || self.record.git.recheck && self.record.deleting.is_none() {
             activity = Activity::Working;
         } else if self.record.upkeep.is_some() || !self.record.by_hand.is_empty() {
             let looking = self.round.is_open()
-                && (!self.is_suspended() || self.record.upkeep == Some(Upkeep::Look));
+                && (!self.is_suspended() || self.record.upkeep == Some(DriftRequest::Check));
             activity = match activity {
                 _ if looking => Activity::Working,
                 Activity::Working if hold.is_some() || !self.is_suspended() => Activity::Working,
@@ -173,10 +173,10 @@ impl Resource {
             ready.message = format!("{}; {RESTORED}", ready.message);
         }
 
-        let halted = self.applied.as_ref().and_then(|run| run.header().halt.as_ref());
+        let halted = self.applied.as_ref().and_then(|run| run.header().stop_reason.as_ref());
         let stalled = hold.is_none()
             && applying.is_none()
-            && matches!(halted, Some(Halt::Failed(..) | Halt::Cancelled(_)))
+            && matches!(halted, Some(StopReason::Failed(..) | StopReason::Cancelled(_)))
             && !self.applied.as_ref().is_some_and(Run::has_applied)
             && self.record.deleting.is_none()
             || ready.reason == "DeleteFailed";
@@ -207,9 +207,9 @@ impl Resource {
                 _ => String::new(),
             },
             held_by_restore,
-            standing,
+            readiness,
         };
-        if status.standing != old.standing {
+        if status.readiness != old.readiness {
             world.news.insert(self.uid);
         }
         if status != *old {

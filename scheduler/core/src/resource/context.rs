@@ -6,7 +6,6 @@ use std::{
     ops::Bound,
 };
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use windlass_spec::{JsonMap, Metadata, Reference, nearest};
 
@@ -19,7 +18,7 @@ use crate::{Name, Uid, fleet::Secret};
 /// A shorter text is masked only in a task that was given it, since others hold it by chance.
 pub(crate) const DISTINCTIVE_BYTES: usize = 4;
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Context {
     pub values: Value,
     /// The secrets and sensitive outputs among the values.

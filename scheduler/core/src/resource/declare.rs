@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use windlass_spec::{Disposal, Metadata, Resolved, ResourceDocument, check_label_key};
 
 use super::{
-    Resource, ResourceRecord, Spec, StoredSpec, Surroundings, choice::Choice, marks::merge,
-    upkeep::Upkeep,
+    ExternalInputs, Resource, ResourceRecord, Spec, StoredSpec, choice::Choice, marks::merge,
+    upkeep::DriftRequest,
 };
 use crate::{Digest, Edit, Patch, Refusal, Reply, Time, Uid, fleet::World, run::rerun::Start};
 
@@ -73,7 +73,7 @@ impl Resource {
             && record.deleting.is_none()
             && (!self.inventory.is_empty() || self.active().is_some())
         {
-            record.upkeep = record.upkeep.max(Some(Upkeep::Enforce(requester.into())));
+            record.upkeep = record.upkeep.max(Some(DriftRequest::Enforce(requester.into())));
         }
 
         let differs = same.is_none() || record.metadata != self.record.metadata;
@@ -107,7 +107,7 @@ impl Resource {
     pub(crate) fn foresee(
         &self,
         staged: &Staged,
-        around: &Surroundings,
+        around: &ExternalInputs,
         world: &World,
     ) -> (Vec<String>, String) {
         let Staged { record, spec, note, .. } = staged;

@@ -3,7 +3,7 @@
 use windlass_spec::Disposal;
 
 use super::{
-    Resource, Surroundings, reconcile::Hold, requests::ManualRequest, retry::RetryRequest,
+    ExternalInputs, Resource, reconcile::Hold, requests::ManualRequest, retry::RetryRequest,
 };
 use crate::{
     Cause, Purpose, Refusal,
@@ -75,7 +75,7 @@ impl Resource {
     /// Starts the deletion's run if it is time, and says whether it did.
     pub(super) fn step_deletion(
         &mut self,
-        around: &Surroundings,
+        around: &ExternalInputs,
         world: &mut World,
     ) -> Result<bool, Hold> {
         self.stop_round(false, world);
@@ -92,8 +92,8 @@ impl Resource {
         if world.restored {
             return Err(Hold::Restored);
         }
-        if let Some(standing) = around.dependants {
-            return Err(Hold::Dependants(standing));
+        if let Some(readiness) = around.dependants {
+            return Err(Hold::Dependants(readiness));
         }
         self.tidy_inventory(world);
         let mut inputs = self.record.inputs(self.current(), around);
@@ -132,7 +132,7 @@ impl Resource {
             return true;
         }
         // `cleanup` itself may have made something, after the list of what to destroy was drawn up.
-        self.chores(Purpose::Deletion, &[]).is_empty()
+        self.actions(Purpose::Deletion, &[]).is_empty()
             && self.deletion().map_or_else(|| self.cleanup_plans().is_empty(), Run::has_succeeded)
     }
 

@@ -8,14 +8,14 @@ use super::{Inputs, Spec, context::spells, spec::DependencyRead};
 
 /// A spec with its inputs.
 #[derive(Clone, Copy)]
-pub(crate) struct Version<'a> {
+pub(crate) struct Revision<'a> {
     pub spec: &'a Spec,
     pub inputs: &'a Inputs,
 }
 
 pub(crate) struct Difference<'a> {
-    old: Version<'a>,
-    new: Version<'a>,
+    old: Revision<'a>,
+    new: Revision<'a>,
     /// The parameters whose values differ.
     pub params: BTreeSet<&'a str>,
     /// The content of the source.
@@ -27,12 +27,12 @@ pub(crate) struct Difference<'a> {
 }
 
 impl<'a> Difference<'a> {
-    pub fn between(old: Version<'a>, new: Version<'a>) -> Self {
+    pub fn between(old: Revision<'a>, new: Revision<'a>) -> Self {
         let (before, after) = (&old.spec.resolved, &new.spec.resolved);
         let params = (before.params.keys().chain(after.params.keys()))
             .filter(|name| before.params.get(*name) != after.params.get(*name));
         let archive =
-            |version: Version<'a>| version.inputs.source.as_ref().map(|source| &source.digest);
+            |version: Revision<'a>| version.inputs.source.as_ref().map(|source| &source.digest);
         let deps = (old.spec.task_reads.intersection(&new.spec.task_reads))
             .filter(|read| output_differs(old, new, read));
         let secrets = after.rerun_on.iter().filter(|name| {
@@ -119,7 +119,7 @@ impl<'a> Difference<'a> {
     }
 }
 
-fn output_differs(old: Version, new: Version, (name, key): &DependencyRead) -> bool {
+fn output_differs(old: Revision, new: Revision, (name, key): &DependencyRead) -> bool {
     let (Some(old), Some(new)) = (old.inputs.deps.get(name), new.inputs.deps.get(name)) else {
         return false;
     };

@@ -2,7 +2,7 @@
 
 use windlass_spec::Drift;
 
-use super::{Item, Resource, Truth, Verb, upkeep::Upkeep};
+use super::{Item, Resource, Truth, Verb, upkeep::DriftRequest};
 use crate::{Purpose, RunState, Section, run::Run};
 
 /// Every reason that a condition can have.
@@ -77,7 +77,7 @@ impl Resource {
                 finding(Truth::False, "Cancelled", format!("{title}: {why}"))
             }
             _ => {
-                let reason = match run.failed_leaf().map(|leaf| leaf.section) {
+                let reason = match run.failed_instance().map(|instance| instance.section) {
                     Some(Section::Prehook) => "PrehookFailed",
                     Some(Section::Posthook) => "PosthookFailed",
                     _ => "TaskFailed",
@@ -110,7 +110,7 @@ impl Resource {
         let amiss = |item: &Item| {
             item.wanted(self.started()).is_some_and(|wanted| item.state() != Some(wanted))
         };
-        if matches!(self.record.upkeep, Some(Upkeep::Enforce(_) | Upkeep::Sync(_)))
+        if matches!(self.record.upkeep, Some(DriftRequest::Enforce(_) | DriftRequest::Sync(_)))
             && let Some((task, _)) = items.iter().find(|(_, item)| amiss(item))
         {
             return Some(finding(
@@ -149,9 +149,9 @@ impl Resource {
         if let Some(eleventh) = drifted.get_mut(10) {
             *eleventh = "and more".into();
         }
-        let unseen =
-            items.iter().find_map(|(task, item)| Some((task, item.record.unseen.as_ref()?)));
-        Some(match unseen {
+        let check_error =
+            items.iter().find_map(|(task, item)| Some((task, item.record.check_error.as_ref()?)));
+        Some(match check_error {
             _ if !drifted.is_empty() => finding(Truth::True, "DriftDetected", drifted.join("; ")),
             Some((task, cause)) => finding(
                 Truth::Unknown,

@@ -3,28 +3,28 @@
 use windlass_spec::Concurrency;
 
 use super::{
-    Resource, Standing, Truth,
-    reconcile::{Hold, Surroundings},
+    Readiness, Resource, Truth,
+    reconcile::{ExternalInputs, Hold},
 };
 use crate::{
-    Halt,
-    fleet::{Place, Waiter, World},
+    StopReason,
+    fleet::{GroupSlot, Waiter, World},
 };
 
 impl Resource {
-    pub(super) fn dependencies_ready(&self, around: &Surroundings) -> Result<(), Hold> {
+    pub(super) fn dependencies_ready(&self, around: &ExternalInputs) -> Result<(), Hold> {
         let names = self.current().resolved.depends_on.iter();
-        let standings = names.map(|name| (name, around.deps.get(name).map(|dep| dep.standing)));
-        let unready = standings.filter(|(_, standing)| *standing != Some(Standing::Ready));
+        let standings = names.map(|name| (name, around.deps.get(name).map(|dep| dep.readiness)));
+        let unready = standings.filter(|(_, readiness)| *readiness != Some(Readiness::Ready));
         // One that needs a person is the one to tell of.
-        match unready.min_by_key(|(_, standing)| *standing == Some(Standing::Coming)) {
-            Some((name, standing)) => Err(Hold::Dependency(name.clone(), standing)),
+        match unready.min_by_key(|(_, readiness)| *readiness == Some(Readiness::Progressing)) {
+            Some((name, readiness)) => Err(Hold::Dependency(name.clone(), readiness)),
             None => Ok(()),
         }
     }
 
     /// Whether its dependencies and its group let it apply its spec now.
-    pub(super) fn gate(&self, around: &Surroundings, world: &World) -> Result<(), Hold> {
+    pub(super) fn gate(&self, around: &ExternalInputs, world: &World) -> Result<(), Hold> {
         self.dependencies_ready(around)?;
         let Some(rule) = &self.current().resolved.concurrency else {
             return Ok(());
@@ -58,7 +58,7 @@ impl Resource {
             || self.applied.as_ref().is_some_and(|run| {
                 !run.is_active()
                     && !run.has_applied()
-                    && run.header().halt != Some(Halt::Superseded)
+                    && run.header().stop_reason != Some(StopReason::Superseded)
             })
     }
 
@@ -67,27 +67,28 @@ impl Resource {
         let Some(place) = &self.record.place else {
             return;
         };
-        let superseded = self
-            .applied
-            .as_ref()
-            .is_some_and(|run| !run.is_active() && run.header().halt == Some(Halt::Superseded));
+        let superseded = self.applied.as_ref().is_some_and(|run| {
+            !run.is_active() && run.header().stop_reason == Some(StopReason::Superseded)
+        });
         // Nothing more is under way, and nothing will be until it is resumed.
         let parked =
             self.is_suspended() && self.active().is_none() && self.record.checks.is_empty();
         let member = self.current().group() == Some(place.group.as_str());
         let new = match self.readiness().status {
             Truth::True => None,
-            Truth::False => member.then(|| Place { holding: false, failed: true, ..place.clone() }),
+            Truth::False => {
+                member.then(|| GroupSlot { holding: false, failed: true, ..place.clone() })
+            }
             // Its successor may have to wait, and for a resource of this very group.
             Truth::Unknown if superseded || parked => {
-                place.failed.then(|| Place { holding: false, ..place.clone() })
+                place.failed.then(|| GroupSlot { holding: false, ..place.clone() })
             }
             Truth::Unknown => return,
         };
         self.set_place(new, world);
     }
 
-    pub(crate) fn set_place(&mut self, place: Option<Place>, world: &mut World) {
+    pub(crate) fn set_place(&mut self, place: Option<GroupSlot>, world: &mut World) {
         if place != self.record.place {
             world.groups.shift(
                 self.uid,
@@ -102,7 +103,7 @@ impl Resource {
     /// Stops counting its failure against its group.
     pub(crate) fn forgive(&mut self, world: &mut World) {
         let place = self.record.place.clone().filter(|place| place.holding);
-        self.set_place(place.map(|place| Place { failed: false, ..place }), world);
+        self.set_place(place.map(|place| GroupSlot { failed: false, ..place }), world);
     }
 
     pub(super) fn update_queue(&mut self, hold: Option<&Hold>, world: &mut World) {

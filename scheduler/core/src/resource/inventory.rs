@@ -73,7 +73,7 @@ impl Inventory {
                 made: false,
                 seen: None,
                 left_stopped: false,
-                unseen: None,
+                check_error: None,
                 fault: None,
                 deleted_parts: BTreeSet::new(),
             },

@@ -5,15 +5,13 @@ use std::{
     sync::Arc,
 };
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::{Kind, Reference, Task};
 
 use super::{Context, Outputs, Spec, context::secret_context};
 use crate::{Digest, Generation, Name, Time, Workspace, fleet::Secret};
 
 /// What a task is asked to do to its thing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verb {
     /// Do the task's work.
     #[default]
@@ -31,9 +29,8 @@ pub enum Verb {
 }
 
 /// The state in which a thing was seen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum ThingState {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectState {
     /// It does not exist.
     Absent,
     /// It runs.
@@ -49,19 +46,17 @@ pub enum ThingState {
 }
 
 /// What one look at a thing found.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Observation {
     /// Its state, if its kind has states.
-    pub state: Option<ThingState>,
+    pub state: Option<ObjectState>,
     /// The service's own word for that, and its reason.
     pub detail: String,
     /// How it differs from what its task declares.
     pub differences: Vec<String>,
     /// It has parts that its task no longer declares.
-    #[serde(default)]
     pub surplus: bool,
     /// The parts that the attempt deleted, whichever task had made them.
-    #[serde(skip)]
     pub deleted_parts: Vec<String>,
 }
 
@@ -84,8 +79,7 @@ pub struct ItemStatus<'a> {
     pub fault: Option<&'a str>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, PartialEq)]
 pub(crate) struct ItemRecord {
     /// Rises in the order in which things were first attempted.
     pub order: u32,
@@ -101,16 +95,14 @@ pub(crate) struct ItemRecord {
     /// A run found it stopped and left it so, and it has not been seen otherwise since.
     pub left_stopped: bool,
     /// Why the last look at it failed.
-    pub unseen: Option<String>,
+    pub check_error: Option<String>,
     pub fault: Option<Fault>,
     /// What other tasks have deleted since a plan last applied it, which it must not miss.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub deleted_parts: BTreeSet<String>,
 }
 
 /// What its task was last given.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Attempted {
     pub generation: Generation,
     /// The task's name in that generation.
@@ -124,7 +116,7 @@ pub(crate) struct Attempted {
 }
 
 /// Why a thing keeps its resource from being Ready.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Fault {
     pub verb: Verb,
     pub message: String,
@@ -138,14 +130,14 @@ pub(crate) struct Item {
 }
 
 impl Item {
-    pub fn state(&self) -> Option<ThingState> {
+    pub fn state(&self) -> Option<ObjectState> {
         self.record.seen.as_ref()?.1.state
     }
 
     /// The state that `lifecycle.started` asks of it.
-    pub fn wanted(&self, started: Option<bool>) -> Option<ThingState> {
+    pub fn wanted(&self, started: Option<bool>) -> Option<ObjectState> {
         let started = started.filter(|_| self.task.verbs().start_stop)?;
-        Some(if started { ThingState::Running } else { ThingState::Stopped })
+        Some(if started { ObjectState::Running } else { ObjectState::Stopped })
     }
 
     /// Whether it is what the spec's plans have made, and so is held to the spec.
@@ -156,7 +148,7 @@ impl Item {
     /// Whether its task would have to run again to bring it into line.
     pub fn needs_apply(&self) -> bool {
         let differs = |(_, seen): &(Time, Observation)| {
-            seen.state == Some(ThingState::Absent) || !seen.differences.is_empty()
+            seen.state == Some(ObjectState::Absent) || !seen.differences.is_empty()
         };
         self.is_declared() && self.record.seen.as_ref().is_some_and(differs)
     }
@@ -167,11 +159,11 @@ impl Item {
             return Vec::new();
         };
         let state = match (seen.state, self.wanted(started)) {
-            (Some(ThingState::Absent), _) => Some("it no longer exists"),
-            (Some(ThingState::Running), Some(ThingState::Stopped)) => {
+            (Some(ObjectState::Absent), _) => Some("it no longer exists"),
+            (Some(ObjectState::Running), Some(ObjectState::Stopped)) => {
                 Some("it is running, and should be stopped")
             }
-            (Some(ThingState::Stopped), Some(ThingState::Running)) => {
+            (Some(ObjectState::Stopped), Some(ObjectState::Running)) => {
                 Some("it is stopped, and should be running")
             }
             _ => None,

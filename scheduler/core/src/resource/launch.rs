@@ -5,18 +5,18 @@ use windlass_spec::Task;
 use super::{
     Inputs, Resource, Spec,
     choice::Choice,
-    difference::{Difference, Version},
+    difference::{Difference, Revision},
     requests::ManualRequest,
     retry::RetryRequest,
-    upkeep::Upkeep,
+    upkeep::DriftRequest,
 };
 use crate::{
-    Cause, Leaf, Purpose, Rows, RunHeader, RunNumber, RunTable, Section,
-    fleet::{Place, World},
+    Cause, Purpose, Rows, RunHeader, RunNumber, RunTable, Section, TaskInstance,
+    fleet::{GroupSlot, World},
     run::{
         Compiled, Run, Scope,
         rerun::{Rerun, Start},
-        table::Chore,
+        table::InventoryAction,
     },
 };
 
@@ -24,7 +24,7 @@ use crate::{
 struct Draft {
     purpose: Purpose,
     plans: Vec<String>,
-    chores: Vec<Chore>,
+    actions: Vec<InventoryAction>,
     compiled: Compiled,
     /// Who asked and why.
     request: RetryRequest,
@@ -77,7 +77,7 @@ impl Resource {
             return;
         }
         self.mend_definitions();
-        let (chores, compiled) = self.draw_up(Purpose::Apply, &plans);
+        let (actions, compiled) = self.draw_up(Purpose::Apply, &plans);
         let (explicit, forced) = (asked.is_some(), self.record.plan_requested);
         let (chosen, why) = match &choice {
             Some(Choice::Plans(plans, why) | Choice::ResumeThen(plans, why)) => {
@@ -97,17 +97,18 @@ impl Resource {
         let earlier = self.applied.as_ref().filter(|run| !afresh || run.has_abandoned_tasks());
         let kept = earlier.map(|earlier| {
             let old = self.version(&earlier.header().inputs);
-            let difference = Difference::between(old, Version { spec: &spec, inputs: &considered });
+            let difference =
+                Difference::between(old, Revision { spec: &spec, inputs: &considered });
             if !difference.source && request.start != Start::Setup && old.spec.git() == spec.git() {
                 inputs.source.clone_from(&old.inputs.source);
             }
-            let changed = |leaf: &Leaf, task: &Task, before: Option<&Task>| {
-                if chosen.iter().any(|plan| **plan == *leaf.plan) {
+            let changed = |instance: &TaskInstance, task: &Task, before: Option<&Task>| {
+                if chosen.iter().any(|plan| **plan == *instance.plan) {
                     forced || difference.reaches(task, before)
                 } else {
                     // Edited hooks call for no run by themselves, and never repeat the phases.
                     explicit
-                        && leaf.section > Section::Phases
+                        && instance.section > Section::Phases
                         && before.is_some_and(|before| before != task)
                 }
             };
@@ -125,11 +126,11 @@ impl Resource {
         let failed = self.record.place.as_ref().is_some_and(|place| place.failed);
         let rule = spec.resolved.concurrency.as_ref();
         self.set_place(
-            rule.map(|rule| Place { group: rule.group.clone(), holding: true, failed }),
+            rule.map(|rule| GroupSlot { group: rule.group.clone(), holding: true, failed }),
             world,
         );
         let run = self.begin(
-            Draft { purpose: Purpose::Apply, plans, chores, compiled, request, kept, inputs },
+            Draft { purpose: Purpose::Apply, plans, actions, compiled, request, kept, inputs },
             world,
         );
         self.record.considered = Some(considered);
@@ -179,13 +180,14 @@ impl Resource {
         world: &mut World,
     ) {
         self.mend_definitions();
-        let (chores, compiled) = self.draw_up(purpose, &plans);
+        let (actions, compiled) = self.draw_up(purpose, &plans);
         let kept =
             self.aside.as_deref().filter(|run| Some(run.number()) == retry_of).map(|earlier| {
-                let new = Version { spec: self.current(), inputs: &inputs };
+                let new = Revision { spec: self.current(), inputs: &inputs };
                 let difference = Difference::between(self.version(&earlier.header().inputs), new);
-                let changed =
-                    |_: &Leaf, task: &Task, before: Option<&Task>| difference.reaches(task, before);
+                let changed = |_: &TaskInstance, task: &Task, before: Option<&Task>| {
+                    difference.reaches(task, before)
+                };
                 let rerun = Rerun {
                     earlier,
                     start: &request.start,
@@ -199,18 +201,18 @@ impl Resource {
             self.stop_checks(world);
         }
         self.aside = Some(Box::new(
-            self.begin(Draft { purpose, plans, chores, compiled, request, kept, inputs }, world),
+            self.begin(Draft { purpose, plans, actions, compiled, request, kept, inputs }, world),
         ));
     }
 
-    fn draw_up(&self, purpose: Purpose, plans: &[String]) -> (Vec<Chore>, Compiled) {
-        let chores = self.chores(purpose, plans);
-        let compiled = self.compile(self.current(), plans, &chores);
-        (chores, compiled.expect("chores are drawn from the spec and the inventory"))
+    fn draw_up(&self, purpose: Purpose, plans: &[String]) -> (Vec<InventoryAction>, Compiled) {
+        let actions = self.actions(purpose, plans);
+        let compiled = self.compile(self.current(), plans, &actions);
+        (actions, compiled.expect("chores are drawn from the spec and the inventory"))
     }
 
     fn begin(&mut self, draft: Draft, world: &mut World) -> Run {
-        let Draft { purpose, chores, plans, mut compiled, request, kept, inputs } = draft;
+        let Draft { purpose, actions, plans, mut compiled, request, kept, inputs } = draft;
         let (retry_of, rows) = kept.unwrap_or_default();
         // A retry goes on with a change that its run began, even if the baseline has moved since.
         let previous_params = match self.runs().find(|run| Some(run.number()) == retry_of) {
@@ -230,7 +232,7 @@ impl Resource {
         record.running = true;
         record.notice.clear();
         // Its own end starts or stops what is owned.
-        record.upkeep.take_if(|asked| matches!(asked, Upkeep::Enforce(_)));
+        record.upkeep.take_if(|asked| matches!(asked, DriftRequest::Enforce(_)));
         let same_spec = (record.considered.as_ref())
             .is_some_and(|considered| considered.generation == inputs.generation);
         let unattended =
@@ -243,15 +245,15 @@ impl Resource {
             requester: request.requester,
             request: request.id,
             retry_of,
-            leaves: Leaf::share(std::mem::take(&mut compiled.leaves)),
+            instances: TaskInstance::share(std::mem::take(&mut compiled.instances)),
             started: world.now,
             ended: None,
-            halt: None,
+            stop_reason: None,
             unattended,
             finally_cancelled: false,
             lifecycle_dropped: false,
             purpose,
-            chores,
+            actions,
             inputs,
             previous_params,
             nonce: world.rng.u64(..),

@@ -3,7 +3,7 @@
 use windlass_spec::{Labels, Operation};
 
 use super::{Resource, ResourceRecord, retry::RetryRequest};
-use crate::{Cause, Halt, MARKS, Section, run::rerun::Start};
+use crate::{Cause, MARKS, Section, StopReason, run::rerun::Start};
 
 impl Resource {
     /// Turns marks that differ from the stored ones into one retry, and says why.
@@ -73,16 +73,16 @@ impl Resource {
         if run.is_active() {
             return Err(format!("run {number} is still active"));
         }
-        let cancelled =
-            matches!(run.header().halt, Some(Halt::Cancelled(_))) && run.phases_passed();
+        let cancelled = matches!(run.header().stop_reason, Some(StopReason::Cancelled(_)))
+            && run.phases_passed();
         let undone = || {
             run.tasks()
                 .find(|(_, row)| !row.is_some_and(|row| row.is_cleared()))
-                .map(|(leaf, _)| leaf)
+                .map(|(instance, _)| instance)
         };
-        let leaf = if cancelled { undone() } else { run.failed_leaf() };
-        let leaf = leaf.filter(|leaf| leaf.section == Section::Posthook);
-        let plan = &*leaf.ok_or_else(|| format!("no posthook failed in run {number}"))?.plan;
+        let instance = if cancelled { undone() } else { run.failed_instance() };
+        let instance = instance.filter(|instance| instance.section == Section::Posthook);
+        let plan = &*instance.ok_or_else(|| format!("no posthook failed in run {number}"))?.plan;
 
         let lower = hook.to_ascii_lowercase();
         let named = lower.strip_suffix("posthook").unwrap_or(&lower);

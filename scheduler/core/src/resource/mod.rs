@@ -1,8 +1,8 @@
 //! One resource: what is declared of it, what has been asked of it, and what has been done.
 
+mod actions;
 mod checks;
 mod choice;
-mod chores;
 mod conditions;
 mod context;
 mod declare;
@@ -32,21 +32,26 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use windlass_spec::{BlueprintRef, Drift, JsonMap, Metadata, Operation};
 
-use self::record::ResourceRecord;
 pub(crate) use self::{
     context::{Context, DISTINCTIVE_BYTES, Sources, find_secret},
     declare::Staged,
     difference::Difference,
     inventory::Inventory,
+    item::ItemRecord,
     item::{Attempted, Fault, Item, is_secret},
     outputs::OutputTable,
-    reconcile::{Dependency, Surroundings},
+    reconcile::{Dependency, ExternalInputs},
+    record::ResourceRecord,
+    requests::ManualRequest,
+    retry::RetryRequest,
+    source::GitRecord,
     spec::{Inputs, Spec, owns},
-    status::Standing,
+    status::Readiness,
+    upkeep::{Corrections, DriftRequest},
 };
 pub use self::{
     findings::REASONS,
-    item::{ItemStatus, Observation, ThingState, Verb},
+    item::{ItemStatus, ObjectState, Observation, Verb},
     outputs::{MASK, Outputs},
     spec::Snapshot,
     status::{Activity, Condition, ConditionType, Status, Truth},

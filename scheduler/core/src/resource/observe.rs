@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use windlass_spec::Drift;
 
-use super::{Fault, Item, Resource, ThingState, Verb};
+use super::{Fault, Item, ObjectState, Resource, Verb};
 use crate::{
-    AttemptId, Effect, Ending, Leaf, RunNumber, RunnerId, Section, TaskId, TaskIndex, Time,
+    AttemptId, Effect, Ending, RunNumber, RunnerId, Section, TaskId, TaskIndex, TaskInstance, Time,
     fleet::{Need, World},
 };
 
@@ -152,8 +152,9 @@ impl Resource {
         let Some(item) = self.inventory.get(&look.task) else {
             return;
         };
-        let leaf = Leaf::chore(Section::Lifecycle, &look.task, item.task.kind, Verb::Observe);
-        match item.assignment(id, &self.record.metadata, leaf, world) {
+        let instance =
+            TaskInstance::action(Section::Lifecycle, &look.task, item.task.kind, Verb::Observe);
+        match item.assignment(id, &self.record.metadata, instance, world) {
             Ok(assignment) => {
                 world.runners.hold(runner, id);
                 world.send(runner, Effect::Assign(assignment));
@@ -186,8 +187,8 @@ impl Resource {
                 if let Some(record) = self.inventory.edit(&look.task) {
                     record.left_stopped &= observation
                         .as_ref()
-                        .is_some_and(|seen| seen.state == Some(ThingState::Stopped));
-                    (record.seen, record.unseen) =
+                        .is_some_and(|seen| seen.state == Some(ObjectState::Stopped));
+                    (record.seen, record.check_error) =
                         (Some((world.now, observation.unwrap_or_default())), None);
                 }
                 self.judge(&look.task);
@@ -211,7 +212,7 @@ impl Resource {
 
     fn note_unseen(&mut self, task: &str, cause: String) {
         if let Some(record) = self.inventory.edit(task) {
-            record.unseen = Some(cause);
+            record.check_error = Some(cause);
         }
     }
 
@@ -231,17 +232,17 @@ impl Resource {
             _ if old.as_ref().is_some_and(|fault| fault.verb == Verb::Destroy) => {
                 return;
             }
-            (Some(ThingState::Error | ThingState::Unknown), Some(_)) => fault(format!(
+            (Some(ObjectState::Error | ObjectState::Unknown), Some(_)) => fault(format!(
                 "`{task}` is in a state that allows neither start nor stop: {}",
                 seen.detail
             )),
-            (Some(ThingState::Absent), Some(_)) if item.is_declared() => {
+            (Some(ObjectState::Absent), Some(_)) if item.is_declared() => {
                 fault(format!("`{task}` no longer exists; `windlass sync` makes it again"))
             }
             (state, _) => old.clone().filter(|fault| match fault.verb {
                 Verb::Apply => item.needs_apply(),
                 Verb::Prune => seen.surplus,
-                _ => wanted.is_some() && state != wanted && state != Some(ThingState::Absent),
+                _ => wanted.is_some() && state != wanted && state != Some(ObjectState::Absent),
             }),
         };
         if new != old

@@ -5,7 +5,6 @@ use std::{
     sync::Arc,
 };
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use windlass_spec::JsonMap;
 
@@ -15,12 +14,11 @@ use crate::{RunNumber, TaskIndex};
 pub const MASK: &str = "***";
 
 /// The outputs of one task.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq)]
 pub struct Outputs {
-    values: JsonMap,
+    pub(crate) values: JsonMap,
     /// Keys of `values`.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    sensitive: BTreeSet<String>,
+    pub(crate) sensitive: BTreeSet<String>,
 }
 
 /// One output.

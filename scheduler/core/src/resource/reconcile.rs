@@ -6,30 +6,30 @@ use std::{
 };
 
 use super::{
-    Inputs, Outputs, Resource, ResourceRecord, Spec, Standing,
+    Inputs, Outputs, Readiness, Resource, ResourceRecord, Spec,
     choice::{Choice, History, choose},
-    difference::Version,
-    upkeep::Upkeep,
+    difference::Revision,
+    upkeep::DriftRequest,
 };
 use crate::{
-    Halt, Purpose,
+    Purpose, StopReason,
     fleet::{Timer, World},
     run::Run,
 };
 
 /// What a resource needs to know of the rest of the fleet.
 #[derive(Default)]
-pub(crate) struct Surroundings {
+pub(crate) struct ExternalInputs {
     /// Those of its dependencies that exist.
     pub deps: BTreeMap<String, Dependency>,
     /// The versions of those of its watched Secrets that exist.
     pub secrets: BTreeMap<String, u64>,
     /// If it is being deleted and so are some that depend on it: Stuck once all of those are.
-    pub dependants: Option<Standing>,
+    pub dependants: Option<Readiness>,
 }
 
 pub(crate) struct Dependency {
-    pub standing: Standing,
+    pub readiness: Readiness,
     /// Those that are in use.
     pub outputs: Outputs,
 }
@@ -41,12 +41,12 @@ pub(super) enum Hold {
     /// A look at what it owns has yet to end.
     Look,
     /// Those that depend on it are being deleted too, and go first.
-    Dependants(Standing),
+    Dependants(Readiness),
     Restored,
     Suspended,
     Source,
     /// A dependency, and its standing if it exists.
-    Dependency(String, Option<Standing>),
+    Dependency(String, Option<Readiness>),
     GroupFull,
     /// `mending` says that a run in the group may yet lift the halt.
     GroupHalted {
@@ -56,7 +56,7 @@ pub(super) enum Hold {
 
 impl Resource {
     /// Takes every step that can be taken now. Doing it again changes nothing.
-    pub(crate) fn reconcile(&mut self, around: &Surroundings, world: &mut World) {
+    pub(crate) fn reconcile(&mut self, around: &ExternalInputs, world: &mut World) {
         let hold = loop {
             self.conclude(world);
             self.align_checks(world);
@@ -85,7 +85,7 @@ impl Resource {
 
     /// Starts or supersedes one run, and says whether it did; or says what holds back the run
     /// that would apply the spec.
-    fn step(&mut self, around: &Surroundings, world: &mut World) -> Result<bool, Hold> {
+    fn step(&mut self, around: &ExternalInputs, world: &mut World) -> Result<bool, Hold> {
         if self.record.deleting.is_some() {
             return self.step_deletion(around, world);
         }
@@ -169,13 +169,14 @@ impl Resource {
         hopeful: bool,
     ) -> Option<Choice> {
         let run = self.applied.as_ref();
-        let superseded = run.is_some_and(|run| run.header().halt == Some(Halt::Superseded));
+        let superseded =
+            run.is_some_and(|run| run.header().stop_reason == Some(StopReason::Superseded));
         if record.considered.as_ref() == Some(desired) && !superseded {
             return None;
         }
         let active = run.filter(|run| run.is_active());
         let succeeding = hopeful
-            && active.is_some_and(|run| run.header().halt.is_none() || run.plans_are_done());
+            && active.is_some_and(|run| run.header().stop_reason.is_none() || run.plans_are_done());
         let baseline = match active.filter(|run| succeeding || run.phases_passed()) {
             Some(run) => Some(&run.header().inputs),
             None => record.baseline.as_ref(),
@@ -185,11 +186,11 @@ impl Resource {
             unfinished: run.filter(|run| !run.has_applied() && !succeeding),
             plan_requested: record.plan_requested,
         };
-        Some(choose(&history, Version { spec, inputs: desired }))
+        Some(choose(&history, Revision { spec, inputs: desired }))
     }
 
-    pub(super) fn version<'a>(&'a self, inputs: &'a Inputs) -> Version<'a> {
-        Version { spec: &self.specs[&inputs.generation], inputs }
+    pub(super) fn version<'a>(&'a self, inputs: &'a Inputs) -> Revision<'a> {
+        Revision { spec: &self.specs[&inputs.generation], inputs }
     }
 
     /// Takes in a change that needs no run.
@@ -217,7 +218,7 @@ impl Resource {
         if self.latest().is_some_and(|run| run.header().purpose == Purpose::Removal)
             && self.record.deleting.is_none()
         {
-            self.record.upkeep.get_or_insert(Upkeep::Look);
+            self.record.upkeep.get_or_insert(DriftRequest::Check);
         }
         let Some(run) = self.applied.as_ref().filter(|_| self.aside.is_none()) else {
             return self.redirect_checks(world);
@@ -254,11 +255,11 @@ impl Resource {
 impl ResourceRecord {
     /// What a run of `spec` would be given now. A dependency that is not Ready, and a Secret
     /// that is gone, count as they last were: neither is a change.
-    pub(super) fn inputs(&self, spec: &Spec, around: &Surroundings) -> Inputs {
+    pub(super) fn inputs(&self, spec: &Spec, around: &ExternalInputs) -> Inputs {
         let last = self.considered.as_ref();
         let reads = spec.task_reads.iter().chain(&spec.check_reads);
         let deps = reads.filter_map(|(name, _)| {
-            let ready = around.deps.get(name).filter(|dep| dep.standing == Standing::Ready);
+            let ready = around.deps.get(name).filter(|dep| dep.readiness == Readiness::Ready);
             let outputs = ready.map(|dep| &dep.outputs).or_else(|| last?.deps.get(name))?;
             Some((name.clone(), outputs.clone()))
         });

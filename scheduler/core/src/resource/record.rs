@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::{Metadata, Operation};
 
 use super::{
@@ -10,19 +9,17 @@ use super::{
     requests::ManualRequest,
     retry::RetryRequest,
     source::GitRecord,
-    upkeep::{Corrections, Upkeep},
+    upkeep::{Corrections, DriftRequest},
 };
-use crate::{Generation, RunNumber, Time, fleet::Place, health::CheckRecord, record::is_default};
+use crate::{Generation, RunNumber, Time, fleet::GroupSlot, health::CheckRecord};
 
 /// What is stored of a resource, beside its specs, its runs and its outputs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct ResourceRecord {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ResourceRecord {
     pub metadata: Metadata,
     /// The metadata of the last apply, to tell what the next one changes from what a patch did.
     pub declared: Metadata,
     pub created: Time,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub deleting: Option<Time>,
     /// The fleet's revision when this was last written.
     pub revision: u64,
@@ -32,52 +29,35 @@ pub(super) struct ResourceRecord {
     /// Who last changed its spec, or asked for its deletion.
     pub author: String,
     /// `windlass suspend`.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub held: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub git: GitRecord,
 
     /// `spec.plan` has a new value that no run has taken yet.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub plan_requested: bool,
     /// Shown until the run that it started has ended.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub operation: Option<Operation>,
     /// The ids of retries and operations that have been seen.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub fired: BTreeSet<String>,
     /// A retry of the run that applied the spec.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub retry: Option<Box<RetryRequest>>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub by_hand: VecDeque<ManualRequest>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub upkeep: Option<Upkeep>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    pub upkeep: Option<DriftRequest>,
     pub corrections: Corrections,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub notice: String,
 
     /// The last version that was run, or found to need no run.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub considered: Option<Inputs>,
     /// The last version whose phases succeeded.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub baseline: Option<Inputs>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub applied: Option<RunNumber>,
     /// The number of the latest run; 0 before the first.
     pub latest: RunNumber,
     /// The latest run's end has not been dealt with yet.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub running: bool,
     /// Some task has had an attempt, so there may be something to clean up.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub ever_started: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub checks: Vec<CheckRecord>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub place: Option<Place>,
+    pub place: Option<GroupSlot>,
     pub status: Status,
 }
 

@@ -1,7 +1,5 @@
 //! What people ask of a resource's runs: trigger, cancel, answer, suspend.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Resource, retry::RetryRequest};
 use crate::{
     Answer, Cause, Refusal, Reply, RunNumber,
@@ -13,9 +11,8 @@ use crate::{
 const MAX_WAITING: usize = 100;
 
 /// A request for a run that leaves Ready and the baseline alone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) enum ManualRequest {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum ManualRequest {
     Trigger(String, RetryRequest),
     Retry(RunNumber, RetryRequest),
 }

@@ -1,6 +1,5 @@
 //! Retries: which run one means, and where it starts.
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::nearest;
 
 use super::{Resource, requests::ManualRequest};
@@ -14,8 +13,8 @@ use crate::{
 };
 
 /// Every form of retry becomes one of these, which the transaction that creates its run consumes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct RetryRequest {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct RetryRequest {
     pub start: Start,
     pub skip: Vec<String>,
     pub cause: Cause,
@@ -143,7 +142,7 @@ impl Resource {
                 .ok_or_else(|| Refusal::Precondition("the resource is being deleted".into()));
         }
         let has_start = |run: &&Run| {
-            retry.from.as_ref().is_none_or(|from| find(&run.header().leaves, from).is_some())
+            retry.from.as_ref().is_none_or(|from| find(&run.header().instances, from).is_some())
         };
         let has_failures = |run: &&Run| {
             !run.has_succeeded() || run.tasks().any(|(_, row)| row.is_some_and(|row| row.tolerated))
@@ -165,24 +164,27 @@ impl Resource {
     }
 
     fn check_starting_point(&self, run: &Run, retry: &Retry) -> Result<(), Refusal> {
-        let leaves = compile(&self.current().resolved, &run.header().plans, &[]).leaves;
+        let instances = compile(&self.current().resolved, &run.header().plans, &[]).instances;
         let plans = run.header().plans.join("`, `");
         let unknown = |text: &str, sections: &[Section]| {
-            let names = leaves.iter().map(|leaf| leaf.name.as_str());
+            let names = instances.iter().map(|instance| instance.name.as_str());
             let near = nearest(text, names.chain(sections.iter().map(|section| section.name())));
             let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
             let what = if sections.is_empty() { "task" } else { "task or section" };
             Refusal::Invalid(format!("plan `{plans}` has no {what} `{text}`{hint}"))
         };
-        if let Some(from) = retry.from.as_ref().filter(|from| find(&leaves, from).is_none()) {
-            return Err(unknown(from, &leaves.iter().map(|leaf| leaf.section).collect::<Vec<_>>()));
+        if let Some(from) = retry.from.as_ref().filter(|from| find(&instances, from).is_none()) {
+            return Err(unknown(
+                from,
+                &instances.iter().map(|instance| instance.section).collect::<Vec<_>>(),
+            ));
         }
         for text in &retry.skip {
-            let leaf = leaves
+            let instance = instances
                 .iter()
-                .find(|leaf| leaf.is_called(text))
+                .find(|instance| instance.is_called(text))
                 .ok_or_else(|| unknown(text, &[]))?;
-            if leaf.kind.facts().approval {
+            if instance.kind.facts().approval {
                 return Err(Refusal::Invalid(format!(
                     "`{text}` is an approval, which cannot be skipped"
                 )));

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Resource, ResourceRecord, Snapshot, Spec};
 use crate::{Effect, JobId, Name, RunnerId, Time, fleet::World};
 
@@ -13,8 +11,8 @@ const RETRY_PAUSE: Duration = Duration::from_secs(15);
 /// Opens the notice about a fetch that no one was waiting for.
 const BACKGROUND_FAILURE: &str = "the git source could not be fetched";
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct GitRecord {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct GitRecord {
     /// What the ref named when it was last resolved.
     pub resolved: Option<Snapshot>,
     /// No run starts until it has been resolved again.

@@ -5,7 +5,6 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::{GitSource, Labels, Reference, Resolved, Task};
 
 use super::{Outputs, StoredSpec, context::spells};
@@ -32,26 +31,22 @@ pub(crate) struct Spec {
 pub(crate) type DependencyRead = (String, Option<String>);
 
 /// All that a run is frozen to.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Inputs {
     pub generation: Generation,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Snapshot>,
     /// The outputs in use, of each dependency that has been Ready.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub deps: BTreeMap<String, Outputs>,
     /// The version of each watched Secret; 0 for one that has never existed.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub secrets: BTreeMap<String, u64>,
 }
 
 /// A stored source.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Snapshot {
     /// Its archive.
     pub digest: Digest,
     /// The commit that it came from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
 }
 

@@ -1,12 +1,9 @@
 //! What is known of a resource, as it is stored and shown.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Generation, RunState, Time, record::is_default};
+use crate::{Generation, RunState, Time};
 
 /// A resource's conditions, and whether more is to come.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Status {
     /// The generation that the conditions speak of.
     pub observed_generation: Generation,
@@ -15,26 +12,20 @@ pub struct Status {
     /// Whether more is to come.
     pub activity: Activity,
     /// The active run's state, and what it waits for.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub active_run: Option<(RunState, String)>,
     /// How many tasks of the active run wait for a person's approval.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub pending_approvals: u32,
     /// How many are Lost.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub lost_tasks: u32,
     /// The dependency that keeps back a run that is due; empty if none does.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub awaited_dependency: String,
     /// Work is outstanding, and waits for the hold that follows a restore to be lifted.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub held_by_restore: bool,
-    pub(crate) standing: Standing,
+    pub(crate) readiness: Readiness,
 }
 
 /// Whether a resource has anything left to do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Activity {
     /// Something is outstanding.
     #[default]
@@ -46,20 +37,19 @@ pub enum Activity {
 }
 
 /// What a resource is to those that depend on it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Standing {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Readiness {
     /// Ready at its current generation.
     Ready,
     /// On its way.
     #[default]
-    Coming,
+    Progressing,
     /// Failed or blocked.
     Stuck,
 }
 
 /// One aspect of a resource's state.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Condition {
     /// Which aspect.
     pub kind: ConditionType,
@@ -74,7 +64,7 @@ pub struct Condition {
 }
 
 /// The aspects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ConditionType {
     /// The spec is applied and healthy.
     Ready,
@@ -89,7 +79,7 @@ pub enum ConditionType {
 }
 
 /// A condition's status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Truth {
     /// It holds.
     True,

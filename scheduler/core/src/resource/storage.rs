@@ -13,7 +13,7 @@ use crate::{
     Change, Damaged, Decisions, Generation, Key, LoadError, Record, RunNumber, RunTable, Stored,
     Uid,
     fleet::World,
-    run::{Compiled, Run, Scope, compile, table::Chore},
+    run::{Compiled, Run, Scope, compile, table::InventoryAction},
 };
 
 /// Outputs are written only when the record is. Those of the active run are in its rows too, from
@@ -78,8 +78,8 @@ impl Resource {
         used.extend(
             self.active()
                 .iter()
-                .flat_map(|run| &run.header().chores)
-                .map(|chore| chore.definition.0),
+                .flat_map(|run| &run.header().actions)
+                .map(|action| action.definition.0),
         );
         used.extend(self.inventory.iter().map(|(_, item)| item.record.attempted.generation));
         let (uid, stored) = (self.uid, self.stored_generation);
@@ -186,7 +186,7 @@ impl Resource {
         let compiled = header
             .ended
             .is_none()
-            .then(|| self.compile(&spec, &header.plans, &header.chores))
+            .then(|| self.compile(&spec, &header.plans, &header.actions))
             .transpose()?;
         let mut scope = Scope {
             current: &self.specs[&self.record.generation],
@@ -203,11 +203,11 @@ impl Resource {
         &self,
         spec: &Spec,
         plans: &[String],
-        chores: &[Chore],
+        actions: &[InventoryAction],
     ) -> Result<Compiled, Damaged> {
-        let defined = chores
-            .iter()
-            .map(|chore| Ok((chore, self.definition(chore.definition.0, &chore.definition.1)?.1)));
+        let defined = actions.iter().map(|action| {
+            Ok((action, self.definition(action.definition.0, &action.definition.1)?.1))
+        });
         Ok(compile(&spec.resolved, plans, &defined.collect::<Result<Vec<_>, Damaged>>()?))
     }
 

@@ -3,14 +3,13 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::{Concurrency, Disposal, Drift, Lifecycle};
 
-use super::{Fault, Inputs, Item, ItemStatus, Resource, ThingState, Verb, retry::RetryRequest};
+use super::{Fault, Inputs, Item, ItemStatus, ObjectState, Resource, Verb, retry::RetryRequest};
 use crate::{
     Cause, Purpose, Refusal, Reply, Section, Time,
     fleet::World,
-    run::{Run, rerun::Start, table::Chore},
+    run::{Run, rerun::Start, table::InventoryAction},
 };
 
 /// The pause after a first correction. It doubles with each one that does not last.
@@ -18,10 +17,9 @@ const CORRECTION_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_CORRECTION_PAUSE: Duration = Duration::from_secs(60 * 60);
 
 /// What has been asked for after a fresh look. Each includes those before it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) enum Upkeep {
-    Look,
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum DriftRequest {
+    Check,
     /// Start or stop what is not as `lifecycle.started` says, for this requester.
     Enforce(String),
     /// Correct all that differs, for this requester.
@@ -29,11 +27,10 @@ pub(super) enum Upkeep {
 }
 
 /// Corrections in a row, and the time before which there is no other.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Corrections {
-    count: u32,
-    rest_until: Time,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Corrections {
+    pub count: u32,
+    pub rest_until: Time,
 }
 
 impl Resource {
@@ -51,7 +48,7 @@ impl Resource {
                 .fault
                 .as_ref()
                 .map(|fault| &*fault.message)
-                .or(item.record.unseen.as_deref()),
+                .or(item.record.check_error.as_deref()),
         });
         items.collect()
     }
@@ -86,7 +83,8 @@ impl Resource {
                 run.number()
             )));
         }
-        let asked = correct_for.map_or(Upkeep::Look, |requester| Upkeep::Sync(requester.into()));
+        let asked = correct_for
+            .map_or(DriftRequest::Check, |requester| DriftRequest::Sync(requester.into()));
         self.edit().upkeep = self.record.upkeep.clone().max(Some(asked));
         self.round.outdate();
         let message = match correct_for {
@@ -144,16 +142,16 @@ impl Resource {
     pub(super) fn keep_up(&mut self, inputs: &Inputs, settled: bool, world: &mut World) -> bool {
         let may_run = !self.is_suspended();
         let sound = may_run && settled && self.applied.as_ref().is_some_and(Run::has_applied);
-        let unfaulted = |chore: &Chore| {
-            self.inventory.get(&chore.task).is_some_and(|item| {
-                item.record.fault.as_ref().is_none_or(|fault| fault.verb != chore.verb)
+        let unfaulted = |action: &InventoryAction| {
+            self.inventory.get(&action.task).is_some_and(|item| {
+                item.record.fault.as_ref().is_none_or(|fault| fault.verb != action.verb)
             })
         };
         if sound
             && self
-                .chores(Purpose::Removal, &[])
+                .actions(Purpose::Removal, &[])
                 .iter()
-                .any(|chore| chore.section == Section::Destroy && unfaulted(chore))
+                .any(|action| action.section == Section::Destroy && unfaulted(action))
         {
             self.stop_round(false, world);
             let author = self.record.author.clone();
@@ -171,8 +169,11 @@ impl Resource {
             return self.act_on_round(inputs, may_run, sound, world)
                 || self.begin_round(false, world);
         }
-        let asked =
-            self.record.upkeep.as_ref().is_some_and(|asked| may_run || *asked == Upkeep::Look);
+        let asked = self
+            .record
+            .upkeep
+            .as_ref()
+            .is_some_and(|asked| may_run || *asked == DriftRequest::Check);
         self.begin_round(asked, world)
     }
 
@@ -183,7 +184,8 @@ impl Resource {
         sound: bool,
         world: &mut World,
     ) -> bool {
-        let asked = self.record.upkeep.clone().filter(|asked| may_run || *asked == Upkeep::Look);
+        let asked =
+            self.record.upkeep.clone().filter(|asked| may_run || *asked == DriftRequest::Check);
         if asked.is_some() {
             self.edit().upkeep = None;
         }
@@ -193,7 +195,7 @@ impl Resource {
         let Corrections { count, rest_until } = self.record.corrections;
         let correcting = self.current().resolved.drift == Drift::Correct && rest_until <= world.now;
         match (drift, &asked) {
-            (Some(why), Some(Upkeep::Sync(requester))) if sound => {
+            (Some(why), Some(DriftRequest::Sync(requester))) if sound => {
                 return self.launch_chores(
                     Purpose::Correction,
                     Cause::Sync,
@@ -204,7 +206,7 @@ impl Resource {
                 );
             }
             // One who only looks must not set anything off.
-            (Some(why), _) if sound && correcting && asked != Some(Upkeep::Look) => {
+            (Some(why), _) if sound && correcting && asked != Some(DriftRequest::Check) => {
                 let pause = CORRECTION_PAUSE
                     .saturating_mul(2_u32.saturating_pow(count))
                     .min(LONGEST_CORRECTION_PAUSE);
@@ -219,24 +221,25 @@ impl Resource {
                     world,
                 );
             }
-            (Some(_), Some(Upkeep::Sync(_))) => {
+            (Some(_), Some(DriftRequest::Sync(_))) => {
                 self.edit().notice =
                     "nothing was corrected: the spec has not been applied in full".into();
             }
             (None, _) if count > 0 => self.edit().corrections = Corrections::default(),
             _ => {}
         }
-        let Some(Upkeep::Enforce(requester) | Upkeep::Sync(requester)) = &asked else {
+        let Some(DriftRequest::Enforce(requester) | DriftRequest::Sync(requester)) = &asked else {
             return false;
         };
         // One that could not be seen gets a run too, which tries again and keeps a log.
         let amiss = |item: &Item| {
             let movable = matches!(
                 item.state(),
-                Some(ThingState::Running | ThingState::Stopped | ThingState::Changing)
+                Some(ObjectState::Running | ObjectState::Stopped | ObjectState::Changing)
             );
             item.wanted(started).is_some()
-                && (item.record.unseen.is_some() || movable && item.state() != item.wanted(started))
+                && (item.record.check_error.is_some()
+                    || movable && item.state() != item.wanted(started))
         };
         let kept = |task: &String| self.current().owned(task).is_some();
         let why = format!("`lifecycle.started` is {}", started.unwrap_or_default());
@@ -272,7 +275,7 @@ impl Resource {
         self.inventory.iter().any(|(task, item)| {
             kept(task)
                 && match item.wanted(self.started()) {
-                    Some(wanted) => wanted == ThingState::Stopped,
+                    Some(wanted) => wanted == ObjectState::Stopped,
                     None => item.is_declared() && item.record.left_stopped,
                 }
         })

@@ -64,23 +64,24 @@ impl Run {
             (true, None) => self.set_state(index, TaskState::Approved(note), world),
             (false, _) => self.fail(index, Failure::fatal(note), world),
         }
-        Ok(format!("{verb} task `{}` of run {}", self.leaf(index).name, self.number()))
+        Ok(format!("{verb} task `{}` of run {}", self.instance(index).name, self.number()))
     }
 
     fn addressed(&self, answer: &Answer) -> Result<TaskIndex, Refusal> {
         let refuse = |message| Err(Refusal::Precondition(message));
-        let waiting = self.walk.asking.iter().filter_map(|index| match &self.row(*index).state {
-            TaskState::Approval { digest, .. } => Some((*index, digest)),
-            _ => None,
-        });
+        let waiting =
+            self.execution.asking.iter().filter_map(|index| match &self.row(*index).state {
+                TaskState::Approval { digest, .. } => Some((*index, digest)),
+                _ => None,
+            });
         let mut waiting: Vec<_> = waiting.collect();
-        let names = waiting.iter().map(|(index, _)| format!("`{}`", self.leaf(*index)));
+        let names = waiting.iter().map(|(index, _)| format!("`{}`", self.instance(*index)));
         let names = names.collect::<Vec<_>>().join(", ");
         if waiting.is_empty() {
             return refuse(format!("no task of run {} waits for approval", self.number()));
         }
         if let Some(task) = &answer.task {
-            waiting.retain(|(index, _)| self.leaf(*index).is_called(task));
+            waiting.retain(|(index, _)| self.instance(*index).is_called(task));
             if waiting.is_empty() {
                 return refuse(format!(
                     "task `{task}` does not wait for approval; these do: {names}"

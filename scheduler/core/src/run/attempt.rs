@@ -6,11 +6,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use windlass_spec::{JsonMap, Retry, limits::RUN_OUTPUTS_BYTES};
 
 use super::{
-    Run, Scope, Turn,
+    QueuePriority, Run, Scope,
     table::{Attempt, AttemptEnd, AttemptOutcome, Failure, Proposal, TaskState},
 };
 use crate::{
-    AttemptId, Effect, Ending, Milestone, Observation, Outputs, RunnerId, TaskIndex, ThingState,
+    AttemptId, Effect, Ending, Milestone, ObjectState, Observation, Outputs, RunnerId, TaskIndex,
     Verb, fleet::World,
 };
 
@@ -32,11 +32,12 @@ impl Run {
         if !assignment.artifacts.is_empty() {
             self.edit(index).secrets.clone_from(&assignment.masked);
         }
-        self.walk.secrets.share(&mut assignment.masked);
+        self.execution.secrets.share(&mut assignment.masked);
         if let TaskState::Queued { since, .. } = self.row(index).state {
             let now = scope.world.now;
-            if self.walk.turn.is_none_or(|turn| turn.place < since && turn.until <= now) {
-                self.walk.turn = Some(Turn { place: since, until: now + Turn::LENGTH });
+            if self.execution.turn.is_none_or(|turn| turn.place < since && turn.until <= now) {
+                self.execution.turn =
+                    Some(QueuePriority { place: since, until: now + QueuePriority::LENGTH });
             }
             let waited = now.since(since.max(self.row(index).entered));
             let selector = self.need(index).selector;
@@ -90,7 +91,7 @@ impl Run {
         let checkpoint = Some(BASE64_STANDARD.encode(data));
         if !self.is_owned(index) {
             self.edit(index).checkpoint = checkpoint;
-        } else if let Some(item) = scope.inventory.edit(&self.leaf(index).name) {
+        } else if let Some(item) = scope.inventory.edit(&self.instance(index).name) {
             item.checkpoint = checkpoint;
             if let Some((values, tainted)) = outputs {
                 item.outputs = self.outputs(index, values, &tainted);
@@ -104,29 +105,29 @@ impl Run {
         values: JsonMap,
         tainted: &[String],
     ) -> Option<Arc<Outputs>> {
-        let sensitive = self.walk.tasks[index.position()].sensitive.iter().chain(tainted);
+        let sensitive = self.execution.tasks[index.position()].sensitive.iter().chain(tainted);
         (!values.is_empty()).then(|| Arc::new(Outputs::new(values, sensitive)))
     }
 
     /// Tells the inventory of a task that has succeeded on its thing.
     fn account(&self, index: TaskIndex, observation: Option<Observation>, scope: &mut Scope) {
-        let (leaf, outputs) = (self.leaf(index), &self.row(index).outputs);
-        if leaf.verb == Verb::Destroy {
-            scope.inventory.remove(&leaf.name);
-            return scope.outputs.remove(&leaf.name);
+        let (instance, outputs) = (self.instance(index), &self.row(index).outputs);
+        if instance.verb == Verb::Destroy {
+            scope.inventory.remove(&instance.name);
+            return scope.outputs.remove(&instance.name);
         }
-        let Some(item) = scope.inventory.edit(&leaf.name) else {
+        let Some(item) = scope.inventory.edit(&instance.name) else {
             return;
         };
-        item.made |= leaf.verb == Verb::Apply;
+        item.made |= instance.verb == Verb::Apply;
         item.left_stopped =
-            observation.as_ref().is_some_and(|seen| seen.state == Some(ThingState::Stopped));
+            observation.as_ref().is_some_and(|seen| seen.state == Some(ObjectState::Stopped));
         item.seen = Some((scope.world.now, observation.unwrap_or_default()));
-        (item.unseen, item.fault) = (None, None);
-        if leaf.verb == Verb::Apply || outputs.is_some() {
+        (item.check_error, item.fault) = (None, None);
+        if instance.verb == Verb::Apply || outputs.is_some() {
             item.outputs.clone_from(outputs);
-            if leaf.section.is_chore() {
-                scope.outputs.refresh(&leaf.name, (self.number(), index), outputs.clone());
+            if instance.section.is_inventory_action() {
+                scope.outputs.refresh(&instance.name, (self.number(), index), outputs.clone());
             }
         }
     }
@@ -145,7 +146,7 @@ impl Run {
                     scope.inventory.note_deleted(&task.name, &parts);
                 }
                 let outputs = self.outputs(index, outputs, &tainted);
-                let earlier = self.walk.output_bytes;
+                let earlier = self.execution.output_bytes;
                 if outputs.as_ref().is_some_and(|it| earlier + it.size() > RUN_OUTPUTS_BYTES) {
                     let cause = "its outputs take those of the run over the limit of 64 MiB; pass \
                                  large data as artifacts";

@@ -3,8 +3,8 @@
 use windlass_spec::format_duration;
 
 use super::{
-    Run, Scope, Walk,
-    table::{AttemptOutcome, Failure, Halt, Section, TaskRow, TaskState},
+    Execution, Run, Scope,
+    table::{AttemptOutcome, Failure, Section, StopReason, TaskRow, TaskState},
 };
 use crate::{
     AttemptId, Milestone, Purpose, TaskIndex, Time, Verb,
@@ -14,21 +14,21 @@ use crate::{
 impl Run {
     /// Gives their turn to all tasks that are due, and ends the run if none is left.
     pub fn advance(&mut self, scope: &mut Scope) {
-        while let Some(index) = self.walk.tree.next_due() {
+        while let Some(index) = self.execution.tree.next_due() {
             self.enter(index, scope);
         }
-        if self.walk.tree.is_done() {
+        if self.execution.tree.is_done() {
             self.table.header.ended = Some(scope.world.now);
             self.header_changed = true;
-            self.walk = Walk::default();
+            self.execution = Execution::default();
             scope.world.milestones.push(Milestone::RunEnded(self.uid, self.number()));
         }
     }
 
     fn enter(&mut self, index: TaskIndex, scope: &mut Scope) {
         match self.table.rows.get(&index).map(|row| &row.state) {
-            Some(state) if state.has_ended() => return self.walk.tree.finish(index),
-            None if !self.may_start(index) => return self.walk.tree.finish(index),
+            Some(state) if state.has_ended() => return self.execution.tree.finish(index),
+            None if !self.may_start(index) => return self.execution.tree.finish(index),
             None => self.table.rows.insert(index, TaskRow::new(TaskState::Ahead, Time(0))),
             Some(TaskState::Ahead) => {}
             Some(_) => {
@@ -44,22 +44,24 @@ impl Run {
             return self.set_state(index, TaskState::NotStarted, scope.world);
         }
         let task = self.task(index);
-        let leaf = self.leaf(index);
-        if leaf.section.is_chore() && self.is_owned(index) {
-            let moves = matches!(leaf.verb, Verb::Start | Verb::Stop);
+        let instance = self.instance(index);
+        if instance.section.is_inventory_action() && self.is_owned(index) {
+            let moves = matches!(instance.verb, Verb::Start | Verb::Stop);
             let failed_here = || {
                 self.tasks().any(|(other, row)| {
-                    other.name == leaf.name
+                    other.name == instance.name
                         && other.verb == Verb::Apply
                         && row.is_some_and(|row| row.state == TaskState::Failed)
                 })
             };
-            let needless = match scope.inventory.get(&leaf.name) {
+            let needless = match scope.inventory.get(&instance.name) {
                 None => Some("it has not been made"),
                 Some(item) if moves && !item.task.verbs().start_stop => {
                     Some("its task cannot start or stop it")
                 }
-                Some(item) if leaf.verb == Verb::Start && !item.record.made && failed_here() => {
+                Some(item)
+                    if instance.verb == Verb::Start && !item.record.made && failed_here() =>
+                {
                     Some("its launch has just failed")
                 }
                 Some(_) => None,
@@ -95,11 +97,13 @@ impl Run {
     /// Whether a task may make another attempt. After a halt only the `finally` tasks of a plan
     /// that had begun may, and those that start or stop things at the end.
     pub(super) fn may_start(&self, index: TaskIndex) -> bool {
-        let (header, leaf) = (&self.table.header, self.leaf(index));
-        match leaf.section {
+        let (header, instance) = (&self.table.header, self.instance(index));
+        match instance.section {
             Section::Lifecycle => !header.lifecycle_dropped,
-            _ if header.halt.is_none() => true,
-            Section::Finally => !header.finally_cancelled && self.walk.begun.contains(&leaf.plan),
+            _ if header.stop_reason.is_none() => true,
+            Section::Finally => {
+                !header.finally_cancelled && self.execution.begun.contains(&instance.plan)
+            }
             _ => false,
         }
     }
@@ -112,7 +116,7 @@ impl Run {
         let need = self.need(index);
         let unmatched = (!world.queue.is_met(&need, self.spec.namespace(), &world.runners))
             .then(|| need.describe(self.spec.namespace(), &world.runners));
-        let turn = self.walk.turn.filter(|turn| world.now < turn.until);
+        let turn = self.execution.turn.filter(|turn| world.now < turn.until);
         let since = turn.filter(|_| self.row(index).attempts.is_empty()).map(|turn| turn.place);
         let since = since.unwrap_or(world.now);
         self.set_state(index, TaskState::Queued { since, unmatched }, world);
@@ -136,7 +140,7 @@ impl Run {
     pub(super) fn has_remote_job(&self, index: TaskIndex) -> bool {
         let row = self.row(index);
         let last = row.attempts.last().and_then(|attempt| attempt.end);
-        self.leaf(index).kind.facts().remote
+        self.instance(index).kind.facts().remote
             && row.checkpoint.is_some()
             && last.is_some_and(|end| end.outcome == AttemptOutcome::Interrupted)
     }
@@ -158,7 +162,7 @@ impl Run {
         let last = row.attempts.last().and_then(|attempt| attempt.end);
         // What follows a refused approval, or an attempt of unknown outcome, must not run.
         let tolerated = task.continue_on_error
-            && !self.leaf(index).section.is_chore()
+            && !self.instance(index).section.is_inventory_action()
             && !task.kind.facts().approval
             && last.is_none_or(|end| end.outcome != AttemptOutcome::Abandoned);
         let row = self.edit(index);
@@ -166,7 +170,7 @@ impl Run {
         row.tolerated = tolerated;
         self.set_state(index, TaskState::Failed, world);
         if !tolerated {
-            self.halt(Halt::Failed(index, Box::new(failure)), world);
+            self.halt(StopReason::Failed(index, Box::new(failure)), world);
         }
     }
 
@@ -188,7 +192,7 @@ impl Run {
     /// When the time is over of a task that runs however a run ends. For these tasks waiting counts
     /// too, or else a run could never end.
     pub(super) fn deadline(&self, index: TaskIndex) -> Option<Time> {
-        (self.leaf(index).section >= Section::Finally)
+        (self.instance(index).section >= Section::Finally)
             .then(|| self.row(index).entered + self.task(index).timeout)
     }
 
@@ -203,28 +207,29 @@ impl Run {
         self.note_start(index);
         self.track(index, true, world);
         if ended {
-            self.walk.tree.finish(index);
+            self.execution.tree.finish(index);
         }
     }
 
     pub(super) fn note_start(&mut self, index: TaskIndex) {
-        let (row, plan) = (self.row(index), &self.leaf(index).plan);
+        let (row, plan) = (self.row(index), &self.instance(index).plan);
         let started = !row.attempts.is_empty()
             || matches!(row.state, TaskState::Failed | TaskState::Approved(_));
-        if started && row.kept_from.is_none() && !self.walk.begun.contains(plan) {
-            self.walk.begun.insert(plan.clone());
+        if started && row.kept_from.is_none() && !self.execution.begun.contains(plan) {
+            self.execution.begun.insert(plan.clone());
         }
     }
 
     /// Lets later tasks see what a task has made.
     pub(super) fn publish(&mut self, index: TaskIndex, scope: &mut Scope) {
         let row = &self.table.rows[&index];
-        self.walk.output_bytes += row.outputs.as_ref().map_or(0, |outputs| outputs.size());
-        if row.state == TaskState::Succeeded && !self.leaf(index).section.is_chore() {
+        self.execution.output_bytes += row.outputs.as_ref().map_or(0, |outputs| outputs.size());
+        if row.state == TaskState::Succeeded && !self.instance(index).section.is_inventory_action()
+        {
             let rank = (self.number(), index);
-            scope.outputs.set(&self.leaf(index).name, rank, row.outputs.clone());
-            row.outputs.iter().for_each(|outputs| self.walk.secrets.learn_outputs(outputs));
-            self.walk.artifacts.extend(row.artifacts.clone().map(|digest| (index, digest)));
+            scope.outputs.set(&self.instance(index).name, rank, row.outputs.clone());
+            row.outputs.iter().for_each(|outputs| self.execution.secrets.learn_outputs(outputs));
+            self.execution.artifacts.extend(row.artifacts.clone().map(|digest| (index, digest)));
         }
     }
 
@@ -245,7 +250,7 @@ impl Run {
                 false => world.queue.remove(&self.need(index), self.spec.namespace(), *since, id),
             }
         }
-        let Walk { busy, idle, asking, lost, .. } = &mut self.walk;
+        let Execution { busy, idle, asking, lost, .. } = &mut self.execution;
         let (set, wake, between_attempts) = match state {
             TaskState::Queued { unmatched: None, .. } => (busy, None, true),
             TaskState::Queued { .. } | TaskState::Approval { .. } => (idle, None, true),
@@ -273,7 +278,7 @@ impl Run {
     }
 
     pub(super) fn need(&self, index: TaskIndex) -> Need {
-        let task = &self.walk.tasks[index.position()];
+        let task = &self.execution.tasks[index.position()];
         Need {
             kind: task.kind,
             capabilities: task.capabilities.clone(),

@@ -1,16 +1,16 @@
 //! The ways in which a run is cut short.
 
 use super::{
-    Run, Walk,
-    table::{AttemptOutcome, Halt, Section, TaskState},
+    Execution, Run,
+    table::{AttemptOutcome, Section, StopReason, TaskState},
 };
 use crate::{Effect, TaskIndex, fleet::World};
 
 impl Run {
     /// Lets running attempts finish, and starts nothing new but what runs however a run ends.
-    pub(super) fn halt(&mut self, halt: Halt, world: &mut World) {
-        if self.table.header.halt.is_none() {
-            self.table.header.halt = Some(halt);
+    pub(super) fn halt(&mut self, halt: StopReason, world: &mut World) {
+        if self.table.header.stop_reason.is_none() {
+            self.table.header.stop_reason = Some(halt);
             self.header_changed = true;
             self.stop_tasks(false, world);
         }
@@ -19,7 +19,7 @@ impl Run {
     /// Makes way for a change, whose own run will start or stop things at its end.
     pub fn supersede(&mut self, world: &mut World) {
         if !self.is_in(Section::Lifecycle) {
-            self.halt(Halt::Superseded, world);
+            self.halt(StopReason::Superseded, world);
         }
         self.drop_lifecycle(false, world);
     }
@@ -36,7 +36,7 @@ impl Run {
     pub fn cancel(&mut self, who: String, last_too: bool, world: &mut World) {
         self.table.header.finally_cancelled |= last_too && self.is_in(Section::Finally);
         self.table.header.lifecycle_dropped |= last_too && self.is_in(Section::Lifecycle);
-        self.table.header.halt.get_or_insert(Halt::Cancelled(who));
+        self.table.header.stop_reason.get_or_insert(StopReason::Cancelled(who));
         self.header_changed = true;
         self.stop_tasks(true, world);
     }
@@ -56,7 +56,7 @@ impl Run {
         for index in self.open().filter(|index| !self.may_start(*index)).collect::<Vec<_>>() {
             let attempt = self.open_attempt(index);
             if attempt.is_none() && !self.has_remote_job(index) {
-                if !self.walk.lost.contains(&index) {
+                if !self.execution.lost.contains(&index) {
                     self.withdraw(index, world);
                 }
             } else if attempts_too {
@@ -69,12 +69,12 @@ impl Run {
     }
 
     fn is_in(&self, section: Section) -> bool {
-        self.open().any(|index| self.leaf(index).section == section)
+        self.open().any(|index| self.instance(index).section == section)
     }
 
     /// The tasks whose turn has come and that have not ended.
     pub(super) fn open(&self) -> impl Iterator<Item = TaskIndex> + '_ {
-        let Walk { busy, idle, lost, .. } = &self.walk;
+        let Execution { busy, idle, lost, .. } = &self.execution;
         busy.iter().chain(idle).chain(lost).copied()
     }
 }

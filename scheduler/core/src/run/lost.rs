@@ -32,7 +32,7 @@ impl Run {
         };
         let row = self.row(index);
         let cancelling = row.cancelling;
-        let instance = scope.world.runners.get(&runner).and_then(|it| it.profile.instance);
+        let copy = scope.world.runners.get(&runner).and_then(|it| it.profile.instance);
         let given_to = row.open_attempt().and_then(|open| open.instance);
         if held {
             if cancelling {
@@ -41,16 +41,16 @@ impl Run {
         } else if row.in_doubt {
             let cause = "it was under way when the backup was taken".into();
             return self.set_state(index, TaskState::Lost { cause }, scope.world);
-        } else if given_to.is_some() && given_to != instance {
+        } else if given_to.is_some() && given_to != copy {
             return self.lose_to_another_instance(index, scope.world);
         } else if !self.may_start(index) || matches!(row.state, TaskState::Moving(_)) {
             return self.move_on(index, Some(0), scope.world);
         } else {
             // The assignment never arrived, or else the runner's journal would have it.
-            if given_to != instance
+            if given_to != copy
                 && let Some(open) = self.edit(index).attempts.last_mut()
             {
-                open.instance = instance;
+                open.instance = copy;
             }
             match self.assignment(attempt, scope) {
                 Ok(assignment) => scope.world.send(&runner, Effect::Assign(assignment)),
@@ -101,7 +101,7 @@ impl Run {
     /// Ends an attempt that is safe to make again, at no cost to its task.
     pub(super) fn move_on(&mut self, index: TaskIndex, log_lines: Option<u64>, world: &mut World) {
         // A cancel would reach a remote job, which its next runner is to take up.
-        let unheard = log_lines.is_none() && !self.leaf(index).kind.facts().remote;
+        let unheard = log_lines.is_none() && !self.instance(index).kind.facts().remote;
         if let Some((runner, attempt)) = self.open_attempt(index).filter(|_| unheard) {
             world.send(&runner, Effect::Cancel(attempt));
         }
@@ -119,13 +119,13 @@ impl Run {
     /// Gives up on all lost attempts, on a person's word. Their tasks are cancelled if the run is
     /// halted already, and fail otherwise. So is a remote job given up that no runner can cancel.
     pub fn abandon(&mut self, requester: &str, world: &mut World) {
-        let halted = self.table.header.halt.is_some();
+        let halted = self.table.header.stop_reason.is_some();
         let unreached =
-            |index: &TaskIndex| self.walk.idle.contains(index) && self.row(*index).cancelling;
+            |index: &TaskIndex| self.execution.idle.contains(index) && self.row(*index).cancelling;
         for index in self.open().filter(unreached).collect::<Vec<_>>() {
             self.withdraw(index, world);
         }
-        for index in self.walk.lost.clone() {
+        for index in self.execution.lost.clone() {
             if let Some((runner, attempt)) = self.open_attempt(index) {
                 world.send(&runner, Effect::Cancel(attempt));
             }

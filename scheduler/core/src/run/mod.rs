@@ -26,7 +26,7 @@ use std::{
 use serde_json::json;
 use windlass_spec::{Metadata, Reference, Task};
 
-use self::table::{Leaf, RunHeader, RunTable, TaskRow};
+use self::table::{RunHeader, RunTable, TaskInstance, TaskRow};
 pub(crate) use self::tree::{Compiled, compile};
 use crate::{
     Change, Damaged, Decisions, Digest, Key, Milestone, RunNumber, TaskId, TaskIndex, Time, Uid,
@@ -49,14 +49,14 @@ pub(crate) struct Run {
     table: RunTable,
     spec: Arc<Spec>,
     /// Derived from the table, and emptied when the run ends.
-    walk: Walk,
+    execution: Execution,
     header_changed: bool,
     rows_changed: BTreeSet<TaskIndex>,
 }
 
 /// Every task whose turn has come and that has not ended is in one of `busy`, `idle` and `lost`.
 #[derive(Default)]
-struct Walk {
+struct Execution {
     tree: tree::Tree,
     tasks: Vec<Arc<Task>>,
     /// Running, or sure to be once a slot is free.
@@ -71,19 +71,19 @@ struct Walk {
     /// The size of the outputs of the tasks that have succeeded.
     output_bytes: usize,
     secrets: secrets::Secrets,
-    turn: Option<Turn>,
+    turn: Option<QueuePriority>,
 }
 
 /// For a moment after a run has reached the head of the queue, its next tasks take that same
 /// place. A run of quick tasks then ends in one go, and its rows are not stored once more for each
 /// wait. A longer run goes to the back as any other.
 #[derive(Clone, Copy)]
-struct Turn {
+struct QueuePriority {
     place: Time,
     until: Time,
 }
 
-impl Turn {
+impl QueuePriority {
     const LENGTH: Duration = Duration::from_secs(1);
 }
 
@@ -97,8 +97,8 @@ impl Run {
         scope: &mut Scope,
     ) -> Self {
         let rows_changed = table.rows.keys().copied().collect();
-        let walk = Walk::default();
-        let mut run = Self { uid, table, spec, walk, header_changed: true, rows_changed };
+        let execution = Execution::default();
+        let mut run = Self { uid, table, spec, execution, header_changed: true, rows_changed };
         scope.world.milestones.push(Milestone::RunBegan(uid, run.number()));
         run.replay(compiled, scope);
         run
@@ -113,15 +113,15 @@ impl Run {
         scope: &mut Scope,
     ) -> Result<Self, Damaged> {
         let damaged = |cause| Damaged::new(&Key::Run(uid, table.header.number), cause);
-        if table.rows.keys().any(|index| index.position() >= table.header.leaves.len()) {
+        if table.rows.keys().any(|index| index.position() >= table.header.instances.len()) {
             return Err(damaged("it has results of tasks that it does not have"));
         }
 
-        if compiled.as_ref().is_some_and(|compiled| compiled.leaves != *table.header.leaves) {
+        if compiled.as_ref().is_some_and(|compiled| compiled.instances != *table.header.instances) {
             return Err(damaged("its tasks are not those of its spec"));
         }
-        let (walk, rows_changed) = Default::default();
-        let mut run = Self { uid, table, spec, walk, header_changed: false, rows_changed };
+        let (execution, rows_changed) = Default::default();
+        let mut run = Self { uid, table, spec, execution, header_changed: false, rows_changed };
         if let Some(compiled) = compiled {
             run.replay(compiled, scope);
         }
@@ -129,7 +129,8 @@ impl Run {
     }
 
     fn replay(&mut self, compiled: Compiled, scope: &mut Scope) {
-        self.walk = Walk { tree: compiled.tree, tasks: compiled.tasks, ..Walk::default() };
+        self.execution =
+            Execution { tree: compiled.tree, tasks: compiled.tasks, ..Execution::default() };
         for index in self.table.rows.keys().copied().collect::<Vec<_>>() {
             self.recall_secrets(index, scope);
             self.note_start(index);
@@ -159,16 +160,17 @@ impl Run {
     }
 
     /// Its tasks in order, with their results.
-    pub fn tasks(&self) -> impl Iterator<Item = (&Leaf, Option<&TaskRow>)> {
-        let leaves = self.table.header.leaves.iter().enumerate();
-        leaves.map(|(position, leaf)| (leaf, self.table.rows.get(&TaskIndex::at(position))))
+    pub fn tasks(&self) -> impl Iterator<Item = (&TaskInstance, Option<&TaskRow>)> {
+        let instances = self.table.header.instances.iter().enumerate();
+        instances
+            .map(|(position, instance)| (instance, self.table.rows.get(&TaskIndex::at(position))))
     }
 
     fn recall_secrets(&mut self, index: TaskIndex, scope: &Scope) {
         let row = &self.table.rows[&index];
         if !row.attempts.is_empty() {
             let given = self.context(index, scope).map(|it| it.masked).unwrap_or_default();
-            self.walk.secrets.learn(row.secrets.iter().cloned().chain(given));
+            self.execution.secrets.learn(row.secrets.iter().cloned().chain(given));
         }
     }
 
@@ -198,13 +200,13 @@ impl Run {
         TaskId { resource: self.uid, run: self.number(), index }
     }
 
-    fn leaf(&self, index: TaskIndex) -> &Leaf {
-        &self.table.header.leaves[index.position()]
+    fn instance(&self, index: TaskIndex) -> &TaskInstance {
+        &self.table.header.instances[index.position()]
     }
 
     /// The definition of a task of an active run.
     fn task(&self, index: TaskIndex) -> Arc<Task> {
-        self.walk.tasks[index.position()].clone()
+        self.execution.tasks[index.position()].clone()
     }
 
     /// The row of a task whose turn has come.
@@ -219,7 +221,7 @@ impl Run {
 
     /// What a task's templates may read.
     fn context(&self, index: TaskIndex, scope: &Scope) -> Result<Context, String> {
-        self.context_of(index, self.walk.tasks[index.position()].references(), scope)
+        self.context_of(index, self.execution.tasks[index.position()].references(), scope)
     }
 
     fn context_of(
@@ -229,7 +231,7 @@ impl Run {
         scope: &Scope,
     ) -> Result<Context, String> {
         let is_read = references.iter().any(|Reference(path)| path[0] == "run");
-        let run = is_read.then(|| self.table.header.template_value(Some(self.leaf(index))));
+        let run = is_read.then(|| self.table.header.template_value(Some(self.instance(index))));
         Sources {
             uid: self.uid,
             metadata: scope.metadata,
@@ -253,15 +255,15 @@ impl Run {
 
 impl RunHeader {
     /// `run`, as templates see it.
-    pub(crate) fn template_value(&self, leaf: Option<&Leaf>) -> serde_json::Value {
-        let step = leaf.and_then(|leaf| leaf.step.as_ref());
+    pub(crate) fn template_value(&self, instance: Option<&TaskInstance>) -> serde_json::Value {
+        let step = instance.and_then(|instance| instance.step.as_ref());
         json!({
             "id": self.number,
-            "plan": leaf.map_or(self.plans.last().map_or("", String::as_str), |leaf| &leaf.plan),
+            "plan": instance.map_or(self.plans.last().map_or("", String::as_str), |instance| &instance.plan),
             "phase": step.map_or("", |(phase, _)| phase),
             "step": step.map_or("", |(_, step)| step),
             "reason": self.reason,
-            "failed": self.halt.is_some(),
+            "failed": self.stop_reason.is_some(),
             "previousParams": self.previous_params,
         })
     }

@@ -5,7 +5,7 @@ use windlass_spec::{Kind, Metadata, OnLost, Task};
 
 use super::{Run, Scope};
 use crate::{
-    Assignment, AttemptId, Digest, Leaf, Name, TaskIndex, Verb, Workspace,
+    Assignment, AttemptId, Digest, Name, TaskIndex, TaskInstance, Verb, Workspace,
     fleet::World,
     resource::{Attempted, Context, Item, is_secret, owns},
 };
@@ -14,7 +14,7 @@ use crate::{
 fn draft(
     id: AttemptId,
     metadata: &Metadata,
-    leaf: Leaf,
+    instance: TaskInstance,
     task: &Task,
     mut context: Context,
     (workspace, checksum): (Option<Workspace>, Digest),
@@ -27,10 +27,14 @@ fn draft(
         spec: context.render(|values| task.render(values)).map_err(|error| error.to_string())?,
         timeout: task.timeout,
         grace_period: task.grace_period,
-        repeatable: task.on_lost == OnLost::Retry || leaf.verb == Verb::Observe,
+        repeatable: task.on_lost == OnLost::Retry || instance.verb == Verb::Observe,
         idempotency_key: String::new(),
         workspace,
-        artifacts: if leaf.section.is_chore() { Vec::new() } else { task.artifacts.to_vec() },
+        artifacts: if instance.section.is_inventory_action() {
+            Vec::new()
+        } else {
+            task.artifacts.to_vec()
+        },
         masked: context.masked.into_iter().collect(),
         sensitive_outputs: task.sensitive.to_vec(),
         checkpoint: Vec::new(),
@@ -41,7 +45,7 @@ fn draft(
         approved_plan: None,
         prevent_destroy: false,
         unattended: false,
-        leaf,
+        task: instance,
     }))
 }
 
@@ -56,7 +60,7 @@ impl Item {
         &self,
         id: AttemptId,
         metadata: &Metadata,
-        leaf: Leaf,
+        instance: TaskInstance,
         world: &World,
     ) -> Result<Box<Assignment>, String> {
         let mut context = self.context(&world.secrets)?;
@@ -66,7 +70,7 @@ impl Item {
         let known_outputs = known.map(|output| context.reveal(output)).collect();
         let workspace = self.task.kind.facts().needs_workspace.then(|| self.workspace());
         let files = (workspace, self.record.attempted.checksum.clone());
-        let mut assignment = draft(id, metadata, leaf, &self.task, context, files)?;
+        let mut assignment = draft(id, metadata, instance, &self.task, context, files)?;
         assignment.known_outputs = known_outputs;
         assignment.deleted_parts = self.record.deleted_parts.iter().cloned().collect();
         assignment.idempotency_key.clone_from(&self.record.key);
@@ -78,13 +82,13 @@ impl Item {
 impl Run {
     /// Whether a leaf acts on a thing in the inventory.
     pub(super) fn is_owned(&self, index: TaskIndex) -> bool {
-        owns(&self.walk.tasks[index.position()])
+        owns(&self.execution.tasks[index.position()])
     }
 
     /// Enters a task in the inventory before it is applied, unless it cannot be rendered.
     pub(super) fn take_ownership(&self, index: TaskIndex, scope: &mut Scope) -> Result<(), String> {
-        let (task, leaf) = (self.task(index), self.leaf(index));
-        if leaf.section.is_chore() || !self.is_owned(index) {
+        let (task, instance) = (self.task(index), self.instance(index));
+        if instance.section.is_inventory_action() || !self.is_owned(index) {
             return Ok(());
         }
         task.render(&self.context(index, scope)?.values).map_err(|error| error.to_string())?;
@@ -92,14 +96,14 @@ impl Run {
             task.references().iter().filter(|reference| !is_secret(reference)).cloned().collect();
         let mut context = self.context_of(index, &frozen, scope)?;
         // It keeps the run's artifacts, and whatever is in them.
-        if self.walk.artifacts.range(..index).next().is_some() {
-            context.masked.extend(self.walk.secrets.all().cloned());
+        if self.execution.artifacts.range(..index).next().is_some() {
+            context.masked.extend(self.execution.secrets.all().cloned());
         }
         let attempted = Attempted {
             generation: self.spec.generation,
             task: task.name.clone(),
             plan: (self.table.header.purpose == super::table::Purpose::Apply)
-                .then(|| leaf.plan.to_string()),
+                .then(|| instance.plan.to_string()),
             context,
             archives: self.workspace(index).archives,
             checksum: self.checksum(),
@@ -114,15 +118,17 @@ impl Run {
         scope: &Scope,
     ) -> Result<Box<Assignment>, String> {
         let index = id.task.index;
-        let (task, row, leaf) = (self.task(index), self.row(index), self.leaf(index).clone());
+        let (task, row, instance) =
+            (self.task(index), self.row(index), self.instance(index).clone());
         let mut assignment = if self.is_owned(index) {
-            let item = scope.inventory.get(&leaf.name).ok_or("it is no longer in the inventory")?;
-            item.assignment(id, scope.metadata, leaf, scope.world)?
+            let item =
+                scope.inventory.get(&instance.name).ok_or("it is no longer in the inventory")?;
+            item.assignment(id, scope.metadata, instance, scope.world)?
         } else {
             let workspace = task.kind.facts().needs_workspace.then(|| self.workspace(index));
             let context = self.context(index, scope)?;
             let mut assignment =
-                draft(id, scope.metadata, leaf, &task, context, (workspace, self.checksum()))?;
+                draft(id, scope.metadata, instance, &task, context, (workspace, self.checksum()))?;
             assignment.idempotency_key = self.idempotency_key(index);
             assignment.checkpoint = decode(row.checkpoint.as_ref())?;
             assignment
@@ -145,7 +151,7 @@ impl Run {
         let mut workspace = self.spec.workspace(&self.table.header.inputs);
         workspace
             .archives
-            .extend(self.walk.artifacts.range(..index).map(|(_, digest)| digest.clone()));
+            .extend(self.execution.artifacts.range(..index).map(|(_, digest)| digest.clone()));
         workspace
     }
 

@@ -1,8 +1,8 @@
 //! How far a run has come.
 
 use super::{
-    Run, Walk,
-    table::{Halt, Leaf, RunState, Section, TaskRow},
+    Execution, Run,
+    table::{RunState, Section, StopReason, TaskInstance, TaskRow},
 };
 
 impl Run {
@@ -11,7 +11,7 @@ impl Run {
     }
 
     pub fn has_succeeded(&self) -> bool {
-        !self.is_active() && self.table.header.halt.is_none()
+        !self.is_active() && self.table.header.stop_reason.is_none()
     }
 
     /// Whether it has ended with all its plans done. A thing that it could not start or stop at its
@@ -23,12 +23,12 @@ impl Run {
     /// Whether nothing has halted it before its last section, which it is in or has passed.
     pub fn plans_are_done(&self) -> bool {
         let past = !self.is_active()
-            || self.open().all(|index| self.leaf(index).section == Section::Lifecycle);
-        past && match &self.table.header.halt {
+            || self.open().all(|index| self.instance(index).section == Section::Lifecycle);
+        past && match &self.table.header.stop_reason {
             None => true,
-            Some(Halt::Failed(..)) => {
-                self.failed_leaf().is_some_and(|leaf| leaf.section == Section::Lifecycle)
-            }
+            Some(StopReason::Failed(..)) => self
+                .failed_instance()
+                .is_some_and(|instance| instance.section == Section::Lifecycle),
             Some(_) => false,
         }
     }
@@ -36,58 +36,60 @@ impl Run {
     /// Whether it has begun and makes progress, with nothing for a person to do. For as long as
     /// that holds, its resource's status stays the same, and nothing can supersede it.
     pub fn is_steady(&self) -> bool {
-        let Walk { busy, asking, lost, begun, .. } = &self.walk;
+        let Execution { busy, asking, lost, begun, .. } = &self.execution;
         let under_way = !busy.is_empty() && !begun.is_empty();
-        under_way && self.table.header.halt.is_none() && asking.is_empty() && lost.is_empty()
+        under_way && self.table.header.stop_reason.is_none() && asking.is_empty() && lost.is_empty()
     }
 
     pub fn pending_approvals(&self) -> u32 {
-        self.walk.asking.len() as u32
+        self.execution.asking.len() as u32
     }
 
     pub fn lost_tasks(&self) -> u32 {
-        self.walk.lost.len() as u32
+        self.execution.lost.len() as u32
     }
 
     pub fn has_lost_tasks(&self) -> bool {
-        !self.walk.lost.is_empty()
+        !self.execution.lost.is_empty()
     }
 
     /// Whether a change may replace it: it only waits, and not for a lost task or in `finally`.
     pub fn is_supersedable(&self) -> bool {
-        let Walk { busy, idle, lost, .. } = &self.walk;
-        let waits = idle.first().is_some_and(|index| match self.leaf(*index).section {
+        let Execution { busy, idle, lost, .. } = &self.execution;
+        let waits = idle.first().is_some_and(|index| match self.instance(*index).section {
             Section::Lifecycle => true,
             Section::Finally => false,
-            _ => self.table.header.halt.is_none(),
+            _ => self.table.header.stop_reason.is_none(),
         });
         waits && busy.is_empty() && lost.is_empty()
     }
 
     /// Whether all that comes before the posthooks is behind it.
     pub fn phases_passed(&self) -> bool {
-        self.tasks().all(|(leaf, row)| {
-            leaf.section > Section::Phases || row.is_some_and(TaskRow::is_cleared)
+        self.tasks().all(|(instance, row)| {
+            instance.section > Section::Phases || row.is_some_and(TaskRow::is_cleared)
         })
     }
 
     /// Whether the first task that is not behind it is a posthook or a `finally` task.
     pub fn is_at_hooks(&self) -> bool {
         let undone = self.tasks().find(|(_, row)| !row.is_some_and(TaskRow::is_cleared));
-        undone.is_some_and(|(leaf, _)| matches!(leaf.section, Section::Posthook | Section::Finally))
+        undone.is_some_and(|(instance, _)| {
+            matches!(instance.section, Section::Posthook | Section::Finally)
+        })
     }
 
     /// The task whose failure ended it.
-    pub fn failed_leaf(&self) -> Option<&Leaf> {
-        match self.table.header.halt {
-            Some(Halt::Failed(index, _)) => self.table.header.leaves.get(index.position()),
+    pub fn failed_instance(&self) -> Option<&TaskInstance> {
+        match self.table.header.stop_reason {
+            Some(StopReason::Failed(index, _)) => self.table.header.instances.get(index.position()),
             _ => None,
         }
     }
 
     /// The state of an active run, and what it waits for.
     pub fn progress(&self) -> (RunState, String) {
-        let Walk { busy, idle, lost, begun, .. } = &self.walk;
+        let Execution { busy, idle, lost, begun, .. } = &self.execution;
         let state = match (busy.is_empty(), begun.is_empty()) {
             (true, _) => RunState::Waiting,
             (false, true) => RunState::Pending,
@@ -95,7 +97,7 @@ impl Run {
         };
         let waiting = lost.first().or(idle.first().filter(|_| busy.is_empty()));
         let message = waiting.map_or_else(String::new, |index| {
-            format!("task `{}`: {}", self.leaf(*index).name, self.row(*index).message())
+            format!("task `{}`: {}", self.instance(*index).name, self.row(*index).message())
         });
         (state, message)
     }

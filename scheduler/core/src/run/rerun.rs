@@ -2,20 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::Task;
 
 use super::{
     Compiled, Run, compile,
-    table::{AttemptOutcome, Leaf, Rows, Section, TaskRow, TaskState},
+    table::{AttemptOutcome, Rows, Section, TaskInstance, TaskRow, TaskState},
 };
 use crate::{TaskIndex, Time, resource::Difference};
 
 const ON_REQUEST: &str = "skipped on request";
 
 /// Where a retry starts.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Start {
     /// At the tasks that did not succeed.
     Unfinished,
@@ -30,9 +28,10 @@ pub(crate) enum Start {
 }
 
 /// Whether `--from TEXT` names a leaf: by the task's name, or else by its section.
-pub(crate) fn find(leaves: &[Leaf], text: &str) -> Option<usize> {
-    let section = || leaves.iter().position(|leaf| leaf.section.name().eq_ignore_ascii_case(text));
-    leaves.iter().position(|leaf| leaf.is_called(text)).or_else(section)
+pub(crate) fn find(instances: &[TaskInstance], text: &str) -> Option<usize> {
+    let section =
+        || instances.iter().position(|instance| instance.section.name().eq_ignore_ascii_case(text));
+    instances.iter().position(|instance| instance.is_called(text)).or_else(section)
 }
 
 /// A retry of `earlier`, to be laid over a newly compiled tree.
@@ -41,7 +40,7 @@ pub(crate) struct Rerun<'a> {
     pub start: &'a Start,
     pub skip: &'a [String],
     /// Whether a task must run again because of a change, given its earlier definition.
-    pub changed: &'a dyn Fn(&Leaf, &Task, Option<&Task>) -> bool,
+    pub changed: &'a dyn Fn(&TaskInstance, &Task, Option<&Task>) -> bool,
     /// From what the earlier run was given, to what the new one is.
     pub difference: &'a Difference<'a>,
 }
@@ -51,20 +50,23 @@ impl Rerun<'_> {
     /// the inventory, and do only what is still to do.
     pub fn rows(&self, whole: &Compiled, now: Time) -> Rows {
         let (old_index, new_index) =
-            (planned(&self.earlier.header().leaves), planned(&whole.leaves));
+            (planned(&self.earlier.header().instances), planned(&whole.instances));
         let new = Compiled {
-            leaves: new_index.iter().map(|index| whole.leaves[index.position()].clone()).collect(),
+            instances: new_index
+                .iter()
+                .map(|index| whole.instances[index.position()].clone())
+                .collect(),
             tasks: new_index.iter().map(|index| whole.tasks[index.position()].clone()).collect(),
             ..Compiled::default()
         };
         let old = compile(&self.earlier.spec.resolved, &self.earlier.header().plans, &[]);
-        let places: BTreeMap<&Leaf, usize> = old.leaves.iter().zip(0..).collect();
-        let before = |at: usize| places.get(&new.leaves[at]).copied();
+        let places: BTreeMap<&TaskInstance, usize> = old.instances.iter().zip(0..).collect();
+        let before = |at: usize| places.get(&new.instances[at]).copied();
         let result = |at| self.earlier.table.rows.get(old_index.get(before(at)?)?);
         let passed = |at| result(at).is_some_and(|row| row.state.has_passed());
-        let count = new.leaves.len();
+        let count = new.instances.len();
         let first = |test: &dyn Fn(usize) -> bool| (0..count).find(|at| test(*at)).unwrap_or(count);
-        let section = |at: usize| new.leaves[at].section;
+        let section = |at: usize| new.instances[at].section;
         // A new plan is as unfinished as a task that failed. So is a new hook, which may be the one
         // that failed under another name.
         let unfinished = |at: usize| match before(at) {
@@ -76,7 +78,7 @@ impl Rerun<'_> {
                         .header()
                         .plans
                         .iter()
-                        .any(|plan| **plan == *new.leaves[at].plan)
+                        .any(|plan| **plan == *new.instances[at].plan)
             }
         };
 
@@ -88,7 +90,7 @@ impl Rerun<'_> {
                     && !result(at).is_some_and(|row| row.tolerated)
             }),
             // A change in the meantime may have taken the starting point away.
-            Start::From(text) => find(&new.leaves, text).unwrap_or_else(|| first(&unfinished)),
+            Start::From(text) => find(&new.instances, text).unwrap_or_else(|| first(&unfinished)),
             Start::AfterSetup => match first(&|at| section(at) != Section::Setup) {
                 after if (0..after).all(|at| result(at).is_some_and(TaskRow::is_cleared)) => after,
                 _ => 0,
@@ -96,7 +98,7 @@ impl Rerun<'_> {
             Start::Setup => 0,
         };
         let is_changed = |at: usize| {
-            (self.changed)(&new.leaves[at], &new.tasks[at], before(at).map(|at| &*old.tasks[at]))
+            (self.changed)(&new.instances[at], &new.tasks[at], before(at).map(|at| &*old.tasks[at]))
         };
         let changed = first(&is_changed);
         let differs = |at: usize| {
@@ -110,10 +112,11 @@ impl Rerun<'_> {
         let selective = matches!(self.start, Start::Unfinished | Start::Posthook);
 
         let mut rows = Rows::default();
-        for (at, leaf) in new.leaves.iter().enumerate() {
+        for (at, instance) in new.instances.iter().enumerate() {
             let earlier = result(at);
-            let approval = leaf.kind.facts().approval;
-            let guarded = if leaf.section > Section::Phases { changed_hook } else { changed_work };
+            let approval = instance.kind.facts().approval;
+            let guarded =
+                if instance.section > Section::Phases { changed_hook } else { changed_work };
             // What runs again before an approval may change what it would show.
             let granted = at < start.min(changed)
                 && earlier.is_some_and(|row| matches!(row.state, TaskState::Approved(_)));
@@ -126,7 +129,7 @@ impl Rerun<'_> {
                         TaskState::Skipped(why) => why == ON_REQUEST,
                         state => *state == TaskState::Succeeded,
                     };
-                    selective && settled && leaf.section != Section::Finally
+                    selective && settled && instance.section != Section::Finally
                 }
                 None => false,
             };
@@ -141,7 +144,7 @@ impl Rerun<'_> {
                     skipped("granted earlier, for tasks that have changed since")
                 }
                 _ if approval => None,
-                _ if self.skip.iter().any(|text| leaf.is_called(text)) => skipped(ON_REQUEST),
+                _ if self.skip.iter().any(|text| instance.is_called(text)) => skipped(ON_REQUEST),
                 _ if at < start.min(changed) => skipped("before the retry's starting point"),
                 // What was abandoned may have been done: its retry must be recognised as the same.
                 (Some(row), _) if is_in_doubt(row) && !differs(at) => Some(TaskRow {
@@ -158,8 +161,11 @@ impl Rerun<'_> {
 }
 
 /// Where the leaves of plans are among all of a run's.
-fn planned(leaves: &[Leaf]) -> Vec<TaskIndex> {
-    (0..leaves.len()).filter(|at| !leaves[*at].section.is_chore()).map(TaskIndex::at).collect()
+fn planned(instances: &[TaskInstance]) -> Vec<TaskIndex> {
+    (0..instances.len())
+        .filter(|at| !instances[*at].section.is_inventory_action())
+        .map(TaskIndex::at)
+        .collect()
 }
 
 /// Whether the last that is known of a task is an abandoned attempt, in this run or before it.

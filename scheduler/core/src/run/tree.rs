@@ -7,14 +7,14 @@ use std::{collections::VecDeque, sync::Arc};
 
 use windlass_spec::{Resolved, Task};
 
-use super::table::{Chore, Leaf, Section};
+use super::table::{InventoryAction, Section, TaskInstance};
 use crate::{TaskIndex, Verb};
 
 /// Plans, ready to walk.
 #[derive(Default)]
 pub(crate) struct Compiled {
     pub tree: Tree,
-    pub leaves: Vec<Leaf>,
+    pub instances: Vec<TaskInstance>,
     /// The definition of each leaf.
     pub tasks: Vec<Arc<Task>>,
 }
@@ -51,12 +51,12 @@ pub(crate) struct Tree {
 pub(crate) fn compile(
     resolved: &Resolved,
     plans: &[String],
-    chores: &[(&Chore, Arc<Task>)],
+    actions: &[(&InventoryAction, Arc<Task>)],
 ) -> Compiled {
     let mut out = Compiled::default();
     let mut sections =
-        vec![out.chores(Section::Start, chores), out.chores(Section::Correct, chores)];
-    let mut undestroyed = chores;
+        vec![out.actions(Section::Start, actions), out.actions(Section::Correct, actions)];
+    let mut undestroyed = actions;
     for (name, plan) in plans.iter().filter_map(|name| resolved.plans.get_key_value(name)) {
         let name: Arc<str> = name.as_str().into();
         sections.push(out.level(&name, Section::Setup, None, 1, &plan.setup));
@@ -72,30 +72,30 @@ pub(crate) fn compile(
             phases.push(out.tree.branch(phase.width, steps));
         }
         sections.push(out.tree.branch(plan.width, phases));
-        sections.push(out.chores(Section::Destroy, std::mem::take(&mut undestroyed)));
+        sections.push(out.actions(Section::Destroy, std::mem::take(&mut undestroyed)));
         sections.push(out.level(&name, Section::Posthook, None, 1, &plan.posthook));
         sections.push(out.level(&name, Section::Finally, None, 1, &plan.finally));
     }
-    sections.push(out.chores(Section::Destroy, undestroyed));
-    sections.push(out.chores(Section::Lifecycle, chores));
+    sections.push(out.actions(Section::Destroy, undestroyed));
+    sections.push(out.actions(Section::Lifecycle, actions));
     let root = out.tree.branch(1, sections);
     out.tree.done = out.tree.fill(root);
     out
 }
 
 impl Compiled {
-    fn leaf(&mut self, leaf: Leaf, task: &Arc<Task>) -> NodeId {
-        let node = self.tree.add(Shape::Leaf(TaskIndex::at(self.leaves.len())));
+    fn leaf(&mut self, instance: TaskInstance, task: &Arc<Task>) -> NodeId {
+        let node = self.tree.add(Shape::Leaf(TaskIndex::at(self.instances.len())));
         self.tree.leaves.push(node);
-        self.leaves.push(leaf);
+        self.instances.push(instance);
         self.tasks.push(task.clone());
         node
     }
 
-    fn chores(&mut self, section: Section, chores: &[(&Chore, Arc<Task>)]) -> NodeId {
-        let chores = chores.iter().filter(|(chore, _)| chore.section == section);
-        let children = chores.map(|(chore, task)| {
-            self.leaf(Leaf::chore(section, &chore.task, task.kind, chore.verb), task)
+    fn actions(&mut self, section: Section, actions: &[(&InventoryAction, Arc<Task>)]) -> NodeId {
+        let actions = actions.iter().filter(|(action, _)| action.section == section);
+        let children = actions.map(|(action, task)| {
+            self.leaf(TaskInstance::action(section, &action.task, task.kind, action.verb), task)
         });
         let children = children.collect();
         self.tree.branch(1, children)
@@ -111,7 +111,10 @@ impl Compiled {
     ) -> NodeId {
         let children = tasks.iter().map(|task| {
             let (plan, step, name) = (plan.clone(), step.clone(), task.name.clone());
-            self.leaf(Leaf { plan, section, step, name, kind: task.kind, verb: Verb::Apply }, task)
+            self.leaf(
+                TaskInstance { plan, section, step, name, kind: task.kind, verb: Verb::Apply },
+                task,
+            )
         });
         let children = children.collect();
         self.tree.branch(max, children)

@@ -2,21 +2,22 @@
 
 use console::strip_ansi_codes;
 
-use super::table::{Failure, Halt, RunHeader, RunState, TaskRow, TaskState};
+use super::table::{Failure, RunHeader, RunState, StopReason, TaskRow, TaskState};
 
 impl RunHeader {
     /// How the run ended, and why if not well; `None` while it is active. The state of an active
     /// run is in its resource's [`crate::Status`].
     pub fn outcome(&self) -> Option<(RunState, String)> {
         self.ended?;
-        Some(match &self.halt {
+        Some(match &self.stop_reason {
             None => (RunState::Succeeded, String::new()),
-            Some(Halt::Failed(index, failure)) => {
-                let name = self.leaves.get(index.position()).map_or("", |leaf| &leaf.name);
+            Some(StopReason::Failed(index, failure)) => {
+                let name =
+                    self.instances.get(index.position()).map_or("", |instance| &instance.name);
                 (RunState::Failed, format!("task `{name}` failed: {}", failure.summary()))
             }
-            Some(Halt::Cancelled(who)) => (RunState::Cancelled, who.clone()),
-            Some(Halt::Superseded) => (RunState::Superseded, "a change replaced it".into()),
+            Some(StopReason::Cancelled(who)) => (RunState::Cancelled, who.clone()),
+            Some(StopReason::Superseded) => (RunState::Superseded, "a change replaced it".into()),
         })
     }
 }

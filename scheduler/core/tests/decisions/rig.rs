@@ -182,8 +182,8 @@ impl Rig {
 }
 
 fn title(assignment: &Assignment) -> String {
-    match assignment.leaf.verb {
-        Verb::Apply => assignment.leaf.name.clone(),
-        verb => format!("{}:{verb:?}", assignment.leaf.name).to_lowercase(),
+    match assignment.task.verb {
+        Verb::Apply => assignment.task.name.clone(),
+        verb => format!("{}:{verb:?}", assignment.task.name).to_lowercase(),
     }
 }

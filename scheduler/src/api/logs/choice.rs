@@ -1,7 +1,7 @@
 //! Which task and attempt a request for logs means.
 
 use tonic::Status;
-use windlass_core::{Halt, TaskIndex, TaskState};
+use windlass_core::{StopReason, TaskIndex, TaskState};
 
 use crate::{
     api::{run_message::indexes, run_reads::not_found},
@@ -12,13 +12,13 @@ use crate::{
 /// one that started last. `None` if there is no name and no task has started.
 pub(super) fn task(run: &RunSnapshot, name: &str) -> Result<Option<TaskIndex>, Status> {
     let (header, rows) = (&run.table.header, &run.table.rows);
-    let called: Vec<_> = (indexes(run).zip(&*header.leaves))
-        .filter(|(_, leaf)| name.is_empty() || leaf.is_called(name))
+    let called: Vec<_> = (indexes(run).zip(&*header.instances))
+        .filter(|(_, instance)| name.is_empty() || instance.is_called(name))
         .map(|(index, _)| index)
         .collect();
     let rank = |index: &TaskIndex| {
         let row = rows.get(index)?;
-        let halted = matches!(header.halt, Some(Halt::Failed(it, _)) if it == *index);
+        let halted = matches!(header.stop_reason, Some(StopReason::Failed(it, _)) if it == *index);
         let started = row.attempts.last().map(|attempt| attempt.started);
         let failed = row.state == TaskState::Failed;
         (halted || started.is_some()).then_some((halted, failed, started, *index))
@@ -30,7 +30,7 @@ pub(super) fn task(run: &RunSnapshot, name: &str) -> Result<Option<TaskIndex>, S
         return Ok(None);
     }
     called.first().copied().map(Some).ok_or_else(|| {
-        let names = header.leaves.iter().map(|leaf| &leaf.name);
+        let names = header.instances.iter().map(|instance| &instance.name);
         let hint = windlass_spec::nearest(name, names).map(|it| format!("; did you mean `{it}`?"));
         not_found(format!("run {} has no task `{name}`{}", header.number, hint.unwrap_or_default()))
     })

@@ -97,9 +97,9 @@ impl Cursor {
             self.line = self.line.max(so_far.saturating_sub(self.tail.into()));
             self.tail = 0;
         }
-        let leaf = run.table.header.leaves.get(self.index.position());
+        let instance = run.table.header.instances.get(self.index.position());
         let blank = v1::LogsResponse {
-            task: leaf.map(|leaf| leaf.name.clone()).unwrap_or_default(),
+            task: instance.map(|instance| instance.name.clone()).unwrap_or_default(),
             attempt: attempt.number,
             run: id.task.run.0,
             task_index: self.index.0,

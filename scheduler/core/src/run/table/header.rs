@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, Serialize};
 use windlass_spec::JsonMap;
 
-use super::{Failure, Leaf, Section};
-use crate::{Generation, RunNumber, TaskIndex, Time, Verb, record::is_default, resource::Inputs};
+use super::{Failure, Section, TaskInstance};
+use crate::{Generation, RunNumber, TaskIndex, Time, Verb, resource::Inputs};
 
 /// All of a run but its results.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct RunHeader {
     /// Its number.
     pub number: RunNumber,
@@ -25,42 +23,28 @@ pub struct RunHeader {
     /// Who asked.
     pub requester: String,
     /// The `request_id` of the call that asked for it; empty if there was none.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub request: String,
     /// The run that it retries.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub retry_of: Option<RunNumber>,
     /// Its tasks, in plan order.
-    #[serde(deserialize_with = "read_leaves")]
-    pub leaves: Arc<Vec<Leaf>>,
+    pub instances: Arc<Vec<TaskInstance>>,
     /// When it was created.
     pub started: Time,
     /// When it ended.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub ended: Option<Time>,
     /// Why nothing new starts. An ended run with none has succeeded.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub halt: Option<Halt>,
+    pub stop_reason: Option<StopReason>,
     /// No person asked for it: it corrects drift, or follows a change from outside the spec.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) unattended: bool,
     /// A cancel has stopped its `finally` tasks too.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) finally_cancelled: bool,
     /// It no longer starts or stops anything at its end.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) lifecycle_dropped: bool,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) chores: Vec<Chore>,
+    pub(crate) actions: Vec<InventoryAction>,
     pub(crate) inputs: Inputs,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) previous_params: JsonMap,
     /// The random part of its tasks' idempotency keys.
     pub(crate) nonce: u64,
-}
-
-fn read_leaves<'de, D: Deserializer<'de>>(from: D) -> Result<Arc<Vec<Leaf>>, D::Error> {
-    Vec::deserialize(from).map(Leaf::share)
 }
 
 impl RunHeader {
@@ -76,8 +60,7 @@ impl RunHeader {
 }
 
 /// What started a run, which decides its [`Purpose`] unless it is a retry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// The resource's first apply.
     Created,
@@ -104,8 +87,7 @@ pub enum Cause {
 }
 
 /// What a run is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     /// To apply the spec. No other run moves the baseline.
     Apply,
@@ -122,8 +104,8 @@ pub enum Purpose {
 }
 
 /// A leaf that is put in beside a run's plans, to act on an owned thing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Chore {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct InventoryAction {
     pub section: Section,
     pub verb: Verb,
     pub task: String,
@@ -132,9 +114,8 @@ pub(crate) struct Chore {
 }
 
 /// Why a run starts nothing new. The first cause stands.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Halt {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StopReason {
     /// A task failed.
     Failed(TaskIndex, Box<Failure>),
     /// Someone cancelled it; the text says who and why.
@@ -144,8 +125,7 @@ pub enum Halt {
 }
 
 /// Where a run stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RunState {
     /// No task has started.
     Pending,

@@ -1,11 +1,11 @@
 //! A run as it is stored and shown: an outline, and a table of results.
 
 mod header;
-mod leaf;
+mod instance;
 mod row;
 mod rows;
 
-pub use self::{header::*, leaf::*, row::*, rows::Rows};
+pub use self::{header::*, instance::*, row::*, rows::Rows};
 
 use crate::{Damaged, Key, Record, TaskIndex, Uid};
 

@@ -2,66 +2,47 @@
 
 use std::{num::NonZeroU64, sync::Arc};
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Digest, Outputs, RunNumber, RunnerId, TaskIndex, Time, record::is_default};
+use crate::{Digest, Outputs, RunNumber, RunnerId, TaskIndex, Time};
 
 /// One task's result so far.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TaskRow {
     /// Where it stands.
     pub state: TaskState,
     /// Its attempts, oldest first. Of a long series, the first and the latest are kept.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
     /// Why it, or its last attempt, failed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Box<Failure>>,
     /// Its outputs, once it has succeeded.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outputs: Option<Arc<Outputs>>,
     /// What it would do, from when it asks for approval until an attempt has used that.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proposal: Option<Box<Proposal>>,
     /// What it did, once it has succeeded, if its kind says.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) summary: String,
     /// The run that made this result, and the task's place there, if it is not this one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept_from: Option<(RunNumber, TaskIndex)>,
     /// When its turn came.
     pub entered: Time,
     /// When it ended.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended: Option<Time>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) artifacts: Option<Digest>,
     /// Base64.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) checkpoint: Option<String>,
     /// The secrets that its artifacts may hold, as they were when it ran.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) secrets: Vec<String>,
     /// The idempotency key of an abandoned attempt, which the task's retry goes on with.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) inherited_key: Option<String>,
     /// The attempts that failed. No other end costs a retry.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) spent: u32,
     /// How many of those came before the task last got as far as waiting. Only the later ones, which
     /// failed in a row, count against `retry.attempts`.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) outlasted: u32,
     /// It failed, and `continueOnError` let the run go on.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) tolerated: bool,
     /// Its current attempt was under way in a restored backup. A runner that does not have it may
     /// have finished and forgotten it, so it is never sent again.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) in_doubt: bool,
     /// Its current attempt has been told to stop.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) cancelling: bool,
 }
 
@@ -101,7 +82,7 @@ impl TaskRow {
 }
 
 /// A saved plan that needs a person's approval.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Proposal {
     /// What the person is shown.
     pub text: String,
@@ -111,8 +92,7 @@ pub struct Proposal {
 }
 
 /// Where a task stands. Each variant names the state that users see.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TaskState {
     /// Pending: its turn has not come. Only a row that inherits from an earlier run is in it.
     Ahead,
@@ -175,8 +155,7 @@ impl TaskState {
 }
 
 /// One try of a task. Its id is its task's and its `nonce`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attempt {
     /// The random part of its id.
     pub nonce: u64,
@@ -187,19 +166,15 @@ pub struct Attempt {
     /// When.
     pub started: Time,
     /// How it ended.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end: Option<AttemptEnd>,
     /// That of its last checkpoint.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) checkpoint_sequence: Option<u64>,
     /// While it is open, the copy of its runner's data directory whose journal would have it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) instance: Option<NonZeroU64>,
 }
 
 /// The end of an attempt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AttemptEnd {
     /// When it was recorded.
     pub time: Time,
@@ -210,8 +185,7 @@ pub struct AttemptEnd {
 }
 
 /// What became of an attempt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AttemptOutcome {
     /// It succeeded.
     Succeeded,
@@ -228,8 +202,7 @@ pub enum AttemptOutcome {
 }
 
 /// Why a task or an attempt failed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Failure {
     /// The cause.
     pub message: String,

@@ -141,8 +141,8 @@ fn the_audit_log_is_bounded_and_a_busy_requester_pushes_out_only_their_own_entri
     let mut rig = Rig::with(&tasks("a"));
     let flood = 14_000;
     for _ in 0..flood {
-        let deed = Deed::new("retry", "Resource", &name("r"), "é".repeat(2000));
-        rig.fleet.audit(rig.now, "busy", deed);
+        let event = AuditEvent::new("retry", "Resource", &name("r"), "é".repeat(2000));
+        rig.fleet.audit(rig.now, "busy", event);
     }
     rig.decide();
     let log: Vec<_> = rig.fleet.audit_log(u64::MAX).map(|(n, it)| (n, &*it.requester)).collect();

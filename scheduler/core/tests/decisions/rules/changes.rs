@@ -86,7 +86,10 @@ fn a_change_supersedes_a_run_as_soon_as_it_only_waits() {
     rig.apply(&versioned(2));
     rig.end("a", failed(false));
     assert_eq!(rig.running[0].spec["command"][1], "2");
-    assert_eq!(rig.store.table(Uid(1), RunNumber(1)).unwrap().header.halt, Some(Halt::Superseded));
+    assert_eq!(
+        rig.store.table(Uid(1), RunNumber(1)).unwrap().header.stop_reason,
+        Some(StopReason::Superseded)
+    );
 }
 
 #[test]

@@ -101,7 +101,7 @@ fn a_stored_attempt_goes_on_under_its_id_with_its_key_and_its_checkpoint() {
     let (profile, attempts) = (profile("runner", 16, &[]), Default::default());
     fleet.report(now, &runner(), Report::Hello { profile, paused: None, attempts });
     let resent = fleet.decide(now).effects.into_iter().find_map(|(_, effect)| match effect {
-        Effect::Assign(it) if it.leaf.name == "working" => Some(it),
+        Effect::Assign(it) if it.task.name == "working" => Some(it),
         _ => None,
     });
     let Assignment { id, idempotency_key, checkpoint, .. } = *resent.unwrap();
@@ -126,14 +126,14 @@ fn stored_words_keep_their_meaning() {
     words::<Cause>("delete");
     words::<ConditionType>("Ready HealthCheck Stalled Drifted Suspended");
     words::<Edit>("created updated unchanged");
-    words::<Halt>("superseded");
+    words::<StopReason>("superseded");
     words::<Purpose>("apply trigger lifecycle correction removal deletion");
     words::<Role>("viewer operator admin runner");
     words::<RunState>("pending running waiting succeeded failed cancelled superseded");
     words::<Section>("start setup prehook phases correct destroy posthook finally lifecycle");
     words::<TaskState>("ahead running succeeded failed notStarted cancelled");
     assert_eq!(json!(TaskState::Moving(Time(5))), json!({"moving": 5}));
-    words::<ThingState>("absent running stopped changing error unknown");
+    words::<ObjectState>("absent running stopped changing error unknown");
     words::<Truth>("True False Unknown");
     words::<Verb>("apply observe start stop destroy prune");
     words::<windlass_spec::Kind>("Exec Dummy Probe Webhook Approval Ansible Terraform Apply");

@@ -1,7 +1,7 @@
 //! The inventory, `lifecycle.started`, drift and deletion.
 
 use serde_json::json;
-use windlass_core::{ThingState::*, *};
+use windlass_core::{ObjectState::*, *};
 
 use crate::{requests::*, rig::*};
 
@@ -11,7 +11,7 @@ fn managed(name: &str) -> String {
     )
 }
 
-fn see(rig: &mut Rig, task: &str, state: ThingState, differences: &[&str]) -> Assignment {
+fn see(rig: &mut Rig, task: &str, state: ObjectState, differences: &[&str]) -> Assignment {
     let differences = differences.iter().map(ToString::to_string).collect();
     let mut ending = done(json!({"id": 7}));
     if let Ending::Done { observation, .. } = &mut ending {

@@ -16,7 +16,7 @@ pub struct Oracle {
     /// Every attempt that a runner has started.
     pub starts: BTreeSet<AttemptId>,
     /// Started `onLost: wait` attempts, by task, of whose outcome the scheduler has not been told.
-    unknown: BTreeMap<AttemptId, Leaf>,
+    unknown: BTreeMap<AttemptId, TaskInstance>,
     /// Those whose runner has an outcome to tell.
     finished: BTreeSet<AttemptId>,
     /// The approved plans that attempts have been started with.
@@ -48,17 +48,17 @@ impl Oracle {
             assert!(self.applied_plans.insert(plan.clone()), "plan {plan} was applied twice");
         }
         if !assignment.repeatable {
-            let same = |(other, leaf): &(&AttemptId, &Leaf)| {
-                other.task.resource == id.task.resource && **leaf == assignment.leaf
+            let same = |(other, instance): &(&AttemptId, &TaskInstance)| {
+                other.task.resource == id.task.resource && **instance == assignment.task
             };
             let open = self.unknown.iter().find(same).map(|(other, _)| other);
             assert!(
                 open.is_none(),
                 "{} started again, unasked, while the outcome of {open:?} is unknown",
-                assignment.leaf
+                assignment.task
             );
             if !self.finished.contains(&id) {
-                self.unknown.insert(id, assignment.leaf.clone());
+                self.unknown.insert(id, assignment.task.clone());
             }
         }
     }
@@ -141,7 +141,7 @@ impl Oracle {
                         "the end of run {uid}/{number} was undone"
                     );
                     assert!(
-                        old.halt.is_none() || old.halt == header.halt,
+                        old.stop_reason.is_none() || old.stop_reason == header.stop_reason,
                         "the halt of run {uid}/{number} was undone"
                     );
                 } else {
@@ -176,7 +176,7 @@ impl Oracle {
     /// Judges an assignment against the store, as it is sent.
     pub fn assigned(&self, assignment: &Assignment, store: &mut Memory) {
         let TaskId { resource, run, index } = assignment.id.task;
-        if assignment.leaf.verb == Verb::Observe {
+        if assignment.task.verb == Verb::Observe {
             return assert!(
                 !self.active.contains_key(&resource),
                 "a thing is looked at during a run"
@@ -189,9 +189,9 @@ impl Oracle {
         let stored = table.rows[&index].open_attempt().map(|attempt| attempt.nonce);
         assert_eq!(stored, Some(assignment.id.nonce), "an attempt was sent before it was stored");
 
-        let leaf = &assignment.leaf;
+        let instance = &assignment.task;
         let plans = &self.specs[&resource].plans;
-        let moves = matches!(leaf.verb, Verb::Start | Verb::Stop);
+        let moves = matches!(instance.verb, Verb::Start | Verb::Stop);
         assert!(
             !moves || table.header.purpose != Purpose::Deletion,
             "a deletion starts or stops a thing"
@@ -200,7 +200,7 @@ impl Oracle {
             self.parts.assert_may_prune(resource, &self.specs[&resource]);
         }
         let state = |at: usize| table.rows.get(&TaskIndex(at as u32)).map(|row| &row.state);
-        for (at, other) in table.header.leaves.iter().enumerate().take(index.position()) {
+        for (at, other) in table.header.instances.iter().enumerate().take(index.position()) {
             let tolerated = || {
                 let mut tasks = plans.get(&*other.plan).into_iter().flat_map(|plan| plan.tasks());
                 tasks.any(|task| task.name == other.name && task.continue_on_error)
@@ -208,30 +208,33 @@ impl Oracle {
             let kept =
                 table.rows.get(&TaskIndex(at as u32)).is_some_and(|row| row.kept_from.is_some());
             let cleared = match state(at) {
-                state if leaf.section >= Section::Finally => state.is_none_or(TaskState::has_ended),
+                state if instance.section >= Section::Finally => {
+                    state.is_none_or(TaskState::has_ended)
+                }
                 Some(TaskState::Failed) => kept || tolerated(),
                 state => state.is_some_and(TaskState::has_passed),
             };
             assert!(
-                cleared || width(plans, other, leaf) > 1,
-                "{leaf} started while {other} was {:?}",
+                cleared || width(plans, other, instance) > 1,
+                "{instance} started while {other} was {:?}",
                 state(at)
             );
         }
-        let in_step = |(at, other): &(usize, &Leaf)| {
-            (&other.plan, other.section, &other.step) == (&leaf.plan, leaf.section, &leaf.step)
+        let in_step = |(at, other): &(usize, &TaskInstance)| {
+            (&other.plan, other.section, &other.step)
+                == (&instance.plan, instance.section, &instance.step)
                 && state(*at).is_some_and(|state| !state.has_ended() && *state != TaskState::Ahead)
         };
-        let under_way = table.header.leaves.iter().enumerate().filter(in_step).count();
+        let under_way = table.header.instances.iter().enumerate().filter(in_step).count();
         assert!(
-            under_way <= width(plans, leaf, leaf) as usize,
-            "{under_way} tasks are under way beside {leaf}"
+            under_way <= width(plans, instance, instance) as usize,
+            "{under_way} tasks are under way beside {instance}"
         );
     }
 }
 
 /// How many may run at once at the level where the paths of two tasks part.
-fn width(plans: &BTreeMap<String, Box<Plan>>, a: &Leaf, b: &Leaf) -> u32 {
+fn width(plans: &BTreeMap<String, Box<Plan>>, a: &TaskInstance, b: &TaskInstance) -> u32 {
     let (Some(first), Some(second), true) = (&a.step, &b.step, a.plan == b.plan) else {
         return 1;
     };

@@ -35,13 +35,13 @@ impl Parts {
             return None;
         }
         let key = (assignment.id.task.resource, assignment.idempotency_key.clone());
-        self.prunings += u64::from(assignment.leaf.verb == Verb::Prune);
-        match assignment.leaf.verb {
+        self.prunings += u64::from(assignment.task.verb == Verb::Prune);
+        match assignment.task.verb {
             Verb::Apply => {
                 let ledger = self.ledgers.entry(key.clone()).or_default();
                 let declared = assignment.spec["resources"].clone();
                 ledger.surplus |= ledger.attempted.as_ref().is_some_and(|(_, it)| *it != declared);
-                ledger.task.clone_from(&assignment.leaf.name);
+                ledger.task.clone_from(&assignment.task.name);
                 ledger.attempted = Some((assignment.id, declared));
             }
             Verb::Prune => self.ledgers.get_mut(&key).into_iter().for_each(|it| it.surplus = false),

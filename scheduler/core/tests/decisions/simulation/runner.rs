@@ -206,7 +206,7 @@ impl Runner {
             0 => failed(true),
             10 | 11
                 if held.assignment.kind == Kind::Managed
-                    && matches!(held.assignment.leaf.verb, Verb::Apply | Verb::Destroy) =>
+                    && matches!(held.assignment.task.verb, Verb::Apply | Verb::Destroy) =>
             {
                 Ending::Proposed {
                     message: "a plan".into(),
@@ -219,7 +219,7 @@ impl Runner {
                 after: Duration::from_secs(rng.u64(..20)),
                 message: "gate".into(),
             },
-            5 if held.assignment.leaf.verb != Verb::Observe => {
+            5 if held.assignment.task.verb != Verb::Observe => {
                 held.checkpoints += 1;
                 let sequence = held.checkpoints;
                 return self.say(Report::Checkpoint {

@@ -9,7 +9,7 @@ use windlass_spec::Kind;
 use super::manifests::pick;
 
 struct Thing {
-    state: ThingState,
+    state: ObjectState,
     edited_by_hand: bool,
 }
 
@@ -28,23 +28,23 @@ impl Things {
             return None;
         }
         let key = (assignment.id.task.resource, assignment.idempotency_key.clone());
-        match (assignment.leaf.verb, self.things.get_mut(&key)) {
+        match (assignment.task.verb, self.things.get_mut(&key)) {
             (Verb::Apply, None) => {
-                let thing = Thing { state: ThingState::Running, edited_by_hand: false };
+                let thing = Thing { state: ObjectState::Running, edited_by_hand: false };
                 self.things.insert(key.clone(), thing);
                 let owned = self.things.keys().filter(|(uid, _)| *uid == key.0).count();
                 assert!(owned == 1 || self.disowned.contains(&key.0), "a thing was made twice");
             }
             (Verb::Destroy, _) => drop(self.things.remove(&key)),
             (Verb::Observe | Verb::Prune, _) | (_, None) => {}
-            (_, Some(thing)) if thing.state == ThingState::Error => return Some(Err(())),
+            (_, Some(thing)) if thing.state == ObjectState::Error => return Some(Err(())),
             (Verb::Apply, Some(thing)) => thing.edited_by_hand = false,
-            (Verb::Start, Some(thing)) => thing.state = ThingState::Running,
-            (Verb::Stop, Some(thing)) => thing.state = ThingState::Stopped,
+            (Verb::Start, Some(thing)) => thing.state = ObjectState::Running,
+            (Verb::Stop, Some(thing)) => thing.state = ObjectState::Stopped,
         }
         let thing = self.things.get(&key);
         Some(Ok(Observation {
-            state: Some(thing.map_or(ThingState::Absent, |thing| thing.state)),
+            state: Some(thing.map_or(ObjectState::Absent, |thing| thing.state)),
             detail: String::new(),
             differences: Vec::from_iter(
                 thing.filter(|thing| thing.edited_by_hand).map(|_| "size".into()),
@@ -64,14 +64,14 @@ impl Things {
             1 => thing.edited_by_hand = true,
             _ => {
                 thing.state =
-                    pick(rng, &[ThingState::Running, ThingState::Stopped, ThingState::Error])
+                    pick(rng, &[ObjectState::Running, ObjectState::Stopped, ObjectState::Error])
             }
         }
     }
 
     pub fn heal(&mut self) {
-        for thing in self.things.values_mut().filter(|thing| thing.state == ThingState::Error) {
-            thing.state = ThingState::Running;
+        for thing in self.things.values_mut().filter(|thing| thing.state == ObjectState::Error) {
+            thing.state = ObjectState::Running;
         }
     }
 
@@ -94,7 +94,7 @@ impl Things {
     /// After an apply has settled, failed or not.
     pub fn assert_as_declared(&self, resource: &Resource) {
         if let Some(started) = resource.lifecycle().started {
-            let wanted = if started { ThingState::Running } else { ThingState::Stopped };
+            let wanted = if started { ObjectState::Running } else { ObjectState::Stopped };
             let name = &resource.metadata().name;
             assert!(
                 self.of(resource.uid()).all(|thing| thing.state == wanted),

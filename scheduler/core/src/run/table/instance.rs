@@ -2,14 +2,12 @@
 
 use std::{fmt, hash::Hash, sync::Arc};
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::{Interner, Kind};
 
-use crate::{Verb, record::is_default};
+use crate::Verb;
 
 /// A run's sections, in order: those of a plan, and those that act on owned things.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Section {
     /// Starts owned things, for a plan with `needsRunning`.
     Start,
@@ -33,7 +31,7 @@ pub enum Section {
 
 impl Section {
     /// Whether it acts on owned things, and belongs to no plan.
-    pub fn is_chore(self) -> bool {
+    pub fn is_inventory_action(self) -> bool {
         matches!(self, Self::Start | Self::Correct | Self::Destroy | Self::Lifecycle)
     }
 
@@ -54,37 +52,35 @@ impl Section {
 }
 
 /// One use of a task in a run. `Display` prints its path.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Leaf {
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TaskInstance {
     /// Its plan; empty in a section that belongs to none.
     pub plan: Arc<str>,
     /// Its section.
     pub section: Section,
     /// Its phase and step, within `phases`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<(Arc<str>, Arc<str>)>,
     /// The task's name.
     pub name: String,
     /// The task's kind.
     pub kind: Kind,
     /// What the task is asked to do.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub verb: Verb,
 }
 
-impl Leaf {
-    pub(crate) fn chore(section: Section, task: &str, kind: Kind, verb: Verb) -> Self {
+impl TaskInstance {
+    pub(crate) fn action(section: Section, task: &str, kind: Kind, verb: Verb) -> Self {
         Self { plan: "".into(), section, step: None, name: task.to_owned(), kind, verb }
     }
 
     /// One copy for all the runs that have these leaves.
-    pub(crate) fn share(leaves: Vec<Self>) -> Arc<Vec<Self>> {
-        static KNOWN: Interner<Vec<Leaf>> = Interner::new();
+    pub(crate) fn share(instances: Vec<Self>) -> Arc<Vec<Self>> {
+        static KNOWN: Interner<Vec<TaskInstance>> = Interner::new();
         // Not `shrink_to_fit`, which may leave them where they are.
-        let mut fitted = Vec::with_capacity(leaves.len());
-        fitted.extend(leaves);
-        KNOWN.share(fitted, |leaves, hasher| {
-            leaves.iter().for_each(|leaf| (&leaf.plan, &leaf.name).hash(hasher));
+        let mut fitted = Vec::with_capacity(instances.len());
+        fitted.extend(instances);
+        KNOWN.share(fitted, |instances, hasher| {
+            instances.iter().for_each(|instance| (&instance.plan, &instance.name).hash(hasher));
         })
     }
 
@@ -99,7 +95,7 @@ impl Leaf {
     }
 }
 
-impl fmt::Display for Leaf {
+impl fmt::Display for TaskInstance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.step {
             Some((phase, step)) => write!(f, "{}/{phase}/{step}/{}", self.plan, self.name),

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Action, Applied, Deed, Edit, Name, Namespaces, Patch, Reply};
+use crate::{Action, Applied, AuditEvent, Edit, Name, Namespaces, Patch, Reply};
 
 /// What an action will have done if it is accepted. `None` for those that the reply tells better,
 /// or that record themselves.
-pub(super) fn intended(action: &Action) -> Option<Deed> {
-    let on = |verb, name: &Name, details: &[&str]| Deed::new(verb, "Resource", name, join(details));
+pub(super) fn intended(action: &Action) -> Option<AuditEvent> {
+    let on = |verb, name: &Name, details: &[&str]| {
+        AuditEvent::new(verb, "Resource", name, join(details))
+    };
     let flag = |set: bool, word: &'static str| if set { word } else { "" };
     Some(match action {
         Action::Apply { .. } | Action::CreateToken(_) | Action::RevokeTokens { .. } => return None,
@@ -15,7 +17,7 @@ pub(super) fn intended(action: &Action) -> Option<Deed> {
         Action::Delete { name, orphan, .. } => on("delete", name, &[flag(*orphan, "orphan")]),
         Action::Observe(name) => on("observe", name, &[]),
         Action::Sync(name) => on("sync", name, &[]),
-        Action::DeleteSecret(name) => Deed::new("delete", "Secret", name, String::new()),
+        Action::DeleteSecret(name) => AuditEvent::new("delete", "Secret", name, String::new()),
         Action::DeleteBlueprint(name, version) => {
             everywhere("delete", vec![format!("Blueprint/{name}")], format!("version {version}"))
         }
@@ -43,11 +45,11 @@ pub(super) fn intended(action: &Action) -> Option<Deed> {
 }
 
 /// What an accepted command did.
-pub(super) fn done(intended: Option<Deed>, reply: &Reply) -> Vec<Deed> {
+pub(super) fn done(intended: Option<AuditEvent>, reply: &Reply) -> Vec<AuditEvent> {
     match (intended, reply) {
         (_, Reply::Applied(documents)) => applied(documents),
-        (Some(deed), Reply::Done { message, .. }) => {
-            vec![Deed { detail: join(&[message, &deed.detail]), ..deed }]
+        (Some(event), Reply::Done { message, .. }) => {
+            vec![AuditEvent { detail: join(&[message, &event.detail]), ..event }]
         }
         (intended, _) => intended.into_iter().collect(),
     }
@@ -55,7 +57,7 @@ pub(super) fn done(intended: Option<Deed>, reply: &Reply) -> Vec<Deed> {
 
 /// One deed for each namespace and kind of edit. What changes nothing and starts nothing is left
 /// out, or a loop that applies the same files would fill the log.
-fn applied(documents: &[Applied]) -> Vec<Deed> {
+fn applied(documents: &[Applied]) -> Vec<AuditEvent> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for document in documents {
         let detail = match document.edit {
@@ -67,14 +69,14 @@ fn applied(documents: &[Applied]) -> Vec<Deed> {
         let targets = groups.entry((&document.name.namespace, detail)).or_default();
         targets.push(format!("{}/{}", document.kind, document.name.name));
     }
-    let deed = |((namespace, detail), targets): ((&String, &str), _)| {
-        let mut deed = everywhere("apply", targets, detail.to_owned());
+    let event = |((namespace, detail), targets): ((&String, &str), _)| {
+        let mut event = everywhere("apply", targets, detail.to_owned());
         if !namespace.is_empty() {
-            deed.namespaces = Namespaces::Only([namespace.clone()].into());
+            event.namespaces = Namespaces::Only([namespace.clone()].into());
         }
-        deed
+        event
     };
-    groups.into_iter().map(deed).collect()
+    groups.into_iter().map(event).collect()
 }
 
 fn patched(patch: &Patch) -> String {
@@ -83,8 +85,8 @@ fn patched(patch: &Patch) -> String {
     set.chain(removed.map(|key| format!("removed {key}"))).collect::<Vec<_>>().join(", ")
 }
 
-fn everywhere(action: &str, targets: Vec<String>, detail: String) -> Deed {
-    Deed { action: action.to_owned(), namespaces: Namespaces::All, targets, detail }
+fn everywhere(action: &str, targets: Vec<String>, detail: String) -> AuditEvent {
+    AuditEvent { action: action.to_owned(), namespaces: Namespaces::All, targets, detail }
 }
 
 fn join(parts: &[&str]) -> String {

@@ -3,20 +3,22 @@
 use windlass_spec::{Disposal, Plan};
 
 use super::{Fault, Item, Resource, Verb};
-use crate::{Halt, Purpose, Section, TaskState, fleet::World, run::Run, run::table::Chore};
+use crate::{
+    Purpose, Section, StopReason, TaskState, fleet::World, run::Run, run::table::InventoryAction,
+};
 
 impl Resource {
     /// What a run does to owned things, beside its plans.
-    pub(super) fn chores(&self, purpose: Purpose, plans: &[String]) -> Vec<Chore> {
+    pub(super) fn actions(&self, purpose: Purpose, plans: &[String]) -> Vec<InventoryAction> {
         let spec = self.current();
         let resolved = &spec.resolved;
         let plans = || plans.iter().filter_map(|plan| resolved.plans.get(plan));
         // Its time-outs and its runner are those of the spec, if that still has the task.
-        let chore = |section, verb, (task, item): (&String, &Item)| match spec
+        let action = |section, verb, (task, item): (&String, &Item)| match spec
             .owned(task)
             .filter(|own| own.verbs() == item.task.verbs())
         {
-            Some(_) => Chore {
+            Some(_) => InventoryAction {
                 section,
                 verb,
                 task: task.clone(),
@@ -24,7 +26,7 @@ impl Resource {
             },
             None => {
                 let attempted = &item.record.attempted;
-                Chore {
+                InventoryAction {
                     section,
                     verb,
                     task: task.clone(),
@@ -32,14 +34,14 @@ impl Resource {
                 }
             }
         };
-        let own = |section, verb, task: &String| Chore {
+        let own = |section, verb, task: &String| InventoryAction {
             section,
             verb,
             task: task.clone(),
             definition: (spec.generation, task.clone()),
         };
         let items = self.inventory.oldest_first();
-        let mut chores = Vec::new();
+        let mut actions = Vec::new();
 
         let may_prune = purpose == Purpose::Removal && self.has_handed_over();
         for &(task, item) in items.iter().rev().filter(|(_, item)| item.task.verbs().destroy) {
@@ -50,7 +52,7 @@ impl Resource {
                 }
                 _ => None,
             };
-            chores.extend(verb.map(|verb| chore(Section::Destroy, verb, (task, item))));
+            actions.extend(verb.map(|verb| action(Section::Destroy, verb, (task, item))));
         }
 
         let kept = || items.iter().copied().filter(|(task, _)| spec.owned(task).is_some());
@@ -63,33 +65,33 @@ impl Resource {
             let before =
                 plan.iter().flat_map(|plan| plan.tasks()).take_while(|other| other.name != *task);
             for approval in before.filter(|other| other.kind.facts().approval) {
-                if !chores.iter().any(|chore| chore.task == approval.name) {
-                    chores.push(own(Section::Correct, Verb::Apply, &approval.name));
+                if !actions.iter().any(|action| action.task == approval.name) {
+                    actions.push(own(Section::Correct, Verb::Apply, &approval.name));
                 }
             }
-            chores.push(chore(Section::Correct, Verb::Apply, (task, item)));
+            actions.push(action(Section::Correct, Verb::Apply, (task, item)));
         }
 
         let movable = || kept().filter(|(_, item)| item.task.verbs().start_stop);
         if plans().any(|plan| plan.needs_running) {
-            chores.extend(movable().map(|item| chore(Section::Start, Verb::Start, item)));
+            actions.extend(movable().map(|item| action(Section::Start, Verb::Start, item)));
         }
         if let Some(started) = resolved.lifecycle.started.filter(|_| purpose != Purpose::Deletion) {
             let verb = if started { Verb::Start } else { Verb::Stop };
             let mut last: Vec<_> =
-                movable().map(|item| chore(Section::Lifecycle, verb, item)).collect();
+                movable().map(|item| action(Section::Lifecycle, verb, item)).collect();
             for task in plans().flat_map(|plan| plan.tasks()).filter(|task| task.verbs().start_stop)
             {
-                if !last.iter().any(|chore| chore.task == task.name) {
+                if !last.iter().any(|action| action.task == task.name) {
                     last.push(own(Section::Lifecycle, verb, &task.name));
                 }
             }
             if !started {
                 last.reverse();
             }
-            chores.append(&mut last);
+            actions.append(&mut last);
         }
-        chores
+        actions
     }
 
     /// What is to be removed of a thing, now that the spec has been applied. Parts go no earlier,
@@ -113,8 +115,8 @@ impl Resource {
         let Some(run) = &self.applied else {
             return false;
         };
-        run.tasks().filter(|(leaf, _)| leaf.verb == Verb::Apply).all(|(leaf, row)| {
-            let taker = run.spec().owned(&leaf.name).filter(|task| task.verbs().prune);
+        run.tasks().filter(|(instance, _)| instance.verb == Verb::Apply).all(|(instance, row)| {
+            let taker = run.spec().owned(&instance.name).filter(|task| task.verbs().prune);
             taker.is_none_or(|task| match row.map(|row| &row.state) {
                 Some(TaskState::Skipped(_)) => task.when.is_some(),
                 state => state == Some(&TaskState::Succeeded),
@@ -164,14 +166,14 @@ impl Resource {
         let (Some(run), spec) = (self.latest(), self.current().clone()) else {
             return;
         };
-        let failed = run.tasks().filter(|(leaf, row)| {
-            leaf.verb != Verb::Apply && row.is_some_and(|row| row.state == TaskState::Failed)
+        let failed = run.tasks().filter(|(instance, row)| {
+            instance.verb != Verb::Apply && row.is_some_and(|row| row.state == TaskState::Failed)
         });
-        let mended = failed.filter_map(|(leaf, _)| {
-            let task = spec.owned(&leaf.name)?;
-            let edited =
-                leaf.section != Section::Destroy || run.spec().owned(&leaf.name) != Some(task);
-            (edited && self.inventory.get(&leaf.name)?.task != *task).then(|| task.clone())
+        let mended = failed.filter_map(|(instance, _)| {
+            let task = spec.owned(&instance.name)?;
+            let edited = instance.section != Section::Destroy
+                || run.spec().owned(&instance.name) != Some(task);
+            (edited && self.inventory.get(&instance.name)?.task != *task).then(|| task.clone())
         });
         for task in mended.collect::<Vec<_>>() {
             self.inventory.redefine(spec.clone(), task);
@@ -180,28 +182,28 @@ impl Resource {
 
     /// Notes what the latest run, which has ended, has left undone of its chores.
     pub(super) fn take_faults(&mut self) {
-        let Some(run) = self.latest().filter(|run| !run.header().chores.is_empty()) else {
+        let Some(run) = self.latest().filter(|run| !run.header().actions.is_empty()) else {
             return;
         };
-        let superseded = run.header().halt == Some(Halt::Superseded);
-        let cancelled = matches!(run.header().halt, Some(Halt::Cancelled(_)));
-        let chores = run
-            .tasks()
-            .filter(|(leaf, _)| leaf.section.is_chore() && leaf.section != Section::Start);
-        let outcomes = chores.map(|(leaf, row)| {
+        let superseded = run.header().stop_reason == Some(StopReason::Superseded);
+        let cancelled = matches!(run.header().stop_reason, Some(StopReason::Cancelled(_)));
+        let actions = run.tasks().filter(|(instance, _)| {
+            instance.section.is_inventory_action() && instance.section != Section::Start
+        });
+        let outcomes = actions.map(|(instance, row)| {
             let cause = match row.map(|row| (&row.state, &row.failure)) {
                 Some((TaskState::Failed, Some(failure))) => Some(failure.summary()),
                 // Or else it would be begun again at once.
                 Some((state, _)) if state.has_passed() => None,
-                _ if cancelled && leaf.section == Section::Lifecycle => {
+                _ if cancelled && instance.section == Section::Lifecycle => {
                     Some(format!("run {} was cancelled", run.number()))
                 }
-                _ if leaf.section == Section::Destroy && !superseded => {
+                _ if instance.section == Section::Destroy && !superseded => {
                     Some(format!("run {} ended first", run.number()))
                 }
                 _ => None,
             };
-            let done = match leaf.verb {
+            let done = match instance.verb {
                 Verb::Start => "started",
                 Verb::Stop => "stopped",
                 Verb::Destroy => "destroyed",
@@ -209,10 +211,10 @@ impl Resource {
                 _ => "corrected",
             };
             let fault = cause.map(|cause| Fault {
-                verb: leaf.verb,
-                message: format!("`{}` could not be {done}: {cause}", leaf.name),
+                verb: instance.verb,
+                message: format!("`{}` could not be {done}: {cause}", instance.name),
             });
-            (leaf.name.clone(), fault)
+            (instance.name.clone(), fault)
         });
         for (task, fault) in outcomes.collect::<Vec<_>>() {
             match (fault, self.inventory.edit(&task)) {

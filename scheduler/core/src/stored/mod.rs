@@ -1,0 +1,3 @@
+//! The stored format.
+
+mod v1;

@@ -1,0 +1,172 @@
+//! The records that belong to no resource.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroU64,
+};
+
+use serde::{Deserialize, Serialize};
+use windlass_spec::{BlueprintDocument, Labels, Metadata};
+
+use crate::{
+    fleet::{Blueprint, Counters, Globals, Receipt, Secret},
+    *,
+};
+
+stored_as! {
+    Role: RoleDef,
+    Namespaces: NamespacesDef,
+    Grant: GrantDef,
+    Token: TokenDef,
+    AuditEvent: AuditEventDef,
+    AuditEntry: AuditEntryDef,
+    Reply: ReplyDef,
+    Applied: AppliedDef,
+    Edit: EditDef,
+    Blueprint: BlueprintDef,
+    Counters: CountersDef,
+    Globals: GlobalsDef,
+    Receipt: ReceiptDef,
+    Secret: SecretDef,
+    Profile: ProfileDef,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Role", rename_all = "camelCase")]
+enum RoleDef {
+    Viewer,
+    Operator,
+    Admin,
+    Runner,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Namespaces", rename_all = "camelCase")]
+enum NamespacesDef {
+    All,
+    Only(BTreeSet<String>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Grant")]
+struct GrantDef {
+    role: Role,
+    namespaces: Namespaces,
+    labels: Labels,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Token")]
+struct TokenDef {
+    name: String,
+    digest: Digest,
+    grant: Grant,
+    created: Option<(String, Time)>,
+    expires: Option<Time>,
+    revoked: Option<Time>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "AuditEvent")]
+struct AuditEventDef {
+    action: String,
+    namespaces: Namespaces,
+    targets: Vec<String>,
+    detail: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "AuditEntry")]
+struct AuditEntryDef {
+    time: Time,
+    requester: String,
+    #[serde(rename = "deed")]
+    event: AuditEvent,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Reply", rename_all = "camelCase")]
+enum ReplyDef {
+    Applied(Vec<Applied>),
+    Deleted { gone: bool },
+    Tokens(Vec<Digest>),
+    Done { run: Option<RunNumber>, message: String },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Applied")]
+struct AppliedDef {
+    kind: String,
+    name: Name,
+    edit: Edit,
+    generation: Option<Generation>,
+    plans: Vec<String>,
+    reason: String,
+    #[serde(skip)]
+    changes: Vec<FieldChange>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Edit", rename_all = "camelCase")]
+enum EditDef {
+    Created,
+    Updated,
+    Unchanged,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Blueprint")]
+struct BlueprintDef {
+    document: BlueprintDocument,
+    upload: Option<Digest>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Counters", rename_all = "camelCase")]
+struct CountersDef {
+    last_uid: Uid,
+    revision: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    alerted: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Globals")]
+struct GlobalsDef {
+    counters: Counters,
+    restored: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Receipt")]
+struct ReceiptDef {
+    time: Time,
+    fingerprint: String,
+    reply: Reply,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Secret")]
+struct SecretDef {
+    metadata: Metadata,
+    data: BTreeMap<String, String>,
+    version: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Profile")]
+struct ProfileDef {
+    name: String,
+    labels: Labels,
+    namespaces: Namespaces,
+    kinds: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    capabilities: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    tools: Labels,
+    slots: u32,
+    git: bool,
+    version: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    instance: Option<NonZeroU64>,
+}
