@@ -3,35 +3,34 @@
 //! A [`Fleet`] takes commands from clients and reports from runners, each with the time.
 //! [`Fleet::decide`] then hands over the [`Decisions`]: changes to commit, and effects to send
 //! once they are committed. If the commit fails, the fleet is dropped and loaded again.
+//!
+//! `docs/architecture.md` says which module may import which.
 
-mod access;
-mod command;
-mod digest;
-mod effect;
+mod dispatch;
+mod drift;
 mod fleet;
 mod health;
-mod ids;
-mod milestone;
-mod record;
-mod report;
+mod history;
+mod inventory;
+mod model;
+mod planner;
+mod render;
+mod requests;
 mod resource;
+mod revision;
 mod run;
+mod source;
 mod stored;
 
-pub use access::*;
-pub use command::*;
-pub use digest::Digest;
-pub use effect::*;
-pub use fleet::{
-    CurrentAttempt, Fleet, RecordedAttempt, RunnerStatus, SecretOutline, Settings, selector_text,
-};
+pub use dispatch::RunnerStatus;
+pub use fleet::{CurrentAttempt, Fleet, RecordedAttempt, SecretOutline, Settings};
 pub use health::CheckStatus;
-pub use ids::*;
-pub use milestone::Milestone;
-pub use record::*;
-pub use report::*;
-pub use resource::{
-    Activity, Condition, ConditionType, ItemStatus, MASK, ObjectState, Observation, Outputs,
-    REASONS, Resource, Snapshot, Status, StoredSpec, Truth, Verb,
+pub use inventory::ItemStatus;
+pub use model::*;
+pub use planner::REASONS;
+pub use resource::Resource;
+pub use revision::StoredSpec;
+pub use run::{
+    Attempt, AttemptEnd, Proposal, Rows, RunHeader, RunTable, StopReason, TaskRow, TaskState,
 };
-pub use run::table::*;
+pub use stored::{Decisions, Removal};

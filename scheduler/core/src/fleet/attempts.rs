@@ -1,7 +1,7 @@
 //! Which attempts still speak for their tasks.
 
 use super::Fleet;
-use crate::{AttemptId, Name, RunNumber, RunnerId, Verb};
+use crate::model::{AttemptId, Name, RunNumber, RunnerId, Verb};
 
 /// An attempt that has been given out, and whose end is not yet known.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub struct RecordedAttempt<'a> {
 }
 
 impl Fleet {
-    /// An attempt of a run. Looks are not recorded, and old attempts are forgotten.
+    /// An attempt of a run. Drift checks are not recorded, and old attempts are forgotten.
     pub fn recorded_attempt(&self, id: AttemptId) -> Option<RecordedAttempt<'_>> {
         let resource = self.by_uid(id.task.resource)?;
         let run = resource.run(id.task.run)?;
@@ -43,7 +43,7 @@ impl Fleet {
     pub fn current_attempt(&self, id: AttemptId) -> Option<CurrentAttempt> {
         let resource = self.by_uid(id.task.resource)?;
         let (task, verb) = if id.task.run == RunNumber::NONE {
-            (resource.looked_at(id)?, Verb::Observe)
+            (resource.view().drift.task_of(id)?, Verb::Observe)
         } else {
             let run = resource.run(id.task.run)?;
             let open = run.rows.get(&id.task.index)?.open_attempt()?;

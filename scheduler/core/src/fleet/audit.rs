@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Fleet;
-use crate::{AuditEntry, AuditEvent, Change, Key, Record, Time};
+use crate::{
+    model::{AuditEntry, AuditEvent, Change, Key, Record, Time},
+    stored::audit_record,
+};
 
 /// About the most memory that the log takes.
 const MAX_BYTES: usize = 16 << 20;
@@ -30,6 +32,35 @@ fn bytes(AuditEntry { event, .. }: &AuditEntry) -> usize {
 }
 
 impl Audit {
+    pub fn add(
+        &mut self,
+        time: Time,
+        requester: &str,
+        mut event: AuditEvent,
+        changes: &mut Vec<Change>,
+    ) {
+        event.detail.truncate(event.detail.floor_char_boundary(DETAIL_BYTES));
+        let entry = AuditEntry { time, requester: requester.to_owned(), event };
+        let number = self.entries.last_key_value().map_or(1, |(last, _)| last + 1);
+        // Room is made first, so that the newest entry stays and no number is used twice.
+        while self.bytes + bytes(&entry) > MAX_BYTES
+            && let Some(forgotten) = self.forget_one()
+        {
+            changes.push(Change::Delete(Key::Audit(forgotten)));
+        }
+        changes.push(Change::Put(audit_record(number, &entry)));
+        self.insert(number, entry);
+    }
+
+    /// The entries below a number, newest first.
+    pub fn below(&self, number: u64) -> impl Iterator<Item = (u64, &AuditEntry)> {
+        self.entries.range(..number).rev().map(|(number, entry)| (*number, entry))
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        self.entries.iter().map(|(number, entry)| audit_record(*number, entry))
+    }
+
     pub fn insert(&mut self, number: u64, entry: AuditEntry) {
         let share = self.shares.entry(entry.requester.clone()).or_default();
         share.numbers.insert(number);
@@ -51,31 +82,5 @@ impl Audit {
             self.shares.remove(&name);
         }
         Some(number)
-    }
-
-    pub fn records(&self) -> impl Iterator<Item = Record> {
-        self.entries.iter().map(|(number, entry)| Record::new(Key::Audit(*number), entry, false))
-    }
-}
-
-impl Fleet {
-    /// Adds to the audit log, in the transaction of the next decisions.
-    pub fn audit(&mut self, time: Time, requester: &str, mut event: AuditEvent) {
-        event.detail.truncate(event.detail.floor_char_boundary(DETAIL_BYTES));
-        let entry = AuditEntry { time, requester: requester.to_owned(), event };
-        let number = self.audit.entries.last_key_value().map_or(1, |(last, _)| last + 1);
-        // Room is made first, so that the newest entry stays and no number is used twice.
-        while self.audit.bytes + bytes(&entry) > MAX_BYTES
-            && let Some(forgotten) = self.audit.forget_one()
-        {
-            self.batch.changes.push(Change::Delete(Key::Audit(forgotten)));
-        }
-        self.batch.changes.push(Change::Put(Record::new(Key::Audit(number), &entry, false)));
-        self.audit.insert(number, entry);
-    }
-
-    /// The audit log's entries below a number, newest first.
-    pub fn audit_log(&self, below: u64) -> impl Iterator<Item = (u64, &AuditEntry)> {
-        self.audit.entries.range(..below).rev().map(|(number, entry)| (*number, entry))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Action, Applied, AuditEvent, Edit, Name, Namespaces, Patch, Reply};
+use crate::model::{Action, Applied, AuditEvent, Edit, Name, Namespaces, Patch, Reply};
 
 /// What an action will have done if it is accepted. `None` for those that the reply tells better,
 /// or that record themselves.
@@ -55,7 +55,7 @@ pub(super) fn done(intended: Option<AuditEvent>, reply: &Reply) -> Vec<AuditEven
     }
 }
 
-/// One deed for each namespace and kind of edit. What changes nothing and starts nothing is left
+/// One event for each namespace and kind of edit. What changes nothing and starts nothing is left
 /// out, or a loop that applies the same files would fill the log.
 fn applied(documents: &[Applied]) -> Vec<AuditEvent> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Bound};
 use windlass_spec::{BlueprintDocument, BlueprintRef, Labels};
 
 use super::Fleet;
-use crate::{Name, Namespaces, Refusal};
+use crate::model::{Name, Namespaces, Refusal};
 
 /// A Secret without its values, and without its annotations, where kubectl keeps a copy of them.
 pub struct SecretOutline<'a> {
@@ -20,7 +20,7 @@ pub struct SecretOutline<'a> {
 impl Fleet {
     /// The Secrets that come after a name, by namespace and name.
     pub fn secrets(&self, after: &Name) -> impl Iterator<Item = SecretOutline<'_>> + use<'_> {
-        let secrets = self.world.secrets.range((Bound::Excluded(after), Bound::Unbounded));
+        let secrets = self.secrets.range((Bound::Excluded(after), Bound::Unbounded));
         secrets.map(|(name, secret)| SecretOutline {
             name,
             labels: &secret.metadata.labels,
@@ -31,7 +31,7 @@ impl Fleet {
     /// One version of a Blueprint.
     pub fn blueprint(&self, id: &BlueprintRef) -> Result<&BlueprintDocument, Refusal> {
         let BlueprintRef { name, version } = id;
-        let found = self.world.blueprints.0.get(&(name.clone(), version.clone()));
+        let found = self.blueprints.get(&(name.clone(), version.clone()));
         found.map(|it| &it.document).ok_or_else(|| {
             Refusal::NotFound(format!("there is no Blueprint `{name}` of version `{version}`"))
         })
@@ -40,13 +40,13 @@ impl Fleet {
     /// The versions that come after one, by name and version.
     pub fn blueprints(&self, after: BlueprintRef) -> impl Iterator<Item = &BlueprintDocument> {
         let after = Bound::Excluded((after.name, after.version));
-        self.world.blueprints.0.range((after, Bound::Unbounded)).map(|(_, it)| &it.document)
+        self.blueprints.starting(after).map(|it| &it.document)
     }
 
     /// How many resources of some namespaces name each version. This visits every resource.
     pub fn blueprint_uses(&self, within: &Namespaces) -> BTreeMap<&BlueprintRef, u32> {
         let mut uses = BTreeMap::new();
-        let reached = self.resources.values().filter(|it| within.covers(&it.metadata().namespace));
+        let reached = self.index.iter().filter(|it| within.covers(&it.metadata().namespace));
         for id in reached.filter_map(|resource| resource.blueprint()) {
             *uses.entry(id).or_default() += 1;
         }

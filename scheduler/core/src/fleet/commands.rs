@@ -2,16 +2,24 @@
 
 use std::ops::Bound;
 
-use super::{Fleet, World, audit_events, blueprints::named_by};
+use super::{
+    Fleet, audit_events,
+    tokens::{TokenChange, Tokens},
+};
 use crate::{
-    Action, Cause, Change, Command, Key, Name, Namespaces, Refusal, Reply, Requester, Resource,
-    RunHeader, Time, run::wording::by,
+    dispatch::Dispatcher,
+    model::{
+        Action, Cause, Change, Command, Env, Key, Name, Namespaces, Outbox, Refusal, Reply,
+        Requester, Time, named_by,
+    },
+    resource::Resource,
+    run::{RunHeader, by},
 };
 
 impl Fleet {
     /// Takes one command. Its reply may be sent once the next decisions have been committed.
     pub fn command(&mut self, now: Time, command: Command) -> Result<Reply, Refusal> {
-        self.world.set_time(now);
+        self.dispatcher.set_time(now);
         self.settle();
         let Command { request, requester, action } = command;
         self.authorize(&action, &requester)?;
@@ -51,17 +59,19 @@ impl Fleet {
         }
         if !dry_run {
             for event in audit_events::done(intended, &reply) {
-                self.audit(self.world.now, &requester.name, event);
+                self.audit(self.dispatcher.now(), &requester.name, event);
             }
         }
         if let Some(request) = request {
+            let now = self.dispatcher.now();
             self.receipts.remember(
                 &requester.name,
                 request,
                 reply.clone(),
-                &mut self.world,
+                now,
                 &mut self.batch.changes,
             );
+            self.expire_receipts();
         }
         Ok(reply)
     }
@@ -75,51 +85,76 @@ impl Fleet {
         match action {
             Action::Apply { documents, dry_run } => self.apply(documents, dry_run, requester),
             Action::Patch(name, patch) => {
-                self.on(&name, |resource, _| resource.patch(patch, requester, id))
+                self.on(&name, |it, _, _| it.patch(&patch, requester, id))
             }
             Action::Delete { name, etag, orphan } => {
                 self.delete(&name, etag.as_deref(), orphan, requester)
             }
-            Action::Observe(name) => self.on(&name, |resource, _| resource.look(None)),
-            Action::Sync(name) => self.on(&name, |resource, _| resource.look(Some(requester))),
+            Action::Observe(name) => self.on(&name, |it, _, _| it.scan(None)),
+            Action::Sync(name) => self.on(&name, |it, _, _| it.scan(Some(requester))),
             Action::DeleteSecret(name) => self.delete_secret(name),
             Action::DeleteBlueprint(name, version) => self.delete_blueprint(name, version),
-            Action::Suspend(name) => self.on(&name, |resource, _| resource.hold(true)),
-            Action::Resume(name) => self.on(&name, |resource, _| resource.hold(false)),
+            Action::Suspend(name) => self.on(&name, |it, _, _| Ok(it.set_suspended(true))),
+            Action::Resume(name) => self.on(&name, |it, _, _| Ok(it.set_suspended(false))),
             Action::ResumeGroup(group) => self.resume_group(&group, &asker.namespaces),
             Action::ResumeAll => Ok(self.resume_all()),
             Action::Trigger { name, plan, reason } => {
-                self.on(&name, |resource, _| resource.trigger(plan, &reason, requester, id))
+                self.on(&name, |it, _, _| it.trigger(plan, &reason, requester, id))
             }
             Action::Retry(name, retry) => {
-                self.on(&name, |resource, world| resource.retry(retry, requester, id, world))
+                self.on(&name, |it, env, out| it.retry(retry, requester, id, env, out))
             }
-            Action::Cancel { name, run, reason, abandon } => self.on(&name, |resource, world| {
-                resource.cancel(
-                    run,
-                    by("cancelled", requester, &reason),
-                    abandon.then_some(requester),
-                    world,
+            Action::Cancel { name, run, reason, abandon } => {
+                let (who, abandon) =
+                    (by("cancelled", requester, &reason), abandon.then_some(requester));
+                self.on(&name, |it, env, out| it.cancel(run, who, abandon, env, out))
+            }
+            Action::Answer(name, answer) => {
+                self.on(&name, |it, env, out| it.answer(&answer, requester, env, out))
+            }
+            Action::CreateToken(token) => self.on_tokens(asker, |tokens, dispatcher, change| {
+                let runners = dispatcher.runners();
+                tokens.create(
+                    token,
+                    |name| runners.attempts_of_token(name).next().is_some(),
+                    change,
                 )
             }),
-            Action::Answer(name, answer) => {
-                self.on(&name, |resource, world| resource.answer(&answer, requester, world))
-            }
-            Action::CreateToken(token) => self.create_token(token, asker),
-            Action::RevokeTokens { name, id, from_file } => {
-                self.revoke_tokens((&name, id.as_deref()), from_file, asker)
-            }
+            Action::RevokeTokens { name, id, from_file } => self
+                .on_tokens(asker, |tokens, _, change| {
+                    tokens.revoke(&name, id.as_deref(), from_file, change)
+                }),
         }
     }
 
     fn on<T>(
         &mut self,
         name: &Name,
-        act: impl FnOnce(&mut Resource, &mut World) -> Result<T, Refusal>,
+        act: impl FnOnce(&mut Resource, &Env, &mut Outbox) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         let uid = self.resource(name)?.uid();
-        self.world.pending.insert(uid);
-        act(self.resources.get_mut(&uid).expect("it was just found"), &mut self.world)
+        self.pending.insert(uid);
+        self.with_resource(uid, act).expect("it was just found")
+    }
+
+    fn on_tokens<T>(
+        &mut self,
+        requester: &Requester,
+        act: impl FnOnce(&mut Tokens, &Dispatcher, &mut TokenChange) -> T,
+    ) -> T {
+        let (now, audit, changes) =
+            (self.dispatcher.now(), &mut self.audit, &mut self.batch.changes);
+        act(&mut self.tokens, &self.dispatcher, &mut TokenChange { requester, now, audit, changes })
+    }
+
+    fn resume_all(&mut self) -> Reply {
+        if !self.dispatcher.is_restored() {
+            return Reply::Done { run: None, message: "there is no hold from a restore".into() };
+        }
+        self.dispatcher.resume_after_restore();
+        self.pending.extend(self.index.iter().map(Resource::uid));
+        self.save_globals();
+        Reply::Done { run: None, message: "work is dispatched again".into() }
     }
 
     fn delete(
@@ -130,17 +165,17 @@ impl Fleet {
         requester: &str,
     ) -> Result<Reply, Refusal> {
         self.resource(name)?.check_etag(etag)?;
-        let dependants = self.links.dependants(name).filter_map(|uid| self.by_uid(uid));
+        let dependants = self.index.dependants(name);
         if let Some(names) = list(dependants.filter(|resource| resource.deleting().is_none())) {
             return Err(Refusal::Precondition(format!(
                 "others depend on {name}: {names}; delete or edit them first"
             )));
         }
-        if self.on(name, |resource, world| resource.delete(orphan, requester, world))? {
-            self.remove(self.names[name]);
+        if self.on(name, |resource, env, out| resource.delete(orphan, requester, env, out))? {
+            self.remove(self.resource(name)?.uid());
         }
         self.settle();
-        Ok(Reply::Deleted { gone: !self.names.contains_key(name) })
+        Ok(Reply::Deleted { gone: self.index.named(name).is_none() })
     }
 
     fn delete_secret(&mut self, name: Name) -> Result<Reply, Refusal> {
@@ -148,13 +183,15 @@ impl Fleet {
         let neighbours = self
             .resources(Bound::Included(&first))
             .take_while(|resource| resource.metadata().namespace == name.namespace);
-        if let Some(names) = list(neighbours.filter(|resource| resource.owns_with(&name.name))) {
+        if let Some(names) =
+            list(neighbours.filter(|resource| resource.view().inventory.needs_secret(&name.name)))
+        {
             return Err(Refusal::Precondition(format!(
                 "Secret `{}` is needed to destroy what these own: {names}",
                 name.name
             )));
         }
-        if self.world.secrets.remove(&name).is_none() {
+        if self.secrets.remove(&name).is_none() {
             return Err(Refusal::NotFound(format!(
                 "there is no Secret `{}` in namespace `{}`",
                 name.name, name.namespace
@@ -169,17 +206,18 @@ impl Fleet {
         let title = format!("Blueprint `{}` of version `{}`", id.0, id.1);
         // A baseline or a run that may be retried needs it as much as a current spec does.
         let uses = |resource: &&Resource| {
-            resource.specs().any(|spec| named_by(&spec.stored.blueprint).as_ref() == Some(&id))
+            resource
+                .view()
+                .history
+                .specs()
+                .any(|spec| named_by(&spec.stored.blueprint).as_ref() == Some(&id))
         };
-        if let Some(names) = list(self.resources.values().map(|resource| &**resource).filter(uses))
-        {
+        if let Some(names) = list(self.index.iter().filter(uses)) {
             return Err(Refusal::Precondition(format!(
                 "{title} is in use, or was last run, by {names}"
             )));
         }
-        self.world
-            .blueprints
-            .0
+        self.blueprints
             .remove(&id)
             .ok_or_else(|| Refusal::NotFound(format!("there is no {title}")))?;
         self.batch.changes.push(Change::Delete(Key::Blueprint(id.0, id.1)));
@@ -188,36 +226,24 @@ impl Fleet {
 
     fn resume_group(&mut self, group: &str, within: &Namespaces) -> Result<Reply, Refusal> {
         let reached = |resource: &Resource| within.covers(&resource.metadata().namespace);
-        let mut failed = self.world.groups.failed(group);
+        let mut failed = self.groups.failed(group);
         failed.retain(|uid| self.by_uid(*uid).is_some_and(reached));
-        if failed.is_empty() && !self.links.namespaces_of(group).any(|it| within.covers(it)) {
+        if failed.is_empty() && !self.index.links().namespaces_of(group).any(|it| within.covers(it))
+        {
             return Err(Refusal::NotFound(format!("no resource is in a group `{group}`")));
         }
         for uid in &failed {
-            if let Some(resource) = self.resources.get_mut(uid) {
-                resource.forgive(&mut self.world);
-                self.world.pending.insert(*uid);
-            }
+            self.with_resource(*uid, |resource, _, out| resource.clear_failure(out));
+            self.pending.insert(*uid);
         }
         let mut message = match list(failed.iter().filter_map(|uid| self.by_uid(*uid))) {
             Some(names) => format!("group `{group}` no longer counts the failures of {names}"),
             None => format!("group `{group}` has no failure to pass over"),
         };
-        if self.world.groups.counts(group).1 > 0 {
+        if !self.groups.failed(group).is_empty() {
             message.push_str("; those in namespaces that this token does not reach still count");
         }
         Ok(Reply::Done { run: None, message })
-    }
-
-    fn resume_all(&mut self) -> Reply {
-        if !self.world.restored {
-            return Reply::Done { run: None, message: "there is no hold from a restore".into() };
-        }
-        self.world.restored = false;
-        self.world.listening = self.world.now + self.world.lease;
-        self.world.pending.extend(self.resources.keys());
-        self.save_globals();
-        Reply::Done { run: None, message: "work is dispatched again".into() }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::FieldChange;
+use crate::model::FieldChange;
 
 /// Objects are compared by key, and lists of named things by name; any other value as a whole.
 pub(super) fn field_changes(before: Option<&Value>, after: &Value) -> Vec<FieldChange> {

@@ -1,23 +1,11 @@
-//! Concurrency groups: who has a place, who has failed, and who waits. Their names are fleet-wide.
+//! Concurrency groups: who has a slot, who has failed, and who waits. Their names are fleet-wide.
 
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
 };
 
-use windlass_spec::Concurrency;
-
-use crate::Uid;
-
-/// What a resource counts for in a group.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct GroupSlot {
-    pub group: String,
-    /// It is between the start of a run and Ready.
-    pub holding: bool,
-    /// It has failed, and has been neither Ready nor forgiven since.
-    pub failed: bool,
-}
+use crate::model::{GroupCounts, GroupSlot, Rule, Uid, Waiter};
 
 #[derive(Default)]
 struct Group {
@@ -28,29 +16,12 @@ struct Group {
     waiting: BTreeMap<Rule, BTreeSet<(Reverse<bool>, Uid)>>,
 }
 
-/// `limit` and `haltAfterFailures`.
-pub(crate) type Rule = (u32, Option<u32>);
-
 #[derive(Default)]
-pub(crate) struct Groups(BTreeMap<String, Group>);
-
-/// A resource's entry in a group's queue.
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Waiter {
-    group: String,
-    rule: Rule,
-    failed: bool,
-}
-
-impl Waiter {
-    pub fn new(rule: &Concurrency, failed: bool) -> Self {
-        Self { group: rule.group.clone(), rule: (rule.limit, rule.halt_after_failures), failed }
-    }
-}
+pub(super) struct Groups(BTreeMap<String, Group>);
 
 impl Group {
     /// What those that wait under each rule are told: whether the group is halted, and if so
-    /// whether a run may yet mend it.
+    /// whether a run may yet fix it.
     fn outlooks(&self) -> Vec<Option<bool>> {
         let halted = |most: &u32| self.failed.len() >= *most as usize;
         self.waiting
@@ -61,16 +32,21 @@ impl Group {
 }
 
 impl Groups {
-    /// How many hold a place in a group, and how many have failed.
-    pub fn counts(&self, name: &str) -> (usize, usize) {
-        self.0.get(name).map_or((0, 0), |group| (group.holding.len(), group.failed.len()))
+    /// The counts of a group without one resource.
+    pub fn others(&self, name: &str, uid: Uid) -> GroupCounts {
+        let count = |members: &BTreeSet<Uid>| members.len() - usize::from(members.contains(&uid));
+        let counts = |group: &Group| GroupCounts {
+            holding: count(&group.holding),
+            failed: count(&group.failed),
+        };
+        self.0.get(name).map(counts).unwrap_or_default()
     }
 
     pub fn failed(&self, name: &str) -> Vec<Uid> {
         self.0.get(name).iter().flat_map(|group| &group.failed).copied().collect()
     }
 
-    /// Moves a resource from one place to another, and adds those whom that concerns to `woken`:
+    /// Moves a resource from one slot to another, and adds those whom that concerns to `woken`:
     /// the first in line, or all if the group's outlook has changed.
     pub fn shift(
         &mut self,
@@ -79,13 +55,13 @@ impl Groups {
         new: Option<&GroupSlot>,
         woken: &mut BTreeSet<Uid>,
     ) {
-        for name in old.iter().chain(&new).map(|place| &place.group) {
+        for name in old.iter().chain(&new).map(|slot| &slot.group) {
             let group = self.0.entry(name.clone()).or_default();
             let before = group.outlooks();
-            let place = new.filter(|place| place.group == *name);
+            let slot = new.filter(|slot| slot.group == *name);
             for (set, member) in [
-                (&mut group.holding, place.is_some_and(|place| place.holding)),
-                (&mut group.failed, place.is_some_and(|place| place.failed)),
+                (&mut group.holding, slot.is_some_and(|slot| slot.holding)),
+                (&mut group.failed, slot.is_some_and(|slot| slot.failed)),
             ] {
                 if member {
                     set.insert(uid)

@@ -6,7 +6,8 @@ use windlass_spec::Document;
 
 use super::Fleet;
 use crate::{
-    Action, AttemptId, Name, Namespaces, Refusal, Requester, Resource, RunnerId, Submitted,
+    model::{Action, AttemptId, Name, Namespaces, Refusal, Requester, RunnerId, Submitted},
+    resource::Resource,
 };
 
 impl Fleet {
@@ -42,7 +43,7 @@ impl Fleet {
                 // A file may repeat a stored one, which changes nothing.
                 Document::Blueprint(document) => {
                     let id = (document.metadata.name.clone(), document.spec.version().to_owned());
-                    if self.world.blueprints.0.get(&id).is_none_or(|it| it.document != *document) {
+                    if self.blueprints.get(&id).is_none_or(|it| it.document != *document) {
                         requester.check_unlimited("storing a Blueprint")?;
                     }
                 }
@@ -59,7 +60,10 @@ impl Fleet {
         }
         // A member can hold up or halt its whole group.
         let is_foreign = |namespace: &str| !requester.namespaces.covers(namespace);
-        match joined.into_iter().find(|group| self.links.namespaces_of(group).any(is_foreign)) {
+        match joined
+            .into_iter()
+            .find(|group| self.index.links().namespaces_of(group).any(is_foreign))
+        {
             Some(group) => Err(requester.limited(format!(
                 "the group `{group}` has members elsewhere; choose another name for the group"
             ))),
@@ -73,12 +77,12 @@ impl Fleet {
     pub fn may_report_on(&self, runner: &RunnerId, attempt: AttemptId) -> bool {
         let is_of_earlier_run = || {
             let resource = self.by_uid(attempt.task.resource)?;
-            let serves = &self.world.runners.get(runner)?.profile.namespaces;
+            let serves = &self.dispatcher.runners().get(runner)?.profile.namespaces;
             let is_earlier = attempt.task.run < resource.last_run()?.header.number
                 && resource.run(attempt.task.run).is_none();
             Some(is_earlier && serves.covers(&resource.metadata().namespace))
         };
-        self.world.runners.holds(runner, attempt)
+        self.dispatcher.runners().holds(runner, attempt)
             || is_of_earlier_run() == Some(true)
             || self.recorded_attempt(attempt).is_some_and(|it| it.runner == runner)
     }
@@ -86,17 +90,17 @@ impl Fleet {
     /// Whether a backup has been restored and no one has resumed, so that runners may tell of real
     /// work that the fleet does not know.
     pub fn is_restored(&self) -> bool {
-        self.world.restored
+        self.dispatcher.is_restored()
     }
 
     /// Whether a runner that uses a token of this name has an attempt.
     pub fn is_attempt_of(&self, token: &str, attempt: AttemptId) -> bool {
-        self.world.runners.attempts_of_token(token).any(|held| held == attempt)
+        self.dispatcher.runners().attempts_of_token(token).any(|held| held == attempt)
     }
 
     /// The resources of which a runner that uses a token of this name has an attempt or a job.
     pub fn worked_on_by<'a>(&'a self, token: &'a str) -> impl Iterator<Item = &'a Resource> {
-        let runners = &self.world.runners;
+        let runners = self.dispatcher.runners();
         let attempts = runners.attempts_of_token(token).map(|attempt| attempt.task.resource);
         let own = runners.iter().filter(move |(id, _)| id.token() == token);
         let jobs = own.flat_map(|(_, runner)| &runner.jobs).map(|job| job.resource);

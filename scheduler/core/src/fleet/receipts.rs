@@ -5,8 +5,11 @@ use std::{
     time::Duration,
 };
 
-use super::{Timer, World};
-use crate::{Change, Key, Record, Refusal, Reply, RequestId, Time};
+use crate::{
+    dispatch::Timers,
+    model::{Change, Key, Receipt, Record, Refusal, Reply, RequestId, Time, Timer},
+    stored::receipt_record,
+};
 
 const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -16,23 +19,10 @@ const MAX_WEIGHT: usize = 200_000;
 
 const MAX_ID_BYTES: usize = 256;
 
-pub(crate) struct Receipt {
-    pub time: Time,
-    pub fingerprint: String,
-    pub reply: Reply,
-}
-
-impl Receipt {
-    fn weight(&self) -> usize {
-        match &self.reply {
-            Reply::Applied(documents) => documents.len().max(1),
-            _ => 1,
-        }
-    }
-
-    /// A fingerprint would let a Secret's value be guessed.
-    fn record(&self, id: &str) -> Record {
-        Record::new(Key::Receipt(id.to_owned()), self, true)
+fn weight(receipt: &Receipt) -> usize {
+    match &receipt.reply {
+        Reply::Applied(documents) => documents.len().max(1),
+        _ => 1,
     }
 }
 
@@ -68,48 +58,50 @@ impl Receipts {
         }
     }
 
+    /// Keeps an answer. [`Self::expire`] must follow.
     pub fn remember(
         &mut self,
         requester: &str,
         request: RequestId,
         reply: Reply,
-        world: &mut World,
+        now: Time,
         changes: &mut Vec<Change>,
     ) {
         let key = key(requester, &request);
-        let receipt = Receipt { time: world.now, fingerprint: request.fingerprint, reply };
-        changes.push(Change::Put(receipt.record(&key)));
+        let receipt = Receipt { time: now, fingerprint: request.fingerprint, reply };
+        changes.push(Change::Put(receipt_record(&key, &receipt)));
         self.insert(key, receipt);
-        self.expire(world, changes);
     }
 
     pub fn insert(&mut self, id: String, receipt: Receipt) {
-        self.weight += receipt.weight();
+        self.weight += weight(&receipt);
         self.by_age.insert((receipt.time, id.clone()));
         self.by_id.insert(id, receipt);
     }
 
     /// Forgets the answers that are too old or too many, and sets the timer for the next.
-    pub fn expire(&mut self, world: &mut World, changes: &mut Vec<Change>) {
+    pub fn expire(&mut self, now: Time, timers: &mut Timers, changes: &mut Vec<Change>) {
         while self
             .by_age
             .first()
-            .is_some_and(|(time, _)| *time + KEPT_FOR <= world.now || self.weight > MAX_WEIGHT)
+            .is_some_and(|(time, _)| *time + KEPT_FOR <= now || self.weight > MAX_WEIGHT)
         {
             let Some((_, id)) = self.by_age.pop_first() else {
                 break;
             };
-            self.weight -= self.by_id.remove(&id).map_or(0, |receipt| receipt.weight());
+            self.weight -= self.by_id.remove(&id).map_or(0, |receipt| weight(&receipt));
             changes.push(Change::Delete(Key::Receipt(id)));
         }
         if let Some(at) = self.armed.take() {
-            world.timers.remove(&(at, Timer::Receipts));
+            timers.clear(at, Timer::Receipts);
         }
         self.armed = self.by_age.first().map(|(time, _)| *time + KEPT_FOR);
-        world.timers.extend(self.armed.map(|at| (at, Timer::Receipts)));
+        if let Some(at) = self.armed {
+            timers.set(at, Timer::Receipts);
+        }
     }
 
     pub fn records(&self) -> impl Iterator<Item = Record> {
-        self.by_id.iter().map(|(id, receipt)| receipt.record(id))
+        self.by_id.iter().map(|(id, receipt)| receipt_record(id, receipt))
     }
 }

@@ -1,100 +1,163 @@
-//! One health check: where it is tried, what it has found, and what that amounts to.
+//! A resource's health checks: started after its run, and kept on runners.
 
-use crate::{Digest, Effect, JobId, RunnerId, Time, Truth, Uid, fleet::World};
+mod check;
+mod probe;
 
-/// A health check, as users see it.
-#[derive(Clone, Copy, Debug)]
-pub struct CheckStatus<'a> {
-    /// Its name.
-    pub name: &'a str,
-    /// True if it passed, False if it failed, Unknown while it is being tried.
-    pub status: Truth,
-    /// What its last try found.
-    pub message: &'a str,
-    /// Who tries it.
-    pub runner: Option<&'a RunnerId>,
-}
+use std::mem;
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct CheckRecord {
-    pub name: String,
-    /// Of its definition and inputs: when that changes, the check starts afresh.
-    pub digest: Digest,
-    pub continuous: bool,
-    pub state: CheckState,
-    pub message: String,
-    /// Its runner, and the random part of its id there.
-    pub placed: Option<(RunnerId, u64)>,
-}
+pub use self::check::CheckStatus;
+pub(crate) use self::check::{CheckRecord, CheckState};
+use self::probe::{check_digest, check_job};
+use crate::{
+    model::{Directive, Effect, Env, JobId, Outbox, Placement, RunnerId, Time, Tracked, Uid},
+    render::Sources,
+};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum CheckState {
-    /// It has until this time to pass.
-    Starting(Time),
-    /// It has not passed in time, and goes on trying.
-    Overdue,
-    Passing,
-    /// It had passed, and now fails.
-    Failing,
-    /// It had passed, and its runner has gone.
-    NoRunner,
-    /// It cannot be tried as it is written.
-    Broken,
-}
+/// Either no checks, or all those of one spec, in its order.
+#[derive(Default)]
+pub(crate) struct Health(Tracked<Vec<CheckRecord>>);
 
-impl CheckRecord {
-    pub fn status(&self) -> CheckStatus<'_> {
-        let status = match self.state {
-            CheckState::Passing => Truth::True,
-            CheckState::Starting(_) | CheckState::NoRunner => Truth::Unknown,
-            CheckState::Overdue | CheckState::Failing | CheckState::Broken => Truth::False,
-        };
-        let runner = self.placed.as_ref().map(|(runner, _)| runner);
-        CheckStatus { name: &self.name, status, message: &self.message, runner }
+impl Health {
+    pub fn load(checks: Vec<CheckRecord>) -> Self {
+        Self(Tracked::new(checks))
     }
 
-    /// Whether it should be with a runner, and is not.
-    pub fn wants_runner(&self) -> bool {
-        let done = self.state == CheckState::Broken
-            || self.state == CheckState::Passing && !self.continuous;
-        self.placed.is_none() && !done
+    pub fn records(&self) -> &[CheckRecord] {
+        &self.0
     }
 
-    pub fn is(&self, job: JobId) -> bool {
-        self.placed.as_ref().is_some_and(|(_, nonce)| *nonce == job.nonce)
+    pub fn count(&self) -> usize {
+        self.0.len()
     }
 
-    /// Takes what its runner has found.
-    pub fn report(&mut self, passing: Option<bool>, message: String) {
-        self.state = match (passing, self.state) {
-            (Some(true), _) => CheckState::Passing,
-            (Some(false), CheckState::Passing | CheckState::NoRunner) => CheckState::Failing,
-            (_, state) => state,
-        };
-        self.message = message;
+    pub fn statuses(&self) -> impl Iterator<Item = CheckStatus<'_>> {
+        self.0.iter().map(CheckRecord::status)
     }
 
-    /// Forgets a verdict that no runner stands behind any more.
-    pub fn lose_runner(&mut self, why: &str) {
-        if matches!(self.state, CheckState::Passing | CheckState::Failing) {
-            self.state = CheckState::NoRunner;
-        }
-        why.clone_into(&mut self.message);
+    pub fn wants_runners(&self) -> bool {
+        self.0.iter().any(CheckRecord::wants_runner)
     }
 
-    /// Takes it away from its runner, if it has one.
-    pub fn stop(&mut self, resource: Uid, world: &mut World) {
-        if let Some((runner, nonce)) = self.placed.take() {
-            let job = JobId { resource, nonce };
-            world.runners.remove_job(&runner, job);
-            world.send(&runner, Effect::StopCheck(job));
+    pub fn wake(&self, env: &Env) -> Option<Time> {
+        self.0.iter().filter_map(|check| check.deadline(env)).min()
+    }
+
+    /// After a restart, leaves each check with its runner for as long as that one's lease lasts.
+    pub fn resume(&self, resource: Uid, out: &mut Outbox) {
+        for (runner, nonce) in self.0.iter().filter_map(|check| check.placed.clone()) {
+            out.push(Directive::ResumeJob(runner, JobId { resource, nonce }));
         }
     }
 
-    /// After a restart, leaves it with its runner for as long as that one's lease lasts.
-    pub fn resume(&self, resource: Uid, world: &mut World) {
-        if let Some((runner, nonce)) = &self.placed {
-            world.runners.add_job(runner, JobId { resource, nonce: *nonce });
+    /// Starts the checks that are new or edited, ends those that are gone, and leaves the rest.
+    pub fn sync(&mut self, sources: &Sources, now: Time, out: &mut Outbox) {
+        let checks = self.0.edit();
+        let mut old = mem::take(checks);
+        for check in sources.spec.resolved.checks.iter() {
+            let digest = check_digest(check, sources);
+            let same = old.iter().position(|old| old.name == check.name && old.digest == digest);
+            checks.push(same.map(|at| old.remove(at)).unwrap_or_else(|| CheckRecord {
+                name: check.name.clone(),
+                digest,
+                continuous: check.continuous,
+                state: CheckState::Starting(now + check.timeout),
+                message: String::new(),
+                placed: None,
+            }));
+        }
+        for mut check in old {
+            check.stop(sources.uid, out);
+        }
+    }
+
+    /// Ends all checks, and forgets their verdicts.
+    pub fn stop(&mut self, resource: Uid, out: &mut Outbox) {
+        if !self.0.is_empty() {
+            for mut check in mem::take(self.0.edit()) {
+                check.stop(resource, out);
+            }
+        }
+    }
+
+    /// Has the checks that are being tried given out again, with their verdicts kept.
+    pub fn reissue(&mut self, resource: Uid, out: &mut Outbox) {
+        for check in self.0.edit() {
+            check.stop(resource, out);
+        }
+    }
+
+    /// Asks for a runner for each check that has none.
+    pub fn request_runners(&mut self, sources: &Sources, out: &mut Outbox) {
+        for (position, check) in sources.spec.resolved.checks.iter().enumerate() {
+            if !self.0.get(position).is_some_and(CheckRecord::wants_runner) {
+                continue;
+            }
+            match check_job(check, position, sources) {
+                Ok(job) => out.push(Directive::StartJob(Box::new(job))),
+                Err(cause) => self.update(position, |check| {
+                    (check.state, check.message) = (CheckState::Broken, cause);
+                }),
+            }
+        }
+    }
+
+    pub fn place(&mut self, position: usize, placement: Placement) {
+        self.update(position, |check| check.place(placement));
+    }
+
+    /// Fails the checks whose time is over.
+    pub fn expire(&mut self, env: &Env) {
+        for position in 0..self.0.len() {
+            if self.0[position].deadline(env).is_some_and(|deadline| deadline <= env.now) {
+                self.0.edit()[position].state = CheckState::Overdue;
+            }
+        }
+    }
+
+    /// Takes what a runner has found, if the check is still that runner's.
+    pub fn report(
+        &mut self,
+        runner: &RunnerId,
+        job: JobId,
+        passing: Option<bool>,
+        message: String,
+        out: &mut Outbox,
+    ) {
+        let own = |check: &CheckRecord| check.is(job) && check.status().runner == Some(runner);
+        let Some(position) = self.0.iter().position(own) else {
+            return out.send(runner, Effect::StopCheck(job));
+        };
+        self.update(position, |check| {
+            check.report(passing, message);
+            if check.state == CheckState::Passing && !check.continuous {
+                check.stop(job.resource, out);
+            }
+        });
+    }
+
+    /// Notes that a job has gone with its runner's stream. A runner that is back at once takes up
+    /// its checks where they were; of one that is `gone`, no verdict is kept.
+    pub fn drop_job(&mut self, job: JobId, gone: bool) {
+        if let Some(position) = self.0.iter().position(|check| check.is(job)) {
+            let check = &mut self.0.edit()[position];
+            check.placed = None;
+            if gone {
+                check.lose_runner("its runner has gone");
+            }
+        }
+    }
+
+    /// Whether they have changed since the last call.
+    pub fn take_changed(&mut self) -> bool {
+        self.0.take_changed()
+    }
+
+    /// A report that says nothing new must cost no write.
+    fn update(&mut self, position: usize, change: impl FnOnce(&mut CheckRecord)) {
+        let mut check = self.0[position].clone();
+        change(&mut check);
+        if check != self.0[position] {
+            self.0.edit()[position] = check;
         }
     }
 }

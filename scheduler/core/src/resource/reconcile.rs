@@ -1,277 +1,283 @@
-//! Bringing one resource up to date after anything has happened to it.
+//! Carrying out the planner's steps.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, mem, ops::ControlFlow};
 
-use super::{
-    Inputs, Outputs, Readiness, Resource, ResourceRecord, Spec,
-    choice::{Choice, History, choose},
-    difference::Revision,
-    upkeep::DriftRequest,
-};
+use super::Resource;
 use crate::{
-    Purpose, StopReason,
-    fleet::{Timer, World},
-    run::Run,
-};
-
-/// What a resource needs to know of the rest of the fleet.
-#[derive(Default)]
-pub(crate) struct ExternalInputs {
-    /// Those of its dependencies that exist.
-    pub deps: BTreeMap<String, Dependency>,
-    /// The versions of those of its watched Secrets that exist.
-    pub secrets: BTreeMap<String, u64>,
-    /// If it is being deleted and so are some that depend on it: Stuck once all of those are.
-    pub dependants: Option<Readiness>,
-}
-
-pub(crate) struct Dependency {
-    pub readiness: Readiness,
-    /// Those that are in use.
-    pub outputs: Outputs,
-}
-
-/// Why a run that is due has not started.
-pub(super) enum Hold {
-    /// A run is active.
-    Run,
-    /// A look at what it owns has yet to end.
-    Look,
-    /// Those that depend on it are being deleted too, and go first.
-    Dependants(Readiness),
-    Restored,
-    Suspended,
-    Source,
-    /// A dependency, and its standing if it exists.
-    Dependency(String, Option<Readiness>),
-    GroupFull,
-    /// `mending` says that a run in the group may yet lift the halt.
-    GroupHalted {
-        mending: bool,
+    health::Health,
+    model::{Directive, Env, Outbox, Purpose, Time, Timer},
+    planner::{
+        self, Blocker, Demand, ExternalInputs, Input, Launch, ScanConclusion, Scans, Step, Tidying,
     },
-}
+    render::{Rank, Sources},
+    requests::DriftRequest,
+    revision::Revision,
+    run::{Run, Scope},
+};
 
 impl Resource {
-    /// Takes every step that can be taken now. Doing it again changes nothing.
-    pub(crate) fn reconcile(&mut self, around: &ExternalInputs, world: &mut World) {
-        let hold = loop {
-            self.conclude(world);
-            self.align_checks(world);
-            self.update_place(world);
-            match self.step(around, world) {
-                Ok(true) => {}
-                Ok(false) => break None,
-                Err(hold) => break Some(hold),
+    /// Takes every step that can be taken now, asks for the jobs that are due, and says what holds
+    /// back a run. [`Self::publish`] must follow once the fleet has placed those jobs. Doing both
+    /// again changes nothing.
+    pub(crate) fn reconcile(
+        &mut self,
+        external: &ExternalInputs,
+        env: &Env,
+        out: &mut Outbox,
+    ) -> Option<Blocker> {
+        self.catch_up(env, out);
+        let blocker = loop {
+            let step = planner::next(&self.input(external, env));
+            if let ControlFlow::Break(blocker) = self.take(step, env, out) {
+                break blocker;
             }
         };
-        self.tend_source(world);
-        self.align_checks(world);
-        self.tend_checks(world);
-        self.update_place(world);
-        self.update_queue(hold.as_ref(), world);
-        self.update_status(hold.as_ref(), world);
-        let wake = self
-            .resolution
-            .wake()
-            .into_iter()
-            .chain(self.checks_wake(world))
-            .chain(self.round.wake())
-            .min();
-        self.set_wake(wake, world);
+        self.poll_source(env, out);
+        self.align_checks(env, out);
+        if self.health.wants_runners() {
+            self.with_checks(env, |health, sources| health.request_runners(sources, out));
+        }
+        blocker
     }
 
-    /// Starts or supersedes one run, and says whether it did; or says what holds back the run
-    /// that would apply the spec.
-    fn step(&mut self, around: &ExternalInputs, world: &mut World) -> Result<bool, Hold> {
-        if self.record.deleting.is_some() {
-            return self.step_deletion(around, world);
+    /// Brings its status, its place in its group and its timer up to date.
+    pub(crate) fn publish(
+        &mut self,
+        external: &ExternalInputs,
+        blocker: Option<&Blocker>,
+        conflict: Option<&str>,
+        env: &Env,
+        out: &mut Outbox,
+    ) {
+        self.health.expire(env);
+        self.update_slot(out);
+        self.membership.set_waiter(self.uid, planner::waiter(self.view(), blocker), out);
+        let status = planner::status(&self.input(external, env), blocker, conflict, &self.status);
+        if status.readiness != self.status.readiness {
+            out.push(Directive::WakeDependants(self.uid));
         }
-        if self.drop_outdated_chores(world) {
-            return Ok(true);
-        }
-        let applying = self.applied.as_ref().is_some_and(Run::is_active);
-        // A change waits for a run that makes progress.
-        if applying && !self.active().is_some_and(Run::is_supersedable) {
-            return Ok(false);
-        }
-        if self.active().is_none() {
-            self.tidy_inventory(world);
-        }
-        let desired = self.record.inputs(self.current(), around);
-        let hopeful = self.active().is_some_and(Run::plans_are_done);
-        let choice = match self.record.git.stale {
-            true => None,
-            false => self.assess(&self.record, self.current(), &desired, hopeful),
-        };
-        let choice = match choice {
-            Some(Choice::Nothing(_)) if applying => None,
-            Some(Choice::Nothing(_)) => {
-                self.accept(desired.clone(), world);
-                self.update_place(world);
-                None
+        self.status.set(status);
+        let wakes = [self.source.wake(), self.health.wake(env), self.drift.wake()];
+        self.set_wake(wakes.into_iter().flatten().min(), out);
+    }
+
+    /// Gives up all that it holds in the fleet, before it is removed.
+    pub(crate) fn release(&mut self, out: &mut Outbox) {
+        self.health.stop(self.uid, out);
+        self.drift.abandon(out);
+        self.source.stop(out);
+        self.membership.set_slot(self.uid, None, out);
+        self.membership.set_waiter(self.uid, None, out);
+        self.set_wake(None, out);
+    }
+
+    fn input<'a>(&'a self, external: &'a ExternalInputs, env: &Env) -> Input<'a> {
+        Input { resource: self.view(), external, now: env.now, restored: env.restored }
+    }
+
+    fn take(&mut self, step: Step, env: &Env, out: &mut Outbox) -> ControlFlow<Option<Blocker>> {
+        match step {
+            Step::Wait { blocker, scans } => {
+                match scans {
+                    Scans::Every(interval) => {
+                        if self.drift.schedule(interval, env.now, out) {
+                            return self.take(Step::BeginScan, env, out);
+                        }
+                    }
+                    Scans::Paused => self.drift.unschedule(),
+                    Scans::Stopped => self.drift.stop(out),
+                }
+                return ControlFlow::Break(blocker);
             }
-            choice => choice,
-        };
-        let due = choice.is_some() || self.record.retry.is_some();
-
-        if let Some(run) = self.active() {
-            let outdated = choice.is_some() && run.header().inputs != desired;
-            if outdated && run.is_supersedable() && !self.is_suspended() && !world.restored {
-                self.with_run(run.number(), world, |run, scope| run.supersede(scope.world));
-                return Ok(true);
+            Step::Start(launch) => self.start(*launch, env, out),
+            Step::Supersede => {
+                self.cut_short(env, out, |run, scope| run.supersede(scope.env, scope.out))
+            }
+            Step::DropLifecycle => self
+                .cut_short(env, out, |run, scope| run.drop_lifecycle(false, scope.env, scope.out)),
+            Step::Acknowledge(inputs) => {
+                self.history.acknowledge(inputs);
+                self.sync_checks(env, out);
+                self.update_slot(out);
+            }
+            Step::DropRetry(notice) => {
+                self.requests.withdraw_retry(false);
+                self.start_nothing(notice, env, out);
+            }
+            Step::DropManual(notice) => {
+                self.requests.consume_manual();
+                self.start_nothing(notice, env, out);
+            }
+            Step::WithdrawManual => _ = self.requests.withdraw_manual(),
+            Step::Tidy(changes) => changes.into_iter().for_each(|change| self.tidy(change, out)),
+            Step::BeginScan => {
+                let (targets, namespace) =
+                    (planner::scan_targets(self.view()), self.current().namespace().clone());
+                self.drift.begin(self.uid, &namespace, targets, env.now, out);
+                self.catch_up(env, out);
+            }
+            Step::ConcludeScan(ScanConclusion { answers_request, corrections, notice, launch }) => {
+                self.drift.conclude(corrections);
+                if answers_request {
+                    self.requests.consume_scan();
+                }
+                if let Some(notice) = notice {
+                    self.requests.set_notice(notice.into());
+                }
+                if let Some(launch) = launch {
+                    self.start(*launch, env, out);
+                }
             }
         }
-        let gate = match (self.record.git.stale, due) {
-            (true, _) => Err(Hold::Source),
-            (_, false) => Ok(()),
-            _ if self.active().is_some() => Err(Hold::Run),
-            _ if world.restored => Err(Hold::Restored),
-            _ if self.is_suspended() => Err(Hold::Suspended),
-            _ => self.gate(around, world),
-        };
-        if self.active().is_some() || world.restored {
-            self.rest_round();
-            return gate.map(|()| false);
-        }
-
-        // Tasks could not be given the outputs of a dependency that has never been Ready.
-        let fed = self.current().task_reads.iter().all(|(name, _)| desired.deps.contains_key(name));
-        let by_hand =
-            !self.record.by_hand.is_empty() && !self.is_suspended() && !self.record.git.stale;
-        let apply = due && gate.is_ok();
-        if !(apply || by_hand && fed) {
-            return match self.keep_up(&desired, gate.is_ok(), world) {
-                true => Ok(true),
-                false if by_hand => gate.and(self.dependencies_ready(around)).map(|()| false),
-                false => gate.map(|()| false),
-            };
-        }
-        self.stop_round(false, world);
-        match (self.round.is_open(), apply) {
-            (true, true) => return Err(Hold::Look),
-            (true, false) => return gate.map(|()| false),
-            (false, true) => self.launch(choice, desired, world),
-            (false, false) => self.launch_by_hand(desired, world),
-        }
-        Ok(true)
+        ControlFlow::Continue(())
     }
 
-    /// What the difference between `desired` and what has been considered calls for; `None` if
-    /// there is none. With `hopeful`, an active run is taken to succeed.
-    pub(super) fn assess(
-        &self,
-        record: &ResourceRecord,
-        spec: &Spec,
-        desired: &Inputs,
-        hopeful: bool,
-    ) -> Option<Choice> {
-        let run = self.applied.as_ref();
-        let superseded =
-            run.is_some_and(|run| run.header().stop_reason == Some(StopReason::Superseded));
-        if record.considered.as_ref() == Some(desired) && !superseded {
-            return None;
-        }
-        let active = run.filter(|run| run.is_active());
-        let succeeding = hopeful
-            && active.is_some_and(|run| run.header().stop_reason.is_none() || run.plans_are_done());
-        let baseline = match active.filter(|run| succeeding || run.phases_passed()) {
-            Some(run) => Some(&run.header().inputs),
-            None => record.baseline.as_ref(),
-        };
-        let history = History {
-            baseline: baseline.map(|inputs| self.version(inputs)),
-            unfinished: run.filter(|run| !run.has_applied() && !succeeding),
-            plan_requested: record.plan_requested,
-        };
-        Some(choose(&history, Revision { spec, inputs: desired }))
+    /// Draws the consequences of a run that has begun or ended, before anything more is decided.
+    fn catch_up(&mut self, env: &Env, out: &mut Outbox) {
+        self.conclude_run(out);
+        self.align_checks(env, out);
+        self.update_slot(out);
     }
 
-    pub(super) fn version<'a>(&'a self, inputs: &'a Inputs) -> Revision<'a> {
-        Revision { spec: &self.specs[&inputs.generation], inputs }
+    fn start(&mut self, launch: Launch, env: &Env, out: &mut Outbox) {
+        let (uid, spec) = (self.uid, self.current().clone());
+        self.drift.stop(out);
+        for task in planner::fixed_definitions(self.view()) {
+            self.inventory.redefine(spec.clone(), task);
+        }
+        let (table, compiled) = planner::draft(self.view(), &launch, env.now, out.nonce());
+        if launch.purpose != Purpose::Trigger {
+            self.health.stop(uid, out);
+        }
+        let mut acknowledges = None;
+        match launch.demand {
+            Demand::Apply(_) => {
+                self.requests.consume_for_apply();
+                self.membership.hold_slot(uid, spec.group(), out);
+                acknowledges = Some(launch.inputs);
+            }
+            Demand::Manual { .. } => self.requests.consume_manual(),
+            Demand::Inventory => {}
+        }
+        self.requests.consume_for_run();
+        let run =
+            self.with_scope(env, out, |_, scope| Run::begin(uid, table, spec, compiled, scope));
+        self.history.begin(run, acknowledges);
+        self.catch_up(env, out);
     }
 
-    /// Takes in a change that needs no run.
-    fn accept(&mut self, desired: Inputs, world: &mut World) {
-        let passed = self.applied.as_ref().is_some_and(Run::phases_passed);
-        let record = self.edit();
-        if passed {
-            record.baseline = Some(desired.clone());
-        }
-        record.considered = Some(desired);
-        self.sync_checks(world);
+    fn start_nothing(&mut self, notice: String, env: &Env, out: &mut Outbox) {
+        self.drift.stop(out);
+        self.requests.set_notice(notice);
+        self.catch_up(env, out);
+    }
+
+    fn cut_short(&mut self, env: &Env, out: &mut Outbox, cut: impl FnOnce(&mut Run, &mut Scope)) {
+        self.with_run(self.history.latest_number(), env, out, cut);
+        self.catch_up(env, out);
     }
 
     /// Deals with the end of the latest run, once.
-    fn conclude(&mut self, world: &mut World) {
-        if !self.record.running || self.active().is_some() {
+    fn conclude_run(&mut self, out: &mut Outbox) {
+        let (started, is_deleting) = (self.lifecycle().started, self.deleting().is_some());
+        let Some(run) = self.history.conclude() else {
             return;
-        }
-        self.edit().running = false;
-        world.news.insert(self.uid);
-        let attempted = |run: &Run| run.table().rows.values().any(|row| !row.attempts.is_empty());
-        self.record.ever_started = self.record.ever_started || self.latest().is_some_and(attempted);
-        self.take_faults();
-        // What has been destroyed may be what another task had adopted.
-        if self.latest().is_some_and(|run| run.header().purpose == Purpose::Removal)
-            && self.record.deleting.is_none()
-        {
-            self.record.upkeep.get_or_insert(DriftRequest::Check);
-        }
-        let Some(run) = self.applied.as_ref().filter(|_| self.aside.is_none()) else {
-            return self.redirect_checks(world);
         };
-        if run.phases_passed() {
-            self.record.baseline = Some(run.header().inputs.clone());
-        }
-        if run.has_applied() && !self.outputs.by_task().is_empty() {
-            let spec = Arc::clone(run.spec());
-            let tasks = spec.resolved.plans.values().flat_map(|plan| plan.tasks());
-            let defined: BTreeSet<_> = tasks.map(|task| &task.name).collect();
-            let gone = self
-                .outputs
-                .by_task()
-                .keys()
-                .filter(|task| !defined.contains(task) && self.inventory.get(task).is_none());
-            for task in gone.cloned().collect::<Vec<_>>() {
-                self.outputs.remove(&task);
+        out.push(Directive::WakeDependants(self.uid));
+        for (task, fault) in planner::faults(run) {
+            match fault {
+                Some(_) => self.inventory.set_fault(task, fault),
+                None => self.inventory.review_fault(task, started),
             }
         }
-        self.record.operation = None;
-    }
-
-    pub(super) fn set_wake(&mut self, wake: Option<crate::Time>, world: &mut World) {
-        let timer = |at| (at, Timer::Resource(self.uid));
-        if let Some(old) = self.wake.filter(|old| Some(*old) != wake) {
-            world.timers.remove(&timer(old));
+        let purpose = run.header().purpose;
+        // What has been destroyed may be what another task had adopted.
+        if purpose == Purpose::Removal && !is_deleting {
+            self.requests.ask_scan(DriftRequest::Check);
         }
-        world.timers.extend(wake.map(timer));
-        self.wake = wake;
+        if purpose != Purpose::Apply {
+            // It may have changed the outputs that checks read.
+            return self.health.reissue(self.uid, out);
+        }
+        self.requests.end_operation();
+        if run.has_applied() && !self.outputs.by_task().is_empty() {
+            let tasks = run.spec().resolved.plans.values().flat_map(|plan| plan.tasks());
+            let defined: BTreeSet<_> = tasks.map(|task| task.name.as_str()).collect();
+            self.outputs
+                .retain(|task| defined.contains(task) || self.inventory.get(task).is_some());
+        }
     }
-}
 
-impl ResourceRecord {
-    /// What a run of `spec` would be given now. A dependency that is not Ready, and a Secret
-    /// that is gone, count as they last were: neither is a change.
-    pub(super) fn inputs(&self, spec: &Spec, around: &ExternalInputs) -> Inputs {
-        let last = self.considered.as_ref();
-        let reads = spec.task_reads.iter().chain(&spec.check_reads);
-        let deps = reads.filter_map(|(name, _)| {
-            let ready = around.deps.get(name).filter(|dep| dep.readiness == Readiness::Ready);
-            let outputs = ready.map(|dep| &dep.outputs).or_else(|| last?.deps.get(name))?;
-            Some((name.clone(), outputs.clone()))
-        });
-        let secrets = spec.watched_secrets.iter().map(|name| {
-            let version = around.secrets.get(name).or_else(|| last?.secrets.get(name));
-            (name.clone(), version.copied().unwrap_or(0))
-        });
-        Inputs {
-            generation: spec.generation,
-            source: self.source(spec),
-            deps: deps.collect(),
-            secrets: secrets.collect(),
+    fn tidy(&mut self, change: Tidying, out: &mut Outbox) {
+        match change {
+            Tidying::Rename { from, to } => {
+                self.drift.abandon(out);
+                self.outputs.remove(&from);
+                let outputs = self.inventory.get(&from).and_then(|it| it.record.outputs.clone());
+                self.outputs.refresh(&to, Rank::default(), outputs);
+                self.inventory.rename(&from, to);
+            }
+            Tidying::Forget(task) => {
+                self.drift.abandon(out);
+                self.outputs.remove(&task);
+                self.inventory.remove(&task);
+            }
+            Tidying::ClearFault(task) => self.inventory.set_fault(&task, None),
+        }
+    }
+
+    fn poll_source(&mut self, env: &Env, out: &mut Outbox) {
+        if self.deleting().is_some() {
+            return self.source.stop(out);
+        }
+        let spec = self.current().clone();
+        if let Some(outcome) = self.source.poll(self.uid, &spec, env, out) {
+            self.note_fetch(outcome);
+        }
+    }
+
+    /// Starts the checks if they are due, and ends them if they rest. Nothing may judge readiness
+    /// before this, or a resource would pass for Ready between its run and its checks.
+    fn align_checks(&mut self, env: &Env, out: &mut Outbox) {
+        let due = self.view().checked().map_or(0, |revision| revision.spec.resolved.checks.len());
+        if due != self.health.count() {
+            self.sync_checks(env, out);
+        }
+    }
+
+    fn sync_checks(&mut self, env: &Env, out: &mut Outbox) {
+        if self.with_checks(env, |health, sources| health.sync(sources, env.now, out)).is_none() {
+            self.health.stop(self.uid, out);
+        }
+    }
+
+    /// Lends the checks what their templates read; `None` while they rest.
+    fn with_checks(&mut self, env: &Env, act: impl FnOnce(&mut Health, &Sources)) -> Option<()> {
+        self.view().checked()?;
+        let Revision { spec, inputs } = self.history.revision(self.history.acknowledged()?);
+        let sources = Sources {
+            uid: self.uid,
+            metadata: &self.declaration.metadata,
+            spec,
+            inputs,
+            outputs: &self.outputs,
+            secrets: env.secrets,
+            run: &self.history.applied()?.header().template_value(None),
+        };
+        act(&mut self.health, &sources);
+        Some(())
+    }
+
+    fn update_slot(&mut self, out: &mut Outbox) {
+        self.membership.set_slot(self.uid, planner::slot(self.view()), out);
+    }
+
+    fn set_wake(&mut self, wake: Option<Time>, out: &mut Outbox) {
+        if let Some(old) = mem::replace(&mut self.wake, wake).filter(|old| Some(*old) != wake) {
+            out.push(Directive::ClearTimer(old, Timer::Resource(self.uid)));
+        }
+        if let Some(at) = wake {
+            out.push(Directive::SetTimer(at, Timer::Resource(self.uid)));
         }
     }
 }

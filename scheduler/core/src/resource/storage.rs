@@ -1,123 +1,88 @@
-//! A resource to records, and back.
+//! Which records a resource has, and when they are written.
 
-use std::{collections::BTreeMap, mem, sync::Arc};
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use windlass_spec::{Task, limits::KEPT_RUNS};
 
-use super::{
-    Inputs, Inventory, Item, OutputTable, Resource, ResourceRecord, Spec, StoredSpec,
-    item::ItemRecord, outputs::ByTask,
-};
+use super::{Resource, membership::Membership};
 use crate::{
-    Change, Damaged, Decisions, Generation, Key, LoadError, Record, RunNumber, RunTable, Stored,
-    Uid,
-    fleet::World,
-    run::{Compiled, Run, Scope, compile, table::InventoryAction},
+    history::History,
+    inventory::{Inventory, Item},
+    model::{
+        Blueprints, Change, Damaged, Env, Generation, Key, LoadError, Outbox, Record, RunNumber,
+        Stored, Tracked, Uid,
+    },
+    revision::{Spec, StoredSpec},
+    run::{InventoryAction, Run, RunTable, Scope},
+    stored::{Decisions, LoadedResource, resource_record, run_record, spec_record, task_record},
 };
-
-/// Outputs are written only when the record is. Those of the active run are in its rows too, from
-/// which loading brings the table up to date.
-#[derive(Serialize, Deserialize)]
-struct Body<R, O, I> {
-    resource: R,
-    outputs: O,
-    inventory: I,
-}
 
 impl Resource {
-    pub(super) fn new(uid: Uid, record: ResourceRecord) -> Self {
-        Self {
-            uid,
-            record,
-            record_changed: false,
-            specs: BTreeMap::new(),
-            stored_generation: Generation(0),
-            outputs: OutputTable::default(),
-            inventory: Inventory::default(),
-            round: Default::default(),
-            applied: None,
-            aside: None,
-            retired: Vec::new(),
-            resolution: Default::default(),
-            wake: None,
-            queued: None,
-        }
-    }
-
     /// Hands over what has changed since the last call. A changed record takes the next `revision`.
     pub(crate) fn flush(&mut self, revision: &mut u64, decisions: &mut Decisions) {
         let (uid, began) = (self.uid, decisions.runs.len());
-        for mut run in mem::take(&mut self.retired) {
-            run.flush(decisions);
+        for mut run in self.history.take_retired() {
+            flush_run(uid, &mut run, decisions);
             decisions.retired.push((uid, run.into_table()));
         }
-        for run in self.applied.iter_mut().chain(self.aside.as_deref_mut()) {
-            run.flush(decisions);
-        }
-        if !(mem::take(&mut self.record_changed) | self.inventory.take_changed()) {
+        self.history.runs_mut().for_each(|run| flush_run(uid, run, decisions));
+        let changed = [
+            self.declaration.take_changed(),
+            self.requests.take_changed(),
+            self.source.take_changed(),
+            self.history.take_changed(),
+            self.inventory.take_changed(),
+            self.drift.take_changed(),
+            self.health.take_changed(),
+            self.membership.take_changed(),
+            self.status.take_changed(),
+        ];
+        if !changed.contains(&true) {
             return;
         }
         self.flush_specs(&mut decisions.changes);
-        let latest = self.record.latest.0;
+        let latest = self.history.latest_number().0;
         if decisions.runs.len() > began && latest > KEPT_RUNS as u32 {
-            let below = RunNumber(latest + 1 - KEPT_RUNS as u32);
-            decisions.changes.push(Change::PruneRuns { uid, below, except: self.record.applied });
+            let (below, except) =
+                (RunNumber(latest + 1 - KEPT_RUNS as u32), self.history.applied().map(Run::number));
+            decisions.changes.push(Change::PruneRuns { uid, below, except });
         }
         *revision += 1;
-        self.record.revision = *revision;
+        self.revision = *revision;
         decisions.changes.push(Change::Put(self.own_record()));
         decisions.resources.push(uid);
     }
 
     fn flush_specs(&mut self, changes: &mut Vec<Change>) {
-        let versions = self.record.considered.iter().chain(&self.record.baseline);
-        let mut used: Vec<_> = versions.map(|inputs| inputs.generation).collect();
-        used.extend(self.runs().map(|run| run.header().generation()));
-        used.push(self.record.generation);
-        used.extend(
-            self.active()
-                .iter()
-                .flat_map(|run| &run.header().actions)
-                .map(|action| action.definition.0),
-        );
-        used.extend(self.inventory.iter().map(|(_, item)| item.record.attempted.generation));
+        let of_items = self.inventory.iter().map(|(_, item)| item.record.attempted.generation);
+        let used: Vec<_> =
+            self.history.generations_in_use().chain([self.generation()]).chain(of_items).collect();
         let (uid, stored) = (self.uid, self.stored_generation);
-        self.specs.retain(|generation, spec| {
-            let key = Key::Spec(uid, *generation);
-            match (used.contains(generation), *generation <= stored) {
-                (true, false) => changes.push(Change::Put(spec.stored.record(key))),
-                (false, true) => changes.push(Change::Delete(key)),
+        self.history.retain_specs(|spec| {
+            let is_used = used.contains(&spec.generation);
+            match (is_used, spec.generation <= stored) {
+                (true, false) => changes.push(Change::Put(spec_record(uid, spec))),
+                (false, true) => changes.push(Change::Delete(Key::Spec(uid, spec.generation))),
                 _ => {}
             }
-            used.contains(generation)
+            is_used
         });
-        self.stored_generation = self.record.generation;
+        self.stored_generation = self.generation();
     }
 
     fn own_record(&self) -> Record {
-        let mut versions = self.record.considered.iter().chain(&self.record.baseline);
-        let sensitive = self.outputs.is_sensitive()
-            || !self.inventory.is_empty()
-            || versions.any(Inputs::is_sensitive);
-        let body = Body {
-            resource: &self.record,
-            outputs: self.outputs.by_task(),
-            inventory: self.inventory.records(),
-        };
-        Record::new(Key::Resource(self.uid), &body, sensitive)
+        resource_record(self.uid, self.revision, self.view(), &self.outputs, &self.status)
     }
 
     /// All that it holds, as a store would.
     pub(crate) fn records(&self) -> Vec<Record> {
         let mut records = vec![self.own_record()];
-        for spec in self.specs() {
-            records.push(spec.stored.record(Key::Spec(self.uid, spec.generation)));
-        }
-        for table in self.runs().map(Run::table) {
-            records.push(table.header_record(self.uid));
-            records
-                .extend(table.rows.keys().filter_map(|index| table.task_record(self.uid, *index)));
+        records.extend(self.history.specs().map(|spec| spec_record(self.uid, spec)));
+        for run in self.history.runs() {
+            records.push(run_record(self.uid, run.header()));
+            records.extend(
+                run.table().rows.iter().map(|(index, row)| task_record(run.id(*index), row)),
+            );
         }
         records
     }
@@ -127,104 +92,105 @@ impl Resource {
         uid: Uid,
         record: &Record,
         specs: Vec<(Generation, Record)>,
+        blueprints: &Blueprints,
         store: &mut S,
-        world: &mut World,
+        env: &Env,
+        out: &mut Outbox,
     ) -> Result<Self, LoadError<S::Error>> {
-        let body: Body<ResourceRecord, ByTask, BTreeMap<String, ItemRecord>> = record.decode()?;
-        let mut resource = Self::new(uid, body.resource);
-        resource.outputs = OutputTable::load(body.outputs);
-        resource.stored_generation = resource.record.generation;
+        let loaded = LoadedResource::decode(record)?;
+        let (declaration, mut history) = (loaded.declaration, loaded.history);
         for (generation, record) in specs {
             let (stored, decoded) = StoredSpec::load(&record)?;
-            let resolved = world
-                .blueprints
-                .resolve(&decoded)
-                .map_err(|cause| Damaged::new(&record.key, cause))?;
-            let spec = Spec::new(&resource.record.metadata.namespace, generation, stored, resolved);
-            resource.specs.insert(generation, Arc::new(spec));
+            let resolved =
+                blueprints.resolve(&decoded).map_err(|cause| Damaged::new(&record.key, cause))?;
+            history.add_spec(Arc::new(Spec::new(
+                &declaration.metadata.namespace,
+                generation,
+                stored,
+                resolved,
+            )));
         }
-        let versions = resource.record.considered.iter().chain(&resource.record.baseline);
-        for generation in
-            versions.map(|inputs| inputs.generation).chain([resource.record.generation])
-        {
-            resource.spec_of(generation)?;
+        for generation in history.generations_in_use().chain([declaration.generation]) {
+            spec_of(uid, &history, generation)?;
         }
-
-        let mut items = BTreeMap::new();
-        for (name, record) in body.inventory {
+        let items = loaded.items.into_iter().map(|(name, record)| {
             let (spec, task) =
-                resource.definition(record.attempted.generation, &record.attempted.task)?;
-            items.insert(name, Item { record, spec, task });
-        }
-        resource.inventory = Inventory::load(items);
+                definition(uid, &history, record.attempted.generation, &record.attempted.task)?;
+            Ok((name, Item { record, spec, task }))
+        });
+        let inventory = Inventory::load(items.collect::<Result<_, Damaged>>()?);
+        loaded.health.resume(uid, out);
 
-        let ResourceRecord { applied, latest, .. } = resource.record;
-        if let Some(number) = applied {
-            resource.applied = Some(resource.load_run(number, store, world)?);
+        let mut resource = Self {
+            uid,
+            revision: loaded.revision,
+            stored_generation: declaration.generation,
+            declaration: Tracked::new(declaration),
+            requests: loaded.requests,
+            source: loaded.source,
+            history,
+            inventory,
+            outputs: loaded.outputs,
+            drift: loaded.drift,
+            health: loaded.health,
+            membership: Membership::load(uid, loaded.slot, out),
+            status: Tracked::new(loaded.status),
+            wake: None,
+        };
+        for number in loaded.runs {
+            let records = store.run(uid, number).map_err(LoadError::Store)?;
+            let table = RunTable::decode(&records)?
+                .ok_or_else(|| Damaged::missing(&Key::Run(uid, number)))?;
+            let run = resource
+                .with_scope(env, out, |history, scope| load_run(uid, table, history, scope))?;
+            resource.history.add_run(run);
         }
-        if latest > applied.unwrap_or_default() {
-            resource.aside = Some(Box::new(resource.load_run(latest, store, world)?));
-        }
-        for check in &resource.record.checks {
-            check.resume(uid, world);
-        }
-        world.groups.shift(uid, None, resource.record.place.as_ref(), &mut world.pending);
         Ok(resource)
     }
+}
 
-    fn load_run<S: Stored>(
-        &mut self,
-        number: RunNumber,
-        store: &mut S,
-        world: &mut World,
-    ) -> Result<Run, LoadError<S::Error>> {
-        let records = store.run(self.uid, number).map_err(LoadError::Store)?;
-        let table = RunTable::decode(&records)?
-            .ok_or_else(|| Damaged::missing(&Key::Run(self.uid, number)))?;
-        let spec = self.spec_of(table.header.generation())?;
-        let header = &table.header;
-        let compiled = header
-            .ended
-            .is_none()
-            .then(|| self.compile(&spec, &header.plans, &header.actions))
-            .transpose()?;
-        let mut scope = Scope {
-            current: &self.specs[&self.record.generation],
-            metadata: &self.record.metadata,
-            outputs: &mut self.outputs,
-            inventory: &mut self.inventory,
-            world,
-        };
-        Ok(Run::load(self.uid, table, spec, compiled, &mut scope)?)
+fn flush_run(uid: Uid, run: &mut Run, decisions: &mut Decisions) {
+    let (header_changed, rows_changed) = run.take_changes();
+    if header_changed {
+        decisions.changes.push(Change::Put(run_record(uid, run.header())));
+        decisions.runs.push((uid, run.number()));
     }
+    for index in rows_changed {
+        decisions.changes.push(Change::Put(task_record(run.id(index), &run.table().rows[&index])));
+        decisions.tasks.push(run.id(index));
+    }
+}
 
-    /// Compiles a run's plans with its chores.
-    pub(super) fn compile(
-        &self,
-        spec: &Spec,
-        plans: &[String],
-        actions: &[InventoryAction],
-    ) -> Result<Compiled, Damaged> {
-        let defined = actions.iter().map(|action| {
-            Ok((action, self.definition(action.definition.0, &action.definition.1)?.1))
-        });
-        Ok(compile(&spec.resolved, plans, &defined.collect::<Result<Vec<_>, Damaged>>()?))
+fn load_run(
+    uid: Uid,
+    table: RunTable,
+    history: &History,
+    scope: &mut Scope,
+) -> Result<Run, Damaged> {
+    let header = &table.header;
+    let spec = spec_of(uid, history, header.generation())?;
+    let mut compiled = None;
+    if header.ended.is_none() {
+        for InventoryAction { definition: (generation, task), .. } in &header.actions {
+            definition(uid, history, *generation, task)?;
+        }
+        compiled = history.compile(&spec, &header.plans, &header.actions);
     }
+    Run::load(uid, table, spec, compiled, scope)
+}
 
-    fn definition(
-        &self,
-        generation: Generation,
-        name: &str,
-    ) -> Result<(Arc<Spec>, Arc<Task>), Damaged> {
-        let spec = self.spec_of(generation)?;
-        let missing =
-            || Damaged::new(&Key::Spec(self.uid, generation), format!("it has no task `{name}`"));
-        let task = spec.task(name).ok_or_else(missing)?.clone();
-        Ok((spec, task))
-    }
+fn definition(
+    uid: Uid,
+    history: &History,
+    generation: Generation,
+    name: &str,
+) -> Result<(Arc<Spec>, Arc<Task>), Damaged> {
+    let spec = spec_of(uid, history, generation)?;
+    let missing = || Damaged::new(&Key::Spec(uid, generation), format!("it has no task `{name}`"));
+    let task = spec.task(name).ok_or_else(missing)?.clone();
+    Ok((spec, task))
+}
 
-    fn spec_of(&self, generation: Generation) -> Result<Arc<Spec>, Damaged> {
-        let spec = self.specs.get(&generation).cloned();
-        spec.ok_or_else(|| Damaged::missing(&Key::Spec(self.uid, generation)))
-    }
+fn spec_of(uid: Uid, history: &History, generation: Generation) -> Result<Arc<Spec>, Damaged> {
+    history.spec(generation).cloned().ok_or_else(|| Damaged::missing(&Key::Spec(uid, generation)))
 }

@@ -3,10 +3,12 @@
 use serde_json::json;
 
 use super::{
-    Run, Scope,
-    table::{Failure, Proposal, TaskState},
+    Run,
+    scope::Scope,
+    table::{Proposal, TaskState},
+    wording::by,
 };
-use crate::{Answer, Digest, Refusal, TaskIndex, fleet::World};
+use crate::model::{Answer, Digest, Env, Failure, Outbox, Refusal, TaskIndex};
 
 impl Run {
     /// Shows a task's message, and waits. The digest covers the message, the task and the run, and
@@ -21,11 +23,20 @@ impl Run {
         });
         match shown {
             Ok(message) => {
-                let digest =
-                    Digest::of(&json!([self.table.header.nonce, index, self.checksum(), message]));
-                self.set_state(index, TaskState::Approval { digest, message }, scope.world);
+                let digest = Digest::of(&json!([
+                    self.table.header.nonce,
+                    index.0,
+                    self.checksum().0,
+                    message
+                ]));
+                self.set_state(
+                    index,
+                    TaskState::Approval { digest, message },
+                    scope.env,
+                    scope.out,
+                );
             }
-            Err(cause) => self.fail(index, Failure::fatal(cause), scope.world),
+            Err(cause) => self.fail(index, Failure::fatal(cause), scope.env, scope.out),
         }
     }
 
@@ -35,15 +46,16 @@ impl Run {
         index: TaskIndex,
         message: String,
         proposal: Proposal,
-        world: &mut World,
+        env: &Env,
+        out: &mut Outbox,
     ) {
         if !self.may_start(index) {
-            return self.set_state(index, TaskState::Cancelled, world);
+            return self.set_state(index, TaskState::Cancelled, env, out);
         }
         let attempt = self.row(index).attempts.last().map(|last| last.nonce);
-        let digest = Digest::of(&json!([attempt, proposal.plan, proposal.text]));
+        let digest = Digest::of(&json!([attempt, proposal.plan.0, proposal.text]));
         self.edit(index).proposal = Some(Box::new(proposal));
-        self.set_state(index, TaskState::Approval { digest, message }, world);
+        self.set_state(index, TaskState::Approval { digest, message }, env, out);
     }
 
     /// Takes a person's answer, and says which task it settled.
@@ -51,18 +63,19 @@ impl Run {
         &mut self,
         answer: &Answer,
         requester: &str,
-        world: &mut World,
+        env: &Env,
+        out: &mut Outbox,
     ) -> Result<String, Refusal> {
         let index = self.addressed(answer)?;
         let verb = if answer.granted { "approved" } else { "rejected" };
-        let note = super::wording::by(verb, requester, &answer.reason);
+        let note = by(verb, requester, &answer.reason);
         match (answer.granted, &mut self.edit(index).proposal) {
             (true, Some(proposal)) => {
                 proposal.granted = Some(note);
-                self.enqueue(index, world);
+                self.enqueue(index, env, out);
             }
-            (true, None) => self.set_state(index, TaskState::Approved(note), world),
-            (false, _) => self.fail(index, Failure::fatal(note), world),
+            (true, None) => self.set_state(index, TaskState::Approved(note), env, out),
+            (false, _) => self.fail(index, Failure::fatal(note), env, out),
         }
         Ok(format!("{verb} task `{}` of run {}", self.instance(index).name, self.number()))
     }

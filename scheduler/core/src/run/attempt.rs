@@ -2,46 +2,55 @@
 
 use std::{mem, sync::Arc, time::Duration};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use windlass_spec::{JsonMap, Retry, limits::RUN_OUTPUTS_BYTES};
 
 use super::{
-    QueuePriority, Run, Scope,
-    table::{Attempt, AttemptEnd, AttemptOutcome, Failure, Proposal, TaskState},
+    QueuePriority, Run,
+    objects::ObjectEvent,
+    scope::Scope,
+    table::{Attempt, AttemptEnd, Proposal, TaskState},
 };
 use crate::{
-    AttemptId, Effect, Ending, Milestone, ObjectState, Observation, Outputs, RunnerId, TaskIndex,
-    Verb, fleet::World,
+    model::{
+        AttemptId, AttemptOutcome, Directive, Effect, Ending, Env, Failure, Milestone, Outbox,
+        Outputs, RunnerId, TaskIndex,
+    },
+    render::encode_checkpoint,
 };
 
 /// A gate may yield for days; its row must not grow with it.
 const KEPT_ATTEMPTS: usize = 20;
 
 impl Run {
-    /// Gives a queued task to a runner.
-    pub fn dispatch(&mut self, index: TaskIndex, runner: &RunnerId, scope: &mut Scope) {
-        let id = AttemptId { task: self.id(index), nonce: scope.world.rng.u64(..) };
-        let mut assignment =
-            match self.take_ownership(index, scope).and_then(|()| self.assignment(id, scope)) {
-                Ok(assignment) => assignment,
-                Err(cause) => {
-                    let cause = scope.outputs.advise(cause, self.task(index).references());
-                    return self.fail(index, Failure::fatal(cause), scope.world);
-                }
-            };
+    /// Gives a queued task to a runner, or fails it. `claimed` is what [`Self::claim`] has said.
+    pub fn dispatch(
+        &mut self,
+        index: TaskIndex,
+        runner: &RunnerId,
+        claimed: Result<(), String>,
+        scope: &mut Scope,
+    ) {
+        let id = AttemptId { task: self.id(index), nonce: scope.out.nonce() };
+        let mut assignment = match claimed.and_then(|()| self.assignment(id, scope)) {
+            Ok(assignment) => assignment,
+            Err(cause) => {
+                let cause = scope.outputs.advise(cause, self.task(index).references());
+                return self.fail(index, Failure::fatal(cause), scope.env, scope.out);
+            }
+        };
         if !assignment.artifacts.is_empty() {
             self.edit(index).secrets.clone_from(&assignment.masked);
         }
         self.execution.secrets.share(&mut assignment.masked);
         if let TaskState::Queued { since, .. } = self.row(index).state {
-            let now = scope.world.now;
-            if self.execution.turn.is_none_or(|turn| turn.place < since && turn.until <= now) {
-                self.execution.turn =
+            let now = scope.env.now;
+            if self.execution.priority.is_none_or(|it| it.place < since && it.until <= now) {
+                self.execution.priority =
                     Some(QueuePriority { place: since, until: now + QueuePriority::LENGTH });
             }
             let waited = now.since(since.max(self.row(index).entered));
             let selector = self.need(index).selector;
-            scope.world.milestones.push(Milestone::AttemptBegan { id, selector, waited });
+            scope.out.push(Directive::Note(Milestone::AttemptBegan { id, selector, waited }));
         }
         let attempts = &mut self.edit(index).attempts;
         let number = attempts.last().map_or(1, |last| last.number + 1);
@@ -53,14 +62,14 @@ impl Run {
             nonce: id.nonce,
             number,
             runner: runner.clone(),
-            started: scope.world.now,
+            started: scope.env.now,
             end: None,
             checkpoint_sequence: None,
-            instance: scope.world.runners.get(runner).and_then(|it| it.profile.instance),
+            instance: scope.env.runners.instance(runner),
         });
-        self.set_state(index, TaskState::Running, scope.world);
-        scope.world.runners.hold(runner, id);
-        scope.world.send(runner, Effect::Assign(assignment));
+        self.set_state(index, TaskState::Running, scope.env, scope.out);
+        scope.out.push(Directive::Hold(runner.clone(), id));
+        scope.out.send(runner, Effect::Assign(assignment));
     }
 
     /// Whether `attempt` is one that `runner` was given, and whose end is not yet known.
@@ -88,14 +97,16 @@ impl Run {
         if let Some(attempt) = self.edit(index).attempts.last_mut() {
             attempt.checkpoint_sequence = Some(sequence);
         }
-        let checkpoint = Some(BASE64_STANDARD.encode(data));
+        let checkpoint = encode_checkpoint(data);
         if !self.is_owned(index) {
-            self.edit(index).checkpoint = checkpoint;
-        } else if let Some(item) = scope.inventory.edit(&self.instance(index).name) {
-            item.checkpoint = checkpoint;
-            if let Some((values, tainted)) = outputs {
-                item.outputs = self.outputs(index, values, &tainted);
-            }
+            self.edit(index).checkpoint = Some(checkpoint);
+            return;
+        }
+        let task = &self.instance(index).name;
+        scope.events.push(ObjectEvent::Checkpointed { task: task.clone(), checkpoint });
+        if let Some((values, tainted)) = outputs {
+            let outputs = self.outputs(index, values, &tainted);
+            scope.events.push(ObjectEvent::OutputsReported { task: task.clone(), outputs });
         }
     }
 
@@ -109,33 +120,10 @@ impl Run {
         (!values.is_empty()).then(|| Arc::new(Outputs::new(values, sensitive)))
     }
 
-    /// Tells the inventory of a task that has succeeded on its thing.
-    fn account(&self, index: TaskIndex, observation: Option<Observation>, scope: &mut Scope) {
-        let (instance, outputs) = (self.instance(index), &self.row(index).outputs);
-        if instance.verb == Verb::Destroy {
-            scope.inventory.remove(&instance.name);
-            return scope.outputs.remove(&instance.name);
-        }
-        let Some(item) = scope.inventory.edit(&instance.name) else {
-            return;
-        };
-        item.made |= instance.verb == Verb::Apply;
-        item.left_stopped =
-            observation.as_ref().is_some_and(|seen| seen.state == Some(ObjectState::Stopped));
-        item.seen = Some((scope.world.now, observation.unwrap_or_default()));
-        (item.check_error, item.fault) = (None, None);
-        if instance.verb == Verb::Apply || outputs.is_some() {
-            item.outputs.clone_from(outputs);
-            if instance.section.is_inventory_action() {
-                scope.outputs.refresh(&instance.name, (self.number(), index), outputs.clone());
-            }
-        }
-    }
-
     /// Takes the result of a task's open attempt.
     pub fn settle(&mut self, index: TaskIndex, ending: Ending, log_lines: u64, scope: &mut Scope) {
         let (task, lines) = (self.task(index), Some(log_lines));
-        let world = &mut *scope.world;
+        let (env, out) = (scope.env, &mut *scope.out);
         // An approval is used up by the first attempt that starts, however that ends.
         let started = !matches!(ending, Ending::Declined);
         let used = self.edit(index).proposal.take_if(|_| started);
@@ -143,71 +131,76 @@ impl Run {
             Ending::Done { outputs, tainted, artifacts, mut observation } => {
                 let deleted = observation.as_mut().map(|seen| mem::take(&mut seen.deleted_parts));
                 if let Some(parts) = deleted.filter(|parts| !parts.is_empty()) {
-                    scope.inventory.note_deleted(&task.name, &parts);
+                    scope.events.push(ObjectEvent::PartsDeleted { task: task.name.clone(), parts });
                 }
                 let outputs = self.outputs(index, outputs, &tainted);
                 let earlier = self.execution.output_bytes;
                 if outputs.as_ref().is_some_and(|it| earlier + it.size() > RUN_OUTPUTS_BYTES) {
                     let cause = "its outputs take those of the run over the limit of 64 MiB; pass \
                                  large data as artifacts";
-                    self.close(index, AttemptOutcome::Failed, lines, world);
-                    return self.fail(index, Failure::fatal(cause), world);
+                    self.close(index, AttemptOutcome::Failed, lines, env, out);
+                    return self.fail(index, Failure::fatal(cause), env, out);
                 }
-                self.close(index, AttemptOutcome::Succeeded, lines, world);
+                self.close(index, AttemptOutcome::Succeeded, lines, env, out);
                 let row = self.edit(index);
                 row.outputs = outputs;
-                // Of a thing that has states, the detail is about its state.
+                // Of an object that has states, the detail is about its state.
                 let told = observation.as_ref().filter(|seen| seen.state.is_none());
                 row.summary = told.map(|seen| seen.detail.clone()).unwrap_or_default();
                 if let Some(granted) = used.and_then(|proposal| proposal.granted) {
                     row.summary = format!("{} ({granted})", row.summary);
                 }
                 (row.artifacts, row.failure, row.checkpoint) = (artifacts, None, None);
-                self.set_state(index, TaskState::Succeeded, world);
+                self.set_state(index, TaskState::Succeeded, env, out);
                 self.publish(index, scope);
                 if self.is_owned(index) {
-                    self.account(index, observation, scope);
+                    scope.events.push(ObjectEvent::Succeeded {
+                        instance: self.instance(index).clone(),
+                        rank: (self.number(), index),
+                        outputs: self.row(index).outputs.clone(),
+                        observation,
+                    });
                 }
             }
             Ending::Failed { failure, retry_after } => {
-                self.close(index, AttemptOutcome::Failed, lines, world);
+                self.close(index, AttemptOutcome::Failed, lines, env, out);
                 self.edit(index).spent += 1;
                 let in_a_row = self.row(index).spent - self.row(index).outlasted;
                 if failure.fatal || in_a_row >= task.retry.attempts || !self.may_start(index) {
-                    return self.fail(index, failure, world);
+                    return self.fail(index, failure, env, out);
                 }
                 self.edit(index).failure = Some(Box::new(failure));
-                let pause = backoff(task.retry, in_a_row, world.rng.f64()).max(retry_after);
-                self.set_state(index, TaskState::Retrying(world.now + pause), world);
+                let pause = backoff(task.retry, in_a_row, out.jitter()).max(retry_after);
+                self.set_state(index, TaskState::Retrying(env.now + pause), env, out);
             }
             Ending::Yielded { after, message } => {
-                self.close(index, AttemptOutcome::Yielded, lines, world);
+                self.close(index, AttemptOutcome::Yielded, lines, env, out);
                 let row = self.edit(index);
                 row.outlasted = row.spent;
                 let state = match self.may_start(index) {
-                    true => TaskState::Yielded { until: world.now + after, message },
+                    true => TaskState::Yielded { until: env.now + after, message },
                     false => TaskState::Cancelled,
                 };
-                self.set_state(index, state, world);
+                self.set_state(index, state, env, out);
             }
             Ending::Proposed { message, text, plan } => {
-                self.close(index, AttemptOutcome::Yielded, lines, world);
+                self.close(index, AttemptOutcome::Yielded, lines, env, out);
                 let proposal = Proposal { text, plan, granted: None };
-                self.propose(index, message, proposal, world);
+                self.propose(index, message, proposal, env, out);
             }
             Ending::Cancelled if self.row(index).cancelling => {
-                self.close(index, AttemptOutcome::Cancelled, lines, world);
-                self.set_state(index, TaskState::Cancelled, world);
+                self.close(index, AttemptOutcome::Cancelled, lines, env, out);
+                self.set_state(index, TaskState::Cancelled, env, out);
             }
             Ending::Cancelled => {
-                self.interrupt(index, "its runner stopped it".into(), lines, world)
+                self.interrupt(index, "its runner stopped it".into(), lines, env, out)
             }
-            Ending::Interrupted(cause) => self.interrupt(index, cause, lines, world),
+            Ending::Interrupted(cause) => self.interrupt(index, cause, lines, env, out),
             Ending::Unknown(cause) => {
-                self.close(index, AttemptOutcome::Interrupted, lines, world);
-                self.set_state(index, TaskState::Lost { cause }, world);
+                self.close(index, AttemptOutcome::Interrupted, lines, env, out);
+                self.set_state(index, TaskState::Lost { cause }, env, out);
             }
-            Ending::Declined => self.move_on(index, lines, world),
+            Ending::Declined => self.move_on(index, lines, env, out),
         }
     }
 
@@ -217,20 +210,21 @@ impl Run {
         index: TaskIndex,
         outcome: AttemptOutcome,
         log_lines: Option<u64>,
-        world: &mut World,
+        env: &Env,
+        out: &mut Outbox,
     ) {
         let Some((runner, id)) = self.open_attempt(index) else {
             return;
         };
-        world.runners.release(&runner, id);
+        out.push(Directive::Release(runner, id));
         let row = self.edit(index);
         row.cancelling &= outcome == AttemptOutcome::Interrupted;
         row.in_doubt = false;
         if let Some(attempt) = row.attempts.last_mut() {
-            attempt.end = Some(AttemptEnd { time: world.now, outcome, log_lines });
+            attempt.end = Some(AttemptEnd { time: env.now, outcome, log_lines });
             attempt.instance = None;
-            let took = world.now.since(attempt.started);
-            world.milestones.push(Milestone::AttemptEnded { id, outcome, took });
+            let took = env.now.since(attempt.started);
+            out.push(Directive::Note(Milestone::AttemptEnded { id, outcome, took }));
         }
     }
 }

@@ -3,12 +3,14 @@
 use windlass_spec::format_duration;
 
 use super::{
-    Execution, Run, Scope,
-    table::{AttemptOutcome, Failure, Section, StopReason, TaskRow, TaskState},
+    Execution, Run,
+    objects::{ManagedObjects, ObjectEvent},
+    scope::Scope,
+    table::{StopReason, TaskRow, TaskState},
 };
-use crate::{
-    AttemptId, Milestone, Purpose, TaskIndex, Time, Verb,
-    fleet::{Need, Timer, World},
+use crate::model::{
+    AttemptId, AttemptOutcome, Directive, Env, Failure, Milestone, Need, Outbox, Purpose,
+    QueueEntry, RunnerId, Section, TaskIndex, TaskInstance, Time, Timer, Verb,
 };
 
 impl Run {
@@ -18,10 +20,10 @@ impl Run {
             self.enter(index, scope);
         }
         if self.execution.tree.is_done() {
-            self.table.header.ended = Some(scope.world.now);
+            self.table.header.ended = Some(scope.env.now);
             self.header_changed = true;
             self.execution = Execution::default();
-            scope.world.milestones.push(Milestone::RunEnded(self.uid, self.number()));
+            scope.out.push(Directive::Note(Milestone::RunEnded(self.uid, self.number())));
         }
     }
 
@@ -34,41 +36,23 @@ impl Run {
             Some(_) => {
                 // A loaded run: the task was under way.
                 if let Some((runner, attempt)) = self.open_attempt(index) {
-                    scope.world.runners.hold(&runner, attempt);
+                    scope.out.push(Directive::Hold(runner, attempt));
                 }
-                return self.track(index, true, scope.world);
+                return self.track(index, true, scope.out);
             }
         }
-        self.edit(index).entered = scope.world.now;
+        self.edit(index).entered = scope.env.now;
         if !self.may_start(index) {
-            return self.set_state(index, TaskState::NotStarted, scope.world);
+            return self.set_state(index, TaskState::NotStarted, scope.env, scope.out);
         }
         let task = self.task(index);
         let instance = self.instance(index);
         if instance.section.is_inventory_action() && self.is_owned(index) {
-            let moves = matches!(instance.verb, Verb::Start | Verb::Stop);
-            let failed_here = || {
-                self.tasks().any(|(other, row)| {
-                    other.name == instance.name
-                        && other.verb == Verb::Apply
-                        && row.is_some_and(|row| row.state == TaskState::Failed)
-                })
-            };
-            let needless = match scope.inventory.get(&instance.name) {
-                None => Some("it has not been made"),
-                Some(item) if moves && !item.task.verbs().start_stop => {
-                    Some("its task cannot start or stop it")
+            return match self.why_needless(instance, scope.objects) {
+                Some(why) => {
+                    self.set_state(index, TaskState::Skipped(why.into()), scope.env, scope.out)
                 }
-                Some(item)
-                    if instance.verb == Verb::Start && !item.record.made && failed_here() =>
-                {
-                    Some("its launch has just failed")
-                }
-                Some(_) => None,
-            };
-            return match needless {
-                Some(why) => self.set_state(index, TaskState::Skipped(why.into()), scope.world),
-                None => self.enqueue(index, scope.world),
+                None => self.enqueue(index, scope.env, scope.out),
             };
         }
         let enabled = match task.when {
@@ -79,23 +63,50 @@ impl Run {
             }),
         };
         match enabled {
-            Err(cause) => self.fail(index, Failure::fatal(cause), scope.world),
+            Err(cause) => self.fail(index, Failure::fatal(cause), scope.env, scope.out),
             Ok(false) => {
-                // What it made before is still owned, but is no longer held to the spec.
-                if self.table.header.purpose == Purpose::Apply
-                    && let Some(item) = scope.inventory.edit(&task.name)
-                {
-                    item.attempted.plan = None;
+                if self.table.header.purpose == Purpose::Apply {
+                    scope.events.push(ObjectEvent::Disabled { task: task.name.clone() });
                 }
-                self.set_state(index, TaskState::Skipped("`when` is false".into()), scope.world);
+                self.set_state(
+                    index,
+                    TaskState::Skipped("`when` is false".into()),
+                    scope.env,
+                    scope.out,
+                );
             }
             Ok(true) if task.kind.facts().approval => self.ask(index, scope),
-            Ok(true) => self.enqueue(index, scope.world),
+            Ok(true) => self.enqueue(index, scope.env, scope.out),
+        }
+    }
+
+    /// Why an inventory action has nothing to do, if it has not.
+    fn why_needless(
+        &self,
+        action: &TaskInstance,
+        objects: &dyn ManagedObjects,
+    ) -> Option<&'static str> {
+        let failed_here = || {
+            self.tasks().any(|(other, row)| {
+                other.name == action.name
+                    && other.verb == Verb::Apply
+                    && row.is_some_and(|row| row.state == TaskState::Failed)
+            })
+        };
+        let Some(object) = objects.facts(&action.name) else {
+            return Some("it has not been made");
+        };
+        match action.verb {
+            Verb::Start | Verb::Stop if !object.can_start_and_stop => {
+                Some("its task cannot start or stop it")
+            }
+            Verb::Start if !object.made && failed_here() => Some("its launch has just failed"),
+            _ => None,
         }
     }
 
     /// Whether a task may make another attempt. After a halt only the `finally` tasks of a plan
-    /// that had begun may, and those that start or stop things at the end.
+    /// that had begun may, and those that start or stop objects at the end.
     pub(super) fn may_start(&self, index: TaskIndex) -> bool {
         let (header, instance) = (&self.table.header, self.instance(index));
         match instance.section {
@@ -109,28 +120,23 @@ impl Run {
     }
 
     /// Queues a task's next attempt, unless the run has been halted meanwhile.
-    pub(super) fn enqueue(&mut self, index: TaskIndex, world: &mut World) {
+    pub(super) fn enqueue(&mut self, index: TaskIndex, env: &Env, out: &mut Outbox) {
         if !self.may_start(index) && !self.has_remote_job(index) {
-            return self.withdraw(index, world);
+            return self.withdraw(index, env, out);
         }
-        let need = self.need(index);
-        let unmatched = (!world.queue.is_met(&need, self.spec.namespace(), &world.runners))
-            .then(|| need.describe(self.spec.namespace(), &world.runners));
-        let turn = self.execution.turn.filter(|turn| world.now < turn.until);
-        let since = turn.filter(|_| self.row(index).attempts.is_empty()).map(|turn| turn.place);
-        let since = since.unwrap_or(world.now);
-        self.set_state(index, TaskState::Queued { since, unmatched }, world);
+        let unmatched = env.runners.unmet(&self.need(index), self.spec.namespace());
+        let priority = (self.execution.priority)
+            .filter(|priority| env.now < priority.until && self.row(index).attempts.is_empty());
+        let since = priority.map_or(env.now, |priority| priority.place);
+        self.set_state(index, TaskState::Queued { since, unmatched }, env, out);
     }
 
     /// Notes that the first runner that matches a queued task has come, or the last has gone.
-    pub fn rematch(&mut self, index: TaskIndex, world: &mut World) {
-        if let TaskState::Queued { since, unmatched } = &self.row(index).state {
-            let need = self.need(index);
-            let met = world.queue.is_met(&need, self.spec.namespace(), &world.runners);
-            if met == unmatched.is_some() {
-                let unmatched =
-                    (!met).then(|| need.describe(self.spec.namespace(), &world.runners));
-                self.set_state(index, TaskState::Queued { since: *since, unmatched }, world);
+    pub fn rematch(&mut self, index: TaskIndex, env: &Env, out: &mut Outbox) {
+        if let TaskState::Queued { since, unmatched: before } = &self.row(index).state {
+            let unmatched = env.runners.unmet(&self.need(index), self.spec.namespace());
+            if unmatched.is_some() != before.is_some() {
+                self.set_state(index, TaskState::Queued { since: *since, unmatched }, env, out);
             }
         }
     }
@@ -146,18 +152,18 @@ impl Run {
     }
 
     /// Ends a task that is between attempts.
-    pub(super) fn withdraw(&mut self, index: TaskIndex, world: &mut World) {
+    pub(super) fn withdraw(&mut self, index: TaskIndex, env: &Env, out: &mut Outbox) {
         let row = self.row(index);
         let asked = matches!(row.state, TaskState::Approval { .. });
         let state = match row.attempts.is_empty() && !asked {
             true => TaskState::NotStarted,
             false => TaskState::Cancelled,
         };
-        self.set_state(index, state, world);
+        self.set_state(index, state, env, out);
     }
 
     /// Fails a task for good, and with it the run unless the task has `continueOnError`.
-    pub(super) fn fail(&mut self, index: TaskIndex, failure: Failure, world: &mut World) {
+    pub(super) fn fail(&mut self, index: TaskIndex, failure: Failure, env: &Env, out: &mut Outbox) {
         let (task, row) = (self.task(index), self.row(index));
         let last = row.attempts.last().and_then(|attempt| attempt.end);
         // What follows a refused approval, or an attempt of unknown outcome, must not run.
@@ -168,25 +174,25 @@ impl Run {
         let row = self.edit(index);
         row.failure = Some(Box::new(failure.clone()));
         row.tolerated = tolerated;
-        self.set_state(index, TaskState::Failed, world);
+        self.set_state(index, TaskState::Failed, env, out);
         if !tolerated {
-            self.halt(StopReason::Failed(index, Box::new(failure)), world);
+            self.halt(StopReason::Failed(index, Box::new(failure)), env, out);
         }
     }
 
     /// A task's back-off, pause or wait to be moved is over.
-    pub fn wake(&mut self, index: TaskIndex, world: &mut World) {
+    pub fn wake(&mut self, index: TaskIndex, env: &Env, out: &mut Outbox) {
         match self.row(index).state {
-            TaskState::Moving(_) => self.move_on(index, None, world),
-            _ => self.enqueue(index, world),
+            TaskState::Moving(_) => self.move_on(index, None, env, out),
+            _ => self.enqueue(index, env, out),
         }
     }
 
     /// A `finally` task has used up its time, and is not running.
-    pub fn time_out(&mut self, index: TaskIndex, world: &mut World) {
+    pub fn time_out(&mut self, index: TaskIndex, env: &Env, out: &mut Outbox) {
         let (timeout, waiting) = (self.task(index).timeout, self.row(index).message());
         let message = format!("timed out after {} ({waiting})", format_duration(timeout));
-        self.fail(index, Failure::fatal(message), world);
+        self.fail(index, Failure::fatal(message), env, out);
     }
 
     /// When the time is over of a task that runs however a run ends. For these tasks waiting counts
@@ -197,15 +203,21 @@ impl Run {
     }
 
     /// The one place where a task's state changes, so that all that is derived from it follows.
-    pub(super) fn set_state(&mut self, index: TaskIndex, state: TaskState, world: &mut World) {
-        self.track(index, false, world);
+    pub(super) fn set_state(
+        &mut self,
+        index: TaskIndex,
+        state: TaskState,
+        env: &Env,
+        out: &mut Outbox,
+    ) {
+        self.track(index, false, out);
         let ended = state.has_ended();
         let row = self.edit(index);
         row.state = state;
-        row.ended = ended.then_some(world.now);
+        row.ended = ended.then_some(env.now);
         row.proposal.take_if(|_| ended);
         self.note_start(index);
-        self.track(index, true, world);
+        self.track(index, true, out);
         if ended {
             self.execution.tree.finish(index);
         }
@@ -235,20 +247,13 @@ impl Run {
 
     /// Enters a task in the sets, the queue and the timers that its state calls for, or takes it
     /// out of them.
-    fn track(&mut self, index: TaskIndex, present: bool, world: &mut World) {
+    fn track(&mut self, index: TaskIndex, present: bool, out: &mut Outbox) {
         let (id, deadline) = (self.id(index), self.deadline(index));
         let state = &self.table.rows[&index].state;
-        if let TaskState::Queued { since, .. } = state {
-            match present {
-                true => world.queue.add(
-                    self.need(index),
-                    self.spec.namespace(),
-                    *since,
-                    id,
-                    &world.runners,
-                ),
-                false => world.queue.remove(&self.need(index), self.spec.namespace(), *since, id),
-            }
+        if let TaskState::Queued { since, .. } = *state {
+            let namespace = self.spec.namespace().clone();
+            let entry = QueueEntry { need: self.need(index), namespace, since, task: id };
+            out.push(if present { Directive::Enqueue(entry) } else { Directive::Dequeue(entry) });
         }
         let Execution { busy, idle, asking, lost, .. } = &mut self.execution;
         let (set, wake, between_attempts) = match state {
@@ -264,16 +269,15 @@ impl Run {
         };
         let wake = wake.map(|at| (at, Timer::Task(id)));
         let deadline = deadline.filter(|_| between_attempts).map(|at| (at, Timer::Deadline(id)));
+        let timers = wake.into_iter().chain(deadline);
         if present {
             set.insert(index);
             asking.extend(matches!(state, TaskState::Approval { .. }).then_some(index));
-            world.timers.extend(wake.into_iter().chain(deadline));
+            timers.for_each(|(at, timer)| out.push(Directive::SetTimer(at, timer)));
         } else {
             set.remove(&index);
             asking.remove(&index);
-            for timer in wake.iter().chain(&deadline) {
-                world.timers.remove(timer);
-            }
+            timers.for_each(|(at, timer)| out.push(Directive::ClearTimer(at, timer)));
         }
     }
 
@@ -287,7 +291,7 @@ impl Run {
         }
     }
 
-    pub(super) fn open_attempt(&self, index: TaskIndex) -> Option<(crate::RunnerId, AttemptId)> {
+    pub(super) fn open_attempt(&self, index: TaskIndex) -> Option<(RunnerId, AttemptId)> {
         let attempt = self.table.rows.get(&index)?.open_attempt()?;
         Some((attempt.runner.clone(), AttemptId { task: self.id(index), nonce: attempt.nonce }))
     }

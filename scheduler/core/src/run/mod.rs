@@ -4,17 +4,19 @@
 //! and so is a run that is loaded after a restart.
 
 mod approval;
+mod assignment;
 mod attempt;
 mod flow;
-mod halt;
+
 mod lost;
-mod order;
+mod objects;
 mod progress;
-pub(crate) mod rerun;
+mod scope;
 mod secrets;
-pub(crate) mod table;
+mod stop;
+mod table;
 mod tree;
-pub(crate) mod wording;
+mod wording;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -24,25 +26,23 @@ use std::{
 };
 
 use serde_json::json;
-use windlass_spec::{Metadata, Reference, Task};
+use windlass_spec::{Reference, Task};
 
-use self::table::{RunHeader, RunTable, TaskInstance, TaskRow};
-pub(crate) use self::tree::{Compiled, compile};
-use crate::{
-    Change, Damaged, Decisions, Digest, Key, Milestone, RunNumber, TaskId, TaskIndex, Time, Uid,
-    fleet::World,
-    resource::{Context, Inventory, OutputTable, Sources, Spec},
+pub use self::table::*;
+pub(crate) use self::{
+    objects::{ManagedObjects, ObjectEvent, ObjectFacts},
+    scope::Scope,
+    tree::{Compiled, compile},
+    wording::by,
 };
-
-/// What a run reads and writes outside itself.
-pub(crate) struct Scope<'a> {
-    /// The resource's latest spec, which may be newer than the run's.
-    pub current: &'a Spec,
-    pub metadata: &'a Metadata,
-    pub outputs: &'a mut OutputTable,
-    pub inventory: &'a mut Inventory,
-    pub world: &'a mut World,
-}
+use crate::{
+    model::{
+        Damaged, Digest, Directive, Key, Milestone, RunNumber, TaskId, TaskIndex, TaskInstance,
+        Time, Uid,
+    },
+    render::{Context, Sources},
+    revision::{Revision, Spec},
+};
 
 pub(crate) struct Run {
     uid: Uid,
@@ -70,8 +70,8 @@ struct Execution {
     artifacts: BTreeMap<TaskIndex, Digest>,
     /// The size of the outputs of the tasks that have succeeded.
     output_bytes: usize,
-    secrets: secrets::Secrets,
-    turn: Option<QueuePriority>,
+    secrets: secrets::RunSecrets,
+    priority: Option<QueuePriority>,
 }
 
 /// For a moment after a run has reached the head of the queue, its next tasks take that same
@@ -99,7 +99,7 @@ impl Run {
         let rows_changed = table.rows.keys().copied().collect();
         let execution = Execution::default();
         let mut run = Self { uid, table, spec, execution, header_changed: true, rows_changed };
-        scope.world.milestones.push(Milestone::RunBegan(uid, run.number()));
+        scope.out.push(Directive::Note(Milestone::RunBegan(uid, run.number())));
         run.replay(compiled, scope);
         run
     }
@@ -159,6 +159,10 @@ impl Run {
         &self.spec
     }
 
+    pub fn revision(&self) -> Revision<'_> {
+        Revision { spec: &self.spec, inputs: &self.table.header.inputs }
+    }
+
     /// Its tasks in order, with their results.
     pub fn tasks(&self) -> impl Iterator<Item = (&TaskInstance, Option<&TaskRow>)> {
         let instances = self.table.header.instances.iter().enumerate();
@@ -184,19 +188,12 @@ impl Run {
         )
     }
 
-    /// Hands over what has changed since the last call.
-    pub fn flush(&mut self, decisions: &mut Decisions) {
-        if mem::take(&mut self.header_changed) {
-            decisions.changes.push(Change::Put(self.table.header_record(self.uid)));
-            decisions.runs.push((self.uid, self.number()));
-        }
-        for index in mem::take(&mut self.rows_changed) {
-            decisions.changes.extend(self.table.task_record(self.uid, index).map(Change::Put));
-            decisions.tasks.push(self.id(index));
-        }
+    /// Whether the header has changed since the last call, and which rows have.
+    pub fn take_changes(&mut self) -> (bool, BTreeSet<TaskIndex>) {
+        (mem::take(&mut self.header_changed), mem::take(&mut self.rows_changed))
     }
 
-    fn id(&self, index: TaskIndex) -> TaskId {
+    pub fn id(&self, index: TaskIndex) -> TaskId {
         TaskId { resource: self.uid, run: self.number(), index }
     }
 
@@ -238,7 +235,7 @@ impl Run {
             spec: &self.spec,
             inputs: &self.table.header.inputs,
             outputs: scope.outputs,
-            secrets: &scope.world.secrets,
+            secrets: scope.env.secrets,
             run: &run.unwrap_or_default(),
         }
         .context(references)
@@ -247,7 +244,7 @@ impl Run {
     /// A digest of the spec and source that it applies.
     fn checksum(&self) -> Digest {
         match &self.table.header.inputs.source {
-            Some(source) => Digest::of(&json!([self.spec.digest(), source.digest])),
+            Some(source) => Digest::of(&json!([self.spec.digest().0, source.digest.0])),
             None => self.spec.digest().clone(),
         }
     }
@@ -258,7 +255,7 @@ impl RunHeader {
     pub(crate) fn template_value(&self, instance: Option<&TaskInstance>) -> serde_json::Value {
         let step = instance.and_then(|instance| instance.step.as_ref());
         json!({
-            "id": self.number,
+            "id": self.number.0,
             "plan": instance.map_or(self.plans.last().map_or("", String::as_str), |instance| &instance.plan),
             "phase": step.map_or("", |(phase, _)| phase),
             "step": step.map_or("", |(_, step)| step),

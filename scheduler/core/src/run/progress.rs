@@ -2,19 +2,28 @@
 
 use super::{
     Execution, Run,
-    table::{RunState, Section, StopReason, TaskInstance, TaskRow},
+    table::{StopReason, TaskRow},
 };
+use crate::model::{RunState, Section, TaskInstance};
 
 impl Run {
     pub fn is_active(&self) -> bool {
         self.table.header.ended.is_none()
     }
 
+    pub fn is_superseded(&self) -> bool {
+        self.table.header.stop_reason == Some(StopReason::Superseded)
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        matches!(self.table.header.stop_reason, Some(StopReason::Cancelled(_)))
+    }
+
     pub fn has_succeeded(&self) -> bool {
         !self.is_active() && self.table.header.stop_reason.is_none()
     }
 
-    /// Whether it has ended with all its plans done. A thing that it could not start or stop at its
+    /// Whether it has ended with all its plans done. An object that it could not start or stop at its
     /// end is at fault by itself, and may come right without a retry.
     pub fn has_applied(&self) -> bool {
         !self.is_active() && self.plans_are_done()

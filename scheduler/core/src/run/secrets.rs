@@ -4,15 +4,15 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    Outputs,
-    resource::{Context, DISTINCTIVE_BYTES},
+    model::Outputs,
+    render::{Context, DISTINCTIVE_BYTES},
 };
 
 /// The Secret values and sensitive outputs that a run's tasks were given or have made.
 #[derive(Default)]
-pub(super) struct Secrets(BTreeSet<String>);
+pub(super) struct RunSecrets(BTreeSet<String>);
 
-impl Secrets {
+impl RunSecrets {
     pub fn learn(&mut self, values: impl IntoIterator<Item = String>) {
         self.0.extend(values.into_iter().filter(|it| it.len() >= DISTINCTIVE_BYTES));
     }

@@ -7,15 +7,15 @@ use std::{collections::VecDeque, sync::Arc};
 
 use windlass_spec::{Resolved, Task};
 
-use super::table::{InventoryAction, Section, TaskInstance};
-use crate::{TaskIndex, Verb};
+use super::table::InventoryAction;
+use crate::model::{Section, TaskIndex, TaskInstance, Verb};
 
 /// Plans, ready to walk.
 #[derive(Default)]
 pub(crate) struct Compiled {
     pub tree: Tree,
     pub instances: Vec<TaskInstance>,
-    /// The definition of each leaf.
+    /// The definition of each instance.
     pub tasks: Vec<Arc<Task>>,
 }
 
@@ -46,7 +46,7 @@ pub(crate) struct Tree {
     done: bool,
 }
 
-/// Compiles `plans` to run one after another, with `chores` put in where their sections belong. A
+/// Compiles `plans` to run one after another, with `actions` put in where their sections belong. A
 /// name that is no plan adds nothing.
 pub(crate) fn compile(
     resolved: &Resolved,
@@ -95,7 +95,10 @@ impl Compiled {
     fn actions(&mut self, section: Section, actions: &[(&InventoryAction, Arc<Task>)]) -> NodeId {
         let actions = actions.iter().filter(|(action, _)| action.section == section);
         let children = actions.map(|(action, task)| {
-            self.leaf(TaskInstance::action(section, &action.task, task.kind, action.verb), task)
+            self.leaf(
+                TaskInstance::inventory_action(section, &action.task, task.kind, action.verb),
+                task,
+            )
         });
         let children = children.collect();
         self.tree.branch(1, children)

@@ -1,8 +1,7 @@
 //! Runs and tasks in words.
 
-use console::strip_ansi_codes;
-
-use super::table::{Failure, RunHeader, RunState, StopReason, TaskRow, TaskState};
+use super::table::{RunHeader, StopReason, TaskRow, TaskState};
+use crate::model::RunState;
 
 impl RunHeader {
     /// How the run ended, and why if not well; `None` while it is active. The state of an active
@@ -19,19 +18,6 @@ impl RunHeader {
             Some(StopReason::Cancelled(who)) => (RunState::Cancelled, who.clone()),
             Some(StopReason::Superseded) => (RunState::Superseded, "a change replaced it".into()),
         })
-    }
-}
-
-impl Failure {
-    /// The cause, with the last thing that the task said in words.
-    pub(crate) fn summary(&self) -> String {
-        let mut lines = self.log_tail.iter().rev().map(|line| strip_ansi_codes(line));
-        match lines.find(|line| line.contains(char::is_alphanumeric)) {
-            Some(line) => {
-                format!("{} ({})", self.message, line.trim().chars().take(200).collect::<String>())
-            }
-            None => self.message.clone(),
-        }
     }
 }
 
@@ -69,20 +55,5 @@ pub(crate) fn by(verb: &str, requester: &str, reason: &str) -> String {
     match reason {
         "" => format!("{verb} by {requester}"),
         _ => format!("{verb} by {requester}: {reason}"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_summary_quotes_the_last_line_that_has_words_without_its_colours() {
-        let summary = |lines: &[&str]| {
-            let log_tail = lines.iter().map(ToString::to_string).collect();
-            Failure { log_tail, ..Failure::fatal("failed") }.summary()
-        };
-        assert_eq!(summary(&["a", " \x1b[31mboom\x1b[0m", "}", "\x1b[0m", ""]), "failed (boom)");
-        assert_eq!(summary(&["---"]), "failed");
     }
 }

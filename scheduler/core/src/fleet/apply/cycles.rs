@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use windlass_spec::Problem;
 
 use super::StagedResource;
-use crate::{Name, fleet::Fleet};
+use crate::{fleet::Fleet, model::Name};
 
 impl Fleet {
     /// A cycle of `dependsOn` that the staged resources would close. The stored ones have none.
@@ -13,7 +13,7 @@ impl Fleet {
         let dependency = |name: &Name, at: usize| {
             let spec = match staged.get(name) {
                 Some(resource) => &resource.staged.spec,
-                None => self.by_uid(*self.names.get(name)?)?.current(),
+                None => self.index.named(name)?.current(),
             };
             Some(Name::new(&name.namespace, spec.resolved.depends_on.get(at)?))
         };

@@ -3,8 +3,7 @@
 mod cycles;
 mod outcome;
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use serde_json::{Value, json};
 use windlass_spec::{
@@ -12,12 +11,16 @@ use windlass_spec::{
     resolve,
 };
 
-use super::{
-    Fleet, Secret,
-    blueprints::{Blueprint, BlueprintId, named_by},
-    diff::field_changes,
+use super::{Fleet, diff::field_changes};
+use crate::{
+    model::{
+        Blueprint, BlueprintId, Change, Digest, Name, Refusal, Reply, Secret, Submitted, Uid,
+        named_by,
+    },
+    planner,
+    resource::{Resource, Staged},
+    stored::{blueprint_record, secret_record},
 };
-use crate::{Change, Digest, Name, Refusal, Reply, Resource, Submitted, Uid, resource::Staged};
 
 const NO_UPLOAD: &str =
     "no files have been uploaded for it; apply with the windlass CLI, or use `source.files`";
@@ -82,7 +85,7 @@ impl Fleet {
         intake: &mut Intake,
     ) {
         let mut blueprint = Blueprint { document: document.clone(), upload: None };
-        let stored = self.world.blueprints.0.get(&blueprint.id());
+        let stored = self.blueprints.get(&blueprint.id());
         if document.spec.source().is_some_and(|source| source.path.is_some()) {
             blueprint.upload = submitted.upload.clone().or_else(|| stored?.upload.clone());
             if blueprint.upload.is_none() {
@@ -94,7 +97,7 @@ impl Fleet {
         }) {
             let view = |Blueprint { document, upload }: &Blueprint| {
                 let files = "the files of source.path";
-                json!({"spec": document.spec, files: upload})
+                json!({"spec": document.spec, files: upload.as_ref().map(|it| &it.0)})
             };
             let changes = field_changes(Some(&view(stored)), &view(&blueprint));
             let fields = changes
@@ -115,7 +118,7 @@ impl Fleet {
 
     fn stage_secret(&self, document: &SecretDocument, intake: &mut Intake) {
         let name = Name::new(&document.metadata.namespace, &document.metadata.name);
-        let same = self.world.secrets.get(&name).filter(|stored| stored.data == document.data);
+        let same = self.secrets.get(&name).filter(|stored| stored.data == document.data);
         let version = same.map_or(self.counters.revision + 1, |stored| stored.version);
         intake.secrets.insert(
             name,
@@ -139,13 +142,13 @@ impl Fleet {
         };
         if let Some(stored) = stored {
             stored.check_etag(submitted.etag.as_deref())?;
-            // A deletion that has failed may need its `cleanup` mended.
-            if stored.failed_deletion().is_none() {
-                stored.check_not_deleting()?;
+            // A deletion that has failed may need its `cleanup` fixed.
+            if stored.view().history.failed_deletion().is_none() {
+                stored.view().declaration.check_not_deleting()?;
             }
         }
         let blueprint = named_by(&document.spec.blueprint)
-            .and_then(|id| intake.blueprints.get(&id).or_else(|| self.world.blueprints.0.get(&id)));
+            .and_then(|id| intake.blueprints.get(&id).or_else(|| self.blueprints.get(&id)));
         let mut document = Cow::Borrowed(document);
         if !document.unquoted.is_empty() {
             let errors = document.to_mut().settle_unquoted(blueprint.map(|it| &it.document.spec));
@@ -183,16 +186,18 @@ impl Fleet {
             ));
         }
         let (blank, staged) = match stored {
-            Some(stored) => (None, stored.stage(document, resolved, upload, requester)),
+            Some(stored) => (None, Staged::new(stored, document, resolved, upload, requester)),
             None => {
                 last_uid.0 += 1;
                 let blank =
-                    Box::new(Resource::blank(*last_uid, &document.metadata, self.world.now));
-                let staged = blank.stage(document, resolved, upload, requester);
+                    Box::new(Resource::blank(*last_uid, &document.metadata, self.dispatcher.now()));
+                let staged = Staged::new(&blank, document, resolved, upload, requester);
                 (Some(blank), staged)
             }
         };
-        let errors = stored.map(|stored| stored.check_ownership(&staged.spec)).unwrap_or_default();
+        let errors = stored
+            .map(|stored| planner::check_ownership(stored.view(), &staged.spec))
+            .unwrap_or_default();
         intake
             .problems
             .extend(errors.into_iter().map(|error| origin.problem(&error.field, error.message)));
@@ -204,47 +209,35 @@ impl Fleet {
         let mut counted = last_uid != self.counters.last_uid;
         self.counters.last_uid = last_uid;
         for (id, blueprint) in intake.blueprints {
-            if self.world.blueprints.0.get(&id) != Some(&blueprint) {
-                self.batch.changes.push(Change::Put(blueprint.record()));
-                self.world.blueprints.0.insert(id, blueprint);
+            if self.blueprints.get(&id) != Some(&blueprint) {
+                self.batch.changes.push(Change::Put(blueprint_record(&blueprint)));
+                self.blueprints.insert(id, blueprint);
             }
         }
         for (name, secret) in intake.secrets {
-            let stored = self.world.secrets.get(&name);
+            let stored = self.secrets.get(&name);
             if stored.is_none_or(|stored| {
                 stored.version != secret.version || stored.metadata != secret.metadata
             }) {
                 self.counters.revision = self.counters.revision.max(secret.version);
                 counted = true;
-                self.batch.changes.push(Change::Put(secret.record()));
-                self.world.pending.extend(self.links.secret_watchers(&name));
-                self.world.secrets.insert(name, secret);
+                self.batch.changes.push(Change::Put(secret_record(&secret)));
+                self.pending.extend(self.index.links().secret_watchers(&name));
+                self.secrets.insert(name, secret);
             }
         }
         for (name, StagedResource { blank, staged, .. }) in intake.resources {
-            let resource = match blank {
-                Some(blank) => {
-                    self.world.news.insert(blank.uid());
-                    self.names.insert(name, blank.uid());
-                    self.resources.entry(blank.uid()).or_insert(blank)
-                }
-                None => {
-                    let resource = self
-                        .resources
-                        .get_mut(&self.names[&name])
-                        .expect("every name has its resource");
-                    self.links.unlink(resource.uid(), resource.current());
-                    // One that is being deleted may be waiting for this one to let go of it.
-                    let deps = resource.current().resolved.depends_on.iter();
-                    self.world.pending.extend(
-                        deps.filter_map(|dep| self.names.get(&Name::new(&name.namespace, dep))),
-                    );
-                    resource
-                }
-            };
-            resource.take_staged(*staged);
-            self.links.link(resource.uid(), resource.current());
-            self.world.pending.insert(resource.uid());
+            if let Some(mut resource) = blank {
+                staged.commit(&mut resource);
+                self.waking.insert(resource.uid());
+                self.pending.insert(resource.uid());
+                self.index.insert(resource);
+            } else if let Some(resource) = self.index.named(&name) {
+                let uid = resource.uid();
+                // One that is being deleted may be waiting for this one to let go of it.
+                self.pending.extend(self.index.dependencies(resource.current()).chain([uid]));
+                self.index.update(uid, *staged);
+            }
         }
         if counted {
             self.save_globals();

@@ -5,12 +5,8 @@ use windlass_spec::{BlueprintDocument, Document};
 
 use super::{Intake, StagedResource};
 use crate::{
-    Applied, Edit, FieldChange, MASK, Name,
-    fleet::{
-        Fleet, Secret,
-        blueprints::{Blueprint, named_by},
-        diff::field_changes,
-    },
+    fleet::{Fleet, diff::field_changes},
+    model::{Applied, Blueprint, Edit, FieldChange, MASK, Name, Secret, named_by},
 };
 
 impl Fleet {
@@ -35,17 +31,18 @@ impl Fleet {
         let (before, after) = match document {
             Document::Resource(_) => {
                 let StagedResource { blank, staged, .. } = &intake.resources[&applied.name];
-                let resource =
-                    blank.as_ref().unwrap_or_else(|| &self.resources[&self.names[&applied.name]]);
-                let mut around = self.surroundings(&staged.spec);
+                let resource = blank.as_deref().or_else(|| self.index.named(&applied.name));
+                let resource = resource.expect("it is staged on a blank or a stored resource");
+                let mut external = self.external_inputs(resource.uid(), &staged.spec);
                 for name in &staged.spec.resolved.rerun_on {
                     let secret = intake.secrets.get(&Name::new(&metadata.namespace, name));
-                    around.secrets.extend(secret.map(|secret| (name.clone(), secret.version)));
+                    external.secrets.extend(secret.map(|secret| (name.clone(), secret.version)));
                 }
-                (applied.plans, applied.reason) = resource.foresee(staged, &around, &self.world);
+                let env = self.dispatcher.env(&self.secrets);
+                (applied.plans, applied.reason) = staged.dry_run(resource, &external, &env);
                 (applied.edit, applied.generation) = (staged.edit, Some(staged.spec.generation));
                 if with_changes {
-                    let (before, after) = resource.comparison(staged);
+                    let (before, after) = staged.comparison(resource);
                     applied.changes = field_changes(before.as_ref(), &after);
                 }
                 return applied;
@@ -53,11 +50,8 @@ impl Fleet {
             Document::Blueprint(document) => {
                 applied.name.namespace.clear();
                 applied.reason = format!("version {}", document.spec.version());
-                let stored = self
-                    .world
-                    .blueprints
-                    .0
-                    .get(&(metadata.name.clone(), document.spec.version().into()));
+                let stored =
+                    self.blueprints.get(&(metadata.name.clone(), document.spec.version().into()));
                 if with_changes && stored.is_none() {
                     predecessor = self.predecessor(document, intake).map(|it| json!(it.document));
                 }
@@ -66,10 +60,7 @@ impl Fleet {
             Document::Secret(_) => {
                 let view =
                     |secret: &Secret| json!({"metadata": secret.metadata, "data": secret.data});
-                (
-                    self.world.secrets.get(&applied.name).map(view),
-                    view(&intake.secrets[&applied.name]),
-                )
+                (self.secrets.get(&applied.name).map(view), view(&intake.secrets[&applied.name]))
             }
         };
         applied.edit = match &before {
@@ -92,7 +83,7 @@ impl Fleet {
         intake.resources.iter().find_map(|(name, StagedResource { staged, .. })| {
             named_by(&staged.spec.stored.blueprint).filter(|named| *named == id)?;
             let old = named_by(&self.resource(name).ok()?.spec().blueprint)?;
-            self.world.blueprints.0.get(&old).filter(|_| old.0 == id.0)
+            self.blueprints.get(&old).filter(|_| old.0 == id.0)
         })
     }
 }

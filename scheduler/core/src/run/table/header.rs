@@ -4,8 +4,13 @@ use std::sync::Arc;
 
 use windlass_spec::JsonMap;
 
-use super::{Failure, Section, TaskInstance};
-use crate::{Generation, RunNumber, TaskIndex, Time, Verb, resource::Inputs};
+use crate::{
+    model::{
+        Cause, Failure, Generation, Purpose, RunNumber, Section, TaskIndex, TaskInstance, Time,
+        Verb,
+    },
+    revision::Inputs,
+};
 
 /// All of a run but its results.
 #[derive(Clone, Debug, PartialEq)]
@@ -59,51 +64,7 @@ impl RunHeader {
     }
 }
 
-/// What started a run, which decides its [`Purpose`] unless it is a retry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
-    /// The resource's first apply.
-    Created,
-    /// A change of its spec or inputs.
-    Changed,
-    /// `windlass trigger`.
-    Trigger,
-    /// `windlass retry`.
-    Retry,
-    /// A mark.
-    Mark,
-    /// `operation.retryPosthook`.
-    Operation,
-    /// An apply found something that is not started or stopped as declared.
-    Lifecycle,
-    /// `drift: correct`.
-    Drift,
-    /// `windlass sync`.
-    Sync,
-    /// `spec.removed`.
-    Removal,
-    /// The resource's deletion.
-    Delete,
-}
-
-/// What a run is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    /// To apply the spec. No other run moves the baseline.
-    Apply,
-    /// To run a plan by hand.
-    Trigger,
-    /// To start or stop what is owned.
-    Lifecycle,
-    /// To bring what is owned back into line.
-    Correction,
-    /// To destroy or prune what the spec no longer has.
-    Removal,
-    /// To clean up, and destroy all that is owned.
-    Deletion,
-}
-
-/// A leaf that is put in beside a run's plans, to act on an owned thing.
+/// A task instance that is put in beside a run's plans, to act on a managed object.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct InventoryAction {
     pub section: Section,
@@ -120,25 +81,6 @@ pub enum StopReason {
     Failed(TaskIndex, Box<Failure>),
     /// Someone cancelled it; the text says who and why.
     Cancelled(String),
-    /// A change replaced it.
-    Superseded,
-}
-
-/// Where a run stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RunState {
-    /// No task has started.
-    Pending,
-    /// It makes progress.
-    Running,
-    /// It only waits.
-    Waiting,
-    /// It ended well.
-    Succeeded,
-    /// A task failed.
-    Failed,
-    /// Someone cancelled it.
-    Cancelled,
     /// A change replaced it.
     Superseded,
 }

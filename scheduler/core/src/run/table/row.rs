@@ -2,7 +2,9 @@
 
 use std::{num::NonZeroU64, sync::Arc};
 
-use crate::{Digest, Outputs, RunNumber, RunnerId, TaskIndex, Time};
+use crate::model::{
+    AttemptOutcome, Digest, Failure, Outputs, RunNumber, RunnerId, TaskIndex, Time,
+};
 
 /// One task's result so far.
 #[derive(Clone, Debug, PartialEq)]
@@ -182,40 +184,4 @@ pub struct AttemptEnd {
     pub outcome: AttemptOutcome,
     /// How many lines it wrote, if its runner said.
     pub log_lines: Option<u64>,
-}
-
-/// What became of an attempt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AttemptOutcome {
-    /// It succeeded.
-    Succeeded,
-    /// It failed.
-    Failed,
-    /// It paused.
-    Yielded,
-    /// It was stopped on request.
-    Cancelled,
-    /// It was cut short.
-    Interrupted,
-    /// A person gave up on it.
-    Abandoned,
-}
-
-/// Why a task or an attempt failed.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Failure {
-    /// The cause.
-    pub message: String,
-    /// Trying again would not help.
-    pub fatal: bool,
-    /// The process's exit code.
-    pub exit_code: Option<i32>,
-    /// The log's last lines.
-    pub log_tail: Vec<String>,
-}
-
-impl Failure {
-    pub(crate) fn fatal(message: impl Into<String>) -> Self {
-        Self { message: message.into(), fatal: true, ..Self::default() }
-    }
 }

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, ops::Index};
 
-use super::TaskRow;
-use crate::TaskIndex;
+use super::row::TaskRow;
+use crate::model::TaskIndex;
 
 /// A map whose rows are boxed. A tree's node has room for eleven entries, so with the rows in it a
 /// short run would pay for many that it does not have, for as long as its resource exists.

@@ -8,9 +8,10 @@ use std::{
 use serde::{Deserialize, Serialize};
 use windlass_spec::{BlueprintDocument, Labels, Metadata};
 
-use crate::{
-    fleet::{Blueprint, Counters, Globals, Receipt, Secret},
-    *,
+use crate::model::{
+    Applied, AuditEntry, AuditEvent, Blueprint, Counters, Digest, Edit, FieldChange, Generation,
+    Globals, Grant, Name, Namespaces, Profile, Receipt, Reply, Role, RunNumber, Secret, Time,
+    Token, Uid,
 };
 
 stored_as! {

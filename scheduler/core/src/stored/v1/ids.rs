@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::*;
+use crate::model::{Digest, Generation, Name, RunNumber, RunnerId, TaskIndex, Time, Uid};
 
 stored_as! {
     Time: TimeDef,

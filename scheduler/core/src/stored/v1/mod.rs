@@ -22,10 +22,14 @@ macro_rules! stored_as {
 
 mod fleet;
 mod ids;
+mod parts;
 mod resource;
 mod run;
+mod spec;
+
+pub(crate) use self::resource::{LoadedResource, resource_record};
 
 /// For the fields that a record leaves out while they have nothing to say.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -1,207 +1,73 @@
-//! What a resource's record is made of.
+//! A resource's record, which holds all its parts side by side.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet, VecDeque},
-    sync::Arc,
 };
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use windlass_spec::{JsonMap, Metadata, Operation};
+use windlass_spec::{Metadata, Operation};
 
 use super::is_default;
 use crate::{
-    fleet::GroupSlot,
-    health::{CheckRecord, CheckState},
-    resource::*,
-    run::rerun::Start,
-    *,
+    drift::{Corrections, DriftScanner},
+    health::{CheckRecord, Health},
+    history::{History, HistoryRecord},
+    inventory::ItemRecord,
+    model::{Damaged, Generation, GroupSlot, Key, Record, RunNumber, Snapshot, Status, Time, Uid},
+    planner::ResourceView,
+    render::{ByTask, OutputTable},
+    requests::{DriftRequest, ManualRequest, Requests, RequestsRecord, RetryRequest},
+    revision::{Declaration, Inputs},
+    run::Run,
+    source::{Freshness, Source},
 };
 
-stored_as! {
-    GroupSlot: GroupSlotDef,
-    CheckRecord: CheckRecordDef,
-    CheckState: CheckStateDef,
-    Context: ContextDef,
-    Verb: VerbDef,
-    ObjectState: ObjectStateDef,
-    Observation: ObservationDef,
-    ItemRecord: ItemRecordDef,
-    Attempted: AttemptedDef,
-    Fault: FaultDef,
-    Outputs: OutputsDef,
-    ResourceRecord: ResourceRecordDef,
-    ManualRequest: ManualRequestDef,
-    RetryRequest: RetryRequestDef,
-    GitRecord: GitRecordDef,
-    Inputs: InputsDef,
-    Snapshot: SnapshotDef,
-    Status: StatusDef,
-    Activity: ActivityDef,
-    Readiness: ReadinessDef,
-    Condition: ConditionDef,
-    ConditionType: ConditionTypeDef,
-    Truth: TruthDef,
-    DriftRequest: DriftRequestDef,
-    Corrections: CorrectionsDef,
-    Start: StartDef,
+/// Outputs are written only when the record is. Those of the active run are in its rows too, from
+/// which loading brings the table up to date.
+#[derive(Serialize, Deserialize)]
+struct Body<'a> {
+    resource: Fields<'a>,
+    outputs: Cow<'a, ByTask>,
+    inventory: BTreeMap<Cow<'a, str>, Cow<'a, ItemRecord>>,
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "GroupSlot")]
-struct GroupSlotDef {
-    group: String,
-    holding: bool,
-    failed: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "CheckRecord", rename_all = "camelCase")]
-struct CheckRecordDef {
-    name: String,
-    digest: Digest,
-    continuous: bool,
-    state: CheckState,
-    message: String,
-    placed: Option<(RunnerId, u64)>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "CheckState", rename_all = "camelCase")]
-enum CheckStateDef {
-    Starting(Time),
-    Overdue,
-    Passing,
-    #[serde(rename = "fallen")]
-    Failing,
-    #[serde(rename = "unheard")]
-    NoRunner,
-    Broken,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Context")]
-struct ContextDef {
-    values: Value,
-    masked: BTreeSet<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Verb", rename_all = "camelCase")]
-enum VerbDef {
-    Apply,
-    Observe,
-    Start,
-    Stop,
-    Destroy,
-    Prune,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "ObjectState", rename_all = "camelCase")]
-enum ObjectStateDef {
-    Absent,
-    Running,
-    Stopped,
-    Changing,
-    Error,
-    Unknown,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Observation")]
-struct ObservationDef {
-    state: Option<ObjectState>,
-    detail: String,
-    differences: Vec<String>,
-    #[serde(default)]
-    surplus: bool,
-    #[serde(skip)]
-    deleted_parts: Vec<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "ItemRecord", rename_all = "camelCase")]
-struct ItemRecordDef {
-    order: u32,
-    key: String,
-    attempted: Attempted,
-    checkpoint: Option<String>,
-    outputs: Option<Arc<Outputs>>,
-    made: bool,
-    seen: Option<(Time, Observation)>,
-    left_stopped: bool,
-    #[serde(rename = "unseen")]
-    check_error: Option<String>,
-    fault: Option<Fault>,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    deleted_parts: BTreeSet<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Attempted", rename_all = "camelCase")]
-struct AttemptedDef {
-    generation: Generation,
-    task: String,
-    plan: Option<String>,
-    context: Context,
-    archives: Vec<Digest>,
-    checksum: Digest,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Fault")]
-struct FaultDef {
-    verb: Verb,
-    message: String,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Outputs")]
-struct OutputsDef {
-    values: JsonMap,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    sensitive: BTreeSet<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "ResourceRecord", rename_all = "camelCase")]
-struct ResourceRecordDef {
-    metadata: Metadata,
-    declared: Metadata,
+#[serde(rename_all = "camelCase")]
+struct Fields<'a> {
+    metadata: Cow<'a, Metadata>,
+    declared: Cow<'a, Metadata>,
     created: Time,
     #[serde(default, skip_serializing_if = "is_default")]
     deleting: Option<Time>,
     revision: u64,
     edits: u64,
     generation: Generation,
-    author: String,
+    author: Cow<'a, str>,
     #[serde(default, skip_serializing_if = "is_default")]
     held: bool,
     #[serde(default, skip_serializing_if = "is_default")]
-    git: GitRecord,
-
+    git: Git<'a>,
     #[serde(default, skip_serializing_if = "is_default")]
     plan_requested: bool,
     #[serde(default, skip_serializing_if = "is_default")]
-    operation: Option<Operation>,
+    operation: Option<Cow<'a, Operation>>,
     #[serde(default, skip_serializing_if = "is_default")]
-    fired: BTreeSet<String>,
+    fired: Cow<'a, BTreeSet<String>>,
     #[serde(default, skip_serializing_if = "is_default")]
-    retry: Option<Box<RetryRequest>>,
+    retry: Option<Cow<'a, RetryRequest>>,
     #[serde(default, skip_serializing_if = "is_default")]
-    by_hand: VecDeque<ManualRequest>,
+    by_hand: Cow<'a, VecDeque<ManualRequest>>,
     #[serde(default, skip_serializing_if = "is_default")]
-    upkeep: Option<DriftRequest>,
+    upkeep: Option<Cow<'a, DriftRequest>>,
     #[serde(default, skip_serializing_if = "is_default")]
     corrections: Corrections,
     #[serde(default, skip_serializing_if = "is_default")]
-    notice: String,
-
+    notice: Cow<'a, str>,
     #[serde(default, skip_serializing_if = "is_default")]
-    considered: Option<Inputs>,
+    considered: Option<Cow<'a, Inputs>>,
     #[serde(default, skip_serializing_if = "is_default")]
-    baseline: Option<Inputs>,
+    baseline: Option<Cow<'a, Inputs>>,
     #[serde(default, skip_serializing_if = "is_default")]
     applied: Option<RunNumber>,
     latest: RunNumber,
@@ -210,146 +76,139 @@ struct ResourceRecordDef {
     #[serde(default, skip_serializing_if = "is_default")]
     ever_started: bool,
     #[serde(default, skip_serializing_if = "is_default")]
-    checks: Vec<CheckRecord>,
+    checks: Cow<'a, [CheckRecord]>,
     #[serde(default, skip_serializing_if = "is_default")]
-    place: Option<GroupSlot>,
-    status: Status,
+    place: Option<Cow<'a, GroupSlot>>,
+    status: Cow<'a, Status>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "ManualRequest", rename_all = "camelCase")]
-enum ManualRequestDef {
-    Trigger(String, RetryRequest),
-    Retry(RunNumber, RetryRequest),
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "RetryRequest")]
-struct RetryRequestDef {
-    start: Start,
-    skip: Vec<String>,
-    cause: Cause,
-    reason: String,
-    requester: String,
-    id: String,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "GitRecord")]
-struct GitRecordDef {
-    resolved: Option<Snapshot>,
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Git<'a> {
+    resolved: Option<Cow<'a, Snapshot>>,
     stale: bool,
     recheck: bool,
-    error: Option<String>,
+    error: Option<Cow<'a, str>>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Inputs")]
-struct InputsDef {
-    generation: Generation,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    source: Option<Snapshot>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    deps: BTreeMap<String, Outputs>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    secrets: BTreeMap<String, u64>,
+pub(crate) fn resource_record(
+    uid: Uid,
+    revision: u64,
+    resource: ResourceView,
+    outputs: &OutputTable,
+    status: &Status,
+) -> Record {
+    let ResourceView { declaration, source, history, inventory, .. } = resource;
+    let requests = resource.requests.record();
+    let fields = Fields {
+        metadata: Cow::Borrowed(&declaration.metadata),
+        declared: Cow::Borrowed(&declaration.last_applied),
+        created: declaration.created,
+        deleting: declaration.deleting,
+        revision,
+        edits: declaration.edits,
+        generation: declaration.generation,
+        author: Cow::Borrowed(&declaration.author),
+        held: requests.suspended,
+        git: Git {
+            resolved: source.resolved().map(Cow::Borrowed),
+            stale: source.is_stale(),
+            recheck: source.is_rechecking(),
+            error: source.error().map(Cow::Borrowed),
+        },
+        plan_requested: requests.plan_requested,
+        operation: requests.operation.as_ref().map(Cow::Borrowed),
+        fired: Cow::Borrowed(&requests.used_ids),
+        retry: requests.retry.as_deref().map(Cow::Borrowed),
+        by_hand: Cow::Borrowed(&requests.manual),
+        upkeep: requests.drift.as_ref().map(Cow::Borrowed),
+        corrections: resource.drift.corrections(),
+        notice: Cow::Borrowed(&requests.notice),
+        considered: history.acknowledged().map(Cow::Borrowed),
+        baseline: history.baseline().map(Cow::Borrowed),
+        applied: history.applied().map(Run::number),
+        latest: history.latest_number(),
+        running: history.record().unconcluded,
+        ever_started: history.ever_started(),
+        checks: Cow::Borrowed(resource.health.records()),
+        place: resource.slot.map(Cow::Borrowed),
+        status: Cow::Borrowed(status),
+    };
+    let items = inventory.iter().map(|(task, item)| (task.into(), Cow::Borrowed(&item.record)));
+    let body = Body {
+        resource: fields,
+        outputs: Cow::Borrowed(outputs.by_task()),
+        inventory: items.collect(),
+    };
+    let sensitive = outputs.is_sensitive()
+        || !inventory.is_empty()
+        || history.inputs().any(Inputs::is_sensitive);
+    Record::encode(Key::Resource(uid), &body, sensitive)
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Snapshot")]
-struct SnapshotDef {
-    digest: Digest,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    commit: Option<String>,
+/// A resource's parts, as far as its own record has them.
+pub(crate) struct LoadedResource {
+    pub revision: u64,
+    pub declaration: Declaration,
+    pub requests: Requests,
+    pub source: Source,
+    /// It has neither specs nor runs yet.
+    pub history: History,
+    /// The runs that belong in the history, oldest first.
+    pub runs: Vec<RunNumber>,
+    pub items: Vec<(String, ItemRecord)>,
+    pub outputs: OutputTable,
+    pub drift: DriftScanner,
+    pub health: Health,
+    pub slot: Option<GroupSlot>,
+    pub status: Status,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Status", rename_all = "camelCase")]
-struct StatusDef {
-    observed_generation: Generation,
-    conditions: Vec<Condition>,
-    activity: Activity,
-    #[serde(default, skip_serializing_if = "is_default")]
-    active_run: Option<(RunState, String)>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pending_approvals: u32,
-    #[serde(default, skip_serializing_if = "is_default")]
-    lost_tasks: u32,
-    #[serde(default, skip_serializing_if = "is_default")]
-    awaited_dependency: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    held_by_restore: bool,
-    #[serde(rename = "standing")]
-    readiness: Readiness,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Activity", rename_all = "camelCase")]
-enum ActivityDef {
-    Working,
-    Settled,
-    Blocked,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Readiness", rename_all = "camelCase")]
-enum ReadinessDef {
-    Ready,
-    #[serde(rename = "coming")]
-    Progressing,
-    Stuck,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Condition")]
-struct ConditionDef {
-    kind: ConditionType,
-    status: Truth,
-    reason: String,
-    message: String,
-    since: Time,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "ConditionType")]
-enum ConditionTypeDef {
-    Ready,
-    HealthCheck,
-    Stalled,
-    Drifted,
-    Suspended,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Truth")]
-enum TruthDef {
-    True,
-    False,
-    Unknown,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "DriftRequest", rename_all = "camelCase")]
-enum DriftRequestDef {
-    #[serde(rename = "look")]
-    Check,
-    Enforce(String),
-    Sync(String),
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Corrections", rename_all = "camelCase")]
-struct CorrectionsDef {
-    count: u32,
-    rest_until: Time,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Start", rename_all = "camelCase")]
-enum StartDef {
-    Unfinished,
-    Posthook,
-    From(String),
-    AfterSetup,
-    Setup,
+impl LoadedResource {
+    pub fn decode(record: &Record) -> Result<Self, Damaged> {
+        let Body { resource: it, outputs, inventory } = record.decode()?;
+        let freshness = match (it.git.stale, it.git.recheck, it.git.error) {
+            (true, _, Some(cause)) => Freshness::Failed(cause.into_owned()),
+            (true, was_rechecking, None) => Freshness::Stale { was_rechecking },
+            (false, true, _) => Freshness::Rechecking,
+            (false, false, _) => Freshness::Current,
+        };
+        let auxiliary = (it.latest > it.applied.unwrap_or_default()).then_some(it.latest);
+        let items = inventory.into_iter().map(|(task, item)| (task.into(), item.into_owned()));
+        Ok(Self {
+            revision: it.revision,
+            declaration: Declaration {
+                metadata: it.metadata.into_owned(),
+                last_applied: it.declared.into_owned(),
+                created: it.created,
+                deleting: it.deleting,
+                edits: it.edits,
+                generation: it.generation,
+                author: it.author.into_owned(),
+            },
+            requests: Requests::load(RequestsRecord {
+                suspended: it.held,
+                plan_requested: it.plan_requested,
+                operation: it.operation.map(Cow::into_owned),
+                used_ids: it.fired.into_owned(),
+                retry: it.retry.map(|retry| Box::new(retry.into_owned())),
+                manual: it.by_hand.into_owned(),
+                drift: it.upkeep.map(Cow::into_owned),
+                notice: it.notice.into_owned(),
+            }),
+            source: Source::load(it.git.resolved.map(Cow::into_owned), freshness),
+            history: History::load(HistoryRecord {
+                acknowledged: it.considered.map(Cow::into_owned),
+                baseline: it.baseline.map(Cow::into_owned),
+                unconcluded: it.running,
+                ever_started: it.ever_started,
+            }),
+            runs: it.applied.into_iter().chain(auxiliary).collect(),
+            items: items.collect(),
+            outputs: OutputTable::load(outputs.into_owned()),
+            drift: DriftScanner::load(it.corrections),
+            health: Health::load(it.checks.into_owned()),
+            slot: it.place.map(Cow::into_owned),
+            status: it.status.into_owned(),
+        })
+    }
 }

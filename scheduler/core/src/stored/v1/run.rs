@@ -6,7 +6,16 @@ use serde::{Deserialize, Deserializer, Serialize};
 use windlass_spec::{JsonMap, Kind};
 
 use super::is_default;
-use crate::{resource::Inputs, *};
+use crate::{
+    model::{
+        AttemptOutcome, Cause, Digest, Failure, Generation, Outputs, Purpose, RunNumber, RunState,
+        RunnerId, Section, TaskIndex, TaskInstance, Time, Verb,
+    },
+    revision::Inputs,
+    run::{
+        Attempt, AttemptEnd, InventoryAction, Proposal, RunHeader, StopReason, TaskRow, TaskState,
+    },
+};
 
 stored_as! {
     RunHeader: RunHeaderDef,

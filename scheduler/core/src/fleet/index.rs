@@ -1,0 +1,78 @@
+//! The resources, by uid, by name and by what they refer to.
+
+use std::{collections::BTreeMap, ops::Bound};
+
+use super::links::Links;
+use crate::{
+    model::{Name, Uid},
+    resource::{Resource, Staged},
+    revision::Spec,
+};
+
+/// Keeps the names and the links in step with the resources' current specs.
+#[derive(Default)]
+pub(super) struct Index {
+    resources: BTreeMap<Uid, Box<Resource>>,
+    names: BTreeMap<Name, Uid>,
+    links: Links,
+}
+
+impl Index {
+    pub fn get(&self, uid: Uid) -> Option<&Resource> {
+        self.resources.get(&uid).map(|resource| &**resource)
+    }
+
+    pub fn get_mut(&mut self, uid: Uid) -> Option<&mut Resource> {
+        self.resources.get_mut(&uid).map(|resource| &mut **resource)
+    }
+
+    pub fn named(&self, name: &Name) -> Option<&Resource> {
+        self.get(*self.names.get(name)?)
+    }
+
+    /// By uid.
+    pub fn iter(&self) -> impl Iterator<Item = &Resource> {
+        self.resources.values().map(|resource| &**resource)
+    }
+
+    /// From a name on, by namespace and name.
+    pub fn starting(&self, from: Bound<&Name>) -> impl Iterator<Item = &Resource> + use<'_> {
+        self.names.range((from, Bound::Unbounded)).filter_map(|(_, uid)| self.get(*uid))
+    }
+
+    pub fn links(&self) -> &Links {
+        &self.links
+    }
+
+    /// Those of a spec's dependencies that exist, in its order.
+    pub fn dependencies<'a>(&'a self, spec: &'a Spec) -> impl Iterator<Item = Uid> {
+        let names = spec.resolved.depends_on.iter();
+        names.filter_map(|name| self.names.get(&Name::new(spec.namespace(), name)).copied())
+    }
+
+    pub fn dependants(&self, name: &Name) -> impl Iterator<Item = &Resource> + use<'_> {
+        self.links.dependants(name).filter_map(|uid| self.get(uid))
+    }
+
+    pub fn insert(&mut self, resource: Box<Resource>) {
+        self.names.insert(resource.name(), resource.uid());
+        self.links.link(resource.uid(), resource.current());
+        self.resources.insert(resource.uid(), resource);
+    }
+
+    /// Commits an apply to a resource that is here.
+    pub fn update(&mut self, uid: Uid, staged: Staged) {
+        if let Some(resource) = self.resources.get_mut(&uid) {
+            self.links.unlink(uid, resource.current());
+            staged.commit(resource);
+            self.links.link(uid, resource.current());
+        }
+    }
+
+    pub fn remove(&mut self, uid: Uid) -> Option<Box<Resource>> {
+        let resource = self.resources.remove(&uid)?;
+        self.names.remove(&resource.name());
+        self.links.unlink(uid, resource.current());
+        Some(resource)
+    }
+}

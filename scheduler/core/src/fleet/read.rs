@@ -1,0 +1,75 @@
+//! What may be read of the fleet.
+
+use std::{collections::BTreeSet, ops::Bound};
+
+use windlass_spec::Labels;
+
+use super::Fleet;
+use crate::{
+    dispatch::RunnerStatus,
+    model::{AuditEntry, Digest, Name, Refusal, Token, Uid},
+    resource::Resource,
+};
+
+impl Fleet {
+    /// The resource of that name.
+    pub fn resource(&self, name: &Name) -> Result<&Resource, Refusal> {
+        self.index.named(name).ok_or_else(|| {
+            Refusal::NotFound(format!(
+                "there is no resource `{}` in namespace `{}`",
+                name.name, name.namespace
+            ))
+        })
+    }
+
+    /// The resource of that uid.
+    pub fn by_uid(&self, uid: Uid) -> Option<&Resource> {
+        self.index.get(uid)
+    }
+
+    /// The resources from a name on, by namespace and name.
+    pub fn resources(&self, from: Bound<&Name>) -> impl Iterator<Item = &Resource> + use<'_> {
+        self.index.starting(from)
+    }
+
+    /// Rises with each change of any resource, across restarts too.
+    pub fn revision(&self) -> u64 {
+        self.counters.revision
+    }
+
+    /// The revision up to which alerts have been delivered; `None` if none are sent.
+    pub fn alerted(&self) -> Option<u64> {
+        self.counters.alerted
+    }
+
+    /// How many tasks wait for a runner, by the labels that they ask for. A selector may repeat.
+    pub fn queue_depths(&self) -> impl Iterator<Item = (&Labels, usize)> {
+        self.dispatcher.queue_depths()
+    }
+
+    /// The runners whose lease has not ended.
+    pub fn runners(&self) -> impl Iterator<Item = RunnerStatus<'_>> {
+        self.dispatcher.runners().statuses()
+    }
+
+    /// The archives that must be kept. This visits every resource.
+    pub fn blobs_in_use(&self) -> BTreeSet<Digest> {
+        let of_resources = self.index.iter().flat_map(Resource::blobs);
+        of_resources.chain(self.blueprints.blobs()).cloned().collect()
+    }
+
+    /// The stored tokens, with those that have ended lately.
+    pub fn tokens(&self) -> impl Iterator<Item = &Token> {
+        self.tokens.iter()
+    }
+
+    /// The stored token whose secret has this digest.
+    pub fn token(&self, digest: &Digest) -> Option<&Token> {
+        self.tokens.get(digest)
+    }
+
+    /// The audit log's entries below a number, newest first.
+    pub fn audit_log(&self, below: u64) -> impl Iterator<Item = (u64, &AuditEntry)> {
+        self.audit.below(below)
+    }
+}

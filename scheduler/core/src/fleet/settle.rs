@@ -1,0 +1,104 @@
+//! Reconciling the resources that something has happened to, in the order of their dependencies.
+
+use super::Fleet;
+use crate::{
+    model::{Change, Name, Readiness, Uid, find_secret},
+    planner::{self, Dependency, ExternalInputs},
+    resource::Resource,
+    revision::Spec,
+    stored::Removal,
+};
+
+impl Fleet {
+    /// Dependencies go first, so that no resource acts on a Ready that is about to be withdrawn.
+    pub(super) fn settle(&mut self) {
+        let mut stack = Vec::new();
+        while let Some(uid) = stack.pop().or_else(|| self.pending.pop_first()) {
+            let Some(resource) = self.index.get(uid) else {
+                continue;
+            };
+            let first =
+                self.index.dependencies(resource.current()).find(|it| self.pending.contains(it));
+            if let Some(first) = first {
+                self.pending.remove(&first);
+                stack.extend([uid, first]);
+                continue;
+            }
+            let dependants = self.awaited_dependants(resource);
+            let external =
+                ExternalInputs { dependants, ..self.external_inputs(uid, resource.current()) };
+            self.reconcile(uid, &resource.name(), &external);
+        }
+    }
+
+    fn reconcile(&mut self, uid: Uid, name: &Name, external: &ExternalInputs) {
+        let blocker =
+            self.with_resource(uid, |it, env, out| it.reconcile(external, env, out)).flatten();
+        let conflict = self.conflicts.get(name).cloned();
+        self.with_resource(uid, |resource, env, out| {
+            resource.publish(external, blocker.as_ref(), conflict.as_deref(), env, out)
+        });
+        self.touched.insert(uid);
+        let Some(resource) = self.index.get(uid) else {
+            return;
+        };
+        if self.waking.remove(&uid) {
+            self.pending.extend(self.index.links().dependants(name));
+            // Its dependencies may be waiting for its deletion.
+            if resource.deleting().is_some() {
+                self.pending.extend(self.index.dependencies(resource.current()));
+            }
+        }
+        if planner::is_removable(resource.view()) {
+            self.remove(uid);
+        }
+    }
+
+    pub(super) fn remove(&mut self, uid: Uid) {
+        self.with_resource(uid, |resource, _, out| resource.release(out));
+        let Some(resource) = self.index.remove(uid) else {
+            return;
+        };
+        self.dispatcher.forget_unplaced(uid);
+        self.pending.extend(self.index.dependencies(resource.current()));
+        self.pending.extend(self.index.links().dependants(&resource.name()));
+        self.counters.revision += 1;
+        let (metadata, revision) = (resource.metadata().clone(), self.counters.revision);
+        self.batch.removed.push(Removal { uid, metadata, revision });
+        self.batch.retired.extend(resource.last_run().map(|table| (uid, table.clone())));
+        self.batch.changes.push(Change::DeleteResource(uid));
+        self.save_globals();
+    }
+
+    /// What the rest of the fleet means to a resource that has this spec, and is not being deleted.
+    pub(super) fn external_inputs(&self, uid: Uid, spec: &Spec) -> ExternalInputs {
+        let deps = spec.resolved.depends_on.iter().filter_map(|name| {
+            let resource = self.index.named(&Name::new(spec.namespace(), name))?;
+            let table = resource.output_table();
+            let reads = spec.task_reads.iter().chain(&spec.check_reads);
+            let outputs = reads.filter(|(dep, _)| dep == name).flat_map(|(_, key)| match key {
+                Some(key) => Vec::from_iter(table.get(key)),
+                None => table.all().collect(),
+            });
+            let readiness = resource.status().readiness;
+            Some((name.clone(), Dependency { readiness, outputs: outputs.collect() }))
+        });
+        let secrets = spec.watched_secrets.iter().filter_map(|name| {
+            Some((name.clone(), find_secret(&self.secrets, spec.namespace(), name)?.version))
+        });
+        let group = spec.group().map(|group| self.groups.others(group, uid)).unwrap_or_default();
+        ExternalInputs { deps: deps.collect(), secrets: secrets.collect(), dependants: None, group }
+    }
+
+    /// How the deletions that go before a resource's own are doing, if there are any.
+    fn awaited_dependants(&self, resource: &Resource) -> Option<Readiness> {
+        resource.deleting()?;
+        let dependants = self.index.dependants(&resource.name());
+        let mut awaited = dependants.filter(|it| it.deleting().is_some()).peekable();
+        awaited.peek()?;
+        match awaited.all(|it| it.status().readiness == Readiness::Stuck) {
+            true => Some(Readiness::Stuck),
+            false => Some(Readiness::Progressing),
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! What a resource has run: its specs, its latest runs, and the revisions that those leave.
+
+use std::{collections::BTreeMap, mem, sync::Arc};
+
+use crate::{
+    model::{Generation, Purpose, RunNumber, Tracked},
+    revision::{Inputs, Revision, Spec},
+    run::{Compiled, InventoryAction, Run, compile},
+};
+
+/// The runs that are in memory, and every generation of the spec that something still names.
+#[derive(Default)]
+pub(crate) struct History {
+    record: Tracked<HistoryRecord>,
+    specs: BTreeMap<Generation, Arc<Spec>>,
+    /// The latest run that applies the spec.
+    applied: Option<Run>,
+    /// The latest run, if it is of any other purpose.
+    auxiliary: Option<Box<Run>>,
+    /// Runs that have been replaced, until they are flushed.
+    retired: Vec<Run>,
+}
+
+/// What is stored of a history beside its specs and its runs.
+#[derive(Default)]
+pub(crate) struct HistoryRecord {
+    /// The last revision that was run, or found to need no run.
+    pub acknowledged: Option<Inputs>,
+    /// The last revision whose phases succeeded.
+    pub baseline: Option<Inputs>,
+    /// The latest run's end has not been dealt with yet.
+    pub unconcluded: bool,
+    /// Some task has had an attempt, so there may be something to clean up.
+    pub ever_started: bool,
+}
+
+impl History {
+    /// A history whose specs and runs have yet to be added.
+    pub fn load(record: HistoryRecord) -> Self {
+        Self { record: Tracked::new(record), ..Self::default() }
+    }
+
+    pub fn record(&self) -> &HistoryRecord {
+        &self.record
+    }
+
+    pub fn acknowledged(&self) -> Option<&Inputs> {
+        self.record.acknowledged.as_ref()
+    }
+
+    pub fn baseline(&self) -> Option<&Inputs> {
+        self.record.baseline.as_ref()
+    }
+
+    /// The inputs that it keeps outside its runs.
+    pub fn inputs(&self) -> impl Iterator<Item = &Inputs> {
+        self.acknowledged().into_iter().chain(self.baseline())
+    }
+
+    pub fn ever_started(&self) -> bool {
+        self.record.ever_started
+    }
+
+    pub fn spec(&self, generation: Generation) -> Option<&Arc<Spec>> {
+        self.specs.get(&generation)
+    }
+
+    pub fn specs(&self) -> impl Iterator<Item = &Spec> {
+        self.specs.values().map(|spec| &**spec)
+    }
+
+    /// Some of its own inputs, with their spec.
+    pub fn revision<'a>(&'a self, inputs: &'a Inputs) -> Revision<'a> {
+        Revision { spec: &self.specs[&inputs.generation], inputs }
+    }
+
+    /// The generations that its revisions and its runs name. One may repeat.
+    pub fn generations_in_use(&self) -> impl Iterator<Item = Generation> {
+        let actions = self.active().into_iter().flat_map(|run| &run.header().actions);
+        (self.inputs().map(|inputs| inputs.generation))
+            .chain(self.runs().map(|run| run.header().generation()))
+            .chain(actions.map(|action| action.definition.0))
+    }
+
+    /// Compiles a run's plans with its inventory actions; `None` if one of those has no definition.
+    pub fn compile(
+        &self,
+        spec: &Spec,
+        plans: &[String],
+        actions: &[InventoryAction],
+    ) -> Option<Compiled> {
+        let defined = actions.iter().map(|action| {
+            let (generation, task) = &action.definition;
+            Some((action, self.spec(*generation)?.task(task)?.clone()))
+        });
+        Some(compile(&spec.resolved, plans, &defined.collect::<Option<Vec<_>>>()?))
+    }
+
+    /// The latest run that applies the spec.
+    pub fn applied(&self) -> Option<&Run> {
+        self.applied.as_ref()
+    }
+
+    /// That run, while it is active.
+    pub fn applying(&self) -> Option<&Run> {
+        self.applied().filter(|run| run.is_active())
+    }
+
+    /// Whether that run has ended with all its plans done.
+    pub fn has_applied(&self) -> bool {
+        self.applied().is_some_and(Run::has_applied)
+    }
+
+    /// That run, if it has ended with a plan undone.
+    pub fn unapplied(&self) -> Option<&Run> {
+        self.applied().filter(|run| !run.is_active() && !run.has_applied())
+    }
+
+    /// The latest run, unless it applies the spec.
+    pub fn auxiliary(&self) -> Option<&Run> {
+        self.auxiliary.as_deref()
+    }
+
+    pub fn latest(&self) -> Option<&Run> {
+        self.auxiliary().or(self.applied())
+    }
+
+    /// The number of the latest run; 0 before the first.
+    pub fn latest_number(&self) -> RunNumber {
+        self.latest().map_or(RunNumber::NONE, Run::number)
+    }
+
+    pub fn active(&self) -> Option<&Run> {
+        self.latest().filter(|run| run.is_active())
+    }
+
+    pub fn active_mut(&mut self) -> Option<&mut Run> {
+        self.auxiliary.as_deref_mut().or(self.applied.as_mut()).filter(|run| run.is_active())
+    }
+
+    /// The active run, if it is there for its inventory actions and not for a plan.
+    pub fn maintaining(&self) -> Option<&Run> {
+        self.active()
+            .filter(|run| !matches!(run.header().purpose, Purpose::Apply | Purpose::Trigger))
+    }
+
+    pub fn deletion(&self) -> Option<&Run> {
+        self.auxiliary().filter(|run| run.header().purpose == Purpose::Deletion)
+    }
+
+    pub fn failed_deletion(&self) -> Option<&Run> {
+        self.deletion().filter(|run| !run.is_active() && !run.has_succeeded())
+    }
+
+    /// Those in memory, oldest first.
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.applied.iter().chain(self.auxiliary())
+    }
+
+    pub fn runs_mut(&mut self) -> impl Iterator<Item = &mut Run> {
+        self.applied.iter_mut().chain(self.auxiliary.as_deref_mut())
+    }
+
+    pub fn run(&self, number: RunNumber) -> Option<&Run> {
+        self.runs().find(|run| run.number() == number)
+    }
+
+    pub fn add_spec(&mut self, spec: Arc<Spec>) {
+        self.specs.insert(spec.generation, spec);
+    }
+
+    pub fn retain_specs(&mut self, mut keep: impl FnMut(&Spec) -> bool) {
+        self.specs.retain(|_, spec| keep(spec));
+    }
+
+    /// Makes a run the latest, and retires those that it replaces.
+    pub fn add_run(&mut self, run: Run) {
+        self.retired.extend(self.auxiliary.take().map(|run| *run));
+        match run.header().purpose {
+            Purpose::Apply => self.retired.extend(self.applied.replace(run)),
+            _ => self.auxiliary = Some(Box::new(run)),
+        }
+    }
+
+    /// Adds a run that has just begun. One that applies the spec comes with what it `acknowledges`.
+    pub fn begin(&mut self, run: Run, acknowledges: Option<Inputs>) {
+        self.add_run(run);
+        let record = self.record.edit();
+        record.unconcluded = true;
+        if acknowledges.is_some() {
+            record.acknowledged = acknowledges;
+        }
+    }
+
+    /// Takes in a revision that needs no run.
+    pub fn acknowledge(&mut self, inputs: Inputs) {
+        let passed = self.applied().is_some_and(Run::phases_passed);
+        let record = self.record.edit();
+        if passed {
+            record.baseline = Some(inputs.clone());
+        }
+        record.acknowledged = Some(inputs);
+    }
+
+    /// Takes in the end of the latest run, and gives that run. Each is given once.
+    pub fn conclude(&mut self) -> Option<&Run> {
+        let latest = self.auxiliary.as_deref().or(self.applied.as_ref());
+        let run = latest.filter(|run| self.record.unconcluded && !run.is_active())?;
+        let record = self.record.edit();
+        record.unconcluded = false;
+        record.ever_started =
+            record.ever_started || run.table().rows.values().any(|row| !row.attempts.is_empty());
+        if run.header().purpose == Purpose::Apply && run.phases_passed() {
+            record.baseline = Some(run.header().inputs.clone());
+        }
+        Some(run)
+    }
+
+    pub fn take_retired(&mut self) -> Vec<Run> {
+        mem::take(&mut self.retired)
+    }
+
+    /// Whether its record has changed since the last call.
+    pub fn take_changed(&mut self) -> bool {
+        self.record.take_changed()
+    }
+}

@@ -1,0 +1,190 @@
+//! The managed objects that a resource owns.
+
+mod item;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    sync::Arc,
+};
+
+use windlass_spec::Task;
+
+pub use self::item::ItemStatus;
+pub(crate) use self::item::{Fault, Item, ItemRecord};
+use crate::{
+    model::{ObjectState, Observation, Outputs, Time, Verb, spells},
+    render::Attempted,
+    revision::Spec,
+};
+
+/// By the name that each object's task has now.
+#[derive(Default)]
+pub(crate) struct Inventory {
+    items: BTreeMap<String, Item>,
+    changed: bool,
+}
+
+impl Inventory {
+    pub fn load(items: BTreeMap<String, Item>) -> Self {
+        Self { items, changed: false }
+    }
+
+    pub fn get(&self, task: &str) -> Option<&Item> {
+        self.items.get(task)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    /// By name.
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &Item)> {
+        self.items.iter()
+    }
+
+    /// Whether some object needs this Secret of its namespace.
+    pub fn needs_secret(&self, secret: &str) -> bool {
+        self.items.values().flat_map(Item::secrets).any(|spelled| spells(spelled, secret))
+    }
+
+    /// Oldest first.
+    pub fn oldest_first(&self) -> Vec<(&String, &Item)> {
+        let mut items: Vec<_> = self.items.iter().collect();
+        items.sort_by_key(|(_, item)| item.record.order);
+        items
+    }
+
+    /// Records a task that is about to be applied. A new object takes `key`.
+    pub fn claim(&mut self, attempted: Attempted, key: String, spec: Arc<Spec>, task: Arc<Task>) {
+        let record = match self.remove(&task.name) {
+            Some(Item { record, .. }) => {
+                let plan = attempted.plan.clone().or(record.attempted.plan.clone());
+                let attempted = Attempted { plan, ..attempted };
+                ItemRecord { attempted, deleted_parts: BTreeSet::new(), ..record }
+            }
+            None => ItemRecord {
+                order: self.items.values().map(|item| item.record.order + 1).max().unwrap_or(0),
+                key,
+                attempted,
+                checkpoint: None,
+                outputs: None,
+                made: false,
+                seen: None,
+                left_stopped: false,
+                check_error: None,
+                fault: None,
+                deleted_parts: BTreeSet::new(),
+            },
+        };
+        self.insert(task.name.clone(), Item { record, spec, task });
+    }
+
+    /// Gives an object's task a new definition, with the inputs that it had and any new parameters.
+    pub fn redefine(&mut self, spec: Arc<Spec>, task: Arc<Task>) {
+        let Some(Item { mut record, .. }) = self.remove(&task.name) else {
+            return;
+        };
+        let attempted = &mut record.attempted;
+        (attempted.generation, attempted.task) = (spec.generation, task.name.clone());
+        let mut params = spec.resolved.params.clone();
+        params.extend(attempted.context.values["params"].as_object().cloned().unwrap_or_default());
+        attempted.context.values["params"] = params.into();
+        self.insert(task.name.clone(), Item { record, spec, task });
+    }
+
+    /// Tells the objects that are checked for drift that `task` has deleted these parts on purpose.
+    pub fn note_deleted(&mut self, task: &str, parts: &[String]) {
+        for (name, item) in &mut self.items {
+            if name != task && item.task.verbs().observe {
+                item.record.deleted_parts.extend(parts.iter().cloned());
+                self.changed = true;
+            }
+        }
+    }
+
+    pub fn set_checkpoint(&mut self, task: &str, checkpoint: String) {
+        self.update(task, |record| record.checkpoint = Some(checkpoint));
+    }
+
+    pub fn set_outputs(&mut self, task: &str, outputs: Option<Arc<Outputs>>) {
+        self.update(task, |record| record.outputs = outputs);
+    }
+
+    /// Takes what an attempt of a run has found, once it has succeeded.
+    pub fn note_success(&mut self, task: &str, verb: Verb, seen: Observation, now: Time) {
+        self.update(task, |record| {
+            record.made |= verb == Verb::Apply;
+            record.left_stopped = seen.state == Some(ObjectState::Stopped);
+            (record.seen, record.check_error, record.fault) = (Some((now, seen)), None, None);
+        });
+    }
+
+    /// Takes what a drift check has found.
+    pub fn note_observation(
+        &mut self,
+        task: &str,
+        seen: Observation,
+        started: Option<bool>,
+        now: Time,
+    ) {
+        self.update(task, |record| {
+            record.left_stopped &= seen.state == Some(ObjectState::Stopped);
+            (record.seen, record.check_error) = (Some((now, seen)), None);
+        });
+        self.review_fault(task, started);
+    }
+
+    pub fn note_check_error(&mut self, task: &str, cause: String) {
+        self.update(task, |record| record.check_error = Some(cause));
+    }
+
+    pub fn set_fault(&mut self, task: &str, fault: Option<Fault>) {
+        self.update(task, |record| record.fault = fault);
+    }
+
+    /// Brings an object's fault into line with what was last seen of it.
+    pub fn review_fault(&mut self, task: &str, started: Option<bool>) {
+        let fault = self.get(task).and_then(|item| item.current_fault(task, started));
+        self.set_fault(task, fault);
+    }
+
+    /// Stops holding an object to the spec. It is still owned.
+    pub fn undeclare(&mut self, task: &str) {
+        self.update(task, |record| record.attempted.plan = None);
+    }
+
+    /// Hands an object to the task that has taken the place of its own.
+    pub fn rename(&mut self, from: &str, to: String) {
+        if let Some(item) = self.remove(from) {
+            self.insert(to, item);
+        }
+    }
+
+    fn update(&mut self, task: &str, change: impl FnOnce(&mut ItemRecord)) {
+        if let Some(item) = self.items.get_mut(task) {
+            self.changed = true;
+            change(&mut item.record);
+        }
+    }
+
+    fn insert(&mut self, task: String, item: Item) {
+        self.changed = true;
+        self.items.insert(task, item);
+    }
+
+    pub fn remove(&mut self, task: &str) -> Option<Item> {
+        let item = self.items.remove(task);
+        self.changed |= item.is_some();
+        item
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.changed
+    }
+
+    /// Whether anything has changed since the last call.
+    pub fn take_changed(&mut self) -> bool {
+        mem::take(&mut self.changed)
+    }
+}

@@ -1,0 +1,30 @@
+//! The words that all other modules share. Nothing here decides anything.
+
+mod access;
+mod audit;
+mod blueprint;
+mod cause;
+mod command;
+mod digest;
+mod effect;
+mod env;
+mod group;
+mod ids;
+mod milestone;
+mod object;
+mod outbox;
+mod outcome;
+mod outputs;
+mod record;
+mod report;
+mod secret;
+mod status;
+mod task;
+mod tracked;
+mod work;
+
+pub use self::{
+    access::*, audit::*, cause::*, command::*, digest::*, effect::*, ids::*, milestone::*,
+    object::*, outcome::*, outputs::*, record::*, report::*, status::*, task::*, work::*,
+};
+pub(crate) use self::{blueprint::*, env::*, group::*, outbox::*, secret::*, tracked::*};

@@ -1,0 +1,51 @@
+//! Managed objects: what tasks make, and the inventory keeps track of.
+
+/// What a task is asked to do to its object.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verb {
+    /// Do the task's work.
+    #[default]
+    Apply,
+    /// Look, and change nothing.
+    Observe,
+    /// Start it, if it is stopped.
+    Start,
+    /// Stop it, if it runs.
+    Stop,
+    /// Remove it.
+    Destroy,
+    /// Remove the parts that its task no longer declares.
+    Prune,
+}
+
+/// The state in which an object was seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectState {
+    /// It does not exist.
+    Absent,
+    /// It runs.
+    Running,
+    /// It exists, and does not run.
+    Stopped,
+    /// It is on its way to another state.
+    Changing,
+    /// Its service says that it is broken.
+    Error,
+    /// Its service cannot say.
+    Unknown,
+}
+
+/// What one attempt on an object found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Observation {
+    /// Its state, if its kind has states.
+    pub state: Option<ObjectState>,
+    /// The service's own word for that, and its reason.
+    pub detail: String,
+    /// How it differs from what its task declares.
+    pub differences: Vec<String>,
+    /// It has parts that its task no longer declares.
+    pub surplus: bool,
+    /// The parts that the attempt deleted, whichever task had made them.
+    pub deleted_parts: Vec<String>,
+}

@@ -1,0 +1,48 @@
+//! Secrets, and how templates name them.
+
+use std::collections::BTreeMap;
+
+use windlass_spec::{Metadata, Reference};
+
+use super::ids::Name;
+
+/// Every Secret, by namespace and name.
+pub(crate) type Secrets = BTreeMap<Name, Secret>;
+
+#[derive(Clone)]
+pub(crate) struct Secret {
+    pub metadata: Metadata,
+    pub data: BTreeMap<String, String>,
+    /// Changes with `data`, and is never used again.
+    pub version: u64,
+}
+
+/// Whether `spelled` names `name`: in a template `_` may stand for `-`.
+pub(crate) fn spells(spelled: &str, name: &str) -> bool {
+    spelled.len() == name.len()
+        && spelled.bytes().zip(name.bytes()).all(|(a, b)| a == b || (a, b) == (b'_', b'-'))
+}
+
+/// The first name that `spelled` may stand for. All of them lie between it and `spelled`, as `-`
+/// sorts before `_`.
+pub(crate) fn first_spelling(spelled: &str) -> String {
+    spelled.replace('_', "-")
+}
+
+/// The Secret that a template calls `spelled`.
+pub(crate) fn find_secret<'a>(
+    secrets: &'a Secrets,
+    namespace: &str,
+    spelled: &str,
+) -> Option<&'a Secret> {
+    let range = Name::new(namespace, &first_spelling(spelled))..=Name::new(namespace, spelled);
+    secrets
+        .range(range)
+        .rev()
+        .find(|(name, _)| spells(spelled, &name.name))
+        .map(|(_, secret)| secret)
+}
+
+pub(crate) fn is_secret(Reference(path): &Reference) -> bool {
+    path.first().is_some_and(|root| root == "secrets")
+}

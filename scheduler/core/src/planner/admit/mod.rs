@@ -1,0 +1,143 @@
+//! Whether something that is due may start: one table of intents against gates.
+//!
+//! To add a gate, give it a [`Gate`] and a [`Blocker`], put it in the rows that it holds back, and
+//! say in `wording.rs` what users are told.
+
+mod wording;
+
+use super::{
+    group::{group_counts, own_slot, passes_halt},
+    input::Input,
+};
+use crate::model::Readiness;
+
+/// Something that a resource may want to start.
+#[derive(Clone, Copy)]
+pub(crate) enum Intent {
+    /// A run that applies the spec.
+    Apply,
+    /// Cutting short a run that only waits, for a change.
+    Supersede,
+    /// A trigger, or a retry of a run that does not apply the spec.
+    Manual,
+    /// A run that destroys or prunes what the spec no longer has.
+    Removal,
+    /// A run that corrects drift.
+    Correction,
+    /// A run that starts or stops objects, as `lifecycle.started` says.
+    Lifecycle,
+    /// A run that deletes the resource.
+    Deletion,
+    /// A drift scan.
+    Scan,
+}
+
+/// One condition for starting. [`Gate::blocker`] says when each is closed.
+#[derive(Clone, Copy)]
+enum Gate {
+    Source,
+    Run,
+    Restore,
+    Suspension,
+    Dependencies,
+    DependencyOutputs,
+    Dependants,
+    GroupHalt,
+    GroupLimit,
+    DriftScan,
+}
+
+impl Intent {
+    /// Of several gates that are closed, the first is the one that users are told of.
+    #[rustfmt::skip]
+    fn gates(self) -> &'static [Gate] {
+        use Gate::*;
+        match self {
+            Self::Apply      => &[Source, Run, Restore, Suspension, Dependencies, GroupHalt, GroupLimit, DriftScan],
+            Self::Supersede  => &[             Restore, Suspension],
+            Self::Manual     => &[Source, Run, Restore, Suspension, DependencyOutputs, DriftScan],
+            Self::Removal    => &[Source, Run, Restore, Suspension, DriftScan],
+            Self::Correction => &[Source, Run, Restore, Suspension],
+            Self::Lifecycle  => &[        Run, Restore, Suspension],
+            Self::Deletion   => &[        Run, DriftScan, Restore, Dependants],
+            Self::Scan       => &[        Run, Restore],
+        }
+    }
+}
+
+/// Why something that is due has not started.
+pub(crate) enum Blocker {
+    /// The git ref has yet to be resolved.
+    Source,
+    /// A run is active.
+    Run,
+    Restored,
+    Suspended,
+    /// A dependency, and its readiness if it exists.
+    Dependency(String, Option<Readiness>),
+    /// Those that depend on it are being deleted too, and go first.
+    Dependants(Readiness),
+    /// `fixing` says that a run in the group may yet lift the halt.
+    GroupHalted {
+        fixing: bool,
+    },
+    GroupFull,
+    /// A drift check is with a runner, and has yet to end.
+    DriftScan,
+}
+
+/// Refuses an intent by the first of its gates that is closed.
+pub(crate) fn admit(intent: Intent, input: &Input) -> Result<(), Blocker> {
+    blockers(intent, input).next().map_or(Ok(()), Err)
+}
+
+/// All that holds an intent back, in order.
+pub(crate) fn blockers(intent: Intent, input: &Input) -> impl Iterator<Item = Blocker> {
+    intent.gates().iter().filter_map(|gate| gate.blocker(input))
+}
+
+impl Gate {
+    fn blocker(self, input: &Input) -> Option<Blocker> {
+        let resource = input.resource;
+        let group = resource.spec.resolved.concurrency.as_ref();
+        match self {
+            Self::Source => resource.source.is_stale().then_some(Blocker::Source),
+            Self::Run => resource.history.active().map(|_| Blocker::Run),
+            Self::Restore => input.restored.then_some(Blocker::Restored),
+            Self::Suspension => resource.is_suspended().then_some(Blocker::Suspended),
+            Self::Dependencies => unready_dependency(input),
+            // Tasks could not be given the outputs of a dependency that has never been Ready.
+            Self::DependencyOutputs => {
+                resource
+                    .spec
+                    .task_reads
+                    .iter()
+                    .find(|(name, _)| input.outputs_of(name).is_none())?;
+                unready_dependency(input)
+            }
+            Self::Dependants => input.external.dependants.map(Blocker::Dependants),
+            Self::GroupHalt => {
+                let counts = group_counts(input);
+                let halted = counts.failed >= group?.halt_after_failures? as usize;
+                (halted && !passes_halt(resource))
+                    .then_some(Blocker::GroupHalted { fixing: counts.holding > 0 })
+            }
+            Self::GroupLimit => {
+                let is_full = group_counts(input).holding >= group?.limit as usize;
+                (is_full && !own_slot(resource).is_some_and(|slot| slot.holding))
+                    .then_some(Blocker::GroupFull)
+            }
+            Self::DriftScan => resource.drift.is_on_runners().then_some(Blocker::DriftScan),
+        }
+    }
+}
+
+fn unready_dependency(input: &Input) -> Option<Blocker> {
+    let names = input.resource.spec.resolved.depends_on.iter();
+    let all = names.map(|name| (name, input.external.deps.get(name).map(|it| it.readiness)));
+    let unready = all.filter(|(_, readiness)| *readiness != Some(Readiness::Ready));
+    // One that needs a person is the one to tell of.
+    let (name, readiness) =
+        unready.min_by_key(|(_, readiness)| *readiness == Some(Readiness::Progressing))?;
+    Some(Blocker::Dependency(name.clone(), readiness))
+}

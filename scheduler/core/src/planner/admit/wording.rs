@@ -1,0 +1,98 @@
+//! What users are told of a closed gate.
+
+use super::Blocker;
+use crate::{
+    model::{Activity, Readiness, Truth, describe_selector},
+    planner::{
+        input::ResourceView,
+        status::{Finding, RESTORED, ready_finding},
+    },
+};
+
+impl Blocker {
+    /// Ready while it keeps back a run that would apply the spec, and whether more is to come.
+    pub(in crate::planner) fn finding(&self, resource: ResourceView) -> (Finding, Activity) {
+        use Activity::{Blocked, Working};
+        let group = resource.spec.group().unwrap_or_default();
+        let (reason, message, activity) = match self {
+            Self::Source => return source_finding(resource),
+            Self::Run => (
+                "Progressing",
+                format!("waiting for run {} to end", resource.history.latest_number()),
+                Working,
+            ),
+            Self::Restored => ("Suspended", RESTORED.into(), Blocked),
+            Self::Suspended => {
+                ("Suspended", "a run is due, but the resource is suspended".into(), Blocked)
+            }
+            Self::Dependency(name, readiness) => {
+                let (state, activity) = match readiness {
+                    None => ("does not exist", Blocked),
+                    Some(Readiness::Stuck) => ("has failed or is blocked", Blocked),
+                    Some(_) => ("is not Ready yet", Working),
+                };
+                ("DependencyNotReady", format!("dependency `{name}` {state}"), activity)
+            }
+            Self::Dependants(Readiness::Stuck) => (
+                "Deleting",
+                "those that depend on it are deleted first, and that has failed or is blocked"
+                    .into(),
+                Blocked,
+            ),
+            Self::Dependants(_) => {
+                ("Deleting", "those that depend on it are deleted first".into(), Working)
+            }
+            Self::GroupHalted { fixing } => (
+                "GroupHalted",
+                format!(
+                    "group `{group}` is halted by its failures; mend them, or give `windlass \
+                     resume --group {group}`"
+                ),
+                if *fixing { Working } else { Blocked },
+            ),
+            Self::GroupFull => {
+                ("WaitingForGroup", format!("waiting for a place in group `{group}`"), Working)
+            }
+            Self::DriftScan => {
+                ("Progressing", "waiting for a look at what it owns to end".into(), Working)
+            }
+        };
+        (Finding::new(Truth::Unknown, reason, message), activity)
+    }
+
+    /// What a dry run says of it, if anything.
+    pub(in crate::planner) fn warning(&self, resource: ResourceView) -> Option<String> {
+        match self {
+            Self::Suspended => Some("it waits while the resource is suspended".into()),
+            Self::GroupHalted { .. } => {
+                Some(format!("it waits while group `{}` is halted", resource.spec.group()?))
+            }
+            Self::Source
+            | Self::Run
+            | Self::Restored
+            | Self::Dependency(..)
+            | Self::Dependants(_)
+            | Self::GroupFull
+            | Self::DriftScan => None,
+        }
+    }
+}
+
+fn source_finding(resource: ResourceView) -> (Finding, Activity) {
+    let ResourceView { spec, source, history, requests, .. } = resource;
+    if let Some(cause) = source.error() {
+        let message = format!("the git source could not be fetched: {cause}");
+        return (Finding::new(Truth::False, "SourceFailed", message), Activity::Settled);
+    }
+    let is_acknowledged = history.acknowledged().is_some_and(|it| it.generation == spec.generation);
+    let finding = if source.is_unplaced() {
+        let selector = describe_selector(&spec.resolved.runner_selector);
+        Finding::progressing(format!("no runner with git is there to fetch the source{selector}"))
+    } else if is_acknowledged && requests.retry().is_none() {
+        // An apply that may change nothing must not make Ready flicker.
+        ready_finding(resource)
+    } else {
+        Finding::progressing("fetching the git source")
+    };
+    (finding, Activity::Working)
+}

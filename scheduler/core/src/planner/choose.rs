@@ -1,0 +1,219 @@
+//! Which plan a change calls for.
+
+use super::input::ResourceView;
+use crate::{
+    revision::{Difference, Inputs, Revision},
+    run::Run,
+};
+
+/// What a change sets off. The text says why.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Choice {
+    /// These plans, as one run.
+    Plans(Vec<String>, String),
+    /// The hooks that the last run left undone after its phases.
+    Resume(String),
+    /// Those hooks, and then these plans.
+    ResumeThen(Vec<String>, String),
+    Nothing(String),
+}
+
+impl Choice {
+    /// The plans that the change itself calls for.
+    pub(super) fn plans(&self) -> &[String] {
+        match self {
+            Self::Plans(plans, _) | Self::ResumeThen(plans, _) => plans,
+            Self::Resume(_) | Self::Nothing(_) => &[],
+        }
+    }
+
+    pub(super) fn reason(&self) -> &str {
+        let (Self::Plans(_, why)
+        | Self::ResumeThen(_, why)
+        | Self::Resume(why)
+        | Self::Nothing(why)) = self;
+        why
+    }
+}
+
+/// What has happened so far.
+struct Past<'a> {
+    /// The last revision whose phases succeeded.
+    baseline: Option<Revision<'a>>,
+    /// The last run that applied the spec, unless it succeeded.
+    unfinished: Option<&'a Run>,
+    /// `spec.plan` has been given a new value.
+    plan_requested: bool,
+}
+
+/// What the difference between `desired` and what has been acknowledged calls for; `None` if there
+/// is none. With `assume_success`, an active run that has not been stopped is taken to succeed.
+pub(super) fn choose(
+    resource: ResourceView,
+    desired: &Inputs,
+    assume_success: bool,
+) -> Option<Choice> {
+    let history = resource.history;
+    if history.acknowledged() == Some(desired) && !history.applied().is_some_and(Run::is_superseded)
+    {
+        return None;
+    }
+    let succeeding = assume_success
+        && history
+            .applying()
+            .is_some_and(|run| run.header().stop_reason.is_none() || run.plans_are_done());
+    let baseline = match history.applying().filter(|run| succeeding || run.phases_passed()) {
+        Some(run) => Some(run.revision()),
+        None => history.baseline().map(|inputs| history.revision(inputs)),
+    };
+    let past = Past {
+        baseline,
+        unfinished: history.applied().filter(|run| !run.has_applied() && !succeeding),
+        plan_requested: resource.requests.is_plan_requested(),
+    };
+    Some(choose_after(&past, Revision { spec: resource.spec, inputs: desired }))
+}
+
+fn choose_after(past: &Past, new: Revision) -> Choice {
+    if let Some(plan) = new.spec.resolved.plan.as_ref().filter(|_| past.plan_requested) {
+        return Choice::Plans(vec![plan.clone()], format!("`spec.plan` names `{plan}`"));
+    }
+    let resolved = &new.spec.resolved;
+    let has_run = (past.unfinished).map_or(past.baseline.is_some(), |run| !run.is_superseded());
+    if has_run && !resolved.automatic && resolved.plan.is_none() {
+        return Choice::Nothing("`spec.automatic` is false, and `spec.plan` names no plan".into());
+    }
+    let first: &[&str] = if resolved.automatic { &["install", "deploy"] } else { &["deploy"] };
+    let since_baseline = past.baseline.map(|baseline| Difference::between(baseline, new));
+    let against_baseline = match &since_baseline {
+        Some(difference) => by_table(difference, new),
+        None => (resolved.plan.clone().or_else(|| first_of(new, first)))
+            .map(|plan| (vec![plan], "no run had applied it yet".into())),
+    };
+    let Some(run) = past.unfinished else {
+        return match against_baseline {
+            Some((plans, why)) => Choice::Plans(plans, why),
+            None => Choice::Nothing("nothing differs that calls for a run".into()),
+        };
+    };
+
+    let header = run.header();
+    let since_run = Difference::between(run.revision(), new);
+    // A superseded run has a successor even if the change that replaced it has been taken back.
+    let superseded = run.is_superseded();
+    let stays = || {
+        Choice::Nothing(format!(
+            "nothing that run {} depends on differs; only a retry repeats it",
+            header.number
+        ))
+    };
+    let fixed = !run.is_cancelled()
+        && (since_run.in_selector() || header.plans.iter().any(|plan| since_run.in_hooks_of(plan)));
+    let resume =
+        || Choice::Resume(format!("the hooks that run {} left undone resume", header.number));
+    if run.phases_passed() {
+        return match against_baseline {
+            Some((plans, why))
+                if fixed && !header.plans.iter().all(|plan| plans.contains(plan)) =>
+            {
+                Choice::ResumeThen(plans, why)
+            }
+            Some((plans, why)) => Choice::Plans(plans, why),
+            None if superseded || fixed => resume(),
+            None => stays(),
+        };
+    }
+    // In a run of several plans, the hooks of one come before the phases of the next.
+    if fixed && run.is_at_hooks() && since_run.only_in_hooks() {
+        return resume();
+    }
+
+    // The run may have half made what it was given, so going back is a change too.
+    let goes_back =
+        since_baseline.is_some_and(|it| !it.in_blueprint() && since_run.goes_beyond(&it));
+    let both = match (against_baseline, by_table(&since_run, new)) {
+        (Some((forward, _)), Some((mut plans, why))) if goes_back => {
+            let further: Vec<_> =
+                forward.into_iter().filter(|plan| !plans.contains(plan)).collect();
+            plans.extend(further);
+            Some((plans, why))
+        }
+        (forward, back) => forward.or(back),
+    };
+    let (plans, why) = both.unwrap_or_else(|| {
+        let plans = header.plans.iter().filter(|plan| new.spec.resolved.plans.contains_key(*plan));
+        (plans.cloned().collect(), format!("the spec differs from that of run {}", header.number))
+    });
+    let mut concerned = plans.iter().chain(&header.plans);
+    let differs = since_run.in_inputs()
+        || since_run.in_blueprint()
+        || since_run.in_selector()
+        || concerned.any(|plan| since_run.in_work_of(plan) || since_run.in_hooks_of(plan));
+    match (superseded || differs, plans.is_empty()) {
+        (false, _) => stays(),
+        (true, false) => Choice::Plans(plans, why),
+        // Its plan is gone, and the resource must not stay failed for want of one.
+        (true, true) => match first_of(new, &["update", "deploy", "install"]) {
+            Some(plan) => Choice::Plans(vec![plan], why),
+            None => stays(),
+        },
+    }
+}
+
+/// The plans that a difference calls for, and why.
+fn by_table(difference: &Difference, new: Revision) -> Option<(Vec<String>, String)> {
+    if difference.only_in_hooks() {
+        return None;
+    }
+    let resolved = &new.spec.resolved;
+    if difference.in_blueprint() {
+        let why = match &new.spec.stored.blueprint {
+            Some(blueprint) => {
+                format!("the Blueprint is now `{}` {}", blueprint.name, blueprint.version)
+            }
+            None => "it no longer has a Blueprint".into(),
+        };
+        return first_of(new, &["upgrade", "update", "deploy"]).map(|plan| (vec![plan], why));
+    }
+
+    let triggers: Vec<(&str, &String)> = (resolved.parameters.iter())
+        .filter(|parameter| difference.params.contains(parameter.name.as_str()))
+        .filter_map(|parameter| Some((parameter.name.as_str(), parameter.trigger.as_ref()?)))
+        .collect();
+    let general = resolved.plan.clone().or_else(|| first_of(new, &["update", "deploy"]));
+    let mut causes: Vec<String> = (difference.params.iter())
+        .filter(|name| !triggers.iter().any(|(trigger, _)| trigger == *name))
+        .map(|name| format!("parameter `{name}`"))
+        .collect();
+    causes.extend(difference.source.then(|| "the source".into()));
+    causes.extend(difference.deps.iter().map(|name| format!("an output of `{name}`")));
+    causes.extend(difference.secrets.iter().map(|name| format!("Secret `{name}`")));
+    causes.extend(
+        general
+            .iter()
+            .filter(|plan| difference.in_work_of(plan))
+            .map(|plan| format!("the tasks of `{plan}`")),
+    );
+
+    let mut plans = Vec::from_iter(general.filter(|_| !causes.is_empty()));
+    for (name, plan) in triggers {
+        causes.push(format!("parameter `{name}`"));
+        if !plans.contains(plan) {
+            plans.push(plan.clone());
+        }
+    }
+    (!plans.is_empty()).then(|| (plans, format!("{} changed", enumerate(&causes))))
+}
+
+/// "a", "a and b", "a, b and c".
+fn enumerate(items: &[String]) -> String {
+    match items {
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+fn first_of(revision: Revision, names: &[&str]) -> Option<String> {
+    let plans = &revision.spec.resolved.plans;
+    names.iter().find(|name| plans.contains_key(**name)).map(|name| (*name).to_owned())
+}

@@ -1,0 +1,82 @@
+//! Deleting a resource: once its run has ended, `cleanup` runs, and what it owns is destroyed.
+
+use windlass_spec::Disposal;
+
+use super::{
+    actions::inventory_actions,
+    admit::{Blocker, Intent, admit},
+    input::{Input, ResourceView},
+    launch::launch_manual,
+    step::{Launch, Scans, Step},
+    tidy::tidy,
+};
+use crate::{
+    model::{Cause, Purpose},
+    run::Run,
+};
+
+const CLEANUP: &str = "cleanup";
+
+/// The next step of a resource that is being deleted.
+pub(super) fn deletion_step(input: &Input) -> Step {
+    let resource = input.resource;
+    let ResourceView { spec, history, requests, declaration, .. } = resource;
+    let wait = |blocker| Step::Wait { blocker, scans: Scans::Stopped };
+    let blocker = admit(Intent::Deletion, input).err();
+    // Its own work ends by itself, and its status tells of that as part of the deletion.
+    if matches!(blocker, Some(Blocker::Run | Blocker::DriftScan)) || is_removable(resource) {
+        return wait(None);
+    }
+    // An apply may have set it since the deletion failed.
+    if spec.resolved.lifecycle.prevent_destroy {
+        return if requests.manual().is_some() { Step::WithdrawManual } else { wait(None) };
+    }
+    if blocker.is_some() {
+        return wait(blocker);
+    }
+    if let Some(step) = tidy(resource) {
+        return step;
+    }
+
+    let mut inputs = input.desired();
+    if inputs.source.is_none() && spec.git().is_some() {
+        inputs.source = history.acknowledged().and_then(|last| last.source.clone());
+    }
+    if history.failed_deletion().is_some() {
+        return requests
+            .manual()
+            .map_or(wait(None), |retry| launch_manual(resource, retry, inputs));
+    }
+    let reason = "the resource is being deleted";
+    let mut launch = Launch::for_inventory(
+        Purpose::Deletion,
+        Cause::Delete,
+        reason,
+        &declaration.author,
+        inputs,
+    );
+    if history.deletion().is_none() {
+        launch.plans = cleanup_plans(resource);
+    }
+    Step::Start(launch)
+}
+
+/// `cleanup`, if there is such a plan and any task has ever started.
+pub(super) fn cleanup_plans(resource: ResourceView) -> Vec<String> {
+    let due = resource.history.ever_started() && resource.spec.resolved.plans.contains_key(CLEANUP);
+    Vec::from_iter(due.then(|| CLEANUP.to_owned()))
+}
+
+/// Whether its deletion has only its removal left.
+pub(crate) fn is_removable(resource: ResourceView) -> bool {
+    let (history, lifecycle) = (resource.history, &resource.spec.resolved.lifecycle);
+    if !resource.is_deleting() || history.active().is_some() || lifecycle.prevent_destroy {
+        return false;
+    }
+    if lifecycle.on_delete == Some(Disposal::Orphan) {
+        return true;
+    }
+    // `cleanup` itself may have made something, after the list of what to destroy was drawn up.
+    inventory_actions(resource, Purpose::Deletion, &[]).is_empty()
+        && history.deletion().map_or_else(|| cleanup_plans(resource).is_empty(), Run::has_succeeded)
+}

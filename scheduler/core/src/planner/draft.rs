@@ -1,0 +1,131 @@
+//! A run in full, before it begins: its tasks, its inventory actions and the results that it keeps.
+
+use std::mem;
+
+use windlass_spec::Task;
+
+use super::{
+    actions::inventory_actions,
+    choose::Choice,
+    input::ResourceView,
+    reuse::Reuse,
+    step::{Demand, Launch},
+};
+use crate::{
+    model::{Cause, RunNumber, Section, Snapshot, TaskInstance, Time},
+    requests::{RetryRequest, Start},
+    revision::{Difference, Revision},
+    run::{Compiled, Rows, Run, RunHeader, RunTable},
+};
+
+/// The table and the tree that a run begins with. Its requests must not have been consumed yet.
+pub(crate) fn draft(
+    resource: ResourceView,
+    launch: &Launch,
+    now: Time,
+    nonce: u64,
+) -> (RunTable, Compiled) {
+    let ResourceView { spec, history, .. } = resource;
+    let actions = inventory_actions(resource, launch.purpose, &launch.plans);
+    let mut compiled = (history.compile(spec, &launch.plans, &actions))
+        .expect("inventory actions are drawn from the spec and the inventory");
+    let Inheritance { retry_of, rows, source } =
+        inherit(resource, launch, &compiled, now).unwrap_or_default();
+    let (purpose, plans) = (launch.purpose, launch.plans.clone());
+    let (request, mut inputs) = (launch.request.clone(), launch.inputs.clone());
+    inputs.source = source.or(inputs.source);
+
+    // A retry goes on with a change that its run began, even if the baseline has moved since.
+    let same_change = |run: &&Run| {
+        run.header().plans == plans && run.spec().resolved.params == spec.resolved.params
+    };
+    let previous_params = match retry_of.and_then(|number| history.run(number)).filter(same_change)
+    {
+        Some(run) => run.header().previous_params.clone(),
+        None => (history.baseline())
+            .map(|inputs| history.revision(inputs).spec.resolved.params.clone())
+            .unwrap_or_default(),
+    };
+    let same_spec = history.acknowledged().is_some_and(|it| it.generation == inputs.generation);
+    let header = RunHeader {
+        number: RunNumber(history.latest_number().0 + 1),
+        plans,
+        cause: request.cause,
+        purpose,
+        unattended: request.cause == Cause::Drift || request.cause == Cause::Changed && same_spec,
+        reason: request.reason,
+        requester: request.requester,
+        request: request.id,
+        retry_of,
+        instances: TaskInstance::share(mem::take(&mut compiled.instances)),
+        started: now,
+        ended: None,
+        stop_reason: None,
+        finally_cancelled: false,
+        lifecycle_dropped: false,
+        actions,
+        inputs,
+        previous_params,
+        nonce,
+    };
+    (RunTable { header, rows }, compiled)
+}
+
+/// What a run takes over from an earlier one.
+#[derive(Default)]
+struct Inheritance {
+    retry_of: Option<RunNumber>,
+    rows: Rows,
+    /// The earlier run's commit, where the new one has the same files.
+    source: Option<Snapshot>,
+}
+
+fn inherit(
+    resource: ResourceView,
+    launch: &Launch,
+    compiled: &Compiled,
+    now: Time,
+) -> Option<Inheritance> {
+    let ResourceView { spec, history, requests, .. } = resource;
+    let RetryRequest { start, skip, .. } = &launch.request;
+    let since = |earlier| {
+        Difference::between(Run::revision(earlier), Revision { spec, inputs: &launch.inputs })
+    };
+    match &launch.demand {
+        Demand::Apply(change) => {
+            let is_retry = requests.retry().is_some();
+            let afresh = !is_retry && matches!(change, Some(Choice::Plans(..)));
+            // A run that retries nothing is laid over the last too, for what that one abandoned.
+            let earlier = history.applied().filter(|run| !afresh || run.has_abandoned_tasks())?;
+            let (difference, chosen) =
+                (&since(earlier), change.as_ref().map_or(&[][..], Choice::plans));
+            let changed = &|instance: &TaskInstance, task: &Task, before: Option<&Task>| {
+                if chosen.iter().any(|plan| **plan == *instance.plan) {
+                    requests.is_plan_requested() || difference.reaches(task, before)
+                } else {
+                    // Edited hooks call for no run by themselves, and never repeat the phases.
+                    is_retry
+                        && instance.section > Section::Phases
+                        && before.is_some_and(|before| before != task)
+                }
+            };
+            let pinned =
+                !difference.source && *start != Start::Setup && earlier.spec().git() == spec.git();
+            Some(Inheritance {
+                retry_of: (!afresh).then(|| earlier.number()),
+                rows: Reuse { earlier, start, skip, changed, difference }.rows(compiled, now),
+                source: earlier.header().inputs.source.clone().filter(|_| pinned),
+            })
+        }
+        Demand::Manual { retry_of } => {
+            let earlier = history.run((*retry_of)?)?;
+            let difference = &since(earlier);
+            let changed = &|_: &TaskInstance, task: &Task, before: Option<&Task>| {
+                difference.reaches(task, before)
+            };
+            let rows = Reuse { earlier, start, skip, changed, difference }.rows(compiled, now);
+            Some(Inheritance { retry_of: *retry_of, rows, source: None })
+        }
+        Demand::Inventory => None,
+    }
+}

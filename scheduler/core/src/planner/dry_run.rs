@@ -1,0 +1,52 @@
+//! What an apply would set off.
+
+use windlass_spec::Disposal;
+
+use super::{
+    admit::{Intent, blockers},
+    choose::{Choice, choose},
+    input::{Input, ResourceView},
+    launch::plans_to_apply,
+};
+use crate::revision::Spec;
+
+/// The plans that would run, and why. It asks `choose` and `admit` as [`super::next`] does, but
+/// looks past the active run and the git fetch, at which that would stop to wait.
+///
+/// `input` is the resource as the apply would leave it, `previous` its spec so far, and `note`
+/// what the apply's marks or operation came to.
+pub(crate) fn dry_run(
+    input: &Input,
+    previous: Option<&Spec>,
+    note: Option<&str>,
+) -> (Vec<String>, String) {
+    let resource = input.resource;
+    let ResourceView { spec, history, inventory, source, .. } = resource;
+    if resource.is_deleting() {
+        let why = "it is being deleted; `windlass retry` resumes that with this spec";
+        return (Vec::new(), why.into());
+    }
+    let assume_success = history.active().is_some_and(|run| !run.is_supersedable());
+    let choice = choose(resource, &input.desired(), assume_success);
+    let plans = plans_to_apply(resource, choice.as_ref());
+
+    let is_retried = !plans.is_empty() || note.is_some();
+    let told = choice.filter(|choice| !(is_retried && matches!(choice, Choice::Nothing(_))));
+    let mut why: Vec<_> = told.iter().map(Choice::reason).chain(note).map(String::from).collect();
+    if let Some(started) = resource.started()
+        && previous.is_some_and(|it| it.resolved.lifecycle.started != Some(started))
+    {
+        why.push(format!("what it owns is {}", if started { "started" } else { "stopped" }));
+    }
+    let removed = spec.resolved.removed.iter().filter(|(task, _)| inventory.get(task).is_some());
+    why.extend(removed.map(|(task, disposal)| match disposal {
+        Disposal::Destroy => format!("`{task}` is destroyed"),
+        Disposal::Orphan => format!("`{task}` is left standing"),
+    }));
+    if !plans.is_empty() {
+        why.extend(blockers(Intent::Apply, input).find_map(|blocker| blocker.warning(resource)));
+    } else if source.is_stale() {
+        why.push("a run follows if the git ref has new content".into());
+    }
+    (plans, why.join("; "))
+}

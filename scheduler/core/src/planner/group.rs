@@ -1,0 +1,56 @@
+//! What a resource counts for in its concurrency group.
+
+use super::{
+    admit::Blocker,
+    input::{Input, ResourceView},
+    status::ready_finding,
+};
+use crate::{
+    model::{GroupCounts, GroupSlot, Truth, Waiter},
+    run::Run,
+};
+
+/// Its slot, if that is in the group that its spec names now.
+pub(super) fn own_slot(resource: ResourceView<'_>) -> Option<&GroupSlot> {
+    resource.slot.filter(|slot| resource.spec.group() == Some(&slot.group))
+}
+
+/// The whole of its group, itself included.
+pub(super) fn group_counts(input: &Input) -> GroupCounts {
+    let (others, own) = (input.external.group, own_slot(input.resource));
+    GroupCounts {
+        holding: others.holding + usize::from(own.is_some_and(|slot| slot.holding)),
+        failed: others.failed + usize::from(own.is_some_and(|slot| slot.failed)),
+    }
+}
+
+/// Whether it counts against its group, or its run has failed. A check that fell later, as all do
+/// in an outage, lets no resource past a halt.
+pub(super) fn passes_halt(resource: ResourceView) -> bool {
+    resource.slot.is_some_and(|slot| slot.failed)
+        || resource.history.unapplied().is_some_and(|run| !run.is_superseded())
+}
+
+/// The slot that it should have now. It gives one up once it is Ready or has failed.
+pub(crate) fn slot(resource: ResourceView) -> Option<GroupSlot> {
+    let (slot, history) = (resource.slot?, resource.history);
+    let superseded = history.unapplied().is_some_and(Run::is_superseded);
+    // Nothing more is under way, and nothing will be until it is resumed.
+    let parked =
+        resource.is_suspended() && history.active().is_none() && resource.health.count() == 0;
+    let failed = || GroupSlot { holding: false, failed: true, ..slot.clone() };
+    match ready_finding(resource).status {
+        Truth::True => None,
+        Truth::False => own_slot(resource).map(|_| failed()),
+        // Its successor may have to wait, and for a resource of this very group.
+        Truth::Unknown if superseded || parked => slot.failed.then(failed),
+        Truth::Unknown => Some(slot.clone()),
+    }
+}
+
+/// Its entry in its group's queue, if the group is what holds it back.
+pub(crate) fn waiter(resource: ResourceView, blocker: Option<&Blocker>) -> Option<Waiter> {
+    let waits = matches!(blocker, Some(Blocker::GroupFull | Blocker::GroupHalted { .. }));
+    let rule = resource.spec.resolved.concurrency.as_ref().filter(|_| waits)?;
+    Some(Waiter::new(rule, passes_halt(resource)))
+}

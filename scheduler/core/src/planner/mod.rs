@@ -1,0 +1,40 @@
+//! What a resource does next. Everything here is a function of its arguments, and changes nothing.
+//!
+//! [`next`] gives one [`Step`]. The resource carries it out and asks again, until the step is to
+//! wait. `choose` says which plans a change calls for, `admit` whether a run may start, `reuse`
+//! which results a retry keeps, and `status` what all that amounts to.
+
+mod actions;
+mod admit;
+mod choose;
+mod deletion;
+mod draft;
+mod dry_run;
+mod group;
+mod input;
+mod launch;
+mod maintenance;
+mod next;
+mod ownership;
+mod retry;
+mod reuse;
+mod status;
+mod step;
+mod tidy;
+
+pub use self::status::REASONS;
+pub(crate) use self::{
+    actions::{faults, fixed_definitions},
+    admit::Blocker,
+    deletion::is_removable,
+    draft::draft,
+    dry_run::dry_run,
+    group::{slot, waiter},
+    input::{Dependency, ExternalInputs, Input, ResourceView},
+    maintenance::scan_targets,
+    next::next,
+    ownership::check_ownership,
+    retry::{check_failed_posthook, check_starting_point, retried_run},
+    status::status,
+    step::{Demand, Launch, ScanConclusion, Scans, Step, Tidying},
+};

@@ -1,0 +1,90 @@
+//! The one place that decides what a resource does next.
+
+use super::{
+    admit::{Blocker, Intent, admit},
+    choose::{Choice, choose},
+    deletion::deletion_step,
+    input::{Input, ResourceView},
+    launch::{launch_apply, launch_manual},
+    maintenance::maintenance_step,
+    step::{Scans, Step},
+    tidy::tidy,
+};
+use crate::run::Run;
+
+/// The next step. Earlier rules go before later ones.
+pub(crate) fn next(input: &Input) -> Step {
+    let resource = input.resource;
+    let ResourceView { history, requests, source, .. } = resource;
+    if resource.is_deleting() {
+        return deletion_step(input);
+    }
+
+    // A newer spec may have taken back the active run's inventory actions.
+    if let Some(step) = cut_outdated_actions(resource) {
+        return step;
+    }
+    // A change waits for a run that makes progress.
+    if history.applying().is_some_and(|run| !run.is_supersedable()) {
+        return Step::Wait { blocker: None, scans: Scans::Paused };
+    }
+    if let Some(step) = tidy(resource) {
+        return step;
+    }
+
+    // What does the difference from the last acknowledged revision call for?
+    let desired = input.desired();
+    let assume_success = history.active().is_some_and(Run::plans_are_done);
+    let choice = (!source.is_stale()).then(|| choose(resource, &desired, assume_success)).flatten();
+    let change = match choice {
+        Some(Choice::Nothing(_))
+            if history.applying().is_none() && history.acknowledged() != Some(&desired) =>
+        {
+            return Step::Acknowledge(desired);
+        }
+        Some(Choice::Nothing(_)) => None,
+        change => change,
+    };
+
+    // A change replaces a run that only waits.
+    let is_outdated = |run: &Run| run.header().inputs != desired && run.is_supersedable();
+    if change.is_some()
+        && history.active().is_some_and(is_outdated)
+        && admit(Intent::Supersede, input).is_ok()
+    {
+        return Step::Supersede;
+    }
+
+    // A run that applies the spec goes first. A stale source may hide a change, so it is told of.
+    let due = change.is_some() || requests.retry().is_some();
+    let blocker = (due || source.is_stale()).then(|| admit(Intent::Apply, input).err()).flatten();
+    match blocker {
+        None if due => return launch_apply(resource, change, desired),
+        Some(Blocker::DriftScan) => return Step::Wait { blocker, scans: Scans::Stopped },
+        _ => {}
+    }
+
+    // Then comes what was asked for by hand.
+    let blocker = match requests.manual().map(|request| (request, admit(Intent::Manual, input))) {
+        Some((request, Ok(()))) => return launch_manual(resource, request, desired),
+        Some((_, Err(Blocker::DriftScan))) => return Step::Wait { blocker, scans: Scans::Stopped },
+        Some((_, Err(dependency @ Blocker::Dependency(..)))) => blocker.or(Some(dependency)),
+        _ => blocker,
+    };
+
+    // Last, what it owns is kept as declared.
+    maintenance_step(input, desired, !due && history.has_applied(), blocker)
+}
+
+/// Those that are still wanted are drawn up again when the run has ended.
+fn cut_outdated_actions(resource: ResourceView) -> Option<Step> {
+    let run = resource.history.active()?;
+    if run.header().lifecycle_dropped || run.header().generation() == resource.spec.generation {
+        return None;
+    }
+    match resource.history.maintaining() {
+        Some(_) => Some(Step::Supersede),
+        None => (run.spec().resolved.lifecycle.started != resource.started())
+            .then_some(Step::DropLifecycle),
+    }
+}

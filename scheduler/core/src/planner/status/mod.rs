@@ -1,0 +1,144 @@
+//! A resource's status, derived from all else that is known of it.
+
+mod aspects;
+mod finding;
+mod ready;
+
+use self::aspects::{drift_finding, health_finding, suspension_finding};
+pub use self::finding::REASONS;
+pub(super) use self::{
+    finding::{Finding, RESTORED},
+    ready::ready_finding,
+};
+use super::{
+    admit::Blocker,
+    input::{Input, ResourceView},
+};
+use crate::{
+    model::{Activity, Condition, ConditionType, Readiness, Status, Truth},
+    requests::DriftRequest,
+    run::Run,
+};
+
+/// The status of a resource whose next step is to wait, for `blocker` if there is one.
+///
+/// `conflict` is a person's choice that its state awaits. A condition that stays as it is in `old`
+/// keeps its time.
+pub(crate) fn status(
+    input: &Input,
+    blocker: Option<&Blocker>,
+    conflict: Option<&str>,
+    old: &Status,
+) -> Status {
+    let resource = input.resource;
+    let (history, applying) = (resource.history, resource.history.applying());
+    let (mut ready, activity) = match blocker.filter(|_| applying.is_none()) {
+        _ if resource.is_deleting() => deletion_finding(resource, blocker),
+        Some(blocker) => blocker.finding(resource),
+        None => match ready_finding(resource) {
+            own if own.status == Truth::Unknown => (own, Activity::Working),
+            own => (own, Activity::Settled),
+        },
+    };
+    if let Some(conflict) = conflict {
+        match ready.status {
+            Truth::True => ready = Finding::new(Truth::False, "StateConflict", conflict),
+            _ if ready.message.contains(conflict) => {}
+            _ => ready.message = format!("{}; {conflict}", ready.message),
+        }
+    }
+    // Dependants go by the spec's own state, and not by what else has been asked for.
+    let readiness = match (ready.status, activity) {
+        (Truth::True, Activity::Settled) => Readiness::Ready,
+        (_, Activity::Working) => Readiness::Progressing,
+        _ => Readiness::Stuck,
+    };
+
+    let mut activity = with_other_work(resource, activity, blocker.is_some());
+    if activity == Activity::Blocked && blocker.is_none() && resource.is_suspended() {
+        ready.message = format!("{}; what was asked for waits until it is resumed", ready.message);
+    }
+    let mut held_by_restore = matches!(blocker, Some(Blocker::Restored));
+    if input.restored && activity == Activity::Working {
+        (held_by_restore, activity) = (true, Activity::Blocked);
+        ready.message = format!("{}; {RESTORED}", ready.message);
+    }
+
+    let has_failed = history.unapplied().is_some_and(|run| !run.is_superseded());
+    let stalled = has_failed && blocker.is_none() && !resource.is_deleting()
+        || ready.reason == "DeleteFailed";
+    let stalled = stalled.then(|| Finding { status: Truth::True, ..ready.clone() });
+    let findings = [
+        (ConditionType::Ready, Some(ready)),
+        (ConditionType::HealthCheck, health_finding(resource)),
+        (ConditionType::Drifted, drift_finding(resource)),
+        (ConditionType::Stalled, stalled),
+        (ConditionType::Suspended, suspension_finding(resource)),
+    ];
+    let conditions = findings.into_iter().filter_map(|(kind, finding)| {
+        let Finding { status, reason, message } = finding?;
+        let same = old.conditions.iter().find(|old| old.kind == kind && old.status == status);
+        let since = same.map_or(input.now, |old| old.since);
+        Some(Condition { kind, status, reason: reason.into(), message, since })
+    });
+    Status {
+        observed_generation: applying
+            .map_or(resource.spec.generation, |run| run.header().generation()),
+        conditions: conditions.collect(),
+        activity,
+        active_run: history.active().map(Run::progress),
+        pending_approvals: history.active().map_or(0, Run::pending_approvals),
+        lost_tasks: history.active().map_or(0, Run::lost_tasks),
+        awaited_dependency: match blocker {
+            Some(Blocker::Dependency(name, _)) if applying.is_none() => name.clone(),
+            _ => String::new(),
+        },
+        held_by_restore,
+        readiness,
+    }
+}
+
+/// The `activity` that goes with Ready, and on top of it the work that leaves Ready alone.
+fn with_other_work(resource: ResourceView, activity: Activity, is_held_back: bool) -> Activity {
+    let ResourceView { history, requests, source, drift, .. } = resource;
+    if history.active().is_some() || source.is_rechecking() && !resource.is_deleting() {
+        return Activity::Working;
+    }
+    if requests.drift().is_none() && requests.manual().is_none() {
+        return activity;
+    }
+    let scanning = drift.is_open()
+        && (!resource.is_suspended() || requests.drift() == Some(&DriftRequest::Check));
+    match activity {
+        _ if scanning => Activity::Working,
+        Activity::Working if is_held_back || !resource.is_suspended() => Activity::Working,
+        _ => Activity::Blocked,
+    }
+}
+
+/// Ready during a deletion, and whether more is to come.
+fn deletion_finding(resource: ResourceView, blocker: Option<&Blocker>) -> (Finding, Activity) {
+    let ResourceView { history, requests, .. } = resource;
+    if let Some(run) = history.failed_deletion().filter(|_| requests.manual().is_none()) {
+        let why = run.header().outcome().map(|(_, why)| why).unwrap_or_default();
+        let message = format!(
+            "run {}: {why}; `windlass retry` resumes the deletion, and `windlass delete \
+             --orphan` leaves the rest standing",
+            run.number()
+        );
+        return (Finding::new(Truth::False, "DeleteFailed", message), Activity::Settled);
+    }
+    let message = match (history.active().map(|run| (run.number(), run.progress().1)), blocker) {
+        (Some((number, waiting)), _) if waiting.is_empty() => {
+            format!("run {number} has yet to end")
+        }
+        (Some((number, waiting)), _) => format!("run {number}: {waiting}"),
+        (None, Some(blocker)) => blocker.finding(resource).0.message,
+        (None, None) => "a look at what it owns has yet to end".into(),
+    };
+    let activity = match blocker {
+        Some(Blocker::Dependants(Readiness::Stuck)) => Activity::Blocked,
+        _ => Activity::Working,
+    };
+    (Finding::new(Truth::False, "Deleting", message), activity)
+}

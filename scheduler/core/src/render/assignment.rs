@@ -1,0 +1,71 @@
+//! What an attempt is given.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use windlass_spec::{Metadata, OnLost, Task};
+
+use super::context::Context;
+use crate::model::{
+    Assignment, AttemptId, Digest, Generation, Name, TaskInstance, Verb, Workspace,
+};
+
+/// What a managed object's task was last given.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Attempted {
+    pub generation: Generation,
+    /// The task's name in that generation.
+    pub task: String,
+    /// The plan that applies the spec with it; `None` if it has only been run by hand.
+    pub plan: Option<String>,
+    /// All but Secrets, which are read at each attempt.
+    pub context: Context,
+    pub archives: Vec<Digest>,
+    pub checksum: Digest,
+}
+
+/// An assignment with all that a task's definition decides, and nothing of its past.
+pub(crate) fn draft_assignment(
+    id: AttemptId,
+    metadata: &Metadata,
+    instance: TaskInstance,
+    task: &Task,
+    mut context: Context,
+    (workspace, checksum): (Option<Workspace>, Digest),
+) -> Result<Box<Assignment>, String> {
+    Ok(Box::new(Assignment {
+        id,
+        resource: Name::new(&metadata.namespace, &metadata.name),
+        attempt: 1,
+        kind: task.kind,
+        spec: context.render(|values| task.render(values)).map_err(|error| error.to_string())?,
+        timeout: task.timeout,
+        grace_period: task.grace_period,
+        repeatable: task.on_lost == OnLost::Retry || instance.verb == Verb::Observe,
+        idempotency_key: String::new(),
+        workspace,
+        artifacts: if instance.section.is_inventory_action() {
+            Vec::new()
+        } else {
+            task.artifacts.to_vec()
+        },
+        masked: context.masked.into_iter().collect(),
+        sensitive_outputs: task.sensitive.to_vec(),
+        checkpoint: Vec::new(),
+        checksum,
+        known_outputs: Default::default(),
+        deleted_parts: Vec::new(),
+        cancelled: false,
+        approved_plan: None,
+        prevent_destroy: false,
+        unattended: false,
+        task: instance,
+    }))
+}
+
+pub(crate) fn decode_checkpoint(checkpoint: Option<&String>) -> Result<Vec<u8>, String> {
+    let decoded = BASE64_STANDARD.decode(checkpoint.map_or("", String::as_str));
+    decoded.map_err(|_| "the task's stored checkpoint is damaged".into())
+}
+
+pub(crate) fn encode_checkpoint(data: &[u8]) -> String {
+    BASE64_STANDARD.encode(data)
+}

@@ -1,0 +1,114 @@
+//! Building a context. It holds only what its templates name, so that building it costs what they
+//! touch, and a secret reaches only the attempt that uses it.
+
+use std::{collections::BTreeSet, ops::Bound};
+
+use serde_json::{Value, json};
+use windlass_spec::{Metadata, Reference};
+
+use super::{context::Context, outputs::OutputTable};
+use crate::{
+    model::{Secrets, Uid, find_secret, first_spelling, is_secret, spells},
+    revision::{Inputs, Spec},
+};
+
+/// All that a context may be drawn from.
+pub(crate) struct Sources<'a> {
+    pub uid: Uid,
+    pub metadata: &'a Metadata,
+    pub spec: &'a Spec,
+    pub inputs: &'a Inputs,
+    pub outputs: &'a OutputTable,
+    pub secrets: &'a Secrets,
+    pub run: &'a Value,
+}
+
+impl Sources<'_> {
+    /// The context for templates that read `references`. Fails only for a missing Secret: any
+    /// other missing name is left for the template to complain of, or to default.
+    pub fn context(&self, references: &[Reference]) -> Result<Context, String> {
+        let mut context = Context { values: json!({}), masked: BTreeSet::new() };
+        for Reference(path) in references {
+            let path: Vec<&str> = path.iter().map(String::as_str).collect();
+            self.add(&path, &mut context);
+        }
+        secret_context(context, references, self.secrets, &self.metadata.namespace)
+    }
+
+    fn add(&self, path: &[&str], context: &mut Context) {
+        let params = &self.spec.resolved.params;
+        match *path {
+            ["params"] => context.values["params"] = Value::Object(params.clone()),
+            ["params", key, ..] => {
+                let value = params.get(key).map(|value| (key.to_owned(), value.clone()));
+                context.object(&["params"]).extend(value);
+            }
+            ["outputs"] => context.put(&["outputs"], self.outputs.all()),
+            ["outputs", key, ..] => context.put(&["outputs"], self.outputs.get(key)),
+            ["tasks"] => {
+                context.object(&["tasks"]);
+                for (task, (_, outputs)) in self.outputs.by_task() {
+                    context.put(&["tasks", task, "outputs"], outputs.all());
+                }
+            }
+            ["tasks", task, ..] => {
+                let (tasks, first) = (self.outputs.by_task(), first_spelling(task));
+                let mut near =
+                    tasks.range::<str, _>((Bound::Included(&*first), Bound::Included(task)));
+                let found = near.rfind(|(name, _)| spells(task, name));
+                context.put_of(path, found.map(|(_, (_, outputs))| &**outputs));
+            }
+            ["deps"] => {
+                context.object(&["deps"]);
+                for (name, outputs) in &self.inputs.deps {
+                    context.put(&["deps", name, "outputs"], outputs.all());
+                }
+            }
+            ["deps", spelled, ..] => {
+                let name = self.spec.dependency(spelled);
+                context.put_of(path, name.and_then(|name| self.inputs.deps.get(name)));
+            }
+            ["resource", ..] => {
+                let Metadata { name, namespace, labels, annotations } = self.metadata;
+                context.values["resource"] = json!({
+                    "name": name,
+                    "namespace": namespace,
+                    "labels": labels,
+                    "annotations": annotations,
+                    "generation": self.spec.generation.0,
+                    "uid": self.uid.to_string(),
+                });
+            }
+            ["run", ..] => context.values["run"] = self.run.clone(),
+            _ => {}
+        }
+    }
+}
+
+/// `context`, with the Secrets that `references` read.
+pub(crate) fn secret_context(
+    mut context: Context,
+    references: &[Reference],
+    secrets: &Secrets,
+    namespace: &str,
+) -> Result<Context, String> {
+    for Reference(path) in references.iter().filter(|reference| is_secret(reference)) {
+        let [root, name, key @ ..] = &path[..] else {
+            continue;
+        };
+        let secret = find_secret(secrets, namespace, name).ok_or_else(|| {
+            format!("there is no Secret `{name}` in namespace `{namespace}`; apply it, then retry")
+        })?;
+        context.object(&[root, name]);
+        let exact = key.first().filter(|key| secret.data.contains_key(*key));
+        for (stored, value) in &secret.data {
+            if key.first().is_none_or(|key| key == stored || exact.is_none() && spells(key, stored))
+            {
+                let value = Value::from(value.as_str());
+                context.hide(&value);
+                context.object(&[root, name]).insert(key.first().unwrap_or(stored).clone(), value);
+            }
+        }
+    }
+    Ok(context)
+}

@@ -1,0 +1,171 @@
+//! What may be read of a resource.
+
+use windlass_spec::{
+    BlueprintRef, Concurrency, Drift, JsonMap, Lifecycle, Metadata, Operation, Task,
+};
+
+use super::Resource;
+use crate::{
+    health::CheckStatus,
+    inventory::ItemStatus,
+    model::{Digest, Generation, Name, RunNumber, Snapshot, Status, Time, Uid, shown},
+    render::OutputTable,
+    revision::StoredSpec,
+    run::{Run, RunTable},
+};
+
+impl Resource {
+    /// Its uid.
+    pub fn uid(&self) -> Uid {
+        self.uid
+    }
+
+    /// Its name, labels and annotations.
+    pub fn metadata(&self) -> &Metadata {
+        &self.declaration.metadata
+    }
+
+    /// The generation of its spec.
+    pub fn generation(&self) -> Generation {
+        self.declaration.generation
+    }
+
+    /// Changes with its spec and metadata, and not with its status.
+    pub fn etag(&self) -> String {
+        format!("{}-{}", self.uid, self.declaration.edits)
+    }
+
+    /// The fleet's revision when anything of it but its tasks last changed.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// When it was first applied.
+    pub fn created(&self) -> Time {
+        self.declaration.created
+    }
+
+    /// When its deletion was asked for.
+    pub fn deleting(&self) -> Option<Time> {
+        self.declaration.deleting
+    }
+
+    /// Its spec, as it was applied.
+    pub fn spec(&self) -> &StoredSpec {
+        &self.current().stored
+    }
+
+    /// The Blueprint that its spec names.
+    pub fn blueprint(&self) -> Option<&BlueprintRef> {
+        self.spec().blueprint.as_ref()
+    }
+
+    /// The Blueprint of its baseline.
+    pub fn applied_blueprint(&self) -> Option<&BlueprintRef> {
+        self.history.revision(self.history.baseline()?).spec.stored.blueprint.as_ref()
+    }
+
+    /// `spec.drift`, be it its own or its Blueprint's.
+    pub fn drift_policy(&self) -> Drift {
+        self.current().resolved.drift
+    }
+
+    /// Its `lifecycle`, its Blueprint's included.
+    pub fn lifecycle(&self) -> &Lifecycle {
+        &self.current().resolved.lifecycle
+    }
+
+    /// Its `concurrency`, its Blueprint's included.
+    pub fn concurrency(&self) -> Option<&Concurrency> {
+        self.current().resolved.concurrency.as_ref()
+    }
+
+    /// The tasks of its spec that own what they make, its Blueprint's included.
+    pub fn owning_tasks(&self) -> impl Iterator<Item = &Task> {
+        self.current().owned_tasks().map(|task| &**task)
+    }
+
+    /// The operation whose run has not ended yet.
+    pub fn operation(&self) -> Option<&Operation> {
+        self.requests.operation()
+    }
+
+    /// Its conditions.
+    pub fn status(&self) -> &Status {
+        &self.status
+    }
+
+    /// Why the latest request started nothing; empty if there is nothing to say.
+    pub fn notice(&self) -> &str {
+        self.requests.notice()
+    }
+
+    /// The outputs of all its tasks, with sensitive ones masked.
+    pub fn outputs(&self) -> JsonMap {
+        shown(self.outputs.all())
+    }
+
+    /// The source that its next run would use.
+    pub fn source(&self) -> Option<Snapshot> {
+        self.source.snapshot(self.current())
+    }
+
+    /// Its health checks, once they have started.
+    pub fn checks(&self) -> impl Iterator<Item = CheckStatus<'_>> {
+        self.health.statuses()
+    }
+
+    /// The objects that it owns, oldest first.
+    pub fn inventory(&self) -> Vec<ItemStatus<'_>> {
+        let items = self.inventory.oldest_first().into_iter();
+        items.map(|(task, item)| item.status(task, self.lifecycle().started)).collect()
+    }
+
+    /// Whether it has a failure that counts towards its group's `haltAfterFailures`.
+    pub fn counts_against_group(&self) -> bool {
+        self.membership.has_failed()
+    }
+
+    /// Its active or latest run.
+    pub fn last_run(&self) -> Option<&RunTable> {
+        self.history.latest().map(Run::table)
+    }
+
+    /// The run that has not succeeded and that a retry would repeat, unless one is active.
+    pub fn failed_run(&self) -> Option<RunNumber> {
+        let failed = match self.deleting() {
+            _ if self.history.active().is_some() => None,
+            Some(_) => self.history.failed_deletion(),
+            None => self.history.runs().find(|run| !run.has_succeeded()),
+        };
+        failed.map(Run::number)
+    }
+
+    /// A run that is in memory: the latest, or the latest that applied the spec.
+    pub fn run(&self, number: RunNumber) -> Option<&RunTable> {
+        self.history.run(number).map(Run::table)
+    }
+
+    /// Whether it refers to an archive.
+    pub fn uses_blob(&self, digest: &Digest) -> bool {
+        self.blobs().any(|used| used == digest)
+    }
+
+    pub(crate) fn name(&self) -> Name {
+        self.declaration.name()
+    }
+
+    pub(crate) fn output_table(&self) -> &OutputTable {
+        &self.outputs
+    }
+
+    /// The archives that it may still need.
+    pub(crate) fn blobs(&self) -> impl Iterator<Item = &Digest> {
+        let acknowledged = self.history.acknowledged().and_then(|inputs| inputs.source.as_ref());
+        let snapshots = acknowledged.into_iter().chain(self.source.resolved());
+        (snapshots.map(|snapshot| &snapshot.digest))
+            .chain(self.history.specs().filter_map(|spec| spec.stored.upload.as_ref()))
+            .chain(self.history.runs().flat_map(Run::blobs))
+            .chain(self.inventory.iter().flat_map(|(_, item)| &item.record.attempted.archives))
+    }
+}

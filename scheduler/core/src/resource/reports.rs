@@ -1,0 +1,116 @@
+//! What the dispatcher and the runners tell a resource.
+
+use super::Resource;
+use crate::{
+    drift::DriftResult,
+    model::{
+        AttemptId, Directive, Ending, Env, JobId, JobRole, Outbox, Placement, RunNumber, RunnerId,
+        Snapshot, TaskId,
+    },
+    run::ManagedObjects,
+    source::FetchOutcome,
+};
+
+/// Opens the notice about a fetch that no one was waiting for.
+const BACKGROUND_FAILURE: &str = "the git source could not be fetched";
+
+impl Resource {
+    /// Gives a queued task instance or drift check to a runner.
+    pub(crate) fn dispatch(
+        &mut self,
+        task: TaskId,
+        runner: &RunnerId,
+        env: &Env,
+        out: &mut Outbox,
+    ) {
+        let TaskId { run, index, .. } = task;
+        if run == RunNumber::NONE {
+            let metadata = &self.declaration.metadata;
+            let assign = |id, instance| self.inventory.assignment(id, metadata, instance, env);
+            let result = self.drift.dispatch(index, runner, out, assign);
+            return self.note_drift(result, env, out);
+        }
+        // The assignment is made from the inventory, so the claim must be there first.
+        if let Some(claimed) = self.with_active(run, env, out, |run, scope| run.claim(index, scope))
+        {
+            self.with_run(run, env, out, |run, scope| run.dispatch(index, runner, claimed, scope));
+        }
+    }
+
+    /// Takes the end of a drift check, if it is one that `runner` has.
+    pub(crate) fn report_drift(
+        &mut self,
+        runner: &RunnerId,
+        id: AttemptId,
+        ending: Ending,
+        env: &Env,
+        out: &mut Outbox,
+    ) {
+        let result = self.drift.settle(runner, id, ending, out);
+        self.note_drift(result, env, out);
+    }
+
+    pub(crate) fn place_job(&mut self, role: JobRole, placement: Placement) {
+        match role {
+            JobRole::Check(position) => self.health.place(position, placement),
+            JobRole::Fetch => self.source.place(placement),
+        }
+    }
+
+    pub(crate) fn report_check(
+        &mut self,
+        runner: &RunnerId,
+        job: JobId,
+        passing: Option<bool>,
+        message: String,
+        out: &mut Outbox,
+    ) {
+        self.health.report(runner, job, passing, message, out);
+    }
+
+    pub(crate) fn report_source(
+        &mut self,
+        runner: &RunnerId,
+        job: JobId,
+        result: Result<Snapshot, String>,
+        env: &Env,
+        out: &mut Outbox,
+    ) {
+        let spec = self.current().clone();
+        if let Some(outcome) = self.source.report((runner, job), result, &spec, env.now, out) {
+            self.note_fetch(outcome);
+        }
+    }
+
+    /// Notes that a job has gone with its runner's stream, and whether the runner is `gone` too.
+    pub(crate) fn drop_job(&mut self, job: JobId, gone: bool) {
+        self.source.drop_job(job);
+        self.health.drop_job(job, gone);
+    }
+
+    pub(super) fn note_fetch(&mut self, outcome: FetchOutcome) {
+        match outcome {
+            FetchOutcome::Resolved if self.notice().starts_with(BACKGROUND_FAILURE) => {
+                self.requests.set_notice(String::new())
+            }
+            FetchOutcome::FailedInBackground(cause) => {
+                self.requests.set_notice(format!("{BACKGROUND_FAILURE}: {cause}"))
+            }
+            FetchOutcome::Resolved | FetchOutcome::Failed => {}
+        }
+    }
+
+    fn note_drift(&mut self, result: Option<DriftResult>, env: &Env, out: &mut Outbox) {
+        out.push(Directive::Reconcile(self.uid));
+        let started = self.lifecycle().started;
+        match result {
+            Some(DriftResult { task, seen: Ok(seen) }) => {
+                self.inventory.note_observation(&task, seen, started, env.now)
+            }
+            Some(DriftResult { task, seen: Err(cause) }) => {
+                self.inventory.note_check_error(&task, cause)
+            }
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Lending a run what it needs, and taking its events to the inventory.
+
+use windlass_spec::Metadata;
+
+use super::Resource;
+use crate::{
+    history::History,
+    inventory::Inventory,
+    model::{Assignment, AttemptId, Directive, Env, Outbox, RunNumber, TaskInstance, Time, Verb},
+    render::OutputTable,
+    run::{ManagedObjects, ObjectEvent, ObjectFacts, Run, Scope},
+};
+
+impl Resource {
+    /// Does something to the active run, if it has that number, and lets the run go on from there.
+    pub(crate) fn with_run<T>(
+        &mut self,
+        number: RunNumber,
+        env: &Env,
+        out: &mut Outbox,
+        act: impl FnOnce(&mut Run, &mut Scope) -> T,
+    ) -> Option<T> {
+        let is_steady = |history: &History| history.applying().is_some_and(Run::is_steady);
+        let was_steady = is_steady(&self.history);
+        let result = self.with_active(number, env, out, act)?;
+        // The next tasks must find the inventory as `act` has left it.
+        self.with_active(number, env, out, Run::advance);
+        // Most results only lead to the next task, which leaves the resource nothing to decide.
+        out.push(match was_steady && is_steady(&self.history) && !self.inventory.has_changed() {
+            true => Directive::Flush(self.uid),
+            false => Directive::Reconcile(self.uid),
+        });
+        Some(result)
+    }
+
+    pub(super) fn with_active<T>(
+        &mut self,
+        number: RunNumber,
+        env: &Env,
+        out: &mut Outbox,
+        act: impl FnOnce(&mut Run, &mut Scope) -> T,
+    ) -> Option<T> {
+        self.with_scope(env, out, |history, scope| {
+            Some(act(history.active_mut().filter(|run| run.number() == number)?, scope))
+        })
+    }
+
+    pub(super) fn with_scope<T>(
+        &mut self,
+        env: &Env,
+        out: &mut Outbox,
+        act: impl FnOnce(&mut History, &mut Scope) -> T,
+    ) -> T {
+        let mut scope = Scope {
+            env,
+            out,
+            prevent_destroy: self.lifecycle().prevent_destroy,
+            metadata: &self.declaration.metadata,
+            outputs: &mut self.outputs,
+            objects: &self.inventory,
+            events: Vec::new(),
+        };
+        let result = act(&mut self.history, &mut scope);
+        for event in scope.events {
+            record(event, &mut self.inventory, &mut self.outputs, env.now);
+        }
+        result
+    }
+}
+
+fn record(event: ObjectEvent, inventory: &mut Inventory, table: &mut OutputTable, now: Time) {
+    match event {
+        ObjectEvent::Claimed { attempted, key, spec, task } => {
+            inventory.claim(attempted, key, spec, task)
+        }
+        ObjectEvent::Checkpointed { task, checkpoint } => {
+            inventory.set_checkpoint(&task, checkpoint)
+        }
+        ObjectEvent::OutputsReported { task, outputs } => inventory.set_outputs(&task, outputs),
+        ObjectEvent::PartsDeleted { task, parts } => inventory.note_deleted(&task, &parts),
+        ObjectEvent::Disabled { task } => inventory.undeclare(&task),
+        ObjectEvent::Succeeded { instance, .. } if instance.verb == Verb::Destroy => {
+            inventory.remove(&instance.name);
+            table.remove(&instance.name);
+        }
+        ObjectEvent::Succeeded { instance, rank, outputs, observation } => {
+            let TaskInstance { name, verb, section, .. } = instance;
+            inventory.note_success(&name, verb, observation.unwrap_or_default(), now);
+            if inventory.get(&name).is_some() && (verb == Verb::Apply || outputs.is_some()) {
+                // A plan's task has published its own.
+                if section.is_inventory_action() {
+                    table.refresh(&name, rank, outputs.clone());
+                }
+                inventory.set_outputs(&name, outputs);
+            }
+        }
+    }
+}
+
+impl ManagedObjects for Inventory {
+    fn facts(&self, task: &str) -> Option<ObjectFacts> {
+        let item = self.get(task)?;
+        Some(ObjectFacts {
+            can_start_and_stop: item.task.verbs().start_stop,
+            made: item.record.made,
+        })
+    }
+
+    fn assignment(
+        &self,
+        id: AttemptId,
+        metadata: &Metadata,
+        instance: TaskInstance,
+        env: &Env,
+    ) -> Result<Box<Assignment>, String> {
+        let item = self.get(&instance.name).ok_or("it is no longer in the inventory")?;
+        item.assignment(id, metadata, instance, env.secrets)
+    }
+}

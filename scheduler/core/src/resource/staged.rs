@@ -1,0 +1,164 @@
+//! An apply, tried on copies of the parts that it may change.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use windlass_spec::{Metadata, Operation, Resolved, ResourceDocument};
+
+use super::Resource;
+use crate::{
+    model::{Digest, Edit, Env},
+    planner::{self, ExternalInputs, Input, ResourceView},
+    requests::{DriftRequest, NewMarks, Requests, Start},
+    revision::{Declaration, Spec, StoredSpec},
+    source::Source,
+};
+
+/// A resource as an apply would leave it.
+pub(crate) struct Staged {
+    pub spec: Arc<Spec>,
+    pub edit: Edit,
+    declaration: Declaration,
+    requests: Requests,
+    source: Source,
+    /// The apply brought a retry, or an operation that starts none, and why.
+    note: Option<String>,
+}
+
+impl Staged {
+    /// Works out what applying `document` to `old` would do, and changes nothing.
+    pub fn new(
+        old: &Resource,
+        document: &ResourceDocument,
+        resolved: Resolved,
+        upload: Option<Digest>,
+        requester: &str,
+    ) -> Self {
+        let mut declaration = Declaration::clone(&old.declaration);
+        let (mut requests, mut source) = (old.requests.clone(), old.source.clone());
+        let (previous, stored) = (previous_spec(old), StoredSpec::new(&document.spec, upload));
+        let same = previous.filter(|previous| previous.stored.is_same(&stored, &document.spec));
+        let spec = same.cloned().unwrap_or_else(|| {
+            declaration.generation.0 += 1;
+            declaration.author = requester.to_owned();
+            requests.ask_plan(
+                previous.and_then(|it| it.resolved.plan.as_ref()),
+                resolved.plan.as_ref(),
+            );
+            Arc::new(Spec::new(
+                &document.metadata.namespace,
+                declaration.generation,
+                stored,
+                resolved,
+            ))
+        });
+        declaration.apply(&document.metadata);
+        let asked = declared_retries(
+            old,
+            &mut requests,
+            &declaration.metadata,
+            document.operation.as_ref(),
+            requester,
+        );
+
+        if previous.and_then(|previous| previous.git()) != spec.git() {
+            source.forget();
+        }
+        // A mark alone repeats the run at the commit that it had.
+        let pinned = asked.mark.is_some() && same.is_some() && !starts_at_setup(&requests);
+        if spec.git().is_some() && !pinned {
+            source.invalidate();
+        }
+        source.refetch(same.is_some() && requests.retry() == old.requests.retry());
+
+        let may_own = !old.inventory.is_empty() || old.history.active().is_some();
+        if spec.resolved.lifecycle.started.is_some() && declaration.deleting.is_none() && may_own {
+            requests.ask_scan(DriftRequest::Enforce(requester.into()));
+        }
+
+        let differs = same.is_none() || declaration.metadata != old.declaration.metadata;
+        declaration.edits += u64::from(differs);
+        let edit = match previous {
+            None => Edit::Created,
+            Some(_) if differs || requests.operation() != old.operation() => Edit::Updated,
+            Some(_) => Edit::Unchanged,
+        };
+        Self { spec, edit, declaration, requests, source, note: asked.mark.or(asked.operation) }
+    }
+
+    /// The plans that would run once it is committed, and why.
+    pub fn dry_run(
+        &self,
+        old: &Resource,
+        external: &ExternalInputs,
+        env: &Env,
+    ) -> (Vec<String>, String) {
+        let Self { declaration, requests, source, .. } = self;
+        let resource = ResourceView { declaration, requests, source, ..old.view_with(&self.spec) };
+        let input = Input { resource, external, now: env.now, restored: env.restored };
+        planner::dry_run(&input, previous_spec(old).map(|spec| &**spec), self.note.as_deref())
+    }
+
+    /// What a diff compares, before and after.
+    pub fn comparison(&self, old: &Resource) -> (Option<Value>, Value) {
+        let document = |metadata: &Metadata, spec: &Spec, operation: Option<&Operation>| {
+            let mut document = json!({"metadata": metadata, "spec": spec.stored.read()});
+            if let Some(upload) = spec.stored.upload.as_ref().filter(|_| spec.stored.has_source) {
+                document["spec"]["source"]["content"] = json!(upload.0);
+            }
+            if let Some(operation) = operation {
+                document["operation"] = json!(operation);
+            }
+            document
+        };
+        let before = previous_spec(old).map(|spec| document(old.metadata(), spec, old.operation()));
+        (before, document(&self.declaration.metadata, &self.spec, self.requests.operation()))
+    }
+
+    /// Makes it so. `resource` must not have changed since it was staged.
+    pub fn commit(self, resource: &mut Resource) {
+        if self.requests.drift().is_some() || self.spec.generation != resource.generation() {
+            resource.drift.outdate();
+        }
+        resource.history.add_spec(self.spec);
+        resource.declaration.set(self.declaration);
+        resource.requests.replace(self.requests);
+        resource.source = self.source;
+    }
+}
+
+/// What the marks and the operation of an apply or a patch came to, in words.
+#[derive(Default)]
+pub(super) struct DeclaredRetries {
+    pub mark: Option<String>,
+    pub operation: Option<String>,
+}
+
+/// Adds to `requests` the retry that new `metadata` or an `operation` asks of `old`.
+pub(super) fn declared_retries(
+    old: &Resource,
+    requests: &mut Requests,
+    metadata: &Metadata,
+    operation: Option<&Operation>,
+    requester: &str,
+) -> DeclaredRetries {
+    if old.deleting().is_some() {
+        return DeclaredRetries::default();
+    }
+    // Before the first run there is nothing to repeat.
+    let marks = old.history.applied().and_then(|_| NewMarks::between(old.metadata(), metadata));
+    let check = |hook: &str| planner::check_failed_posthook(&old.history, hook);
+    DeclaredRetries {
+        mark: marks.map(|marks| requests.ask_by_marks(marks, requester)),
+        operation: operation.and_then(|it| requests.ask_by_operation(it, requester, check)),
+    }
+}
+
+pub(super) fn starts_at_setup(requests: &Requests) -> bool {
+    requests.retry().is_some_and(|retry| retry.start == Start::Setup)
+}
+
+/// `None` for a blank resource.
+fn previous_spec(resource: &Resource) -> Option<&Arc<Spec>> {
+    resource.history.spec(resource.generation())
+}

@@ -1,0 +1,15 @@
+//! What a resource should be: its declaration, a generation of its spec, and the inputs to that.
+
+mod declaration;
+mod difference;
+mod inputs;
+mod spec;
+mod stored_spec;
+
+pub use self::stored_spec::StoredSpec;
+pub(crate) use self::{
+    declaration::Declaration,
+    difference::Difference,
+    inputs::{Inputs, Revision},
+    spec::{Spec, owns},
+};

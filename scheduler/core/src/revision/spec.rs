@@ -1,0 +1,160 @@
+//! One generation of a spec.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, OnceLock},
+};
+
+use windlass_spec::{GitSource, Labels, Reference, Resolved, Task};
+
+use super::{inputs::Inputs, stored_spec::StoredSpec};
+use crate::model::{Digest, Generation, Workspace, spells};
+
+/// One generation of a spec, resolved against its Blueprint.
+pub(crate) struct Spec {
+    pub generation: Generation,
+    pub stored: StoredSpec,
+    pub resolved: Resolved,
+    namespace: Arc<str>,
+    /// What its tasks read of dependencies.
+    pub task_reads: BTreeSet<DependencyRead>,
+    /// What its checks read of dependencies.
+    pub check_reads: BTreeSet<DependencyRead>,
+    /// The Secrets whose change matters: those in `rerunOn`, and those that checks read.
+    pub watched_secrets: BTreeSet<String>,
+    /// Its tasks that own what they make, by name.
+    owned: BTreeMap<String, Arc<Task>>,
+    digest: OnceLock<Digest>,
+}
+
+/// A dependency's name, and one of its outputs or all of them.
+pub(crate) type DependencyRead = (String, Option<String>);
+
+/// Whether a task makes an object that the inventory keeps track of.
+pub(crate) fn owns(task: &Task) -> bool {
+    let verbs = task.verbs();
+    verbs.observe || verbs.start_stop || verbs.destroy
+}
+
+impl Spec {
+    pub fn new(
+        namespace: &str,
+        generation: Generation,
+        stored: StoredSpec,
+        resolved: Resolved,
+    ) -> Self {
+        let mut spec = Self {
+            generation,
+            stored,
+            namespace: namespace.into(),
+            owned: (resolved.plans.values().flat_map(|plan| plan.tasks()))
+                .filter(|task| owns(task))
+                .map(|task| (task.name.clone(), task.clone()))
+                .collect(),
+            task_reads: BTreeSet::new(),
+            check_reads: BTreeSet::new(),
+            watched_secrets: resolved.rerun_on.iter().cloned().collect(),
+            resolved,
+            digest: OnceLock::new(),
+        };
+        let resolved = &spec.resolved;
+        let of_checks = || resolved.checks.iter().flat_map(|check| check.references());
+        let of_tasks = resolved
+            .plans
+            .values()
+            .flat_map(|plan| plan.tasks())
+            .flat_map(|task| task.references());
+        let secrets = of_checks().filter_map(|Reference(path)| match &path[..] {
+            [root, name, ..] if root == "secrets" => Some(name.clone()),
+            _ => None,
+        });
+        spec.watched_secrets.extend(secrets);
+        let reads = (spec.reads(of_tasks), spec.reads(of_checks()));
+        (spec.task_reads, spec.check_reads) = reads;
+        spec
+    }
+
+    /// What `references` read of dependencies.
+    pub fn reads<'a>(
+        &self,
+        references: impl IntoIterator<Item = &'a Reference>,
+    ) -> BTreeSet<DependencyRead> {
+        let mut reads = BTreeSet::new();
+        for Reference(path) in references {
+            match &path[..] {
+                [root] if root == "deps" => {
+                    reads.extend(self.resolved.depends_on.iter().map(|name| (name.clone(), None)));
+                }
+                [root, name, ..] if root == "deps" => {
+                    reads.extend(
+                        self.dependency(name).map(|name| (name.clone(), path.get(3).cloned())),
+                    );
+                }
+                _ => {}
+            }
+        }
+        reads
+    }
+
+    /// The dependency that a template calls `spelled`.
+    pub fn dependency(&self, spelled: &str) -> Option<&String> {
+        let names = &self.resolved.depends_on;
+        let exact = names.iter().find(|name| *name == spelled);
+        exact.or_else(|| names.iter().find(|name| spells(spelled, name)))
+    }
+
+    /// The task of that name, if it owns what it makes.
+    pub fn owned(&self, name: &str) -> Option<&Arc<Task>> {
+        self.owned.get(name)
+    }
+
+    pub fn owned_tasks(&self) -> impl Iterator<Item = &Arc<Task>> {
+        self.owned.values()
+    }
+
+    /// The task whose `previousName` is `name`.
+    pub fn successor(&self, name: &str) -> Option<&Arc<Task>> {
+        self.owned_tasks().find(|task| task.previous_name.as_deref() == Some(name))
+    }
+
+    /// Any task of its plans.
+    pub fn task(&self, name: &str) -> Option<&Arc<Task>> {
+        let mut tasks = self.resolved.plans.values().flat_map(|plan| plan.tasks());
+        self.owned(name).or_else(|| tasks.find(|task| task.name == name))
+    }
+
+    pub fn namespace(&self) -> &Arc<str> {
+        &self.namespace
+    }
+
+    pub fn digest(&self) -> &Digest {
+        self.digest.get_or_init(|| Digest::of_bytes(&self.stored.body))
+    }
+
+    /// The resource's selector, with a task's or a check's own on top.
+    pub fn selector(&self, own: &Labels) -> Labels {
+        let mut selector = self.resolved.runner_selector.clone();
+        selector.extend(own.clone());
+        selector
+    }
+
+    /// Its concurrency group.
+    pub fn group(&self) -> Option<&str> {
+        self.resolved.concurrency.as_ref().map(|rule| rule.group.as_str())
+    }
+
+    pub fn git(&self) -> Option<&GitSource> {
+        self.resolved.source.as_ref()?.git.as_ref()
+    }
+
+    pub fn files(&self) -> Option<&BTreeMap<String, String>> {
+        self.resolved.source.as_ref()?.files.as_ref()
+    }
+
+    pub fn workspace(&self, inputs: &Inputs) -> Workspace {
+        Workspace {
+            archives: inputs.source.iter().map(|source| source.digest.clone()).collect(),
+            files: self.files().cloned().unwrap_or_default(),
+        }
+    }
+}

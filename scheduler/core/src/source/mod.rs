@@ -1,0 +1,228 @@
+//! Git sources: a runner turns a ref into a stored archive, at each apply and each interval.
+
+mod fetch;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use self::fetch::Fetch;
+use crate::{
+    model::{
+        Directive, Env, JobId, JobRequest, JobWork, Name, Outbox, Placement, RunnerId, Snapshot,
+        Time, Tracked, Uid,
+    },
+    revision::Spec,
+};
+
+/// The pause after a failure that holds a run back.
+const RETRY_PAUSE: Duration = Duration::from_secs(15);
+
+/// What a resource's git ref names, and when to ask again.
+#[derive(Clone, Default)]
+pub(crate) struct Source {
+    /// What the ref named when it was last resolved.
+    resolved: Tracked<Option<Snapshot>>,
+    freshness: Tracked<Freshness>,
+    fetch: Fetch,
+}
+
+/// Whether a run may use what the ref last named.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) enum Freshness {
+    #[default]
+    Current,
+    /// The last answer was asked for before the last apply, so another follows. Runs go on.
+    Rechecking,
+    /// No run starts until the ref has been resolved again.
+    Stale { was_rechecking: bool },
+    /// It is stale, and the last try failed for this reason.
+    Failed(String),
+}
+
+/// What an answer came to.
+pub(crate) enum FetchOutcome {
+    Resolved,
+    /// The failure holds runs back, and shows in the source's [`Freshness`].
+    Failed,
+    /// No one was waiting for the fetch, so runs go on with the earlier answer.
+    FailedInBackground(String),
+}
+
+impl Source {
+    pub fn load(resolved: Option<Snapshot>, freshness: Freshness) -> Self {
+        Self {
+            resolved: Tracked::new(resolved),
+            freshness: Tracked::new(freshness),
+            fetch: Fetch::Idle,
+        }
+    }
+
+    pub fn resolved(&self) -> Option<&Snapshot> {
+        self.resolved.as_ref()
+    }
+
+    /// The stored source that a run of `spec` would use.
+    pub fn snapshot(&self, spec: &Spec) -> Option<Snapshot> {
+        match spec.git() {
+            Some(_) => self.resolved().cloned(),
+            None => spec.stored.upload.clone().map(|digest| Snapshot { digest, commit: None }),
+        }
+    }
+
+    pub fn is_stale(&self) -> bool {
+        matches!(*self.freshness, Freshness::Stale { .. } | Freshness::Failed(_))
+    }
+
+    pub fn is_rechecking(&self) -> bool {
+        matches!(*self.freshness, Freshness::Rechecking | Freshness::Stale { was_rechecking: true })
+    }
+
+    pub fn error(&self) -> Option<&str> {
+        match &*self.freshness {
+            Freshness::Failed(cause) => Some(cause),
+            _ => None,
+        }
+    }
+
+    /// Whether a fetch is due, and no runner can be asked.
+    pub fn is_unplaced(&self) -> bool {
+        self.fetch.is_unplaced()
+    }
+
+    pub fn wake(&self) -> Option<Time> {
+        self.fetch.wake()
+    }
+
+    /// Forgets what was resolved, as the spec names another repository, ref or path.
+    pub fn forget(&mut self) {
+        self.resolved.set(None);
+        self.freshness.set(Freshness::Current);
+    }
+
+    /// Holds runs back until the ref has been resolved again.
+    pub fn invalidate(&mut self) {
+        self.freshness.set(Freshness::Stale { was_rechecking: self.is_rechecking() });
+    }
+
+    /// Has a stale ref resolved now. An answer that is on its way counts only if the apply that asks
+    /// `repeats` the one before it.
+    pub fn refetch(&mut self, repeats: bool) {
+        match (self.is_stale(), repeats) {
+            (true, true) => self.fetch.follow_up(),
+            (true, false) => self.fetch.restart(),
+            (false, _) => {}
+        }
+    }
+
+    /// Asks for a runner to resolve the ref, if it is time. There is an outcome at once if the
+    /// credentials are missing.
+    pub fn poll(
+        &mut self,
+        resource: Uid,
+        spec: &Spec,
+        env: &Env,
+        out: &mut Outbox,
+    ) -> Option<FetchOutcome> {
+        let Some(git) = spec.git() else {
+            self.stop(out);
+            return None;
+        };
+        match self.fetch {
+            Fetch::Asked(..) | Fetch::Overtaken(..) => return None,
+            Fetch::Due(at) if at > env.now => return None,
+            Fetch::Idle if *self.freshness == Freshness::Current => {
+                // Spread out, so that a restart does not fetch everything at once.
+                let pause = (spec.resolved.interval / 2).mul_f64(1.0 + out.jitter());
+                self.fetch = Fetch::Due(env.now + pause);
+                return None;
+            }
+            _ => self.stop(out),
+        }
+        let credentials = match &git.secret {
+            None => BTreeMap::new(),
+            Some(name) => match env.secrets.get(&Name::new(spec.namespace(), name)) {
+                Some(secret) => secret.data.clone(),
+                None => {
+                    let missing = Err(format!("there is no Secret `{name}`"));
+                    return Some(self.take(missing, spec, env.now, out));
+                }
+            },
+        };
+        out.push(Directive::StartJob(Box::new(JobRequest {
+            resource,
+            namespace: spec.namespace().clone(),
+            selector: spec.resolved.runner_selector.clone(),
+            work: JobWork::Fetch { git: git.clone(), credentials },
+        })));
+        None
+    }
+
+    pub fn place(&mut self, placement: Placement) {
+        self.fetch = match placement {
+            Placement::On(runner, job) => Fetch::Asked(runner, job),
+            Placement::NoRunner(_) => Fetch::Unplaced,
+        };
+    }
+
+    /// Takes a runner's answer, if it is the one that is awaited.
+    pub fn report(
+        &mut self,
+        from: (&RunnerId, JobId),
+        result: Result<Snapshot, String>,
+        spec: &Spec,
+        now: Time,
+        out: &mut Outbox,
+    ) -> Option<FetchOutcome> {
+        self.fetch.awaited().filter(|awaited| *awaited == from)?;
+        let overtaken = matches!(self.fetch, Fetch::Overtaken(..));
+        self.stop(out);
+        let outcome = self.take(result, spec, now, out);
+        if overtaken && !self.is_stale() {
+            self.freshness.set(Freshness::Rechecking);
+            self.fetch = Fetch::Unplaced;
+        }
+        Some(outcome)
+    }
+
+    /// Notes that a job has gone with its runner's stream.
+    pub fn drop_job(&mut self, job: JobId) {
+        if self.fetch.awaited().is_some_and(|(_, awaited)| awaited == job) {
+            self.fetch = Fetch::Unplaced;
+        }
+    }
+
+    pub fn stop(&mut self, out: &mut Outbox) {
+        self.fetch.stop(out);
+    }
+
+    /// Whether what is stored of it has changed since the last call.
+    pub fn take_changed(&mut self) -> bool {
+        self.resolved.take_changed() | self.freshness.take_changed()
+    }
+
+    fn take(
+        &mut self,
+        result: Result<Snapshot, String>,
+        spec: &Spec,
+        now: Time,
+        out: &mut Outbox,
+    ) -> FetchOutcome {
+        let interval = spec.resolved.interval;
+        let (outcome, pause) = match result {
+            Ok(snapshot) => {
+                self.resolved.set(Some(snapshot));
+                self.freshness.set(Freshness::Current);
+                (FetchOutcome::Resolved, interval)
+            }
+            Err(cause) if *self.freshness == Freshness::Current => {
+                (FetchOutcome::FailedInBackground(cause), interval)
+            }
+            Err(cause) => {
+                self.freshness.set(Freshness::Failed(cause));
+                (FetchOutcome::Failed, interval.min(RETRY_PAUSE))
+            }
+        };
+        let jitter = (pause / 10).mul_f64(out.jitter());
+        self.fetch = Fetch::Due(now + (pause - jitter).max(Duration::from_millis(1)));
+        outcome
+    }
+}

@@ -1,0 +1,41 @@
+//! One transaction, and what follows once it is committed.
+
+use windlass_spec::Metadata;
+
+use crate::{
+    model::{Change, Effect, Milestone, RunNumber, RunnerId, TaskId, Uid},
+    run::RunTable,
+};
+
+/// All that a batch of events decided. Nothing of it may be seen outside before `changes` are
+/// committed.
+#[derive(Debug, Default)]
+pub struct Decisions {
+    /// One transaction.
+    pub changes: Vec<Change>,
+    /// Messages for runners, in order. One for a runner with no stream may be dropped.
+    pub effects: Vec<(RunnerId, Effect)>,
+    /// The resources that have a new revision, in the order of those revisions.
+    pub resources: Vec<Uid>,
+    /// The resources that are gone.
+    pub removed: Vec<Removal>,
+    /// The runs that began, were halted or ended.
+    pub runs: Vec<(Uid, RunNumber)>,
+    /// The tasks that changed.
+    pub tasks: Vec<TaskId>,
+    /// Ended runs that have left memory, in their last state.
+    pub retired: Vec<(Uid, RunTable)>,
+    /// What happened to runs, attempts and checks, in order.
+    pub milestones: Vec<Milestone>,
+}
+
+/// A resource that is gone.
+#[derive(Clone, Debug)]
+pub struct Removal {
+    /// Its uid.
+    pub uid: Uid,
+    /// Its name and last labels.
+    pub metadata: Metadata,
+    /// The fleet's revision at its removal.
+    pub revision: u64,
+}
