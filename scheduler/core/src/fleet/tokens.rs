@@ -95,7 +95,6 @@ impl Tokens {
             )));
         }
         let reply = Reply::Tokens(found.iter().map(|token| token.digest.clone()).collect());
-
         for token in found.into_iter().filter(|token| token.ended(now).is_none()) {
             self.put(Token { revoked: Some(now), ..token }, "revoke", change);
         }

@@ -19,7 +19,7 @@ pub(crate) struct Outbox {
     rng: fastrand::Rng,
 }
 
-/// One thing for the fleet to do.
+/// Something for the fleet to do.
 pub(crate) enum Directive {
     /// Tell a runner, if it has a stream. One that has none is told when it says hello.
     Send(RunnerId, Effect),

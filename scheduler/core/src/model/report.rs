@@ -54,7 +54,7 @@ pub enum Report {
         sequence: u64,
         /// Opaque.
         data: Vec<u8>,
-        /// The outputs of its thing so far, and those of them that hold a masked value.
+        /// The outputs of its object so far, and those of them that hold a masked value.
         outputs: Option<(JsonMap, Vec<String>)>,
     },
     /// A health check finds something new.
@@ -111,7 +111,7 @@ pub enum Ending {
         tainted: Vec<String>,
         /// Its archive of artifacts.
         artifacts: Option<Digest>,
-        /// What it found of its thing.
+        /// What it found of its object.
         observation: Option<Observation>,
     },
     /// It failed.

@@ -6,10 +6,10 @@ use windlass_spec::{Interner, Kind};
 
 use super::object::Verb;
 
-/// A run's sections, in order: those of a plan, and those that act on owned things.
+/// A run's sections, in order: those of a plan, and those that act on managed objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Section {
-    /// Starts owned things, for a plan with `needsRunning`.
+    /// Starts managed objects, for a plan with `needsRunning`.
     Start,
     /// Kept by a mark, once it has finished.
     Setup,
@@ -17,20 +17,20 @@ pub enum Section {
     Prehook,
     /// The work.
     Phases,
-    /// Applies again the tasks whose things have drifted.
+    /// Applies again the tasks whose objects have drifted.
     Correct,
-    /// Destroys owned things, newest first.
+    /// Destroys managed objects, newest first.
     Destroy,
     /// After the work has succeeded.
     Posthook,
     /// However the run ends.
     Finally,
-    /// Starts or stops owned things as `lifecycle.started` says, however the run ends.
+    /// Starts or stops managed objects as `lifecycle.started` says, however the run ends.
     Lifecycle,
 }
 
 impl Section {
-    /// Whether it acts on owned things, and belongs to no plan.
+    /// Whether it acts on managed objects, and belongs to no plan.
     pub fn is_inventory_action(self) -> bool {
         matches!(self, Self::Start | Self::Correct | Self::Destroy | Self::Lifecycle)
     }
@@ -73,7 +73,7 @@ impl TaskInstance {
         Self { plan: "".into(), section, step: None, name: task.to_owned(), kind, verb }
     }
 
-    /// One copy for all the runs that have these leaves.
+    /// One copy for all the runs that have these task instances.
     pub(crate) fn share(instances: Vec<Self>) -> Arc<Vec<Self>> {
         static KNOWN: Interner<Vec<TaskInstance>> = Interner::new();
         // Not `shrink_to_fit`, which may leave them where they are.

@@ -130,8 +130,8 @@ fn has_run_without(resource: ResourceView, task: &str, item: &Item) -> bool {
 }
 
 /// The tasks, as they are written now, whose objects the latest run failed to start, stop or
-/// destroy. The next run uses these, or a mistake in a script could never be fixed. A deletion takes
-/// only an edit that was made after it had failed.
+/// destroy. The next run uses these, or a mistake in a script could never be fixed. A deletion
+/// takes only an edit that was made after it had failed.
 pub(crate) fn fixed_definitions(resource: ResourceView) -> Vec<Arc<Task>> {
     let Some(run) = resource.history.latest() else {
         return Vec::new();

@@ -106,8 +106,8 @@ impl<'a> ResourceView<'a> {
         kept.map(|(_, item)| item)
     }
 
-    /// Whether it is stopped on purpose, or was left stopped by a run. Its checks rest meanwhile. An
-    /// object that stops by itself is for its checks to find.
+    /// Whether it is stopped on purpose, or was left stopped by a run. Its checks rest meanwhile.
+    /// An object that stops by itself is for its checks to find.
     pub fn is_stopped(self) -> bool {
         self.kept().any(|item| match item.wanted(self.started()) {
             Some(wanted) => wanted == ObjectState::Stopped,

@@ -35,7 +35,7 @@ pub(crate) fn next(input: &Input) -> Step {
     // What does the difference from the last acknowledged revision call for?
     let desired = input.desired();
     let assume_success = history.active().is_some_and(Run::plans_are_done);
-    let choice = (!source.is_stale()).then(|| choose(resource, &desired, assume_success)).flatten();
+    let choice = if source.is_stale() { None } else { choose(resource, &desired, assume_success) };
     let change = match choice {
         Some(Choice::Nothing(_))
             if history.applying().is_none() && history.acknowledged() != Some(&desired) =>
@@ -57,7 +57,7 @@ pub(crate) fn next(input: &Input) -> Step {
 
     // A run that applies the spec goes first. A stale source may hide a change, so it is told of.
     let due = change.is_some() || requests.retry().is_some();
-    let blocker = (due || source.is_stale()).then(|| admit(Intent::Apply, input).err()).flatten();
+    let blocker = if due || source.is_stale() { admit(Intent::Apply, input).err() } else { None };
     match blocker {
         None if due => return launch_apply(resource, change, desired),
         Some(Blocker::DriftScan) => return Step::Wait { blocker, scans: Scans::Stopped },
@@ -76,7 +76,7 @@ pub(crate) fn next(input: &Input) -> Step {
     maintenance_step(input, desired, !due && history.has_applied(), blocker)
 }
 
-/// Those that are still wanted are drawn up again when the run has ended.
+/// The actions that are still wanted are drawn up again when the run has ended.
 fn cut_outdated_actions(resource: ResourceView) -> Option<Step> {
     let run = resource.history.active()?;
     if run.header().lifecycle_dropped || run.header().generation() == resource.spec.generation {

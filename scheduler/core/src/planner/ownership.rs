@@ -75,7 +75,8 @@ pub(crate) fn check_ownership(resource: ResourceView, new: &Spec) -> Vec<FieldEr
     errors
 }
 
-/// The first thing that differs between two definitions and that the new one cannot change.
+/// The first field or parameter that differs between two definitions and that the new one cannot
+/// change.
 fn fixed_edit(before: &Spec, old: &Task, after: &Spec, new: &Arc<Task>) -> Option<String> {
     let fixed = new.fixed_fields();
     if let Some(field) = fixed.iter().find(|field| old.spec.get(field) != new.spec.get(field)) {

@@ -46,8 +46,8 @@ impl Context {
         values
     }
 
-    /// Renders a spec for a runner, and marks as sensitive what its templates have made of sensitive
-    /// values. That is whatever comes out otherwise without them.
+    /// Renders a spec for a runner, and marks as sensitive what its templates have made of
+    /// sensitive values. That is whatever comes out otherwise without them.
     pub fn render<E>(&mut self, render: impl Fn(&Value) -> Result<Value, E>) -> Result<Value, E> {
         let spec = render(&self.values)?;
         if !self.masked.is_empty()

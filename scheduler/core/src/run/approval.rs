@@ -17,7 +17,8 @@ impl Run {
         let shown = self.context(index, scope).and_then(|context| {
             let task = self.task(index);
             task.render(&context.values).map_err(|error| error.to_string())?;
-            // A filter may not take the mask in place of a value. Then the template itself is shown.
+            // A filter may not take the mask in place of a value. Then the template itself is
+            // shown.
             let spec = task.render(&context.redacted()).unwrap_or_else(|_| task.spec.clone());
             Ok(spec["message"].as_str().unwrap_or_default().to_owned())
         });

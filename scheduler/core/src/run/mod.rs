@@ -7,7 +7,6 @@ mod approval;
 mod assignment;
 mod attempt;
 mod flow;
-
 mod lost;
 mod objects;
 mod progress;

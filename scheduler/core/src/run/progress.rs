@@ -23,8 +23,8 @@ impl Run {
         !self.is_active() && self.table.header.stop_reason.is_none()
     }
 
-    /// Whether it has ended with all its plans done. An object that it could not start or stop at its
-    /// end is at fault by itself, and may come right without a retry.
+    /// Whether it has ended with all its plans done. An object that it could not start or stop at
+    /// its end is at fault by itself, and may come right without a retry.
     pub fn has_applied(&self) -> bool {
         !self.is_active() && self.plans_are_done()
     }

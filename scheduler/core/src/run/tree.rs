@@ -1,4 +1,4 @@
-//! Plans compiled to a tree, and the walk through it.
+//! Plans compiled to a tree, whose leaves are task instances.
 //!
 //! The tree knows only order: it says whose turn has come, and is told who has finished. A step
 //! costs the tree's depth, whatever its size.
@@ -10,7 +10,7 @@ use windlass_spec::{Resolved, Task};
 use super::table::InventoryAction;
 use crate::model::{Section, TaskIndex, TaskInstance, Verb};
 
-/// Plans, ready to walk.
+/// Plans, ready to execute.
 #[derive(Default)]
 pub(crate) struct Compiled {
     pub tree: Tree,

@@ -103,8 +103,8 @@ impl Source {
         self.freshness.set(Freshness::Stale { was_rechecking: self.is_rechecking() });
     }
 
-    /// Has a stale ref resolved now. An answer that is on its way counts only if the apply that asks
-    /// `repeats` the one before it.
+    /// Has a stale ref resolved now. An answer that is on its way counts only if the apply that
+    /// asks `repeats` the one before it.
     pub fn refetch(&mut self, repeats: bool) {
         match (self.is_stale(), repeats) {
             (true, true) => self.fetch.follow_up(),

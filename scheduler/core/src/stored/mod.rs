@@ -1,4 +1,4 @@
-//! The stored format. No other module derives or names anything of serde.
+//! The stored format. No other module says how anything is serialised.
 
 mod decisions;
 mod records;

@@ -1,7 +1,6 @@
 //! A run as it is stored and shown: an outline, and a table of results.
 
 mod header;
-
 mod row;
 mod rows;
 

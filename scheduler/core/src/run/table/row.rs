@@ -36,8 +36,8 @@ pub struct TaskRow {
     pub(crate) inherited_key: Option<String>,
     /// The attempts that failed. No other end costs a retry.
     pub(crate) spent: u32,
-    /// How many of those came before the task last got as far as waiting. Only the later ones, which
-    /// failed in a row, count against `retry.attempts`.
+    /// How many of those came before the task last got as far as waiting. Only the later ones,
+    /// which failed in a row, count against `retry.attempts`.
     pub(crate) outlasted: u32,
     /// It failed, and `continueOnError` let the run go on.
     pub(crate) tolerated: bool,

@@ -30,6 +30,6 @@ mod spec;
 pub(crate) use self::resource::{LoadedResource, resource_record};
 
 /// For the fields that a record leaves out while they have nothing to say.
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -36,10 +36,8 @@ stored_as! {
     Attempted: AttemptedDef,
     Fault: FaultDef,
     Outputs: OutputsDef,
-
     ManualRequest: ManualRequestDef,
     RetryRequest: RetryRequestDef,
-
     Inputs: InputsDef,
     Snapshot: SnapshotDef,
     Status: StatusDef,

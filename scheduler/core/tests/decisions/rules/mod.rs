@@ -5,6 +5,7 @@ mod changes;
 mod faults;
 mod fleet;
 mod format;
+mod gates;
 mod health;
 mod instances;
 mod outputs;
