@@ -14,7 +14,9 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Config, DataDirError, SchedulerError, api,
+    Config, DataDirError, SchedulerError,
+    access::Keyring,
+    api,
     data_dir::{DataDir, Tokens},
     engine::{self, Engine, Health, Options},
     storage::cannot_open,
@@ -48,26 +50,41 @@ pub async fn start(config: Config) -> Result<Scheduler, SchedulerError> {
         let telemetry = Arc::new(Telemetry::new(&config.telemetry)?);
         // And so that a long load is not taken for a dead process.
         telemetry.serve(probed.0, &probed.1)?;
-        Ok((listener, open(dir, &config, telemetry.clone())?, telemetry))
+        let keyring = Keyring::default();
+        let options = engine_options(&config, keyring.clone(), telemetry.clone());
+        Ok((listener, open(dir, &config, options)?, keyring, telemetry))
     };
     let prepared = spawn_blocking(prepare).await;
-    let (listener, (engine, tokens), telemetry) =
+    let (listener, (engine, tokens), keyring, telemetry) =
         prepared.map_err(|_| SchedulerError::Panicked)??;
     let address = listener.address;
-    let server = listener.serve(engine.clone(), tokens.clone(), stop.clone()).await?;
+    let server = listener.serve(engine.clone(), keyring, tokens.clone(), stop.clone()).await?;
     loaded.get_or_init(|| engine.clone());
     Ok(Scheduler { address, tokens, engine, telemetry, server, stop: unless_started.disarm() })
+}
+
+/// Has the keyring and the telemetry follow each fleet that the engine loads.
+pub(crate) fn engine_options(
+    config: &Config,
+    keyring: Keyring,
+    telemetry: Arc<Telemetry>,
+) -> Options {
+    Options {
+        lease: config.lease,
+        min_free_disk: config.min_free_disk,
+        on_load: Box::new(move |fleet| keyring.load(fleet)),
+        observe: Box::new(move |fleet| telemetry.observer(fleet)),
+    }
 }
 
 fn open(
     dir: Option<DataDir>,
     config: &Config,
-    telemetry: Arc<Telemetry>,
+    options: Options,
 ) -> Result<(Engine, Tokens), SchedulerError> {
     let (storage, limits) = (&config.storage, config.log_limits());
     let (admin, runner) = (&config.admin_token_file, &config.runner_token_file);
     let tokens = |dir: Option<&DataDir>| Tokens::find(admin.as_deref(), runner.as_deref(), dir);
-    let options = Options { lease: config.lease, min_free_disk: config.min_free_disk, telemetry };
     if let Some(server) = storage.server()? {
         let tokens = tokens(dir.as_ref())?;
         let store = storage.open_postgres(&server, dir.as_ref(), limits)?;

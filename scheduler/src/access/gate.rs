@@ -12,26 +12,29 @@ use hyper::body::{Body as HttpBody, Frame};
 use tonic::{Status, body::Body};
 use tower::{Layer, Service};
 
-use super::{Caller, rules};
+use super::{Caller, Keyring, rules};
 use crate::engine::{Clock, Engine};
 
 type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
 /// Refuses every call that its token does not open.
 #[derive(Clone)]
-pub(crate) struct Gate(pub Engine);
+pub(crate) struct Gate {
+    pub engine: Engine,
+    pub keyring: Keyring,
+}
 
 impl<S> Layer<S> for Gate {
     type Service = Gated<S>;
 
     fn layer(&self, inner: S) -> Gated<S> {
-        Gated { engine: Arc::new(self.0.clone()), inner }
+        Gated { gate: Arc::new(self.clone()), inner }
     }
 }
 
 #[derive(Clone)]
 pub(crate) struct Gated<S> {
-    engine: Arc<Engine>,
+    gate: Arc<Gate>,
     inner: S,
 }
 
@@ -53,11 +56,11 @@ where
         if method.split_once('/').is_some_and(|(service, _)| rules::OPEN.contains(&service)) {
             return Box::pin(self.inner.call(request));
         }
-        let caller = match admit(&self.engine, method, request.headers()) {
+        let caller = match admit(&self.gate, method, request.headers()) {
             Ok(caller) => caller,
             Err(status) => return Box::pin(async { Ok(status.into_http()) }),
         };
-        let (clock, always_answered) = (self.engine.clock, method == rules::REVOKE);
+        let (clock, always_answered) = (self.gate.engine.clock, method == rules::REVOKE);
         request.extensions_mut().insert(caller.clone());
         let request = request.map(|body| guard(body, caller.clone(), clock, Err));
         let response = self.inner.call(request);
@@ -68,7 +71,8 @@ where
     }
 }
 
-fn admit(engine: &Engine, method: &str, headers: &HeaderMap) -> Result<Arc<Caller>, Status> {
+fn admit(gate: &Gate, method: &str, headers: &HeaderMap) -> Result<Arc<Caller>, Status> {
+    let Gate { engine, keyring } = gate;
     let secret = bearer(headers).ok_or_else(|| {
         Status::unauthenticated(
             "this call needs the header `authorization: Bearer TOKEN`; the first tokens are in \
@@ -79,7 +83,7 @@ fn admit(engine: &Engine, method: &str, headers: &HeaderMap) -> Result<Arc<Calle
     if !engine.is_serving() {
         return Err(engine.unavailable());
     }
-    let caller = engine.keyring.find(secret).ok_or_else(|| {
+    let caller = keyring.find(secret).ok_or_else(|| {
         Status::unauthenticated(
             "the token is not one of this scheduler's; use one from `windlass token create`, or \
              from admin.token or runner.token in its data directory",

@@ -34,7 +34,7 @@ use windlass_core::Token;
 
 pub(crate) use self::server::Listener;
 use crate::{
-    access,
+    access::{self, Keyring},
     data_dir::Tokens,
     engine::Engine,
     refusal,
@@ -50,6 +50,7 @@ const PARSERS: usize = 4;
 #[derive(Clone)]
 struct Api {
     engine: Engine,
+    keyring: Keyring,
     /// Keys the stored fingerprints of requests, which may be those of Secrets.
     fingerprint_key: Arc<hmac::Key>,
     file_tokens: Arc<[Token]>,
@@ -58,11 +59,12 @@ struct Api {
 }
 
 impl Api {
-    fn new(engine: Engine, tokens: &Tokens) -> Self {
+    fn new(engine: Engine, keyring: Keyring, tokens: &Tokens) -> Self {
         let file_tokens = access::file_tokens(tokens);
-        engine.keyring.add(&file_tokens);
+        keyring.add(&file_tokens);
         Self {
             engine,
+            keyring,
             file_tokens: file_tokens.into(),
             fingerprint_key: Arc::new(hmac::Key::new(hmac::HMAC_SHA256, tokens.admin.as_bytes())),
             readers: Arc::new(Semaphore::new(READERS)),

@@ -19,7 +19,7 @@ use windlass_proto::{
 use super::{Api, preface::PrefaceDeadline};
 use crate::{
     Config, SchedulerError,
-    access::{Acceptor, Gate},
+    access::{Acceptor, Gate, Keyring},
     data_dir::Tokens,
     engine::Engine,
     sessions::Work,
@@ -65,6 +65,7 @@ impl Listener {
     pub async fn serve(
         self,
         engine: Engine,
+        keyring: Keyring,
         tokens: Tokens,
         stop: CancellationToken,
     ) -> Result<JoinHandle<()>, SchedulerError> {
@@ -78,13 +79,13 @@ impl Listener {
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
                 .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
         };
-        let api = Api::new(engine.clone(), &tokens);
+        let api = Api::new(engine.clone(), keyring.clone(), &tokens);
         let resources = resources_server::ResourcesServer::new(api.clone());
         let work = work_server::WorkServer::new(Work::new(engine.clone()));
         let router = Server::builder()
             .http2_keepalive_interval(Some(Duration::from_secs(30)))
             .http2_keepalive_timeout(Some(Duration::from_secs(60)))
-            .layer(Gate(engine))
+            .layer(Gate { engine, keyring })
             .add_service(health)
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?)

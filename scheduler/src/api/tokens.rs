@@ -105,7 +105,7 @@ impl Api {
         id: Option<RequestId>,
         action: Action,
     ) -> Result<Vec<Token>, Status> {
-        let keyring = self.engine.keyring.clone();
+        let keyring = self.keyring.clone();
         let then = move |view: &View, reply| {
             keyring.load(&view.fleet);
             let Reply::Tokens(digests) = reply else {

@@ -11,10 +11,8 @@ use tonic::Status;
 use windlass_core::AttemptId;
 
 use super::event::Upload;
-use crate::{
-    sessions::{Order, Session},
-    store::{Batch, BlobWrite, LogWrite, Store, StoreError},
-};
+use super::{Order, Session};
+use crate::store::{Batch, BlobWrite, LogWrite, Store, StoreError};
 
 /// A batch takes no more once it has this much.
 const BATCH_BYTES: usize = 1 << 20;

@@ -4,9 +4,8 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tonic::Status;
 use windlass_core::{AttemptId, Command, Fleet, Refusal, Reply, Report, Time};
 
-use super::View;
+use super::{Hello, Session, View};
 use crate::{
-    sessions::{Hello, Session},
     states::States,
     store::{BlobWrite, LogWrite},
 };

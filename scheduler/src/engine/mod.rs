@@ -12,6 +12,7 @@ mod feeds;
 mod history;
 mod inbox;
 mod rotation;
+mod streams;
 mod supervisor;
 mod term;
 mod view;
@@ -24,31 +25,40 @@ use std::{
 
 use tokio::sync::{oneshot, watch};
 use tonic::{Code, Status};
-use windlass_core::{Command, Fleet, Refusal, Reply, Time};
+use windlass_core::{Command, Decisions, Fleet, Refusal, Reply, Time};
 
 use self::event::{Event, Upload};
 pub(crate) use self::{
     clock::{Clock, seconds},
     event::RunnerEvent,
     feeds::{RunFeed, RunSnapshot},
+    streams::{Hello, Order, Outbox, Session},
     supervisor::{load_fleet, spawn},
     view::View,
     watchdog::Progress,
 };
 use crate::{
-    access::Keyring,
     refusal,
-    sessions::Session,
     states::States,
     store::{BlobWrite, Reader, StoreError},
-    telemetry::Telemetry,
 };
 
 /// What the engine needs of the configuration.
 pub(crate) struct Options {
     pub lease: Duration,
     pub min_free_disk: u64,
-    pub telemetry: Arc<Telemetry>,
+    /// Called on each fleet that has been loaded, before any request is taken.
+    pub on_load: Box<dyn Fn(&Fleet) + Send>,
+    pub observe: Observe,
+}
+
+/// Begins to follow a fleet, before its first batch.
+pub(crate) type Observe = Box<dyn Fn(&mut Fleet) -> Box<dyn Observer> + Send>;
+
+/// Follows one fleet, on the engine's thread.
+pub(crate) trait Observer {
+    /// Takes in a batch once it is stored. `commit` is how long that took, if it wrote anything.
+    fn committed(&mut self, fleet: &mut Fleet, decisions: &Decisions, commit: Option<Duration>);
 }
 
 /// Whether the engine takes requests.
@@ -73,7 +83,6 @@ pub(crate) struct Engine {
     outage: watch::Receiver<String>,
     progress: watch::Receiver<Progress>,
     pub reader: Arc<dyn Reader>,
-    pub keyring: Keyring,
     pub clock: Clock,
     pub lease: Duration,
 }

@@ -22,7 +22,6 @@ use super::{
     watchdog::{self, Steps},
 };
 use crate::{
-    access::Keyring,
     random,
     store::{Store, StoreError},
 };
@@ -44,9 +43,9 @@ pub(crate) fn spawn(
     options: Options,
     lock: impl Send + 'static,
 ) -> Result<Engine, StoreError> {
-    let (clock, keyring) = (Clock::start(), Keyring::default());
+    let clock = Clock::start();
     let leads = store.check_lead().is_ok();
-    let view = leads.then(|| load(&mut store, options.lease, clock, &keyring)).transpose()?;
+    let view = leads.then(|| load(&mut store, &options, clock)).transpose()?;
     let (health, outage) = if leads {
         (Health::Serving, STOPPING.into())
     } else {
@@ -63,14 +62,13 @@ pub(crate) fn spawn(
         health: health.subscribe(),
         outage: outage.subscribe(),
         reader: store.reader(),
-        keyring: keyring.clone(),
         clock,
         lease: options.lease,
     };
     tokio::spawn(watchdog::watch(steps.clone(), progress, store.resigner()));
     let body = move || {
         let supervisor =
-            Supervisor { store, inbox, options, clock, keyring, health: &health, outage: &outage };
+            Supervisor { store, inbox, options, clock, health: &health, outage: &outage };
         let outcome = catch_unwind(AssertUnwindSafe(|| supervisor.run(view, &steps)));
         steps.pause();
         drop(lock);
@@ -98,16 +96,12 @@ pub(crate) fn load_fleet(
     })
 }
 
-fn load(
-    store: &mut impl Store,
-    lease: Duration,
-    clock: Clock,
-    keyring: &Keyring,
-) -> Result<View, StoreError> {
+fn load(store: &mut impl Store, options: &Options, clock: Clock) -> Result<View, StoreError> {
+    let lease = options.lease;
     let blobs = store.blobs()?;
     let mut fleet = load_fleet(store, lease, clock.now())?;
     let states = crate::states::States::new(store.states()?, &mut fleet);
-    keyring.load(&fleet);
+    (options.on_load)(&fleet);
     Ok(View::new(fleet, states, blobs, lease, clock.now()))
 }
 
@@ -116,7 +110,6 @@ struct Supervisor<'a, S> {
     inbox: Inbox<Event>,
     options: Options,
     clock: Clock,
-    keyring: Keyring,
     health: &'a watch::Sender<Health>,
     outage: &'a watch::Sender<String>,
 }
@@ -152,11 +145,11 @@ impl<S: Store> Supervisor<'_, S> {
     fn regain(&mut self, pause: &mut Duration) -> Result<Option<View>, StoreError> {
         while self.refuse_for(*pause) {
             *pause = (*pause * 2).min(LONGEST_PAUSE);
-            let (lease, recovered) = (self.options.lease, self.store.recover());
+            let recovered = self.store.recover();
             if recovered.is_ok() && matches!(*self.health.borrow(), Health::Standby) {
                 self.outage.send_replace(LOADING.into());
             }
-            match recovered.and_then(|()| load(&mut self.store, lease, self.clock, &self.keyring)) {
+            match recovered.and_then(|()| load(&mut self.store, &self.options, self.clock)) {
                 Ok(view) => {
                     tracing::info!("serving");
                     self.health.send_replace(Health::Serving);

@@ -9,18 +9,15 @@ use std::{
 use windlass_core::{AttemptId, Refusal, Reply, Report, Time};
 
 use super::{
-    Clock, Options, RunnerEvent, View,
+    Clock, Observer, Options, RunnerEvent, View,
     backlog::{Backlog, DiskGuard},
     event::{Answer, Event, Read},
     inbox::Inbox,
     rotation::Rotation,
+    streams::{Contenders, Hello, Order, Registry, Session},
     watchdog::Steps,
 };
-use crate::{
-    sessions::{Contenders, Hello, Order, Registry, Session},
-    store::{Batch, Store, StoreError},
-    telemetry::Observer,
-};
+use crate::store::{Batch, Store, StoreError};
 
 /// The most events in one batch, and the longest that taking them may go on.
 const BATCH_EVENTS: usize = 1024;
@@ -45,7 +42,7 @@ pub(super) struct Term {
     backlog: Backlog,
     pending: Pending,
     batch: Batch,
-    observer: Observer,
+    observer: Box<dyn Observer>,
     lease: Duration,
     clock: Clock,
     last_commit: Duration,
@@ -64,7 +61,7 @@ struct Pending {
 impl Term {
     pub fn new(mut view: View, options: &Options, clock: Clock) -> Self {
         Self {
-            observer: options.telemetry.observer(&mut view.fleet),
+            observer: (options.observe)(&mut view.fleet),
             view,
             sessions: Registry::default(),
             contenders: Contenders::default(),

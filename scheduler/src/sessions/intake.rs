@@ -9,11 +9,11 @@ use windlass_core::{AttemptId, Effect, Ending, Report};
 use windlass_proto::v1::{self, runner_message::Body, scheduler_message::Body as Answer};
 use windlass_spec::limits::CHECKPOINT_BYTES;
 
-use super::{
-    Order, Session,
-    reports::{self, Malformed},
+use super::reports::{self, Malformed};
+use crate::{
+    engine::{Order, Session},
+    store::LogWrite,
 };
-use crate::store::LogWrite;
 
 const PROGRESS_CHARS: usize = 500;
 

@@ -1,10 +1,8 @@
 //! Runners' streams: the `Work` service.
 
 mod claims;
-mod contenders;
 mod intake;
 mod orders;
-mod registry;
 mod reports;
 
 use std::{sync::Arc, time::Duration};
@@ -16,20 +14,13 @@ use tonic::{Code, Request, Response, Status, Streaming, codegen::BoxStream};
 use windlass_proto::v1::{self, runner_message::Body, work_server};
 
 pub(crate) use self::orders::verb;
-pub(crate) use self::{
-    contenders::Contenders,
-    orders::Order,
-    registry::{Registry, Session},
-    reports::Hello,
-};
 use self::{
     intake::{Accepted, Intake},
-    registry::Outbox,
     reports::Malformed,
 };
 use crate::{
     access::{self, Caller},
-    engine::{Engine, Health, RunnerEvent},
+    engine::{Engine, Health, Order, Outbox, RunnerEvent, Session},
     refusal,
 };
 
@@ -60,7 +51,7 @@ impl work_server::Work for Work {
         let (outbox, parcels) = mpsc::unbounded_channel();
         tokio::spawn(self.clone().attend(caller, inbound, outbox, health));
         let orders = UnboundedReceiverStream::new(parcels).flat_map(stream::iter);
-        Ok(Response::new(Box::pin(orders.map(Order::into_message))))
+        Ok(Response::new(Box::pin(orders.map(orders::message))))
     }
 }
 

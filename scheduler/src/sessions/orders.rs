@@ -3,34 +3,23 @@
 use std::time::Duration;
 
 use tonic::Status;
-use windlass_core::{Assignment, AttemptId, Effect, Verb, Workspace};
+use windlass_core::{Assignment, Effect, Verb, Workspace};
 use windlass_proto::v1::{self, scheduler_message::Body};
 
-/// One item of a runner's stream.
-pub(crate) enum Order {
-    Welcome(Duration),
-    Echo(u64),
-    LogStored(AttemptId, u64),
-    Effect(Effect),
-    /// One that the core has no part in.
-    Message(Body),
-    End(Status),
-}
+use crate::engine::Order;
 
-impl Order {
-    pub(super) fn into_message(self) -> Result<v1::SchedulerMessage, Status> {
-        let body = match self {
-            Self::Welcome(lease) => Body::Welcome(v1::Welcome { lease: duration(lease) }),
-            Self::Echo(sequence) => Body::Heartbeat(v1::Heartbeat { sequence }),
-            Self::LogStored(attempt, next_line) => {
-                Body::LogStored(v1::LogStored { attempt_id: attempt.to_string(), next_line })
-            }
-            Self::Effect(it) => effect(it)?,
-            Self::Message(body) => body,
-            Self::End(status) => return Err(status),
-        };
-        Ok(v1::SchedulerMessage { body: Some(body) })
-    }
+pub(super) fn message(order: Order) -> Result<v1::SchedulerMessage, Status> {
+    let body = match order {
+        Order::Welcome(lease) => Body::Welcome(v1::Welcome { lease: duration(lease) }),
+        Order::Echo(sequence) => Body::Heartbeat(v1::Heartbeat { sequence }),
+        Order::LogStored(attempt, next_line) => {
+            Body::LogStored(v1::LogStored { attempt_id: attempt.to_string(), next_line })
+        }
+        Order::Effect(it) => effect(it)?,
+        Order::Message(body) => body,
+        Order::End(status) => return Err(status),
+    };
+    Ok(v1::SchedulerMessage { body: Some(body) })
 }
 
 fn effect(effect: Effect) -> Result<Body, Status> {

@@ -1,18 +1,19 @@
 //! What runners say, checked and put into the core's words.
 
-use std::{collections::BTreeSet, num::NonZeroU64, time::Duration};
+use std::{num::NonZeroU64, time::Duration};
 
 use prost::Message;
 use serde_json::Value;
 use windlass_core::{
-    AttemptId, Digest, Ending, Failure, MalformedId, ObjectState, Observation, Profile, Report,
-    RunnerId, Snapshot, Token,
+    Digest, Ending, Failure, MalformedId, ObjectState, Observation, Profile, Report, RunnerId,
+    Snapshot, Token,
 };
 use windlass_proto::v1::{self, attempt_result::Outcome, check_report::Verdict};
 use windlass_spec::{GIT_CAPABILITY, JsonMap, limits};
 
 use crate::{
     digest,
+    engine::Hello,
     store::{Chunk, LogWrite},
 };
 
@@ -36,19 +37,6 @@ pub(super) enum Malformed {
     TooLarge,
     #[error("line number {0} is out of range")]
     Line(u64),
-}
-
-/// The first message of a stream.
-pub(crate) struct Hello {
-    pub profile: Profile,
-    paused: Option<String>,
-    attempts: BTreeSet<AttemptId>,
-}
-
-impl From<Hello> for Report {
-    fn from(Hello { profile, paused, attempts }: Hello) -> Self {
-        Self::Hello { profile, paused, attempts }
-    }
 }
 
 pub(super) fn hello(hello: v1::Hello, token: &Token) -> Result<(RunnerId, Hello), Malformed> {

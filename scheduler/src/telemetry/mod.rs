@@ -28,7 +28,7 @@ use self::{
     metrics::Metrics,
     traces::Traces,
 };
-use crate::engine::Engine;
+use crate::engine::{Engine, Observer};
 
 /// What lasts as long as the process.
 #[derive(Default)]
@@ -76,29 +76,22 @@ impl Telemetry {
     }
 
     /// Begins to follow a fleet that has just been loaded.
-    pub fn observer(self: &Arc<Self>, fleet: &mut Fleet) -> Observer {
+    pub fn observer(self: &Arc<Self>, fleet: &mut Fleet) -> Box<dyn Observer> {
         let watcher = self.alerts.as_ref().map(|alerts| AlertWatcher::new(alerts.clone(), fleet));
         if watcher.is_none() {
             fleet.set_alerted(None);
         }
-        Observer { telemetry: self.clone(), watcher }
+        Box::new(FleetObserver { telemetry: self.clone(), watcher })
     }
 }
 
-/// Follows one fleet, on the engine's thread.
-pub(crate) struct Observer {
+struct FleetObserver {
     telemetry: Arc<Telemetry>,
     watcher: Option<AlertWatcher>,
 }
 
-impl Observer {
-    /// Takes in a batch once it is stored. `commit` is how long that took, if it wrote anything.
-    pub fn committed(
-        &mut self,
-        fleet: &mut Fleet,
-        decisions: &Decisions,
-        commit: Option<Duration>,
-    ) {
+impl Observer for FleetObserver {
+    fn committed(&mut self, fleet: &mut Fleet, decisions: &Decisions, commit: Option<Duration>) {
         let batch = Committed::new(fleet, decisions);
         lines::write(&batch);
         if let Some((metrics, _)) = &self.telemetry.metrics {

@@ -20,9 +20,11 @@ use windlass_proto::{
 
 use crate::{
     Config, StoreError,
+    access::Keyring,
     api::Listener,
     data_dir::{DataDir, Tokens},
     engine::{self, Engine, Health, Options},
+    scheduler::engine_options,
     store::{
         Batch, Reader, Store,
         sqlite::{self, Sqlite},
@@ -126,10 +128,11 @@ impl Rig {
         sqlite::create(&dir, &seal).unwrap();
         let disk = Arc::<Mutex<Disk>>::default();
         let store = Faulty(sqlite::open(&dir, seal, config.log_limits()).unwrap(), disk.clone());
+        let keyring = Keyring::default();
         let options = Options {
             lease: Duration::from_secs(600),
             min_free_disk: 1,
-            telemetry: Arc::default(),
+            ..engine_options(&config, keyring.clone(), Arc::default())
         };
         let engine = engine::spawn(store, options, dir).unwrap();
 
@@ -137,7 +140,7 @@ impl Rig {
         let channel = endpoint(&listener.address.to_string()).unwrap().connect_lazy();
         let authorize = |token| Bearer::new(token).unwrap().authorize(channel.clone());
         let (admin, runner) = (authorize(&tokens.admin), authorize(&tokens.runner));
-        listener.serve(engine.clone(), tokens, CancellationToken::new()).await.unwrap();
+        listener.serve(engine.clone(), keyring, tokens, CancellationToken::new()).await.unwrap();
         Self { engine, disk, admin, runner, _root: root }
     }
 

@@ -10,7 +10,7 @@ use windlass_proto::v1::{Ping, scheduler_message::Body};
 use super::Order;
 
 /// Orders go in parcels, so that those of one commit cost one wake-up and one write.
-pub(super) type Outbox = mpsc::UnboundedSender<Vec<Order>>;
+pub(crate) type Outbox = mpsc::UnboundedSender<Vec<Order>>;
 
 /// One stream of one runner. Sending to it never blocks.
 #[derive(Clone)]
@@ -23,7 +23,7 @@ impl PartialEq for Session {
 }
 
 impl Session {
-    pub(super) fn new(runner: RunnerId, outbox: Outbox) -> Self {
+    pub fn new(runner: RunnerId, outbox: Outbox) -> Self {
         Self(Arc::new((runner, outbox)))
     }
 
