@@ -25,8 +25,8 @@ pub use manifest::*;
 pub use problem::{FieldError, Position, Problem};
 pub use suggest::nearest;
 pub use template::{
-    Allowance, Evaluator, FileError, ObjectCondition, Reference, TemplateError, TemplateFile,
-    evaluate, isolate_templates, kubernetes_yaml, stamp_configuration,
+    Allowance, Evaluator, Fields, FileError, ObjectCondition, Reference, TemplateError,
+    TemplateFile, evaluate, isolate_templates, kubernetes_yaml, stamp_configuration,
 };
 
 /// A JSON object.

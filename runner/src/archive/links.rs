@@ -203,7 +203,7 @@ mod tests {
         };
         let contents = workspace(&mut Listed(lines.iter().map(node).collect()), Path::new("app"));
         let line = |(name, entry): (PathBuf, Entry)| match entry {
-            Entry::Folder => None,
+            Entry::Folder | Entry::PrivateMark => None,
             Entry::File(path) => Some(format!("{} = {}", name.display(), path.display())),
             Entry::Link(target) => Some(format!("{} -> {}", name.display(), target.display())),
         };

@@ -19,6 +19,7 @@ use std::{
 
 pub use compare::{Change, compare};
 pub use pack::{Contents, Entry, pack, walk};
+pub(crate) use pack::{PRIVATE_MARK, contents_of};
 use ring::digest::{Context, SHA256};
 pub(crate) use secrets::is_beside_a_manifest;
 pub use secrets::leave_out_secrets;

@@ -14,6 +14,8 @@ use super::{Archive, ArchiveError, Digesting, MAX_BYTES, inside};
 use crate::process::Reach;
 
 const BLOCK: u64 = 512;
+/// The name of an empty pax header, and so the first bytes of a private archive.
+pub(crate) const PRIVATE_MARK: &str = "windlass-private";
 
 /// `path`, relative to `root`, and all that is under it. Symbolic links are not followed.
 pub fn walk(root: &Path, path: &Path) -> Result<Vec<PathBuf>, ArchiveError> {
@@ -40,6 +42,8 @@ pub enum Entry {
     File(PathBuf),
     /// A symbolic link with this target.
     Link(PathBuf),
+    /// Under the empty path, marks an archive that may hold secrets. It is no file.
+    PrivateMark,
 }
 
 /// The entries of an archive, by their paths in it.
@@ -65,7 +69,7 @@ impl Archive {
     }
 }
 
-pub(super) fn contents_of(root: &Path, paths: &[PathBuf]) -> Result<Contents, ArchiveError> {
+pub(crate) fn contents_of(root: &Path, paths: &[PathBuf]) -> Result<Contents, ArchiveError> {
     let mut contents = Contents::new();
     for path in paths {
         let path = inside(path)?;
@@ -112,7 +116,7 @@ fn measure(root: &Path, contents: &Contents) -> Result<Vec<u64>, ArchiveError> {
     let mut total = 2 * BLOCK;
     for (path, entry) in contents {
         let (size, extra) = match entry {
-            Entry::Folder => (0, 0),
+            Entry::Folder | Entry::PrivateMark => (0, 0),
             Entry::Link(target) => (0, name(target)),
             Entry::File(file) => match fs::symlink_metadata(root.join(file)) {
                 Ok(found) if found.is_file() => (found.len(), 0),
@@ -148,6 +152,10 @@ fn append(
         Entry::Folder => {
             header.set_entry_type(EntryType::Directory);
             return builder.append_data(&mut header, path, io::empty());
+        }
+        Entry::PrivateMark => {
+            header.set_entry_type(EntryType::XGlobalHeader);
+            return builder.append_data(&mut header, PRIVATE_MARK, io::empty());
         }
         Entry::Link(target) => {
             header.set_entry_type(EntryType::Symlink);

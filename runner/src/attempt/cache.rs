@@ -4,6 +4,7 @@ use std::{
     collections::VecDeque,
     fs::{self, File},
     io,
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -23,6 +24,8 @@ const MAX_BYTES: u64 = 1 << 30;
 /// A verified archive on disk. It stays there while anyone holds it, evicted or not.
 pub struct Cached {
     pub size: u64,
+    /// It may hold secrets in clear, and so lasts only as long as its use.
+    pub is_private: bool,
     folder: Folder,
 }
 
@@ -33,7 +36,11 @@ impl Cached {
     }
 
     pub(super) fn new(folder: Folder) -> io::Result<Self> {
-        Ok(Self { size: fs::metadata(Self::path_in(&folder))?.len(), folder })
+        let file = File::open(Self::path_in(&folder))?;
+        let mut start = [0; archive::PRIVATE_MARK.len()];
+        let is_private =
+            file.read_exact_at(&mut start, 0).is_ok() && start == archive::PRIVATE_MARK.as_bytes();
+        Ok(Self { size: file.metadata()?.len(), is_private, folder })
     }
 
     fn is_whole(&self) -> bool {
@@ -66,7 +73,11 @@ impl ArchiveCache {
             link.transfer(|blobs| archive::download(blobs, digest, &path)).await?;
             Ok(Arc::new(Cached::new(folder).map_err(ArchiveError::Stream)?))
         };
-        self.slot(digest).get_or_try_init(download).await.cloned()
+        let cached = self.slot(digest).get_or_try_init(download).await.cloned()?;
+        if cached.is_private {
+            self.0.lock().retain(|(name, _)| name != digest);
+        }
+        Ok(cached)
     }
 
     pub fn clear(&self) {

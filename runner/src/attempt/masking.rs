@@ -116,6 +116,10 @@ impl Masks {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
     pub fn occur_in(&self, text: &str) -> bool {
         self.forms.occur_in(text)
     }

@@ -146,7 +146,8 @@ async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, Driver
     if !context.assignment.artifacts.is_empty() && context.assignment.verb() == Verb::Apply {
         context.progress("storing the artifacts");
         let (workspace, paths) = (context.workspace().await?, context.assignment.artifacts.clone());
-        let packed = blocking(move || workspace.pack(&paths)).await?;
+        let is_private = !context.log.masks.is_empty();
+        let packed = blocking(move || workspace.pack(&paths, is_private)).await?;
         let upload = context.services.link.transfer(|blobs| archive::upload(blobs, &packed));
         let uploaded = context.stop.unless_requested(upload).await?;
         uploaded.map_err(|error| DriverError::archive("store the artifacts", &error))?;

@@ -13,7 +13,7 @@ use super::{
     spares::{self, WORK},
 };
 use crate::{
-    archive::{self, Archive, ArchiveError},
+    archive::{self, Archive, ArchiveError, Entry},
     process::Reach,
     scratch::{Folder, blocking},
     services::Services,
@@ -33,10 +33,11 @@ impl Workspace {
         for digest in &content.archives {
             layers.push(archives.get(digest, link, scratch).await?);
         }
-        let folder = match layers.is_empty() || !content.files.is_empty() {
-            true => spares::empty(scratch)?,
-            false => spares.take(layers.remove(0), scratch).await?,
-        };
+        let folder =
+            match layers.first().is_none_or(|it| it.is_private) || !content.files.is_empty() {
+                true => spares::empty(scratch)?,
+                false => spares.take(layers.remove(0), scratch).await?,
+            };
         let workspace = Self(Arc::new(folder));
         if layers.is_empty() && content.files.is_empty() {
             return Ok(workspace);
@@ -88,8 +89,8 @@ impl Workspace {
         Ok(path)
     }
 
-    /// Packs `paths` and all that is under them. Blocks.
-    pub(super) fn pack(&self, paths: &[String]) -> Result<Archive, DriverError> {
+    /// Packs `paths` and all that is under them. No runner caches what `is_private`. Blocks.
+    pub(super) fn pack(&self, paths: &[String], is_private: bool) -> Result<Archive, DriverError> {
         let failed = |error| DriverError::archive("pack the artifacts", &error);
         let root = self.root();
         let mut entries = Vec::new();
@@ -105,6 +106,8 @@ impl Workspace {
                 error => failed(error),
             })?);
         }
-        Archive::pack_in(self.0.path(), &root, &entries).map_err(failed)
+        let mut contents = archive::contents_of(&root, &entries).map_err(failed)?;
+        contents.extend(is_private.then(|| (PathBuf::new(), Entry::PrivateMark)));
+        archive::pack(self.0.path(), &root, &contents).map_err(failed)
     }
 }

@@ -136,7 +136,6 @@ fn assert_hidden(cluster: &Cluster) {
                 found
                     .inspect(|line| {
                         assert_eq!(folder, "runners", "{}: {line:.600}", file.display());
-                        eprintln!("not yet removed: {}", file.display());
                     })
                     .is_some()
             };

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use windlass_tests::{Signal, files_under, until};
+use windlass_tests::{RunnerSetup, Signal, files_under, until};
 
 use super::{Rig, made_by};
 
@@ -149,6 +149,19 @@ fn a_runner_delivers_a_rescued_state_before_it_takes_the_next_attempt() {
     rig.runner("a").restart();
     rig.until("app", |status| status.message().contains("windlass state choose app"));
     assert_eq!(rig.trace.lines(), ["a", "b"]);
+}
+
+#[test]
+fn a_side_version_that_arrives_after_a_successful_run_takes_ready_away() {
+    let mut rig = rig!("--lease", "1s");
+    strand_a_state(&mut rig);
+    rig.add_runner(RunnerSetup::named("b"));
+    rig.run("retry app --abandon --wait").succeeds();
+    rig.runner("a").restart();
+    rig.until("app", |status| status.ready().1 == "StateConflict");
+    rig.run("describe app").says("windlass state choose app");
+    rig.run("state choose app --main").succeeds();
+    rig.until("app", |status| status.ready().0 == "True");
 }
 
 #[test]

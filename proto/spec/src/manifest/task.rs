@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::OnLost;
+use crate::template::Fields;
 use crate::template::Templates;
 use crate::{Kind, Labels, Reference, TemplateError, Verbs};
 
@@ -73,7 +74,12 @@ impl Task {
 
     /// Its spec with templates filled in, which deserializes into the spec type of its kind.
     pub fn render(&self, context: &Value) -> Result<Value, TemplateError> {
-        self.templates.render(&self.spec, context)
+        self.render_fields(context, Fields::All)
+    }
+
+    /// The same, for these of its fields.
+    pub fn render_fields(&self, context: &Value, fields: Fields) -> Result<Value, TemplateError> {
+        self.templates.render(&self.spec, context, fields)
     }
 
     /// Whether `when` holds, or is absent.
@@ -108,7 +114,12 @@ impl Check {
 
     /// Its spec with templates filled in, which deserializes into [`crate::ProbeSpec`].
     pub fn render(&self, context: &Value) -> Result<Value, TemplateError> {
-        self.templates.render(&self.spec, context)
+        self.render_fields(context, Fields::All)
+    }
+
+    /// The same, for these of its fields.
+    pub fn render_fields(&self, context: &Value, fields: Fields) -> Result<Value, TemplateError> {
+        self.templates.render(&self.spec, context, fields)
     }
 
     /// Whether it runs a command, which expects the resource's source around it.

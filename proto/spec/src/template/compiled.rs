@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::jinja::{Scope, Template};
 use super::reads::Read;
-use super::{Role, TemplateError, is_template, root_in_braces, words};
+use super::{Fields, Role, TemplateError, is_template, root_in_braces, words};
 use crate::FieldError;
 use crate::document::conform;
 use crate::document::shape::{Form, Shape};
@@ -171,14 +171,19 @@ impl CompiledSpec {
     }
 
     /// `room` is how many more bytes templates may produce. An error's field is relative.
-    pub(super) fn fill(&self, scope: &Scope, room: &mut usize) -> Result<Value, TemplateError> {
+    pub(super) fn fill(
+        &self,
+        scope: &Scope,
+        fields: Fields,
+        room: &mut usize,
+    ) -> Result<Value, TemplateError> {
         let here = |message: String| TemplateError { field: String::new(), message };
         let produced = match self {
             Self::Fixed(value) => return Ok(value.clone()),
             Self::List(items) | Self::Words(items) => {
                 let mut values = Vec::with_capacity(items.len());
                 for (index, item) in items.iter().enumerate() {
-                    let value = item.fill(scope, room).map_err(|error| match self {
+                    let value = item.fill(scope, fields, room).map_err(|error| match self {
                         Self::List(_) => error.below(&format!("[{index}]")),
                         _ => error,
                     })?;
@@ -190,17 +195,20 @@ impl CompiledSpec {
                 return Ok(values.into());
             }
             Self::Map(entries) => {
-                let filled =
-                    entries.iter().map(|(key, compiled)| match compiled.fill(scope, room) {
+                let filled = entries.iter().map(|(key, compiled)| {
+                    match compiled.fill(scope, fields, room) {
                         Ok(value) => Ok((key, value)),
                         Err(error) => Err(error.below(key)),
-                    });
+                    }
+                });
                 return filled.collect();
             }
             Self::Settled(compiled, role) => {
-                let mut value = compiled.fill(scope, room)?;
-                role.settle(&mut value).map_err(|message| here(message.into()))?;
-                return Ok(value);
+                let mut value = compiled.fill(scope, fields, room)?;
+                return match role.settle(&mut value) {
+                    Err(message) if fields == Fields::All => Err(here(message.into())),
+                    _ => Ok(value),
+                };
             }
             Self::Text(template) => template.text(scope).map(Value::from),
             Self::Url(template) => template.url(scope).map(Value::from),
@@ -215,7 +223,10 @@ impl CompiledSpec {
                 word => vec![super::jinja::into_text(word)].into(),
             }),
         };
-        let value = produced.map_err(here)?;
+        let value = match fields {
+            Fields::All => produced.map_err(here)?,
+            Fields::Possible => produced.unwrap_or_default(),
+        };
         let size = value.as_str().map_or_else(|| value.to_string().len(), str::len);
         *room = room.checked_sub(size).ok_or_else(|| {
             here(format!("templates produce more than the limit of {} MiB", RENDERED_BYTES >> 20))

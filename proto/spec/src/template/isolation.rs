@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{ObjectCondition, TemplateFile, Templates};
+use super::{Fields, ObjectCondition, TemplateFile, Templates};
 use crate::{Engine, Kind};
 
 /// Has [`evaluate`] answer a request within its allowance, or says why it did not.
@@ -36,7 +36,7 @@ pub fn isolate_templates(evaluator: Evaluator) {
 /// What is to be done with a context.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Job {
-    Spec { kind: Kind, spec: Value },
+    Spec { kind: Kind, spec: Value, fields: Fields },
     When { expression: String },
     Condition { condition: ObjectCondition, object: Value },
     File { name: String, text: String, engine: Option<Engine> },
@@ -66,8 +66,8 @@ pub fn evaluate(request: &str) -> String {
         return String::new();
     };
     let answer = match job {
-        Job::Spec { kind, spec } => Templates::compile(kind, &spec, "", None)
-            .map(|templates| json!(templates.render(&spec, &context))),
+        Job::Spec { kind, spec, fields } => Templates::compile(kind, &spec, "", None)
+            .map(|templates| json!(templates.render(&spec, &context, fields))),
         Job::When { expression } => {
             Templates::compile(Kind::Dummy, &json!({}), "", Some(&expression))
                 .map(|templates| json!(templates.enabled(&context)))

@@ -59,6 +59,15 @@ pub(crate) fn root_in_braces(text: &str) -> Option<&'static str> {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Reference(pub Vec<String>);
 
+/// Which fields of a spec have to render.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fields {
+    /// Each one.
+    All,
+    /// None: one that does not is null.
+    Possible,
+}
+
 /// Why a field could not be rendered. It never holds a value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{field}: {message}")]
@@ -149,12 +158,17 @@ impl Templates {
         self.0.as_ref().map_or(&[], |compiled| &compiled.references)
     }
 
-    pub(crate) fn render(&self, spec: &Value, context: &Value) -> Result<Value, TemplateError> {
+    pub(crate) fn render(
+        &self,
+        spec: &Value,
+        context: &Value,
+        fields: Fields,
+    ) -> Result<Value, TemplateError> {
         match self.0.as_deref() {
             None => Ok(spec.clone()),
             Some(Compiled { spec: CompiledSpec::Fixed(value), .. }) => Ok(value.clone()),
             Some(compiled) => {
-                let job = || Job::Spec { kind: compiled.kind, spec: spec.clone() };
+                let job = || Job::Spec { kind: compiled.kind, spec: spec.clone(), fields };
                 let delegated = compiled.costly_field.as_ref().and_then(|field| {
                     Some(
                         delegate(job, context)?
@@ -162,7 +176,7 @@ impl Templates {
                     )
                 });
                 delegated.unwrap_or_else(|| {
-                    compiled.spec.fill(&compiled.scope(context), &mut { RENDERED_BYTES })
+                    compiled.spec.fill(&compiled.scope(context), fields, &mut { RENDERED_BYTES })
                 })
             }
         }

@@ -1,6 +1,9 @@
 //! What a command of Terraform's has said so far, and what that makes of a failure.
 
-use std::{collections::BTreeMap, process::ExitStatus};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    process::ExitStatus,
+};
 
 use serde::Deserialize;
 
@@ -66,8 +69,8 @@ struct Diagnostic {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Snippet {
-    /// The heading of the block that it is in.
-    context: Option<String>,
+    /// The line that it points to.
+    code: String,
 }
 
 #[derive(Deserialize)]
@@ -183,10 +186,11 @@ impl TerraformReport {
         !self.errors.is_empty() && self.errors.iter().all(is_read)
     }
 
-    pub fn outputs_refused_as_sensitive(&self) -> Vec<String> {
+    /// The words of the lines that declare the outputs which were refused as sensitive.
+    pub fn refused_as_sensitive(&self) -> BTreeSet<&str> {
         let refused = self.errors.iter().filter(|it| it.summary.contains("refers to sensitive"));
-        let blocks = refused.filter_map(|it| it.snippet.context.as_deref()?.strip_prefix("output"));
-        blocks.map(|name| name.trim_matches([' ', '"', '.']).to_owned()).collect()
+        let heads = refused.filter_map(|it| it.snippet.code.split('{').next());
+        heads.flat_map(|head| head.split([' ', '\t', '"'])).collect()
     }
 
     /// The failure of `step`. It is fatal if Terraform named causes, none of which may pass.

@@ -47,7 +47,8 @@ pub async fn trace(
         Err(report) => report,
     };
     // Terraform refuses each output that would show one.
-    let outputs = report.outputs_refused_as_sensitive();
+    let (mut outputs, refused) = (declared(tool, "output"), report.refused_as_sensitive());
+    outputs.retain(|name| refused.contains(name.as_str()));
     if outputs.is_empty() {
         return Ok(None);
     }

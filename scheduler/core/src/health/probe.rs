@@ -36,7 +36,8 @@ pub(super) fn check_job(
     let mut context = sources.context(check.references())?;
     let advised =
         |error: TemplateError| sources.outputs.advise(error.to_string(), check.references());
-    let spec = context.render(|values| check.render(values)).map_err(advised)?;
+    let spec =
+        context.render(|values, fields| check.render_fields(values, fields)).map_err(advised)?;
     Ok(JobRequest {
         resource: sources.uid,
         namespace: sources.spec.namespace().clone(),

@@ -36,7 +36,9 @@ pub(crate) fn draft_assignment(
         resource: Name::new(&metadata.namespace, &metadata.name),
         attempt: 1,
         kind: task.kind,
-        spec: context.render(|values| task.render(values)).map_err(|error| error.to_string())?,
+        spec: context
+            .render(|values, fields| task.render_fields(values, fields))
+            .map_err(|error| error.to_string())?,
         timeout: task.timeout,
         grace_period: task.grace_period,
         repeatable: task.on_lost == OnLost::Retry || instance.verb == Verb::Observe,

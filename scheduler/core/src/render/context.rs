@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
+use windlass_spec::Fields;
 use windlass_spec::JsonMap;
 
 use crate::model::{MASK, Output, Outputs};
@@ -48,13 +49,14 @@ impl Context {
 
     /// Renders a spec for a runner, and marks as sensitive what its templates have made of
     /// sensitive values. That is whatever comes out otherwise without them.
-    pub fn render<E>(&mut self, render: impl Fn(&Value) -> Result<Value, E>) -> Result<Value, E> {
-        let spec = render(&self.values)?;
-        if !self.masked.is_empty()
-            && let Ok(redacted) = render(&self.redacted())
-        {
+    pub fn render<E>(
+        &mut self,
+        render: impl Fn(&Value, Fields) -> Result<Value, E>,
+    ) -> Result<Value, E> {
+        let spec = render(&self.values, Fields::All)?;
+        if !self.masked.is_empty() {
             let mut derived = Vec::new();
-            self.find_derived(&spec, &redacted, &mut derived);
+            self.find_derived(&spec, &render(&self.redacted(), Fields::Possible)?, &mut derived);
             self.masked.extend(derived);
         }
         Ok(spec)
@@ -70,7 +72,9 @@ impl Context {
             }
             Value::String(text) => {
                 let (text, open) = (self.mask(text), redacted.as_str().unwrap_or_default());
-                let pieces = difference(&text, open).split(MASK).map(str::trim);
+                let (whole, between) = (difference(&text, open), difference(open, &text));
+                let parts = without_literals(whole, between).into_iter().chain([whole]);
+                let pieces = parts.flat_map(|it| it.split(MASK)).map(str::trim);
                 let is_derived =
                     |piece: &&str| piece.len() >= DISTINCTIVE_BYTES && !open.contains(piece);
                 derived.extend(pieces.filter(is_derived).map(String::from));
@@ -123,6 +127,18 @@ impl Context {
             _ => {}
         }
     }
+}
+
+/// The parts of `text` that stand where `redacted` has a mask.
+fn without_literals<'a>(mut text: &'a str, redacted: &str) -> Vec<&'a str> {
+    let mut parts = Vec::new();
+    for literal in redacted.split(MASK).filter(|it| !it.is_empty()) {
+        let Some((part, rest)) = text.split_once(literal) else { break };
+        parts.push(part);
+        text = rest;
+    }
+    parts.push(text);
+    parts
 }
 
 /// `text` without the start and the end that it shares with `other`.

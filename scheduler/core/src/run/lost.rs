@@ -57,7 +57,10 @@ impl Run {
                 open.instance = copy;
             }
             match self.assignment(attempt, scope) {
-                Ok(assignment) => scope.out.send(&runner, Effect::Assign(assignment)),
+                Ok(mut assignment) => {
+                    self.execution.secrets.share(&mut assignment.masked);
+                    scope.out.send(&runner, Effect::Assign(assignment));
+                }
                 Err(cause) => {
                     self.close(index, AttemptOutcome::Failed, Some(0), scope.env, scope.out);
                     return self.fail(index, Failure::fatal(cause), scope.env, scope.out);

@@ -68,6 +68,6 @@ layouts! { compare:
     },
     adopted_from_apply => Layout { made_by: Some("apply"), ..TRIMMING },
     adopted_from_create => Layout { made_by: Some("create"), ..TRIMMING },
-    repeats_come => Layout { first: UNIQUE, second: REPEATED, ..FOLDER },
+    // The other way round, kubectl's patch drops the repeats.
     repeats_go => Layout { first: REPEATED, second: UNIQUE, ..FOLDER },
 }

@@ -21,6 +21,7 @@ pub const REASONS: &[&str] = &[
     "PrehookFailed",
     "Progressing",
     "SourceFailed",
+    "StateConflict",
     "Stopped",
     "Suspended",
     "SuspendedBySpec",

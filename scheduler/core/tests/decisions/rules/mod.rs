@@ -14,3 +14,4 @@ mod parts;
 mod plans;
 mod proposals;
 mod retries;
+mod secrets;

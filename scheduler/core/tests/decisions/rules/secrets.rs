@@ -1,0 +1,45 @@
+//! What attempts are told to mask.
+
+use serde_json::json;
+use windlass_core::*;
+
+use crate::rig::*;
+
+const SECRET: &str = "{apiVersion: v1, kind: Secret, metadata: {name: s},
+    stringData: {pair: 'admin:hunter2', port: '5432', a: first, b: second}}";
+
+#[test]
+fn what_a_template_makes_of_a_secret_is_masked_though_a_mask_would_not_render() {
+    let mut rig = Rig::new();
+    rig.apply(SECRET);
+    let env = json!({
+        "PART": "{{ (secrets.s.pair | split(':'))[1] }}",
+        "NEXT": "{{ (secrets.s.port | int) + 1 }}",
+        "BOTH": "use {{ secrets.s.a | upper }} or {{ secrets.s.b | upper }} here",
+        "OPEN": "plain {{ resource.name }}",
+    });
+    let task = json!({"name": "t", "kind": "Exec", "spec": {"script": "true", "env": env}});
+    rig.apply(&resource("r", &format!("tasks: [{task}]")));
+    let masked = rig.output("t", json!({})).masked;
+    for value in ["hunter2", "5433", "FIRST", "SECOND"] {
+        assert!(masked.contains(&value.to_owned()), "{value}: {masked:?}");
+    }
+    assert!(!masked.iter().any(|it| it.contains("plain") || it.contains("here")), "{masked:?}");
+}
+
+#[test]
+fn an_assignment_that_is_sent_again_masks_the_runs_secrets_too() {
+    let mut rig = Rig::new();
+    rig.apply(SECRET);
+    rig.apply(&resource(
+        "r",
+        r#"tasks: [{name: a, kind: Exec, artifacts: [f], spec: {command: "a {{ secrets.s.a }}"}},
+                   {name: b, kind: Exec, spec: {command: b}}]"#,
+    ));
+    rig.finish("a");
+    rig.restart();
+    let profile = crate::requests::profile("runner", 16, &[]);
+    rig.running.clear();
+    rig.report(Report::Hello { profile, paused: None, attempts: Default::default() });
+    assert_eq!(rig.output("b", json!({})).masked, ["first"]);
+}
