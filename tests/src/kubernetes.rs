@@ -50,8 +50,19 @@ impl Kubernetes {
     /// Makes `namespace`, which no other test may use. `None` if the suite is skipped.
     #[track_caller]
     pub fn start(namespace: &str) -> Option<Self> {
+        Self::on(shared::ask(&Request::Kubernetes), namespace)
+    }
+
+    /// The same, in a cluster that no other test has.
+    #[track_caller]
+    pub fn start_apart(namespace: &str) -> Option<Self> {
+        Self::on(None, namespace)
+    }
+
+    #[track_caller]
+    fn on(shared: Option<Option<Address>>, namespace: &str) -> Option<Self> {
         let kubectl = tool("kubectl", SUITE)?;
-        let (_own_server, address) = match shared::ask::<Option<Address>>(&Request::Kubernetes) {
+        let (_own_server, address) = match shared {
             Some(None) => return skip_if_missing(None, "kube-apiserver", SUITE),
             Some(Some(address)) => (None, address),
             None => {

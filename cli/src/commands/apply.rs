@@ -47,7 +47,7 @@ impl Args {
         }
         let client = connection.open()?;
         let manifests = self.files.load_for(&client, namespace.as_deref())?;
-        let prune = self.prune.then(|| Prune::new(&self.scope, manifests.keys()));
+        let prune = self.prune.then(|| Prune::new(&self.scope, &self.files, &manifests));
         let prune = prune.transpose()?;
         if self.dry_run {
             let (mut request, files) = manifests.into_request(&client, Sources::Withhold).await?;

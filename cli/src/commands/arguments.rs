@@ -10,7 +10,7 @@ use crate::{
     error::{Error, Result},
     import::Options,
     key::{ALL_NAMESPACES, Key},
-    manifests::{Manifests, Stray, Texts},
+    manifests::{Manifests, Stray, Texts, manifests_below, with_subfolders},
     view::format::Format,
 };
 
@@ -19,6 +19,9 @@ pub struct Files {
     /// A file, a folder, or `-` for standard input; may be repeated
     #[arg(short = 'f', long = "file", alias = "filename", value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
+    /// Also read the folders below those of -f that hold manifests
+    #[arg(short = 'R', long, requires = "files")]
+    recursive: bool,
     /// A value for each Resource's `params`; may be repeated
     #[arg(long = "param", value_name = "K=V", value_parser = parse_pair)]
     params: Vec<(String, String)>,
@@ -48,9 +51,15 @@ impl Files {
         self.read_in(DEFAULT_NAMESPACE)
     }
 
+    /// A manifest that lies below one of the folders, and is not read.
+    pub fn passed_over(&self) -> Result<Option<PathBuf>> {
+        Ok(if self.recursive { None } else { manifests_below(&self.files)?.into_iter().next() })
+    }
+
     fn read_in(&self, namespace: &str) -> Result<Texts> {
         let params = self.params.iter().cloned().collect();
-        Texts::read(&self.files, namespace.into(), Options { params, target: self.target.clone() })
+        let paths = if self.recursive { with_subfolders(&self.files)? } else { self.files.clone() };
+        Texts::read(&paths, namespace.into(), Options { params, target: self.target.clone() })
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use windlass_proto::v1::{DeleteRequest, Disposal, ListResourcesRequest, Resource};
 
 use super::{
-    arguments::{Scope, Waiting},
+    arguments::{Files, Scope, Waiting},
     batch::Batch,
     deletions,
 };
@@ -13,6 +13,7 @@ use crate::{
     client::Client,
     error::{Error, Exit, Result},
     key::{ALL_NAMESPACES, Key},
+    manifests::Manifests,
     status::ResourceExt,
     view::{Line, Tone, inventory, out},
     wait::Wait,
@@ -20,12 +21,15 @@ use crate::{
 
 pub struct Prune<'a> {
     scope: &'a Scope,
+    files: &'a Files,
     kept: BTreeSet<Key>,
+    blank_file: Option<String>,
 }
 
 impl<'a> Prune<'a> {
     /// A generator that failed gives no resources, which must not come to mean "delete them all".
-    pub fn new(scope: &'a Scope, kept: Vec<Key>) -> Result<Self> {
+    pub fn new(scope: &'a Scope, files: &'a Files, manifests: &Manifests) -> Result<Self> {
+        let kept = manifests.keys();
         if kept.is_empty() {
             return Err(Error::usage(
                 "the input holds no Resource, so --prune would take all that match; \
@@ -33,7 +37,7 @@ impl<'a> Prune<'a> {
             ));
         }
         let kept = kept.into_iter().collect();
-        Ok(Self { scope, kept })
+        Ok(Self { scope, files, kept, blank_file: manifests.blank_file().map(String::from) })
     }
 
     /// Where the input's resources are: a context's namespace alone is no reason to delete there.
@@ -53,7 +57,22 @@ impl<'a> Prune<'a> {
             resources.extend(client.list(request).await?);
         }
         resources.retain(|it| !self.kept.contains(&Key::of(it)) && !it.is_deleting());
+        if let Some(first) = resources.first()
+            && let Some(doubt) = self.doubt()?
+        {
+            let key = Key::of(first);
+            return Err(Error::usage(format!("nothing is pruned: {key} would be, but {doubt}")));
+        }
         Ok(deletions::dependants_first(resources))
+    }
+
+    /// Why the input may lack resources that are still meant to be there.
+    fn doubt(&self) -> Result<Option<String>> {
+        if let Some(file) = &self.blank_file {
+            return Ok(Some(format!("`{file}` is empty. Remove the file if that is meant")));
+        }
+        let unread = self.files.passed_over()?;
+        Ok(unread.map(|file| format!("`{}` is not read. Give -R, or name files", file.display())))
     }
 
     pub async fn preview(&self, client: &Client) -> Result<Exit> {

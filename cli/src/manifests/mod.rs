@@ -3,6 +3,7 @@
 mod changes;
 mod read;
 mod source;
+mod subfolders;
 mod tasks;
 mod texts;
 
@@ -13,9 +14,15 @@ use std::{
 };
 
 use windlass_proto::v1::{ApplyRequest, ManifestFile, SourceUpload};
-use windlass_spec::{Document, Labels, Parsed, Problem, limits::PROBLEMS};
+use windlass_spec::{
+    Document, Labels, Parsed, Problem,
+    limits::PROBLEMS,
+    tree::{decode_text, is_blank},
+};
 
-pub use self::{changes::FileChanges, texts::Texts};
+pub use self::{
+    changes::FileChanges, read::with_subfolders, subfolders::manifests_below, texts::Texts,
+};
 use self::{changes::MOST_RESOURCES, read::ManifestText, source::Packer, tasks::SourceTasks};
 use crate::{
     client::Client,
@@ -61,6 +68,13 @@ impl Manifests {
 
     pub fn count(&self) -> usize {
         self.documents.len()
+    }
+
+    /// The name of a file that has nothing in it.
+    pub fn blank_file(&self) -> Option<&str> {
+        let is_empty =
+            |file: &&ManifestText| decode_text(file.bytes.clone()).is_ok_and(|it| is_blank(&it));
+        self.files.iter().filter(|file| !file.is_package).find(is_empty).map(|file| &*file.name)
     }
 
     /// The documents that are Resources.

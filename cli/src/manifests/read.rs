@@ -8,6 +8,7 @@ use std::{
 
 use windlass_spec::{Input, limits::APPLY_BYTES};
 
+use super::subfolders;
 use crate::{
     error::{Error, Result},
     import,
@@ -62,11 +63,20 @@ fn is_stdin(path: &Path) -> bool {
 }
 
 /// Editors' lock files (`.#a.yaml`) and macOS's `._a.yaml` only share a manifest's extension.
-fn is_manifest(path: &Path) -> bool {
+pub(super) fn is_manifest(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     let extension = path.extension().unwrap_or_default();
     EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
         && !(name.starts_with(b".#") || name.starts_with(b"._") || path.is_dir())
+}
+
+/// The `arguments` with the folders of manifests below them, and without those that have only such.
+pub fn with_subfolders(arguments: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let below = subfolders::manifests_below(arguments)?;
+    let is_needed =
+        |it: &&PathBuf| expand(it).is_ok() || !below.iter().any(|file| file.starts_with(it));
+    let folders = below.iter().filter_map(|file| file.parent().map(Path::to_owned));
+    Ok(arguments.iter().filter(is_needed).cloned().chain(folders).collect())
 }
 
 fn expand(argument: &Path) -> Result<Vec<PathBuf>> {
@@ -79,7 +89,7 @@ fn expand(argument: &Path) -> Result<Vec<PathBuf>> {
     paths.retain(|path| is_manifest(path));
     if paths.is_empty() {
         return Err(Error::usage(format!(
-            "`{}` holds no *.yaml, *.yml or *.json file; folders within it are not searched",
+            "`{}` holds no *.yaml, *.yml or *.json file; give -R to search the folders within it",
             argument.display()
         )));
     }

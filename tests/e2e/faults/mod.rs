@@ -12,7 +12,7 @@ mod numbered;
 mod outages;
 mod output;
 mod processes;
-mod proxy;
+pub mod proxy;
 mod retention;
 mod silence;
 mod soak;

@@ -13,6 +13,7 @@ mod kubelet;
 mod owning;
 mod pipe;
 mod proxy;
+mod sparing;
 
 use serde_json::{Value, json};
 use windlass_tests::{Cluster, Kubernetes, resource};

@@ -1,5 +1,6 @@
 //! From the text of an apply to checked documents.
 
+mod blank;
 mod dialect;
 mod editor;
 mod envelope;

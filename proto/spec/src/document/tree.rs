@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use super::blank::is_blank;
 pub use super::dialect::{Dialect, yaml_boolean};
 pub use super::envelope::{LAST_APPLIED, normalize};
 pub use super::lookalikes::needs_quotes;

@@ -12,6 +12,7 @@ use crate::{FieldError, JsonMap, OnLost};
 
 /// Which cluster a task works on.
 #[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct ClusterAccess {
     /// The text of a kubeconfig; the runner's own by default.
     pub kubeconfig: Option<String>,
@@ -19,11 +20,16 @@ pub struct ClusterAccess {
     pub context: Option<String>,
     /// For objects that name none; the context's by default.
     pub namespace: Option<String>,
+    /// The id of the cluster that the task leaves, and whose objects it gives up.
+    pub previous_cluster: Option<String>,
 }
 
 /// How template files become objects.
 #[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 pub struct Rendering {
+    /// Whether a folder stands for the files in its subfolders too.
+    #[serde(default)]
+    pub recursive: bool,
     /// Values for the templates. Secrets and dependencies' outputs reach them only this way.
     #[serde(default)]
     pub vars: JsonMap,

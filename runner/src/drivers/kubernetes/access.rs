@@ -31,7 +31,7 @@ pub struct Settings {
 }
 
 pub fn settings(cluster: &ClusterAccess) -> Result<Settings, DriverError> {
-    let ClusterAccess { kubeconfig, context, namespace } = cluster;
+    let ClusterAccess { kubeconfig, context, namespace, .. } = cluster;
     for (field, value) in
         [("kubeconfig", kubeconfig), ("context", context), ("namespace", namespace)]
     {

@@ -158,6 +158,9 @@ async fn pursue(
         }
         let waits = spec.wait != Some(false);
         if !session.waiter.state.written {
+            if aim == Aim::Present && spec.prune != Some(false) {
+                check_evidence(session, spec, &declared).await?;
+            }
             let postponed: Option<Vec<_>> =
                 waits.then(|| objects.iter().map(job_expiry::postponed).collect());
             write(session, postponed.as_ref().unwrap_or(&objects), aim, spec.adopt).await?;
@@ -171,6 +174,24 @@ async fn pursue(
         session.ledger.settle(&declared);
     }
     Ok(Report { seen, ..Report::default() })
+}
+
+/// Fails if an object would be pruned whose file may only have moved, or have come out empty.
+async fn check_evidence(
+    session: &mut ClusterSession<'_>,
+    spec: &DeclaredObjects,
+    declared: &[ObjectRef],
+) -> Result<(), DriverError> {
+    let mut ledger = session.ledger.clone();
+    ledger.settle(declared);
+    if !ledger.surplus.is_empty()
+        && let Some(doubt) =
+            templates::doubt(session.context, &spec.resources, &spec.rendering).await?
+        && let Some((id, _)) = removal::would_be_deleted(session, &ledger.surplus).await?.first()
+    {
+        return Err(DriverError::fatal(format!("{id} would be pruned, but {doubt}")));
+    }
+    Ok(())
 }
 
 /// If the task `has_custom` resources, its own rules are about those alone.

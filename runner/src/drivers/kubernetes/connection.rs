@@ -13,6 +13,7 @@ use super::{
     access::{self, Settings},
     credentials::{Credential, CredentialKey},
     error::ApiError,
+    identity::Endpoint,
     transport,
 };
 use crate::{
@@ -27,6 +28,7 @@ const THROTTLING: Duration = Duration::from_secs(10);
 
 pub struct Connection {
     pub client: Client,
+    pub endpoint: Endpoint,
     stop: Stop,
     services: Arc<Services>,
     /// Where the credential is kept, if it came from a plugin.
@@ -63,6 +65,7 @@ impl Connection {
         let client = transport::client(settings).map_err(access::unusable)?;
         Ok(Self {
             client,
+            endpoint: Endpoint::of(settings),
             stop: context.stop.clone(),
             services: context.services.clone(),
             credential,

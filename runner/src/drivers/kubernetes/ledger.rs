@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{object::ObjectRef, waiter::WaitState};
+use super::{identity::Identity, object::ObjectRef, waiter::WaitState};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -12,6 +12,8 @@ pub struct Ledger {
     pub kept: Vec<ObjectRef>,
     /// What it no longer declared when it last succeeded.
     pub surplus: Vec<ObjectRef>,
+    #[serde(default)]
+    pub cluster: Option<Identity>,
     #[serde(rename = "effort")]
     pub wait: Option<WaitState>,
 }

@@ -10,6 +10,7 @@ use super::{
     error::ApiError,
     marks::Marks,
     object::ObjectRef,
+    retention::{self, Occasion},
     session::{ClusterSession, Report},
     waiter::EarlyEnd,
     writing::{RACES, is_terminating},
@@ -31,7 +32,7 @@ enum Fate {
     Gone,
     Going(String),
     Left(&'static str),
-    /// It would have gone, but for what is in it.
+    /// It would have gone, but for what is in it or on it.
     Spared(String),
 }
 
@@ -40,12 +41,39 @@ pub async fn clear(session: &mut ClusterSession<'_>) -> Result<Report, EarlyEnd>
     let mut doomed = session.ledger.surplus.clone();
     if session.context.assignment.verb() == Verb::Destroy {
         doomed.extend(session.ledger.kept.clone());
+    } else {
+        let going = would_be_deleted(session, &doomed).await?;
+        retention::ask(session.context, &going).await?;
     }
     let spared = spared_for(session, &doomed).await?;
     doomed.extend(spared);
     let Observation { detail, .. } = remove(session, doomed, DeleteScope::Task).await?;
     session.ledger.surplus.clear();
     Ok(Report { seen: Observation { detail, ..Observation::default() }, ..Report::default() })
+}
+
+/// Those of the task's `objects` that nothing keeps once it lets go of them, each as it is live.
+pub async fn would_be_deleted(
+    session: &mut ClusterSession<'_>,
+    objects: &[ObjectRef],
+) -> Result<Vec<(ObjectRef, Value)>, DriverError> {
+    let mut going = Vec::new();
+    for id in objects {
+        let Some(live) = session.api.get(id).await.map_err(|error| error.error("read", id))? else {
+            continue;
+        };
+        let mut marks = Marks::of(&live);
+        marks.release(&session.holder);
+        if marks.is_abandoned() && why_kept(&live, Occasion::Prune).is_none() {
+            going.push((id.clone(), live));
+        }
+    }
+    Ok(going)
+}
+
+fn why_kept(live: &Value, occasion: Occasion) -> Option<String> {
+    let marked = retention::kept_by(live, occasion).map(|key| format!("its `{key}` says so"));
+    marked.or_else(|| retention::is_in_a_release(live).then(|| "a Helm release holds it".into()))
 }
 
 /// The namespaces and CRDs of `objects` that have stayed only for what is in them.
@@ -139,6 +167,17 @@ async fn dispose(
             DeleteScope::Any => {}
         }
         let is_asked = matches!(scope, DeleteScope::Any);
+        let occasion = match session.context.assignment.verb() {
+            Verb::Destroy => Occasion::Deletion,
+            _ => Occasion::Prune,
+        };
+        if let Some(why) = why_kept(&live, occasion).filter(|_| !is_asked && marks.is_abandoned()) {
+            match session.api.merge(id, &marks.patch(&live)).await {
+                Err(error) if error.has_code(409) && races < RACES => races += 1,
+                other => return other.map(|_| Fate::Spared(why)),
+            }
+            continue;
+        }
         let doomed = is_asked || marks.is_abandoned();
         if doomed && is_terminating(&live) {
             return Ok(Fate::Going(finalizers(&live)));

@@ -7,6 +7,7 @@ use windlass_spec::{ClusterAccess, JsonMap, Rendering};
 
 use super::{
     api::Api,
+    identity::{self, Known},
     ledger::{Ledger, Stored},
     marks::Owner,
     object::Object,
@@ -45,15 +46,26 @@ impl<'a> ClusterSession<'a> {
         cluster: &ClusterAccess,
         rendering: &Rendering,
     ) -> Result<Self, DriverError> {
-        let api = Api::connect(context, cluster).await?;
+        let mut api = Api::connect(context, cluster).await?;
         let assignment = &context.assignment;
-        let ledger: Ledger =
+        let mut ledger: Ledger =
             context.restore()?.map(|Stored { content }| content).unwrap_or_default();
         let uid = rendering.scope.get("resource").and_then(|resource| resource["uid"].as_str());
+        let (mut waiter, saved) = (Waiter::resume(context, ledger.wait.as_ref()), ledger.clone());
+        let known = Known {
+            owns_objects: !ledger.kept.is_empty() || !ledger.surplus.is_empty(),
+            identity: &mut ledger.cluster,
+            is_checked: !waiter.is_first,
+            previous: cluster.previous_cluster.as_deref(),
+        };
+        if identity::check(context, &mut api, known).await? {
+            ledger = Ledger { cluster: ledger.cluster, ..Ledger::default() };
+            waiter = Waiter::resume(context, None);
+        }
         Ok(Self {
             holder: Owner::new(assignment, uid.unwrap_or_default()),
-            waiter: Waiter::resume(context, ledger.wait.as_ref()),
-            saved: ledger.clone(),
+            waiter,
+            saved,
             unwritten: BTreeSet::new(),
             ledger,
             api,

@@ -2,20 +2,18 @@
 
 use std::{
     collections::BTreeSet,
-    fs, io,
     path::{Path, PathBuf},
 };
 
 use serde_json::{Value, json};
 use windlass_spec::{
-    Engine, JsonMap, Rendering, TemplateFile, stamp_configuration, tree::decode_text,
+    Engine, JsonMap, Rendering, TemplateFile, stamp_configuration, tree::is_blank,
 };
 
-use super::{api::Api, kustomize, object::Object};
+use super::{api::Api, kustomize, listing, object::Object};
 use crate::{
     archive,
     attempt::{Context, DriverError},
-    process::Reach,
     scratch::blocking,
 };
 
@@ -45,23 +43,52 @@ pub async fn render(
             None => Input::Files(path.clone()),
         });
     }
-    let (engine, scope) = (rendering.engine, scope(rendering, api));
+    let (engine, recursive, scope) = (rendering.engine, rendering.recursive, scope(rendering, api));
     blocking(move || {
         let (mut names, mut documents) = (Vec::new(), Vec::new());
         for input in inputs {
-            for (name, found) in input.read(&root, engine, &scope)? {
+            for (name, found) in input.read(&root, (engine, recursive), &scope)? {
                 documents.extend(found);
                 names.resize(documents.len(), name);
             }
         }
         if engine == Some(Engine::Go) {
-            let read = |name: &str| {
-                let path = root.join(archive::inside(Path::new(name)).ok()?);
-                Reach::of(&root).read(&path).and_then(decode_text).ok()
-            };
+            let read =
+                |name: &str| listing::text(&root, &archive::inside(Path::new(name)).ok()?).ok();
             stamp_configuration(&mut documents, &scope, read);
         }
         Ok(names.into_iter().zip(documents).collect())
+    })
+    .await
+}
+
+/// Why the files at `paths` may lack objects that are still meant to be there.
+pub async fn doubt(
+    context: &mut Context,
+    paths: &[String],
+    rendering: &Rendering,
+) -> Result<Option<String>, DriverError> {
+    let (root, recursive) = (context.workspace().await?.root(), rendering.recursive);
+    let mut paths = paths.to_vec();
+    blocking(move || {
+        paths.retain(|path| kustomize::folder(&root, Path::new(path)).is_none());
+        let mut read = BTreeSet::new();
+        for path in &paths {
+            read.extend(listing::files(&root, path, recursive)?);
+        }
+        for file in &read {
+            if is_blank(&listing::text(&root, file)?) {
+                let file = file.display();
+                return Ok(Some(format!("`{file}` is empty. Remove it, or make it an empty `List`")));
+            }
+        }
+        let unread = paths.iter().find_map(|path| listing::unread_below(&root, path, &read));
+        Ok(unread.map(|file| {
+            format!(
+                "`{}` is below a listed folder, and is not read. Set `recursive: true`, or list files",
+                file.display()
+            )
+        }))
     })
     .await
 }
@@ -81,21 +108,20 @@ impl Input {
     fn read(
         self,
         root: &Path,
-        engine: Option<Engine>,
+        (engine, recursive): (Option<Engine>, bool),
         scope: &Value,
     ) -> Result<Vec<(String, Vec<JsonMap>)>, DriverError> {
         let read_file = |file: PathBuf| {
             let name = file.display().to_string();
-            let text = Reach::of(root)
-                .read(&root.join(&file))
-                .and_then(decode_text)
-                .map_err(|error| unreadable(&name, &error))?;
+            let text = listing::text(root, &file)?;
             let template = TemplateFile { name: &name, text: &text };
             let documents = template.render(engine, scope).map_err(DriverError::fatal)?;
             Ok((name, documents))
         };
         match self {
-            Self::Files(path) => files(root, &path)?.into_iter().map(read_file).collect(),
+            Self::Files(path) => {
+                listing::files(root, &path, recursive)?.into_iter().map(read_file).collect()
+            }
             Self::Built { name, text } => {
                 let built = TemplateFile { name: &name, text: &text };
                 if let Some(read) = built.name_read().filter(|_| engine != Some(Engine::None)) {
@@ -176,52 +202,4 @@ pub async fn locate(
     objects.reverse();
     objects.sort_by_key(|object| object.id.rank());
     Ok(objects)
-}
-
-/// The file at `path`, or the manifests directly in the folder there.
-fn files(root: &Path, path: &str) -> Result<Vec<PathBuf>, DriverError> {
-    let relative = archive::inside(Path::new(path)).map_err(DriverError::fatal)?;
-    if !root.join(&relative).is_dir() {
-        return Ok(vec![relative]);
-    }
-    let entries =
-        fs::read_dir(root.join(&relative)).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-    let entries = entries.map_err(|error| unreadable(path, &error))?;
-    let mut files: Vec<_> = entries.iter().map(|entry| relative.join(entry.file_name())).collect();
-    files.retain(|file| {
-        let ending = file.extension().unwrap_or_default();
-        ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known))
-            && !root.join(file).is_dir()
-    });
-    files.sort();
-    // Taking this for "no objects" would prune them all.
-    if files.is_empty() {
-        return Err(DriverError::fatal(format!(
-            "the folder `{path}` holds no .yaml, .yml or .json file"
-        )));
-    }
-    Ok(files)
-}
-
-fn unreadable(name: &str, error: &io::Error) -> DriverError {
-    match error.kind() {
-        io::ErrorKind::NotFound => {
-            DriverError::fatal(format!("the source has no file or folder `{name}`"))
-        }
-        _ => DriverError::fatal(format!("cannot read `{name}`: {error}")),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_folder_gives_its_manifests_whatever_the_case_of_their_endings() {
-        let dir = tempfile::tempdir().unwrap();
-        for name in ["A.YAML", "b.yml", "notes.txt", "yaml"] {
-            fs::write(dir.path().join(name), "").unwrap();
-        }
-        assert_eq!(files(dir.path(), ".").unwrap(), ["A.YAML", "b.yml"].map(PathBuf::from));
-    }
 }

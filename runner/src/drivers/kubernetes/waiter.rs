@@ -52,6 +52,7 @@ impl WaitState {
 pub enum EarlyEnd {
     Error(DriverError),
     Yield { after: Duration, message: String },
+    Propose { message: String, text: String, plan: String },
 }
 
 impl EarlyEnd {
@@ -202,6 +203,9 @@ impl Waiter {
         let ended = match ended.map_err(|end| end.through_outage(&self.state, context.timeout())) {
             Ok(applied) => Ok(applied),
             Err(EarlyEnd::Yield { after, message }) => Ok(Applied::Yielded { after, message }),
+            Err(EarlyEnd::Propose { message, text, plan }) => {
+                Ok(Applied::Proposed { message, text, plan })
+            }
             Err(EarlyEnd::Error(error)) => Err(error),
         };
         let goes_on = match &ended {
@@ -231,7 +235,7 @@ mod tests {
             match EarlyEnd::Error(error).through_outage(&wait, Duration::from_secs(seconds)) {
                 EarlyEnd::Yield { .. } => "waits",
                 EarlyEnd::Error(DriverError::Failed(failure)) if !failure.fatal => "is tried again",
-                EarlyEnd::Error(_) => "fails",
+                _ => "fails",
             }
         };
         assert_eq!(end(DriverError::transient("away"), true, 3600), "waits");

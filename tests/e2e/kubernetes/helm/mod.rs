@@ -1,5 +1,6 @@
 //! `Helm`, with the real programs.
 
+mod moving;
 mod recovery;
 mod releases;
 mod repositories;

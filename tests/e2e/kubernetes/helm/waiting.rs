@@ -4,7 +4,10 @@ use serde_json::json;
 use windlass_tests::resource;
 
 use super::{Rig, job, marker, with_both};
-use crate::kubernetes::{end_job, names};
+use crate::{
+    faults::proxy::{Flow, Proxy},
+    kubernetes::{end_job, names},
+};
 
 with_both! {
     a_wait_holds_no_slot_a_fix_supersedes_it_and_the_last_hooks_follow_it,
@@ -122,4 +125,29 @@ fn helm_itself_waits_for_a_job_that_is_soon_deleted() {
     assert_eq!(rig.history(), "pending-install");
     end_job(&rig.kube, true);
     rig.cluster.run("wait shop").succeeds();
+}
+
+#[test]
+fn an_outage_of_the_cluster_costs_no_attempt_while_a_workload_or_a_hook_is_waited_for() {
+    let Some(rig) = Rig::start("helm", "outage") else { return };
+    let Rig { cluster, kube } = &rig;
+    rig.write("templates/web.yaml", WORKLOAD);
+    rig.write("templates/hook.yaml", &job("helm.sh/hook: post-install"));
+    let proxy = Proxy::to(kube.socket_address());
+    let kubeconfig =
+        kube.kubeconfig().replace(kube.socket_address(), &proxy.url()["http://".len()..]);
+    let fields = format!("chart: chart, values: {{image: a}}, kubeconfig: {}", json!(kubeconfig));
+    cluster.apply(&super::shop(&fields).replace("backoff: 10ms", "attempts: 1"));
+    let outage = || {
+        proxy.set(Flow::Cut);
+        cluster.until("shop", |it| it.task("t").to_string().contains("waiting for the cluster"));
+        proxy.set(Flow::Open);
+    };
+    rig.until_waiting_for("a");
+    outage();
+    rig.roll_out();
+    cluster.until("shop", |it| it.task("t").to_string().contains("waiting for the hook"));
+    outage();
+    end_job(kube, true);
+    cluster.run("wait shop").succeeds();
 }

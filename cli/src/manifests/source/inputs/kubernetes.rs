@@ -36,6 +36,11 @@ pub fn apply_task(search: &mut Search, spec: &Value) {
     for pattern in texts(&spec["resources"]) {
         for path in search.find(Path::new(""), pattern) {
             manifests(search, &path);
+            if spec["recursive"] == true {
+                ["**/*.yaml", "**/*.yml", "**/*.json"]
+                    .iter()
+                    .for_each(|it| search.add_files(&path, it));
+            }
         }
     }
 }

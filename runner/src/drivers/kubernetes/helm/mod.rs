@@ -14,6 +14,7 @@ mod repair;
 mod repositories;
 mod stop;
 mod store;
+mod surplus;
 mod task;
 mod tool;
 mod unserved;
@@ -30,7 +31,7 @@ use self::{
     tool::{PROGRAM, Tool},
     upgrade::Upgraded,
 };
-use super::{session::has_nothing_to_destroy, waiter::EarlyEnd};
+use super::{retention::Occasion, session::has_nothing_to_destroy, waiter::EarlyEnd};
 use crate::attempt::{Applied, Context, Driver, DriverError};
 
 pub struct Helm;
@@ -50,7 +51,8 @@ impl Driver for Helm {
     async fn observe(&self, context: &mut Context) -> Result<Applied, DriverError> {
         let mut task = Task::open(context).await?;
         let history = task.history().await?;
-        let mut seen = Observation::default();
+        let surplus = !task.record.surplus.is_empty();
+        let mut seen = Observation { surplus, ..Observation::default() };
         match (history.latest(), task.as_left(&history).await?) {
             (None, _) => seen.set_state(ThingState::Absent),
             (_, Some(left)) => seen.differences = repair::differences(&mut task, &left).await?,
@@ -60,6 +62,12 @@ impl Driver for Helm {
             )),
         }
         Ok(Applied::Observed(JsonMap::new(), seen))
+    }
+
+    async fn prune(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        let mut task = Task::open(context).await?;
+        let ended = surplus::prune(&mut task, Occasion::Prune).await;
+        task.end(ended.map(|()| Applied::Observed(JsonMap::new(), Observation::default())))
     }
 
     async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
@@ -74,6 +82,7 @@ impl Driver for Helm {
 
 async fn deploy(task: &mut Task<'_>) -> Result<Applied, EarlyEnd> {
     let history = recovery::settled(task).await?;
+    task.check_not_anothers(&history)?;
     let left = task.as_left(&history).await?;
     let mut upgraded = Upgraded::Applied;
     let mut revision = match left {
@@ -102,7 +111,8 @@ async fn deploy(task: &mut Task<'_>) -> Result<Applied, EarlyEnd> {
         ("release".into(), json!(task.record.release)),
         ("revision".into(), json!(number.to_string())),
     ]);
-    Ok(Applied::Observed(outputs, Observation { detail, ..Observation::default() }))
+    let surplus = !task.record.surplus.is_empty();
+    Ok(Applied::Observed(outputs, Observation { detail, surplus, ..Observation::default() }))
 }
 
 async fn destroy(task: &mut Task<'_>) -> Result<Applied, EarlyEnd> {
@@ -119,6 +129,7 @@ async fn destroy(task: &mut Task<'_>) -> Result<Applied, EarlyEnd> {
         }
         Some(_) => "is left: this task did not install it",
     };
+    surplus::prune(task, Occasion::Deletion).await?;
     task.context.log.line(&format!("release {} {outcome}", task.store)).await;
     Ok(Applied::Done(JsonMap::new()))
 }

@@ -13,14 +13,14 @@ use crate::{
         error::ApiError,
         marks::Marks,
         object::{Object, ObjectRef},
+        retention::{HELM_POLICY, HELM_RELEASE},
         templates,
         writing::{discreet, marked},
     },
 };
 
 const MANAGER: &str = "helm";
-const RELEASE_NAME: &str = "meta.helm.sh/release-name";
-const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 const RENDERED: &str = "what Helm rendered";
 
 pub fn documents(manifest: &str) -> Result<Vec<JsonMap>, DriverError> {
@@ -60,16 +60,16 @@ fn mark(body: &mut Value, release: &str, namespace: &str) {
         metadata[field] = read.unwrap_or_default().into();
     }
     metadata["labels"]["app.kubernetes.io/managed-by"] = json!("Helm");
-    metadata["annotations"][RELEASE_NAME] = json!(release);
+    metadata["annotations"][HELM_RELEASE] = json!(release);
     metadata["annotations"][RELEASE_NAMESPACE] = json!(namespace);
 }
 
 /// Whether Helm would delete `live` once it has left the task's release.
 pub fn goes_with_release(task: &Task<'_>, live: &Value) -> bool {
     let annotations = &live["metadata"]["annotations"];
-    annotations[RELEASE_NAME] == task.record.release
+    annotations[HELM_RELEASE] == task.record.release
         && annotations[RELEASE_NAMESPACE] == task.record.namespace
-        && annotations["helm.sh/resource-policy"] != "keep"
+        && annotations[HELM_POLICY] != "keep"
 }
 
 /// `object` as it is written over `live`: without what the cluster fills in, such as a `caBundle`.
@@ -163,7 +163,7 @@ mod tests {
         mark(&mut body, "shop", "prod");
         let marked = json!({
             "labels": {"app.kubernetes.io/managed-by": "Helm", "empty": ""},
-            "annotations": {RELEASE_NAME: "shop", RELEASE_NAMESPACE: "prod"},
+            "annotations": {HELM_RELEASE: "shop", RELEASE_NAMESPACE: "prod"},
         });
         assert_eq!(body["metadata"], marked);
     }

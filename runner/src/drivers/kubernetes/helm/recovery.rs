@@ -9,6 +9,7 @@ use super::{
     objects,
     release::Status,
     store::{History, Revision},
+    surplus,
     task::{Task, WRITER},
     tool::{Tool, timeout_flag},
     unserved,
@@ -128,6 +129,7 @@ pub async fn clear_after_failures(
                     patched.map_err(|error| error.error("patch", &new.id))?;
                 }
                 Some(_) => {}
+                None if task.record.surplus.contains(&old.id) => {}
                 None => {
                     let live = objects::get(&mut task.api, &old.id).await?;
                     if live.is_some_and(|live| objects::goes_with_release(task, &live)) {
@@ -150,6 +152,7 @@ pub async fn uninstall(
     unserved::update_manifests(task, history).await?;
     if let Some(latest) = history.latest() {
         unserved::drop_delete_hooks(task, latest.number).await?;
+        surplus::spare_held(task, latest.number).await?;
     }
     // With `--ignore-not-found`, Helm would succeed whenever it cannot read the release.
     let command = ["uninstall", "--wait", &timeout_flag(task.context)];

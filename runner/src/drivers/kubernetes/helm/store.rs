@@ -153,6 +153,10 @@ impl fmt::Display for Store {
 }
 
 impl Entry {
+    pub fn label(&self, name: &str) -> Option<&str> {
+        self.labels[name].as_str()
+    }
+
     pub fn has_label(&self, name: &str, value: &str) -> bool {
         self.labels[name] == value
     }

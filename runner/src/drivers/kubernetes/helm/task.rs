@@ -16,8 +16,9 @@ use crate::{
     attempt::{Applied, Context, DriverError},
     drivers::kubernetes::{
         api::Api,
+        identity::{self, Identity, Known},
         ledger::Stored,
-        object::derived_name,
+        object::{ObjectRef, derived_name},
         waiter::{EarlyEnd, WaitState, Waiter},
     },
 };
@@ -25,6 +26,8 @@ use crate::{
 /// The label of a release that a task installed or adopted, whose value is that task's key. Helm
 /// carries it from revision to revision, and drops it when the release is installed anew.
 pub const OWNER: &str = "windlass/owner";
+/// The label that tells which resource that task belongs to.
+pub const RESOURCE: &str = "windlass/resource";
 /// The label that tells a revision which the task made from one that another Helm made.
 pub const WRITER: &str = "windlass/writer";
 
@@ -50,6 +53,11 @@ pub struct Record {
     /// The fingerprints of the objects in `crds/` as the task last saw them, by key.
     #[serde(default)]
     pub crds: BTreeMap<String, String>,
+    /// What has left the chart, and is yet to be pruned.
+    #[serde(default)]
+    pub surplus: Vec<ObjectRef>,
+    #[serde(default)]
+    cluster: Option<Identity>,
     wait: Option<WaitState>,
 }
 
@@ -93,6 +101,31 @@ impl<'a> Task<'a> {
 
     pub fn owns(&self, history: &History) -> bool {
         is_owner(self.context, history)
+    }
+
+    /// The value of [`RESOURCE`] on a release that this resource owns.
+    pub fn resource_label(&self) -> String {
+        let assignment = &self.context.assignment;
+        fingerprint(&format!("{}/{}", assignment.namespace, assignment.resource))
+    }
+
+    /// The other resource would uninstall it when that is deleted, as it is after a rename.
+    pub fn check_not_anothers(&self, history: &History) -> Result<(), DriverError> {
+        let Some(latest) = history.latest().filter(|it| it.label(OWNER).is_some()) else {
+            return Ok(());
+        };
+        // Releases of 0.1.0 do not name their resource.
+        let is_own = latest
+            .label(RESOURCE)
+            .map_or(self.record.revision > 0, |it| it == self.resource_label());
+        if is_own || self.spec.adopt || self.owns(history) {
+            return Ok(());
+        }
+        Err(DriverError::fatal(format!(
+            "another resource owns the release {}. To rename that resource, set \
+             `metadata.previousName`; to take the release from it, set `adopt: true`",
+            self.store
+        )))
     }
 
     /// The value of [`WRITER`] on the revision `number`, if this task made it.
@@ -177,7 +210,17 @@ async fn choose_record(
         namespace: api.namespace().into(),
         ..Record::default()
     };
-    let Some(Stored::<Record> { content: old }) = context.restore()? else {
+    let old = context.restore()?.map(|Stored::<Record> { content }| content);
+    let mut cluster = old.as_ref().and_then(|it| it.cluster.clone());
+    let known = Known {
+        identity: &mut cluster,
+        owns_objects: old.is_some(),
+        is_checked: !Waiter::resume(context, old.as_ref().and_then(|it| it.wait.as_ref())).is_first,
+        previous: spec.cluster.previous_cluster.as_deref(),
+    };
+    let changes_cluster = identity::check(context, api, known).await?;
+    let named = Record { cluster: cluster.clone(), ..named };
+    let Some(old) = old.filter(|_| !changes_cluster).map(|old| Record { cluster, ..old }) else {
         return Ok(named);
     };
     let moves =

@@ -66,7 +66,7 @@ async fn updated(task: &mut Task<'_>, document: &str) -> Result<Option<String>, 
 }
 
 /// The documents of a manifest, each with the `---` before it. Together they are the manifest.
-fn split(manifest: &str) -> Vec<&str> {
+pub fn split(manifest: &str) -> Vec<&str> {
     let starts = manifest.match_indices("\n---\n").map(|(at, _)| at + 1);
     let ends = starts.chain([manifest.len()]);
     ends.scan(0, |start, end| Some(&manifest[std::mem::replace(start, end)..end])).collect()

@@ -10,7 +10,8 @@ use super::{
     release::{HookEvent, Release},
     repair, stop,
     store::{History, Revision},
-    task::{OWNER, Task, WRITER},
+    surplus,
+    task::{OWNER, RESOURCE, Task, WRITER},
     tool::{Tool, timeout_flag},
     unserved, waiting,
 };
@@ -118,15 +119,17 @@ async fn upgrade(
     if let Some(latest) = history.latest().filter(|_| is_reinstall) {
         recovery::prepare_reinstall(task, latest.number).await?;
     }
+    surplus::note(task, history, &rendered).await?;
     task.save().await?;
+    surplus::shield(task, true).await?;
     task.context.progress(&format!("waiting for Helm to deploy the release {}", task.store));
-    if stops {
+    let ended = if stops {
         let ended = stop::run_up_to(task.context, tool, &command, &operands).await;
-        chart.remove_stop()?;
-        ended?;
+        chart.remove_stop().and(ended)
     } else {
-        tool.run(task.context, &command, &operands).await?;
-    }
+        tool.run(task.context, &command, &operands).await.map(drop)
+    };
+    ended.and(surplus::shield(task, false).await)?;
     let made = note_made(task, tool, history.next_number(), stops.then_some(event)).await?;
     Ok((made, if helm_waits { Upgraded::Awaited } else { Upgraded::Applied }))
 }
@@ -171,6 +174,7 @@ async fn command(
     command.push(format!("--labels={WRITER}={}", task.signature(history.next_number())));
     if history.latest().is_none() || task.spec.adopt || task.owns(history) {
         command.push(format!("--labels={OWNER}={}", task.context.assignment.idempotency_key));
+        command.push(format!("--labels={RESOURCE}={}", task.resource_label()));
     }
     // Helm would try to create it in any case, which takes a right that few tasks need.
     let namespace = ObjectRef::of_namespace(&task.record.namespace);

@@ -1,0 +1,156 @@
+//! Objects that leave a release while another task may declare them.
+//!
+//! Helm would delete one before a later task could take it. So it is hidden from the upgrade, and is
+//! pruned after the run as those of an `Apply` are.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{objects, release::Release, store::History, task::Task, unserved};
+use crate::{
+    attempt::DriverError,
+    drivers::kubernetes::{
+        marks::Marks,
+        object::{Object, ObjectRef, Rank},
+        retention::{self, HELM_POLICY, HELM_RELEASE, Occasion},
+        waiter::EarlyEnd,
+    },
+};
+
+/// These go at once, as with Helm alone: one may hold a volume, a port or a quota that its successor
+/// is waiting for.
+const IN_THE_WAY: [&str; 9] = [
+    "Deployment",
+    "StatefulSet",
+    "DaemonSet",
+    "ReplicaSet",
+    "Job",
+    "Pod",
+    "ResourceQuota",
+    "LimitRange",
+    "NetworkPolicy",
+];
+
+/// Lists what the upgrade to `rendered` would delete.
+pub async fn note(
+    task: &mut Task<'_>,
+    history: &History,
+    rendered: &Release,
+) -> Result<(), DriverError> {
+    let Some(latest) = history.latest().filter(|_| objects::documents(rendered.manifest()).is_ok())
+    else {
+        return Ok(());
+    };
+    // What an earlier attempt has shielded would pass for one that its chart keeps.
+    shield(task, false).await?;
+    let mut known = keys(task, rendered).await?;
+    task.record.surplus.retain(|id| known.insert(id.key()));
+    for number in history.deployed_before(latest.number).into_iter().chain([latest.number]) {
+        let old = task.read(number).await?.release;
+        if objects::documents(old.manifest()).is_err() {
+            continue;
+        }
+        for Object { id, .. } in objects::parse(&mut task.api, old.manifest()).await? {
+            if !known.insert(id.key()) {
+                continue;
+            }
+            let live = objects::get(&mut task.api, &id).await?;
+            let Some(live) = live.filter(|live| objects::goes_with_release(task, live)) else {
+                continue;
+            };
+            let is_in_the_way = id.rank() == Rank::Webhook
+                || id.built_in().is_some_and(|it| IN_THE_WAY.contains(&it));
+            if !is_in_the_way || Marks::of(&live).is_held() {
+                task.record.surplus.push(id);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Gives the surplus Helm's own mark of an object that stays, or takes that away again.
+pub async fn shield(task: &mut Task<'_>, is_on: bool) -> Result<(), DriverError> {
+    for id in task.record.surplus.clone() {
+        annotate(task, &id, json!({HELM_POLICY: is_on.then_some("keep")})).await?;
+    }
+    Ok(())
+}
+
+/// Deletes the surplus, but for what another task has taken.
+pub async fn prune(task: &mut Task<'_>, occasion: Occasion) -> Result<(), EarlyEnd> {
+    shield(task, false).await?;
+    let mut returned = BTreeSet::new();
+    // An upgrade may have failed or been rolled back.
+    let history = task.history().await?;
+    if let Some(latest) = history.latest() {
+        let release = task.read(latest.number).await?.release;
+        returned = keys(task, &release).await?;
+    }
+    let mut doomed = Vec::new();
+    for id in task.record.surplus.clone().into_iter().filter(|id| !returned.contains(&id.key())) {
+        match objects::get(&mut task.api, &id).await? {
+            Some(live) if !objects::goes_with_release(task, &live) => {}
+            Some(live) if Marks::of(&live).is_held() => hand_over(task, &id).await?,
+            Some(live) if retention::kept_by(&live, occasion).is_none() => doomed.push((id, live)),
+            _ => {}
+        }
+    }
+    if occasion == Occasion::Prune {
+        retention::ask(task.context, &doomed).await?;
+    }
+    for (id, _) in doomed {
+        objects::delete(&mut task.api, &id).await?;
+        task.context.log.line(&format!("{id} deleted: it has left the chart")).await;
+    }
+    task.record.surplus.clear();
+    Ok(())
+}
+
+/// Takes what another task declares out of a release that is about to be uninstalled.
+pub async fn spare_held(task: &mut Task<'_>, number: u64) -> Result<(), DriverError> {
+    let mut revision = task.read(number).await?;
+    let mut manifest = String::new();
+    for document in unserved::split(revision.release.manifest()) {
+        let mut stays = false;
+        if objects::documents(document).is_ok() {
+            for Object { id, .. } in objects::parse(&mut task.api, document).await? {
+                if objects::get(&mut task.api, &id)
+                    .await?
+                    .is_some_and(|it| Marks::of(&it).is_held())
+                {
+                    hand_over(task, &id).await?;
+                    stays = true;
+                }
+            }
+        }
+        manifest += if stays { "" } else { document };
+    }
+    if manifest == revision.release.manifest() {
+        return Ok(());
+    }
+    revision.release.set_manifest(manifest);
+    task.write(&mut revision).await
+}
+
+async fn hand_over(task: &mut Task<'_>, id: &ObjectRef) -> Result<(), DriverError> {
+    task.context.log.line(&format!("{id} is left: another task holds it")).await;
+    annotate(task, id, json!({HELM_RELEASE: null, objects::RELEASE_NAMESPACE: null})).await
+}
+
+async fn annotate(
+    task: &mut Task<'_>,
+    id: &ObjectRef,
+    annotations: Value,
+) -> Result<(), DriverError> {
+    if objects::get(&mut task.api, id).await?.is_none() {
+        return Ok(());
+    }
+    let patch = json!({"metadata": {"annotations": annotations}});
+    task.api.merge(id, &patch).await.map(drop).map_err(|error| error.error("annotate", id))
+}
+
+async fn keys(task: &mut Task<'_>, release: &Release) -> Result<BTreeSet<String>, DriverError> {
+    let objects = objects::parse(&mut task.api, release.manifest()).await?;
+    Ok(objects.iter().map(|object| object.id.key()).collect())
+}
