@@ -132,7 +132,9 @@ fn assert_hidden(cluster: &Cluster) {
             let leaks = |file: &std::path::PathBuf| {
                 let text =
                     String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned();
-                let found = text.lines().find(|line| CANARY.iter().any(|it| line.contains(it)));
+                // The AWX stand-in logs the requests that it is meant to get.
+                let mut lines = text.lines().filter(|line| !line.starts_with("127.0.0.1 - - ["));
+                let found = lines.find(|line| CANARY.iter().any(|it| line.contains(it)));
                 found
                     .inspect(|line| {
                         assert_eq!(folder, "runners", "{}: {line:.600}", file.display());

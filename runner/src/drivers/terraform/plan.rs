@@ -214,11 +214,12 @@ async fn find_secrets(
 /// Logs and gives a plan's text without its secrets.
 async fn log(
     context: &mut Context,
-    tool: &Tool,
+    tool: &mut Tool,
     text: &str,
     mut outputs: BTreeSet<String>,
 ) -> String {
     outputs.extend(context.assignment.sensitive_outputs.iter().cloned());
+    let outputs = tool.secret_attributes.with_outputs(outputs);
     let text = plan_text::hide(
         text.trim_start_matches('\n').trim_end(),
         &tool.secret_attributes,

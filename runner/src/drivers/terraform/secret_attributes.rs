@@ -14,6 +14,9 @@ use crate::{
     scratch::blocking,
 };
 
+/// Stands for the root module's outputs. It is no resource's address.
+const OUTPUTS: &str = "output";
+
 /// As much of `show -json` as is read here.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -65,6 +68,14 @@ pub struct SecretAttributes(BTreeMap<String, BTreeSet<String>>);
 impl SecretAttributes {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Adds outputs that are secret, and gives all that are or were.
+    pub fn with_outputs(&mut self, names: impl IntoIterator<Item = String>) -> BTreeSet<String> {
+        for name in names {
+            self.0.entry(OUTPUTS.into()).or_default().insert(name);
+        }
+        self.of(OUTPUTS).cloned().unwrap_or_default()
     }
 
     pub fn of(&self, address: &str) -> Option<&BTreeSet<String>> {
