@@ -101,13 +101,14 @@ fn removal(resource: ResourceView, task: &str, item: &Item, may_prune: bool) -> 
 }
 
 /// Whether every task that could take parts over has done so in the run that applied the spec.
-/// That run may have succeeded though one failed, or was passed over by a retry.
+/// That run may have succeeded though one failed, or was passed over by a retry. Any owning task
+/// counts, as one that owns its object as a whole may adopt a part too.
 fn has_handed_over(resource: ResourceView) -> bool {
     let Some(run) = resource.history.applied() else {
         return false;
     };
     run.tasks().filter(|(instance, _)| instance.verb == Verb::Apply).all(|(instance, row)| {
-        let taker = run.spec().owned(&instance.name).filter(|task| task.verbs().prune);
+        let taker = run.spec().owned(&instance.name);
         taker.is_none_or(|task| match row.map(|row| &row.state) {
             Some(TaskState::Skipped(_)) => task.when.is_some(),
             state => state == Some(&TaskState::Succeeded),

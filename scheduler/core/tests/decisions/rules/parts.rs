@@ -124,3 +124,30 @@ fn nothing_is_pruned_while_a_task_that_could_take_it_over_has_failed_or_was_pass
         assert!(rig.drain().starts_with("new old:destroy a:prune"));
     }
 }
+
+const CHART: &str =
+    "{name: chart, kind: Helm, continueOnError: true, spec: {chart: c, release: r}}";
+
+#[test]
+fn any_owner_that_reports_surplus_is_pruned_and_may_ask_for_approval_first() {
+    let mut rig = Rig::with(&format!("tasks: [{CHART}, {{name: after, kind: Dummy}}]"));
+    report(&mut rig, "chart", surplus());
+    rig.finish("after");
+    let plan = Digest("sha256:claims".into());
+    let (message, text) = ("a claim goes".into(), "data".into());
+    rig.end("chart:prune", Ending::Proposed { message, text, plan: plan.clone() });
+    rig.restart();
+    rig.hello();
+    assert_eq!((&*rig.busy(), rig.get("r").status().pending_approvals), ("", 1));
+    rig.ask(Action::Answer(name("r"), Answer { granted: true, ..Answer::default() })).unwrap();
+    assert_eq!(rig.output("chart:prune", json!({})).approved_plan, Some(plan));
+    assert_eq!((&*rig.drain(), &*rig.ready()), ("chart:observe", "True AppliedSucceed"));
+}
+
+#[test]
+fn nothing_is_pruned_while_a_chart_that_could_take_it_over_has_failed() {
+    let mut rig = Rig::with(&format!("tasks: [{CHART}, {}", &applies("a")[1..]));
+    rig.end("chart", failed(true));
+    report(&mut rig, "a", surplus());
+    assert_eq!(rig.busy(), "");
+}
