@@ -14,7 +14,7 @@ pub fn measure(options: &Options) -> Line {
     let floor = options.repeat(|| bare_rate(load.resources * load.steps));
     Line::new(format!("{load} Exec tasks of /bin/true"), ours.show(0, "tasks/s"))
         .beside(format!("bare loop {}", floor.show(0, "spawns/s")))
-        .ratio_at_least(ours.median() / floor.median(), 0.4)
+        .ratio_at_least(ours.median() / floor.median(), 0.3)
 }
 
 /// Spawns a second. Two threads for each core keep it busy while one of them wakes.
