@@ -1,15 +1,16 @@
-//! The time that slow templates may take together. A limit for each is not enough, since one apply
+//! The time that one namespace's slow templates may take together. A limit for each is not enough, since one apply
 //! can hold thousands.
 
 use std::time::{Duration, Instant};
 
 /// A template that is quicker costs nothing, and each gets this much while the budget is tight.
-const QUICK: Duration = Duration::from_millis(50);
-const TIGHT: Duration = Duration::from_secs(4);
-const SPENT: Duration = Duration::from_secs(12);
+pub const QUICK: Duration = Duration::from_millis(250);
+const TIGHT: Duration = Duration::from_secs(3);
+const SPENT: Duration = Duration::from_secs(8);
 /// Slow templates get at most one part in this many of the time that passes between them.
 const SHARE: u32 = 4;
 
+#[derive(Default)]
 pub struct Budget {
     debt: Duration,
     /// When the last evaluation ended.
@@ -17,10 +18,6 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub const fn new() -> Self {
-        Self { debt: Duration::ZERO, since: None }
-    }
-
     /// How much of `wanted` an evaluation that starts `now` gets, if it may start.
     pub fn grant(&mut self, wanted: Duration, now: Instant) -> Option<Duration> {
         let idle = self.since.replace(now).map_or(Duration::ZERO, |since| now - since);
@@ -57,7 +54,7 @@ mod tests {
 
     #[test]
     fn any_number_of_slow_templates_take_a_bounded_time_and_are_then_forgotten() {
-        let (mut budget, mut now) = (Budget::new(), Instant::now());
+        let (mut budget, mut now) = (Budget::default(), Instant::now());
         assert_eq!(spend(&mut budget, &mut now, 100_000, SECOND * 60), SPENT);
         assert_eq!(budget.grant(SECOND, now + SECOND), Some(QUICK));
         assert_eq!(budget.grant(SECOND, now + SECOND * 60), Some(SECOND));
@@ -65,7 +62,7 @@ mod tests {
 
     #[test]
     fn quick_templates_never_use_it_up() {
-        let (mut budget, mut now) = (Budget::new(), Instant::now());
+        let (mut budget, mut now) = (Budget::default(), Instant::now());
         spend(&mut budget, &mut now, 100_000, QUICK / 2);
         assert_eq!(budget.grant(SECOND, now), Some(SECOND));
     }

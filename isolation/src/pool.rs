@@ -1,7 +1,7 @@
 //! Workers that wait for the next template.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     hash::{BuildHasher, RandomState},
     io::{self, BufRead, BufReader, Write},
     os::{
@@ -20,17 +20,17 @@ use nix::libc::{SIGABRT, SIGBUS, SIGSEGV, SIGXCPU};
 use parking_lot::Mutex;
 use windlass_spec::Allowance;
 
-use crate::budget::Budget;
+use crate::budget::{Budget, QUICK};
 
 const IDLE_WORKERS: usize = 2;
 const REMEMBERED: usize = 65_536;
 /// How much longer than its processor time a worker may take on a busy machine.
 const SLOWDOWN: u32 = 20;
 
-const BUSY: &str =
-    "slow templates are over the limit of the time that they share; retry in a minute";
+const BUSY: &str = "this namespace's slow templates are over the limit of the time that they share; retry in a minute";
 
-static BUDGET: Mutex<Budget> = Mutex::new(Budget::new());
+/// Of the namespaces that have had a slow template.
+static BUDGETS: Mutex<BTreeMap<String, Budget>> = Mutex::new(BTreeMap::new());
 static IDLE: Mutex<Vec<Worker>> = Mutex::new(Vec::new());
 /// The hashes of the requests that were over a limit. Each costs its time once.
 static EXHAUSTED: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
@@ -47,13 +47,13 @@ pub fn evaluate(request: &str, allowance: Allowance) -> Result<String, String> {
         return Err(over_limit(allowance.time));
     }
     let began = Instant::now();
-    let limit = match allowance.holds_up_others {
-        true => BUDGET.lock().grant(allowance.time, began).ok_or(BUSY)?,
-        false => allowance.time,
-    };
+    let granted = allowance.namespace.and_then(|namespace| {
+        Some(BUDGETS.lock().get_mut(namespace)?.grant(allowance.time, began))
+    });
+    let limit = granted.unwrap_or(Some(allowance.time)).ok_or(BUSY)?;
     let answer = ask(request, limit);
-    if allowance.holds_up_others {
-        BUDGET.lock().charge(began.elapsed(), Instant::now());
+    if let Some(namespace) = allowance.namespace.filter(|_| began.elapsed() >= QUICK) {
+        BUDGETS.lock().entry(namespace.into()).or_default().charge(began.elapsed(), Instant::now());
     }
     answer.map_err(|failure| match failure {
         Failure::System(error) => format!("the process that evaluates templates failed: {error}"),

@@ -24,8 +24,10 @@ const URL_SAFE: [&str; 13] = [
 ];
 /// What JSON writers escape for HTML's sake: nothing, and as Go, `tojson`, Gson and .NET do.
 const HTML_ESCAPES: [&str; 5] = ["", "&<>", "&<>'", "&<>'=", "&<>'+`"];
-/// Where the `base64` program breaks its lines.
-const BASE64_COLUMNS: usize = 76;
+/// Where `base64` and `openssl` break their lines.
+const BASE64_WIDTHS: [usize; 2] = [76, 64];
+/// Any so many characters of a value's base64 are masked by themselves, as in one line of it.
+const BASE64_PIECE: usize = 24;
 /// A longer value is a document, which nobody puts in a URL or a header.
 const SHORT_BYTES: usize = 8 << 10;
 
@@ -41,7 +43,8 @@ pub(super) fn encodings(value: &str) -> BTreeSet<String> {
     // `echo` adds a line end, which changes the last characters.
     for whole in [value, trimmed, &format!("{value}\n")] {
         let line = BASE64_STANDARD.encode(whole);
-        forms.extend([wrapped(&line, 0), line]);
+        forms.extend(BASE64_WIDTHS.map(|width| wrapped(&line, 0, width)));
+        forms.insert(line);
     }
     forms.extend(base64_within(trimmed));
     // Ansible prints a command or a Python value as JSON, and may print that as JSON again.
@@ -49,6 +52,12 @@ pub(super) fn encodings(value: &str) -> BTreeSet<String> {
     let once: BTreeSet<_> = quoted.iter().flat_map(|text| json(text)).collect();
     if trimmed.len() <= SHORT_BYTES {
         forms.extend(once.iter().map(|text| json_text(text)));
+        // JSON, such as a request's body, within a command or a Python value.
+        let as_json = [json_text(trimmed), escaped(&json_text(trimmed), |c| c > '~', false)];
+        for inner in as_json.iter().flat_map(|text| self::quoted(text)) {
+            forms.extend([json_text(&inner), inner]);
+        }
+        forms.extend(python_bytes(trimmed));
         forms.extend(percent_encoded(trimmed).chain(markup(trimmed)));
         forms.extend((trimmed.len() >= 4).then(|| crate::archive::hex(trimmed.as_bytes())));
     }
@@ -136,16 +145,21 @@ fn base64_within(text: &str) -> Vec<String> {
         };
         forms.extend([core.to_owned(), core.replace('+', "-").replace('/', "_")]);
         if text.len() <= SHORT_BYTES {
-            forms.extend((start..BASE64_COLUMNS).step_by(4).map(|column| wrapped(core, column)));
+            for width in BASE64_WIDTHS {
+                forms.extend((start..width).step_by(4).map(|column| wrapped(core, column, width)));
+            }
+            // A line breaks only between two groups of four.
+            let groups = (0..core.len()).filter(|at| *at == 0 || (start + at) % 4 == 0);
+            forms.extend(groups.filter_map(|at| core.get(at..at + BASE64_PIECE)).map(String::from));
         }
     }
     forms
 }
 
 /// Base64 that starts in `column`, with its line breaks.
-fn wrapped(line: &str, column: usize) -> String {
-    let (first, rest) = line.split_at(line.len().min(BASE64_COLUMNS - column));
-    let rest = rest.as_bytes().chunks(BASE64_COLUMNS).map(String::from_utf8_lossy);
+fn wrapped(line: &str, column: usize, width: usize) -> String {
+    let (first, rest) = line.split_at(line.len().min(width - column));
+    let rest = rest.as_bytes().chunks(width).map(String::from_utf8_lossy);
     [first.into()].into_iter().chain(rest).collect::<Vec<_>>().join("\n")
 }
 
@@ -166,6 +180,12 @@ fn python_text(text: &str) -> String {
         }
     }
     python
+}
+
+/// What stands between the quotes of Python's `repr` of bytes, with either kind of quotes.
+fn python_bytes(text: &str) -> [String; 2] {
+    let escaped = text.as_bytes().escape_ascii().to_string().replace("\\\"", "\"");
+    [escaped.replace(r"\'", "'"), escaped]
 }
 
 /// `json` with the chosen characters written as `\uXXXX`.

@@ -15,20 +15,22 @@ use super::{
 const MASK: &str = "***";
 /// A shorter line of a multi-line value, such as `}`, is masked only with the rest of the value.
 const SHORTEST_LINE: usize = 4;
-/// A shorter value that the task was not given itself, such as `postgres`, may be in a key by chance.
+/// A shorter value may be in a key by chance, if it is a word such as `postgres`, or is another task's.
 const SHORTEST_FOREIGN_KEY: usize = 12;
 /// No key holds an encoded form of this length by chance.
 const SHORTEST_ENCODED_KEY: usize = 8;
 /// A shorter value that only stands beside a secret is too common to be traced by its text.
 const SHORTEST_WHOLE: usize = 6;
-/// Values beyond this many get only the common encodings, which bounds an attempt's memory.
-const FULLY_ENCODED: usize = 2000;
+/// Values beyond this many bytes get only the common encodings, which bounds an attempt's memory.
+const FULLY_ENCODED_BYTES: usize = 128 << 10;
 const MESSAGE_BYTES: usize = 2000;
 
 /// The values to hide, in each form in which they are commonly printed.
 #[derive(Default)]
 pub struct Masks {
     values: BTreeSet<String>,
+    /// Of the values, each counted as no less than 64 and no more than 8 KiB.
+    bytes: usize,
     forms: Forms,
     /// The forms that an output's key may not hold.
     in_keys: Forms,
@@ -49,8 +51,10 @@ impl Masks {
         let spec = serde_json::from_str(&assignment.spec_json);
         for value in &assignment.masked {
             let holds = |part: &Value| part.as_str().is_some_and(|it| it.contains(value.trim()));
+            let is_word = value.bytes().all(|it| it.is_ascii_lowercase());
             let is_own = || spec.as_ref().is_ok_and(|spec| any_part(spec, &holds));
-            masks.add_with_parts(value, value.len() >= SHORTEST_FOREIGN_KEY || is_own());
+            masks
+                .add_with_parts(value, value.len() >= SHORTEST_FOREIGN_KEY || !is_word && is_own());
         }
         masks
     }
@@ -64,7 +68,8 @@ impl Masks {
             return;
         }
         let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
-        if self.values.len() > FULLY_ENCODED {
+        self.bytes += value.len().clamp(64, 8 << 10);
+        if self.bytes > FULLY_ENCODED_BYTES {
             return self.add_forms(lines.map(String::from).chain(common_encodings(value)), in_keys);
         }
         let (plain, encoded): (Vec<_>, Vec<_>) = (encodings(value).into_iter())
@@ -307,6 +312,38 @@ mod tests {
     }
 
     #[test]
+    fn any_line_of_a_long_values_base64_is_masked_by_itself() {
+        use base64::{Engine, prelude::BASE64_STANDARD};
+        let value: String = (0..200).map(|it| format!("{it:x}")).collect();
+        let masks = Masks::new([&value]);
+        for (before, width) in [("", 76), ("user:", 64), ("u", 80)] {
+            let line = BASE64_STANDARD.encode(format!("{before}{value}"));
+            assert_eq!(masks.apply(&line[width..width * 2]), "***");
+        }
+    }
+
+    #[test]
+    fn json_within_a_command_and_pythons_bytes_are_known() {
+        let masks = Masks::new([r#"a"b'é"#]);
+        for form in [r#"a\\\"b'\"'\"'\\u00e9"#, r#"a\\"b\'\\u00e9"#, r#"a"b\'\xc3\xa9"#] {
+            assert_eq!(masks.apply(&format!("[{form}]")), "[***]");
+        }
+    }
+
+    #[test]
+    fn passwords_are_found_in_connection_strings_and_public_fields_are_left() {
+        let masks = Masks::new([
+            "host=db1 user=app password=dsnword dbname=shop",
+            "app:mysqlword@tcp(db:3306)/shop",
+            "machine example.com login me password netrcword",
+            r#"{"alice": "oldhorse", "project_id": "shop-prod-4711"}"#,
+            "[default]\nregion = eu-west-1",
+        ]);
+        let text = "dsnword mysqlword netrcword oldhorse shop-prod-4711 eu-west-1 app";
+        assert_eq!(masks.apply(text), "*** *** *** *** shop-prod-4711 eu-west-1 app");
+    }
+
+    #[test]
     fn each_common_encoder_and_shell_is_known() {
         let masks = Masks::new(["a/b'c d*!$=+é"]);
         for form in [
@@ -349,13 +386,16 @@ mod tests {
 
     #[test]
     fn a_short_secret_of_another_task_is_masked_but_may_be_in_a_key() {
-        let mut assignment =
-            crate::testing::assignment("a", "Exec", &serde_json::json!({"script": "own"}));
-        assignment.masked = ["postgres", "own"].map(String::from).into();
+        let mut assignment = crate::testing::assignment(
+            "a",
+            "Exec",
+            &serde_json::json!({"script": "own7 postgres"}),
+        );
+        assignment.masked = ["postgres", "pg15", "own7"].map(String::from).into();
         let masks = Masks::of(&assignment);
         let is_refused = |key: &str| masks.occur_in_keys(&key.into(), &Value::Null, &[]);
-        assert_eq!((is_refused("postgres_url"), is_refused("own_url")), (false, true));
-        assert_eq!(masks.apply("postgres own"), "*** ***");
+        assert_eq!(["postgres_url", "pg15_url", "own7_url"].map(is_refused), [false, false, true]);
+        assert_eq!(masks.apply("postgres own7"), "*** ***");
     }
 
     #[test]

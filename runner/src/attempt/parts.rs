@@ -9,6 +9,24 @@ use serde_json::Value;
 const SECRET_NAMES: [&str; 9] =
     ["pass", "pw", "secret", "token", "key", "credential", "auth", "pin", "sig"];
 
+/// These say where a credential is used, and turn up in URLs and names that are no secret.
+const PUBLIC_NAMES: [&str; 14] = [
+    "apiversion",
+    "cluster",
+    "context",
+    "current-context",
+    "dbname",
+    "host",
+    "kind",
+    "name",
+    "namespace",
+    "project_id",
+    "region",
+    "server",
+    "type",
+    "universe_domain",
+];
+
 pub(super) fn parts(value: &str) -> Vec<String> {
     let mut found = Vec::new();
     match serde_json::from_str(value) {
@@ -19,6 +37,12 @@ pub(super) fn parts(value: &str) -> Vec<String> {
             for (name, text) in pairs.filter(|(_, text)| !text.starts_with("//")) {
                 part(name, text.trim().trim_matches(['"', '\'']), &mut found);
             }
+            // As libpq's `password=x` and a netrc's `password x`.
+            let words: Vec<_> =
+                value.split([' ', '\t', '\n', '=']).filter(|it| !it.is_empty()).collect();
+            for pair in words.windows(2).filter(|pair| pair[0] == "password") {
+                part(pair[0], pair[1].trim_matches(['"', '\'']), &mut found);
+            }
             found.extend(url_password(value));
         }
     }
@@ -27,6 +51,10 @@ pub(super) fn parts(value: &str) -> Vec<String> {
 
 fn fields(name: &str, value: &Value, found: &mut Vec<String>) {
     match value {
+        Value::String(text) if text.len() >= 8 && !is_public(name) => {
+            found.push(text.clone());
+            part(name, text, found);
+        }
         Value::String(text) => part(name, text, found),
         Value::Number(number) => part(name, &number.to_string(), found),
         Value::Array(items) => items.iter().for_each(|item| fields(name, item, found)),
@@ -35,8 +63,15 @@ fn fields(name: &str, value: &Value, found: &mut Vec<String>) {
     }
 }
 
+fn is_public(name: &str) -> bool {
+    PUBLIC_NAMES.iter().any(|it| name.trim_matches([' ', '-']).eq_ignore_ascii_case(it))
+}
+
 /// Ordinary words stay, such as the `Config` and `default` of a kubeconfig.
 fn part(name: &str, text: &str, found: &mut Vec<String>) {
+    if is_public(name) {
+        return found.extend(url_password(text));
+    }
     let name = name.to_lowercase();
     let is_named = SECRET_NAMES.iter().any(|word| name.contains(word));
     let is_mixed = text.contains(char::is_numeric) && text.contains(char::is_alphabetic);
@@ -57,7 +92,9 @@ fn part(name: &str, text: &str, found: &mut Vec<String>) {
 /// As it is written, and as it is meant.
 fn url_password(text: &str) -> Vec<String> {
     let password = || {
-        Some(text.split_once("://")?.1.split('/').next()?.rsplit_once('@')?.0.split_once(':')?.1)
+        // Go's MySQL driver takes an address with no scheme.
+        let rest = text.split_once("://").map(|it| it.1).or(text.contains("@tcp(").then_some(text));
+        Some(rest?.split('/').next()?.rsplit_once('@')?.0.split_once(':')?.1)
     };
     let forms = |it: &str| vec![it.to_owned(), percent_decode_str(it).decode_utf8_lossy().into()];
     password().filter(|it| it.len() >= 4).map(forms).unwrap_or_default()

@@ -40,12 +40,12 @@ impl Root {
         Self { start_ticks: self.start_ticks - 1, ..self }
     }
 
-    /// Sends TERM to it alone, and waits until it has ended or `grace` is over.
-    pub async fn wind_down(self, grace: Duration) {
+    /// Sends TERM to it alone, unless it `was_asked` to end, and waits until it has or `grace` is over.
+    pub async fn wind_down(self, was_asked: bool, grace: Duration) {
         let is_itself = |stat: Stat| stat.start_ticks == self.start_ticks && !stat.zombie;
         let lives = || self.boot_id == *BOOT_ID && Stat::read(self.pid).is_some_and(is_itself);
         let began = Instant::now();
-        if lives() {
+        if lives() && !was_asked {
             let _ = kill(Pid::from_raw(self.pid), Signal::SIGTERM);
         }
         while lives() && began.elapsed() < grace {

@@ -132,6 +132,23 @@ fn an_apply_that_outlived_its_runner_is_stopped_and_its_state_rescued() {
     assert_eq!(rig.trace.count("a"), 1);
 }
 
+#[test]
+fn a_runner_that_dies_again_while_it_recovers_loses_no_state() {
+    let mut rig = rig!();
+    // Terraform waits for this provisioner's output to close, and so is slow to stop.
+    let slow = made_by("b", "record b; (trap '' TERM INT; pass-gate b) & wait", "terraform_data.a");
+    rig.module(&(made_by("a", "record a", "") + &slow));
+    rig.apply(&rig.manifest("", ""));
+    rig.trace.wait_for("b");
+    for _ in 0..2 {
+        rig.runner("a").restart();
+        until("the runner to wait", || rig.runners[0].stderr().contains("waiting for an apply"));
+    }
+    rig.sandbox.open("b");
+    until("the state to arrive", || !rig.roles().is_empty());
+    rig.run("state pull app --version 1").succeeds().says("\"a\"");
+}
+
 /// Kills the runner during an apply, which then ends with nobody to take its state.
 fn strand_a_state(rig: &mut Rig) {
     hold_up(rig, &rig.manifest("approval: auto", ""));

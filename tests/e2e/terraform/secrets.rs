@@ -82,7 +82,7 @@ fn a_module_that_cannot_take_a_sensitive_variable_still_runs_and_hides_it() {
 variable "key" {}
 resource "terraform_data" "each" {
   for_each = toset([for name in keys(jsondecode(var.key)) : name])
-  input    = var.password
+  input    = upper(var.password)
 }"#,
     );
     for (word, size) in [("QZold-word", 1), ("XKnew-word", 2)] {
@@ -91,4 +91,15 @@ resource "terraform_data" "each" {
         plan_without(&rig, &["QZold-word", "XKnew-word"]);
     }
     assert_eq!(rig.made(), ["each"]);
+}
+
+#[test]
+fn a_new_id_that_is_a_sensitive_output_is_not_logged() {
+    let rig = rig!();
+    rig.module("resource \"random_id\" \"k\" { byte_length = 12 }\noutput \"k\" {\nvalue = random_id.k.id\nsensitive = true\n}");
+    rig.deploy("").succeeds();
+    let state = rig.state();
+    rig.run("logs app infra")
+        .says("Creation complete")
+        .never_says(state["outputs"]["k"]["value"].as_str().unwrap());
 }

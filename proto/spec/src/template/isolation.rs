@@ -19,11 +19,11 @@ pub type Evaluator = fn(request: &str, allowance: Allowance) -> Result<String, S
 
 /// What one evaluation may take.
 #[derive(Clone, Copy)]
-pub struct Allowance {
+pub struct Allowance<'a> {
     /// Of the processor.
     pub time: Duration,
-    /// Whether all other decisions wait for it.
-    pub holds_up_others: bool,
+    /// If all other decisions wait for it, the namespace whose time it uses.
+    pub namespace: Option<&'a str>,
 }
 
 static EVALUATOR: OnceLock<Evaluator> = OnceLock::new();
@@ -54,7 +54,9 @@ pub(super) fn delegate<T: DeserializeOwned>(
     let seconds = if matches!(job, Job::File { .. }) { 20 } else { 1 };
     let time = Duration::from_secs(seconds + (request.len() >> 20) as u64);
     let holds_up_others = matches!(job, Job::Spec { .. } | Job::When { .. });
-    let answer = evaluator(&request, Allowance { time, holds_up_others });
+    let namespace =
+        holds_up_others.then(|| context["resource"]["namespace"].as_str().unwrap_or_default());
+    let answer = evaluator(&request, Allowance { time, namespace });
     Some(answer.and_then(|it| serde_json::from_str(&it).map_err(|_| TOO_DEEP.into())))
 }
 

@@ -50,11 +50,8 @@ pub async fn make(
     context.progress("planning");
     let targets: Vec<_> = spec.targets.iter().map(|it| format!("-target={it}").into()).collect();
     // It comes first, so that the files that data sources write are those of the real plan.
-    if context.assignment.verb() != Verb::Observe
-        && !location.is_hosted()
-        && let Some(marked) = secret_variables::trace(context, spec, tool, &targets).await?
-    {
-        tool.secret_attributes.learn_marks(&marked);
+    if context.assignment.verb() != Verb::Observe && !location.is_hosted() {
+        secret_variables::trace(context, spec, tool, &targets).await?;
     }
     if context.assignment.verb() != Verb::Destroy {
         return make_with(context, tool, location, targets).await.map_err(|failed| failed.error);
@@ -115,6 +112,7 @@ async fn make_with(
         if !has_changes {
             Failed::unless_success(&report, status)?;
         }
+        context.assignment.sensitive_outputs.extend_from_slice(&report.sensitive_outputs);
         return Ok(Plan {
             outputs: report.changes.outputs.clone(),
             changes: Some(report.changes).filter(|it| has_changes && !it.only_reads()),
@@ -220,11 +218,15 @@ async fn log(
 ) -> String {
     outputs.extend(context.assignment.sensitive_outputs.iter().cloned());
     let outputs = tool.secret_attributes.with_outputs(outputs);
-    let text = plan_text::hide(
+    let mut text = plan_text::hide(
         text.trim_start_matches('\n').trim_end(),
         &tool.secret_attributes,
         &outputs,
     );
+    if tool.secret_attributes.hides_all() {
+        text += "\n\nAll values are hidden: the module cannot be planned with its secret variables \
+                 marked sensitive, as when `for_each` uses one.";
+    }
     context.log.line(&text).await;
     text
 }

@@ -27,7 +27,7 @@ pub fn hide(text: &str, attributes: &SecretAttributes, outputs: &BTreeSet<String
         }
         let is_hidden = |it: &Attribute| {
             (it.column == TOP_COLUMN) == in_outputs
-                && names.is_some_and(|all| all.contains(&it.name))
+                && (attributes.hides_all() || names.is_some_and(|all| all.contains(&it.name)))
         };
         let Some(Attribute { column, head, .. }) = Attribute::of(line).filter(is_hidden) else {
             shown.push(line.to_owned());

@@ -99,6 +99,8 @@ struct Address {
 struct OutputChange {
     #[serde(default)]
     action: String,
+    #[serde(default)]
+    sensitive: bool,
 }
 
 #[derive(Default)]
@@ -106,6 +108,8 @@ pub struct TerraformReport {
     pub changes: Changes,
     /// It has begun to change something.
     pub began: bool,
+    /// Those that the module marks.
+    pub sensitive_outputs: Vec<String>,
     errors: Vec<Diagnostic>,
 }
 
@@ -132,6 +136,7 @@ impl TerraformReport {
             ("outputs", ..) => {
                 for (name, change) in &event.outputs {
                     self.changes.add_output(name, &change.action);
+                    self.sensitive_outputs.extend(change.sensitive.then(|| name.clone()));
                 }
             }
             ("change_summary", ..) => {

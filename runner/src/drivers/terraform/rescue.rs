@@ -21,6 +21,8 @@ pub const ERRORED: &str = "errored.tfstate";
 /// Beside the workspace of an apply, a link to the module that it runs in.
 const MODULE: &str = "state-module";
 
+const STOPPING: &str = "stopping";
+
 /// The note of a folder's pin.
 #[derive(Message)]
 struct Ticket {
@@ -99,16 +101,28 @@ async fn store(services: Arc<Services>, folder: Arc<Folder>, state: Vec<u8>) -> 
     Ok(version)
 }
 
+/// Notes that Terraform is about to get TERM, and says whether it has had one. A second would end it
+/// at once, with no state written.
+pub fn note_stop(folder: &Folder) -> bool {
+    let path = folder.path().join(STOPPING);
+    let was_asked = path.exists();
+    // On a full disk only this life knows.
+    let _ = Reach::of(folder.path()).create(&path);
+    was_asked
+}
+
 /// Lets the applies that an earlier life left running write their state, as a cancel would.
 pub async fn wind_down_applies(services: &Services) {
     let mut ending = JoinSet::new();
-    for ticket in services.scratch.pinned().flat_map(|folder| Ticket::read(&folder)) {
+    for folder in services.scratch.pinned() {
+        let Ok(ticket) = Ticket::read(&folder) else { continue };
+        let was_asked = note_stop(&folder);
         let attempt = ticket.request.attempt_id.as_str();
         let unfinished = services.journal.unfinished().into_iter();
         let roots = unfinished.filter(|(id, _)| id.as_str() == attempt);
         for root in roots.flat_map(|(_, root)| root) {
             tracing::warn!(attempt, "waiting for an apply of the runner's last life to stop");
-            ending.spawn(root.wind_down(Duration::from_secs(ticket.grace_seconds)));
+            ending.spawn(root.wind_down(was_asked, Duration::from_secs(ticket.grace_seconds)));
         }
     }
     ending.join_all().await;

@@ -17,6 +17,9 @@ use crate::{
 /// Stands for the root module's outputs. It is no resource's address.
 const OUTPUTS: &str = "output";
 
+/// Stands for all resources, while it is not known where the secret variables go.
+const EVERYTHING: &str = "*";
+
 /// As much of `show -json` as is read here.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -82,8 +85,17 @@ impl SecretAttributes {
         self.0.get(address)
     }
 
+    pub fn lose_track(&mut self) {
+        self.0.insert(EVERYTHING.into(), BTreeSet::new());
+    }
+
+    pub fn hides_all(&self) -> bool {
+        self.0.contains_key(EVERYTHING)
+    }
+
     /// Adds what is sensitive in a plan whose secret variables were marked.
     pub fn learn_marks(&mut self, marked: &ShownPlan) {
+        self.0.remove(EVERYTHING);
         for Resource { address, change, .. } in &marked.resource_changes {
             self.add(address, &change.after_sensitive, |mark| *mark == true);
         }

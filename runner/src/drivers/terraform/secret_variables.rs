@@ -15,46 +15,54 @@ use super::{
     tail::Mode,
     tool::{Tool, arguments, flag_path, unusable},
 };
-use crate::attempt::{Context, DriverError};
+use crate::attempt::{Context, DriverError, Masks};
 
 /// Override files are read in the order of their names.
 const MARKS_FILE: &str = "~windlass_override.tf.json";
 
-/// The plan with those variables marked, if there are any and the module allows it. The outputs
-/// that they flow into become sensitive.
+/// A shorter secret is in a variable by chance, unless it is all of its value.
+const SHORTEST_PART: usize = 4;
+
+/// Tells `tool` which attributes those variables flow into, and makes such outputs sensitive.
 pub async fn trace(
     context: &mut Context,
     spec: &TerraformSpec,
-    tool: &Tool,
+    tool: &mut Tool,
     targets: &[OsString],
-) -> Result<Option<ShownPlan>, DriverError> {
-    let masks = &context.log.masks;
-    let given = spec.vars.iter().filter(|(_, value)| masks.occur_in_json(value));
-    let from_env = spec.env.iter().filter(|(_, value)| masks.occur_in(value));
+) -> Result<(), DriverError> {
+    let masked = &context.assignment.masked;
+    let masks = Masks::new(masked.iter().filter(|it| it.len() >= SHORTEST_PART));
+    let is_secret = |value: &Value| {
+        masks.occur_in_json(value)
+            || masked.iter().any(|it| value == it || value.to_string() == *it)
+    };
+    let given = spec.vars.iter().filter(|(_, value)| is_secret(value));
+    let from_env = spec.env.iter().filter(|(_, value)| is_secret(&value.as_str().into()));
     let from_env = from_env.filter_map(|(name, _)| name.strip_prefix("TF_VAR_"));
     let secret: BTreeSet<_> = given.map(|(name, _)| name.as_str()).chain(from_env).collect();
-    if secret.is_empty() {
-        return Ok(None);
-    }
-    let mut variables = declared(tool, "variable");
+    let mut variables = if secret.is_empty() { Vec::new() } else { declared(tool, "variable") };
     variables.retain(|name| secret.contains(name.as_str()));
     if variables.is_empty() {
-        return Ok(None);
+        tool.secret_attributes.learn_marks(&ShownPlan::default());
+        return Ok(());
     }
     let mut marks = json!({"variable": marked(&variables)});
-    let report = match plan(context, tool, &marks, targets).await? {
-        Ok(shown) => return Ok(Some(shown)),
-        Err(report) => report,
-    };
-    // Terraform refuses each output that would show one.
-    let (mut outputs, refused) = (declared(tool, "output"), report.refused_as_sensitive());
-    outputs.retain(|name| refused.contains(name.as_str()));
-    if outputs.is_empty() {
-        return Ok(None);
+    let mut planned = plan(context, tool, &marks, targets).await?;
+    if let Err(report) = &planned {
+        // Terraform refuses each output that would show one.
+        let (mut outputs, refused) = (declared(tool, "output"), report.refused_as_sensitive());
+        outputs.retain(|name| refused.contains(name.as_str()));
+        if !outputs.is_empty() {
+            marks["output"] = marked(&outputs);
+            context.assignment.sensitive_outputs.extend(outputs);
+            planned = plan(context, tool, &marks, targets).await?;
+        }
     }
-    marks["output"] = marked(&outputs);
-    context.assignment.sensitive_outputs.extend(outputs);
-    Ok(plan(context, tool, &marks, targets).await?.ok())
+    match planned {
+        Ok(shown) => tool.secret_attributes.learn_marks(&shown),
+        Err(_) => tool.secret_attributes.lose_track(),
+    }
+    Ok(())
 }
 
 fn marked(names: &[String]) -> Value {

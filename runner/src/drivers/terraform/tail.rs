@@ -92,7 +92,14 @@ impl<'a> Tail<'a> {
         for line in String::from_utf8_lossy(&printed).lines() {
             // A remote run's log has colours in spite of `-no-color`.
             let line = console::strip_ansi_codes(line);
-            let shown = self.report.read(&line);
+            let mut shown = self.report.read(&line);
+            // A new id may be a sensitive output, which is known only after the apply.
+            if !context.assignment.sensitive_outputs.is_empty()
+                && shown.text.contains(": Creation complete")
+                && let Some(at) = shown.text.rfind(" [id=")
+            {
+                shown.text.truncate(at);
+            }
             self.answer(&line, context.stop.reason().is_some());
             if self.lists_outputs(&line) {
                 continue;

@@ -17,6 +17,7 @@ use super::{
     plan,
     program::{Fit, Release, Writer},
     report::TerraformReport,
+    rescue,
     secret_attributes::SecretAttributes,
     stable_path::StablePath,
     tail::{Mode, Tail},
@@ -189,8 +190,13 @@ impl Tool {
 
         // In a task of its own, so that a log that is held up never holds up a stop.
         let (stop, grace) = (context.stop.clone(), context.grace_period());
+        let folder = self.workspace.scratch_folder();
         let mut life = tokio::spawn(async move {
-            (process.supervise_alone(stop.requested(), stop.grace(grace))).await
+            let requested = async {
+                stop.requested().await;
+                rescue::note_stop(&folder);
+            };
+            (process.supervise_alone(requested, stop.grace(grace))).await
         });
         let status = loop {
             tokio::select! {
