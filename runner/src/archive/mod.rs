@@ -1,7 +1,7 @@
 //! Sources and artifacts as tar archives that are named by their content.
 //!
 //! Equal files give equal bytes: entries are sorted, and carry no times or owners. Of a file's
-//! mode only the executable bit is kept.
+//! mode only this is kept: whether it is executable, and whether it is private.
 
 mod compare;
 pub mod lfs;

@@ -148,7 +148,7 @@ fn append(
     header.set_mtime(0);
     header.set_size(size);
     header.set_mode(0o755);
-    let file = match entry {
+    let (file, full) = match entry {
         Entry::Folder => {
             header.set_entry_type(EntryType::Directory);
             return builder.append_data(&mut header, path, io::empty());
@@ -161,11 +161,9 @@ fn append(
             header.set_entry_type(EntryType::Symlink);
             return builder.append_link(&mut header, path, target);
         }
-        Entry::File(file) => Reach::of(root).open(&root.join(file))?,
+        Entry::File(file) => (Reach::of(root).open(&root.join(file))?, root.join(file)),
     };
-    if file.metadata()?.permissions().mode() & 0o100 == 0 {
-        header.set_mode(0o644);
-    }
+    header.set_mode(mode(&file, &full)?);
     header.set_entry_type(EntryType::Regular);
     let mut content = file.take(size);
     builder.append_data(&mut header, path, &mut content)?;
@@ -173,4 +171,13 @@ fn append(
         return Err(io::Error::other("it changed while it was being read"));
     }
     Ok(())
+}
+
+/// A private file stays so. In a private folder that says nothing: a `umask` makes both.
+fn mode(file: &fs::File, path: &Path) -> io::Result<u32> {
+    let is_private = |mode: u32| mode & 0o077 == 0;
+    let own = file.metadata()?.permissions().mode();
+    let kept = if own & 0o100 == 0 { 0o644 } else { 0o755 };
+    let folder = || fs::metadata(path.parent().unwrap_or(path)).map(|it| it.permissions().mode());
+    Ok(if is_private(own) && !is_private(folder()?) { kept & 0o700 } else { kept })
 }

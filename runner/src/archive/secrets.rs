@@ -34,15 +34,16 @@ pub fn leave_out_secrets(
 }
 
 /// For a source whose tasks are not known: whether `file` lies beside a Windlass manifest, and no
-/// such manifest names it.
+/// manifest or kustomization there names it.
 pub(crate) fn is_beside_a_manifest(root: &Path, file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let folder = file.parent().and_then(|it| fs::read_dir(root.join(it)).ok());
     let siblings: Vec<PathBuf> =
         folder.into_iter().flatten().flatten().map(|it| it.path()).collect();
-    let texts = siblings.iter().filter_map(|it| text_of(root, it));
-    let manifests: Vec<_> = texts.filter(|text| text.contains(API_VERSION)).collect();
-    !manifests.is_empty() && !manifests.iter().any(|text| text.contains(&*name))
+    let others = siblings.iter().filter(|it| it.file_name() != file.file_name());
+    let texts: Vec<_> = others.filter_map(|it| text_of(root, it)).collect();
+    let any_has = |word: &str| texts.iter().any(|text| text.contains(word));
+    any_has(API_VERSION) && !any_has(&name)
 }
 
 /// What cannot be read fails when it is packed.

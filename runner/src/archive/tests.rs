@@ -49,7 +49,10 @@ fn links_empty_folders_and_the_executable_bit_survive() {
     unpack(&bytes[..], to.path()).unwrap();
     assert!(to.path().join("a/empty").is_dir());
     assert_eq!(fs::read_link(to.path().join("link")).unwrap(), Path::new("a/run.sh"));
-    assert_ne!(fs::metadata(to.path().join("a/run.sh")).unwrap().permissions().mode() & 0o100, 0);
+    assert_eq!(
+        fs::metadata(to.path().join("a/run.sh")).unwrap().permissions().mode() & 0o177,
+        0o100
+    );
     assert_eq!(packed(to.path()).0, digest);
 }
 

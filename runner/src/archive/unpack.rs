@@ -29,10 +29,11 @@ pub fn unpack(archive: impl Read, root: &Path) -> Result<(), ArchiveError> {
             EntryType::Directory => make_folders(root, &path).map_err(ArchiveError::at(&path))?,
             EntryType::Regular => {
                 let mode = entry.header().mode().map_err(ArchiveError::Stream)?;
-                let executable = mode & 0o100 != 0;
+                let mode =
+                    plain_mode(mode & 0o100 != 0) & if mode & 0o077 == 0 { 0o700 } else { 0o777 };
                 known
-                    .and_then(|_| create(&root.join(&path), executable).ok())
-                    .map_or_else(|| replace(root, &path, executable), Ok)
+                    .and_then(|_| create(&root.join(&path), mode).ok())
+                    .map_or_else(|| replace(root, &path, mode), Ok)
                     .and_then(|file| fill(file, &mut entry, &mut buffer))
                     .map_err(ArchiveError::at(&path))?;
                 real_folder = path.parent().map(Path::to_owned);
@@ -69,18 +70,21 @@ pub(crate) fn write_file(
     content: &[u8],
 ) -> Result<(), ArchiveError> {
     let path = inside(path)?;
-    let file = replace(root, &path, executable);
+    let file = replace(root, &path, plain_mode(executable));
     file.and_then(|mut file| file.write_all(content)).map_err(ArchiveError::at(&path))
 }
 
+fn plain_mode(executable: bool) -> u32 {
+    if executable { 0o755 } else { 0o644 }
+}
+
 /// An empty file in place of whatever has that name.
-fn replace(root: &Path, path: &Path, executable: bool) -> io::Result<File> {
-    create(&make_room(root, path)?, executable)
+fn replace(root: &Path, path: &Path, mode: u32) -> io::Result<File> {
+    create(&make_room(root, path)?, mode)
 }
 
 /// Fails if anything has that name, a symbolic link too.
-fn create(path: &Path, executable: bool) -> io::Result<File> {
-    let mode = if executable { 0o755 } else { 0o644 };
+fn create(path: &Path, mode: u32) -> io::Result<File> {
     OpenOptions::new().write(true).create_new(true).mode(mode).open(path)
 }
 

@@ -187,3 +187,14 @@ fn a_manifest_with_a_secret_stays_out_though_it_is_not_being_applied() {
     let (_, contents) = packer.select(&tree.path("app"), &[task]).unwrap();
     assert!(contents.contains_key(Path::new("secrets.yaml")));
 }
+
+#[test]
+fn an_ignored_path_that_a_local_or_a_module_is_given_counts_as_read() {
+    let code = "locals { f = \"${path.module}/local.yaml\" }\nsource_path = \"${path.module}/fn\"\n\
+                filename = \"${path.module}/made.ini\"";
+    let names = ["app/local.yaml", "app/fn/node_modules/a.js", "app/made.ini"].map(|it| (it, "x"));
+    let tree = Tree::new(&names);
+    tree.write("app/main.tf", code);
+    tree.write("app/.gitignore", "local.yaml\nnode_modules\nmade.ini");
+    assert_eq!(tree.undecided(), ["fn/node_modules/a.js", "local.yaml"]);
+}

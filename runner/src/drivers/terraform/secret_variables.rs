@@ -34,7 +34,7 @@ pub async fn trace(
     let masks = Masks::new(masked.iter().filter(|it| it.len() >= SHORTEST_PART));
     let is_secret = |value: &Value| {
         masks.occur_in_json(value)
-            || masked.iter().any(|it| value == it || value.to_string() == *it)
+            || masked.contains(&value.as_str().map_or_else(|| value.to_string(), String::from))
     };
     let given = spec.vars.iter().filter(|(_, value)| is_secret(value));
     let from_env = spec.env.iter().filter(|(_, value)| is_secret(&value.as_str().into()));

@@ -101,6 +101,15 @@ fn named_paths(search: &mut Search, root: &Path, folder: &Path, line: &str) {
             _ if before.trim_end().ends_with('(') && word.contains("file") => {
                 search.add_files(start, &path);
             }
+            // What a resource writes may be there from a run by hand.
+            _ if word.contains("filename") || word.contains("output") => {}
+            // It is read by way of a local, or of a module's variable.
+            _ if pieces[at].starts_with("${path.")
+                && !path.contains("${")
+                && !path.ends_with('.') =>
+            {
+                search.add_trees(start, &path);
+            }
             _ => {}
         }
     }

@@ -17,17 +17,17 @@ use crate::{
     },
 };
 
-/// Applies those that are missing or have changed in the chart, and waits until they are served.
-/// `values` are the flags that give Helm the values.
-pub async fn apply(
+/// Installs those that are missing, and gives those that the chart has changed. `values` are the
+/// flags that give Helm the values.
+pub async fn install(
     task: &mut Task<'_>,
     tool: &Tool,
     chart: &Chart,
     values: &[String],
     history: &History,
-) -> Result<(), EarlyEnd> {
+) -> Result<Vec<Object>, EarlyEnd> {
     let Some(outline) = &chart.outline_with_crds else {
-        return Ok(());
+        return Ok(Vec::new());
     };
     // The values decide which subcharts count. As an upgrade, it lets the CRDs exist already.
     let on_server = if tool.is_helm_3() { "--validate" } else { "--dry-run=server" };
@@ -44,23 +44,60 @@ pub async fn apply(
         is_same_chart = stored.chart_version() == outline::version(outline.as_ref()).as_deref();
         note_stored(task, &stored).await?;
     }
-    let crds = objects::parse(&mut task.api, &manifest).await?;
-    for crd in &crds {
-        let (key, declared) = (crd.id.key(), fingerprint(&crd.body.to_string()));
-        let has_changed = match task.record.crds.get(&key) {
-            Some(seen) => *seen != declared,
-            None if is_same_chart => false,
-            // An install by Helm 3 leaves alone what it finds, which may be another release's.
-            None => history.latest().is_some() || !tool.is_helm_3(),
-        };
+    let (mut changed, mut settled) = (Vec::new(), Vec::new());
+    for crd in objects::parse(&mut task.api, &manifest).await? {
         let live = objects::get(&mut task.api, &crd.id).await?;
-        if has_changed || live.is_none() {
-            objects::apply(&mut task.api, &objects::over(crd, &live.unwrap_or_default())).await?;
-            task.context.log.line(&format!("{} applied", crd.id)).await;
+        let seen = task.record.crds.get(&crd.id.key());
+        match (&live, seen) {
+            (None, _) => write(task, &crd, true).await?,
+            (Some(_), Some(seen)) if *seen == digest(&crd) => {}
+            (Some(_), None) if is_same_chart => {}
+            // It is someone else's. Helm 3 leaves it, and Helm 4 fails if they have set it otherwise.
+            (Some(_), None) if history.latest().is_none() && tool.is_helm_3() => {}
+            (Some(_), None) if history.latest().is_none() => write(task, &crd, false).await?,
+            (Some(_), _) => {
+                changed.push(crd);
+                continue;
+            }
         }
-        task.record.crds.insert(key, declared);
+        task.record.crds.insert(crd.id.key(), digest(&crd));
+        settled.push(crd);
     }
-    for crd in &crds {
+    await_served(task, &settled).await?;
+    Ok(changed)
+}
+
+/// Applies the `changed` ones. Instances lose the fields that they no longer have, so the chart must
+/// be known to render first.
+pub async fn update(task: &mut Task<'_>, changed: &[Object]) -> Result<(), EarlyEnd> {
+    for crd in changed {
+        write(task, crd, true).await?;
+        task.record.crds.insert(crd.id.key(), digest(crd));
+    }
+    await_served(task, changed).await
+}
+
+fn digest(crd: &Object) -> String {
+    fingerprint(&crd.body.to_string())
+}
+
+async fn write(task: &mut Task<'_>, crd: &Object, force: bool) -> Result<(), DriverError> {
+    let live = objects::get(&mut task.api, &crd.id).await?.unwrap_or_default();
+    match objects::try_apply(&mut task.api, &objects::over(crd, &live), force).await {
+        Err(error) if !force && error.has_code(409) => {
+            return Err(DriverError::fatal(format!(
+                "{} exists, and is not as the chart has it: {error}",
+                crd.id
+            )));
+        }
+        applied => applied.map_err(|error| error.error("apply", &crd.id))?,
+    };
+    task.context.log.line(&format!("{} applied", crd.id)).await;
+    Ok(())
+}
+
+async fn await_served(task: &mut Task<'_>, crds: &[Object]) -> Result<(), EarlyEnd> {
+    for crd in crds {
         while !is_served(task, crd).await? {
             task.pause(&format!("the cluster to serve {}", crd.id)).await?;
         }
@@ -77,7 +114,7 @@ async fn note_stored(task: &mut Task<'_>, stored: &Release) -> Result<(), Driver
     });
     for file in &files {
         for crd in objects::parse(&mut task.api, file).await? {
-            task.record.crds.insert(crd.id.key(), fingerprint(&crd.body.to_string()));
+            task.record.crds.insert(crd.id.key(), digest(&crd));
         }
     }
     Ok(())

@@ -66,10 +66,13 @@ fn mark(body: &mut Value, release: &str, namespace: &str) {
 
 /// Whether Helm would delete `live` once it has left the task's release.
 pub fn goes_with_release(task: &Task<'_>, live: &Value) -> bool {
+    is_of_release(task, live) && live["metadata"]["annotations"][HELM_POLICY] != "keep"
+}
+
+pub fn is_of_release(task: &Task<'_>, live: &Value) -> bool {
     let annotations = &live["metadata"]["annotations"];
     annotations[HELM_RELEASE] == task.record.release
         && annotations[RELEASE_NAMESPACE] == task.record.namespace
-        && annotations[HELM_POLICY] != "keep"
 }
 
 /// `object` as it is written over `live`: without what the cluster fills in, such as a `caBundle`.
@@ -114,9 +117,15 @@ pub async fn create(
 
 /// A server-side apply, which takes over the fields that others have set.
 pub async fn apply(api: &mut Api, object: &Object) -> Result<Value, DriverError> {
-    let (options, patch) = (PatchParams::apply(MANAGER).force(), Patch::Apply(&object.body));
+    try_apply(api, object, true).await.map_err(|error| error.error("apply", &object.id))
+}
+
+/// The same, or without `force` a conflict over such fields.
+pub async fn try_apply(api: &mut Api, object: &Object, force: bool) -> Result<Value, ApiError> {
+    let (options, patch) =
+        (PatchParams { force, ..PatchParams::apply(MANAGER) }, Patch::Apply(&object.body));
     answer(api.send(&object.id, |all| all.patch(&object.id.name, &options, &patch)).await)
-        .map_err(|error| discreet(error, object).error("apply", &object.id))
+        .map_err(|error| discreet(error, object))
 }
 
 /// A patch as a client-side release gets them.

@@ -9,7 +9,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use flate2::read::GzDecoder;
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde_json::Value;
 use windlass_spec::{kubernetes_yaml, tree::decode_text};
 
@@ -55,7 +55,14 @@ pub fn copy(reach: Reach, chart: &Path, outline: &Path) -> io::Result<bool> {
         } else if name.ends_with(".tgz") {
             let unpacked = tempfile::tempdir_in(outline)?;
             unpack(reach, subchart, unpacked.path())?;
-            has_crds |= copy(reach, unpacked.path(), &target.with_extension(index.to_string()))?;
+            // Helm passes this folder over. It must find an archive, to which no `.helmignore` applies.
+            let folder = target.with_file_name(format!("_{index}"));
+            has_crds |= copy(reach, unpacked.path(), &folder)?;
+            let mut archive =
+                tar::Builder::new(GzEncoder::new(reach.create(&target)?, Compression::fast()));
+            archive.follow_symlinks(false);
+            archive.append_dir_all("chart", &folder)?;
+            archive.into_inner()?.finish()?;
         }
     }
     Ok(has_crds)

@@ -98,6 +98,10 @@ impl Release {
         self.0["manifest"] = manifest.into();
     }
 
+    pub fn has_values(&self) -> bool {
+        self.0["config"].as_object().is_some_and(|values| !values.is_empty())
+    }
+
     pub fn chart_version(&self) -> Option<&str> {
         self.0["chart"]["metadata"]["version"].as_str()
     }

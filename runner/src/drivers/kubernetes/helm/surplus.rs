@@ -12,25 +12,24 @@ use crate::{
     attempt::DriverError,
     drivers::kubernetes::{
         marks::Marks,
-        object::{Object, ObjectRef, Rank},
+        object::{Object, ObjectRef},
         retention::{self, HELM_POLICY, HELM_RELEASE, Occasion},
         waiter::EarlyEnd,
     },
 };
 
-/// These go at once, as with Helm alone: one may hold a volume, a port or a quota that its successor
-/// is waiting for.
-const IN_THE_WAY: [&str; 9] = [
-    "Deployment",
-    "StatefulSet",
-    "DaemonSet",
-    "ReplicaSet",
-    "Job",
-    "Pod",
-    "ResourceQuota",
-    "LimitRange",
-    "NetworkPolicy",
+/// With custom resources, these hold data or an address. All others go at once, as with Helm alone:
+/// a workload may hold a volume or a port that its successor waits for, and a right is to be revoked.
+const LASTING: [&str; 6] = [
+    "PersistentVolumeClaim",
+    "Secret",
+    "ConfigMap",
+    "Service",
+    "Namespace",
+    "CustomResourceDefinition",
 ];
+/// The annotation of an object that has left its release, and that another release may take.
+const LEAVING: &str = "windlass/leaving";
 
 /// Lists what the upgrade to `rendered` would delete.
 pub async fn note(
@@ -45,6 +44,9 @@ pub async fn note(
     // What an earlier attempt has shielded would pass for one that its chart keeps.
     shield(task, false).await?;
     let mut known = keys(task, rendered).await?;
+    for id in task.record.surplus.clone().iter().filter(|id| known.contains(&id.key())) {
+        annotate(task, id, json!({LEAVING: null})).await?;
+    }
     task.record.surplus.retain(|id| known.insert(id.key()));
     for number in history.deployed_before(latest.number).into_iter().chain([latest.number]) {
         let old = task.read(number).await?.release;
@@ -59,9 +61,7 @@ pub async fn note(
             let Some(live) = live.filter(|live| objects::goes_with_release(task, live)) else {
                 continue;
             };
-            let is_in_the_way = id.rank() == Rank::Webhook
-                || id.built_in().is_some_and(|it| IN_THE_WAY.contains(&it));
-            if !is_in_the_way || Marks::of(&live).is_held() {
+            if id.built_in().is_none_or(|it| LASTING.contains(&it)) || Marks::of(&live).is_held() {
                 task.record.surplus.push(id);
             }
         }
@@ -72,9 +72,36 @@ pub async fn note(
 /// Gives the surplus Helm's own mark of an object that stays, or takes that away again.
 pub async fn shield(task: &mut Task<'_>, is_on: bool) -> Result<(), DriverError> {
     for id in task.record.surplus.clone() {
-        annotate(task, &id, json!({HELM_POLICY: is_on.then_some("keep")})).await?;
+        let marks = if is_on {
+            json!({HELM_POLICY: "keep", LEAVING: "true"})
+        } else {
+            json!({HELM_POLICY: null})
+        };
+        // Another release may have taken it.
+        if objects::get(&mut task.api, &id)
+            .await?
+            .is_some_and(|it| objects::is_of_release(task, &it))
+        {
+            annotate(task, &id, marks).await?;
+        }
     }
     Ok(())
+}
+
+/// Takes those of the objects in `manifest` that have left another release. Says whether there was one.
+pub async fn take_over(task: &mut Task<'_>, manifest: &str) -> Result<bool, DriverError> {
+    let mut has_taken = false;
+    for Object { id, .. } in objects::parse(&mut task.api, manifest).await? {
+        let live = objects::get(&mut task.api, &id).await?.unwrap_or_default();
+        if live["metadata"]["annotations"][LEAVING].is_string() {
+            let (name, namespace) = (&task.record.release, &task.record.namespace);
+            let marks =
+                json!({LEAVING: null, HELM_RELEASE: name, objects::RELEASE_NAMESPACE: namespace});
+            annotate(task, &id, marks).await?;
+            has_taken = true;
+        }
+    }
+    Ok(has_taken)
 }
 
 /// Deletes the surplus, but for what another task has taken.
@@ -88,12 +115,15 @@ pub async fn prune(task: &mut Task<'_>, occasion: Occasion) -> Result<(), EarlyE
         returned = keys(task, &release).await?;
     }
     let mut doomed = Vec::new();
-    for id in task.record.surplus.clone().into_iter().filter(|id| !returned.contains(&id.key())) {
+    for id in task.record.surplus.clone() {
         match objects::get(&mut task.api, &id).await? {
             Some(live) if !objects::goes_with_release(task, &live) => {}
+            Some(_) if returned.contains(&id.key()) => {
+                annotate(task, &id, json!({LEAVING: null})).await?
+            }
             Some(live) if Marks::of(&live).is_held() => hand_over(task, &id).await?,
-            Some(live) if retention::kept_by(&live, occasion).is_none() => doomed.push((id, live)),
-            _ => {}
+            Some(live) => doomed.push((id, live)),
+            None => {}
         }
     }
     if occasion == Occasion::Prune {
@@ -135,7 +165,8 @@ pub async fn spare_held(task: &mut Task<'_>, number: u64) -> Result<(), DriverEr
 
 async fn hand_over(task: &mut Task<'_>, id: &ObjectRef) -> Result<(), DriverError> {
     task.context.log.line(&format!("{id} is left: another task holds it")).await;
-    annotate(task, id, json!({HELM_RELEASE: null, objects::RELEASE_NAMESPACE: null})).await
+    annotate(task, id, json!({LEAVING: null, HELM_RELEASE: null, objects::RELEASE_NAMESPACE: null}))
+        .await
 }
 
 async fn annotate(

@@ -12,13 +12,21 @@ use super::{
     store::{History, Revision},
     surplus,
     task::{OWNER, RESOURCE, Task, WRITER},
-    tool::{Tool, timeout_flag},
+    tool::{Tool, conclude, timeout_flag},
     unserved, waiting,
 };
 use crate::{
     attempt::DriverError,
-    drivers::kubernetes::{object::ObjectRef, waiter::EarlyEnd},
+    drivers::kubernetes::{
+        object::{Object, ObjectRef},
+        waiter::EarlyEnd,
+    },
 };
+
+/// What Helm says of objects that have rendered, and that the cluster does not take as they are.
+const UNBUILDABLE: [&str; 3] =
+    ["unable to build kubernetes objects", "no matches for kind", "error validating"];
+const OWNED_ELSEWHERE: &str = "cannot be imported into the current release";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Upgraded {
@@ -52,33 +60,54 @@ pub async fn write(
         }
         _ => {}
     }
-    let (tool, chart, values) = prepare(task, history).await?;
+    check_values_are_kept(task, history).await?;
+    let prepared = prepare(task, history).await?;
     unserved::update_manifests(task, history).await?;
-    Ok(upgrade(task, history, &tool, &chart, values).await?)
+    upgrade(task, history, prepared).await
 }
 
-/// Fetches the chart and applies its CRDs. Gives the flags for the values too.
-async fn prepare(
-    task: &mut Task<'_>,
-    history: &History,
-) -> Result<(Tool, Chart, Vec<String>), EarlyEnd> {
+/// An upgrade that is given no values keeps those of the release, where a task resets them.
+async fn check_values_are_kept(task: &mut Task<'_>, history: &History) -> Result<(), DriverError> {
+    let gives_none = task.spec.values.is_empty() && task.spec.values_files.is_empty();
+    let is_new_to_it = task.record.revision == 0 && !task.owns(history);
+    match history.latest().filter(|_| gives_none && is_new_to_it) {
+        Some(latest) if task.read(latest.number).await?.release.has_values() => {
+            Err(DriverError::fatal(format!(
+                "the release {} has values, and the task has none. Put what `helm get values` \
+                 prints under `values`, or drop them first with `helm upgrade --reset-values`",
+                task.store
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+struct Prepared {
+    tool: Tool,
+    chart: Chart,
+    /// The flags that give Helm the values.
+    values: Vec<String>,
+    changed_crds: Vec<Object>,
+}
+
+/// Fetches the chart, and installs its CRDs that are missing.
+async fn prepare(task: &mut Task<'_>, history: &History) -> Result<Prepared, EarlyEnd> {
     let tool = Tool::new(task).await?;
     let chart = Chart::fetch(task, &tool).await?;
     let own = json!(task.spec.values).to_string();
     let own = task.context.workspace().await?.write_aside("values.json", &own)?;
     let files = task.spec.values_files.iter().map(Path::new).chain([own.as_path()]);
     let values: Vec<_> = files.map(values_flag).collect();
-    crds::apply(task, &tool, &chart, &values, history).await?;
-    Ok((tool, chart, values))
+    let changed_crds = crds::install(task, &tool, &chart, &values, history).await?;
+    Ok(Prepared { tool, chart, values, changed_crds })
 }
 
 async fn upgrade(
     task: &mut Task<'_>,
     history: &History,
-    tool: &Tool,
-    chart: &Chart,
-    values: Vec<String>,
-) -> Result<(Revision, Upgraded), DriverError> {
+    prepared: Prepared,
+) -> Result<(Revision, Upgraded), EarlyEnd> {
+    let Prepared { tool, chart, values, .. } = &prepared;
     let left = task.as_left(history).await?;
     let is_adoption = task.spec.adopt && !task.owns(history);
     // An upgrade would skip the install hooks, which have yet to pass.
@@ -90,12 +119,11 @@ async fn upgrade(
         false => HookEvent::PostUpgrade,
     };
     let mut command = command(task, history, tool, is_reinstall).await?;
-    command.extend(values);
+    command.extend_from_slice(values);
     let operands = [tool.release(), &chart.folder];
 
     chart.add_stop()?;
-    let dry_run = [&command[..], &["--dry-run=server".into(), "--output=json".into()]].concat();
-    let mut rendered = read_dry_run(&tool.run(task.context, &dry_run, &operands).await?)?;
+    let mut rendered = dry_run(task, &prepared, &command).await?;
     let can_stop = rendered.remove_template(stop::PATH);
     // Helm itself would make a revision all the same, and run the chart's hooks.
     if let Some(left) = left.filter(|it| !is_adoption && rendered.repeats(&it.release)) {
@@ -132,6 +160,32 @@ async fn upgrade(
     ended.and(surplus::shield(task, false).await)?;
     let made = note_made(task, tool, history.next_number(), stops.then_some(event)).await?;
     Ok((made, if helm_waits { Upgraded::Awaited } else { Upgraded::Applied }))
+}
+
+/// What `command` would make. The changed CRDs are applied once the templates are known to render.
+async fn dry_run(
+    task: &mut Task<'_>,
+    prepared: &Prepared,
+    command: &[String],
+) -> Result<Release, EarlyEnd> {
+    let Prepared { tool, chart, values, changed_crds } = prepared;
+    let command = [command, &["--dry-run=server".into(), "--output=json".into()]].concat();
+    let operands = [tool.release(), &chart.folder];
+    let mut ended = tool.run_quietly(task.context, &command, &operands).await?;
+    if !changed_crds.is_empty()
+        && (ended.status.success() || UNBUILDABLE.iter().any(|it| ended.errors.contains(it)))
+    {
+        crds::update(task, changed_crds).await?;
+        ended = tool.run_quietly(task.context, &command, &operands).await?;
+    }
+    if ended.errors.contains(OWNED_ELSEWHERE) {
+        let template = [&["template".to_owned()], &values[..]].concat();
+        let rendered = tool.run_quietly(task.context, &template, &operands).await?;
+        if surplus::take_over(task, &rendered.output).await? {
+            ended = tool.run_quietly(task.context, &command, &operands).await?;
+        }
+    }
+    Ok(read_dry_run(&conclude(task.context, &command, ended).await?)?)
 }
 
 /// Records the revision `number`, which Helm has just made without its `owed_hooks`.
