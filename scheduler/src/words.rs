@@ -49,6 +49,8 @@ pub(crate) fn condition(kind: ConditionType) -> &'static str {
         ConditionType::Stalled => "Stalled",
         ConditionType::Drifted => "Drifted",
         ConditionType::Suspended => "Suspended",
+        ConditionType::FetchFailed => "FetchFailed",
+        ConditionType::TriggerFailed => "TriggerFailed",
     }
 }
 

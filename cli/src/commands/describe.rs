@@ -42,7 +42,9 @@ fn describe(resource: &Resource, obstacles: &[Obstacle]) -> Vec<Line> {
     let told = resource.ready().map_or("", |ready| &ready.message);
     let conditions = resource.conditions().iter().map(|it| {
         let status = match it.r#type.as_str() {
-            "Drifted" | "Stalled" | "Suspended" => Line::from(&it.status),
+            "Drifted" | "Stalled" | "Suspended" | "FetchFailed" | "TriggerFailed" => {
+                Line::from(&it.status)
+            }
             _ => Line::state(&it.status),
         };
         let is_told = it.r#type != "Ready" && it.message == told;

@@ -13,12 +13,14 @@ use super::{
 };
 use crate::{access::Caller, refusal::invalid, words};
 
-const CONDITIONS: [ConditionType; 5] = [
+const CONDITIONS: [ConditionType; 7] = [
     ConditionType::Ready,
     ConditionType::HealthCheck,
     ConditionType::Drifted,
     ConditionType::Stalled,
     ConditionType::Suspended,
+    ConditionType::FetchFailed,
+    ConditionType::TriggerFailed,
 ];
 
 pub(super) async fn list(

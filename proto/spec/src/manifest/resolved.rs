@@ -66,11 +66,15 @@ pub struct Plan {
 impl Plan {
     /// Every use of a task, in the plan's order.
     pub fn tasks(&self) -> impl Iterator<Item = &Arc<Task>> {
-        let steps = self.phases.iter().flat_map(|phase| &phase.steps);
         (self.setup.iter().chain(&self.prehook))
-            .chain(steps.flat_map(|step| &step.tasks))
+            .chain(self.work())
             .chain(&self.posthook)
             .chain(&self.finally)
+    }
+
+    /// Those of its phases.
+    pub fn work(&self) -> impl Iterator<Item = &Arc<Task>> {
+        self.phases.iter().flat_map(|phase| &phase.steps).flat_map(|step| &step.tasks)
     }
 }
 

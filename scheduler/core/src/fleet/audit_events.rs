@@ -55,16 +55,15 @@ pub(super) fn done(intended: Option<AuditEvent>, reply: &Reply) -> Vec<AuditEven
     }
 }
 
-/// One event for each namespace and kind of edit. What changes nothing and starts nothing is left
-/// out, or a loop that applies the same files would fill the log.
+/// One event for each namespace and kind of edit. What changes nothing is left out, or a loop that
+/// applies the same files would fill the log. A mark or an operation that fires is a change.
 fn applied(documents: &[Applied]) -> Vec<AuditEvent> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for document in documents {
         let detail = match document.edit {
             Edit::Created => "created",
             Edit::Updated => "updated",
-            Edit::Unchanged if document.plans.is_empty() => continue,
-            Edit::Unchanged => "run again",
+            Edit::Unchanged => continue,
         };
         let targets = groups.entry((&document.name.namespace, detail)).or_default();
         targets.push(format!("{}/{}", document.kind, document.name.name));

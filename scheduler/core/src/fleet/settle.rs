@@ -81,10 +81,12 @@ impl Fleet {
                 None => table.all().collect(),
             });
             let readiness = resource.status().readiness;
-            Some((name.clone(), Dependency { readiness, outputs: outputs.collect() }))
+            let requester = resource.last_run().map(|run| run.header.requester.clone());
+            let (outputs, requester) = (outputs.collect(), requester.unwrap_or_default());
+            Some((name.clone(), Dependency { readiness, outputs, requester }))
         });
         let secrets = spec.watched_secrets.iter().filter_map(|name| {
-            Some((name.clone(), find_secret(&self.secrets, spec.namespace(), name)?.version))
+            Some((name.clone(), find_secret(&self.secrets, spec.namespace(), name)?.into()))
         });
         let group = spec.group().map(|group| self.groups.others(group, uid)).unwrap_or_default();
         ExternalInputs { deps: deps.collect(), secrets: secrets.collect(), dependants: None, group }

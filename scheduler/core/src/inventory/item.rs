@@ -9,7 +9,9 @@ use crate::{
         Assignment, AttemptId, ObjectState, Observation, Outputs, Secrets, TaskInstance, Time,
         Verb, Workspace, is_secret,
     },
-    render::{Attempted, decode_checkpoint, draft_assignment, secret_context},
+    render::{
+        Attempted, OutputTable, Refresh, decode_checkpoint, draft_assignment, secret_context,
+    },
     revision::Spec,
 };
 
@@ -149,17 +151,19 @@ impl Item {
         }
     }
 
-    /// An attempt on it, with what its task was last given and with Secrets as they are now.
+    /// An attempt on it, with what its task was last given, and with Secrets and outputs as they
+    /// are now.
     pub fn assignment(
         &self,
         id: AttemptId,
         metadata: &Metadata,
         instance: TaskInstance,
+        (outputs, refresh): (&OutputTable, Refresh),
         secrets: &Secrets,
     ) -> Result<Box<Assignment>, String> {
-        let Attempted { context, archives, checksum, .. } = &self.record.attempted;
+        let Attempted { archives, checksum, .. } = &self.record.attempted;
         let mut context = secret_context(
-            context.clone(),
+            self.record.attempted.context_now(&instance.name, outputs, refresh),
             self.task.references(),
             secrets,
             self.spec.namespace(),

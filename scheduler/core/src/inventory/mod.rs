@@ -14,7 +14,7 @@ pub use self::item::ItemStatus;
 pub(crate) use self::item::{Fault, Item, ItemRecord};
 use crate::{
     model::{ObjectState, Observation, Outputs, Time, Verb, spells},
-    render::Attempted,
+    render::{Attempted, OutputTable, Refresh},
     revision::Spec,
 };
 
@@ -117,6 +117,13 @@ impl Inventory {
             record.made |= verb == Verb::Apply;
             record.left_stopped = seen.state == Some(ObjectState::Stopped);
             (record.seen, record.check_error, record.fault) = (Some((now, seen)), None, None);
+        });
+    }
+
+    /// Notes that a correction has applied a task with the outputs as they are now.
+    pub fn note_correction(&mut self, task: &str, table: &OutputTable) {
+        self.update(task, |ItemRecord { attempted, .. }| {
+            attempted.context = attempted.context_now(task, table, Refresh::All);
         });
     }
 

@@ -15,6 +15,8 @@ pub(crate) struct Secret {
     pub data: BTreeMap<String, String>,
     /// Changes with `data`, and is never used again.
     pub version: u64,
+    /// Who applied that version; empty if that is not known.
+    pub author: String,
 }
 
 /// Whether `spelled` names `name`: in a template `_` may stand for `-`.

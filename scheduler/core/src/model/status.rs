@@ -79,6 +79,10 @@ pub enum ConditionType {
     Drifted,
     /// No new run starts.
     Suspended,
+    /// The last periodic fetch of the git source failed.
+    FetchFailed,
+    /// The last run of some plan by hand failed.
+    TriggerFailed,
 }
 
 /// A condition's status.

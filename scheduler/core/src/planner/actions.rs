@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use windlass_spec::{Disposal, Plan, Task};
 
-use super::input::ResourceView;
+use super::{correction::corrected_tasks, input::ResourceView};
 use crate::{
     inventory::{Fault, Item},
     model::{Purpose, Section, Verb},
@@ -49,19 +49,12 @@ pub(super) fn inventory_actions(
     }
 
     let kept = || items.iter().copied().filter(|(task, _)| spec.owned(task).is_some());
-    for (task, item) in
-        kept().filter(|(_, item)| purpose == Purpose::Correction && item.needs_apply())
-    {
-        // The approvals that its plan puts before it stand before its correction too.
-        let plan = item.record.attempted.plan.as_ref().and_then(|plan| resolved.plans.get(plan));
-        let before =
-            plan.iter().flat_map(|plan| plan.tasks()).take_while(|other| other.name != *task);
-        for approval in before.filter(|other| other.kind.facts().approval) {
-            if !actions.iter().any(|action| action.task == approval.name) {
-                actions.push(of_spec(Section::Correct, Verb::Apply, &approval.name));
-            }
-        }
-        actions.push(on_item(Section::Correct, Verb::Apply, (task, item)));
+    if purpose == Purpose::Correction {
+        let correct = |task: &String| match resource.inventory.get(task) {
+            Some(item) => on_item(Section::Correct, Verb::Apply, (task, item)),
+            None => of_spec(Section::Correct, Verb::Apply, task),
+        };
+        actions.extend(corrected_tasks(resource).into_iter().map(correct));
     }
 
     let movable = || kept().filter(|(_, item)| item.task.verbs().start_stop);

@@ -1,7 +1,10 @@
 //! Which plan a change calls for.
 
+use std::collections::BTreeSet;
+
 use super::input::ResourceView;
 use crate::{
+    history::History,
     revision::{Difference, Inputs, Revision},
     run::Run,
 };
@@ -40,6 +43,8 @@ impl Choice {
 struct Past<'a> {
     /// The last revision whose phases succeeded.
     baseline: Option<Revision<'a>>,
+    /// The plans that were run by hand with another revision.
+    triggered: Vec<(&'a str, Revision<'a>)>,
     /// The last run that applied the spec, unless it succeeded.
     unfinished: Option<&'a Run>,
     /// `spec.plan` has been given a new value.
@@ -54,7 +59,9 @@ pub(super) fn choose(
     assume_success: bool,
 ) -> Option<Choice> {
     let history = resource.history;
-    if history.acknowledged() == Some(desired) && !history.applied().is_some_and(Run::is_superseded)
+    if history.acknowledged() == Some(desired)
+        && !history.applied().is_some_and(Run::is_superseded)
+        && history.triggered_since_applied().all(|run| run.inputs == *desired)
     {
         return None;
     }
@@ -62,16 +69,65 @@ pub(super) fn choose(
         && history
             .applying()
             .is_some_and(|run| run.header().stop_reason.is_none() || run.plans_are_done());
-    let baseline = match history.applying().filter(|run| succeeding || run.phases_passed()) {
-        Some(run) => Some(run.revision()),
-        None => history.baseline().map(|inputs| history.revision(inputs)),
-    };
+    let (baseline, triggered) =
+        match history.applying().filter(|run| succeeding || run.phases_passed()) {
+            Some(run) => (Some(run.revision()), Vec::new()),
+            None => (history.baseline().map(|it| history.revision(it)), triggered(history)),
+        };
     let past = Past {
         baseline,
+        triggered,
         unfinished: history.applied().filter(|run| !run.has_applied() && !succeeding),
         plan_requested: resource.requests.is_plan_requested(),
     };
     Some(choose_after(&past, Revision { spec: resource.spec, inputs: desired }))
+}
+
+/// Whether `desired` is as good as what has run, so that it may become the baseline with no run.
+/// One that only `automatic: false` keeps from running is not.
+pub(super) fn is_deployed(resource: ResourceView, desired: &Inputs) -> bool {
+    let (history, new) = (resource.history, Revision { spec: resource.spec, inputs: desired });
+    let Some(baseline) = history.baseline() else {
+        return false;
+    };
+    let difference = Difference::between(history.revision(baseline), new);
+    history.applied().is_some_and(Run::phases_passed)
+        && with_triggered(by_table(&difference, new), &triggered(history), new).is_none()
+}
+
+fn triggered(history: &History) -> Vec<(&str, Revision<'_>)> {
+    let runs = history.deviations().triggered.iter();
+    runs.map(|(plan, run)| (plan.as_str(), history.revision(&run.inputs))).collect()
+}
+
+/// Adds to `chosen` the plans that take back what runs by hand have put out. A plan such as a backup
+/// puts nothing out: it is none of those that deploy, and shares no work with them.
+fn with_triggered(
+    mut chosen: Option<(Vec<String>, String)>,
+    triggered: &[(&str, Revision)],
+    new: Revision,
+) -> Option<(Vec<String>, String)> {
+    for &(name, old) in triggered {
+        let Some((plans, why)) = by_table(&Difference::between(old, new), new) else {
+            continue;
+        };
+        let done: BTreeSet<_> = work(old, name).collect();
+        let deploys = ["install", "deploy", "update", "upgrade"].contains(&name)
+            || plans.iter().any(|plan| work(new, plan).any(|task| done.contains(task)));
+        if deploys {
+            let why = format!("{why} since `{name}` was run by hand");
+            let (all, _) = chosen.get_or_insert((Vec::new(), why));
+            let further: Vec<_> = plans.into_iter().filter(|plan| !all.contains(plan)).collect();
+            all.extend(further);
+        }
+    }
+    chosen
+}
+
+/// The names of the tasks in a plan's phases.
+fn work<'a>(revision: Revision<'a>, plan: &str) -> impl Iterator<Item = &'a String> + use<'a> {
+    let tasks = revision.spec.resolved.plans.get(plan).into_iter().flat_map(|it| it.work());
+    tasks.map(|task| &task.name)
 }
 
 fn choose_after(past: &Past, new: Revision) -> Choice {
@@ -90,6 +146,7 @@ fn choose_after(past: &Past, new: Revision) -> Choice {
         None => (resolved.plan.clone().or_else(|| first_of(new, first)))
             .map(|plan| (vec![plan], "no run had applied it yet".into())),
     };
+    let against_baseline = with_triggered(against_baseline, &past.triggered, new);
     let Some(run) = past.unfinished else {
         return match against_baseline {
             Some((plans, why)) => Choice::Plans(plans, why),

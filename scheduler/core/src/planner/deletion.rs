@@ -11,11 +11,10 @@ use super::{
     tidy::tidy,
 };
 use crate::{
-    model::{Cause, Purpose},
+    model::{Cause, Purpose, Refusal},
+    revision::CLEANUP,
     run::Run,
 };
-
-const CLEANUP: &str = "cleanup";
 
 /// The next step of a resource that is being deleted.
 pub(super) fn deletion_step(input: &Input) -> Step {
@@ -65,6 +64,11 @@ pub(super) fn deletion_step(input: &Input) -> Step {
 pub(super) fn cleanup_plans(resource: ResourceView) -> Vec<String> {
     let due = resource.history.ever_started() && resource.spec.resolved.plans.contains_key(CLEANUP);
     Vec::from_iter(due.then(|| CLEANUP.to_owned()))
+}
+
+/// Refuses to run the teardown by hand where a deletion would be refused.
+pub(crate) fn check_may_trigger(resource: ResourceView, plan: &str) -> Result<(), Refusal> {
+    if plan == CLEANUP { resource.check_may_destroy() } else { Ok(()) }
 }
 
 /// Whether its deletion has only its removal left.

@@ -12,10 +12,10 @@ use super::{
     step::{Demand, Launch},
 };
 use crate::{
-    model::{Cause, RunNumber, Section, Snapshot, TaskInstance, Time},
+    model::{Cause, RunNumber, Section, Snapshot, TaskIndex, TaskInstance, Time},
     requests::{RetryRequest, Start},
     revision::{Difference, Revision},
-    run::{Compiled, Rows, Run, RunHeader, RunTable},
+    run::{Compiled, Rows, Run, RunHeader, RunTable, TaskState},
 };
 
 /// The table and the tree that a run begins with. Its requests must not have been consumed yet.
@@ -31,6 +31,7 @@ pub(crate) fn draft(
         .expect("inventory actions are drawn from the spec and the inventory");
     let Inheritance { retry_of, rows, source } =
         inherit(resource, launch, &compiled, now).unwrap_or_default();
+    let rows = with_current_outputs(resource, &compiled, rows);
     let (purpose, plans) = (launch.purpose, launch.plans.clone());
     let (request, mut inputs) = (launch.request.clone(), launch.inputs.clone());
     inputs.source = source.or(inputs.source);
@@ -71,6 +72,26 @@ pub(crate) fn draft(
     (RunTable { header, rows }, compiled)
 }
 
+/// A kept result must not bring back outputs that a correction, a start or a stop has replaced.
+/// Those keep the rank of the result that they replace.
+fn with_current_outputs(resource: ResourceView, compiled: &Compiled, mut rows: Rows) -> Rows {
+    let Some(applied) = resource.history.applied() else {
+        return rows;
+    };
+    for (position, instance) in compiled.instances.iter().enumerate() {
+        if let Some(row) = rows.get_mut(&TaskIndex::at(position))
+            && row.state == TaskState::Succeeded
+            && let Some(((run, index), outputs)) = resource.outputs.by_task().get(&instance.name)
+            && *run == applied.number()
+            && applied.header().instances.get(index.position()) == Some(instance)
+            && row.outputs.is_some()
+        {
+            row.outputs = Some(outputs.clone());
+        }
+    }
+    rows
+}
+
 /// What a run takes over from an earlier one.
 #[derive(Default)]
 struct Inheritance {
@@ -99,9 +120,12 @@ fn inherit(
             let earlier = history.applied().filter(|run| !afresh || run.has_abandoned_tasks())?;
             let (difference, chosen) =
                 (&since(earlier), change.as_ref().map_or(&[][..], Choice::plans));
+            let is_overwritten = history.triggered_since_applied().next().is_some();
             let changed = &|instance: &TaskInstance, task: &Task, before: Option<&Task>| {
                 if chosen.iter().any(|plan| **plan == *instance.plan) {
-                    requests.is_plan_requested() || difference.reaches(task, before)
+                    requests.is_plan_requested()
+                        || is_overwritten
+                        || difference.reaches(task, before)
                 } else {
                     // Edited hooks call for no run by themselves, and never repeat the phases.
                     is_retry

@@ -7,7 +7,8 @@ use crate::{
     health::Health,
     history::History,
     inventory::{Inventory, Item},
-    model::{GroupCounts, GroupSlot, ObjectState, Outputs, Readiness, Refusal, Time},
+    model::{GroupCounts, GroupSlot, ObjectState, Outputs, Readiness, Refusal, Secret, Time},
+    render::OutputTable,
     requests::Requests,
     revision::{Declaration, Inputs, Revision, Spec},
     source::Source,
@@ -33,6 +34,7 @@ pub(crate) struct ResourceView<'a> {
     pub source: &'a Source,
     pub history: &'a History,
     pub inventory: &'a Inventory,
+    pub outputs: &'a OutputTable,
     pub drift: &'a DriftScanner,
     pub health: &'a Health,
     pub slot: Option<&'a GroupSlot>,
@@ -43,7 +45,7 @@ pub(crate) struct ExternalInputs {
     /// Those of its dependencies that exist.
     pub deps: BTreeMap<String, Dependency>,
     /// The versions of those of its watched Secrets that exist.
-    pub secrets: BTreeMap<String, u64>,
+    pub secrets: BTreeMap<String, SecretVersion>,
     /// If it is being deleted and so are some that depend on it: Stuck once all of those are.
     pub dependants: Option<Readiness>,
     /// The other members of its concurrency group.
@@ -54,6 +56,20 @@ pub(crate) struct Dependency {
     pub readiness: Readiness,
     /// Those that are in use.
     pub outputs: Outputs,
+    /// Who is behind its latest run.
+    pub requester: String,
+}
+
+pub(crate) struct SecretVersion {
+    pub number: u64,
+    /// Who applied it.
+    pub author: String,
+}
+
+impl From<&Secret> for SecretVersion {
+    fn from(secret: &Secret) -> Self {
+        Self { number: secret.version, author: secret.author.clone() }
+    }
 }
 
 impl<'a> Input<'a> {
@@ -65,8 +81,9 @@ impl<'a> Input<'a> {
         let deps =
             reads.filter_map(|(name, _)| Some((name.clone(), self.outputs_of(name)?.clone())));
         let secrets = spec.watched_secrets.iter().map(|name| {
-            let last = || history.acknowledged()?.secrets.get(name);
-            (name.clone(), self.external.secrets.get(name).or_else(last).copied().unwrap_or(0))
+            let last = || history.acknowledged()?.secrets.get(name).copied();
+            let current = self.external.secrets.get(name).map(|version| version.number);
+            (name.clone(), current.or_else(last).unwrap_or(0))
         });
         Inputs {
             generation: spec.generation,

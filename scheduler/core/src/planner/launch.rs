@@ -2,14 +2,14 @@
 
 use super::{
     choose::Choice,
-    deletion::cleanup_plans,
-    input::ResourceView,
+    deletion::{check_may_trigger, cleanup_plans},
+    input::{Input, ResourceView},
     step::{Demand, Launch, Step},
 };
 use crate::{
     model::{Cause, Purpose},
     requests::{ManualRequest, RetryRequest, Start},
-    revision::Inputs,
+    revision::{Difference, Inputs, Revision},
 };
 
 /// The plans of the one run that a change and the waiting retry come to.
@@ -34,7 +34,8 @@ pub(super) fn plans_to_apply(resource: ResourceView, choice: Option<&Choice>) ->
 }
 
 /// Starts the run that applies the spec.
-pub(super) fn launch_apply(resource: ResourceView, change: Option<Choice>, inputs: Inputs) -> Step {
+pub(super) fn launch_apply(input: &Input, change: Option<Choice>, inputs: Inputs) -> Step {
+    let resource = input.resource;
     let plans = plans_to_apply(resource, change.as_ref());
     if plans.is_empty() && change.is_none() {
         return Step::DropRetry(
@@ -47,10 +48,28 @@ pub(super) fn launch_apply(resource: ResourceView, change: Option<Choice>, input
         let cause =
             if resource.history.applied().is_some() { Cause::Changed } else { Cause::Created };
         let reason = change.as_ref().map_or("", Choice::reason);
-        RetryRequest::new(start, cause, reason, &resource.declaration.author)
+        RetryRequest::new(start, cause, reason, &author(input, &inputs))
     });
     let demand = Demand::Apply(change);
     Step::Start(Box::new(Launch { demand, purpose: Purpose::Apply, plans, request, inputs }))
+}
+
+/// Who made the change that a run of `inputs` carries out: whoever applied the spec or a Secret, the
+/// commit, or whoever is behind the run that gave a dependency new outputs.
+fn author(input: &Input, inputs: &Inputs) -> String {
+    let ResourceView { spec, history, declaration, .. } = input.resource;
+    let Some(last) = history.acknowledged().filter(|it| it.generation == inputs.generation) else {
+        return declaration.author.clone();
+    };
+    let difference = Difference::between(history.revision(last), Revision { spec, inputs });
+    let commit = inputs.source.as_ref().and_then(|source| source.commit.as_ref());
+    let of_secrets = difference.secrets.iter().filter_map(|it| input.external.secrets.get(*it));
+    let of_deps = difference.deps.iter().filter_map(|it| input.external.deps.get(*it));
+    (commit.filter(|_| difference.source).map(|commit| format!("commit {commit:.12}")).into_iter())
+        .chain(of_secrets.map(|secret| secret.author.clone()))
+        .chain(of_deps.map(|dependency| dependency.requester.clone()))
+        .find(|author| !author.is_empty())
+        .unwrap_or_else(|| declaration.author.clone())
 }
 
 /// Starts a run that was asked for by hand, unless it has lost its meaning while it waited.
@@ -77,6 +96,10 @@ pub(super) fn launch_manual(resource: ResourceView, asked: &ManualRequest, input
     if let Some(plan) = plans.iter().find(|plan| !resource.spec.resolved.plans.contains_key(*plan))
     {
         return Step::DropManual(format!("plan `{plan}` was not run: the spec no longer has it"));
+    }
+    // An apply may have set `preventDestroy` while the request waited.
+    if let Some(refusal) = plans.iter().find_map(|plan| check_may_trigger(resource, plan).err()) {
+        return Step::DropManual(format!("the teardown was not run: {refusal}"));
     }
     let (demand, request) = (Demand::Manual { retry_of }, request.clone());
     Step::Start(Box::new(Launch { demand, purpose, plans, request, inputs }))

@@ -8,6 +8,7 @@ use windlass_spec::{Drift, Task};
 use super::{
     actions::inventory_actions,
     admit::{Blocker, Intent, admit},
+    correction::stale_tasks,
     input::{Input, ResourceView},
     step::{Launch, ScanConclusion, Scans, Step},
 };
@@ -48,6 +49,13 @@ pub(super) fn maintenance_step(
             Err(_) => {}
         }
     }
+    if let Some(launch) = follow_correction(resource, &inputs).filter(|_| deployed) {
+        match admit(Intent::Correction, input) {
+            Ok(()) if !drift.is_on_runners() => return Step::Start(launch),
+            Ok(()) => return Step::Wait { blocker, scans: Scans::Stopped },
+            Err(_) => {}
+        }
+    }
     // A request for more than a check waits for as long as its run would have to.
     let asked = (resource.requests.drift())
         .filter(|asked| **asked == DriftRequest::Check || admit(Intent::Lifecycle, input).is_ok());
@@ -60,6 +68,22 @@ pub(super) fn maintenance_step(
     }
     let periodic = spec.resolved.drift != Drift::Ignore && watched(resource).next().is_some();
     Step::Wait { blocker, scans: Scans::Every(periodic.then_some(spec.resolved.interval)) }
+}
+
+/// The run that takes a correction's new outputs to the tasks that read them. After a correction
+/// that has failed or was cancelled, they wait for a retry.
+fn follow_correction(resource: ResourceView, inputs: &Inputs) -> Option<Box<Launch>> {
+    let run = resource.history.auxiliary().filter(|it| it.has_succeeded() || it.is_superseded())?;
+    let header = Some(run.header()).filter(|it| it.purpose == Purpose::Correction)?;
+    let cause = if header.cause == Cause::Drift { Cause::Drift } else { Cause::Sync };
+    let why = stale_output(resource)?;
+    Some(Launch::for_inventory(Purpose::Correction, cause, &why, &header.requester, inputs.clone()))
+}
+
+/// Names a task that has yet to follow a correction, if there is one.
+pub(super) fn stale_output(resource: ResourceView) -> Option<String> {
+    let task = stale_tasks(resource).next()?;
+    Some(format!("`{task}` has read an output that a correction has replaced"))
 }
 
 /// What a drift scan checks, oldest first.
@@ -116,7 +140,7 @@ fn conclude_scan(
         && corrections.allow_another(input.now)
         // One who only checks must not set anything off.
         && asked != Some(&DriftRequest::Check);
-    let correction = match (first_drift(resource), asked) {
+    let correction = match (first_drift(resource).or_else(|| stale_output(resource)), asked) {
         (Some(why), Some(DriftRequest::Sync(requester))) if may_correct => {
             Some((Cause::Sync, why, requester.as_str()))
         }

@@ -7,6 +7,7 @@
 mod actions;
 mod admit;
 mod choose;
+mod correction;
 mod deletion;
 mod draft;
 mod dry_run;
@@ -15,6 +16,7 @@ mod input;
 mod launch;
 mod maintenance;
 mod next;
+mod order;
 mod ownership;
 mod retry;
 mod reuse;
@@ -26,7 +28,8 @@ pub use self::status::REASONS;
 pub(crate) use self::{
     actions::{faults, fixed_definitions},
     admit::Blocker,
-    deletion::is_removable,
+    correction::readers,
+    deletion::{check_may_trigger, is_removable},
     draft::draft,
     dry_run::dry_run,
     group::{slot, waiter},

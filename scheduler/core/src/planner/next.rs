@@ -2,7 +2,7 @@
 
 use super::{
     admit::{Blocker, Intent, admit},
-    choose::{Choice, choose},
+    choose::{Choice, choose, is_deployed},
     deletion::deletion_step,
     input::{Input, ResourceView},
     launch::{launch_apply, launch_manual},
@@ -40,7 +40,10 @@ pub(crate) fn next(input: &Input) -> Step {
         Some(Choice::Nothing(_))
             if history.applying().is_none() && history.acknowledged() != Some(&desired) =>
         {
-            return Step::Acknowledge(desired);
+            return Step::Acknowledge {
+                is_deployed: is_deployed(resource, &desired),
+                inputs: desired,
+            };
         }
         Some(Choice::Nothing(_)) => None,
         change => change,
@@ -59,7 +62,7 @@ pub(crate) fn next(input: &Input) -> Step {
     let due = change.is_some() || requests.retry().is_some();
     let blocker = if due || source.is_stale() { admit(Intent::Apply, input).err() } else { None };
     match blocker {
-        None if due => return launch_apply(resource, change, desired),
+        None if due => return launch_apply(input, change, desired),
         Some(Blocker::DriftScan) => return Step::Wait { blocker, scans: Scans::Stopped },
         _ => {}
     }

@@ -11,8 +11,6 @@ use crate::{
     run::{Compiled, Rows, Run, TaskRow, TaskState, compile},
 };
 
-const ON_REQUEST: &str = "skipped on request";
-
 /// Whether `--from TEXT` names a task instance: by the task's name, or else by its section.
 pub(super) fn find_start(instances: &[TaskInstance], text: &str) -> Option<usize> {
     let section =
@@ -68,17 +66,18 @@ impl Reuse<'_> {
             }
         };
 
+        // A change in the meantime may have taken the starting point away.
+        let named = match self.start {
+            Start::From(text) => find_start(&new.instances, text),
+            _ => None,
+        };
         let start = match self.start {
-            Start::Unfinished => first(&unfinished),
+            Start::Unfinished | Start::From(_) => first(&unfinished).min(named.unwrap_or(count)),
             Start::Posthook => first(&|at| {
                 unfinished(at)
                     && (section(at) > Section::Phases || before(at).is_none())
                     && !result(at).is_some_and(|row| row.tolerated)
             }),
-            // A change in the meantime may have taken the starting point away.
-            Start::From(text) => {
-                find_start(&new.instances, text).unwrap_or_else(|| first(&unfinished))
-            }
             Start::AfterSetup => match first(&|at| section(at) != Section::Setup) {
                 after if (0..after).all(|at| result(at).is_some_and(TaskRow::is_cleared)) => after,
                 _ => 0,
@@ -97,7 +96,11 @@ impl Reuse<'_> {
             |limit| (0..count).rev().find(|at| section(*at) <= limit && differs(*at));
         let (changed_work, changed_hook) =
             (last_different(Section::Phases), last_different(Section::Finally));
-        let selective = matches!(self.start, Start::Unfinished | Start::Posthook);
+        // From here on, a task runs again even if it has succeeded.
+        let repeated = match self.start {
+            Start::AfterSetup | Start::Setup => start,
+            _ => named.unwrap_or(count),
+        };
 
         let mut rows = Rows::default();
         for (at, instance) in new.instances.iter().enumerate() {
@@ -113,11 +116,8 @@ impl Reuse<'_> {
                 Some(_) if approval => granted && guarded < Some(at),
                 Some(row) if at < start => row.is_cleared(),
                 Some(row) => {
-                    let settled = match &row.state {
-                        TaskState::Skipped(why) => why == ON_REQUEST,
-                        state => *state == TaskState::Succeeded,
-                    };
-                    selective && settled && instance.section != Section::Finally
+                    let settled = row.is_left_out() || row.state == TaskState::Succeeded;
+                    at < repeated && settled && instance.section != Section::Finally
                 }
                 None => false,
             };
@@ -132,7 +132,9 @@ impl Reuse<'_> {
                     skipped("granted earlier, for tasks that have changed since")
                 }
                 _ if approval => None,
-                _ if self.skip.iter().any(|text| instance.is_called(text)) => skipped(ON_REQUEST),
+                _ if self.skip.iter().any(|text| instance.is_called(text)) => {
+                    Some(TaskRow::left_out(now))
+                }
                 _ if at < start.min(changed) => skipped("before the retry's starting point"),
                 // What was abandoned may have been done: its retry must be recognised as the same.
                 (Some(row), _) if is_in_doubt(row) && !differs(at) => Some(TaskRow {

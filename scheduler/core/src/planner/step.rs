@@ -23,8 +23,12 @@ pub(crate) enum Step {
     Supersede,
     /// Leave out the starts and stops at the active run's end.
     DropLifecycle,
-    /// Take in a revision that needs no run.
-    Acknowledge(Inputs),
+    /// Take in a revision that starts no run.
+    Acknowledge {
+        inputs: Inputs,
+        /// Nothing in it differs from what has run, so it becomes the baseline.
+        is_deployed: bool,
+    },
     /// Drop the retry that is waiting, with this notice.
     DropRetry(String),
     /// Drop the manual request whose turn it is, with this notice.

@@ -4,23 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use windlass_spec::{Metadata, OnLost, Task};
 
 use super::context::Context;
-use crate::model::{
-    Assignment, AttemptId, Digest, Generation, Name, TaskInstance, Verb, Workspace,
-};
-
-/// What a managed object's task was last given.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Attempted {
-    pub generation: Generation,
-    /// The task's name in that generation.
-    pub task: String,
-    /// The plan that applies the spec with it; `None` if it has only been run by hand.
-    pub plan: Option<String>,
-    /// All but Secrets, which are read at each attempt.
-    pub context: Context,
-    pub archives: Vec<Digest>,
-    pub checksum: Digest,
-}
+use crate::model::{Assignment, AttemptId, Digest, Name, TaskInstance, Verb, Workspace};
 
 /// An assignment with all that a task's definition decides, and nothing of its past.
 pub(crate) fn draft_assignment(

@@ -1,12 +1,14 @@
 //! From templates to what a runner is given.
 
 mod assignment;
+mod attempted;
 mod context;
 mod outputs;
 mod sources;
 
 pub(crate) use self::{
-    assignment::{Attempted, decode_checkpoint, draft_assignment, encode_checkpoint},
+    assignment::{decode_checkpoint, draft_assignment, encode_checkpoint},
+    attempted::{Attempted, Refresh, providers},
     context::{Context, DISTINCTIVE_BYTES},
     outputs::{ByTask, OutputTable, Rank},
     sources::{Sources, secret_context},

@@ -2,12 +2,13 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ops::Bound,
     sync::Arc,
 };
 
 use windlass_spec::{Reference, nearest};
 
-use crate::model::{Output, Outputs, RunNumber, TaskIndex};
+use crate::model::{Output, Outputs, RunNumber, TaskIndex, first_spelling, spells};
 
 /// The later run wins, and within a run the later task.
 pub(crate) type Rank = (RunNumber, TaskIndex);
@@ -84,6 +85,30 @@ impl OutputTable {
     pub fn get(&self, key: &str) -> Option<Output<'_>> {
         let (_, task) = self.by_key.get(key)?.last()?;
         self.by_task.get(task)?.1.get(key)
+    }
+
+    /// The tasks that have an output of this name, from the one that wins.
+    pub fn providers(&self, key: &str) -> impl Iterator<Item = &(Rank, String)> + use<'_> {
+        self.by_key.get(key).into_iter().flat_map(|tasks| tasks.iter().rev())
+    }
+
+    /// The task that a template calls `spelled`, with its outputs.
+    pub fn of_task(&self, spelled: &str) -> Option<(&String, &Outputs)> {
+        let first = first_spelling(spelled);
+        let mut near =
+            self.by_task.range::<str, _>((Bound::Included(&*first), Bound::Included(spelled)));
+        near.rfind(|(name, _)| spells(spelled, name)).map(|(name, (_, it))| (name, &**it))
+    }
+
+    /// The names of a task's outputs that are not the same in `new`.
+    pub fn differences(&self, task: &str, new: Option<&Outputs>) -> BTreeSet<String> {
+        let old = self.by_task.get(task).map(|(_, outputs)| &**outputs);
+        let keys = old.into_iter().chain(new).flat_map(|outputs| outputs.values.keys());
+        let differs = |key: &&String| {
+            let [old, new] = [old, new].map(|it| it?.get(key).map(|it| (it.value, it.sensitive)));
+            old != new
+        };
+        keys.filter(differs).cloned().collect()
     }
 
     pub fn all(&self) -> impl Iterator<Item = Output<'_>> {

@@ -1,14 +1,14 @@
 //! Building a context. It holds only what its templates name, so that building it costs what they
 //! touch, and a secret reaches only the attempt that uses it.
 
-use std::{collections::BTreeSet, ops::Bound};
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use windlass_spec::{Metadata, Reference};
 
 use super::{context::Context, outputs::OutputTable};
 use crate::{
-    model::{Secrets, Uid, find_secret, first_spelling, is_secret, spells},
+    model::{Secrets, Uid, find_secret, is_secret, spells},
     revision::{Inputs, Spec},
 };
 
@@ -52,11 +52,7 @@ impl Sources<'_> {
                 }
             }
             ["tasks", task, ..] => {
-                let (tasks, first) = (self.outputs.by_task(), first_spelling(task));
-                let mut near =
-                    tasks.range::<str, _>((Bound::Included(&*first), Bound::Included(task)));
-                let found = near.rfind(|(name, _)| spells(task, name));
-                context.put_of(path, found.map(|(_, (_, outputs))| &**outputs));
+                context.put_of(path, self.outputs.of_task(task).map(|(_, outputs)| outputs));
             }
             ["deps"] => {
                 context.object(&["deps"]);

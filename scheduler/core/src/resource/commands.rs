@@ -59,6 +59,7 @@ impl Resource {
                 self.name()
             )));
         }
+        planner::check_may_trigger(self.view(), &plan)?;
         let what = format!("plan `{plan}`");
         let request = RetryRequest::new(Start::Setup, Cause::Trigger, reason, requester);
         self.requests.ask_trigger(plan, RetryRequest { id: id.into(), ..request })?;
@@ -255,7 +256,9 @@ impl Resource {
     }
 
     fn refetch(&mut self) {
-        self.source.invalidate();
+        if !self.source.is_pinned(self.current()) {
+            self.source.invalidate();
+        }
         self.source.refetch(false);
     }
 

@@ -85,6 +85,7 @@ impl Resource {
             source: &self.source,
             history: &self.history,
             inventory: &self.inventory,
+            outputs: &self.outputs,
             drift: &self.drift,
             health: &self.health,
             slot: self.membership.slot(),

@@ -161,8 +161,8 @@ impl Resource {
 
     /// The archives that it may still need.
     pub(crate) fn blobs(&self) -> impl Iterator<Item = &Digest> {
-        let acknowledged = self.history.acknowledged().and_then(|inputs| inputs.source.as_ref());
-        let snapshots = acknowledged.into_iter().chain(self.source.resolved());
+        let of_revisions = self.history.inputs().filter_map(|inputs| inputs.source.as_ref());
+        let snapshots = of_revisions.chain(self.source.resolved());
         (snapshots.map(|snapshot| &snapshot.digest))
             .chain(self.history.specs().filter_map(|spec| spec.stored.upload.as_ref()))
             .chain(self.history.runs().flat_map(Run::blobs))

@@ -95,8 +95,8 @@ impl Resource {
             }
             Step::DropLifecycle => self
                 .cut_short(env, out, |run, scope| run.drop_lifecycle(false, scope.env, scope.out)),
-            Step::Acknowledge(inputs) => {
-                self.history.acknowledge(inputs);
+            Step::Acknowledge { inputs, is_deployed } => {
+                self.history.acknowledge(inputs, is_deployed);
                 self.sync_checks(env, out);
                 self.update_slot(out);
             }

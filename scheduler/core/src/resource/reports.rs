@@ -7,6 +7,7 @@ use crate::{
         AttemptId, Directive, Ending, Env, JobId, JobRole, Outbox, Placement, RunNumber, RunnerId,
         Snapshot, TaskId,
     },
+    render::Refresh,
     run::ManagedObjects,
     source::FetchOutcome,
 };
@@ -26,7 +27,9 @@ impl Resource {
         let TaskId { run, index, .. } = task;
         if run == RunNumber::NONE {
             let metadata = &self.declaration.metadata;
-            let assign = |id, instance| self.inventory.assignment(id, metadata, instance, env);
+            let outputs = (&self.outputs, Refresh::All);
+            let assign =
+                |id, instance| self.inventory.assignment(id, metadata, instance, outputs, env);
             let result = self.drift.dispatch(index, runner, out, assign);
             return self.note_drift(result, env, out);
         }

@@ -6,8 +6,11 @@ use super::Resource;
 use crate::{
     history::History,
     inventory::Inventory,
-    model::{Assignment, AttemptId, Directive, Env, Outbox, RunNumber, TaskInstance, Time, Verb},
-    render::OutputTable,
+    model::{
+        Assignment, AttemptId, Directive, Env, Outbox, RunNumber, Section, TaskInstance, Time, Verb,
+    },
+    planner,
+    render::{OutputTable, Refresh},
     run::{ManagedObjects, ObjectEvent, ObjectFacts, Run, Scope},
 };
 
@@ -62,36 +65,43 @@ impl Resource {
         };
         let result = act(&mut self.history, &mut scope);
         for event in scope.events {
-            record(event, &mut self.inventory, &mut self.outputs, env.now);
+            self.record(event, env.now);
         }
         result
     }
-}
 
-fn record(event: ObjectEvent, inventory: &mut Inventory, table: &mut OutputTable, now: Time) {
-    match event {
-        ObjectEvent::Claimed { attempted, key, spec, task } => {
-            inventory.claim(attempted, key, spec, task)
-        }
-        ObjectEvent::Checkpointed { task, checkpoint } => {
-            inventory.set_checkpoint(&task, checkpoint)
-        }
-        ObjectEvent::OutputsReported { task, outputs } => inventory.set_outputs(&task, outputs),
-        ObjectEvent::PartsDeleted { task, parts } => inventory.note_deleted(&task, &parts),
-        ObjectEvent::Disabled { task } => inventory.undeclare(&task),
-        ObjectEvent::Succeeded { instance, .. } if instance.verb == Verb::Destroy => {
-            inventory.remove(&instance.name);
-            table.remove(&instance.name);
-        }
-        ObjectEvent::Succeeded { instance, rank, outputs, observation } => {
-            let TaskInstance { name, verb, section, .. } = instance;
-            inventory.note_success(&name, verb, observation.unwrap_or_default(), now);
-            if inventory.get(&name).is_some() && (verb == Verb::Apply || outputs.is_some()) {
-                // A plan's task has published its own.
-                if section.is_inventory_action() {
-                    table.refresh(&name, rank, outputs.clone());
+    fn record(&mut self, event: ObjectEvent, now: Time) {
+        let (inventory, table) = (&mut self.inventory, &mut self.outputs);
+        match event {
+            ObjectEvent::Claimed { attempted, key, spec, task } => {
+                inventory.claim(attempted, key, spec, task)
+            }
+            ObjectEvent::Checkpointed { task, checkpoint } => {
+                inventory.set_checkpoint(&task, checkpoint)
+            }
+            ObjectEvent::OutputsReported { task, outputs } => inventory.set_outputs(&task, outputs),
+            ObjectEvent::OutputsReplaced { task, keys } => {
+                self.history.outdate(planner::readers(self.view(), &task, &keys))
+            }
+            ObjectEvent::PartsDeleted { task, parts } => inventory.note_deleted(&task, &parts),
+            ObjectEvent::Disabled { task } => inventory.undeclare(&task),
+            ObjectEvent::Succeeded { instance, .. } if instance.verb == Verb::Destroy => {
+                inventory.remove(&instance.name);
+                table.remove(&instance.name);
+            }
+            ObjectEvent::Succeeded { instance, rank, outputs, observation } => {
+                let TaskInstance { name, verb, section, .. } = instance;
+                inventory.note_success(&name, verb, observation.unwrap_or_default(), now);
+                if section == Section::Correct {
+                    inventory.note_correction(&name, table);
                 }
-                inventory.set_outputs(&name, outputs);
+                if inventory.get(&name).is_some() && (verb == Verb::Apply || outputs.is_some()) {
+                    // A plan's task has published its own.
+                    if section.is_inventory_action() {
+                        table.refresh(&name, rank, outputs.clone());
+                    }
+                    inventory.set_outputs(&name, outputs);
+                }
             }
         }
     }
@@ -111,9 +121,10 @@ impl ManagedObjects for Inventory {
         id: AttemptId,
         metadata: &Metadata,
         instance: TaskInstance,
+        outputs: (&OutputTable, Refresh),
         env: &Env,
     ) -> Result<Box<Assignment>, String> {
         let item = self.get(&instance.name).ok_or("it is no longer in the inventory")?;
-        item.assignment(id, metadata, instance, env.secrets)
+        item.assignment(id, metadata, instance, outputs, env.secrets)
     }
 }

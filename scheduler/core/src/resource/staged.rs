@@ -62,11 +62,11 @@ impl Staged {
         );
 
         if previous.and_then(|previous| previous.git()) != spec.git() {
-            source.forget();
+            source.reset(old.history.pinned_source(&spec).cloned());
         }
         // A mark alone repeats the run at the commit that it had.
-        let pinned = asked.mark.is_some() && same.is_some() && !starts_at_setup(&requests);
-        if spec.git().is_some() && !pinned {
+        let repeats = asked.mark.is_some() && same.is_some() && !starts_at_setup(&requests);
+        if spec.git().is_some() && !repeats && !source.is_pinned(&spec) {
             source.invalidate();
         }
         source.refetch(same.is_some() && requests.retry() == old.requests.retry());

@@ -71,7 +71,7 @@ impl Resource {
     }
 
     fn own_record(&self) -> Record {
-        resource_record(self.uid, self.revision, self.view(), &self.outputs, &self.status)
+        resource_record(self.uid, self.revision, self.view(), &self.status)
     }
 
     /// All that it holds, as a store would.

@@ -8,7 +8,10 @@ use std::{
 use windlass_spec::{GitSource, Labels, Reference, Resolved, Task};
 
 use super::{inputs::Inputs, stored_spec::StoredSpec};
-use crate::model::{Digest, Generation, Workspace, spells};
+use crate::model::{Digest, Generation, Snapshot, Workspace, spells};
+
+/// The plan that a deletion runs.
+pub(crate) const CLEANUP: &str = "cleanup";
 
 /// One generation of a spec, resolved against its Blueprint.
 pub(crate) struct Spec {
@@ -145,6 +148,14 @@ impl Spec {
 
     pub fn git(&self) -> Option<&GitSource> {
         self.resolved.source.as_ref()?.git.as_ref()
+    }
+
+    /// Whether its git ref is the commit of `snapshot`, in full or in 7 digits or more.
+    pub fn is_pinned_to(&self, snapshot: &Snapshot) -> bool {
+        let reference = self.git().and_then(|git| git.reference.as_ref());
+        (reference.zip(snapshot.commit.as_ref())).is_some_and(|(reference, commit)| {
+            reference.len() >= 7 && commit.starts_with(reference)
+        })
     }
 
     pub fn files(&self) -> Option<&BTreeMap<String, String>> {

@@ -5,7 +5,7 @@ use windlass_spec::OnLost;
 use super::{Run, objects::ObjectEvent, scope::Scope};
 use crate::{
     model::{Assignment, AttemptId, Purpose, TaskIndex, Workspace, is_secret},
-    render::{Attempted, decode_checkpoint, draft_assignment},
+    render::{Attempted, Refresh, decode_checkpoint, draft_assignment, providers},
     revision::owns,
 };
 
@@ -33,6 +33,7 @@ impl Run {
             generation: self.spec.generation,
             task: task.name.clone(),
             plan: (self.table.header.purpose == Purpose::Apply).then(|| instance.plan.to_string()),
+            providers: providers(&context, scope.outputs),
             context,
             archives: self.workspace(index).archives,
             checksum: self.checksum(),
@@ -51,7 +52,14 @@ impl Run {
         let (task, row, instance) =
             (self.task(index), self.row(index), self.instance(index).clone());
         let mut assignment = if self.is_owned(index) {
-            scope.objects.assignment(id, scope.metadata, instance, scope.env)?
+            let refresh = match self.table.header.purpose {
+                _ if !instance.section.is_inventory_action() => Refresh::Nothing,
+                Purpose::Deletion => Refresh::Deletion(self.number()),
+                Purpose::Removal => Refresh::Credentials,
+                _ => Refresh::All,
+            };
+            let outputs = (&*scope.outputs, refresh);
+            scope.objects.assignment(id, scope.metadata, instance, outputs, scope.env)?
         } else {
             let workspace = task.kind.facts().needs_workspace.then(|| self.workspace(index));
             let context = self.context(index, scope)?;

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     model::{
         AttemptId, AttemptOutcome, Directive, Effect, Ending, Env, Failure, Milestone, Outbox,
-        Outputs, RunnerId, TaskIndex,
+        Outputs, RunnerId, Section, TaskIndex,
     },
     render::encode_checkpoint,
 };
@@ -153,6 +153,9 @@ impl Run {
                 (row.artifacts, row.failure, row.checkpoint) = (artifacts, None, None);
                 self.set_state(index, TaskState::Succeeded, env, out);
                 self.publish(index, scope);
+                if self.instance(index).section == Section::Correct {
+                    self.replace_outputs(index, scope);
+                }
                 if self.is_owned(index) {
                     scope.events.push(ObjectEvent::Succeeded {
                         instance: self.instance(index).clone(),
@@ -201,6 +204,16 @@ impl Run {
                 self.set_state(index, TaskState::Lost { cause }, env, out);
             }
             Ending::Declined => self.move_on(index, lines, env, out),
+        }
+    }
+
+    /// Lets later tasks see what a correction has changed of a task's outputs.
+    fn replace_outputs(&self, index: TaskIndex, scope: &mut Scope) {
+        let (task, outputs) = (&self.instance(index).name, &self.row(index).outputs);
+        let keys = scope.outputs.differences(task, outputs.as_deref());
+        if !keys.is_empty() {
+            scope.outputs.refresh(task, (self.number(), index), outputs.clone());
+            scope.events.push(ObjectEvent::OutputsReplaced { task: task.clone(), keys });
         }
     }
 

@@ -6,7 +6,7 @@ use super::{
     Execution, Run,
     objects::{ManagedObjects, ObjectEvent},
     scope::Scope,
-    table::{StopReason, TaskRow, TaskState},
+    table::{DISABLED, StopReason, TaskRow, TaskState},
 };
 use crate::model::{
     AttemptId, AttemptOutcome, Directive, Env, Failure, Milestone, Need, Outbox, Purpose,
@@ -68,12 +68,7 @@ impl Run {
                 if self.table.header.purpose == Purpose::Apply {
                     scope.events.push(ObjectEvent::Disabled { task: task.name.clone() });
                 }
-                self.set_state(
-                    index,
-                    TaskState::Skipped("`when` is false".into()),
-                    scope.env,
-                    scope.out,
-                );
+                self.set_state(index, TaskState::Skipped(DISABLED.into()), scope.env, scope.out);
             }
             Ok(true) if task.kind.facts().approval => self.ask(index, scope),
             Ok(true) => self.enqueue(index, scope.env, scope.out),

@@ -1,12 +1,12 @@
 //! What a run asks and tells about managed objects. It never changes the inventory itself.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use windlass_spec::{Metadata, Task};
 
 use crate::{
     model::{Assignment, AttemptId, Env, Observation, Outputs, TaskInstance},
-    render::{Attempted, Rank},
+    render::{Attempted, OutputTable, Rank, Refresh},
     revision::Spec,
 };
 
@@ -20,6 +20,7 @@ pub(crate) trait ManagedObjects {
         id: AttemptId,
         metadata: &Metadata,
         instance: TaskInstance,
+        outputs: (&OutputTable, Refresh),
         env: &Env,
     ) -> Result<Box<Assignment>, String>;
 }
@@ -49,6 +50,11 @@ pub(crate) enum ObjectEvent {
     OutputsReported {
         task: String,
         outputs: Option<Arc<Outputs>>,
+    },
+    /// A correction has given a task's outputs of these names other values.
+    OutputsReplaced {
+        task: String,
+        keys: BTreeSet<String>,
     },
     /// A task has deleted these parts on purpose, whichever task had made them.
     PartsDeleted {

@@ -23,6 +23,11 @@ impl Run {
         !self.is_active() && self.table.header.stop_reason.is_none()
     }
 
+    /// Whether any of its tasks has been given to a runner.
+    pub fn has_attempts(&self) -> bool {
+        self.table.rows.values().any(|row| !row.attempts.is_empty())
+    }
+
     /// Whether it has ended with all its plans done. An object that it could not start or stop at
     /// its end is at fault by itself, and may come right without a retry.
     pub fn has_applied(&self) -> bool {

@@ -22,6 +22,8 @@ pub(crate) struct Source {
     /// What the ref named when it was last resolved.
     resolved: Tracked<Option<Snapshot>>,
     freshness: Tracked<Freshness>,
+    /// Why the last fetch failed, if no one was waiting for it.
+    outage: Tracked<Option<String>>,
     fetch: Fetch,
 }
 
@@ -48,10 +50,11 @@ pub(crate) enum FetchOutcome {
 }
 
 impl Source {
-    pub fn load(resolved: Option<Snapshot>, freshness: Freshness) -> Self {
+    pub fn load(resolved: Option<Snapshot>, freshness: Freshness, outage: Option<String>) -> Self {
         Self {
             resolved: Tracked::new(resolved),
             freshness: Tracked::new(freshness),
+            outage: Tracked::new(outage),
             fetch: Fetch::Idle,
         }
     }
@@ -83,6 +86,16 @@ impl Source {
         }
     }
 
+    pub fn outage(&self) -> Option<&str> {
+        self.outage.as_deref()
+    }
+
+    /// Whether the ref is a commit whose files are stored, so that a fetch could tell nothing new.
+    pub fn is_pinned(&self, spec: &Spec) -> bool {
+        *self.freshness == Freshness::Current
+            && self.resolved().is_some_and(|snapshot| spec.is_pinned_to(snapshot))
+    }
+
     /// Whether a fetch is due, and no runner can be asked.
     pub fn is_unplaced(&self) -> bool {
         self.fetch.is_unplaced()
@@ -92,9 +105,11 @@ impl Source {
         self.fetch.wake()
     }
 
-    /// Forgets what was resolved, as the spec names another repository, ref or path.
-    pub fn forget(&mut self) {
-        self.resolved.set(None);
+    /// Forgets what was resolved, as the spec names another repository, ref or path. It may be a
+    /// commit that is `stored` from an earlier time.
+    pub fn reset(&mut self, stored: Option<Snapshot>) {
+        self.resolved.set(stored);
+        self.outage.set(None);
         self.freshness.set(Freshness::Current);
     }
 
@@ -122,7 +137,7 @@ impl Source {
         env: &Env,
         out: &mut Outbox,
     ) -> Option<FetchOutcome> {
-        let Some(git) = spec.git() else {
+        let Some(git) = spec.git().filter(|_| !self.is_pinned(spec)) else {
             self.stop(out);
             return None;
         };
@@ -196,7 +211,7 @@ impl Source {
 
     /// Whether what is stored of it has changed since the last call.
     pub fn take_changed(&mut self) -> bool {
-        self.resolved.take_changed() | self.freshness.take_changed()
+        self.resolved.take_changed() | self.freshness.take_changed() | self.outage.take_changed()
     }
 
     fn take(
@@ -210,10 +225,12 @@ impl Source {
         let (outcome, pause) = match result {
             Ok(snapshot) => {
                 self.resolved.set(Some(snapshot));
+                self.outage.set(None);
                 self.freshness.set(Freshness::Current);
                 (FetchOutcome::Resolved, interval)
             }
             Err(cause) if *self.freshness == Freshness::Current => {
+                self.outage.set(Some(cause.clone()));
                 (FetchOutcome::FailedInBackground(cause), interval)
             }
             Err(cause) => {

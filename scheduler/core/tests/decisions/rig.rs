@@ -134,6 +134,27 @@ impl Rig {
         assignment
     }
 
+    /// Ends a drift check, which has found these differences.
+    pub fn observe(&mut self, task: &str, differences: &[&str]) -> Assignment {
+        let mut ending = done(json!({}));
+        if let Ending::Done { observation, .. } = &mut ending {
+            let differences = differences.iter().map(ToString::to_string).collect();
+            *observation = Some(Observation { differences, ..Observation::default() });
+        }
+        self.end(&format!("{task}:observe"), ending)
+    }
+
+    /// Answers the oldest git fetch that `resource` has asked for.
+    pub fn fetch(&mut self, resource: &str, result: Result<Snapshot, String>) {
+        let uid = self.get(resource).uid();
+        let is_meant =
+            |it: &Effect| matches!(it, Effect::ResolveSource { job, .. } if job.resource == uid);
+        let at = self.told.iter().position(is_meant).expect("no fetch was asked for");
+        if let Effect::ResolveSource { job, .. } = self.told.remove(at) {
+            self.report(Report::Source { job, result });
+        }
+    }
+
     pub fn output(&mut self, task: &str, outputs: Value) -> Assignment {
         self.end(task, done(outputs))
     }

@@ -13,7 +13,13 @@ const MOST_ENTRIES = 200;
 const LONGEST_VALUE = 20_000;
 
 /** @type {Record<string, string>} The conditions that are bad when they are true, and how. */
-const WHEN_TRUE = { Drifted: "Drifted", Stalled: "Failed", Suspended: "Paused" };
+const WHEN_TRUE = {
+  Drifted: "Drifted",
+  FetchFailed: "Failed",
+  Stalled: "Failed",
+  Suspended: "Paused",
+  TriggerFailed: "Failed",
+};
 
 /** @type {Record<string, string>} */
 const VERDICTS = { True: "Passed", False: "Failed" };

@@ -55,7 +55,7 @@ impl Fleet {
                 Document::Blueprint(document) => {
                     self.stage_blueprint(document, submitted, &mut intake)
                 }
-                Document::Secret(document) => self.stage_secret(document, &mut intake),
+                Document::Secret(document) => self.stage_secret(document, requester, &mut intake),
                 Document::Resource(_) => {}
             }
         }
@@ -116,14 +116,13 @@ impl Fleet {
         intake.blueprints.insert(blueprint.id(), blueprint);
     }
 
-    fn stage_secret(&self, document: &SecretDocument, intake: &mut Intake) {
+    fn stage_secret(&self, document: &SecretDocument, requester: &str, intake: &mut Intake) {
         let name = Name::new(&document.metadata.namespace, &document.metadata.name);
         let same = self.secrets.get(&name).filter(|stored| stored.data == document.data);
         let version = same.map_or(self.counters.revision + 1, |stored| stored.version);
-        intake.secrets.insert(
-            name,
-            Secret { metadata: document.metadata.clone(), data: document.data.clone(), version },
-        );
+        let author = same.map_or(requester, |stored| &stored.author).to_owned();
+        let (metadata, data) = (document.metadata.clone(), document.data.clone());
+        intake.secrets.insert(name, Secret { metadata, data, version, author });
     }
 
     fn stage_resource<'a>(

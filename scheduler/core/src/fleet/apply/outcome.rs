@@ -36,7 +36,7 @@ impl Fleet {
                 let mut external = self.external_inputs(resource.uid(), &staged.spec);
                 for name in &staged.spec.resolved.rerun_on {
                     let secret = intake.secrets.get(&Name::new(&metadata.namespace, name));
-                    external.secrets.extend(secret.map(|secret| (name.clone(), secret.version)));
+                    external.secrets.extend(secret.map(|secret| (name.clone(), secret.into())));
                 }
                 let env = self.dispatcher.env(&self.secrets);
                 (applied.plans, applied.reason) = staged.dry_run(resource, &external, &env);

@@ -71,3 +71,17 @@ pub(super) fn suspension_finding(resource: ResourceView) -> Option<Finding> {
     };
     resource.is_suspended().then(|| Finding::new(Truth::True, reason, message))
 }
+
+/// The FetchFailed condition. Runs go on with what was last fetched, so Ready says nothing of it.
+pub(super) fn fetch_finding(resource: ResourceView) -> Option<Finding> {
+    let message = format!("the git source could not be fetched: {}", resource.source.outage()?);
+    Some(Finding::new(Truth::True, "SourceFailed", message))
+}
+
+/// The TriggerFailed condition, which lasts until each plan that it names has succeeded.
+pub(super) fn trigger_finding(resource: ResourceView) -> Option<Finding> {
+    let failed = resource.history.deviations().failed_triggers.iter();
+    let failed = failed.filter(|(plan, _)| resource.spec.resolved.plans.contains_key(*plan));
+    let told: Vec<_> = failed.map(|(plan, run)| format!("run {run} ({plan}) failed")).collect();
+    (!told.is_empty()).then(|| Finding::new(Truth::True, "TaskFailed", told.join("; ")))
+}

@@ -21,6 +21,7 @@ pub const REASONS: &[&str] = &[
     "PrehookFailed",
     "Progressing",
     "SourceFailed",
+    "StaleOutput",
     "StateConflict",
     "Stopped",
     "Suspended",

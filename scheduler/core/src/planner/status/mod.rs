@@ -1,11 +1,15 @@
 //! A resource's status, derived from all else that is known of it.
 
 mod aspects;
+mod caveats;
 mod finding;
 mod ready;
 
-use self::aspects::{drift_finding, health_finding, suspension_finding};
 pub use self::finding::REASONS;
+use self::{
+    aspects::{drift_finding, fetch_finding, health_finding, suspension_finding, trigger_finding},
+    caveats::caveats,
+};
 pub(super) use self::{
     finding::{Finding, RESTORED},
     ready::ready_finding,
@@ -47,6 +51,9 @@ pub(crate) fn status(
             _ => ready.message = format!("{}; {conflict}", ready.message),
         }
     }
+    if ready.status == Truth::True {
+        ready.message.extend(caveats(resource).map(|caveat| format!("; {caveat}")));
+    }
     // Dependants go by the spec's own state, and not by what else has been asked for.
     let readiness = match (ready.status, activity) {
         (Truth::True, Activity::Settled) => Readiness::Ready,
@@ -74,6 +81,8 @@ pub(crate) fn status(
         (ConditionType::Drifted, drift_finding(resource)),
         (ConditionType::Stalled, stalled),
         (ConditionType::Suspended, suspension_finding(resource)),
+        (ConditionType::FetchFailed, fetch_finding(resource)),
+        (ConditionType::TriggerFailed, trigger_finding(resource)),
     ];
     let conditions = findings.into_iter().filter_map(|(kind, finding)| {
         let Finding { status, reason, message } = finding?;

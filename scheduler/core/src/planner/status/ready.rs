@@ -4,7 +4,7 @@ use super::{aspects::health_finding, finding::Finding};
 use crate::{
     inventory::Item,
     model::{RunState, Section, Truth, Verb},
-    planner::input::ResourceView,
+    planner::{input::ResourceView, maintenance::stale_output},
     requests::DriftRequest,
 };
 
@@ -75,6 +75,10 @@ fn inventory_finding(resource: ResourceView) -> Option<Finding> {
             "TaskFailed"
         };
         return Some(Finding::new(Truth::False, reason, &fault.message));
+    }
+    if let Some(stale) = stale_output(resource) {
+        let message = format!("{stale}; `windlass sync` runs it again");
+        return Some(Finding::new(Truth::False, "StaleOutput", message));
     }
     resource
         .is_stopped()

@@ -6,6 +6,11 @@ use crate::model::{
     AttemptOutcome, Digest, Failure, Outputs, RunNumber, RunnerId, TaskIndex, Time,
 };
 
+/// Why a task is skipped that `retry --skip` names. It is stored, and so never changes.
+const ON_REQUEST: &str = "skipped on request";
+/// Why a task is skipped whose `when` is false.
+pub(in crate::run) const DISABLED: &str = "`when` is false";
+
 /// One task's result so far.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TaskRow {
@@ -70,6 +75,24 @@ impl TaskRow {
             in_doubt: false,
             cancelling: false,
         }
+    }
+
+    /// The row of a task that `retry --skip` names.
+    pub(crate) fn left_out(now: Time) -> Self {
+        Self::new(TaskState::Skipped(ON_REQUEST.into()), now)
+    }
+
+    pub(crate) fn is_left_out(&self) -> bool {
+        matches!(&self.state, TaskState::Skipped(why) if why == ON_REQUEST)
+    }
+
+    /// Whether its own run has done all that the task asks for.
+    pub(crate) fn is_up_to_date(&self) -> bool {
+        self.kept_from.is_none()
+            && match &self.state {
+                TaskState::Skipped(why) => why == DISABLED,
+                state => state.has_passed(),
+            }
     }
 
     /// The attempt whose end is not known yet.

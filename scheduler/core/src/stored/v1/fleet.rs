@@ -152,6 +152,8 @@ struct SecretDef {
     metadata: Metadata,
     data: BTreeMap<String, String>,
     version: u64,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    author: String,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -21,6 +21,7 @@ macro_rules! stored_as {
 }
 
 mod fleet;
+mod history;
 mod ids;
 mod parts;
 mod resource;

@@ -149,6 +149,8 @@ struct AttemptedDef {
     task: String,
     plan: Option<String>,
     context: Context,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    providers: BTreeMap<String, String>,
     archives: Vec<Digest>,
     checksum: Digest,
 }
@@ -261,6 +263,8 @@ enum ConditionTypeDef {
     Stalled,
     Drifted,
     Suspended,
+    FetchFailed,
+    TriggerFailed,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use super::is_default;
 use crate::{
     drift::{Corrections, DriftScanner},
     health::{CheckRecord, Health},
-    history::{History, HistoryRecord},
+    history::{Deviations, History, HistoryRecord},
     inventory::ItemRecord,
     model::{Damaged, Generation, GroupSlot, Key, Record, RunNumber, Snapshot, Status, Time, Uid},
     planner::ResourceView,
@@ -69,6 +69,8 @@ struct Fields<'a> {
     #[serde(default, skip_serializing_if = "is_default")]
     baseline: Option<Cow<'a, Inputs>>,
     #[serde(default, skip_serializing_if = "is_default")]
+    deviations: Cow<'a, Deviations>,
+    #[serde(default, skip_serializing_if = "is_default")]
     applied: Option<RunNumber>,
     latest: RunNumber,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -88,16 +90,17 @@ struct Git<'a> {
     stale: bool,
     recheck: bool,
     error: Option<Cow<'a, str>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    outage: Option<Cow<'a, str>>,
 }
 
 pub(crate) fn resource_record(
     uid: Uid,
     revision: u64,
     resource: ResourceView,
-    outputs: &OutputTable,
     status: &Status,
 ) -> Record {
-    let ResourceView { declaration, source, history, inventory, .. } = resource;
+    let ResourceView { declaration, source, history, inventory, outputs, .. } = resource;
     let requests = resource.requests.record();
     let fields = Fields {
         metadata: Cow::Borrowed(&declaration.metadata),
@@ -114,6 +117,7 @@ pub(crate) fn resource_record(
             stale: source.is_stale(),
             recheck: source.is_rechecking(),
             error: source.error().map(Cow::Borrowed),
+            outage: source.outage().map(Cow::Borrowed),
         },
         plan_requested: requests.plan_requested,
         operation: requests.operation.as_ref().map(Cow::Borrowed),
@@ -125,6 +129,7 @@ pub(crate) fn resource_record(
         notice: Cow::Borrowed(&requests.notice),
         considered: history.acknowledged().map(Cow::Borrowed),
         baseline: history.baseline().map(Cow::Borrowed),
+        deviations: Cow::Borrowed(history.deviations()),
         applied: history.applied().map(Run::number),
         latest: history.latest_number(),
         running: history.record().unconcluded,
@@ -195,10 +200,15 @@ impl LoadedResource {
                 drift: it.upkeep.map(Cow::into_owned),
                 notice: it.notice.into_owned(),
             }),
-            source: Source::load(it.git.resolved.map(Cow::into_owned), freshness),
+            source: Source::load(
+                it.git.resolved.map(Cow::into_owned),
+                freshness,
+                it.git.outage.map(Cow::into_owned),
+            ),
             history: History::load(HistoryRecord {
                 acknowledged: it.considered.map(Cow::into_owned),
                 baseline: it.baseline.map(Cow::into_owned),
+                deviations: it.deviations.into_owned(),
                 unconcluded: it.running,
                 ever_started: it.ever_started,
             }),

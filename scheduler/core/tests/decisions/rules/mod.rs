@@ -2,6 +2,7 @@
 
 mod access;
 mod changes;
+mod deployed;
 mod faults;
 mod fleet;
 mod format;

@@ -22,8 +22,6 @@ pub struct Parts {
     ledgers: BTreeMap<(Uid, String), Ledger>,
     /// Resources that may leave objects behind.
     disowned: BTreeSet<Uid>,
-    /// Resources whose pruning may be held back, since a retry may have passed over a task.
-    hurried: BTreeSet<Uid>,
     /// How many attempts have pruned.
     pub prunings: u64,
 }
@@ -65,10 +63,6 @@ impl Parts {
         self.disowned.insert(resource);
     }
 
-    pub fn hurry(&mut self, resource: Uid) {
-        self.hurried.insert(resource);
-    }
-
     fn of(&self, resource: Uid) -> impl Iterator<Item = &Ledger> {
         self.ledgers.iter().filter(move |((uid, _), _)| *uid == resource).map(|(_, ledger)| ledger)
     }
@@ -102,7 +96,6 @@ impl Parts {
         if status.activity != Activity::Settled
             || !status.conditions.iter().any(is_ready)
             || self.disowned.contains(&uid)
-            || self.hurried.contains(&uid)
             || resource.owning_tasks().any(|task| task.continue_on_error)
         {
             return;

@@ -159,11 +159,6 @@ impl Schedule {
                 self.oracle.parts.disown(resource.uid());
             }
         }
-        if let Action::Retry(name, Retry { from: Some(_), .. }) = action
-            && let Ok(resource) = self.fleet.resource(name)
-        {
-            self.oracle.parts.hurry(resource.uid());
-        }
     }
 
     /// The attempts that a command gives leave to repeat.

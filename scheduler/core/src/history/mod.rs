@@ -1,9 +1,12 @@
 //! What a resource has run: its specs, its latest runs, and the revisions that those leave.
 
+mod deviations;
+
 use std::{collections::BTreeMap, mem, sync::Arc};
 
+pub(crate) use self::deviations::{Deviations, Lag, TriggeredRun};
 use crate::{
-    model::{Generation, Purpose, RunNumber, Tracked},
+    model::{Generation, Purpose, RunNumber, Snapshot, Tracked},
     revision::{Inputs, Revision, Spec},
     run::{Compiled, InventoryAction, Run, compile},
 };
@@ -28,6 +31,7 @@ pub(crate) struct HistoryRecord {
     pub acknowledged: Option<Inputs>,
     /// The last revision whose phases succeeded.
     pub baseline: Option<Inputs>,
+    pub deviations: Deviations,
     /// The latest run's end has not been dealt with yet.
     pub unconcluded: bool,
     /// Some task has had an attempt, so there may be something to clean up.
@@ -52,9 +56,32 @@ impl History {
         self.record.baseline.as_ref()
     }
 
+    pub fn deviations(&self) -> &Deviations {
+        &self.record.deviations
+    }
+
+    /// The plans that were run by hand, off the baseline, since the spec was last applied.
+    pub fn triggered_since_applied(&self) -> impl Iterator<Item = &TriggeredRun> {
+        let applied = self.applied().map_or(RunNumber::NONE, Run::number);
+        self.deviations().triggered.values().filter(move |run| run.number > applied)
+    }
+
     /// The inputs that it keeps outside its runs.
     pub fn inputs(&self) -> impl Iterator<Item = &Inputs> {
-        self.acknowledged().into_iter().chain(self.baseline())
+        let triggered = self.deviations().triggered.values().map(|run| &run.inputs);
+        self.acknowledged().into_iter().chain(self.baseline()).chain(triggered)
+    }
+
+    /// The stored files of the commit that `spec` is pinned to, if some revision has them that took
+    /// them from the same repository and path, with the same Secret.
+    pub fn pinned_source(&self, spec: &Spec) -> Option<&Snapshot> {
+        let git = spec.git()?;
+        let mut known = self.inputs().chain(self.runs().map(|run| &run.header().inputs));
+        known.find_map(|inputs| {
+            let old = self.spec(inputs.generation)?.git()?;
+            let is_same = (&old.url, &old.path, &old.secret) == (&git.url, &git.path, &git.secret);
+            inputs.source.as_ref().filter(|snapshot| is_same && spec.is_pinned_to(snapshot))
+        })
     }
 
     pub fn ever_started(&self) -> bool {
@@ -192,28 +219,40 @@ impl History {
         }
     }
 
-    /// Takes in a revision that needs no run.
-    pub fn acknowledge(&mut self, inputs: Inputs) {
-        let passed = self.applied().is_some_and(Run::phases_passed);
-        let record = self.record.edit();
-        if passed {
-            record.baseline = Some(inputs.clone());
+    /// Takes in a revision that starts no run. If it `is_deployed` already, it is the baseline.
+    pub fn acknowledge(&mut self, inputs: Inputs, is_deployed: bool) {
+        if is_deployed {
+            self.move_baseline(inputs.clone());
         }
-        record.acknowledged = Some(inputs);
+        self.record.edit().acknowledged = Some(inputs);
     }
 
     /// Takes in the end of the latest run, and gives that run. Each is given once.
     pub fn conclude(&mut self) -> Option<&Run> {
-        let latest = self.auxiliary.as_deref().or(self.applied.as_ref());
-        let run = latest.filter(|run| self.record.unconcluded && !run.is_active())?;
+        let run = self.latest().filter(|run| self.record.unconcluded && !run.is_active())?;
+        if run.header().purpose == Purpose::Apply && run.phases_passed() {
+            self.move_baseline(run.header().inputs.clone());
+        }
+        let run = self.auxiliary.as_deref().or(self.applied.as_ref())?;
         let record = self.record.edit();
         record.unconcluded = false;
-        record.ever_started =
-            record.ever_started || run.table().rows.values().any(|row| !row.attempts.is_empty());
-        if run.header().purpose == Purpose::Apply && run.phases_passed() {
-            record.baseline = Some(run.header().inputs.clone());
-        }
+        record.ever_started = record.ever_started || run.has_attempts();
+        record.deviations.note_run(run, record.baseline.as_ref());
         Some(run)
+    }
+
+    fn move_baseline(&mut self, inputs: Inputs) {
+        let record = self.record.edit();
+        record.deviations.note_baseline(&self.specs[&inputs.generation]);
+        record.baseline = Some(inputs);
+    }
+
+    /// Notes that these tasks have read an output that a correction has replaced.
+    pub fn outdate(&mut self, tasks: Vec<String>) {
+        let lagging = &mut self.record.edit().deviations.tasks;
+        for task in tasks {
+            lagging.entry(task).or_insert(Lag::StaleOutput);
+        }
     }
 
     pub fn take_retired(&mut self) -> Vec<Run> {
