@@ -141,7 +141,9 @@ fn state(state: &TaskState) -> v1::TaskState {
         TaskState::Ahead | TaskState::Queued { .. } => v1::TaskState::Pending,
         TaskState::Running | TaskState::Moving(_) => v1::TaskState::Running,
         TaskState::Retrying(_) => v1::TaskState::Retrying,
-        TaskState::Yielded { .. } | TaskState::Approval { .. } => v1::TaskState::Waiting,
+        TaskState::Yielded { .. } | TaskState::Approval { .. } | TaskState::Held => {
+            v1::TaskState::Waiting
+        }
         TaskState::Lost { .. } => v1::TaskState::Lost,
         TaskState::Succeeded | TaskState::Approved(_) => v1::TaskState::Succeeded,
         TaskState::Failed => v1::TaskState::Failed,

@@ -6,6 +6,7 @@ mod audit;
 mod audit_events;
 mod catalog;
 mod commands;
+mod commits;
 mod diff;
 mod groups;
 mod index;

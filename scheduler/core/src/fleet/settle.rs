@@ -1,5 +1,7 @@
 //! Reconciling the resources that something has happened to, in the order of their dependencies.
 
+use std::collections::BTreeSet;
+
 use super::Fleet;
 use crate::{
     model::{Change, Name, Readiness, Uid, find_secret},
@@ -10,24 +12,36 @@ use crate::{
 };
 
 impl Fleet {
-    /// Dependencies go first, so that no resource acts on a Ready that is about to be withdrawn.
+    /// All that is upstream goes first, so that no resource acts on a Ready that is about to be
+    /// withdrawn.
     pub(super) fn settle(&mut self) {
-        let mut stack = Vec::new();
-        while let Some(uid) = stack.pop().or_else(|| self.pending.pop_first()) {
+        // Those whose upstream has been searched for pending resources. Once is enough: whatever
+        // becomes pending there later is woken by one that is further up still.
+        let (mut searched, mut stack) = (BTreeSet::new(), Vec::new());
+        while let Some(uid) = stack.pop().or_else(|| self.pending.first().copied()) {
             let Some(resource) = self.index.get(uid) else {
+                self.pending.remove(&uid);
                 continue;
             };
-            let first =
-                self.index.dependencies(resource.current()).find(|it| self.pending.contains(it));
-            if let Some(first) = first {
-                self.pending.remove(&first);
-                stack.extend([uid, first]);
-                continue;
+            searched.extend((!stack.is_empty()).then_some(uid));
+            if self.pending.len() > usize::from(self.pending.contains(&uid)) {
+                let before = stack.len();
+                let upstream = self.index.dependencies(resource.current());
+                stack.extend(
+                    upstream.filter(|it| !searched.contains(it) || self.pending.contains(it)),
+                );
+                if stack.len() > before {
+                    stack[before..].reverse();
+                    stack.insert(before, uid);
+                    continue;
+                }
             }
-            let dependants = self.awaited_dependants(resource);
-            let external =
-                ExternalInputs { dependants, ..self.external_inputs(uid, resource.current()) };
-            self.reconcile(uid, &resource.name(), &external);
+            if self.pending.remove(&uid) {
+                let dependants = self.awaited_dependants(resource);
+                let external =
+                    ExternalInputs { dependants, ..self.external_inputs(uid, resource.current()) };
+                self.reconcile(uid, &resource.name(), &external);
+            }
         }
     }
 
@@ -49,7 +63,7 @@ impl Fleet {
                 self.pending.extend(self.index.dependencies(resource.current()));
             }
         }
-        if planner::is_removable(resource.view()) {
+        if planner::is_removable(resource.view(), external) {
             self.remove(uid);
         }
     }
@@ -83,7 +97,15 @@ impl Fleet {
             let readiness = resource.status().readiness;
             let requester = resource.last_run().map(|run| run.header.requester.clone());
             let (outputs, requester) = (outputs.collect(), requester.unwrap_or_default());
-            Some((name.clone(), Dependency { readiness, outputs, requester }))
+            Some((
+                name.clone(),
+                Dependency {
+                    readiness,
+                    obstacle: resource.obstacle().cloned(),
+                    outputs,
+                    requester,
+                },
+            ))
         });
         let secrets = spec.watched_secrets.iter().filter_map(|name| {
             Some((name.clone(), find_secret(&self.secrets, spec.namespace(), name)?.into()))

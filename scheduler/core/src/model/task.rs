@@ -19,7 +19,7 @@ pub enum Section {
     Phases,
     /// Applies again the tasks whose objects have drifted.
     Correct,
-    /// Destroys managed objects, newest first.
+    /// Destroys managed objects, in the reverse of their plan's order.
     Destroy,
     /// After the work has succeeded.
     Posthook,

@@ -1,10 +1,10 @@
 //! What a run does to managed objects beside its plans, and what comes of that.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use windlass_spec::{Disposal, Plan, Task};
 
-use super::{correction::corrected_tasks, input::ResourceView};
+use super::{correction::corrected_tasks, input::ResourceView, order::in_plan_order};
 use crate::{
     inventory::{Fault, Item},
     model::{Purpose, Section, Verb},
@@ -37,7 +37,8 @@ pub(super) fn inventory_actions(
     let mut actions = Vec::new();
 
     let may_prune = purpose == Purpose::Removal && !items.is_empty() && has_handed_over(resource);
-    for &(task, item) in items.iter().rev().filter(|(_, item)| item.task.verbs().destroy) {
+    let mut doomed = BTreeMap::new();
+    for &(task, item) in items.iter().filter(|(_, item)| item.task.verbs().destroy) {
         let verb = match purpose {
             Purpose::Deletion => Some(Verb::Destroy),
             Purpose::Removal if !resolved.lifecycle.prevent_destroy => {
@@ -45,8 +46,11 @@ pub(super) fn inventory_actions(
             }
             _ => None,
         };
-        actions.extend(verb.map(|verb| on_item(Section::Destroy, verb, (task, item))));
+        doomed.extend(verb.map(|verb| (task, on_item(Section::Destroy, verb, (task, item)))));
     }
+    let oldest_first = items.iter().map(|(task, _)| *task).filter(|task| doomed.contains_key(task));
+    let order = in_plan_order(resource, oldest_first.collect());
+    actions.extend(order.into_iter().rev().filter_map(|task| doomed.remove(task)));
 
     let kept = || items.iter().copied().filter(|(task, _)| spec.owned(task).is_some());
     if purpose == Purpose::Correction {

@@ -5,7 +5,7 @@ use windlass_spec::Disposal;
 use super::{
     actions::inventory_actions,
     admit::{Blocker, Intent, admit},
-    input::{Input, ResourceView},
+    input::{ExternalInputs, Input, ResourceView},
     launch::launch_manual,
     step::{Launch, Scans, Step},
     tidy::tidy,
@@ -23,7 +23,9 @@ pub(super) fn deletion_step(input: &Input) -> Step {
     let wait = |blocker| Step::Wait { blocker, scans: Scans::Stopped };
     let blocker = admit(Intent::Deletion, input).err();
     // Its own work ends by itself, and its status tells of that as part of the deletion.
-    if matches!(blocker, Some(Blocker::Run | Blocker::DriftScan)) || is_removable(resource) {
+    if matches!(blocker, Some(Blocker::Run | Blocker::DriftScan))
+        || is_removable(resource, input.external)
+    {
         return wait(None);
     }
     // An apply may have set it since the deletion failed.
@@ -72,13 +74,17 @@ pub(crate) fn check_may_trigger(resource: ResourceView, plan: &str) -> Result<()
 }
 
 /// Whether its deletion has only its removal left.
-pub(crate) fn is_removable(resource: ResourceView) -> bool {
+pub(crate) fn is_removable(resource: ResourceView, external: &ExternalInputs) -> bool {
     let (history, lifecycle) = (resource.history, &resource.spec.resolved.lifecycle);
     if !resource.is_deleting() || history.active().is_some() || lifecycle.prevent_destroy {
         return false;
     }
     if lifecycle.on_delete == Some(Disposal::Orphan) {
         return true;
+    }
+    // Even one that owns nothing stays, as it is what holds back those that it depends on.
+    if external.dependants.is_some() {
+        return false;
     }
     // `cleanup` itself may have made something, after the list of what to destroy was drawn up.
     inventory_actions(resource, Purpose::Deletion, &[]).is_empty()

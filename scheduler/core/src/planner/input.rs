@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::upstream::Obstacle;
 use crate::{
     drift::DriftScanner,
     health::Health,
@@ -54,6 +55,8 @@ pub(crate) struct ExternalInputs {
 
 pub(crate) struct Dependency {
     pub readiness: Readiness,
+    /// What is in the way at it, or further upstream.
+    pub obstacle: Option<Obstacle>,
     /// Those that are in use.
     pub outputs: Outputs,
     /// Who is behind its latest run.

@@ -26,7 +26,7 @@ pub(super) fn maintenance_step(
     input: &Input,
     inputs: Inputs,
     deployed: bool,
-    blocker: Option<Blocker>,
+    mut blocker: Option<Blocker>,
 ) -> Step {
     let resource = input.resource;
     let ResourceView { spec, drift, declaration, .. } = resource;
@@ -46,6 +46,7 @@ pub(super) fn maintenance_step(
                 ));
             }
             Err(Blocker::DriftScan) => return Step::Wait { blocker, scans: Scans::Stopped },
+            Err(upstream @ Blocker::Dependency(..)) => blocker = blocker.or(Some(upstream)),
             Err(_) => {}
         }
     }
@@ -53,12 +54,18 @@ pub(super) fn maintenance_step(
         match admit(Intent::Correction, input) {
             Ok(()) if !drift.is_on_runners() => return Step::Start(launch),
             Ok(()) => return Step::Wait { blocker, scans: Scans::Stopped },
+            Err(upstream @ Blocker::Dependency(..)) => blocker = blocker.or(Some(upstream)),
             Err(_) => {}
         }
     }
     // A request for more than a check waits for as long as its run would have to.
-    let asked = (resource.requests.drift())
+    let mut asked = (resource.requests.drift())
         .filter(|asked| **asked == DriftRequest::Check || admit(Intent::Lifecycle, input).is_ok());
+    if let Some(DriftRequest::Sync(_)) = asked
+        && let Err(upstream @ Blocker::Dependency(..)) = admit(Intent::Correction, input)
+    {
+        (asked, blocker) = (None, blocker.or(Some(upstream)));
+    }
     if drift.is_complete() {
         let may_correct = deployed && admit(Intent::Correction, input).is_ok();
         return Step::ConcludeScan(conclude_scan(input, asked, may_correct, inputs));

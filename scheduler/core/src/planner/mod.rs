@@ -23,6 +23,7 @@ mod reuse;
 mod status;
 mod step;
 mod tidy;
+mod upstream;
 
 pub use self::status::REASONS;
 pub(crate) use self::{
@@ -40,4 +41,5 @@ pub(crate) use self::{
     retry::{check_failed_posthook, check_starting_point, retried_run},
     status::status,
     step::{Demand, Launch, ScanConclusion, Scans, Step, Tidying},
+    upstream::{Obstacle, obstacle},
 };

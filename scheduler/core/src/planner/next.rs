@@ -1,7 +1,7 @@
 //! The one place that decides what a resource does next.
 
 use super::{
-    admit::{Blocker, Intent, admit},
+    admit::{Blocker, Intent, admit, recheck},
     choose::{Choice, choose, is_deployed},
     deletion::deletion_step,
     input::{Input, ResourceView},
@@ -26,7 +26,7 @@ pub(crate) fn next(input: &Input) -> Step {
     }
     // A change waits for a run that makes progress.
     if history.applying().is_some_and(|run| !run.is_supersedable()) {
-        return Step::Wait { blocker: None, scans: Scans::Paused };
+        return hold(input).unwrap_or(Step::Wait { blocker: None, scans: Scans::Paused });
     }
     if let Some(step) = tidy(resource) {
         return step;
@@ -58,6 +58,12 @@ pub(crate) fn next(input: &Input) -> Step {
         return Step::Supersede;
     }
 
+    // A run that has waited passes its gates again. This comes after the last rule, so that it does
+    // not go on with outputs that its dependency has just replaced.
+    if let Some(step) = hold(input) {
+        return step;
+    }
+
     // A run that applies the spec goes first. A stale source may hide a change, so it is told of.
     let due = change.is_some() || requests.retry().is_some();
     let blocker = if due || source.is_stale() { admit(Intent::Apply, input).err() } else { None };
@@ -77,6 +83,12 @@ pub(crate) fn next(input: &Input) -> Step {
 
     // Last, what it owns is kept as declared.
     maintenance_step(input, desired, !due && history.has_applied(), blocker)
+}
+
+fn hold(input: &Input) -> Option<Step> {
+    let run = input.resource.history.active().filter(|run| run.is_held() || run.is_waiting())?;
+    let is_closed = recheck(input).is_some();
+    (is_closed != run.is_held()).then_some(Step::Hold(is_closed))
 }
 
 /// The actions that are still wanted are drawn up again when the run has ended.

@@ -21,6 +21,8 @@ pub(crate) enum Step {
     Start(Box<Launch>),
     /// Have the active run make way for a change.
     Supersede,
+    /// Keep the active run from starting further tasks, or let it go on.
+    Hold(bool),
     /// Leave out the starts and stops at the active run's end.
     DropLifecycle,
     /// Take in a revision that starts no run.

@@ -255,7 +255,7 @@ impl Resource {
         }
     }
 
-    fn refetch(&mut self) {
+    pub(super) fn refetch(&mut self) {
         if !self.source.is_pinned(self.current()) {
             self.source.invalidate();
         }

@@ -24,7 +24,7 @@ use crate::{
     history::History,
     inventory::Inventory,
     model::{Generation, Status, Time, Tracked, Uid},
-    planner::ResourceView,
+    planner::{Obstacle, ResourceView},
     render::OutputTable,
     requests::Requests,
     revision::{Declaration, Spec},
@@ -48,6 +48,8 @@ pub struct Resource {
     health: Health,
     membership: Membership,
     status: Tracked<Status>,
+    /// What it passes on to its dependants. It is worked out again after a load.
+    obstacle: Option<Obstacle>,
     /// When its own timer fires.
     wake: Option<Time>,
 }
@@ -69,6 +71,7 @@ impl Resource {
             health: Health::default(),
             membership: Membership::default(),
             status: Tracked::default(),
+            obstacle: None,
             wake: None,
         }
     }

@@ -9,6 +9,7 @@ use crate::{
     health::CheckStatus,
     inventory::ItemStatus,
     model::{Digest, Generation, Name, RunNumber, Snapshot, Status, Time, Uid, shown},
+    planner::Obstacle,
     render::OutputTable,
     revision::StoredSpec,
     run::{Run, RunTable},
@@ -153,6 +154,10 @@ impl Resource {
 
     pub(crate) fn name(&self) -> Name {
         self.declaration.name()
+    }
+
+    pub(crate) fn obstacle(&self) -> Option<&Obstacle> {
+        self.obstacle.as_ref()
     }
 
     pub(crate) fn output_table(&self) -> &OutputTable {

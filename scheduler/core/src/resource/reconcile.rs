@@ -51,11 +51,14 @@ impl Resource {
     ) {
         self.health.expire(env);
         self.update_slot(out);
-        self.membership.set_waiter(self.uid, planner::waiter(self.view(), blocker), out);
-        let status = planner::status(&self.input(external, env), blocker, conflict, &self.status);
-        if status.readiness != self.status.readiness {
+        let (input, waiter) = (self.input(external, env), planner::waiter(self.view(), blocker));
+        let status = planner::status(&input, blocker, conflict, &self.status);
+        let obstacle = planner::obstacle(&input, status.readiness, waiter.is_some());
+        self.membership.set_waiter(self.uid, waiter, out);
+        if status.readiness != self.status.readiness || obstacle != self.obstacle {
             out.push(Directive::WakeDependants(self.uid));
         }
+        self.obstacle = obstacle;
         self.status.set(status);
         let wakes = [self.source.wake(), self.health.wake(env), self.drift.wake()];
         self.set_wake(wakes.into_iter().flatten().min(), out);
@@ -91,10 +94,14 @@ impl Resource {
             }
             Step::Start(launch) => self.start(*launch, env, out),
             Step::Supersede => {
-                self.cut_short(env, out, |run, scope| run.supersede(scope.env, scope.out))
+                self.steer(env, out, |run, scope| run.supersede(scope.env, scope.out))
             }
-            Step::DropLifecycle => self
-                .cut_short(env, out, |run, scope| run.drop_lifecycle(false, scope.env, scope.out)),
+            Step::Hold(held) => {
+                self.steer(env, out, |run, scope| run.set_held(held, scope.env, scope.out))
+            }
+            Step::DropLifecycle => {
+                self.steer(env, out, |run, scope| run.drop_lifecycle(false, scope.env, scope.out))
+            }
             Step::Acknowledge { inputs, is_deployed } => {
                 self.history.acknowledge(inputs, is_deployed);
                 self.sync_checks(env, out);
@@ -172,8 +179,8 @@ impl Resource {
         self.catch_up(env, out);
     }
 
-    fn cut_short(&mut self, env: &Env, out: &mut Outbox, cut: impl FnOnce(&mut Run, &mut Scope)) {
-        self.with_run(self.history.latest_number(), env, out, cut);
+    fn steer(&mut self, env: &Env, out: &mut Outbox, act: impl FnOnce(&mut Run, &mut Scope)) {
+        self.with_run(self.history.latest_number(), env, out, act);
         self.catch_up(env, out);
     }
 

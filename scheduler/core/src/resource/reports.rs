@@ -85,6 +85,13 @@ impl Resource {
         }
     }
 
+    /// Takes word that its git ref may have moved. A fetch that runs wait for already will do.
+    pub(crate) fn suspect_source(&mut self) {
+        if !self.source.is_stale() && self.deleting().is_none() {
+            self.refetch();
+        }
+    }
+
     /// Notes that a job has gone with its runner's stream, and whether the runner is `gone` too.
     pub(crate) fn drop_job(&mut self, job: JobId, gone: bool) {
         self.source.drop_job(job);

@@ -135,6 +135,7 @@ impl Resource {
             health: loaded.health,
             membership: Membership::load(uid, loaded.slot, out),
             status: Tracked::new(loaded.status),
+            obstacle: None,
             wake: None,
         };
         for number in loaded.runs {

@@ -35,6 +35,7 @@ impl Run {
             Some(TaskState::Ahead) => {}
             Some(_) => {
                 // A loaded run: the task was under way.
+                self.execution.held |= self.row(index).state == TaskState::Held;
                 if let Some((runner, attempt)) = self.open_attempt(index) {
                     scope.out.push(Directive::Hold(runner, attempt));
                 }
@@ -118,6 +119,9 @@ impl Run {
     pub(super) fn enqueue(&mut self, index: TaskIndex, env: &Env, out: &mut Outbox) {
         if !self.may_start(index) && !self.has_remote_job(index) {
             return self.withdraw(index, env, out);
+        }
+        if self.holds_back(index) {
+            return self.set_state(index, TaskState::Held, env, out);
         }
         let unmatched = env.runners.unmet(&self.need(index), self.spec.namespace());
         let priority = (self.execution.priority)
@@ -253,7 +257,9 @@ impl Run {
         let Execution { busy, idle, asking, lost, .. } = &mut self.execution;
         let (set, wake, between_attempts) = match state {
             TaskState::Queued { unmatched: None, .. } => (busy, None, true),
-            TaskState::Queued { .. } | TaskState::Approval { .. } => (idle, None, true),
+            TaskState::Queued { .. } | TaskState::Approval { .. } | TaskState::Held => {
+                (idle, None, true)
+            }
             TaskState::Retrying(at) | TaskState::Yielded { until: at, .. } => {
                 (idle, Some(*at), true)
             }

@@ -7,6 +7,7 @@ mod approval;
 mod assignment;
 mod attempt;
 mod flow;
+mod hold;
 mod lost;
 mod objects;
 mod progress;
@@ -71,6 +72,8 @@ struct Execution {
     output_bytes: usize,
     secrets: secrets::RunSecrets,
     priority: Option<QueuePriority>,
+    /// Its gates have closed while it waited. The planner decides that again after a load.
+    held: bool,
 }
 
 /// For a moment after a run has reached the head of the queue, its next tasks take that same

@@ -8,8 +8,9 @@ mod wording;
 use super::{
     group::{group_counts, own_slot, passes_halt},
     input::Input,
+    upstream::{Obstacle, obstacles, worst_obstacle},
 };
-use crate::model::Readiness;
+use crate::model::{Purpose, Readiness};
 
 /// Something that a resource may want to start.
 #[derive(Clone, Copy)]
@@ -18,6 +19,10 @@ pub(crate) enum Intent {
     Apply,
     /// Cutting short a run that only waits, for a change.
     Supersede,
+    /// The next task of a run that applies the spec, after that run has waited.
+    ContinueApply,
+    /// The same, of a trigger, a correction or a removal.
+    ContinueOther,
     /// A trigger, or a retry of a run that does not apply the spec.
     Manual,
     /// A run that destroys or prunes what the spec no longer has.
@@ -40,7 +45,9 @@ enum Gate {
     Restore,
     Suspension,
     Dependencies,
+    DependenciesAgain,
     DependencyOutputs,
+    Upstream,
     Dependants,
     GroupHalt,
     GroupLimit,
@@ -53,14 +60,16 @@ impl Intent {
     fn gates(self) -> &'static [Gate] {
         use Gate::*;
         match self {
-            Self::Apply      => &[Source, Run, Restore, Suspension, Dependencies, GroupHalt, GroupLimit, DriftScan],
-            Self::Supersede  => &[             Restore, Suspension],
-            Self::Manual     => &[Source, Run, Restore, Suspension, DependencyOutputs, DriftScan],
-            Self::Removal    => &[Source, Run, Restore, Suspension, DriftScan],
-            Self::Correction => &[Source, Run, Restore, Suspension],
-            Self::Lifecycle  => &[        Run, Restore, Suspension],
-            Self::Deletion   => &[        Run, DriftScan, Restore, Dependants],
-            Self::Scan       => &[        Run, Restore],
+            Self::Apply         => &[Source, Run, Restore, Suspension, Dependencies, GroupHalt, GroupLimit, DriftScan],
+            Self::Supersede     => &[             Restore, Suspension],
+            Self::ContinueApply => &[                                  DependenciesAgain],
+            Self::ContinueOther => &[                                  Upstream],
+            Self::Manual        => &[Source, Run, Restore, Suspension, DependencyOutputs, Upstream, DriftScan],
+            Self::Removal       => &[Source, Run, Restore, Suspension, Upstream, DriftScan],
+            Self::Correction    => &[Source, Run, Restore, Suspension, Upstream],
+            Self::Lifecycle     => &[        Run, Restore, Suspension],
+            Self::Deletion      => &[        Run, DriftScan, Restore, Dependants],
+            Self::Scan          => &[        Run, Restore],
         }
     }
 }
@@ -73,7 +82,7 @@ pub(crate) enum Blocker {
     Run,
     Restored,
     Suspended,
-    /// A dependency, and its readiness if it exists.
+    /// A dependency, direct or not, and its readiness if it exists.
     Dependency(String, Option<Readiness>),
     /// Those that depend on it are being deleted too, and go first.
     Dependants(Readiness),
@@ -105,7 +114,13 @@ impl Gate {
             Self::Run => resource.history.active().map(|_| Blocker::Run),
             Self::Restore => input.restored.then_some(Blocker::Restored),
             Self::Suspension => resource.is_suspended().then_some(Blocker::Suspended),
-            Self::Dependencies => unready_dependency(input),
+            Self::Dependencies => worst_obstacle(input).map(Obstacle::blocker),
+            Self::DependenciesAgain | Self::Upstream if keeps_upstream_waiting(input) => None,
+            Self::DependenciesAgain => Self::Dependencies.blocker(input),
+            // A failure upstream must not keep an operator from a backup or a repair.
+            Self::Upstream => {
+                obstacles(input).find(Obstacle::is_progressing).map(Obstacle::blocker)
+            }
             // Tasks could not be given the outputs of a dependency that has never been Ready.
             Self::DependencyOutputs => {
                 resource
@@ -113,7 +128,7 @@ impl Gate {
                     .task_reads
                     .iter()
                     .find(|(name, _)| input.outputs_of(name).is_none())?;
-                unready_dependency(input)
+                Self::Dependencies.blocker(input)
             }
             Self::Dependants => input.external.dependants.map(Blocker::Dependants),
             Self::GroupHalt => {
@@ -132,12 +147,18 @@ impl Gate {
     }
 }
 
-fn unready_dependency(input: &Input) -> Option<Blocker> {
-    let names = input.resource.spec.resolved.depends_on.iter();
-    let all = names.map(|name| (name, input.external.deps.get(name).map(|it| it.readiness)));
-    let unready = all.filter(|(_, readiness)| *readiness != Some(Readiness::Ready));
-    // One that needs a person is the one to tell of.
-    let (name, readiness) =
-        unready.min_by_key(|(_, readiness)| *readiness == Some(Readiness::Progressing))?;
-    Some(Blocker::Dependency(name.clone(), readiness))
+/// What keeps the active run from going on after a wait.
+pub(super) fn recheck(input: &Input) -> Option<Blocker> {
+    let intent = match input.resource.history.active()?.header().purpose {
+        Purpose::Apply => Intent::ContinueApply,
+        Purpose::Trigger | Purpose::Correction | Purpose::Removal => Intent::ContinueOther,
+        Purpose::Lifecycle | Purpose::Deletion => return None,
+    };
+    admit(intent, input).err()
+}
+
+/// Whether something upstream may be waiting for the slot that this resource holds in its group.
+/// Were it to wait in turn, neither would ever go on.
+fn keeps_upstream_waiting(input: &Input) -> bool {
+    input.resource.slot.is_some_and(|slot| slot.holding) && obstacles(input).any(|it| it.is_queued)
 }

@@ -29,7 +29,7 @@ impl Blocker {
                 let (state, activity) = match readiness {
                     None => ("does not exist", Blocked),
                     Some(Readiness::Stuck) => ("has failed or is blocked", Blocked),
-                    Some(_) => ("is not Ready yet", Working),
+                    Some(_) => ("is not Ready yet, or has a run active", Working),
                 };
                 ("DependencyNotReady", format!("dependency `{name}` {state}"), activity)
             }

@@ -15,7 +15,7 @@ pub(super) use self::{
     ready::ready_finding,
 };
 use super::{
-    admit::Blocker,
+    admit::{Blocker, recheck},
     input::{Input, ResourceView},
 };
 use crate::{
@@ -36,7 +36,9 @@ pub(crate) fn status(
 ) -> Status {
     let resource = input.resource;
     let (history, applying) = (resource.history, resource.history.applying());
-    let (mut ready, activity) = match blocker.filter(|_| applying.is_none()) {
+    let hold = applying.filter(|run| run.is_stopped_by_hold()).and_then(|_| recheck(input));
+    let awaited = if applying.is_some() { hold.as_ref() } else { blocker };
+    let (mut ready, activity) = match awaited {
         _ if resource.is_deleting() => deletion_finding(resource, blocker),
         Some(blocker) => blocker.finding(resource),
         None => match ready_finding(resource) {
@@ -61,8 +63,11 @@ pub(crate) fn status(
         _ => Readiness::Stuck,
     };
 
-    let mut activity = with_other_work(resource, activity, blocker.is_some());
-    if activity == Activity::Blocked && blocker.is_none() && resource.is_suspended() {
+    let mut activity = match hold {
+        Some(_) => activity,
+        None => with_other_work(resource, activity, blocker.is_some()),
+    };
+    if activity == Activity::Blocked && awaited.or(blocker).is_none() && resource.is_suspended() {
         ready.message = format!("{}; what was asked for waits until it is resumed", ready.message);
     }
     let mut held_by_restore = matches!(blocker, Some(Blocker::Restored));
@@ -98,8 +103,8 @@ pub(crate) fn status(
         active_run: history.active().map(Run::progress),
         pending_approvals: history.active().map_or(0, Run::pending_approvals),
         lost_tasks: history.active().map_or(0, Run::lost_tasks),
-        awaited_dependency: match blocker {
-            Some(Blocker::Dependency(name, _)) if applying.is_none() => name.clone(),
+        awaited_dependency: match awaited {
+            Some(Blocker::Dependency(name, _)) => name.clone(),
             _ => String::new(),
         },
         held_by_restore,

@@ -141,6 +141,8 @@ pub enum TaskState {
         /// What it waits for.
         message: String,
     },
+    /// Waiting, for a dependency that has stopped being Ready while the run waited.
+    Held,
     /// Waiting for a person.
     Approval {
         /// Of what is to be approved.

@@ -208,6 +208,7 @@ enum TaskStateDef {
     Moving(Time),
     Retrying(Time),
     Yielded { until: Time, message: String },
+    Held,
     Approval { digest: Digest, message: String },
     Lost { cause: String },
     Succeeded,

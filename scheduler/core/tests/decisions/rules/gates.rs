@@ -22,7 +22,8 @@ const GATES: &[Row] = &[
         |it| it.ask(Action::Suspend(name("r"))),
         &[Apply, Trigger, Correction, Lifecycle],
     ),
-    ("dependencies", |it| it.apply("base", &tasks("changed")), &[Apply]),
+    ("upstream", |it| it.apply("base", &tasks("changed")), &[Apply, Trigger, Correction]),
+    ("dependencies", Scene::fail_base, &[Apply]),
     ("dependants", Scene::delete_dependant, &[Deletion]),
     ("group halt", Scene::fail_peer, &[Apply]),
     ("group limit", Scene::start_peer, &[Apply]),
@@ -122,6 +123,11 @@ impl Scene {
         self.apply("top", &format!("dependsOn: [r], tasks: [{OWNER}]"));
         self.work();
         self.delete("top");
+    }
+
+    fn fail_base(&mut self) {
+        self.apply("base", &tasks("changed"));
+        self.rig.end("changed", failed(true));
     }
 
     fn start_peer(&mut self) {

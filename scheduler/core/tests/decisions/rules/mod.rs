@@ -9,6 +9,7 @@ mod format;
 mod gates;
 mod health;
 mod instances;
+mod order;
 mod outputs;
 mod ownership;
 mod parts;

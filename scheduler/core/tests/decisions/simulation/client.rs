@@ -90,6 +90,10 @@ pub fn help(resource: &Resource) -> Option<Action> {
             Some(Action::Answer(name(target), answer))
         }
         TaskState::Lost { .. } => Some(cancel(target, true)),
+        // It may be keeping its group's only slot.
+        TaskState::Held if resource.status().activity == Activity::Blocked => {
+            Some(cancel(target, false))
+        }
         _ => None,
     });
     waiting.or_else(|| {

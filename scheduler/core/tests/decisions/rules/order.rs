@@ -1,0 +1,131 @@
+//! Order holds through the whole graph.
+
+use serde_json::json;
+use windlass_core::*;
+
+use crate::{requests::*, rig::*};
+
+/// A resource with one task of its own name.
+fn node(name: &str, version: u32, fields: &str) -> String {
+    resource(name, &format!("params: {{v: {version}}}, {fields} {}", tasks(name))) + "---\n"
+}
+
+fn owners(names: &str) -> String {
+    let task = |name| {
+        format!("{{name: {name}, kind: Managed, spec: {{create: c, observe: o, destroy: d}}}}")
+    };
+    format!("tasks: [{}]", names.split(' ').map(task).collect::<Vec<_>>().join(", "))
+}
+
+fn delete(rig: &mut Rig, resource: &str) {
+    rig.ask(Action::Delete { name: name(resource), etag: None, orphan: false }).unwrap();
+}
+
+fn approve(rig: &mut Rig) {
+    rig.ask(Action::Answer(name("r"), Answer { granted: true, ..Answer::default() })).unwrap();
+}
+
+#[test]
+fn nothing_runs_while_anything_upstream_has_a_run_due_or_active() {
+    let stack = |version| {
+        node("app", version, "dependsOn: [db, cache],")
+            + &node("cache", 0, "dependsOn: [db],")
+            + &node("db", 0, "dependsOn: [net],")
+            + &node("net", version, "")
+    };
+    let mut rig = Rig::new();
+    rig.apply(&stack(1));
+    assert_eq!(rig.drain(), "net db cache app");
+    rig.apply(&stack(2));
+    rig.restart();
+    rig.hello();
+    assert_eq!((&*rig.busy(), &*rig.get("app").status().awaited_dependency), ("net", "net"));
+    rig.end("net", failed(true));
+    assert_eq!((&*rig.busy(), rig.get("app").status().activity), ("", Activity::Blocked));
+    rig.ask(Action::Retry(name("net"), Retry::default())).unwrap();
+    assert_eq!(rig.drain(), "net app");
+
+    for target in ["net", "app"] {
+        rig.ask(trigger(target, "deploy", "")).unwrap();
+    }
+    assert_eq!((&*rig.busy(), rig.get("app").status().activity), ("net", Activity::Working));
+    assert_eq!(rig.drain(), "net app");
+}
+
+#[test]
+fn a_commit_reaches_a_dependency_first_though_its_dependant_has_fetched_first() {
+    let git = |path| format!("source: {{git: {{url: 'file:///r', path: {path}}}}},");
+    let mut rig = Rig::new();
+    rig.apply(
+        &(node("app", 0, &format!("{} interval: 20s, dependsOn: [mid],", git("app")))
+            + &node("mid", 0, "dependsOn: [db],")
+            + &node("db", 0, &git("db"))),
+    );
+    rig.fetch("app", Ok(snapshot("app1", "c1")));
+    rig.fetch("db", Ok(snapshot("db1", "c1")));
+    assert_eq!(rig.drain(), "db mid app");
+    for (commit, db, ran) in [("c2", "db2", "db app"), ("c3", "db2", "app")] {
+        rig.pass(20);
+        rig.fetch("app", Ok(snapshot(commit, commit)));
+        assert_eq!(rig.busy(), "");
+        rig.fetch("db", Ok(snapshot(db, commit)));
+        assert_eq!(rig.drain(), ran);
+    }
+}
+
+/// A rig in which `r` waits for approval, and its dependency has a new spec.
+fn overtaken(fields: &str) -> Rig {
+    let ship = "{name: ship, kind: Exec, spec: {command: 's {{ deps.db.outputs.host }}'}}";
+    let mut rig = Rig::with(&format!(
+        "{fields} dependsOn: [db], tasks: [{{name: ok, kind: Approval}}, {ship}]"
+    ));
+    rig.apply(&node("db", 1, fields));
+    rig.output("db", json!({"host": "x"}));
+    rig.apply(&node("db", 2, fields));
+    rig
+}
+
+#[test]
+fn a_run_that_has_waited_goes_on_only_once_its_dependency_is_ready_again() {
+    for (host, ships) in [("x", true), ("y", false)] {
+        let mut rig = overtaken("");
+        rig.end("db", failed(true));
+        approve(&mut rig);
+        rig.restart();
+        rig.hello();
+        assert_eq!((&*rig.busy(), &*rig.ready()), ("", "Unknown DependencyNotReady"));
+        assert_eq!(rig.get("r").status().activity, Activity::Blocked);
+        rig.ask(Action::Retry(name("db"), Retry::default())).unwrap();
+        rig.output("db", json!({"host": host}));
+        assert_eq!(rig.busy() == "ship", ships);
+        assert_eq!(rig.get("r").status().pending_approvals == 0, ships);
+    }
+}
+
+#[test]
+fn a_run_is_not_held_for_a_dependency_that_waits_for_its_slot() {
+    let mut rig = overtaken("concurrency: {group: g, limit: 1},");
+    approve(&mut rig);
+    assert_eq!(rig.drain(), "ship db");
+}
+
+#[test]
+fn destruction_is_the_reverse_of_the_plan_and_not_of_creation() {
+    let mut rig = Rig::with(&owners("app"));
+    rig.drain();
+    rig.apply(&resource("r", &owners("net db app")));
+    rig.drain();
+    delete(&mut rig, "r");
+    assert_eq!(rig.drain(), "app:destroy db:destroy net:destroy");
+}
+
+#[test]
+fn destruction_keeps_its_order_through_a_resource_that_owns_nothing() {
+    let mut rig = Rig::with(&format!("dependsOn: [config], {}", owners("app")));
+    rig.apply(&(node("config", 0, "dependsOn: [net],") + &resource("net", &owners("net"))));
+    rig.drain();
+    ["r", "config", "net"].into_iter().for_each(|target| delete(&mut rig, target));
+    assert_eq!(rig.busy(), "app:destroy");
+    assert_eq!(rig.drain(), "app:destroy net:destroy");
+    assert_eq!(rig.fleet.resources(std::ops::Bound::Unbounded).count(), 0);
+}
