@@ -61,12 +61,12 @@ impl Index {
     }
 
     /// Commits an apply to a resource that is here.
-    pub fn update(&mut self, uid: Uid, staged: Staged) {
-        if let Some(resource) = self.resources.get_mut(&uid) {
-            self.links.unlink(uid, resource.current());
-            staged.commit(resource);
-            self.links.link(uid, resource.current());
-        }
+    pub fn update(&mut self, uid: Uid, staged: Staged) -> Option<&Resource> {
+        let resource = self.resources.get_mut(&uid)?;
+        self.links.unlink(uid, resource.current());
+        staged.commit(resource);
+        self.links.link(uid, resource.current());
+        Some(resource)
     }
 
     pub fn remove(&mut self, uid: Uid) -> Option<Box<Resource>> {

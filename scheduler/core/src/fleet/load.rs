@@ -48,6 +48,7 @@ impl Fleet {
             let (env, out) = (&fleet.dispatcher.env(&fleet.secrets), &mut fleet.outbox);
             let resource = Resource::load(uid, &record, specs, &fleet.blueprints, store, env, out)?;
             fleet.counters.revision = fleet.counters.revision.max(resource.revision());
+            fleet.handovers.update(&resource, &mut fleet.pending);
             fleet.index.insert(Box::new(resource));
             fleet.pending.insert(uid);
             fleet.empty_outbox();
@@ -62,6 +63,7 @@ impl Fleet {
             secrets: Default::default(),
             blueprints: Default::default(),
             groups: Default::default(),
+            handovers: Default::default(),
             conflicts: Default::default(),
             dispatcher: Dispatcher::new(settings.lease, now),
             receipts: Default::default(),

@@ -9,6 +9,7 @@ mod commands;
 mod commits;
 mod diff;
 mod groups;
+mod handovers;
 mod index;
 mod links;
 mod load;
@@ -29,7 +30,10 @@ pub use self::{
     attempts::{CurrentAttempt, RecordedAttempt},
     catalog::SecretOutline,
 };
-use self::{audit::Audit, groups::Groups, index::Index, receipts::Receipts, tokens::Tokens};
+use self::{
+    audit::Audit, groups::Groups, handovers::Handovers, index::Index, receipts::Receipts,
+    tokens::Tokens,
+};
 use crate::{
     dispatch::Dispatcher,
     model::{
@@ -56,6 +60,7 @@ pub struct Fleet {
     secrets: Secrets,
     blueprints: Blueprints,
     groups: Groups,
+    handovers: Handovers,
     /// See [`Self::set_conflict`]. It is not stored here.
     conflicts: BTreeMap<Name, String>,
     dispatcher: Dispatcher,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Fleet;
 use crate::{
     model::{Change, Name, Readiness, Uid, find_secret},
-    planner::{self, Dependency, ExternalInputs},
+    planner::{self, Dependency, ExternalInputs, Handover},
     resource::Resource,
     revision::Spec,
     stored::Removal,
@@ -56,6 +56,7 @@ impl Fleet {
         let Some(resource) = self.index.get(uid) else {
             return;
         };
+        self.handovers.update(resource, &mut self.pending);
         if self.waking.remove(&uid) {
             self.pending.extend(self.index.links().dependants(name));
             // Its dependencies may be waiting for its deletion.
@@ -74,6 +75,7 @@ impl Fleet {
             return;
         };
         self.dispatcher.forget_unplaced(uid);
+        self.handovers.leave(uid, &mut self.pending);
         self.pending.extend(self.index.dependencies(resource.current()));
         self.pending.extend(self.index.links().dependants(&resource.name()));
         self.counters.revision += 1;
@@ -111,7 +113,13 @@ impl Fleet {
             Some((name.clone(), find_secret(&self.secrets, spec.namespace(), name)?.into()))
         });
         let group = spec.group().map(|group| self.groups.others(group, uid)).unwrap_or_default();
-        ExternalInputs { deps: deps.collect(), secrets: secrets.collect(), dependants: None, group }
+        let handover = match self.handovers.is_progressing(uid) {
+            true => Some(Handover::Progressing),
+            false => (self.handovers.stuck(uid))
+                .and_then(|other| Some(Handover::Stuck(self.index.get(other)?.name()))),
+        };
+        let (deps, secrets) = (deps.collect(), secrets.collect());
+        ExternalInputs { deps, secrets, dependants: None, group, handover }
     }
 
     /// How the deletions that go before a resource's own are doing, if there are any.

@@ -1,10 +1,13 @@
 //! Where what is deployed is not the baseline.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use windlass_spec::Task;
 
 use crate::{
+    inventory::{Inventory, Item},
     model::{Purpose, RunNumber, Verb},
-    revision::{Inputs, Spec},
+    revision::{CLEANUP, Difference, Inputs, Revision, Spec},
     run::Run,
 };
 
@@ -33,6 +36,9 @@ pub(crate) enum Lag {
     Skipped,
     /// It has read an output that a correction has replaced since.
     StaleOutput,
+    /// It is new or has changed, and no plan that ran for that change has it. It may declare parts
+    /// that another task has dropped.
+    Edited,
 }
 
 impl Deviations {
@@ -69,6 +75,38 @@ impl Deviations {
             } else if run.has_succeeded() {
                 self.triggered.remove(plan);
             }
+        }
+    }
+
+    /// Notes the tasks that may have gained parts from one baseline to the next, beyond the plans
+    /// that `ran`.
+    pub(super) fn note_edits(
+        &mut self,
+        old: Revision,
+        new: Revision,
+        ran: &[String],
+        inventory: &Inventory,
+    ) {
+        let plans = || new.spec.resolved.plans.iter().filter(|(name, _)| *name != CLEANUP);
+        let tasks = |has_run| {
+            let plans = plans().filter(move |(name, _)| ran.contains(name) == has_run);
+            plans.flat_map(|(_, plan)| plan.tasks()).filter(|task| task.verbs().destroy)
+        };
+        if tasks(false).next().is_none() {
+            return;
+        }
+        let has_new_files = Difference::between(old, new).source;
+        let is_edited = |task: &Task| match old.spec.owned(&task.name) {
+            None => true,
+            Some(_) if !task.verbs().prune => false,
+            Some(before) => {
+                **before != *task
+                    || has_new_files && inventory.get(&task.name).is_some_and(Item::is_declared)
+            }
+        };
+        let done: BTreeSet<_> = tasks(true).map(|task| &task.name).collect();
+        for task in tasks(false).filter(|task| !done.contains(&task.name) && is_edited(task)) {
+            self.tasks.entry(task.name.clone()).or_insert(Lag::Edited);
         }
     }
 

@@ -6,6 +6,7 @@ use std::{collections::BTreeMap, mem, sync::Arc};
 
 pub(crate) use self::deviations::{Deviations, Lag, TriggeredRun};
 use crate::{
+    inventory::Inventory,
     model::{Generation, Purpose, RunNumber, Snapshot, Tracked},
     revision::{Inputs, Revision, Spec},
     run::{Compiled, InventoryAction, Run, compile},
@@ -220,18 +221,19 @@ impl History {
     }
 
     /// Takes in a revision that starts no run. If it `is_deployed` already, it is the baseline.
-    pub fn acknowledge(&mut self, inputs: Inputs, is_deployed: bool) {
+    pub fn acknowledge(&mut self, inputs: Inputs, is_deployed: bool, inventory: &Inventory) {
         if is_deployed {
-            self.move_baseline(inputs.clone());
+            self.move_baseline(inputs.clone(), &[], inventory);
         }
         self.record.edit().acknowledged = Some(inputs);
     }
 
     /// Takes in the end of the latest run, and gives that run. Each is given once.
-    pub fn conclude(&mut self) -> Option<&Run> {
+    pub fn conclude(&mut self, inventory: &Inventory) -> Option<&Run> {
         let run = self.latest().filter(|run| self.record.unconcluded && !run.is_active())?;
         if run.header().purpose == Purpose::Apply && run.phases_passed() {
-            self.move_baseline(run.header().inputs.clone());
+            let (inputs, plans) = (run.header().inputs.clone(), run.header().plans.clone());
+            self.move_baseline(inputs, &plans, inventory);
         }
         let run = self.auxiliary.as_deref().or(self.applied.as_ref())?;
         let record = self.record.edit();
@@ -241,17 +243,29 @@ impl History {
         Some(run)
     }
 
-    fn move_baseline(&mut self, inputs: Inputs) {
+    fn move_baseline(&mut self, inputs: Inputs, ran: &[String], inventory: &Inventory) {
         let record = self.record.edit();
+        if let Some(old) = &record.baseline {
+            let [old, new] = [old, &inputs]
+                .map(|inputs| Revision { spec: &self.specs[&inputs.generation], inputs });
+            record.deviations.note_edits(old, new, ran, inventory);
+        }
         record.deviations.note_baseline(&self.specs[&inputs.generation]);
         record.baseline = Some(inputs);
+    }
+
+    /// Notes that the spec has been applied and has dropped no part, so that none has moved.
+    pub fn forget_edits(&mut self) {
+        self.record.edit().deviations.tasks.retain(|_, lag| *lag != Lag::Edited);
     }
 
     /// Notes that these tasks have read an output that a correction has replaced.
     pub fn outdate(&mut self, tasks: Vec<String>) {
         let lagging = &mut self.record.edit().deviations.tasks;
         for task in tasks {
-            lagging.entry(task).or_insert(Lag::StaleOutput);
+            if lagging.get(&task) != Some(&Lag::Skipped) {
+                lagging.insert(task, Lag::StaleOutput);
+            }
         }
     }
 

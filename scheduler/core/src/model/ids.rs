@@ -25,6 +25,10 @@ number! {
     Uid(u64)
 }
 number! {
+    /// Names the resources that one apply has changed together.
+    HandoverId(u64)
+}
+number! {
     /// Counts the versions of a resource's spec, from 1.
     Generation(u32)
 }

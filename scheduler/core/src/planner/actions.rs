@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use windlass_spec::{Disposal, Plan, Task};
 
-use super::{correction::corrected_tasks, input::ResourceView, order::in_plan_order};
+use super::{
+    correction::corrected_tasks, handover::has_handed_over, input::ResourceView,
+    order::in_plan_order,
+};
 use crate::{
     inventory::{Fault, Item},
     model::{Purpose, Section, Verb},
@@ -95,22 +98,6 @@ fn removal(resource: ResourceView, task: &str, item: &Item, may_prune: bool) -> 
         None => (item.task.verbs().prune && has_run_without(resource, task, item))
             .then_some(Verb::Destroy),
     }
-}
-
-/// Whether every task that could take parts over has done so in the run that applied the spec.
-/// That run may have succeeded though one failed, or was passed over by a retry. Any owning task
-/// counts, as one that owns its object as a whole may adopt a part too.
-fn has_handed_over(resource: ResourceView) -> bool {
-    let Some(run) = resource.history.applied() else {
-        return false;
-    };
-    run.tasks().filter(|(instance, _)| instance.verb == Verb::Apply).all(|(instance, row)| {
-        let taker = run.spec().owned(&instance.name);
-        taker.is_none_or(|task| match row.map(|row| &row.state) {
-            Some(TaskState::Skipped(_)) => task.when.is_some(),
-            state => state == Some(&TaskState::Succeeded),
-        })
-    })
 }
 
 /// Whether a plan that had a dropped task has been applied without it, or no such plan is left.

@@ -8,7 +8,7 @@ use crate::{
     health::Health,
     history::History,
     inventory::{Inventory, Item},
-    model::{GroupCounts, GroupSlot, ObjectState, Outputs, Readiness, Refusal, Secret, Time},
+    model::{GroupCounts, GroupSlot, Name, ObjectState, Outputs, Readiness, Refusal, Secret, Time},
     render::OutputTable,
     requests::Requests,
     revision::{Declaration, Inputs, Revision, Spec},
@@ -51,6 +51,15 @@ pub(crate) struct ExternalInputs {
     pub dependants: Option<Readiness>,
     /// The other members of its concurrency group.
     pub group: GroupCounts,
+    /// Set while another resource of the same apply has yet to run its spec.
+    pub handover: Option<Handover>,
+}
+
+/// How the resources are doing that may take over what this one has dropped.
+pub(crate) enum Handover {
+    Progressing,
+    /// None is on its way. This is one that has failed or is blocked.
+    Stuck(Name),
 }
 
 pub(crate) struct Dependency {

@@ -12,6 +12,7 @@ mod deletion;
 mod draft;
 mod dry_run;
 mod group;
+mod handover;
 mod input;
 mod launch;
 mod maintenance;
@@ -34,7 +35,8 @@ pub(crate) use self::{
     draft::draft,
     dry_run::dry_run,
     group::{slot, waiter},
-    input::{Dependency, ExternalInputs, Input, ResourceView},
+    handover::has_dropped_parts,
+    input::{Dependency, ExternalInputs, Handover, Input, ResourceView},
     maintenance::scan_targets,
     next::next,
     ownership::check_ownership,

@@ -59,6 +59,16 @@ pub(crate) fn check_ownership(resource: ResourceView, new: &Spec) -> Vec<FieldEr
                      orphan the task"
                 )
             }
+            (None, Some(Disposal::Destroy)) if old.verbs().destroy && !in_parts(old) => {
+                let Some(added) = newcomer(resource, new, old) else { continue };
+                field = "spec.removed";
+                format!(
+                    "the new task `{added}` might adopt what `{name}` has made, which would then be \
+                     destroyed. To keep that, give `{added}` `previousName: {name}`. To replace it, \
+                     remove `{name}` first and add `{added}` once that is done. If the two have \
+                     nothing in common, add `{added}` first"
+                )
+            }
             (None, None) if in_parts(old) && new.task(name).is_some() => format!(
                 "task `{name}` owns what it made, and cannot become a task that owns nothing; \
                  give the new task another name"
@@ -73,6 +83,18 @@ pub(crate) fn check_ownership(resource: ResourceView, new: &Spec) -> Vec<FieldEr
         errors.push(FieldError { field: field.into(), message });
     }
     errors
+}
+
+/// A task of the same kind as `old` that `new` adds, and that takes over from no other. Only the
+/// outside world knows whether the two name the same thing.
+fn newcomer<'a>(resource: ResourceView, new: &'a Spec, old: &Task) -> Option<&'a String> {
+    let is_known = |name: &String| {
+        resource.spec.owned(name).is_some() || resource.inventory.get(name).is_some()
+    };
+    let mut added = new
+        .owned_tasks()
+        .filter(|task| !is_known(&task.name) && !task.previous_name.as_ref().is_some_and(is_known));
+    added.find(|task| task.kind == old.kind).map(|task| &task.name)
 }
 
 /// The first field or parameter that differs between two definitions and that the new one cannot

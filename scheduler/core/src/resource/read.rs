@@ -156,6 +156,11 @@ impl Resource {
         self.declaration.name()
     }
 
+    /// Whether it owns something, or has a run that may be making something.
+    pub(crate) fn may_own(&self) -> bool {
+        !self.inventory.is_empty() || self.history.active().is_some()
+    }
+
     pub(crate) fn obstacle(&self) -> Option<&Obstacle> {
         self.obstacle.as_ref()
     }

@@ -103,7 +103,7 @@ impl Resource {
                 self.steer(env, out, |run, scope| run.drop_lifecycle(false, scope.env, scope.out))
             }
             Step::Acknowledge { inputs, is_deployed } => {
-                self.history.acknowledge(inputs, is_deployed);
+                self.history.acknowledge(inputs, is_deployed, &self.inventory);
                 self.sync_checks(env, out);
                 self.update_slot(out);
             }
@@ -187,7 +187,7 @@ impl Resource {
     /// Deals with the end of the latest run, once.
     fn conclude_run(&mut self, out: &mut Outbox) {
         let (started, is_deleting) = (self.lifecycle().started, self.deleting().is_some());
-        let Some(run) = self.history.conclude() else {
+        let Some(run) = self.history.conclude(&self.inventory) else {
             return;
         };
         out.push(Directive::WakeDependants(self.uid));
@@ -212,6 +212,9 @@ impl Resource {
             let defined: BTreeSet<_> = tasks.map(|task| task.name.as_str()).collect();
             self.outputs
                 .retain(|task| defined.contains(task) || self.inventory.get(task).is_some());
+        }
+        if run.has_applied() && !planner::has_dropped_parts(self.view()) {
+            self.history.forget_edits();
         }
     }
 

@@ -7,7 +7,7 @@ use windlass_spec::{Metadata, Operation, Resolved, ResourceDocument};
 
 use super::Resource;
 use crate::{
-    model::{Digest, Edit, Env},
+    model::{Digest, Edit, Env, HandoverId},
     planner::{self, ExternalInputs, Input, ResourceView},
     requests::{DriftRequest, NewMarks, Requests, Start},
     revision::{Declaration, Spec, StoredSpec},
@@ -71,8 +71,10 @@ impl Staged {
         }
         source.refetch(same.is_some() && requests.retry() == old.requests.retry());
 
-        let may_own = !old.inventory.is_empty() || old.history.active().is_some();
-        if spec.resolved.lifecycle.started.is_some() && declaration.deleting.is_none() && may_own {
+        if spec.resolved.lifecycle.started.is_some()
+            && declaration.deleting.is_none()
+            && old.may_own()
+        {
             requests.ask_scan(DriftRequest::Enforce(requester.into()));
         }
 
@@ -113,6 +115,10 @@ impl Staged {
         };
         let before = previous_spec(old).map(|spec| document(old.metadata(), spec, old.operation()));
         (before, document(&self.declaration.metadata, &self.spec, self.requests.operation()))
+    }
+
+    pub fn set_handover(&mut self, handover: Option<HandoverId>) {
+        self.declaration.handover = handover;
     }
 
     /// Makes it so. `resource` must not have changed since it was staged.

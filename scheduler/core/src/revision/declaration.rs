@@ -3,7 +3,7 @@
 use serde_json::json;
 use windlass_spec::{Labels, Metadata, check_label_key};
 
-use crate::model::{Generation, MARKS, Name, Patch, Refusal, Time};
+use crate::model::{Generation, HandoverId, MARKS, Name, Patch, Refusal, Time};
 
 /// What applies, patches and a deletion have said of a resource, beside its spec.
 #[derive(Clone, PartialEq)]
@@ -18,6 +18,8 @@ pub(crate) struct Declaration {
     pub generation: Generation,
     /// Who last changed its spec, or asked for its deletion.
     pub author: String,
+    /// The resources whose specs changed with its own, if objects may have moved between them.
+    pub handover: Option<HandoverId>,
 }
 
 impl Declaration {
@@ -31,6 +33,7 @@ impl Declaration {
             edits: 0,
             generation: Generation(0),
             author: String::new(),
+            handover: None,
         }
     }
 

@@ -1,6 +1,7 @@
 //! An apply: every document is checked against the stored state, and then all or none are taken.
 
 mod cycles;
+mod handover;
 mod outcome;
 
 use std::{borrow::Cow, collections::BTreeMap};
@@ -73,6 +74,7 @@ impl Fleet {
             documents.iter().map(|submitted| self.outcome(&submitted.document, &intake, dry_run));
         let reply = Reply::Applied(results.collect());
         if !dry_run {
+            self.tie_together(&mut intake.resources);
             self.take(intake, last_uid);
         }
         Ok(reply)
@@ -230,12 +232,15 @@ impl Fleet {
                 staged.commit(&mut resource);
                 self.waking.insert(resource.uid());
                 self.pending.insert(resource.uid());
+                self.handovers.update(&resource, &mut self.pending);
                 self.index.insert(resource);
             } else if let Some(resource) = self.index.named(&name) {
                 let uid = resource.uid();
                 // One that is being deleted may be waiting for this one to let go of it.
                 self.pending.extend(self.index.dependencies(resource.current()).chain([uid]));
-                self.index.update(uid, *staged);
+                if let Some(resource) = self.index.update(uid, *staged) {
+                    self.handovers.update(resource, &mut self.pending);
+                }
             }
         }
         if counted {

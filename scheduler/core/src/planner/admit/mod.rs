@@ -49,6 +49,7 @@ enum Gate {
     DependencyOutputs,
     Upstream,
     Dependants,
+    Handover,
     GroupHalt,
     GroupLimit,
     DriftScan,
@@ -65,7 +66,7 @@ impl Intent {
             Self::ContinueApply => &[                                  DependenciesAgain],
             Self::ContinueOther => &[                                  Upstream],
             Self::Manual        => &[Source, Run, Restore, Suspension, DependencyOutputs, Upstream, DriftScan],
-            Self::Removal       => &[Source, Run, Restore, Suspension, Upstream, DriftScan],
+            Self::Removal       => &[Source, Run, Restore, Suspension, Handover, Upstream, DriftScan],
             Self::Correction    => &[Source, Run, Restore, Suspension, Upstream],
             Self::Lifecycle     => &[        Run, Restore, Suspension],
             Self::Deletion      => &[        Run, DriftScan, Restore, Dependants],
@@ -86,6 +87,8 @@ pub(crate) enum Blocker {
     Dependency(String, Option<Readiness>),
     /// Those that depend on it are being deleted too, and go first.
     Dependants(Readiness),
+    /// Another resource of the same apply may yet take over what is to be removed.
+    Handover,
     /// `fixing` says that a run in the group may yet lift the halt.
     GroupHalted {
         fixing: bool,
@@ -131,6 +134,7 @@ impl Gate {
                 Self::Dependencies.blocker(input)
             }
             Self::Dependants => input.external.dependants.map(Blocker::Dependants),
+            Self::Handover => input.external.handover.as_ref().map(|_| Blocker::Handover),
             Self::GroupHalt => {
                 let counts = group_counts(input);
                 let halted = counts.failed >= group?.halt_after_failures? as usize;

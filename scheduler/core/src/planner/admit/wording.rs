@@ -42,6 +42,11 @@ impl Blocker {
             Self::Dependants(_) => {
                 ("Deleting", "those that depend on it are deleted first".into(), Working)
             }
+            Self::Handover => (
+                "Progressing",
+                "pruning waits for the other resources of the same apply".into(),
+                Working,
+            ),
             Self::GroupHalted { fixing } => (
                 "GroupHalted",
                 format!(
@@ -72,6 +77,7 @@ impl Blocker {
             | Self::Restored
             | Self::Dependency(..)
             | Self::Dependants(_)
+            | Self::Handover
             | Self::GroupFull
             | Self::DriftScan => None,
         }

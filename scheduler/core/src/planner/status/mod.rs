@@ -8,7 +8,7 @@ mod ready;
 pub use self::finding::REASONS;
 use self::{
     aspects::{drift_finding, fetch_finding, health_finding, suspension_finding, trigger_finding},
-    caveats::caveats,
+    caveats::{awaited_handover, caveats},
 };
 pub(super) use self::{
     finding::{Finding, RESTORED},
@@ -16,7 +16,7 @@ pub(super) use self::{
 };
 use super::{
     admit::{Blocker, recheck},
-    input::{Input, ResourceView},
+    input::{Handover, Input, ResourceView},
 };
 use crate::{
     model::{Activity, Condition, ConditionType, Readiness, Status, Truth},
@@ -54,7 +54,7 @@ pub(crate) fn status(
         }
     }
     if ready.status == Truth::True {
-        ready.message.extend(caveats(resource).map(|caveat| format!("; {caveat}")));
+        ready.message.extend(caveats(input).map(|caveat| format!("; {caveat}")));
     }
     // Dependants go by the spec's own state, and not by what else has been asked for.
     let readiness = match (ready.status, activity) {
@@ -67,6 +67,11 @@ pub(crate) fn status(
         Some(_) => activity,
         None => with_other_work(resource, activity, blocker.is_some()),
     };
+    if activity == Activity::Settled
+        && matches!(awaited_handover(input), Some(Handover::Progressing))
+    {
+        activity = Activity::Working;
+    }
     if activity == Activity::Blocked && awaited.or(blocker).is_none() && resource.is_suspended() {
         ready.message = format!("{}; what was asked for waits until it is resumed", ready.message);
     }

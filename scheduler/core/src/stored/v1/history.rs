@@ -36,4 +36,5 @@ struct TriggeredRunDef {
 enum LagDef {
     Skipped,
     StaleOutput,
+    Edited,
 }

@@ -14,7 +14,10 @@ use crate::{
     health::{CheckRecord, Health},
     history::{Deviations, History, HistoryRecord},
     inventory::ItemRecord,
-    model::{Damaged, Generation, GroupSlot, Key, Record, RunNumber, Snapshot, Status, Time, Uid},
+    model::{
+        Damaged, Generation, GroupSlot, HandoverId, Key, Record, RunNumber, Snapshot, Status, Time,
+        Uid,
+    },
     planner::ResourceView,
     render::{ByTask, OutputTable},
     requests::{DriftRequest, ManualRequest, Requests, RequestsRecord, RetryRequest},
@@ -44,6 +47,8 @@ struct Fields<'a> {
     edits: u64,
     generation: Generation,
     author: Cow<'a, str>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    handover: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
     held: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -111,6 +116,7 @@ pub(crate) fn resource_record(
         edits: declaration.edits,
         generation: declaration.generation,
         author: Cow::Borrowed(&declaration.author),
+        handover: declaration.handover.map(|id| id.0),
         held: requests.suspended,
         git: Git {
             resolved: source.resolved().map(Cow::Borrowed),
@@ -189,6 +195,7 @@ impl LoadedResource {
                 edits: it.edits,
                 generation: it.generation,
                 author: it.author.into_owned(),
+                handover: it.handover.map(HandoverId),
             },
             requests: Requests::load(RequestsRecord {
                 suspended: it.held,

@@ -151,3 +151,66 @@ fn nothing_is_pruned_while_a_chart_that_could_take_it_over_has_failed() {
     report(&mut rig, "a", surplus());
     assert_eq!(rig.busy(), "");
 }
+
+#[test]
+fn what_may_have_moved_to_another_plan_stays_until_that_plan_has_run() {
+    let spec = |version: u32, more: &str| {
+        let plans = format!("plans: {{deploy: {{tasks: {}}}, {more}}}", applies("a"));
+        resource("r", &format!("params: {{v: {version}}}, {plans}"))
+    };
+    let addons = format!("addons: {{tasks: {}}}", applies("b"));
+    for (applies_before, is_held) in [(vec![], true), (vec![1], true), (vec![2], false)] {
+        let mut rig = Rig::new();
+        rig.apply(&spec(1, ""));
+        rig.drain();
+        for version in applies_before {
+            rig.apply(&spec(version, &addons));
+            rig.drain();
+        }
+        rig.apply(&spec(3, &addons));
+        report(&mut rig, "a", surplus());
+        if is_held {
+            assert!(rig.busy().is_empty() && rig.message().ends_with("have run: `b`"));
+            rig.ask(trigger("r", "addons", "")).unwrap();
+            rig.finish("b");
+        }
+        assert_eq!(rig.busy(), "a:prune");
+    }
+}
+
+#[test]
+fn what_may_have_moved_to_another_resource_stays_until_that_one_has_run() {
+    let part = |name: &str, version: u32, fields: &str| {
+        let spec = format!("params: {{v: {version}}}, {fields} tasks: {}", applies(name));
+        resource(name, &spec) + "---\n"
+    };
+    let app = |version| part("app", version, "dependsOn: [r],");
+    let mut rig = Rig::new();
+    rig.apply(&(part("r", 1, "") + &app(1)));
+    rig.drain();
+    rig.apply(&(part("r", 2, "") + &app(2)));
+    report(&mut rig, "r", surplus());
+    rig.restart();
+    rig.hello();
+    assert_eq!((&*rig.busy(), rig.get("r").status().activity), ("app", Activity::Working));
+    rig.end("app", failed(true));
+    assert_eq!((&*rig.busy(), rig.get("r").status().activity), ("", Activity::Settled));
+    assert!(rig.message().contains("default/app"));
+    rig.apply(&app(3));
+    assert_eq!(rig.busy(), "app");
+    assert_eq!(rig.drain(), "app r:prune r:observe");
+}
+
+#[test]
+fn one_apply_may_not_destroy_a_task_and_add_another_that_could_adopt_its_object() {
+    let chart = |name: &str| CHART.replace("name: chart", &format!("name: {name}"));
+    let replaced = resource("r", &format!("removed: {{old: destroy}}, tasks: [{}]", chart("new")));
+    let mut rig = Rig::with(&format!("tasks: [{}]", chart("old")));
+    rig.drain();
+    assert!(rig.refusal(apply(&replaced, false)).contains("previousName: old"));
+    rig.apply(&resource("r", "removed: {old: destroy}"));
+    assert!(rig.refusal(apply(&replaced, false)).contains("previousName: old"));
+    assert_eq!(rig.drain(), "old:destroy");
+    rig.apply(&replaced);
+    assert_eq!(rig.drain(), "new");
+}
