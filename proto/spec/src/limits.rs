@@ -6,6 +6,9 @@ const MIB: usize = 1 << 20;
 pub const DOCUMENT_BYTES: usize = 4 * MIB;
 /// Levels of nesting in one document.
 pub const DOCUMENT_DEPTH: usize = 30;
+/// Levels of nesting in a parameter that is given as JSON text. The records that hold it are read
+/// back to 128 levels.
+pub const PARAMETER_DEPTH: usize = 100;
 /// Tasks that a resource defines, and uses of tasks in one plan.
 pub const TASKS: usize = 10_000;
 /// Documents in one apply.

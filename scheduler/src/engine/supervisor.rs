@@ -100,6 +100,9 @@ fn load(store: &mut impl Store, options: &Options, clock: Clock) -> Result<View,
     let lease = options.lease;
     let blobs = store.blobs()?;
     let mut fleet = load_fleet(store, lease, clock.now())?;
+    for damage in fleet.unreadable() {
+        tracing::error!(%damage, "a record is set aside");
+    }
     let states = crate::states::States::new(store.states()?, &mut fleet);
     (options.on_load)(&fleet);
     Ok(View::new(fleet, states, blobs, lease, clock.now()))

@@ -233,7 +233,10 @@ impl Term {
             in_use.extend(self.view.states.blobs());
             in_use
         };
-        self.view.blobs.sweep(in_use, now, &mut batch);
+        // No one knows which archives a record names that cannot be read.
+        if self.view.fleet.unreadable().next().is_none() {
+            self.view.blobs.sweep(in_use, now, &mut batch);
+        }
         let mut commit_took = None;
         if !batch.is_empty() {
             let began = Instant::now();

@@ -22,7 +22,7 @@ pub use documents::*;
 pub use lifecycle::{Disposal, Drift, Lifecycle, LifecycleDefinition};
 pub(crate) use names::check_document;
 pub use names::check_name;
-pub use resolve::resolve;
+pub use resolve::{resolve, resolve_stored};
 pub use resolved::*;
 pub use spec::*;
 pub use task::*;

@@ -10,6 +10,7 @@ use super::resolve::Layer;
 use super::{Parameter, ParameterType, ResourceSpec};
 use crate::JsonMap;
 use crate::document::tree::{boolean, whole_number};
+use crate::limits::PARAMETER_DEPTH;
 use crate::suggest::advice;
 use crate::template::root_in_braces;
 
@@ -83,10 +84,22 @@ pub(super) fn values(
             values.insert(name.clone(), typed.unwrap_or_else(|()| value.clone()));
         }
     }
+    for (name, _) in values.iter().filter(|(_, value)| depth(value) > PARAMETER_DEPTH) {
+        let message = format!("the value is nested more than {PARAMETER_DEPTH} levels deep");
+        findings.add(&Place::new("spec.params", false).at(name), message);
+    }
     values
 }
 
-/// Not a rule of [`super::resolve`], which must go on taking the specs that are stored.
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// Refuses a value that looks like a template, which would never be rendered.
 pub(super) fn refuse_templates(spec: &ResourceSpec, place: &Place, findings: &mut Findings) {
     let mut check = |value, place: &dyn Fn() -> Place| {
         if let Some(root) = template_root(value) {

@@ -26,6 +26,32 @@ pub fn resolve(
     spec: &ResourceSpec,
     blueprint: Option<&BlueprintSpec>,
 ) -> Result<Resolved, Vec<FieldError>> {
+    resolve_as(Subject::Applied, spec, blueprint)
+}
+
+/// As [`resolve`], for a spec that has been accepted before, perhaps by a release with other rules.
+/// It fails only if some task, check or plan cannot be built, so that a part of it would be missing.
+pub fn resolve_stored(
+    spec: &ResourceSpec,
+    blueprint: Option<&BlueprintSpec>,
+) -> Result<Resolved, Vec<FieldError>> {
+    resolve_as(Subject::Stored, spec, blueprint)
+}
+
+/// What is being resolved, which decides the rules that it is held to.
+#[derive(Clone, Copy, PartialEq)]
+enum Subject {
+    /// A Resource is still to come, which may give values and dependencies.
+    Blueprint,
+    Applied,
+    Stored,
+}
+
+fn resolve_as(
+    subject: Subject,
+    spec: &ResourceSpec,
+    blueprint: Option<&BlueprintSpec>,
+) -> Result<Resolved, Vec<FieldError>> {
     if let (Some(named), None) = (&spec.blueprint, blueprint) {
         let message = format!(
             "there is no Blueprint `{}` at version `{}`: apply it first",
@@ -38,17 +64,21 @@ pub fn resolve(
     let own = Layer { spec, place: Place::new("spec", false) };
     let layers: Vec<_> = inherited.into_iter().chain([own]).collect();
     let mut findings = Findings::default();
-    let resolved = merge(&layers, false, &mut findings);
+    let resolved = merge(&layers, subject, &mut findings);
     resolved.filter(|_| findings.0.is_empty()).ok_or(findings.0)
 }
 
 /// Makes every check that holds whichever Resource uses the Blueprint.
 pub(super) fn check_blueprint(blueprint: &BlueprintSpec, findings: &mut Findings) {
-    merge(&[Layer { spec: &blueprint.content, place: Place::new("spec", false) }], true, findings);
+    merge(
+        &[Layer { spec: &blueprint.content, place: Place::new("spec", false) }],
+        Subject::Blueprint,
+        findings,
+    );
 }
 
-/// With `open`, a Resource is still to come, which may give values and dependencies.
-fn merge(layers: &[Layer], open: bool, findings: &mut Findings) -> Option<Resolved> {
+fn merge(layers: &[Layer], subject: Subject, findings: &mut Findings) -> Option<Resolved> {
+    let (open, is_stored) = (subject == Subject::Blueprint, subject == Subject::Stored);
     let mut written = BTreeMap::new();
     for Layer { spec, place } in layers {
         check_settings(spec, place, findings);
@@ -60,9 +90,15 @@ fn merge(layers: &[Layer], open: bool, findings: &mut Findings) -> Option<Resolv
     }
     let declared = params::declarations(layers, findings);
     let params = params::values(layers, &declared, findings);
+    if is_stored {
+        findings.0.clear();
+    }
     let catalog = Catalog::new(layers, &written, findings)?;
     let mut tower = Tower::default();
     let plans = plans::build(layers, &written, &catalog, &mut tower, findings);
+    if is_stored && !findings.0.is_empty() {
+        return None;
+    }
 
     let chosen = layers
         .iter()
@@ -111,6 +147,10 @@ fn merge(layers: &[Layer], open: bool, findings: &mut Findings) -> Option<Resolv
         lifecycle: lifecycle::merge(layers, &catalog, open, findings),
         removed: lifecycle::removed(layers, &catalog, findings),
     };
+    if is_stored {
+        findings.0.clear();
+        return Some(resolved);
+    }
     let tasks = catalog
         .tasks
         .all

@@ -133,6 +133,7 @@ impl Fleet {
         act: impl FnOnce(&mut Resource, &Env, &mut Outbox) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         let uid = self.resource(name)?.uid();
+        self.check_readable(name)?;
         self.pending.insert(uid);
         self.with_resource(uid, act).expect("it was just found")
     }
@@ -171,8 +172,11 @@ impl Fleet {
                 "others depend on {name}: {names}; delete or edit them first"
             )));
         }
-        if self.on(name, |resource, env, out| resource.delete(orphan, requester, env, out))? {
-            self.remove(self.resource(name)?.uid());
+        let uid = self.resource(name)?.uid();
+        if orphan && self.is_set_aside(uid)
+            || self.on(name, |resource, env, out| resource.delete(orphan, requester, env, out))?
+        {
+            self.remove(uid);
         }
         self.settle();
         Ok(Reply::Deleted { gone: self.index.named(name).is_none() })

@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, ops::Bound};
 use super::{Fleet, Settings};
 use crate::{
     dispatch::Dispatcher,
-    model::{Globals, Key, LoadError, Name, Outbox, Record, Stored, Time},
+    model::{Damaged, Globals, Key, LoadError, Name, Outbox, Record, Stored, Time},
     resource::Resource,
-    stored::{blueprint_record, runner_record, secret_record, token_record},
+    stored::{blueprint_record, runner_record, salvage_revision, secret_record, token_record},
 };
 
 impl Fleet {
@@ -20,41 +20,70 @@ impl Fleet {
         let mut fleet = Self::empty(settings, now);
         let (mut resources, mut specs) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for record in store.state().map_err(LoadError::Store)? {
-            match record.key.clone() {
-                Key::Globals => {
-                    let Globals { counters, restored } = record.decode()?;
-                    fleet.counters = counters;
-                    if restored {
-                        fleet.dispatcher.hold_after_restore();
-                    }
-                }
-                Key::Secret(name) => _ = fleet.secrets.insert(name, record.decode()?),
-                Key::Blueprint(name, version) => {
-                    fleet.blueprints.insert((name, version), record.decode()?)
-                }
-                Key::Runner(id) => fleet.dispatcher.load_runner(id, record.decode()?),
-                Key::Receipt(id) => fleet.receipts.insert(id, record.decode()?),
-                Key::Token(_) => fleet.tokens.insert(record.decode()?),
-                Key::Audit(number) => fleet.audit.insert(number, record.decode()?),
+            match record.key {
                 Key::Resource(uid) => resources.push((uid, record)),
                 Key::Spec(uid, generation) => {
                     specs.entry(uid).or_default().push((generation, record))
                 }
-                Key::Run(..) | Key::Task(..) => {}
+                // Without these, uids would be given twice and revoked tokens would work again.
+                Key::Globals | Key::Token(_) => fleet.load_record(&record)?,
+                _ => {
+                    let damage = fleet.load_record(&record).err();
+                    fleet.unreadable.others.extend(damage);
+                }
             }
         }
+        let mut damaged = Vec::new();
         for (uid, record) in resources {
             let specs = specs.remove(&uid).unwrap_or_default();
             let (env, out) = (&fleet.dispatcher.env(&fleet.secrets), &mut fleet.outbox);
-            let resource = Resource::load(uid, &record, specs, &fleet.blueprints, store, env, out)?;
-            fleet.counters.revision = fleet.counters.revision.max(resource.revision());
-            fleet.handovers.update(&resource, &mut fleet.pending);
-            fleet.index.insert(Box::new(resource));
-            fleet.pending.insert(uid);
-            fleet.empty_outbox();
+            match Resource::load(uid, &record, specs, &fleet.blueprints, store, env, out) {
+                Ok(resource) => fleet.take_up(resource),
+                Err(LoadError::Damaged(damage)) => {
+                    while fleet.outbox.pop().is_some() {}
+                    fleet.counters.revision =
+                        fleet.counters.revision.max(salvage_revision(&record));
+                    damaged.push((uid, record, damage));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        for (uid, record, damage) in damaged {
+            fleet.set_aside(uid, &record, damage);
         }
         fleet.expire_receipts();
         Ok(fleet)
+    }
+
+    /// Takes in a record that belongs to no resource.
+    fn load_record(&mut self, record: &Record) -> Result<(), Damaged> {
+        match record.key.clone() {
+            Key::Globals => {
+                let Globals { counters, restored } = record.decode()?;
+                self.counters = counters;
+                if restored {
+                    self.dispatcher.hold_after_restore();
+                }
+            }
+            Key::Secret(name) => _ = self.secrets.insert(name, record.decode()?),
+            Key::Blueprint(name, version) => {
+                self.blueprints.insert((name, version), record.decode()?)
+            }
+            Key::Runner(id) => self.dispatcher.load_runner(id, record.decode()?),
+            Key::Receipt(id) => self.receipts.insert(id, record.decode()?),
+            Key::Token(_) => self.tokens.insert(record.decode()?),
+            Key::Audit(number) => self.audit.insert(number, record.decode()?),
+            Key::Resource(_) | Key::Spec(..) | Key::Run(..) | Key::Task(..) => {}
+        }
+        Ok(())
+    }
+
+    fn take_up(&mut self, resource: Resource) {
+        self.counters.revision = self.counters.revision.max(resource.revision());
+        self.handovers.update(&resource, &mut self.pending);
+        self.pending.insert(resource.uid());
+        self.index.insert(Box::new(resource));
+        self.empty_outbox();
     }
 
     fn empty(settings: Settings, now: Time) -> Self {
@@ -65,6 +94,7 @@ impl Fleet {
             groups: Default::default(),
             handovers: Default::default(),
             conflicts: Default::default(),
+            unreadable: Default::default(),
             dispatcher: Dispatcher::new(settings.lease, now),
             receipts: Default::default(),
             tokens: Default::default(),
@@ -87,7 +117,12 @@ impl Fleet {
             .chain(self.receipts.records())
             .chain(self.tokens.iter().map(token_record))
             .chain(self.audit.records())
-            .chain(self.index.iter().flat_map(Resource::records))
+            .chain(
+                self.index
+                    .iter()
+                    .filter(|it| !self.is_set_aside(it.uid()))
+                    .flat_map(Resource::records),
+            )
             .collect();
         records.sort_by(|a, b| a.key.cmp(&b.key));
         records

@@ -19,6 +19,7 @@ mod receipts;
 mod reports;
 mod settle;
 mod tokens;
+mod unreadable;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -32,7 +33,7 @@ pub use self::{
 };
 use self::{
     audit::Audit, groups::Groups, handovers::Handovers, index::Index, receipts::Receipts,
-    tokens::Tokens,
+    tokens::Tokens, unreadable::Unreadable,
 };
 use crate::{
     dispatch::Dispatcher,
@@ -63,6 +64,7 @@ pub struct Fleet {
     handovers: Handovers,
     /// See [`Self::set_conflict`]. It is not stored here.
     conflicts: BTreeMap<Name, String>,
+    unreadable: Unreadable,
     dispatcher: Dispatcher,
     receipts: Receipts,
     tokens: Tokens,
@@ -153,12 +155,15 @@ impl Fleet {
         });
     }
 
-    /// Calls on a resource, if it exists, and then does what it has asked for.
+    /// Calls on a resource, unless it is gone or set aside, and then does what it has asked for.
     fn with_resource<T>(
         &mut self,
         uid: Uid,
         act: impl FnOnce(&mut Resource, &Env, &mut Outbox) -> T,
     ) -> Option<T> {
+        if self.is_set_aside(uid) {
+            return None;
+        }
         let env = self.dispatcher.env(&self.secrets);
         let result = act(self.index.get_mut(uid)?, &env, &mut self.outbox);
         self.empty_outbox();

@@ -39,6 +39,9 @@ impl Fleet {
         let put = |profile| Change::Put(runner_record(id, profile));
         match report {
             Report::Hello { .. } | Report::Disconnected | Report::Heartbeat => {}
+            // The runner keeps these until a scheduler can store them.
+            Report::Result { attempt, .. } | Report::Checkpoint { attempt, .. }
+                if self.is_set_aside(attempt.task.resource) => {}
             Report::Capacity { slots, paused } => {
                 self.batch.changes.extend(self.dispatcher.set_capacity(id, slots, paused).map(put));
                 self.pending.append(&mut self.dispatcher.take_unplaced());
@@ -115,7 +118,9 @@ impl Fleet {
         // After a restore an unknown attempt may be real work that began after the backup.
         if !self.dispatcher.is_restored() {
             for stale in held.difference(&given) {
-                self.dispatcher.send(id, Effect::Cancel(*stale));
+                if !self.is_set_aside(stale.task.resource) {
+                    self.dispatcher.send(id, Effect::Cancel(*stale));
+                }
             }
         }
         for attempt in given {

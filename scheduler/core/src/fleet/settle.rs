@@ -36,7 +36,7 @@ impl Fleet {
                     continue;
                 }
             }
-            if self.pending.remove(&uid) {
+            if self.pending.remove(&uid) && !self.is_set_aside(uid) {
                 let dependants = self.awaited_dependants(resource);
                 let external =
                     ExternalInputs { dependants, ..self.external_inputs(uid, resource.current()) };
@@ -75,6 +75,7 @@ impl Fleet {
             return;
         };
         self.dispatcher.forget_unplaced(uid);
+        self.unreadable.resources.remove(&uid);
         self.handovers.leave(uid, &mut self.pending);
         self.pending.extend(self.index.dependencies(resource.current()));
         self.pending.extend(self.index.links().dependants(&resource.name()));

@@ -269,6 +269,21 @@ impl History {
         }
     }
 
+    /// Works out from the runs in memory what format 1 did not record. It counts as no change, since
+    /// it comes out the same at each load until the record is written for another reason.
+    pub fn derive_deviations(&mut self) {
+        let mut record = mem::take(&mut self.record).into_inner();
+        for run in self.runs().filter(|run| !run.is_active()) {
+            record.deviations.note_run(run, record.baseline.as_ref());
+        }
+        // An upgrade must neither fire an alert for an old failure nor start a run by itself, and
+        // the baseline may have moved past a trigger.
+        record.deviations.failed_triggers.clear();
+        let baseline = record.baseline.as_ref().map(|inputs| inputs.generation);
+        record.deviations.triggered.retain(|_, run| Some(run.inputs.generation) > baseline);
+        self.record = Tracked::new(record);
+    }
+
     pub fn take_retired(&mut self) -> Vec<Run> {
         mem::take(&mut self.retired)
     }

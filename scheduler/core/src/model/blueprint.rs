@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Bound};
 
-use windlass_spec::{BlueprintDocument, BlueprintRef, Resolved, ResourceSpec, resolve};
+use windlass_spec::{BlueprintDocument, BlueprintRef, Resolved, ResourceSpec, resolve_stored};
 
 use super::digest::Digest;
 
@@ -51,10 +51,13 @@ impl Blueprints {
     /// Resolves a spec that has been accepted before.
     pub fn resolve(&self, spec: &ResourceSpec) -> Result<Resolved, String> {
         let blueprint = named_by(&spec.blueprint).and_then(|id| self.0.get(&id));
-        resolve(spec, blueprint.map(|blueprint| &blueprint.document.spec)).map_err(|errors| {
-            let errors = errors.iter().map(|error| format!("{}: {}", error.field, error.message));
-            errors.collect::<Vec<_>>().join("; ")
-        })
+        resolve_stored(spec, blueprint.map(|blueprint| &blueprint.document.spec)).map_err(
+            |errors| {
+                let errors =
+                    errors.iter().map(|error| format!("{}: {}", error.field, error.message));
+                errors.collect::<Vec<_>>().join("; ")
+            },
+        )
     }
 
     pub fn blobs(&self) -> impl Iterator<Item = &Digest> {

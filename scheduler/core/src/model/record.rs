@@ -74,7 +74,7 @@ pub trait Stored {
 
 /// A record that is missing or makes no sense.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the stored record {key:?} is damaged: {cause}")]
+#[error("the stored record {key:?} cannot be used: {cause}")]
 pub struct Damaged {
     key: Key,
     cause: String,

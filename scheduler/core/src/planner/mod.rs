@@ -41,7 +41,7 @@ pub(crate) use self::{
     next::next,
     ownership::check_ownership,
     retry::{check_failed_posthook, check_starting_point, retried_run},
-    status::status,
+    status::{status, unreadable_status},
     step::{Demand, Launch, ScanConclusion, Scans, Step, Tidying},
     upstream::{Obstacle, obstacle},
 };

@@ -15,6 +15,9 @@ pub(crate) struct Obstacle {
 }
 
 impl Obstacle {
+    pub const STUCK: Self =
+        Self { name: None, readiness: Some(Readiness::Stuck), is_queued: false };
+
     /// Whether it will get out of the way, or fail, with no person's help.
     pub(super) fn is_progressing(&self) -> bool {
         self.readiness == Some(Readiness::Progressing)

@@ -10,6 +10,7 @@ mod reconcile;
 mod reports;
 mod runs;
 mod staged;
+mod stand_in;
 mod storage;
 
 use std::sync::Arc;

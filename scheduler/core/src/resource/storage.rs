@@ -146,6 +146,9 @@ impl Resource {
                 .with_scope(env, out, |history, scope| load_run(uid, table, history, scope))?;
             resource.history.add_run(run);
         }
+        if loaded.is_format_1 {
+            resource.history.derive_deviations();
+        }
         Ok(resource)
     }
 }

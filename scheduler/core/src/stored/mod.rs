@@ -2,10 +2,12 @@
 
 mod decisions;
 mod records;
-mod v1;
+mod salvage;
+mod v2;
 
 pub use self::decisions::{Decisions, Removal};
 pub(crate) use self::{
     records::*,
-    v1::{LoadedResource, resource_record},
+    salvage::{salvage_metadata, salvage_revision},
+    v2::{LoadedResource, resource_record},
 };

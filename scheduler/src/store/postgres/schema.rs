@@ -4,7 +4,7 @@ use super::connection::{Connection, query};
 use crate::store::{Seal, StoreError, seal::KeyId};
 
 /// Entry N takes a database from version N to N + 1. A released entry never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 
 pub(super) fn exists(db: &mut Connection) -> Result<bool, StoreError> {
     db.value(query!(

@@ -8,7 +8,7 @@ use crate::store::{Seal, StoreError, seal::KeyId};
 const APPLICATION_ID: i64 = 0x574e_444c;
 
 /// Entry N takes a database from version N to N + 1. A released entry never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 
 /// Up to this size every page is checked at the start. Beyond it that would delay a restart for
 /// too long, and only the records are.

@@ -137,6 +137,7 @@ impl Fleet {
     ) -> Result<(), Refusal> {
         let (origin, name) =
             (&submitted.origin, Name::new(&document.metadata.namespace, &document.metadata.name));
+        self.check_readable(&name)?;
         let stored = match (self.resource(&name), &submitted.etag) {
             (Err(missing), Some(_)) => return Err(Refusal::Conflict(missing.to_string())),
             (stored, _) => stored.ok(),

@@ -27,6 +27,7 @@ pub const REASONS: &[&str] = &[
     "Suspended",
     "SuspendedBySpec",
     "TaskFailed",
+    "Unreadable",
     "WaitingForGroup",
 ];
 

@@ -19,7 +19,7 @@ use super::{
     input::{Handover, Input, ResourceView},
 };
 use crate::{
-    model::{Activity, Condition, ConditionType, Readiness, Status, Truth},
+    model::{Activity, Condition, ConditionType, Readiness, Status, Time, Truth},
     requests::DriftRequest,
     run::Run,
 };
@@ -114,6 +114,24 @@ pub(crate) fn status(
         },
         held_by_restore,
         readiness,
+    }
+}
+
+/// The status of a resource that is set aside, for this reason.
+pub(crate) fn unreadable_status(why: String, now: Time) -> Status {
+    let Finding { status, reason, message } = Finding::new(Truth::False, "Unreadable", why);
+    let ready = Condition {
+        kind: ConditionType::Ready,
+        status,
+        reason: reason.into(),
+        message,
+        since: now,
+    };
+    Status {
+        conditions: vec![ready],
+        activity: Activity::Blocked,
+        readiness: Readiness::Stuck,
+        ..Status::default()
     }
 }
 

@@ -17,3 +17,4 @@ mod plans;
 mod proposals;
 mod retries;
 mod secrets;
+mod unreadable;

@@ -1,4 +1,5 @@
-//! Format 1. Every name here is on disk: never change one, and give a new field a default.
+//! Format 2, which is format 1 with more fields and words, and so reads that too. Every name here is
+//! on disk: never change one, and give a new field a default.
 //!
 //! Each definition mirrors a live type, and the compiler holds the two together. A live field or
 //! variant cannot be added or renamed until its definition says how it is stored.
@@ -29,6 +30,10 @@ mod run;
 mod spec;
 
 pub(crate) use self::resource::{LoadedResource, resource_record};
+
+/// A resource's record says so. One of a higher format is set aside, as this release would drop what
+/// it does not know.
+const FORMAT: u32 = 2;
 
 /// For the fields that a record leaves out while they have nothing to say.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

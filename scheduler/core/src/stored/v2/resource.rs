@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use windlass_spec::{Metadata, Operation};
 
-use super::is_default;
+use super::{FORMAT, is_default};
 use crate::{
     drift::{Corrections, DriftScanner},
     health::{CheckRecord, Health},
@@ -24,12 +24,16 @@ use crate::{
     revision::{Declaration, Inputs},
     run::Run,
     source::{Freshness, Source},
+    stored::salvage::salvage_format,
 };
 
 /// Outputs are written only when the record is. Those of the active run are in its rows too, from
 /// which loading brings the table up to date.
 #[derive(Serialize, Deserialize)]
 struct Body<'a> {
+    /// Format 1 does not say.
+    #[serde(default)]
+    format: u32,
     resource: Fields<'a>,
     outputs: Cow<'a, ByTask>,
     inventory: BTreeMap<Cow<'a, str>, Cow<'a, ItemRecord>>,
@@ -146,6 +150,7 @@ pub(crate) fn resource_record(
     };
     let items = inventory.iter().map(|(task, item)| (task.into(), Cow::Borrowed(&item.record)));
     let body = Body {
+        format: FORMAT,
         resource: fields,
         outputs: Cow::Borrowed(outputs.by_task()),
         inventory: items.collect(),
@@ -166,6 +171,8 @@ pub(crate) struct LoadedResource {
     pub history: History,
     /// The runs that belong in the history, oldest first.
     pub runs: Vec<RunNumber>,
+    /// Its history has to be completed from those runs.
+    pub is_format_1: bool,
     pub items: Vec<(String, ItemRecord)>,
     pub outputs: OutputTable,
     pub drift: DriftScanner,
@@ -176,7 +183,14 @@ pub(crate) struct LoadedResource {
 
 impl LoadedResource {
     pub fn decode(record: &Record) -> Result<Self, Damaged> {
-        let Body { resource: it, outputs, inventory } = record.decode()?;
+        let body = record.decode::<Body>();
+        let format = body.as_ref().map_or_else(|_| salvage_format(record), |it| Some(it.format));
+        if let Some(newer) = format.filter(|format| *format > FORMAT) {
+            let cause =
+                format!("a newer release wrote it in format {newer}, and this one reads {FORMAT}");
+            return Err(Damaged::new(&record.key, cause));
+        }
+        let Body { resource: it, outputs, inventory, .. } = body?;
         let freshness = match (it.git.stale, it.git.recheck, it.git.error) {
             (true, _, Some(cause)) => Freshness::Failed(cause.into_owned()),
             (true, was_rechecking, None) => Freshness::Stale { was_rechecking },
@@ -219,6 +233,7 @@ impl LoadedResource {
                 unconcluded: it.running,
                 ever_started: it.ever_started,
             }),
+            is_format_1: format == Some(0),
             runs: it.applied.into_iter().chain(auxiliary).collect(),
             items: items.collect(),
             outputs: OutputTable::load(outputs.into_owned()),
