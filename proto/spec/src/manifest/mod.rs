@@ -7,6 +7,7 @@ mod documents;
 mod findings;
 mod lifecycle;
 mod names;
+mod operation;
 mod params;
 mod plans;
 mod resolve;

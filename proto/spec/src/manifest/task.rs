@@ -62,6 +62,12 @@ impl Task {
         self.kind.verbs(&self.spec)
     }
 
+    /// Whether its tool keeps the task's outputs itself, so that an attempt need not be given them.
+    pub fn keeps_outputs(&self) -> bool {
+        // Terraform masks them from its state, with less harm to its plans.
+        self.kind == Kind::Terraform
+    }
+
     /// The fields of its spec that cannot change once what it makes exists.
     pub fn fixed_fields(&self) -> &'static [&'static str] {
         self.kind.fixed_fields(&self.spec)

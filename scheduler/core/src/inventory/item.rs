@@ -169,8 +169,7 @@ impl Item {
             self.spec.namespace(),
         )?;
         let known = self.record.outputs.iter().flat_map(|outputs| outputs.all());
-        // Terraform has them in its state, and masks them from there, with less harm to its plans.
-        let known = known.filter(|_| self.task.kind != Kind::Terraform);
+        let known = known.filter(|_| !self.task.keeps_outputs());
         let known_outputs = known.map(|output| context.reveal(output)).collect();
         let workspace = self.task.kind.facts().needs_workspace.then(|| Workspace {
             archives: archives.clone(),

@@ -40,7 +40,7 @@ pub(crate) use self::{
     maintenance::scan_targets,
     next::next,
     ownership::check_ownership,
-    retry::{check_failed_posthook, check_starting_point, retried_run},
+    retry::{check_starting_point, failed_posthook, retried_run},
     status::{status, unreadable_status},
     step::{Demand, Launch, ScanConclusion, Scans, Step, Tidying},
     upstream::{Obstacle, obstacle},

@@ -99,8 +99,8 @@ pub(crate) fn check_starting_point(
     Ok(())
 }
 
-/// Says why `retryPosthook: HOOK` has nothing to resume, if it has not.
-pub(crate) fn check_failed_posthook(history: &History, hook: &str) -> Result<(), String> {
+/// The run and the plan whose posthook can be resumed, or why there is none.
+pub(crate) fn failed_posthook(history: &History) -> Result<(&Run, &str), String> {
     let run = history.applied().ok_or("nothing has run yet")?;
     let number = run.number();
     if run.is_active() {
@@ -114,18 +114,5 @@ pub(crate) fn check_failed_posthook(history: &History, hook: &str) -> Result<(),
     };
     let instance = if cancelled { undone() } else { run.failed_instance() };
     let instance = instance.filter(|instance| instance.section == Section::Posthook);
-    let plan = &*instance.ok_or_else(|| format!("no posthook failed in run {number}"))?.plan;
-
-    let lower = hook.to_ascii_lowercase();
-    let named = lower.strip_suffix("posthook").unwrap_or(&lower);
-    let has = |plan: &str| run.spec().resolved.plans.contains_key(plan);
-    let stood_in = match named {
-        "install" => !has("install") && plan == "deploy",
-        "upgrade" => !has("upgrade") && (plan == "update" || plan == "deploy" && !has("update")),
-        _ => false,
-    };
-    match stood_in || plan.eq_ignore_ascii_case(named) {
-        true => Ok(()),
-        false => Err(format!("the posthook that failed in run {number} is `{plan}Posthook`")),
-    }
+    Ok((run, &instance.ok_or_else(|| format!("no posthook failed in run {number}"))?.plan))
 }

@@ -153,7 +153,15 @@ pub(super) fn declared_retries(
     }
     // Before the first run there is nothing to repeat.
     let marks = old.history.applied().and_then(|_| NewMarks::between(old.metadata(), metadata));
-    let check = |hook: &str| planner::check_failed_posthook(&old.history, hook);
+    let check = |hook: &str| {
+        let (run, plan) = planner::failed_posthook(&old.history)?;
+        match run.spec().resolved.is_posthook_of(hook, plan) {
+            true => Ok(()),
+            false => {
+                Err(format!("the posthook that failed in run {} is `{plan}Posthook`", run.number()))
+            }
+        }
+    };
     DeclaredRetries {
         mark: marks.map(|marks| requests.ask_by_marks(marks, requester)),
         operation: operation.and_then(|it| requests.ask_by_operation(it, requester, check)),
