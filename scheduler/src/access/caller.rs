@@ -3,6 +3,7 @@
 use std::{
     future::pending,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use tokio_util::sync::CancellationToken;
@@ -22,6 +23,9 @@ pub(crate) struct Caller {
     pub(super) uploads: Mutex<Uploads>,
     dismissed: CancellationToken,
 }
+
+/// How soon an open stream notices that the wall clock has been set past its token's expiry.
+const RECHECK: Duration = Duration::from_secs(60);
 
 /// Who sent a request, and what it says.
 pub(crate) fn open<T>(request: Request<T>) -> Result<(Arc<Caller>, T), Status> {
@@ -90,7 +94,11 @@ impl Caller {
     pub async fn end(self: Arc<Self>, clock: Clock) -> Status {
         let expiry = async {
             match self.token.expires {
-                Some(expires) => tokio::time::sleep(expires.since(clock.now())).await,
+                Some(expires) => {
+                    while clock.calendar() < expires {
+                        tokio::time::sleep(expires.since(clock.calendar()).min(RECHECK)).await;
+                    }
+                }
                 None => pending().await,
             }
         };

@@ -89,7 +89,7 @@ fn admit(gate: &Gate, method: &str, headers: &HeaderMap) -> Result<Arc<Caller>, 
              from admin.token or runner.token in its data directory",
         )
     })?;
-    caller.check(engine.clock.now())?;
+    caller.check(engine.clock.calendar())?;
     let grant = &caller.token.grant;
     rules::check(grant, method).map_err(|lack| {
         caller

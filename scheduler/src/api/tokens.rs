@@ -28,7 +28,7 @@ impl Tokens for Api {
     ) -> Result<Response<v1::WhoAmIResponse>, Status> {
         let (caller, _) = access::open(request)?;
         Ok(Response::new(v1::WhoAmIResponse {
-            token: Some(message(&caller.token, self.engine.clock.now())),
+            token: Some(message(&caller.token, self.engine.clock.calendar())),
             methods: rules::methods(&caller.token.grant).map(Into::into).collect(),
         }))
     }
@@ -39,7 +39,7 @@ impl Tokens for Api {
     ) -> Result<Response<v1::CreateTokenResponse>, Status> {
         let (caller, it) = access::open(request)?;
         let (id, now) =
-            (self.request_id("CreateToken", &it.request_id, &it)?, self.engine.clock.now());
+            (self.request_id("CreateToken", &it.request_id, &it)?, self.engine.clock.calendar());
         check_name(&it.name).map_err(|message| invalid("name", message))?;
         if self.file_tokens.iter().any(|token| token.name == it.name) {
             return Err(invalid(
@@ -118,7 +118,7 @@ impl Api {
 
     fn messages(&self, mut tokens: Vec<Token>) -> Vec<v1::Token> {
         tokens.sort_by_cached_key(|it| (it.name.clone(), it.created.as_ref().map(|made| made.1)));
-        let now = self.engine.clock.now();
+        let now = self.engine.clock.calendar();
         tokens.iter().map(|token| message(token, now)).collect()
     }
 }

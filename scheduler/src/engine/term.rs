@@ -147,12 +147,14 @@ impl Term {
         let now = self.clock.now();
         match event {
             Event::Command(command, answer) => {
+                self.view.fleet.set_clock_skew(self.clock.skew());
                 let reply = self.view.fleet.command(now, *command);
                 self.pending.answers.push((answer, reply));
             }
             Event::Read(read) => self.pending.reads.push(read),
             Event::States(change) => {
-                let answer = change(&mut self.view.states, &mut self.view.fleet, now);
+                let answer =
+                    change(&mut self.view.states, &mut self.view.fleet, self.clock.calendar());
                 self.view.states.report_conflicts(&mut self.view.fleet);
                 self.pending.reads.push(answer);
             }
@@ -221,6 +223,7 @@ impl Term {
         room: &mut DiskGuard,
         now: Time,
     ) -> Result<(), StoreError> {
+        self.view.fleet.set_clock_skew(self.clock.skew());
         let mut decisions = self.view.fleet.decide(now);
         let mut batch = mem::take(&mut self.batch);
         batch.changes = mem::take(&mut decisions.changes);

@@ -23,6 +23,8 @@ use crate::model::{
 /// It knows work only by its id and its needs, and never what it is for.
 pub(crate) struct Dispatcher {
     now: Time,
+    /// The seconds by which the wall clock is ahead of `now`.
+    skew: i64,
     lease: Duration,
     /// By this time every runner that is alive has been heard since the load.
     listening: Time,
@@ -40,6 +42,7 @@ impl Dispatcher {
     pub fn new(lease: Duration, now: Time) -> Self {
         Self {
             now,
+            skew: 0,
             lease,
             listening: now,
             restored: false,
@@ -53,11 +56,19 @@ impl Dispatcher {
 
     pub fn env<'a>(&'a self, secrets: &'a Secrets) -> Env<'a> {
         let Self { now, lease, listening, restored, .. } = *self;
-        Env { now, lease, listening, restored, secrets, runners: self }
+        Env { now, calendar: self.calendar(), lease, listening, restored, secrets, runners: self }
     }
 
     pub fn now(&self) -> Time {
         self.now
+    }
+
+    pub fn calendar(&self) -> Time {
+        self.now.shifted(self.skew)
+    }
+
+    pub fn set_skew(&mut self, seconds: i64) {
+        self.skew = seconds;
     }
 
     /// Time never goes back.

@@ -59,7 +59,7 @@ impl Fleet {
         }
         if !dry_run {
             for event in audit_events::done(intended, &reply) {
-                self.audit(self.dispatcher.now(), &requester.name, event);
+                self.audit(self.dispatcher.calendar(), &requester.name, event);
             }
         }
         if let Some(request) = request {
@@ -144,7 +144,7 @@ impl Fleet {
         act: impl FnOnce(&mut Tokens, &Dispatcher, &mut TokenChange) -> T,
     ) -> T {
         let (now, audit, changes) =
-            (self.dispatcher.now(), &mut self.audit, &mut self.batch.changes);
+            (self.dispatcher.calendar(), &mut self.audit, &mut self.batch.changes);
         act(&mut self.tokens, &self.dispatcher, &mut TokenChange { requester, now, audit, changes })
     }
 

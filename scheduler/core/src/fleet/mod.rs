@@ -109,6 +109,12 @@ impl Fleet {
         decisions
     }
 
+    /// Says by how many seconds the wall clock is ahead of the times that the fleet is given. Dates
+    /// and the expiry of tokens follow that; leases and timers do not.
+    pub fn set_clock_skew(&mut self, seconds: i64) {
+        self.dispatcher.set_skew(seconds);
+    }
+
     /// When [`Self::decide`] must be called next, if nothing happens before.
     pub fn next_timer(&self) -> Option<Time> {
         self.dispatcher.next_timer()

@@ -10,7 +10,10 @@ use super::{
 
 /// The time, the Secrets and the runners. None of it changes while a resource is at work.
 pub(crate) struct Env<'a> {
+    /// For timers and deadlines. It never jumps.
     pub now: Time,
+    /// For the times that people read. It follows the wall clock when that is set.
+    pub calendar: Time,
     pub lease: Duration,
     /// By this time every runner that is alive has been heard since the load.
     pub listening: Time,

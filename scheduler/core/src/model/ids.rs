@@ -50,6 +50,11 @@ impl Add<Duration> for Time {
 }
 
 impl Time {
+    /// So many seconds later, or earlier.
+    pub fn shifted(self, seconds: i64) -> Self {
+        Self(self.0.saturating_add_signed(seconds.saturating_mul(1_000_000)))
+    }
+
     /// How long it is from `earlier` to this time; zero if that is later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_micros(self.0.saturating_sub(earlier.0))

@@ -21,6 +21,8 @@ pub(crate) struct Input<'a> {
     pub resource: ResourceView<'a>,
     pub external: &'a ExternalInputs,
     pub now: Time,
+    /// As the wall clock has it.
+    pub calendar: Time,
     /// A backup has been restored, and no one has resumed yet.
     pub restored: bool,
 }

@@ -232,7 +232,7 @@ impl Resource {
         }
         if self.deleting().is_none() {
             let declaration = self.declaration.edit();
-            (declaration.deleting, declaration.author) = (Some(env.now), requester.into());
+            (declaration.deleting, declaration.author) = (Some(env.calendar), requester.into());
             self.requests.withdraw_all();
             self.with_run(latest, env, out, |run, scope| {
                 run.drop_lifecycle(true, scope.env, scope.out);

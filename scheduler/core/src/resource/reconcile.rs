@@ -75,7 +75,13 @@ impl Resource {
     }
 
     fn input<'a>(&'a self, external: &'a ExternalInputs, env: &Env) -> Input<'a> {
-        Input { resource: self.view(), external, now: env.now, restored: env.restored }
+        Input {
+            resource: self.view(),
+            external,
+            now: env.now,
+            calendar: env.calendar,
+            restored: env.restored,
+        }
     }
 
     fn take(&mut self, step: Step, env: &Env, out: &mut Outbox) -> ControlFlow<Option<Blocker>> {
@@ -152,7 +158,7 @@ impl Resource {
         for task in planner::fixed_definitions(self.view()) {
             self.inventory.redefine(spec.clone(), task);
         }
-        let (table, compiled) = planner::draft(self.view(), &launch, env.now, out.nonce());
+        let (table, compiled) = planner::draft(self.view(), &launch, env.calendar, out.nonce());
         if launch.purpose != Purpose::Trigger {
             self.health.stop(uid, out);
         }

@@ -115,7 +115,7 @@ impl Resource {
         let started = self.lifecycle().started;
         match result {
             Some(DriftResult { task, seen: Ok(seen) }) => {
-                self.inventory.note_observation(&task, seen, started, env.now)
+                self.inventory.note_observation(&task, seen, started, env.calendar)
             }
             Some(DriftResult { task, seen: Err(cause) }) => {
                 self.inventory.note_check_error(&task, cause)

@@ -65,7 +65,7 @@ impl Resource {
         };
         let result = act(&mut self.history, &mut scope);
         for event in scope.events {
-            self.record(event, env.now);
+            self.record(event, env.calendar);
         }
         result
     }

@@ -97,7 +97,13 @@ impl Staged {
     ) -> (Vec<String>, String) {
         let Self { declaration, requests, source, .. } = self;
         let resource = ResourceView { declaration, requests, source, ..old.view_with(&self.spec) };
-        let input = Input { resource, external, now: env.now, restored: env.restored };
+        let input = Input {
+            resource,
+            external,
+            now: env.now,
+            calendar: env.calendar,
+            restored: env.restored,
+        };
         planner::dry_run(&input, previous_spec(old).map(|spec| &**spec), self.note.as_deref())
     }
 

@@ -62,7 +62,7 @@ impl Run {
             nonce: id.nonce,
             number,
             runner: runner.clone(),
-            started: scope.env.now,
+            started: scope.env.calendar,
             end: None,
             checkpoint_sequence: None,
             instance: scope.env.runners.instance(runner),
@@ -234,9 +234,9 @@ impl Run {
         row.cancelling &= outcome == AttemptOutcome::Interrupted;
         row.in_doubt = false;
         if let Some(attempt) = row.attempts.last_mut() {
-            attempt.end = Some(AttemptEnd { time: env.now, outcome, log_lines });
+            attempt.end = Some(AttemptEnd { time: env.calendar, outcome, log_lines });
             attempt.instance = None;
-            let took = env.now.since(attempt.started);
+            let took = env.calendar.since(attempt.started);
             out.push(Directive::Note(Milestone::AttemptEnded { id, outcome, took }));
         }
     }

@@ -20,7 +20,7 @@ impl Run {
             self.enter(index, scope);
         }
         if self.execution.tree.is_done() {
-            self.table.header.ended = Some(scope.env.now);
+            self.table.header.ended = Some(scope.env.calendar);
             self.header_changed = true;
             self.execution = Execution::default();
             scope.out.push(Directive::Note(Milestone::RunEnded(self.uid, self.number())));
@@ -213,7 +213,7 @@ impl Run {
         let ended = state.has_ended();
         let row = self.edit(index);
         row.state = state;
-        row.ended = ended.then_some(env.now);
+        row.ended = ended.then_some(env.calendar);
         row.proposal.take_if(|_| ended);
         self.note_start(index);
         self.track(index, true, out);

@@ -142,7 +142,7 @@ impl Cursor {
             }
             _ => {}
         }
-        let time = attempt.end.map_or(call.api.engine.clock.now(), |end| end.time);
+        let time = attempt.end.map_or(call.api.engine.clock.calendar(), |end| end.time);
         self.skip_to(received.max(written.unwrap_or(0)), call, &blank, time).await?;
         Ok(Rest::Done)
     }
@@ -188,7 +188,9 @@ async fn patience(call: &Call, attempt: &Attempt, end: AttemptEnd) -> Result<Dur
     Ok(match (runner, call.follow) {
         (None, _) | (Some((false, _)), false) => Duration::ZERO,
         (Some((true, _)), false) => BRIEFLY,
-        (Some((true, _)), true) => left_of_lease(end.time.max(loaded)).max(BRIEFLY),
+        (Some((true, _)), true) => {
+            left_of_lease(end.time.shifted(-engine.clock.skew()).max(loaded)).max(BRIEFLY)
+        }
         (Some((false, last_seen)), true) => left_of_lease(last_seen.max(loaded)),
     })
 }

@@ -191,8 +191,11 @@ impl Fleet {
             Some(stored) => (None, Staged::new(stored, document, resolved, upload, requester)),
             None => {
                 last_uid.0 += 1;
-                let blank =
-                    Box::new(Resource::blank(*last_uid, &document.metadata, self.dispatcher.now()));
+                let blank = Box::new(Resource::blank(
+                    *last_uid,
+                    &document.metadata,
+                    self.dispatcher.calendar(),
+                ));
                 let staged = Staged::new(&blank, document, resolved, upload, requester);
                 (Some(blank), staged)
             }

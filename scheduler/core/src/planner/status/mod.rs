@@ -97,7 +97,7 @@ pub(crate) fn status(
     let conditions = findings.into_iter().filter_map(|(kind, finding)| {
         let Finding { status, reason, message } = finding?;
         let same = old.conditions.iter().find(|old| old.kind == kind && old.status == status);
-        let since = same.map_or(input.now, |old| old.since);
+        let since = same.map_or(input.calendar, |old| old.since);
         Some(Condition { kind, status, reason: reason.into(), message, since })
     });
     Status {

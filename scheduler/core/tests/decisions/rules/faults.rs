@@ -158,3 +158,14 @@ fn nothing_follows_an_abandoned_task_whatever_continue_on_error_says() {
     rig.retry(Retry { abandon: true, ..Retry::default() });
     assert_eq!(rig.drain(), "a b");
 }
+
+#[test]
+fn setting_the_wall_clock_moves_dates_and_ends_no_lease() {
+    let mut rig = Rig::with(&tasks("a"));
+    rig.fleet.set_clock_skew(3600);
+    rig.ask(trigger("r", "deploy", "")).unwrap();
+    assert_eq!(rig.drain(), "a a");
+    let (header, audited) = (&rig.run().header, rig.fleet.audit_log(u64::MAX).next().unwrap().1);
+    let date = rig.now.shifted(3600);
+    assert_eq!((header.started, header.ended, audited.time), (date, Some(date), date));
+}
