@@ -36,7 +36,8 @@ impl<'a> Prune<'a> {
                  for that, use `windlass delete -l SELECTOR`",
             ));
         }
-        let kept = kept.into_iter().collect();
+        // In a dry run, one that would be renamed still has its old name.
+        let kept = kept.into_iter().chain(manifests.previous_keys()).collect();
         Ok(Self { scope, files, kept, blank_file: manifests.blank_file().map(String::from) })
     }
 

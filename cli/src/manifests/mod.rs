@@ -86,6 +86,12 @@ impl Manifests {
             .collect()
     }
 
+    /// The names that the Resources had until now.
+    pub fn previous_keys(&self) -> impl Iterator<Item = Key> {
+        let all = self.documents.iter().map(|parsed| parsed.document.metadata());
+        all.filter_map(|it| Some(Key::new(&it.namespace, it.previous_name.as_ref()?)))
+    }
+
     /// The kinds that the Resources have under `tasks`.
     pub fn kinds(&self) -> BTreeSet<String> {
         let resources = self.documents.iter().filter_map(|parsed| match &parsed.document {

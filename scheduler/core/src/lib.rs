@@ -33,4 +33,4 @@ pub use revision::StoredSpec;
 pub use run::{
     Attempt, AttemptEnd, Proposal, Rows, RunHeader, RunTable, StopReason, TaskRow, TaskState,
 };
-pub use stored::{Decisions, Removal};
+pub use stored::{Decisions, Removal, Rename};

@@ -133,6 +133,9 @@ fn manifest(resource: &v1::Resource, fallback: &str) -> Value {
         },
         "spec": resource.spec.as_ref().map(from_struct).unwrap_or_default(),
     });
+    if !metadata.previous_name.is_empty() {
+        document["metadata"]["previousName"] = json!(metadata.previous_name);
+    }
     if let Some(operation) = resource.operation.clone().and_then(request::operation) {
         document["operation"] = json!(operation);
     }

@@ -92,6 +92,7 @@ fn metadata(resource: &Resource) -> v1::Metadata {
         etag: resource.etag(),
         create_time: Some(timestamp(resource.created())),
         delete_time: resource.deleting().map(timestamp),
+        previous_name: String::new(),
     }
 }
 

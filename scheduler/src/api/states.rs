@@ -105,6 +105,7 @@ impl WorkStates for Api {
         let (name, task) = key(&caller, request.key)?;
         let written = (attempt(&request.attempt_id)?, self.uploaded(&caller, request.file).await?);
         let written = self.engine.change_states(move |states, fleet, now| {
+            let name = fleet.current_name(written.0, name);
             caller.check_state_write(fleet, states, (&name, &task), written.0)?;
             Ok(states.write(fleet, (&name, &task), written, request.rescued, now))
         });

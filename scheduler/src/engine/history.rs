@@ -10,7 +10,7 @@ use windlass_core::{Decisions, Fleet, Name, Uid};
 /// How many removals are remembered.
 const REMOVALS: usize = 10_000;
 
-/// A resource that is gone.
+/// A resource that is gone, or a name that it has left.
 pub(crate) struct Tombstone {
     pub uid: Uid,
     pub name: Name,
@@ -82,8 +82,11 @@ impl History {
                 watchers.send_replace(());
             }
         }
-        for removal in &decisions.removed {
-            self.forget(removal.uid);
+        decisions.removed.iter().for_each(|removal| self.forget(removal.uid));
+        let renamed = decisions.renamed.iter().map(|rename| &rename.from);
+        let mut gone: Vec<_> = decisions.removed.iter().chain(renamed).collect();
+        gone.sort_by_key(|removal| removal.revision);
+        for removal in &gone {
             self.tombstones.push_back(Tombstone {
                 uid: removal.uid,
                 name: Name::new(&removal.metadata.namespace, &removal.metadata.name),
@@ -95,7 +98,7 @@ impl History {
                 self.floor = oldest.revision;
             }
         }
-        if !decisions.removed.is_empty() {
+        if !gone.is_empty() {
             // All of them, so that the floor never overtakes a watcher that is only idle.
             for watchers in self.named.values() {
                 watchers.send_replace(());

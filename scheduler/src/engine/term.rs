@@ -227,6 +227,9 @@ impl Term {
         let mut decisions = self.view.fleet.decide(now);
         let mut batch = mem::take(&mut self.batch);
         batch.changes = mem::take(&mut decisions.changes);
+        for rename in &decisions.renamed {
+            self.view.states.follow(rename);
+        }
         batch.states = self.view.states.take_changed();
         if !self.backlog.is_empty() {
             self.backlog.fill(&mut batch, room.is_short(store)?);

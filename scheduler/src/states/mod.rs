@@ -14,7 +14,7 @@ use std::{
     mem,
 };
 
-use windlass_core::{AttemptId, Digest, Fleet, Name, Resource, Time, Verb};
+use windlass_core::{AttemptId, Digest, Fleet, Name, Rename, Resource, Time, Verb};
 use windlass_spec::{Kind, nearest};
 
 pub(crate) use self::{
@@ -23,7 +23,7 @@ pub(crate) use self::{
 };
 use self::{
     history::Author,
-    renames::{follow_renames, owners},
+    renames::{follow_renames, move_in, owners},
 };
 
 /// The states of one resource, by task. They are stored as one.
@@ -85,6 +85,18 @@ impl States {
         histories
             .find_map(|(task, it)| check_unforked(it, name, task).err())
             .map(|it| it.to_string())
+    }
+
+    /// Moves a renamed resource's states to its new name. Any that lay there are set aside.
+    pub fn follow(&mut self, Rename { from, to }: &Rename) {
+        let from = Name::new(&from.metadata.namespace, &from.metadata.name);
+        let Some(moving) = self.shelves.get_mut(&from).map(mem::take) else {
+            return;
+        };
+        self.stored.entry(from).or_insert_with(|| moving.clone());
+        let states = self.shelves.entry(to.clone()).or_default();
+        self.stored.entry(to.clone()).or_insert_with(|| states.clone());
+        moving.into_iter().for_each(|(task, history)| move_in(states, task, history));
     }
 
     /// Hands over what has changed since the last call. A look or a refusal leaves nothing behind.

@@ -25,14 +25,19 @@ pub(super) fn follow_renames<'a>(
         moving.extend(left.map(|(_, history)| (task, history)));
     }
     for (task, history) in moving {
-        let Some(displaced) = shelf.insert(task.to_owned(), history) else {
-            continue;
-        };
-        let mut names = (1..).map(|count| format!("{task}~{count}"));
-        let free = names.find(|name| !shelf.contains_key(name));
-        let displaced = History { owner: String::new(), ..displaced };
-        shelf.extend(free.map(|name| (name, displaced)));
+        move_in(shelf, task.to_owned(), history);
     }
+}
+
+/// Gives a task a state. One that it had is kept under a name that no task has.
+pub(super) fn move_in(shelf: &mut StatesByTask, task: String, history: History) {
+    let Some(displaced) = shelf.insert(task.clone(), history) else {
+        return;
+    };
+    let mut names = (1..).map(|count| format!("{task}~{count}"));
+    let free = names.find(|name| !shelf.contains_key(name));
+    let displaced = History { owner: String::new(), ..displaced };
+    shelf.extend(free.map(|name| (name, displaced)));
 }
 
 #[cfg(test)]

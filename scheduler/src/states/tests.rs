@@ -60,3 +60,23 @@ fn the_states_of_the_first_release_still_load() {
     let roles = [(1, Role::Earlier), (2, Role::Main), (3, Role::Dismissed), (4, Role::Side)];
     assert_eq!(shelf["db"].roles(), roles);
 }
+
+#[test]
+fn states_follow_a_renamed_resource_and_overwrite_none() {
+    let settings = Settings { lease: Duration::ZERO, seed: 0 };
+    let fleet = Fleet::load(&mut Empty, settings, Time(0)).unwrap();
+    let mut states = States::default();
+    let [old, new] = ["old", "new"].map(|name| Name::new("default", name));
+    for name in [&old, &new] {
+        let file = File { digest: name.name.clone(), size: 1, lineage: "l".into(), serial: 1 };
+        assert!(states.push(&fleet, (name, "db"), (String::new(), file), false, Time(0)).is_ok());
+    }
+    states.take_changed();
+
+    let metadata = serde_json::from_value(json!({"name": "old"})).unwrap();
+    let from = windlass_core::Removal { uid: Uid(1), metadata, revision: 1 };
+    states.follow(&Rename { from, to: new.clone() });
+    assert_eq!(states.take_changed().len(), 2);
+    let all = states.all().map(|(name, task, it)| (name, task, &*it.versions[0].file.digest));
+    assert_eq!(all.collect::<Vec<_>>(), [(&new, "db", "old"), (&new, "db~1", "new")]);
+}

@@ -52,6 +52,7 @@ impl Document {
     "uid", "generation", "etag", "createTime", "updateTime", "deleteTime",
     "creationTimestamp", "resourceVersion",
 ]))]
+#[serde(rename_all = "camelCase")]
 pub struct Metadata {
     /// Unique among documents of its kind in the namespace.
     pub name: String,
@@ -64,6 +65,9 @@ pub struct Metadata {
     /// Notes that selectors do not see.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub annotations: Labels,
+    /// What a Resource was called until now. It keeps its state, its inventory and its history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous_name: Option<String>,
 }
 
 fn default_namespace() -> String {

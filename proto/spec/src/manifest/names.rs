@@ -45,11 +45,19 @@ pub(super) fn check_keys(labels: &Labels, place: &Place, field: &str, findings: 
 pub(crate) fn check_document(document: &Document) -> Vec<FieldError> {
     let mut findings = Findings::default();
     let root = Place::new("", false);
-    let Metadata { name, namespace, labels, annotations } = document.metadata();
+    let Metadata { name, namespace, labels, annotations, previous_name } = document.metadata();
     findings.check(&root, "metadata.name", check_name(name));
     findings.check(&root, "metadata.namespace", check_name(namespace));
     check_keys(labels, &root, "metadata.labels", &mut findings);
     check_keys(annotations, &root, "metadata.annotations", &mut findings);
+    if let Some(previous) = previous_name {
+        let verdict = match document {
+            Document::Resource(_) if previous == name => Err("this is its name now".into()),
+            Document::Resource(_) => check_name(previous),
+            _ => Err("only a Resource can be renamed".into()),
+        };
+        findings.check(&root, "metadata.previousName", verdict);
+    }
     match document {
         Document::Resource(resource) => {
             refuse_templates(&resource.spec, &root.at("spec"), &mut findings);

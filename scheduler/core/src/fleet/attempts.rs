@@ -38,6 +38,12 @@ impl Fleet {
         })
     }
 
+    /// What the resource is called now that an attempt knows by this `name`.
+    pub fn current_name(&self, id: AttemptId, name: Name) -> Name {
+        let resource = self.by_uid(id.task.resource);
+        resource.filter(|it| it.first_name().as_ref() == Some(&name)).map_or(name, |it| it.name())
+    }
+
     /// What an attempt is for, unless it has ended or been given up. One whose runner is silent is
     /// still current.
     pub fn current_attempt(&self, id: AttemptId) -> Option<CurrentAttempt> {

@@ -14,6 +14,8 @@ use crate::{
 pub(super) struct Index {
     resources: BTreeMap<Uid, Box<Resource>>,
     names: BTreeMap<Name, Uid>,
+    /// Those that have been renamed, by the names that their objects still go by.
+    first_names: BTreeMap<Name, Uid>,
     links: Links,
 }
 
@@ -28,6 +30,11 @@ impl Index {
 
     pub fn named(&self, name: &Name) -> Option<&Resource> {
         self.get(*self.names.get(name)?)
+    }
+
+    /// The resource that has been renamed, and whose objects still go by this name.
+    pub fn first_named(&self, name: &Name) -> Option<&Resource> {
+        self.get(*self.first_names.get(name)?)
     }
 
     /// By uid.
@@ -56,22 +63,25 @@ impl Index {
 
     pub fn insert(&mut self, resource: Box<Resource>) {
         self.names.insert(resource.name(), resource.uid());
+        self.first_names.extend(resource.first_name().map(|name| (name, resource.uid())));
         self.links.link(resource.uid(), resource.current());
         self.resources.insert(resource.uid(), resource);
     }
 
     /// Commits an apply to a resource that is here.
     pub fn update(&mut self, uid: Uid, staged: Staged) -> Option<&Resource> {
-        let resource = self.resources.get_mut(&uid)?;
-        self.links.unlink(uid, resource.current());
-        staged.commit(resource);
-        self.links.link(uid, resource.current());
-        Some(resource)
+        let mut resource = self.remove(uid)?;
+        staged.commit(&mut resource);
+        self.insert(resource);
+        self.get(uid)
     }
 
     pub fn remove(&mut self, uid: Uid) -> Option<Box<Resource>> {
         let resource = self.resources.remove(&uid)?;
         self.names.remove(&resource.name());
+        if let Some(name) = resource.first_name() {
+            self.first_names.remove(&name);
+        }
         self.links.unlink(uid, resource.current());
         Some(resource)
     }

@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use windlass_spec::{Kind, Metadata, Reference, Task};
+use windlass_spec::{Kind, Reference, Task};
 
 use crate::{
     model::{
-        Assignment, AttemptId, ObjectState, Observation, Outputs, Secrets, TaskInstance, Time,
-        Verb, Workspace, is_secret,
+        Assignment, AttemptId, Name, ObjectState, Observation, Outputs, Secrets, TaskInstance,
+        Time, Verb, Workspace, is_secret,
     },
     render::{
         Attempted, OutputTable, Refresh, decode_checkpoint, draft_assignment, secret_context,
@@ -156,7 +156,7 @@ impl Item {
     pub fn assignment(
         &self,
         id: AttemptId,
-        metadata: &Metadata,
+        owner: &str,
         instance: TaskInstance,
         (outputs, refresh): (&OutputTable, Refresh),
         secrets: &Secrets,
@@ -176,7 +176,14 @@ impl Item {
             files: self.spec.files().cloned().unwrap_or_default(),
         });
         let files = (workspace, checksum.clone());
-        let mut assignment = draft_assignment(id, metadata, instance, &self.task, context, files)?;
+        let mut assignment = draft_assignment(
+            id,
+            Name::new(self.spec.namespace(), owner),
+            instance,
+            &self.task,
+            context,
+            files,
+        )?;
         assignment.known_outputs = known_outputs;
         assignment.deleted_parts = self.record.deleted_parts.iter().cloned().collect();
         assignment.idempotency_key.clone_from(&self.record.key);

@@ -1,7 +1,7 @@
 //! What an attempt is given.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use windlass_spec::{Metadata, OnLost, Task};
+use windlass_spec::{OnLost, Task};
 
 use super::context::Context;
 use crate::model::{Assignment, AttemptId, Digest, Name, TaskInstance, Verb, Workspace};
@@ -9,7 +9,7 @@ use crate::model::{Assignment, AttemptId, Digest, Name, TaskInstance, Verb, Work
 /// An assignment with all that a task's definition decides, and nothing of its past.
 pub(crate) fn draft_assignment(
     id: AttemptId,
-    metadata: &Metadata,
+    resource: Name,
     instance: TaskInstance,
     task: &Task,
     mut context: Context,
@@ -17,7 +17,7 @@ pub(crate) fn draft_assignment(
 ) -> Result<Box<Assignment>, String> {
     Ok(Box::new(Assignment {
         id,
-        resource: Name::new(&metadata.namespace, &metadata.name),
+        resource,
         attempt: 1,
         kind: task.kind,
         spec: context

@@ -65,7 +65,7 @@ impl Sources<'_> {
                 context.put_of(path, name.and_then(|name| self.inputs.deps.get(name)));
             }
             ["resource", ..] => {
-                let Metadata { name, namespace, labels, annotations } = self.metadata;
+                let Metadata { name, namespace, labels, annotations, .. } = self.metadata;
                 context.values["resource"] = json!({
                     "name": name,
                     "namespace": namespace,

@@ -161,6 +161,11 @@ impl Resource {
         !self.inventory.is_empty() || self.history.active().is_some()
     }
 
+    /// The name under which it made its objects, if that is not its name now.
+    pub(crate) fn first_name(&self) -> Option<Name> {
+        Some(Name::new(&self.metadata().namespace, self.declaration.first_name.as_ref()?))
+    }
+
     pub(crate) fn obstacle(&self) -> Option<&Obstacle> {
         self.obstacle.as_ref()
     }

@@ -26,10 +26,10 @@ impl Resource {
     ) {
         let TaskId { run, index, .. } = task;
         if run == RunNumber::NONE {
-            let metadata = &self.declaration.metadata;
+            let owner = self.declaration.owner();
             let outputs = (&self.outputs, Refresh::All);
             let assign =
-                |id, instance| self.inventory.assignment(id, metadata, instance, outputs, env);
+                |id, instance| self.inventory.assignment(id, owner, instance, outputs, env);
             let result = self.drift.dispatch(index, runner, out, assign);
             return self.note_drift(result, env, out);
         }

@@ -1,7 +1,5 @@
 //! Lending a run what it needs, and taking its events to the inventory.
 
-use windlass_spec::Metadata;
-
 use super::Resource;
 use crate::{
     history::History,
@@ -59,6 +57,7 @@ impl Resource {
             out,
             prevent_destroy: self.lifecycle().prevent_destroy,
             metadata: &self.declaration.metadata,
+            owner: self.declaration.owner(),
             outputs: &mut self.outputs,
             objects: &self.inventory,
             events: Vec::new(),
@@ -119,12 +118,12 @@ impl ManagedObjects for Inventory {
     fn assignment(
         &self,
         id: AttemptId,
-        metadata: &Metadata,
+        owner: &str,
         instance: TaskInstance,
         outputs: (&OutputTable, Refresh),
         env: &Env,
     ) -> Result<Box<Assignment>, String> {
         let item = self.get(&instance.name).ok_or("it is no longer in the inventory")?;
-        item.assignment(id, metadata, instance, outputs, env.secrets)
+        item.assignment(id, owner, instance, outputs, env.secrets)
     }
 }

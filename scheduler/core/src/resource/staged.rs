@@ -52,6 +52,11 @@ impl Staged {
                 resolved,
             ))
         });
+        if declaration.metadata.name != document.metadata.name {
+            let first = declaration.first_name.take().unwrap_or(old.metadata().name.clone());
+            declaration.first_name =
+                (old.may_own() && first != document.metadata.name).then_some(first);
+        }
         declaration.apply(&document.metadata);
         let asked = declared_retries(
             old,

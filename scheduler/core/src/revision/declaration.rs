@@ -11,6 +11,9 @@ pub(crate) struct Declaration {
     pub metadata: Metadata,
     /// The metadata of the last apply, to tell what the next one changes from what a patch did.
     pub last_applied: Metadata,
+    /// The name under which it made its objects, if it has been renamed since. Runners derive the
+    /// names of releases and of field managers from that, so attempts on objects go on using it.
+    pub first_name: Option<String>,
     pub created: Time,
     pub deleting: Option<Time>,
     /// Counts changes of the spec and the metadata.
@@ -25,9 +28,11 @@ pub(crate) struct Declaration {
 impl Declaration {
     /// That of a resource whose first spec has yet to be given.
     pub fn new(metadata: &Metadata, now: Time) -> Self {
+        let metadata = Metadata { previous_name: None, ..metadata.clone() };
         Self {
-            metadata: metadata.clone(),
             last_applied: metadata.clone(),
+            metadata,
+            first_name: None,
             created: now,
             deleting: None,
             edits: 0,
@@ -41,11 +46,17 @@ impl Declaration {
         Name::new(&self.metadata.namespace, &self.metadata.name)
     }
 
-    /// Takes the labels and annotations of an apply.
+    /// Its name in attempts on its objects.
+    pub fn owner(&self) -> &str {
+        self.first_name.as_ref().unwrap_or(&self.metadata.name)
+    }
+
+    /// Takes the name, the labels and the annotations of an apply.
     pub fn apply(&mut self, new: &Metadata) {
         merge(&mut self.metadata.labels, &self.last_applied.labels, &new.labels);
         merge(&mut self.metadata.annotations, &self.last_applied.annotations, &new.annotations);
-        self.last_applied = new.clone();
+        self.metadata.name.clone_from(&new.name);
+        self.last_applied = Metadata { previous_name: None, ..new.clone() };
     }
 
     /// What it would be with the labels and annotations of a patch.

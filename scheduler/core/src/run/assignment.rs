@@ -4,7 +4,7 @@ use windlass_spec::OnLost;
 
 use super::{Run, objects::ObjectEvent, scope::Scope};
 use crate::{
-    model::{Assignment, AttemptId, Purpose, TaskIndex, Workspace, is_secret},
+    model::{Assignment, AttemptId, Name, Purpose, TaskIndex, Workspace, is_secret},
     render::{Attempted, Refresh, decode_checkpoint, draft_assignment, providers},
     revision::owns,
 };
@@ -59,13 +59,13 @@ impl Run {
                 _ => Refresh::All,
             };
             let outputs = (&*scope.outputs, refresh);
-            scope.objects.assignment(id, scope.metadata, instance, outputs, scope.env)?
+            scope.objects.assignment(id, scope.owner, instance, outputs, scope.env)?
         } else {
             let workspace = task.kind.facts().needs_workspace.then(|| self.workspace(index));
             let context = self.context(index, scope)?;
             let mut assignment = draft_assignment(
                 id,
-                scope.metadata,
+                Name::new(&scope.metadata.namespace, &scope.metadata.name),
                 instance,
                 &task,
                 context,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use windlass_spec::{Metadata, Task};
+use windlass_spec::Task;
 
 use crate::{
     model::{Assignment, AttemptId, Env, Observation, Outputs, TaskInstance},
@@ -18,7 +18,7 @@ pub(crate) trait ManagedObjects {
     fn assignment(
         &self,
         id: AttemptId,
-        metadata: &Metadata,
+        owner: &str,
         instance: TaskInstance,
         outputs: (&OutputTable, Refresh),
         env: &Env,

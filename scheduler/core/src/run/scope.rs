@@ -13,6 +13,8 @@ pub(crate) struct Scope<'a> {
     pub env: &'a Env<'a>,
     pub out: &'a mut Outbox,
     pub metadata: &'a Metadata,
+    /// The resource's name in attempts on its objects.
+    pub owner: &'a str,
     /// As the resource's latest spec says, which may be newer than the run's.
     pub prevent_destroy: bool,
     pub outputs: &'a mut OutputTable,

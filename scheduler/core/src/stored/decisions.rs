@@ -3,7 +3,7 @@
 use windlass_spec::Metadata;
 
 use crate::{
-    model::{Change, Effect, Milestone, RunNumber, RunnerId, TaskId, Uid},
+    model::{Change, Effect, Milestone, Name, RunNumber, RunnerId, TaskId, Uid},
     run::RunTable,
 };
 
@@ -19,6 +19,8 @@ pub struct Decisions {
     pub resources: Vec<Uid>,
     /// The resources that are gone.
     pub removed: Vec<Removal>,
+    /// The resources that have another name, in order.
+    pub renamed: Vec<Rename>,
     /// The runs that began, were halted or ended.
     pub runs: Vec<(Uid, RunNumber)>,
     /// The tasks that changed.
@@ -38,4 +40,14 @@ pub struct Removal {
     pub metadata: Metadata,
     /// The fleet's revision at its removal.
     pub revision: u64,
+}
+
+/// A resource that has another name. What is kept by name outside the fleet must follow it, in the
+/// same transaction.
+#[derive(Clone, Debug)]
+pub struct Rename {
+    /// To one who goes by names, the old one is gone.
+    pub from: Removal,
+    /// The new one.
+    pub to: Name,
 }

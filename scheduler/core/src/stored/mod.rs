@@ -5,7 +5,7 @@ mod records;
 mod salvage;
 mod v2;
 
-pub use self::decisions::{Decisions, Removal};
+pub use self::decisions::{Decisions, Removal, Rename};
 pub(crate) use self::{
     records::*,
     salvage::{salvage_metadata, salvage_revision},

@@ -17,6 +17,7 @@ pub(crate) fn salvage_metadata(uid: Uid, record: &Record) -> Metadata {
         namespace: DEFAULT_NAMESPACE.into(),
         labels: Default::default(),
         annotations: Default::default(),
+        previous_name: None,
     })
 }
 

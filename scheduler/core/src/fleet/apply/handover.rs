@@ -14,8 +14,8 @@ impl Fleet {
     /// one of them is in a handover that is still open, as when its failure is fixed, all join that.
     pub(super) fn tie_together(&self, staged: &mut BTreeMap<Name, StagedResource>) {
         let (mut members, mut open, mut may_give) = (Vec::new(), None, false);
-        for (name, StagedResource { staged, .. }) in staged {
-            let old = self.index.named(name);
+        for StagedResource { uid, staged, .. } in staged.values_mut() {
+            let old = self.index.get(*uid);
             if old.map(Resource::generation) == Some(staged.spec.generation) {
                 continue;
             }

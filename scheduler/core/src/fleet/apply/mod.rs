@@ -3,6 +3,7 @@
 mod cycles;
 mod handover;
 mod outcome;
+mod renames;
 
 use std::{borrow::Cow, collections::BTreeMap};
 
@@ -37,7 +38,10 @@ struct Intake<'a> {
 
 /// Boxed, as a map moves its values about.
 struct StagedResource<'a> {
-    /// Set if there is no resource of its name yet.
+    uid: Uid,
+    /// Its `previousName`.
+    previous: Option<Name>,
+    /// Set if it is new.
     blank: Option<Box<Resource>>,
     staged: Box<Staged>,
     origin: &'a Origin,
@@ -66,6 +70,7 @@ impl Fleet {
                 self.stage_resource(document, submitted, requester, &mut last_uid, &mut intake)?;
             }
         }
+        intake.problems.extend(self.check_renames(&intake.resources));
         intake.problems.extend(self.find_cycle(&intake.resources));
         if !intake.problems.is_empty() {
             return Err(Refusal::Documents(intake.problems));
@@ -137,12 +142,12 @@ impl Fleet {
     ) -> Result<(), Refusal> {
         let (origin, name) =
             (&submitted.origin, Name::new(&document.metadata.namespace, &document.metadata.name));
-        self.check_readable(&name)?;
-        let stored = match (self.resource(&name), &submitted.etag) {
+        let stored = match (self.stored_for(&document.metadata), &submitted.etag) {
             (Err(missing), Some(_)) => return Err(Refusal::Conflict(missing.to_string())),
             (stored, _) => stored.ok(),
         };
         if let Some(stored) = stored {
+            self.check_readable(&stored.name())?;
             stored.check_etag(submitted.etag.as_deref())?;
             // A deletion that has failed may need its `cleanup` fixed.
             if stored.view().history.failed_deletion().is_none() {
@@ -206,7 +211,13 @@ impl Fleet {
         intake
             .problems
             .extend(errors.into_iter().map(|error| origin.problem(&error.field, error.message)));
-        intake.resources.insert(name, StagedResource { blank, staged: Box::new(staged), origin });
+        let uid = stored.map_or(*last_uid, Resource::uid);
+        let previous =
+            document.metadata.previous_name.as_ref().map(|it| Name::new(&name.namespace, it));
+        intake.resources.insert(
+            name,
+            StagedResource { uid, previous, blank, staged: Box::new(staged), origin },
+        );
         Ok(())
     }
 
@@ -231,17 +242,17 @@ impl Fleet {
                 self.secrets.insert(name, secret);
             }
         }
-        for (name, StagedResource { blank, staged, .. }) in intake.resources {
+        for (name, StagedResource { uid, blank, staged, .. }) in intake.resources {
             if let Some(mut resource) = blank {
                 staged.commit(&mut resource);
                 self.waking.insert(resource.uid());
                 self.pending.insert(resource.uid());
                 self.handovers.update(&resource, &mut self.pending);
                 self.index.insert(resource);
-            } else if let Some(resource) = self.index.named(&name) {
-                let uid = resource.uid();
+            } else if let Some(resource) = self.index.get(uid) {
                 // One that is being deleted may be waiting for this one to let go of it.
                 self.pending.extend(self.index.dependencies(resource.current()).chain([uid]));
+                self.note_rename(uid, &name);
                 if let Some(resource) = self.index.update(uid, *staged) {
                     self.handovers.update(resource, &mut self.pending);
                 }

@@ -30,8 +30,8 @@ impl Fleet {
         let mut predecessor = None;
         let (before, after) = match document {
             Document::Resource(_) => {
-                let StagedResource { blank, staged, .. } = &intake.resources[&applied.name];
-                let resource = blank.as_deref().or_else(|| self.index.named(&applied.name));
+                let StagedResource { uid, blank, staged, .. } = &intake.resources[&applied.name];
+                let resource = blank.as_deref().or_else(|| self.index.get(*uid));
                 let resource = resource.expect("it is staged on a blank or a stored resource");
                 let mut external = self.external_inputs(resource.uid(), &staged.spec);
                 for name in &staged.spec.resolved.rerun_on {
@@ -41,6 +41,13 @@ impl Fleet {
                 let env = self.dispatcher.env(&self.secrets);
                 (applied.plans, applied.reason) = staged.dry_run(resource, &external, &env);
                 (applied.edit, applied.generation) = (staged.edit, Some(staged.spec.generation));
+                if resource.name() != applied.name {
+                    let renamed = format!("renamed from `{}`", resource.metadata().name);
+                    applied.reason = match applied.reason.as_str() {
+                        "" => renamed,
+                        why => format!("{renamed}; {why}"),
+                    };
+                }
                 if with_changes {
                     let (before, after) = staged.comparison(resource);
                     applied.changes = field_changes(before.as_ref(), &after);

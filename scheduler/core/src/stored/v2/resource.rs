@@ -44,6 +44,8 @@ struct Body<'a> {
 struct Fields<'a> {
     metadata: Cow<'a, Metadata>,
     declared: Cow<'a, Metadata>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    first_name: Option<Cow<'a, str>>,
     created: Time,
     #[serde(default, skip_serializing_if = "is_default")]
     deleting: Option<Time>,
@@ -114,6 +116,7 @@ pub(crate) fn resource_record(
     let fields = Fields {
         metadata: Cow::Borrowed(&declaration.metadata),
         declared: Cow::Borrowed(&declaration.last_applied),
+        first_name: declaration.first_name.as_deref().map(Cow::Borrowed),
         created: declaration.created,
         deleting: declaration.deleting,
         revision,
@@ -204,6 +207,7 @@ impl LoadedResource {
             declaration: Declaration {
                 metadata: it.metadata.into_owned(),
                 last_applied: it.declared.into_owned(),
+                first_name: it.first_name.map(Cow::into_owned),
                 created: it.created,
                 deleting: it.deleting,
                 edits: it.edits,

@@ -15,6 +15,7 @@ mod ownership;
 mod parts;
 mod plans;
 mod proposals;
+mod renames;
 mod retries;
 mod secrets;
 mod unreadable;
