@@ -102,6 +102,7 @@ impl Schedule {
                 }
                 90 | 91 => runner.repeat_itself(&mut self.rng),
                 92 => runner.set_paused(!runner.paused && self.rng.bool()),
+                93 if one_in(&mut self.rng, 4) => self.fleet.set_clock_skew(self.rng.i64(-1..9000)),
                 93 => self.commit += 1,
                 94 => self.restart(),
                 95 => runner.connect(),
