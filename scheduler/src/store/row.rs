@@ -14,6 +14,7 @@ pub(super) const RESOURCE: i64 = 5;
 pub(super) const SPEC: i64 = 6;
 const TOKEN: i64 = 7;
 const AUDIT: i64 = 8;
+pub(super) const ITEM: i64 = 9;
 /// The kinds below this one are what a fleet is loaded from.
 pub(super) const RUN: i64 = 100;
 pub(super) const TASK: i64 = 101;
@@ -56,6 +57,7 @@ impl Address {
             }
             Key::Resource(uid) => owned(RESOURCE, uid, 0, 0),
             Key::Spec(uid, generation) => owned(SPEC, uid, generation.0, 0),
+            Key::Item(uid, number) => owned(ITEM, uid, *number, 0),
             Key::Run(uid, run) => owned(RUN, uid, run.0, 0),
             Key::Task(uid, run, task) => owned(TASK, uid, run.0, task.0),
         }
@@ -82,6 +84,7 @@ impl Address {
             AUDIT => Key::Audit(self.number.cast_unsigned()),
             RESOURCE => Key::Resource(uid),
             SPEC => Key::Spec(uid, Generation(number()?)),
+            ITEM => Key::Item(uid, number()?),
             RUN => Key::Run(uid, RunNumber(number()?)),
             TASK => Key::Task(uid, RunNumber(number()?), TaskIndex(self.task.try_into().ok()?)),
             _ => return None,

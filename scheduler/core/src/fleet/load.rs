@@ -6,7 +6,7 @@ use super::{Fleet, Settings};
 use crate::{
     dispatch::Dispatcher,
     model::{Damaged, Globals, Key, LoadError, Name, Outbox, Record, Stored, Time},
-    resource::Resource,
+    resource::{PartRecords, Resource},
     stored::{blueprint_record, runner_record, salvage_revision, secret_record, token_record},
 };
 
@@ -18,13 +18,14 @@ impl Fleet {
         now: Time,
     ) -> Result<Self, LoadError<S::Error>> {
         let mut fleet = Self::empty(settings, now);
-        let (mut resources, mut specs) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        let (mut resources, mut parts) = (Vec::new(), BTreeMap::<_, PartRecords>::new());
         for record in store.state().map_err(LoadError::Store)? {
             match record.key {
                 Key::Resource(uid) => resources.push((uid, record)),
                 Key::Spec(uid, generation) => {
-                    specs.entry(uid).or_default().push((generation, record))
+                    parts.entry(uid).or_default().specs.push((generation, record))
                 }
+                Key::Item(uid, _) => parts.entry(uid).or_default().items.push(record),
                 // Without these, uids would be given twice and revoked tokens would work again.
                 Key::Globals | Key::Token(_) => fleet.load_record(&record)?,
                 _ => {
@@ -35,9 +36,9 @@ impl Fleet {
         }
         let mut damaged = Vec::new();
         for (uid, record) in resources {
-            let specs = specs.remove(&uid).unwrap_or_default();
+            let parts = parts.remove(&uid).unwrap_or_default();
             let (env, out) = (&fleet.dispatcher.env(&fleet.secrets), &mut fleet.outbox);
-            match Resource::load(uid, &record, specs, &fleet.blueprints, store, env, out) {
+            match Resource::load(uid, &record, parts, &fleet.blueprints, store, env, out) {
                 Ok(resource) => fleet.take_up(resource),
                 Err(LoadError::Damaged(damage)) => {
                     while fleet.outbox.pop().is_some() {}
@@ -73,7 +74,7 @@ impl Fleet {
             Key::Receipt(id) => self.receipts.insert(id, record.decode()?),
             Key::Token(_) => self.tokens.insert(record.decode()?),
             Key::Audit(number) => self.audit.insert(number, record.decode()?),
-            Key::Resource(_) | Key::Spec(..) | Key::Run(..) | Key::Task(..) => {}
+            Key::Resource(_) | Key::Spec(..) | Key::Item(..) | Key::Run(..) | Key::Task(..) => {}
         }
         Ok(())
     }

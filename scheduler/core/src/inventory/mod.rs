@@ -22,12 +22,15 @@ use crate::{
 #[derive(Default)]
 pub(crate) struct Inventory {
     items: BTreeMap<String, Item>,
-    changed: bool,
+    /// The `order` of each item that has changed or gone, with the name that it last had.
+    changed: BTreeMap<u32, String>,
+    /// The store has the items inside their resource's record, as format 1 did.
+    is_inline: bool,
 }
 
 impl Inventory {
-    pub fn load(items: BTreeMap<String, Item>) -> Self {
-        Self { items, changed: false }
+    pub fn load(items: BTreeMap<String, Item>, is_inline: bool) -> Self {
+        Self { items, changed: BTreeMap::new(), is_inline }
     }
 
     pub fn get(&self, task: &str) -> Option<&Item> {
@@ -36,6 +39,10 @@ impl Inventory {
 
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.items.len()
     }
 
     /// By name.
@@ -98,7 +105,7 @@ impl Inventory {
         for (name, item) in &mut self.items {
             if name != task && item.task.verbs().observe {
                 item.record.deleted_parts.extend(parts.iter().cloned());
-                self.changed = true;
+                self.changed.insert(item.record.order, name.clone());
             }
         }
     }
@@ -170,28 +177,35 @@ impl Inventory {
 
     fn update(&mut self, task: &str, change: impl FnOnce(&mut ItemRecord)) {
         if let Some(item) = self.items.get_mut(task) {
-            self.changed = true;
+            self.changed.insert(item.record.order, task.into());
             change(&mut item.record);
         }
     }
 
     fn insert(&mut self, task: String, item: Item) {
-        self.changed = true;
+        self.changed.insert(item.record.order, task.clone());
         self.items.insert(task, item);
     }
 
     pub fn remove(&mut self, task: &str) -> Option<Item> {
         let item = self.items.remove(task);
-        self.changed |= item.is_some();
+        self.changed.extend(item.as_ref().map(|item| (item.record.order, task.into())));
         item
     }
 
     pub fn has_changed(&self) -> bool {
-        self.changed
+        !self.changed.is_empty()
     }
 
-    /// Whether anything has changed since the last call.
-    pub fn take_changed(&mut self) -> bool {
-        mem::take(&mut self.changed)
+    /// What must be written with the resource's record: each item by its `order`, or `None` for one
+    /// that is gone.
+    pub fn take_changes(&mut self) -> impl Iterator<Item = (u32, Option<(&String, &Item)>)> {
+        let (mut changed, items) = (mem::take(&mut self.changed), &self.items);
+        if mem::take(&mut self.is_inline) {
+            changed.extend(items.iter().map(|(task, item)| (item.record.order, task.clone())));
+        }
+        changed.into_iter().map(move |(order, task)| {
+            (order, items.get_key_value(&task).filter(|(_, item)| item.record.order == order))
+        })
     }
 }

@@ -23,6 +23,8 @@ pub enum Key {
     Resource(Uid),
     /// One generation of a resource's spec.
     Spec(Uid, Generation),
+    /// One item of a resource's inventory, by a number that it keeps when its task is renamed.
+    Item(Uid, u32),
     /// A run's outline and outcome.
     Run(Uid, RunNumber),
     /// One task's result. A task whose turn has not come has none.
@@ -56,7 +58,7 @@ pub enum Change {
         /// But this one stays.
         except: Option<RunNumber>,
     },
-    /// Removes a resource with its specs, runs, tasks and logs.
+    /// Removes a resource with its specs, inventory, runs, tasks and logs.
     DeleteResource(Uid),
 }
 

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use windlass_spec::Metadata;
 
 use self::membership::Membership;
-pub(crate) use self::staged::Staged;
+pub(crate) use self::{staged::Staged, storage::PartRecords};
 use crate::{
     drift::DriftScanner,
     health::Health,

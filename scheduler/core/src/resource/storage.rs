@@ -14,8 +14,18 @@ use crate::{
     },
     revision::{Spec, StoredSpec},
     run::{InventoryAction, Run, RunTable, Scope},
-    stored::{Decisions, LoadedResource, resource_record, run_record, spec_record, task_record},
+    stored::{
+        Decisions, LoadedResource, item_record, resource_record, run_record, spec_record,
+        task_record,
+    },
 };
+
+/// The records that a resource has beside its own and those of its runs.
+#[derive(Default)]
+pub(crate) struct PartRecords {
+    pub specs: Vec<(Generation, Record)>,
+    pub items: Vec<Record>,
+}
 
 impl Resource {
     /// Hands over what has changed since the last call. A changed record takes the next `revision`.
@@ -31,7 +41,7 @@ impl Resource {
             self.requests.take_changed(),
             self.source.take_changed(),
             self.history.take_changed(),
-            self.inventory.take_changed(),
+            self.inventory.has_changed(),
             self.drift.take_changed(),
             self.health.take_changed(),
             self.membership.take_changed(),
@@ -41,6 +51,10 @@ impl Resource {
             return;
         }
         self.flush_specs(&mut decisions.changes);
+        decisions.changes.extend(self.inventory.take_changes().map(|(order, item)| match item {
+            Some((task, item)) => Change::Put(item_record(uid, task, &item.record)),
+            None => Change::Delete(Key::Item(uid, order)),
+        }));
         let latest = self.history.latest_number().0;
         if decisions.runs.len() > began && latest > KEPT_RUNS as u32 {
             let (below, except) =
@@ -78,6 +92,8 @@ impl Resource {
     pub(crate) fn records(&self) -> Vec<Record> {
         let mut records = vec![self.own_record()];
         records.extend(self.history.specs().map(|spec| spec_record(self.uid, spec)));
+        let items = self.inventory.iter();
+        records.extend(items.map(|(task, item)| item_record(self.uid, task, &item.record)));
         for run in self.history.runs() {
             records.push(run_record(self.uid, run.header()));
             records.extend(
@@ -87,17 +103,17 @@ impl Resource {
         records
     }
 
-    /// Reads a resource from its record and those of its specs, and takes up its work.
+    /// Reads a resource from its record and those of its specs and items, and takes up its work.
     pub(crate) fn load<S: Stored>(
         uid: Uid,
         record: &Record,
-        specs: Vec<(Generation, Record)>,
+        PartRecords { specs, items }: PartRecords,
         blueprints: &Blueprints,
         store: &mut S,
         env: &Env,
         out: &mut Outbox,
     ) -> Result<Self, LoadError<S::Error>> {
-        let loaded = LoadedResource::decode(record)?;
+        let loaded = LoadedResource::decode(record, &items)?;
         let (declaration, mut history) = (loaded.declaration, loaded.history);
         for (generation, record) in specs {
             let (stored, decoded) = StoredSpec::load(&record)?;
@@ -118,7 +134,7 @@ impl Resource {
                 definition(uid, &history, record.attempted.generation, &record.attempted.task)?;
             Ok((name, Item { record, spec, task }))
         });
-        let inventory = Inventory::load(items.collect::<Result<_, Damaged>>()?);
+        let inventory = Inventory::load(items.collect::<Result<_, Damaged>>()?, loaded.is_format_1);
         loaded.health.resume(uid, out);
 
         let mut resource = Self {

@@ -9,5 +9,5 @@ pub use self::decisions::{Decisions, Removal, Rename};
 pub(crate) use self::{
     records::*,
     salvage::{salvage_metadata, salvage_revision},
-    v2::{LoadedResource, resource_record},
+    v2::{LoadedResource, item_record, resource_record},
 };

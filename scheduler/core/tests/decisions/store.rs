@@ -24,6 +24,7 @@ impl Memory {
                 Change::DeleteResource(uid) => self.0.retain(|key, _| match key {
                     Key::Resource(owner)
                     | Key::Spec(owner, _)
+                    | Key::Item(owner, _)
                     | Key::Run(owner, _)
                     | Key::Task(owner, ..) => owner != uid,
                     _ => true,

@@ -13,7 +13,9 @@ use crate::{
     states::StatesByTask,
     store::{
         Batch, Seal, StoreError,
-        row::{Address, RESEALED_RECORDS, RESOURCE, RUN, RecordRow, SPEC, STATES, TASK, column},
+        row::{
+            Address, ITEM, RESEALED_RECORDS, RESOURCE, RUN, RecordRow, SPEC, STATES, TASK, column,
+        },
         seal::KeyId,
     },
 };
@@ -69,7 +71,7 @@ pub(super) fn write(db: &mut Transaction, seal: &Seal, batch: &Batch) -> Result<
                 net.clear(&[RUN, TASK], uid, below.0.into(), except.map(|run| run.0.into()));
             }
             Change::DeleteResource(uid) => {
-                net.clear(&[RESOURCE, SPEC, RUN, TASK], uid, i64::MAX, None);
+                net.clear(&[RESOURCE, SPEC, ITEM, RUN, TASK], uid, i64::MAX, None);
             }
         }
     }

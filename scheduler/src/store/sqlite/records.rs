@@ -8,7 +8,9 @@ use crate::{
     states::StatesByTask,
     store::{
         Batch, Seal, StoreError,
-        row::{Address, RESEALED_RECORDS, RESOURCE, RUN, RecordRow, SPEC, STATES, TASK, column},
+        row::{
+            Address, ITEM, RESEALED_RECORDS, RESOURCE, RUN, RecordRow, SPEC, STATES, TASK, column,
+        },
         seal::KeyId,
     },
 };
@@ -25,8 +27,8 @@ pub(super) fn write(db: &Connection, seal: &Seal, batch: &Batch) -> Result<i64, 
                 removed += remove_runs(db, uid, below.0.into(), except.map(|run| run.0))?;
             }
             Change::DeleteResource(uid) => {
-                db.prepare_cached("DELETE FROM records WHERE kind IN (?, ?) AND resource = ?")?
-                    .execute((RESOURCE, SPEC, column(uid)))?;
+                db.prepare_cached("DELETE FROM records WHERE kind IN (?, ?, ?) AND resource = ?")?
+                    .execute((RESOURCE, SPEC, ITEM, column(uid)))?;
                 removed += remove_runs(db, uid, i64::MAX, None)?;
             }
         }

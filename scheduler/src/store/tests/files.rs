@@ -98,3 +98,20 @@ fn a_backup_is_restored_with_its_amendment_or_not_at_all() {
         assert_eq!(fs::read_dir(place.dir.scratch()).unwrap().count(), 0);
     }
 }
+
+#[test]
+fn the_database_of_the_first_release_is_migrated_and_loads_whole() {
+    let (place, release) =
+        (Folder::vacant(), windlass_tests::repository().join("tests/e2e/formats/1"));
+    for file in [sqlite::DATABASE, "secrets.key"] {
+        fs::write(place.dir.path().join(file), fs::read(release.join(file)).unwrap()).unwrap();
+    }
+    let mut store = sqlite::open(&place.dir, place.dir.key_or_new().unwrap(), ROOMY).unwrap();
+    let fleet =
+        crate::engine::load_fleet(&mut store, Default::default(), Default::default()).unwrap();
+    assert_eq!(fleet.unreadable().next(), None);
+    assert!(fleet.resource(&windlass_core::Name::new("default", "failed")).is_ok());
+    drop(store);
+    let db = rusqlite::Connection::open(place.dir.path().join(sqlite::DATABASE)).unwrap();
+    assert_eq!(db.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(2));
+}

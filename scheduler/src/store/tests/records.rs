@@ -18,6 +18,7 @@ fn every_kind_of_record_comes_back_after_reopening() {
         Key::Audit(u64::MAX),
         Key::Resource(uid),
         Key::Spec(uid, Generation(2)),
+        Key::Item(uid, 3),
     ];
     let state = state.map(|key| record(key, "state"));
     let run =
@@ -137,6 +138,7 @@ fn pruning_and_deleting_touch_only_their_own_runs() {
         let parts = [
             Key::Resource(uid),
             Key::Spec(uid, Generation(1)),
+            Key::Item(uid, 0),
             Key::Task(uid, RunNumber(2), TaskIndex(0)),
         ];
         change(&mut *store, parts.map(|key| Change::Put(record(key, ""))));

@@ -1,5 +1,6 @@
-//! Format 2, which is format 1 with more fields and words, and so reads that too. Every name here is
-//! on disk: never change one, and give a new field a default.
+//! Format 2. It is format 1 with more fields and words, and with a record for each inventory item, so
+//! these definitions read both. Every name here is on disk:
+//! never change one, and give a new field a default.
 //!
 //! Each definition mirrors a live type, and the compiler holds the two together. A live field or
 //! variant cannot be added or renamed until its definition says how it is stored.
@@ -24,12 +25,16 @@ macro_rules! stored_as {
 mod fleet;
 mod history;
 mod ids;
+mod item;
 mod parts;
 mod resource;
 mod run;
 mod spec;
 
-pub(crate) use self::resource::{LoadedResource, resource_record};
+pub(crate) use self::{
+    item::{item_record, load_item},
+    resource::{LoadedResource, resource_record},
+};
 
 /// A resource's record says so. One of a higher format is set aside, as this release would drop what
 /// it does not know.

@@ -1,4 +1,4 @@
-//! A resource's record, which holds all its parts side by side.
+//! A resource's record, which holds its parts side by side. Its inventory has records of its own.
 
 use std::{
     borrow::Cow,
@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use windlass_spec::{Metadata, Operation};
 
-use super::{FORMAT, is_default};
+use super::{FORMAT, is_default, load_item};
 use crate::{
     drift::{Corrections, DriftScanner},
     health::{CheckRecord, Health},
@@ -36,7 +36,12 @@ struct Body<'a> {
     format: u32,
     resource: Fields<'a>,
     outputs: Cow<'a, ByTask>,
-    inventory: BTreeMap<Cow<'a, str>, Cow<'a, ItemRecord>>,
+    /// How many records its inventory has, so that none is lost unnoticed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    items: usize,
+    /// Where format 1 had the items.
+    #[serde(default, skip_serializing)]
+    inventory: BTreeMap<String, ItemRecord>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -151,12 +156,12 @@ pub(crate) fn resource_record(
         place: resource.slot.map(Cow::Borrowed),
         status: Cow::Borrowed(status),
     };
-    let items = inventory.iter().map(|(task, item)| (task.into(), Cow::Borrowed(&item.record)));
     let body = Body {
         format: FORMAT,
         resource: fields,
         outputs: Cow::Borrowed(outputs.by_task()),
-        inventory: items.collect(),
+        items: inventory.len(),
+        inventory: BTreeMap::new(),
     };
     let sensitive = outputs.is_sensitive()
         || !inventory.is_empty()
@@ -174,7 +179,7 @@ pub(crate) struct LoadedResource {
     pub history: History,
     /// The runs that belong in the history, oldest first.
     pub runs: Vec<RunNumber>,
-    /// Its history has to be completed from those runs.
+    /// Its history has to be completed from those runs, and its items have no records yet.
     pub is_format_1: bool,
     pub items: Vec<(String, ItemRecord)>,
     pub outputs: OutputTable,
@@ -185,7 +190,7 @@ pub(crate) struct LoadedResource {
 }
 
 impl LoadedResource {
-    pub fn decode(record: &Record) -> Result<Self, Damaged> {
+    pub fn decode(record: &Record, item_records: &[Record]) -> Result<Self, Damaged> {
         let body = record.decode::<Body>();
         let format = body.as_ref().map_or_else(|_| salvage_format(record), |it| Some(it.format));
         if let Some(newer) = format.filter(|format| *format > FORMAT) {
@@ -193,7 +198,11 @@ impl LoadedResource {
                 format!("a newer release wrote it in format {newer}, and this one reads {FORMAT}");
             return Err(Damaged::new(&record.key, cause));
         }
-        let Body { resource: it, outputs, inventory, .. } = body?;
+        let Body { resource: it, outputs, items: count, inventory, .. } = body?;
+        if count != item_records.len() {
+            let cause = format!("its inventory has {} of {count} items", item_records.len());
+            return Err(Damaged::new(&record.key, cause));
+        }
         let freshness = match (it.git.stale, it.git.recheck, it.git.error) {
             (true, _, Some(cause)) => Freshness::Failed(cause.into_owned()),
             (true, was_rechecking, None) => Freshness::Stale { was_rechecking },
@@ -201,7 +210,7 @@ impl LoadedResource {
             (false, false, _) => Freshness::Current,
         };
         let auxiliary = (it.latest > it.applied.unwrap_or_default()).then_some(it.latest);
-        let items = inventory.into_iter().map(|(task, item)| (task.into(), item.into_owned()));
+        let items = inventory.into_iter().map(Ok).chain(item_records.iter().map(load_item));
         Ok(Self {
             revision: it.revision,
             declaration: Declaration {
@@ -239,7 +248,7 @@ impl LoadedResource {
             }),
             is_format_1: format == Some(0),
             runs: it.applied.into_iter().chain(auxiliary).collect(),
-            items: items.collect(),
+            items: items.collect::<Result<_, _>>()?,
             outputs: OutputTable::load(outputs.into_owned()),
             drift: DriftScanner::load(it.corrections),
             health: Health::load(it.checks.into_owned()),

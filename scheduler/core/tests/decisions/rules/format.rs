@@ -65,12 +65,20 @@ fn assert_keeps(held: &Value, stored: &Value, path: &str) {
 #[test]
 fn every_stored_field_is_read_back() {
     let rig = loaded();
-    let held = rig.fleet.records();
+    let (items, held): (Vec<_>, Vec<_>) =
+        rig.fleet.records().into_iter().partition(|it| matches!(it.key, Key::Item(..)));
     let body = |record: &Record| serde_json::from_slice::<Value>(&record.body).unwrap();
     let stored: Vec<_> = rig.store.0.values().filter(|it| it.key != Key::Globals).collect();
     assert_eq!(held.len(), stored.len());
     for (held, stored) in held.iter().zip(stored) {
-        assert_keeps(&body(held), &body(stored), &format!("{:?}", stored.key));
+        let mut kept = body(held);
+        // Format 1 has a resource's inventory in that resource's record.
+        if let Key::Resource(uid) = held.key {
+            let own = items.iter().filter(|it| matches!(it.key, Key::Item(of, _) if of == uid));
+            let entry = |it: Value| (it["task"].as_str().unwrap().to_owned(), it["item"].clone());
+            kept["inventory"] = Value::Object(own.map(body).map(entry).collect());
+        }
+        assert_keeps(&kept, &body(stored), &format!("{:?}", stored.key));
     }
     assert_eq!((rig.fleet.alerted(), rig.fleet.is_restored()), (Some(7), false));
 }
@@ -93,6 +101,22 @@ fn stored_resources_stand_as_they_stood_and_the_same_files_change_nothing() {
     for Applied { name, edit, plans, .. } in documents {
         assert_eq!((edit, plans), (Edit::Unchanged, Vec::new()), "{name}");
     }
+}
+
+#[test]
+fn a_resource_of_format_1_is_written_in_format_2_with_all_its_items_when_it_next_changes() {
+    let mut rig = loaded();
+    let resources = rig.fleet.resources(Bound::Unbounded);
+    let owned: Vec<_> = resources.map(|it| (it.metadata().clone(), it.inventory().len())).collect();
+    for (metadata, _) in &owned {
+        // One of the two is a change, whether or not it was suspended.
+        for action in [Action::Resume, Action::Suspend] {
+            rig.ask(action(Name::new(&metadata.namespace, &metadata.name))).unwrap();
+        }
+    }
+    let items = rig.store.0.keys().filter(|key| matches!(key, Key::Item(..))).count();
+    assert!(items > 0);
+    assert_eq!(items, owned.iter().map(|(_, count)| count).sum::<usize>());
 }
 
 #[test]

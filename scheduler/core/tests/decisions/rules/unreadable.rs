@@ -118,3 +118,12 @@ fn what_format_1_did_not_record_is_worked_out_from_its_runs() {
     rig.restart();
     assert_eq!(rig.fleet.records(), before);
 }
+
+#[test]
+fn an_item_that_is_missing_is_not_taken_for_one_that_was_destroyed() {
+    let mut rig = Rig::with("tasks: [{name: chart, kind: Helm, spec: {chart: c}}]");
+    rig.drain();
+    rig.store.0.remove(&Key::Item(Uid(1), 0)).unwrap();
+    rig.fleet = rig.store.load(2, rig.now);
+    assert!(rig.message().contains("0 of 1 items"));
+}

@@ -1,2 +1,2 @@
--- The tables stay as they are. The version rises because the records have new fields, which a
+-- The tables stay as they are. The version rises because there are new records and fields, which a
 -- release that knows only format 1 would drop. The core migrates each record as it loads it.
