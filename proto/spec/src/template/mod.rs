@@ -138,6 +138,10 @@ impl Templates {
         reads.dedup();
         let known = reads.iter().filter(|(_, read)| ROOTS.contains(&read.path[0].as_str()));
         let mut references: Vec<_> = known.map(|(_, read)| Reference(read.path.clone())).collect();
+        if costly_field.is_some() || when.as_ref().is_some_and(|(it, _)| it.lookups.is_none()) {
+            // The evaluator counts time by namespace.
+            references.push(Reference(vec!["resource".into(), "namespace".into()]));
+        }
         references.sort();
         references.dedup();
         Ok(Self(Some(Arc::new(Compiled {

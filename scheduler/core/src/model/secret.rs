@@ -17,6 +17,26 @@ pub(crate) struct Secret {
     pub version: u64,
     /// Who applied that version; empty if that is not known.
     pub author: String,
+    /// The last values that each key had before. What they were given to may still print them.
+    pub former: BTreeMap<String, Vec<String>>,
+}
+
+/// How many of a key's former values are kept.
+const FORMER_VALUES: usize = 3;
+/// A shorter one would hide more than itself.
+const SHORTEST_FORMER: usize = 6;
+
+impl Secret {
+    /// Its [`Self::former`] values, once it has `data`.
+    pub fn former_after(&self, data: &BTreeMap<String, String>) -> BTreeMap<String, Vec<String>> {
+        let of_key = |(key, value): (&String, &String)| {
+            let all =
+                self.data.get(key).into_iter().chain(self.former.get(key).into_iter().flatten());
+            let others = all.filter(|it| *it != value && it.len() >= SHORTEST_FORMER);
+            (key.clone(), others.take(FORMER_VALUES).cloned().collect::<Vec<_>>())
+        };
+        data.iter().map(of_key).filter(|(_, values)| !values.is_empty()).collect()
+    }
 }
 
 /// Whether `spelled` names `name`: in a template `_` may stand for `-`.

@@ -102,6 +102,7 @@ pub(crate) fn secret_context(
             {
                 let value = Value::from(value.as_str());
                 context.hide(&value);
+                context.masked.extend(secret.former.get(stored).into_iter().flatten().cloned());
                 context.object(&[root, name]).insert(key.first().unwrap_or(stored).clone(), value);
             }
         }

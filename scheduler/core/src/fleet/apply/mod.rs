@@ -129,7 +129,8 @@ impl Fleet {
         let version = same.map_or(self.counters.revision + 1, |stored| stored.version);
         let author = same.map_or(requester, |stored| &stored.author).to_owned();
         let (metadata, data) = (document.metadata.clone(), document.data.clone());
-        intake.secrets.insert(name, Secret { metadata, data, version, author });
+        let former = self.secrets.get(&name).map(|it| it.former_after(&data)).unwrap_or_default();
+        intake.secrets.insert(name, Secret { metadata, data, version, author, former });
     }
 
     fn stage_resource<'a>(

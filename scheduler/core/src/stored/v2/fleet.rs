@@ -154,6 +154,8 @@ struct SecretDef {
     version: u64,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     author: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    former: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Serialize, Deserialize)]

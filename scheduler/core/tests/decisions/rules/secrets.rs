@@ -43,3 +43,22 @@ fn an_assignment_that_is_sent_again_masks_the_runs_secrets_too() {
     rig.report(Report::Hello { profile, paused: None, attempts: Default::default() });
     assert_eq!(rig.output("b", json!({})).masked, ["first"]);
 }
+
+#[test]
+fn the_last_values_of_a_rotated_key_are_masked_too() {
+    let mut rig = Rig::new();
+    for round in [1, 2, 3, 4, 5, 5] {
+        rig.apply(
+            &SECRET
+                .replace("first", &format!("value-{round}"))
+                .replace("second", &format!("other-{round}")),
+        );
+    }
+    rig.restart();
+    rig.hello();
+    rig.apply(&resource(
+        "r",
+        r#"tasks: [{name: t, kind: Exec, spec: {command: "a {{ secrets.s.a }}"}}]"#,
+    ));
+    assert_eq!(rig.output("t", json!({})).masked, ["value-2", "value-3", "value-4", "value-5"]);
+}
