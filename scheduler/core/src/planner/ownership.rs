@@ -63,10 +63,10 @@ pub(crate) fn check_ownership(resource: ResourceView, new: &Spec) -> Vec<FieldEr
                 let Some(added) = newcomer(resource, new, old) else { continue };
                 field = "spec.removed";
                 format!(
-                    "the new task `{added}` might adopt what `{name}` has made, which would then be \
-                     destroyed. To keep that, give `{added}` `previousName: {name}`. To replace it, \
-                     remove `{name}` first and add `{added}` once that is done. If the two have \
-                     nothing in common, add `{added}` first"
+                    "the new task `{added}` might adopt what `{name}` has made, which would then \
+                     be destroyed. To keep that, give `{added}` `previousName: {name}`. To replace \
+                     it, remove `{name}` first and add `{added}` once that is done. If the two \
+                     have nothing in common, add `{added}` first"
                 )
             }
             (None, None) if in_parts(old) && new.task(name).is_some() => format!(
