@@ -140,7 +140,7 @@ mod tests {
         let pairs = Vec::from_iter(std::collections::BTreeSet::from_iter(pairs)).join(", ");
         assert_eq!(
             pairs,
-            "A all-namespaces, f file, f follow, l selector, n namespace, o output, w watch, y yes"
+            "A all-namespaces, R recursive, f file, f follow, l selector, n namespace, o output, w watch, y yes"
         );
     }
 }

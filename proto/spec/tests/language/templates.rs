@@ -192,6 +192,8 @@ fn references_are_the_longest_static_paths() {
             "deps my_db outputs list",
             "outputs",
             "params v",
+            // For the budget of templates that do more than look values up.
+            "resource namespace",
             "run id",
             "secrets my-db password",
             "tasks a_b outputs z"
