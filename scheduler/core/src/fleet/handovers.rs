@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
+    history::Lag,
     model::{HandoverId, Readiness, Uid},
     resource::Resource,
 };
@@ -25,13 +26,11 @@ struct Members {
 }
 
 impl Members {
-    /// All that any member is told. Each leaves itself out, so two of each kind may count.
-    fn outlook(&self) -> (usize, Vec<Uid>) {
+    /// What decides whether a member waits. Each leaves itself out, so two of each kind may count.
+    /// Which one is stuck does not, or every member would be woken for each that goes on.
+    fn outlook(&self) -> (usize, usize) {
         let progressing = self.progressing.len().min(2);
-        (
-            progressing,
-            self.stuck.iter().take(if progressing < 2 { 2 } else { 0 }).copied().collect(),
-        )
+        (progressing, if progressing < 2 { self.stuck.len().min(2) } else { 0 })
     }
 }
 
@@ -40,6 +39,10 @@ impl Handovers {
     pub fn open(&self, uid: Uid) -> Option<HandoverId> {
         let (id, members) = self.of(uid)?;
         (!members.progressing.is_empty() || !members.stuck.is_empty()).then_some(id)
+    }
+
+    pub fn members(&self, id: HandoverId) -> impl Iterator<Item = Uid> {
+        self.by_id.get(&id).into_iter().flat_map(|it| it.all.iter().copied())
     }
 
     /// Whether another member is on its way.
@@ -62,8 +65,12 @@ impl Handovers {
             return;
         };
         self.of_resource.insert(uid, id);
-        let baseline = resource.view().history.baseline().map(|inputs| inputs.generation);
-        let is_awaited = baseline != Some(resource.generation()) && resource.deleting().is_none();
+        let view = resource.view();
+        let baseline = view.history.baseline().map(|inputs| inputs.generation);
+        let mut skipped = view.history.deviations().lagging(Lag::Skipped);
+        let has_run = baseline == Some(resource.generation())
+            && !skipped.any(|it| view.spec.owned(it).is_some());
+        let is_awaited = !has_run && resource.deleting().is_none();
         self.edit(id, uid, woken, |members| {
             members.all.insert(uid);
             match resource.status().readiness {

@@ -18,6 +18,8 @@ impl Fleet {
         // Those whose upstream has been searched for pending resources. Once is enough: whatever
         // becomes pending there later is woken by one that is further up still.
         let (mut searched, mut stack) = (BTreeSet::new(), Vec::new());
+        // A resource that was set aside hid its dependencies, so there may be a cycle.
+        let mut on_path = BTreeSet::new();
         while let Some(uid) = stack.pop().or_else(|| self.pending.first().copied()) {
             let Some(resource) = self.index.get(uid) else {
                 self.pending.remove(&uid);
@@ -27,15 +29,17 @@ impl Fleet {
             if self.pending.len() > usize::from(self.pending.contains(&uid)) {
                 let before = stack.len();
                 let upstream = self.index.dependencies(resource.current());
-                stack.extend(
-                    upstream.filter(|it| !searched.contains(it) || self.pending.contains(it)),
-                );
+                stack.extend(upstream.filter(|it| {
+                    !on_path.contains(it) && (!searched.contains(it) || self.pending.contains(it))
+                }));
                 if stack.len() > before {
                     stack[before..].reverse();
                     stack.insert(before, uid);
+                    on_path.insert(uid);
                     continue;
                 }
             }
+            on_path.remove(&uid);
             if self.pending.remove(&uid) && !self.is_set_aside(uid) {
                 let dependants = self.awaited_dependants(resource);
                 let external =

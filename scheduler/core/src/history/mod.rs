@@ -231,7 +231,18 @@ impl History {
     /// Takes in the end of the latest run, and gives that run. Each is given once.
     pub fn conclude(&mut self, inventory: &Inventory) -> Option<&Run> {
         let run = self.latest().filter(|run| self.record.unconcluded && !run.is_active())?;
-        if run.header().purpose == Purpose::Apply && run.phases_passed() {
+        let header = run.header();
+        // With `automatic: false`, that is how a change is meant to be carried out.
+        let is_by_hand = header.purpose == Purpose::Trigger
+            && run.has_succeeded()
+            && self.has_applied()
+            && !run.spec().resolved.automatic
+            && self.acknowledged() == Some(&header.inputs)
+            && header
+                .plans
+                .iter()
+                .any(|it| ["install", "deploy", "update", "upgrade"].contains(&&**it));
+        if is_by_hand || header.purpose == Purpose::Apply && run.phases_passed() {
             let (inputs, plans) = (run.header().inputs.clone(), run.header().plans.clone());
             self.move_baseline(inputs, &plans, inventory);
         }

@@ -24,7 +24,7 @@ use crate::{
     health::Health,
     history::History,
     inventory::Inventory,
-    model::{Generation, Status, Time, Tracked, Uid},
+    model::{Generation, HandoverId, Status, Time, Tracked, Uid},
     planner::{Obstacle, ResourceView},
     render::OutputTable,
     requests::Requests,
@@ -75,6 +75,10 @@ impl Resource {
             obstacle: None,
             wake: None,
         }
+    }
+
+    pub(crate) fn join_handover(&mut self, id: HandoverId) {
+        self.declaration.edit().handover = Some(id);
     }
 
     pub(crate) fn view(&self) -> ResourceView<'_> {

@@ -1,19 +1,23 @@
 //! Tying together the resources between which an apply may move objects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::StagedResource;
 use crate::{
     fleet::Fleet,
-    model::{HandoverId, Name},
+    model::{HandoverId, Name, Uid},
     resource::Resource,
 };
 
 impl Fleet {
     /// Puts the resources that get a new spec, and that own something or will, into one handover. If
-    /// one of them is in a handover that is still open, as when its failure is fixed, all join that.
-    pub(super) fn tie_together(&self, staged: &mut BTreeMap<Name, StagedResource>) {
-        let (mut members, mut open, mut may_give) = (Vec::new(), None, false);
+    /// one of them is in a handover that is still open, as when its failure is fixed, all join that,
+    /// and several such become one: it gives the members of the others, which are to join it.
+    pub(super) fn tie_together(
+        &mut self,
+        staged: &mut BTreeMap<Name, StagedResource>,
+    ) -> Option<(HandoverId, Vec<Uid>)> {
+        let (mut members, mut open, mut may_give) = (Vec::new(), BTreeSet::new(), false);
         for StagedResource { uid, staged, .. } in staged.values_mut() {
             let old = self.index.get(*uid);
             if old.map(Resource::generation) == Some(staged.spec.generation) {
@@ -22,12 +26,30 @@ impl Fleet {
             let owns = old.is_some_and(Resource::may_own);
             staged.set_handover(None);
             if owns || staged.spec.owned_tasks().next().is_some() {
-                open = open.or_else(|| self.handovers.open(old?.uid()));
+                open.extend(old.and_then(|it| self.handovers.open(it.uid())));
                 may_give |= owns;
                 members.push(staged);
             }
         }
-        let new = (may_give && members.len() > 1).then_some(HandoverId(self.counters.revision));
-        members.into_iter().for_each(|staged| staged.set_handover(open.or(new)));
+        let mut id = open.pop_first();
+        if id.is_none() && may_give && members.len() > 1 {
+            // Two applies of one batch must not get the same.
+            self.counters.revision += 1;
+            id = Some(HandoverId(self.counters.revision));
+        }
+        members.into_iter().for_each(|staged| staged.set_handover(id));
+        let absorbed: Vec<_> = open.iter().flat_map(|id| self.handovers.members(*id)).collect();
+        id.map(|id| (id, absorbed))
+    }
+
+    /// Moves resources into a handover. Nothing may be staged for them any more.
+    pub(super) fn join_handover(&mut self, id: HandoverId, resources: Vec<Uid>) {
+        for uid in resources {
+            self.with_resource(uid, |resource, _, _| resource.join_handover(id));
+            if let Some(resource) = self.index.get(uid) {
+                self.handovers.update(resource, &mut self.pending);
+                self.pending.insert(uid);
+            }
+        }
     }
 }

@@ -79,8 +79,11 @@ impl Fleet {
             documents.iter().map(|submitted| self.outcome(&submitted.document, &intake, dry_run));
         let reply = Reply::Applied(results.collect());
         if !dry_run {
-            self.tie_together(&mut intake.resources);
+            let merged = self.tie_together(&mut intake.resources);
             self.take(intake, last_uid);
+            if let Some((id, resources)) = merged {
+                self.join_handover(id, resources);
+            }
         }
         Ok(reply)
     }

@@ -201,6 +201,41 @@ fn what_may_have_moved_to_another_resource_stays_until_that_one_has_run() {
     assert_eq!(rig.drain(), "app r:prune r:observe");
 }
 
+fn owner(name: &str, version: u32, fields: &str) -> String {
+    resource(name, &format!("params: {{v: {version}}}, {fields} tasks: {}", applies(name)))
+        + "---\n"
+}
+
+#[test]
+fn two_failed_takers_that_one_apply_fixes_are_both_still_waited_for() {
+    let mut rig = Rig::new();
+    rig.apply(&["a", "b", "c", "d"].map(|name| owner(name, 1, "")).concat());
+    rig.drain();
+    for (giver, taker) in [("a", "b"), ("c", "d")] {
+        rig.apply(&(owner(giver, 2, "") + &owner(taker, 2, "")));
+        report(&mut rig, giver, surplus());
+        rig.end(taker, failed(true));
+    }
+    rig.apply(&(owner("b", 3, "") + &owner("d", 3, "")));
+    rig.restart();
+    rig.hello();
+    assert!(!rig.busy().contains("prune"), "{}", rig.busy());
+    assert_eq!(rig.drain().matches("prune").count(), 2);
+}
+
+#[test]
+fn a_taker_that_is_run_by_hand_ends_the_wait() {
+    let both = |version| owner("r", version, "") + &owner("m", version, "automatic: false,");
+    let mut rig = Rig::new();
+    rig.apply(&both(1));
+    rig.drain();
+    rig.apply(&both(2));
+    report(&mut rig, "r", surplus());
+    assert!(!rig.drain().contains("prune"));
+    rig.ask(trigger("m", "deploy", "")).unwrap();
+    assert!(rig.drain().contains("r:prune"));
+}
+
 #[test]
 fn one_apply_may_not_destroy_a_task_and_add_another_that_could_adopt_its_object() {
     let chart = |name: &str| CHART.replace("name: chart", &format!("name: {name}"));
