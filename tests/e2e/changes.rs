@@ -1,6 +1,7 @@
 //! What a change runs, and when.
 
-use windlass_tests::{Cluster, resource};
+use windlass_proto::{json::from_struct, v1::GetRunRequest};
+use windlass_tests::{Cluster, block_on, resource};
 
 fn blueprint(version: &str) -> String {
     let document = "
@@ -163,4 +164,22 @@ fn no_apply_clears_a_suspension_but_one_made_in_the_file() {
     assert_eq!(cluster.trace.take(), ["start v2", "end v2"]);
     cluster.run("resume app --wait").succeeds();
     assert_eq!(cluster.trace.take(), ["start v3", "end v3"]);
+}
+
+#[test]
+fn an_old_run_still_has_its_spec_and_says_whether_it_became_ready() {
+    let mut cluster = Cluster::start();
+    let commands = ["true", "false", "echo"];
+    for command in commands {
+        let task = format!("{{name: a, kind: Exec, spec: {{command: '{command}'}}}}");
+        cluster.apply_and_wait(&resource("app", &format!("{{tasks: [{task}]}}")));
+    }
+    cluster.scheduler.restart();
+    for (run, command) in (1..).zip(commands) {
+        let request =
+            GetRunRequest { name: "app".into(), run, with_spec: true, ..Default::default() };
+        let run = block_on(cluster.scheduler.api().runs().get(request)).unwrap().into_inner();
+        assert_eq!(from_struct(&run.spec.unwrap())["tasks"][0]["spec"]["command"], command);
+        assert_eq!(run.ready_time.is_some(), command != "false");
+    }
 }

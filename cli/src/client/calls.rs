@@ -151,7 +151,7 @@ impl Client {
     /// A run with its tasks; 0 is the latest.
     pub async fn run(&self, key: &Key, run: u32) -> Result<Run> {
         let Key { namespace, name } = key.clone();
-        self.get_run(GetRunRequest { name, namespace, run }).await
+        self.get_run(GetRunRequest { name, namespace, run, with_spec: false }).await
     }
 
     /// All the runs that are kept, newest first.

@@ -146,6 +146,7 @@ pub fn run(run: &Run) -> Value {
         "commit": given(&run.commit),
         "startTime": rfc3339(run.start_time),
         "endTime": rfc3339(run.end_time),
+        "readyTime": rfc3339(run.ready_time),
         "message": run.message,
         "failure": run.failure.as_ref().map(failure),
         "tasks": given(&run.tasks).map(|tasks| each(tasks, task)),

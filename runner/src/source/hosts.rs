@@ -75,7 +75,7 @@ impl Permit<'_> {
 }
 
 /// The value for `key`, which lasts as long as anyone holds it.
-fn shared<K: Eq + Hash, V>(
+pub fn shared<K: Eq + Hash, V>(
     values: &Mutex<HashMap<K, Weak<V>>>,
     key: K,
     new: impl FnOnce() -> V,

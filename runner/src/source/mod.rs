@@ -6,6 +6,7 @@ mod environment;
 mod error;
 mod git;
 mod hosts;
+mod lookups;
 mod progress;
 mod remote;
 mod repository;
@@ -22,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use windlass_proto::v1::{ResolveSource, SourceReport};
 
 use self::{
-    cache::Cache, error::SourceError, git::Git, hosts::Hosts, remote::Remote, repository::Wanted,
+    cache::Cache, error::SourceError, git::Git, hosts::Hosts, lookups::Lookups, remote::Remote,
     tree::Tree,
 };
 use crate::{
@@ -57,6 +58,7 @@ pub struct Sources {
     services: Arc<Services>,
     cache: Cache,
     hosts: Hosts,
+    lookups: Lookups,
     /// Never held during a wait on the network.
     local_work: Semaphore,
     /// How long a host may send nothing.
@@ -82,6 +84,7 @@ impl Sources {
             services,
             cache: Cache::default(),
             hosts: Hosts::default(),
+            lookups: Lookups::default(),
             local_work: Semaphore::new(LOCAL_WORK_AT_ONCE),
             silence: SILENCE,
         }
@@ -125,8 +128,9 @@ impl Request<'_> {
         let cache = &self.sources.cache;
 
         // The remote is asked every time, so that revoked credentials get nothing from the cache.
+        let question = self.sources.lookups.question(&remote, name);
         let git = Git::new(self, remote.clone()).await?;
-        let wanted = Wanted::look_up(&git, name).await?;
+        let wanted = question.ask(&git).await?;
         let key = (remote, wanted.object.clone(), path.clone());
         if let Some(known) = cache.result(&key)
             && self.until(store.has(&known.digest)).await??

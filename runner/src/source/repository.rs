@@ -12,6 +12,7 @@ const SHA1_DIGITS: usize = 40;
 const SHA256_DIGITS: usize = 64;
 
 /// What a `ref` turned out to be.
+#[derive(Clone)]
 pub struct Wanted {
     /// The digits of an object, or the first of them.
     pub object: String,

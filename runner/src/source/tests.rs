@@ -157,6 +157,23 @@ async fn requests_for_one_repository_can_come_at_once() {
 }
 
 #[tokio::test]
+async fn requests_that_come_together_share_an_answer_and_a_later_one_does_not() {
+    let rig = Rig::new();
+    let first = rig.commit("app/a", "1");
+    let stop = CancellationToken::new();
+    let request =
+        Request { sources: &rig.sources, stop: &stop, deadline: Instant::now() + TIMEOUT };
+    let remote = Remote::new(rig.request("", "").url, BTreeMap::new()).unwrap();
+    let git = Git::new(&request, remote.clone()).await.unwrap();
+    let question = || rig.sources.lookups.question(&remote, "main");
+    let [one, two, _keeps_the_answer] = [question(), question(), question()];
+    assert_eq!(one.ask(&git).await.unwrap().object, first);
+    let second = rig.commit("app/a", "2");
+    assert_eq!(two.ask(&git).await.unwrap().object, first);
+    assert_eq!(question().ask(&git).await.unwrap().object, second);
+}
+
+#[tokio::test]
 async fn what_cannot_be_resolved_is_named() {
     let rig = Rig::new();
     rig.commit("app/a", "1");
@@ -232,8 +249,11 @@ async fn a_silent_host_is_given_up_on_and_holds_up_no_other_repository() {
     // The system accepts connections for it, and nobody reads them.
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = silent.local_addr().unwrap();
-    let requests: Vec<_> = (["http", "https", "git"].repeat(6).into_iter())
-        .map(|it| ResolveSource { url: format!("{it}://{address}/a"), ..rig.request("", "") })
+    let requests: Vec<_> = (["http", "https", "git"].repeat(6).into_iter().zip(0..))
+        .map(|(scheme, branch)| ResolveSource {
+            url: format!("{scheme}://{address}/a"),
+            ..rig.request(&format!("b{branch}"), "")
+        })
         .collect();
 
     let stop = CancellationToken::new();

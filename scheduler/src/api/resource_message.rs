@@ -5,7 +5,7 @@ use serde_json::Value;
 use tonic::Status;
 use windlass_core::{Activity, ItemStatus, ObjectState, Resource, StoredSpec};
 use windlass_proto::{json::to_struct, v1};
-use windlass_spec::{API_VERSION, BlueprintRef, Disposal, Drift};
+use windlass_spec::{API_VERSION, BlueprintRef, Disposal, Drift, ResourceSpec};
 
 use super::run_message::{outline, timestamp};
 use crate::words;
@@ -57,10 +57,7 @@ impl Draft {
 
     fn add_spec(&mut self) -> Result<(), Status> {
         if let Some(spec) = self.spec.take() {
-            let Ok(Value::Object(spec)) = serde_json::to_value(spec.read()) else {
-                return Err(Status::internal("a stored spec is not a JSON object"));
-            };
-            self.message.spec = Some(to_struct(&spec));
+            self.message.spec = Some(spec_struct(&spec.read())?);
         }
         Ok(())
     }
@@ -184,5 +181,12 @@ fn entry(item: ItemStatus) -> v1::InventoryEntry {
         fault: item.fault.unwrap_or_default().to_owned(),
         observe_time: item.seen.map(|(time, _)| timestamp(*time)),
         destroyable: item.destroyable,
+    }
+}
+
+pub(super) fn spec_struct(spec: &ResourceSpec) -> Result<prost_types::Struct, Status> {
+    match serde_json::to_value(spec) {
+        Ok(Value::Object(spec)) => Ok(to_struct(&spec)),
+        _ => Err(Status::internal("a stored spec is not a JSON object")),
     }
 }

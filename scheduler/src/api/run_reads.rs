@@ -2,8 +2,9 @@
 
 use std::slice;
 
+use prost_types::Struct;
 use tonic::{Code, Response, Status, codegen::BoxStream};
-use windlass_core::{Name, Record, RunNumber, RunTable};
+use windlass_core::{Name, Record, RunNumber, RunTable, StoredSpec};
 use windlass_proto::v1;
 use windlass_spec::limits::KEPT_RUNS;
 
@@ -11,6 +12,7 @@ use super::{
     Api,
     outlet::{self, PACE},
     request,
+    resource_message::spec_struct,
     run_message::{self, indexes},
 };
 use crate::{
@@ -47,6 +49,25 @@ pub(super) async fn open(
         not_found(format!("run {number} of {name} is gone; the last {KEPT_RUNS} are kept"))
     })?;
     Ok((RunSnapshot::stored(uid, table), feed))
+}
+
+/// The spec that a run executes, if that is still kept.
+pub(super) async fn spec(api: &Api, run: &RunSnapshot) -> Result<Option<Struct>, Status> {
+    let (uid, generation) = (run.uid, run.table.header.generation());
+    let in_memory = api.engine.read(move |view| {
+        Ok(view.fleet.by_uid(uid).and_then(|resource| resource.spec_at(generation)).cloned())
+    });
+    let spec = match in_memory.await? {
+        Some(spec) => Some(spec.read()),
+        None => {
+            let stored = api.stored(move |reader| {
+                let spec = reader.run_spec(uid, generation)?.map(|it| StoredSpec::load(&it));
+                spec.transpose().map_err(|damage| StoreError::Damaged(damage.to_string()))
+            });
+            stored.await?.map(|(_, spec)| spec)
+        }
+    };
+    spec.as_ref().map(spec_struct).transpose()
 }
 
 pub(super) async fn list(

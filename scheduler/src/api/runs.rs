@@ -86,7 +86,8 @@ impl Runs for Api {
     async fn get(&self, request: Request<v1::GetRunRequest>) -> Result<Response<v1::Run>, Status> {
         let (caller, it) = access::open(request)?;
         let (run, _) = run_reads::open(self, caller.name(&it.namespace, &it.name)?, it.run).await?;
-        Ok(Response::new(run_message::run(&run, run_message::indexes(&run))))
+        let spec = if it.with_spec { run_reads::spec(self, &run).await? } else { None };
+        Ok(Response::new(v1::Run { spec, ..run_message::run(&run, run_message::indexes(&run)) }))
     }
 
     async fn list(

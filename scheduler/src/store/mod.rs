@@ -15,7 +15,7 @@ mod tests;
 use std::{fs::File, sync::Arc};
 
 use bytes::Bytes;
-use windlass_core::{AttemptId, Change, Name, Record, RunNumber, Stored, Uid};
+use windlass_core::{AttemptId, Change, Generation, Name, Record, RunNumber, Stored, Uid};
 
 pub use self::error::StoreError;
 pub(crate) use self::seal::Seal;
@@ -68,6 +68,9 @@ pub(crate) trait Reader: Send + Sync {
         below: RunNumber,
         limit: u32,
     ) -> Result<Vec<Record>, StoreError>;
+
+    /// The record of a generation of a spec that has left memory, while a run of it is kept.
+    fn run_spec(&self, uid: Uid, generation: Generation) -> Result<Option<Record>, StoreError>;
 
     /// The kept lines of a log from line `from` on: about `bytes` of them, and at least one chunk.
     fn log(&self, attempt: &AttemptId, from: u64, bytes: usize) -> Result<LogPage, StoreError>;

@@ -19,6 +19,7 @@ pub(super) const ITEM: i64 = 9;
 pub(super) const RUN: i64 = 100;
 pub(super) const TASK: i64 = 101;
 pub(super) const STATES: i64 = 102;
+pub(super) const RUN_SPEC: i64 = 103;
 
 /// How many records, and how many parts of blobs, one step of a key's rotation encrypts again.
 pub(super) const RESEALED_RECORDS: i64 = 128;
@@ -60,6 +61,7 @@ impl Address {
             Key::Item(uid, number) => owned(ITEM, uid, *number, 0),
             Key::Run(uid, run) => owned(RUN, uid, run.0, 0),
             Key::Task(uid, run, task) => owned(TASK, uid, run.0, task.0),
+            Key::RunSpec(uid, run, generation) => owned(RUN_SPEC, uid, run.0, generation.0),
         }
     }
 
@@ -74,6 +76,7 @@ impl Address {
     fn key(&self) -> Option<Key> {
         let (uid, (scope, name)) = (Uid(self.resource.cast_unsigned()), self.names()?);
         let number = || u32::try_from(self.number).ok();
+        let part = || u32::try_from(self.task).ok();
         Some(match self.kind {
             GLOBALS => Key::Globals,
             SECRET => Key::Secret(Name::new(scope, name)),
@@ -86,7 +89,8 @@ impl Address {
             SPEC => Key::Spec(uid, Generation(number()?)),
             ITEM => Key::Item(uid, number()?),
             RUN => Key::Run(uid, RunNumber(number()?)),
-            TASK => Key::Task(uid, RunNumber(number()?), TaskIndex(self.task.try_into().ok()?)),
+            TASK => Key::Task(uid, RunNumber(number()?), TaskIndex(part()?)),
+            RUN_SPEC => Key::RunSpec(uid, RunNumber(number()?), Generation(part()?)),
             _ => return None,
         })
     }

@@ -2,7 +2,15 @@
 
 mod hosts;
 
-use std::{io::Write, path::PathBuf, process::Stdio};
+use std::{
+    io::Write,
+    path::PathBuf,
+    process::Stdio,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
 use windlass_tests::{
     Cluster, HttpServer, Process, Request, Response, Sandbox, files_under, resource, tool,
@@ -115,6 +123,37 @@ fn only_new_content_under_the_path_is_a_change_at_an_apply_or_an_interval() {
     cluster.apply_and_wait(&(manifest + "  interval: 1s\n")).succeeds();
     origin.commit("app/version", "three");
     cluster.trace.wait_for("three");
+}
+
+#[test]
+fn one_fetch_takes_a_commit_to_all_that_follow_its_ref_and_to_a_dependency_first() {
+    let cluster = Cluster::start();
+    let Some(origin) = Origin::create(&cluster.sandbox) else {
+        return;
+    };
+    let (host, fetches) = (origin.clone(), Arc::new(AtomicUsize::new(0)));
+    let counted = fetches.clone();
+    let server = HttpServer::start(move |request| {
+        let is_fetch = String::from_utf8_lossy(&request.body).contains("done");
+        counted.fetch_add(is_fetch.into(), Relaxed);
+        host.answer(request)
+    });
+    let follower = |name: &str, fields: &str| {
+        let source = format!("{{git: {{url: '{}/origin', path: {name}}}}}", server.url());
+        let task = "{name: show, kind: Exec, spec: {script: record $(cat version)}}";
+        resource(name, &format!("{{source: {source}, tasks: [{task}], {fields}}}"))
+    };
+    let push = |version: &str| {
+        cluster.sandbox.write("origin/db/version", &format!("db{version}"));
+        origin.commit("app/version", &format!("app{version}"));
+    };
+    push("1");
+    let both = follower("db", "") + &follower("app", "interval: 1s, dependsOn: [db]");
+    cluster.apply_and_wait(&both).succeeds();
+    push("2");
+    cluster.trace.wait_for("app2");
+    assert_eq!(cluster.trace.lines(), ["db1", "app1", "db2", "app2"]);
+    assert_eq!(fetches.load(Relaxed), 2);
 }
 
 #[test]

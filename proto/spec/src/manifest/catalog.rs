@@ -151,6 +151,7 @@ impl<'a> Catalog<'a> {
                     }
                     Some(_) => continue,
                     None => {
+                        findings.is_incomplete = true;
                         findings.add_with(&place.at("spec.check"), || {
                             format!("unknown health check `{name}`{}", advice(name, checks.names()))
                         });
@@ -186,6 +187,7 @@ fn report<T>(
     place: &Place,
     findings: &mut Findings,
 ) -> Option<T> {
+    findings.is_incomplete |= result.is_err();
     let add = |error: FieldError| findings.add(&place.at(&error.field), error.message);
     result.map_err(|errors| errors.into_iter().for_each(add)).ok()
 }

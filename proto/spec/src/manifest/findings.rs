@@ -39,11 +39,15 @@ impl Place {
 }
 
 #[derive(Default)]
-pub(super) struct Findings(pub Vec<FieldError>);
+pub(super) struct Findings {
+    pub errors: Vec<FieldError>,
+    /// Some task or check could not be built. Any other error leaves a spec that can run.
+    pub is_incomplete: bool,
+}
 
 impl Findings {
     pub(super) fn is_full(&self) -> bool {
-        self.0.len() > PROBLEMS
+        self.errors.len() > PROBLEMS
     }
 
     pub(super) fn add(&mut self, place: &Place, message: impl Into<String>) {
@@ -55,7 +59,7 @@ impl Findings {
         if self.is_full() {
             return;
         }
-        self.0.push(if place.inherited {
+        self.errors.push(if place.inherited {
             FieldError::new(
                 "spec.blueprint",
                 format!("in the Blueprint's {}: {}", place.path, message()),

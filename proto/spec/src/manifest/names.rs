@@ -99,7 +99,7 @@ pub(crate) fn check_document(document: &Document) -> Vec<FieldError> {
             }
         }
     }
-    findings.0
+    findings.errors
 }
 
 /// The fields of a spec that mean the same whatever it is merged with.

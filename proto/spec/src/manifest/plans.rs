@@ -201,7 +201,9 @@ impl Builder<'_> {
                     continue;
                 }
             };
-            match self.catalog.tasks.get(name) {
+            let defined = self.catalog.tasks.get(name);
+            self.findings.is_incomplete |= defined.is_none();
+            match defined {
                 None => self.findings.add_with(&place.item(field, index), || {
                     format!("unknown task `{name}`{}", advice(name, self.catalog.tasks.names()))
                 }),

@@ -65,7 +65,7 @@ fn resolve_as(
     let layers: Vec<_> = inherited.into_iter().chain([own]).collect();
     let mut findings = Findings::default();
     let resolved = merge(&layers, subject, &mut findings);
-    resolved.filter(|_| findings.0.is_empty()).ok_or(findings.0)
+    resolved.filter(|_| findings.errors.is_empty()).ok_or(findings.errors)
 }
 
 /// Makes every check that holds whichever Resource uses the Blueprint.
@@ -90,13 +90,10 @@ fn merge(layers: &[Layer], subject: Subject, findings: &mut Findings) -> Option<
     }
     let declared = params::declarations(layers, findings);
     let params = params::values(layers, &declared, findings);
-    if is_stored {
-        findings.0.clear();
-    }
     let catalog = Catalog::new(layers, &written, findings)?;
     let mut tower = Tower::default();
     let plans = plans::build(layers, &written, &catalog, &mut tower, findings);
-    if is_stored && !findings.0.is_empty() {
+    if is_stored && findings.is_incomplete {
         return None;
     }
 
@@ -105,7 +102,7 @@ fn merge(layers: &[Layer], subject: Subject, findings: &mut Findings) -> Option<
         .rev()
         .find_map(|layer| Some((layer.spec.plan.as_ref()?, layer.place.at("plan"))));
     // A plan with an error in it may lack tasks for that reason alone.
-    if chosen.is_none() && !open && findings.0.is_empty() {
+    if chosen.is_none() && !open && findings.errors.is_empty() {
         plans::check_something_runs(&written, &plans, findings);
     }
     let triggers = declared
@@ -148,7 +145,7 @@ fn merge(layers: &[Layer], subject: Subject, findings: &mut Findings) -> Option<
         removed: lifecycle::removed(layers, &catalog, findings),
     };
     if is_stored {
-        findings.0.clear();
+        findings.errors.clear();
         return Some(resolved);
     }
     let tasks = catalog

@@ -120,9 +120,11 @@ impl Tower {
         findings: &mut Findings,
     ) -> Option<Arc<Task>> {
         let secret = self.secret.as_deref();
-        let secret = secret.filter(|name| check_secret_name(name).is_ok())?;
-        definition.spec.insert(AUTH_SECRET.into(), secret.into());
+        let secret = secret.filter(|name| check_secret_name(name).is_ok());
+        findings.is_incomplete |= secret.is_none();
+        definition.spec.insert(AUTH_SECRET.into(), secret?.into());
         let compiled = compile_task(&definition);
+        findings.is_incomplete |= compiled.is_err();
         for error in compiled.as_ref().err().into_iter().flatten() {
             let field = error.field.trim_start_matches("spec.");
             findings.add(&place.at(field), &error.message);

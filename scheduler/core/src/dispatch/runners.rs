@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     mem,
 };
 
@@ -179,7 +180,14 @@ impl Runners {
                 && able(&runner.profile)
         };
         let matching = self.iter().filter(|(_, runner)| fit(runner));
-        matching.min_by_key(|(_, runner)| runner.jobs.len()).map(|(id, _)| id.clone())
+        let rank = |(id, runner): &(&RunnerId, &Runner)| match &job.work {
+            JobWork::Check { .. } => runner.jobs.len() as u64,
+            // One runner gets all of a repository, so that each commit is fetched once.
+            JobWork::Fetch { git, .. } => {
+                BuildHasherDefault::<DefaultHasher>::default().hash_one((&git.url, &id.0))
+            }
+        };
+        matching.min_by_key(rank).map(|(id, _)| id.clone())
     }
 
     pub fn add_job(&mut self, id: &RunnerId, job: JobId) {

@@ -173,10 +173,10 @@ impl Fleet {
             )));
         }
         let uid = self.resource(name)?.uid();
-        if orphan && self.is_set_aside(uid)
-            || self.on(name, |resource, env, out| resource.delete(orphan, requester, env, out))?
-        {
+        if orphan && self.is_set_aside(uid) {
             self.remove(uid);
+        } else {
+            self.on(name, |resource, env, out| resource.delete(orphan, requester, env, out))?;
         }
         self.settle();
         Ok(Reply::Deleted { gone: self.index.named(name).is_none() })

@@ -1,31 +1,47 @@
-//! One commit reaches a dependency before its dependant, whichever of them fetches first.
-
-use std::collections::BTreeSet;
+//! A commit reaches all that follow its ref at once. So it reaches a dependency before its dependant,
+//! whichever of them has fetched it first.
 
 use super::Fleet;
-use crate::model::Uid;
+use crate::{
+    model::{JobId, RunnerId, Snapshot},
+    source::Sighting,
+};
 
 impl Fleet {
-    /// Has all that is upstream of a resource with new content, and that follows the same ref, fetch
-    /// that ref too. Until each has, it is not Ready to its dependants.
-    pub(super) fn refetch_upstream(&mut self, uid: Uid) {
-        let Some((spec, snapshot)) =
-            self.index.get(uid).and_then(|it| Some((it.current().clone(), it.source()?)))
+    /// Takes a runner's answer about a git ref. If the ref has moved, its other followers fetch it
+    /// too, and until each has, it starts no run and is not Ready to its dependants.
+    pub(super) fn take_source(
+        &mut self,
+        runner: &RunnerId,
+        job: JobId,
+        result: Result<Snapshot, String>,
+    ) {
+        let commit_of = |fleet: &Self, uid| fleet.by_uid(uid)?.source()?.commit;
+        let (uid, before) = (job.resource, commit_of(self, job.resource));
+        let is_taken =
+            self.with_resource(uid, |it, env, out| it.report_source(runner, job, result, env, out));
+        self.pending.insert(uid);
+        let Some((spec, commit)) =
+            self.by_uid(uid).map(|it| it.current().clone()).zip(commit_of(self, uid))
         else {
             return;
         };
-        let (mut seen, mut next) =
-            (BTreeSet::new(), Vec::from_iter(self.index.dependencies(&spec)));
-        while let Some(uid) = next.pop() {
-            let Some(resource) = self.index.get(uid).filter(|_| seen.insert(uid)) else {
-                continue;
-            };
-            next.extend(self.index.dependencies(resource.current()));
-            let is_same_ref = (resource.current().git().zip(spec.git()))
-                .is_some_and(|(own, new)| own.url == new.url && own.reference == new.reference);
-            if is_same_ref && resource.source().is_some_and(|it| it.commit != snapshot.commit) {
-                self.with_resource(uid, |resource, _, _| resource.suspect_source());
-                self.pending.insert(uid);
+        let sighting = Sighting { commit: commit.clone(), at: self.dispatcher.now() };
+        // An answer that is no news to its own resource wakes no other. Two mirrors that differ
+        // would otherwise keep their followers fetching by turns.
+        if is_taken != Some(true)
+            || !self.index.refs_mut().note(&spec, sighting)
+            || before.as_ref() == Some(&commit)
+        {
+            return;
+        }
+        for other in self.index.refs().followers(&spec) {
+            if commit_of(self, other).as_ref() != Some(&commit) {
+                self.with_resource(other, |resource, _, _| resource.expect_commit(&commit));
+                self.pending.insert(other);
+            }
+            if let Some(resource) = self.index.get(other) {
+                self.handovers.update(resource, &mut self.pending);
             }
         }
     }

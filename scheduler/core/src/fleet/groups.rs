@@ -11,9 +11,11 @@ use crate::model::{GroupCounts, GroupSlot, Rule, Uid, Waiter};
 struct Group {
     holding: BTreeSet<Uid>,
     failed: BTreeSet<Uid>,
-    /// Those that wait, by the rule that each goes by. Within a rule the failed come first, so if
-    /// the first cannot start, none can.
-    waiting: BTreeMap<Rule, BTreeSet<(Reverse<bool>, Uid)>>,
+    /// Those that are in both.
+    fixing: BTreeSet<Uid>,
+    /// Those that wait, by the rule that each goes by and by whether it has a run. In each line the
+    /// failed come first, so if the first cannot start, none can.
+    waiting: BTreeMap<(Rule, bool), BTreeSet<(Reverse<bool>, Uid)>>,
 }
 
 #[derive(Default)]
@@ -26,7 +28,7 @@ impl Group {
         let halted = |most: &u32| self.failed.len() >= *most as usize;
         self.waiting
             .keys()
-            .map(|(_, most)| most.filter(halted).map(|_| self.holding.is_empty()))
+            .map(|((_, most), _)| most.filter(halted).map(|_| self.fixing.is_empty()))
             .collect()
     }
 }
@@ -38,6 +40,7 @@ impl Groups {
         let counts = |group: &Group| GroupCounts {
             holding: count(&group.holding),
             failed: count(&group.failed),
+            fixing: count(&group.fixing),
         };
         self.0.get(name).map(counts).unwrap_or_default()
     }
@@ -62,6 +65,7 @@ impl Groups {
             for (set, member) in [
                 (&mut group.holding, slot.is_some_and(|slot| slot.holding)),
                 (&mut group.failed, slot.is_some_and(|slot| slot.failed)),
+                (&mut group.fixing, slot.is_some_and(|slot| slot.holding && slot.failed)),
             ] {
                 if member {
                     set.insert(uid)
@@ -80,7 +84,7 @@ impl Groups {
 
     pub fn wait(&mut self, waiter: &Waiter, uid: Uid) {
         let group = self.0.entry(waiter.group.clone()).or_default();
-        group.waiting.entry(waiter.rule).or_default().insert((Reverse(waiter.failed), uid));
+        group.waiting.entry(waiter.line()).or_default().insert((Reverse(waiter.failed), uid));
     }
 
     /// Takes a resource out of the line, and wakes the next in it.
@@ -88,13 +92,13 @@ impl Groups {
         let Some(group) = self.0.get_mut(&waiter.group) else {
             return;
         };
-        let Some(waiting) = group.waiting.get_mut(&waiter.rule) else {
+        let Some(waiting) = group.waiting.get_mut(&waiter.line()) else {
             return;
         };
         waiting.remove(&(Reverse(waiter.failed), uid));
         match waiting.first() {
             Some((_, next)) => drop(woken.insert(*next)),
-            None => drop(group.waiting.remove(&waiter.rule)),
+            None => drop(group.waiting.remove(&waiter.line())),
         }
         self.tidy(&waiter.group);
     }

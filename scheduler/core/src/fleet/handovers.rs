@@ -1,115 +1,145 @@
-//! Resources that one apply has changed together, and between which it may have moved objects.
+//! Resources between which objects may have moved: those that one apply has changed together, and
+//! those that follow one git ref.
 //!
-//! None of them removes anything until all the others have run their specs.
+//! None of them removes anything until all the others have run what may take it over.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    history::Lag,
     model::{HandoverId, Readiness, Uid},
+    planner,
     resource::Resource,
+    revision::FollowedRef,
 };
 
 #[derive(Default)]
 pub(super) struct Handovers {
-    by_id: BTreeMap<HandoverId, Members>,
-    of_resource: BTreeMap<Uid, HandoverId>,
+    of_applies: Sets<HandoverId>,
+    of_refs: Sets<FollowedRef>,
+}
+
+impl Handovers {
+    /// The handover of a resource's last apply, while some member of that has yet to run its spec.
+    pub fn open(&self, uid: Uid) -> Option<HandoverId> {
+        let members = self.of_applies.of(uid)?;
+        let is_open = !members.progressing.is_empty() || !members.stuck.is_empty();
+        self.of_applies.keys.get(&uid).copied().filter(|_| is_open)
+    }
+
+    pub fn members(&self, id: HandoverId) -> impl Iterator<Item = Uid> {
+        self.of_applies.by_key.get(&id).into_iter().flat_map(|it| it.all.iter().copied())
+    }
+
+    /// Whether another that a resource must wait for is on its way.
+    pub fn is_progressing(&self, uid: Uid) -> bool {
+        self.of(uid).flat_map(|it| &it.progressing).any(|other| *other != uid)
+    }
+
+    /// Another that it must wait for, and that needs a person.
+    pub fn stuck(&self, uid: Uid) -> Option<Uid> {
+        self.of(uid).flat_map(|it| &it.stuck).copied().find(|other| *other != uid)
+    }
+
+    /// Takes a resource as it is now, and adds those whom that concerns to `woken`.
+    pub fn update(&mut self, resource: &Resource, woken: &mut BTreeSet<Uid>) {
+        let (uid, view) = (resource.uid(), resource.view());
+        let member = |is_awaited: bool| Member {
+            awaited: is_awaited.then_some(resource.status().readiness),
+            has_removals: planner::has_removals(view),
+        };
+        let of_apply = view.declaration.handover.map(|id| (id, member(planner::owes_spec(view))));
+        self.of_applies.set(uid, of_apply, woken);
+        let of_ref = view.spec.followed_ref().map(|it| (it, member(planner::owes_source(view))));
+        self.of_refs.set(uid, of_ref, woken);
+    }
+
+    pub fn leave(&mut self, uid: Uid, woken: &mut BTreeSet<Uid>) {
+        self.of_applies.set(uid, None, woken);
+        self.of_refs.set(uid, None, woken);
+    }
+
+    fn of(&self, uid: Uid) -> impl Iterator<Item = &Members> {
+        self.of_applies.of(uid).into_iter().chain(self.of_refs.of(uid))
+    }
+}
+
+/// Resources by a key, of which each has one at most.
+struct Sets<K> {
+    by_key: BTreeMap<K, Members>,
+    keys: BTreeMap<Uid, K>,
+}
+
+#[derive(Default)]
+struct Member {
+    /// How it is doing, if the others wait for it.
+    awaited: Option<Readiness>,
+    has_removals: bool,
 }
 
 #[derive(Default)]
 struct Members {
     all: BTreeSet<Uid>,
-    /// Those that have yet to run their specs, and are on their way.
+    /// Those that are awaited, and are on their way.
     progressing: BTreeSet<Uid>,
-    /// Those that have yet to, and need a person.
+    /// Those that are awaited, and need a person.
     stuck: BTreeSet<Uid>,
+    /// Those that have something to remove.
+    waiting: BTreeSet<Uid>,
+}
+
+impl<K> Default for Sets<K> {
+    fn default() -> Self {
+        Self { by_key: BTreeMap::new(), keys: BTreeMap::new() }
+    }
+}
+
+impl<K: Ord + Clone> Sets<K> {
+    fn of(&self, uid: Uid) -> Option<&Members> {
+        self.by_key.get(self.keys.get(&uid)?)
+    }
+
+    fn set(&mut self, uid: Uid, new: Option<(K, Member)>, woken: &mut BTreeSet<Uid>) {
+        if let Some(old) = self.keys.remove(&uid)
+            && new.as_ref().is_none_or(|(key, _)| *key != old)
+            && let Some(members) = self.by_key.get_mut(&old)
+        {
+            members.set(uid, None, woken);
+            if members.all.is_empty() {
+                self.by_key.remove(&old);
+            }
+        }
+        if let Some((key, member)) = new {
+            self.by_key.entry(key.clone()).or_default().set(uid, Some(member), woken);
+            self.keys.insert(uid, key);
+        }
+    }
 }
 
 impl Members {
+    fn set(&mut self, uid: Uid, member: Option<Member>, woken: &mut BTreeSet<Uid>) {
+        let (before, is_member) = (self.outlook(), member.is_some());
+        let Member { awaited, has_removals } = member.unwrap_or_default();
+        for (set, is_in) in [
+            (&mut self.all, is_member),
+            (&mut self.progressing, awaited == Some(Readiness::Progressing)),
+            (&mut self.stuck, awaited.is_some_and(|it| it != Readiness::Progressing)),
+            (&mut self.waiting, has_removals),
+        ] {
+            if is_in {
+                set.insert(uid)
+            } else {
+                set.remove(&uid)
+            };
+        }
+        if self.outlook() != before {
+            woken.extend(self.waiting.iter().filter(|other| **other != uid));
+        }
+    }
+
     /// What decides whether a member waits. Each leaves itself out, so two of each kind may count.
     /// Which one is stuck does not, or every member would be woken for each that goes on.
     fn outlook(&self) -> (usize, usize) {
         let progressing = self.progressing.len().min(2);
         (progressing, if progressing < 2 { self.stuck.len().min(2) } else { 0 })
-    }
-}
-
-impl Handovers {
-    /// A resource's handover, while some member of that has yet to run its spec.
-    pub fn open(&self, uid: Uid) -> Option<HandoverId> {
-        let (id, members) = self.of(uid)?;
-        (!members.progressing.is_empty() || !members.stuck.is_empty()).then_some(id)
-    }
-
-    pub fn members(&self, id: HandoverId) -> impl Iterator<Item = Uid> {
-        self.by_id.get(&id).into_iter().flat_map(|it| it.all.iter().copied())
-    }
-
-    /// Whether another member is on its way.
-    pub fn is_progressing(&self, uid: Uid) -> bool {
-        self.of(uid).is_some_and(|(_, it)| it.progressing.iter().any(|other| *other != uid))
-    }
-
-    /// Another member that needs a person.
-    pub fn stuck(&self, uid: Uid) -> Option<Uid> {
-        self.of(uid)?.1.stuck.iter().copied().find(|other| *other != uid)
-    }
-
-    /// Takes a resource as it is now, and adds those whom that concerns to `woken`.
-    pub fn update(&mut self, resource: &Resource, woken: &mut BTreeSet<Uid>) {
-        let (uid, id) = (resource.uid(), resource.view().declaration.handover);
-        if self.of_resource.get(&uid) != id.as_ref() {
-            self.leave(uid, woken);
-        }
-        let Some(id) = id else {
-            return;
-        };
-        self.of_resource.insert(uid, id);
-        let view = resource.view();
-        let baseline = view.history.baseline().map(|inputs| inputs.generation);
-        let mut skipped = view.history.deviations().lagging(Lag::Skipped);
-        let has_run = baseline == Some(resource.generation())
-            && !skipped.any(|it| view.spec.owned(it).is_some());
-        let is_awaited = !has_run && resource.deleting().is_none();
-        self.edit(id, uid, woken, |members| {
-            members.all.insert(uid);
-            match resource.status().readiness {
-                _ if !is_awaited => {}
-                Readiness::Progressing => _ = members.progressing.insert(uid),
-                _ => _ = members.stuck.insert(uid),
-            }
-        });
-    }
-
-    pub fn leave(&mut self, uid: Uid, woken: &mut BTreeSet<Uid>) {
-        if let Some(id) = self.of_resource.remove(&uid) {
-            self.edit(id, uid, woken, |members| _ = members.all.remove(&uid));
-        }
-    }
-
-    fn of(&self, uid: Uid) -> Option<(HandoverId, &Members)> {
-        let id = *self.of_resource.get(&uid)?;
-        Some((id, self.by_id.get(&id)?))
-    }
-
-    /// Stops waiting for one member, and then makes a `change`.
-    fn edit(
-        &mut self,
-        id: HandoverId,
-        uid: Uid,
-        woken: &mut BTreeSet<Uid>,
-        change: impl FnOnce(&mut Members),
-    ) {
-        let members = self.by_id.entry(id).or_default();
-        let before = members.outlook();
-        members.progressing.remove(&uid);
-        members.stuck.remove(&uid);
-        change(members);
-        if members.outlook() != before {
-            woken.extend(members.all.iter().filter(|other| **other != uid));
-        }
-        if members.all.is_empty() {
-            self.by_id.remove(&id);
-        }
     }
 }

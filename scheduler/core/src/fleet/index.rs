@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Bound};
 
-use super::links::Links;
+use super::{links::Links, refs::Refs};
 use crate::{
     model::{Name, Uid},
     resource::{Resource, Staged},
@@ -17,6 +17,7 @@ pub(super) struct Index {
     /// Those that have been renamed, by the names that their objects still go by.
     first_names: BTreeMap<Name, Uid>,
     links: Links,
+    refs: Refs,
 }
 
 impl Index {
@@ -51,6 +52,14 @@ impl Index {
         &self.links
     }
 
+    pub fn refs(&self) -> &Refs {
+        &self.refs
+    }
+
+    pub fn refs_mut(&mut self) -> &mut Refs {
+        &mut self.refs
+    }
+
     /// Those of a spec's dependencies that exist, in its order.
     pub fn dependencies<'a>(&'a self, spec: &'a Spec) -> impl Iterator<Item = Uid> {
         let names = spec.resolved.depends_on.iter();
@@ -65,6 +74,7 @@ impl Index {
         self.names.insert(resource.name(), resource.uid());
         self.first_names.extend(resource.first_name().map(|name| (name, resource.uid())));
         self.links.link(resource.uid(), resource.current());
+        self.refs.link(resource.uid(), resource.current());
         self.resources.insert(resource.uid(), resource);
     }
 
@@ -83,6 +93,7 @@ impl Index {
             self.first_names.remove(&name);
         }
         self.links.unlink(uid, resource.current());
+        self.refs.unlink(uid, resource.current());
         Some(resource)
     }
 }

@@ -38,19 +38,19 @@ impl Fleet {
         for (uid, record) in resources {
             let parts = parts.remove(&uid).unwrap_or_default();
             let (env, out) = (&fleet.dispatcher.env(&fleet.secrets), &mut fleet.outbox);
-            match Resource::load(uid, &record, parts, &fleet.blueprints, store, env, out) {
+            match Resource::load(uid, &record, &parts, &fleet.blueprints, store, env, out) {
                 Ok(resource) => fleet.take_up(resource),
                 Err(LoadError::Damaged(damage)) => {
                     while fleet.outbox.pop().is_some() {}
                     fleet.counters.revision =
                         fleet.counters.revision.max(salvage_revision(&record));
-                    damaged.push((uid, record, damage));
+                    damaged.push((uid, record, parts, damage));
                 }
                 Err(error) => return Err(error),
             }
         }
-        for (uid, record, damage) in damaged {
-            fleet.set_aside(uid, &record, damage);
+        for (uid, record, parts, damage) in damaged {
+            fleet.set_aside(uid, (&record, &parts), damage);
         }
         fleet.expire_receipts();
         Ok(fleet)
@@ -74,7 +74,8 @@ impl Fleet {
             Key::Receipt(id) => self.receipts.insert(id, record.decode()?),
             Key::Token(_) => self.tokens.insert(record.decode()?),
             Key::Audit(number) => self.audit.insert(number, record.decode()?),
-            Key::Resource(_) | Key::Spec(..) | Key::Item(..) | Key::Run(..) | Key::Task(..) => {}
+            Key::Resource(_) | Key::Spec(..) | Key::Item(..) => {}
+            Key::Run(..) | Key::Task(..) | Key::RunSpec(..) => {}
         }
         Ok(())
     }

@@ -16,6 +16,7 @@ mod load;
 mod reach;
 mod read;
 mod receipts;
+mod refs;
 mod reports;
 mod settle;
 mod tokens;

@@ -80,14 +80,7 @@ impl Fleet {
                     self.dispatcher.send(id, Effect::StopCheck(job));
                 }
             }
-            Report::Source { job, result } => {
-                let content = |fleet: &Self| Some(fleet.by_uid(job.resource)?.source()?.digest);
-                let before = content(self);
-                self.with_job(job, |it, env, out| it.report_source(id, job, result, env, out));
-                if content(self) != before {
-                    self.refetch_upstream(job.resource);
-                }
-            }
+            Report::Source { job, result } => self.take_source(id, job, result),
         }
     }
 

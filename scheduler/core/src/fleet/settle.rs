@@ -124,7 +124,8 @@ impl Fleet {
                 .and_then(|other| Some(Handover::Stuck(self.index.get(other)?.name()))),
         };
         let (deps, secrets) = (deps.collect(), secrets.collect());
-        ExternalInputs { deps, secrets, dependants: None, group, handover }
+        let sighting = self.index.refs().sighting(spec).cloned();
+        ExternalInputs { deps, secrets, dependants: None, group, handover, sighting }
     }
 
     /// How the deletions that go before a resource's own are doing, if there are any.

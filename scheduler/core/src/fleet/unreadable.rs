@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 use super::Fleet;
 use crate::{
     model::{Damaged, Name, Record, Refusal, Uid},
-    resource::Resource,
-    stored::salvage_metadata,
+    resource::{PartRecords, Resource},
 };
 
 #[derive(Default)]
@@ -27,11 +26,16 @@ impl Fleet {
 
     /// Puts a stand-in where a resource should be. Its revision is new, so that watches and alerts
     /// tell of it.
-    pub(super) fn set_aside(&mut self, uid: Uid, record: &Record, damage: Damaged) {
+    pub(super) fn set_aside(
+        &mut self,
+        uid: Uid,
+        records: (&Record, &PartRecords),
+        damage: Damaged,
+    ) {
         self.counters.revision += 1;
-        let (metadata, now) = (salvage_metadata(uid, record), self.dispatcher.now());
-        let stand_in =
-            Resource::stand_in(uid, self.counters.revision, &metadata, advice(&damage), now);
+        let (revision, now) = (self.counters.revision, self.dispatcher.calendar());
+        let stand_in = Resource::stand_in(uid, revision, records, advice(&damage), now);
+        self.handovers.update(&stand_in, &mut self.pending);
         self.index.insert(Box::new(stand_in));
         self.unreadable.resources.insert(uid, damage);
         self.save_globals();

@@ -7,8 +7,8 @@ use std::{collections::BTreeMap, mem, sync::Arc};
 pub(crate) use self::deviations::{Deviations, Lag, TriggeredRun};
 use crate::{
     inventory::Inventory,
-    model::{Generation, Purpose, RunNumber, Snapshot, Tracked},
-    revision::{Inputs, Revision, Spec},
+    model::{Generation, Purpose, RunNumber, Snapshot, Time, Tracked},
+    revision::{DEPLOYING, Inputs, Revision, Spec},
     run::{Compiled, InventoryAction, Run, compile},
 };
 
@@ -232,16 +232,13 @@ impl History {
     pub fn conclude(&mut self, inventory: &Inventory) -> Option<&Run> {
         let run = self.latest().filter(|run| self.record.unconcluded && !run.is_active())?;
         let header = run.header();
-        // With `automatic: false`, that is how a change is meant to be carried out.
+        // With `automatic: false`, a trigger is how a change is meant to be carried out.
         let is_by_hand = header.purpose == Purpose::Trigger
             && run.has_succeeded()
             && self.has_applied()
             && !run.spec().resolved.automatic
             && self.acknowledged() == Some(&header.inputs)
-            && header
-                .plans
-                .iter()
-                .any(|it| ["install", "deploy", "update", "upgrade"].contains(&&**it));
+            && header.plans.iter().any(|plan| DEPLOYING.contains(&plan.as_str()));
         if is_by_hand || header.purpose == Purpose::Apply && run.phases_passed() {
             let (inputs, plans) = (run.header().inputs.clone(), run.header().plans.clone());
             self.move_baseline(inputs, &plans, inventory);
@@ -263,6 +260,13 @@ impl History {
         }
         record.deviations.note_baseline(&self.specs[&inputs.generation]);
         record.baseline = Some(inputs);
+    }
+
+    /// Notes that the resource has been Ready `since`, with what it last applied.
+    pub fn note_ready(&mut self, since: Time) {
+        if let Some(run) = self.applied.as_mut().filter(|run| run.has_applied()) {
+            run.note_ready(since);
+        }
     }
 
     /// Notes that the spec has been applied and has dropped no part, so that none has moved.

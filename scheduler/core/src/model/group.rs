@@ -1,7 +1,5 @@
 //! What a resource is to its concurrency group.
 
-use windlass_spec::Concurrency;
-
 /// What a resource counts for in a group.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct GroupSlot {
@@ -21,17 +19,21 @@ pub(crate) struct Waiter {
     pub group: String,
     pub rule: Rule,
     pub failed: bool,
+    /// It has its slot, and its run waits for something else. A halt would hold that run.
+    pub is_running: bool,
 }
 
 impl Waiter {
-    pub fn new(rule: &Concurrency, failed: bool) -> Self {
-        Self { group: rule.group.clone(), rule: (rule.limit, rule.halt_after_failures), failed }
+    /// What those have in common that wait behind each other.
+    pub fn line(&self) -> (Rule, bool) {
+        (self.rule, self.is_running)
     }
 }
 
-/// How many resources hold a slot in a group, and how many count as failed.
+/// How many resources hold a slot in a group, how many count as failed, and how many do both.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct GroupCounts {
     pub holding: usize,
     pub failed: usize,
+    pub fixing: usize,
 }

@@ -29,6 +29,8 @@ pub enum Key {
     Run(Uid, RunNumber),
     /// One task's result. A task whose turn has not come has none.
     Task(Uid, RunNumber, TaskIndex),
+    /// A generation of the spec that has run. It is kept for as long as this run, the last of it.
+    RunSpec(Uid, RunNumber, Generation),
 }
 
 /// One stored value.
@@ -49,7 +51,7 @@ pub enum Change {
     Put(Record),
     /// Removes a record, if it is there.
     Delete(Key),
-    /// Removes old runs with their tasks and logs.
+    /// Removes old runs with their tasks, specs and logs.
     PruneRuns {
         /// The resource.
         uid: Uid,
@@ -67,7 +69,7 @@ pub trait Stored {
     /// Why reading failed.
     type Error;
 
-    /// Every record but those of runs and tasks, in any order.
+    /// Every record but those that belong to runs, in any order.
     fn state(&mut self) -> Result<Vec<Record>, Self::Error>;
 
     /// The record of one run and those of its tasks, in any order.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::input::ResourceView;
 use crate::{
     history::History,
-    revision::{Difference, Inputs, Revision},
+    revision::{DEPLOYING, Difference, Inputs, Revision},
     run::Run,
 };
 
@@ -112,7 +112,7 @@ fn with_triggered(
             continue;
         };
         let done: BTreeSet<_> = work(old, name).collect();
-        let deploys = ["install", "deploy", "update", "upgrade"].contains(&name)
+        let deploys = DEPLOYING.contains(&name)
             || plans.iter().any(|plan| work(new, plan).any(|task| done.contains(task)));
         if deploys {
             let why = format!("{why} since `{name}` was run by hand");

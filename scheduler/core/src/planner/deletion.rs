@@ -32,7 +32,7 @@ pub(super) fn deletion_step(input: &Input) -> Step {
     if spec.resolved.lifecycle.prevent_destroy {
         return if requests.manual().is_some() { Step::WithdrawManual } else { wait(None) };
     }
-    if blocker.is_some() {
+    if blocker.is_some() || leaves_all_standing(resource) {
         return wait(blocker);
     }
     if let Some(step) = tidy(resource) {
@@ -79,14 +79,19 @@ pub(crate) fn is_removable(resource: ResourceView, external: &ExternalInputs) ->
     if !resource.is_deleting() || history.active().is_some() || lifecycle.prevent_destroy {
         return false;
     }
-    if lifecycle.on_delete == Some(Disposal::Orphan) {
-        return true;
+    // Even one that destroys nothing stays, as it is what holds back those that it depends on.
+    if leaves_all_standing(resource) {
+        return external.dependants.is_none() || resource.spec.resolved.depends_on.is_empty();
     }
-    // Even one that owns nothing stays, as it is what holds back those that it depends on.
     if external.dependants.is_some() {
         return false;
     }
     // `cleanup` itself may have made something, after the list of what to destroy was drawn up.
     inventory_actions(resource, Purpose::Deletion, &[]).is_empty()
         && history.deletion().map_or_else(|| cleanup_plans(resource).is_empty(), Run::has_succeeded)
+}
+
+fn leaves_all_standing(resource: ResourceView) -> bool {
+    resource.declaration.is_orphaned
+        || resource.spec.resolved.lifecycle.on_delete == Some(Disposal::Orphan)
 }

@@ -61,6 +61,7 @@ pub(crate) fn draft(
         instances: TaskInstance::share(mem::take(&mut compiled.instances)),
         started: now,
         ended: None,
+        ready: None,
         stop_reason: None,
         finally_cancelled: false,
         lifecycle_dropped: false,

@@ -21,6 +21,7 @@ pub(super) fn group_counts(input: &Input) -> GroupCounts {
     GroupCounts {
         holding: others.holding + usize::from(own.is_some_and(|slot| slot.holding)),
         failed: others.failed + usize::from(own.is_some_and(|slot| slot.failed)),
+        fixing: others.fixing + usize::from(own.is_some_and(|slot| slot.holding && slot.failed)),
     }
 }
 
@@ -29,6 +30,7 @@ pub(super) fn group_counts(input: &Input) -> GroupCounts {
 pub(super) fn passes_halt(resource: ResourceView) -> bool {
     resource.slot.is_some_and(|slot| slot.failed)
         || resource.history.unapplied().is_some_and(|run| !run.is_superseded())
+        || resource.history.applying().is_some_and(|run| run.header().retry_of.is_some())
 }
 
 /// The slot that it should have now. It gives one up once it is Ready or has failed.
@@ -48,9 +50,18 @@ pub(crate) fn slot(resource: ResourceView) -> Option<GroupSlot> {
     }
 }
 
-/// Its entry in its group's queue, if the group is what holds it back.
+/// Its entry in its group's queue, if the group is what holds it back, or may come to.
 pub(crate) fn waiter(resource: ResourceView, blocker: Option<&Blocker>) -> Option<Waiter> {
-    let waits = matches!(blocker, Some(Blocker::GroupFull | Blocker::GroupHalted { .. }));
-    let rule = resource.spec.resolved.concurrency.as_ref().filter(|_| waits)?;
-    Some(Waiter::new(rule, passes_halt(resource)))
+    let rule = resource.spec.resolved.concurrency.as_ref()?;
+    let is_running = resource.history.applying().is_some_and(|it| it.is_held() || it.is_waiting());
+    let waits = match is_running {
+        true => rule.halt_after_failures.is_some(),
+        false => matches!(blocker, Some(Blocker::GroupFull | Blocker::GroupHalted { .. })),
+    };
+    waits.then(|| Waiter {
+        group: rule.group.clone(),
+        rule: (rule.limit, rule.halt_after_failures),
+        failed: passes_halt(resource),
+        is_running,
+    })
 }

@@ -11,6 +11,28 @@ pub(crate) fn has_dropped_parts(resource: ResourceView) -> bool {
     })
 }
 
+/// Whether it has yet to run its current spec, which may take over another resource's objects.
+pub(crate) fn owes_spec(resource: ResourceView) -> bool {
+    let baseline = resource.history.baseline().map(|inputs| inputs.generation);
+    !resource.is_deleting()
+        && (baseline != Some(resource.spec.generation) || has_skipped_owner(resource))
+}
+
+/// The same of what its git ref names, which is not known while a fetch is due.
+pub(crate) fn owes_source(resource: ResourceView) -> bool {
+    let ResourceView { spec, source, history, .. } = resource;
+    let deployed = history.baseline().and_then(|it| it.source.as_ref()).map(|it| &it.digest);
+    let is_behind = source.is_stale() || deployed != source.resolved().map(|it| &it.digest);
+    !resource.is_deleting()
+        && spec.owned_tasks().next().is_some()
+        && (is_behind || has_skipped_owner(resource))
+}
+
+fn has_skipped_owner(resource: ResourceView) -> bool {
+    let mut skipped = resource.history.deviations().lagging(Lag::Skipped);
+    skipped.any(|task| resource.spec.owned(task).is_some())
+}
+
 /// The tasks that could take parts over, and that have not run as the spec has them.
 pub(super) fn awaited_takers(resource: ResourceView<'_>) -> impl Iterator<Item = &String> {
     let deviations = resource.history.deviations();

@@ -12,7 +12,7 @@ use crate::{
     render::OutputTable,
     requests::Requests,
     revision::{Declaration, Inputs, Revision, Spec},
-    source::Source,
+    source::{Sighting, Source},
 };
 
 /// One resource, and what it needs to know of the rest of the fleet.
@@ -53,8 +53,10 @@ pub(crate) struct ExternalInputs {
     pub dependants: Option<Readiness>,
     /// The other members of its concurrency group.
     pub group: GroupCounts,
-    /// Set while another resource of the same apply has yet to run its spec.
+    /// Set while another resource has yet to run what may take over this one's objects.
     pub handover: Option<Handover>,
+    /// What its git ref was last found to name, by any resource that reaches it in the same way.
+    pub sighting: Option<Sighting>,
 }
 
 /// How the resources are doing that may take over what this one has dropped.

@@ -120,7 +120,7 @@ fn watched(resource: ResourceView<'_>) -> impl Iterator<Item = (&Arc<Task>, &Ite
 }
 
 /// A removal that has failed waits for a retry.
-pub(super) fn has_removals(resource: ResourceView) -> bool {
+pub(crate) fn has_removals(resource: ResourceView) -> bool {
     inventory_actions(resource, Purpose::Removal, &[]).iter().any(|action| {
         let is_untried =
             |item: &Item| item.record.fault.as_ref().is_none_or(|fault| fault.verb != action.verb);

@@ -1,7 +1,7 @@
 //! What keeps a resource from running, anywhere among those that it depends on.
 
 use super::{admit::Blocker, input::Input};
-use crate::model::Readiness;
+use crate::model::{Activity, Readiness, Status};
 
 /// A resource that is not Ready or has a run active, as those downstream of it see it.
 #[derive(Clone, PartialEq)]
@@ -45,16 +45,18 @@ pub(super) fn worst_obstacle(input: &Input) -> Option<Obstacle> {
     obstacles(input).min_by_key(Obstacle::is_progressing)
 }
 
-/// What a resource of this `readiness` passes on to its dependants. Each hands on only one, so that
+/// What a resource of this `status` passes on to its dependants. Each hands on only one, so that
 /// no decision has to walk the graph.
-pub(crate) fn obstacle(input: &Input, readiness: Readiness, is_queued: bool) -> Option<Obstacle> {
+pub(crate) fn obstacle(input: &Input, status: &Status, is_queued: bool) -> Option<Obstacle> {
     let is_queued = is_queued || obstacles(input).any(|it| it.is_queued);
     let own = |readiness| Some(Obstacle { name: None, readiness: Some(readiness), is_queued });
-    match readiness {
-        Readiness::Ready if input.resource.history.active().is_some() => {
-            own(Readiness::Progressing)
+    let is_active = input.resource.history.active().is_some();
+    match status.readiness {
+        _ if is_active && status.activity == Activity::Blocked && !input.restored => {
+            own(Readiness::Stuck)
         }
+        Readiness::Ready if is_active => own(Readiness::Progressing),
         Readiness::Ready => worst_obstacle(input).map(|worst| Obstacle { is_queued, ..worst }),
-        _ => own(readiness),
+        readiness => own(readiness),
     }
 }

@@ -212,15 +212,14 @@ impl Resource {
         }))
     }
 
-    /// Begins or resumes the deletion, and says whether all is to be left standing, in which case
-    /// the resource can be removed at once.
+    /// Begins or resumes the deletion.
     pub(crate) fn delete(
         &mut self,
         orphan: bool,
         requester: &str,
         env: &Env,
         out: &mut Outbox,
-    ) -> Result<bool, Refusal> {
+    ) -> Result<(), Refusal> {
         self.view().check_may_destroy()?;
         let (latest, who) = (
             self.history.latest_number(),
@@ -228,9 +227,11 @@ impl Resource {
         );
         if orphan || self.lifecycle().on_delete == Some(Disposal::Orphan) {
             self.with_run(latest, env, out, |run, scope| run.discard(who, scope.env, scope.out));
-            return Ok(true);
-        }
-        if self.deleting().is_none() {
+            let declaration = self.declaration.edit();
+            declaration.deleting.get_or_insert(env.calendar);
+            declaration.is_orphaned = true;
+            self.requests.withdraw_all();
+        } else if self.deleting().is_none() {
             let declaration = self.declaration.edit();
             (declaration.deleting, declaration.author) = (Some(env.calendar), requester.into());
             self.requests.withdraw_all();
@@ -242,7 +243,7 @@ impl Resource {
             let request = RetryRequest::new(Start::Unfinished, Cause::Delete, "", requester);
             self.requests.ask_auxiliary_retry(latest, request);
         }
-        Ok(false)
+        Ok(())
     }
 
     pub(crate) fn check_etag(&self, etag: Option<&str>) -> Result<(), Refusal> {
@@ -255,7 +256,7 @@ impl Resource {
         }
     }
 
-    pub(super) fn refetch(&mut self) {
+    fn refetch(&mut self) {
         if !self.source.is_pinned(self.current()) {
             self.source.invalidate();
         }

@@ -56,6 +56,11 @@ impl Resource {
         &self.current().stored
     }
 
+    /// One generation of its spec, if that is in memory.
+    pub fn spec_at(&self, generation: Generation) -> Option<&StoredSpec> {
+        Some(&self.history.spec(generation)?.stored)
+    }
+
     /// The Blueprint that its spec names.
     pub fn blueprint(&self) -> Option<&BlueprintRef> {
         self.spec().blueprint.as_ref()

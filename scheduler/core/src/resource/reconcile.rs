@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, mem, ops::ControlFlow};
 use super::Resource;
 use crate::{
     health::Health,
-    model::{Directive, Env, Outbox, Purpose, Time, Timer},
+    model::{Condition, ConditionType, Directive, Env, Outbox, Purpose, Time, Timer, Truth},
     planner::{
         self, Blocker, Demand, ExternalInputs, Input, Launch, ScanConclusion, Scans, Step, Tidying,
     },
@@ -13,6 +13,7 @@ use crate::{
     requests::DriftRequest,
     revision::Revision,
     run::{Run, Scope},
+    source::Sighting,
 };
 
 impl Resource {
@@ -32,7 +33,7 @@ impl Resource {
                 break blocker;
             }
         };
-        self.poll_source(env, out);
+        self.poll_source(external.sighting.as_ref(), env, out);
         self.align_checks(env, out);
         if self.health.wants_runners() {
             self.with_checks(env, |health, sources| health.request_runners(sources, out));
@@ -53,7 +54,15 @@ impl Resource {
         self.update_slot(out);
         let (input, waiter) = (self.input(external, env), planner::waiter(self.view(), blocker));
         let status = planner::status(&input, blocker, conflict, &self.status);
-        let obstacle = planner::obstacle(&input, status.readiness, waiter.is_some());
+        let is_queued = waiter.as_ref().is_some_and(|it| !it.is_running);
+        let obstacle = planner::obstacle(&input, &status, is_queued);
+        let is_ready =
+            |it: &&Condition| it.kind == ConditionType::Ready && it.status == Truth::True;
+        if let Some(ready) = status.conditions.iter().find(is_ready)
+            && status != *self.status
+        {
+            self.history.note_ready(ready.since);
+        }
         self.membership.set_waiter(self.uid, waiter, out);
         if status.readiness != self.status.readiness || obstacle != self.obstacle {
             out.push(Directive::WakeDependants(self.uid));
@@ -242,12 +251,12 @@ impl Resource {
         }
     }
 
-    fn poll_source(&mut self, env: &Env, out: &mut Outbox) {
+    fn poll_source(&mut self, sighting: Option<&Sighting>, env: &Env, out: &mut Outbox) {
         if self.deleting().is_some() {
             return self.source.stop(out);
         }
         let spec = self.current().clone();
-        if let Some(outcome) = self.source.poll(self.uid, &spec, env, out) {
+        if let Some(outcome) = self.source.poll(self.uid, &spec, sighting, env, out) {
             self.note_fetch(outcome);
         }
     }

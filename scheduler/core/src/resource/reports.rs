@@ -71,6 +71,7 @@ impl Resource {
         self.health.report(runner, job, passing, message, out);
     }
 
+    /// Says whether it was the awaited answer, and named a commit.
     pub(crate) fn report_source(
         &mut self,
         runner: &RunnerId,
@@ -78,17 +79,20 @@ impl Resource {
         result: Result<Snapshot, String>,
         env: &Env,
         out: &mut Outbox,
-    ) {
+    ) -> bool {
         let spec = self.current().clone();
-        if let Some(outcome) = self.source.report((runner, job), result, &spec, env.now, out) {
+        let outcome = self.source.report((runner, job), result, &spec, env.now, out);
+        let is_resolved = matches!(outcome, Some(FetchOutcome::Resolved));
+        if let Some(outcome) = outcome {
             self.note_fetch(outcome);
         }
+        is_resolved
     }
 
-    /// Takes word that its git ref may have moved. A fetch that runs wait for already will do.
-    pub(crate) fn suspect_source(&mut self) {
-        if !self.source.is_stale() && self.deleting().is_none() {
-            self.refetch();
+    /// Takes word that its git ref has moved to this commit.
+    pub(crate) fn expect_commit(&mut self, commit: &str) {
+        if self.deleting().is_none() && !self.source.is_pinned(self.current()) {
+            self.source.expect(commit);
         }
     }
 

@@ -2,26 +2,32 @@
 
 use std::sync::Arc;
 
-use windlass_spec::{Metadata, ResourceSpec, resolve_stored};
+use windlass_spec::{ResourceSpec, resolve_stored};
 
-use super::Resource;
+use super::{PartRecords, Resource};
 use crate::{
-    model::{Time, Uid},
+    model::{Record, Time, Uid},
     planner::{self, Obstacle},
     revision::{Spec, StoredSpec},
+    stored::{salvage_dependencies, salvage_handover, salvage_metadata},
 };
 
 impl Resource {
-    /// One with an empty spec, whose Ready says `why`. It must be neither reconciled nor stored.
+    /// One with no tasks, whose Ready says `why`. It keeps its ties to other resources, as far as
+    /// those can be read. It must be neither reconciled nor stored.
     pub(crate) fn stand_in(
         uid: Uid,
         revision: u64,
-        metadata: &Metadata,
+        (record, parts): (&Record, &PartRecords),
         why: String,
         now: Time,
     ) -> Self {
-        let mut resource = Self { revision, ..Self::blank(uid, metadata, now) };
-        let empty = ResourceSpec::default();
+        let metadata = salvage_metadata(uid, record);
+        let mut resource = Self { revision, ..Self::blank(uid, &metadata, now) };
+        resource.declaration.edit().handover = salvage_handover(record);
+        let newest = parts.specs.iter().max_by_key(|(generation, _)| generation);
+        let depends_on = newest.map(|(_, spec)| salvage_dependencies(spec)).unwrap_or_default();
+        let empty = ResourceSpec { depends_on, ..ResourceSpec::default() };
         let resolved = resolve_stored(&empty, None).expect("an empty spec has nothing to build");
         let stored = StoredSpec::new(&empty, None);
         let spec = Spec::new(&metadata.namespace, resource.generation(), stored, resolved);

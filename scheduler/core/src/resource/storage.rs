@@ -15,8 +15,8 @@ use crate::{
     revision::{Spec, StoredSpec},
     run::{InventoryAction, Run, RunTable, Scope},
     stored::{
-        Decisions, LoadedResource, item_record, resource_record, run_record, spec_record,
-        task_record,
+        Decisions, LoadedResource, item_record, resource_record, run_record, run_spec_record,
+        spec_record, task_record,
     },
 };
 
@@ -33,6 +33,10 @@ impl Resource {
         let (uid, began) = (self.uid, decisions.runs.len());
         for mut run in self.history.take_retired() {
             flush_run(uid, &mut run, decisions);
+            let generation = run.header().generation();
+            if self.history.latest().is_some_and(|it| it.header().generation() != generation) {
+                decisions.changes.push(Change::Put(run_spec_record(uid, run.number(), run.spec())));
+            }
             decisions.retired.push((uid, run.into_table()));
         }
         self.history.runs_mut().for_each(|run| flush_run(uid, run, decisions));
@@ -107,21 +111,21 @@ impl Resource {
     pub(crate) fn load<S: Stored>(
         uid: Uid,
         record: &Record,
-        PartRecords { specs, items }: PartRecords,
+        PartRecords { specs, items }: &PartRecords,
         blueprints: &Blueprints,
         store: &mut S,
         env: &Env,
         out: &mut Outbox,
     ) -> Result<Self, LoadError<S::Error>> {
-        let loaded = LoadedResource::decode(record, &items)?;
+        let loaded = LoadedResource::decode(record, items)?;
         let (declaration, mut history) = (loaded.declaration, loaded.history);
         for (generation, record) in specs {
-            let (stored, decoded) = StoredSpec::load(&record)?;
+            let (stored, decoded) = StoredSpec::load(record)?;
             let resolved =
                 blueprints.resolve(&decoded).map_err(|cause| Damaged::new(&record.key, cause))?;
             history.add_spec(Arc::new(Spec::new(
                 &declaration.metadata.namespace,
-                generation,
+                *generation,
                 stored,
                 resolved,
             )));

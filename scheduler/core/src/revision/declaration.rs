@@ -16,6 +16,8 @@ pub(crate) struct Declaration {
     pub first_name: Option<String>,
     pub created: Time,
     pub deleting: Option<Time>,
+    /// Its deletion leaves all standing.
+    pub is_orphaned: bool,
     /// Counts changes of the spec and the metadata.
     pub edits: u64,
     pub generation: Generation,
@@ -35,6 +37,7 @@ impl Declaration {
             first_name: None,
             created: now,
             deleting: None,
+            is_orphaned: false,
             edits: 0,
             generation: Generation(0),
             author: String::new(),

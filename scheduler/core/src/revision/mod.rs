@@ -11,5 +11,5 @@ pub(crate) use self::{
     declaration::Declaration,
     difference::Difference,
     inputs::{Inputs, Revision},
-    spec::{CLEANUP, Spec, owns},
+    spec::{CLEANUP, DEPLOYING, FollowedRef, Spec, owns},
 };

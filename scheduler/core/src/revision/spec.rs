@@ -12,6 +12,8 @@ use crate::model::{Digest, Generation, Snapshot, Workspace, spells};
 
 /// The plan that a deletion runs.
 pub(crate) const CLEANUP: &str = "cleanup";
+/// The plans that put the whole spec out.
+pub(crate) const DEPLOYING: [&str; 4] = ["install", "deploy", "update", "upgrade"];
 
 /// One generation of a spec, resolved against its Blueprint.
 pub(crate) struct Spec {
@@ -32,6 +34,9 @@ pub(crate) struct Spec {
 
 /// A dependency's name, and one of its outputs or all of them.
 pub(crate) type DependencyRead = (String, Option<String>);
+
+/// A namespace, and the `url` and `ref` that some of its resources follow together.
+pub(crate) type FollowedRef = (Arc<str>, String, Option<String>);
 
 /// Whether a task makes an object that the inventory keeps track of.
 pub(crate) fn owns(task: &Task) -> bool {
@@ -148,6 +153,10 @@ impl Spec {
 
     pub fn git(&self) -> Option<&GitSource> {
         self.resolved.source.as_ref()?.git.as_ref()
+    }
+
+    pub fn followed_ref(&self) -> Option<FollowedRef> {
+        self.git().map(|git| (self.namespace.clone(), git.url.clone(), git.reference.clone()))
     }
 
     /// Whether its git ref is the commit of `snapshot`, in full or in 7 digits or more.

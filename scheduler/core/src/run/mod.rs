@@ -190,6 +190,15 @@ impl Run {
         )
     }
 
+    /// Notes that its resource has been Ready `since`, unless an earlier time is known.
+    pub fn note_ready(&mut self, since: Time) {
+        let header = &mut self.table.header;
+        if header.ready.is_none() {
+            header.ready = header.ended.map(|ended| ended.max(since));
+            self.header_changed = true;
+        }
+    }
+
     /// Whether the header has changed since the last call, and which rows have.
     pub fn take_changes(&mut self) -> (bool, BTreeSet<TaskIndex>) {
         (mem::take(&mut self.header_changed), mem::take(&mut self.rows_changed))

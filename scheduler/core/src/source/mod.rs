@@ -25,6 +25,15 @@ pub(crate) struct Source {
     /// Why the last fetch failed, if no one was waiting for it.
     outage: Tracked<Option<String>>,
     fetch: Fetch,
+    /// The commit that the ref has been seen at since the fetch that is on its way was asked for.
+    expected: Option<Box<str>>,
+}
+
+/// What a git ref was found to name, and when.
+#[derive(Clone)]
+pub(crate) struct Sighting {
+    pub commit: String,
+    pub at: Time,
 }
 
 /// Whether a run may use what the ref last named.
@@ -56,6 +65,7 @@ impl Source {
             freshness: Tracked::new(freshness),
             outage: Tracked::new(outage),
             fetch: Fetch::Idle,
+            expected: None,
         }
     }
 
@@ -128,12 +138,26 @@ impl Source {
         }
     }
 
-    /// Asks for a runner to resolve the ref, if it is time. There is an outcome at once if the
-    /// credentials are missing.
+    /// Holds runs back until the ref has been resolved again, as it has moved to `commit`. An answer
+    /// that is on its way will do if it names that.
+    pub fn expect(&mut self, commit: &str) {
+        match self.fetch.awaited() {
+            Some(_) => self.expected = Some(commit.into()),
+            None => self.fetch.restart(),
+        }
+        if !self.is_stale() {
+            self.invalidate();
+        }
+    }
+
+    /// Asks for a runner to resolve the ref, if it is time. A recent `sighting` by another resource
+    /// takes the place of a periodic fetch. There is an outcome at once if the credentials are
+    /// missing.
     pub fn poll(
         &mut self,
         resource: Uid,
         spec: &Spec,
+        sighting: Option<&Sighting>,
         env: &Env,
         out: &mut Outbox,
     ) -> Option<FetchOutcome> {
@@ -151,6 +175,13 @@ impl Source {
                 return None;
             }
             _ => self.stop(out),
+        }
+        let interval = spec.resolved.interval;
+        if let Some(Sighting { at, .. }) = sighting.filter(|it| self.is_confirmed_by(it))
+            && *at + (interval - interval / 10) > env.now
+        {
+            self.plan_fetch(*at, interval, out);
+            return None;
         }
         let credentials = match &git.secret {
             None => BTreeMap::new(),
@@ -172,6 +203,7 @@ impl Source {
     }
 
     pub fn place(&mut self, placement: Placement) {
+        self.expected = None;
         self.fetch = match placement {
             Placement::On(runner, job) => Fetch::Asked(runner, job),
             Placement::NoRunner(_) => Fetch::Unplaced,
@@ -188,6 +220,12 @@ impl Source {
         out: &mut Outbox,
     ) -> Option<FetchOutcome> {
         self.fetch.awaited().filter(|awaited| *awaited == from)?;
+        if let (Some(expected), Ok(snapshot)) = (self.expected.take(), &result)
+            && snapshot.commit.as_deref() != Some(&expected)
+        {
+            self.fetch.restart();
+            return None;
+        }
         let overtaken = matches!(self.fetch, Fetch::Overtaken(..));
         self.stop(out);
         let outcome = self.take(result, spec, now, out);
@@ -238,8 +276,19 @@ impl Source {
                 (FetchOutcome::Failed, interval.min(RETRY_PAUSE))
             }
         };
-        let jitter = (pause / 10).mul_f64(out.jitter());
-        self.fetch = Fetch::Due(now + (pause - jitter).max(Duration::from_millis(1)));
+        self.plan_fetch(now, pause, out);
         outcome
+    }
+
+    /// The next fetch comes in the last tenth of the `pause`.
+    fn plan_fetch(&mut self, from: Time, pause: Duration, out: &mut Outbox) {
+        let jitter = (pause / 10).mul_f64(out.jitter());
+        self.fetch = Fetch::Due(from + (pause - jitter).max(Duration::from_millis(1)));
+    }
+
+    fn is_confirmed_by(&self, sighting: &Sighting) -> bool {
+        *self.freshness == Freshness::Current
+            && self.outage.is_none()
+            && self.resolved().is_some_and(|it| it.commit.as_ref() == Some(&sighting.commit))
     }
 }

@@ -4,8 +4,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     model::{
-        AuditEntry, Blueprint, Damaged, Globals, Key, Name, Profile, Receipt, Record, RunnerId,
-        Secret, TaskId, Token, Uid,
+        AuditEntry, Blueprint, Damaged, Globals, Key, Name, Profile, Receipt, Record, RunNumber,
+        RunnerId, Secret, TaskId, Token, Uid,
     },
     revision::Spec,
     run::{Rows, RunHeader, RunTable, TaskRow},
@@ -66,6 +66,10 @@ pub(crate) fn spec_record(uid: Uid, spec: &Spec) -> Record {
         body: spec.stored.body.to_vec(),
         sensitive: false,
     }
+}
+
+pub(crate) fn run_spec_record(uid: Uid, run: RunNumber, spec: &Spec) -> Record {
+    Record { key: Key::RunSpec(uid, run, spec.generation), ..spec_record(uid, spec) }
 }
 
 pub(crate) fn run_record(uid: Uid, header: &RunHeader) -> Record {

@@ -4,7 +4,7 @@
 use serde::{Deserialize, de::DeserializeOwned};
 use windlass_spec::{DEFAULT_NAMESPACE, Metadata};
 
-use crate::model::{Record, Uid};
+use crate::model::{HandoverId, Record, Uid};
 
 /// Its name and labels, or else a name that is made of its uid.
 pub(crate) fn salvage_metadata(uid: Uid, record: &Record) -> Metadata {
@@ -28,6 +28,29 @@ pub(crate) fn salvage_revision(record: &Record) -> u64 {
         revision: u64,
     }
     fields(record).map_or(0, |it: Fields| it.revision)
+}
+
+/// The handover that it is in, if that is known.
+pub(crate) fn salvage_handover(record: &Record) -> Option<HandoverId> {
+    #[derive(Deserialize)]
+    struct Fields {
+        handover: u64,
+    }
+    fields(record).map(|it: Fields| HandoverId(it.handover))
+}
+
+/// The `dependsOn` in the record of a spec, if that is known.
+pub(crate) fn salvage_dependencies(record: &Record) -> Vec<String> {
+    #[derive(Deserialize)]
+    struct Body {
+        spec: Spec,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Spec {
+        depends_on: Vec<String>,
+    }
+    record.decode().map(|it: Body| it.spec.depends_on).unwrap_or_default()
 }
 
 /// The format that it says it has, if it says.

@@ -16,7 +16,9 @@ impl Memory {
                 Change::Put(record) => drop(self.0.insert(record.key.clone(), record.clone())),
                 Change::Delete(key) => drop(self.0.remove(key)),
                 Change::PruneRuns { uid, below, except } => self.0.retain(|key, _| match key {
-                    Key::Run(owner, run) | Key::Task(owner, run, _) => {
+                    Key::Run(owner, run)
+                    | Key::Task(owner, run, _)
+                    | Key::RunSpec(owner, run, _) => {
                         owner != uid || run >= below || Some(*run) == *except
                     }
                     _ => true,
@@ -26,6 +28,7 @@ impl Memory {
                     | Key::Spec(owner, _)
                     | Key::Item(owner, _)
                     | Key::Run(owner, _)
+                    | Key::RunSpec(owner, ..)
                     | Key::Task(owner, ..) => owner != uid,
                     _ => true,
                 }),
@@ -70,8 +73,9 @@ impl Stored for Memory {
     type Error = Infallible;
 
     fn state(&mut self) -> Result<Vec<Record>, Infallible> {
-        let state =
-            self.0.values().filter(|record| !matches!(record.key, Key::Run(..) | Key::Task(..)));
+        let state = self.0.values().filter(|record| {
+            !matches!(record.key, Key::Run(..) | Key::Task(..) | Key::RunSpec(..))
+        });
         Ok(state.cloned().collect())
     }
 

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use windlass_core::{AttemptId, Record, RunNumber, Uid};
+use windlass_core::{AttemptId, Generation, Record, RunNumber, Uid};
 
 use super::{
     Server, blobs,
@@ -87,6 +87,10 @@ impl Reader for PostgresReader {
         limit: u32,
     ) -> Result<Vec<Record>, StoreError> {
         self.connect(|db| records::run_headers(db, &self.seal, uid, below, limit))
+    }
+
+    fn run_spec(&self, uid: Uid, generation: Generation) -> Result<Option<Record>, StoreError> {
+        self.connect(|db| records::run_spec(db, &self.seal, uid, generation))
     }
 
     fn log(&self, attempt: &AttemptId, from: u64, bytes: usize) -> Result<LogPage, StoreError> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use tokio_postgres::Row;
-use windlass_core::{Change, Name, Record, RunNumber, Uid};
+use windlass_core::{Change, Generation, Name, Record, RunNumber, Uid};
 
 use super::{
     connection::{Connection, query},
@@ -14,7 +14,8 @@ use crate::{
     store::{
         Batch, Seal, StoreError,
         row::{
-            Address, ITEM, RESEALED_RECORDS, RESOURCE, RUN, RecordRow, SPEC, STATES, TASK, column,
+            Address, ITEM, RESEALED_RECORDS, RESOURCE, RUN, RUN_SPEC, RecordRow, SPEC, STATES,
+            TASK, column,
         },
         seal::KeyId,
     },
@@ -68,10 +69,15 @@ pub(super) fn write(db: &mut Transaction, seal: &Seal, batch: &Batch) -> Result<
             Change::Put(ref record) => net.put(RecordRow::of_record(record, seal)?),
             Change::Delete(ref key) => net.delete(Address::of(key)),
             Change::PruneRuns { uid, below, except } => {
-                net.clear(&[RUN, TASK], uid, below.0.into(), except.map(|run| run.0.into()));
+                net.clear(
+                    &[RUN, TASK, RUN_SPEC],
+                    uid,
+                    below.0.into(),
+                    except.map(|run| run.0.into()),
+                );
             }
             Change::DeleteResource(uid) => {
-                net.clear(&[RESOURCE, SPEC, ITEM, RUN, TASK], uid, i64::MAX, None);
+                net.clear(&[RESOURCE, SPEC, ITEM, RUN, TASK, RUN_SPEC], uid, i64::MAX, None);
             }
         }
     }
@@ -193,6 +199,18 @@ pub(super) fn run_headers(
                ORDER BY number DESC LIMIT $4";
     let select = query!(sql, RUN, column(uid), i64::from(below.0), i64::from(limit));
     db.collect(select, |row| read(&row)?.into_record(seal))
+}
+
+pub(super) fn run_spec(
+    db: &mut Connection,
+    seal: &Seal,
+    uid: Uid,
+    generation: Generation,
+) -> Result<Option<Record>, StoreError> {
+    let sql = "SELECT * FROM records WHERE kind = $1 AND resource = $2 AND task = $3 LIMIT 1";
+    let select = query!(sql, RUN_SPEC, column(uid), i64::from(generation.0));
+    let mut found: Vec<_> = db.collect(select, |row| read(&row)?.into_record(seal))?;
+    Ok(found.pop())
 }
 
 /// A load asks for the latest run of one resource after another. This fetches those of the next

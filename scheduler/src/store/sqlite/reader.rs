@@ -9,7 +9,7 @@ use std::{
 
 use rusqlite::{Connection, OpenFlags};
 use tempfile::NamedTempFile;
-use windlass_core::{AttemptId, Record, RunNumber, Uid};
+use windlass_core::{AttemptId, Generation, Record, RunNumber, Uid};
 
 use super::{blobs, free_disk, logs, records, schema};
 use crate::store::{BlobPart, LogPage, Reader, Seal, StoreError, log_rows::signed};
@@ -74,6 +74,10 @@ impl Reader for SqliteReader {
         limit: u32,
     ) -> Result<Vec<Record>, StoreError> {
         self.connect(|db| records::run_headers(db, &self.seal, uid, below, limit))
+    }
+
+    fn run_spec(&self, uid: Uid, generation: Generation) -> Result<Option<Record>, StoreError> {
+        self.connect(|db| records::run_spec(db, &self.seal, uid, generation))
     }
 
     fn log(&self, attempt: &AttemptId, from: u64, bytes: usize) -> Result<LogPage, StoreError> {

@@ -1,7 +1,7 @@
 //! The core's records and the Terraform states: one row each.
 
 use rusqlite::{CachedStatement, Connection, Params, Row, params};
-use windlass_core::{Change, Name, Record, RunNumber, Uid};
+use windlass_core::{Change, Generation, Name, Record, RunNumber, Uid};
 
 use super::logs;
 use crate::{
@@ -9,7 +9,8 @@ use crate::{
     store::{
         Batch, Seal, StoreError,
         row::{
-            Address, ITEM, RESEALED_RECORDS, RESOURCE, RUN, RecordRow, SPEC, STATES, TASK, column,
+            Address, ITEM, RESEALED_RECORDS, RESOURCE, RUN, RUN_SPEC, RecordRow, SPEC, STATES,
+            TASK, column,
         },
         seal::KeyId,
     },
@@ -75,9 +76,9 @@ fn remove_runs(
 ) -> Result<i64, StoreError> {
     db.prepare_cached(
         "DELETE FROM records
-         WHERE kind IN (?, ?) AND resource = ? AND number < ? AND number IS NOT ?",
+         WHERE kind IN (?, ?, ?) AND resource = ? AND number < ? AND number IS NOT ?",
     )?
-    .execute((RUN, TASK, column(uid), below, except))?;
+    .execute((RUN, TASK, RUN_SPEC, column(uid), below, except))?;
     logs::remove(db, uid, below, except)
 }
 
@@ -121,6 +122,16 @@ pub(super) fn run_headers(
     let sql = "SELECT * FROM records WHERE kind = ? AND resource = ? AND number < ?
                ORDER BY number DESC LIMIT ?";
     select(db, sql, (RUN, column(uid), below.0, limit), |row| row.into_record(seal))
+}
+
+pub(super) fn run_spec(
+    db: &Connection,
+    seal: &Seal,
+    uid: Uid,
+    generation: Generation,
+) -> Result<Option<Record>, StoreError> {
+    let sql = "SELECT * FROM records WHERE kind = ? AND resource = ? AND task = ? LIMIT 1";
+    Ok(select(db, sql, (RUN_SPEC, column(uid), generation.0), |row| row.into_record(seal))?.pop())
 }
 
 pub(super) fn has_run(db: &Connection, uid: Uid, number: RunNumber) -> Result<bool, StoreError> {

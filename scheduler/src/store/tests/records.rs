@@ -143,14 +143,18 @@ fn pruning_and_deleting_touch_only_their_own_runs() {
         ];
         change(&mut *store, parts.map(|key| Change::Put(record(key, ""))));
         change(&mut *store, [run(1, 1), run(1, 2), run(1, 3), run(2, 1)]);
+        let spec = |run| record(Key::RunSpec(uid, RunNumber(run), Generation(run + 5)), "spec");
+        let specs = || [2, 3].map(|run| reader.run_spec(uid, Generation(run + 5)).unwrap());
+        change(&mut *store, [spec(2), spec(3)].map(Change::Put));
 
         let (below, except) = (RunNumber(3), Some(RunNumber(1)));
         change(&mut *store, [Change::PruneRuns { uid, below, except }]);
         assert_eq!(kept(uid), [3, 1].map(|number| Key::Run(uid, RunNumber(number))));
         assert_eq!(store.run(uid, RunNumber(2)).unwrap(), []);
+        assert_eq!(specs(), [None, Some(spec(3))]);
 
         change(&mut *store, [Change::DeleteResource(uid)]);
         assert_eq!((kept(uid), store.state().unwrap()), (vec![], vec![]));
-        assert_eq!(kept(Uid(2)).len(), 1);
+        assert_eq!((kept(Uid(2)).len(), specs()), (1, [None, None]));
     }
 }

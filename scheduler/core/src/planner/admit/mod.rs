@@ -63,8 +63,8 @@ impl Intent {
         match self {
             Self::Apply         => &[Source, Run, Restore, Suspension, Dependencies, GroupHalt, GroupLimit, DriftScan],
             Self::Supersede     => &[             Restore, Suspension],
-            Self::ContinueApply => &[                                  DependenciesAgain],
-            Self::ContinueOther => &[                                  Upstream],
+            Self::ContinueApply => &[                      Suspension, DependenciesAgain, GroupHalt],
+            Self::ContinueOther => &[                      Suspension, Upstream],
             Self::Manual        => &[Source, Run, Restore, Suspension, DependencyOutputs, Upstream, DriftScan],
             Self::Removal       => &[Source, Run, Restore, Suspension, Handover, Upstream, DriftScan],
             Self::Correction    => &[Source, Run, Restore, Suspension, Upstream],
@@ -87,9 +87,9 @@ pub(crate) enum Blocker {
     Dependency(String, Option<Readiness>),
     /// Those that depend on it are being deleted too, and go first.
     Dependants(Readiness),
-    /// Another resource of the same apply may yet take over what is to be removed.
+    /// Another resource of the same apply or commit may yet take over what is to be removed.
     Handover,
-    /// `fixing` says that a run in the group may yet lift the halt.
+    /// `fixing` says that a member that has failed is running again, and so may lift the halt.
     GroupHalted {
         fixing: bool,
     },
@@ -139,7 +139,7 @@ impl Gate {
                 let counts = group_counts(input);
                 let halted = counts.failed >= group?.halt_after_failures? as usize;
                 (halted && !passes_halt(resource))
-                    .then_some(Blocker::GroupHalted { fixing: counts.holding > 0 })
+                    .then_some(Blocker::GroupHalted { fixing: counts.fixing > 0 })
             }
             Self::GroupLimit => {
                 let is_full = group_counts(input).holding >= group?.limit as usize;

@@ -44,7 +44,7 @@ impl Blocker {
             }
             Self::Handover => (
                 "Progressing",
-                "pruning waits for the other resources of the same apply".into(),
+                "pruning waits for the other resources of the same apply or commit".into(),
                 Working,
             ),
             Self::GroupHalted { fixing } => (

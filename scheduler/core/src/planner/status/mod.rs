@@ -36,7 +36,7 @@ pub(crate) fn status(
 ) -> Status {
     let resource = input.resource;
     let (history, applying) = (resource.history, resource.history.applying());
-    let hold = applying.filter(|run| run.is_stopped_by_hold()).and_then(|_| recheck(input));
+    let hold = history.active().filter(|run| run.is_stopped_by_hold()).and_then(|_| recheck(input));
     let awaited = if applying.is_some() { hold.as_ref() } else { blocker };
     let (mut ready, activity) = match awaited {
         _ if resource.is_deleting() => deletion_finding(resource, blocker),
@@ -63,8 +63,8 @@ pub(crate) fn status(
         _ => Readiness::Stuck,
     };
 
-    let mut activity = match hold {
-        Some(_) => activity,
+    let mut activity = match &hold {
+        Some(hold) => hold.finding(resource).1,
         None => with_other_work(resource, activity, blocker.is_some()),
     };
     if activity == Activity::Settled

@@ -37,6 +37,8 @@ pub struct RunHeader {
     pub started: Time,
     /// When it ended.
     pub ended: Option<Time>,
+    /// When its resource was first Ready with what it deployed, if it applied the spec.
+    pub ready: Option<Time>,
     /// Why nothing new starts. An ended run with none has succeeded.
     pub stop_reason: Option<StopReason>,
     /// No person asked for it: it corrects drift, or follows a change from outside the spec.

@@ -54,6 +54,8 @@ struct Fields<'a> {
     created: Time,
     #[serde(default, skip_serializing_if = "is_default")]
     deleting: Option<Time>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    orphaned: bool,
     revision: u64,
     edits: u64,
     generation: Generation,
@@ -124,6 +126,7 @@ pub(crate) fn resource_record(
         first_name: declaration.first_name.as_deref().map(Cow::Borrowed),
         created: declaration.created,
         deleting: declaration.deleting,
+        orphaned: declaration.is_orphaned,
         revision,
         edits: declaration.edits,
         generation: declaration.generation,
@@ -219,6 +222,7 @@ impl LoadedResource {
                 first_name: it.first_name.map(Cow::into_owned),
                 created: it.created,
                 deleting: it.deleting,
+                is_orphaned: it.orphaned,
                 edits: it.edits,
                 generation: it.generation,
                 author: it.author.into_owned(),

@@ -53,6 +53,8 @@ struct RunHeaderDef {
     started: Time,
     #[serde(default, skip_serializing_if = "is_default")]
     ended: Option<Time>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    ready: Option<Time>,
     #[serde(rename = "halt", default, skip_serializing_if = "is_default")]
     stop_reason: Option<StopReason>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -22,7 +22,8 @@ impl StoredSpec {
         Self::of(&text, spec, body.upload)
     }
 
-    pub(crate) fn load(record: &Record) -> Result<(Self, ResourceSpec), Damaged> {
+    /// Reads the record of a spec, and gives it in both forms.
+    pub fn load(record: &Record) -> Result<(Self, ResourceSpec), Damaged> {
         let Body { spec, upload } = record.decode()?;
         Ok((Self::of(&record.body, &spec, upload), spec))
     }

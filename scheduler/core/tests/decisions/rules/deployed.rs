@@ -235,3 +235,21 @@ fn prevent_destroy_refuses_the_teardown_by_hand_even_one_that_was_waiting() {
     assert!(rig.get("r").notice().contains("preventDestroy"));
     assert!(rig.refusal(trigger("r", "cleanup", "")).contains("preventDestroy"));
 }
+
+#[test]
+fn each_run_keeps_its_spec_and_says_whether_it_became_ready() {
+    let spec = |version: u32| resource("r", &format!("params: {{v: {version}}}, {}", tasks("a")));
+    let mut rig = Rig::new();
+    for (version, succeeds) in [(1, true), (2, false), (3, true)] {
+        rig.apply(&spec(version));
+        rig.end("a", if succeeds { done(serde_json::json!({})) } else { failed(true) });
+    }
+    let uid = rig.get("r").uid();
+    let was_ready = [1, 2, 3].map(|run| rig.store.table(uid, RunNumber(run)).unwrap().header.ready);
+    assert_eq!(was_ready, [Some(rig.now), None, Some(rig.now)]);
+    for version in [1, 2] {
+        let record = &rig.store.0[&Key::RunSpec(uid, RunNumber(version), Generation(version))];
+        let (_, spec) = StoredSpec::load(record).unwrap();
+        assert_eq!(serde_json::json!(spec)["params"]["v"], version);
+    }
+}

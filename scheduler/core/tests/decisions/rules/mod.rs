@@ -5,6 +5,7 @@ mod changes;
 mod deployed;
 mod faults;
 mod fleet;
+mod followers;
 mod format;
 mod gates;
 mod health;

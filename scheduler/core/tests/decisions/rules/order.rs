@@ -129,3 +129,55 @@ fn destruction_keeps_its_order_through_a_resource_that_owns_nothing() {
     assert_eq!(rig.drain(), "app:destroy net:destroy");
     assert_eq!(rig.fleet.resources(std::ops::Bound::Unbounded).count(), 0);
 }
+
+#[test]
+fn destruction_keeps_its_order_through_a_resource_that_is_orphaned() {
+    let mut rig = Rig::with(&format!("dependsOn: [db], {}", owners("app")));
+    rig.apply(&resource("db", &format!("dependsOn: [net], {}", owners("db"))));
+    rig.apply(&resource("net", &owners("net")));
+    rig.drain();
+    delete(&mut rig, "r");
+    rig.ask(Action::Delete { name: name("db"), etag: None, orphan: true }).unwrap();
+    delete(&mut rig, "net");
+    rig.restart();
+    rig.hello();
+    assert_eq!(rig.busy(), "app:destroy");
+    assert_eq!(rig.drain(), "app:destroy net:destroy");
+    assert_eq!(rig.fleet.resources(std::ops::Bound::Unbounded).count(), 0);
+}
+
+const GATED: &str = "[{name: ok, kind: Approval}, {name: ship, kind: Exec, spec: {command: s}}]";
+
+#[test]
+fn a_run_that_has_waited_goes_on_only_once_its_resource_is_resumed() {
+    for plan in ["deploy", "by-hand"] {
+        let others = if plan == "deploy" { "" } else { ", deploy: {}" };
+        let mut rig = Rig::with(&format!("plans: {{{plan}: {{tasks: {GATED}}}{others}}}"));
+        if plan != "deploy" {
+            rig.ask(trigger("r", plan, "")).unwrap();
+        }
+        rig.ask(Action::Suspend(name("r"))).unwrap();
+        approve(&mut rig);
+        rig.apply(&node("top", 0, "dependsOn: [r],"));
+        rig.restart();
+        rig.hello();
+        let activities = ["r", "top"].map(|it| rig.get(it).status().activity);
+        assert_eq!((&*rig.busy(), activities), ("", [Activity::Blocked; 2]));
+        rig.ask(Action::Resume(name("r"))).unwrap();
+        assert_eq!(rig.drain(), "ship top");
+    }
+}
+
+#[test]
+fn a_run_that_has_waited_goes_on_only_once_its_group_is_no_longer_halted() {
+    let group = "concurrency: {group: g, limit: 2, haltAfterFailures: 1},";
+    let mut rig = Rig::with(&format!("{group} tasks: {GATED}"));
+    rig.apply(&node("peer", 1, group));
+    rig.end("peer", failed(true));
+    approve(&mut rig);
+    assert_eq!((&*rig.busy(), &*rig.ready()), ("", "Unknown GroupHalted"));
+    assert_eq!(rig.get("r").status().activity, Activity::Blocked);
+    rig.apply(&node("peer", 2, group));
+    assert_eq!((&*rig.busy(), rig.get("r").status().activity), ("peer", Activity::Working));
+    assert_eq!(rig.drain(), "peer ship");
+}

@@ -72,6 +72,7 @@ fn a_stored_spec_is_not_validated_again() {
     edit(&mut rig, &Key::Spec(Uid(1), Generation(1)), |it| {
         it["spec"]["parameters"] = json!([{"name": "missing", "required": true}]);
         it["spec"]["runnerSelector"] = json!({"not a key": "x"});
+        it["spec"]["plans"] = json!({"not a name!": {"maxParallel": 2}, "Cleanup": {}});
     });
     rig.restart();
     rig.hello();
@@ -126,4 +127,14 @@ fn an_item_that_is_missing_is_not_taken_for_one_that_was_destroyed() {
     rig.store.0.remove(&Key::Item(Uid(1), 0)).unwrap();
     rig.fleet = rig.store.load(2, rig.now);
     assert!(rig.message().contains("0 of 1 items"));
+}
+
+#[test]
+fn what_a_resource_that_is_set_aside_depends_on_cannot_be_deleted() {
+    let mut rig = Rig::with("dependsOn: [db]");
+    rig.apply(&resource("db", ""));
+    edit(&mut rig, &OWN, |it| it["format"] = 3.into());
+    rig.fleet = rig.store.load(2, rig.now);
+    let refusal = ask(&mut rig, Action::Delete { name: name("db"), etag: None, orphan: false });
+    assert!(refusal.unwrap_err().to_string().contains("default/r"));
 }

@@ -1,0 +1,93 @@
+//! Resources that follow one git ref.
+
+use windlass_core::*;
+
+use crate::{requests::*, rig::*};
+
+/// It has one `Apply` task of its own name.
+fn follower(name: &str, git: &str) -> String {
+    let source = format!("source: {{git: {{url: 'file:///r', path: {name}, {git}}}}}");
+    let task = format!("{{name: {name}, kind: Apply, spec: {{resources: [o]}} }}");
+    resource(name, &format!("{source}, interval: 20s, drift: ignore, tasks: [{task}]")) + "---\n"
+}
+
+/// The resources `r` and `b`, Ready at the commit `c1`.
+fn pair() -> Rig {
+    let mut rig = Rig::new();
+    rig.apply(&(follower("r", "") + &follower("b", "")));
+    for name in ["r", "b"] {
+        rig.fetch(name, Ok(snapshot(name, "c1")));
+    }
+    rig.drain();
+    rig
+}
+
+/// Who has asked for a fetch that has not been answered.
+fn asking(rig: &Rig) -> Vec<String> {
+    let jobs = rig.told.iter().filter_map(|it| match it {
+        Effect::ResolveSource { job, .. } => rig.fleet.by_uid(job.resource),
+        _ => None,
+    });
+    jobs.map(|it| it.metadata().name.clone()).collect()
+}
+
+#[test]
+fn one_periodic_fetch_serves_all_that_reach_the_ref_in_the_same_way() {
+    let mut rig = pair();
+    rig.pass(10);
+    rig.apply(&follower("r", ""));
+    rig.fetch("r", Ok(snapshot("r", "c1")));
+    rig.pass(15);
+    assert!(asking(&rig).is_empty());
+    rig.pass(5);
+    assert!(!asking(&rig).is_empty());
+}
+
+#[test]
+fn a_resource_with_other_credentials_asks_for_itself() {
+    let mut rig = pair();
+    let secret =
+        "{apiVersion: windlass/v1, kind: Secret, metadata: {name: s}, stringData: {token: t}}";
+    rig.pass(10);
+    rig.apply(&(follower("r", "secret: s") + secret));
+    rig.fetch("r", Ok(snapshot("r", "c1")));
+    rig.pass(15);
+    assert_eq!(asking(&rig), ["b"]);
+}
+
+#[test]
+fn an_answer_that_is_older_than_a_known_commit_is_asked_for_again() {
+    let mut rig = pair();
+    rig.pass(20);
+    rig.fetch("r", Ok(snapshot("r", "c2")));
+    rig.fetch("b", Ok(snapshot("b", "c1")));
+    assert_eq!(asking(&rig), ["b"]);
+    rig.fetch("b", Ok(snapshot("new", "c2")));
+    assert_eq!((asking(&rig).len(), &*rig.drain()), (0, "b"));
+}
+
+#[test]
+fn what_a_commit_may_have_moved_to_another_follower_stays_until_that_one_has_run() {
+    for (content, runs) in [("b", false), ("more", true)] {
+        let mut rig = pair();
+        rig.apply(&follower("r", ""));
+        rig.fetch("r", Ok(snapshot("less", "c2")));
+        let mut ending = done(serde_json::json!({}));
+        if let Ending::Done { observation, .. } = &mut ending {
+            *observation = Some(Observation { surplus: true, ..Observation::default() });
+        }
+        rig.end("r", ending);
+        rig.told.clear();
+        rig.restart();
+        rig.hello();
+        assert_eq!((&*rig.busy(), asking(&rig)), ("", vec!["b".to_owned()]));
+        rig.fetch("b", Ok(snapshot(content, "c2")));
+        if runs {
+            rig.end("b", failed(true));
+            assert!(rig.busy().is_empty() && rig.message().contains("default/b"));
+            rig.ask(Action::Retry(name("b"), Retry::default())).unwrap();
+            rig.finish("b");
+        }
+        assert_eq!(rig.busy(), "r:prune");
+    }
+}
