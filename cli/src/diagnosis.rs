@@ -230,7 +230,7 @@ impl<'a> Case<'a> {
         let unready = self.client.list(request).await?;
         let failed: Vec<_> = unready.iter().filter(counts).map(Key::of).collect();
         let which = match key::some_of(&failed) {
-            names if names.is_empty() => "failures that are being mended, or out of sight".into(),
+            names if names.is_empty() => "failures that are being fixed, or out of sight".into(),
             names => format!("the failures of {names}"),
         };
         let cause = format!(

@@ -110,7 +110,7 @@ impl Contexts {
         // The parser's own message may quote a value, which may be a token.
         let damaged = |error: serde_json::Error| {
             Error::usage(format!(
-                "{}:{}:{}: this is not a valid file of contexts; mend it, or remove it",
+                "{}:{}:{}: this is not a valid file of contexts; fix it, or remove it",
                 path.display(),
                 error.line(),
                 error.column()

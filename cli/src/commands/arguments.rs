@@ -10,7 +10,7 @@ use crate::{
     error::{Error, Result},
     import::Options,
     key::{ALL_NAMESPACES, Key},
-    manifests::{Manifests, Stray, Texts, manifests_below, with_subfolders},
+    manifests::{Manifests, Stray, Texts, emptied_below, manifests_below, with_subfolders},
     view::format::Format,
 };
 
@@ -54,6 +54,11 @@ impl Files {
     /// A manifest that lies below one of the folders, and is not read.
     pub fn passed_over(&self) -> Result<Option<PathBuf>> {
         Ok(if self.recursive { None } else { manifests_below(&self.files)?.into_iter().next() })
+    }
+
+    /// An empty file below one of the folders, which would be read if it held a manifest.
+    pub fn emptied(&self) -> Result<Option<PathBuf>> {
+        if self.recursive { emptied_below(&self.files) } else { Ok(None) }
     }
 
     fn read_in(&self, namespace: &str) -> Result<Texts> {
@@ -178,6 +183,12 @@ pub struct Waiting {
 impl Waiting {
     pub fn is_wanted(&self) -> bool {
         self.wait || self.timeout.is_some()
+    }
+
+    /// The same, once some of the time has been spent.
+    pub fn after(&self, spent: Duration) -> Self {
+        let spent = Duration::from_secs(spent.as_secs());
+        Self { wait: self.wait, timeout: self.timeout.map(|it| it.saturating_sub(spent)) }
     }
 
     /// The same, but wanted also if the command needs it.

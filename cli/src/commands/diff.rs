@@ -76,7 +76,7 @@ impl Args {
         })?;
         if !is_complete {
             out::note(Line::toned("error: ", Tone::Bad).text(format!(
-                "not all could be looked at in {}: a look waits for the active run, and needs a runner",
+                "not all could be checked in {}: a drift check waits for the active run, and needs a runner",
                 format_duration(self.timeout)
             )));
             return Ok(Exit::Refused);

@@ -1,6 +1,6 @@
 //! `windlass apply --prune`: deleting the resources that match a selector and are not in the input.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, mem, time::Instant};
 
 use windlass_proto::v1::{DeleteRequest, Disposal, ListResourcesRequest, Resource};
 
@@ -22,6 +22,7 @@ use crate::{
 pub struct Prune<'a> {
     scope: &'a Scope,
     files: &'a Files,
+    applied: Vec<Key>,
     kept: BTreeSet<Key>,
     blank_file: Option<String>,
 }
@@ -29,16 +30,22 @@ pub struct Prune<'a> {
 impl<'a> Prune<'a> {
     /// A generator that failed gives no resources, which must not come to mean "delete them all".
     pub fn new(scope: &'a Scope, files: &'a Files, manifests: &Manifests) -> Result<Self> {
-        let kept = manifests.keys();
-        if kept.is_empty() {
+        let applied = manifests.keys();
+        if applied.is_empty() {
             return Err(Error::usage(
                 "the input holds no Resource, so --prune would take all that match; \
                  for that, use `windlass delete -l SELECTOR`",
             ));
         }
         // In a dry run, one that would be renamed still has its old name.
-        let kept = kept.into_iter().chain(manifests.previous_keys()).collect();
-        Ok(Self { scope, files, kept, blank_file: manifests.blank_file().map(String::from) })
+        let kept = applied.iter().cloned().chain(manifests.previous_keys()).collect();
+        Ok(Self {
+            scope,
+            files,
+            applied,
+            kept,
+            blank_file: manifests.blank_file().map(String::from),
+        })
     }
 
     /// Where the input's resources are: a context's namespace alone is no reason to delete there.
@@ -69,7 +76,8 @@ impl<'a> Prune<'a> {
 
     /// Why the input may lack resources that are still meant to be there.
     fn doubt(&self) -> Result<Option<String>> {
-        if let Some(file) = &self.blank_file {
+        let emptied = self.files.emptied()?.map(|file| file.display().to_string());
+        if let Some(file) = self.blank_file.as_ref().or(emptied.as_ref()) {
             return Ok(Some(format!("`{file}` is empty. Remove the file if that is meant")));
         }
         let unread = self.files.passed_over()?;
@@ -102,7 +110,22 @@ impl<'a> Prune<'a> {
         mut wait: Wait,
         waiting: &Waiting,
     ) -> Result<Exit> {
-        let surplus = self.surplus(client).await?;
+        let (surplus, began) = (self.surplus(client).await?, Instant::now());
+        // Its objects may have moved to a resource of the input, which must hold them first.
+        if let Some(key) = surplus.iter().find(|it| destroys_objects(it)).map(Key::of) {
+            let applied = match waiting.is_wanted() {
+                true => mem::replace(&mut wait, Wait::new(client)),
+                false => Wait::for_ready(client, &self.applied),
+            };
+            if applied.finish(waiting.timeout).await? != Exit::Done {
+                out::note(format!(
+                    "Nothing is pruned: {key} would be destroyed, and a resource that may take \
+                     over its objects is not Ready."
+                ));
+                return Ok(Exit::Failed);
+            }
+        }
+        let waiting = &waiting.after(began.elapsed());
         if waiting.is_wanted() {
             let keys: Vec<_> = surplus.iter().map(Key::of).collect();
             wait.note_history(&keys).await?;
@@ -126,4 +149,8 @@ impl<'a> Prune<'a> {
 
 fn orphans(resource: &Resource) -> bool {
     resource.on_delete() != Disposal::Destroy
+}
+
+fn destroys_objects(resource: &Resource) -> bool {
+    !orphans(resource) && resource.inventory().iter().any(|entry| entry.destroyable)
 }

@@ -21,7 +21,10 @@ use windlass_spec::{
 };
 
 pub use self::{
-    changes::FileChanges, read::with_subfolders, subfolders::manifests_below, texts::Texts,
+    changes::FileChanges,
+    read::with_subfolders,
+    subfolders::{emptied_below, manifests_below},
+    texts::Texts,
 };
 use self::{changes::MOST_RESOURCES, read::ManifestText, source::Packer, tasks::SourceTasks};
 use crate::{

@@ -13,7 +13,7 @@ use std::{
 
 use ignore::WalkBuilder;
 use regex::Regex;
-use windlass_spec::tree::decode_text;
+use windlass_spec::tree::{decode_text, is_blank};
 
 use super::read::is_manifest;
 use crate::error::{Error, Result};
@@ -28,28 +28,45 @@ static TELLTALE: LazyLock<Regex> = LazyLock::new(|| {
 pub fn manifests_below(arguments: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut seen: BTreeSet<_> = arguments.iter().filter_map(|it| it.canonicalize().ok()).collect();
     let mut found = Vec::new();
+    for path in files_below(arguments)? {
+        if let Some(folder) = path.parent().and_then(|it| it.canonicalize().ok())
+            && !seen.contains(&folder)
+            && !path.canonicalize().is_ok_and(|it| seen.contains(&it))
+            && is_plainly_one(&path)
+        {
+            seen.insert(folder);
+            found.push(path);
+        }
+    }
+    Ok(found)
+}
+
+/// A file that may have been a folder's only manifest, until its generator failed. One with a comment
+/// or a `---` is taken to be meant, as in the skeleton of an Ansible role.
+pub fn emptied_below(arguments: &[PathBuf]) -> Result<Option<PathBuf>> {
+    let is_emptied = |path: &PathBuf| {
+        let text = fs::read(path).and_then(decode_text);
+        text.is_ok_and(|text| is_blank(&text) && !text.contains(['#', '-']))
+    };
+    let (emptied, others): (Vec<_>, Vec<_>) =
+        files_below(arguments)?.into_iter().partition(is_emptied);
+    let filled: BTreeSet<_> = others.iter().map(|path| path.parent()).collect();
+    Ok(emptied.iter().find(|path| !filled.contains(&path.parent())).cloned())
+}
+
+/// All that are named as manifests are, outside hidden folders.
+fn files_below(arguments: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
     for top in arguments.iter().filter(|it| it.is_dir()) {
         let mut walk = WalkBuilder::new(top);
         walk.standard_filters(false).hidden(true).follow_links(true).sort_by_file_name(Ord::cmp);
         for entry in walk.build() {
-            let path = match entry {
-                Ok(entry) => entry.into_path(),
+            match entry {
+                Ok(entry) => found.extend(Some(entry.into_path()).filter(|it| is_manifest(it))),
                 // A link that leads nowhere, or back up, holds nothing more.
                 Err(error)
-                    if error.io_error().is_none_or(|it| it.kind() == ErrorKind::NotFound) =>
-                {
-                    continue;
-                }
+                    if error.io_error().is_none_or(|it| it.kind() == ErrorKind::NotFound) => {}
                 Err(error) => return Err(Error::system("search for manifests")(error)),
-            };
-            if is_manifest(&path)
-                && let Some(folder) = path.parent().and_then(|it| it.canonicalize().ok())
-                && !seen.contains(&folder)
-                && !path.canonicalize().is_ok_and(|it| seen.contains(&it))
-                && is_plainly_one(&path)
-            {
-                seen.insert(folder);
-                found.push(path);
             }
         }
     }
@@ -83,5 +100,13 @@ mod tests {
         assert_eq!(found, ["a/b/one.json", "typo/x.yaml"].map(|it| root.path().join(it)));
         let named = manifests_below(&[root.path().into(), root.path().join("a/b")]).unwrap();
         assert_eq!(named, [root.path().join("typo/x.yaml")]);
+
+        let emptied = |name: &str, text: &str| {
+            fs::write(root.path().join(name), text).unwrap();
+            emptied_below(&[root.path().into()]).unwrap()
+        };
+        assert_eq!(emptied("chart/more.yaml", ""), None);
+        assert_eq!(emptied("typo/x.yaml", "---\n# defaults\n"), None);
+        assert_eq!(emptied("typo/x.yaml", "null\n"), Some(root.path().join("typo/x.yaml")));
     }
 }

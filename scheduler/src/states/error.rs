@@ -10,7 +10,7 @@ pub(crate) enum StateError {
     #[error("its state is locked by an attempt of run {0}, and is free once that has ended")]
     Locked(u32),
     #[error(
-        "its state has the side version {side}, which may know of things that the main one does \
+        "its state has the side version {side}, which may know of objects that the main one does \
          not. Compare them with `windlass state list` and `pull`, then give `windlass state choose \
          {} --task {task} -n {}` with `--version {side}` or `--main`", .name.name, .name.namespace
     )]

@@ -233,3 +233,26 @@ fn a_dependency_named_by_a_blueprint_is_deleted_however_long_its_dependant_takes
     wait.finish().succeeds();
     assert_eq!(cluster.trace.lines(), ["shop", "db"]);
 }
+
+#[test]
+fn pruning_destroys_nothing_until_the_input_is_ready() {
+    let cluster = Cluster::start();
+    let labelled = |name: &str, spec: &str| {
+        resource(name, spec)
+            .replace(&format!("name: {name}"), &format!("name: {name}, labels: {{a: b}}"))
+    };
+    let owner = "{name: m, kind: Managed, spec: {create: echo running > $SANDBOX/m, destroy: record destroyed, \
+                 observe: cat $SANDBOX/m || echo absent}}";
+    let old = labelled("old", &format!("{{lifecycle: {{onDelete: destroy}}, tasks: [{owner}]}}"));
+    cluster.apply_and_wait(&old).succeeds();
+    let taker = |script: &str| {
+        labelled(
+            "new",
+            &format!("{{tasks: [{{name: t, kind: Exec, spec: {{script: {script}}}}}]}}"),
+        )
+    };
+    cluster.feed("apply -f - --prune -l a=b", taker("exit 1")).fails().says("Nothing is pruned");
+    cluster.feed("apply -f - --prune -l a=b", taker("record taken")).succeeds();
+    cluster.trace.wait_for("destroyed");
+    assert_eq!(cluster.trace.lines(), ["taken", "destroyed"]);
+}

@@ -133,7 +133,7 @@ fn merge(layers: &[Layer], subject: Subject, findings: &mut Findings) -> Option<
         ),
         source: specs().rev().find_map(|spec| spec.source.clone()).map(shared::source),
         runner_selector: specs().flat_map(|spec| spec.runner_selector.clone()).collect(),
-        plan: chosen.map(|(name, _)| name.clone()),
+        plan: chosen.as_ref().map(|(name, _)| (*name).clone()),
         automatic: specs().rev().find_map(|spec| spec.automatic).unwrap_or(true),
         depends_on: distinct(specs().flat_map(|spec| &spec.depends_on)),
         concurrency: specs().rev().find_map(|spec| spec.concurrency.clone()),
@@ -144,6 +144,11 @@ fn merge(layers: &[Layer], subject: Subject, findings: &mut Findings) -> Option<
         lifecycle: lifecycle::merge(layers, &catalog, open, findings),
         removed: lifecycle::removed(layers, &catalog, findings),
     };
+    if let Some((_, place)) = chosen.filter(|(name, _)| *name == "cleanup")
+        && resolved.lifecycle.prevent_destroy
+    {
+        findings.add(&place, "`lifecycle.preventDestroy` forbids running the teardown");
+    }
     if is_stored {
         findings.errors.clear();
         return Some(resolved);

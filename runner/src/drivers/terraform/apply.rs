@@ -137,7 +137,7 @@ async fn check_stored(
         // Any other code is a crash.
         Ok(None) if !may_have_begun || matches!(status.code(), Some(0 | 1)) => return Ok(()),
         Ok(None) => format!(
-            "the apply {} before it stored its final state, which may lack things that it made",
+            "the apply {} before it stored its final state, which may lack objects that it made",
             process::describe(*status)
         ),
     };

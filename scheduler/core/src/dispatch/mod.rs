@@ -232,7 +232,9 @@ impl Dispatcher {
                     continuous,
                 }))
             }
-            JobWork::Fetch { git, credentials } => Effect::ResolveSource { job, git, credentials },
+            JobWork::Fetch { git, credentials, .. } => {
+                Effect::ResolveSource { job, git, credentials }
+            }
         };
         self.runners.add_job(&runner, job);
         self.send(&runner, effect);

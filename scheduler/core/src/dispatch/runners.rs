@@ -180,14 +180,15 @@ impl Runners {
                 && able(&runner.profile)
         };
         let matching = self.iter().filter(|(_, runner)| fit(runner));
-        let rank = |(id, runner): &(&RunnerId, &Runner)| match &job.work {
-            JobWork::Check { .. } => runner.jobs.len() as u64,
-            // One runner gets all of a repository, so that each commit is fetched once.
-            JobWork::Fetch { git, .. } => {
-                BuildHasherDefault::<DefaultHasher>::default().hash_one((&git.url, &id.0))
-            }
+        let JobWork::Fetch { git, failures, .. } = &job.work else {
+            return matching.min_by_key(|(_, runner)| runner.jobs.len()).map(|(id, _)| id.clone());
         };
-        matching.min_by_key(rank).map(|(id, _)| id.clone())
+        // One runner gets all of a repository, so that each commit is downloaded once. After a failure
+        // the next one does, as that runner may have no way to the host.
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        let mut ranked: Vec<_> = matching.map(|(id, _)| id).collect();
+        ranked.sort_by_cached_key(|id| hasher.hash_one((&git.url, &id.0)));
+        Some(ranked[failures.checked_rem(ranked.len())?].clone())
     }
 
     pub fn add_job(&mut self, id: &RunnerId, job: JobId) {

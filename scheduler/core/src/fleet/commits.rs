@@ -4,7 +4,7 @@
 use super::Fleet;
 use crate::{
     model::{JobId, RunnerId, Snapshot},
-    source::Sighting,
+    source::Resolution,
 };
 
 impl Fleet {
@@ -26,11 +26,11 @@ impl Fleet {
         else {
             return;
         };
-        let sighting = Sighting { commit: commit.clone(), at: self.dispatcher.now() };
+        let resolution = Resolution { commit: commit.clone(), at: self.dispatcher.now() };
         // An answer that is no news to its own resource wakes no other. Two mirrors that differ
         // would otherwise keep their followers fetching by turns.
         if is_taken != Some(true)
-            || !self.index.refs_mut().note(&spec, sighting)
+            || !self.index.refs_mut().note(&spec, resolution)
             || before.as_ref() == Some(&commit)
         {
             return;

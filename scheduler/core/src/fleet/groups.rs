@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use crate::model::{GroupCounts, GroupSlot, Rule, Uid, Waiter};
+use crate::model::{GroupCounts, GroupSlot, Rule, Stage, Uid, Waiter};
 
 #[derive(Default)]
 struct Group {
@@ -13,23 +13,43 @@ struct Group {
     failed: BTreeSet<Uid>,
     /// Those that are in both.
     fixing: BTreeSet<Uid>,
-    /// Those that wait, by the rule that each goes by and by whether it has a run. In each line the
-    /// failed come first, so if the first cannot start, none can.
-    waiting: BTreeMap<(Rule, bool), BTreeSet<(Reverse<bool>, Uid)>>,
+    /// Those that wait at [`Stage::Blocked`].
+    blocked: BTreeSet<Uid>,
+    /// Those that wait, by their line. In each the failed come first, so if the first cannot start,
+    /// none can.
+    waiting: BTreeMap<(Rule, Stage), BTreeSet<(Reverse<bool>, Uid)>>,
+}
+
+/// All that those who wait are told, whatever their rule.
+#[derive(Clone, Copy)]
+struct Outlook {
+    failures: usize,
+    is_fixing: bool,
+    /// There are holders, and none goes on without a person.
+    is_jammed: bool,
+}
+
+impl Outlook {
+    fn under(self, (_, most): Rule) -> (Option<bool>, bool) {
+        let is_halted = most.is_some_and(|most| self.failures >= most as usize);
+        (is_halted.then_some(self.is_fixing), self.is_jammed)
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Groups(BTreeMap<String, Group>);
 
 impl Group {
-    /// What those that wait under each rule are told: whether the group is halted, and if so
-    /// whether a run may yet fix it.
-    fn outlooks(&self) -> Vec<Option<bool>> {
-        let halted = |most: &u32| self.failed.len() >= *most as usize;
-        self.waiting
-            .keys()
-            .map(|((_, most), _)| most.filter(halted).map(|_| self.fixing.is_empty()))
-            .collect()
+    fn outlook(&self) -> Outlook {
+        Outlook {
+            failures: self.failed.len(),
+            is_fixing: !self.fixing.is_empty(),
+            is_jammed: !self.holding.is_empty() && self.blocked.len() >= self.holding.len(),
+        }
+    }
+
+    fn is_unused(&self) -> bool {
+        self.holding.is_empty() && self.failed.is_empty() && self.waiting.is_empty()
     }
 }
 
@@ -41,6 +61,7 @@ impl Groups {
             holding: count(&group.holding),
             failed: count(&group.failed),
             fixing: count(&group.fixing),
+            blocked: count(&group.blocked),
         };
         self.0.get(name).map(counts).unwrap_or_default()
     }
@@ -49,8 +70,7 @@ impl Groups {
         self.0.get(name).iter().flat_map(|group| &group.failed).copied().collect()
     }
 
-    /// Moves a resource from one slot to another, and adds those whom that concerns to `woken`:
-    /// the first in line, or all if the group's outlook has changed.
+    /// Moves a resource from one slot to another, and wakes the first of each line.
     pub fn shift(
         &mut self,
         uid: Uid,
@@ -59,55 +79,62 @@ impl Groups {
         woken: &mut BTreeSet<Uid>,
     ) {
         for name in old.iter().chain(&new).map(|slot| &slot.group) {
-            let group = self.0.entry(name.clone()).or_default();
-            let before = group.outlooks();
             let slot = new.filter(|slot| slot.group == *name);
-            for (set, member) in [
-                (&mut group.holding, slot.is_some_and(|slot| slot.holding)),
-                (&mut group.failed, slot.is_some_and(|slot| slot.failed)),
-                (&mut group.fixing, slot.is_some_and(|slot| slot.holding && slot.failed)),
-            ] {
-                if member {
-                    set.insert(uid)
-                } else {
-                    set.remove(&uid)
-                };
-            }
-            let outlooks = before.into_iter().zip(group.outlooks());
-            for (waiting, (before, after)) in group.waiting.values().zip(outlooks) {
-                let count = if before == after { 1 } else { usize::MAX };
-                woken.extend(waiting.iter().take(count).map(|(_, uid)| uid));
-            }
-            self.tidy(name);
+            let (holding, failed) = slot.map_or((false, false), |it| (it.holding, it.failed));
+            self.edit(name, woken, |group, woken| {
+                for (set, is_member) in [
+                    (&mut group.holding, holding),
+                    (&mut group.failed, failed),
+                    (&mut group.fixing, holding && failed),
+                ] {
+                    if is_member {
+                        set.insert(uid)
+                    } else {
+                        set.remove(&uid)
+                    };
+                }
+                woken.extend(group.waiting.values().filter_map(|line| Some(line.first()?.1)));
+            });
         }
     }
 
-    pub fn wait(&mut self, waiter: &Waiter, uid: Uid) {
-        let group = self.0.entry(waiter.group.clone()).or_default();
-        group.waiting.entry(waiter.line()).or_default().insert((Reverse(waiter.failed), uid));
+    pub fn wait(&mut self, waiter: &Waiter, uid: Uid, woken: &mut BTreeSet<Uid>) {
+        self.edit(&waiter.group, woken, |group, _| {
+            group.blocked.extend((waiter.stage == Stage::Blocked).then_some(uid));
+            group.waiting.entry(waiter.line()).or_default().insert((Reverse(waiter.failed), uid));
+        });
     }
 
-    /// Takes a resource out of the line, and wakes the next in it.
+    /// Takes a resource out of its line, and wakes the next in it.
     pub fn leave(&mut self, waiter: &Waiter, uid: Uid, woken: &mut BTreeSet<Uid>) {
-        let Some(group) = self.0.get_mut(&waiter.group) else {
-            return;
-        };
-        let Some(waiting) = group.waiting.get_mut(&waiter.line()) else {
-            return;
-        };
-        waiting.remove(&(Reverse(waiter.failed), uid));
-        match waiting.first() {
-            Some((_, next)) => drop(woken.insert(*next)),
-            None => drop(group.waiting.remove(&waiter.line())),
-        }
-        self.tidy(&waiter.group);
+        self.edit(&waiter.group, woken, |group, woken| {
+            group.blocked.remove(&uid);
+            let line = group.waiting.entry(waiter.line()).or_default();
+            line.remove(&(Reverse(waiter.failed), uid));
+            match line.first() {
+                Some((_, next)) => drop(woken.insert(*next)),
+                None => drop(group.waiting.remove(&waiter.line())),
+            }
+        });
     }
 
-    fn tidy(&mut self, name: &str) {
-        let unused = |group: &Group| {
-            group.holding.is_empty() && group.failed.is_empty() && group.waiting.is_empty()
-        };
-        if self.0.get(name).is_some_and(unused) {
+    /// Makes a change, and wakes all for whom the group's outlook has changed.
+    fn edit(
+        &mut self,
+        name: &str,
+        woken: &mut BTreeSet<Uid>,
+        change: impl FnOnce(&mut Group, &mut BTreeSet<Uid>),
+    ) {
+        let group = self.0.entry(name.to_owned()).or_default();
+        let before = group.outlook();
+        change(group, woken);
+        let after = group.outlook();
+        for ((rule, _), line) in &group.waiting {
+            if before.under(*rule) != after.under(*rule) {
+                woken.extend(line.iter().map(|(_, uid)| uid));
+            }
+        }
+        if group.is_unused() {
             self.0.remove(name);
         }
     }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     model::{HandoverId, Readiness, Uid},
-    planner,
+    planner::{self, ResourceView},
     resource::Resource,
     revision::FollowedRef,
 };
@@ -16,6 +16,8 @@ use crate::{
 pub(super) struct Handovers {
     of_applies: Sets<HandoverId>,
     of_refs: Sets<FollowedRef>,
+    /// Who waits for each resource's own removal.
+    watchers: BTreeMap<Uid, BTreeSet<Uid>>,
 }
 
 impl Handovers {
@@ -40,20 +42,27 @@ impl Handovers {
         self.of(uid).flat_map(|it| &it.stuck).copied().find(|other| *other != uid)
     }
 
+    /// Has `watcher` woken at the next update of `uid`.
+    pub fn watch(&mut self, uid: Uid, watcher: Uid) {
+        self.watchers.entry(uid).or_default().insert(watcher);
+    }
+
     /// Takes a resource as it is now, and adds those whom that concerns to `woken`.
     pub fn update(&mut self, resource: &Resource, woken: &mut BTreeSet<Uid>) {
         let (uid, view) = (resource.uid(), resource.view());
-        let member = |is_awaited: bool| Member {
-            awaited: is_awaited.then_some(resource.status().readiness),
-            has_removals: planner::has_removals(view),
+        woken.extend(self.watchers.remove(&uid).into_iter().flatten());
+        let (id, followed) = (view.declaration.handover, view.spec.followed_ref());
+        let has_removals = (id.is_some() || followed.is_some()) && planner::has_removals(view);
+        let member = |owes: fn(ResourceView) -> bool| Member {
+            awaited: (resource.is_stand_in() || owes(view)).then_some(resource.status().readiness),
+            has_removals,
         };
-        let of_apply = view.declaration.handover.map(|id| (id, member(planner::owes_spec(view))));
-        self.of_applies.set(uid, of_apply, woken);
-        let of_ref = view.spec.followed_ref().map(|it| (it, member(planner::owes_source(view))));
-        self.of_refs.set(uid, of_ref, woken);
+        self.of_applies.set(uid, id.map(|id| (id, member(planner::owes_spec))), woken);
+        self.of_refs.set(uid, followed.map(|it| (it, member(planner::owes_source))), woken);
     }
 
     pub fn leave(&mut self, uid: Uid, woken: &mut BTreeSet<Uid>) {
+        woken.extend(self.watchers.remove(&uid).into_iter().flatten());
         self.of_applies.set(uid, None, woken);
         self.of_refs.set(uid, None, woken);
     }

@@ -1,10 +1,14 @@
 //! The resources, by uid, by name and by what they refer to.
 
-use std::{collections::BTreeMap, ops::Bound};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Bound,
+};
 
 use super::{links::Links, refs::Refs};
 use crate::{
     model::{Name, Uid},
+    planner,
     resource::{Resource, Staged},
     revision::Spec,
 };
@@ -68,6 +72,24 @@ impl Index {
 
     pub fn dependants(&self, name: &Name) -> impl Iterator<Item = &Resource> + use<'_> {
         self.links.dependants(name).filter_map(|uid| self.get(uid))
+    }
+
+    /// A resource downstream whose removal must go before any of this one's.
+    pub fn removing_dependant(&self, resource: &Resource) -> Option<&Resource> {
+        if !planner::has_dropped_objects(resource.view()) {
+            return None;
+        }
+        let mut next = Vec::from_iter(self.dependants(&resource.name()));
+        let mut seen = BTreeSet::from([resource.uid()]);
+        while let Some(dependant) = next.pop() {
+            if seen.insert(dependant.uid()) {
+                if dependant.deleting().is_none() && planner::has_removals(dependant.view()) {
+                    return Some(dependant);
+                }
+                next.extend(self.dependants(&dependant.name()));
+            }
+        }
+        None
     }
 
     pub fn insert(&mut self, resource: Box<Resource>) {

@@ -39,8 +39,8 @@ use self::{
 use crate::{
     dispatch::Dispatcher,
     model::{
-        AuditEvent, Blueprints, Change, Counters, Directive, Env, Globals, Name, Outbox, Secrets,
-        TaskId, Time, Timer, Uid,
+        AuditEvent, Blueprints, Change, Counters, Directive, Env, Globals, Name, Outbox, RunNumber,
+        RunnerId, Secrets, TaskId, Time, Timer, Uid,
     },
     resource::Resource,
     run::{Run, Scope},
@@ -93,9 +93,7 @@ impl Fleet {
             if let Some(timer) = self.dispatcher.due_timer() {
                 self.fire(timer);
             } else if let Some((task, runner)) = self.dispatcher.next_dispatch() {
-                self.with_resource(task.resource, |it, env, out| {
-                    it.dispatch(task, &runner, env, out)
-                });
+                self.dispatch(task, &runner);
             } else {
                 break;
             }
@@ -131,6 +129,19 @@ impl Fleet {
         if mem::replace(&mut self.counters.alerted, revision) != revision {
             self.save_globals();
         }
+    }
+
+    fn dispatch(&mut self, task: TaskId, runner: &RunnerId) {
+        let uid = task.resource;
+        if task.run != RunNumber::NONE {
+            self.with_resource(uid, |it, env, out| it.dispatch(task, runner, env, out));
+            return;
+        }
+        let deps = self.index.get(uid).map(|it| self.external_inputs(uid, it.current()).deps);
+        let deps = deps.into_iter().flatten().map(|(name, it)| (name, it.outputs)).collect();
+        self.with_resource(uid, |it, env, out| {
+            it.dispatch_drift_check(task.index, runner, &deps, env, out)
+        });
     }
 
     fn fire(&mut self, timer: Timer) {
@@ -200,7 +211,7 @@ impl Fleet {
                 Directive::MoveSlot { resource, from, to } => {
                     groups.shift(resource, from.as_ref(), to.as_ref(), pending)
                 }
-                Directive::JoinGroupQueue(uid, waiter) => groups.wait(&waiter, uid),
+                Directive::JoinGroupQueue(uid, waiter) => groups.wait(&waiter, uid, pending),
                 Directive::LeaveGroupQueue(uid, waiter) => groups.leave(&waiter, uid, pending),
                 Directive::Reconcile(uid) => _ = pending.insert(uid),
                 Directive::Flush(uid) => _ = self.touched.insert(uid),

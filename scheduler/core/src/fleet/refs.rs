@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use windlass_spec::Labels;
+use windlass_spec::{GitSource, Labels};
 
 use crate::{
     model::Uid,
     revision::{FollowedRef, Spec},
-    source::Sighting,
+    source::Resolution,
 };
 
 #[derive(Default)]
@@ -17,14 +17,17 @@ pub(super) struct Refs(BTreeMap<FollowedRef, Followers>);
 struct Followers {
     uids: BTreeSet<Uid>,
     /// The latest answer that any of them has had. It is not stored.
-    latest: Option<(Access, Sighting)>,
+    latest: Option<(Access, Resolution)>,
 }
 
-/// The Secret and the runners by which a resource reaches a repository.
-type Access = (Option<String>, Labels);
+/// How a resource asks: its git source but for the path, and its runners.
+type Access = (Option<GitSource>, Labels);
 
 fn access(spec: &Spec) -> Access {
-    (spec.git().and_then(|git| git.secret.clone()), spec.resolved.runner_selector.clone())
+    (
+        spec.git().map(|git| GitSource { path: None, ..git.clone() }),
+        spec.resolved.runner_selector.clone(),
+    )
 }
 
 impl Refs {
@@ -51,18 +54,18 @@ impl Refs {
     }
 
     /// The latest answer about the ref of `spec`, if that was asked for as `spec` would ask.
-    pub fn sighting(&self, spec: &Spec) -> Option<&Sighting> {
-        let (by, sighting) = self.of(spec)?.latest.as_ref()?;
-        (*by == access(spec)).then_some(sighting)
+    pub fn resolution(&self, spec: &Spec) -> Option<&Resolution> {
+        let (by, resolution) = self.of(spec)?.latest.as_ref()?;
+        (*by == access(spec)).then_some(resolution)
     }
 
     /// Takes an answer, and says whether its commit is another than that of the last.
-    pub fn note(&mut self, spec: &Spec, sighting: Sighting) -> bool {
+    pub fn note(&mut self, spec: &Spec, resolution: Resolution) -> bool {
         let Some(followers) = spec.followed_ref().and_then(|it| self.0.get_mut(&it)) else {
             return false;
         };
-        let is_new = followers.latest.as_ref().is_none_or(|(_, it)| it.commit != sighting.commit);
-        followers.latest = Some((access(spec), sighting));
+        let is_new = followers.latest.as_ref().is_none_or(|(_, it)| it.commit != resolution.commit);
+        followers.latest = Some((access(spec), resolution));
         is_new
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Fleet;
 use crate::{
-    model::{Change, Name, Readiness, Uid, find_secret},
+    model::{Activity, Change, Name, Readiness, Uid, find_secret},
     planner::{self, Dependency, ExternalInputs, Handover},
     resource::Resource,
     revision::Spec,
@@ -42,9 +42,19 @@ impl Fleet {
             on_path.remove(&uid);
             if self.pending.remove(&uid) && !self.is_set_aside(uid) {
                 let dependants = self.awaited_dependants(resource);
-                let external =
+                let mut external =
                     ExternalInputs { dependants, ..self.external_inputs(uid, resource.current()) };
-                self.reconcile(uid, &resource.name(), &external);
+                let name = resource.name();
+                if external.handover.is_none()
+                    && let Some(first) = self.index.removing_dependant(resource)
+                {
+                    external.handover = Some(match first.status().activity {
+                        Activity::Working => Handover::Progressing,
+                        _ => Handover::Stuck(first.name()),
+                    });
+                    self.handovers.watch(first.uid(), uid);
+                }
+                self.reconcile(uid, &name, &external);
             }
         }
     }
@@ -124,8 +134,8 @@ impl Fleet {
                 .and_then(|other| Some(Handover::Stuck(self.index.get(other)?.name()))),
         };
         let (deps, secrets) = (deps.collect(), secrets.collect());
-        let sighting = self.index.refs().sighting(spec).cloned();
-        ExternalInputs { deps, secrets, dependants: None, group, handover, sighting }
+        let resolution = self.index.refs().resolution(spec).cloned();
+        ExternalInputs { deps, secrets, dependants: None, group, handover, resolution }
     }
 
     /// How the deletions that go before a resource's own are doing, if there are any.

@@ -7,7 +7,7 @@ use windlass_spec::Task;
 use crate::{
     inventory::{Inventory, Item},
     model::{Purpose, RunNumber, Verb},
-    revision::{CLEANUP, Difference, Inputs, Revision, Spec},
+    revision::{CLEANUP, DEPLOYING, Difference, Inputs, Revision, Spec},
     run::Run,
 };
 
@@ -51,8 +51,9 @@ impl Deviations {
     pub(super) fn note_run(&mut self, run: &Run, baseline: Option<&Inputs>) {
         let header = run.header();
         for (instance, row) in run.tasks().filter(|(instance, _)| instance.verb == Verb::Apply) {
+            let deploys = header.purpose == Purpose::Apply || DEPLOYING.contains(&&*instance.plan);
             match row {
-                Some(row) if row.is_left_out() && header.purpose == Purpose::Apply => {
+                Some(row) if row.is_left_out() && deploys => {
                     self.tasks.insert(instance.name.clone(), Lag::Skipped);
                 }
                 Some(row) if row.is_up_to_date() => _ = self.tasks.remove(&instance.name),

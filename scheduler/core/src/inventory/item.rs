@@ -9,9 +9,7 @@ use crate::{
         Assignment, AttemptId, Name, ObjectState, Observation, Outputs, Secrets, TaskInstance,
         Time, Verb, Workspace, is_secret,
     },
-    render::{
-        Attempted, OutputTable, Refresh, decode_checkpoint, draft_assignment, secret_context,
-    },
+    render::{Attempted, CurrentOutputs, decode_checkpoint, draft_assignment, secret_context},
     revision::Spec,
 };
 
@@ -158,12 +156,12 @@ impl Item {
         id: AttemptId,
         owner: &str,
         instance: TaskInstance,
-        (outputs, refresh): (&OutputTable, Refresh),
+        outputs: CurrentOutputs,
         secrets: &Secrets,
     ) -> Result<Box<Assignment>, String> {
         let Attempted { archives, checksum, .. } = &self.record.attempted;
         let mut context = secret_context(
-            self.record.attempted.context_now(&instance.name, outputs, refresh),
+            self.record.attempted.context_now(&instance.name, outputs),
             self.task.references(),
             secrets,
             self.spec.namespace(),

@@ -14,7 +14,7 @@ pub use self::item::ItemStatus;
 pub(crate) use self::item::{Fault, Item, ItemRecord};
 use crate::{
     model::{ObjectState, Observation, Outputs, Time, Verb, spells},
-    render::{Attempted, OutputTable, Refresh},
+    render::{Attempted, CurrentOutputs, OutputTable, Refresh},
     revision::Spec,
 };
 
@@ -130,7 +130,8 @@ impl Inventory {
     /// Notes that a correction has applied a task with the outputs as they are now.
     pub fn note_correction(&mut self, task: &str, table: &OutputTable) {
         self.update(task, |ItemRecord { attempted, .. }| {
-            attempted.context = attempted.context_now(task, table, Refresh::All);
+            let now = CurrentOutputs { table, deps: &BTreeMap::new(), refresh: Refresh::All };
+            attempted.context = attempted.context_now(task, now);
         });
     }
 

@@ -55,6 +55,8 @@ pub(crate) enum JobWork {
     Fetch {
         git: GitSource,
         credentials: BTreeMap<String, String>,
+        /// How many of the resource's fetches have failed since the load.
+        failures: usize,
     },
 }
 

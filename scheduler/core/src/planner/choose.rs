@@ -6,7 +6,7 @@ use super::input::ResourceView;
 use crate::{
     history::History,
     revision::{DEPLOYING, Difference, Inputs, Revision},
-    run::Run,
+    run::{Run, TaskRow},
 };
 
 /// What a change sets off. The text says why.
@@ -171,7 +171,8 @@ fn choose_after(past: &Past, new: Revision) -> Choice {
     if run.phases_passed() {
         return match against_baseline {
             Some((plans, why))
-                if fixed && !header.plans.iter().all(|plan| plans.contains(plan)) =>
+                if fixed && !header.plans.iter().all(|plan| plans.contains(plan))
+                    || !still_owed(run, &plans, new).is_empty() =>
             {
                 Choice::ResumeThen(plans, why)
             }
@@ -208,13 +209,32 @@ fn choose_after(past: &Past, new: Revision) -> Choice {
         || concerned.any(|plan| since_run.in_work_of(plan) || since_run.in_hooks_of(plan));
     match (superseded || differs, plans.is_empty()) {
         (false, _) => stays(),
-        (true, false) => Choice::Plans(plans, why),
+        (true, false) => Choice::Plans([still_owed(run, &plans, new), plans].concat(), why),
         // Its plan is gone, and the resource must not stay failed for want of one.
         (true, true) => match first_of(new, &["update", "deploy", "install"]) {
             Some(plan) => Choice::Plans(vec![plan], why),
             None => stays(),
         },
     }
+}
+
+/// The plans of an unfinished run that the `chosen` ones do not make up for. One that deploys stands
+/// for any other that does, and one that only `spec.plan` had asked for is dropped with that.
+fn still_owed(run: &Run, chosen: &[String], new: Revision) -> Vec<String> {
+    let resolved = &new.spec.resolved;
+    let deploys =
+        |plan: &String| DEPLOYING.contains(&plan.as_str()) || resolved.plan.as_ref() == Some(plan);
+    let is_owed = |plan: &&String| match deploys(plan) {
+        true => !chosen.iter().any(deploys),
+        false => resolved.parameters.iter().any(|it| it.trigger.as_ref() == Some(plan)),
+    };
+    let is_unfinished = |plan: &&String| {
+        let mut tasks = run.tasks().filter(|(instance, _)| *instance.plan == ***plan);
+        tasks.any(|(_, row)| !row.is_some_and(TaskRow::is_cleared))
+    };
+    let left = run.header().plans.iter().filter(|plan| !chosen.contains(plan));
+    let left = left.filter(|plan| resolved.plans.contains_key(*plan));
+    left.filter(is_owed).filter(is_unfinished).cloned().collect()
 }
 
 /// The plans that a difference calls for, and why.

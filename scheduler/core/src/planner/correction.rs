@@ -10,7 +10,7 @@ use crate::{history::Lag, inventory::Item, model::spells, revision::owns};
 /// The tasks whose objects have drifted and those that have a stale output, in the order of their
 /// plans. The approvals that a plan puts before such a task stand before its correction too.
 pub(super) fn corrected_tasks(resource: ResourceView<'_>) -> Vec<&String> {
-    let stale: BTreeSet<_> = stale_tasks(resource).collect();
+    let stale: BTreeSet<_> = following_tasks(resource).collect();
     let items = resource.inventory.oldest_first().into_iter();
     let drifted = items.filter(|(task, item)| {
         item.needs_apply() && resource.spec.owned(task).is_some() && !stale.contains(task)
@@ -40,7 +40,18 @@ pub(super) fn stale_tasks(resource: ResourceView<'_>) -> impl Iterator<Item = &S
     stale.filter(move |name| resource.spec.task(name).is_some_and(|it| may_follow(resource, it)))
 }
 
-/// The tasks that come after `provider` in a deployed plan, and read one of these of its outputs.
+/// Those of the stale tasks that a correction may run. One that owns nothing would run as the spec
+/// has it now, and so carry out a change that is withheld.
+pub(super) fn following_tasks(resource: ResourceView<'_>) -> impl Iterator<Item = &String> {
+    stale_tasks(resource)
+        .filter(move |task| !resource.is_withheld() || resource.inventory.get(task).is_some())
+}
+
+pub(super) fn stale_message(task: &str) -> String {
+    format!("`{task}` has read an output that a correction has replaced")
+}
+
+/// The tasks of deployed plans that run after `provider`, and read one of these of its outputs.
 /// Hooks are left out, as a correction runs none.
 pub(crate) fn readers(
     resource: ResourceView,
@@ -56,7 +67,8 @@ pub(crate) fn readers(
         }
     };
     let later = deployed_plans(resource).into_iter().flat_map(|plan| {
-        plan.setup.iter().chain(plan.work()).skip_while(|task| task.name != provider)
+        let tasks = || plan.setup.iter().chain(plan.work());
+        tasks().skip(tasks().position(|task| task.name == provider).unwrap_or(0))
     });
     later
         .filter(|task| task.name != provider && may_follow(resource, task))
@@ -76,8 +88,10 @@ fn plan_of<'a>(resource: ResourceView<'a>, item: &Item) -> Option<&'a Plan> {
     Some(resource.spec.resolved.plans.get(item.record.attempted.plan.as_ref()?)?)
 }
 
-/// The plans that have made the resource's objects.
+/// The plans that have made the resource's objects, and those that last applied its spec.
 fn deployed_plans(resource: ResourceView<'_>) -> Vec<&Plan> {
-    let names: BTreeSet<_> = resource.kept().flat_map(|it| &it.record.attempted.plan).collect();
+    let latest = resource.history.applied().into_iter().flat_map(|run| &run.header().plans);
+    let names: BTreeSet<_> =
+        resource.kept().flat_map(|it| &it.record.attempted.plan).chain(latest).collect();
     names.into_iter().filter_map(|name| Some(&**resource.spec.resolved.plans.get(name)?)).collect()
 }

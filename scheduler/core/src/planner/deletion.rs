@@ -92,6 +92,6 @@ pub(crate) fn is_removable(resource: ResourceView, external: &ExternalInputs) ->
 }
 
 fn leaves_all_standing(resource: ResourceView) -> bool {
-    resource.declaration.is_orphaned
+    resource.declaration.deleting.is_some_and(|it| it.orphans)
         || resource.spec.resolved.lifecycle.on_delete == Some(Disposal::Orphan)
 }

@@ -1,6 +1,6 @@
 //! A run in full, before it begins: its tasks, its inventory actions and the results that it keeps.
 
-use std::mem;
+use std::{collections::BTreeMap, mem};
 
 use windlass_spec::Task;
 
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     model::{Cause, RunNumber, Section, Snapshot, TaskIndex, TaskInstance, Time},
     requests::{RetryRequest, Start},
-    revision::{Difference, Revision},
+    revision::{Difference, Inputs, Revision},
     run::{Compiled, Rows, Run, RunHeader, RunTable, TaskState},
 };
 
@@ -122,16 +122,24 @@ fn inherit(
             let (difference, chosen) =
                 (&since(earlier), change.as_ref().map_or(&[][..], Choice::plans));
             let is_overwritten = history.triggered_since_applied().next().is_some();
+            let overwrites = overwrites(resource, earlier, &launch.inputs);
             let changed = &|instance: &TaskInstance, task: &Task, before: Option<&Task>| {
                 if chosen.iter().any(|plan| **plan == *instance.plan) {
                     requests.is_plan_requested()
                         || is_overwritten
                         || difference.reaches(task, before)
-                } else {
+                } else if instance.section > Section::Phases {
                     // Edited hooks call for no run by themselves, and never repeat the phases.
+                    is_retry && before.is_some_and(|before| before != task)
+                } else {
+                    // No change is due, but one may have been withheld, or carried out by hand.
+                    let is_overwritten = |(tasks, difference): &Overwrite| {
+                        (tasks.get(&task.name)).is_some_and(|it| difference.reaches(task, Some(it)))
+                    };
                     is_retry
-                        && instance.section > Section::Phases
-                        && before.is_some_and(|before| before != task)
+                        && chosen.is_empty()
+                        && (difference.reaches(task, before)
+                            || overwrites.iter().any(is_overwritten))
                 }
             };
             let pinned =
@@ -153,4 +161,29 @@ fn inherit(
         }
         Demand::Inventory => None,
     }
+}
+
+/// Some tasks as they have run, by name, and how what they were given differs from a new run's.
+type Overwrite<'a> = (BTreeMap<&'a String, &'a Task>, Difference<'a>);
+
+/// What may have run since `earlier`: the plans that were triggered, and the baseline if that has
+/// moved on.
+fn overwrites<'a>(
+    resource: ResourceView<'a>,
+    earlier: &Run,
+    new: &'a Inputs,
+) -> Vec<Overwrite<'a>> {
+    let history = resource.history;
+    let triggered = history.deviations().triggered.iter();
+    let triggered = triggered.filter(|(_, run)| run.number > earlier.number());
+    let baseline = history.baseline().filter(|_| earlier.phases_passed());
+    let all = triggered.map(|(plan, run)| (Some(plan), &run.inputs));
+    let overwrite = |(only, inputs): (Option<&String>, &'a Inputs)| {
+        let old = history.revision(inputs);
+        let plans =
+            old.spec.resolved.plans.iter().filter(|(it, _)| only.is_none_or(|only| only == *it));
+        let tasks = plans.flat_map(|(_, plan)| plan.tasks()).map(|task| (&task.name, &**task));
+        (tasks.collect(), Difference::between(old, Revision { spec: resource.spec, inputs: new }))
+    };
+    all.chain(baseline.map(|inputs| (None, inputs))).map(overwrite).collect()
 }

@@ -6,7 +6,7 @@ use super::{
     status::ready_finding,
 };
 use crate::{
-    model::{GroupCounts, GroupSlot, Truth, Waiter},
+    model::{Activity, GroupCounts, GroupSlot, Stage, Status, Truth, Waiter},
     run::Run,
 };
 
@@ -22,6 +22,7 @@ pub(super) fn group_counts(input: &Input) -> GroupCounts {
         holding: others.holding + usize::from(own.is_some_and(|slot| slot.holding)),
         failed: others.failed + usize::from(own.is_some_and(|slot| slot.failed)),
         fixing: others.fixing + usize::from(own.is_some_and(|slot| slot.holding && slot.failed)),
+        blocked: others.blocked,
     }
 }
 
@@ -51,17 +52,26 @@ pub(crate) fn slot(resource: ResourceView) -> Option<GroupSlot> {
 }
 
 /// Its entry in its group's queue, if the group is what holds it back, or may come to.
-pub(crate) fn waiter(resource: ResourceView, blocker: Option<&Blocker>) -> Option<Waiter> {
+pub(crate) fn waiter(
+    resource: ResourceView,
+    blocker: Option<&Blocker>,
+    status: &Status,
+) -> Option<Waiter> {
     let rule = resource.spec.resolved.concurrency.as_ref()?;
-    let is_running = resource.history.applying().is_some_and(|it| it.is_held() || it.is_waiting());
-    let waits = match is_running {
-        true => rule.halt_after_failures.is_some(),
-        false => matches!(blocker, Some(Blocker::GroupFull | Blocker::GroupHalted { .. })),
+    let stage = match resource.history.applying().filter(|it| it.is_held() || it.is_waiting()) {
+        Some(_) if status.activity == Activity::Blocked && own_slot(resource).is_some() => {
+            Stage::Blocked
+        }
+        Some(_) => rule.halt_after_failures.map(|_| Stage::Running)?,
+        None => match blocker? {
+            Blocker::GroupFull { .. } | Blocker::GroupHalted { .. } => Stage::Queued,
+            _ => return None,
+        },
     };
-    waits.then(|| Waiter {
+    Some(Waiter {
         group: rule.group.clone(),
         rule: (rule.limit, rule.halt_after_failures),
         failed: passes_halt(resource),
-        is_running,
+        stage,
     })
 }

@@ -11,11 +11,17 @@ pub(crate) fn has_dropped_parts(resource: ResourceView) -> bool {
     })
 }
 
+/// The same, or the spec has dropped a task that owns its object as a whole.
+pub(crate) fn has_dropped_objects(resource: ResourceView) -> bool {
+    let mut items = resource.inventory.iter();
+    items.any(|(task, _)| resource.spec.owned(task).is_none()) || has_dropped_parts(resource)
+}
+
 /// Whether it has yet to run its current spec, which may take over another resource's objects.
 pub(crate) fn owes_spec(resource: ResourceView) -> bool {
     let baseline = resource.history.baseline().map(|inputs| inputs.generation);
     !resource.is_deleting()
-        && (baseline != Some(resource.spec.generation) || has_skipped_owner(resource))
+        && (baseline != Some(resource.spec.generation) || has_lagging_taker(resource))
 }
 
 /// The same of what its git ref names, which is not known while a fetch is due.
@@ -25,12 +31,15 @@ pub(crate) fn owes_source(resource: ResourceView) -> bool {
     let is_behind = source.is_stale() || deployed != source.resolved().map(|it| &it.digest);
     !resource.is_deleting()
         && spec.owned_tasks().next().is_some()
-        && (is_behind || has_skipped_owner(resource))
+        && (is_behind || has_lagging_taker(resource))
 }
 
-fn has_skipped_owner(resource: ResourceView) -> bool {
-    let mut skipped = resource.history.deviations().lagging(Lag::Skipped);
-    skipped.any(|task| resource.spec.owned(task).is_some())
+/// Whether its baseline has moved on without a task that could take parts over.
+fn has_lagging_taker(resource: ResourceView) -> bool {
+    let history = resource.history;
+    let of_baseline = history.applied().filter(|run| run.is_active() || run.phases_passed());
+    awaited_takers(resource).next().is_some()
+        || of_baseline.is_some_and(|run| run.is_active() || !has_handed_over(resource))
 }
 
 /// The tasks that could take parts over, and that have not run as the spec has them.

@@ -12,7 +12,7 @@ use crate::{
     render::OutputTable,
     requests::Requests,
     revision::{Declaration, Inputs, Revision, Spec},
-    source::{Sighting, Source},
+    source::{Resolution, Source},
 };
 
 /// One resource, and what it needs to know of the rest of the fleet.
@@ -53,10 +53,11 @@ pub(crate) struct ExternalInputs {
     pub dependants: Option<Readiness>,
     /// The other members of its concurrency group.
     pub group: GroupCounts,
-    /// Set while another resource has yet to run what may take over this one's objects.
+    /// Set while another resource has yet to run what may take over this one's objects, or a dependant
+    /// has yet to remove its own.
     pub handover: Option<Handover>,
     /// What its git ref was last found to name, by any resource that reaches it in the same way.
-    pub sighting: Option<Sighting>,
+    pub resolution: Option<Resolution>,
 }
 
 /// How the resources are doing that may take over what this one has dropped.
@@ -126,6 +127,11 @@ impl<'a> ResourceView<'a> {
 
     pub fn is_suspended(self) -> bool {
         self.requests.is_suspended() || self.spec.resolved.suspend
+    }
+
+    /// Whether `automatic: false` has kept a change from running.
+    pub fn is_withheld(self) -> bool {
+        !self.spec.resolved.automatic && self.history.baseline() != self.history.acknowledged()
     }
 
     /// `lifecycle.started`.

@@ -8,7 +8,7 @@ use windlass_spec::{Drift, Task};
 use super::{
     actions::inventory_actions,
     admit::{Blocker, Intent, admit},
-    correction::stale_tasks,
+    correction::{following_tasks, stale_message},
     input::{Input, ResourceView},
     step::{Launch, ScanConclusion, Scans, Step},
 };
@@ -46,7 +46,7 @@ pub(super) fn maintenance_step(
                 ));
             }
             Err(Blocker::DriftScan) => return Step::Wait { blocker, scans: Scans::Stopped },
-            Err(upstream @ Blocker::Dependency(..)) => blocker = blocker.or(Some(upstream)),
+            Err(other) if other.shows_in_ready() => blocker = blocker.or(Some(other)),
             Err(_) => {}
         }
     }
@@ -54,7 +54,7 @@ pub(super) fn maintenance_step(
         match admit(Intent::Correction, input) {
             Ok(()) if !drift.is_on_runners() => return Step::Start(launch),
             Ok(()) => return Step::Wait { blocker, scans: Scans::Stopped },
-            Err(upstream @ Blocker::Dependency(..)) => blocker = blocker.or(Some(upstream)),
+            Err(other) if other.shows_in_ready() => blocker = blocker.or(Some(other)),
             Err(_) => {}
         }
     }
@@ -62,9 +62,10 @@ pub(super) fn maintenance_step(
     let mut asked = (resource.requests.drift())
         .filter(|asked| **asked == DriftRequest::Check || admit(Intent::Lifecycle, input).is_ok());
     if let Some(DriftRequest::Sync(_)) = asked
-        && let Err(upstream @ Blocker::Dependency(..)) = admit(Intent::Correction, input)
+        && let Err(other) = admit(Intent::Correction, input)
+        && other.shows_in_ready()
     {
-        (asked, blocker) = (None, blocker.or(Some(upstream)));
+        (asked, blocker) = (None, blocker.or(Some(other)));
     }
     if drift.is_complete() {
         let may_correct = deployed && admit(Intent::Correction, input).is_ok();
@@ -87,10 +88,9 @@ fn follow_correction(resource: ResourceView, inputs: &Inputs) -> Option<Box<Laun
     Some(Launch::for_inventory(Purpose::Correction, cause, &why, &header.requester, inputs.clone()))
 }
 
-/// Names a task that has yet to follow a correction, if there is one.
-pub(super) fn stale_output(resource: ResourceView) -> Option<String> {
-    let task = stale_tasks(resource).next()?;
-    Some(format!("`{task}` has read an output that a correction has replaced"))
+/// Names a task that a correction is to run for the sake of an output, if there is one.
+fn stale_output(resource: ResourceView) -> Option<String> {
+    following_tasks(resource).next().map(|task| stale_message(task))
 }
 
 /// What a drift scan checks, oldest first.
@@ -119,8 +119,12 @@ fn watched(resource: ResourceView<'_>) -> impl Iterator<Item = (&Arc<Task>, &Ite
     })
 }
 
-/// A removal that has failed waits for a retry.
+/// Whether a removal is due. One that has failed waits for a retry, and any waits for a change that is
+/// withheld, as that may declare the object again.
 pub(crate) fn has_removals(resource: ResourceView) -> bool {
+    if !resource.history.has_applied() || resource.is_withheld() {
+        return false;
+    }
     inventory_actions(resource, Purpose::Removal, &[]).iter().any(|action| {
         let is_untried =
             |item: &Item| item.record.fault.as_ref().is_none_or(|fault| fault.verb != action.verb);

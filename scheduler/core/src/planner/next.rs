@@ -77,7 +77,7 @@ pub(crate) fn next(input: &Input) -> Step {
     let blocker = match requests.manual().map(|request| (request, admit(Intent::Manual, input))) {
         Some((request, Ok(()))) => return launch_manual(resource, request, desired),
         Some((_, Err(Blocker::DriftScan))) => return Step::Wait { blocker, scans: Scans::Stopped },
-        Some((_, Err(dependency @ Blocker::Dependency(..)))) => blocker.or(Some(dependency)),
+        Some((_, Err(other))) if other.shows_in_ready() => blocker.or(Some(other)),
         _ => blocker,
     };
 
@@ -87,8 +87,11 @@ pub(crate) fn next(input: &Input) -> Step {
 
 fn hold(input: &Input) -> Option<Step> {
     let run = input.resource.history.active().filter(|run| run.is_held() || run.is_waiting())?;
-    let is_closed = recheck(input).is_some();
-    (is_closed != run.is_held()).then_some(Step::Hold(is_closed))
+    match recheck(input) {
+        // Those that are to take over may be waiting for this run to end.
+        Some(Blocker::Handover) if run.is_stopped_by_hold() => Some(Step::Supersede),
+        blocker => (blocker.is_some() != run.is_held()).then_some(Step::Hold(blocker.is_some())),
+    }
 }
 
 /// The actions that are still wanted are drawn up again when the run has ended.

@@ -28,7 +28,7 @@ pub(crate) fn check_ownership(resource: ResourceView, new: &Spec) -> Vec<FieldEr
         let message = match (successor, new.resolved.removed.get(name)) {
             (Some(task), _) if task.kind != old.kind && !(in_parts(old) && in_parts(task)) => {
                 format!(
-                    "task `{name}` owns a thing of kind {}, and cannot become one of kind {}; \
+                    "task `{name}` owns an object of kind {}, and cannot become one of kind {}; \
                      give the new task another name, and say in `spec.removed` what becomes of \
                      `{name}`",
                     old.kind, task.kind
@@ -38,7 +38,7 @@ pub(crate) fn check_ownership(resource: ResourceView, new: &Spec) -> Vec<FieldEr
                 if task.name != *name && resource.inventory.get(&task.name).is_some() =>
             {
                 format!(
-                    "task `{}` owns a thing already, and cannot take over that of `{name}`",
+                    "task `{}` owns an object already, and cannot take over that of `{name}`",
                     task.name
                 )
             }
@@ -48,7 +48,7 @@ pub(crate) fn check_ownership(resource: ResourceView, new: &Spec) -> Vec<FieldEr
                 let Some(what) = edit else { continue };
                 format!(
                     "task `{name}` has no `update` script, so {what} cannot change once its \
-                     thing exists; add one, or drop the task with `spec.removed` and bring the \
+                     object exists; add one, or drop the task with `spec.removed` and bring the \
                      new one in a later apply"
                 )
             }
@@ -59,8 +59,11 @@ pub(crate) fn check_ownership(resource: ResourceView, new: &Spec) -> Vec<FieldEr
                      orphan the task"
                 )
             }
-            (None, Some(Disposal::Destroy)) if old.verbs().destroy && !in_parts(old) => {
-                let Some(added) = newcomer(resource, new, old) else { continue };
+            (None, Some(Disposal::Destroy)) if is_destroyed_whole(old) => {
+                let Some(added) = newcomers(resource, new).find(|it| it.kind == old.kind) else {
+                    continue;
+                };
+                let added = &added.name;
                 field = "spec.removed";
                 format!(
                     "the new task `{added}` might adopt what `{name}` has made, which would then \
@@ -73,7 +76,7 @@ pub(crate) fn check_ownership(resource: ResourceView, new: &Spec) -> Vec<FieldEr
                 "task `{name}` owns what it made, and cannot become a task that owns nothing; \
                  give the new task another name"
             ),
-            (None, None) if old.verbs().destroy && !in_parts(old) => format!(
+            (None, None) if is_destroyed_whole(old) => format!(
                 "task `{name}` owns what it made, and no plan has it any more. If it was \
                  renamed, give the new task `previousName: {name}`; otherwise write `removed: \
                  {{{name}: destroy}}` or `orphan` in the spec"
@@ -85,16 +88,33 @@ pub(crate) fn check_ownership(resource: ResourceView, new: &Spec) -> Vec<FieldEr
     errors
 }
 
-/// A task of the same kind as `old` that `new` adds, and that takes over from no other. Only the
-/// outside world knows whether the two name the same thing.
-fn newcomer<'a>(resource: ResourceView, new: &'a Spec, old: &Task) -> Option<&'a String> {
-    let is_known = |name: &String| {
+/// The owning tasks that `new` adds, and that take over from no other. Only the outside world knows
+/// whether one names an object that is there already.
+pub(crate) fn newcomers<'a>(
+    resource: ResourceView,
+    new: &'a Spec,
+) -> impl Iterator<Item = &'a Arc<Task>> {
+    let is_known = move |name: &String| {
         resource.spec.owned(name).is_some() || resource.inventory.get(name).is_some()
     };
-    let mut added = new
-        .owned_tasks()
-        .filter(|task| !is_known(&task.name) && !task.previous_name.as_ref().is_some_and(is_known));
-    added.find(|task| task.kind == old.kind).map(|task| &task.name)
+    new.owned_tasks()
+        .filter(move |it| !is_known(&it.name) && !it.previous_name.as_ref().is_some_and(is_known))
+}
+
+/// The tasks whose objects `new` would have destroyed, whoever else declares those.
+pub(crate) fn doomed<'a>(
+    resource: ResourceView<'a>,
+    new: &'a Spec,
+) -> impl Iterator<Item = (&'a String, &'a Task)> {
+    let destroyed = new.resolved.removed.iter().filter(|(_, it)| **it == Disposal::Destroy);
+    let owned =
+        destroyed.filter_map(move |(name, _)| Some((name, &*resource.inventory.get(name)?.task)));
+    owned.filter(|(_, task)| is_destroyed_whole(task))
+}
+
+/// Whether it is destroyed with no regard to who else declares it.
+fn is_destroyed_whole(task: &Task) -> bool {
+    task.verbs().destroy && !task.verbs().prune
 }
 
 /// The first field or parameter that differs between two definitions and that the new one cannot

@@ -12,11 +12,13 @@ pub(crate) struct Obstacle {
     readiness: Option<Readiness>,
     /// It, or something else upstream, waits in the queue of a concurrency group.
     pub(super) is_queued: bool,
+    /// It, or something else upstream, is on its way.
+    is_busy: bool,
 }
 
 impl Obstacle {
     pub const STUCK: Self =
-        Self { name: None, readiness: Some(Readiness::Stuck), is_queued: false };
+        Self { name: None, readiness: Some(Readiness::Stuck), is_queued: false, is_busy: false };
 
     /// Whether it will get out of the way, or fail, with no person's help.
     pub(super) fn is_progressing(&self) -> bool {
@@ -26,6 +28,11 @@ impl Obstacle {
     pub(super) fn blocker(self) -> Blocker {
         Blocker::Dependency(self.name.unwrap_or_default(), self.readiness)
     }
+
+    /// The blocker for what waits only while something is on its way.
+    pub(super) fn busy_blocker(self) -> Option<Blocker> {
+        self.is_busy.then(|| Self { readiness: Some(Readiness::Progressing), ..self }.blocker())
+    }
 }
 
 /// What is in the way behind each of the resource's dependencies.
@@ -33,7 +40,7 @@ pub(super) fn obstacles(input: &Input) -> impl Iterator<Item = Obstacle> {
     input.resource.spec.resolved.depends_on.iter().filter_map(|name| {
         let mut obstacle = match input.external.deps.get(name) {
             Some(dependency) => dependency.obstacle.clone()?,
-            None => Obstacle { name: None, readiness: None, is_queued: false },
+            None => Obstacle { readiness: None, ..Obstacle::STUCK },
         };
         obstacle.name.get_or_insert_with(|| name.clone());
         Some(obstacle)
@@ -49,14 +56,20 @@ pub(super) fn worst_obstacle(input: &Input) -> Option<Obstacle> {
 /// no decision has to walk the graph.
 pub(crate) fn obstacle(input: &Input, status: &Status, is_queued: bool) -> Option<Obstacle> {
     let is_queued = is_queued || obstacles(input).any(|it| it.is_queued);
-    let own = |readiness| Some(Obstacle { name: None, readiness: Some(readiness), is_queued });
+    let is_busy = obstacles(input).any(|it| it.is_busy);
+    let own = |readiness| {
+        let is_busy = is_busy || readiness == Readiness::Progressing;
+        Some(Obstacle { name: None, readiness: Some(readiness), is_queued, is_busy })
+    };
     let is_active = input.resource.history.active().is_some();
     match status.readiness {
         _ if is_active && status.activity == Activity::Blocked && !input.restored => {
             own(Readiness::Stuck)
         }
         Readiness::Ready if is_active => own(Readiness::Progressing),
-        Readiness::Ready => worst_obstacle(input).map(|worst| Obstacle { is_queued, ..worst }),
+        Readiness::Ready => {
+            worst_obstacle(input).map(|worst| Obstacle { is_queued, is_busy, ..worst })
+        }
         readiness => own(readiness),
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{context::Context, outputs::OutputTable};
-use crate::model::{Digest, Generation, Output, RunNumber};
+use crate::model::{Digest, Generation, Output, Outputs, RunNumber, spells};
 
 /// What a managed object's task was last given.
 #[derive(Clone, PartialEq)]
@@ -35,9 +35,18 @@ pub(crate) enum Refresh {
     Deletion(RunNumber),
 }
 
+/// The outputs as they are now, and which of them to take.
+#[derive(Clone, Copy)]
+pub(crate) struct CurrentOutputs<'a> {
+    pub table: &'a OutputTable,
+    pub deps: &'a BTreeMap<String, Outputs>,
+    pub refresh: Refresh,
+}
+
 impl Attempted {
     /// The context for an attempt of the task `reader`. An output that is gone stays as it was.
-    pub fn context_now(&self, reader: &str, table: &OutputTable, refresh: Refresh) -> Context {
+    pub fn context_now(&self, reader: &str, now: CurrentOutputs) -> Context {
+        let CurrentOutputs { table, deps, refresh } = now;
         let mut context = self.context.clone();
         let is_taken = |output: &Output| match refresh {
             Refresh::Nothing => false,
@@ -56,6 +65,16 @@ impl Attempted {
         for task in keys(&given["tasks"]) {
             let outputs = keys(&given["tasks"][task]["outputs"]).filter_map(|it| current(task, it));
             context.put(&["tasks", task, "outputs"], outputs);
+        }
+        // Any other new output of a dependency is a change, which only a plan may carry out.
+        let is_taken = |output: &Output| {
+            is_taken(output) && (output.sensitive || matches!(refresh, Refresh::Deletion(_)))
+        };
+        for spelled in keys(&given["deps"]) {
+            let near = || deps.iter().find(|(name, _)| spells(spelled, name)).map(|(_, it)| it);
+            let known = deps.get(spelled).or_else(near);
+            let outputs = keys(&given["deps"][spelled]["outputs"]).filter_map(|it| known?.get(it));
+            context.put(&["deps", spelled, "outputs"], outputs.filter(is_taken));
         }
         context
     }

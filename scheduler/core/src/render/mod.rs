@@ -8,7 +8,7 @@ mod sources;
 
 pub(crate) use self::{
     assignment::{decode_checkpoint, draft_assignment, encode_checkpoint},
-    attempted::{Attempted, Refresh, providers},
+    attempted::{Attempted, CurrentOutputs, Refresh, providers},
     context::{Context, DISTINCTIVE_BYTES},
     outputs::{ByTask, OutputTable, Rank},
     sources::{Sources, secret_context},

@@ -10,6 +10,7 @@ use crate::{
     model::{Answer, Cause, Env, Outbox, Patch, Purpose, Refusal, Reply, Retry, RunNumber},
     planner,
     requests::{DriftRequest, RetryRequest, Start},
+    revision::Deleting,
     run::{Run, by},
 };
 
@@ -198,7 +199,7 @@ impl Resource {
         self.declaration.check_not_deleting()?;
         if let Some(run) = self.history.unapplied().filter(|_| correct_for.is_some()) {
             return Err(Refusal::Precondition(format!(
-                "run {} did not succeed, so there is nothing to correct to; mend it, or give \
+                "run {} did not succeed, so there is nothing to correct to; fix it, or give \
                  `windlass retry`",
                 run.number()
             )));
@@ -207,8 +208,8 @@ impl Resource {
             .ask_scan(correct_for.map_or(DriftRequest::Check, |it| DriftRequest::Sync(it.into())));
         self.drift.outdate();
         Ok(done(match correct_for {
-            Some(_) => "what it owns is looked at, and corrected if it differs",
-            None => "what it owns is looked at",
+            Some(_) => "what it owns is checked for drift, and corrected if it differs",
+            None => "what it owns is checked for drift",
         }))
     }
 
@@ -227,13 +228,13 @@ impl Resource {
         );
         if orphan || self.lifecycle().on_delete == Some(Disposal::Orphan) {
             self.with_run(latest, env, out, |run, scope| run.discard(who, scope.env, scope.out));
-            let declaration = self.declaration.edit();
-            declaration.deleting.get_or_insert(env.calendar);
-            declaration.is_orphaned = true;
+            let since = self.deleting().unwrap_or(env.calendar);
+            self.declaration.edit().deleting = Some(Deleting { since, orphans: true });
             self.requests.withdraw_all();
         } else if self.deleting().is_none() {
             let declaration = self.declaration.edit();
-            (declaration.deleting, declaration.author) = (Some(env.calendar), requester.into());
+            declaration.deleting = Some(Deleting { since: env.calendar, orphans: false });
+            declaration.author = requester.into();
             self.requests.withdraw_all();
             self.with_run(latest, env, out, |run, scope| {
                 run.drop_lifecycle(true, scope.env, scope.out);

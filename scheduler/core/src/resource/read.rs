@@ -48,7 +48,7 @@ impl Resource {
 
     /// When its deletion was asked for.
     pub fn deleting(&self) -> Option<Time> {
-        self.declaration.deleting
+        self.declaration.deleting.map(|it| it.since)
     }
 
     /// Its spec, as it was applied.

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, mem, ops::ControlFlow};
 use super::Resource;
 use crate::{
     health::Health,
-    model::{Condition, ConditionType, Directive, Env, Outbox, Purpose, Time, Timer, Truth},
+    model::{Condition, ConditionType, Directive, Env, Outbox, Purpose, Stage, Time, Timer, Truth},
     planner::{
         self, Blocker, Demand, ExternalInputs, Input, Launch, ScanConclusion, Scans, Step, Tidying,
     },
@@ -13,7 +13,7 @@ use crate::{
     requests::DriftRequest,
     revision::Revision,
     run::{Run, Scope},
-    source::Sighting,
+    source::Resolution,
 };
 
 impl Resource {
@@ -33,7 +33,7 @@ impl Resource {
                 break blocker;
             }
         };
-        self.poll_source(external.sighting.as_ref(), env, out);
+        self.poll_source(external.resolution.as_ref(), env, out);
         self.align_checks(env, out);
         if self.health.wants_runners() {
             self.with_checks(env, |health, sources| health.request_runners(sources, out));
@@ -52,9 +52,10 @@ impl Resource {
     ) {
         self.health.expire(env);
         self.update_slot(out);
-        let (input, waiter) = (self.input(external, env), planner::waiter(self.view(), blocker));
+        let input = self.input(external, env);
         let status = planner::status(&input, blocker, conflict, &self.status);
-        let is_queued = waiter.as_ref().is_some_and(|it| !it.is_running);
+        let waiter = planner::waiter(self.view(), blocker, &status);
+        let is_queued = waiter.as_ref().is_some_and(|it| it.stage == Stage::Queued);
         let obstacle = planner::obstacle(&input, &status, is_queued);
         let is_ready =
             |it: &&Condition| it.kind == ConditionType::Ready && it.status == Truth::True;
@@ -251,12 +252,12 @@ impl Resource {
         }
     }
 
-    fn poll_source(&mut self, sighting: Option<&Sighting>, env: &Env, out: &mut Outbox) {
+    fn poll_source(&mut self, resolution: Option<&Resolution>, env: &Env, out: &mut Outbox) {
         if self.deleting().is_some() {
             return self.source.stop(out);
         }
         let spec = self.current().clone();
-        if let Some(outcome) = self.source.poll(self.uid, &spec, sighting, env, out) {
+        if let Some(outcome) = self.source.poll(self.uid, &spec, resolution, env, out) {
             self.note_fetch(outcome);
         }
     }

@@ -1,13 +1,15 @@
 //! What the dispatcher and the runners tell a resource.
 
+use std::collections::BTreeMap;
+
 use super::Resource;
 use crate::{
     drift::DriftResult,
     model::{
-        AttemptId, Directive, Ending, Env, JobId, JobRole, Outbox, Placement, RunNumber, RunnerId,
-        Snapshot, TaskId,
+        AttemptId, Directive, Ending, Env, JobId, JobRole, Outbox, Outputs, Placement, RunnerId,
+        Snapshot, TaskId, TaskIndex,
     },
-    render::Refresh,
+    render::{CurrentOutputs, Refresh},
     run::ManagedObjects,
     source::FetchOutcome,
 };
@@ -16,7 +18,23 @@ use crate::{
 const BACKGROUND_FAILURE: &str = "the git source could not be fetched";
 
 impl Resource {
-    /// Gives a queued task instance or drift check to a runner.
+    /// Gives a queued drift check to a runner. `deps` are its dependencies' outputs as they are now.
+    pub(crate) fn dispatch_drift_check(
+        &mut self,
+        index: TaskIndex,
+        runner: &RunnerId,
+        deps: &BTreeMap<String, Outputs>,
+        env: &Env,
+        out: &mut Outbox,
+    ) {
+        let owner = self.declaration.owner();
+        let outputs = CurrentOutputs { table: &self.outputs, deps, refresh: Refresh::All };
+        let assign = |id, instance| self.inventory.assignment(id, owner, instance, outputs, env);
+        let result = self.drift.dispatch(index, runner, out, assign);
+        self.note_drift(result, env, out);
+    }
+
+    /// Gives a queued task instance to a runner.
     pub(crate) fn dispatch(
         &mut self,
         task: TaskId,
@@ -25,14 +43,6 @@ impl Resource {
         out: &mut Outbox,
     ) {
         let TaskId { run, index, .. } = task;
-        if run == RunNumber::NONE {
-            let owner = self.declaration.owner();
-            let outputs = (&self.outputs, Refresh::All);
-            let assign =
-                |id, instance| self.inventory.assignment(id, owner, instance, outputs, env);
-            let result = self.drift.dispatch(index, runner, out, assign);
-            return self.note_drift(result, env, out);
-        }
         // The assignment is made from the inventory, so the claim must be there first.
         if let Some(claimed) = self.with_active(run, env, out, |run, scope| run.claim(index, scope))
         {

@@ -8,7 +8,7 @@ use crate::{
         Assignment, AttemptId, Directive, Env, Outbox, RunNumber, Section, TaskInstance, Time, Verb,
     },
     planner,
-    render::{OutputTable, Refresh},
+    render::CurrentOutputs,
     run::{ManagedObjects, ObjectEvent, ObjectFacts, Run, Scope},
 };
 
@@ -120,7 +120,7 @@ impl ManagedObjects for Inventory {
         id: AttemptId,
         owner: &str,
         instance: TaskInstance,
-        outputs: (&OutputTable, Refresh),
+        outputs: CurrentOutputs,
         env: &Env,
     ) -> Result<Box<Assignment>, String> {
         let item = self.get(&instance.name).ok_or("it is no longer in the inventory")?;

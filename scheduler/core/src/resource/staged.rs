@@ -40,7 +40,9 @@ impl Staged {
         let same = previous.filter(|previous| previous.stored.is_same(&stored, &document.spec));
         let spec = same.cloned().unwrap_or_else(|| {
             declaration.generation.0 += 1;
-            declaration.author = requester.to_owned();
+            if !previous.is_some_and(|it| leaves_pending_change(old, it, &stored, &resolved)) {
+                declaration.author = requester.to_owned();
+            }
             requests.ask_plan(
                 previous.and_then(|it| it.resolved.plan.as_ref()),
                 resolved.plan.as_ref(),
@@ -186,4 +188,17 @@ pub(super) fn starts_at_setup(requests: &Requests) -> bool {
 /// `None` for a blank resource.
 fn previous_spec(resource: &Resource) -> Option<&Arc<Spec>> {
     resource.history.spec(resource.generation())
+}
+
+/// Whether `previous` has yet to run, and a new spec leaves alone all that it would run with.
+fn leaves_pending_change(
+    resource: &Resource,
+    previous: &Spec,
+    stored: &StoredSpec,
+    new: &Resolved,
+) -> bool {
+    let old = &previous.resolved;
+    resource.history.acknowledged().is_none_or(|it| it.generation != previous.generation)
+        && (&old.params, &old.plans, &old.plan) == (&new.params, &new.plans, &new.plan)
+        && (&old.source, &previous.stored.upload) == (&new.source, &stored.upload)
 }

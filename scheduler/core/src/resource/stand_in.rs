@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use windlass_spec::{ResourceSpec, resolve_stored};
+use windlass_spec::resolve_stored;
 
 use super::{PartRecords, Resource};
 use crate::{
-    model::{Record, Time, Uid},
+    model::{Generation, Record, Time, Uid},
     planner::{self, Obstacle},
     revision::{Spec, StoredSpec},
-    stored::{salvage_dependencies, salvage_handover, salvage_metadata},
+    stored::{salvage_handover, salvage_metadata, salvage_ties},
 };
 
 impl Resource {
@@ -26,8 +26,7 @@ impl Resource {
         let mut resource = Self { revision, ..Self::blank(uid, &metadata, now) };
         resource.declaration.edit().handover = salvage_handover(record);
         let newest = parts.specs.iter().max_by_key(|(generation, _)| generation);
-        let depends_on = newest.map(|(_, spec)| salvage_dependencies(spec)).unwrap_or_default();
-        let empty = ResourceSpec { depends_on, ..ResourceSpec::default() };
+        let empty = newest.map(|(_, spec)| salvage_ties(spec)).unwrap_or_default();
         let resolved = resolve_stored(&empty, None).expect("an empty spec has nothing to build");
         let stored = StoredSpec::new(&empty, None);
         let spec = Spec::new(&metadata.namespace, resource.generation(), stored, resolved);
@@ -35,5 +34,9 @@ impl Resource {
         resource.status.set(planner::unreadable_status(why, now));
         resource.obstacle = Some(Obstacle::STUCK);
         resource
+    }
+
+    pub(crate) fn is_stand_in(&self) -> bool {
+        self.generation() == Generation(0)
     }
 }

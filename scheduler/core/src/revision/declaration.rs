@@ -15,9 +15,7 @@ pub(crate) struct Declaration {
     /// names of releases and of field managers from that, so attempts on objects go on using it.
     pub first_name: Option<String>,
     pub created: Time,
-    pub deleting: Option<Time>,
-    /// Its deletion leaves all standing.
-    pub is_orphaned: bool,
+    pub deleting: Option<Deleting>,
     /// Counts changes of the spec and the metadata.
     pub edits: u64,
     pub generation: Generation,
@@ -25,6 +23,14 @@ pub(crate) struct Declaration {
     pub author: String,
     /// The resources whose specs changed with its own, if objects may have moved between them.
     pub handover: Option<HandoverId>,
+}
+
+/// A deletion that has been asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Deleting {
+    pub since: Time,
+    /// It leaves all standing.
+    pub orphans: bool,
 }
 
 impl Declaration {
@@ -37,7 +43,6 @@ impl Declaration {
             first_name: None,
             created: now,
             deleting: None,
-            is_orphaned: false,
             edits: 0,
             generation: Generation(0),
             author: String::new(),

@@ -8,7 +8,7 @@ mod stored_spec;
 
 pub use self::stored_spec::StoredSpec;
 pub(crate) use self::{
-    declaration::Declaration,
+    declaration::{Declaration, Deleting},
     difference::Difference,
     inputs::{Inputs, Revision},
     spec::{CLEANUP, DEPLOYING, FollowedRef, Spec, owns},

@@ -156,7 +156,12 @@ impl Spec {
     }
 
     pub fn followed_ref(&self) -> Option<FollowedRef> {
-        self.git().map(|git| (self.namespace.clone(), git.url.clone(), git.reference.clone()))
+        let git = self.git()?;
+        let url = git.url.trim_end_matches('/').trim_end_matches(".git");
+        let name = git.reference.as_ref().map(|it| it.trim_start_matches("refs/heads/"));
+        // Only the host knows its default branch. To take two refs for one costs only a fetch or a wait.
+        let name = name.filter(|it| !["HEAD", "main", "master"].contains(it));
+        Some((self.namespace.clone(), url.into(), name.map(String::from)))
     }
 
     /// Whether its git ref is the commit of `snapshot`, in full or in 7 digits or more.

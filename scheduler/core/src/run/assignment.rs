@@ -5,7 +5,7 @@ use windlass_spec::OnLost;
 use super::{Run, objects::ObjectEvent, scope::Scope};
 use crate::{
     model::{Assignment, AttemptId, Name, Purpose, TaskIndex, Workspace, is_secret},
-    render::{Attempted, Refresh, decode_checkpoint, draft_assignment, providers},
+    render::{Attempted, CurrentOutputs, Refresh, decode_checkpoint, draft_assignment, providers},
     revision::owns,
 };
 
@@ -58,7 +58,11 @@ impl Run {
                 Purpose::Removal => Refresh::Credentials,
                 _ => Refresh::All,
             };
-            let outputs = (&*scope.outputs, refresh);
+            let outputs = CurrentOutputs {
+                table: scope.outputs,
+                deps: &self.table.header.inputs.deps,
+                refresh,
+            };
             scope.objects.assignment(id, scope.owner, instance, outputs, scope.env)?
         } else {
             let workspace = task.kind.facts().needs_workspace.then(|| self.workspace(index));

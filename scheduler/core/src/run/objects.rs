@@ -6,7 +6,7 @@ use windlass_spec::Task;
 
 use crate::{
     model::{Assignment, AttemptId, Env, Observation, Outputs, TaskInstance},
-    render::{Attempted, OutputTable, Rank, Refresh},
+    render::{Attempted, CurrentOutputs, Rank},
     revision::Spec,
 };
 
@@ -20,7 +20,7 @@ pub(crate) trait ManagedObjects {
         id: AttemptId,
         owner: &str,
         instance: TaskInstance,
-        outputs: (&OutputTable, Refresh),
+        outputs: CurrentOutputs,
         env: &Env,
     ) -> Result<Box<Assignment>, String>;
 }

@@ -30,7 +30,7 @@ enum Shape {
         next: usize,
         active: u32,
     },
-    Leaf(TaskIndex),
+    Task(TaskIndex),
 }
 
 struct Node {
@@ -85,7 +85,7 @@ pub(crate) fn compile(
 
 impl Compiled {
     fn leaf(&mut self, instance: TaskInstance, task: &Arc<Task>) -> NodeId {
-        let node = self.tree.add(Shape::Leaf(TaskIndex::at(self.instances.len())));
+        let node = self.tree.add(Shape::Task(TaskIndex::at(self.instances.len())));
         self.tree.leaves.push(node);
         self.instances.push(instance);
         self.tasks.push(task.clone());
@@ -154,7 +154,7 @@ impl Tree {
     fn fill(&mut self, node: NodeId) -> bool {
         loop {
             let child = match &mut self.nodes[node.0].shape {
-                Shape::Leaf(index) => {
+                Shape::Task(index) => {
                     self.due.push_back(*index);
                     return false;
                 }

@@ -27,11 +27,12 @@ pub(crate) struct Source {
     fetch: Fetch,
     /// The commit that the ref has been seen at since the fetch that is on its way was asked for.
     expected: Option<Box<str>>,
+    failures: usize,
 }
 
 /// What a git ref was found to name, and when.
 #[derive(Clone)]
-pub(crate) struct Sighting {
+pub(crate) struct Resolution {
     pub commit: String,
     pub at: Time,
 }
@@ -66,6 +67,7 @@ impl Source {
             outage: Tracked::new(outage),
             fetch: Fetch::Idle,
             expected: None,
+            failures: 0,
         }
     }
 
@@ -150,14 +152,14 @@ impl Source {
         }
     }
 
-    /// Asks for a runner to resolve the ref, if it is time. A recent `sighting` by another resource
+    /// Asks for a runner to resolve the ref, if it is time. A recent `resolution` by another resource
     /// takes the place of a periodic fetch. There is an outcome at once if the credentials are
     /// missing.
     pub fn poll(
         &mut self,
         resource: Uid,
         spec: &Spec,
-        sighting: Option<&Sighting>,
+        resolution: Option<&Resolution>,
         env: &Env,
         out: &mut Outbox,
     ) -> Option<FetchOutcome> {
@@ -177,7 +179,7 @@ impl Source {
             _ => self.stop(out),
         }
         let interval = spec.resolved.interval;
-        if let Some(Sighting { at, .. }) = sighting.filter(|it| self.is_confirmed_by(it))
+        if let Some(Resolution { at, .. }) = resolution.filter(|it| self.is_confirmed_by(it))
             && *at + (interval - interval / 10) > env.now
         {
             self.plan_fetch(*at, interval, out);
@@ -197,7 +199,7 @@ impl Source {
             resource,
             namespace: spec.namespace().clone(),
             selector: spec.resolved.runner_selector.clone(),
-            work: JobWork::Fetch { git: git.clone(), credentials },
+            work: JobWork::Fetch { git: git.clone(), credentials, failures: self.failures },
         })));
         None
     }
@@ -260,6 +262,7 @@ impl Source {
         out: &mut Outbox,
     ) -> FetchOutcome {
         let interval = spec.resolved.interval;
+        self.failures += usize::from(result.is_err());
         let (outcome, pause) = match result {
             Ok(snapshot) => {
                 self.resolved.set(Some(snapshot));
@@ -286,9 +289,9 @@ impl Source {
         self.fetch = Fetch::Due(from + (pause - jitter).max(Duration::from_millis(1)));
     }
 
-    fn is_confirmed_by(&self, sighting: &Sighting) -> bool {
+    fn is_confirmed_by(&self, resolution: &Resolution) -> bool {
         *self.freshness == Freshness::Current
             && self.outage.is_none()
-            && self.resolved().is_some_and(|it| it.commit.as_ref() == Some(&sighting.commit))
+            && self.resolved().is_some_and(|it| it.commit.as_ref() == Some(&resolution.commit))
     }
 }

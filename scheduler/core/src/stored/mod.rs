@@ -8,6 +8,6 @@ mod v2;
 pub use self::decisions::{Decisions, Removal, Rename};
 pub(crate) use self::{
     records::*,
-    salvage::{salvage_dependencies, salvage_handover, salvage_metadata, salvage_revision},
+    salvage::{salvage_handover, salvage_metadata, salvage_revision, salvage_ties},
     v2::{LoadedResource, item_record, resource_record},
 };

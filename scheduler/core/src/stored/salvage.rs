@@ -2,7 +2,8 @@
 //! fields where they are, so that an older release can say which resource it has set aside.
 
 use serde::{Deserialize, de::DeserializeOwned};
-use windlass_spec::{DEFAULT_NAMESPACE, Metadata};
+use serde_json::Value;
+use windlass_spec::{DEFAULT_NAMESPACE, Metadata, ResourceSpec, Source};
 
 use crate::model::{HandoverId, Record, Uid};
 
@@ -39,18 +40,16 @@ pub(crate) fn salvage_handover(record: &Record) -> Option<HandoverId> {
     fields(record).map(|it: Fields| HandoverId(it.handover))
 }
 
-/// The `dependsOn` in the record of a spec, if that is known.
-pub(crate) fn salvage_dependencies(record: &Record) -> Vec<String> {
-    #[derive(Deserialize)]
-    struct Body {
-        spec: Spec,
+/// A spec with only the `dependsOn` and the git source in the record of one, if those are known.
+pub(crate) fn salvage_ties(record: &Record) -> ResourceSpec {
+    let body: Value = record.decode().unwrap_or_default();
+    let spec = &body["spec"];
+    let git = Deserialize::deserialize(&spec["source"]["git"]).ok();
+    ResourceSpec {
+        depends_on: Deserialize::deserialize(&spec["dependsOn"]).unwrap_or_default(),
+        source: git.map(|git| Source { git: Some(git), ..Source::default() }),
+        ..ResourceSpec::default()
     }
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Spec {
-        depends_on: Vec<String>,
-    }
-    record.decode().map(|it: Body| it.spec.depends_on).unwrap_or_default()
 }
 
 /// The format that it says it has, if it says.

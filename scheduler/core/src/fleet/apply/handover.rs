@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use windlass_spec::{Problem, Task};
+
 use super::StagedResource;
 use crate::{
     fleet::Fleet,
     model::{HandoverId, Name, Uid},
+    planner,
     resource::Resource,
 };
 
@@ -40,6 +43,44 @@ impl Fleet {
         members.into_iter().for_each(|staged| staged.set_handover(id));
         let absorbed: Vec<_> = open.iter().flat_map(|id| self.handovers.members(*id)).collect();
         id.map(|id| (id, absorbed))
+    }
+
+    /// Refuses to destroy a task's object while another resource gets a task of the same kind, and of
+    /// the same name or spec. That one might adopt the object first.
+    pub(super) fn check_moves(&self, staged: &BTreeMap<Name, StagedResource>) -> Vec<Problem> {
+        let marks = |name: &str, task: &Task| {
+            [name.to_owned(), task.spec.to_string()].map(|mark| (task.kind, mark))
+        };
+        let mut doomed = BTreeMap::new();
+        for (owner, it) in staged {
+            let old = self.index.get(it.uid).map(Resource::view);
+            for (name, task) in
+                old.into_iter().flat_map(|old| planner::doomed(old, &it.staged.spec))
+            {
+                doomed.extend(marks(name, task).map(|mark| (mark, (owner, name))));
+            }
+        }
+        let mut problems = Vec::new();
+        for (taker, it) in staged.iter().filter(|_| !doomed.is_empty()) {
+            let added: Vec<_> = match self.index.get(it.uid) {
+                Some(old) => planner::newcomers(old.view(), &it.staged.spec).collect(),
+                None => it.staged.spec.owned_tasks().collect(),
+            };
+            for task in added {
+                let found =
+                    marks(&task.name, task).iter().find_map(|mark| doomed.get(mark).copied());
+                if let Some((owner, old)) = found.filter(|(owner, _)| *owner != taker) {
+                    let message = format!(
+                        "the new task `{}` might adopt what `{old}` of {owner} has made, which this \
+                         apply destroys. To keep that, write `removed: {{{old}: orphan}}` there. \
+                         Otherwise use two applies",
+                        task.name
+                    );
+                    problems.push(it.origin.problem("spec.tasks", message));
+                }
+            }
+        }
+        problems
     }
 
     /// Moves resources into a handover. Nothing may be staged for them any more.

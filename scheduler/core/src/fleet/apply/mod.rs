@@ -71,6 +71,7 @@ impl Fleet {
             }
         }
         intake.problems.extend(self.check_renames(&intake.resources));
+        intake.problems.extend(self.check_moves(&intake.resources));
         intake.problems.extend(self.find_cycle(&intake.resources));
         if !intake.problems.is_empty() {
             return Err(Refusal::Documents(intake.problems));

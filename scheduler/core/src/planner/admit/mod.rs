@@ -21,7 +21,9 @@ pub(crate) enum Intent {
     Supersede,
     /// The next task of a run that applies the spec, after that run has waited.
     ContinueApply,
-    /// The same, of a trigger, a correction or a removal.
+    /// The same, of a removal.
+    ContinueRemoval,
+    /// The same, of a trigger or a correction.
     ContinueOther,
     /// A trigger, or a retry of a run that does not apply the spec.
     Manual,
@@ -61,16 +63,17 @@ impl Intent {
     fn gates(self) -> &'static [Gate] {
         use Gate::*;
         match self {
-            Self::Apply         => &[Source, Run, Restore, Suspension, Dependencies, GroupHalt, GroupLimit, DriftScan],
-            Self::Supersede     => &[             Restore, Suspension],
-            Self::ContinueApply => &[                      Suspension, DependenciesAgain, GroupHalt],
-            Self::ContinueOther => &[                      Suspension, Upstream],
-            Self::Manual        => &[Source, Run, Restore, Suspension, DependencyOutputs, Upstream, DriftScan],
-            Self::Removal       => &[Source, Run, Restore, Suspension, Handover, Upstream, DriftScan],
-            Self::Correction    => &[Source, Run, Restore, Suspension, Upstream],
-            Self::Lifecycle     => &[        Run, Restore, Suspension],
-            Self::Deletion      => &[        Run, DriftScan, Restore, Dependants],
-            Self::Scan          => &[        Run, Restore],
+            Self::Apply           => &[Source, Run, Restore, Suspension, Dependencies, GroupHalt, GroupLimit, DriftScan],
+            Self::Supersede       => &[             Restore, Suspension],
+            Self::ContinueApply   => &[                      Suspension, DependenciesAgain, GroupHalt],
+            Self::ContinueRemoval => &[Source,               Suspension, Handover, Upstream],
+            Self::ContinueOther   => &[                      Suspension, Upstream],
+            Self::Manual          => &[Source, Run, Restore, Suspension, DependencyOutputs, Upstream, DriftScan],
+            Self::Removal         => &[Source, Run, Restore, Suspension, Handover, Upstream, DriftScan],
+            Self::Correction      => &[Source, Run, Restore, Suspension, Upstream],
+            Self::Lifecycle       => &[        Run, Restore, Suspension],
+            Self::Deletion        => &[        Run, DriftScan, Restore, Dependants],
+            Self::Scan            => &[        Run, Restore],
         }
     }
 }
@@ -93,7 +96,10 @@ pub(crate) enum Blocker {
     GroupHalted {
         fixing: bool,
     },
-    GroupFull,
+    /// `moving` says that some member that has a slot needs no person to go on.
+    GroupFull {
+        moving: bool,
+    },
     /// A drift check is with a runner, and has yet to end.
     DriftScan,
 }
@@ -118,12 +124,11 @@ impl Gate {
             Self::Restore => input.restored.then_some(Blocker::Restored),
             Self::Suspension => resource.is_suspended().then_some(Blocker::Suspended),
             Self::Dependencies => worst_obstacle(input).map(Obstacle::blocker),
-            Self::DependenciesAgain | Self::Upstream if keeps_upstream_waiting(input) => None,
-            Self::DependenciesAgain => Self::Dependencies.blocker(input),
-            // A failure upstream must not keep an operator from a backup or a repair.
-            Self::Upstream => {
-                obstacles(input).find(Obstacle::is_progressing).map(Obstacle::blocker)
+            Self::DependenciesAgain => {
+                safe_to_await(input).min_by_key(Obstacle::is_progressing).map(Obstacle::blocker)
             }
+            // A failure upstream must not keep an operator from a backup or a repair.
+            Self::Upstream => safe_to_await(input).find_map(Obstacle::busy_blocker),
             // Tasks could not be given the outputs of a dependency that has never been Ready.
             Self::DependencyOutputs => {
                 resource
@@ -142,9 +147,10 @@ impl Gate {
                     .then_some(Blocker::GroupHalted { fixing: counts.fixing > 0 })
             }
             Self::GroupLimit => {
-                let is_full = group_counts(input).holding >= group?.limit as usize;
+                let counts = group_counts(input);
+                let is_full = counts.holding >= group?.limit as usize;
                 (is_full && !own_slot(resource).is_some_and(|slot| slot.holding))
-                    .then_some(Blocker::GroupFull)
+                    .then_some(Blocker::GroupFull { moving: counts.blocked < counts.holding })
             }
             Self::DriftScan => resource.drift.is_on_runners().then_some(Blocker::DriftScan),
         }
@@ -155,14 +161,16 @@ impl Gate {
 pub(super) fn recheck(input: &Input) -> Option<Blocker> {
     let intent = match input.resource.history.active()?.header().purpose {
         Purpose::Apply => Intent::ContinueApply,
-        Purpose::Trigger | Purpose::Correction | Purpose::Removal => Intent::ContinueOther,
+        Purpose::Removal => Intent::ContinueRemoval,
+        Purpose::Trigger | Purpose::Correction => Intent::ContinueOther,
         Purpose::Lifecycle | Purpose::Deletion => return None,
     };
     admit(intent, input).err()
 }
 
-/// Whether something upstream may be waiting for the slot that this resource holds in its group.
-/// Were it to wait in turn, neither would ever go on.
-fn keeps_upstream_waiting(input: &Input) -> bool {
-    input.resource.slot.is_some_and(|slot| slot.holding) && obstacles(input).any(|it| it.is_queued)
+/// The obstacles but for those that may be waiting for the slot that this resource holds in its
+/// group. Were it to wait for one of those, neither would ever go on.
+fn safe_to_await(input: &Input) -> impl Iterator<Item = Obstacle> {
+    let is_holding = input.resource.slot.is_some_and(|slot| slot.holding);
+    obstacles(input).filter(move |it| !(is_holding && it.is_queued))
 }

@@ -44,25 +44,41 @@ impl Blocker {
             }
             Self::Handover => (
                 "Progressing",
-                "pruning waits for the other resources of the same apply or commit".into(),
+                "pruning waits for other resources to carry out their changes".into(),
                 Working,
             ),
             Self::GroupHalted { fixing } => (
                 "GroupHalted",
                 format!(
-                    "group `{group}` is halted by its failures; mend them, or give `windlass \
+                    "group `{group}` is halted by its failures; fix them, or give `windlass \
                      resume --group {group}`"
                 ),
                 if *fixing { Working } else { Blocked },
             ),
-            Self::GroupFull => {
-                ("WaitingForGroup", format!("waiting for a place in group `{group}`"), Working)
-            }
-            Self::DriftScan => {
-                ("Progressing", "waiting for a look at what it owns to end".into(), Working)
-            }
+            Self::GroupFull { moving } => (
+                "WaitingForGroup",
+                format!("waiting for a place in group `{group}`"),
+                if *moving { Working } else { Blocked },
+            ),
+            Self::DriftScan => ("Progressing", "waiting for a drift check to end".into(), Working),
         };
         (Finding::new(Truth::Unknown, reason, message), activity)
+    }
+
+    /// Whether Ready tells of it when it keeps back a run that does not apply the spec.
+    pub(in crate::planner) fn shows_in_ready(&self) -> bool {
+        match self {
+            Self::Dependency(..) => true,
+            Self::Source
+            | Self::Run
+            | Self::Restored
+            | Self::Suspended
+            | Self::Dependants(_)
+            | Self::Handover
+            | Self::GroupHalted { .. }
+            | Self::GroupFull { .. }
+            | Self::DriftScan => false,
+        }
     }
 
     /// What a dry run says of it, if anything.
@@ -78,7 +94,7 @@ impl Blocker {
             | Self::Dependency(..)
             | Self::Dependants(_)
             | Self::Handover
-            | Self::GroupFull
+            | Self::GroupFull { .. }
             | Self::DriftScan => None,
         }
     }

@@ -30,7 +30,7 @@ pub(super) fn drift_finding(resource: ResourceView) -> Option<Finding> {
         Some((task, cause)) => Finding::new(
             Truth::Unknown,
             "ObserveFailed",
-            format!("`{task}` could not be looked at: {cause}"),
+            format!("`{task}` could not be checked: {cause}"),
         ),
         None => Finding::new(Truth::False, "InSync", "nothing differs from the spec"),
     })

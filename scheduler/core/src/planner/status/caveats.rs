@@ -15,16 +15,15 @@ pub(super) fn caveats(input: &Input) -> impl Iterator<Item = String> {
     let (resource, history) = (input.resource, input.resource.history);
     let skipped = listed(history.deviations().lagging(Lag::Skipped))
         .map(|tasks| format!("left out by `retry --skip`: {tasks}"));
-    let is_withheld =
-        !resource.spec.resolved.automatic && history.baseline() != history.acknowledged();
-    let withheld =
-        is_withheld.then(|| "a change has not run, as `spec.automatic` is false".to_owned());
+    let withheld = resource
+        .is_withheld()
+        .then(|| "a change has not run, as `spec.automatic` is false".to_owned());
     let takers = listed(awaited_takers(resource))
         .filter(|_| has_dropped_parts(resource))
         .map(|tasks| format!("pruning waits until these tasks have run: {tasks}"));
     let handover = awaited_handover(input).map(|handover| match handover {
         Handover::Progressing => Blocker::Handover.finding(resource).0.message,
-        Handover::Stuck(name) => format!("pruning waits until {name} has run its spec"),
+        Handover::Stuck(name) => format!("pruning waits until {name} has carried out its changes"),
     });
     [skipped, withheld, takers, handover].into_iter().flatten()
 }
@@ -32,9 +31,7 @@ pub(super) fn caveats(input: &Input) -> impl Iterator<Item = String> {
 /// What a removal that is due waits for. The resource is Ready meanwhile, as those that are to take
 /// over may depend on it.
 pub(super) fn awaited_handover<'a>(input: &Input<'a>) -> Option<&'a Handover> {
-    let is_due =
-        |_: &&Handover| input.resource.history.has_applied() && has_removals(input.resource);
-    input.external.handover.as_ref().filter(is_due)
+    input.external.handover.as_ref().filter(|_| has_removals(input.resource))
 }
 
 /// The first few of some tasks; `None` if there are none.

@@ -171,7 +171,7 @@ fn deletion_finding(resource: ResourceView, blocker: Option<&Blocker>) -> (Findi
         }
         (Some((number, waiting)), _) => format!("run {number}: {waiting}"),
         (None, Some(blocker)) => blocker.finding(resource).0.message,
-        (None, None) => "a look at what it owns has yet to end".into(),
+        (None, None) => "a drift check has yet to end".into(),
     };
     let activity = match blocker {
         Some(Blocker::Dependants(Readiness::Stuck)) => Activity::Blocked,

@@ -4,7 +4,10 @@ use super::{aspects::health_finding, finding::Finding};
 use crate::{
     inventory::Item,
     model::{RunState, Section, Truth, Verb},
-    planner::{input::ResourceView, maintenance::stale_output},
+    planner::{
+        correction::{stale_message, stale_tasks},
+        input::ResourceView,
+    },
     requests::DriftRequest,
 };
 
@@ -65,7 +68,7 @@ fn inventory_finding(resource: ResourceView) -> Option<Finding> {
         && let Some((task, _)) = items.iter().find(|(_, item)| amiss(item))
     {
         return Some(Finding::progressing(format!(
-            "`{task}` has yet to be looked at, and started or stopped"
+            "`{task}` has yet to be checked, and started or stopped"
         )));
     }
     if let Some(fault) = items.iter().find_map(|(_, item)| item.record.fault.as_ref()) {
@@ -76,8 +79,9 @@ fn inventory_finding(resource: ResourceView) -> Option<Finding> {
         };
         return Some(Finding::new(Truth::False, reason, &fault.message));
     }
-    if let Some(stale) = stale_output(resource) {
-        let message = format!("{stale}; `windlass sync` runs it again");
+    if let Some(task) = stale_tasks(resource).next() {
+        let command = if resource.is_withheld() { "trigger" } else { "sync" };
+        let message = format!("{}; `windlass {command}` runs it again", stale_message(task));
         return Some(Finding::new(Truth::False, "StaleOutput", message));
     }
     resource

@@ -251,3 +251,16 @@ fn a_run_for_a_change_from_outside_the_spec_is_unattended() {
     rig.retry(Retry::default());
     assert!(!unattended(&mut rig));
 }
+
+#[test]
+fn a_change_that_calls_for_another_plan_finishes_the_one_that_failed() {
+    let mut rig = sized_failure(2, 1, "put");
+    rig.apply(&sized(1, 1, "h"));
+    rig.end("put", failed(true));
+    rig.apply(&sized(1, 2, "h"));
+    assert_eq!(rig.drain(), "put h grow");
+
+    let mut rig = sized_failure(2, 1, "h");
+    rig.apply(&sized(2, 2, "h"));
+    assert_eq!(rig.drain(), "h grow");
+}

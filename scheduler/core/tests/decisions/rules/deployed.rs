@@ -234,6 +234,10 @@ fn prevent_destroy_refuses_the_teardown_by_hand_even_one_that_was_waiting() {
     assert_eq!(rig.drain(), "a");
     assert!(rig.get("r").notice().contains("preventDestroy"));
     assert!(rig.refusal(trigger("r", "cleanup", "")).contains("preventDestroy"));
+    let named = resource("r", &format!("plan: cleanup, {}", spec(true)));
+    let input = windlass_spec::Input { name: "test.yaml", bytes: named.as_bytes() };
+    let problems = windlass_spec::parse(&[input], &Default::default()).unwrap_err();
+    assert!(problems[0].to_string().contains("preventDestroy"));
 }
 
 #[test]
@@ -252,4 +256,30 @@ fn each_run_keeps_its_spec_and_says_whether_it_became_ready() {
         let (_, spec) = StoredSpec::load(record).unwrap();
         assert_eq!(serde_json::json!(spec)["params"]["v"], version);
     }
+}
+
+#[test]
+fn a_task_of_another_plan_follows_a_correction_too() {
+    let app = "{name: app, kind: Exec, spec: {command: 'x {{ params.v }} {{ outputs.host }}'}}";
+    let plans = format!("install: {{tasks: [{}]}}, deploy: {{tasks: [{app}]}}", managed("db", "x"));
+    let spec = |version| resource("r", &format!("params: {{v: {version}}}, plans: {{{plans}}}"));
+    let mut rig = Rig::new();
+    rig.apply(&spec(1));
+    rig.output("db", json!({"host": "old"}));
+    rig.apply(&spec(2));
+    rig.drain();
+    rig.ask(Action::Sync(name("r"))).unwrap();
+    rig.observe("db", &["gone"]);
+    rig.output("db", json!({"host": "new"}));
+    assert_eq!(rig.output("app", json!({})).spec["command"][2], "new");
+}
+
+#[test]
+fn an_edit_that_runs_nothing_does_not_take_the_credit_for_a_change_that_waits() {
+    let spec = |fields: &str| apply(&resource("r", &format!("{fields}, {}", tasks("a"))), false);
+    let mut rig = Rig::with(&tasks("a"));
+    rig.drain();
+    ask_as(&mut rig, "first", spec("params: {v: 2}, suspend: true"));
+    ask_as(&mut rig, "second", spec("params: {v: 2}"));
+    assert_eq!(rig.run().header.requester, "first");
 }

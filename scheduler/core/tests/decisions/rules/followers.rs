@@ -11,15 +11,26 @@ fn follower(name: &str, git: &str) -> String {
     resource(name, &format!("{source}, interval: 20s, drift: ignore, tasks: [{task}]")) + "---\n"
 }
 
-/// The resources `r` and `b`, Ready at the commit `c1`.
+/// The resources `r` and `b`, Ready at the commit `c1`. They spell their branch in two ways.
 fn pair() -> Rig {
     let mut rig = Rig::new();
-    rig.apply(&(follower("r", "") + &follower("b", "")));
+    rig.apply(&(follower("r", "") + &follower("b", "ref: main")));
     for name in ["r", "b"] {
         rig.fetch(name, Ok(snapshot(name, "c1")));
     }
     rig.drain();
     rig
+}
+
+/// Has `r` find the commit `c2`, which takes an object out of its files.
+fn drop_a_part(rig: &mut Rig) {
+    rig.apply(&follower("r", ""));
+    rig.fetch("r", Ok(snapshot("less", "c2")));
+    let mut ending = done(serde_json::json!({}));
+    if let Ending::Done { observation, .. } = &mut ending {
+        *observation = Some(Observation { surplus: true, ..Observation::default() });
+    }
+    rig.end("r", ending);
 }
 
 /// Who has asked for a fetch that has not been answered.
@@ -34,6 +45,8 @@ fn asking(rig: &Rig) -> Vec<String> {
 #[test]
 fn one_periodic_fetch_serves_all_that_reach_the_ref_in_the_same_way() {
     let mut rig = pair();
+    rig.apply(&follower("b", ""));
+    rig.fetch("b", Ok(snapshot("b", "c1")));
     rig.pass(10);
     rig.apply(&follower("r", ""));
     rig.fetch("r", Ok(snapshot("r", "c1")));
@@ -49,7 +62,7 @@ fn a_resource_with_other_credentials_asks_for_itself() {
     let secret =
         "{apiVersion: windlass/v1, kind: Secret, metadata: {name: s}, stringData: {token: t}}";
     rig.pass(10);
-    rig.apply(&(follower("r", "secret: s") + secret));
+    rig.apply(&(follower("r", "ref: main, secret: s") + secret));
     rig.fetch("r", Ok(snapshot("r", "c1")));
     rig.pass(15);
     assert_eq!(asking(&rig), ["b"]);
@@ -70,13 +83,7 @@ fn an_answer_that_is_older_than_a_known_commit_is_asked_for_again() {
 fn what_a_commit_may_have_moved_to_another_follower_stays_until_that_one_has_run() {
     for (content, runs) in [("b", false), ("more", true)] {
         let mut rig = pair();
-        rig.apply(&follower("r", ""));
-        rig.fetch("r", Ok(snapshot("less", "c2")));
-        let mut ending = done(serde_json::json!({}));
-        if let Ending::Done { observation, .. } = &mut ending {
-            *observation = Some(Observation { surplus: true, ..Observation::default() });
-        }
-        rig.end("r", ending);
+        drop_a_part(&mut rig);
         rig.told.clear();
         rig.restart();
         rig.hello();
@@ -90,4 +97,34 @@ fn what_a_commit_may_have_moved_to_another_follower_stays_until_that_one_has_run
         }
         assert_eq!(rig.busy(), "r:prune");
     }
+}
+
+#[test]
+fn a_prune_that_has_waited_for_approval_waits_for_a_commit_that_has_come_since() {
+    let mut rig = pair();
+    drop_a_part(&mut rig);
+    rig.fetch("b", Ok(snapshot("b", "c2")));
+    let (message, text, plan) = ("a claim goes".into(), "data".into(), Digest("sha256:x".into()));
+    rig.end("r:prune", Ending::Proposed { message, text, plan });
+    rig.apply(&follower("b", "ref: main"));
+    rig.fetch("b", Ok(snapshot("more", "c3")));
+    rig.fetch("r", Ok(snapshot("less", "c3")));
+    rig.ask(Action::Answer(name("r"), Answer { granted: true, ..Answer::default() })).unwrap();
+    assert_eq!(rig.busy(), "b");
+    assert!(rig.drain().starts_with("b r:prune"));
+}
+
+#[test]
+fn nothing_is_pruned_while_another_follower_cannot_be_read() {
+    let mut rig = pair();
+    drop_a_part(&mut rig);
+    let taker = Key::Resource(rig.get("b").uid());
+    let record = rig.store.0.get_mut(&taker).unwrap();
+    record.body = String::from_utf8_lossy(&record.body)
+        .replace("\"format\":2", "\"format\":3")
+        .replace("\"handover\"", "\"was\"")
+        .into();
+    rig.fleet = rig.store.load(2, rig.now);
+    rig.fleet.decide(rig.now);
+    assert!(rig.message().contains("pruning waits until default/b"), "{}", rig.message());
 }

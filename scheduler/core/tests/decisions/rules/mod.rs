@@ -20,3 +20,4 @@ mod renames;
 mod retries;
 mod secrets;
 mod unreadable;
+mod withheld;

@@ -181,3 +181,61 @@ fn a_run_that_has_waited_goes_on_only_once_its_group_is_no_longer_halted() {
     assert_eq!((&*rig.busy(), rig.get("r").status().activity), ("peer", Activity::Working));
     assert_eq!(rig.drain(), "peer ship");
 }
+
+#[test]
+fn a_failure_upstream_does_not_hide_a_run_that_is_active_beyond_it() {
+    let mut rig = Rig::new();
+    let db = |version| node("db", version, "dependsOn: [net],");
+    rig.apply(&(node("net", 0, "") + &db(1) + &node("r", 0, "dependsOn: [db],")));
+    rig.drain();
+    rig.apply(&db(2));
+    rig.end("db", failed(true));
+    for target in ["net", "r"] {
+        rig.ask(trigger(target, "deploy", "")).unwrap();
+    }
+    assert_eq!(rig.busy(), "net");
+    assert_eq!(rig.drain(), "net r");
+}
+
+#[test]
+fn one_that_waits_for_the_slot_of_a_blocked_run_is_blocked_too() {
+    let group = "concurrency: {group: g, limit: 1},";
+    let mut rig = Rig::with(&format!("{group} tasks: {GATED}"));
+    rig.apply(&node("peer", 1, group));
+    rig.ask(Action::Suspend(name("r"))).unwrap();
+    approve(&mut rig);
+    assert_eq!(rig.get("peer").status().activity, Activity::Blocked);
+    rig.ask(Action::Resume(name("r"))).unwrap();
+    assert_eq!(rig.get("peer").status().activity, Activity::Working);
+    assert_eq!(rig.drain(), "ship peer");
+}
+
+#[test]
+fn removals_go_in_the_reverse_order_of_the_graph() {
+    let stack = |net: &str, app: &str| {
+        resource("net", net)
+            + "---\n"
+            + &node("mid", 0, "dependsOn: [net],")
+            + &resource("r", &format!("dependsOn: [mid], {app}"))
+    };
+    let mut rig = Rig::new();
+    rig.apply(&stack(&owners("net"), &owners("vm")));
+    rig.drain();
+    rig.apply(&stack("removed: {net: destroy}", "removed: {vm: destroy}"));
+    rig.restart();
+    rig.hello();
+    assert_eq!(rig.busy(), "vm:destroy");
+    assert_eq!(rig.drain(), "vm:destroy net:destroy");
+}
+
+#[test]
+fn one_apply_may_not_destroy_an_object_and_declare_it_in_another_resource() {
+    let mut rig = Rig::with(&owners("vm"));
+    rig.drain();
+    let moved = |fate: &str| {
+        resource("r", &format!("removed: {{vm: {fate}}}")) + "---\n" + &resource("b", &owners("vm"))
+    };
+    assert!(rig.refusal(apply(&moved("destroy"), false)).contains("removed: {vm: orphan}"));
+    rig.apply(&moved("orphan"));
+    assert_eq!(rig.drain(), "vm");
+}

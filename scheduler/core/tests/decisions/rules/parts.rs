@@ -249,3 +249,20 @@ fn one_apply_may_not_destroy_a_task_and_add_another_that_could_adopt_its_object(
     rig.apply(&replaced);
     assert_eq!(rig.drain(), "new");
 }
+
+#[test]
+fn a_taker_in_another_resource_that_has_failed_under_continue_on_error_is_waited_for() {
+    let taker = |version| {
+        owner("b", version, "").replace("kind: Apply", "continueOnError: true, kind: Apply")
+    };
+    let mut rig = Rig::new();
+    rig.apply(&(owner("r", 1, "") + &taker(1)));
+    rig.drain();
+    rig.apply(&(owner("r", 2, "") + &taker(2)));
+    report(&mut rig, "r", surplus());
+    rig.end("b", failed(true));
+    assert_eq!(rig.busy(), "");
+    rig.ask(Action::Retry(name("b"), Retry::default())).unwrap();
+    assert_eq!(rig.busy(), "b");
+    assert!(rig.drain().contains("r:prune"));
+}
