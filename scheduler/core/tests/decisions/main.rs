@@ -7,3 +7,8 @@ mod rig;
 mod rules;
 mod simulation;
 mod store;
+
+/// The services' allocator, which an optimised simulation is faster with.
+#[cfg(not(debug_assertions))]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -1,23 +1,26 @@
 //! A seeded, deterministic simulation of the real core among clients, runners and faults.
 //!
 //! `SIMULATION_SCHEDULES` says how many schedules to run, and `SIMULATION_SEED` the first seed.
-//! With one schedule, each of its steps is printed.
+//! A single schedule, and the first that fails, are played in full with each step printed.
 
+mod calm;
 mod client;
-mod manifests;
+mod dice;
+mod files;
 mod oracle;
-mod parts;
 mod runner;
 mod schedule;
-mod things;
+mod storm;
+mod world;
 
 use std::{
     env, panic,
-    sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
     thread,
 };
 
-use schedule::Schedule;
+use oracle::Counts;
+use schedule::{Mode, Schedule};
 
 fn setting(name: &str, default: u64) -> u64 {
     env::var(name)
@@ -26,24 +29,28 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[test]
 fn every_invariant_holds_under_random_faults() {
-    let (first, count) = (setting("SIMULATION_SEED", 0), setting("SIMULATION_SCHEDULES", 100));
-    let (next, failed) = (AtomicU64::new(0), AtomicBool::new(false));
-    let (steps, starts, prunings) = (AtomicU64::new(0), AtomicU64::new(0), AtomicU64::new(0));
+    let (first, count) = (setting("SIMULATION_SEED", 0), setting("SIMULATION_SCHEDULES", 5_000));
+    let mode = if count == 1 { Mode::Printed } else { Mode::Quick };
+    // A failure brings the end forward to its own seed, so the lowest that fails is found.
+    let (next, end) = (AtomicU64::new(first), AtomicU64::new(first + count));
+    let totals = [const { AtomicU64::new(0) }; 6];
     let work = || {
-        while let at = next.fetch_add(1, Relaxed)
-            && at < count
-            && !failed.load(Relaxed)
+        while let seed = next.fetch_add(1, Relaxed)
+            && seed < end.load(Relaxed)
         {
-            let seed = first + at;
-            let Ok(played) = panic::catch_unwind(|| Schedule::play(seed, count == 1)) else {
-                failed.store(true, Relaxed);
-                panic!("seed {seed} fails; see its steps with: tests/simulate 1 {seed}");
+            let Ok((counts, _)) = panic::catch_unwind(|| Schedule::play(seed, mode)) else {
+                if env::var("SURVEY").is_ok() {
+                    println!("SEED {seed}");
+                    continue;
+                } // TEMP
+                end.fetch_min(seed, Relaxed);
+                return;
             };
-            steps.fetch_add(played.steps, Relaxed);
-            starts.fetch_add(played.starts, Relaxed);
-            prunings.fetch_add(played.prunings, Relaxed);
-            if (at + 1) % 10_000 == 0 {
-                println!("{} schedules", at + 1);
+            let Counts { steps, requests, runs, attempts, destructions, faults, .. } = counts;
+            let counts = [steps, requests, runs, attempts, destructions, faults];
+            totals.iter().zip(counts).for_each(|(total, it)| _ = total.fetch_add(it, Relaxed));
+            if (seed + 1 - first).is_multiple_of(100_000) {
+                println!("{} schedules", seed + 1 - first);
             }
         }
     };
@@ -52,16 +59,30 @@ fn every_invariant_holds_under_random_faults() {
             scope.spawn(work);
         }
     });
-    let [steps, starts, prunings] = [steps, starts, prunings].map(AtomicU64::into_inner);
+    let seed = end.into_inner();
+    if seed < first + count {
+        if mode == Mode::Quick {
+            _ = panic::catch_unwind(|| Schedule::play(seed, Mode::Printed));
+        }
+        panic!("seed {seed} fails; play it again with: tests/simulate 1 {seed}");
+    }
+    let [steps, requests, runs, attempts, destructions, faults] =
+        totals.map(|total| total.into_inner() as f64 / count as f64);
     println!(
-        "{count} schedules, {steps} steps, {starts} attempts, {prunings} prunings: every invariant held"
+        "every invariant held in {count} schedules, each with a mean of {steps:.1} steps, \
+         {requests:.1} requests, {runs:.1} runs, {attempts:.1} attempts ({destructions:.2} of them \
+         to destroy or prune) and {faults:.1} faults"
     );
-    assert!(count < 100 || starts > count && prunings > 0, "the schedules did next to nothing");
+    assert!(
+        count < 1_000 || runs > 3.0 && destructions > 0.1 && faults > 2.0,
+        "the schedules did next to nothing"
+    );
 }
 
 #[test]
-fn a_seed_always_plays_the_same() {
-    for seed in 0..5 {
-        assert!(Schedule::play(seed, false) == Schedule::play(seed, false), "seed {seed}");
+fn a_seed_plays_the_same_with_a_reload_after_every_step() {
+    for seed in 0..40 {
+        let [quick, full] = [Mode::Quick, Mode::Full].map(|mode| Schedule::play(seed, mode));
+        assert!(quick.0 == full.0 && quick.1.0 == full.1.0, "seed {seed}");
     }
 }

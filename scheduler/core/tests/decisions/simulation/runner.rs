@@ -2,27 +2,29 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::LazyLock,
     time::Duration,
 };
 
 use fastrand::Rng;
 use serde_json::json;
 use windlass_core::*;
-use windlass_spec::Kind;
+use windlass_spec::{Kind, capabilities};
 
 use super::{
-    manifests::{one_in, pick},
+    dice::{one_in, pick},
     oracle::Oracle,
+    world::content_at,
 };
 use crate::{
     requests::{done, failed, profile, snapshot},
     store::LEASE,
 };
 
+const KINDS: [Kind; 5] = [Kind::Apply, Kind::Dummy, Kind::Exec, Kind::Managed, Kind::Probe];
+
 struct Held {
     assignment: Box<Assignment>,
-    /// What it has found of its thing, if it has one.
-    finding: Option<Result<Observation, ()>>,
     cancelled: bool,
     checkpoints: u64,
     ending: Option<Ending>,
@@ -39,7 +41,7 @@ pub struct Stream {
 
 pub struct Runner {
     pub id: RunnerId,
-    profile: Profile,
+    pub profile: Profile,
     pub stream: Option<Stream>,
     pub paused: bool,
     /// When the scheduler last heard it.
@@ -53,10 +55,17 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(name: &str, slots: u32, labels: &[(&str, &str)]) -> Self {
+    pub fn new(name: &str, slots: u32, labels: &[(&str, &str)], namespaces: Namespaces) -> Self {
+        // Every runner's record lists these, so it announces only those that manifests use.
+        static OFFER: LazyLock<Profile> = LazyLock::new(|| Profile {
+            kinds: KINDS.iter().map(ToString::to_string).collect(),
+            capabilities: KINDS.into_iter().flat_map(capabilities).collect(),
+            ..profile("", 0, &[])
+        });
+        let labels = labels.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect();
         Self {
             id: RunnerId(name.into()),
-            profile: profile(name, slots, labels),
+            profile: Profile { name: name.into(), slots, labels, namespaces, ..OFFER.clone() },
             stream: None,
             paused: false,
             heard: Time(0),
@@ -135,20 +144,8 @@ impl Runner {
                     self.say(Report::Result { attempt, log_lines: 0, ending: Ending::Declined });
                 } else {
                     oracle.started(&assignment);
-                    let finding = oracle
-                        .things
-                        .act(&assignment)
-                        .or_else(|| oracle.parts.act(&assignment).map(Ok));
-                    self.journal.insert(
-                        attempt,
-                        Held {
-                            assignment,
-                            finding,
-                            cancelled: false,
-                            checkpoints: 0,
-                            ending: None,
-                        },
-                    );
+                    let held = Held { assignment, cancelled: false, checkpoints: 0, ending: None };
+                    self.journal.insert(attempt, held);
                 }
             }
             Effect::Cancel(attempt) => {
@@ -170,12 +167,12 @@ impl Runner {
         }
     }
 
-    /// Does one thing of its own accord, which goes well if it is `calm`. False if it has nothing
+    /// Takes one step of its own accord, which goes well if it is `calm`. False if it has nothing
     /// to do.
-    pub fn work(&mut self, rng: &mut Rng, calm: bool, commit: u32, oracle: &mut Oracle) -> bool {
-        let running = self.running();
+    pub fn work(&mut self, rng: &mut Rng, calm: bool, oracle: &mut Oracle) -> bool {
+        let (running, commit) = (self.running(), oracle.world.commit);
         if let Some(job) = self.resolutions.pop_first() {
-            let found = snapshot(&(commit / 2).to_string(), &commit.to_string());
+            let found = snapshot(&content_at(commit).to_string(), &commit.to_string());
             let result = if calm || !one_in(rng, 6) { Ok(found) } else { Err("no route".into()) };
             self.say(Report::Source { job, result });
         } else if !running.is_empty() && (calm || !one_in(rng, 6)) {
@@ -202,7 +199,7 @@ impl Runner {
         let mut ending = match rng.u32(..16) {
             // It may finish before a cancel takes hold.
             4.. if held.cancelled => Ending::Cancelled,
-            _ if calm => done(json!({"o": 0})),
+            _ if calm => done(json!({})),
             0 => failed(true),
             10 | 11
                 if held.assignment.kind == Kind::Managed
@@ -229,12 +226,18 @@ impl Runner {
                     outputs: None,
                 });
             }
-            3 | 6..10 => done(json!({"o": rng.u32(..2)})),
+            3 | 6..10 if held.assignment.kind != Kind::Managed => done(json!({"o": rng.u32(..2)})),
             _ => done(json!({})),
         };
-        match (&mut ending, held.finding.clone()) {
-            (Ending::Done { observation, .. }, Some(Ok(found))) => *observation = Some(found),
-            (Ending::Done { .. }, Some(Err(()))) => ending = failed(true),
+        let assignment = &held.assignment;
+        match &mut ending {
+            Ending::Done { .. } if !oracle.world.can_succeed(assignment) => ending = failed(true),
+            Ending::Done { observation, outputs, .. } => {
+                oracle.succeeded(assignment);
+                *observation = oracle.world.observe(assignment);
+                outputs.extend(oracle.address(assignment).map(|it| ("address".into(), it.into())));
+            }
+            Ending::Failed { .. } => oracle.counts.faults += 1,
             _ => {}
         }
         self.end(attempt, ending, oracle);
