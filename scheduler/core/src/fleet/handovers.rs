@@ -42,6 +42,11 @@ impl Handovers {
         self.of(uid).flat_map(|it| &it.stuck).copied().find(|other| *other != uid)
     }
 
+    /// Whether another resource of its apply has dropped parts, or may yet.
+    pub fn may_inherit(&self, uid: Uid) -> bool {
+        self.of_applies.of(uid).is_some_and(|it| it.giving.iter().any(|other| *other != uid))
+    }
+
     /// Has `watcher` woken at the next update of `uid`.
     pub fn watch(&mut self, uid: Uid, watcher: Uid) {
         self.watchers.entry(uid).or_default().insert(watcher);
@@ -55,9 +60,15 @@ impl Handovers {
         let has_removals = (id.is_some() || followed.is_some()) && planner::has_removals(view);
         let member = |owes: fn(ResourceView) -> bool| Member {
             awaited: (resource.is_stand_in() || owes(view)).then_some(resource.status().readiness),
-            has_removals,
+            is_waiting: has_removals,
+            may_give: false,
         };
-        self.of_applies.set(uid, id.map(|id| (id, member(planner::owes_spec))), woken);
+        let of_apply = || Member {
+            is_waiting: has_removals || planner::has_edits(view),
+            may_give: resource.is_stand_in() || planner::may_give(view),
+            ..member(planner::owes_spec)
+        };
+        self.of_applies.set(uid, id.map(|id| (id, of_apply())), woken);
         self.of_refs.set(uid, followed.map(|it| (it, member(planner::owes_source))), woken);
     }
 
@@ -82,7 +93,8 @@ struct Sets<K> {
 struct Member {
     /// How it is doing, if the others wait for it.
     awaited: Option<Readiness>,
-    has_removals: bool,
+    is_waiting: bool,
+    may_give: bool,
 }
 
 #[derive(Default)]
@@ -92,7 +104,9 @@ struct Members {
     progressing: BTreeSet<Uid>,
     /// Those that are awaited, and need a person.
     stuck: BTreeSet<Uid>,
-    /// Those that have something to remove.
+    /// Those that have dropped parts, or may yet.
+    giving: BTreeSet<Uid>,
+    /// Those that have something to remove, or edited tasks that may have taken something over.
     waiting: BTreeSet<Uid>,
 }
 
@@ -127,12 +141,13 @@ impl<K: Ord + Clone> Sets<K> {
 impl Members {
     fn set(&mut self, uid: Uid, member: Option<Member>, woken: &mut BTreeSet<Uid>) {
         let (before, is_member) = (self.outlook(), member.is_some());
-        let Member { awaited, has_removals } = member.unwrap_or_default();
+        let Member { awaited, is_waiting, may_give } = member.unwrap_or_default();
         for (set, is_in) in [
             (&mut self.all, is_member),
             (&mut self.progressing, awaited == Some(Readiness::Progressing)),
             (&mut self.stuck, awaited.is_some_and(|it| it != Readiness::Progressing)),
-            (&mut self.waiting, has_removals),
+            (&mut self.giving, may_give),
+            (&mut self.waiting, is_waiting),
         ] {
             if is_in {
                 set.insert(uid)
@@ -147,8 +162,9 @@ impl Members {
 
     /// What decides whether a member waits. Each leaves itself out, so two of each kind may count.
     /// Which one is stuck does not, or every member would be woken for each that goes on.
-    fn outlook(&self) -> (usize, usize) {
+    fn outlook(&self) -> (usize, usize, usize) {
         let progressing = self.progressing.len().min(2);
-        (progressing, if progressing < 2 { self.stuck.len().min(2) } else { 0 })
+        let stuck = if progressing < 2 { self.stuck.len().min(2) } else { 0 };
+        (progressing, stuck, self.giving.len().min(2))
     }
 }

@@ -135,7 +135,8 @@ impl Fleet {
         };
         let (deps, secrets) = (deps.collect(), secrets.collect());
         let resolution = self.index.refs().resolution(spec).cloned();
-        ExternalInputs { deps, secrets, dependants: None, group, handover, resolution }
+        let may_inherit = self.handovers.may_inherit(uid);
+        ExternalInputs { deps, secrets, dependants: None, group, handover, may_inherit, resolution }
     }
 
     /// How the deletions that go before a resource's own are doing, if there are any.

@@ -34,7 +34,7 @@ pub(crate) struct TriggeredRun {
 pub(crate) enum Lag {
     /// `retry --skip` has left it out.
     Skipped,
-    /// It has read an output that a correction has replaced since.
+    /// It has read an output that a correction or a run by hand has replaced since.
     StaleOutput,
     /// It is new or has changed, and no plan that ran for that change has it. It may declare parts
     /// that another task has dropped.
@@ -79,11 +79,11 @@ impl Deviations {
         }
     }
 
-    /// Notes the tasks that may have gained parts from one baseline to the next, beyond the plans
-    /// that `ran`.
+    /// Notes the tasks that may have gained parts from one revision to the next, beyond the plans
+    /// that `ran`. In the first, all are new.
     pub(super) fn note_edits(
         &mut self,
-        old: Revision,
+        old: Option<Revision>,
         new: Revision,
         ran: &[String],
         inventory: &Inventory,
@@ -96,8 +96,8 @@ impl Deviations {
         if tasks(false).next().is_none() {
             return;
         }
-        let has_new_files = Difference::between(old, new).source;
-        let is_edited = |task: &Task| match old.spec.owned(&task.name) {
+        let has_new_files = old.is_some_and(|old| Difference::between(old, new).source);
+        let is_edited = |task: &Task| match old.and_then(|it| it.spec.owned(&task.name)) {
             None => true,
             Some(_) if !task.verbs().prune => false,
             Some(before) => {

@@ -99,7 +99,7 @@ impl History {
 
     /// Some of its own inputs, with their spec.
     pub fn revision<'a>(&'a self, inputs: &'a Inputs) -> Revision<'a> {
-        Revision { spec: &self.specs[&inputs.generation], inputs }
+        revision(&self.specs, inputs)
     }
 
     /// The generations that its revisions and its runs name. One may repeat.
@@ -211,13 +211,12 @@ impl History {
     }
 
     /// Adds a run that has just begun. One that applies the spec comes with what it `acknowledges`.
-    pub fn begin(&mut self, run: Run, acknowledges: Option<Inputs>) {
-        self.add_run(run);
-        let record = self.record.edit();
-        record.unconcluded = true;
-        if acknowledges.is_some() {
-            record.acknowledged = acknowledges;
+    pub fn begin(&mut self, run: Run, acknowledges: Option<Inputs>, inventory: &Inventory) {
+        if let Some(inputs) = acknowledges {
+            self.move_acknowledged(inputs, &run.header().plans, inventory);
         }
+        self.add_run(run);
+        self.record.edit().unconcluded = true;
     }
 
     /// Takes in a revision that starts no run. If it `is_deployed` already, it is the baseline.
@@ -225,7 +224,7 @@ impl History {
         if is_deployed {
             self.move_baseline(inputs.clone(), &[], inventory);
         }
-        self.record.edit().acknowledged = Some(inputs);
+        self.move_acknowledged(inputs, &[], inventory);
     }
 
     /// Takes in the end of the latest run, and gives that run. Each is given once.
@@ -251,13 +250,17 @@ impl History {
         Some(run)
     }
 
+    fn move_acknowledged(&mut self, inputs: Inputs, runs: &[String], inventory: &Inventory) {
+        let record = self.record.edit();
+        let old = record.acknowledged.as_ref().map(|it| revision(&self.specs, it));
+        record.deviations.note_edits(old, revision(&self.specs, &inputs), runs, inventory);
+        record.acknowledged = Some(inputs);
+    }
+
     fn move_baseline(&mut self, inputs: Inputs, ran: &[String], inventory: &Inventory) {
         let record = self.record.edit();
-        if let Some(old) = &record.baseline {
-            let [old, new] = [old, &inputs]
-                .map(|inputs| Revision { spec: &self.specs[&inputs.generation], inputs });
-            record.deviations.note_edits(old, new, ran, inventory);
-        }
+        let old = record.baseline.as_ref().map(|it| revision(&self.specs, it));
+        record.deviations.note_edits(old, revision(&self.specs, &inputs), ran, inventory);
         record.deviations.note_baseline(&self.specs[&inputs.generation]);
         record.baseline = Some(inputs);
     }
@@ -269,12 +272,12 @@ impl History {
         }
     }
 
-    /// Notes that the spec has been applied and has dropped no part, so that none has moved.
+    /// Notes that the spec has been applied, and that no part has been dropped that could have moved.
     pub fn forget_edits(&mut self) {
         self.record.edit().deviations.tasks.retain(|_, lag| *lag != Lag::Edited);
     }
 
-    /// Notes that these tasks have read an output that a correction has replaced.
+    /// Notes that these tasks have read an output that has been replaced since.
     pub fn outdate(&mut self, tasks: Vec<String>) {
         let lagging = &mut self.record.edit().deviations.tasks;
         for task in tasks {
@@ -307,4 +310,8 @@ impl History {
     pub fn take_changed(&mut self) -> bool {
         self.record.take_changed()
     }
+}
+
+fn revision<'a>(specs: &'a BTreeMap<Generation, Arc<Spec>>, inputs: &'a Inputs) -> Revision<'a> {
+    Revision { spec: &specs[&inputs.generation], inputs }
 }

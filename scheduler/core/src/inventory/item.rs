@@ -47,6 +47,8 @@ pub(crate) struct ItemRecord {
     pub seen: Option<(Time, Observation)>,
     /// A run found it stopped and left it so, and it has not been seen otherwise since.
     pub left_stopped: bool,
+    /// The spec has dropped its task, and a plan that had that has been run by hand since.
+    pub left_behind: bool,
     /// Why its last drift check failed.
     pub check_error: Option<String>,
     pub fault: Option<Fault>,
@@ -71,6 +73,12 @@ pub(crate) struct Item {
 impl Item {
     pub fn state(&self) -> Option<ObjectState> {
         self.record.seen.as_ref()?.1.state
+    }
+
+    /// The plans that had its task when that was last attempted.
+    pub fn plans(&self) -> impl Iterator<Item = &String> {
+        let plans = self.spec.resolved.plans.iter();
+        plans.filter(|(_, plan)| plan.tasks().any(|it| it.name == self.task.name)).map(|it| it.0)
     }
 
     /// The state that `lifecycle.started` asks of it.

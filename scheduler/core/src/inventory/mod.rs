@@ -68,7 +68,12 @@ impl Inventory {
             Some(Item { record, .. }) => {
                 let plan = attempted.plan.clone().or(record.attempted.plan.clone());
                 let attempted = Attempted { plan, ..attempted };
-                ItemRecord { attempted, deleted_parts: BTreeSet::new(), ..record }
+                ItemRecord {
+                    attempted,
+                    deleted_parts: BTreeSet::new(),
+                    left_behind: false,
+                    ..record
+                }
             }
             None => ItemRecord {
                 order: self.items.values().map(|item| item.record.order + 1).max().unwrap_or(0),
@@ -79,6 +84,7 @@ impl Inventory {
                 made: false,
                 seen: None,
                 left_stopped: false,
+                left_behind: false,
                 check_error: None,
                 fault: None,
                 deleted_parts: BTreeSet::new(),
@@ -162,6 +168,10 @@ impl Inventory {
     pub fn review_fault(&mut self, task: &str, started: Option<bool>) {
         let fault = self.get(task).and_then(|item| item.current_fault(task, started));
         self.set_fault(task, fault);
+    }
+
+    pub fn note_left_behind(&mut self, task: &str) {
+        self.update(task, |record| record.left_behind = true);
     }
 
     /// Stops holding an object to the spec. It is still owned.

@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use windlass_spec::{Disposal, Plan, Task};
+use windlass_spec::{Disposal, Task};
 
 use super::{
     correction::corrected_tasks, handover::has_handed_over, input::ResourceView,
     order::in_plan_order,
 };
 use crate::{
-    inventory::{Fault, Item},
+    inventory::{Fault, Inventory, Item},
     model::{Purpose, Section, Verb},
     run::{InventoryAction, Run, TaskState},
 };
@@ -103,15 +103,22 @@ fn removal(resource: ResourceView, task: &str, item: &Item, may_prune: bool) -> 
 /// Whether a plan that had a dropped task has been applied without it, or no such plan is left.
 /// Until then, the tasks that take its parts over may not have run.
 fn has_run_without(resource: ResourceView, task: &str, item: &Item) -> bool {
-    let had = |plan: &Plan| plan.tasks().any(|old| old.name == item.task.name);
-    let plans = item.spec.resolved.plans.iter();
-    let left: Vec<_> = plans
-        .filter(|(name, plan)| had(plan) && resource.spec.resolved.plans.contains_key(*name))
-        .collect();
-    resource.history.applied().is_some_and(|run| {
-        run.spec().owned(task).is_none()
-            && (left.is_empty() || left.iter().any(|(name, _)| run.header().plans.contains(name)))
-    })
+    let is_left = |plan| resource.spec.resolved.plans.contains_key(plan);
+    item.record.left_behind
+        || resource.history.applied().is_some_and(|run| {
+            lacks(run, task, item) || run.spec().owned(task).is_none() && !item.plans().any(is_left)
+        })
+}
+
+/// Whether `run` is of a plan that had an object's task, and of a spec that has dropped it.
+fn lacks(run: &Run, task: &str, item: &Item) -> bool {
+    run.spec().owned(task).is_none() && item.plans().any(|plan| run.header().plans.contains(plan))
+}
+
+/// The dropped tasks without which `run` has run their plan.
+pub(crate) fn left_behind(inventory: &Inventory, run: &Run) -> Vec<String> {
+    let items = inventory.iter().filter(|(task, item)| lacks(run, task, item));
+    items.map(|(task, _)| task.clone()).collect()
 }
 
 /// The tasks, as they are written now, whose objects the latest run failed to start, stop or

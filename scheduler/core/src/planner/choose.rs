@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::input::ResourceView;
+use super::input::{Input, ResourceView};
 use crate::{
     history::History,
     revision::{DEPLOYING, Difference, Inputs, Revision},
@@ -81,6 +81,17 @@ pub(super) fn choose(
         plan_requested: resource.requests.is_plan_requested(),
     };
     Some(choose_after(&past, Revision { spec: resource.spec, inputs: desired }))
+}
+
+/// Whether what is known so far calls for a run.
+pub(super) fn has_change(input: &Input) -> bool {
+    !matches!(choose(input.resource, &input.desired(), false), None | Some(Choice::Nothing(_)))
+}
+
+/// Whether a run by hand has put out something other than what has been acknowledged.
+pub(super) fn is_overwritten(history: &History) -> bool {
+    let is_behind = |inputs| with_triggered(None, &triggered(history), history.revision(inputs));
+    history.acknowledged().and_then(is_behind).is_some()
 }
 
 /// Whether `desired` is as good as what has run, so that it may become the baseline with no run.

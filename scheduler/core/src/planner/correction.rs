@@ -34,7 +34,7 @@ pub(super) fn corrected_tasks(resource: ResourceView<'_>) -> Vec<&String> {
     all
 }
 
-/// The tasks of the spec that have read an output which a correction has replaced since.
+/// The tasks of the spec that have read an output which has been replaced since.
 pub(super) fn stale_tasks(resource: ResourceView<'_>) -> impl Iterator<Item = &String> {
     let stale = resource.history.deviations().lagging(Lag::StaleOutput);
     stale.filter(move |name| resource.spec.task(name).is_some_and(|it| may_follow(resource, it)))
@@ -48,7 +48,7 @@ pub(super) fn following_tasks(resource: ResourceView<'_>) -> impl Iterator<Item 
 }
 
 pub(super) fn stale_message(task: &str) -> String {
-    format!("`{task}` has read an output that a correction has replaced")
+    format!("`{task}` has read an output that has been replaced since")
 }
 
 /// The tasks of deployed plans that run after `provider`, and read one of these of its outputs.

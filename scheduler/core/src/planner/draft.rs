@@ -138,6 +138,7 @@ fn inherit(
                     };
                     is_retry
                         && chosen.is_empty()
+                        && instance.section != Section::Prehook
                         && (difference.reaches(task, before)
                             || overwrites.iter().any(is_overwritten))
                 }

@@ -1,10 +1,10 @@
 //! Parts that one task has dropped, and that another may be about to take over.
 
-use super::input::ResourceView;
+use super::input::{Input, ResourceView};
 use crate::{history::Lag, model::Verb, run::TaskState};
 
 /// Whether a task has dropped parts, or the spec has dropped a task that owns some.
-pub(crate) fn has_dropped_parts(resource: ResourceView) -> bool {
+pub(super) fn has_dropped_parts(resource: ResourceView) -> bool {
     resource.inventory.iter().any(|(task, item)| match resource.spec.owned(task) {
         Some(_) => item.record.seen.as_ref().is_some_and(|(_, seen)| seen.surplus),
         None => item.task.verbs().prune,
@@ -15,6 +15,31 @@ pub(crate) fn has_dropped_parts(resource: ResourceView) -> bool {
 pub(crate) fn has_dropped_objects(resource: ResourceView) -> bool {
     let mut items = resource.inventory.iter();
     items.any(|(task, _)| resource.spec.owned(task).is_none()) || has_dropped_parts(resource)
+}
+
+/// Whether it has dropped parts, or may yet in a run that is active or due.
+pub(crate) fn may_give(resource: ResourceView) -> bool {
+    let ResourceView { spec, history, inventory, .. } = resource;
+    let is_behind = history.baseline().map(|inputs| inputs.generation) != Some(spec.generation);
+    let may_yet = history.active().is_some() || is_behind && !inventory.is_empty();
+    !resource.is_deleting() && (may_yet || has_dropped_parts(resource))
+}
+
+/// Whether some task has been edited, and has not run since.
+pub(crate) fn has_edits(resource: ResourceView) -> bool {
+    resource.history.deviations().lagging(Lag::Edited).next().is_some()
+}
+
+/// Whether those tasks have taken nothing over: a run has applied the spec since, and neither the
+/// resource nor another of its apply has dropped a part.
+pub(super) fn are_edits_moot(input: &Input) -> bool {
+    let (resource, history) = (input.resource, input.resource.history);
+    let applied = history.applied().filter(|run| run.has_applied()).map(|run| &run.header().inputs);
+    has_edits(resource)
+        && !input.external.may_inherit
+        && applied.is_some_and(|it| history.baseline() == Some(it))
+        && applied.map(|it| it.generation) == history.acknowledged().map(|it| it.generation)
+        && !has_dropped_parts(resource)
 }
 
 /// Whether it has yet to run its current spec, which may take over another resource's objects.

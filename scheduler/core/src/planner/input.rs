@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::upstream::Obstacle;
+use super::{choose::is_overwritten, upstream::Obstacle};
 use crate::{
     drift::DriftScanner,
     health::Health,
@@ -56,6 +56,8 @@ pub(crate) struct ExternalInputs {
     /// Set while another resource has yet to run what may take over this one's objects, or a dependant
     /// has yet to remove its own.
     pub handover: Option<Handover>,
+    /// Another resource of the same apply has dropped parts, or may yet.
+    pub may_inherit: bool,
     /// What its git ref was last found to name, by any resource that reaches it in the same way.
     pub resolution: Option<Resolution>,
 }
@@ -131,7 +133,9 @@ impl<'a> ResourceView<'a> {
 
     /// Whether `automatic: false` has kept a change from running.
     pub fn is_withheld(self) -> bool {
-        !self.spec.resolved.automatic && self.history.baseline() != self.history.acknowledged()
+        let history = self.history;
+        !self.spec.resolved.automatic
+            && (history.baseline() != history.acknowledged() || is_overwritten(history))
     }
 
     /// `lifecycle.started`.

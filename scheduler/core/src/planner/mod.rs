@@ -28,14 +28,14 @@ mod upstream;
 
 pub use self::status::REASONS;
 pub(crate) use self::{
-    actions::{faults, fixed_definitions},
+    actions::{faults, fixed_definitions, left_behind},
     admit::Blocker,
     correction::readers,
     deletion::{check_may_trigger, is_removable},
     draft::draft,
     dry_run::dry_run,
     group::{slot, waiter},
-    handover::{has_dropped_objects, has_dropped_parts, owes_source, owes_spec},
+    handover::{has_dropped_objects, has_edits, may_give, owes_source, owes_spec},
     input::{Dependency, ExternalInputs, Handover, Input, ResourceView},
     maintenance::{has_removals, scan_targets},
     next::next,

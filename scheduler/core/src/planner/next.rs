@@ -4,6 +4,7 @@ use super::{
     admit::{Blocker, Intent, admit, recheck},
     choose::{Choice, choose, is_deployed},
     deletion::deletion_step,
+    handover::are_edits_moot,
     input::{Input, ResourceView},
     launch::{launch_apply, launch_manual},
     maintenance::maintenance_step,
@@ -30,6 +31,9 @@ pub(crate) fn next(input: &Input) -> Step {
     }
     if let Some(step) = tidy(resource) {
         return step;
+    }
+    if are_edits_moot(input) {
+        return Step::ForgetEdits;
     }
 
     // What does the difference from the last acknowledged revision call for?

@@ -31,6 +31,8 @@ pub(crate) enum Step {
         /// Nothing in it differs from what has run, so it becomes the baseline.
         is_deployed: bool,
     },
+    /// Stop counting the tasks that were edited, and have not run, as ones that may take parts over.
+    ForgetEdits,
     /// Drop the retry that is waiting, with this notice.
     DropRetry(String),
     /// Drop the manual request whose turn it is, with this notice.

@@ -56,16 +56,15 @@ pub(super) fn worst_obstacle(input: &Input) -> Option<Obstacle> {
 /// no decision has to walk the graph.
 pub(crate) fn obstacle(input: &Input, status: &Status, is_queued: bool) -> Option<Obstacle> {
     let is_queued = is_queued || obstacles(input).any(|it| it.is_queued);
-    let is_busy = obstacles(input).any(|it| it.is_busy);
+    let is_active = input.resource.history.active().is_some();
+    let is_held = is_active && status.activity == Activity::Blocked && !input.restored;
+    let is_busy = is_active && !is_held || obstacles(input).any(|it| it.is_busy);
     let own = |readiness| {
         let is_busy = is_busy || readiness == Readiness::Progressing;
         Some(Obstacle { name: None, readiness: Some(readiness), is_queued, is_busy })
     };
-    let is_active = input.resource.history.active().is_some();
     match status.readiness {
-        _ if is_active && status.activity == Activity::Blocked && !input.restored => {
-            own(Readiness::Stuck)
-        }
+        _ if is_held => own(Readiness::Stuck),
         Readiness::Ready if is_active => own(Readiness::Progressing),
         Readiness::Ready => {
             worst_obstacle(input).map(|worst| Obstacle { is_queued, is_busy, ..worst })

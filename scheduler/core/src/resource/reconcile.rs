@@ -123,6 +123,7 @@ impl Resource {
                 self.sync_checks(env, out);
                 self.update_slot(out);
             }
+            Step::ForgetEdits => self.history.forget_edits(),
             Step::DropRetry(notice) => {
                 self.requests.withdraw_retry(false);
                 self.start_nothing(notice, env, out);
@@ -185,7 +186,7 @@ impl Resource {
         self.requests.consume_for_run();
         let run =
             self.with_scope(env, out, |_, scope| Run::begin(uid, table, spec, compiled, scope));
-        self.history.begin(run, acknowledges);
+        self.history.begin(run, acknowledges, &self.inventory);
         self.catch_up(env, out);
     }
 
@@ -218,6 +219,11 @@ impl Resource {
         if purpose == Purpose::Removal && !is_deleting {
             self.requests.ask_scan(DriftRequest::Check);
         }
+        if purpose == Purpose::Trigger && run.has_succeeded() {
+            for task in planner::left_behind(&self.inventory, run) {
+                self.inventory.note_left_behind(&task);
+            }
+        }
         if purpose != Purpose::Apply {
             // It may have changed the outputs that checks read.
             return self.health.reissue(self.uid, out);
@@ -228,9 +234,6 @@ impl Resource {
             let defined: BTreeSet<_> = tasks.map(|task| task.name.as_str()).collect();
             self.outputs
                 .retain(|task| defined.contains(task) || self.inventory.get(task).is_some());
-        }
-        if run.has_applied() && !planner::has_dropped_parts(self.view()) {
-            self.history.forget_edits();
         }
     }
 

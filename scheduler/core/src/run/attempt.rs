@@ -1,6 +1,6 @@
 //! An attempt's life: given out, checkpointed, ended.
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, mem, sync::Arc, time::Duration};
 
 use windlass_spec::{JsonMap, Retry, limits::RUN_OUTPUTS_BYTES};
 
@@ -13,9 +13,10 @@ use super::{
 use crate::{
     model::{
         AttemptId, AttemptOutcome, Directive, Effect, Ending, Env, Failure, Milestone, Outbox,
-        Outputs, RunnerId, Section, TaskIndex,
+        Outputs, Purpose, RunnerId, Section, TaskIndex, TaskInstance, Verb,
     },
     render::encode_checkpoint,
+    revision::DEPLOYING,
 };
 
 /// A gate may yield for days; its row must not grow with it.
@@ -152,9 +153,12 @@ impl Run {
                 }
                 (row.artifacts, row.failure, row.checkpoint) = (artifacts, None, None);
                 self.set_state(index, TaskState::Succeeded, env, out);
+                let replaced = self.replaced_outputs(index, scope);
                 self.publish(index, scope);
-                if self.instance(index).section == Section::Correct {
-                    self.replace_outputs(index, scope);
+                if !replaced.is_empty() {
+                    let (task, outputs) = (task.name.clone(), self.row(index).outputs.clone());
+                    scope.outputs.refresh(&task, (self.number(), index), outputs);
+                    scope.events.push(ObjectEvent::OutputsReplaced { task, keys: replaced });
                 }
                 if self.is_owned(index) {
                     scope.events.push(ObjectEvent::Succeeded {
@@ -207,13 +211,20 @@ impl Run {
         }
     }
 
-    /// Lets later tasks see what a correction has changed of a task's outputs.
-    fn replace_outputs(&self, index: TaskIndex, scope: &mut Scope) {
-        let (task, outputs) = (&self.instance(index).name, &self.row(index).outputs);
-        let keys = scope.outputs.differences(task, outputs.as_deref());
-        if !keys.is_empty() {
-            scope.outputs.refresh(task, (self.number(), index), outputs.clone());
-            scope.events.push(ObjectEvent::OutputsReplaced { task: task.clone(), keys });
+    /// The outputs of a deployed object that a correction or a run by hand has changed.
+    fn replaced_outputs(&self, index: TaskIndex, scope: &Scope) -> BTreeSet<String> {
+        let TaskInstance { name, section, verb, .. } = self.instance(index);
+        let keys = || scope.outputs.differences(name, self.row(index).outputs.as_deref());
+        let is_deployed = || {
+            let plans = DEPLOYING.iter().filter_map(|it| self.spec().resolved.plans.get(*it));
+            plans.flat_map(|plan| plan.tasks()).any(|task| task.name == *name)
+        };
+        match self.header().purpose {
+            _ if *section == Section::Correct => keys(),
+            Purpose::Trigger if *verb == Verb::Apply && self.is_owned(index) => {
+                Some(keys()).filter(|it| !it.is_empty() && is_deployed()).unwrap_or_default()
+            }
+            _ => BTreeSet::new(),
         }
     }
 

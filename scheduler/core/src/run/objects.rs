@@ -51,7 +51,7 @@ pub(crate) enum ObjectEvent {
         task: String,
         outputs: Option<Arc<Outputs>>,
     },
-    /// A correction has given a task's outputs of these names other values.
+    /// A correction or a run by hand has given a task's outputs of these names other values.
     OutputsReplaced {
         task: String,
         keys: BTreeSet<String>,

@@ -19,7 +19,7 @@ pub(super) fn caveats(input: &Input) -> impl Iterator<Item = String> {
         .is_withheld()
         .then(|| "a change has not run, as `spec.automatic` is false".to_owned());
     let takers = listed(awaited_takers(resource))
-        .filter(|_| has_dropped_parts(resource))
+        .filter(|_| has_dropped_parts(resource) || input.external.may_inherit)
         .map(|tasks| format!("pruning waits until these tasks have run: {tasks}"));
     let handover = awaited_handover(input).map(|handover| match handover {
         Handover::Progressing => Blocker::Handover.finding(resource).0.message,

@@ -16,6 +16,7 @@ pub(super) use self::{
 };
 use super::{
     admit::{Blocker, recheck},
+    choose::has_change,
     input::{Handover, Input, ResourceView},
 };
 use crate::{
@@ -38,7 +39,7 @@ pub(crate) fn status(
     let (history, applying) = (resource.history, resource.history.applying());
     let hold = history.active().filter(|run| run.is_stopped_by_hold()).and_then(|_| recheck(input));
     let awaited = if applying.is_some() { hold.as_ref() } else { blocker };
-    let (mut ready, activity) = match awaited {
+    let (mut ready, own_activity) = match awaited {
         _ if resource.is_deleting() => deletion_finding(resource, blocker),
         Some(blocker) => blocker.finding(resource),
         None => match ready_finding(resource) {
@@ -46,6 +47,10 @@ pub(crate) fn status(
             own => (own, Activity::Settled),
         },
     };
+    if ready.status == Truth::True && matches!(awaited, Some(Blocker::Source)) && has_change(input)
+    {
+        ready = Finding::progressing("a run is due, once the git source has been fetched again");
+    }
     if let Some(conflict) = conflict {
         match ready.status {
             Truth::True => ready = Finding::new(Truth::False, "StateConflict", conflict),
@@ -56,16 +61,15 @@ pub(crate) fn status(
     if ready.status == Truth::True {
         ready.message.extend(caveats(input).map(|caveat| format!("; {caveat}")));
     }
-    // Dependants go by the spec's own state, and not by what else has been asked for.
-    let readiness = match (ready.status, activity) {
-        (Truth::True, Activity::Settled) => Readiness::Ready,
-        (_, Activity::Working) => Readiness::Progressing,
-        _ => Readiness::Stuck,
-    };
-
     let mut activity = match &hold {
         Some(hold) => hold.finding(resource).1,
-        None => with_other_work(resource, activity, blocker.is_some()),
+        None => with_other_work(resource, own_activity, blocker.is_some()),
+    };
+    // Dependants go by the spec's own state, and not by what else has been asked for.
+    let readiness = match (ready.status, own_activity) {
+        (Truth::True, Activity::Settled) => Readiness::Ready,
+        (_, Activity::Working) if activity != Activity::Blocked => Readiness::Progressing,
+        _ => Readiness::Stuck,
     };
     if activity == Activity::Settled
         && matches!(awaited_handover(input), Some(Handover::Progressing))

@@ -80,6 +80,13 @@ fn inventory_finding(resource: ResourceView) -> Option<Finding> {
         return Some(Finding::new(Truth::False, reason, &fault.message));
     }
     if let Some(task) = stale_tasks(resource).next() {
+        if let Some(run) = resource.history.active() {
+            return Some(Finding::progressing(format!(
+                "run {}: {}",
+                run.number(),
+                stale_message(task)
+            )));
+        }
         let command = if resource.is_withheld() { "trigger" } else { "sync" };
         let message = format!("{}; `windlass {command}` runs it again", stale_message(task));
         return Some(Finding::new(Truth::False, "StaleOutput", message));

@@ -135,6 +135,8 @@ struct ItemRecordDef {
     made: bool,
     seen: Option<(Time, Observation)>,
     left_stopped: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    left_behind: bool,
     #[serde(rename = "unseen")]
     check_error: Option<String>,
     fault: Option<Fault>,

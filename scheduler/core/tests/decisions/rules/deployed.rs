@@ -283,3 +283,19 @@ fn an_edit_that_runs_nothing_does_not_take_the_credit_for_a_change_that_waits() 
     ask_as(&mut rig, "second", spec("params: {v: 2}"));
     assert_eq!(rig.run().header.requester, "first");
 }
+
+#[test]
+fn a_run_by_hand_that_replaces_an_output_and_stops_before_its_reader_is_not_ready() {
+    let (db, app) = (managed("db", "x"), managed("app", "{{ outputs.host }}"));
+    for (host, ready) in [("old", "True AppliedSucceed"), ("new", "False StaleOutput")] {
+        let mut rig = Rig::with(&format!("tasks: [{db}, {app}]"));
+        rig.output("db", json!({"host": "old"}));
+        rig.finish("app");
+        rig.ask(trigger("r", "deploy", "")).unwrap();
+        rig.output("db", json!({"host": host}));
+        rig.end("app", failed(true));
+        assert_eq!(rig.ready(), ready);
+        rig.retry(Retry::default());
+        assert_eq!((&*rig.drain(), &*rig.ready()), ("app", "True AppliedSucceed"));
+    }
+}

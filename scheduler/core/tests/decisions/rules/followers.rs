@@ -26,11 +26,15 @@ fn pair() -> Rig {
 fn drop_a_part(rig: &mut Rig) {
     rig.apply(&follower("r", ""));
     rig.fetch("r", Ok(snapshot("less", "c2")));
+    report_surplus(rig, "r");
+}
+
+fn report_surplus(rig: &mut Rig, task: &str) {
     let mut ending = done(serde_json::json!({}));
     if let Ending::Done { observation, .. } = &mut ending {
         *observation = Some(Observation { surplus: true, ..Observation::default() });
     }
-    rig.end("r", ending);
+    rig.end(task, ending);
 }
 
 /// Who has asked for a fetch that has not been answered.
@@ -110,7 +114,8 @@ fn a_prune_that_has_waited_for_approval_waits_for_a_commit_that_has_come_since()
     rig.fetch("b", Ok(snapshot("more", "c3")));
     rig.fetch("r", Ok(snapshot("less", "c3")));
     rig.ask(Action::Answer(name("r"), Answer { granted: true, ..Answer::default() })).unwrap();
-    assert_eq!(rig.busy(), "b");
+    assert_eq!(rig.busy(), "b r:observe");
+    report_surplus(&mut rig, "r:observe");
     assert!(rig.drain().starts_with("b r:prune"));
 }
 

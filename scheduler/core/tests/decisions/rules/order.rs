@@ -239,3 +239,28 @@ fn one_apply_may_not_destroy_an_object_and_declare_it_in_another_resource() {
     rig.apply(&moved("orphan"));
     assert_eq!(rig.drain(), "vm");
 }
+
+#[test]
+fn a_run_by_hand_waits_for_one_upstream_of_a_resource_that_has_failed() {
+    let mut rig = Rig::new();
+    rig.apply(&(node("r", 1, "dependsOn: [db],") + &node("db", 1, "")));
+    rig.end("db", failed(true));
+    for target in ["db", "r"] {
+        rig.ask(trigger(target, "deploy", "")).unwrap();
+    }
+    assert_eq!(rig.busy(), "db");
+    assert_eq!(rig.drain(), "db r");
+}
+
+#[test]
+fn a_fetch_does_not_hide_a_commit_that_waits_for_a_dependency() {
+    let app = node("r", 0, "source: {git: {url: 'file:///r'}}, dependsOn: [db],");
+    let mut rig = Rig::new();
+    rig.apply(&(app.clone() + &node("db", 1, "")));
+    rig.fetch("r", Ok(snapshot("one", "c1")));
+    rig.drain();
+    rig.apply(&(app.clone() + &node("db", 2, "")));
+    rig.fetch("r", Ok(snapshot("two", "c2")));
+    rig.apply(&app);
+    assert_eq!((&*rig.busy(), &*rig.ready()), ("db", "Unknown Progressing"));
+}

@@ -266,3 +266,55 @@ fn a_taker_in_another_resource_that_has_failed_under_continue_on_error_is_waited
     assert_eq!(rig.busy(), "b");
     assert!(rig.drain().contains("r:prune"));
 }
+
+/// A resource with a task in `deploy`, and perhaps one in a plan that only a person runs.
+fn with_addons(name: &str, version: u32, has_addons: bool) -> String {
+    let addons = format!("addons: {{tasks: {}}}", applies("addon"));
+    let plans =
+        format!("deploy: {{tasks: {}}}, {}", applies(name), if has_addons { &addons } else { "" });
+    resource(name, &format!("params: {{v: {version}}}, plans: {{{plans}}}")) + "---\n"
+}
+
+#[test]
+fn what_may_have_moved_to_another_plan_stays_though_no_run_had_succeeded_before() {
+    let mut rig = Rig::new();
+    rig.apply(&with_addons("r", 1, false));
+    rig.end("r", failed(true));
+    rig.apply(&with_addons("r", 2, true));
+    report(&mut rig, "r", surplus());
+    assert!(rig.busy().is_empty() && rig.message().ends_with("have run: `addon`"));
+}
+
+#[test]
+fn what_may_have_moved_to_another_plan_of_another_resource_stays_until_that_plan_has_run() {
+    for drops_at_once in [true, false] {
+        let mut rig = Rig::new();
+        rig.apply(&(with_addons("r", 1, false) + &with_addons("b", 1, false)));
+        rig.drain();
+        rig.apply(&(with_addons("r", 2, false) + &with_addons("b", 2, true)));
+        rig.finish("b");
+        if drops_at_once {
+            report(&mut rig, "r", surplus());
+            assert!(rig.busy().is_empty() && rig.message().contains("default/b"));
+            rig.ask(trigger("b", "addons", "")).unwrap();
+            rig.finish("addon");
+        } else {
+            rig.finish("r");
+            rig.apply(&with_addons("r", 3, false));
+            report(&mut rig, "r", surplus());
+        }
+        assert_eq!(rig.busy(), "r:prune");
+    }
+}
+
+#[test]
+fn a_dropped_task_is_destroyed_once_its_plan_has_been_run_by_hand() {
+    let spec = |names| resource("r", &format!("automatic: false, tasks: {}", applies(names)));
+    let mut rig = Rig::new();
+    rig.apply(&spec("a b"));
+    rig.drain();
+    rig.apply(&spec("a"));
+    assert_eq!(rig.busy(), "");
+    rig.ask(trigger("r", "deploy", "")).unwrap();
+    assert!(rig.drain().starts_with("a b:destroy"));
+}

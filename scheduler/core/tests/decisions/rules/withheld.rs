@@ -97,3 +97,16 @@ fn a_drift_check_and_a_deletion_use_a_dependencys_token_of_today() {
     rig.ask(Action::Delete { name: name("r"), etag: None, orphan: false }).unwrap();
     assert_eq!(rig.output("vm:destroy", json!({})).spec["env"]["X"], "second");
 }
+
+#[test]
+fn a_file_that_goes_back_during_a_run_by_hand_is_said_not_to_have_run() {
+    let mut rig = deployed(&pair(1));
+    rig.apply(&pair(2));
+    rig.ask(trigger("r", "deploy", "")).unwrap();
+    rig.apply(&pair(1));
+    rig.drain();
+    assert!(rig.message().contains("a change has not run"));
+    rig.ask(trigger("r", "deploy", "")).unwrap();
+    rig.drain();
+    assert!(!rig.message().contains("a change has not run"));
+}

@@ -23,11 +23,9 @@ impl Oracle {
     pub(super) fn assert_ready_is_true(&self, fleet: &Fleet) {
         for (entry, resource, message) in self.ready(fleet) {
             self.assert_all_succeeded(entry);
-            let address = self.books.runs[&entry.uid].address;
             let inputs = Given {
                 content: resource.source().map(|source| content_of(&source.digest)),
-                // The outcome of a run by hand does not change Ready, even if it stops half way.
-                db: address.filter(|(_, by)| *by != Purpose::Trigger).map(|(address, _)| address),
+                db: self.books.runs[&entry.uid].address,
                 ..Given::default()
             };
             self.assert_deployed(entry, inputs, message);
@@ -42,7 +40,7 @@ impl Oracle {
                 .filter(|it| it.file.body.has_machine(1) && is_ready(it));
             let inputs = Given {
                 content: (entry.file.git && just_applied).then(|| content_at(self.world.commit)),
-                upstream: dependency.and_then(|it| Some(self.books.runs[&it.uid].address?.0)),
+                upstream: dependency.and_then(|it| self.books.runs[&it.uid].address),
                 ..Given::default()
             };
             self.assert_deployed(entry, inputs, message);
@@ -73,11 +71,16 @@ impl Oracle {
                 Some((_, filler)) => filler.continue_on_error || filler.conditional && file.p == 1,
                 None => file.body.tolerant && task.name == "k1",
             };
-            // A prehook that is added after the work has run calls for no run.
-            let is_new_hook = task.section == Section::Prehook && result.is_none();
+            // A prehook that is added after the work has run calls for no run. Nor does a task of a
+            // plan that is there only for its last hooks, before the plan that deploys.
+            let is_resumed =
+                applied.tasks.iter().any(|(it, _)| it.name == RELEASE && it.plan != task.plan);
+            let is_new = result.is_none()
+                && (task.section == Section::Prehook
+                    || is_resumed && task.section <= Section::Phases);
             assert!(
                 tolerated
-                    || is_new_hook
+                    || is_new
                     || task.section.is_inventory_action()
                     || task.kind.facts().approval
                     || entry.skipped.contains(&task.name),

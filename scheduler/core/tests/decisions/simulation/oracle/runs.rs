@@ -17,8 +17,8 @@ pub struct Runs {
     pub applied: Option<Applying>,
     /// The address that its database's task has last output.
     pub reported_address: Option<u64>,
-    /// The last such address that has reached the scheduler, and what its run was for.
-    pub address: Option<(u64, Purpose)>,
+    /// The last such address that has reached the scheduler.
+    pub address: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -122,10 +122,7 @@ impl Oracle {
                     TaskState::Succeeded
                         if task.verb == Verb::Apply && machine_of(&task.name) == Some(1) =>
                     {
-                        let known = runs.address.map(|(address, _)| address);
-                        if runs.reported_address != known || runs.latest.purpose == Purpose::Apply {
-                            runs.address = runs.reported_address.zip(Some(runs.latest.purpose));
-                        }
+                        runs.address = runs.reported_address
                     }
                     _ => {}
                 }
