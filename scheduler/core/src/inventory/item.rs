@@ -47,7 +47,7 @@ pub(crate) struct ItemRecord {
     pub seen: Option<(Time, Observation)>,
     /// A run found it stopped and left it so, and it has not been seen otherwise since.
     pub left_stopped: bool,
-    /// The spec has dropped its task, and a plan that had that has been run by hand since.
+    /// The spec has dropped its task, and a plan that had that has succeeded without it.
     pub left_behind: bool,
     /// Why its last drift check failed.
     pub check_error: Option<String>,

@@ -110,6 +110,17 @@ fn has_run_without(resource: ResourceView, task: &str, item: &Item) -> bool {
         })
 }
 
+/// The dropped tasks whose parts stay until one of their plans has run.
+pub(super) fn lingering(resource: ResourceView<'_>) -> impl Iterator<Item = &String> {
+    let spec = resource.spec;
+    let dropped = resource.inventory.iter().filter(move |(task, item)| {
+        item.task.verbs().prune
+            && spec.owned(task).is_none()
+            && !spec.resolved.removed.contains_key(*task)
+    });
+    dropped.filter(move |(task, item)| !has_run_without(resource, task, item)).map(|it| it.0)
+}
+
 /// Whether `run` is of a plan that had an object's task, and of a spec that has dropped it.
 fn lacks(run: &Run, task: &str, item: &Item) -> bool {
     run.spec().owned(task).is_none() && item.plans().any(|plan| run.header().plans.contains(plan))
@@ -117,7 +128,7 @@ fn lacks(run: &Run, task: &str, item: &Item) -> bool {
 
 /// The dropped tasks without which `run` has run their plan.
 pub(crate) fn left_behind(inventory: &Inventory, run: &Run) -> Vec<String> {
-    let items = inventory.iter().filter(|(task, item)| lacks(run, task, item));
+    let items = inventory.iter().filter(|(task, it)| !it.record.left_behind && lacks(run, task, it));
     items.map(|(task, _)| task.clone()).collect()
 }
 

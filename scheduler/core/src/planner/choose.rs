@@ -83,9 +83,14 @@ pub(super) fn choose(
     Some(choose_after(&past, Revision { spec: resource.spec, inputs: desired }))
 }
 
-/// Whether what is known so far calls for a run.
+/// Whether what is known so far has yet to be run, or to be withheld.
 pub(super) fn has_change(input: &Input) -> bool {
-    !matches!(choose(input.resource, &input.desired(), false), None | Some(Choice::Nothing(_)))
+    let desired = input.desired();
+    match choose(input.resource, &desired, false) {
+        None => false,
+        Some(Choice::Nothing(_)) => !is_deployed(input.resource, &desired),
+        Some(_) => true,
+    }
 }
 
 /// Whether a run by hand has put out something other than what has been acknowledged.

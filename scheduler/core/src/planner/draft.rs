@@ -73,8 +73,8 @@ pub(crate) fn draft(
     (RunTable { header, rows }, compiled)
 }
 
-/// A kept result must not bring back outputs that a correction, a start or a stop has replaced.
-/// Those keep the rank of the result that they replace.
+/// A kept result must not bring back outputs that have been replaced: by a correction, a start or a
+/// stop, which keep the rank of that result, or by a run by hand of a task that owns an object.
 fn with_current_outputs(resource: ResourceView, compiled: &Compiled, mut rows: Rows) -> Rows {
     let Some(applied) = resource.history.applied() else {
         return rows;
@@ -83,8 +83,9 @@ fn with_current_outputs(resource: ResourceView, compiled: &Compiled, mut rows: R
         if let Some(row) = rows.get_mut(&TaskIndex::at(position))
             && row.state == TaskState::Succeeded
             && let Some(((run, index), outputs)) = resource.outputs.by_task().get(&instance.name)
-            && *run == applied.number()
-            && applied.header().instances.get(index.position()) == Some(instance)
+            && (*run == applied.number()
+                && applied.header().instances.get(index.position()) == Some(instance)
+                || *run > applied.number() && resource.inventory.get(&instance.name).is_some())
             && row.outputs.is_some()
         {
             row.outputs = Some(outputs.clone());

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{
     model::{Activity, GroupCounts, GroupSlot, Stage, Status, Truth, Waiter},
+    requests::DriftRequest,
     run::Run,
 };
 
@@ -39,8 +40,10 @@ pub(crate) fn slot(resource: ResourceView) -> Option<GroupSlot> {
     let (slot, history) = (resource.slot?, resource.history);
     let superseded = history.unapplied().is_some_and(Run::is_superseded);
     // Nothing more is under way, and nothing will be until it is resumed.
-    let parked =
-        resource.is_suspended() && history.active().is_none() && resource.health.count() == 0;
+    let awaits_run = resource.requests.drift().is_some_and(|it| *it != DriftRequest::Check);
+    let parked = resource.is_suspended()
+        && history.active().is_none()
+        && (resource.health.count() == 0 || awaits_run);
     let failed = || GroupSlot { holding: false, failed: true, ..slot.clone() };
     match ready_finding(resource).status {
         Truth::True => None,

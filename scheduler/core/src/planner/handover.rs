@@ -37,8 +37,9 @@ pub(super) fn are_edits_moot(input: &Input) -> bool {
     let applied = history.applied().filter(|run| run.has_applied()).map(|run| &run.header().inputs);
     has_edits(resource)
         && !input.external.may_inherit
-        && applied.is_some_and(|it| history.baseline() == Some(it))
-        && applied.map(|it| it.generation) == history.acknowledged().map(|it| it.generation)
+        && applied.is_some_and(|it| {
+            history.baseline() == Some(it) && it.generation == resource.spec.generation
+        })
         && !has_dropped_parts(resource)
 }
 

@@ -219,7 +219,7 @@ impl Resource {
         if purpose == Purpose::Removal && !is_deleting {
             self.requests.ask_scan(DriftRequest::Check);
         }
-        if purpose == Purpose::Trigger && run.has_succeeded() {
+        if matches!(purpose, Purpose::Apply | Purpose::Trigger) && run.has_succeeded() {
             for task in planner::left_behind(&self.inventory, run) {
                 self.inventory.note_left_behind(&task);
             }

@@ -3,6 +3,7 @@
 use crate::{
     history::Lag,
     planner::{
+        actions::lingering,
         admit::Blocker,
         handover::{awaited_takers, has_dropped_parts},
         input::{Handover, Input},
@@ -21,11 +22,13 @@ pub(super) fn caveats(input: &Input) -> impl Iterator<Item = String> {
     let takers = listed(awaited_takers(resource))
         .filter(|_| has_dropped_parts(resource) || input.external.may_inherit)
         .map(|tasks| format!("pruning waits until these tasks have run: {tasks}"));
+    let dropped = listed(lingering(resource))
+        .map(|tasks| format!("pruning waits until the plans that had these tasks have run: {tasks}"));
     let handover = awaited_handover(input).map(|handover| match handover {
         Handover::Progressing => Blocker::Handover.finding(resource).0.message,
         Handover::Stuck(name) => format!("pruning waits until {name} has carried out its changes"),
     });
-    [skipped, withheld, takers, handover].into_iter().flatten()
+    [skipped, withheld, takers.or(dropped), handover].into_iter().flatten()
 }
 
 /// What a removal that is due waits for. The resource is Ready meanwhile, as those that are to take

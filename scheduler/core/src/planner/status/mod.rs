@@ -49,7 +49,7 @@ pub(crate) fn status(
     };
     if ready.status == Truth::True && matches!(awaited, Some(Blocker::Source)) && has_change(input)
     {
-        ready = Finding::progressing("a run is due, once the git source has been fetched again");
+        ready = Finding::progressing("a change waits until the git source has been fetched again");
     }
     if let Some(conflict) = conflict {
         match ready.status {

@@ -299,3 +299,16 @@ fn a_run_by_hand_that_replaces_an_output_and_stops_before_its_reader_is_not_read
         assert_eq!((&*rig.drain(), &*rig.ready()), ("app", "True AppliedSucceed"));
     }
 }
+
+#[test]
+fn a_retry_does_not_bring_back_an_output_that_a_run_by_hand_has_replaced() {
+    let (db, app) = (managed("db", "x"), managed("app", "{{ outputs.host }}"));
+    let mut rig = Rig::with(&format!("tasks: [{db}, {app}]"));
+    rig.output("db", json!({"host": "old"}));
+    rig.end("app", failed(true));
+    rig.ask(trigger("r", "deploy", "")).unwrap();
+    rig.output("db", json!({"host": "new"}));
+    rig.finish("app");
+    rig.retry(Retry { run: Some(RunNumber(1)), ..Retry::default() });
+    assert_eq!(rig.output("app", json!({})).spec["env"]["X"], "new");
+}

@@ -18,7 +18,8 @@ impl Oracle {
             return;
         };
         let name = entry.file.name;
-        let tears_down = matches!(run.purpose, Purpose::Deletion | Purpose::Removal)
+        let tears_down = run.purpose == Purpose::Deletion
+            || run.instances.iter().any(|it| it.section == Section::Destroy)
             || run.plans.iter().any(|plan| plan == "cleanup");
         assert!(
             !(tears_down && entry.file.prevent_destroy),

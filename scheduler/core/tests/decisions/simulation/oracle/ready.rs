@@ -37,7 +37,7 @@ impl Oracle {
         for (entry, _, message) in self.ready(fleet) {
             let is_ready = |it: &Entry| self.ready(fleet).any(|(other, ..)| other.uid == it.uid);
             let dependency = (self.books.declared.upstream(entry).next())
-                .filter(|it| it.file.body.has_machine(1) && is_ready(it));
+                .filter(|it| it.file.body.has_machine(1) && !it.orphaned[1] && is_ready(it));
             let inputs = Given {
                 content: (entry.file.git && just_applied).then(|| content_at(self.world.commit)),
                 upstream: dependency.and_then(|it| self.books.runs[&it.uid].address),

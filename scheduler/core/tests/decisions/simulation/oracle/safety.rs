@@ -46,16 +46,15 @@ impl Oracle {
         if let Some(plan) = &assignment.approved_plan {
             assert!(books.applied_plans.insert(plan.clone()), "plan {plan} was applied twice");
         }
-        if assignment.repeatable {
+        // One that was abandoned on its way to a runner may still start.
+        if assignment.repeatable || self.finished.contains(&id) {
             return;
         }
         let open = books.unknown.iter().find(|(other, instance)| {
             other.task.resource == id.task.resource && **instance == assignment.task
         });
         assert!(open.is_none(), "{id} started unasked, while the outcome of {open:?} is unknown");
-        if !self.finished.contains(&id) {
-            books.unknown.insert(id, assignment.task.clone());
-        }
+        books.unknown.insert(id, assignment.task.clone());
     }
 
     pub(super) fn assert_made_once(&self, uid: Uid) {
