@@ -21,11 +21,16 @@ use windlass_tests::{
 struct Origin {
     git: PathBuf,
     sandbox: Sandbox,
+    packs_sent: Arc<AtomicUsize>,
 }
 
 impl Origin {
     fn create(sandbox: &Sandbox) -> Option<Self> {
-        let origin = Self { git: tool("git", "git sources")?, sandbox: sandbox.clone() };
+        let origin = Self {
+            git: tool("git", "git sources")?,
+            sandbox: sandbox.clone(),
+            packs_sent: Arc::default(),
+        };
         sandbox.write("home/.gitconfig", "[user]\nname = test\nemail = test@example.com\n");
         sandbox.write("origin/README", "");
         origin.git("init --initial-branch main");
@@ -69,6 +74,7 @@ impl Origin {
             .unwrap();
         backend.stdin.take().unwrap().write_all(&request.body).unwrap();
         let output = backend.wait_with_output().unwrap().stdout;
+        self.packs_sent.fetch_add(output.windows(9).any(|it| it == b"packfile\n").into(), Relaxed);
         let end = output.windows(4).position(|it| it == b"\r\n\r\n").unwrap();
         Response::status(200)
             .header(str::from_utf8(&output[..end]).unwrap())
@@ -131,13 +137,8 @@ fn one_fetch_takes_a_commit_to_all_that_follow_its_ref_and_to_a_dependency_first
     let Some(origin) = Origin::create(&cluster.sandbox) else {
         return;
     };
-    let (host, fetches) = (origin.clone(), Arc::new(AtomicUsize::new(0)));
-    let counted = fetches.clone();
-    let server = HttpServer::start(move |request| {
-        let is_fetch = String::from_utf8_lossy(&request.body).contains("done");
-        counted.fetch_add(is_fetch.into(), Relaxed);
-        host.answer(request)
-    });
+    let host = origin.clone();
+    let server = HttpServer::start(move |request| host.answer(request));
     let follower = |name: &str, fields: &str| {
         let source = format!("{{git: {{url: '{}/origin', path: {name}}}}}", server.url());
         let task = "{name: show, kind: Exec, spec: {script: record $(cat version)}}";
@@ -153,7 +154,7 @@ fn one_fetch_takes_a_commit_to_all_that_follow_its_ref_and_to_a_dependency_first
     push("2");
     cluster.trace.wait_for("app2");
     assert_eq!(cluster.trace.lines(), ["db1", "app1", "db2", "app2"]);
-    assert_eq!(fetches.load(Relaxed), 2);
+    assert_eq!(origin.packs_sent.load(Relaxed), 2);
 }
 
 #[test]

@@ -44,7 +44,16 @@ fn tofu_controllers_objects_apply_from_git_in_order_with_their_inputs_approval_a
     let (sandbox, server) = (&cluster.sandbox, HttpServer::start(|_| Response::status(200)));
     sandbox.write("origin/network/main.tf", echoing(&["address", "note"]));
     sandbox.write("origin/shared/port.tfvars", format!("address = \"{}\"\n", server.address()));
-    let secret = "variable \"password\" {}\noutput \"length\" { value = length(var.password) }\n";
+    let secret = r#"
+variable "password" {}
+output "length" {
+  value = length(var.password)
+  precondition {
+    condition     = length(var.password) == 15
+    error_message = "The Secret has not arrived."
+  }
+}
+"#;
     sandbox
         .write("origin/shop/main.tf", echoing(&["values", "greeting", "sizes", "region"]) + secret);
     let Some(url) = commit(sandbox) else { return };
@@ -65,7 +74,7 @@ fn tofu_controllers_objects_apply_from_git_in_order_with_their_inputs_approval_a
         "greeting": "{{ 6 * 7 }} {% if %} \"{#{{{",
         "sizes": {"small": 1, "large": [2, "1.10", null]},
         "region": "eu-1",
-        "length": "from-the-secret".len(),
+        "length": "***",
     });
     let shop = cluster.describe("shop");
     assert_eq!(shop.outputs(), &expected);

@@ -128,7 +128,8 @@ fn lacks(run: &Run, task: &str, item: &Item) -> bool {
 
 /// The dropped tasks without which `run` has run their plan.
 pub(crate) fn left_behind(inventory: &Inventory, run: &Run) -> Vec<String> {
-    let items = inventory.iter().filter(|(task, it)| !it.record.left_behind && lacks(run, task, it));
+    let items =
+        inventory.iter().filter(|(task, it)| !it.record.left_behind && lacks(run, task, it));
     items.map(|(task, _)| task.clone()).collect()
 }
 

@@ -1,5 +1,7 @@
 //! Parts that one task has dropped, and that another may be about to take over.
 
+use std::collections::BTreeMap;
+
 use super::input::{Input, ResourceView};
 use crate::{history::Lag, model::Verb, run::TaskState};
 
@@ -75,21 +77,27 @@ pub(super) fn awaited_takers(resource: ResourceView<'_>) -> impl Iterator<Item =
     lagging.filter(move |task| resource.spec.owned(task).is_some())
 }
 
-/// Whether every task that could take parts over has done so. The run that applied the spec
-/// may have succeeded though one failed, or was passed over by a retry. Any owning task
-/// counts, as one that owns its object as a whole may adopt a part too.
+/// The tasks that own something and that the last applying run has not carried out, though it may
+/// have succeeded. One that owns its object as a whole counts, as it may adopt a part too.
+pub(super) fn failed_takers(resource: ResourceView<'_>) -> impl Iterator<Item = &String> {
+    let applied = resource.history.applied().into_iter();
+    let tasks = applied.flat_map(|run| {
+        run.tasks().filter(|(it, _)| it.verb == Verb::Apply).filter_map(|(instance, row)| {
+            let task = run.spec().owned(&instance.name)?;
+            let is_done = match row.map(|row| &row.state) {
+                Some(TaskState::Skipped(_)) => task.when.is_some(),
+                state => state == Some(&TaskState::Succeeded),
+            };
+            Some((&task.name, is_done))
+        })
+    });
+    // A task may be in several plans of the run, and its last use decides.
+    let last: BTreeMap<_, _> = tasks.collect();
+    last.into_iter().filter(|(_, is_done)| !is_done).map(|(task, _)| task)
+}
+
+/// Whether every task that could take parts over has done so.
 pub(super) fn has_handed_over(resource: ResourceView) -> bool {
-    let Some(run) = resource.history.applied() else {
-        return false;
-    };
-    awaited_takers(resource).next().is_none()
-        && run.tasks().filter(|(instance, _)| instance.verb == Verb::Apply).all(
-            |(instance, row)| {
-                let taker = run.spec().owned(&instance.name);
-                taker.is_none_or(|task| match row.map(|row| &row.state) {
-                    Some(TaskState::Skipped(_)) => task.when.is_some(),
-                    state => state == Some(&TaskState::Succeeded),
-                })
-            },
-        )
+    resource.history.applied().is_some()
+        && awaited_takers(resource).chain(failed_takers(resource)).next().is_none()
 }

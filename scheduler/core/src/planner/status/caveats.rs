@@ -1,11 +1,13 @@
 //! What a resource that is Ready has left undone on purpose.
 
+use std::collections::BTreeSet;
+
 use crate::{
     history::Lag,
     planner::{
         actions::lingering,
         admit::Blocker,
-        handover::{awaited_takers, has_dropped_parts},
+        handover::{awaited_takers, failed_takers, has_dropped_parts},
         input::{Handover, Input},
         maintenance::has_removals,
     },
@@ -19,16 +21,18 @@ pub(super) fn caveats(input: &Input) -> impl Iterator<Item = String> {
     let withheld = resource
         .is_withheld()
         .then(|| "a change has not run, as `spec.automatic` is false".to_owned());
-    let takers = listed(awaited_takers(resource))
-        .filter(|_| has_dropped_parts(resource) || input.external.may_inherit)
+    let takers = (has_dropped_parts(resource) || input.external.may_inherit)
+        .then(|| BTreeSet::from_iter(awaited_takers(resource).chain(failed_takers(resource))))
+        .and_then(|tasks| listed(tasks.into_iter()))
         .map(|tasks| format!("pruning waits until these tasks have run: {tasks}"));
-    let dropped = listed(lingering(resource))
-        .map(|tasks| format!("pruning waits until the plans that had these tasks have run: {tasks}"));
+    let dropped = listed(lingering(resource)).map(|tasks| {
+        format!("pruning waits until the plans that had these tasks have run: {tasks}")
+    });
     let handover = awaited_handover(input).map(|handover| match handover {
         Handover::Progressing => Blocker::Handover.finding(resource).0.message,
         Handover::Stuck(name) => format!("pruning waits until {name} has carried out its changes"),
     });
-    [skipped, withheld, takers.or(dropped), handover].into_iter().flatten()
+    [skipped, withheld, takers, dropped, handover].into_iter().flatten()
 }
 
 /// What a removal that is due waits for. The resource is Ready meanwhile, as those that are to take

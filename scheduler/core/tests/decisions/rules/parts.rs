@@ -71,7 +71,11 @@ fn a_dropped_task_is_destroyed_only_once_a_plan_that_had_it_has_run_without_it()
     rig.finish("old");
     rig.apply(&spec("new", "params: {x: 2}"));
     assert_eq!(rig.drain(), "u");
-    assert!(rig.message().contains("pruning waits") && rig.message().ends_with("`old`"));
+    assert!(
+        rig.message().contains("pruning waits") && rig.message().ends_with("`old`"),
+        "{}",
+        rig.message()
+    );
     rig.apply(&spec("new", "params: {x: 2}, plan: deploy"));
     assert!(rig.drain().starts_with("new old:destroy"));
 }

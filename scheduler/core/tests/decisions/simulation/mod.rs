@@ -39,10 +39,6 @@ fn every_invariant_holds_under_random_faults() {
             && seed < end.load(Relaxed)
         {
             let Ok((counts, _)) = panic::catch_unwind(|| Schedule::play(seed, mode)) else {
-                if env::var("SURVEY").is_ok() {
-                    println!("SEED {seed}");
-                    continue;
-                } // TEMP
                 end.fetch_min(seed, Relaxed);
                 return;
             };

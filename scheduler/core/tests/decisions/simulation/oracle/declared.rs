@@ -139,7 +139,9 @@ impl Declared {
         let mut moves = Vec::new();
         for (giver, taker) in files.iter().flat_map(|it| iter::repeat(it).zip(files)) {
             let is_leaving = |it: &Entry| it.file.slot == taker.slot && it.life != Life::Declared;
-            let Some(before) = old(giver).filter(|_| !self.entries().any(is_leaving)) else { continue };
+            let Some(before) = old(giver).filter(|_| !self.entries().any(is_leaving)) else {
+                continue;
+            };
             let pairs = before.body.parts.iter().zip(giver.body.parts);
             let dropped = pairs.fold(0, |all, (before, after)| all | before & !after);
             let parts = |file: &File| match giver.slot == taker.slot {

@@ -84,7 +84,6 @@ impl Oracle {
             || file.suspend
             || entry.diverted
             || !entry.skipped.is_empty()
-            || body.tolerant
             || is_withheld(entry, message)
             || message.contains("pruning waits")
         {

@@ -81,7 +81,9 @@ impl Oracle {
     pub fn commit(&mut self, store: &mut Memory, mut changes: Vec<Change>, fleet: &Fleet) {
         // One transaction may hold several runs of a resource, in any order.
         changes.sort_by_key(|change| match change {
-            Change::Put(Record { key: Key::Run(_, run) | Key::Task(_, run, _), .. }) => (false, *run),
+            Change::Put(Record { key: Key::Run(_, run) | Key::Task(_, run, _), .. }) => {
+                (false, *run)
+            }
             other => (matches!(other, Change::DeleteResource(_)), RunNumber(0)),
         });
         let mut batch = runs::Batch::default();
