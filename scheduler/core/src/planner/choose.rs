@@ -99,6 +99,20 @@ pub(super) fn is_overwritten(history: &History) -> bool {
     history.acknowledged().and_then(is_behind).is_some()
 }
 
+/// The plans that a change calls for which `automatic: false` has withheld, beyond the `given` ones.
+pub(super) fn withheld_plans(resource: ResourceView, given: &[String]) -> Vec<String> {
+    let history = resource.history;
+    let revisions = history.baseline().zip(history.acknowledged());
+    let called_for = revisions.filter(|_| resource.is_withheld()).and_then(|(old, new)| {
+        let [old, new] = [old, new].map(|inputs| history.revision(inputs));
+        with_triggered(by_table(&Difference::between(old, new), new), &triggered(history), new)
+    });
+    let deploys = |plan: &String| DEPLOYING.contains(&plan.as_str());
+    let is_given =
+        |plan: &String| given.contains(plan) || deploys(plan) && given.iter().any(deploys);
+    called_for.into_iter().flat_map(|(plans, _)| plans).filter(|plan| !is_given(plan)).collect()
+}
+
 /// Whether `desired` is as good as what has run, so that it may become the baseline with no run.
 /// One that only `automatic: false` keeps from running is not.
 pub(super) fn is_deployed(resource: ResourceView, desired: &Inputs) -> bool {

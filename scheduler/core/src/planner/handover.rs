@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::input::{Input, ResourceView};
-use crate::{history::Lag, model::Verb, run::TaskState};
+use crate::{history::Lag, model::Verb, revision::DEPLOYING, run::TaskState};
 
 /// Whether a task has dropped parts, or the spec has dropped a task that owns some.
 pub(super) fn has_dropped_parts(resource: ResourceView) -> bool {
@@ -43,6 +43,15 @@ pub(super) fn are_edits_moot(input: &Input) -> bool {
             history.baseline() == Some(it) && it.generation == resource.spec.generation
         })
         && !has_dropped_parts(resource)
+        && !may_have_surplus(resource)
+}
+
+/// Whether a deployed task has been edited while only a plan such as `backup` has run.
+fn may_have_surplus(resource: ResourceView) -> bool {
+    let deploys = |plan: &String| DEPLOYING.contains(&plan.as_str());
+    let edited = resource.history.deviations().lagging(Lag::Edited);
+    resource.history.applied().is_some_and(|run| !run.header().plans.iter().any(deploys))
+        && edited.filter_map(|task| resource.inventory.get(task)).any(|it| it.plans().any(deploys))
 }
 
 /// Whether it has yet to run its current spec, which may take over another resource's objects.

@@ -1,7 +1,7 @@
 //! The run that a change or a request comes to.
 
 use super::{
-    choose::Choice,
+    choose::{Choice, withheld_plans},
     deletion::{check_may_trigger, cleanup_plans},
     input::{Input, ResourceView},
     step::{Demand, Launch, Step},
@@ -29,7 +29,13 @@ pub(super) fn plans_to_apply(resource: ResourceView, choice: Option<&Choice>) ->
             earlier().filter(|plan| !plans.contains(plan)).chain(plans.iter().cloned()).collect()
         }
         Some(Choice::Resume(_)) => earlier().collect(),
-        Some(Choice::Nothing(_)) | None => earlier().filter(|_| retry.is_some()).collect(),
+        Some(Choice::Nothing(_)) | None if retry.is_none() => Vec::new(),
+        // The retry makes the current spec the baseline, so it must carry all of that out.
+        Some(Choice::Nothing(_)) | None => {
+            let mut plans: Vec<_> = earlier().collect();
+            plans.extend(withheld_plans(resource, &plans));
+            plans
+        }
     }
 }
 

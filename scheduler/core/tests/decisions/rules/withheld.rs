@@ -110,3 +110,19 @@ fn a_file_that_goes_back_during_a_run_by_hand_is_said_not_to_have_run() {
     rig.drain();
     assert!(!rig.message().contains("a change has not run"));
 }
+
+#[test]
+fn a_retry_of_another_plan_does_not_pass_a_withheld_change_off_as_deployed() {
+    let spec = |automatic: bool, size: u32, version: u32| {
+        let parameters = "parameters: [{name: v}, {name: size, trigger: scale}]";
+        let plans = "plans: {deploy: {tasks: [a]}, scale: {tasks: [b]}}";
+        let settings = format!("automatic: {automatic}, params: {{v: {version}, size: {size}}}");
+        resource("r", &format!("{parameters}, {settings}, {}, {plans}", tasks("a b")))
+    };
+    let mut rig = deployed(&spec(true, 1, 1));
+    rig.apply(&spec(true, 2, 1));
+    rig.end("b", failed(true));
+    rig.apply(&spec(false, 2, 2));
+    rig.retry(Retry::default());
+    assert_eq!((&*rig.drain(), &*rig.ready()), ("b a", "True AppliedSucceed"));
+}

@@ -31,13 +31,17 @@ impl Schedule {
             return;
         }
         self.rest(true);
-        let started = |it: &Self| it.oracle.counts.runs - it.oracle.counts.automatic_corrections;
-        let before = started(self);
+        let before = self.oracle.counts;
         self.restart();
         let request = self.client.apply_all();
         self.ask(request);
         self.rest(false);
-        assert_eq!(started(self), before, "the same files started a run");
+        // A correction comes at its own time, and may let a dependant go.
+        let after = self.oracle.counts;
+        assert!(
+            after.runs == before.runs || after.automatic_corrections > before.automatic_corrections,
+            "the same files started a run"
+        );
     }
 
     fn rest(&mut self, just_applied: bool) {

@@ -127,6 +127,9 @@ impl Declared {
             entry.file.name
         );
         entry.file = file.clone();
+        // What it declares again is no longer on its way to another.
+        let own = file.body.appliers().fold(0, |all, (_, parts)| all | parts);
+        entry.handed_over.values_mut().for_each(|parts| *parts &= !own);
         entry.generations.insert(generation, file.clone());
         entry.diverted |= file.plan == Some("backup");
         for (orphaned, machine) in entry.orphaned.iter_mut().zip(file.body.machines) {

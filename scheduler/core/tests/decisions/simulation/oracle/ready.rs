@@ -71,16 +71,8 @@ impl Oracle {
                 Some((_, filler)) => filler.continue_on_error || filler.conditional && file.p == 1,
                 None => file.body.tolerant && task.name == "k1",
             };
-            // A prehook that is added after the work has run calls for no run. Nor does a task of a
-            // plan that is there only for its last hooks, before the plan that deploys.
-            let is_resumed =
-                applied.tasks.iter().any(|(it, _)| it.name == RELEASE && it.plan != task.plan);
-            let is_new = result.is_none()
-                && (task.section == Section::Prehook
-                    || is_resumed && task.section <= Section::Phases);
             assert!(
                 tolerated
-                    || is_new
                     || task.section.is_inventory_action()
                     || task.kind.facts().approval
                     || entry.skipped.contains(&task.name),

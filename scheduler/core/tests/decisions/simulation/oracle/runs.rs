@@ -38,6 +38,22 @@ pub struct Batch {
     pub released: Vec<(Uid, TaskIndex)>,
 }
 
+impl Applying {
+    /// What a retry may take for a task's result. One that has been added to a plan whose work is
+    /// done need not run: the rule on what is deployed judges whether the edit called for a run.
+    fn result_for(&self, task: &TaskInstance) -> Option<bool> {
+        if let Some((_, result)) = self.tasks.iter().find(|(it, _)| it == task) {
+            return *result;
+        }
+        let of_plan = || self.tasks.iter().filter(|(it, _)| it.plan == task.plan);
+        let last = of_plan().rfind(|(it, _)| it.section == Section::Phases);
+        let is_done = last.is_some_and(|(_, result)| *result == Some(true))
+            || of_plan().any(|(it, result)| it.section == Section::Posthook && result.is_some());
+        (task.section <= Section::Prehook || task.section == Section::Phases && is_done)
+            .then_some(true)
+    }
+}
+
 impl Runs {
     pub fn active(&self) -> Option<&RunHeader> {
         Some(&self.latest).filter(|header| header.ended.is_none())
@@ -72,8 +88,7 @@ impl Runs {
         if header.purpose == Purpose::Apply {
             let retried = applied.filter(|_| header.retry_of.is_some());
             let result = |instance: &TaskInstance| {
-                let earlier = retried.iter().flat_map(|it| &it.tasks).find(|it| it.0 == *instance);
-                (instance.clone(), earlier.and_then(|(_, result)| *result))
+                (instance.clone(), retried.as_ref().and_then(|it| it.result_for(instance)))
             };
             let tasks = header.instances.iter().map(result).collect();
             applied = Some(Applying { generation: header.generation(), tasks });
