@@ -145,7 +145,7 @@ fn one_fetch_takes_a_commit_to_all_that_follow_its_ref_and_to_a_dependency_first
         resource(name, &format!("{{source: {source}, tasks: [{task}], {fields}}}"))
     };
     let push = |version: &str| {
-        cluster.sandbox.write("origin/db/version", &format!("db{version}"));
+        cluster.sandbox.write("origin/db/version", format!("db{version}"));
         origin.commit("app/version", &format!("app{version}"));
     };
     push("1");

@@ -7,6 +7,9 @@ use std::{
 
 use crate::model::{GroupCounts, GroupSlot, Rule, Stage, Uid, Waiter};
 
+/// Those that wait under one rule. The failed come first, so if the first cannot start, none can.
+type Line = BTreeSet<(Reverse<bool>, Uid)>;
+
 #[derive(Default)]
 struct Group {
     holding: BTreeSet<Uid>,
@@ -15,9 +18,7 @@ struct Group {
     fixing: BTreeSet<Uid>,
     /// Those that wait at [`Stage::Blocked`].
     blocked: BTreeSet<Uid>,
-    /// Those that wait, by their line. In each the failed come first, so if the first cannot start,
-    /// none can.
-    waiting: BTreeMap<(Rule, Stage), BTreeSet<(Reverse<bool>, Uid)>>,
+    waiting: BTreeMap<(Rule, Stage), Line>,
 }
 
 /// All that those who wait are told, whatever their rule.

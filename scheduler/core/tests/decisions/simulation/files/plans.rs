@@ -126,9 +126,11 @@ impl Plan {
         };
         let count = least + usize::from(one_in(rng, 3));
         let phases = Level::draw(rng, &["p0", "p1"][..count], phase);
-        let sections = ["setup", "prehook", "posthook", "finally"].into_iter();
-        let sections = sections.filter_map(|it| one_in(rng, 7).then(|| (it, fillers(rng))));
-        Self { phases, sections: sections.collect() }
+        let mut sections = Vec::new();
+        for section in ["setup", "prehook", "posthook", "finally"] {
+            sections.extend(one_in(rng, 7).then(|| (section, fillers(rng))));
+        }
+        Self { phases, sections }
     }
 
     pub fn of(task: &'static str) -> Self {

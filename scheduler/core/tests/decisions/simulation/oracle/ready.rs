@@ -65,7 +65,7 @@ impl Oracle {
     fn assert_all_succeeded(&self, entry: &Entry) {
         let applied = self.books.runs[&entry.uid].applied.as_ref().expect("Ready: no spec has run");
         let file = &entry.generations[&applied.generation];
-        for (task, result) in applied.tasks.iter().filter(|(_, result)| *result != Some(true)) {
+        for (task, _) in applied.tasks.iter().filter(|(_, result)| *result != Some(true)) {
             let filler = FILLERS.iter().zip(&file.body.fillers).find(|(it, _)| **it == task.name);
             let tolerated = match filler {
                 Some((_, filler)) => filler.continue_on_error || filler.conditional && file.p == 1,
