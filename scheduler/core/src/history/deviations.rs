@@ -47,16 +47,29 @@ impl Deviations {
         self.tasks.iter().filter(move |(_, it)| **it == lag).map(|(task, _)| task)
     }
 
-    /// Takes in a run that has ended, and that leaves this `baseline`.
-    pub(super) fn note_run(&mut self, run: &Run, baseline: Option<&Inputs>) {
+    /// Takes in a run that has ended, and that leaves this `baseline`. An edit stays noted if it came
+    /// with a spec that was `acknowledged` during the run.
+    pub(super) fn note_run(
+        &mut self,
+        run: &Run,
+        baseline: Option<&Inputs>,
+        acknowledged: Option<&Spec>,
+    ) {
         let header = run.header();
+        let newer = acknowledged.filter(|it| it.generation > header.generation());
+        let is_outdated = |task| newer.is_some_and(|it| it.task(task) != run.spec().task(task));
         for (instance, row) in run.tasks().filter(|(instance, _)| instance.verb == Verb::Apply) {
             let deploys = header.purpose == Purpose::Apply || DEPLOYING.contains(&&*instance.plan);
             match row {
                 Some(row) if row.is_left_out() && deploys => {
                     self.tasks.insert(instance.name.clone(), Lag::Skipped);
                 }
-                Some(row) if row.is_up_to_date() => _ = self.tasks.remove(&instance.name),
+                Some(row) if row.is_up_to_date() => {
+                    let is_edited = self.tasks.get(&instance.name) == Some(&Lag::Edited);
+                    if !(is_edited && is_outdated(&instance.name)) {
+                        self.tasks.remove(&instance.name);
+                    }
+                }
                 _ => {}
             }
         }

@@ -246,7 +246,8 @@ impl History {
         let record = self.record.edit();
         record.unconcluded = false;
         record.ever_started = record.ever_started || run.has_attempts();
-        record.deviations.note_run(run, record.baseline.as_ref());
+        let acknowledged = record.acknowledged.as_ref().map(|it| revision(&self.specs, it).spec);
+        record.deviations.note_run(run, record.baseline.as_ref(), acknowledged);
         Some(run)
     }
 
@@ -292,7 +293,7 @@ impl History {
     pub fn derive_deviations(&mut self) {
         let mut record = mem::take(&mut self.record).into_inner();
         for run in self.runs().filter(|run| !run.is_active()) {
-            record.deviations.note_run(run, record.baseline.as_ref());
+            record.deviations.note_run(run, record.baseline.as_ref(), None);
         }
         // An upgrade must neither fire an alert for an old failure nor start a run by itself, and
         // the baseline may have moved past a trigger.

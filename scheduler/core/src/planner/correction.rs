@@ -88,10 +88,12 @@ fn plan_of<'a>(resource: ResourceView<'a>, item: &Item) -> Option<&'a Plan> {
     Some(resource.spec.resolved.plans.get(item.record.attempted.plan.as_ref()?)?)
 }
 
-/// The plans that have made the resource's objects, and those that last applied its spec.
+/// The plans that have made the resource's objects, and those that last applied its spec. `deploy`
+/// stands for one that the spec has dropped.
 fn deployed_plans(resource: ResourceView<'_>) -> Vec<&Plan> {
     let latest = resource.history.applied().into_iter().flat_map(|run| &run.header().plans);
     let names: BTreeSet<_> =
         resource.kept().flat_map(|it| &it.record.attempted.plan).chain(latest).collect();
-    names.into_iter().filter_map(|name| Some(&**resource.spec.resolved.plans.get(name)?)).collect()
+    let plans = &resource.spec.resolved.plans;
+    names.into_iter().filter_map(|name| Some(&**plans.get(name).or(plans.get("deploy"))?)).collect()
 }

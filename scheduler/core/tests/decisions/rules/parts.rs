@@ -323,3 +323,17 @@ fn a_dropped_task_is_destroyed_once_its_plan_has_been_run_by_hand() {
     rig.ask(trigger("r", "deploy", "")).unwrap();
     assert!(rig.drain().starts_with("a b:destroy"));
 }
+
+#[test]
+fn a_taker_that_is_edited_while_its_plan_runs_by_hand_is_still_waited_for() {
+    let edited = |version| with_addons("r", version, true).replace("[o]} }]}}", "[more]} }]}}");
+    let mut rig = Rig::new();
+    rig.apply(&with_addons("r", 1, true));
+    rig.drain();
+    rig.ask(trigger("r", "addons", "")).unwrap();
+    rig.apply(&edited(1));
+    rig.finish("addon");
+    rig.apply(&edited(2));
+    report(&mut rig, "r", surplus());
+    assert!(rig.busy().is_empty() && rig.message().ends_with("have run: `addon`"));
+}
