@@ -36,8 +36,8 @@ pub(crate) enum Lag {
     Skipped,
     /// It has read an output that a correction or a run by hand has replaced since.
     StaleOutput,
-    /// It is new or has changed, and no plan that ran for that change has it. It may declare parts
-    /// that another task has dropped.
+    /// It is new or has changed, and no plan that ran for that change has it; or it has failed under
+    /// `continueOnError`. It may declare parts that another task has dropped.
     Edited,
 }
 
@@ -69,6 +69,9 @@ impl Deviations {
                     if !(is_edited && is_outdated(&instance.name)) {
                         self.tasks.remove(&instance.name);
                     }
+                }
+                Some(row) if row.tolerated && run.spec().owned(&instance.name).is_some() => {
+                    self.tasks.entry(instance.name.clone()).or_insert(Lag::Edited);
                 }
                 _ => {}
             }

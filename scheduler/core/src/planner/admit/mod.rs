@@ -7,7 +7,7 @@ mod wording;
 
 use super::{
     group::{group_counts, own_slot, passes_halt},
-    input::Input,
+    input::{Input, ResourceView},
     upstream::{Obstacle, obstacles, worst_obstacle},
 };
 use crate::model::{Purpose, Readiness};
@@ -171,6 +171,9 @@ pub(super) fn recheck(input: &Input) -> Option<Blocker> {
 /// The obstacles but for those that may be waiting for the slot that this resource holds in its
 /// group. Were it to wait for one of those, neither would ever go on.
 fn safe_to_await(input: &Input) -> impl Iterator<Item = Obstacle> {
-    let is_holding = input.resource.slot.is_some_and(|slot| slot.holding);
+    let ResourceView { slot, history, requests, .. } = input.resource;
+    // With only its checks left, it gives the slot up by itself.
+    let is_holding = slot.is_some_and(|slot| slot.holding)
+        && (history.active().is_some() || requests.drift().is_some());
     obstacles(input).filter(move |it| !(is_holding && it.is_queued))
 }

@@ -337,3 +337,20 @@ fn a_taker_that_is_edited_while_its_plan_runs_by_hand_is_still_waited_for() {
     report(&mut rig, "r", surplus());
     assert!(rig.busy().is_empty() && rig.message().ends_with("have run: `addon`"));
 }
+
+#[test]
+fn a_taker_that_has_failed_is_still_waited_for_after_another_plan_has_run() {
+    let spec = |size: u32| {
+        let owners = applies("a b").replace("name: b,", "name: b, continueOnError: true,");
+        let plans = format!("deploy: {{tasks: {owners}}}, scale: {{{}}}", tasks("s"));
+        let parameters = "parameters: [{name: size, trigger: scale}]";
+        resource("r", &format!("{parameters}, params: {{size: {size}}}, plans: {{{plans}}}"))
+    };
+    let mut rig = Rig::new();
+    rig.apply(&spec(1));
+    report(&mut rig, "a", surplus());
+    rig.end("b", failed(true));
+    rig.apply(&spec(2));
+    assert_eq!(rig.drain(), "s");
+    assert!(rig.message().ends_with("have run: `b`"));
+}
