@@ -44,6 +44,8 @@ pub(super) fn are_edits_moot(input: &Input) -> bool {
         })
         && !has_dropped_parts(resource)
         && !may_have_surplus(resource)
+        // A task that was left out has not told what it has dropped.
+        && failed_takers(resource).next().is_none()
 }
 
 /// Whether a deployed task has been edited while only a plan such as `backup` has run.

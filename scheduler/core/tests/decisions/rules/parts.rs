@@ -354,3 +354,16 @@ fn a_taker_that_has_failed_is_still_waited_for_after_another_plan_has_run() {
     assert_eq!(rig.drain(), "s");
     assert!(rig.message().ends_with("have run: `b`"));
 }
+
+#[test]
+fn a_run_that_leaves_the_giver_out_does_not_end_the_wait_for_a_taker() {
+    let mut rig = Rig::new();
+    rig.apply(&with_addons("r", 1, false));
+    rig.drain();
+    rig.apply(&with_addons("r", 2, true));
+    rig.end("r", failed(true));
+    rig.retry(Retry { skip: vec!["r".into()], ..Retry::default() });
+    rig.apply(&with_addons("r", 3, true));
+    report(&mut rig, "r", surplus());
+    assert!(rig.busy().is_empty() && rig.message().ends_with("have run: `addon`"));
+}
