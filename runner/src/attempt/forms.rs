@@ -10,6 +10,8 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 /// The automaton holds only the start of each text, so that its size does not follow theirs.
 const START_BYTES: usize = 32;
+/// Longer numbers hold one of so many digits by chance.
+const SHORT_DIGITS: usize = 3;
 
 #[derive(Default)]
 pub(super) struct Forms {
@@ -32,8 +34,13 @@ impl Forms {
         }
     }
 
+    /// A very short number does not count within a longer one, such as a port or an id.
     pub fn occur_in(&self, text: &str) -> bool {
-        self.find(text).next().is_some()
+        let is_digit = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
+        self.find(text).any(|(start, end)| {
+            let is_short_number = end - start <= SHORT_DIGITS && (start..end).all(is_digit);
+            !(is_short_number && (start.checked_sub(1).is_some_and(is_digit) || is_digit(end)))
+        })
     }
 
     /// The start and the end of each occurrence, in no order. They may overlap.

@@ -399,6 +399,15 @@ mod tests {
     }
 
     #[test]
+    fn a_short_number_taints_only_where_it_stands_by_itself() {
+        let outputs = serde_json::json!({
+            "port": "localhost:45157", "id": 1500, "same": 15, "label": "pg15", "pin": "012345",
+        });
+        let tainted = Masks::new(["15", "1234"]).tainted(outputs.as_object().unwrap());
+        assert_eq!(BTreeSet::from_iter(tainted), ["label", "pin", "same"].map(String::from).into());
+    }
+
+    #[test]
     fn a_blank_value_masks_nothing() {
         assert_eq!(Masks::new(["", " \n"]).apply("a b\n"), "a b\n");
     }
