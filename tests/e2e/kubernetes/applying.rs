@@ -214,3 +214,18 @@ fn a_patch_changes_an_object_and_leaves_no_claim_on_it() {
     assert_eq!(theirs["data"], json!({"a": "b", "c": "d"}));
     assert!(theirs["metadata"]["annotations"].is_null() && theirs["metadata"]["labels"].is_null());
 }
+
+#[test]
+fn objects_whose_names_alone_fill_a_mebibyte_are_all_applied() {
+    let Some((cluster, kube)) = start("many") else { return };
+    let wanted: Vec<_> = (0..3600).map(|n| format!("c{n}-{}", "x".repeat(240))).collect();
+    let all = config_maps(&wanted.iter().map(String::as_str).collect::<Vec<_>>());
+    let spec = "tasks: [{name: all, kind: Apply, spec: {resources: [all.yaml]}}]";
+    cluster.apply(&manifest("many", &[("all.yaml", &all)], spec)).succeeds();
+    // Each wait has its own patience.
+    for name in wanted.iter().step_by(600) {
+        kube.until(&format!("configmap/{name}"), |_| true);
+    }
+    cluster.run("wait many").succeeds();
+    assert_eq!(names(&kube, "configmaps").matches("-xxx").count(), wanted.len());
+}

@@ -1,7 +1,7 @@
 //! Which program runs, and what its environment tells it.
 
 use serde_json::json;
-use windlass_tests::{Process, resource};
+use windlass_tests::{Kubernetes, Process, resource};
 
 use super::{FILE, made_by};
 
@@ -59,4 +59,22 @@ fn arguments_in_the_environment_are_honoured_or_refused() {
     deploy(json!({"TF_WORKSPACE": "prod"})).fails().says("`TF_WORKSPACE`");
     deploy(json!({"TF_CLI_ARGS": "-var-file='big one.tfvars' -parallelism 1"})).succeeds();
     assert_eq!(rig.describe("app").outputs()["size"], 9);
+}
+
+#[test]
+fn the_workspace_that_the_environment_names_holds_the_state() {
+    let rig = rig!();
+    let Some(kube) = Kubernetes::start("tf-workspace") else { return };
+    rig.module(
+        "terraform {\n  backend \"kubernetes\" {}\n}\noutput \"space\" { value = terraform.workspace }",
+    );
+    let backend = json!({
+        "config_path": kube.kubeconfig_path(), "namespace": "tf-workspace", "secret_suffix": "app",
+    });
+    let spec = json!({"env": {"TF_WORKSPACE": "prod"}, "backendConfig": backend});
+    let task = json!({"name": "infra", "kind": "Terraform", "spec": spec});
+    let manifest = resource("app", &format!("{{source: {{path: source}}, tasks: [{task}]}}"));
+    rig.apply_and_wait(&manifest).succeeds();
+    assert_eq!(rig.describe("app").outputs()["space"], "prod");
+    assert!(kube.get("secret/tfstate-prod-app").is_some());
 }
