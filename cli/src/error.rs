@@ -132,6 +132,17 @@ impl Error {
     }
 }
 
+impl From<windlass_manifests::Error> for Error {
+    fn from(error: windlass_manifests::Error) -> Self {
+        use windlass_manifests::Error::{Input, NoFiles, Problems, Read};
+        match error {
+            Problems(problems) => Self::Manifests(problems),
+            NoFiles(_) => Self::Usage(format!("{error}; give -R to search the folders within it")),
+            Input(_) | Read { .. } => Self::Usage(error.to_string()),
+        }
+    }
+}
+
 /// An error, then each thing that caused it.
 pub fn causes<'a>(
     error: &'a (dyn std::error::Error + 'static),

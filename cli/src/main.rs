@@ -8,7 +8,6 @@ mod error;
 mod follow;
 mod help;
 mod hints;
-mod import;
 mod interrupts;
 mod key;
 mod manifests;

@@ -1,5 +1,6 @@
 //! `windlass apply`.
 
+use windlass_manifests::Manifests;
 use windlass_proto::v1::ApplyResult;
 
 use super::{
@@ -9,7 +10,7 @@ use super::{
 use crate::{
     client::{Client, Connection},
     error::{Error, Exit, Result},
-    manifests::{FileChanges, Manifests, Sources},
+    manifests::{self, FileChanges, Sources},
     view::{
         Line,
         applied::{self, Tense},
@@ -50,7 +51,7 @@ impl Args {
         let prune = self.prune.then(|| Prune::new(&self.scope, &self.files, &manifests));
         let prune = prune.transpose()?;
         if self.dry_run {
-            let (mut request, files) = manifests.into_request(&client, Sources::Withhold).await?;
+            let (mut request, files) = manifests::request(manifests, &client, Sources::Withhold).await?;
             request.validate_only = true;
             let results = client.apply(request).await?.results;
             out::read_or_not(out::print(lines(&results, &files, Tense::Would)))?;
@@ -79,7 +80,7 @@ fn lines(results: &[ApplyResult], files: &FileChanges, tense: Tense) -> impl Ite
 }
 
 async fn store(client: &Client, manifests: Manifests) -> Result<Vec<ApplyResult>> {
-    let (request, files) = manifests.into_request(client, Sources::Upload).await?;
+    let (request, files) = manifests::request(manifests, client, Sources::Upload).await?;
     let results = client.apply(request).await?.results;
     out::report(lines(&results, &files, Tense::Did));
     Ok(results)
@@ -90,7 +91,7 @@ pub async fn store_for_wait(
     client: &Client,
     manifests: Manifests,
 ) -> Result<(Wait, Vec<ApplyResult>)> {
-    let keys = manifests.keys();
+    let keys = manifests::keys(&manifests);
     let mut wait = Wait::new(client);
     wait.note_history(&keys).await?;
     let results = store(client, manifests).await?;

@@ -2,16 +2,15 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use windlass_manifests::{Manifests, Stray, Texts};
 use windlass_proto::v1::{ListResourcesRequest, Resource};
 use windlass_spec::{DEFAULT_NAMESPACE, Document, Selector, check_label_key, parse_duration};
 
 use crate::{
     client::Client,
     error::{Error, Result},
-    import::Options,
     key::{ALL_NAMESPACES, Key},
-    manifests::{Manifests, Stray, Texts, emptied_below, manifests_below, with_subfolders},
-    view::format::Format,
+    view::{format::Format, out},
 };
 
 #[derive(clap::Args)]
@@ -32,13 +31,13 @@ pub struct Files {
 
 impl Files {
     pub fn load(&self) -> Result<Manifests> {
-        Manifests::check(self.read()?, Stray::Keep)
+        Ok(Manifests::check(self.read()?, Stray::Keep)?)
     }
 
     /// Documents that name no namespace go to that of `flag`, a command's `-n`, or else to the
     /// context's. Only the flag is also a claim about those that name one.
     pub fn load_for(&self, client: &Client, flag: Option<&str>) -> Result<Manifests> {
-        Manifests::check(self.read_in(client.namespace(flag))?, stray(flag))
+        Ok(Manifests::check(self.read_in(client.namespace(flag))?, stray(flag))?)
     }
 
     /// The documents that [`Self::load_for`] would find, whether or not their sources are there.
@@ -51,20 +50,26 @@ impl Files {
         self.read_in(DEFAULT_NAMESPACE)
     }
 
-    /// A manifest that lies below one of the folders, and is not read.
-    pub fn passed_over(&self) -> Result<Option<PathBuf>> {
-        Ok(if self.recursive { None } else { manifests_below(&self.files)?.into_iter().next() })
+    /// Why `manifests` may lack resources that are still meant to be there.
+    pub fn doubt(&self, manifests: &Manifests) -> Result<Option<String>> {
+        Ok(self.input().doubt(manifests)?)
     }
 
-    /// An empty file below one of the folders, which would be read if it held a manifest.
-    pub fn emptied(&self) -> Result<Option<PathBuf>> {
-        if self.recursive { emptied_below(&self.files) } else { Ok(None) }
-    }
-
+    /// Tells the user what a conversion leaves out.
     fn read_in(&self, namespace: &str) -> Result<Texts> {
-        let params = self.params.iter().cloned().collect();
-        let paths = if self.recursive { with_subfolders(&self.files)? } else { self.files.clone() };
-        Texts::read(&paths, namespace.into(), Options { params, target: self.target.clone() })
+        let texts = self.input().read(namespace)?;
+        texts.warnings().iter().for_each(|it| out::warning(it.to_string()));
+        Ok(texts)
+    }
+
+    fn input(&self) -> windlass_manifests::Files {
+        windlass_manifests::Files {
+            paths: self.files.clone(),
+            recursive: self.recursive,
+            params: self.params.iter().cloned().collect(),
+            target: self.target.clone(),
+            ..Default::default()
+        }
     }
 }
 

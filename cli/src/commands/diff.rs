@@ -16,7 +16,7 @@ use crate::{
     error::{Exit, Result},
     follow::resources::ResourceWatch,
     key::Key,
-    manifests::{FileChanges, Sources},
+    manifests::{self, FileChanges, Sources},
     status::ResourceExt,
     view::{
         Line, Tone,
@@ -50,8 +50,8 @@ impl Args {
     async fn compare(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
         let manifests = self.files.load_for(&client, self.namespace.as_deref())?;
-        let keys = manifests.keys();
-        let (apply, files) = manifests.into_request(&client, Sources::Withhold).await?;
+        let keys = manifests::keys(&manifests);
+        let (apply, files) = manifests::request(manifests, &client, Sources::Withhold).await?;
         let request = DiffRequest {
             files: apply.files,
             sources: apply.sources,

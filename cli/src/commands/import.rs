@@ -14,7 +14,12 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<Exit> {
-        out::verbatim(&self.files.read()?.print()?)?;
+        let texts = self.files.read()?;
+        for folder in texts.folders_of_relative_paths() {
+            let folder = folder.display();
+            out::warning(format!("`source.path` is relative: save the output in `{folder}`"));
+        }
+        out::verbatim(&texts.print()?)?;
         Ok(Exit::Done)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, mem, time::Instant};
 
+use windlass_manifests::Manifests;
 use windlass_proto::v1::{DeleteRequest, Disposal, ListResourcesRequest, Resource};
 
 use super::{
@@ -13,7 +14,7 @@ use crate::{
     client::Client,
     error::{Error, Exit, Result},
     key::{ALL_NAMESPACES, Key},
-    manifests::Manifests,
+    manifests,
     status::ResourceExt,
     view::{Line, Tone, inventory, out},
     wait::Wait,
@@ -21,16 +22,16 @@ use crate::{
 
 pub struct Prune<'a> {
     scope: &'a Scope,
-    files: &'a Files,
     applied: Vec<Key>,
     kept: BTreeSet<Key>,
-    blank_file: Option<String>,
+    /// Why the input may lack resources that are still meant to be there.
+    doubt: Option<String>,
 }
 
 impl<'a> Prune<'a> {
     /// A generator that failed gives no resources, which must not come to mean "delete them all".
-    pub fn new(scope: &'a Scope, files: &'a Files, manifests: &Manifests) -> Result<Self> {
-        let applied = manifests.keys();
+    pub fn new(scope: &'a Scope, files: &Files, manifests: &Manifests) -> Result<Self> {
+        let applied = manifests::keys(manifests);
         if applied.is_empty() {
             return Err(Error::usage(
                 "the input holds no Resource, so --prune would take all that match; \
@@ -38,14 +39,11 @@ impl<'a> Prune<'a> {
             ));
         }
         // In a dry run, one that would be renamed still has its old name.
-        let kept = applied.iter().cloned().chain(manifests.previous_keys()).collect();
-        Ok(Self {
-            scope,
-            files,
-            applied,
-            kept,
-            blank_file: manifests.blank_file().map(String::from),
-        })
+        let previous = manifests.resources().filter_map(|it| {
+            Some(Key::new(&it.metadata.namespace, it.metadata.previous_name.as_ref()?))
+        });
+        let kept = applied.iter().cloned().chain(previous).collect();
+        Ok(Self { scope, applied, kept, doubt: files.doubt(manifests)? })
     }
 
     /// Where the input's resources are: a context's namespace alone is no reason to delete there.
@@ -66,22 +64,12 @@ impl<'a> Prune<'a> {
         }
         resources.retain(|it| !self.kept.contains(&Key::of(it)) && !it.is_deleting());
         if let Some(first) = resources.first()
-            && let Some(doubt) = self.doubt()?
+            && let Some(doubt) = &self.doubt
         {
             let key = Key::of(first);
             return Err(Error::usage(format!("nothing is pruned: {key} would be, but {doubt}")));
         }
         Ok(deletions::dependants_first(resources))
-    }
-
-    /// Why the input may lack resources that are still meant to be there.
-    fn doubt(&self) -> Result<Option<String>> {
-        let emptied = self.files.emptied()?.map(|file| file.display().to_string());
-        if let Some(file) = self.blank_file.as_ref().or(emptied.as_ref()) {
-            return Ok(Some(format!("`{file}` is empty. Remove the file if that is meant")));
-        }
-        let unread = self.files.passed_over()?;
-        Ok(unread.map(|file| format!("`{}` is not read. Give -R, or name files", file.display())))
     }
 
     pub async fn preview(&self, client: &Client) -> Result<Exit> {

@@ -24,7 +24,7 @@ impl Args {
     pub fn execute(self) -> Result<Exit> {
         let loaded = self.files.load();
         let Some(format) = self.output.format else {
-            let verdict = match loaded?.count() {
+            let verdict = match loaded?.documents().len() {
                 1 => "1 document is valid".to_owned(),
                 count => format!("{count} documents are valid"),
             };

@@ -13,6 +13,9 @@ use crate::document::shape::{Form, Shape};
 /// Git sources with their submodules, LFS content and links.
 pub const GIT_CAPABILITY: &str = "git/2";
 
+/// The verbs of a preview, and merging a branch for one.
+pub const PREVIEW_CAPABILITY: &str = "preview";
+
 /// That a runner has found the program `name`.
 pub fn program_capability(name: &str) -> String {
     format!("program={name}")

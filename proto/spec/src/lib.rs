@@ -16,7 +16,7 @@ mod problem;
 mod suggest;
 mod template;
 
-pub use capabilities::{GIT_CAPABILITY, capabilities, program_capability};
+pub use capabilities::{GIT_CAPABILITY, PREVIEW_CAPABILITY, capabilities, program_capability};
 pub use document::{Input, Origin, Parsed, parse, parse_in, schema, tree};
 pub use duration::{Period, format_duration, parse_duration};
 pub use kinds::*;
@@ -25,9 +25,12 @@ pub use manifest::*;
 pub use problem::{FieldError, Position, Problem};
 pub use suggest::nearest;
 pub use template::{
-    Allowance, Evaluator, Fields, FileError, ObjectCondition, Reference, TemplateError,
+    Allowance, Evaluator, Fields, FileError, ObjectCondition, Reference, RenderedManifests, TemplateError,
     TemplateFile, evaluate, isolate_templates, kubernetes_yaml, stamp_configuration,
 };
+
+/// In a preview, what stands for an output that only the apply will tell.
+pub const UNKNOWN_OUTPUT: &str = "(known after apply)";
 
 /// A JSON object.
 pub type JsonMap = serde_json::Map<String, serde_json::Value>;

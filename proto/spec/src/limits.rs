@@ -41,3 +41,5 @@ pub const EXPRESSION_OPERATORS: usize = 100;
 pub const TEMPLATE_DEPTH: usize = 30;
 /// Problems that one refusal lists.
 pub const PROBLEMS: usize = 200;
+/// Parents above a resource.
+pub const NESTING: usize = 5;

@@ -4,10 +4,7 @@
 //! mode only this is kept: whether it is executable, and whether it is private.
 
 mod compare;
-pub mod lfs;
-pub mod links;
 mod pack;
-mod secrets;
 mod transfer;
 mod unpack;
 
@@ -18,11 +15,9 @@ use std::{
 };
 
 pub use compare::{Change, compare};
-pub use pack::{Contents, Entry, pack, walk};
+pub use pack::{pack, walk};
 pub(crate) use pack::{PRIVATE_MARK, contents_of};
 use ring::digest::{Context, SHA256};
-pub(crate) use secrets::is_beside_a_manifest;
-pub use secrets::leave_out_secrets;
 pub(crate) use transfer::is_stored;
 pub use transfer::{download, upload};
 pub use unpack::unpack;

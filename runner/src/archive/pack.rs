@@ -1,7 +1,6 @@
 //! Files to an archive.
 
 use std::{
-    collections::BTreeMap,
     fs,
     io::{self, BufWriter, Read, Write},
     os::unix::fs::PermissionsExt,
@@ -9,6 +8,7 @@ use std::{
 };
 
 use tar::{EntryType, Header};
+use windlass_manifests::workspace::{Contents, Entry};
 
 use super::{Archive, ArchiveError, Digesting, MAX_BYTES, inside};
 use crate::process::Reach;
@@ -32,22 +32,6 @@ pub fn walk(root: &Path, path: &Path) -> Result<Vec<PathBuf>, ArchiveError> {
     }
     Ok(found)
 }
-
-/// What an archive holds under one name.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Entry {
-    /// A folder, which stands for itself alone.
-    Folder,
-    /// The content of this file, which is relative to the root that is packed.
-    File(PathBuf),
-    /// A symbolic link with this target.
-    Link(PathBuf),
-    /// Under the empty path, marks an archive that may hold secrets. It is no file.
-    PrivateMark,
-}
-
-/// The entries of an archive, by their paths in it.
-pub type Contents = BTreeMap<PathBuf, Entry>;
 
 /// Packs `contents` into a temporary file in the folder `spool`. Blocks.
 pub fn pack(spool: &Path, root: &Path, contents: &Contents) -> Result<Archive, ArchiveError> {

@@ -9,13 +9,15 @@ use std::{
     sync::Arc,
 };
 
+use windlass_manifests::workspace::lfs;
+
 use super::{
     SourceError,
     git::{Command, Git},
     repository::Repository,
 };
 use crate::{
-    archive::{self, ArchiveError, lfs},
+    archive::{self, ArchiveError},
     process::find_program,
     scratch::{Folder, blocking},
 };

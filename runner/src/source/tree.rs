@@ -7,6 +7,11 @@ use std::{
     sync::Arc,
 };
 
+use windlass_manifests::workspace::{
+    self, Contents, Entry,
+    links::{self, Checkout, LinkError, Node},
+};
+
 use super::{
     SourceError,
     commit::{Commit, Item},
@@ -14,10 +19,7 @@ use super::{
     repository::Wanted,
 };
 use crate::{
-    archive::{
-        self, Archive, Contents, Entry,
-        links::{self, Checkout, LinkError, Node},
-    },
+    archive::{self, Archive},
     scratch::blocking,
 };
 
@@ -111,8 +113,8 @@ impl<'a> Tree<'a> {
         }
         let _permit = request.until(request.sources.local_work.acquire()).await?;
         let pack = move || {
-            archive::leave_out_secrets(folder.path(), &mut contents, |_, file| {
-                archive::is_beside_a_manifest(folder.path(), file)
+            workspace::leave_out_secrets(folder.path(), &mut contents, |_, file| {
+                workspace::is_beside_a_manifest(folder.path(), file)
             });
             archive::pack(folder.path(), folder.path(), &contents)
         };

@@ -14,6 +14,7 @@ mod history;
 mod inventory;
 mod model;
 mod planner;
+mod preview;
 mod render;
 mod requests;
 mod resource;
@@ -28,6 +29,7 @@ pub use health::CheckStatus;
 pub use inventory::ItemStatus;
 pub use model::*;
 pub use planner::REASONS;
+pub use preview::PreviewAttempt;
 pub use resource::Resource;
 pub use revision::StoredSpec;
 pub use run::{

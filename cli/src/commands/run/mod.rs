@@ -9,6 +9,7 @@ use std::{
 };
 
 use tonic::Code;
+use windlass_manifests::Manifests;
 use windlass_proto::v1::{CancelRequest, ListResourcesRequest, Resource, TaskState};
 use windlass_spec::parse_duration;
 
@@ -21,7 +22,7 @@ use crate::{
     hints::quote,
     interrupts::Interrupts,
     key::{ALL_NAMESPACES, Key},
-    manifests::Manifests,
+    manifests,
     status::ResourceExt,
     view::{format, out},
     wait::{Ending, Goal, Wait},
@@ -70,8 +71,10 @@ impl Args {
         manifests: Manifests,
         interrupts: &mut Interrupts,
     ) -> Result<Exit> {
-        let keys = manifests.keys();
-        for lack in manifests.kinds().iter().filter_map(|kind| lack(kind)) {
+        let keys = manifests::keys(&manifests);
+        let tasks = manifests.resources().flat_map(|it| &it.spec.tasks);
+        let kinds: BTreeSet<_> = tasks.map(|task| task.kind.facts().name).collect();
+        for lack in kinds.into_iter().filter_map(lack) {
             out::warning(lack);
         }
         let stored = interrupts.unless(async {

@@ -36,6 +36,9 @@ pub struct AnsibleSpec {
     /// Skips the tasks with these tags, which commas separate.
     #[serde(default, rename = "skip_tags")]
     pub skip_tags: String,
+    /// Whether a preview runs the playbook in check mode.
+    #[serde(default)]
+    pub preview: bool,
     /// Added to the environment.
     #[serde(default)]
     #[schemars(extend("x-role" = "env"))]
@@ -144,6 +147,14 @@ impl KindSpec for AnsibleSpec {
         read_secret(spec, "vaultPassword", "password")?;
         drop_empty_tags(spec);
         add_facts(spec)
+    }
+
+    fn verbs(spec: &Value) -> super::Verbs {
+        super::Verbs { preview: spec["preview"] == true, ..Default::default() }
+    }
+
+    fn command(spec: &Value) -> String {
+        super::quote_fields(spec, &["playbook", "limit"])
     }
 }
 

@@ -106,4 +106,8 @@ impl KindSpec for AwxSpec {
         drop_empty_tags(spec);
         add_facts(spec)
     }
+
+    fn command(spec: &Value) -> String {
+        super::quote_fields(spec, &["template", "limit"])
+    }
 }

@@ -96,6 +96,6 @@ impl KindSpec for DatabricksClusterSpec {
     }
 
     fn verbs(_spec: &Value) -> Verbs {
-        Verbs { observe: true, start_stop: true, destroy: true, prune: false }
+        Verbs { observe: true, start_stop: true, destroy: true, prune: false, preview: true }
     }
 }

@@ -26,5 +26,5 @@ impl Default for DummySpec {
 impl KindSpec for DummySpec {
     type Fields = Self;
 
-    const FACTS: Facts = Facts::defaults("Dummy");
+    const FACTS: Facts = Facts { has_outputs: false, ..Facts::defaults("Dummy") };
 }

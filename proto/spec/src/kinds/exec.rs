@@ -85,4 +85,8 @@ impl KindSpec for ExecSpec {
         }
         Ok(())
     }
+
+    fn command(spec: &serde_json::Value) -> String {
+        super::quote_fields(spec, &["command", "script"])
+    }
 }

@@ -69,6 +69,6 @@ impl KindSpec for HelmSpec {
     const FACTS: Facts = facts("Helm", OnLost::Wait);
 
     fn verbs(_spec: &Value) -> Verbs {
-        Verbs { observe: true, destroy: true, ..Verbs::default() }
+        Verbs { observe: true, destroy: true, preview: true, ..Verbs::default() }
     }
 }

@@ -56,6 +56,7 @@ impl KindSpec for ManagedSpec {
 
     fn verbs(spec: &Value) -> Verbs {
         Verbs {
+            preview: false,
             observe: true,
             start_stop: spec.get("start").is_some(),
             destroy: spec.get("destroy").is_some(),
@@ -68,5 +69,9 @@ impl KindSpec for ManagedSpec {
             Some(_) => &[],
             None => &["create", "env"],
         }
+    }
+
+    fn command(spec: &Value) -> String {
+        super::quote_fields(spec, &["create", "update"])
     }
 }

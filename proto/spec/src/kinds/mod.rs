@@ -9,6 +9,7 @@ mod exec;
 mod helm;
 mod kubernetes;
 mod managed;
+mod manifests;
 mod objects;
 mod pipe;
 mod probe;
@@ -34,6 +35,7 @@ pub use exec::{ExecSpec, Program};
 pub use helm::*;
 pub use kubernetes::{ClusterAccess, Engine, Rendering};
 pub use managed::ManagedSpec;
+pub use manifests::{ChildRules, ManifestsEngine, ManifestsSpec};
 pub use objects::{ApplySpec, DeclaredObjects, DeleteSpec, ToggleSpec};
 pub use pipe::{PipeSpec, PipedFile, PipedKind};
 pub(crate) use probe::ProbeFields;
@@ -61,6 +63,8 @@ pub struct Facts {
     pub approval: bool,
     /// Whether its work goes on without the runner, so that cancelling it takes an attempt.
     pub remote: bool,
+    /// Whether a task may have outputs.
+    pub has_outputs: bool,
 }
 
 impl Facts {
@@ -73,6 +77,7 @@ impl Facts {
             needs_workspace: false,
             approval: false,
             remote: false,
+            has_outputs: true,
         }
     }
 }
@@ -89,6 +94,8 @@ pub struct Verbs {
     /// What it made is parts that are owned one by one, and may pass to another such task. It can
     /// remove those that it no longer declares.
     pub prune: bool,
+    /// It can say what applying or destroying would do, without doing it.
+    pub preview: bool,
 }
 
 /// The type that a kind's rendered spec deserializes into.
@@ -115,6 +122,29 @@ trait KindSpec {
     /// The fields of this unrendered spec that cannot change once its managed object exists.
     fn fixed_fields(_spec: &Value) -> &'static [&'static str] {
         &[]
+    }
+
+    /// Set if what a task with this unrendered spec makes is resources.
+    fn children(_spec: &Value) -> Option<ChildRules<'_>> {
+        None
+    }
+
+    /// What a task with this rendered spec does, for a person who has no preview of it.
+    fn command(_spec: &Value) -> String {
+        String::new()
+    }
+}
+
+/// Those of the `fields` that `spec` has, each as `name: value`. One alone stands without its name.
+fn quote_fields(spec: &Value, fields: &[&str]) -> String {
+    let text = |value: &Value| match value {
+        Value::String(text) => text.trim_end().to_owned(),
+        other => other.to_string(),
+    };
+    let given: Vec<_> = fields.iter().filter_map(|it| Some((it, text(spec.get(it)?)))).collect();
+    match &given[..] {
+        [(_, only)] => only.clone(),
+        _ => given.iter().map(|(name, it)| format!("{name}: {it}")).collect::<Vec<_>>().join("\n"),
     }
 }
 
@@ -164,6 +194,19 @@ macro_rules! kinds {
                 }
             }
 
+            pub(crate) fn children(self, spec: &Value) -> Option<ChildRules<'_>> {
+                match self {
+                    $(Self::$kind => <$spec>::children(spec),)*
+                }
+            }
+
+            /// What a task with this rendered spec does, such as its script. It may be empty.
+            pub fn command(self, spec: &Value) -> String {
+                match self {
+                    $(Self::$kind => <$spec>::command(spec),)*
+                }
+            }
+
             pub(crate) fn prepare(self, spec: &mut JsonMap) -> Result<(), FieldError> {
                 match self {
                     $(Self::$kind => <$spec>::prepare(spec),)*
@@ -205,6 +248,8 @@ kinds! {
     Pipe(PipeSpec),
     /// Installs or upgrades a Helm release.
     Helm(HelmSpec),
+    /// Applies Windlass documents, and owns the Resources among them.
+    Manifests(ManifestsSpec),
 }
 
 impl fmt::Display for Kind {

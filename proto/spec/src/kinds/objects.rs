@@ -9,7 +9,8 @@ use super::{Facts, KindSpec, Verbs};
 use crate::template::is_template;
 use crate::{FieldError, JsonMap, ObjectCondition, OnLost};
 
-const OWNING: Verbs = Verbs { observe: true, start_stop: false, destroy: true, prune: true };
+const OWNING: Verbs = Verbs { observe: true, start_stop: false, destroy: true, prune: true, preview: true };
+const NOT_OWNING: Verbs = Verbs { observe: false, destroy: false, prune: false, ..OWNING };
 
 /// Kubernetes objects, and how they are kept.
 #[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -114,7 +115,7 @@ impl KindSpec for ApplySpec {
     }
 
     fn verbs(spec: &Value) -> Verbs {
-        if spec["patch"] == true { Verbs::default() } else { OWNING }
+        if spec["patch"] == true { NOT_OWNING } else { OWNING }
     }
 }
 
@@ -142,5 +143,9 @@ impl KindSpec for DeleteSpec {
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
         prepare_objects(spec)
+    }
+
+    fn verbs(_spec: &Value) -> Verbs {
+        NOT_OWNING
     }
 }

@@ -99,4 +99,8 @@ impl KindSpec for PipeSpec {
     fn verbs(_spec: &Value) -> Verbs {
         Verbs { destroy: true, prune: true, ..Verbs::default() }
     }
+
+    fn command(spec: &Value) -> String {
+        super::quote_fields(spec, &["command", "script", "pod"])
+    }
 }

@@ -187,9 +187,13 @@ impl TryFrom<ProbeTaskFields> for ProbeSpec {
 impl KindSpec for ProbeSpec {
     type Fields = ProbeTaskFields;
 
-    const FACTS: Facts = Facts { needs_workspace: true, ..Facts::defaults("Probe") };
+    const FACTS: Facts = Facts { needs_workspace: true, has_outputs: false, ..Facts::defaults("Probe") };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
         super::probe_spelling::settle(spec)
+    }
+
+    fn command(spec: &serde_json::Value) -> String {
+        super::quote_fields(spec, &["address", "url", "exec"])
     }
 }

@@ -68,6 +68,6 @@ impl KindSpec for TerraformSpec {
     const GRACE_SECONDS: u64 = 600;
 
     fn verbs(_spec: &Value) -> Verbs {
-        Verbs { observe: true, destroy: true, ..Verbs::default() }
+        Verbs { observe: true, destroy: true, preview: true, ..Verbs::default() }
     }
 }

@@ -81,4 +81,8 @@ impl KindSpec for WebhookSpec {
         }
         Ok(())
     }
+
+    fn command(spec: &Value) -> String {
+        super::quote_fields(spec, &["method", "url"])
+    }
 }

@@ -124,6 +124,10 @@ fn merge(layers: &[Layer], subject: Subject, findings: &mut Findings) -> Option<
     }
 
     let specs = || layers.iter().map(|layer| layer.spec);
+    let interval = specs().rev().find_map(|spec| spec.interval);
+    let mut source = specs().rev().find_map(|spec| spec.source.clone());
+    // It is no part of what the source is.
+    let fetch_interval = source.as_mut().and_then(|it| it.git.as_mut()?.interval.take());
     let resolved = Resolved {
         params,
         parameters: shared::parameters(declared.into_iter().map(|(it, _)| it).collect()),
@@ -131,7 +135,7 @@ fn merge(layers: &[Layer], subject: Subject, findings: &mut Findings) -> Option<
         checks: shared::checks(
             catalog.checks.all.iter().filter_map(|check| check.compiled.clone()).collect(),
         ),
-        source: specs().rev().find_map(|spec| spec.source.clone()).map(shared::source),
+        source: source.map(shared::source),
         runner_selector: specs().flat_map(|spec| spec.runner_selector.clone()).collect(),
         plan: chosen.as_ref().map(|(name, _)| (*name).clone()),
         automatic: specs().rev().find_map(|spec| spec.automatic).unwrap_or(true),
@@ -139,7 +143,8 @@ fn merge(layers: &[Layer], subject: Subject, findings: &mut Findings) -> Option<
         concurrency: specs().rev().find_map(|spec| spec.concurrency.clone()),
         suspend: specs().rev().find_map(|spec| spec.suspend).unwrap_or(false),
         rerun_on: distinct(specs().flat_map(|spec| &spec.rerun_on)),
-        interval: Period::or_seconds(specs().rev().find_map(|spec| spec.interval), 600),
+        interval: Period::or_seconds(interval, 600),
+        fetch_interval: Period::or_seconds(fetch_interval.or(interval), 600),
         drift: specs().rev().find_map(|spec| spec.drift).unwrap_or_default(),
         lifecycle: lifecycle::merge(layers, &catalog, open, findings),
         removed: lifecycle::removed(layers, &catalog, findings),

@@ -34,8 +34,10 @@ pub struct Resolved {
     pub suspend: bool,
     /// Names of Secrets.
     pub rerun_on: Vec<String>,
-    /// How often a git ref is resolved again, and things are observed.
+    /// How often managed objects are checked for drift.
     pub interval: Duration,
+    /// How often a git ref is resolved again.
+    pub fetch_interval: Duration,
     /// What to do about things that differ from the spec.
     pub drift: Drift,
     /// Whether its things run, and how they end.

@@ -58,7 +58,7 @@ pub struct ResourceSpec {
     /// Secrets whose change counts as a change of the resource.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rerun_on: Vec<String>,
-    /// How often a git ref is resolved again and things are observed; 10m by default.
+    /// How often managed objects are checked for drift, and a git ref is resolved; 10m by default.
     #[schemars(extend("x-positive" = true))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<Period>,
@@ -138,6 +138,10 @@ pub struct GitSource {
     /// The Secret that holds the credentials.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
+    /// How often the ref is resolved again; the resource's `interval` by default.
+    #[schemars(extend("x-positive" = true))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval: Option<Period>,
 }
 
 /// The declaration of one of `params`.

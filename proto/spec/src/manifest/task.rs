@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::OnLost;
 use crate::template::Fields;
 use crate::template::Templates;
-use crate::{Kind, Labels, Reference, TemplateError, Verbs};
+use crate::{ChildRules, Kind, Labels, Reference, TemplateError, Verbs};
 
 /// A task with the defaults of its kind filled in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,6 +62,16 @@ impl Task {
         self.kind.verbs(&self.spec)
     }
 
+    /// Set if what it makes is resources.
+    pub fn children(&self) -> Option<ChildRules<'_>> {
+        self.kind.children(&self.spec)
+    }
+
+    /// Whether it hands all `outputs` and `tasks` to files, so that only its runner knows which are read.
+    pub fn has_template_files(&self) -> bool {
+        self.spec.get("scope").is_some()
+    }
+
     /// Whether its tool keeps the task's outputs itself, so that an attempt need not be given them.
     pub fn keeps_outputs(&self) -> bool {
         // Terraform masks them from its state, with less harm to its plans.
@@ -86,6 +96,11 @@ impl Task {
     /// The same, for these of its fields.
     pub fn render_fields(&self, context: &Value, fields: Fields) -> Result<Value, TemplateError> {
         self.templates.render(&self.spec, context, fields)
+    }
+
+    /// Whether its `when` names an output.
+    pub fn when_reads_outputs(&self) -> bool {
+        self.when.as_ref().is_some_and(|it| ["outputs", "tasks", "deps"].iter().any(|root| it.contains(root)))
     }
 
     /// Whether `when` holds, or is absent.

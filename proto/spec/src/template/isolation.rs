@@ -40,6 +40,7 @@ pub(super) enum Job {
     When { expression: String },
     Condition { condition: ObjectCondition, object: Value },
     File { name: String, text: String, engine: Option<Engine> },
+    Manifests { name: String, text: String },
 }
 
 /// The answer of the evaluator to a job, or `None` if this process has none.
@@ -51,7 +52,7 @@ pub(super) fn delegate<T: DeserializeOwned>(
     let job = job();
     let request = json!([job, context]).to_string();
     // The scheduler waits for a spec. A runner renders a file on a thread of its own.
-    let seconds = if matches!(job, Job::File { .. }) { 20 } else { 1 };
+    let seconds = if matches!(job, Job::File { .. } | Job::Manifests { .. }) { 20 } else { 1 };
     let time = Duration::from_secs(seconds + (request.len() >> 20) as u64);
     let holds_up_others = matches!(job, Job::Spec { .. } | Job::When { .. });
     let namespace =
@@ -77,6 +78,9 @@ pub fn evaluate(request: &str) -> String {
         Job::Condition { condition, object } => Ok(json!(condition.holds(&object, &context))),
         Job::File { name, text, engine } => {
             Ok(json!(TemplateFile { name: &name, text: &text }.render(engine, &context)))
+        }
+        Job::Manifests { name, text } => {
+            Ok(json!(TemplateFile { name: &name, text: &text }.render_manifests(&context)))
         }
     };
     // The caller has compiled the same text.

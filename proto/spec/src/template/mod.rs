@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 
 use compiled::{CompiledSpec, Compiler};
 pub use condition::ObjectCondition;
-pub use file::{FileError, TemplateFile, kubernetes_yaml};
+pub use file::{FileError, RenderedManifests, TemplateFile, kubernetes_yaml};
 pub use go::stamp_configuration;
 pub use isolation::{Allowance, Evaluator, evaluate, isolate_templates};
 use isolation::{Job, delegate};

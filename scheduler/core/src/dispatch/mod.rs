@@ -232,8 +232,10 @@ impl Dispatcher {
                     continuous,
                 }))
             }
-            JobWork::Fetch { git, credentials, .. } => {
-                Effect::ResolveSource { job, git, credentials }
+            JobWork::Fetch { order, .. } => Effect::ResolveSource { job, order },
+            JobWork::Preview(_, mut assignment) => {
+                assignment.id.nonce = job.nonce;
+                Effect::Assign(assignment)
             }
         };
         self.runners.add_job(&runner, job);

@@ -6,9 +6,12 @@ use std::{
     mem,
 };
 
-use windlass_spec::Labels;
+use windlass_spec::{Labels, PREVIEW_CAPABILITY};
 
-use crate::model::{AttemptId, JobId, JobRequest, JobWork, Profile, RunnerId, Time};
+use crate::model::{AttemptId, JobId, JobRequest, JobWork, Profile, RunnerId, Time, Uid};
+
+/// They take no slot, so that none waits behind a run.
+const PREVIEWS_AT_ONCE: usize = 4;
 
 /// A runner, as users see it.
 #[derive(Clone, Copy, Debug)]
@@ -169,25 +172,33 @@ impl Runners {
 
     /// The matching runner that has the fewest jobs.
     pub fn for_job(&self, job: &JobRequest) -> Option<RunnerId> {
-        let able = |profile: &Profile| match &job.work {
-            JobWork::Check { capabilities, .. } => capabilities.is_subset(&profile.capabilities),
-            JobWork::Fetch { .. } => profile.git,
+        let able = |runner: &Runner| match (&job.work, &runner.profile) {
+            (JobWork::Check { capabilities, .. }, it) => capabilities.is_subset(&it.capabilities),
+            (JobWork::Fetch { order, .. }, it) => {
+                // An older runner would ignore either, and give other files than are meant.
+                let is_plain = !order.keeps_secrets && order.merge.is_none();
+                it.git && (is_plain || it.capabilities.contains(PREVIEW_CAPABILITY))
+            }
+            (JobWork::Preview(need, _), _) => {
+                let previews = runner.jobs.iter().take_while(|job| job.resource == Uid::NONE);
+                need.is_met_by(runner) && previews.count() < PREVIEWS_AT_ONCE
+            }
         };
         let fit = |runner: &Runner| {
             runner.takes_work()
                 && runner.has_labels(&job.selector)
                 && runner.profile.namespaces.covers(&job.namespace)
-                && able(&runner.profile)
+                && able(runner)
         };
         let matching = self.iter().filter(|(_, runner)| fit(runner));
-        let JobWork::Fetch { git, failures, .. } = &job.work else {
+        let JobWork::Fetch { order, failures } = &job.work else {
             return matching.min_by_key(|(_, runner)| runner.jobs.len()).map(|(id, _)| id.clone());
         };
         // One runner gets all of a repository, so that each commit is downloaded once. After a failure
         // the next one does, as that runner may have no way to the host.
         let hasher = BuildHasherDefault::<DefaultHasher>::default();
         let mut ranked: Vec<_> = matching.map(|(id, _)| id).collect();
-        ranked.sort_by_cached_key(|id| hasher.hash_one((&git.url, &id.0)));
+        ranked.sort_by_cached_key(|id| hasher.hash_one((&order.git.url, &id.0)));
         Some(ranked[failures.checked_rem(ranked.len())?].clone())
     }
 

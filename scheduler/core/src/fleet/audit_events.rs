@@ -57,7 +57,7 @@ pub(super) fn done(intended: Option<AuditEvent>, reply: &Reply) -> Vec<AuditEven
 
 /// One event for each namespace and kind of edit. What changes nothing is left out, or a loop that
 /// applies the same files would fill the log. A mark or an operation that fires is a change.
-fn applied(documents: &[Applied]) -> Vec<AuditEvent> {
+pub(super) fn applied(documents: &[Applied]) -> Vec<AuditEvent> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for document in documents {
         let detail = match document.edit {

@@ -83,15 +83,17 @@ impl Fleet {
     fn act(&mut self, action: Action, asker: &Requester, id: &str) -> Result<Reply, Refusal> {
         let requester = asker.name.as_str();
         match action {
-            Action::Apply { documents, dry_run } => self.apply(documents, dry_run, requester),
+            Action::Apply { documents, dry_run } => self.apply(&documents, dry_run, asker.into()).map(Reply::Applied),
             Action::Patch(name, patch) => {
                 self.on(&name, |it, _, _| it.patch(&patch, requester, id))
             }
             Action::Delete { name, etag, orphan } => {
-                self.delete(&name, etag.as_deref(), orphan, requester)
+                self.begin_deletion(&name, etag.as_deref(), orphan, requester)?;
+                self.settle();
+                Ok(Reply::Deleted { gone: self.index.named(&name).is_none() })
             }
             Action::Observe(name) => self.on(&name, |it, _, _| it.scan(None)),
-            Action::Sync(name) => self.on(&name, |it, _, _| it.scan(Some(requester))),
+            Action::Sync(name) => self.on(&name, |it, _, _| it.sync(requester)),
             Action::DeleteSecret(name) => self.delete_secret(name),
             Action::DeleteBlueprint(name, version) => self.delete_blueprint(name, version),
             Action::Suspend(name) => self.on(&name, |it, _, _| Ok(it.set_suspended(true))),
@@ -158,13 +160,13 @@ impl Fleet {
         Reply::Done { run: None, message: "work is dispatched again".into() }
     }
 
-    fn delete(
+    pub(super) fn begin_deletion(
         &mut self,
         name: &Name,
         etag: Option<&str>,
         orphan: bool,
         requester: &str,
-    ) -> Result<Reply, Refusal> {
+    ) -> Result<(), Refusal> {
         self.resource(name)?.check_etag(etag)?;
         let dependants = self.index.dependants(name);
         if let Some(names) = list(dependants.filter(|resource| resource.deleting().is_none())) {
@@ -178,8 +180,7 @@ impl Fleet {
         } else {
             self.on(name, |resource, env, out| resource.delete(orphan, requester, env, out))?;
         }
-        self.settle();
-        Ok(Reply::Deleted { gone: self.index.named(name).is_none() })
+        Ok(())
     }
 
     fn delete_secret(&mut self, name: Name) -> Result<Reply, Refusal> {

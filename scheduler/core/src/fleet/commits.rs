@@ -3,7 +3,7 @@
 
 use super::Fleet;
 use crate::{
-    model::{JobId, RunnerId, Snapshot},
+    model::{JobId, RunnerId, Snapshot, Uid},
     source::Resolution,
 };
 
@@ -29,13 +29,17 @@ impl Fleet {
         let resolution = Resolution { commit: commit.clone(), at: self.dispatcher.now() };
         // An answer that is no news to its own resource wakes no other. Two mirrors that differ
         // would otherwise keep their followers fetching by turns.
-        if is_taken != Some(true)
-            || !self.index.refs_mut().note(&spec, resolution)
-            || before.as_ref() == Some(&commit)
-        {
+        let is_new = is_taken == Some(true) && self.index.refs_mut().note(&spec, resolution);
+        if is_taken != Some(true) || before.as_ref() == Some(&commit) {
             return;
         }
-        for other in self.index.refs().followers(&spec) {
+        let mut followers = if is_new { self.index.refs().followers(&spec) } else { Vec::new() };
+        // Its children follow from other namespaces too, or it would be Ready at a commit that they lack.
+        let shares_ref = |uid: &Uid| self.by_uid(*uid).is_some_and(|it| it.current().shares_ref_with(&spec));
+        followers.extend(self.families.descendants(uid).into_iter().filter(shares_ref));
+        followers.sort_unstable();
+        followers.dedup();
+        for other in followers {
             if commit_of(self, other).as_ref() != Some(&commit) {
                 self.with_resource(other, |resource, _, _| resource.expect_commit(&commit));
                 self.pending.insert(other);

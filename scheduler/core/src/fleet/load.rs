@@ -83,6 +83,7 @@ impl Fleet {
     fn take_up(&mut self, resource: Resource) {
         self.counters.revision = self.counters.revision.max(resource.revision());
         self.handovers.update(&resource, &mut self.pending);
+        self.families.update(&resource);
         self.pending.insert(resource.uid());
         self.index.insert(Box::new(resource));
         self.empty_outbox();
@@ -95,6 +96,8 @@ impl Fleet {
             blueprints: Default::default(),
             groups: Default::default(),
             handovers: Default::default(),
+            families: Default::default(),
+            previews: Default::default(),
             conflicts: Default::default(),
             unreadable: Default::default(),
             dispatcher: Dispatcher::new(settings.lease, now),

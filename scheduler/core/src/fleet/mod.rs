@@ -5,14 +5,16 @@ mod attempts;
 mod audit;
 mod audit_events;
 mod catalog;
+mod children;
 mod commands;
 mod commits;
-mod diff;
+mod families;
 mod groups;
 mod handovers;
 mod index;
 mod links;
 mod load;
+mod previews;
 mod reach;
 mod read;
 mod receipts;
@@ -33,7 +35,7 @@ pub use self::{
     catalog::SecretOutline,
 };
 use self::{
-    audit::Audit, groups::Groups, handovers::Handovers, index::Index, receipts::Receipts,
+    audit::Audit, families::Families, groups::Groups, handovers::Handovers, index::Index, receipts::Receipts,
     tokens::Tokens, unreadable::Unreadable,
 };
 use crate::{
@@ -42,6 +44,7 @@ use crate::{
         AuditEvent, Blueprints, Change, Counters, Directive, Env, Globals, Name, Outbox, RunNumber,
         RunnerId, Secrets, TaskId, Time, Timer, Uid,
     },
+    preview::Previews,
     resource::Resource,
     run::{Run, Scope},
     stored::{Decisions, globals_record},
@@ -63,6 +66,8 @@ pub struct Fleet {
     blueprints: Blueprints,
     groups: Groups,
     handovers: Handovers,
+    families: Families,
+    previews: Previews,
     /// See [`Self::set_conflict`]. It is not stored here.
     conflicts: BTreeMap<Name, String>,
     unreadable: Unreadable,
@@ -98,6 +103,7 @@ impl Fleet {
                 break;
             }
         }
+        self.advance_previews();
         let mut decisions = mem::take(&mut self.batch);
         for uid in mem::take(&mut self.touched) {
             if let Some(resource) = self.index.get_mut(uid) {
@@ -200,7 +206,7 @@ impl Fleet {
                 Directive::StartJob(request) => {
                     let (uid, role) = (request.resource, request.work.role());
                     let placement = dispatcher.start_job(*request, || outbox.nonce());
-                    if let Some(resource) = index.get_mut(uid) {
+                    if let Some((resource, role)) = index.get_mut(uid).zip(role) {
                         resource.place_job(role, placement);
                     }
                 }

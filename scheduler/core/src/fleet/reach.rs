@@ -6,7 +6,7 @@ use windlass_spec::Document;
 
 use super::Fleet;
 use crate::{
-    model::{Action, AttemptId, Name, Namespaces, Refusal, Requester, RunnerId, Submitted},
+    model::{Action, AttemptId, Author, Name, Namespaces, Refusal, Requester, RunnerId, Submitted},
     resource::Resource,
 };
 
@@ -17,9 +17,13 @@ impl Fleet {
             return Ok(());
         }
         match action {
-            Action::Apply { documents, .. } => self.authorize_apply(documents, requester),
+            Action::Apply { documents, .. } => self.authorize_apply(documents, requester.into()),
+            // Templates read a parent's labels.
+            Action::Patch(name, patch) if patch.key_beyond_marks().is_some() => {
+                self.authorize_change(name, requester)
+            }
+            Action::Delete { name, .. } => self.authorize_change(name, requester),
             Action::Patch(name, _)
-            | Action::Delete { name, .. }
             | Action::Observe(name)
             | Action::Sync(name)
             | Action::DeleteSecret(name)
@@ -36,14 +40,23 @@ impl Fleet {
         }
     }
 
-    fn authorize_apply(&self, all: &[Submitted], requester: &Requester) -> Result<(), Refusal> {
+    /// To change a parent is to change its children, wherever they are.
+    pub(super) fn authorize_change(&self, name: &Name, requester: &Requester) -> Result<(), Refusal> {
+        requester.check(&name.namespace)?;
+        let specs = self.index.named(name).into_iter().flat_map(|it| it.view().history.specs());
+        specs.flat_map(|spec| spec.child_namespaces()).try_for_each(|it| requester.check(it))
+    }
+
+    pub(super) fn authorize_apply(&self, all: &[Submitted], author: Author) -> Result<(), Refusal> {
+        let requester = author.requester;
         let mut joined = BTreeSet::new();
         for submitted in all {
             match &submitted.document {
                 // A file may repeat a stored one, which changes nothing.
                 Document::Blueprint(document) => {
                     let id = (document.metadata.name.clone(), document.spec.version().to_owned());
-                    if self.blueprints.get(&id).is_none_or(|it| it.document != *document) {
+                    if self.blueprints.get(&id).is_none_or(|it| it.document != *document)
+ && !author.may_store_blueprints {
                         requester.check_unlimited("storing a Blueprint")?;
                     }
                 }
@@ -96,6 +109,7 @@ impl Fleet {
     /// Whether a runner that uses a token of this name has an attempt.
     pub fn is_attempt_of(&self, token: &str, attempt: AttemptId) -> bool {
         self.dispatcher.runners().attempts_of_token(token).any(|held| held == attempt)
+            || self.previews.attempt(attempt).is_some_and(|it| it.runner.token() == token)
     }
 
     /// The resources of which a runner that uses a token of this name has an attempt or a job.

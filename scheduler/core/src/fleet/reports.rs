@@ -6,7 +6,7 @@ use super::Fleet;
 use crate::{
     model::{
         AttemptId, Change, Effect, Ending, Env, JobId, Key, Milestone, Outbox, Profile, Report,
-        RunNumber, RunnerId, Time,
+        RunNumber, RunnerId, Time, Uid,
     },
     resource::Resource,
     stored::runner_record,
@@ -49,8 +49,17 @@ impl Fleet {
             Report::Tools(tools) => {
                 self.batch.changes.extend(self.dispatcher.set_tools(id, tools).map(put))
             }
+            Report::Source { job, result } if job.resource == Uid::NONE => {
+                self.dispatcher.end_job(id, job);
+                self.previews.take_source(id, job, result);
+            }
             Report::Result { attempt, log_lines, ending } => {
                 match attempt.task.run {
+                    _ if attempt.task.resource == Uid::NONE => {
+                        let job = JobId { resource: Uid::NONE, nonce: attempt.nonce };
+                        self.dispatcher.end_job(id, job);
+                        self.previews.take_result(id, job, ending);
+                    }
                     RunNumber::NONE => self.end_drift_check(id, attempt, ending),
                     _ => self.with_run(attempt.task, |run, scope| {
                         if run.awaits(id, attempt) {
@@ -160,6 +169,7 @@ impl Fleet {
 
     fn drop_jobs(&mut self, id: &RunnerId, gone: bool) {
         for job in self.dispatcher.take_jobs(id) {
+            self.previews.lose(job);
             self.with_job(job, |resource, _, _| resource.drop_job(job, gone));
         }
     }

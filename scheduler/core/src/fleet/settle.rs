@@ -28,7 +28,9 @@ impl Fleet {
             searched.extend((!stack.is_empty()).then_some(uid));
             if self.pending.len() > usize::from(self.pending.contains(&uid)) {
                 let before = stack.len();
-                let upstream = self.index.dependencies(resource.current());
+                // A parent's Ready rests on its children.
+                let children = self.families.children_among(uid, &self.pending);
+                let upstream = self.index.dependencies(resource.current()).chain(children);
                 stack.extend(upstream.filter(|it| {
                     !on_path.contains(it) && (!searched.contains(it) || self.pending.contains(it))
                 }));
@@ -80,6 +82,8 @@ impl Fleet {
         }
         if planner::is_removable(resource.view(), external) {
             self.remove(uid);
+        } else {
+            self.follow_family(uid);
         }
     }
 
@@ -91,6 +95,7 @@ impl Fleet {
         self.dispatcher.forget_unplaced(uid);
         self.unreadable.resources.remove(&uid);
         self.handovers.leave(uid, &mut self.pending);
+        self.leave_family(&resource);
         self.pending.extend(self.index.dependencies(resource.current()));
         self.pending.extend(self.index.links().dependants(&resource.name()));
         self.counters.revision += 1;
@@ -106,14 +111,10 @@ impl Fleet {
         let deps = spec.resolved.depends_on.iter().filter_map(|name| {
             let resource = self.index.named(&Name::new(spec.namespace(), name))?;
             let table = resource.output_table();
-            let reads = spec.task_reads.iter().chain(&spec.check_reads);
-            let outputs = reads.filter(|(dep, _)| dep == name).flat_map(|(_, key)| match key {
-                Some(key) => Vec::from_iter(table.get(key)),
-                None => table.all().collect(),
-            });
+            let outputs = spec.outputs_read(name, |key| table.get(key), || table.all().collect());
             let readiness = resource.status().readiness;
             let requester = resource.last_run().map(|run| run.header.requester.clone());
-            let (outputs, requester) = (outputs.collect(), requester.unwrap_or_default());
+            let requester = requester.unwrap_or_default();
             Some((
                 name.clone(),
                 Dependency {
@@ -133,10 +134,12 @@ impl Fleet {
             false => (self.handovers.stuck(uid))
                 .and_then(|other| Some(Handover::Stuck(self.index.get(other)?.name()))),
         };
+        let handover = handover.or_else(|| self.families.handover(uid));
+        let children = self.index.get(uid).map(|it| self.families.unready(it)).unwrap_or_default();
         let (deps, secrets) = (deps.collect(), secrets.collect());
         let resolution = self.index.refs().resolution(spec).cloned();
         let may_inherit = self.handovers.may_inherit(uid);
-        ExternalInputs { deps, secrets, dependants: None, group, handover, may_inherit, resolution }
+        ExternalInputs { deps, secrets, dependants: None, group, handover, may_inherit, resolution, children }
     }
 
     /// How the deletions that go before a resource's own are doing, if there are any.

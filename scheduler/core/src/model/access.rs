@@ -206,3 +206,17 @@ impl From<&str> for Requester {
         Self { name: name.to_owned(), namespaces: Namespaces::All }
     }
 }
+
+/// Who is behind an apply: a client, or a parent on behalf of whoever applied that.
+#[derive(Clone, Copy)]
+pub(crate) struct Author<'a> {
+    pub requester: &'a Requester,
+    /// Blueprints belong to all namespaces, which a parent never reaches.
+    pub may_store_blueprints: bool,
+}
+
+impl<'a> From<&'a Requester> for Author<'a> {
+    fn from(requester: &'a Requester) -> Self {
+        Self { requester, may_store_blueprints: requester.namespaces == Namespaces::All }
+    }
+}

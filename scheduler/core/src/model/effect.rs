@@ -30,13 +30,24 @@ pub enum Effect {
     ResolveSource {
         /// Names the request.
         job: JobId,
-        /// The repository, ref and path.
-        git: GitSource,
-        /// The data of its Secret.
-        credentials: BTreeMap<String, String>,
+        /// What to fetch.
+        order: Box<FetchOrder>,
     },
     /// Its lease has ended: close its stream, so that it says hello again.
     Detach,
+}
+
+/// One fetch, as its runner gets it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FetchOrder {
+    /// The repository, ref and path.
+    pub git: GitSource,
+    /// The data of its Secret.
+    pub credentials: BTreeMap<String, String>,
+    /// A task applies the manifests in it, so those that hold Secrets stay in.
+    pub keeps_secrets: bool,
+    /// For a preview, a ref to merge into the first.
+    pub merge: Option<String>,
 }
 
 /// One attempt, as its runner gets it.
@@ -86,6 +97,15 @@ pub struct Assignment {
     pub prevent_destroy: bool,
     /// No person asked for its run.
     pub unattended: bool,
+    /// Set if it is only to say what its verb would do.
+    pub preview: Option<PreviewOrder>,
+}
+
+/// What an attempt that previews must know.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PreviewOrder {
+    /// An earlier task may give outputs that are not among those in its spec.
+    pub outputs_are_open: bool,
 }
 
 /// One health check, as its runner gets it.

@@ -66,6 +66,11 @@ impl RunNumber {
     pub const NONE: Self = Self(0);
 }
 
+impl Uid {
+    /// That of no resource, which the attempts and the fetches of previews have.
+    pub const NONE: Self = Self(0);
+}
+
 impl TaskIndex {
     pub(crate) fn at(position: usize) -> Self {
         Self(position as u32)

@@ -4,7 +4,9 @@ mod access;
 mod audit;
 mod blueprint;
 mod cause;
+mod children;
 mod command;
+mod diff;
 mod digest;
 mod effect;
 mod env;
@@ -15,6 +17,7 @@ mod object;
 mod outbox;
 mod outcome;
 mod outputs;
+mod preview;
 mod record;
 mod report;
 mod secret;
@@ -24,7 +27,7 @@ mod tracked;
 mod work;
 
 pub use self::{
-    access::*, audit::*, cause::*, command::*, digest::*, effect::*, ids::*, milestone::*,
-    object::*, outcome::*, outputs::*, record::*, report::*, status::*, task::*, work::*,
+    access::*, audit::*, cause::*, children::*, command::*, digest::*, effect::*, ids::*, milestone::*,
+    object::*, outcome::*, outputs::*, preview::*, record::*, report::*, status::*, task::*, work::*,
 };
-pub(crate) use self::{blueprint::*, env::*, group::*, outbox::*, secret::*, tracked::*};
+pub(crate) use self::{blueprint::*, diff::*, env::*, group::*, outbox::*, secret::*, tracked::*};

@@ -1,6 +1,6 @@
 //! What runners say.
 
-use std::{collections::BTreeSet, num::NonZeroU64, time::Duration};
+use std::{collections::BTreeSet, num::NonZeroU64, sync::Arc, time::Duration};
 
 use windlass_spec::{JsonMap, Labels};
 
@@ -10,6 +10,7 @@ use super::{
     ids::{AttemptId, JobId},
     object::Observation,
     outcome::Failure,
+    preview::Prediction,
 };
 
 /// One event of a runner's stream. A stale or repeated one changes no result.
@@ -137,6 +138,8 @@ pub enum Ending {
         /// Its saved plan.
         plan: Digest,
     },
+    /// It was a preview.
+    Previewed(Box<Prediction>),
     /// It was stopped on request.
     Cancelled,
     /// It was cut short, with an unknown outcome.
@@ -154,4 +157,17 @@ pub struct Snapshot {
     pub digest: Digest,
     /// The commit that it came from.
     pub commit: Option<String>,
+    /// More about that commit. A run's inputs leave it out.
+    pub log: Option<Arc<CommitLog>>,
+}
+
+/// What git says of a commit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CommitLog {
+    /// Its author's name.
+    pub author: String,
+    /// The first line of its message.
+    pub subject: String,
+    /// The first digits of the latest commits that it contains.
+    pub ancestors: Vec<String>,
 }

@@ -1,15 +1,15 @@
 //! Work that waits for a runner.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     sync::Arc,
 };
 
 use serde_json::Value;
-use windlass_spec::{GitSource, Kind, Labels};
+use windlass_spec::{Kind, Labels};
 
 use super::{
-    effect::Workspace,
+    effect::{Assignment, FetchOrder, Workspace},
     ids::{JobId, RunnerId, TaskId, Time, Uid},
 };
 
@@ -53,11 +53,12 @@ pub(crate) enum JobWork {
         continuous: bool,
     },
     Fetch {
-        git: GitSource,
-        credentials: BTreeMap<String, String>,
+        order: Box<FetchOrder>,
         /// How many of the resource's fetches have failed since the load.
         failures: usize,
     },
+    /// An attempt that previews. It gets its id when it is placed.
+    Preview(Need, Box<Assignment>),
 }
 
 /// Which of a resource's jobs a request is for.
@@ -68,10 +69,11 @@ pub(crate) enum JobRole {
 }
 
 impl JobWork {
-    pub fn role(&self) -> JobRole {
+    pub fn role(&self) -> Option<JobRole> {
         match self {
-            Self::Check { position, .. } => JobRole::Check(*position),
-            Self::Fetch { .. } => JobRole::Fetch,
+            Self::Check { position, .. } => Some(JobRole::Check(*position)),
+            Self::Fetch { .. } => Some(JobRole::Fetch),
+            Self::Preview(..) => None,
         }
     }
 }

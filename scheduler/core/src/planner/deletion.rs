@@ -63,7 +63,7 @@ pub(super) fn deletion_step(input: &Input) -> Step {
 }
 
 /// `cleanup`, if there is such a plan and any task has ever started.
-pub(super) fn cleanup_plans(resource: ResourceView) -> Vec<String> {
+pub(crate) fn cleanup_plans(resource: ResourceView) -> Vec<String> {
     let due = resource.history.ever_started() && resource.spec.resolved.plans.contains_key(CLEANUP);
     Vec::from_iter(due.then(|| CLEANUP.to_owned()))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{choose::is_overwritten, upstream::Obstacle};
+use super::{children::UnreadyChildren, choose::is_overwritten, upstream::Obstacle};
 use crate::{
     drift::DriftScanner,
     health::Health,
@@ -60,6 +60,8 @@ pub(crate) struct ExternalInputs {
     pub may_inherit: bool,
     /// What its git ref was last found to name, by any resource that reaches it in the same way.
     pub resolution: Option<Resolution>,
+    /// Its children that are not Ready, by the keys of their tasks' items.
+    pub children: BTreeMap<String, UnreadyChildren>,
 }
 
 /// How the resources are doing that may take over what this one has dropped.

@@ -6,6 +6,7 @@
 
 mod actions;
 mod admit;
+mod children;
 mod choose;
 mod correction;
 mod deletion;
@@ -30,8 +31,9 @@ pub use self::status::REASONS;
 pub(crate) use self::{
     actions::{faults, fixed_definitions, left_behind},
     admit::Blocker,
+    children::{NAMED_CHILDREN, UnreadyChildren},
     correction::readers,
-    deletion::{check_may_trigger, is_removable},
+    deletion::{check_may_trigger, cleanup_plans, is_removable},
     draft::draft,
     dry_run::dry_run,
     group::{slot, waiter},

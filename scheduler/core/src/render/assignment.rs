@@ -43,6 +43,7 @@ pub(crate) fn draft_assignment(
         approved_plan: None,
         prevent_destroy: false,
         unattended: false,
+        preview: None,
         task: instance,
     }))
 }

@@ -20,7 +20,7 @@ pub(crate) struct Context {
 
 impl Context {
     /// `text`, with no sensitive value left in it.
-    fn mask(&self, text: &str) -> String {
+    pub fn mask(&self, text: &str) -> String {
         let mut secrets: Vec<_> = self.masked.iter().collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))

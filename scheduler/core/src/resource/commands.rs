@@ -194,6 +194,20 @@ impl Resource {
         self.membership.clear_failure(self.uid, out);
     }
 
+    /// Has its git ref resolved now, and then its drift corrected.
+    pub(crate) fn sync(&mut self, requester: &str) -> Result<Reply, Refusal> {
+        self.declaration.check_not_deleting()?;
+        if self.current().git().is_none() || self.source.is_pinned(self.current()) {
+            return self.scan(Some(requester));
+        }
+        self.refetch();
+        // After a failed run there is nothing to correct to, but a new commit may be the fix.
+        Ok(done(match self.scan(Some(requester)) {
+            Ok(_) => "the git source is fetched, and what it owns is corrected if it differs",
+            Err(_) => "the git source is fetched",
+        }))
+    }
+
     /// Asks for a drift scan, and with a requester for a correction of what it finds.
     pub(crate) fn scan(&mut self, correct_for: Option<&str>) -> Result<Reply, Refusal> {
         self.declaration.check_not_deleting()?;

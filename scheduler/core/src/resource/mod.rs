@@ -24,7 +24,7 @@ use crate::{
     health::Health,
     history::History,
     inventory::Inventory,
-    model::{Generation, HandoverId, Status, Time, Tracked, Uid},
+    model::{Generation, HandoverId, Name, ParentLink, Status, Time, Tracked, Uid},
     planner::{Obstacle, ResourceView},
     render::OutputTable,
     requests::Requests,
@@ -79,6 +79,24 @@ impl Resource {
 
     pub(crate) fn join_handover(&mut self, id: HandoverId) {
         self.declaration.edit().handover = Some(id);
+    }
+
+    pub(crate) fn set_parent(&mut self, link: Option<ParentLink>) {
+        if self.declaration.parent.as_deref() != link.as_ref() {
+            self.declaration.edit().parent = link.map(Box::new);
+        }
+    }
+
+    /// Notes that someone has deleted a child which the item of this key declares.
+    pub(crate) fn miss_child(&mut self, item: String, child: Name) {
+        self.declaration.edit().missing_children.insert((item, child));
+    }
+
+    /// Forgets those children of the items that have been applied again, or are gone.
+    pub(crate) fn forget_missing_children(&mut self, of_item: impl Fn(&str) -> bool) {
+        if self.declaration.missing_children.iter().any(|(item, _)| of_item(item)) {
+            self.declaration.edit().missing_children.retain(|(item, _)| !of_item(item));
+        }
     }
 
     pub(crate) fn view(&self) -> ResourceView<'_> {

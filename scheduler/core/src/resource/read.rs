@@ -8,7 +8,7 @@ use super::Resource;
 use crate::{
     health::CheckStatus,
     inventory::ItemStatus,
-    model::{Digest, Generation, Name, RunNumber, Snapshot, Status, Time, Uid, shown},
+    model::{CommitLog, ParentLink, Digest, Generation, Name, RunNumber, Snapshot, Status, Time, Uid, shown},
     planner::Obstacle,
     render::OutputTable,
     revision::StoredSpec,
@@ -109,6 +109,24 @@ impl Resource {
     /// The outputs of all its tasks, with sensitive ones masked.
     pub fn outputs(&self) -> JsonMap {
         shown(self.outputs.all())
+    }
+
+    /// What git says of the commit that its git ref was last found to name.
+    pub fn commit_log(&self) -> Option<&CommitLog> {
+        self.resolved_source()?.log.as_deref()
+    }
+
+    pub(crate) fn resolved_source(&self) -> Option<&Snapshot> {
+        self.source.resolved()
+    }
+
+    /// The resource whose task has applied it, if it is a child.
+    pub fn parent(&self) -> Option<Uid> {
+        self.parent_link().map(|link| link.parent)
+    }
+
+    pub(crate) fn parent_link(&self) -> Option<&ParentLink> {
+        self.declaration.parent.as_deref()
     }
 
     /// The source that its next run would use.

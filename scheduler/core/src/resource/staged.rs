@@ -7,7 +7,7 @@ use windlass_spec::{Metadata, Operation, Resolved, ResourceDocument};
 
 use super::Resource;
 use crate::{
-    model::{Digest, Edit, Env, HandoverId},
+    model::{Author, Digest, Edit, Env, HandoverId, Snapshot},
     planner::{self, ExternalInputs, Input, ResourceView},
     requests::{DriftRequest, NewMarks, Requests, Start},
     revision::{Declaration, Spec, StoredSpec},
@@ -32,8 +32,9 @@ impl Staged {
         document: &ResourceDocument,
         resolved: Resolved,
         upload: Option<Digest>,
-        requester: &str,
+        author: Author,
     ) -> Self {
+        let requester = author.requester.name.as_str();
         let mut declaration = Declaration::clone(&old.declaration);
         let (mut requests, mut source) = (old.requests.clone(), old.source.clone());
         let (previous, stored) = (previous_spec(old), StoredSpec::new(&document.spec, upload));
@@ -68,7 +69,10 @@ impl Staged {
             requester,
         );
 
-        if previous.and_then(|previous| previous.git()) != spec.git() {
+        // A parent's archive has files that are left out of any other.
+        if previous.is_some_and(|it| it.is_parent() != spec.is_parent()) {
+            source.reset(None);
+        } else if previous.and_then(|previous| previous.git()) != spec.git() {
             source.reset(old.history.pinned_source(&spec).cloned());
         }
         // A mark alone repeats the run at the commit that it had.
@@ -87,12 +91,39 @@ impl Staged {
 
         let differs = same.is_none() || declaration.metadata != old.declaration.metadata;
         declaration.edits += u64::from(differs);
+        if differs {
+            declaration.note_edit();
+        }
+        declaration.may_store_blueprints = spec.is_parent()
+            && (author.may_store_blueprints || same.is_some() && declaration.may_store_blueprints);
         let edit = match previous {
             None => Edit::Created,
             Some(_) if differs || requests.operation() != old.operation() => Edit::Updated,
             Some(_) => Edit::Unchanged,
         };
         Self { spec, edit, declaration, requests, source, note: asked.mark.or(asked.operation) }
+    }
+
+    /// The resource as it is.
+    pub fn unchanged(old: &Resource) -> Self {
+        Self {
+            spec: old.current().clone(),
+            edit: Edit::Unchanged,
+            declaration: Declaration::clone(&old.declaration),
+            requests: old.requests.clone(),
+            source: old.source.clone(),
+            note: None,
+        }
+    }
+
+    /// Whether its git ref would be resolved before anything runs.
+    pub fn needs_fetch(&self) -> bool {
+        self.source.is_stale()
+    }
+
+    /// Takes `snapshot` for what that would find.
+    pub fn assume_source(&mut self, snapshot: Snapshot) {
+        self.source.reset(Some(snapshot));
     }
 
     /// The plans that would run once it is committed, and why.
@@ -102,16 +133,24 @@ impl Staged {
         external: &ExternalInputs,
         env: &Env,
     ) -> (Vec<String>, String) {
+        let previous = previous_spec(old).map(|spec| &**spec);
+        planner::dry_run(&self.input(old, external, env), previous, self.note.as_deref())
+    }
+
+    /// What the planner would read once it is committed.
+    pub fn input<'a>(
+        &'a self,
+        old: &'a Resource,
+        external: &'a ExternalInputs,
+        env: &Env,
+    ) -> Input<'a> {
+        let resource = self.view(old);
+        Input { resource, external, now: env.now, calendar: env.calendar, restored: env.restored }
+    }
+
+    pub fn view<'a>(&'a self, old: &'a Resource) -> ResourceView<'a> {
         let Self { declaration, requests, source, .. } = self;
-        let resource = ResourceView { declaration, requests, source, ..old.view_with(&self.spec) };
-        let input = Input {
-            resource,
-            external,
-            now: env.now,
-            calendar: env.calendar,
-            restored: env.restored,
-        };
-        planner::dry_run(&input, previous_spec(old).map(|spec| &**spec), self.note.as_deref())
+        ResourceView { declaration, requests, source, ..old.view_with(&self.spec) }
     }
 
     /// What a diff compares, before and after.

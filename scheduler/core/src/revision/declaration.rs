@@ -1,9 +1,11 @@
 //! A resource's metadata, and which generation of its spec is current.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 use windlass_spec::{Labels, Metadata, check_label_key};
 
-use crate::model::{Generation, HandoverId, MARKS, Name, Patch, Refusal, Time};
+use crate::model::{Generation, HandoverId, MARKS, Name, ParentLink, Patch, Refusal, Time};
 
 /// What applies, patches and a deletion have said of a resource, beside its spec.
 #[derive(Clone, PartialEq)]
@@ -23,6 +25,12 @@ pub(crate) struct Declaration {
     pub author: String,
     /// The resources whose specs changed with its own, if objects may have moved between them.
     pub handover: Option<HandoverId>,
+    /// Set if it is a child.
+    pub parent: Option<Box<ParentLink>>,
+    /// The children that its files declare and that someone has deleted, by their items' keys.
+    pub missing_children: BTreeSet<(String, Name)>,
+    /// Whoever applied its spec could store Blueprints, and so its tasks may.
+    pub may_store_blueprints: bool,
 }
 
 /// A deletion that has been asked for.
@@ -47,6 +55,9 @@ impl Declaration {
             generation: Generation(0),
             author: String::new(),
             handover: None,
+            parent: None,
+            missing_children: BTreeSet::new(),
+            may_store_blueprints: false,
         }
     }
 
@@ -84,7 +95,25 @@ impl Declaration {
             ));
         }
         patched.edits += u64::from(patched.metadata != self.metadata);
+        if patched.overrides_last_apply() {
+            patched.note_edit();
+        }
         Ok(patched)
+    }
+
+    /// Notes that it may no longer be what its parent has applied, if it has a parent.
+    pub fn note_edit(&mut self) {
+        if let Some(link) = &mut self.parent {
+            link.edited = true;
+        }
+    }
+
+    fn overrides_last_apply(&self) -> bool {
+        let lacks = |now: &Labels, applied: &Labels| {
+            applied.iter().any(|(key, it)| now.get(key) != Some(it) && !MARKS.contains(&&**key))
+        };
+        lacks(&self.metadata.labels, &self.last_applied.labels)
+            || lacks(&self.metadata.annotations, &self.last_applied.annotations)
     }
 
     pub fn check_not_deleting(&self) -> Result<(), Refusal> {

@@ -5,10 +5,11 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use serde_json::json;
 use windlass_spec::{GitSource, Labels, Reference, Resolved, Task};
 
 use super::{inputs::Inputs, stored_spec::StoredSpec};
-use crate::model::{Digest, Generation, Snapshot, Workspace, spells};
+use crate::model::{Digest, FetchOrder, Generation, Name, Output, Outputs, Secrets, Snapshot, Workspace, spells};
 
 /// The plan that a deletion runs.
 pub(crate) const CLEANUP: &str = "cleanup";
@@ -104,6 +105,17 @@ impl Spec {
         reads
     }
 
+    /// What its tasks and checks read of a dependency, which has `one` output by name, or `all`.
+    pub fn outputs_read<'a>(
+        &self,
+        dependency: &str,
+        one: impl Fn(&str) -> Option<Output<'a>>,
+        all: impl Fn() -> Vec<Output<'a>>,
+    ) -> Outputs {
+        let reads = self.task_reads.iter().chain(&self.check_reads).filter(|(it, _)| it == dependency);
+        reads.flat_map(|(_, key)| key.as_ref().map_or_else(&all, |key| Vec::from_iter(one(key)))).collect()
+    }
+
     /// The dependency that a template calls `spelled`.
     pub fn dependency(&self, spelled: &str) -> Option<&String> {
         let names = &self.resolved.depends_on;
@@ -118,6 +130,16 @@ impl Spec {
 
     pub fn owned_tasks(&self) -> impl Iterator<Item = &Arc<Task>> {
         self.owned.values()
+    }
+
+    /// Whether a task makes resources.
+    pub fn is_parent(&self) -> bool {
+        self.owned_tasks().any(|task| task.children().is_some())
+    }
+
+    /// Where its tasks may make resources, beside its own namespace.
+    pub fn child_namespaces(&self) -> impl Iterator<Item = &str> {
+        self.owned_tasks().filter_map(|task| task.children()).flat_map(|it| it.namespaces)
     }
 
     /// The task whose `previousName` is `name`.
@@ -162,6 +184,33 @@ impl Spec {
         // Only the host knows its default branch. To take two refs for one costs only a fetch or a wait.
         let name = name.filter(|it| !["HEAD", "main", "master"].contains(it));
         Some((self.namespace.clone(), url.into(), name.map(String::from)))
+    }
+
+    /// Whether it follows the same ref of the same repository as `other`, in whatever namespace.
+    pub fn shares_ref_with(&self, other: &Self) -> bool {
+        let followed = |spec: &Self| spec.followed_ref().map(|(_, url, name)| (url, name));
+        followed(self).is_some_and(|it| Some(it) == followed(other))
+    }
+
+    /// The fetch of its git source, if it has one. Fails if the credentials are missing.
+    pub fn fetch_order(&self, secrets: &Secrets) -> Option<Result<Box<FetchOrder>, String>> {
+        let git = self.git()?.clone();
+        let credentials = git.secret.as_ref().map(|name| {
+            let secret = secrets.get(&Name::new(&self.namespace, name));
+            secret.map(|it| it.data.clone()).ok_or_else(|| format!("there is no Secret `{name}`"))
+        });
+        Some(credentials.transpose().map(|credentials| {
+            let (credentials, keeps_secrets) = (credentials.unwrap_or_default(), self.is_parent());
+            Box::new(FetchOrder { git, credentials, keeps_secrets, merge: None })
+        }))
+    }
+
+    /// Of the spec and the source that a run with these `inputs` applies.
+    pub fn checksum(&self, inputs: &Inputs) -> Digest {
+        match &inputs.source {
+            Some(source) => Digest::of(&json!([self.digest().0, source.digest.0])),
+            None => self.digest().clone(),
+        }
     }
 
     /// Whether its git ref is the commit of `snapshot`, in full or in 7 digits or more.

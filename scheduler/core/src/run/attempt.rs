@@ -207,6 +207,10 @@ impl Run {
                 self.close(index, AttemptOutcome::Interrupted, lines, env, out);
                 self.set_state(index, TaskState::Lost { cause }, env, out);
             }
+            Ending::Previewed(_) => {
+                self.close(index, AttemptOutcome::Failed, lines, env, out);
+                self.fail(index, Failure::fatal("its runner only previewed it"), env, out);
+            }
             Ending::Declined => self.move_on(index, lines, env, out),
         }
     }

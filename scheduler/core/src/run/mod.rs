@@ -254,10 +254,7 @@ impl Run {
 
     /// A digest of the spec and source that it applies.
     fn checksum(&self) -> Digest {
-        match &self.table.header.inputs.source {
-            Some(source) => Digest::of(&json!([self.spec.digest().0, source.digest.0])),
-            None => self.spec.digest().clone(),
-        }
+        self.spec.checksum(&self.table.header.inputs)
     }
 }
 

@@ -2,12 +2,12 @@
 
 mod fetch;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use self::fetch::Fetch;
 use crate::{
     model::{
-        Directive, Env, JobId, JobRequest, JobWork, Name, Outbox, Placement, RunnerId, Snapshot,
+        Directive, Env, JobId, JobRequest, JobWork, Outbox, Placement, RunnerId, Snapshot,
         Time, Tracked, Uid,
     },
     revision::Spec,
@@ -78,8 +78,10 @@ impl Source {
     /// The stored source that a run of `spec` would use.
     pub fn snapshot(&self, spec: &Spec) -> Option<Snapshot> {
         match spec.git() {
-            Some(_) => self.resolved().cloned(),
-            None => spec.stored.upload.clone().map(|digest| Snapshot { digest, commit: None }),
+            Some(_) => self.resolved().map(|it| Snapshot { log: None, ..it.clone() }),
+            None => {
+                spec.stored.upload.clone().map(|digest| Snapshot { digest, commit: None, log: None })
+            }
         }
     }
 
@@ -163,43 +165,37 @@ impl Source {
         env: &Env,
         out: &mut Outbox,
     ) -> Option<FetchOutcome> {
-        let Some(git) = spec.git().filter(|_| !self.is_pinned(spec)) else {
+        if spec.git().is_none() || self.is_pinned(spec) {
             self.stop(out);
             return None;
-        };
+        }
         match self.fetch {
             Fetch::Asked(..) | Fetch::Overtaken(..) => return None,
             Fetch::Due(at) if at > env.now => return None,
             Fetch::Idle if *self.freshness == Freshness::Current => {
                 // Spread out, so that a restart does not fetch everything at once.
-                let pause = (spec.resolved.interval / 2).mul_f64(1.0 + out.jitter());
+                let pause = (spec.resolved.fetch_interval / 2).mul_f64(1.0 + out.jitter());
                 self.fetch = Fetch::Due(env.now + pause);
                 return None;
             }
             _ => self.stop(out),
         }
-        let interval = spec.resolved.interval;
+        let interval = spec.resolved.fetch_interval;
         if let Some(Resolution { at, .. }) = resolution.filter(|it| self.is_confirmed_by(it))
             && *at + (interval - interval / 10) > env.now
         {
             self.plan_fetch(*at, interval, out);
             return None;
         }
-        let credentials = match &git.secret {
-            None => BTreeMap::new(),
-            Some(name) => match env.secrets.get(&Name::new(spec.namespace(), name)) {
-                Some(secret) => secret.data.clone(),
-                None => {
-                    let missing = Err(format!("there is no Secret `{name}`"));
-                    return Some(self.take(missing, spec, env.now, out));
-                }
-            },
+        let order = match spec.fetch_order(env.secrets)? {
+            Ok(order) => order,
+            Err(missing) => return Some(self.take(Err(missing), spec, env.now, out)),
         };
         out.push(Directive::StartJob(Box::new(JobRequest {
             resource,
             namespace: spec.namespace().clone(),
             selector: spec.resolved.runner_selector.clone(),
-            work: JobWork::Fetch { git: git.clone(), credentials, failures: self.failures },
+            work: JobWork::Fetch { order, failures: self.failures },
         })));
         None
     }
@@ -261,7 +257,7 @@ impl Source {
         now: Time,
         out: &mut Outbox,
     ) -> FetchOutcome {
-        let interval = spec.resolved.interval;
+        let interval = spec.resolved.fetch_interval;
         self.failures += usize::from(result.is_err());
         let (outcome, pause) = match result {
             Ok(snapshot) => {

@@ -3,7 +3,7 @@
 use windlass_spec::Metadata;
 
 use crate::{
-    model::{Change, Effect, Milestone, Name, RunNumber, RunnerId, TaskId, Uid},
+    model::{Change, Effect, Milestone, Name, PreviewEvent, PreviewId, RunNumber, RunnerId, TaskId, Uid},
     run::RunTable,
 };
 
@@ -29,6 +29,8 @@ pub struct Decisions {
     pub retired: Vec<(Uid, RunTable)>,
     /// What happened to runs, attempts and checks, in order.
     pub milestones: Vec<Milestone>,
+    /// News of previews, in order.
+    pub previews: Vec<(PreviewId, PreviewEvent)>,
 }
 
 /// A resource that is gone.

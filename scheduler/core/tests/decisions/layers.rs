@@ -5,6 +5,7 @@ use std::{fs, path::Path};
 /// A module imports only from the rows below its own.
 const LAYERS: &[&[&str]] = &[
     &["fleet"],
+    &["preview"],
     &["resource", "dispatch"],
     &["stored"],
     &["planner"],

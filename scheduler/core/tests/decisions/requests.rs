@@ -70,5 +70,5 @@ pub fn failed(fatal: bool) -> Ending {
 }
 
 pub fn snapshot(content: &str, commit: &str) -> Snapshot {
-    Snapshot { digest: Digest(format!("sha256:{content}")), commit: Some(commit.into()) }
+    Snapshot { digest: Digest(format!("sha256:{content}")), commit: Some(commit.into()), log: None }
 }

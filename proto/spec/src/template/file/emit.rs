@@ -12,6 +12,9 @@ use super::scalar;
 /// A line is broken at its first space past this column.
 const WIDTH: usize = 80;
 
+/// Starts a text that is a scalar's spelling, such as `1.10`, and is written with no quotes.
+pub(super) const UNQUOTED: char = '\u{fdd1}';
+
 /// How text is written.
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::template) enum Layout {
@@ -57,7 +60,10 @@ impl Emitter {
                     self.entry(key, item, indent);
                 }
             }
-            Value::String(text) => self.text(text, indent.max(2), self.layout),
+            Value::String(text) => match text.strip_prefix(UNQUOTED) {
+                Some(spelling) if scalar::resolve(spelling).is_some() => self.out += spelling,
+                _ => self.text(text, indent.max(2), self.layout),
+            },
             other => self.out += &other.to_string(),
         }
     }

@@ -2,6 +2,7 @@
 
 mod detection;
 pub(super) mod emit;
+mod manifests;
 pub(super) mod objects;
 pub(super) mod scalar;
 mod slots;
@@ -13,6 +14,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::manifests::RenderedManifests;
 use super::{Job, delegate, go};
 use crate::{Engine, JsonMap};
 
@@ -69,6 +71,18 @@ impl TemplateFile<'_> {
             Some(Engine::None) => plain(source),
         };
         objects.map_err(|fault| self.error(fault))
+    }
+
+    /// The Windlass manifests that a Jinja template gives, or `None` if the file has no tag.
+    pub fn render_manifests(&self, context: &Value) -> Result<Option<RenderedManifests>, FileError> {
+        if detection::first_tag(self.source()).is_none() {
+            return Ok(None);
+        }
+        let job = || Job::Manifests { name: self.name.into(), text: self.text.into() };
+        if let Some(answer) = delegate(job, context) {
+            return answer.map_err(|why| self.error(why.into()))?;
+        }
+        manifests::render(self.source(), context).map(Some).map_err(|fault| self.error(fault))
     }
 
     /// The first of Windlass's names that a tag in the file reads, such as `params`.
@@ -178,11 +192,15 @@ impl Printed {
             Value::Object(object) => Ok(object),
             _ => Err(Fault::at(line, "expected a Kubernetes object, with `apiVersion` and `kind`")),
         };
-        let documents = objects::documents(&self.text, dialect);
-        documents.and_then(|found| found.into_iter().map(object).collect()).map_err(|fault| {
-            let origin =
-                |line: usize| self.origins.get(line.saturating_sub(1)).or(self.origins.last());
-            Fault { line: fault.line.and_then(origin).copied(), ..fault }
-        })
+        self.documents(dialect)?.into_iter().map(object).collect()
+    }
+
+    /// The documents in the text, each with the template's line that it starts on.
+    fn documents(&self, dialect: &impl objects::Dialect) -> Result<Vec<(usize, Value)>, Fault> {
+        let origin =
+            |line: usize| self.origins.get(line.saturating_sub(1)).or(self.origins.last()).copied();
+        let found = objects::documents(&self.text, dialect)
+            .map_err(|fault| Fault { line: fault.line.and_then(origin), ..fault })?;
+        Ok(found.into_iter().map(|(line, value)| (origin(line).unwrap_or(line), value)).collect())
     }
 }

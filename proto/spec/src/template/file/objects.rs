@@ -23,6 +23,8 @@ pub(in crate::template) trait Dialect {
     /// Whether the text is read in all points as `kubectl` reads it. Then the key `on` is `true`,
     /// and of two objects with no `---` between them the second overwrites the first.
     const IS_VERBATIM: bool;
+    /// Whether a key that is written twice in one map is an error.
+    const REFUSES_REPEATS: bool = false;
 
     /// A scalar that is text, or a key.
     fn text(&self, scalar: &str) -> String;
@@ -86,6 +88,7 @@ enum Content {
     Map {
         entries: JsonMap,
         key: Option<Key>,
+        has_merged: bool,
     },
 }
 
@@ -101,7 +104,7 @@ impl<D: Dialect> Reader<'_, D> {
                 self.start(Open { line, anchor: anchor_id, content: Content::List(Vec::new()) })
             }
             Event::MappingStart { anchor_id, .. } => {
-                let content = Content::Map { entries: JsonMap::new(), key: None };
+                let content = Content::Map { entries: JsonMap::new(), key: None, has_merged: false };
                 self.start(Open { line, anchor: anchor_id, content })
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
@@ -151,7 +154,7 @@ impl<D: Dialect> Reader<'_, D> {
         line: usize,
     ) -> Result<(), String> {
         let is_top = self.open.len() == 1;
-        if let Some(Open { content: Content::Map { entries, key: key @ None }, .. }) =
+        if let Some(Open { content: Content::Map { entries, key: key @ None, has_merged }, .. }) =
             self.open.last_mut()
         {
             let name = match (plain && D::IS_VERBATIM).then(|| scalar::resolve(text)).flatten() {
@@ -162,6 +165,10 @@ impl<D: Dialect> Reader<'_, D> {
             if !D::IS_VERBATIM && is_top && name == "kind" && entries.contains_key(&name) {
                 return Err("`kind` is in this object twice: put `---` between objects".into());
             }
+            if D::REFUSES_REPEATS && !*has_merged && entries.contains_key(&name) {
+                return Err(format!("`{name}` is in this map twice"));
+            }
+            *has_merged |= plain && text == "<<";
             if anchor != 0 {
                 self.anchors.insert(anchor, name.as_str().into());
             }
@@ -181,7 +188,7 @@ impl<D: Dialect> Reader<'_, D> {
             None if value.is_null() => {}
             None => self.found.push((line, value)),
             Some(Content::List(items)) => items.push(value),
-            Some(Content::Map { entries, key }) => match (key.take(), value) {
+            Some(Content::Map { entries, key, .. }) => match (key.take(), value) {
                 (Some(Key::Named(name)), value) => drop(entries.insert(name, value)),
                 (Some(Key::Merge), Value::Array(maps)) => {
                     // In such a list the earlier map counts.

@@ -23,6 +23,12 @@ const FUNCTION: &str = "_slot";
 const MARK: &str = "\u{fdd0}";
 
 pub(super) fn render(source: &str, context: &Value) -> Result<Vec<JsonMap>, Fault> {
+    let (outline, slots) = outline(source, context)?;
+    outline.objects(&slots)
+}
+
+/// The YAML that the template prints, and the values of its placeholders.
+pub(super) fn outline(source: &str, context: &Value) -> Result<(Printed, impl Dialect + use<>), Fault> {
     let mut engine = ENGINE.clone();
     engine.add_filter("toyaml", |value: &minijinja::Value| {
         to_json(value).map(|value| minijinja::Value::from_object(Structure(value)))
@@ -72,7 +78,7 @@ pub(super) fn render(source: &str, context: &Value) -> Result<Vec<JsonMap>, Faul
                 .push_value(&slots.add(slot.unwrap_or_else(|| Slot::Scalar(piece.into()))), line);
         }
     }
-    slots.lay_out(&outline).objects(&slots)
+    Ok((slots.lay_out(&outline), slots))
 }
 
 /// Renders the template as it is written, so that an error is about what its author sees.

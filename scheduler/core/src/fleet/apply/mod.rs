@@ -13,13 +13,14 @@ use windlass_spec::{
     resolve,
 };
 
-use super::{Fleet, diff::field_changes};
+use super::Fleet;
 use crate::{
     model::{
-        Blueprint, BlueprintId, Change, Digest, Name, Refusal, Reply, Secret, Submitted, Uid,
+        Applied, Author, Blueprint, BlueprintId, Change, field_changes, Digest, Name, Refusal, Secret, Submitted, Uid,
         named_by,
     },
     planner,
+    preview::{Catalog, Proposal},
     resource::{Resource, Staged},
     stored::{blueprint_record, secret_record},
 };
@@ -45,17 +46,67 @@ struct StagedResource<'a> {
     blank: Option<Box<Resource>>,
     staged: Box<Staged>,
     origin: &'a Origin,
+    /// Its document, if a Blueprint has settled what unquoted words in that mean.
+    settled: Option<Box<ResourceDocument>>,
 }
 
 impl Fleet {
     pub(super) fn apply(
         &mut self,
-        documents: Vec<Submitted>,
+        documents: &[Submitted],
         dry_run: bool,
-        requester: &str,
-    ) -> Result<Reply, Refusal> {
-        let mut intake = Intake::default();
-        for submitted in &documents {
+        author: Author,
+    ) -> Result<Vec<Applied>, Refusal> {
+        let (mut intake, last_uid) = self.stage(documents, author, Intake::default())?;
+        let results = documents.iter().map(|it| self.outcome(&it.document, &intake, dry_run));
+        let results = results.collect();
+        if !dry_run {
+            let merged = self.tie_together(&mut intake.resources);
+            self.take(intake, last_uid);
+            if let Some((id, resources)) = merged {
+                self.join_handover(id, resources);
+            }
+        }
+        Ok(results)
+    }
+
+    /// Checks an apply that would follow those in `catalog`, and adds its Secrets and Blueprints to that.
+    pub(super) fn propose(
+        &self,
+        documents: &[Submitted],
+        author: Author,
+        catalog: &mut Catalog,
+    ) -> Result<Vec<(Applied, Option<Proposal>)>, Refusal> {
+        let Catalog { blueprints, secrets } = catalog.clone();
+        let earlier = Intake { blueprints, secrets, ..Intake::default() };
+        let (intake, _) = self.stage(documents, author, earlier)?;
+        let propose = |submitted: &Submitted| {
+            let applied = self.outcome(&submitted.document, &intake, true);
+            let Document::Resource(document) = &submitted.document else { return (applied, None) };
+            let StagedResource { blank, staged, uid, settled, .. } = &intake.resources[&applied.name];
+            let proposal = Proposal {
+                stored: blank.is_none().then_some(*uid),
+                document: settled.as_deref().unwrap_or(document).clone(),
+                resolved: staged.spec.resolved.clone(),
+                upload: staged.spec.stored.upload.clone(),
+                may_store_blueprints: author.may_store_blueprints,
+            };
+            (applied, Some(proposal))
+        };
+        let proposed = documents.iter().map(propose).collect();
+        *catalog = Catalog { blueprints: intake.blueprints, secrets: intake.secrets };
+        Ok(proposed)
+    }
+
+    /// Adds the documents to `intake`, and gives the last uid that they take.
+    fn stage<'a>(
+        &self,
+        documents: &'a [Submitted],
+        author: Author,
+        mut intake: Intake<'a>,
+    ) -> Result<(Intake<'a>, Uid), Refusal> {
+        let requester = author.requester.name.as_str();
+        for submitted in documents {
             match &submitted.document {
                 Document::Blueprint(document) => {
                     self.stage_blueprint(document, submitted, &mut intake)
@@ -65,9 +116,9 @@ impl Fleet {
             }
         }
         let mut last_uid = self.counters.last_uid;
-        for submitted in &documents {
+        for submitted in documents {
             if let Document::Resource(document) = &submitted.document {
-                self.stage_resource(document, submitted, requester, &mut last_uid, &mut intake)?;
+                self.stage_resource(document, submitted, author, &mut last_uid, &mut intake)?;
             }
         }
         intake.problems.extend(self.check_renames(&intake.resources));
@@ -76,17 +127,7 @@ impl Fleet {
         if !intake.problems.is_empty() {
             return Err(Refusal::Documents(intake.problems));
         }
-        let results =
-            documents.iter().map(|submitted| self.outcome(&submitted.document, &intake, dry_run));
-        let reply = Reply::Applied(results.collect());
-        if !dry_run {
-            let merged = self.tie_together(&mut intake.resources);
-            self.take(intake, last_uid);
-            if let Some((id, resources)) = merged {
-                self.join_handover(id, resources);
-            }
-        }
-        Ok(reply)
+        Ok((intake, last_uid))
     }
 
     fn stage_blueprint(
@@ -141,7 +182,7 @@ impl Fleet {
         &self,
         document: &ResourceDocument,
         submitted: &'a Submitted,
-        requester: &str,
+        author: Author,
         last_uid: &mut Uid,
         intake: &mut Intake<'a>,
     ) -> Result<(), Refusal> {
@@ -168,6 +209,7 @@ impl Fleet {
                 .problems
                 .extend(errors.into_iter().map(|it| origin.problem(&it.field, it.message)));
         }
+        let settled = matches!(document, Cow::Owned(_)).then(|| Box::new((*document).clone()));
         let document = &*document;
         let resolved =
             match resolve(&document.spec, blueprint.map(|blueprint| &blueprint.document.spec)) {
@@ -198,7 +240,7 @@ impl Fleet {
             ));
         }
         let (blank, staged) = match stored {
-            Some(stored) => (None, Staged::new(stored, document, resolved, upload, requester)),
+            Some(stored) => (None, Staged::new(stored, document, resolved, upload, author)),
             None => {
                 last_uid.0 += 1;
                 let blank = Box::new(Resource::blank(
@@ -206,10 +248,12 @@ impl Fleet {
                     &document.metadata,
                     self.dispatcher.calendar(),
                 ));
-                let staged = Staged::new(&blank, document, resolved, upload, requester);
+                let staged = Staged::new(&blank, document, resolved, upload, author);
                 (Some(blank), staged)
             }
         };
+        let specs = stored.map(Resource::current).into_iter().chain([&staged.spec]);
+        specs.flat_map(|it| it.child_namespaces()).try_for_each(|it| author.requester.check(it))?;
         let errors = stored
             .map(|stored| planner::check_ownership(stored.view(), &staged.spec))
             .unwrap_or_default();
@@ -221,7 +265,7 @@ impl Fleet {
             document.metadata.previous_name.as_ref().map(|it| Name::new(&name.namespace, it));
         intake.resources.insert(
             name,
-            StagedResource { uid, previous, blank, staged: Box::new(staged), origin },
+            StagedResource { uid, previous, blank, staged: Box::new(staged), origin, settled },
         );
         Ok(())
     }

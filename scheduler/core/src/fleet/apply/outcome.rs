@@ -5,8 +5,8 @@ use windlass_spec::{BlueprintDocument, Document};
 
 use super::{Intake, StagedResource};
 use crate::{
-    fleet::{Fleet, diff::field_changes},
-    model::{Applied, Blueprint, Edit, FieldChange, MASK, Name, Secret, named_by},
+    fleet::Fleet,
+    model::{Applied, Blueprint, Edit, FieldChange, MASK, Name, Secret, field_changes, named_by},
 };
 
 impl Fleet {

@@ -16,7 +16,7 @@ const FIELD: &str = "metadata.previousName";
 
 impl Fleet {
     /// The stored resource that a document speaks of: by its name, or else by its previous one.
-    pub(super) fn stored_for(&self, metadata: &Metadata) -> Result<&Resource, Refusal> {
+    pub(in crate::fleet) fn stored_for(&self, metadata: &Metadata) -> Result<&Resource, Refusal> {
         let named = |name| self.resource(&Name::new(&metadata.namespace, name));
         named(&metadata.name).or_else(|missing| {
             metadata.previous_name.as_ref().and_then(|name| named(name).ok()).ok_or(missing)

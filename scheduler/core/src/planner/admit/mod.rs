@@ -6,6 +6,7 @@
 mod wording;
 
 use super::{
+    children::{UnreadyChildren, awaited_by_run},
     group::{group_counts, own_slot, passes_halt},
     input::{Input, ResourceView},
     upstream::{Obstacle, obstacles, worst_obstacle},
@@ -51,6 +52,7 @@ enum Gate {
     DependencyOutputs,
     Upstream,
     Dependants,
+    Children,
     Handover,
     GroupHalt,
     GroupLimit,
@@ -65,7 +67,7 @@ impl Intent {
         match self {
             Self::Apply           => &[Source, Run, Restore, Suspension, Dependencies, GroupHalt, GroupLimit, DriftScan],
             Self::Supersede       => &[             Restore, Suspension],
-            Self::ContinueApply   => &[                      Suspension, DependenciesAgain, GroupHalt],
+            Self::ContinueApply   => &[                      Suspension, DependenciesAgain, GroupHalt, Children],
             Self::ContinueRemoval => &[Source,               Suspension, Handover, Upstream],
             Self::ContinueOther   => &[                      Suspension, Upstream],
             Self::Manual          => &[Source, Run, Restore, Suspension, DependencyOutputs, Upstream, DriftScan],
@@ -90,6 +92,8 @@ pub(crate) enum Blocker {
     Dependency(String, Option<Readiness>),
     /// Those that depend on it are being deleted too, and go first.
     Dependants(Readiness),
+    /// Children that an earlier task of the run has applied are not Ready.
+    Children(UnreadyChildren),
     /// Another resource of the same apply or commit may yet take over what is to be removed.
     Handover,
     /// `fixing` says that a member that has failed is running again, and so may lift the halt.
@@ -139,6 +143,7 @@ impl Gate {
                 Self::Dependencies.blocker(input)
             }
             Self::Dependants => input.external.dependants.map(Blocker::Dependants),
+            Self::Children => awaited_by_run(input).map(Blocker::Children),
             Self::Handover => input.external.handover.as_ref().map(|_| Blocker::Handover),
             Self::GroupHalt => {
                 let counts = group_counts(input);

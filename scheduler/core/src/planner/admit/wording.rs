@@ -16,6 +16,10 @@ impl Blocker {
         let group = resource.spec.group().unwrap_or_default();
         let (reason, message, activity) = match self {
             Self::Source => return source_finding(resource),
+            Self::Children(children) => {
+                let (finding, activity) = children.finding();
+                return (finding, if activity == Working { Working } else { Blocked });
+            }
             Self::Run => (
                 "Progressing",
                 format!("waiting for run {} to end", resource.history.latest_number()),
@@ -74,6 +78,7 @@ impl Blocker {
             | Self::Restored
             | Self::Suspended
             | Self::Dependants(_)
+            | Self::Children(_)
             | Self::Handover
             | Self::GroupHalted { .. }
             | Self::GroupFull { .. }
@@ -93,6 +98,7 @@ impl Blocker {
             | Self::Restored
             | Self::Dependency(..)
             | Self::Dependants(_)
+            | Self::Children(_)
             | Self::Handover
             | Self::GroupFull { .. }
             | Self::DriftScan => None,

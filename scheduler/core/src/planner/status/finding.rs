@@ -6,6 +6,7 @@ use crate::model::Truth;
 pub const REASONS: &[&str] = &[
     "AppliedSucceed",
     "Cancelled",
+    "ChildNotReady",
     "DeleteFailed",
     "Deleting",
     "DependencyNotReady",

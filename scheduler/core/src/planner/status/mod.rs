@@ -16,6 +16,7 @@ pub(super) use self::{
 };
 use super::{
     admit::{Blocker, recheck},
+    children,
     choose::has_change,
     input::{Handover, Input, ResourceView},
 };
@@ -39,7 +40,7 @@ pub(crate) fn status(
     let (history, applying) = (resource.history, resource.history.applying());
     let hold = history.active().filter(|run| run.is_stopped_by_hold()).and_then(|_| recheck(input));
     let awaited = if applying.is_some() { hold.as_ref() } else { blocker };
-    let (mut ready, own_activity) = match awaited {
+    let (mut ready, mut own_activity) = match awaited {
         _ if resource.is_deleting() => deletion_finding(resource, blocker),
         Some(blocker) => blocker.finding(resource),
         None => match ready_finding(resource) {
@@ -50,6 +51,15 @@ pub(crate) fn status(
     if ready.status == Truth::True && matches!(awaited, Some(Blocker::Source)) && has_change(input)
     {
         ready = Finding::progressing("a change waits until the git source has been fetched again");
+    }
+    if ready.status == Truth::True
+        && let Some(children) = children::unready(input)
+    {
+        let (finding, activity) = children.finding();
+        ready = finding;
+        if own_activity == Activity::Settled {
+            own_activity = activity;
+        }
     }
     if let Some(conflict) = conflict {
         match ready.status {

@@ -15,7 +15,7 @@ use crate::{
     health::{CheckRecord, CheckState},
     inventory::{Fault, ItemRecord},
     model::{
-        Activity, Cause, Condition, ConditionType, Digest, Generation, GroupSlot, ObjectState,
+        Activity, Cause, CommitLog, ParentLink, Uid, Condition, ConditionType, Digest, Generation, GroupSlot, ObjectState,
         Observation, Outputs, Readiness, RunNumber, RunState, RunnerId, Snapshot, Status, Time,
         Truth, Verb,
     },
@@ -40,6 +40,8 @@ stored_as! {
     RetryRequest: RetryRequestDef,
     Inputs: InputsDef,
     Snapshot: SnapshotDef,
+    CommitLog: CommitLogDef,
+    ParentLink: ParentLinkDef,
     Status: StatusDef,
     Activity: ActivityDef,
     Readiness: ReadinessDef,
@@ -208,6 +210,31 @@ struct SnapshotDef {
     digest: Digest,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     commit: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    log: Option<Arc<CommitLog>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "CommitLog")]
+struct CommitLogDef {
+    author: String,
+    subject: String,
+    ancestors: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ParentLink")]
+struct ParentLinkDef {
+    parent: Uid,
+    item: String,
+    document: Digest,
+    #[serde(default, skip_serializing_if = "is_default")]
+    operation: Option<Digest>,
+    changed: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    dropped: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    edited: bool,
 }
 
 #[derive(Serialize, Deserialize)]

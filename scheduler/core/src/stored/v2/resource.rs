@@ -15,7 +15,7 @@ use crate::{
     history::{Deviations, History, HistoryRecord},
     inventory::ItemRecord,
     model::{
-        Damaged, Generation, GroupSlot, HandoverId, Key, Record, RunNumber, Snapshot, Status, Time,
+        Damaged, Generation, GroupSlot, HandoverId, Key, Name, ParentLink, Record, RunNumber, Snapshot, Status, Time,
         Uid,
     },
     planner::ResourceView,
@@ -62,6 +62,12 @@ struct Fields<'a> {
     author: Cow<'a, str>,
     #[serde(default, skip_serializing_if = "is_default")]
     handover: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    parent: Option<Cow<'a, ParentLink>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    missing_children: Cow<'a, BTreeSet<(String, Name)>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    may_store_blueprints: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     held: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -132,6 +138,9 @@ pub(crate) fn resource_record(
         generation: declaration.generation,
         author: Cow::Borrowed(&declaration.author),
         handover: declaration.handover.map(|id| id.0),
+        parent: declaration.parent.as_deref().map(Cow::Borrowed),
+        missing_children: Cow::Borrowed(&declaration.missing_children),
+        may_store_blueprints: declaration.may_store_blueprints,
         held: requests.suspended,
         git: Git {
             resolved: source.resolved().map(Cow::Borrowed),
@@ -226,6 +235,9 @@ impl LoadedResource {
                 generation: it.generation,
                 author: it.author.into_owned(),
                 handover: it.handover.map(HandoverId),
+                parent: it.parent.map(|link| Box::new(link.into_owned())),
+                missing_children: it.missing_children.into_owned(),
+                may_store_blueprints: it.may_store_blueprints,
             },
             requests: Requests::load(RequestsRecord {
                 suspended: it.held,
