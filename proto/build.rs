@@ -2,12 +2,14 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 11] = [
+const FILES: [&str; 13] = [
     "access",
     "admin",
     "blobs",
     "blueprints",
+    "children",
     "inventory",
+    "previews",
     "resources",
     "runners",
     "runs",
@@ -17,14 +19,16 @@ const FILES: [&str; 11] = [
 ];
 
 /// Messages that may hold a Secret's value. `redacted.rs` gives them their `Debug`.
-const REDACTED: [&str; 9] = [
+const REDACTED: [&str; 11] = [
     "ApplyRequest",
     "Assignment",
     "AttemptResult.Done",
+    "AttemptResult.Previewed",
     "Checkpoint",
     "CreateTokenRequest",
     "CreateTokenResponse",
     "DiffRequest",
+    "PreviewRequest",
     "ResolveSource",
     "StartCheck",
 ];

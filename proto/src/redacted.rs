@@ -18,10 +18,12 @@ redacted!(
     v1::ApplyRequest,
     v1::Assignment,
     v1::attempt_result::Done,
+    v1::attempt_result::Previewed,
     v1::Checkpoint,
     v1::CreateTokenRequest,
     v1::CreateTokenResponse,
     v1::DiffRequest,
+    v1::PreviewRequest,
     v1::ResolveSource,
     v1::StartCheck
 );

@@ -43,3 +43,7 @@ pub const TEMPLATE_DEPTH: usize = 30;
 pub const PROBLEMS: usize = 200;
 /// Parents above a resource.
 pub const NESTING: usize = 5;
+/// The earlier commits that a git source is known to contain, for a wait on one of them.
+pub const ANCESTORS: usize = 100;
+/// How many digits of each are kept.
+pub const ANCESTOR_DIGITS: usize = 12;

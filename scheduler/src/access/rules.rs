@@ -25,8 +25,11 @@ const RULES: &[(&str, &[Role])] = &[
     ("windlass.v1.Blobs/Download", &[Admin, Runner]),
     ("windlass.v1.Blobs/FindMissing", &[Admin, Runner]),
     ("windlass.v1.Blobs/Upload", &[Admin, Runner]),
-    ("windlass.v1.Blueprints/Get", &[Viewer]),
+    // A `Manifests` task packs a child's source by the tasks of its Blueprint.
+    ("windlass.v1.Blueprints/Get", &[Viewer, Runner]),
     ("windlass.v1.Blueprints/List", &[Viewer]),
+    // It runs the caller's code with the namespace's Secrets.
+    ("windlass.v1.Previews/Preview", &[Admin]),
     ("windlass.v1.Resources/Apply", &[Admin]),
     ("windlass.v1.Resources/Delete", &[Admin]),
     // It tells whether a Secret has a guessed value.
@@ -59,6 +62,9 @@ const RULES: &[(&str, &[Role])] = &[
     (REVOKE, &[Admin]),
     ("windlass.v1.Tokens/WhoAmI", &[Viewer, Runner]),
     ("windlass.v1.Work/Attach", &[Runner]),
+    ("windlass.v1.WorkChildren/Apply", &[Runner]),
+    ("windlass.v1.WorkChildren/Inspect", &[Runner]),
+    ("windlass.v1.WorkChildren/Remove", &[Runner]),
     ("windlass.v1.WorkStates/Open", &[Runner]),
     ("windlass.v1.WorkStates/Write", &[Runner]),
 ];

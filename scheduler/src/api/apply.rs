@@ -1,7 +1,7 @@
-//! `Resources.Apply` and `Resources.Diff`.
+//! `Resources.Apply`, and what other calls share with it.
 
 use tonic::Status;
-use windlass_core::{Action, Applied, Edit, Reply};
+use windlass_core::{Action, Applied, Edit, FieldChange, Reply, Submitted};
 use windlass_proto::{
     json::to_value,
     v1::{self, apply_result},
@@ -22,15 +22,8 @@ pub(super) async fn apply(
     };
     let (id, documents) = blocking(&api.parsers, read).await??;
 
-    let uploads = documents.iter().filter_map(|it| Some(it.upload.as_ref()?.to_string()));
-    let uploads: Vec<_> = uploads.collect();
-    if !dry_run
-        && !uploads.is_empty()
-        && let Some(digest) = api.missing_blobs(caller, uploads).await?.first()
-    {
-        return Err(Status::failed_precondition(format!(
-            "the source {digest} is not stored; upload it with Blobs.Upload, then apply again"
-        )));
+    if !dry_run {
+        check_uploads(api, caller, &documents).await?;
     }
     match api.act(caller, id, Action::Apply { documents, dry_run }).await? {
         Reply::Applied(applied) => Ok(applied.into_iter().map(result).collect()),
@@ -38,17 +31,34 @@ pub(super) async fn apply(
     }
 }
 
-fn result(applied: Applied) -> v1::ApplyResult {
+/// Refuses a source that is not stored, or whose content the caller has not shown that it has.
+pub(super) async fn check_uploads(api: &Api, caller: &Caller, documents: &[Submitted]) -> Result<(), Status> {
+    let uploads = documents.iter().filter_map(|it| Some(it.upload.as_ref()?.to_string()));
+    let uploads: Vec<_> = uploads.collect();
+    if !uploads.is_empty()
+        && let Some(digest) = api.missing_blobs(caller, uploads).await?.first()
+    {
+        return Err(Status::failed_precondition(format!(
+            "the source {digest} is not stored; upload it with Blobs.Upload, then apply again"
+        )));
+    }
+    Ok(())
+}
+
+pub(super) fn field_change(change: FieldChange) -> v1::FieldChange {
+    v1::FieldChange {
+        path: change.path,
+        before: change.before.as_ref().map(to_value),
+        after: change.after.as_ref().map(to_value),
+    }
+}
+
+pub(super) fn result(applied: Applied) -> v1::ApplyResult {
     let action = match applied.edit {
         Edit::Created => apply_result::Action::Created,
         Edit::Updated => apply_result::Action::Updated,
         Edit::Unchanged => apply_result::Action::Unchanged,
     };
-    let changes = applied.changes.into_iter().map(|change| v1::FieldChange {
-        path: change.path,
-        before: change.before.as_ref().map(to_value),
-        after: change.after.as_ref().map(to_value),
-    });
     v1::ApplyResult {
         kind: applied.kind,
         namespace: applied.name.namespace,
@@ -57,6 +67,7 @@ fn result(applied: Applied) -> v1::ApplyResult {
         generation: applied.generation.unwrap_or_default().0,
         plans: applied.plans,
         reason: applied.reason,
-        changes: changes.collect(),
+        changes: applied.changes.into_iter().map(field_change).collect(),
+        error: String::new(),
     }
 }

@@ -45,7 +45,7 @@ pub(super) async fn list(
             if drafts.len() == size || bytes >= PAGE_BYTES {
                 return Ok((drafts, true));
             }
-            let draft = Draft::new(resource, omit);
+            let draft = Draft::new(&view.fleet, resource, omit);
             bytes += draft.size();
             drafts.push(draft);
         }

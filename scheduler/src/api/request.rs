@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use prost::Message;
 use ring::hmac;
 use tonic::Status;
-use windlass_core::{Action, Command, Reply, RequestId, RunNumber};
+use windlass_core::{Action, AttemptId, MalformedId, Command, Reply, RequestId, RunNumber};
 use windlass_proto::v1;
 use windlass_spec::{DEFAULT_NAMESPACE, Operation, Selector};
 
@@ -75,6 +75,10 @@ pub(super) fn identifier<'a>(field: &str, id: &'a str) -> Result<&'a str, Status
         return Err(invalid(field, format!("is over the limit of {ID_BYTES} bytes")));
     }
     Ok(id)
+}
+
+pub(super) fn attempt(id: &str) -> Result<AttemptId, Status> {
+    id.parse().map_err(|error: MalformedId| invalid("attempt_id", error.to_string()))
 }
 
 pub(super) fn reason(text: String) -> Result<String, Status> {

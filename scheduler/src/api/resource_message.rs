@@ -3,7 +3,7 @@
 use prost::Message;
 use serde_json::Value;
 use tonic::Status;
-use windlass_core::{Activity, ItemStatus, ObjectState, Resource, StoredSpec};
+use windlass_core::{Activity, Fleet, ItemStatus, ObjectState, Resource, StoredSpec};
 use windlass_proto::{json::to_struct, v1};
 use windlass_spec::{API_VERSION, BlueprintRef, Disposal, Drift, ResourceSpec};
 
@@ -28,7 +28,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub fn new(resource: &Resource, omit: Omit) -> Self {
+    pub fn new(fleet: &Fleet, resource: &Resource, omit: Omit) -> Self {
         let operation = resource.operation().map(|operation| v1::Operation {
             retry_posthook: operation.retry_posthook.clone().unwrap_or_default(),
             id: operation.id.clone().unwrap_or_default(),
@@ -38,7 +38,7 @@ impl Draft {
                 metadata: Some(metadata(resource)),
                 spec: None,
                 operation,
-                status: Some(status(resource, omit)),
+                status: Some(status(fleet, resource, omit)),
                 api_version: API_VERSION.to_owned(),
                 kind: "Resource".to_owned(),
             },
@@ -93,7 +93,7 @@ fn metadata(resource: &Resource) -> v1::Metadata {
     }
 }
 
-fn status(resource: &Resource, omit: Omit) -> v1::ResourceStatus {
+fn status(fleet: &Fleet, resource: &Resource, omit: Omit) -> v1::ResourceStatus {
     let status = resource.status();
     let conditions = status.conditions.iter().map(|condition| v1::Condition {
         r#type: words::condition(condition.kind).to_owned(),
@@ -138,6 +138,8 @@ fn status(resource: &Resource, omit: Omit) -> v1::ResourceStatus {
         source: resource.source().map(|source| v1::SourceStatus {
             digest: source.digest.to_string(),
             commit: source.commit.clone().unwrap_or_default(),
+            author: resource.commit_log().map(|it| it.author.clone()).unwrap_or_default(),
+            subject: resource.commit_log().map(|it| it.subject.clone()).unwrap_or_default(),
         }),
         notice: resource.notice().to_owned(),
         inventory: resource.inventory().into_iter().map(entry).collect(),
@@ -159,6 +161,7 @@ fn status(resource: &Resource, omit: Omit) -> v1::ResourceStatus {
         applied_blueprint,
         applied_blueprint_version,
         drift: drift.into(),
+        owner: (resource.parent().and_then(|uid| fleet.by_uid(uid))).map(|it| it.name().to_string()).unwrap_or_default(),
     }
 }
 

@@ -143,7 +143,7 @@ impl Watcher {
             if self.covers(&metadata.namespace, &metadata.name)
                 && self.selector.matches(&metadata.labels)
             {
-                let draft = Draft::new(resource, self.omit);
+                let draft = Draft::new(&view.fleet, resource, self.omit);
                 bytes += draft.size();
                 round.drafts.push(draft);
                 self.shown.insert(uid);

@@ -5,7 +5,7 @@ use windlass_core::{Action, Name, Patch, Reply, RequestId, Role};
 use windlass_proto::v1::{self, resources_server::Resources};
 
 use super::{
-    Api, apply, list,
+    Api, apply, list, previews,
     request::{self, given},
     resource_message::{Draft, Omit},
     resource_wait, resource_watch,
@@ -32,18 +32,7 @@ impl Resources for Api {
         request: Request<v1::DiffRequest>,
     ) -> Result<Response<v1::DiffResponse>, Status> {
         let (caller, it) = access::open(request)?;
-        let v1::DiffRequest { manifest, resources, files, sources, params, namespace } = it;
-        let dry_run = v1::ApplyRequest {
-            manifest,
-            resources,
-            files,
-            sources,
-            params,
-            namespace,
-            validate_only: true,
-            request_id: String::new(),
-        };
-        let results = apply::apply(self, &caller, dry_run).await?;
+        let results = previews::diff(self, caller, it).await?;
         Ok(Response::new(v1::DiffResponse { results }))
     }
 
@@ -84,8 +73,8 @@ impl Resources for Api {
         // The gate guards only an answer that has begun.
         tokio::select! {
             biased;
-            ended = caller.end(self.engine.clock) => Err(ended),
-            ready = resource_wait::wait(self, name, it.omit_spec) => ready.map(Response::new),
+            ended = caller.clone().end(self.engine.clock) => Err(ended),
+            ready = resource_wait::wait(self, &caller, name, &it) => ready.map(Response::new),
         }
     }
 
@@ -212,5 +201,5 @@ impl Api {
 
 fn draft(view: &View, name: &Name) -> Result<Draft, Status> {
     let resource = view.fleet.resource(name).map_err(refusal::from_core)?;
-    Ok(Draft::new(resource, Omit::default()))
+    Ok(Draft::new(&view.fleet, resource, Omit::default()))
 }

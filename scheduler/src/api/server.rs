@@ -10,7 +10,7 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 use windlass_proto::{
     DESCRIPTORS, MAX_MESSAGE_BYTES,
     v1::{
-        admin_server, audit_server, blobs_server, blueprints_server, resources_server,
+        admin_server, audit_server, blobs_server, blueprints_server, previews_server, work_children_server, resources_server,
         runners_server, runs_server, secrets_server, states_server, tokens_server, work_server,
         work_states_server,
     },
@@ -26,18 +26,20 @@ use crate::{
 };
 
 /// What health checks may ask about; the first is the server as a whole.
-const SERVICES: [&str; 13] = [
+const SERVICES: [&str; 15] = [
     "",
     admin_server::SERVICE_NAME,
     audit_server::SERVICE_NAME,
     blobs_server::SERVICE_NAME,
     blueprints_server::SERVICE_NAME,
+    previews_server::SERVICE_NAME,
     resources_server::SERVICE_NAME,
     runners_server::SERVICE_NAME,
     runs_server::SERVICE_NAME,
     secrets_server::SERVICE_NAME,
     states_server::SERVICE_NAME,
     tokens_server::SERVICE_NAME,
+    work_children_server::SERVICE_NAME,
     work_server::SERVICE_NAME,
     work_states_server::SERVICE_NAME,
 ];
@@ -82,6 +84,8 @@ impl Listener {
         let api = Api::new(engine.clone(), keyring.clone(), &tokens);
         let resources = resources_server::ResourcesServer::new(api.clone());
         let work = work_server::WorkServer::new(Work::new(engine.clone()));
+        let previews = previews_server::PreviewsServer::new(api.clone());
+        let children = work_children_server::WorkChildrenServer::new(api.clone());
         let router = Server::builder()
             .http2_keepalive_interval(Some(Duration::from_secs(30)))
             .http2_keepalive_timeout(Some(Duration::from_secs(60)))
@@ -91,6 +95,8 @@ impl Listener {
             .add_service(reflection().build_v1alpha()?)
             .add_service(resources.max_decoding_message_size(MAX_MESSAGE_BYTES))
             .add_service(work.max_decoding_message_size(MAX_MESSAGE_BYTES))
+            .add_service(previews.max_decoding_message_size(MAX_MESSAGE_BYTES))
+            .add_service(children.max_decoding_message_size(MAX_MESSAGE_BYTES))
             .add_service(runs_server::RunsServer::new(api.clone()))
             .add_service(runners_server::RunnersServer::new(api.clone()))
             .add_service(secrets_server::SecretsServer::new(api.clone()))

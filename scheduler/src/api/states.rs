@@ -1,7 +1,7 @@
 //! The `States` and `WorkStates` services.
 
 use tonic::{Code, Request, Response, Status};
-use windlass_core::{AttemptId, AuditEvent, Fleet, MalformedId, Name};
+use windlass_core::{AuditEvent, Fleet, Name};
 use windlass_proto::v1::{
     self, state_version, states_server::States, work_states_server::WorkStates,
 };
@@ -88,7 +88,7 @@ impl WorkStates for Api {
         request: Request<v1::OpenStateRequest>,
     ) -> Result<Response<v1::OpenStateResponse>, Status> {
         let (caller, request) = access::open(request)?;
-        let id = attempt(&request.attempt_id)?;
+        let id = request::attempt(&request.attempt_id)?;
         let opened = self.engine.change_states(move |states, fleet, _| {
             caller.check_state_open(fleet, id)?;
             Ok(states.open(fleet, &caller.token.name, id)?)
@@ -103,7 +103,7 @@ impl WorkStates for Api {
     ) -> Result<Response<v1::WriteStateResponse>, Status> {
         let (caller, request) = access::open(request)?;
         let (name, task) = key(&caller, request.key)?;
-        let written = (attempt(&request.attempt_id)?, self.uploaded(&caller, request.file).await?);
+        let written = (request::attempt(&request.attempt_id)?, self.uploaded(&caller, request.file).await?);
         let written = self.engine.change_states(move |states, fleet, now| {
             let name = fleet.current_name(written.0, name);
             caller.check_state_write(fleet, states, (&name, &task), written.0)?;
@@ -154,10 +154,6 @@ fn event(
     let main = history.main().map_or("none".into(), |main| main.number.to_string());
     let detail = format!("task {task}; the main version is {main}");
     (history.roles() != before).then(|| AuditEvent::new(action, "State", name, detail))
-}
-
-fn attempt(id: &str) -> Result<AttemptId, Status> {
-    id.parse().map_err(|error: MalformedId| invalid("attempt_id", error.to_string()))
 }
 
 fn key(caller: &Caller, key: Option<v1::StateKey>) -> Result<(Name, String), Status> {

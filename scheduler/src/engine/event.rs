@@ -2,13 +2,10 @@
 
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tonic::Status;
-use windlass_core::{AttemptId, Command, Fleet, Refusal, Reply, Report, Time};
+use windlass_core::{AttemptId, Command, Refusal, Reply, Report};
 
-use super::{Hello, Session, View};
-use crate::{
-    states::States,
-    store::{BlobWrite, LogWrite},
-};
+use super::{Clock, Hello, Session, View};
+use crate::store::{BlobWrite, LogWrite};
 
 /// Called once a command's batch is committed. Dropping it uncalled tells the caller UNAVAILABLE.
 pub(super) type Answer = Box<dyn FnOnce(&View, Result<Reply, Refusal>) + Send>;
@@ -16,13 +13,13 @@ pub(super) type Answer = Box<dyn FnOnce(&View, Result<Reply, Refusal>) + Send>;
 /// Called between batches, and so on committed state.
 pub(super) type Read = Box<dyn FnOnce(&mut View) + Send>;
 
-/// Changes the states, and gives what to call once that is committed.
-pub(super) type StateChange = Box<dyn FnOnce(&mut States, &mut Fleet, Time) -> Read + Send>;
+/// Changes the view, and gives what to call once that is committed.
+pub(super) type Change = Box<dyn FnOnce(&mut View, Clock) -> Read + Send>;
 
 pub(super) enum Event {
     Command(Box<Command>, Answer),
     Read(Read),
-    States(StateChange),
+    Change(Change),
     Runner(Session, RunnerEvent),
     Upload(Upload),
     /// These blobs were asked about, and so stay for another hour.

@@ -11,6 +11,7 @@ mod event;
 mod feeds;
 mod history;
 mod inbox;
+mod previews;
 mod rotation;
 mod streams;
 mod supervisor;
@@ -118,9 +119,22 @@ impl Engine {
         &self,
         change: impl FnOnce(&mut States, &mut Fleet, Time) -> Result<T, Status> + Send + 'static,
     ) -> Result<T, Status> {
+        self.change(|view, clock| {
+            let outcome = change(&mut view.states, &mut view.fleet, clock.calendar());
+            view.states.report_conflicts(&mut view.fleet);
+            outcome
+        })
+        .await
+    }
+
+    /// Calls `change` between the fleet's events, and answers once what it did is committed.
+    pub async fn change<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut View, Clock) -> Result<T, Status> + Send + 'static,
+    ) -> Result<T, Status> {
         let (done, answer) = oneshot::channel();
-        self.send(Event::States(Box::new(move |states, fleet, now| {
-            let outcome = change(states, fleet, now);
+        self.send(Event::Change(Box::new(move |view, clock| {
+            let outcome = change(view, clock);
             Box::new(move |_| drop(done.send(outcome)))
         })));
         self.answer(answer).await

@@ -152,12 +152,7 @@ impl Term {
                 self.pending.answers.push((answer, reply));
             }
             Event::Read(read) => self.pending.reads.push(read),
-            Event::States(change) => {
-                let answer =
-                    change(&mut self.view.states, &mut self.view.fleet, self.clock.calendar());
-                self.view.states.report_conflicts(&mut self.view.fleet);
-                self.pending.reads.push(answer);
-            }
+            Event::Change(change) => self.pending.reads.push(change(&mut self.view, self.clock)),
             Event::Runner(session, said) => self.hear(now, session, said),
             Event::Upload(upload) => self.backlog.push_upload(upload),
             Event::Touch(digests) => self.view.blobs.touch(digests, now, &mut self.batch),
@@ -224,6 +219,7 @@ impl Term {
         now: Time,
     ) -> Result<(), StoreError> {
         self.view.fleet.set_clock_skew(self.clock.skew());
+        self.view.previews.cancel_abandoned(&mut self.view.fleet);
         let mut decisions = self.view.fleet.decide(now);
         let mut batch = mem::take(&mut self.batch);
         batch.changes = mem::take(&mut decisions.changes);
@@ -258,6 +254,7 @@ impl Term {
             session.send(order);
         }
         self.sessions.send(mem::take(&mut decisions.effects));
+        self.view.previews.publish(mem::take(&mut decisions.previews));
         self.view.publish(&decisions, &batch, pending.progress);
         self.backlog.acknowledge();
         for (answer, reply) in pending.answers {

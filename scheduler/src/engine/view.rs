@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use windlass_core::{AttemptId, Decisions, Fleet, Time};
 
-use super::{blobs::Blobs, feeds::Feeds, history::History};
+use super::{blobs::Blobs, feeds::Feeds, history::History, previews::PreviewCallers};
 use crate::{states::States, store::Batch};
 
 /// The fleet, and what the engine keeps beside it. Dropping it ends every watch.
@@ -13,6 +13,7 @@ pub(crate) struct View {
     pub states: States,
     pub history: History,
     pub feeds: Feeds,
+    pub previews: PreviewCallers,
     /// When the fleet was loaded. Runners could deliver nothing just before.
     pub loaded: Time,
     pub(super) blobs: Blobs,
@@ -29,6 +30,7 @@ impl View {
         Self {
             history: History::new(&fleet),
             feeds: Feeds::default(),
+            previews: PreviewCallers::default(),
             loaded: now,
             // Runners come back first: the results that they hold may name artifacts.
             blobs: Blobs::new(blobs, now + lease + lease),

@@ -3,6 +3,7 @@
 mod claims;
 mod intake;
 mod orders;
+mod predictions;
 mod reports;
 
 use std::{sync::Arc, time::Duration};

@@ -45,12 +45,14 @@ fn effect(effect: Effect) -> Result<Body, Status> {
             continuous: check.continuous,
         }),
         Effect::StopCheck(job) => Body::StopCheck(v1::StopCheck { check_id: job.to_string() }),
-        Effect::ResolveSource { job, git, credentials } => Body::ResolveSource(v1::ResolveSource {
+        Effect::ResolveSource { job, order } => Body::ResolveSource(v1::ResolveSource {
             resolution_id: job.to_string(),
-            url: git.url,
-            r#ref: git.reference.unwrap_or_default(),
-            path: git.path.unwrap_or_default(),
-            credentials,
+            url: order.git.url,
+            r#ref: order.git.reference.unwrap_or_default(),
+            path: order.git.path.unwrap_or_default(),
+            credentials: order.credentials,
+            keeps_secrets: order.keeps_secrets,
+            merge: order.merge.unwrap_or_default(),
         }),
         Effect::Detach => {
             return Err(Status::unavailable(
@@ -61,6 +63,11 @@ fn effect(effect: Effect) -> Result<Body, Status> {
 }
 
 fn assignment(it: Assignment) -> v1::Assignment {
+    let verb = match (it.preview, it.task.verb) {
+        (Some(_), Verb::Destroy) => v1::Verb::PreviewDestroy,
+        (Some(_), _) => v1::Verb::Preview,
+        (None, own) => verb(own),
+    };
     v1::Assignment {
         attempt_id: it.id.to_string(),
         namespace: it.resource.namespace,
@@ -82,7 +89,8 @@ fn assignment(it: Assignment) -> v1::Assignment {
         sensitive_outputs: it.sensitive_outputs,
         checkpoint: it.checkpoint.into(),
         checksum: it.checksum.0,
-        verb: verb(it.task.verb).into(),
+        verb: verb.into(),
+        outputs_are_open: it.preview.is_some_and(|it| it.outputs_are_open),
         deleted_parts: it.deleted_parts,
         known_outputs_json: match it.known_outputs {
             known if known.is_empty() => String::new(),

@@ -5,12 +5,13 @@ use std::{num::NonZeroU64, time::Duration};
 use prost::Message;
 use serde_json::Value;
 use windlass_core::{
-    Digest, Ending, Failure, MalformedId, ObjectState, Observation, Profile, Report, RunnerId,
+    CommitLog, Digest, Ending, Failure, MalformedId, ObjectState, Observation, Profile, Report, RunnerId,
     Snapshot, Token,
 };
 use windlass_proto::v1::{self, attempt_result::Outcome, check_report::Verdict};
 use windlass_spec::{GIT_CAPABILITY, JsonMap, limits};
 
+use super::predictions::prediction;
 use crate::{
     digest,
     engine::Hello,
@@ -19,6 +20,8 @@ use crate::{
 
 /// Of a message for people. It ends up in conditions, and so in every list of resources.
 const MESSAGE_BYTES: usize = 16 << 10;
+/// Of a commit's author, and of its subject.
+const LINE_CHARS: usize = 200;
 
 /// A message that no runner should send.
 #[derive(Debug, thiserror::Error)]
@@ -101,6 +104,7 @@ fn ending(result: v1::AttemptResult) -> Result<Ending, Malformed> {
             message: clip(proposed.message),
             text: proposed.text,
         },
+        Outcome::Previewed(it) => prediction(it).map_or_else(fatal, |it| Ending::Previewed(it.into())),
         Outcome::Cancelled(_) => Ending::Cancelled,
         Outcome::Interrupted(interrupted) if interrupted.unknown => {
             Ending::Unknown(clip(interrupted.message))
@@ -145,7 +149,7 @@ fn observation(observation: v1::Observation) -> Observation {
 }
 
 /// The messages quote nothing, as outputs may be sensitive.
-fn outputs(json: &str) -> Result<JsonMap, String> {
+pub(super) fn outputs(json: &str) -> Result<JsonMap, String> {
     if json.is_empty() {
         return Ok(JsonMap::new());
     }
@@ -206,7 +210,11 @@ pub(super) fn check(check: v1::CheckReport) -> Result<Report, Malformed> {
 }
 
 pub(super) fn source(source: v1::SourceReport) -> Result<Report, Malformed> {
-    let snapshot = |digest: Digest| Snapshot { digest, commit: given(source.commit) };
+    let line = |text: String| text.chars().take(LINE_CHARS).collect();
+    let is_digits = |it: &String| it.len() == limits::ANCESTOR_DIGITS;
+    let ancestors = source.ancestors.into_iter().filter(is_digits).take(limits::ANCESTORS).collect();
+    let log = CommitLog { author: line(source.author), subject: line(source.subject), ancestors };
+    let snapshot = |digest: Digest| Snapshot { digest, commit: given(source.commit), log: Some(log.into()) };
     Ok(Report::Source {
         job: source.resolution_id.parse()?,
         result: match given(source.error) {

@@ -14,7 +14,7 @@ use std::{
     mem,
 };
 
-use windlass_core::{AttemptId, Digest, Fleet, Name, Rename, Resource, Time, Verb};
+use windlass_core::{AttemptId, Digest, Fleet, Name, PreviewAttempt, Rename, Resource, Time, Verb};
 use windlass_spec::{Kind, nearest};
 
 pub(crate) use self::{
@@ -115,13 +115,18 @@ impl States {
         changed
     }
 
-    /// Gives an attempt the main version and, unless it only observes, the lock.
+    /// Gives an attempt the main version and, unless it only observes or previews, the lock.
     pub fn open(
         &mut self,
         fleet: &Fleet,
         token: &str,
         id: AttemptId,
     ) -> Result<Option<File>, StateError> {
+        if let Some(PreviewAttempt { resource, task, .. }) = fleet.preview_attempt(id) {
+            let history = self.edit(fleet, resource, task);
+            check_unforked(history, resource, task)?;
+            return Ok(history.main().map(|main| main.file.clone()));
+        }
         let attempt = fleet.current_attempt(id).ok_or(StateError::Stale)?;
         let (name, task) = (&attempt.resource, &attempt.task);
         let owner = owners(fleet, name).find(|(other, _)| other == task);

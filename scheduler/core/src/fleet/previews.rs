@@ -92,12 +92,16 @@ impl Fleet {
     ) -> Result<(), Refusal> {
         for (applied, proposal) in self.propose(documents, author, &mut preview.catalog)? {
             let name = applied.name.clone();
+            if preview.plans_only {
+                preview.add_other(applied.clone(), None);
+            }
             match proposal {
+                Some(proposal) if preview.plans_only && proposal.resolved.source.as_ref().is_none_or(|it| it.git.is_none()) => {}
                 Some(proposal) => {
                     let change = Change::Applied(proposal.into());
                     preview.add(name, (change, Some(applied)), parent.cloned(), self);
                 }
-                None if applied.edit == Edit::Unchanged => {}
+                None if preview.plans_only || applied.edit == Edit::Unchanged => {}
                 None => {
                     let watchers = self.index.links().secret_watchers(&name);
                     for watcher in watchers.filter_map(|uid| self.index.get(uid)) {

@@ -58,6 +58,11 @@ impl Fleet {
         of_resources.chain(self.blueprints.blobs()).cloned().collect()
     }
 
+    /// A resource's children, and theirs.
+    pub fn descendants(&self, parent: Uid) -> impl Iterator<Item = &Resource> {
+        self.families.descendants(parent).into_iter().filter_map(|uid| self.index.get(uid))
+    }
+
     /// The stored tokens, with those that have ended lately.
     pub fn tokens(&self) -> impl Iterator<Item = &Token> {
         self.tokens.iter()

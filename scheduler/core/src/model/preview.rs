@@ -21,7 +21,7 @@ pub struct PreviewRequest {
     pub pruned: Vec<Name>,
     /// A resource, and a git ref that would be merged into the one that it follows.
     pub branch: Option<(Name, String)>,
-    /// Only say which plans the documents would run, and preview no task.
+    /// Preview no task, and give one result for each document, in order.
     pub plans_only: bool,
 }
 

@@ -38,7 +38,7 @@ pub(crate) struct Preview {
     pub catalog: Catalog,
     /// A ref that would be merged into the one that this spec follows.
     branch: Option<(Arc<Spec>, String)>,
-    plans_only: bool,
+    pub plans_only: bool,
     nodes: BTreeMap<Name, Node>,
     /// Who waits for each node: its dependants as they would be, and its children.
     followers: BTreeMap<Name, BTreeSet<Name>>,
@@ -49,7 +49,7 @@ pub(crate) struct Preview {
     unfinished: usize,
     /// Those of them that wait for a runner.
     busy: BTreeSet<Name>,
-    /// The Secrets and Blueprints that would change.
+    /// The Secrets and Blueprints that would change; with `plans_only`, every document.
     others: Vec<DocumentPreview>,
 }
 
@@ -83,10 +83,10 @@ impl Preview {
         }
     }
 
-    /// Adds a Secret or a Blueprint that would change.
+    /// Adds a document that no runner is needed for.
     pub fn add_other(&mut self, applied: Applied, parent: Option<Name>) {
         let is_same = |it: &Applied| (&it.kind, &it.name, &it.reason) == (&applied.kind, &applied.name, &applied.reason);
-        if !self.others.iter().any(|it| is_same(&it.applied)) {
+        if self.plans_only || !self.others.iter().any(|it| is_same(&it.applied)) {
             self.others.push(DocumentPreview { applied, pruned: None, parent, tasks: Vec::new(), error: None });
         }
     }
@@ -339,7 +339,15 @@ impl Preview {
     }
 
     /// All that would change or run, or of which that cannot be told.
-    pub(super) fn into_results(self) -> Vec<DocumentPreview> {
+    pub(super) fn into_results(mut self) -> Vec<DocumentPreview> {
+        if self.plans_only {
+            for other in self.others.iter_mut().filter(|it| it.applied.kind == "Resource") {
+                if let Some(node) = self.nodes.remove(&other.applied.name) {
+                    *other = node.result;
+                }
+            }
+            return self.others;
+        }
         let mut results: Vec<_> = self.nodes.into_values().map(|node| node.result).collect();
         results.retain(|it| {
             let is_changed = it.applied.edit != Edit::Unchanged || it.pruned.is_some();

@@ -172,8 +172,10 @@ impl Walk {
         match prediction {
             Prediction::Awaits(what) => self.conclude(Outlook::Unknown(what), None),
             Prediction::Known { forecast, outputs } => {
-                let own = self.steps.front().into_iter().flat_map(|(_, task)| &task.sensitive);
-                let outputs = outputs.map(|(values, tainted)| Outputs::new(values, own.chain(&tainted)));
+                let outputs = outputs.map(|(values, tainted)| {
+                    let own = self.steps.front().into_iter().flat_map(|(_, task)| &task.sensitive);
+                    Outputs::new(values, own.chain(&tainted))
+                });
                 self.conclude(Outlook::Forecast(forecast), outputs);
             }
         }

@@ -116,6 +116,15 @@ impl Resource {
         self.resolved_source()?.log.as_deref()
     }
 
+    /// Whether its git ref was last found to contain the commit that starts with these `digits`.
+    /// `None` if it has no git source.
+    pub fn has_commit(&self, digits: &str) -> Option<bool> {
+        self.current().git()?;
+        let own = self.resolved_source().and_then(|it| it.commit.as_ref());
+        let mut all = own.into_iter().chain(self.commit_log().into_iter().flat_map(|it| &it.ancestors));
+        Some(all.any(|it| it.starts_with(digits) || digits.starts_with(it.as_str())))
+    }
+
     pub(crate) fn resolved_source(&self) -> Option<&Snapshot> {
         self.source.resolved()
     }
