@@ -134,11 +134,11 @@ impl Error {
 
 impl From<windlass_manifests::Error> for Error {
     fn from(error: windlass_manifests::Error) -> Self {
-        use windlass_manifests::Error::{Input, NoFiles, Problems, Read};
+        use windlass_manifests::Error::{Input, NoFiles, Problems, Read, Unknown};
         match error {
             Problems(problems) => Self::Manifests(problems),
             NoFiles(_) => Self::Usage(format!("{error}; give -R to search the folders within it")),
-            Input(_) | Read { .. } => Self::Usage(error.to_string()),
+            Input(_) | Unknown(_) | Read { .. } => Self::Usage(error.to_string()),
         }
     }
 }

@@ -18,6 +18,9 @@ pub enum Error {
     /// What is wrong in documents, each at its place.
     #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
     Problems(Vec<Problem>),
+    /// In a preview, a template reads this, which only the apply will tell.
+    #[error("{0} is not known yet")]
+    Unknown(String),
     /// A file or a folder cannot be read.
     #[error("cannot read `{}`: {cause}", path.display())]
     Read {

@@ -25,6 +25,8 @@ pub struct Files {
     pub target: Option<String>,
     /// If the files are Jinja templates, all that they may name.
     pub scope: Option<Value>,
+    /// Set in a preview: whether the scope may lack outputs that are yet to come.
+    pub outputs_are_open: Option<bool>,
     /// Whose files they are.
     pub place: Place,
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use tonic::{Code, Streaming};
 use windlass_proto::v1::{
     admin_client::AdminClient, audit_client::AuditClient, blobs_client::BlobsClient,
-    blueprints_client::BlueprintsClient, resources_client::ResourcesClient,
+    blueprints_client::BlueprintsClient, previews_client::PreviewsClient, resources_client::ResourcesClient,
     runners_client::RunnersClient, runs_client::RunsClient, secrets_client::SecretsClient,
     states_client::StatesClient, tokens_client::TokensClient, *,
 };
@@ -75,6 +75,8 @@ macro_rules! writes {
 impl Client {
     reads! {
         diff = ResourcesClient::diff(DiffRequest) -> DiffResponse;
+        preview = PreviewsClient::preview(PreviewRequest) -> Streaming<PreviewResponse>;
+        wait = ResourcesClient::wait(WaitRequest) -> Resource;
         get_resource = ResourcesClient::get(GetResourceRequest) -> Resource;
         watch = ResourcesClient::watch(WatchResourcesRequest) -> Streaming<WatchResourcesResponse>;
         get_run = RunsClient::get(GetRunRequest) -> Run;

@@ -83,6 +83,7 @@ fn summary(resource: &Resource) -> Vec<Line> {
     table::fields([
         ("Name", metadata.name.into()),
         ("Namespace", metadata.namespace.into()),
+        ("Owner", status.map_or("", |it| &it.owner).into()),
         ("Labels", table::pairs(&metadata.labels)),
         ("Annotations", table::pairs(&metadata.annotations)),
         ("Blueprint", resources::blueprint(resource)),
@@ -91,7 +92,7 @@ fn summary(resource: &Resource) -> Vec<Line> {
         ("Created", time::ago(metadata.create_time).into()),
         ("Deletion asked", time::ago(metadata.delete_time).into()),
         ("Source", source.digest.into()),
-        ("Commit", source.commit.into()),
+        ("Commit", Line::from(source.commit).detail(" by ", &source.author).detail(": ", &source.subject)),
         ("Retrying posthook", operation.retry_posthook.into()),
         ("Notice", status.map_or("", |it| &it.notice).into()),
     ])

@@ -66,7 +66,7 @@ impl Args {
         };
         let is_complete =
             tokio::time::timeout(self.timeout, looking).await.ok().transpose()?.is_some();
-        results.retain(|it| it.action() != Action::Unchanged || drift_of(it, &drifted).is_some());
+        results.retain(|it| is_change(it) || drift_of(it, &drifted).is_some());
         out::read_or_not(match self.output.format {
             Some(format) => format
                 .print_items(results.iter().map(|it| to_json(it, &files, drift_of(it, &drifted)))),
@@ -81,8 +81,16 @@ impl Args {
             )));
             return Ok(Exit::Refused);
         }
+        if results.iter().any(|it| !it.error.is_empty()) {
+            return Ok(Exit::Refused);
+        }
         Ok(if results.is_empty() { Exit::Done } else { Exit::Failed })
     }
+}
+
+/// A new commit is among the `changes` of a document that is itself the same.
+fn is_change(result: &ApplyResult) -> bool {
+    result.action() != Action::Unchanged || !result.changes.is_empty() || !result.error.is_empty()
 }
 
 /// The resources that own something which is amiss.
@@ -93,7 +101,7 @@ fn drift_of<'a>(result: &ApplyResult, drifted: &'a Drifted) -> Option<&'a Resour
 }
 
 fn lines(result: &ApplyResult, files: &FileChanges, drifted: Option<&Resource>) -> Vec<Line> {
-    let changed = (result.action() != Action::Unchanged).then_some(result);
+    let changed = is_change(result).then_some(result);
     let mut lines = changed.map(|it| applied::document(it, Tense::Would)).unwrap_or_default();
     lines.extend(files.lines(result));
     if let Some(resource) = drifted {

@@ -16,10 +16,12 @@ mod deletions;
 mod describe;
 mod dev;
 mod diff;
+mod follow;
 mod get;
 mod import;
 mod logs;
 mod outputs;
+mod preview;
 mod prune;
 mod restore;
 mod resume;
@@ -70,6 +72,10 @@ enum Command {
     Import(import::Args),
     /// Show what an apply would change and run; exit 1 if there is anything
     Diff(diff::Args),
+    /// Show what files or a branch would do, task by task; exit 1 if there is anything
+    Preview(preview::Args),
+    /// Have the manifests in a git repository applied, at every commit
+    Follow(follow::Args),
     /// Print the JSON Schema of manifests
     Schema,
     /// List resources, or print one
@@ -88,7 +94,7 @@ enum Command {
     Trigger(trigger::Args),
     /// Run again what did not succeed
     Retry(retry::Args),
-    /// Look at what resources own, and correct what has drifted
+    /// Fetch git sources now, and correct what has drifted
     Sync(sync::Args),
     /// Cancel the active run
     Cancel(cancel::Args),
@@ -148,6 +154,7 @@ impl Command {
                 | Self::Logs(_)
                 | Self::Wait(_)
                 | Self::Diff(_)
+                | Self::Preview(_)
                 | Self::Runners(_)
                 | Self::Secrets(_)
                 | Self::Blueprints(_)
@@ -176,6 +183,8 @@ impl Cli {
             Command::Validate(args) => args.execute(),
             Command::Import(args) => args.execute(),
             Command::Diff(args) => Ok(args.execute(connection).await),
+            Command::Preview(args) => Ok(args.execute(connection).await),
+            Command::Follow(args) => args.execute(connection).await,
             Command::Schema => schema::execute(),
             Command::Get(args) => args.execute(connection).await,
             Command::Describe(args) => args.execute(connection).await,

@@ -54,8 +54,9 @@ impl<'a> Prune<'a> {
         self.kept.iter().map(|key| key.namespace.as_str()).collect()
     }
 
-    /// Those to delete, dependants first. A deletion that is under way is left to go on.
-    async fn surplus(&self, client: &Client) -> Result<Vec<Resource>> {
+    /// Those to delete, dependants first. A deletion that is under way is left to go on, and a child
+    /// to its parent.
+    pub async fn surplus(&self, client: &Client) -> Result<Vec<Resource>> {
         let mut resources = Vec::new();
         for namespace in self.namespaces() {
             let request =
@@ -63,6 +64,7 @@ impl<'a> Prune<'a> {
             resources.extend(client.list(request).await?);
         }
         resources.retain(|it| !self.kept.contains(&Key::of(it)) && !it.is_deleting());
+        resources.retain(|it| it.status.as_ref().is_none_or(|status| status.owner.is_empty()));
         if let Some(first) = resources.first()
             && let Some(doubt) = &self.doubt
         {

@@ -9,7 +9,7 @@ const EXAMPLES: &str = include_str!("examples.txt");
 
 const GROUPS: [(&str, &[&str]); 7] = [
     ("Get started", &["run", "dev", "ui"]),
-    ("Manifests", &["apply", "diff", "validate", "import", "schema"]),
+    ("Manifests", &["apply", "follow", "diff", "preview", "validate", "import", "schema"]),
     (
         "Inspect",
         &["get", "describe", "logs", "runs", "outputs", "wait", "runners", "secrets", "blueprints"],

@@ -37,6 +37,12 @@ pub fn document(result: &ApplyResult, tense: Tense) -> Vec<Line> {
     }
     let mut lines = vec![line.detail(": ", &result.reason)];
     lines.extend(result.changes.iter().flat_map(change));
+    if !result.error.is_empty() {
+        lines.extend(result.error.lines().enumerate().map(|(index, text)| match index {
+            0 => Line::toned("  cannot tell: ", Tone::Bad).text(text),
+            _ => Line::from(text).indent(4),
+        }));
+    }
     lines
 }
 
@@ -54,16 +60,6 @@ pub fn json(result: &ApplyResult) -> Value {
         Action::Updated => "Updated",
         Action::Unchanged | Action::Unspecified => "Unchanged",
     };
-    // A side that is absent is left out, which tells it from one that is null.
-    let change = |change: &FieldChange| {
-        let mut object = json!({"path": change.path});
-        for (side, value) in [("before", &change.before), ("after", &change.after)] {
-            if let Some(value) = value {
-                object[side] = from_value(value);
-            }
-        }
-        object
-    };
     present(json!({
         "kind": result.kind,
         "namespace": given(&result.namespace),
@@ -71,6 +67,18 @@ pub fn json(result: &ApplyResult) -> Value {
         "action": action,
         "plans": result.plans,
         "reason": result.reason,
-        "changes": Value::from_iter(result.changes.iter().map(change)),
+        "changes": Value::from_iter(result.changes.iter().map(change_json)),
+        "error": given(&result.error),
     }))
+}
+
+/// A side that is absent is left out, which tells it from one that is null.
+pub fn change_json(change: &FieldChange) -> Value {
+    let mut object = json!({"path": change.path});
+    for (side, value) in [("before", &change.before), ("after", &change.after)] {
+        if let Some(value) = value {
+            object[side] = from_value(value);
+        }
+    }
+    object
 }

@@ -68,7 +68,12 @@ fn metadata(metadata: &Metadata) -> Value {
 fn status(resource: &Resource, status: &ResourceStatus) -> Value {
     let source = status.source.as_ref();
     let source =
-        source.map(|it| present(json!({"digest": it.digest, "commit": given(&it.commit)})));
+        source.map(|it| { present(json!({
+            "digest": it.digest,
+            "commit": given(&it.commit),
+            "author": given(&it.author),
+            "subject": given(&it.subject),
+        }))});
     let activity = match status.activity() {
         Activity::Unspecified => "Unknown",
         Activity::Working => "Working",
@@ -84,6 +89,7 @@ fn status(resource: &Resource, status: &ResourceStatus) -> Value {
         "checks": each(&status.checks, check),
         "inventory": each(&status.inventory, entry),
         "source": source,
+        "owner": given(&status.owner),
         "group": given(&status.group),
         "groupLimit": given(&status.group_limit),
         "groupHaltAfterFailures": given(&status.group_halt_after_failures),

@@ -8,6 +8,7 @@ pub mod inventory;
 pub mod json;
 mod line;
 pub mod out;
+pub mod preview;
 pub mod resources;
 pub mod state;
 pub mod table;

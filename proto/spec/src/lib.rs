@@ -5,6 +5,7 @@
 
 mod cache;
 mod capabilities;
+mod diff;
 mod document;
 mod duration;
 mod interner;
@@ -15,8 +16,10 @@ mod manifest;
 mod problem;
 mod suggest;
 mod template;
+mod unknown;
 
 pub use capabilities::{GIT_CAPABILITY, PREVIEW_CAPABILITY, capabilities, program_capability};
+pub use diff::{FieldChange, field_changes};
 pub use document::{Input, Origin, Parsed, parse, parse_in, schema, tree};
 pub use duration::{Period, format_duration, parse_duration};
 pub use kinds::*;
@@ -28,9 +31,7 @@ pub use template::{
     Allowance, Evaluator, Fields, FileError, ObjectCondition, Reference, RenderedManifests, TemplateError,
     TemplateFile, evaluate, isolate_templates, kubernetes_yaml, stamp_configuration,
 };
-
-/// In a preview, what stands for an output that only the apply will tell.
-pub const UNKNOWN_OUTPUT: &str = "(known after apply)";
+pub use unknown::{UNKNOWN_OUTPUT, first_unknown_read, holds_unknown};
 
 /// A JSON object.
 pub type JsonMap = serde_json::Map<String, serde_json::Value>;

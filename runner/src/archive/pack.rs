@@ -41,6 +41,11 @@ pub fn pack(spool: &Path, root: &Path, contents: &Contents) -> Result<Archive, A
     Ok(Archive { digest, size, file })
 }
 
+/// The digest that [`pack`] would give. Blocks.
+pub(crate) fn digest_of(root: &Path, contents: &Contents) -> Result<String, ArchiveError> {
+    pack_into(root, contents, io::sink())
+}
+
 impl Archive {
     /// Packs exactly `paths`, which are relative to `root`, as they are on the disk. List a
     /// folder's content too, or use [`walk`].

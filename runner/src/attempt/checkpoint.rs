@@ -104,13 +104,15 @@ pub fn decode<T: DeserializeOwned>(stored: &[u8]) -> Result<Option<T>, Unreadabl
 pub struct Checkpoints {
     services: Arc<Services>,
     id: AttemptId,
+    /// An attempt that only looks stores nothing.
+    is_kept: bool,
     sent: u64,
     stored: watch::Sender<u64>,
 }
 
 impl Checkpoints {
-    pub(super) fn new(services: Arc<Services>, id: AttemptId, stored: watch::Sender<u64>) -> Self {
-        Self { services, id, sent: 0, stored }
+    pub(super) fn new(services: Arc<Services>, id: AttemptId, stored: watch::Sender<u64>, is_kept: bool) -> Self {
+        Self { services, id, is_kept, sent: 0, stored }
     }
 
     /// As [`Self::send`], for a checkpoint that has no outputs.
@@ -120,6 +122,9 @@ impl Checkpoints {
 
     /// Journals and sends `content`. It reaches the scheduler ahead of the attempt's result.
     pub fn send(&mut self, content: Checkpoint) {
+        if !self.is_kept {
+            return;
+        }
         self.sent += 1;
         let checkpoint =
             Checkpoint { attempt_id: self.id.to_string(), sequence: self.sent, ..content };

@@ -50,11 +50,12 @@ impl Context {
     pub fn new(services: Arc<Services>, assignment: Box<Assignment>, controls: Controls) -> Self {
         let id = AttemptId::from(assignment.attempt_id.as_str());
         let mut log = Log::new(services.clone(), id.clone(), Masks::of(&assignment));
-        // An observation is no part of a run, so there is no place for its log.
-        log.tail_only = assignment.verb() == Verb::Observe;
+        // It is no part of a run then, so there is no place for its log or its checkpoints.
+        let only_looks = only_looks(&assignment);
+        log.tail_only = only_looks;
         let Controls { stop, checkpoint_stored } = controls;
         Self {
-            checkpoints: Checkpoints::new(services.clone(), id.clone(), checkpoint_stored),
+            checkpoints: Checkpoints::new(services.clone(), id.clone(), checkpoint_stored, !only_looks),
             id,
             assignment,
             services,
@@ -69,6 +70,29 @@ impl Context {
         serde_json::from_str(&self.assignment.spec_json).map_err(|error| {
             DriverError::fatal(format!("this runner cannot read the task's spec: {error}"))
         })
+    }
+
+    /// Whether it observes or previews, and so must change nothing.
+    pub fn only_looks(&self) -> bool {
+        only_looks(&self.assignment)
+    }
+
+    pub fn is_preview(&self) -> bool {
+        matches!(self.assignment.verb(), Verb::Preview | Verb::PreviewDestroy)
+    }
+
+    /// The verb that is carried out, or that is previewed.
+    pub fn intent(&self) -> Verb {
+        match self.assignment.verb() {
+            Verb::Preview => Verb::Apply,
+            Verb::PreviewDestroy => Verb::Destroy,
+            verb => verb,
+        }
+    }
+
+    /// Set in a preview: whether its templates may yet be given other outputs than it has.
+    pub fn outputs_are_open(&self) -> Option<bool> {
+        self.is_preview().then_some(self.assignment.outputs_are_open)
     }
 
     pub fn timeout(&self) -> Duration {
@@ -168,4 +192,8 @@ impl Context {
         self.services.journal.spawned(&self.id, process.root.clone());
         Ok(process)
     }
+}
+
+fn only_looks(assignment: &Assignment) -> bool {
+    matches!(assignment.verb(), Verb::Observe | Verb::Preview | Verb::PreviewDestroy)
 }

@@ -42,6 +42,11 @@ pub trait Driver: Sync {
     async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
         Err(unsupported(context))
     }
+
+    /// Says what `apply` and `prune` would do, or `destroy` if the context says so. It changes nothing.
+    async fn preview(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        Err(unsupported(context))
+    }
 }
 
 /// Calls the method for the assignment's verb.
@@ -56,6 +61,7 @@ pub(super) async fn call(
         Ok(Verb::Stop) => driver.stop(context).await,
         Ok(Verb::Prune) => driver.prune(context).await,
         Ok(Verb::Destroy) => driver.destroy(context).await,
+        Ok(Verb::Preview | Verb::PreviewDestroy) => driver.preview(context).await,
         // A verb that is not known must never be taken for apply, which creates.
         Ok(Verb::Unspecified) | Err(_) => {
             Err(DriverError::fatal("this runner does not know the task's verb; upgrade it"))

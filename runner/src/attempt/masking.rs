@@ -12,7 +12,7 @@ use super::{
     parts::parts,
 };
 
-const MASK: &str = "***";
+pub(super) const MASK: &str = "***";
 /// A shorter line of a multi-line value, such as `}`, is masked only with the rest of the value.
 const SHORTEST_LINE: usize = 4;
 /// A shorter value may be in a key by chance, if it is a word such as `postgres`, or is another task's.

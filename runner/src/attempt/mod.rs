@@ -1,10 +1,12 @@
 //! One attempt, from its assignment to its outcome, whatever its kind.
 
+mod approval;
 mod cache;
 pub mod checkpoint;
 mod context;
 mod driver;
 mod encodings;
+mod forecast;
 mod forms;
 mod log;
 mod masking;
@@ -17,6 +19,8 @@ mod workspace;
 
 use std::{collections::BTreeSet, pin::pin, time::Duration};
 
+pub use approval::plan_unless_approved;
+pub use forecast::{Forecast, ObjectChange, conceal};
 pub use cache::ArchiveCache;
 pub use context::{Context, Controls};
 pub use driver::Driver;
@@ -27,7 +31,7 @@ use serde_json::Value;
 pub use spares::Spares;
 pub use stop::{Stop, StopReason};
 use windlass_proto::v1::attempt_result::{
-    Cancelled, Done, Failed, Interrupted, Outcome, Proposed, Yielded,
+    Cancelled, Done, Failed, Interrupted, Outcome, Previewed, Proposed, Yielded,
 };
 use windlass_proto::v1::{Assignment, Observation, Verb};
 use windlass_spec::{JsonMap, Kind, format_duration, limits::OUTPUTS_BYTES};
@@ -73,10 +77,14 @@ async fn conclude(driver: &dyn Driver, context: &mut Context) -> Outcome {
             text,
             plan,
         })),
+        Ok(Applied::Previewed(forecast)) => previewed(context, forecast).await.map(Outcome::Previewed),
         Err(error) => Err(error),
     };
     match (ended, context.stop.reason()) {
         (Ok(outcome), _) => outcome,
+        (Err(DriverError::Awaits(what)), _) => {
+            Outcome::Previewed(Previewed { awaits: context.log.masks.message(&what), ..Previewed::default() })
+        }
         (Err(DriverError::Failed(failure)), _) => failed(&context.log, failure),
         (Err(DriverError::Interrupted { message, unknown }), _) => {
             let message = context.log.masks.message(&message);
@@ -154,6 +162,16 @@ async fn deliver(context: &mut Context, outputs: JsonMap) -> Result<Done, Driver
         done.artifacts = packed.digest;
     }
     Ok(done)
+}
+
+async fn previewed(context: &mut Context, it: Forecast) -> Result<Previewed, DriverError> {
+    let forecast = Some(forecast::message(&context.log.masks, it.changes, &it.text));
+    let mut previewed = Previewed { forecast, ..Previewed::default() };
+    if let Some(outputs) = it.outputs {
+        let done = deliver(context, outputs).await?;
+        (previewed.outputs_json, previewed.tainted_outputs) = (Some(done.outputs_json), done.tainted_outputs);
+    }
+    Ok(previewed)
 }
 
 fn masked(masks: &Masks, seen: Observation) -> Observation {

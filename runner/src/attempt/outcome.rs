@@ -5,6 +5,7 @@ use std::{fmt::Display, io, process::ExitStatus, time::Duration};
 use windlass_proto::v1::Observation;
 use windlass_spec::JsonMap;
 
+use super::Forecast;
 use crate::{
     archive::ArchiveError,
     http::RequestError,
@@ -22,6 +23,8 @@ pub enum Applied {
     Yielded { after: Duration, message: String },
     /// The task goes on once a person has approved `text`, with the blob `plan`. `text` is masked.
     Proposed { message: String, text: String, plan: String },
+    /// The task would do this.
+    Previewed(Forecast),
 }
 
 /// An end before the work was done.
@@ -30,6 +33,8 @@ pub enum DriverError {
     Failed(Failure),
     /// A stop was requested, and has been obeyed.
     Stopped,
+    /// A preview cannot be made until this is known.
+    Awaits(String),
     /// The work may be going on. If it is `unknown`, only a person can have it repeated.
     Interrupted {
         message: String,

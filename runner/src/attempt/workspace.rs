@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use windlass_manifests::workspace::Entry;
 use windlass_proto::v1;
 
 use super::{
@@ -13,7 +14,7 @@ use super::{
     spares::{self, WORK},
 };
 use crate::{
-    archive::{self, Archive, ArchiveError, Entry},
+    archive::{self, Archive, ArchiveError},
     process::Reach,
     scratch::{Folder, blocking},
     services::Services,

@@ -8,6 +8,7 @@ mod exec;
 mod kubernetes;
 mod lifecycle;
 mod managed;
+mod manifests;
 mod playbook;
 mod probe;
 mod terraform;
@@ -39,6 +40,7 @@ const DRIVERS: &[(Kind, &dyn Driver)] = &[
     (Kind::Toggle, &kubernetes::Toggle),
     (Kind::Pipe, &kubernetes::Pipe),
     (Kind::Helm, &kubernetes::Helm),
+    (Kind::Manifests, &manifests::Manifests),
 ];
 
 /// The kinds that this runner announces.

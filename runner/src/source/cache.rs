@@ -19,8 +19,16 @@ use super::{
 const REPOSITORIES: usize = 64;
 const RESULTS: usize = 16_384;
 
-/// A remote, an object of it, and a folder of that.
-pub type ResultKey = (Remote, String, PathBuf);
+/// All that an archive follows from.
+#[derive(PartialEq, Eq, Hash)]
+pub struct ResultKey {
+    pub remote: Remote,
+    /// That of the ref, and that of any which is merged into it.
+    pub objects: Vec<String>,
+    pub path: PathBuf,
+    pub keeps_secrets: bool,
+}
+
 type Slot = Arc<tokio::sync::Mutex<Option<Cached>>>;
 
 #[derive(Default)]

@@ -14,6 +14,7 @@ use windlass_manifests::workspace::lfs;
 use super::{
     SourceError,
     git::{Command, Git},
+    log::Log,
     repository::Repository,
 };
 use crate::{
@@ -32,7 +33,9 @@ pub enum Item {
 }
 
 pub struct Commit {
+    /// For a merge that is only previewed, that of its tree.
     pub id: String,
+    pub log: Arc<Log>,
     pub items: BTreeMap<PathBuf, Item>,
     repository: Arc<Repository>,
     /// Holds an index of the commit, through which a checkout sees every `.gitattributes`.
@@ -45,6 +48,23 @@ impl Commit {
         repository: Arc<Repository>,
         id: String,
     ) -> Result<Self, SourceError> {
+        let log = Log::read(git, &repository, &id).await?;
+        Self::list(git, repository, id, log.into()).await
+    }
+
+    /// The files that merging `branch`, which is called `name`, would give.
+    pub async fn merge(&self, git: &Git<'_>, branch: &Self, name: &str) -> Result<Self, SourceError> {
+        let words = ["merge-tree", "--write-tree", "--no-messages", &self.id, &branch.id];
+        let tree = git.run(self.repository.command(&words)).await.map_err(|error| match error {
+            SourceError::Git(why) if why.is_empty() => SourceError::Merge(name.into(), "they conflict".into()),
+            SourceError::Git(why) => SourceError::Merge(name.into(), why),
+            other => other,
+        })?;
+        let tree = String::from_utf8_lossy(&tree).trim().to_owned();
+        Self::list(git, self.repository.clone(), tree, branch.log.clone()).await
+    }
+
+    async fn list(git: &Git<'_>, repository: Arc<Repository>, id: String, log: Arc<Log>) -> Result<Self, SourceError> {
         let folder = git.request.sources.services.scratch.folder()?;
         let (index, links) = (folder.path().join(INDEX), folder.path().join("links"));
         fs::create_dir(&links)?;
@@ -61,7 +81,7 @@ impl Commit {
             let targets = blocking(|| paths.into_iter().map(read).collect::<Result<Vec<_>, _>>());
             items.extend(targets.await?);
         }
-        Ok(Self { id, items, repository, folder })
+        Ok(Self { id, log, items, repository, folder })
     }
 
     /// The URL of the submodule at `path`, unless `git clone --recurse-submodules` leaves it empty.

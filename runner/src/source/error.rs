@@ -2,8 +2,10 @@
 
 use std::{io, path::PathBuf, time::Duration};
 
+use windlass_manifests::workspace::links::LinkError;
+
 use crate::{
-    archive::{ArchiveError, links::LinkError},
+    archive::ArchiveError,
     process::SpawnError,
 };
 
@@ -19,6 +21,8 @@ pub enum SourceError {
     NoSuchFolder { commit: String, path: String },
     #[error("the Secret's username, password or token holds a line break")]
     Credentials,
+    #[error("`{0}` cannot be merged into the ref that is followed: {1}")]
+    Merge(String, String),
     #[error("git failed: {0}")]
     Git(String),
     #[error("the git host has sent nothing for {} seconds", .0.as_secs())]

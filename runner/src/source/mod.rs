@@ -6,6 +6,7 @@ mod environment;
 mod error;
 mod git;
 mod hosts;
+mod log;
 mod lookups;
 mod progress;
 mod remote;
@@ -23,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 use windlass_proto::v1::{ResolveSource, SourceReport};
 
 use self::{
-    cache::Cache, error::SourceError, git::Git, hosts::Hosts, lookups::Lookups, remote::Remote,
+    cache::{Cache, ResultKey}, error::SourceError, git::Git, hosts::Hosts, log::Log, commit::Commit, repository::Wanted, lookups::Lookups, remote::Remote,
     tree::Tree,
 };
 use crate::{
@@ -67,7 +68,7 @@ pub struct Sources {
 
 #[derive(Clone)]
 struct Resolved {
-    commit: String,
+    log: Arc<Log>,
     digest: String,
 }
 
@@ -109,7 +110,11 @@ impl Sources {
             SourceReport { resolution_id: source.resolution_id.clone(), ..Default::default() };
         let request = Request { sources: self, stop, deadline: Instant::now() + TIMEOUT };
         match request.resolve(store, &source).await {
-            Ok(Resolved { commit, digest }) => (report.commit, report.digest) = (commit, digest),
+            Ok(Resolved { log, digest }) => {
+                (report.commit, report.digest) = (log.commit.clone(), digest);
+                (report.author, report.subject) = (log.author.clone(), log.subject.clone());
+                report.ancestors.clone_from(&log.ancestors);
+            }
             Err(error) => report.error = masks(&source).message(&error.to_string()),
         }
         report
@@ -131,23 +136,36 @@ impl Request<'_> {
         let question = self.sources.lookups.question(&remote, name);
         let git = Git::new(self, remote.clone()).await?;
         let wanted = question.ask(&git).await?;
-        let key = (remote, wanted.object.clone(), path.clone());
+        let mut branch = None;
+        if !source.merge.is_empty() {
+            branch = Some(self.sources.lookups.question(&remote, ref_name(&source.merge)?).ask(&git).await?);
+        }
+        let objects = [&wanted].into_iter().chain(&branch).map(|it| it.object.clone()).collect();
+        let key = ResultKey { remote, objects, path: path.clone(), keeps_secrets: source.keeps_secrets };
         if let Some(known) = cache.result(&key)
             && self.until(store.has(&known.digest)).await??
         {
             return Ok(known);
         }
 
-        let commit = cache.commit(&git, &wanted).await?;
-        let commit = commit.ok_or_else(|| SourceError::NoSuchRef(name.to_owned()))?;
-        let id = commit.id.clone();
-        let Some(packed) = Tree::new(git, commit).pack(&path).await? else {
-            return Err(SourceError::NoSuchFolder { commit: id, path: source.path.clone() });
+        let mut commit = self.commit(&git, &wanted, name).await?;
+        if let Some(branch) = branch {
+            let branch = self.commit(&git, &branch, &source.merge).await?;
+            commit = commit.merge(&git, &branch, &source.merge).await?.into();
+        }
+        let log = commit.log.clone();
+        let Some(packed) = Tree::new(git, commit).pack(&path, source.keeps_secrets).await? else {
+            return Err(SourceError::NoSuchFolder { commit: log.commit.clone(), path: source.path.clone() });
         };
         self.until(store.put(&packed)).await??;
-        let resolved = Resolved { commit: id, digest: packed.digest };
+        let resolved = Resolved { log, digest: packed.digest };
         cache.remember(key, resolved.clone());
         Ok(resolved)
+    }
+
+    async fn commit(&self, git: &Git<'_>, wanted: &Wanted, name: &str) -> Result<Arc<Commit>, SourceError> {
+        let commit = self.sources.cache.commit(git, wanted).await?;
+        commit.ok_or_else(|| SourceError::NoSuchRef(name.to_owned()))
     }
 
     /// Waits for `work` until the deadline. A stop comes when the stream has ended, so nobody

@@ -56,13 +56,13 @@ impl<'a> Tree<'a> {
     }
 
     /// Packs the workspace of the folder `path`, if there is such a folder.
-    pub async fn pack(mut self, path: &Path) -> Result<Option<Archive>, SourceError> {
+    pub async fn pack(mut self, path: &Path, keeps_secrets: bool) -> Result<Option<Archive>, SourceError> {
         loop {
             let contents = links::find_folder(&mut self, path)
                 .and_then(|found| found.map(|it| links::workspace(&mut self, &it)).transpose());
             match contents {
                 Ok(None) => return Ok(None),
-                Ok(Some(contents)) => return self.export(contents).await.map(Some),
+                Ok(Some(contents)) => return self.export(contents, keeps_secrets).await.map(Some),
                 Err(Obstacle::Link(error)) => return Err(error.into()),
                 Err(Obstacle::Unfetched(submodules)) => {
                     for (path, id) in submodules {
@@ -93,7 +93,7 @@ impl<'a> Tree<'a> {
     }
 
     /// Each repository is checked out into a folder of its own, so none can write into another.
-    async fn export(&self, mut contents: Contents) -> Result<Archive, SourceError> {
+    async fn export(&self, mut contents: Contents, keeps_secrets: bool) -> Result<Archive, SourceError> {
         let request = self.top.git.request;
         let folder = request.sources.services.scratch.folder()?;
         let mut checkouts = BTreeMap::new();
@@ -113,9 +113,13 @@ impl<'a> Tree<'a> {
         }
         let _permit = request.until(request.sources.local_work.acquire()).await?;
         let pack = move || {
-            workspace::leave_out_secrets(folder.path(), &mut contents, |_, file| {
-                workspace::is_beside_a_manifest(folder.path(), file)
-            });
+            if keeps_secrets {
+                workspace::mark_if_secret(folder.path(), &mut contents);
+            } else {
+                workspace::leave_out_secrets(folder.path(), &mut contents, |_, file| {
+                    workspace::is_beside_a_manifest(folder.path(), file)
+                });
+            }
             archive::pack(folder.path(), folder.path(), &contents)
         };
         Ok(blocking(pack).await?)

@@ -16,7 +16,7 @@ impl WorkChildren for Api {
     async fn apply(&self, request: Request<v1::ApplyChildrenRequest>) -> Answer {
         let (caller, it) = access::open(request)?;
         let given = it.documents.unwrap_or_default();
-        let documents = match blocking(&self.parsers, move || documents::read_any(&given)).await? {
+        let documents = match blocking(&self.parsers, move || documents::read(&given)).await? {
             Err(status) if status.code() == Code::InvalidArgument => {
                 return Ok(Response::new(refused(status.message(), false)));
             }

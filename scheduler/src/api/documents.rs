@@ -14,21 +14,16 @@ use crate::{
     refusal::{self, invalid},
 };
 
-/// As [`read_any`], for a request that must hold a document.
+/// Parses all that a request holds, and pairs each document with its upload and its etag.
 pub(super) fn read(request: &v1::ApplyRequest) -> Result<Vec<Submitted>, Status> {
-    let documents = read_any(request)?;
-    if documents.is_empty() {
+    let fallback = request::namespace(&request.namespace);
+    let parsed = parse(request, fallback)?;
+    if parsed.is_empty() {
         return Err(Status::invalid_argument(
             "there are no documents to apply in `manifest`, `resources` or `files`",
         ));
     }
-    Ok(documents)
-}
 
-/// Parses all that a request holds, and pairs each document with its upload and its etag.
-pub(super) fn read_any(request: &v1::ApplyRequest) -> Result<Vec<Submitted>, Status> {
-    let fallback = request::namespace(&request.namespace);
-    let parsed = parse(request, fallback)?;
     let mut etags: HashMap<_, _> = (request.resources.iter())
         .filter_map(|resource| resource.metadata.as_ref())
         .map(|it| (("Resource", or(&it.namespace, fallback), &*it.name, ""), &it.etag))

@@ -3,7 +3,7 @@
 use std::{ffi::OsString, path::Path};
 
 use serde_json::Value;
-use windlass_proto::v1::Assignment;
+use windlass_proto::v1::{Assignment, Verb};
 use windlass_spec::{AnsibleSpec, FACTS_VARIABLE, Limit};
 
 use super::{
@@ -40,6 +40,7 @@ pub fn prepare(
         let file = private.write("vault", present(password, "vaultPassword", "password")?)?;
         arguments.push(joined("--vault-password-file=", &file));
     }
+    arguments.extend((assignment.verb() == Verb::Preview).then(|| "--check".into()));
     arguments.push(playbook.into());
     Ok(arguments)
 }

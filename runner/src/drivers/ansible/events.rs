@@ -89,6 +89,9 @@ pub struct Report {
     pub plays_with_hosts: usize,
     /// Each host's last failure that was not ignored. It may have been rescued since.
     pub failures: BTreeMap<String, HostResult>,
+    /// Each task that has changed something, with its host.
+    pub changed: Vec<String>,
+    pub skipped: usize,
     pub recap: Option<Recap>,
     /// Why an event could not be read.
     pub read_error: Option<io::Error>,
@@ -111,8 +114,11 @@ impl Report {
             Ok(Event::Result(result)) => {
                 self.running.remove(&result.host);
                 *self.statuses.entry(result.status.clone()).or_default() += 1;
-                if matches!(result.status.as_str(), "failed" | "unreachable") {
-                    self.failures.insert(result.host.clone(), result);
+                match result.status.as_str() {
+                    "failed" | "unreachable" => drop(self.failures.insert(result.host.clone(), result)),
+                    "changed" => self.changed.push(format!("{}: {}", result.host, result.task)),
+                    "skipped" => self.skipped += 1,
+                    _ => {}
                 }
             }
             Ok(Event::Set { .. }) => {}

@@ -13,6 +13,7 @@ mod verdict;
 use std::{process::ExitStatus, time::Duration};
 
 use tokio::{sync::Mutex, time::sleep};
+use windlass_proto::v1::object_change::Action;
 use windlass_spec::AnsibleSpec;
 
 use self::{
@@ -22,7 +23,7 @@ use self::{
 };
 use super::playbook;
 use crate::{
-    attempt::{Applied, Context, Driver, DriverError, outputs, own_exit},
+    attempt::{Applied, Context, Driver, DriverError, Forecast, ObjectChange, outputs, own_exit},
     process::{Process, Sink},
 };
 
@@ -38,6 +39,25 @@ impl Driver for Ansible {
     }
 
     async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        let (spec, report, status) = play(context).await?;
+        verdict::judge(report, status, &spec, &context.log.tail()).map(Applied::Done)
+    }
+
+    /// Check mode passes over most commands, so what it sets says nothing of the outputs.
+    async fn preview(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        let (spec, mut report, status) = play(context).await?;
+        let (changed, skipped) = (std::mem::take(&mut report.changed), report.skipped);
+        verdict::judge(report, status, &spec, &context.log.tail())?;
+        let text = match skipped {
+            0 => String::new(),
+            _ => format!("Results skipped in check mode: {skipped}. Those tasks may change more."),
+        };
+        let changes = changed.into_iter().map(|it| ObjectChange::new(Action::Update, it)).collect();
+        Ok(Applied::Previewed(Forecast { changes, text, outputs: None }))
+    }
+}
+
+async fn play(context: &mut Context) -> Result<(AnsibleSpec, Report, ExitStatus), DriverError> {
         let spec: AnsibleSpec = playbook::spec(context)?;
         let workspace = context.workspace().await?;
         let mut private = Private::new(&workspace);
@@ -60,8 +80,7 @@ impl Driver for Ansible {
         let (report, status) = watch(context, process, events).await?;
         refusal.check(&private)?;
         context.log.trim_tail(playbook::is_recap);
-        verdict::judge(report, status, &spec, &context.log.tail()).map(Applied::Done)
-    }
+    Ok((spec, report, status))
 }
 
 /// Feeds the log and the progress until the playbook ends.

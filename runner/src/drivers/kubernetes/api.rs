@@ -19,6 +19,8 @@ const MANAGER_CHARS: usize = 128;
 const PAGE_OBJECTS: u32 = 250;
 
 pub struct Api {
+    /// Then every patch is a dry run.
+    is_preview: bool,
     pub connection: Connection,
     pub managers: Managers,
     /// By API version and kind. What is not served is asked for again: a CRD may have come since.
@@ -65,7 +67,7 @@ impl Api {
     ) -> Result<Self, DriverError> {
         let connection = Connection::open(context, cluster).await?;
         let managers = Managers::new(&context.assignment.namespace, &context.assignment.resource);
-        Ok(Self { connection, managers, served: HashMap::new() })
+        Ok(Self { connection, managers, is_preview: context.is_preview(), served: HashMap::new() })
     }
 
     /// Where objects go that name no namespace.
@@ -232,8 +234,13 @@ impl Api {
         options: PatchParams,
         patch: Patch<&Value>,
     ) -> Result<Value, ApiError> {
-        let collection = self.collection(object).await?;
-        let request = collection.patch(&object.name, &options.validation_strict(), &patch)?;
+        self.patch_as(object, options.validation_strict(), patch).await
+    }
+
+    /// A patch with exactly these options, but for the dry run of a preview.
+    pub async fn patch_as(&mut self, object: &ObjectRef, options: PatchParams, patch: Patch<&Value>) -> Result<Value, ApiError> {
+        let options = PatchParams { dry_run: options.dry_run || self.is_preview, ..options };
+        let request = self.collection(object).await?.patch(&object.name, &options, &patch)?;
         self.connection.send(request).await
     }
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use serde_json::Value;
 use windlass_proto::v1::{Observation, Verb};
-use windlass_spec::{ApplySpec, DeclaredObjects, Engine, JsonMap, ObjectCondition, ToggleSpec};
+use windlass_spec::{ApplySpec, DeclaredObjects, Engine, ObjectCondition, ToggleSpec};
 
 use super::{
     drift,
@@ -12,14 +12,16 @@ use super::{
     job_expiry,
     marks::Marks,
     object::{Object, ObjectRef, Rank},
+    preview,
+    retention::Occasion,
     readiness::{self, Readiness, Rules},
     removal::{self, DeleteScope},
-    session::{ClusterSession, Report, has_nothing_to_destroy},
+    session::{ClusterSession, Report, has_nothing_to_destroy, nothing_destroyed, previewed},
     templates,
     waiter::EarlyEnd,
     writing,
 };
-use crate::attempt::{Applied, Context, Driver, DriverError};
+use crate::attempt::{Applied, Context, Driver, DriverError, ObjectChange};
 
 /// How long a new custom resource is given to get a status. Some kinds that could have one never do.
 const FIRST_REPORT: Duration = Duration::from_secs(10);
@@ -50,6 +52,10 @@ impl Driver for Apply {
     }
 
     async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        self.apply(context).await
+    }
+
+    async fn preview(&self, context: &mut Context) -> Result<Applied, DriverError> {
         self.apply(context).await
     }
 }
@@ -84,6 +90,10 @@ impl Driver for Toggle {
     async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
         self.apply(context).await
     }
+
+    async fn preview(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        self.apply(context).await
+    }
 }
 
 /// An `aim` that is in error does not stand in the way of destroying.
@@ -93,11 +103,16 @@ async fn perform(
     aim: Result<Aim, DriverError>,
 ) -> Result<Applied, DriverError> {
     if has_nothing_to_destroy(context) {
-        return Ok(Applied::Done(JsonMap::new()));
+        return Ok(nothing_destroyed(context));
     }
     let verb = context.assignment.verb();
     let mut session = ClusterSession::begin(context, &spec.cluster, &spec.rendering).await?;
     let ended = match verb {
+        Verb::Preview => return dry_run(&mut session, spec, aim?).await.map(previewed),
+        Verb::PreviewDestroy => {
+            let all = [&session.ledger.kept[..], &session.ledger.surplus].concat();
+            return preview::remove(&mut session, &all, (DeleteScope::Task, Occasion::Deletion)).await.map(previewed);
+        }
         Verb::Prune | Verb::Destroy => removal::clear(&mut session).await,
         Verb::Observe => observe(&mut session, spec, aim?).await,
         _ => pursue(&mut session, spec, aim?).await,
@@ -174,6 +189,34 @@ async fn pursue(
         session.ledger.settle(&declared);
     }
     Ok(Report { seen, ..Report::default() })
+}
+
+/// What [`pursue`], and the pruning after it, would do.
+async fn dry_run(session: &mut ClusterSession<'_>, spec: &DeclaredObjects, aim: Aim) -> Result<Vec<ObjectChange>, DriverError> {
+    let objects = objects(session, spec, aim).await?;
+    let declared: Vec<_> = objects.iter().map(|object| object.id.clone()).collect();
+    let mut changes = Vec::new();
+    if aim == Aim::Absent {
+        let scope = DeleteScope::Resource { adopt: spec.adopt };
+        changes = preview::remove(session, &declared, (scope, Occasion::Prune)).await?;
+    }
+    for object in &objects {
+        changes.push(match aim {
+            Aim::Absent => continue,
+            Aim::Patched => preview::merge(session, object).await?,
+            Aim::Present if spec.wait == Some(false) => preview::put(session, object, spec.adopt).await?,
+            Aim::Present => preview::put(session, &job_expiry::postponed(object), spec.adopt).await?,
+        });
+    }
+    if aim != Aim::Patched && spec.prune != Some(false) {
+        if aim == Aim::Present {
+            check_evidence(session, spec, &declared).await?;
+        }
+        session.ledger.settle(&declared);
+        let surplus = session.ledger.surplus.clone();
+        changes.extend(preview::remove(session, &surplus, (DeleteScope::Task, Occasion::Prune)).await?);
+    }
+    Ok(changes)
 }
 
 /// Fails if an object would be pruned whose file may only have moved, or have come out empty.

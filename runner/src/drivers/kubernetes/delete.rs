@@ -4,7 +4,9 @@ use windlass_spec::DeleteSpec;
 
 use super::{
     removal::{self, DeleteScope},
-    session::{ClusterSession, Report},
+    session::{ClusterSession, Report, previewed},
+    preview,
+    retention::Occasion,
     templates,
 };
 use crate::attempt::{Applied, Context, Driver, DriverError};
@@ -19,12 +21,15 @@ impl Driver for Delete {
         let documents =
             templates::render(session.context, &session.api, &resources, &rendering).await?;
         let objects = templates::locate(&mut session.api, documents).await?;
-        let removed = removal::remove(
-            &mut session,
-            objects.into_iter().map(|it| it.id).collect(),
-            DeleteScope::Any,
-        )
-        .await;
+        let objects: Vec<_> = objects.into_iter().map(|it| it.id).collect();
+        if session.context.is_preview() {
+            return preview::remove(&mut session, &objects, (DeleteScope::Any, Occasion::Deletion)).await.map(previewed);
+        }
+        let removed = removal::remove(&mut session, objects, DeleteScope::Any).await;
         session.end(removed.map(|seen| Report { seen, ..Report::default() }))
+    }
+
+    async fn preview(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        self.apply(context).await
     }
 }

@@ -22,6 +22,10 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
     pub fn of(Settings { config, authority, .. }: &Settings) -> Self {
         let given = authority.clone().or_else(|| config.root_cert.as_ref().map(|it| it.concat()));
         let authority = given.map(|it| short_digest(it.trim_ascii()));
@@ -70,7 +74,7 @@ pub async fn check(
         None => {}
         Some(old) if old.is_same(&reached) => reached.uid = reached.uid.or(old.uid.clone()),
         Some(old)
-            if context.assignment.verb() == Verb::Apply && known.previous == Some(&old.id()) =>
+            if context.intent() == Verb::Apply && known.previous == Some(&old.id()) =>
         {
             moves = true;
         }

@@ -8,7 +8,7 @@ use windlass_proto::v1::{Observation, Verb};
 use super::{
     contents,
     error::ApiError,
-    marks::Marks,
+    marks::{Marks, Owner},
     object::ObjectRef,
     retention::{self, Occasion},
     session::{ClusterSession, Report},
@@ -26,6 +26,24 @@ pub enum DeleteScope {
     Resource { adopt: bool },
     /// All, since the task names them for that.
     Any,
+}
+
+impl DeleteScope {
+    /// The marks of an object once `holder` has let go of it.
+    pub fn released(self, live: &Value, holder: &Owner) -> Marks {
+        let mut marks = Marks::of(live);
+        match self {
+            Self::Task => marks.release(holder),
+            Self::Resource { adopt } => {
+                if adopt {
+                    marks.adopt(holder);
+                }
+                marks.release_resource(holder);
+            }
+            Self::Any => {}
+        }
+        marks
+    }
 }
 
 enum Fate {
@@ -71,7 +89,7 @@ pub async fn would_be_deleted(
     Ok(going)
 }
 
-fn why_kept(live: &Value, occasion: Occasion) -> Option<String> {
+pub fn why_kept(live: &Value, occasion: Occasion) -> Option<String> {
     let marked = retention::kept_by(live, occasion).map(|key| format!("its `{key}` says so"));
     marked.or_else(|| retention::is_in_a_release(live).then(|| "a Helm release holds it".into()))
 }
@@ -155,17 +173,7 @@ async fn dispose(
             return Ok(Fate::Gone);
         };
         let before = Marks::of(&live);
-        let mut marks = before.clone();
-        match scope {
-            DeleteScope::Task => marks.release(&session.holder),
-            DeleteScope::Resource { adopt } => {
-                if adopt {
-                    marks.adopt(&session.holder);
-                }
-                marks.release_resource(&session.holder);
-            }
-            DeleteScope::Any => {}
-        }
+        let mut marks = scope.released(&live, &session.holder);
         let is_asked = matches!(scope, DeleteScope::Any);
         let occasion = match session.context.assignment.verb() {
             Verb::Destroy => Occasion::Deletion,

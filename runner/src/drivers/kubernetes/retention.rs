@@ -3,16 +3,12 @@
 use serde_json::Value;
 
 use super::{object::ObjectRef, waiter::EarlyEnd, writing::is_terminating};
-use crate::{
-    archive::{self, Archive},
-    attempt::{Context, DriverError},
-};
+use crate::attempt::{Context, plan_unless_approved};
 
 pub const HELM_POLICY: &str = "helm.sh/resource-policy";
 pub const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
-const LIST_FILE: &str = "to-prune";
 
 /// Why an object would go.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,18 +57,10 @@ pub async fn ask(context: &mut Context, doomed: &[(ObjectRef, Value)]) -> Result
     if names.is_empty() {
         return Ok(());
     }
-    let (text, workspace) = (names.join("\n"), context.workspace().await?);
-    workspace.write_aside(LIST_FILE, &text)?;
-    let failed = |error| DriverError::archive("store what is to be pruned", &error);
-    let folder = workspace.folder();
-    let packed = Archive::pack_in(folder, folder, &[LIST_FILE.into()]).map_err(failed)?;
-    if packed.digest == context.assignment.approved_plan {
-        return Ok(());
-    }
-    let upload = context.services.link.transfer(|blobs| archive::upload(blobs, &packed));
-    context.stop.unless_requested(upload).await?.map_err(failed)?;
+    let text = names.join("\n");
+    let Some(plan) = plan_unless_approved(context, &text).await? else { return Ok(()) };
     let message = format!("Pruning would delete {}, with any data", names.join(", "));
-    Err(EarlyEnd::Propose { message, text, plan: packed.digest })
+    Err(EarlyEnd::Propose { message, text, plan })
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use super::{
     object::Object,
     waiter::{EarlyEnd, Judge, Waiter},
 };
-use crate::attempt::{Applied, Context, DriverError};
+use crate::attempt::{Applied, Context, DriverError, Forecast, ObjectChange};
 
 pub struct ClusterSession<'a> {
     pub context: &'a mut Context,
@@ -37,7 +37,17 @@ pub struct Report {
 /// Whether the attempt is to destroy a task that never got as far as writing. That must not take a
 /// cluster, or a wrong kubeconfig would keep its resource from being deleted.
 pub fn has_nothing_to_destroy(context: &Context) -> bool {
-    context.assignment.verb() == Verb::Destroy && context.assignment.checkpoint.is_empty()
+    context.intent() == Verb::Destroy && context.assignment.checkpoint.is_empty()
+}
+
+/// How such an attempt ends.
+pub fn nothing_destroyed(context: &Context) -> Applied {
+    if context.is_preview() { previewed(Vec::new()) } else { Applied::Done(JsonMap::new()) }
+}
+
+/// The end of a preview of a task that has no outputs.
+pub fn previewed(changes: Vec<ObjectChange>) -> Applied {
+    Applied::Previewed(Forecast { changes, ..Forecast::default() })
 }
 
 impl<'a> ClusterSession<'a> {
@@ -106,7 +116,7 @@ impl<'a> ClusterSession<'a> {
         let has_stored =
             self.saved != Ledger::default() || !self.context.assignment.checkpoint.is_empty();
         let is_waiting = matches!(ended, Ok(Applied::Yielded { .. }));
-        if self.context.assignment.verb() != Verb::Observe && (has_stored || is_waiting) {
+        if has_stored || is_waiting {
             self.ledger.wait = wait;
             self.send();
         }

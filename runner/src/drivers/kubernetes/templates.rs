@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 use windlass_spec::{
-    Engine, JsonMap, Rendering, TemplateFile, stamp_configuration, tree::is_blank,
+    Engine, JsonMap, Rendering, TemplateFile, first_unknown_read, stamp_configuration, tree::is_blank,
 };
 
 use super::{api::Api, kustomize, listing, object::Object};
@@ -44,10 +44,11 @@ pub async fn render(
         });
     }
     let (engine, recursive, scope) = (rendering.engine, rendering.recursive, scope(rendering, api));
+    let open = context.outputs_are_open().filter(|_| engine != Some(Engine::None));
     blocking(move || {
         let (mut names, mut documents) = (Vec::new(), Vec::new());
         for input in inputs {
-            for (name, found) in input.read(&root, (engine, recursive), &scope)? {
+            for (name, found) in input.read(&root, (engine, recursive), (&scope, open))? {
                 documents.extend(found);
                 names.resize(documents.len(), name);
             }
@@ -109,11 +110,14 @@ impl Input {
         self,
         root: &Path,
         (engine, recursive): (Option<Engine>, bool),
-        scope: &Value,
+        (scope, outputs_are_open): (&Value, Option<bool>),
     ) -> Result<Vec<(String, Vec<JsonMap>)>, DriverError> {
         let read_file = |file: PathBuf| {
             let name = file.display().to_string();
             let text = listing::text(root, &file)?;
+            if let Some(read) = outputs_are_open.and_then(|open| first_unknown_read(&text, scope, open)) {
+                return Err(DriverError::Awaits(read));
+            }
             let template = TemplateFile { name: &name, text: &text };
             let documents = template.render(engine, scope).map_err(DriverError::fatal)?;
             Ok((name, documents))

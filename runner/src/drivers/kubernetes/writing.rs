@@ -99,9 +99,7 @@ async fn send_object(
         *live = session.api.merge(id, &patch).await?;
         body = stamped(object, marks, Some(live));
     }
-    let spec_digest = |object: &Value| object["metadata"]["annotations"][SPEC_DIGEST].clone();
-    let outdated =
-        live.filter(|live| object.is_one_off() && spec_digest(live) != spec_digest(&body));
+    let outdated = live.filter(|live| object.is_one_off() && has_another_spec(live, &body));
     match (session.api.apply(id, &body, false).await, outdated) {
         (Err(error), Some(live)) if error.has_code(422) => {
             // The server validates a new object before it finds the name taken.
@@ -132,6 +130,11 @@ pub async fn merge(session: &mut ClusterSession<'_>, object: &Object) -> Result<
     Ok(())
 }
 
+/// Whether an object that runs only once was made from another spec than the [`stamped`] `body`.
+pub fn has_another_spec(live: &Value, body: &Value) -> bool {
+    live["metadata"]["annotations"][SPEC_DIGEST] != body["metadata"]["annotations"][SPEC_DIGEST]
+}
+
 pub fn is_terminating(live: &Value) -> bool {
     live["metadata"]["deletionTimestamp"].is_string()
 }
@@ -147,7 +150,7 @@ pub fn marked(object: &Object, marks: &Marks, live: Option<&Value>) -> Value {
 }
 
 /// As [`marked`], and with the digest of its spec if it runs only once.
-fn stamped(object: &Object, marks: &Marks, live: Option<&Value>) -> Value {
+pub fn stamped(object: &Object, marks: &Marks, live: Option<&Value>) -> Value {
     let mut body = marked(object, marks, live);
     if object.is_one_off() {
         let digest = digest(&SHA256, object.body["spec"].to_string().as_bytes());

@@ -1,8 +1,9 @@
-//! The five verbs, written once for every kind whose object has states.
+//! The verbs, written once for every kind whose object has states.
 //!
 //! A kind gives the primitives of [`ManagedObject`], none of which waits for a state. `table` decides
 //! which of them to call, and does all the waiting.
 
+mod preview;
 mod table;
 mod tracked;
 mod waiting;
@@ -43,6 +44,10 @@ impl<K: Kind> Driver for K {
 
     async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
         perform(self.object(context)?, Action::Destroy, context).await
+    }
+
+    async fn preview(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        preview::preview(self.object(context)?, context).await
     }
 }
 

@@ -86,7 +86,7 @@ impl<'a, M: Default + Serialize + DeserializeOwned> Tracked<'a, M> {
 
     /// Whether this attempt stores what it learns. A mere observation does not, nor does it claim an object.
     pub fn saves(&self) -> bool {
-        self.record.stage != Stage::Unowned && self.context.assignment.verb() != Verb::Observe
+        self.record.stage != Stage::Unowned && !self.context.only_looks()
     }
 
     /// Stores the record and the outputs if they have changed, and waits until that is done.

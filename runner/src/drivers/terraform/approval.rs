@@ -52,7 +52,7 @@ impl Policy {
     pub fn of(context: &Context, spec: &TerraformSpec) -> Self {
         Self {
             approval: spec.approval,
-            is_deletion: context.assignment.verb() == Verb::Destroy,
+            is_deletion: context.intent() == Verb::Destroy,
             prevent_destroy: context.assignment.prevent_destroy,
         }
     }

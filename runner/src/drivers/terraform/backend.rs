@@ -31,7 +31,7 @@ pub struct Backend {
 struct Served {
     services: Arc<Services>,
     authorization: String,
-    /// How a write is sent; `None` for an attempt that only observes.
+    /// How a write is sent; `None` for an attempt that only looks.
     writes: Option<WriteStateRequest>,
     /// The last state that the scheduler gave or stored.
     state: Mutex<Option<Bytes>>,

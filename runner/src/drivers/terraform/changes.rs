@@ -120,10 +120,8 @@ impl Changes {
     /// What it would destroy, if only to make it again, in words. Moving, importing and forgetting
     /// a resource destroy nothing.
     pub fn destruction(&self) -> Option<String> {
-        let doomed = self.actions.iter().filter(|(address, action)| {
-            matches!(&**action, "delete" | "replace") && !address.starts_with("output.")
-        });
-        let doomed: Vec<_> = doomed.map(|(address, _)| address.as_str()).collect();
+        let doomed = self.resources().filter(|(_, action)| matches!(*action, "delete" | "replace"));
+        let doomed: Vec<_> = doomed.map(|(address, _)| address).collect();
         if !doomed.is_empty() {
             Some(format!("would destroy or replace {}", doomed.join(", ")))
         } else if !self.is_known() {
@@ -133,6 +131,12 @@ impl Changes {
             (destroys && !self.summary.contains(" 0 to destroy"))
                 .then(|| format!("would destroy resources ({})", self.summary))
         }
+    }
+
+    /// The address of each resource that it would act on, with the action.
+    pub fn resources(&self) -> impl Iterator<Item = (&str, &str)> {
+        let resources = self.actions.iter().filter(|(address, _)| !address.starts_with("output."));
+        resources.map(|(address, action)| (address.as_str(), action.as_str()))
     }
 
     /// The summary, for a plan that has changes.

@@ -132,6 +132,9 @@ async fn select_workspace(context: &mut Context, tool: &Tool) -> Result<(), Driv
     let create = format!("-or-create={}", context.assignment.verb() == Verb::Apply);
     let words = arguments(&["-no-color", &create, "--", name]);
     let ended = tool.run(context, "workspace select", words, Mode::Logged).await?;
+    if context.assignment.verb() == Verb::Preview && ended.report.complains_of(&["doesn't exist"]) {
+        return Err(DriverError::Awaits(format!("the workspace `{name}`, which the apply will create,")));
+    }
     ended.report.require_success("workspace", ended.status)
 }
 
@@ -169,7 +172,7 @@ async fn serve(
     if let Some(kept) = kept {
         state = Some(kept.fetch(context, &tool.workspace).await?);
     }
-    let writes = (context.assignment.verb() != Verb::Observe).then(|| rescue::request(context));
+    let writes = (!context.only_looks()).then(|| rescue::request(context));
     let backend = Backend::serve(services, state, writes).await;
     let backend = backend
         .map_err(|error| DriverError::transient(format!("cannot serve the state: {error}")))?;

@@ -12,6 +12,7 @@ mod module;
 mod plan;
 mod plan_text;
 mod planned_files;
+mod preview;
 mod program;
 mod providers;
 mod report;
@@ -45,7 +46,7 @@ pub use self::{
 };
 use crate::{
     archive::hex,
-    attempt::{Applied, Context, Driver, DriverError},
+    attempt::{Applied, Context, Driver, DriverError, Forecast},
 };
 
 const NO_CHANGES: &str = "No changes";
@@ -69,21 +70,27 @@ impl Driver for Terraform {
     async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
         perform(context).await
     }
+
+    async fn preview(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        perform(context).await
+    }
 }
 
 /// Sets the module up, checks that it has the right state, and does what the verb asks.
 async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     let spec: TerraformSpec = context.spec()?;
     let checkpoint = context.restore::<Checkpoint>()?;
-    let observing = context.assignment.verb() == Verb::Observe;
-    if let Some(checkpoint) = checkpoint.as_ref().filter(|_| !observing) {
+    if let Some(checkpoint) = checkpoint.as_ref().filter(|_| !context.only_looks()) {
         checkpoint.check_finished(context)?;
     }
     let kept = Kept::open(context).await?;
-    let destroying = context.assignment.verb() == Verb::Destroy;
+    let destroying = context.intent() == Verb::Destroy;
     if destroying && checkpoint.is_none() && !may_hold_resources(context, kept.as_ref()).await? {
         // So even a module that cannot be read is no obstacle.
-        return Ok(done(JsonMap::new(), "Nothing was applied"));
+        return Ok(match context.is_preview() {
+            true => Applied::Previewed(Forecast::default()),
+            false => done(JsonMap::new(), "Nothing was applied"),
+        });
     }
     let workspace = context.workspace().await?;
     let dir = module::find(context, &spec, &workspace)?;
@@ -114,7 +121,10 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     if let Some(checkpoint) = &checkpoint {
         checkpoint.check_state(context, found, left.as_ref())?;
     }
-    if observing {
+    if context.is_preview() {
+        return preview::make(context, &spec, &mut tool, (&location, state)).await.map(Applied::Previewed);
+    }
+    if context.only_looks() {
         return Ok(observed(plan::make(context, &spec, &mut tool, &location).await?.changes));
     }
 

@@ -53,7 +53,7 @@ pub async fn make(
     if context.assignment.verb() != Verb::Observe && !location.is_hosted() {
         secret_variables::trace(context, spec, tool, &targets).await?;
     }
-    if context.assignment.verb() != Verb::Destroy {
+    if context.intent() != Verb::Destroy {
         return make_with(context, tool, location, targets).await.map_err(|failed| failed.error);
     }
     // No targets: all that the state holds, also what other targets once made.
@@ -102,7 +102,7 @@ async fn make_with(
     let observing = context.assignment.verb() == Verb::Observe;
     let mut words = arguments(&["-input=false", "-detailed-exitcode"]);
     words.extend(flags.iter().cloned());
-    words.extend(observing.then(|| "-lock=false".into()));
+    words.extend(context.only_looks().then(|| "-lock=false".into()));
     let out = (!observing).then(|| flag_path("-out", &file(tool)));
     if !location.is_hosted() {
         words.extend(out.into_iter().chain(["-json".into()]));

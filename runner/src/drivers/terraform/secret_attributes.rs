@@ -39,10 +39,13 @@ struct Resource {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Change {
+    pub actions: Vec<String>,
     pub before: Value,
     pub after: Value,
     /// In the shape of `after`, with `true` for each sensitive part.
     after_sensitive: Value,
+    /// The same, for each part that only the apply will tell.
+    pub after_unknown: Value,
 }
 
 impl ShownPlan {

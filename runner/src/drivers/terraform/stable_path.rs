@@ -8,10 +8,14 @@ use std::{
     fs,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use super::fingerprint;
-use crate::attempt::Workspace;
+use crate::attempt::{Context, DriverError, Workspace};
+
+const PREVIEW_MARK: &str = "preview";
+const PAUSE: Duration = Duration::from_millis(100);
 
 /// A link to the attempt's folder, which goes away with this. It lies beside that folder: Terraform
 /// makes absolute paths relative, and `..` has to lead to the same place from both.
@@ -21,13 +25,26 @@ pub struct StablePath {
 }
 
 impl StablePath {
-    /// `None` while another attempt of the task has the link.
-    pub fn claim(workspace: &Workspace, task_key: &str) -> Option<Self> {
-        let target = workspace.root().parent()?.to_owned();
-        let name = format!("terraform-{:.16}", fingerprint(task_key.as_bytes()));
+    /// `None` while another attempt of the task has the link. A preview is waited out: it must not
+    /// change what a run plans.
+    pub async fn claim(context: &Context, workspace: &Workspace) -> Result<Option<Self>, DriverError> {
+        let target = workspace.folder().to_owned();
+        let name = format!("terraform-{:.16}", fingerprint(context.assignment.idempotency_key.as_bytes()));
         let link = target.with_file_name(name);
-        symlink(&target, &link).ok()?;
-        Some(Self { link, target })
+        if context.is_preview() {
+            workspace.write_aside(PREVIEW_MARK, "")?;
+        }
+        loop {
+            let is_previewed = link.join(PREVIEW_MARK).exists();
+            if symlink(&target, &link).is_ok() {
+                return Ok(Some(Self { link, target }));
+            }
+            if context.is_preview() || !is_previewed && !link.join(PREVIEW_MARK).exists() {
+                return Ok(None);
+            }
+            context.progress("waiting for a preview of the same task");
+            context.stop.unless_requested(tokio::time::sleep(PAUSE)).await?;
+        }
     }
 
     pub fn link(&self) -> PathBuf {

@@ -166,7 +166,7 @@ fn mask_parts(masks: &mut Masks, value: &Value) {
 pub struct Kept(StateFile);
 
 impl Kept {
-    /// Takes the task's lock, unless the attempt only observes.
+    /// Takes the task's lock, unless the attempt only looks.
     pub async fn open(context: &Context) -> Result<Option<Self>, DriverError> {
         let opening = states::open(&context.services.link, &context.id);
         let file = (context.stop.unless_requested(opening).await?).map_err(unopened)?;

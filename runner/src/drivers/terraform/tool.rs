@@ -83,7 +83,7 @@ impl Tool {
             release: Release::default(),
             extra: ExtraArguments::take(&mut variables, spec)?,
             backend_workspace: environment::take_workspace(&mut variables, spec)?,
-            stable_path: StablePath::claim(&workspace, &context.assignment.idempotency_key),
+            stable_path: StablePath::claim(context, &workspace).await?,
             workspace,
             dir,
             variables,

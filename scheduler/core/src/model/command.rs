@@ -1,7 +1,7 @@
 //! What clients ask for, and what they are answered.
 
 use serde_json::Value;
-use windlass_spec::{Document, Labels, Operation, Origin, Problem};
+use windlass_spec::{FieldChange, Document, Labels, Operation, Origin, Problem};
 
 use super::{
     access::{Requester, Token},
@@ -225,17 +225,6 @@ pub enum Edit {
     Updated,
     /// It is the same.
     Unchanged,
-}
-
-/// One field that differs.
-#[derive(Clone, Debug, PartialEq)]
-pub struct FieldChange {
-    /// Such as `spec.tasks[app].timeout`.
-    pub path: String,
-    /// The stored value.
-    pub before: Option<Value>,
-    /// The new value.
-    pub after: Option<Value>,
 }
 
 /// Why a command changed nothing.

@@ -6,7 +6,6 @@ mod blueprint;
 mod cause;
 mod children;
 mod command;
-mod diff;
 mod digest;
 mod effect;
 mod env;
@@ -26,8 +25,11 @@ mod task;
 mod tracked;
 mod work;
 
+pub use windlass_spec::FieldChange;
+pub(crate) use windlass_spec::field_changes;
+
 pub use self::{
     access::*, audit::*, cause::*, children::*, command::*, digest::*, effect::*, ids::*, milestone::*,
     object::*, outcome::*, outputs::*, preview::*, record::*, report::*, status::*, task::*, work::*,
 };
-pub(crate) use self::{blueprint::*, diff::*, env::*, group::*, outbox::*, secret::*, tracked::*};
+pub(crate) use self::{blueprint::*, env::*, group::*, outbox::*, secret::*, tracked::*};

@@ -1,9 +1,9 @@
 //! What a change would do.
 
-use windlass_spec::JsonMap;
+use windlass_spec::{FieldChange, JsonMap};
 
 use super::{
-    command::{Applied, FieldChange, Submitted},
+    command::{Applied, Submitted},
     ids::Name,
     task::TaskInstance,
 };

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use windlass_spec::{Reference, Task, UNKNOWN_OUTPUT};
+use windlass_spec::{Reference, Task, UNKNOWN_OUTPUT, holds_unknown};
 
 use crate::model::{Output, Outputs, spells};
 
@@ -42,13 +42,6 @@ impl Open {
             Some(value) => holds_unknown(value) || is_open && path.len() < parts,
             None => is_open,
         }
-    }
-}
-
-fn holds_unknown(value: &Value) -> bool {
-    match value {
-        Value::Object(fields) => fields.values().any(holds_unknown),
-        other => other == UNKNOWN_OUTPUT,
     }
 }
 

@@ -115,9 +115,13 @@ impl Walk {
         if !item.task.verbs().preview {
             return Err(Outlook::WouldRun(String::new()));
         }
-        let now = CurrentOutputs { table: resource.outputs, deps: &Default::default(), refresh: Refresh::Credentials };
-        let assignment = item.assignment(attempt_id(0), self.declaration.owner(), instance.clone(), now, secrets);
+        let assignment = self.item_assignment(item, instance, resource, secrets);
         Ok((assignment.map_err(Outlook::Failed)?, instance.name.clone()))
+    }
+
+    fn item_assignment(&self, item: &Item, instance: &TaskInstance, resource: ResourceView, secrets: &Secrets) -> Result<Box<Assignment>, String> {
+        let now = CurrentOutputs { table: resource.outputs, deps: &Default::default(), refresh: Refresh::Credentials };
+        item.assignment(attempt_id(0), self.declaration.owner(), instance.clone(), now, secrets)
     }
 
     /// The attempt that previews a task, or else all that can be said of it.
@@ -162,6 +166,9 @@ impl Walk {
             .map_err(Outlook::Failed)?;
         assignment.known_outputs = known;
         if let Some((_, item)) = item {
+            // What is out there may hold a Secret that the task no longer reads.
+            let old = self.item_assignment(item, instance, resource, secrets);
+            assignment.masked.extend(old.into_iter().flat_map(|it| it.masked));
             assignment.idempotency_key.clone_from(&item.record.key);
             assignment.checkpoint = decode_checkpoint(item.record.checkpoint.as_ref()).map_err(Outlook::Failed)?;
         }

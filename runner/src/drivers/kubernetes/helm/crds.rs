@@ -17,6 +17,16 @@ use crate::{
     },
 };
 
+/// What one of the chart's CRDs needs.
+#[derive(PartialEq)]
+pub enum Need {
+    Nothing,
+    Creation,
+    /// It is someone else's, and Helm 4 fails if they have set it otherwise.
+    Agreement,
+    Update,
+}
+
 /// Installs those that are missing, and gives those that the chart has changed. `values` are the
 /// flags that give Helm the values.
 pub async fn install(
@@ -26,6 +36,30 @@ pub async fn install(
     values: &[String],
     history: &History,
 ) -> Result<Vec<Object>, EarlyEnd> {
+    let (mut changed, mut settled) = (Vec::new(), Vec::new());
+    for (crd, need) in needs(task, tool, chart, values, history).await? {
+        match need {
+            Need::Nothing => {}
+            Need::Creation | Need::Agreement => write(task, &crd, need == Need::Creation).await?,
+            Need::Update => {
+                changed.push(crd);
+                continue;
+            }
+        }
+        task.record.crds.insert(crd.id.key(), digest(&crd));
+        settled.push(crd);
+    }
+    await_served(task, &settled).await?;
+    Ok(changed)
+}
+
+pub async fn needs(
+    task: &mut Task<'_>,
+    tool: &Tool,
+    chart: &Chart,
+    values: &[String],
+    history: &History,
+) -> Result<Vec<(Object, Need)>, DriverError> {
     let Some(outline) = &chart.outline_with_crds else {
         return Ok(Vec::new());
     };
@@ -44,27 +78,20 @@ pub async fn install(
         is_same_chart = stored.chart_version() == outline::version(outline.as_ref()).as_deref();
         note_stored(task, &stored).await?;
     }
-    let (mut changed, mut settled) = (Vec::new(), Vec::new());
+    let mut needs = Vec::new();
     for crd in objects::parse(&mut task.api, &manifest).await? {
         let live = objects::get(&mut task.api, &crd.id).await?;
-        let seen = task.record.crds.get(&crd.id.key());
-        match (&live, seen) {
-            (None, _) => write(task, &crd, true).await?,
-            (Some(_), Some(seen)) if *seen == digest(&crd) => {}
-            (Some(_), None) if is_same_chart => {}
-            // It is someone else's. Helm 3 leaves it, and Helm 4 fails if they have set it otherwise.
-            (Some(_), None) if history.latest().is_none() && tool.is_helm_3() => {}
-            (Some(_), None) if history.latest().is_none() => write(task, &crd, false).await?,
-            (Some(_), _) => {
-                changed.push(crd);
-                continue;
-            }
-        }
-        task.record.crds.insert(crd.id.key(), digest(&crd));
-        settled.push(crd);
+        let need = match (&live, task.record.crds.get(&crd.id.key())) {
+            (None, _) => Need::Creation,
+            (Some(_), Some(seen)) if *seen == digest(&crd) => Need::Nothing,
+            (Some(_), None) if is_same_chart => Need::Nothing,
+            (Some(_), None) if history.latest().is_none() && tool.is_helm_3() => Need::Nothing,
+            (Some(_), None) if history.latest().is_none() => Need::Agreement,
+            (Some(_), _) => Need::Update,
+        };
+        needs.push((crd, need));
     }
-    await_served(task, &settled).await?;
-    Ok(changed)
+    Ok(needs)
 }
 
 /// Applies the `changed` ones. Instances lose the fields that they no longer have, so the chart must

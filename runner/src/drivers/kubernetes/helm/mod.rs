@@ -8,6 +8,7 @@ mod crds;
 mod hooks;
 mod objects;
 mod outline;
+mod preview;
 mod recovery;
 mod release;
 mod repair;
@@ -21,8 +22,7 @@ mod unserved;
 mod upgrade;
 mod waiting;
 
-use serde_json::json;
-use windlass_proto::v1::{Observation, ThingState};
+use windlass_proto::v1::{Observation, ThingState, Verb};
 use windlass_spec::JsonMap;
 
 use self::{
@@ -31,7 +31,7 @@ use self::{
     tool::{PROGRAM, Tool},
     upgrade::Upgraded,
 };
-use super::{retention::Occasion, session::has_nothing_to_destroy, waiter::EarlyEnd};
+use super::{retention::Occasion, session::{has_nothing_to_destroy, nothing_destroyed}, waiter::EarlyEnd};
 use crate::attempt::{Applied, Context, Driver, DriverError};
 
 pub struct Helm;
@@ -78,6 +78,18 @@ impl Driver for Helm {
         let ended = destroy(&mut task).await;
         task.end(ended)
     }
+
+    async fn preview(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        if has_nothing_to_destroy(context) {
+            return Ok(nothing_destroyed(context));
+        }
+        let mut task = Task::open(context).await?;
+        let forecast = match task.context.intent() {
+            Verb::Destroy => preview::destroy(&mut task).await,
+            _ => preview::deploy(&mut task).await,
+        };
+        forecast.map(Applied::Previewed)
+    }
 }
 
 async fn deploy(task: &mut Task<'_>) -> Result<Applied, EarlyEnd> {
@@ -107,10 +119,7 @@ async fn deploy(task: &mut Task<'_>) -> Result<Applied, EarlyEnd> {
     let remark = if upgraded == Upgraded::Needless { ", and needed no upgrade" } else { "" };
     let detail = format!("release {} is at revision {number}{remark}", task.store);
     task.context.log.line(&detail).await;
-    let outputs = JsonMap::from_iter([
-        ("release".into(), json!(task.record.release)),
-        ("revision".into(), json!(number.to_string())),
-    ]);
+    let outputs = task.outputs(number);
     let surplus = !task.record.surplus.is_empty();
     Ok(Applied::Observed(outputs, Observation { detail, surplus, ..Observation::default() }))
 }

@@ -5,7 +5,7 @@ use kube::api::{Patch, PatchParams, PostParams};
 use serde_json::{Value, json};
 use windlass_spec::{JsonMap, TemplateFile};
 
-use super::{release::Release, task::Task};
+use super::task::Task;
 use crate::{
     attempt::DriverError,
     drivers::kubernetes::{
@@ -39,9 +39,9 @@ pub async fn parse(api: &mut Api, manifest: &str) -> Result<Vec<Object>, DriverE
     templates::locate(api, named).await
 }
 
-/// The objects of a release as Helm sends them, with its marks of ownership.
-pub async fn of(task: &mut Task<'_>, release: &Release) -> Result<Vec<Object>, DriverError> {
-    let mut objects = parse(&mut task.api, release.manifest()).await?;
+/// The objects of a release's manifest as Helm sends them, with its marks of ownership.
+pub async fn of(task: &mut Task<'_>, manifest: &str) -> Result<Vec<Object>, DriverError> {
+    let mut objects = parse(&mut task.api, manifest).await?;
     for object in &mut objects {
         mark(&mut object.body, &task.record.release, &task.record.namespace);
     }
@@ -122,10 +122,8 @@ pub async fn apply(api: &mut Api, object: &Object) -> Result<Value, DriverError>
 
 /// The same, or without `force` a conflict over such fields.
 pub async fn try_apply(api: &mut Api, object: &Object, force: bool) -> Result<Value, ApiError> {
-    let (options, patch) =
-        (PatchParams { force, ..PatchParams::apply(MANAGER) }, Patch::Apply(&object.body));
-    answer(api.send(&object.id, |all| all.patch(&object.id.name, &options, &patch)).await)
-        .map_err(|error| discreet(error, object))
+    let options = PatchParams { force, ..PatchParams::apply(MANAGER) };
+    api.patch_as(&object.id, options, Patch::Apply(&object.body)).await.map_err(|error| discreet(error, object))
 }
 
 /// A patch as a client-side release gets them.

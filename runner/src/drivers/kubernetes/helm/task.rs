@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use windlass_proto::v1::Verb;
-use windlass_spec::HelmSpec;
+use windlass_spec::{HelmSpec, JsonMap};
 
 use super::{
     release::{HookEvent, Status},
@@ -89,6 +89,12 @@ impl<'a> Task<'a> {
             api,
             record,
         })
+    }
+
+    /// Its outputs at the revision `number`.
+    pub fn outputs(&self, number: u64) -> JsonMap {
+        let release = self.record.release.as_str();
+        JsonMap::from_iter([("release".into(), release.into()), ("revision".into(), number.to_string().into())])
     }
 
     pub fn is_correction(&self) -> bool {
@@ -225,7 +231,7 @@ async fn choose_record(
     };
     let moves =
         old.namespace != named.namespace || spec.release.is_some() && old.release != named.release;
-    if assignment.verb() != Verb::Apply || !moves {
+    if context.intent() != Verb::Apply || !moves {
         return Ok(old);
     }
     let store = Store::new(context, &old.namespace, &old.release)?;

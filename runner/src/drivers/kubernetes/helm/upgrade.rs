@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// What Helm says of objects that have rendered, and that the cluster does not take as they are.
-const UNBUILDABLE: [&str; 3] =
+pub const UNBUILDABLE: [&str; 3] =
     ["unable to build kubernetes objects", "no matches for kind", "error validating"];
 const OWNED_ELSEWHERE: &str = "cannot be imported into the current release";
 
@@ -67,7 +67,7 @@ pub async fn write(
 }
 
 /// An upgrade that is given no values keeps those of the release, where a task resets them.
-async fn check_values_are_kept(task: &mut Task<'_>, history: &History) -> Result<(), DriverError> {
+pub async fn check_values_are_kept(task: &mut Task<'_>, history: &History) -> Result<(), DriverError> {
     let gives_none = task.spec.values.is_empty() && task.spec.values_files.is_empty();
     let is_new_to_it = task.record.revision == 0 && !task.owns(history);
     match history.latest().filter(|_| gives_none && is_new_to_it) {
@@ -94,12 +94,23 @@ struct Prepared {
 async fn prepare(task: &mut Task<'_>, history: &History) -> Result<Prepared, EarlyEnd> {
     let tool = Tool::new(task).await?;
     let chart = Chart::fetch(task, &tool).await?;
+    let values = values_flags(task).await?;
+    let changed_crds = crds::install(task, &tool, &chart, &values, history).await?;
+    Ok(Prepared { tool, chart, values, changed_crds })
+}
+
+pub async fn values_flags(task: &mut Task<'_>) -> Result<Vec<String>, DriverError> {
     let own = json!(task.spec.values).to_string();
     let own = task.context.workspace().await?.write_aside("values.json", &own)?;
     let files = task.spec.values_files.iter().map(Path::new).chain([own.as_path()]);
-    let values: Vec<_> = files.map(values_flag).collect();
-    let changed_crds = crds::install(task, &tool, &chart, &values, history).await?;
-    Ok(Prepared { tool, chart, values, changed_crds })
+    Ok(files.map(values_flag).collect())
+}
+
+/// An upgrade would skip the install hooks, which have yet to pass.
+pub fn is_reinstall(task: &Task<'_>, history: &History, left: Option<&Revision>) -> bool {
+    task.owns(history)
+        && (history.only_failed_before(history.next_number())
+            || left.is_some() && task.record.owed_hooks == Some(HookEvent::PostInstall))
 }
 
 async fn upgrade(
@@ -110,10 +121,7 @@ async fn upgrade(
     let Prepared { tool, chart, values, .. } = &prepared;
     let left = task.as_left(history).await?;
     let is_adoption = task.spec.adopt && !task.owns(history);
-    // An upgrade would skip the install hooks, which have yet to pass.
-    let is_reinstall = task.owns(history)
-        && (history.only_failed_before(history.next_number())
-            || left.is_some() && task.record.owed_hooks == Some(HookEvent::PostInstall));
+    let is_reinstall = is_reinstall(task, history, left.as_ref());
     let event = match is_reinstall || history.latest().is_none() {
         true => HookEvent::PostInstall,
         false => HookEvent::PostUpgrade,
@@ -211,7 +219,7 @@ async fn note_made(
 }
 
 /// The command that makes the next revision, less its values.
-async fn command(
+pub async fn command(
     task: &mut Task<'_>,
     history: &History,
     tool: &Tool,
@@ -274,7 +282,7 @@ async fn roll_back(
 }
 
 /// The error quotes nothing, since the text holds the values.
-fn read_dry_run(printed: &str) -> Result<Release, DriverError> {
+pub fn read_dry_run(printed: &str) -> Result<Release, DriverError> {
     let release = printed.lines().last().and_then(|line| Release::parse(line.as_bytes()));
     release.ok_or_else(|| DriverError::fatal("cannot read what `helm` rendered"))
 }

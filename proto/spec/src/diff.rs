@@ -4,10 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::FieldChange;
+/// One field that differs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FieldChange {
+    /// Such as `spec.tasks[app].timeout`.
+    pub path: String,
+    /// The old value.
+    pub before: Option<Value>,
+    /// The new value.
+    pub after: Option<Value>,
+}
 
 /// Objects are compared by key, and lists of named things by name; any other value as a whole.
-pub(crate) fn field_changes(before: Option<&Value>, after: &Value) -> Vec<FieldChange> {
+pub fn field_changes(before: Option<&Value>, after: &Value) -> Vec<FieldChange> {
     let mut changes = Vec::new();
     compare("", before, Some(after), &mut changes);
     changes
