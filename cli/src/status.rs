@@ -210,6 +210,7 @@ impl TaskExt for Task {
             Verb::Stop => Some("stop"),
             Verb::Destroy => Some("destroy"),
             Verb::Prune => Some("prune"),
+            Verb::Preview | Verb::PreviewDestroy => Some("preview"),
         }
     }
 

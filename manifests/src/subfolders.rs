@@ -83,7 +83,7 @@ fn outside_sources(files: &Files) -> Result<Vec<PathBuf>> {
 fn sources_named_in(file: &Path, files: &Files) -> Vec<PathBuf> {
     let Ok(mut text) = read::read(file, APPLY_BYTES) else { return Vec::new() };
     let own = Path::new(".").join(&text.folder).canonicalize().unwrap_or_default();
-    if files.scope.as_ref().is_some_and(|scope| template::render(&mut text, scope).is_err()) {
+    if files.scope.as_ref().is_some_and(|scope| template::render(&mut text, scope, None).is_err()) {
         return Vec::new();
     }
     let mut folders = Vec::new();

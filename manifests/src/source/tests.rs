@@ -183,7 +183,7 @@ fn a_manifest_with_a_secret_stays_out_though_it_is_not_being_applied() {
 
     let selector = Selector::new([tree.path("app/applied.yaml")].into(), Place::Machine);
     let task = Task { kind: Kind::Apply, spec: json!({"resources": ["."]}), artifacts: Vec::new() };
-    let (_, contents) = selector.select(&tree.path("app"), &[task]).unwrap();
+    let contents = selector.select_for(&tree.path("app"), &[task]).unwrap().contents;
     assert!(contents.contains_key(Path::new("secrets.yaml")));
 }
 

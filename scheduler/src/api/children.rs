@@ -42,7 +42,7 @@ async fn call(api: &Api, caller: Arc<Caller>, attempt: &str, call: ChildrenCall)
     let id = request::attempt(attempt)?;
     let called = api.engine.change(move |view, clock| {
         if !view.fleet.is_attempt_of(&caller.token.name, id) {
-            return Err(caller.denied("was not given this attempt, or it is over"));
+            return Err(Status::failed_precondition("this token has no such attempt under way"));
         }
         Ok(view.fleet.children(clock.now(), (&caller.token.name, id), call))
     });

@@ -81,8 +81,9 @@ fn rows(archive: &str) -> Vec<Row> {
         "Blobs/Download" ADMINS Named with!(DownloadRequest, digest: archive);
         "Blobs/FindMissing" UPLOADERS Filtered with!(FindMissingRequest);
         "Blobs/Upload" UPLOADERS Filtered with!(BlobChunk, data: "other");
-        "Blueprints/Get" READERS Filtered with!(GetBlueprintRequest, name: "b", version: "1");
+        "Blueprints/Get" EVERYONE Filtered with!(GetBlueprintRequest, name: "b", version: "1");
         "Blueprints/List" READERS Filtered with!(ListBlueprintsRequest);
+        "Previews/Preview" ADMINS Named with!(PreviewRequest, manifest: &manifest);
         "Resources/Apply" ADMINS Named with!(ApplyRequest, manifest: &manifest);
         "Resources/Delete" ADMINS Named ours!(DeleteRequest);
         "Resources/Diff" ADMINS Named with!(DiffRequest, manifest: &manifest);
@@ -115,6 +116,9 @@ fn rows(archive: &str) -> Vec<Row> {
         "Tokens/Revoke" ADMINS Filtered with!(RevokeTokenRequest, name: "new");
         "Tokens/WhoAmI" EVERYONE Filtered with!(WhoAmIRequest);
         "Work/Attach" RUNNERS Filtered with!(RunnerMessage, body: runner_message::Body::Hello(hello));
+        "WorkChildren/Apply" RUNNERS Filtered with!(ApplyChildrenRequest, attempt_id: attempt);
+        "WorkChildren/Inspect" RUNNERS Filtered with!(ChildrenRequest, attempt_id: attempt);
+        "WorkChildren/Remove" RUNNERS Filtered with!(ChildrenRequest, attempt_id: attempt);
         "WorkStates/Open" RUNNERS Filtered with!(OpenStateRequest, attempt_id: attempt);
         "WorkStates/Write" RUNNERS Named with!(WriteStateRequest, attempt_id: attempt, key: key());
         "Resources/Resume" OPERATORS Never with!(ResumeRequest, all: true);

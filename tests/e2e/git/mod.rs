@@ -18,14 +18,14 @@ use windlass_tests::{
 
 /// The repository `origin` in a sandbox.
 #[derive(Clone)]
-struct Origin {
+pub struct Origin {
     git: PathBuf,
     sandbox: Sandbox,
     packs_sent: Arc<AtomicUsize>,
 }
 
 impl Origin {
-    fn create(sandbox: &Sandbox) -> Option<Self> {
+    pub fn create(sandbox: &Sandbox) -> Option<Self> {
         let origin = Self {
             git: tool("git", "git sources")?,
             sandbox: sandbox.clone(),
@@ -37,21 +37,21 @@ impl Origin {
         Some(origin)
     }
 
-    fn git(&self, line: &str) -> String {
+    pub fn git(&self, line: &str) -> String {
         let mut command = self.sandbox.command(&self.git);
         command.args(["-C", "origin"]).args(line.split(' '));
         Process::spawn(&self.sandbox, &mut command).finish().succeeds().stdout.trim().to_owned()
     }
 
     /// Commits one file, and gives the commit.
-    fn commit(&self, file: &str, content: &str) -> String {
+    pub fn commit(&self, file: &str, content: &str) -> String {
         self.sandbox.write(&format!("origin/{file}"), content);
         self.git("add .");
         self.git("commit -m change");
         self.git("rev-parse HEAD")
     }
 
-    fn path(&self) -> String {
+    pub fn path(&self) -> String {
         self.sandbox.path("origin").display().to_string()
     }
 

@@ -6,16 +6,17 @@ use windlass_tests::{Sandbox, repository};
 
 /// Each entry of `examples/`, and the file of the test that runs it. A manifest's source is the
 /// folder of the same name.
-const TESTS: [(&str, &str); 10] = [
+const TESTS: [(&str, &str); 11] = [
     ("approval.yaml", "examples.rs"),
     ("cluster-upgrade.yaml", "ansible/mod.rs"),
+    ("company", "gitops/company.rs"),
     ("dependencies.yaml", "examples.rs"),
     ("fleet.yaml", "examples.rs"),
     ("kubernetes", "kubernetes/example.rs"),
     ("managed-server.yaml", "lifecycle/managed.rs"),
     ("python-client", "manual/recipes.rs"),
     ("quickstart.yaml", "quickstart.rs"),
-    ("stack", "gitops.rs"),
+    ("stack", "gitops/applying.rs"),
     ("terraform", "terraform/modules.rs"),
 ];
 

@@ -92,7 +92,7 @@ fn overrides(root: &Field, folder: &Path, target: &str, place: &Place) -> Vec<Fi
     let path = folder.join(".databricks/bundle").join(target).join("variable-overrides.json");
     let name = path.display().to_string();
     if !place.reaches(&path) {
-        root.notes().refuse_file(&name, "is outside the source".into());
+        root.notes().refuse_file(&name, "is outside the source");
         return Vec::new();
     }
     match fs::read(&path) {

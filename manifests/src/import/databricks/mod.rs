@@ -11,7 +11,8 @@ use windlass_spec::{API_VERSION, tree::same_word};
 
 pub use self::bundle::included;
 use self::{bundle::Bundle, variables::Variables};
-use super::{Field, Options, Unread};
+use super::{Field, Unread};
+use crate::Files;
 
 /// The Secret that holds the credentials, which a bundle never does.
 const SECRET: &str = "secrets.databricks";

@@ -10,6 +10,7 @@ use windlass_spec::{
 };
 
 use super::bundle::Bundle;
+use crate::{Files, Place};
 use crate::import::{
     Field,
     notes::did_you_mean,

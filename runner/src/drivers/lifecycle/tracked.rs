@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use windlass_proto::v1::{Checkpoint, Verb};
+use windlass_proto::v1::Checkpoint;
 use windlass_spec::{JsonMap, limits::OUTPUTS_BYTES};
 
 use crate::{

@@ -1,6 +1,5 @@
 //! What clients ask for, and what they are answered.
 
-use serde_json::Value;
 use windlass_spec::{FieldChange, Document, Labels, Operation, Origin, Problem};
 
 use super::{

@@ -184,7 +184,8 @@ impl Resource {
         self.blobs().any(|used| used == digest)
     }
 
-    pub(crate) fn name(&self) -> Name {
+    /// Its namespace and name.
+    pub fn name(&self) -> Name {
         self.declaration.name()
     }
 

@@ -117,11 +117,11 @@ pub async fn clear_after_failures(
     // A client-side install over existing objects removes no field, and skips custom resources.
     let lacks_changes =
         history.only_failed_before(revision.number) && !revision.release.is_server_side();
-    let declared = objects::of(task, &revision.release).await?;
+    let declared = objects::of(task, revision.release.manifest()).await?;
     let declared: BTreeMap<_, _> = declared.iter().map(|it| (it.id.key(), it)).collect();
     for number in failures {
         let failed = task.read(number).await?;
-        for old in objects::of(task, &failed.release).await? {
+        for old in objects::of(task, failed.release.manifest()).await? {
             match declared.get(&old.id.key()) {
                 Some(new) if lacks_changes && !new.is_one_off() && new.body != old.body => {
                     let patch = Patch::Merge(objects::merge_patch(&old.body, &new.body));

@@ -64,7 +64,7 @@ async fn lasting(
     revision: &Revision,
     deleted: &[String],
 ) -> Result<Vec<Object>, DriverError> {
-    let mut objects = objects::of(task, &revision.release).await?;
+    let mut objects = objects::of(task, revision.release.manifest()).await?;
     objects.retain(|object| !object.is_one_off() && !deleted.contains(&object.id.key()));
     Ok(objects)
 }

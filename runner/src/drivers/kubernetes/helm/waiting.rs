@@ -68,7 +68,7 @@ pub async fn finish(task: &mut Task<'_>, revision: &mut Revision) -> Result<(), 
 }
 
 async fn await_ready(task: &mut Task<'_>, release: &Release) -> Result<(), EarlyEnd> {
-    let mut objects = objects::of(task, release).await?;
+    let mut objects = objects::of(task, release.manifest()).await?;
     if !task.record.unfinished {
         // Jobs have done their work before, and other tasks may have deleted objects since.
         let deleted = &task.context.assignment.deleted_parts;

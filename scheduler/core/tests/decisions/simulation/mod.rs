@@ -6,6 +6,7 @@
 mod calm;
 mod client;
 mod dice;
+mod families;
 mod files;
 mod oracle;
 mod runner;

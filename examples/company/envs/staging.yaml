@@ -1,0 +1,16 @@
+apiVersion: windlass/v1
+kind: Resource
+metadata: {name: environment, namespace: staging}
+spec:
+  source: {path: ../stack}
+  tasks:
+    - name: parts
+      kind: Manifests
+      spec:
+        path: environment.yaml
+        engine: jinja
+        vars:
+          cidr: 10.1.0.0/16
+          size: small
+          version: "1.5"
+          folder: /tmp
