@@ -82,7 +82,8 @@ impl Manifests {
     pub fn missing_blueprints(&self) -> BTreeSet<BlueprintRef> {
         let none = StoredBlueprints::new();
         let known = SourceTasks::new(&self.documents, &none);
-        let with_path = |it: &&ResourceDocument| it.spec.source.as_ref().is_some_and(|it| it.path.is_some());
+        let with_path =
+            |it: &&ResourceDocument| it.spec.source.as_ref().is_some_and(|it| it.path.is_some());
         let named = self.resources().filter(with_path).filter_map(|it| it.spec.blueprint.clone());
         named.filter(|it| known.blueprint(it).is_none()).collect()
     }
@@ -151,10 +152,7 @@ pub fn local_source(document: &Document) -> Option<(&str, SourceUpload)> {
     Some((source?.path.as_ref()?, upload))
 }
 
-fn locate_sources(
-    texts: &Texts,
-    documents: &[Parsed],
-) -> Result<LocalSources, Vec<Problem>> {
+fn locate_sources(texts: &Texts, documents: &[Parsed]) -> Result<LocalSources, Vec<Problem>> {
     let folders: BTreeMap<&str, &PathBuf> =
         texts.files.iter().map(|file| (file.name.as_str(), &file.folder)).collect();
     let mut sources = BTreeMap::<_, Vec<_>>::new();

@@ -84,7 +84,8 @@ impl Files {
             return Ok(Some(format!("`{file}` is empty. Remove the file if that is meant")));
         }
         let unread = if self.recursive { Vec::new() } else { subfolders::manifests_below(self)? };
-        let advice = |it: &PathBuf| format!("`{}` is not read. Give -R, or name files", it.display());
+        let advice =
+            |it: &PathBuf| format!("`{}` is not read. Give -R, or name files", it.display());
         Ok(unread.first().map(advice))
     }
 }

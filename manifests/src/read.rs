@@ -6,7 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use windlass_spec::{Input, limits::APPLY_BYTES, tree::{decode_text, is_blank}};
+use windlass_spec::{
+    Input,
+    limits::APPLY_BYTES,
+    tree::{decode_text, is_blank},
+};
 
 use crate::{
     Files,

@@ -123,7 +123,9 @@ fn files_below(arguments: &[PathBuf]) -> Result<Vec<PathBuf>> {
                 // A link that leads nowhere, or back up, holds nothing more.
                 Err(error)
                     if error.io_error().is_none_or(|it| it.kind() == ErrorKind::NotFound) => {}
-                Err(error) => return Err(Error::input(format!("cannot search for manifests: {error}"))),
+                Err(error) => {
+                    return Err(Error::input(format!("cannot search for manifests: {error}")));
+                }
             }
         }
     }
@@ -156,7 +158,8 @@ mod tests {
         let files = |paths: &[PathBuf]| Files { paths: paths.into(), ..Files::default() };
         let found = manifests_below(&files(&[root.path().into()])).unwrap();
         assert_eq!(found, ["a/b/one.json", "typo/x.yaml"].map(|it| root.path().join(it)));
-        let named = manifests_below(&files(&[root.path().into(), root.path().join("a/b")])).unwrap();
+        let named =
+            manifests_below(&files(&[root.path().into(), root.path().join("a/b")])).unwrap();
         assert_eq!(named, [root.path().join("typo/x.yaml")]);
 
         let emptied = |name: &str, text: &str| {

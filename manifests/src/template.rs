@@ -9,7 +9,11 @@ use crate::{
 };
 
 /// Puts what the template gives in place of its text.
-pub fn render(file: &mut ManifestText, scope: &Value, outputs_are_open: Option<bool>) -> Result<()> {
+pub fn render(
+    file: &mut ManifestText,
+    scope: &Value,
+    outputs_are_open: Option<bool>,
+) -> Result<()> {
     let text = decode_text(file.bytes.clone()).map_err(Error::read(&file.name))?;
     if let Some(read) = outputs_are_open.and_then(|open| first_unknown_read(&text, scope, open)) {
         return Err(Error::Unknown(read));

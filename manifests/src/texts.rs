@@ -30,7 +30,8 @@ impl Texts {
         let mut files = read::read_all(paths)?;
         if let Some(scope) = &options.scope {
             let mut templates = files.iter_mut().filter(|it| !it.is_package);
-            templates.try_for_each(|file| template::render(file, scope, options.outputs_are_open))?;
+            templates
+                .try_for_each(|file| template::render(file, scope, options.outputs_are_open))?;
         }
         let texts = |files, conversions, warnings, documents| Self {
             files,

@@ -5,9 +5,9 @@ use std::path::Path;
 use tonic::{Code, Streaming};
 use windlass_proto::v1::{
     admin_client::AdminClient, audit_client::AuditClient, blobs_client::BlobsClient,
-    blueprints_client::BlueprintsClient, previews_client::PreviewsClient, resources_client::ResourcesClient,
-    runners_client::RunnersClient, runs_client::RunsClient, secrets_client::SecretsClient,
-    states_client::StatesClient, tokens_client::TokensClient, *,
+    blueprints_client::BlueprintsClient, previews_client::PreviewsClient,
+    resources_client::ResourcesClient, runners_client::RunnersClient, runs_client::RunsClient,
+    secrets_client::SecretsClient, states_client::StatesClient, tokens_client::TokensClient, *,
 };
 use windlass_runner::{
     archive::{self, Archive, ArchiveError},

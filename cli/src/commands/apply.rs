@@ -51,7 +51,8 @@ impl Args {
         let prune = self.prune.then(|| Prune::new(&self.scope, &self.files, &manifests));
         let prune = prune.transpose()?;
         if self.dry_run {
-            let (mut request, files) = manifests::request(manifests, &client, Sources::Withhold).await?;
+            let (mut request, files) =
+                manifests::request(manifests, &client, Sources::Withhold).await?;
             request.validate_only = true;
             let results = client.apply(request).await?.results;
             out::read_or_not(out::print(lines(&results, &files, Tense::Would)))?;

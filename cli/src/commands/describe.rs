@@ -92,7 +92,10 @@ fn summary(resource: &Resource) -> Vec<Line> {
         ("Created", time::ago(metadata.create_time).into()),
         ("Deletion asked", time::ago(metadata.delete_time).into()),
         ("Source", source.digest.into()),
-        ("Commit", Line::from(source.commit).detail(" by ", &source.author).detail(": ", &source.subject)),
+        (
+            "Commit",
+            Line::from(source.commit).detail(" by ", &source.author).detail(": ", &source.subject),
+        ),
         ("Retrying posthook", operation.retry_posthook.into()),
         ("Notice", status.map_or("", |it| &it.notice).into()),
     ])

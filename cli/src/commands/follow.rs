@@ -52,19 +52,27 @@ impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
         // A runner would take a relative path from its own folder.
-        let url = Path::new(&self.url).canonicalize().map_or(self.url, |it| it.display().to_string());
+        let url =
+            Path::new(&self.url).canonicalize().map_or(self.url, |it| it.display().to_string());
         let name = self.name.clone().unwrap_or_else(|| repository_name(&url));
         let key = Key::new(client.namespace(self.namespace.as_deref()), &name);
         if let Some(existing) = client.find(&key).await? {
             let spec = json!(existing.spec.as_ref().map(from_struct));
             let task = &spec["tasks"][0];
-            let is_same = spec["source"]["git"]["url"] == url && task["spec"]["path"] == json!(self.path);
-            if task["kind"] != "Manifests" || !spec["tasks"][1].is_null() || !is_same && self.name.is_none() {
-                return Err(Error::usage(format!("{key} exists, and follows something else; give --name")));
+            let is_same =
+                spec["source"]["git"]["url"] == url && task["spec"]["path"] == json!(self.path);
+            if task["kind"] != "Manifests"
+                || !spec["tasks"][1].is_null()
+                || !is_same && self.name.is_none()
+            {
+                return Err(Error::usage(format!(
+                    "{key} exists, and follows something else; give --name"
+                )));
             }
         }
         let interval = format_duration(self.interval);
-        let git = json!({"url": url, "ref": self.reference, "secret": self.secret, "interval": interval});
+        let git =
+            json!({"url": url, "ref": self.reference, "secret": self.secret, "interval": interval});
         let task = json!({"path": self.path, "namespaces": self.namespaces});
         let manifest = json!({
             "apiVersion": API_VERSION,
@@ -101,7 +109,11 @@ mod tests {
 
     #[test]
     fn a_resource_is_named_after_its_repository() {
-        for url in ["https://example.com/a/My_Infra.git", "git@example.com:my-infra", "/srv/my.infra/.git/"] {
+        for url in [
+            "https://example.com/a/My_Infra.git",
+            "git@example.com:my-infra",
+            "/srv/my.infra/.git/",
+        ] {
             assert_eq!(repository_name(url), "my-infra");
         }
     }

@@ -43,27 +43,40 @@ impl Args {
     }
 }
 
-async fn for_commit(client: &Client, key: &Key, commit: &str, timeout: Option<Duration>) -> Result<Exit> {
+async fn for_commit(
+    client: &Client,
+    key: &Key,
+    commit: &str,
+    timeout: Option<Duration>,
+) -> Result<Exit> {
     if commit.is_empty() {
         return Err(Error::usage("--commit is empty"));
     }
     let Key { namespace, name } = key.clone();
-    let (client, request) = (client.patient(), WaitRequest { name, namespace, commit: commit.into(), omit_spec: true });
-    let failure = match tokio::time::timeout(timeout.unwrap_or(Duration::MAX), client.wait(request)).await {
-        Ok(Ok(resource)) => {
-            let source = resource.status.and_then(|it| it.source).unwrap_or_default();
-            out::report([Line::from(format!("{key} is ")).with("Ready", Tone::Good).text(format!(" at commit {}", source.commit))]);
-            return Ok(Exit::Done);
-        }
-        Ok(Err(error)) if error.is(Code::FailedPrecondition) => error.to_string(),
-        Ok(Err(error)) => return Err(error),
-        Err(_) => {
-            let resource = client.resource(key).await?;
-            let at = resource.status.as_ref().and_then(|it| it.source.as_ref()).map_or("no commit", |it| &it.commit);
-            let state = resource.ready().map_or("", |it| &it.message);
-            format!("timed out: {key} has fetched {at}; {state}")
-        }
-    };
+    let (client, request) =
+        (client.patient(), WaitRequest { name, namespace, commit: commit.into(), omit_spec: true });
+    let failure =
+        match tokio::time::timeout(timeout.unwrap_or(Duration::MAX), client.wait(request)).await {
+            Ok(Ok(resource)) => {
+                let source = resource.status.and_then(|it| it.source).unwrap_or_default();
+                out::report([Line::from(format!("{key} is "))
+                    .with("Ready", Tone::Good)
+                    .text(format!(" at commit {}", source.commit))]);
+                return Ok(Exit::Done);
+            }
+            Ok(Err(error)) if error.is(Code::FailedPrecondition) => error.to_string(),
+            Ok(Err(error)) => return Err(error),
+            Err(_) => {
+                let resource = client.resource(key).await?;
+                let at = resource
+                    .status
+                    .as_ref()
+                    .and_then(|it| it.source.as_ref())
+                    .map_or("no commit", |it| &it.commit);
+                let state = resource.ready().map_or("", |it| &it.message);
+                format!("timed out: {key} has fetched {at}; {state}")
+            }
+        };
     out::report([Line::toned(failure, Tone::Bad)]);
     Ok(Exit::Failed)
 }

@@ -67,13 +67,14 @@ fn metadata(metadata: &Metadata) -> Value {
 
 fn status(resource: &Resource, status: &ResourceStatus) -> Value {
     let source = status.source.as_ref();
-    let source =
-        source.map(|it| { present(json!({
+    let source = source.map(|it| {
+        present(json!({
             "digest": it.digest,
             "commit": given(&it.commit),
             "author": given(&it.author),
             "subject": given(&it.subject),
-        }))});
+        }))
+    });
     let activity = match status.activity() {
         Activity::Unspecified => "Unknown",
         Activity::Working => "Working",

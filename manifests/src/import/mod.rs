@@ -115,7 +115,9 @@ pub fn convert(originals: &[Original], options: &Files) -> Result<Conversion> {
     let included: Vec<PathBuf> = (originals.iter().zip(&files))
         .flat_map(|(original, file)| file.roots.iter().map(move |root| (original, root)))
         .filter(|(_, (format, _))| *format == Format::Bundle)
-        .flat_map(|(original, (_, root))| databricks::included(root, original.folder, &options.place))
+        .flat_map(|(original, (_, root))| {
+            databricks::included(root, original.folder, &options.place)
+        })
         .filter_map(|path| path.canonicalize().ok())
         .collect();
 

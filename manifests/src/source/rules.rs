@@ -54,7 +54,12 @@ struct Folder {
 }
 
 impl<'a> Rules<'a> {
-    pub fn new(root: &'a Path, applied: &'a BTreeSet<PathBuf>, indexes: &'a Indexes, place: &'a Place) -> Self {
+    pub fn new(
+        root: &'a Path,
+        applied: &'a BTreeSet<PathBuf>,
+        indexes: &'a Indexes,
+        place: &'a Place,
+    ) -> Self {
         let in_repository = *place == Place::Machine && repository_of(root).is_some();
         Self { root, in_repository, place, applied, indexes, folders: HashMap::new() }
     }
@@ -115,7 +120,8 @@ impl<'a> Rules<'a> {
         let is_repository = follows_git && path.join(".git").exists();
         let own = own_rules(&path.join(IGNORE_FILE))?;
         let admitted = own.lines().filter_map(|line| line.strip_prefix('!'));
-        let git = fs::read(path.join(".gitignore")).ok().filter(|_| follows_git).unwrap_or_default();
+        let git =
+            fs::read(path.join(".gitignore")).ok().filter(|_| follows_git).unwrap_or_default();
         let folder = Rc::new(Folder {
             verdict: self.verdict(path, true)?,
             own_rules: patterns(path, own.lines()),

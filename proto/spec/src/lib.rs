@@ -28,8 +28,8 @@ pub use manifest::*;
 pub use problem::{FieldError, Position, Problem};
 pub use suggest::nearest;
 pub use template::{
-    Allowance, Evaluator, Fields, FileError, ObjectCondition, Reference, RenderedManifests, TemplateError,
-    TemplateFile, evaluate, isolate_templates, kubernetes_yaml, stamp_configuration,
+    Allowance, Evaluator, Fields, FileError, ObjectCondition, Reference, RenderedManifests,
+    TemplateError, TemplateFile, evaluate, isolate_templates, kubernetes_yaml, stamp_configuration,
 };
 pub use unknown::{UNKNOWN_OUTPUT, first_unknown_read, holds_unknown};
 

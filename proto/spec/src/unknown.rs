@@ -23,7 +23,8 @@ pub fn holds_unknown(value: &Value) -> bool {
 pub fn first_unknown_read(source: &str, scope: &Value, are_open: bool) -> Option<String> {
     static TAG: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?s)\{[{%].*?[}%]\}").ok());
     static READ: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r#"(?:[^\w."']\b(outputs|tasks)|\.(Pipes))\b((?:\.\w+|\[["'][\w-]+["']\])*)"#).ok()
+        Regex::new(r#"(?:[^\w."']\b(outputs|tasks)|\.(Pipes))\b((?:\.\w+|\[["'][\w-]+["']\])*)"#)
+            .ok()
     });
     let (tag, read) = TAG.as_ref().zip(READ.as_ref())?;
     let reads = tag.find_iter(source).flat_map(|tag| read.captures_iter(tag.as_str()));
@@ -68,7 +69,11 @@ mod tests {
             ("a: {{ vars.outputs.id }}", true, None),
             ("a: {{ outputs.new }}", true, Some("`outputs.new`")),
         ] {
-            assert_eq!(first_unknown_read(source, &scope, are_open).as_deref(), awaited, "{source}");
+            assert_eq!(
+                first_unknown_read(source, &scope, are_open).as_deref(),
+                awaited,
+                "{source}"
+            );
         }
     }
 }

@@ -15,8 +15,8 @@ use std::{
 };
 
 pub use compare::{Change, compare};
-pub use pack::{pack, walk};
 pub(crate) use pack::{PRIVATE_MARK, contents_of, digest_of};
+pub use pack::{pack, walk};
 use ring::digest::{Context, SHA256};
 pub(crate) use transfer::is_stored;
 pub use transfer::{download, upload};

@@ -6,7 +6,10 @@ use crate::archive::{self, Archive};
 const LIST_FILE: &str = "to-prune";
 
 /// `None` if a person has approved exactly this `text`, and otherwise the plan to propose.
-pub async fn plan_unless_approved(context: &mut Context, text: &str) -> Result<Option<String>, DriverError> {
+pub async fn plan_unless_approved(
+    context: &mut Context,
+    text: &str,
+) -> Result<Option<String>, DriverError> {
     let workspace = context.workspace().await?;
     workspace.write_aside(LIST_FILE, text)?;
     let failed = |error| DriverError::archive("store what is to be pruned", &error);

@@ -111,7 +111,12 @@ pub struct Checkpoints {
 }
 
 impl Checkpoints {
-    pub(super) fn new(services: Arc<Services>, id: AttemptId, stored: watch::Sender<u64>, is_kept: bool) -> Self {
+    pub(super) fn new(
+        services: Arc<Services>,
+        id: AttemptId,
+        stored: watch::Sender<u64>,
+        is_kept: bool,
+    ) -> Self {
         Self { services, id, is_kept, sent: 0, stored }
     }
 

@@ -55,7 +55,12 @@ impl Context {
         log.tail_only = only_looks;
         let Controls { stop, checkpoint_stored } = controls;
         Self {
-            checkpoints: Checkpoints::new(services.clone(), id.clone(), checkpoint_stored, !only_looks),
+            checkpoints: Checkpoints::new(
+                services.clone(),
+                id.clone(),
+                checkpoint_stored,
+                !only_looks,
+            ),
             id,
             assignment,
             services,

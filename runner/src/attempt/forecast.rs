@@ -50,10 +50,16 @@ pub(super) fn message(masks: &Masks, changes: Vec<ObjectChange>, text: &str) -> 
 
 fn change(masks: &Masks, it: ObjectChange) -> v1::ObjectChange {
     let left_out = it.fields.len().saturating_sub(FIELDS);
-    let mut fields: Vec<_> = it.fields.into_iter().take(FIELDS).map(|it| field(masks, it)).collect();
+    let mut fields: Vec<_> =
+        it.fields.into_iter().take(FIELDS).map(|it| field(masks, it)).collect();
     let path = format!("and {left_out} more fields");
     fields.extend((left_out > 0).then(|| v1::FieldChange { path, ..Default::default() }));
-    v1::ObjectChange { action: it.action.into(), object: masks.message(&it.object), fields, part: it.part }
+    v1::ObjectChange {
+        action: it.action.into(),
+        object: masks.message(&it.object),
+        fields,
+        part: it.part,
+    }
 }
 
 fn field(masks: &Masks, mut field: FieldChange) -> v1::FieldChange {
@@ -67,7 +73,11 @@ fn field(masks: &Masks, mut field: FieldChange) -> v1::FieldChange {
         Value::Array(_) | Value::Object(_) => to_value(&cut(value.to_string(), VALUE_BYTES).into()),
         scalar => to_value(&scalar),
     };
-    v1::FieldChange { path: masks.apply(&field.path), before: field.before.map(shown), after: field.after.map(shown) }
+    v1::FieldChange {
+        path: masks.apply(&field.path),
+        before: field.before.map(shown),
+        after: field.after.map(shown),
+    }
 }
 
 fn cut(mut text: String, most: usize) -> String {

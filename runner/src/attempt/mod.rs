@@ -20,10 +20,10 @@ mod workspace;
 use std::{collections::BTreeSet, pin::pin, time::Duration};
 
 pub use approval::plan_unless_approved;
-pub use forecast::{Forecast, ObjectChange, conceal};
 pub use cache::ArchiveCache;
 pub use context::{Context, Controls};
 pub use driver::Driver;
+pub use forecast::{Forecast, ObjectChange, conceal};
 pub use log::Log;
 pub use masking::Masks;
 pub use outcome::{Applied, DriverError, Failure, own_exit};
@@ -77,14 +77,17 @@ async fn conclude(driver: &dyn Driver, context: &mut Context) -> Outcome {
             text,
             plan,
         })),
-        Ok(Applied::Previewed(forecast)) => previewed(context, forecast).await.map(Outcome::Previewed),
+        Ok(Applied::Previewed(forecast)) => {
+            previewed(context, forecast).await.map(Outcome::Previewed)
+        }
         Err(error) => Err(error),
     };
     match (ended, context.stop.reason()) {
         (Ok(outcome), _) => outcome,
-        (Err(DriverError::Awaits(what)), _) => {
-            Outcome::Previewed(Previewed { awaits: context.log.masks.message(&what), ..Previewed::default() })
-        }
+        (Err(DriverError::Awaits(what)), _) => Outcome::Previewed(Previewed {
+            awaits: context.log.masks.message(&what),
+            ..Previewed::default()
+        }),
         (Err(DriverError::Failed(failure)), _) => failed(&context.log, failure),
         (Err(DriverError::Interrupted { message, unknown }), _) => {
             let message = context.log.masks.message(&message);
@@ -169,7 +172,8 @@ async fn previewed(context: &mut Context, it: Forecast) -> Result<Previewed, Dri
     let mut previewed = Previewed { forecast, ..Previewed::default() };
     if let Some(outputs) = it.outputs {
         let done = deliver(context, outputs).await?;
-        (previewed.outputs_json, previewed.tainted_outputs) = (Some(done.outputs_json), done.tainted_outputs);
+        (previewed.outputs_json, previewed.tainted_outputs) =
+            (Some(done.outputs_json), done.tainted_outputs);
     }
     Ok(previewed)
 }

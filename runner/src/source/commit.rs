@@ -53,10 +53,17 @@ impl Commit {
     }
 
     /// The files that merging `branch`, which is called `name`, would give.
-    pub async fn merge(&self, git: &Git<'_>, branch: &Self, name: &str) -> Result<Self, SourceError> {
+    pub async fn merge(
+        &self,
+        git: &Git<'_>,
+        branch: &Self,
+        name: &str,
+    ) -> Result<Self, SourceError> {
         let words = ["merge-tree", "--write-tree", "--no-messages", &self.id, &branch.id];
         let tree = git.run(self.repository.command(&words)).await.map_err(|error| match error {
-            SourceError::Git(why) if why.is_empty() => SourceError::Merge(name.into(), "they conflict".into()),
+            SourceError::Git(why) if why.is_empty() => {
+                SourceError::Merge(name.into(), "they conflict".into())
+            }
             SourceError::Git(why) => SourceError::Merge(name.into(), why),
             other => other,
         })?;
@@ -64,7 +71,12 @@ impl Commit {
         Self::list(git, self.repository.clone(), tree, branch.log.clone()).await
     }
 
-    async fn list(git: &Git<'_>, repository: Arc<Repository>, id: String, log: Arc<Log>) -> Result<Self, SourceError> {
+    async fn list(
+        git: &Git<'_>,
+        repository: Arc<Repository>,
+        id: String,
+        log: Arc<Log>,
+    ) -> Result<Self, SourceError> {
         let folder = git.request.sources.services.scratch.folder()?;
         let (index, links) = (folder.path().join(INDEX), folder.path().join("links"));
         fs::create_dir(&links)?;

@@ -4,10 +4,7 @@ use std::{io, path::PathBuf, time::Duration};
 
 use windlass_manifests::workspace::links::LinkError;
 
-use crate::{
-    archive::ArchiveError,
-    process::SpawnError,
-};
+use crate::{archive::ArchiveError, process::SpawnError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SourceError {

@@ -24,7 +24,15 @@ use tokio_util::sync::CancellationToken;
 use windlass_proto::v1::{ResolveSource, SourceReport};
 
 use self::{
-    cache::{Cache, ResultKey}, error::SourceError, git::Git, hosts::Hosts, log::Log, commit::Commit, repository::Wanted, lookups::Lookups, remote::Remote,
+    cache::{Cache, ResultKey},
+    commit::Commit,
+    error::SourceError,
+    git::Git,
+    hosts::Hosts,
+    log::Log,
+    lookups::Lookups,
+    remote::Remote,
+    repository::Wanted,
     tree::Tree,
 };
 use crate::{
@@ -138,10 +146,13 @@ impl Request<'_> {
         let wanted = question.ask(&git).await?;
         let mut branch = None;
         if !source.merge.is_empty() {
-            branch = Some(self.sources.lookups.question(&remote, ref_name(&source.merge)?).ask(&git).await?);
+            branch = Some(
+                self.sources.lookups.question(&remote, ref_name(&source.merge)?).ask(&git).await?,
+            );
         }
         let objects = [&wanted].into_iter().chain(&branch).map(|it| it.object.clone()).collect();
-        let key = ResultKey { remote, objects, path: path.clone(), keeps_secrets: source.keeps_secrets };
+        let key =
+            ResultKey { remote, objects, path: path.clone(), keeps_secrets: source.keeps_secrets };
         if let Some(known) = cache.result(&key)
             && self.until(store.has(&known.digest)).await??
         {
@@ -155,7 +166,10 @@ impl Request<'_> {
         }
         let log = commit.log.clone();
         let Some(packed) = Tree::new(git, commit).pack(&path, source.keeps_secrets).await? else {
-            return Err(SourceError::NoSuchFolder { commit: log.commit.clone(), path: source.path.clone() });
+            return Err(SourceError::NoSuchFolder {
+                commit: log.commit.clone(),
+                path: source.path.clone(),
+            });
         };
         self.until(store.put(&packed)).await??;
         let resolved = Resolved { log, digest: packed.digest };
@@ -163,7 +177,12 @@ impl Request<'_> {
         Ok(resolved)
     }
 
-    async fn commit(&self, git: &Git<'_>, wanted: &Wanted, name: &str) -> Result<Arc<Commit>, SourceError> {
+    async fn commit(
+        &self,
+        git: &Git<'_>,
+        wanted: &Wanted,
+        name: &str,
+    ) -> Result<Arc<Commit>, SourceError> {
         let commit = self.sources.cache.commit(git, wanted).await?;
         commit.ok_or_else(|| SourceError::NoSuchRef(name.to_owned()))
     }

@@ -56,7 +56,11 @@ impl<'a> Tree<'a> {
     }
 
     /// Packs the workspace of the folder `path`, if there is such a folder.
-    pub async fn pack(mut self, path: &Path, keeps_secrets: bool) -> Result<Option<Archive>, SourceError> {
+    pub async fn pack(
+        mut self,
+        path: &Path,
+        keeps_secrets: bool,
+    ) -> Result<Option<Archive>, SourceError> {
         loop {
             let contents = links::find_folder(&mut self, path)
                 .and_then(|found| found.map(|it| links::workspace(&mut self, &it)).transpose());
@@ -93,7 +97,11 @@ impl<'a> Tree<'a> {
     }
 
     /// Each repository is checked out into a folder of its own, so none can write into another.
-    async fn export(&self, mut contents: Contents, keeps_secrets: bool) -> Result<Archive, SourceError> {
+    async fn export(
+        &self,
+        mut contents: Contents,
+        keeps_secrets: bool,
+    ) -> Result<Archive, SourceError> {
         let request = self.top.git.request;
         let folder = request.sources.services.scratch.folder()?;
         let mut checkouts = BTreeMap::new();

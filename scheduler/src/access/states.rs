@@ -9,7 +9,8 @@ use crate::states::States;
 impl Caller {
     /// Refuses an attempt that is under way on another token's runner.
     pub fn check_state_open(&self, fleet: &Fleet, id: AttemptId) -> Result<(), Status> {
-        let is_under_way = fleet.current_attempt(id).is_some() || fleet.preview_attempt(id).is_some();
+        let is_under_way =
+            fleet.current_attempt(id).is_some() || fleet.preview_attempt(id).is_some();
         if is_under_way && !fleet.is_attempt_of(&self.token.name, id) {
             return Err(self.denied("was not given this attempt"));
         }
@@ -30,7 +31,9 @@ impl Caller {
             self.denied(format!("was given no attempt {id} of the task `{task}` of {name}{rest}"))
         };
         match fleet.recorded_attempt(id) {
-            _ if id.task.resource == Uid::NONE => Err(self.denied("may write no state in a preview")),
+            _ if id.task.resource == Uid::NONE => {
+                Err(self.denied("may write no state in a preview"))
+            }
             Some(it) if it.runner.token() == token && it.resource == *name && it.task == task => {
                 Ok(())
             }

@@ -32,7 +32,11 @@ pub(super) async fn apply(
 }
 
 /// Refuses a source that is not stored, or whose content the caller has not shown that it has.
-pub(super) async fn check_uploads(api: &Api, caller: &Caller, documents: &[Submitted]) -> Result<(), Status> {
+pub(super) async fn check_uploads(
+    api: &Api,
+    caller: &Caller,
+    documents: &[Submitted],
+) -> Result<(), Status> {
     let uploads = documents.iter().filter_map(|it| Some(it.upload.as_ref()?.to_string()));
     let uploads: Vec<_> = uploads.collect();
     if !uploads.is_empty()

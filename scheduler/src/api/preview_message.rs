@@ -1,6 +1,8 @@
 //! Previews as messages.
 
-use windlass_core::{ChangeAction, DocumentPreview, Forecast, ObjectChange, Outlook, Pruning, TaskPreview};
+use windlass_core::{
+    ChangeAction, DocumentPreview, Forecast, ObjectChange, Outlook, Pruning, TaskPreview,
+};
 use windlass_proto::v1::{self, object_change::Action, task_preview};
 
 use super::apply;
@@ -13,7 +15,10 @@ pub(super) fn document(it: DocumentPreview) -> v1::DocumentPreview {
         Some(Pruning::Destroy) => v1::Disposal::Destroy,
     };
     v1::DocumentPreview {
-        result: Some(v1::ApplyResult { error: it.error.unwrap_or_default(), ..apply::result(it.applied) }),
+        result: Some(v1::ApplyResult {
+            error: it.error.unwrap_or_default(),
+            ..apply::result(it.applied)
+        }),
         pruned: pruned.into(),
         owner: it.parent.map(|name| name.to_string()).unwrap_or_default(),
         tasks: it.tasks.into_iter().map(task).collect(),

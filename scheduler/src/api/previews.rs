@@ -28,12 +28,16 @@ impl Previews for Api {
         Ok(outlet::stream(|outlet| async move {
             let documents = loop {
                 match events.recv().await.ok_or_else(|| engine.unavailable())? {
-                    PreviewEvent::Progress(line) => outlet.send_promptly(message(Body::Progress(line))).await?,
+                    PreviewEvent::Progress(line) => {
+                        outlet.send_promptly(message(Body::Progress(line))).await?
+                    }
                     PreviewEvent::Finished(documents) => break documents,
                 }
             };
             for document in documents {
-                outlet.send_piece(message(Body::Document(preview_message::document(document)))).await?;
+                outlet
+                    .send_piece(message(Body::Document(preview_message::document(document))))
+                    .await?;
             }
             Ok(())
         }))
@@ -46,21 +50,56 @@ pub(super) async fn diff(
     request: v1::DiffRequest,
 ) -> Result<Vec<v1::ApplyResult>, Status> {
     let v1::DiffRequest { manifest, resources, files, sources, params, namespace } = request;
-    let apply = v1::ApplyRequest { manifest, resources, files, sources, params, namespace, ..Default::default() };
-    let change = PreviewRequest { documents: read(api, apply).await?, plans_only: true, ..Default::default() };
+    let apply = v1::ApplyRequest {
+        manifest,
+        resources,
+        files,
+        sources,
+        params,
+        namespace,
+        ..Default::default()
+    };
+    let change = PreviewRequest {
+        documents: read(api, apply).await?,
+        plans_only: true,
+        ..Default::default()
+    };
     let mut events = begin(api, caller, change).await?;
     loop {
-        if let PreviewEvent::Finished(all) = events.recv().await.ok_or_else(|| api.engine.unavailable())? {
-            return Ok(all.into_iter().filter_map(|it| preview_message::document(it).result).collect());
+        if let PreviewEvent::Finished(all) =
+            events.recv().await.ok_or_else(|| api.engine.unavailable())?
+        {
+            return Ok(all
+                .into_iter()
+                .filter_map(|it| preview_message::document(it).result)
+                .collect());
         }
     }
 }
 
-async fn change(api: &Api, caller: &Caller, request: v1::PreviewRequest) -> Result<PreviewRequest, Status> {
-    let v1::PreviewRequest { manifest, resources, files, sources, params, namespace, pruned, name, r#ref } = request;
-    let apply = v1::ApplyRequest { manifest, resources, files, sources, params, ..Default::default() };
+async fn change(
+    api: &Api,
+    caller: &Caller,
+    request: v1::PreviewRequest,
+) -> Result<PreviewRequest, Status> {
+    let v1::PreviewRequest {
+        manifest,
+        resources,
+        files,
+        sources,
+        params,
+        namespace,
+        pruned,
+        name,
+        r#ref,
+    } = request;
+    let apply =
+        v1::ApplyRequest { manifest, resources, files, sources, params, ..Default::default() };
     if name.is_empty() && r#ref.is_empty() {
-        let pruned = pruned.iter().map(|it| caller.name(&it.namespace, &it.name)).collect::<Result<_, _>>()?;
+        let pruned = pruned
+            .iter()
+            .map(|it| caller.name(&it.namespace, &it.name))
+            .collect::<Result<_, _>>()?;
         let documents = read(api, v1::ApplyRequest { namespace, ..apply }).await?;
         apply::check_uploads(api, caller, &documents).await?;
         return Ok(PreviewRequest { documents, pruned, ..Default::default() });
@@ -71,14 +110,21 @@ async fn change(api: &Api, caller: &Caller, request: v1::PreviewRequest) -> Resu
     if request::identifier("ref", &r#ref)?.is_empty() {
         return Err(invalid("ref", "is required beside `name`"));
     }
-    Ok(PreviewRequest { branch: Some((caller.name(&namespace, &name)?, r#ref)), ..Default::default() })
+    Ok(PreviewRequest {
+        branch: Some((caller.name(&namespace, &name)?, r#ref)),
+        ..Default::default()
+    })
 }
 
 async fn read(api: &Api, request: v1::ApplyRequest) -> Result<Vec<Submitted>, Status> {
     blocking(&api.parsers, move || documents::read(&request)).await?
 }
 
-async fn begin(api: &Api, caller: Arc<Caller>, change: PreviewRequest) -> Result<UnboundedReceiver<PreviewEvent>, Status> {
+async fn begin(
+    api: &Api,
+    caller: Arc<Caller>,
+    change: PreviewRequest,
+) -> Result<UnboundedReceiver<PreviewEvent>, Status> {
     let begun = api.engine.change(move |view, clock| {
         let id = view.fleet.begin_preview(clock.now(), &caller.requester, change);
         Ok(view.previews.subscribe(id.map_err(refusal::from_core)?))

@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use prost::Message;
 use ring::hmac;
 use tonic::Status;
-use windlass_core::{Action, AttemptId, MalformedId, Command, Reply, RequestId, RunNumber};
+use windlass_core::{Action, AttemptId, Command, MalformedId, Reply, RequestId, RunNumber};
 use windlass_proto::v1;
 use windlass_spec::{DEFAULT_NAMESPACE, Operation, Selector};
 

@@ -161,7 +161,9 @@ fn status(fleet: &Fleet, resource: &Resource, omit: Omit) -> v1::ResourceStatus 
         applied_blueprint,
         applied_blueprint_version,
         drift: drift.into(),
-        owner: (resource.parent().and_then(|uid| fleet.by_uid(uid))).map(|it| it.name().to_string()).unwrap_or_default(),
+        owner: (resource.parent().and_then(|uid| fleet.by_uid(uid)))
+            .map(|it| it.name().to_string())
+            .unwrap_or_default(),
     }
 }
 

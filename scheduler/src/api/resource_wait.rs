@@ -26,9 +26,15 @@ struct Goal {
     namespaces: Namespaces,
 }
 
-pub(super) async fn wait(api: &Api, caller: &Caller, name: Name, request: &v1::WaitRequest) -> Result<v1::Resource, Status> {
+pub(super) async fn wait(
+    api: &Api,
+    caller: &Caller,
+    name: Name,
+    request: &v1::WaitRequest,
+) -> Result<v1::Resource, Status> {
     let commit = given(request.commit.to_ascii_lowercase());
-    let is_commit = |it: &String| (7..=64).contains(&it.len()) && it.bytes().all(|it| it.is_ascii_hexdigit());
+    let is_commit =
+        |it: &String| (7..=64).contains(&it.len()) && it.bytes().all(|it| it.is_ascii_hexdigit());
     if !commit.iter().all(is_commit) {
         return Err(invalid("commit", "must be at least the first 7 hex digits of a commit"));
     }
@@ -56,11 +62,16 @@ impl Goal {
             Some(Some(true)) => all.extend(view.fleet.descendants(resource.uid())),
             Some(Some(false)) => return Ok(None),
             Some(None) => {
-                let message = format!("{} has no git source; wait for the resource that follows the repository", self.name);
+                let message = format!(
+                    "{} has no git source; wait for the resource that follows the repository",
+                    self.name
+                );
                 return Err(refusal::status(Code::InvalidArgument, message));
             }
         }
-        if all.iter().any(|it| it.status().activity == Activity::Working || it.status().conditions.is_empty()) {
+        if all.iter().any(|it| {
+            it.status().activity == Activity::Working || it.status().conditions.is_empty()
+        }) {
             return Ok(None);
         }
         match all.into_iter().find_map(|it| self.failure(it)) {

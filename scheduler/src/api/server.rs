@@ -10,9 +10,9 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 use windlass_proto::{
     DESCRIPTORS, MAX_MESSAGE_BYTES,
     v1::{
-        admin_server, audit_server, blobs_server, blueprints_server, previews_server, work_children_server, resources_server,
-        runners_server, runs_server, secrets_server, states_server, tokens_server, work_server,
-        work_states_server,
+        admin_server, audit_server, blobs_server, blueprints_server, previews_server,
+        resources_server, runners_server, runs_server, secrets_server, states_server,
+        tokens_server, work_children_server, work_server, work_states_server,
     },
 };
 

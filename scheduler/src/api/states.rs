@@ -103,7 +103,8 @@ impl WorkStates for Api {
     ) -> Result<Response<v1::WriteStateResponse>, Status> {
         let (caller, request) = access::open(request)?;
         let (name, task) = key(&caller, request.key)?;
-        let written = (request::attempt(&request.attempt_id)?, self.uploaded(&caller, request.file).await?);
+        let written =
+            (request::attempt(&request.attempt_id)?, self.uploaded(&caller, request.file).await?);
         let written = self.engine.change_states(move |states, fleet, now| {
             let name = fleet.current_name(written.0, name);
             caller.check_state_write(fleet, states, (&name, &task), written.0)?;

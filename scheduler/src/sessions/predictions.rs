@@ -13,14 +13,17 @@ pub(super) fn prediction(it: Previewed) -> Result<Prediction, String> {
         return Ok(Prediction::Awaits(clip(it.awaits)));
     }
     let v1::Forecast { changes, text } = it.forecast.ok_or("its runner gave no preview")?;
-    let forecast = Forecast { changes: changes.into_iter().map(change).collect::<Result<_, _>>()?, text };
+    let forecast =
+        Forecast { changes: changes.into_iter().map(change).collect::<Result<_, _>>()?, text };
     let values = it.outputs_json.as_deref().map(outputs).transpose()?;
     Ok(Prediction::Known { forecast, outputs: values.map(|values| (values, it.tainted_outputs)) })
 }
 
 fn change(it: v1::ObjectChange) -> Result<ObjectChange, &'static str> {
     let action = match it.action() {
-        Action::Unspecified => return Err("its preview has an action that this scheduler does not know"),
+        Action::Unspecified => {
+            return Err("its preview has an action that this scheduler does not know");
+        }
         Action::Keep => ChangeAction::Keep,
         Action::Create => ChangeAction::Create,
         Action::Update => ChangeAction::Update,
@@ -33,5 +36,10 @@ fn change(it: v1::ObjectChange) -> Result<ObjectChange, &'static str> {
         before: it.before.as_ref().map(from_value),
         after: it.after.as_ref().map(from_value),
     };
-    Ok(ObjectChange { action, object: it.object, part: it.part, fields: it.fields.into_iter().map(field).collect() })
+    Ok(ObjectChange {
+        action,
+        object: it.object,
+        part: it.part,
+        fields: it.fields.into_iter().map(field).collect(),
+    })
 }

@@ -5,8 +5,8 @@ use std::{num::NonZeroU64, time::Duration};
 use prost::Message;
 use serde_json::Value;
 use windlass_core::{
-    CommitLog, Digest, Ending, Failure, MalformedId, ObjectState, Observation, Profile, Report, RunnerId,
-    Snapshot, Token,
+    CommitLog, Digest, Ending, Failure, MalformedId, ObjectState, Observation, Profile, Report,
+    RunnerId, Snapshot, Token,
 };
 use windlass_proto::v1::{self, attempt_result::Outcome, check_report::Verdict};
 use windlass_spec::{GIT_CAPABILITY, JsonMap, limits};
@@ -104,7 +104,9 @@ fn ending(result: v1::AttemptResult) -> Result<Ending, Malformed> {
             message: clip(proposed.message),
             text: proposed.text,
         },
-        Outcome::Previewed(it) => prediction(it).map_or_else(fatal, |it| Ending::Previewed(it.into())),
+        Outcome::Previewed(it) => {
+            prediction(it).map_or_else(fatal, |it| Ending::Previewed(it.into()))
+        }
         Outcome::Cancelled(_) => Ending::Cancelled,
         Outcome::Interrupted(interrupted) if interrupted.unknown => {
             Ending::Unknown(clip(interrupted.message))
@@ -212,9 +214,11 @@ pub(super) fn check(check: v1::CheckReport) -> Result<Report, Malformed> {
 pub(super) fn source(source: v1::SourceReport) -> Result<Report, Malformed> {
     let line = |text: String| text.chars().take(LINE_CHARS).collect();
     let is_digits = |it: &String| it.len() == limits::ANCESTOR_DIGITS;
-    let ancestors = source.ancestors.into_iter().filter(is_digits).take(limits::ANCESTORS).collect();
+    let ancestors =
+        source.ancestors.into_iter().filter(is_digits).take(limits::ANCESTORS).collect();
     let log = CommitLog { author: line(source.author), subject: line(source.subject), ancestors };
-    let snapshot = |digest: Digest| Snapshot { digest, commit: given(source.commit), log: Some(log.into()) };
+    let snapshot =
+        |digest: Digest| Snapshot { digest, commit: given(source.commit), log: Some(log.into()) };
     Ok(Report::Source {
         job: source.resolution_id.parse()?,
         result: match given(source.error) {

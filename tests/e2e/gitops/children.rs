@@ -9,16 +9,23 @@ use crate::git::Origin;
 
 /// A child that records its name and `word` when it runs.
 fn child(name: &str, word: &str) -> String {
-    resource(name, &format!("{{tasks: [{{name: t, kind: Exec, spec: {{command: 'record {name}-{word}'}}}}]}}"))
+    resource(
+        name,
+        &format!("{{tasks: [{{name: t, kind: Exec, spec: {{command: 'record {name}-{word}'}}}}]}}"),
+    )
 }
 
 /// A cluster whose resource `platform` follows these files, and is Ready.
 fn following(files: &[(&str, String)]) -> Option<(Cluster, Origin)> {
     let cluster = Cluster::start();
     let origin = Origin::create(&cluster.sandbox)?;
-    files.iter().for_each(|(name, text)| _ = cluster.sandbox.write(&format!("origin/{name}"), text));
+    files
+        .iter()
+        .for_each(|(name, text)| _ = cluster.sandbox.write(&format!("origin/{name}"), text));
     origin.commit("README", "first");
-    cluster.run(&format!("follow {} --name platform --interval 1h --wait", origin.path())).succeeds();
+    cluster
+        .run(&format!("follow {} --name platform --interval 1h --wait", origin.path()))
+        .succeeds();
     cluster.trace.take();
     Some((cluster, origin))
 }
@@ -30,7 +37,12 @@ fn names(cluster: &Cluster) -> String {
 
 #[test]
 fn a_commit_runs_only_the_child_whose_files_it_touches() {
-    let own = |n| resource(&format!("c{n}"), &format!("{{source: {{path: c{n}}}, tasks: [{{name: t, kind: Dummy}}]}}"));
+    let own = |n| {
+        resource(
+            &format!("c{n}"),
+            &format!("{{source: {{path: c{n}}}, tasks: [{{name: t, kind: Dummy}}]}}"),
+        )
+    };
     let mut files = vec![("all.yaml".to_owned(), (0..1000).map(own).collect::<String>())];
     files.extend((0..1000).map(|n| (format!("c{n}/file"), n.to_string())));
     let files: Vec<_> = files.iter().map(|(name, text)| (name.as_str(), text.clone())).collect();
@@ -43,7 +55,8 @@ fn a_commit_runs_only_the_child_whose_files_it_touches() {
     origin.git("checkout main");
     origin.git("merge edit");
     deploy(&cluster, &origin).succeeds();
-    let again = cluster.items("get").into_iter().filter(|it| it["status"]["lastRun"]["number"] != 1);
+    let again =
+        cluster.items("get").into_iter().filter(|it| it["status"]["lastRun"]["number"] != 1);
     assert_eq!(Vec::from_iter(again.map(|it| it["metadata"]["name"].clone())), ["c7", "platform"]);
     cluster.run("describe c7").succeeds().says(&commit[..12]).says("default/platform");
     cluster.run("describe platform").succeeds().says(&format!("{commit} by test: change"));
@@ -51,7 +64,11 @@ fn a_commit_runs_only_the_child_whose_files_it_touches() {
 
 #[test]
 fn a_broken_child_fails_its_parent_and_blocks_neither_the_others_nor_its_fix() {
-    let Some((cluster, origin)) = following(&[("a.yaml", child("a", "1")), ("b.yaml", child("b", "1"))]) else { return };
+    let Some((cluster, origin)) =
+        following(&[("a.yaml", child("a", "1")), ("b.yaml", child("b", "1"))])
+    else {
+        return;
+    };
     origin.commit("a.yaml", &child("a", "2; exit 3"));
     deploy(&cluster, &origin).fails().says("default/a (TaskFailed)");
     let earlier = origin.commit("b.yaml", &child("b", "2"));
@@ -67,7 +84,11 @@ fn a_broken_child_fails_its_parent_and_blocks_neither_the_others_nor_its_fix() {
 #[test]
 fn nothing_is_pruned_on_missing_evidence_and_much_only_with_approval() {
     let others: String = ["b", "c", "d", "e"].map(|name| child(name, "1")).concat();
-    let Some((cluster, origin)) = following(&[("a.yaml", child("a", "1")), ("more/rest.yaml", others)]) else { return };
+    let Some((cluster, origin)) =
+        following(&[("a.yaml", child("a", "1")), ("more/rest.yaml", others)])
+    else {
+        return;
+    };
     origin.commit("more/rest.yaml", "");
     deploy(&cluster, &origin).fails().says("more/rest.yaml` is empty");
     origin.commit("more/rest.yaml", "apiVersion: windlass/v1\nkind: [");
@@ -91,14 +112,21 @@ fn nothing_is_pruned_on_missing_evidence_and_much_only_with_approval() {
 
 #[test]
 fn a_change_by_hand_is_drift_and_a_second_owner_is_refused() {
-    let Some((cluster, origin)) = following(&[("a.yaml", child("a", "1")), ("b.yaml", child("b", "1"))]) else { return };
+    let Some((cluster, origin)) =
+        following(&[("a.yaml", child("a", "1")), ("b.yaml", child("b", "1"))])
+    else {
+        return;
+    };
     cluster.apply_and_wait(&child("a", "edited")).succeeds();
     cluster.run("delete b --yes --wait").succeeds();
     cluster.until("platform", |it| it.condition("Drifted").0 == "True");
     cluster.run("sync platform --wait").succeeds();
     deploy(&cluster, &origin).succeeds();
     assert_eq!((cluster.trace.count("a-1"), cluster.trace.count("b-1")), (1, 1));
-    cluster.run(&format!("follow {} --name second --wait", origin.path())).fails().says("belongs to default/platform");
+    cluster
+        .run(&format!("follow {} --name second --wait", origin.path()))
+        .fails()
+        .says("belongs to default/platform");
 }
 
 #[test]
@@ -109,22 +137,43 @@ fn a_parent_writes_only_where_it_and_its_author_may() {
     let wider = "{source: {files: {x: y}}, tasks: [{name: t, kind: Manifests, spec: {namespaces: [prod]}}]}";
     origin.commit("b.yaml", &resource("b", wider));
     deploy(&cluster, &origin).fails().says("prod");
-    origin.commit("b.yaml", &resource("b", "{source: {path: /etc}, tasks: [{name: t, kind: Dummy}]}"));
+    origin.commit(
+        "b.yaml",
+        &resource("b", "{source: {path: /etc}, tasks: [{name: t, kind: Dummy}]}"),
+    );
     deploy(&cluster, &origin).fails().says("outside the source");
     assert_eq!(names(&cluster), "a platform");
 
     let token = cluster.run("token create team --role admin -n default").succeeds().stdout;
     let team = cluster.env("WINDLASS_TOKEN", token.trim());
-    team.run(&format!("follow {} --name wide --namespaces prod", origin.path())).is_refused().says("prod");
+    team.run(&format!("follow {} --name wide --namespaces prod", origin.path()))
+        .is_refused()
+        .says("prod");
 }
 
 #[test]
 fn a_secret_in_the_files_is_stored_and_a_template_cannot_put_one_in_clear() {
     let secret = "{apiVersion: windlass/v1, kind: Secret, metadata: {name: db}, stringData: {password: tr0ub4dor}}";
-    let Some((cluster, _)) = following(&[("a.yaml", child("a", "1")), ("secret.yaml", secret.into())]) else { return };
+    let Some((cluster, _)) =
+        following(&[("a.yaml", child("a", "1")), ("secret.yaml", secret.into())])
+    else {
+        return;
+    };
     cluster.run("secrets").succeeds().says("db");
     cluster.sandbox.write("source/b.yaml", child("b", "{{ vars.word }}"));
     let spec = "{engine: jinja, vars: {word: '{{ secrets.db.password }}'}}";
-    cluster.sandbox.write("p.yaml", resource("p", &format!("{{source: {{path: source}}, tasks: [{{name: t, kind: Manifests, spec: {spec}}}]}}")));
-    cluster.run("apply -f p.yaml --wait").fails().says("secret value in clear").never_says("tr0ub4dor");
+    cluster.sandbox.write(
+        "p.yaml",
+        resource(
+            "p",
+            &format!(
+                "{{source: {{path: source}}, tasks: [{{name: t, kind: Manifests, spec: {spec}}}]}}"
+            ),
+        ),
+    );
+    cluster
+        .run("apply -f p.yaml --wait")
+        .fails()
+        .says("secret value in clear")
+        .never_says("tr0ub4dor");
 }

@@ -12,19 +12,30 @@ use crate::git::Origin;
 fn runs(cluster: &Cluster) -> BTreeMap<String, Value> {
     let run = |it: Value| {
         let name = |field: &str| it["metadata"][field].as_str().unwrap().to_owned();
-        (format!("{}/{}", name("namespace"), name("name")), it["status"]["lastRun"]["number"].clone())
+        (
+            format!("{}/{}", name("namespace"), name("name")),
+            it["status"]["lastRun"]["number"].clone(),
+        )
     };
     cluster.items("get -A").into_iter().map(run).collect()
 }
 
 fn have_run(cluster: &Cluster, before: &BTreeMap<String, Value>) -> Vec<String> {
-    runs(cluster).into_iter().filter(|(name, run)| before.get(name) != Some(run)).map(|it| it.0).collect()
+    runs(cluster)
+        .into_iter()
+        .filter(|(name, run)| before.get(name) != Some(run))
+        .map(|it| it.0)
+        .collect()
 }
 
 #[test]
 fn a_company_previews_a_branch_merges_it_and_gets_what_it_was_shown() {
     let needed = ["tofu", "helm", "kubectl", "ansible-playbook"];
-    let [Some(tofu), Some(helm), Some(kubectl), Some(ansible)] = needed.map(|it| tool(it, "company")) else { return };
+    let [Some(tofu), Some(helm), Some(kubectl), Some(ansible)] =
+        needed.map(|it| tool(it, "company"))
+    else {
+        return;
+    };
     let Some(kube) = Kubernetes::start("company") else { return };
     let mut cluster = Cluster::with(&[], []);
     let sandbox = cluster.sandbox.clone();
@@ -33,11 +44,14 @@ fn a_company_previews_a_branch_merges_it_and_gets_what_it_was_shown() {
         symlink(program, sandbox.path(&format!("bin/{name}"))).unwrap();
     }
     let folders = [sandbox.path("bin"), ansible.parent().unwrap().into()];
-    let path = format!("{}:{}", env::join_paths(folders).unwrap().display(), env::var("PATH").unwrap());
+    let path =
+        format!("{}:{}", env::join_paths(folders).unwrap().display(), env::var("PATH").unwrap());
     cluster.add_runner(kube.runner("a").env("PATH", &path));
     let example = repository().join("examples/company");
     for file in files_under(&example) {
-        let text = fs::read_to_string(&file).unwrap().replace("folder: /tmp", &format!("folder: {}", sandbox.root().display()));
+        let text = fs::read_to_string(&file)
+            .unwrap()
+            .replace("folder: /tmp", &format!("folder: {}", sandbox.root().display()));
         sandbox.write(&format!("origin/{}", file.strip_prefix(&example).unwrap().display()), text);
     }
     let edit = |file: &str, old: &str, new: &str| {
@@ -47,7 +61,14 @@ fn a_company_previews_a_branch_merges_it_and_gets_what_it_was_shown() {
     };
     let data = |environment: &str, name: &str| {
         let namespace = format!("--namespace=company-{environment}");
-        let found = kube.kubectl(&["get", name, &namespace, "--ignore-not-found", "-o", "jsonpath={.data}"]);
+        let found = kube.kubectl(&[
+            "get",
+            name,
+            &namespace,
+            "--ignore-not-found",
+            "-o",
+            "jsonpath={.data}",
+        ]);
         serde_json::from_str::<Value>(&found.succeeds().stdout).ok()
     };
 
@@ -55,9 +76,12 @@ fn a_company_previews_a_branch_merges_it_and_gets_what_it_was_shown() {
     let flags = "--name platform --path envs --namespaces dev,staging,prod --interval 1h";
     cluster.run(&format!("follow {} {flags}", origin.path())).succeeds();
     // One at a time, so that no single wait is long.
-    for name in ["dev network", "dev database", "staging database", "prod database", "prod routes"] {
+    for name in ["dev network", "dev database", "staging database", "prod database", "prod routes"]
+    {
         let line = format!("wait -n {name}");
-        windlass_tests::until(name, || cluster.run(&format!("{line} --timeout 20s")).code == Some(0));
+        windlass_tests::until(name, || {
+            cluster.run(&format!("{line} --timeout 20s")).code == Some(0)
+        });
     }
     deploy(&cluster, &origin).succeeds();
     assert_eq!(runs(&cluster).len(), 1 + 3 * 5 + 1 + 20);
@@ -72,7 +96,11 @@ fn a_company_previews_a_branch_merges_it_and_gets_what_it_was_shown() {
     edit("envs/tenants.yaml", "oak, seats: 20", "oak, seats: 25");
     deploy(&cluster, &origin).succeeds();
     let before = runs(&cluster);
-    let shown = cluster.run("preview platform --ref change -o json").is_refused().never_says("postgres://").json();
+    let shown = cluster
+        .run("preview platform --ref change -o json")
+        .is_refused()
+        .never_says("postgres://")
+        .json();
     assert_eq!(
         outline(&shown),
         [
@@ -87,12 +115,24 @@ fn a_company_previews_a_branch_merges_it_and_gets_what_it_was_shown() {
         ]
     );
     let item = |name: &str| {
-        let is_it = |it: &&Value| name == format!("{}/{}", it["namespace"].as_str().unwrap(), it["name"].as_str().unwrap());
+        let is_it = |it: &&Value| {
+            name == format!(
+                "{}/{}",
+                it["namespace"].as_str().unwrap(),
+                it["name"].as_str().unwrap()
+            )
+        };
         shown["items"].as_array().unwrap().iter().find(is_it)
     };
     let fields = |name| item(name).unwrap()["tasks"][0]["changes"][0]["fields"].clone();
-    assert_eq!(fields("prod/shop"), json!([{"path": "data.version", "before": "1.4", "after": "1.5"}]));
-    assert_eq!(fields("staging/shop"), json!([{"path": "data.url", "before": "***", "after": "***"}]));
+    assert_eq!(
+        fields("prod/shop"),
+        json!([{"path": "data.version", "before": "1.4", "after": "1.5"}])
+    );
+    assert_eq!(
+        fields("staging/shop"),
+        json!([{"path": "data.url", "before": "***", "after": "***"}])
+    );
     assert!(have_run(&cluster, &before).is_empty());
     assert_eq!(data("prod", "configmap/shop"), Some(json!({"version": "1.4"})));
     assert_eq!(sandbox.read("company-staging.conf"), "max_connections = 50\n");
@@ -103,7 +143,8 @@ fn a_company_previews_a_branch_merges_it_and_gets_what_it_was_shown() {
     cluster.run("approve network -n dev").succeeds();
     deploy(&cluster, &origin).succeeds();
     // A run that waited for an unknown value may turn out to be needless. No other may differ.
-    let mut foretold: Vec<_> = before.keys().filter(|it| item(it).is_some() && *it != "dev/shop").cloned().collect();
+    let mut foretold: Vec<_> =
+        before.keys().filter(|it| item(it).is_some() && *it != "dev/shop").cloned().collect();
     foretold.sort();
     assert_eq!(have_run(&cluster, &before), foretold);
     assert_eq!(data("prod", "configmap/shop"), Some(json!({"version": "1.5"})));
@@ -119,11 +160,22 @@ fn a_company_previews_a_branch_merges_it_and_gets_what_it_was_shown() {
 
     origin.git("checkout -b fix");
     edit("envs/dev.yaml", "kind: Manifest", "kind: Manifests");
-    let comment = cluster.run("preview platform --ref fix -o markdown").fails().says("1 to destroy");
-    assert!(comment.stdout.split("<details>").next().unwrap().contains("- ConfigMap company-prod/tenant-elm"));
+    let comment =
+        cluster.run("preview platform --ref fix -o markdown").fails().says("1 to destroy");
+    assert!(
+        comment
+            .stdout
+            .split("<details>")
+            .next()
+            .unwrap()
+            .contains("- ConfigMap company-prod/tenant-elm")
+    );
     origin.git("checkout main");
     origin.git("merge fix");
     deploy(&cluster, &origin).succeeds();
     assert_eq!(have_run(&cluster, &before), ["default/platform", "prod/tenants"]);
-    assert_eq!((runs(&cluster).len(), data("prod", "configmap/tenant-elm")), (before.len() - 1, None));
+    assert_eq!(
+        (runs(&cluster).len(), data("prod", "configmap/tenant-elm")),
+        (before.len() - 1, None)
+    );
 }

@@ -23,11 +23,22 @@ fn outline(preview: &Value) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let mut lines = Vec::new();
     for item in preview["items"].as_array().unwrap() {
-        for task in item["tasks"].as_array().unwrap().iter().filter(|it| it["kind"] != "Manifests") {
-            let place = format!("{}/{} {}", text(&item["namespace"]), text(&item["name"]), text(&task["name"]));
+        for task in item["tasks"].as_array().unwrap().iter().filter(|it| it["kind"] != "Manifests")
+        {
+            let place = format!(
+                "{}/{} {}",
+                text(&item["namespace"]),
+                text(&item["name"]),
+                text(&task["name"])
+            );
             let changes = task["changes"].as_array().unwrap();
-            lines.extend(changes.is_empty().then(|| format!("{place}: {}", text(&task["outlook"]))));
-            lines.extend(changes.iter().map(|it| format!("{place}: {} {}", text(&it["action"]), text(&it["object"]))));
+            lines
+                .extend(changes.is_empty().then(|| format!("{place}: {}", text(&task["outlook"]))));
+            lines.extend(
+                changes
+                    .iter()
+                    .map(|it| format!("{place}: {} {}", text(&it["action"]), text(&it["object"]))),
+            );
         }
     }
     lines

@@ -12,10 +12,13 @@ use crate::git::Origin;
 fn a_preview_runs_nothing_waits_for_no_run_and_never_guesses_an_output() {
     let cluster = Cluster::start();
     let both = |command: &str| {
-        let task = |command: &str| json!([{"name": "t", "kind": "Exec", "spec": {"command": command}}]);
+        let task =
+            |command: &str| json!([{"name": "t", "kind": "Exec", "spec": {"command": command}}]);
         let reader = json!({"dependsOn": ["a"], "tasks": task("echo {{ deps.a.outputs.x | default('none') }}")});
         let secret = "---\n{apiVersion: windlass/v1, kind: Secret, metadata: {name: s}, stringData: {k: tr0ub4dor}}\n";
-        resource("a", &json!({"tasks": task(command)}).to_string()) + &resource("b", &reader.to_string()) + secret
+        resource("a", &json!({"tasks": task(command)}).to_string())
+            + &resource("b", &reader.to_string())
+            + secret
     };
     cluster.apply_and_wait(&both("true")).succeeds();
     cluster.feed("preview -f -", both("true")).succeeds().says("No changes");
@@ -41,15 +44,22 @@ fn terraform_is_planned_without_its_lock_and_a_pruned_resource_shows_what_it_des
             {"name": "use", "kind": "Exec", "spec": {"command": "echo {{ outputs.v }}"}},
         ]);
         let spec = json!({"source": {"files": {"main.tf": code}}, "lifecycle": {"onDelete": "destroy"}, "tasks": tasks});
-        resource(name, &spec.to_string()).replace(&format!("name: {name}"), &format!("name: {name}, labels: {{team: x}}"))
+        resource(name, &spec.to_string())
+            .replace(&format!("name: {name}"), &format!("name: {name}, labels: {{team: x}}"))
     };
     let secret = "---\n{apiVersion: windlass/v1, kind: Secret, metadata: {name: s}, stringData: {k: tr0ub4dor}}\n";
-    cluster.apply_and_wait(&(module("a", "one") + &module("b", "{{ secrets.s.k }}") + secret)).succeeds();
+    cluster
+        .apply_and_wait(&(module("a", "one") + &module("b", "{{ secrets.s.k }}") + secret))
+        .succeeds();
     let states = cluster.items("state list");
 
     let shown = cluster.feed("preview -f - --prune -l team=x -o json", module("a", "two"));
     let shown = shown.fails().says("echo two").never_says("tr0ub4dor").json();
-    let expected = ["default/a tf: Update terraform_data.x", "default/a use: WouldRun", "default/b tf: Delete terraform_data.x"];
+    let expected = [
+        "default/a tf: Update terraform_data.x",
+        "default/a use: WouldRun",
+        "default/b tf: Delete terraform_data.x",
+    ];
     assert_eq!(outline(&shown), expected);
     cluster.feed("preview -f -", module("b", "plain")).fails().never_says("tr0ub4dor");
     assert_eq!(cluster.items("state list"), states);
@@ -72,5 +82,8 @@ fn diff_tells_of_a_new_commit_and_a_preview_of_a_branch_that_cannot_be_merged() 
     assert_eq!(cluster.runs("a").len(), 1);
     cluster.run("preview a --ref other").is_refused().says("they conflict");
     cluster.run("preview a --ref none").is_refused().says("no branch, tag or commit `none`");
-    cluster.feed("diff -f -", manifest.replace("origin", "nowhere")).is_refused().says("cannot tell");
+    cluster
+        .feed("diff -f -", manifest.replace("origin", "nowhere"))
+        .is_refused()
+        .says("cannot tell");
 }

@@ -21,7 +21,8 @@ fn document(document: &DocumentPreview, files: &FileChanges) -> Value {
     let result = document.result.clone().unwrap_or_default();
     let mut item = applied::json(&result);
     if document.pruned() != Disposal::Unspecified {
-        (item["action"], item["onDelete"]) = ("Pruned".into(), format!("{:?}", document.pruned()).to_lowercase().into());
+        (item["action"], item["onDelete"]) =
+            ("Pruned".into(), format!("{:?}", document.pruned()).to_lowercase().into());
     }
     item["owner"] = json!(given(&document.owner));
     item["files"] = files.json(&result);

@@ -35,11 +35,16 @@ pub fn comment(documents: &[DocumentPreview], files: &FileChanges, totals: &Tota
     });
     let room = LIMIT - FOOT - comment.len();
     let all: Vec<_> = ranked.into_iter().map(|it| text::document(it, files)).collect();
-    let share = fair_share(all.iter().map(|it| section(it, room).len()).collect(), room).max(SHORTEST);
+    let share =
+        fair_share(all.iter().map(|it| section(it, room).len()).collect(), room).max(SHORTEST);
     for (index, lines) in all.iter().enumerate() {
         let section = section(lines, share);
         if comment.len() + section.len() > LIMIT - FOOT {
-            return comment + &format!("{} more did not fit; `windlass preview` shows all.\n", all.len() - index);
+            return comment
+                + &format!(
+                    "{} more did not fit; `windlass preview` shows all.\n",
+                    all.len() - index
+                );
         }
         comment += &section;
     }
@@ -62,7 +67,8 @@ fn fair_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
 fn section(lines: &[Line], room: usize) -> String {
     let headline = lines.first().cloned().unwrap_or_default().fit(HEADLINE_COLUMNS).render(false);
     let headline = headline.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let (head, tail) = (format!("<details><summary><code>{headline}</code></summary>\n\n"), "\n</details>\n\n");
+    let (head, tail) =
+        (format!("<details><summary><code>{headline}</code></summary>\n\n"), "\n</details>\n\n");
     let block = block(lines, room.saturating_sub(head.len() + tail.len()));
     head + &block + tail
 }
@@ -86,14 +92,29 @@ fn block(lines: &[Line], room: usize) -> String {
 
 #[cfg(test)]
 mod tests {
-    use windlass_proto::v1::{ApplyResult, Forecast, ObjectChange, TaskPreview, object_change::Action, task_preview::Outlook};
+    use windlass_proto::v1::{
+        ApplyResult, Forecast, ObjectChange, TaskPreview, object_change::Action,
+        task_preview::Outlook,
+    };
 
     use super::*;
 
     fn document(name: &str, action: Action, text: String) -> DocumentPreview {
-        let changes = vec![ObjectChange { action: action.into(), object: format!("{name}.vpc"), ..Default::default() }];
-        let task = TaskPreview { outlook: Outlook::Known.into(), forecast: Some(Forecast { changes, text }), ..Default::default() };
-        let result = ApplyResult { name: name.into(), reason: "</code><img src=x>".into(), ..Default::default() };
+        let changes = vec![ObjectChange {
+            action: action.into(),
+            object: format!("{name}.vpc"),
+            ..Default::default()
+        }];
+        let task = TaskPreview {
+            outlook: Outlook::Known.into(),
+            forecast: Some(Forecast { changes, text }),
+            ..Default::default()
+        };
+        let result = ApplyResult {
+            name: name.into(),
+            reason: "</code><img src=x>".into(),
+            ..Default::default()
+        };
         DocumentPreview { result: Some(result), tasks: vec![task], ..Default::default() }
     }
 
@@ -104,13 +125,24 @@ mod tests {
     #[test]
     fn any_preview_fits_and_keeps_its_destruction_and_its_totals() {
         for count in [1, 30, 2_000] {
-            let mut documents = vec![document("a", Action::Update, "é line\n".repeat(20_000 / count + 50)); count];
+            let mut documents =
+                vec![document("a", Action::Update, "é line\n".repeat(20_000 / count + 50)); count];
             documents.push(document("last", Action::Replace, "its plan".into()));
             let comment = render(&documents);
-            assert!(comment.len() <= LIMIT && comment.len() > LIMIT / 2, "{count}: {}", comment.len());
-            assert!(comment.find("last.vpc").unwrap() < comment.find(&format!("{count} to update")).unwrap());
+            assert!(
+                comment.len() <= LIMIT && comment.len() > LIMIT / 2,
+                "{count}: {}",
+                comment.len()
+            );
+            assert!(
+                comment.find("last.vpc").unwrap()
+                    < comment.find(&format!("{count} to update")).unwrap()
+            );
             assert!(comment.contains("its plan"));
-            assert_eq!(comment.matches("<details>").count(), comment.matches("\n</details>").count());
+            assert_eq!(
+                comment.matches("<details>").count(),
+                comment.matches("\n</details>").count()
+            );
         }
     }
 

@@ -31,7 +31,10 @@ impl<'a> Preview<'a> {
     pub fn lines(&self) -> Vec<Line> {
         let mut lines = text::destruction(self.documents);
         if !lines.is_empty() {
-            lines = [Line::toned("Would be DESTROYED:", Tone::Bad)].into_iter().chain(lines.into_iter().map(|it| it.indent(2))).collect();
+            lines = [Line::toned("Would be DESTROYED:", Tone::Bad)]
+                .into_iter()
+                .chain(lines.into_iter().map(|it| it.indent(2)))
+                .collect();
             lines.push(Line::default());
         }
         for document in self.documents {

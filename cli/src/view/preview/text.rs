@@ -3,7 +3,10 @@
 use serde_json::Value;
 use windlass_proto::{
     json::from_value,
-    v1::{Disposal, DocumentPreview, FieldChange, ObjectChange, TaskPreview, Verb, object_change::Action, task_preview::Outlook},
+    v1::{
+        Disposal, DocumentPreview, FieldChange, ObjectChange, TaskPreview, Verb,
+        object_change::Action, task_preview::Outlook,
+    },
 };
 
 use super::key;
@@ -27,9 +30,14 @@ pub fn destruction(documents: &[DocumentPreview]) -> Vec<Line> {
         for task in &document.tasks {
             let place = format!(" ({key}, task {})", task.name);
             let changes = task.forecast.iter().flat_map(|it| &it.changes);
-            for change in changes.filter(|it| matches!(it.action(), Action::Replace | Action::Delete | Action::Prune)) {
-                let again = if change.action() == Action::Replace { ", to be made again" } else { "" };
-                lines.push(Line::toned(format!("- {}{again}", change.object), Tone::Bad).text(&place));
+            for change in changes.filter(|it| {
+                matches!(it.action(), Action::Replace | Action::Delete | Action::Prune)
+            }) {
+                let again =
+                    if change.action() == Action::Replace { ", to be made again" } else { "" };
+                lines.push(
+                    Line::toned(format!("- {}{again}", change.object), Tone::Bad).text(&place),
+                );
             }
             if task.verb() == Verb::Destroy && task.outlook() != Outlook::Known {
                 lines.push(Line::toned("- all that the task has made", Tone::Bad).text(&place));
@@ -43,7 +51,8 @@ pub fn destruction(documents: &[DocumentPreview]) -> Vec<Line> {
 pub fn document(document: &DocumentPreview, files: &FileChanges) -> Vec<Line> {
     let result = document.result.clone().unwrap_or_default();
     let mut lines = applied::document(&result, Tense::Would);
-    let pruned = Line::from(format!("Resource {} would be ", key(document))).with("pruned", Tone::Bad);
+    let pruned =
+        Line::from(format!("Resource {} would be ", key(document))).with("pruned", Tone::Bad);
     match document.pruned() {
         Disposal::Unspecified => {}
         Disposal::Destroy => lines[0] = pruned.text(": what it owns is destroyed"),
@@ -56,19 +65,30 @@ pub fn document(document: &DocumentPreview, files: &FileChanges) -> Vec<Line> {
 
 fn task(task: &TaskPreview) -> Vec<Line> {
     let verb = if task.verb() == Verb::Destroy { "destroy " } else { "" };
-    let head = Line::toned(format!("{verb}{}", task.name), Tone::Strong).text(format!(" ({}): ", task.kind));
+    let head = Line::toned(format!("{verb}{}", task.name), Tone::Strong)
+        .text(format!(" ({}): ", task.kind));
     let forecast = task.forecast.clone().unwrap_or_default();
     let (head, text) = match task.outlook() {
         // Its children follow as documents of their own.
-        Outlook::Known if task.kind == "Manifests" => (head.text("would apply its files"), &*forecast.text),
-        Outlook::Known if forecast.changes.is_empty() && forecast.text.is_empty() => (head.with("no changes", Tone::Faint), ""),
+        Outlook::Known if task.kind == "Manifests" => {
+            (head.text("would apply its files"), &*forecast.text)
+        }
+        Outlook::Known if forecast.changes.is_empty() && forecast.text.is_empty() => {
+            (head.with("no changes", Tone::Faint), "")
+        }
         Outlook::Known => (head.with("would change", Tone::Wary), &*forecast.text),
         Outlook::WouldRun => (head.with("would run", Tone::Wary), &*task.message),
         Outlook::Skipped => (head.with("would be skipped", Tone::Faint), ""),
-        Outlook::Unknown => {
-            (head.with(format!("will run; cannot be previewed until {} is known", task.message), Tone::Wary), "")
+        Outlook::Unknown => (
+            head.with(
+                format!("will run; cannot be previewed until {} is known", task.message),
+                Tone::Wary,
+            ),
+            "",
+        ),
+        Outlook::Failed | Outlook::Unspecified => {
+            (head.with("its preview failed", Tone::Bad), &*task.message)
         }
-        Outlook::Failed | Outlook::Unspecified => (head.with("its preview failed", Tone::Bad), &*task.message),
     };
     let body = forecast.changes.iter().flat_map(change).chain(text.lines().map(Line::from));
     [head].into_iter().chain(body.map(|line| line.indent(2))).collect()
@@ -93,9 +113,12 @@ fn field(field: &FieldChange) -> Vec<Line> {
             None => {}
             Some(Value::String(text)) if text.contains('\n') => {
                 lines.push(Line::toned(format!("{sign} {}: |", field.path), tone));
-                lines.extend(text.lines().map(|line| Line::toned(format!("{sign}   {line}"), tone)));
+                lines
+                    .extend(text.lines().map(|line| Line::toned(format!("{sign}   {line}"), tone)));
             }
-            Some(value) => lines.push(Line::toned(format!("{sign} {}: {}", field.path, plain(&value)), tone)),
+            Some(value) => {
+                lines.push(Line::toned(format!("{sign} {}: {}", field.path, plain(&value)), tone))
+            }
         }
     }
     if lines.is_empty() { vec![Line::from(&field.path)] } else { lines }

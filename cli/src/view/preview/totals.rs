@@ -64,9 +64,17 @@ impl fmt::Display for Totals {
         if self.pruned > 0 {
             write!(f, ", {} would be pruned", self.pruned)?;
         }
-        write!(f, ": {create} to create, {update} to update, {replace} to replace, {destroy} to destroy")?;
+        write!(
+            f,
+            ": {create} to create, {update} to update, {replace} to replace, {destroy} to destroy"
+        )?;
         if self.without_preview > 0 {
-            write!(f, "; {} task{} with no preview", self.without_preview, plural(self.without_preview))?;
+            write!(
+                f,
+                "; {} task{} with no preview",
+                self.without_preview,
+                plural(self.without_preview)
+            )?;
         }
         if self.untold > 0 {
             write!(f, "; {} could not be told", self.untold)?;

@@ -10,13 +10,13 @@ use windlass_spec::{
 };
 
 use super::bundle::Bundle;
-use crate::{Files, Place};
 use crate::import::{
     Field,
     notes::did_you_mean,
     placeholders::{self, Delimiters},
     term::{Piece, Term, member},
 };
+use crate::{Files, Place};
 
 const REFERENCE: [Delimiters; 1] = [("${", "}")];
 
@@ -73,7 +73,14 @@ impl<'a> Variables<'a> {
                 near.unwrap_or_default()
             ));
         }
-        Self { bundle, given, reads_environment, declared, known: RefCell::default(), used: RefCell::default() }
+        Self {
+            bundle,
+            given,
+            reads_environment,
+            declared,
+            known: RefCell::default(),
+            used: RefCell::default(),
+        }
     }
 
     /// The variables that templates have named since the last call.

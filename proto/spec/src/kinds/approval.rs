@@ -17,7 +17,8 @@ pub struct ApprovalSpec {
 impl KindSpec for ApprovalSpec {
     type Fields = Self;
 
-    const FACTS: Facts = Facts { approval: true, has_outputs: false, ..Facts::defaults("Approval") };
+    const FACTS: Facts =
+        Facts { approval: true, has_outputs: false, ..Facts::defaults("Approval") };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
         spec.entry("message").or_insert_with(|| "".into());

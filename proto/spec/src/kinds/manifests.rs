@@ -60,7 +60,8 @@ impl KindSpec for ManifestsSpec {
             check_workspace_path(path).map_err(|message| FieldError::new("path", message))?;
         }
         // Whoever applies the task is checked against these, so they must not change later.
-        const LITERAL: &str = "write the names out: a template cannot choose where a task may write";
+        const LITERAL: &str =
+            "write the names out: a template cannot choose where a task may write";
         let namespaces = spec.get("namespaces").map(|it| it.as_array().ok_or(LITERAL));
         let namespaces = namespaces.transpose().map_err(|it| FieldError::new("namespaces", it))?;
         for (index, name) in namespaces.into_iter().flatten().enumerate() {
@@ -74,7 +75,10 @@ impl KindSpec for ManifestsSpec {
         match spec.get("engine").filter(|it| *it != "none") {
             Some(_) => add_scope(spec),
             None if spec.contains_key("vars") => {
-                return Err(FieldError::new("vars", "only templates read these: set `engine: jinja`"));
+                return Err(FieldError::new(
+                    "vars",
+                    "only templates read these: set `engine: jinja`",
+                ));
             }
             None => {}
         }

@@ -9,7 +9,8 @@ use super::{Facts, KindSpec, Verbs};
 use crate::template::is_template;
 use crate::{FieldError, JsonMap, ObjectCondition, OnLost};
 
-const OWNING: Verbs = Verbs { observe: true, start_stop: false, destroy: true, prune: true, preview: true };
+const OWNING: Verbs =
+    Verbs { observe: true, start_stop: false, destroy: true, prune: true, preview: true };
 const NOT_OWNING: Verbs = Verbs { observe: false, destroy: false, prune: false, ..OWNING };
 
 /// Kubernetes objects, and how they are kept.

@@ -187,7 +187,8 @@ impl TryFrom<ProbeTaskFields> for ProbeSpec {
 impl KindSpec for ProbeSpec {
     type Fields = ProbeTaskFields;
 
-    const FACTS: Facts = Facts { needs_workspace: true, has_outputs: false, ..Facts::defaults("Probe") };
+    const FACTS: Facts =
+        Facts { needs_workspace: true, has_outputs: false, ..Facts::defaults("Probe") };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
         super::probe_spelling::settle(spec)

@@ -100,7 +100,9 @@ impl Task {
 
     /// Whether its `when` names an output.
     pub fn when_reads_outputs(&self) -> bool {
-        self.when.as_ref().is_some_and(|it| ["outputs", "tasks", "deps"].iter().any(|root| it.contains(root)))
+        self.when
+            .as_ref()
+            .is_some_and(|it| ["outputs", "tasks", "deps"].iter().any(|root| it.contains(root)))
     }
 
     /// Whether `when` holds, or is absent.

@@ -115,7 +115,9 @@ impl Report {
                 self.running.remove(&result.host);
                 *self.statuses.entry(result.status.clone()).or_default() += 1;
                 match result.status.as_str() {
-                    "failed" | "unreachable" => drop(self.failures.insert(result.host.clone(), result)),
+                    "failed" | "unreachable" => {
+                        drop(self.failures.insert(result.host.clone(), result))
+                    }
                     "changed" => self.changed.push(format!("{}: {}", result.host, result.task)),
                     "skipped" => self.skipped += 1,
                     _ => {}

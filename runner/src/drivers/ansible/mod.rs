@@ -58,28 +58,28 @@ impl Driver for Ansible {
 }
 
 async fn play(context: &mut Context) -> Result<(AnsibleSpec, Report, ExitStatus), DriverError> {
-        let spec: AnsibleSpec = playbook::spec(context)?;
-        let workspace = context.workspace().await?;
-        let mut private = Private::new(&workspace);
-        let path = files::find(&workspace, "playbook", &spec.playbook)?;
-        let folder = settings::project_folder(&workspace.root(), &path);
-        let mut tools = Tools::new(context, &spec, folder, &mut private).await?;
-        passwords::answer_prompts(&spec, &mut tools)?;
-        let hosts = spec.inventory.as_ref();
-        let inventory =
-            inventory::Source::choose(hosts, (&workspace, &path), &mut tools, &mut private)?;
-        let arguments =
-            arguments::prepare(&spec, &context.assignment, &path, &inventory, &mut private)?;
-        if let Some(path) = &spec.requirements {
-            let requirements = files::find(&workspace, "requirements file", path)?;
-            tools.install(context, requirements, &private).await?;
-        }
+    let spec: AnsibleSpec = playbook::spec(context)?;
+    let workspace = context.workspace().await?;
+    let mut private = Private::new(&workspace);
+    let path = files::find(&workspace, "playbook", &spec.playbook)?;
+    let folder = settings::project_folder(&workspace.root(), &path);
+    let mut tools = Tools::new(context, &spec, folder, &mut private).await?;
+    passwords::answer_prompts(&spec, &mut tools)?;
+    let hosts = spec.inventory.as_ref();
+    let inventory =
+        inventory::Source::choose(hosts, (&workspace, &path), &mut tools, &mut private)?;
+    let arguments =
+        arguments::prepare(&spec, &context.assignment, &path, &inventory, &mut private)?;
+    if let Some(path) = &spec.requirements {
+        let requirements = files::find(&workspace, "requirements file", path)?;
+        tools.install(context, requirements, &private).await?;
+    }
 
-        let (events, refusal) = plugins::install(&spec, &inventory, &mut tools, &mut private)?;
-        let process = tools.spawn(context, PROGRAM, arguments).await?;
-        let (report, status) = watch(context, process, events).await?;
-        refusal.check(&private)?;
-        context.log.trim_tail(playbook::is_recap);
+    let (events, refusal) = plugins::install(&spec, &inventory, &mut tools, &mut private)?;
+    let process = tools.spawn(context, PROGRAM, arguments).await?;
+    let (report, status) = watch(context, process, events).await?;
+    refusal.check(&private)?;
+    context.log.trim_tail(playbook::is_recap);
     Ok((spec, report, status))
 }
 

@@ -238,7 +238,12 @@ impl Api {
     }
 
     /// A patch with exactly these options, but for the dry run of a preview.
-    pub async fn patch_as(&mut self, object: &ObjectRef, options: PatchParams, patch: Patch<&Value>) -> Result<Value, ApiError> {
+    pub async fn patch_as(
+        &mut self,
+        object: &ObjectRef,
+        options: PatchParams,
+        patch: Patch<&Value>,
+    ) -> Result<Value, ApiError> {
         let options = PatchParams { dry_run: options.dry_run || self.is_preview, ..options };
         let request = self.collection(object).await?.patch(&object.name, &options, &patch)?;
         self.connection.send(request).await

@@ -13,9 +13,9 @@ use super::{
     marks::Marks,
     object::{Object, ObjectRef, Rank},
     preview,
-    retention::Occasion,
     readiness::{self, Readiness, Rules},
     removal::{self, DeleteScope},
+    retention::Occasion,
     session::{ClusterSession, Report, has_nothing_to_destroy, nothing_destroyed, previewed},
     templates,
     waiter::EarlyEnd,
@@ -111,7 +111,9 @@ async fn perform(
         Verb::Preview => return dry_run(&mut session, spec, aim?).await.map(previewed),
         Verb::PreviewDestroy => {
             let all = [&session.ledger.kept[..], &session.ledger.surplus].concat();
-            return preview::remove(&mut session, &all, (DeleteScope::Task, Occasion::Deletion)).await.map(previewed);
+            return preview::remove(&mut session, &all, (DeleteScope::Task, Occasion::Deletion))
+                .await
+                .map(previewed);
         }
         Verb::Prune | Verb::Destroy => removal::clear(&mut session).await,
         Verb::Observe => observe(&mut session, spec, aim?).await,
@@ -192,7 +194,11 @@ async fn pursue(
 }
 
 /// What [`pursue`], and the pruning after it, would do.
-async fn dry_run(session: &mut ClusterSession<'_>, spec: &DeclaredObjects, aim: Aim) -> Result<Vec<ObjectChange>, DriverError> {
+async fn dry_run(
+    session: &mut ClusterSession<'_>,
+    spec: &DeclaredObjects,
+    aim: Aim,
+) -> Result<Vec<ObjectChange>, DriverError> {
     let objects = objects(session, spec, aim).await?;
     let declared: Vec<_> = objects.iter().map(|object| object.id.clone()).collect();
     let mut changes = Vec::new();
@@ -204,8 +210,12 @@ async fn dry_run(session: &mut ClusterSession<'_>, spec: &DeclaredObjects, aim: 
         changes.push(match aim {
             Aim::Absent => continue,
             Aim::Patched => preview::merge(session, object).await?,
-            Aim::Present if spec.wait == Some(false) => preview::put(session, object, spec.adopt).await?,
-            Aim::Present => preview::put(session, &job_expiry::postponed(object), spec.adopt).await?,
+            Aim::Present if spec.wait == Some(false) => {
+                preview::put(session, object, spec.adopt).await?
+            }
+            Aim::Present => {
+                preview::put(session, &job_expiry::postponed(object), spec.adopt).await?
+            }
         });
     }
     if aim != Aim::Patched && spec.prune != Some(false) {
@@ -214,7 +224,9 @@ async fn dry_run(session: &mut ClusterSession<'_>, spec: &DeclaredObjects, aim: 
         }
         session.ledger.settle(&declared);
         let surplus = session.ledger.surplus.clone();
-        changes.extend(preview::remove(session, &surplus, (DeleteScope::Task, Occasion::Prune)).await?);
+        changes.extend(
+            preview::remove(session, &surplus, (DeleteScope::Task, Occasion::Prune)).await?,
+        );
     }
     Ok(changes)
 }

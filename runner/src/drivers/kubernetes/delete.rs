@@ -3,10 +3,10 @@
 use windlass_spec::DeleteSpec;
 
 use super::{
-    removal::{self, DeleteScope},
-    session::{ClusterSession, Report, previewed},
     preview,
+    removal::{self, DeleteScope},
     retention::Occasion,
+    session::{ClusterSession, Report, previewed},
     templates,
 };
 use crate::attempt::{Applied, Context, Driver, DriverError};
@@ -23,7 +23,9 @@ impl Driver for Delete {
         let objects = templates::locate(&mut session.api, documents).await?;
         let objects: Vec<_> = objects.into_iter().map(|it| it.id).collect();
         if session.context.is_preview() {
-            return preview::remove(&mut session, &objects, (DeleteScope::Any, Occasion::Deletion)).await.map(previewed);
+            return preview::remove(&mut session, &objects, (DeleteScope::Any, Occasion::Deletion))
+                .await
+                .map(previewed);
         }
         let removed = removal::remove(&mut session, objects, DeleteScope::Any).await;
         session.end(removed.map(|seen| Report { seen, ..Report::default() }))

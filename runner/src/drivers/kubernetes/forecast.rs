@@ -13,7 +13,8 @@ use super::{
 use crate::attempt::{DriverError, ObjectChange, conceal};
 
 /// What the server writes in every object.
-const SERVERS_OWN: [&str; 5] = ["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"];
+const SERVERS_OWN: [&str; 5] =
+    ["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"];
 /// It repeats the whole object, and so a Secret's values.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -34,7 +35,9 @@ pub fn write(
         (None, Ok(_) | Err(ApiError::NotServed { .. } | ApiError::Refused { code: 404, .. })) => {
             (Action::Create, fields(&object.id, None, &object.body))
         }
-        (None, Err(ApiError::Refused { code: 403, message })) if message.contains("service account") => {
+        (None, Err(ApiError::Refused { code: 403, message }))
+            if message.contains("service account") =>
+        {
             (Action::Create, fields(&object.id, None, &object.body))
         }
         (Some(live), Ok(wanted)) => match fields(&object.id, Some(live), &wanted) {
@@ -50,7 +53,8 @@ pub fn write(
 pub fn fields(id: &ObjectRef, before: Option<&Value>, after: &Value) -> Vec<FieldChange> {
     let mut fields = field_changes(before.map(declarable).as_ref(), &declarable(after));
     let is_secret = id.built_in() == Some("Secret");
-    let is_data = |it: &&mut FieldChange| it.path.starts_with("data") || it.path.starts_with("stringData");
+    let is_data =
+        |it: &&mut FieldChange| it.path.starts_with("data") || it.path.starts_with("stringData");
     fields.iter_mut().filter(|_| is_secret).filter(is_data).for_each(conceal);
     fields
 }
@@ -67,7 +71,9 @@ fn declarable(object: &Value) -> Value {
         }
         let is_empty = |value: &Value| value.as_object().is_some_and(|it| it.is_empty());
         let is_name = |key: &str| key == "name" || key == "namespace";
-        metadata.retain(|key, value| !SERVERS_OWN.contains(&key.as_str()) && !is_name(key) && !is_empty(value));
+        metadata.retain(|key, value| {
+            !SERVERS_OWN.contains(&key.as_str()) && !is_name(key) && !is_empty(value)
+        });
         if metadata.is_empty() {
             object.as_object_mut().and_then(|it| it.remove("metadata"));
         }
@@ -87,9 +93,15 @@ mod tests {
             let metadata = json!({"name": "s", "annotations": {LAST_APPLIED: data.to_string()}});
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
         };
-        let (old, new) = (secret(json!({"a": "b2xk", "b": "c2FtZQ=="})), secret(json!({"a": "bmV3", "b": "c2FtZQ=="})));
+        let (old, new) = (
+            secret(json!({"a": "b2xk", "b": "c2FtZQ=="})),
+            secret(json!({"a": "bmV3", "b": "c2FtZQ=="})),
+        );
         let id = Object::new(new.clone()).unwrap().id;
         let hidden = Some(json!("***"));
-        assert_eq!(fields(&id, Some(&old), &new), [FieldChange { path: "data.a".into(), before: hidden.clone(), after: hidden }]);
+        assert_eq!(
+            fields(&id, Some(&old), &new),
+            [FieldChange { path: "data.a".into(), before: hidden.clone(), after: hidden }]
+        );
     }
 }

@@ -73,9 +73,7 @@ pub async fn check(
     match known.identity.as_ref().filter(|_| known.owns_objects) {
         None => {}
         Some(old) if old.is_same(&reached) => reached.uid = reached.uid.or(old.uid.clone()),
-        Some(old)
-            if context.intent() == Verb::Apply && known.previous == Some(&old.id()) =>
-        {
+        Some(old) if context.intent() == Verb::Apply && known.previous == Some(&old.id()) => {
             moves = true;
         }
         // The next attempt may reach a runner that has the right kubeconfig.

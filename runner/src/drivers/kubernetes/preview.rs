@@ -16,7 +16,11 @@ use super::{
 use crate::attempt::{DriverError, ObjectChange};
 
 /// Of [`super::writing::put`].
-pub async fn put(session: &mut ClusterSession<'_>, object: &Object, adopt: bool) -> Result<ObjectChange, DriverError> {
+pub async fn put(
+    session: &mut ClusterSession<'_>,
+    object: &Object,
+    adopt: bool,
+) -> Result<ObjectChange, DriverError> {
     let (id, api, mut races) = (&object.id, &mut session.api, 0);
     loop {
         let live = api.get(id).await.map_err(|error| error.error("read", id))?;
@@ -29,7 +33,9 @@ pub async fn put(session: &mut ClusterSession<'_>, object: &Object, adopt: bool)
         let one_off = live.as_ref().filter(|_| object.is_one_off());
         let is_outdated = one_off.is_some_and(|live| has_another_spec(live, &body));
         match one_off.map(|live| readiness::judge(id, live)) {
-            Some(Readiness::Failed(_)) if marks.is_owned() => return Ok(forecast::change(api, Action::Replace, id)),
+            Some(Readiness::Failed(_)) if marks.is_owned() => {
+                return Ok(forecast::change(api, Action::Replace, id));
+            }
             Some(_) if !is_outdated => return Ok(forecast::change(api, Action::Keep, id)),
             _ => {}
         }
@@ -44,7 +50,10 @@ pub async fn put(session: &mut ClusterSession<'_>, object: &Object, adopt: bool)
 }
 
 /// Of [`super::writing::merge`]. A patch does not make its task a holder of the object.
-pub async fn merge(session: &mut ClusterSession<'_>, object: &Object) -> Result<ObjectChange, DriverError> {
+pub async fn merge(
+    session: &mut ClusterSession<'_>,
+    object: &Object,
+) -> Result<ObjectChange, DriverError> {
     let (id, api) = (&object.id, &mut session.api);
     let Some(live) = api.get(id).await.map_err(|error| error.error("read", id))? else {
         return Err(DriverError::Awaits(format!("{id}, which does not exist yet,")));

@@ -7,7 +7,8 @@ use std::{
 
 use serde_json::{Value, json};
 use windlass_spec::{
-    Engine, JsonMap, Rendering, TemplateFile, first_unknown_read, stamp_configuration, tree::is_blank,
+    Engine, JsonMap, Rendering, TemplateFile, first_unknown_read, stamp_configuration,
+    tree::is_blank,
 };
 
 use super::{api::Api, kustomize, listing, object::Object};
@@ -115,7 +116,9 @@ impl Input {
         let read_file = |file: PathBuf| {
             let name = file.display().to_string();
             let text = listing::text(root, &file)?;
-            if let Some(read) = outputs_are_open.and_then(|open| first_unknown_read(&text, scope, open)) {
+            if let Some(read) =
+                outputs_are_open.and_then(|open| first_unknown_read(&text, scope, open))
+            {
                 return Err(DriverError::Awaits(read));
             }
             let template = TemplateFile { name: &name, text: &text };

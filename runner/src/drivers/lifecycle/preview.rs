@@ -5,7 +5,10 @@ use windlass_proto::v1::{ThingState, Verb, object_change::Action};
 use super::{ManagedObject, Stage, Tracked};
 use crate::attempt::{Applied, Context, DriverError, Forecast, ObjectChange};
 
-pub(super) async fn preview<T: ManagedObject>(mut object: T, context: &mut Context) -> Result<Applied, DriverError> {
+pub(super) async fn preview<T: ManagedObject>(
+    mut object: T,
+    context: &mut Context,
+) -> Result<Applied, DriverError> {
     let destroys = context.intent() == Verb::Destroy;
     let mut tracked = Tracked::new(context)?;
     if destroys && tracked.record.stage == Stage::Unowned {

@@ -7,8 +7,9 @@ use windlass_proto::{
     connect::Authorized,
     json::from_struct,
     v1::{
-        ApplyChildrenRequest, ChildrenReport, ChildrenRequest, FindMissingRequest, GetBlueprintRequest,
-        blobs_client::BlobsClient, blueprints_client::BlueprintsClient, work_children_client::WorkChildrenClient,
+        ApplyChildrenRequest, ChildrenReport, ChildrenRequest, FindMissingRequest,
+        GetBlueprintRequest, blobs_client::BlobsClient, blueprints_client::BlueprintsClient,
+        work_children_client::WorkChildrenClient,
     },
 };
 use windlass_spec::{BlueprintRef, BlueprintSpec};
@@ -28,7 +29,8 @@ pub enum Call {
 pub async fn make(context: &Context, call: Call) -> Result<ChildrenReport, DriverError> {
     let (call, own) = (&call, &ChildrenRequest { attempt_id: context.id.to_string() });
     let report = send(context, |channel| async move {
-        let mut children = WorkChildrenClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        let mut children =
+            WorkChildrenClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
         let answer = match call {
             Call::Apply(request) => children.apply((**request).clone()).await,
             Call::Inspect => children.inspect(own.clone()).await,
@@ -43,10 +45,14 @@ pub async fn make(context: &Context, call: Call) -> Result<ChildrenReport, Drive
 }
 
 /// `None` if there is none, which the apply will report with its place in the manifest.
-pub async fn blueprint(context: &Context, named: &BlueprintRef) -> Result<Option<BlueprintSpec>, DriverError> {
+pub async fn blueprint(
+    context: &Context,
+    named: &BlueprintRef,
+) -> Result<Option<BlueprintSpec>, DriverError> {
     let spec = send(context, |channel| async move {
         let BlueprintRef { name, version } = named.clone();
-        let mut blueprints = BlueprintsClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        let mut blueprints =
+            BlueprintsClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
         match blueprints.get(GetBlueprintRequest { name, version }).await {
             Err(status) if status.code() == Code::NotFound => Ok(None),
             answer => Ok(answer?.into_inner().spec),
@@ -55,7 +61,10 @@ pub async fn blueprint(context: &Context, named: &BlueprintRef) -> Result<Option
     Ok(spec.await?.and_then(|it| serde_json::from_value(Value::Object(from_struct(&it))).ok()))
 }
 
-pub async fn missing_archives(context: &Context, digests: &[String]) -> Result<Vec<String>, DriverError> {
+pub async fn missing_archives(
+    context: &Context,
+    digests: &[String],
+) -> Result<Vec<String>, DriverError> {
     let missing = send(context, |channel| async move {
         let request = FindMissingRequest { digests: digests.to_vec() };
         Ok(BlobsClient::new(channel).find_missing(request).await?.into_inner().digests)

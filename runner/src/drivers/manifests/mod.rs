@@ -36,7 +36,10 @@ impl Driver for Manifests {
         for it in &report.changed {
             let action = if it.action() == Action::Created { "created" } else { "updated" };
             let name = format!("{}/{}", it.namespace, it.name);
-            context.log.line(&format!("{} {} {action}", it.kind, name.trim_start_matches('/'))).await;
+            context
+                .log
+                .line(&format!("{} {} {action}", it.kind, name.trim_start_matches('/')))
+                .await;
         }
         keep_approval(context, &report.dropped)?;
         Ok(observed(report))
@@ -66,7 +69,10 @@ impl Driver for Manifests {
             return Err(DriverError::fatal(report.failures.join("; ")));
         }
         if let Some(first) = report.dropped.first() {
-            return Ok(Applied::Yielded { after: PAUSE, message: format!("waiting for {first} to be deleted") });
+            return Ok(Applied::Yielded {
+                after: PAUSE,
+                message: format!("waiting for {first} to be deleted"),
+            });
         }
         context.checkpoints.send_state(&Pruning::default());
         Ok(observed(report))
@@ -80,14 +86,18 @@ impl Driver for Manifests {
         if report.is_temporary {
             return Err(DriverError::transient(report.refusal));
         }
-        let text = question(&report).filter(|_| applies).map(|it| format!("{it}, and would wait for approval."));
+        let text = question(&report)
+            .filter(|_| applies)
+            .map(|it| format!("{it}, and would wait for approval."));
         Ok(Applied::Previewed(Forecast { text: text.unwrap_or_default(), ..Forecast::default() }))
     }
 }
 
 /// An approval does not outlast a child's return to the files.
 fn keep_approval(context: &mut Context, dropped: &[String]) -> Result<(), DriverError> {
-    if let Some(Pruning { approved }) = context.restore()?.filter(|it: &Pruning| !it.approved.is_empty()) {
+    if let Some(Pruning { approved }) =
+        context.restore()?.filter(|it: &Pruning| !it.approved.is_empty())
+    {
         let approved = dropped.iter().filter(|it| approved.contains(*it)).cloned().collect();
         context.checkpoints.send_state(&Pruning { approved });
     }
@@ -97,7 +107,8 @@ fn keep_approval(context: &mut Context, dropped: &[String]) -> Result<(), Driver
 /// What to ask, if over a third of the children would go.
 fn question(report: &ChildrenReport) -> Option<String> {
     let (dropped, count) = (report.dropped.len(), report.count as usize);
-    (dropped > UNASKED && dropped * 3 > count).then(|| format!("Pruning would delete {dropped} of {count} children"))
+    (dropped > UNASKED && dropped * 3 > count)
+        .then(|| format!("Pruning would delete {dropped} of {count} children"))
 }
 
 fn observed(report: ChildrenReport) -> Applied {
@@ -106,7 +117,10 @@ fn observed(report: ChildrenReport) -> Applied {
         count => format!("{count} children"),
     };
     let (surplus, differences) = (!report.dropped.is_empty(), report.differences);
-    Applied::Observed(JsonMap::new(), Observation { detail, surplus, differences, ..Observation::default() })
+    Applied::Observed(
+        JsonMap::new(),
+        Observation { detail, surplus, differences, ..Observation::default() },
+    )
 }
 
 #[cfg(test)]
@@ -116,7 +130,11 @@ mod tests {
     #[test]
     fn pruning_asks_past_a_third_and_past_three() {
         for (dropped, count, asks) in [(3, 3, false), (4, 4, true), (4, 11, true), (4, 12, false)] {
-            let report = ChildrenReport { dropped: vec![String::new(); dropped], count, ..Default::default() };
+            let report = ChildrenReport {
+                dropped: vec![String::new(); dropped],
+                count,
+                ..Default::default()
+            };
             assert_eq!(question(&report).is_some(), asks, "{dropped} of {count}");
         }
     }

@@ -7,7 +7,9 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use windlass_manifests::{Error, Files, LocalSource, Manifests, Place, Selection, Selector, StoredBlueprints, Stray};
+use windlass_manifests::{
+    Error, Files, LocalSource, Manifests, Place, Selection, Selector, StoredBlueprints, Stray,
+};
 use windlass_proto::v1::{ApplyChildrenRequest, SourceUpload};
 use windlass_spec::{Document, ManifestsEngine, ManifestsSpec};
 
@@ -24,7 +26,8 @@ const SHORTEST_SECRET: usize = 4;
 pub async fn read(context: &mut Context) -> Result<Box<ApplyChildrenRequest>, DriverError> {
     let spec: ManifestsSpec = context.spec()?;
     let root = context.workspace().await?.root().canonicalize().map_err(DriverError::transient)?;
-    let path = archive::inside(Path::new(spec.path.as_deref().unwrap_or_default())).map_err(DriverError::fatal)?;
+    let path = archive::inside(Path::new(spec.path.as_deref().unwrap_or_default()))
+        .map_err(DriverError::fatal)?;
     let mut scope = Value::Object(spec.scope);
     scope["vars"] = spec.vars.into();
     let files = Files {
@@ -58,8 +61,13 @@ pub async fn read(context: &mut Context) -> Result<Box<ApplyChildrenRequest>, Dr
 }
 
 /// Every viewer reads a Resource and a Blueprint.
-fn check_no_secret(context: &Context, scope: &Value, manifests: &Manifests) -> Result<(), DriverError> {
-    let is_given = |it: &&String| it.len() >= SHORTEST_SECRET && Masks::new([it]).occur_in_json(scope);
+fn check_no_secret(
+    context: &Context,
+    scope: &Value,
+    manifests: &Manifests,
+) -> Result<(), DriverError> {
+    let is_given =
+        |it: &&String| it.len() >= SHORTEST_SECRET && Masks::new([it]).occur_in_json(scope);
     let masks = Masks::new(context.assignment.masked.iter().filter(is_given));
     for document in manifests.documents().filter(|_| !masks.is_empty()) {
         let content = match document {
@@ -79,14 +87,22 @@ fn check_no_secret(context: &Context, scope: &Value, manifests: &Manifests) -> R
 }
 
 /// Only the sources that the scheduler lacks are written out.
-async fn store_sources(context: &mut Context, root: &Path, manifests: &Manifests) -> Result<Vec<SourceUpload>, DriverError> {
+async fn store_sources(
+    context: &mut Context,
+    root: &Path,
+    manifests: &Manifests,
+) -> Result<Vec<SourceUpload>, DriverError> {
     let mut stored = StoredBlueprints::new();
     for named in manifests.missing_blueprints() {
         stored.extend(calls::blueprint(context, &named).await?.map(|it| (named, it.content)));
     }
-    let (sources, selector, own_root) = (manifests.sources(&stored), manifests.selector(), root.to_owned());
+    let (sources, selector, own_root) =
+        (manifests.sources(&stored), manifests.selector(), root.to_owned());
     let measured = blocking(move || {
-        sources.into_iter().map(|it| measure(&own_root, &selector, it)).collect::<Result<Vec<_>, _>>()
+        sources
+            .into_iter()
+            .map(|it| measure(&own_root, &selector, it))
+            .collect::<Result<Vec<_>, _>>()
     });
     let measured = measured.await?;
     let digests: Vec<_> = measured.iter().map(|it| it.digest.clone()).collect();
@@ -95,13 +111,16 @@ async fn store_sources(context: &mut Context, root: &Path, manifests: &Manifests
     for Measured { digest, selection, source } in measured {
         if missing.remove(&digest) {
             let spool = spool.clone();
-            let packed = blocking(move || archive::pack(&spool, &selection.top, &selection.contents));
+            let packed =
+                blocking(move || archive::pack(&spool, &selection.top, &selection.contents));
             let failed = |error| DriverError::archive("store a child's source", &error);
             let packed = packed.await.map_err(failed)?;
             let upload = context.services.link.transfer(|blobs| archive::upload(blobs, &packed));
             context.stop.unless_requested(upload).await?.map_err(failed)?;
         }
-        uploads.extend(source.uploads.into_iter().map(|it| SourceUpload { digest: digest.clone(), ..it }));
+        uploads.extend(
+            source.uploads.into_iter().map(|it| SourceUpload { digest: digest.clone(), ..it }),
+        );
     }
     Ok(uploads)
 }

@@ -133,7 +133,9 @@ async fn select_workspace(context: &mut Context, tool: &Tool) -> Result<(), Driv
     let words = arguments(&["-no-color", &create, "--", name]);
     let ended = tool.run(context, "workspace select", words, Mode::Logged).await?;
     if context.assignment.verb() == Verb::Preview && ended.report.complains_of(&["doesn't exist"]) {
-        return Err(DriverError::Awaits(format!("the workspace `{name}`, which the apply will create,")));
+        return Err(DriverError::Awaits(format!(
+            "the workspace `{name}`, which the apply will create,"
+        )));
     }
     ended.report.require_success("workspace", ended.status)
 }

@@ -122,7 +122,9 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
         checkpoint.check_state(context, found, left.as_ref())?;
     }
     if context.is_preview() {
-        return preview::make(context, &spec, &mut tool, (&location, state)).await.map(Applied::Previewed);
+        return preview::make(context, &spec, &mut tool, (&location, state))
+            .await
+            .map(Applied::Previewed);
     }
     if context.only_looks() {
         return Ok(observed(plan::make(context, &spec, &mut tool, &location).await?.changes));

@@ -22,7 +22,10 @@ pub async fn make(
 ) -> Result<Forecast, DriverError> {
     let plan = plan::make(context, spec, tool, location).await?;
     let Some(changes) = &plan.changes else {
-        return Ok(Forecast { outputs: Some(state.into_outputs(&plan.outputs)), ..Forecast::default() });
+        return Ok(Forecast {
+            outputs: Some(state.into_outputs(&plan.outputs)),
+            ..Forecast::default()
+        });
     };
     let policy = Policy::of(context, spec);
     policy.check(changes)?;
@@ -30,8 +33,13 @@ pub async fn make(
     if policy.question(changes).is_some() {
         text += "\n\nThis plan would wait for approval.";
     }
-    let mut objects: Vec<_> = changes.resources().map(|(address, word)| ObjectChange::new(action(word), address)).collect();
-    if changes.destruction().is_some() && !objects.iter().any(|it| matches!(it.action, Action::Delete | Action::Replace)) {
+    let mut objects: Vec<_> = changes
+        .resources()
+        .map(|(address, word)| ObjectChange::new(action(word), address))
+        .collect();
+    if changes.destruction().is_some()
+        && !objects.iter().any(|it| matches!(it.action, Action::Delete | Action::Replace))
+    {
         objects.push(ObjectChange::new(Action::Delete, "resources that the plan does not name"));
     }
     // A service shows a plan's values only to a workspace's administrators.
@@ -53,8 +61,11 @@ fn action(word: &str) -> Action {
 }
 
 fn outputs(plan: ShownPlan) -> JsonMap {
-    let staying = plan.output_changes.into_iter().filter(|(_, change)| change.actions != ["delete"]);
-    let value = |it: Change| if has_unknown_part(&it.after_unknown) { UNKNOWN_OUTPUT.into() } else { it.after };
+    let staying =
+        plan.output_changes.into_iter().filter(|(_, change)| change.actions != ["delete"]);
+    let value = |it: Change| {
+        if has_unknown_part(&it.after_unknown) { UNKNOWN_OUTPUT.into() } else { it.after }
+    };
     staying.map(|(name, change)| (name, value(change))).collect()
 }
 

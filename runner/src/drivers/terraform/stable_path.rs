@@ -27,9 +27,13 @@ pub struct StablePath {
 impl StablePath {
     /// `None` while another attempt of the task has the link. A preview is waited out: it must not
     /// change what a run plans.
-    pub async fn claim(context: &Context, workspace: &Workspace) -> Result<Option<Self>, DriverError> {
+    pub async fn claim(
+        context: &Context,
+        workspace: &Workspace,
+    ) -> Result<Option<Self>, DriverError> {
         let target = workspace.folder().to_owned();
-        let name = format!("terraform-{:.16}", fingerprint(context.assignment.idempotency_key.as_bytes()));
+        let name =
+            format!("terraform-{:.16}", fingerprint(context.assignment.idempotency_key.as_bytes()));
         let link = target.with_file_name(name);
         if context.is_preview() {
             workspace.write_aside(PREVIEW_MARK, "")?;

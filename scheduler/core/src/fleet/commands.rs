@@ -83,7 +83,9 @@ impl Fleet {
     fn act(&mut self, action: Action, asker: &Requester, id: &str) -> Result<Reply, Refusal> {
         let requester = asker.name.as_str();
         match action {
-            Action::Apply { documents, dry_run } => self.apply(&documents, dry_run, asker.into()).map(Reply::Applied),
+            Action::Apply { documents, dry_run } => {
+                self.apply(&documents, dry_run, asker.into()).map(Reply::Applied)
+            }
             Action::Patch(name, patch) => {
                 self.on(&name, |it, _, _| it.patch(&patch, requester, id))
             }

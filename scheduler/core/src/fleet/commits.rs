@@ -35,7 +35,8 @@ impl Fleet {
         }
         let mut followers = if is_new { self.index.refs().followers(&spec) } else { Vec::new() };
         // Its children follow from other namespaces too, or it would be Ready at a commit that they lack.
-        let shares_ref = |uid: &Uid| self.by_uid(*uid).is_some_and(|it| it.current().shares_ref_with(&spec));
+        let shares_ref =
+            |uid: &Uid| self.by_uid(*uid).is_some_and(|it| it.current().shares_ref_with(&spec));
         followers.extend(self.families.descendants(uid).into_iter().filter(shares_ref));
         followers.sort_unstable();
         followers.dedup();

@@ -62,7 +62,8 @@ impl Member {
         let (link, status) = (child.parent_link()?, child.status());
         let is_declared = link.dropped.is_none();
         let is_ready = status.readiness == Readiness::Ready;
-        let need = if status.readiness == Readiness::Progressing { Need::Time } else { Need::Person };
+        let need =
+            if status.readiness == Readiness::Progressing { Need::Time } else { Need::Person };
         let ready = status.conditions.iter().find(|it| it.kind == ConditionType::Ready);
         let state = match ready {
             _ if status.pending_approvals > 0 => "awaits approval",
@@ -91,12 +92,16 @@ impl Families {
             return Vec::new();
         }
         let had_drifted = self.members.get(&uid).is_some_and(|it| it.has_drifted);
-        let mut news = Vec::from_iter(self.remove(uid).map(|parent| News { parent, is_drift: false }));
+        let mut news =
+            Vec::from_iter(self.remove(uid).map(|parent| News { parent, is_drift: false }));
         if let Some(it) = new {
             news.push(News { parent: it.parent, is_drift: it.has_drifted && !had_drifted });
-            let family = self.by_parent.entry(it.parent).or_default().entry(it.item.clone()).or_default();
+            let family =
+                self.by_parent.entry(it.parent).or_default().entry(it.item.clone()).or_default();
             family.all.insert(uid);
-            family.unready.extend(it.unready.clone().map(|(need, why)| ((need, it.name.clone()), why)));
+            family
+                .unready
+                .extend(it.unready.clone().map(|(need, why)| ((need, it.name.clone()), why)));
             family.takers.extend(it.taker.map(|(since, need)| ((since, it.name.clone()), need)));
             family.givers.extend(it.giver.map(|since| (since, uid)));
             self.members.insert(uid, it);

@@ -35,8 +35,8 @@ pub use self::{
     catalog::SecretOutline,
 };
 use self::{
-    audit::Audit, families::Families, groups::Groups, handovers::Handovers, index::Index, receipts::Receipts,
-    tokens::Tokens, unreadable::Unreadable,
+    audit::Audit, families::Families, groups::Groups, handovers::Handovers, index::Index,
+    receipts::Receipts, tokens::Tokens, unreadable::Unreadable,
 };
 use crate::{
     dispatch::Dispatcher,

@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     model::{
-        AttemptId, Author, ChildrenCall, ChildrenReport, Edit, Env, Name, PreviewId, PreviewRequest,
-        Refusal, Requester, Submitted, Time, Uid, Verb,
+        AttemptId, Author, ChildrenCall, ChildrenReport, Edit, Env, Name, PreviewId,
+        PreviewRequest, Refusal, Requester, Submitted, Time, Uid, Verb,
     },
     planner::ExternalInputs,
     preview::{Change, Preview, PreviewAttempt, Stored},
@@ -41,7 +41,8 @@ impl Fleet {
             }
         });
         let followed = followed.transpose()?;
-        let branch = followed.as_ref().map(|(it, reference)| (it.current().clone(), reference.clone()));
+        let branch =
+            followed.as_ref().map(|(it, reference)| (it.current().clone(), reference.clone()));
         let mut preview = Preview::new(requester.clone(), branch, plans_only);
         self.add_documents(&mut preview, &documents, requester.into(), None)?;
         for name in pruned {
@@ -72,11 +73,19 @@ impl Fleet {
     }
 
     /// A resource, and those above it and among its children that follow the same ref.
-    fn reached_by_merge<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a Resource> {
-        let mut pending = [vec![resource.uid()], self.families.descendants(resource.uid())].concat();
+    fn reached_by_merge<'a>(
+        &'a self,
+        resource: &'a Resource,
+    ) -> impl Iterator<Item = &'a Resource> {
+        let mut pending =
+            [vec![resource.uid()], self.families.descendants(resource.uid())].concat();
         let mut seen = BTreeSet::from_iter(pending.iter().copied());
         while let Some(next) = pending.pop() {
-            let upstream = self.index.get(next).into_iter().flat_map(|it| self.index.dependencies(it.current()));
+            let upstream = self
+                .index
+                .get(next)
+                .into_iter()
+                .flat_map(|it| self.index.dependencies(it.current()));
             pending.extend(upstream.filter(|uid| seen.insert(*uid)));
         }
         let all = seen.into_iter().filter_map(|uid| self.index.get(uid));
@@ -96,7 +105,9 @@ impl Fleet {
                 preview.add_other(applied.clone(), None);
             }
             match proposal {
-                Some(proposal) if preview.plans_only && proposal.resolved.source.as_ref().is_none_or(|it| it.git.is_none()) => {}
+                Some(proposal)
+                    if preview.plans_only
+                        && proposal.resolved.source.as_ref().is_none_or(|it| it.git.is_none()) => {}
                 Some(proposal) => {
                     let change = Change::Applied(proposal.into());
                     preview.add(name, (change, Some(applied)), parent.cloned(), self);
@@ -121,7 +132,8 @@ impl Fleet {
         call: ChildrenCall,
     ) -> Result<Option<ChildrenReport>, Refusal> {
         let mut previews = mem::take(&mut self.previews);
-        let added = previews.of_attempt(id).map(|(preview, name)| self.add_children(preview, &name, call));
+        let added =
+            previews.of_attempt(id).map(|(preview, name)| self.add_children(preview, &name, call));
         self.previews = previews;
         Ok(added.transpose()?.flatten())
     }
@@ -135,14 +147,19 @@ impl Fleet {
         let Some((parent, verb, with_parent)) = preview.parent(name, self) else { return Ok(None) };
         let dropped = match (call, verb) {
             (ChildrenCall::Apply { documents, doubt }, Verb::Apply) => {
-                let Sorted { changed, dropped, .. } = self.sort_children(&parent, documents, doubt)?;
-                self.add_documents(preview, &changed, parent.author(), Some(name)).map_err(|it| parent.explain(it))?;
+                let Sorted { changed, dropped, .. } =
+                    self.sort_children(&parent, documents, doubt)?;
+                self.add_documents(preview, &changed, parent.author(), Some(name))
+                    .map_err(|it| parent.explain(it))?;
                 dropped
             }
-            (ChildrenCall::Remove, Verb::Destroy) => self.children_of(&parent).map(Resource::uid).collect(),
+            (ChildrenCall::Remove, Verb::Destroy) => {
+                self.children_of(&parent).map(Resource::uid).collect()
+            }
             _ => return Ok(None),
         };
-        let mut report = ChildrenReport { count: self.children_of(&parent).count(), ..Default::default() };
+        let mut report =
+            ChildrenReport { count: self.children_of(&parent).count(), ..Default::default() };
         for child in dropped.into_iter().filter_map(|uid| self.index.get(uid)) {
             let change = Change::Pruned(pruning(child, with_parent));
             preview.add(child.name(), (change, None), Some(name.clone()), self);

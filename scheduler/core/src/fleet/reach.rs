@@ -41,7 +41,11 @@ impl Fleet {
     }
 
     /// To change a parent is to change its children, wherever they are.
-    pub(super) fn authorize_change(&self, name: &Name, requester: &Requester) -> Result<(), Refusal> {
+    pub(super) fn authorize_change(
+        &self,
+        name: &Name,
+        requester: &Requester,
+    ) -> Result<(), Refusal> {
         requester.check(&name.namespace)?;
         let specs = self.index.named(name).into_iter().flat_map(|it| it.view().history.specs());
         specs.flat_map(|spec| spec.child_namespaces()).try_for_each(|it| requester.check(it))
@@ -56,7 +60,8 @@ impl Fleet {
                 Document::Blueprint(document) => {
                     let id = (document.metadata.name.clone(), document.spec.version().to_owned());
                     if self.blueprints.get(&id).is_none_or(|it| it.document != *document)
- && !author.may_store_blueprints {
+                        && !author.may_store_blueprints
+                    {
                         requester.check_unlimited("storing a Blueprint")?;
                     }
                 }

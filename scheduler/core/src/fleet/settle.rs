@@ -139,7 +139,16 @@ impl Fleet {
         let (deps, secrets) = (deps.collect(), secrets.collect());
         let resolution = self.index.refs().resolution(spec).cloned();
         let may_inherit = self.handovers.may_inherit(uid);
-        ExternalInputs { deps, secrets, dependants: None, group, handover, may_inherit, resolution, children }
+        ExternalInputs {
+            deps,
+            secrets,
+            dependants: None,
+            group,
+            handover,
+            may_inherit,
+            resolution,
+            children,
+        }
     }
 
     /// How the deletions that go before a resource's own are doing, if there are any.

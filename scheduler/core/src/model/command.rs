@@ -1,6 +1,6 @@
 //! What clients ask for, and what they are answered.
 
-use windlass_spec::{FieldChange, Document, Labels, Operation, Origin, Problem};
+use windlass_spec::{Document, FieldChange, Labels, Operation, Origin, Problem};
 
 use super::{
     access::{Requester, Token},

@@ -29,7 +29,8 @@ pub use windlass_spec::FieldChange;
 pub(crate) use windlass_spec::field_changes;
 
 pub use self::{
-    access::*, audit::*, cause::*, children::*, command::*, digest::*, effect::*, ids::*, milestone::*,
-    object::*, outcome::*, outputs::*, preview::*, record::*, report::*, status::*, task::*, work::*,
+    access::*, audit::*, cause::*, children::*, command::*, digest::*, effect::*, ids::*,
+    milestone::*, object::*, outcome::*, outputs::*, preview::*, record::*, report::*, status::*,
+    task::*, work::*,
 };
 pub(crate) use self::{blueprint::*, env::*, group::*, outbox::*, secret::*, tracked::*};

@@ -1,9 +1,6 @@
 //! Work that waits for a runner.
 
-use std::{
-    collections::BTreeSet,
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::Value;
 use windlass_spec::{Kind, Labels};

@@ -27,7 +27,9 @@ impl UnreadyChildren {
             names += &format!(" and {} more", self.count - self.named.len());
         }
         match self.is_progressing {
-            true => (Finding::progressing(format!("waiting for children: {names}")), Activity::Working),
+            true => {
+                (Finding::progressing(format!("waiting for children: {names}")), Activity::Working)
+            }
             false => {
                 let message = format!("children are not Ready: {names}");
                 (Finding::new(Truth::False, "ChildNotReady", message), Activity::Settled)

@@ -67,7 +67,11 @@ pub(super) struct Work {
 }
 
 impl Preview {
-    pub fn new(requester: Requester, branch: Option<(Arc<Spec>, String)>, plans_only: bool) -> Self {
+    pub fn new(
+        requester: Requester,
+        branch: Option<(Arc<Spec>, String)>,
+        plans_only: bool,
+    ) -> Self {
         Self {
             requester,
             catalog: Catalog::default(),
@@ -85,14 +89,28 @@ impl Preview {
 
     /// Adds a document that no runner is needed for.
     pub fn add_other(&mut self, applied: Applied, parent: Option<Name>) {
-        let is_same = |it: &Applied| (&it.kind, &it.name, &it.reason) == (&applied.kind, &applied.name, &applied.reason);
+        let is_same = |it: &Applied| {
+            (&it.kind, &it.name, &it.reason) == (&applied.kind, &applied.name, &applied.reason)
+        };
         if self.plans_only || !self.others.iter().any(|it| is_same(&it.applied)) {
-            self.others.push(DocumentPreview { applied, pruned: None, parent, tasks: Vec::new(), error: None });
+            self.others.push(DocumentPreview {
+                applied,
+                pruned: None,
+                parent,
+                tasks: Vec::new(),
+                error: None,
+            });
         }
     }
 
     /// Adds a resource, and all that are downstream of it. Those that were begun without it begin anew.
-    pub fn add(&mut self, name: Name, (change, applied): (Change, Option<Applied>), parent: Option<Name>, stored: &impl Stored) {
+    pub fn add(
+        &mut self,
+        name: Name,
+        (change, applied): (Change, Option<Applied>),
+        parent: Option<Name>,
+        stored: &impl Stored,
+    ) {
         let is_covered = |known: &Node| match (&known.change, &change) {
             // One parent has dropped it, and another has taken it.
             (_, Change::None) | (Change::Applied(_), Change::Pruned(_)) => true,
@@ -105,10 +123,13 @@ impl Preview {
         self.put(Node::new(&name, change, applied, parent), stored);
         while let Some(next) = pending.pop().filter(|_| !self.plans_only) {
             let proposed = self.followers.get(&next).into_iter().flatten().cloned();
-            for follower in stored.dependants(&next).into_iter().chain(proposed).collect::<Vec<_>>() {
+            for follower in stored.dependants(&next).into_iter().chain(proposed).collect::<Vec<_>>()
+            {
                 // All that follow one that waits do so too.
                 let is_waiting = |node: &Node| matches!(node.stage, Stage::Waiting);
-                if self.nodes.get(&follower).is_some_and(is_waiting) || !seen.insert(follower.clone()) {
+                if self.nodes.get(&follower).is_some_and(is_waiting)
+                    || !seen.insert(follower.clone())
+                {
                     continue;
                 }
                 match self.nodes.contains_key(&follower) {
@@ -168,7 +189,9 @@ impl Preview {
     pub(super) fn advance(&mut self, stored: &impl Stored) -> bool {
         loop {
             while let Some(name) = self.woken.pop_first() {
-                if !self.busy.contains(&name) && let Err(error) = self.step(&name, stored) {
+                if !self.busy.contains(&name)
+                    && let Err(error) = self.step(&name, stored)
+                {
                     self.fail(&name, error, stored);
                 }
             }
@@ -184,7 +207,8 @@ impl Preview {
 
     fn step(&mut self, name: &Name, stored: &impl Stored) -> Result<(), String> {
         let Some(node) = self.nodes.get(name) else { return Ok(()) };
-        let is_done = |name: &Name| self.nodes.get(name).is_none_or(|it| matches!(it.stage, Stage::Done(_)));
+        let is_done =
+            |name: &Name| self.nodes.get(name).is_none_or(|it| matches!(it.stage, Stage::Done(_)));
         match (&node.stage, &node.result.error) {
             (Stage::Done(_), _) => return Ok(()),
             (_, Some(error)) => return Err(error.clone()),
@@ -200,20 +224,32 @@ impl Preview {
         let work = |node: &Node, title, selector, work| Work {
             node: name.clone(),
             round: node.round,
-            request: JobRequest { resource: Uid::NONE, namespace: spec.namespace().clone(), selector, work },
+            request: JobRequest {
+                resource: Uid::NONE,
+                namespace: spec.namespace().clone(),
+                selector,
+                work,
+            },
             title,
             resource: old.name(),
             task: String::new(),
             archives: Vec::new(),
         };
-        let merge = self.branch.as_ref().filter(|(base, _)| base.shares_ref_with(spec)).map(|(_, it)| it.clone());
-        let fetches = node.source.is_none() && node.result.pruned.is_none() && (merge.is_some() || staged.needs_fetch());
+        let merge = self
+            .branch
+            .as_ref()
+            .filter(|(base, _)| base.shares_ref_with(spec))
+            .map(|(_, it)| it.clone());
+        let fetches = node.source.is_none()
+            && node.result.pruned.is_none()
+            && (merge.is_some() || staged.needs_fetch());
         let predicted = self.predicted(spec);
         let Some(node) = self.nodes.get_mut(name) else { return Ok(()) };
         if fetches && let Some(order) = spec.fetch_order(&secrets) {
             let mut order = order?;
             (order.merge, node.stage) = (merge, Stage::Fetching);
-            let (selector, fetch) = (spec.resolved.runner_selector.clone(), JobWork::Fetch { order, failures: 0 });
+            let (selector, fetch) =
+                (spec.resolved.runner_selector.clone(), JobWork::Fetch { order, failures: 0 });
             self.unplaced.push_back(work(node, "fetching the git source".into(), selector, fetch));
             self.busy.insert(name.clone());
             return Ok(());
@@ -225,12 +261,15 @@ impl Preview {
             let walk = node.plan((old, &staged), stored, &predicted, &secrets);
             if !node.result.applied.plans.is_empty() {
                 // It may be downstream of the change, and reach further than whoever asks.
-                spec.child_namespaces().try_for_each(|it| self.requester.check(it)).map_err(|it| it.to_string())?;
+                spec.child_namespaces()
+                    .try_for_each(|it| self.requester.check(it))
+                    .map_err(|it| it.to_string())?;
             }
             node.stage = Stage::Walking(walk.into());
         }
         let Stage::Walking(walk) = &mut node.stage else { return Ok(()) };
-        let question = (!self.plans_only).then(|| walk.advance(staged.view(old), &secrets)).flatten();
+        let question =
+            (!self.plans_only).then(|| walk.advance(staged.view(old), &secrets)).flatten();
         let Some(question) = question else {
             let runs = !node.result.applied.plans.is_empty() && !self.plans_only;
             let predicted = runs.then(|| Predicted {
@@ -244,7 +283,12 @@ impl Preview {
         let (task, assignment) = (question.item, question.assignment);
         let archives = assignment.workspace.iter().flat_map(|it| it.archives.clone()).collect();
         let title = format!("previewing `{}`", assignment.task.name);
-        let attempt = work(node, title, question.need.selector.clone(), JobWork::Preview(question.need, assignment));
+        let attempt = work(
+            node,
+            title,
+            question.need.selector.clone(),
+            JobWork::Preview(question.need, assignment),
+        );
         self.unplaced.push_back(Work { task, archives, ..attempt });
         self.busy.insert(name.clone());
         Ok(())
@@ -252,10 +296,11 @@ impl Preview {
 
     /// The dependencies of `spec` that would run.
     fn predicted(&self, spec: &Spec) -> BTreeMap<String, Predicted> {
-        let predicted = |name: &String| match &self.nodes.get(&Name::new(spec.namespace(), name))?.stage {
-            Stage::Done(predicted) => Some((name.clone(), predicted.clone()?)),
-            _ => None,
-        };
+        let predicted =
+            |name: &String| match &self.nodes.get(&Name::new(spec.namespace(), name))?.stage {
+                Stage::Done(predicted) => Some((name.clone(), predicted.clone()?)),
+                _ => None,
+            };
         spec.resolved.depends_on.iter().filter_map(predicted).collect()
     }
 
@@ -263,7 +308,8 @@ impl Preview {
     fn fail(&mut self, name: &Name, error: String, stored: &impl Stored) {
         let Some(node) = self.nodes.get_mut(name) else { return };
         node.result.error = Some(error);
-        let outputs: Outputs = node.stored(stored).into_iter().flat_map(|it| it.output_table().all()).collect();
+        let outputs: Outputs =
+            node.stored(stored).into_iter().flat_map(|it| it.output_table().all()).collect();
         let predicted = Predicted { outputs: unknown_like(&outputs), is_open: true };
         self.finish(name, Some(predicted).filter(|_| !self.plans_only));
     }
@@ -299,7 +345,9 @@ impl Preview {
 
     pub(super) fn fail_work(&mut self, name: &Name, cause: String) {
         match self.wake(name) {
-            Some(Node { stage: Stage::Walking(walk), .. }) => walk.conclude(Outlook::Failed(cause), None),
+            Some(Node { stage: Stage::Walking(walk), .. }) => {
+                walk.conclude(Outlook::Failed(cause), None)
+            }
             Some(node) => node.result.error = Some(cause),
             None => {}
         }
@@ -316,8 +364,12 @@ impl Preview {
 
     pub(super) fn take_source(&mut self, name: &Name, result: Result<Snapshot, String>) {
         match result {
-            Ok(snapshot) => self.wake(name).into_iter().for_each(|node| node.source = Some(snapshot.clone())),
-            Err(cause) => self.fail_work(name, format!("the git source could not be fetched: {cause}")),
+            Ok(snapshot) => {
+                self.wake(name).into_iter().for_each(|node| node.source = Some(snapshot.clone()))
+            }
+            Err(cause) => {
+                self.fail_work(name, format!("the git source could not be fetched: {cause}"))
+            }
         }
     }
 
@@ -332,9 +384,15 @@ impl Preview {
                 let lines = [failure.message].into_iter().chain(failure.log_tail);
                 self.fail_work(name, lines.collect::<Vec<_>>().join("\n"));
             }
-            Ending::Declined | Ending::Cancelled | Ending::Interrupted(_) | Ending::Unknown(_) => self.repeat(name),
-            Ending::Yielded { message, .. } => self.fail_work(name, format!("it would first wait: {message}")),
-            Ending::Done { .. } | Ending::Proposed { .. } => self.fail_work(name, "its runner gave no preview".into()),
+            Ending::Declined | Ending::Cancelled | Ending::Interrupted(_) | Ending::Unknown(_) => {
+                self.repeat(name)
+            }
+            Ending::Yielded { message, .. } => {
+                self.fail_work(name, format!("it would first wait: {message}"))
+            }
+            Ending::Done { .. } | Ending::Proposed { .. } => {
+                self.fail_work(name, "its runner gave no preview".into())
+            }
         }
     }
 
@@ -373,7 +431,8 @@ fn awaited_by(node: &Node, stored: &impl Stored) -> Vec<Name> {
 /// The Secrets of a namespace, as the change would leave them.
 fn with_proposed<'a>(stored: &'a Secrets, proposed: &Secrets, namespace: &str) -> Cow<'a, Secrets> {
     let own = |all: &Secrets| -> Secrets {
-        let own = all.range(Name::new(namespace, "")..).take_while(|(it, _)| it.namespace == namespace);
+        let own =
+            all.range(Name::new(namespace, "")..).take_while(|(it, _)| it.namespace == namespace);
         own.map(|(name, secret)| (name.clone(), secret.clone())).collect()
     };
     match own(proposed) {
@@ -391,7 +450,10 @@ fn settle_parts(results: &mut [DocumentPreview]) {
     }))
     .collect();
     let is_declared = |action| !matches!(action, ChangeAction::Delete | ChangeAction::Prune);
-    let declared = all.iter().flat_map(|it| it.iter()).filter(|it| is_declared(it.action) && !it.part.is_empty());
+    let declared = all
+        .iter()
+        .flat_map(|it| it.iter())
+        .filter(|it| is_declared(it.action) && !it.part.is_empty());
     let declared: BTreeSet<_> = declared.map(|it| it.part.clone()).collect();
     for changes in &mut all {
         changes.retain(|it| match it.action {

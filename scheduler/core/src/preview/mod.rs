@@ -88,7 +88,10 @@ struct Placed {
 }
 
 fn attempt_id(nonce: u64) -> AttemptId {
-    AttemptId { task: TaskId { resource: Uid::NONE, run: RunNumber::NONE, index: TaskIndex(0) }, nonce }
+    AttemptId {
+        task: TaskId { resource: Uid::NONE, run: RunNumber::NONE, index: TaskIndex(0) },
+        nonce,
+    }
 }
 
 impl Previews {
@@ -166,9 +169,10 @@ impl Previews {
                 let (request, node) = (&work.request, work.node.clone());
                 if dispatcher.is_restored() || dispatcher.runners().for_job(request).is_none() {
                     let lack = match &request.work {
-                        _ if dispatcher.is_restored() => {
-                            Some("no work is given out after a restore, until `windlass resume --all`".into())
-                        }
+                        _ if dispatcher.is_restored() => Some(
+                            "no work is given out after a restore, until `windlass resume --all`"
+                                .into(),
+                        ),
                         JobWork::Preview(need, _) => (dispatcher.unmet(need, &request.namespace))
                             .map(|what| format!("no runner is there for {what}")),
                         _ => Some(format!(
@@ -182,11 +186,16 @@ impl Previews {
                     };
                     preview.fail_work(&node, lack);
                     has_failed = true;
-                } else if let Placement::On(runner, job) = dispatcher.start_job(work.request, || out.nonce()) {
+                } else if let Placement::On(runner, job) =
+                    dispatcher.start_job(work.request, || out.nonce())
+                {
                     events.push((*id, PreviewEvent::Progress(format!("{node}: {}", work.title))));
                     let (resource, task, archives) = (work.resource, work.task, work.archives);
                     let attempt = PreviewAttempt { runner, resource, task, archives };
-                    self.placed.insert(job.nonce, Placed { preview: *id, node, round: work.round, attempt });
+                    self.placed.insert(
+                        job.nonce,
+                        Placed { preview: *id, node, round: work.round, attempt },
+                    );
                 }
             }
         }

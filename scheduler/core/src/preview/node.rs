@@ -59,7 +59,12 @@ impl Subject<'_> {
 }
 
 impl Node {
-    pub fn new(name: &Name, change: Change, applied: Option<Applied>, parent: Option<Name>) -> Self {
+    pub fn new(
+        name: &Name,
+        change: Change,
+        applied: Option<Applied>,
+        parent: Option<Name>,
+    ) -> Self {
         let applied = applied.unwrap_or_else(|| Applied {
             kind: "Resource".into(),
             name: name.clone(),
@@ -85,17 +90,31 @@ impl Node {
     }
 
     /// The resource as it is and as the change would leave it; `None` if it has gone meanwhile.
-    pub fn stage<'a>(&self, stored: &'a impl Stored, requester: &Requester) -> Option<(Subject<'a>, Staged)> {
+    pub fn stage<'a>(
+        &self,
+        stored: &'a impl Stored,
+        requester: &Requester,
+    ) -> Option<(Subject<'a>, Staged)> {
         let existing = self.stored(stored).filter(|it| !it.is_stand_in());
         let (subject, mut staged) = match &self.change {
             Change::Applied(it) => {
-                let blank = || Resource::blank(Uid::NONE, &it.document.metadata, stored.env().calendar);
-                let subject = existing.map_or_else(|| Subject::Blank(blank().into()), Subject::Stored);
+                let blank =
+                    || Resource::blank(Uid::NONE, &it.document.metadata, stored.env().calendar);
+                let subject =
+                    existing.map_or_else(|| Subject::Blank(blank().into()), Subject::Stored);
                 let author = Author { requester, may_store_blueprints: it.may_store_blueprints };
-                let staged = Staged::new(subject.resource(), &it.document, it.resolved.clone(), it.upload.clone(), author);
+                let staged = Staged::new(
+                    subject.resource(),
+                    &it.document,
+                    it.resolved.clone(),
+                    it.upload.clone(),
+                    author,
+                );
                 (subject, staged)
             }
-            Change::None | Change::Pruned(_) => (Subject::Stored(existing?), Staged::unchanged(existing?)),
+            Change::None | Change::Pruned(_) => {
+                (Subject::Stored(existing?), Staged::unchanged(existing?))
+            }
         };
         if let Some(snapshot) = &self.source {
             staged.assume_source(snapshot.clone());
@@ -112,7 +131,8 @@ impl Node {
         predicted: &BTreeMap<String, Predicted>,
         secrets: &Secrets,
     ) -> Walk {
-        let (external, env) = (external_inputs(old.uid(), staged, stored, predicted, secrets), stored.env());
+        let (external, env) =
+            (external_inputs(old.uid(), staged, stored, predicted, secrets), stored.env());
         let input = staged.input(old, &external, &env);
         let (applied, inputs) = (&mut self.result.applied, input.desired());
         (applied.plans, applied.reason) = match self.result.pruned {
@@ -122,18 +142,22 @@ impl Node {
         };
         let (before, after) = (old.resolved_source(), self.source.as_ref());
         applied.changes.retain(|it| it.path != COMMIT);
-        if let Some((before, after)) = before.zip(after).filter(|(old, new)| old.digest != new.digest) {
+        if let Some((before, after)) =
+            before.zip(after).filter(|(old, new)| old.digest != new.digest)
+        {
             let [before, after] = [before, after].map(|it| it.commit.as_ref().map(|it| json!(it)));
             applied.changes.push(FieldChange { path: COMMIT.into(), before, after });
         }
         let deletes = self.result.pruned == Some(Pruning::Destroy);
         let subject = (old.uid(), staged.spec.clone());
-        let mut walk = Walk::new(subject, input.resource, inputs, (&applied.plans, &applied.reason), deletes);
+        let mut walk =
+            Walk::new(subject, input.resource, inputs, (&applied.plans, &applied.reason), deletes);
         let is_open = |name: &&String| match (predicted.get(*name), external.deps.get(*name)) {
             (Some(predicted), _) => predicted.is_open,
             (None, stored) => stored.is_none_or(|it| it.readiness != Readiness::Ready),
         };
-        walk.open.dependencies = staged.spec.resolved.depends_on.iter().filter(is_open).cloned().collect();
+        walk.open.dependencies =
+            staged.spec.resolved.depends_on.iter().filter(is_open).cloned().collect();
         walk
     }
 }
@@ -151,7 +175,12 @@ fn external_inputs(
     let (spec, mut external) = (&staged.spec, stored.external(uid, &staged.spec));
     for (name, Predicted { outputs, .. }) in predicted {
         let outputs = spec.outputs_read(name, |key| outputs.get(key), || outputs.all().collect());
-        let ready = Dependency { readiness: Readiness::Ready, obstacle: None, outputs, requester: String::new() };
+        let ready = Dependency {
+            readiness: Readiness::Ready,
+            obstacle: None,
+            outputs,
+            requester: String::new(),
+        };
         external.deps.insert(name.clone(), ready);
     }
     for name in &spec.resolved.rerun_on {

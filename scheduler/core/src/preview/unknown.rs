@@ -30,7 +30,9 @@ impl Open {
     }
 
     fn is_unknown(&self, path: &[String], context: &Value) -> bool {
-        let any = |open: &BTreeSet<String>| open.iter().any(|it| path.get(1).is_none_or(|own| spells(own, it)));
+        let any = |open: &BTreeSet<String>| {
+            open.iter().any(|it| path.get(1).is_none_or(|own| spells(own, it)))
+        };
         // How many parts of a path name one output, and whether others may come.
         let (parts, is_open) = match path.first().map(String::as_str) {
             Some("outputs") => (2, !self.tasks.is_empty()),

@@ -57,7 +57,8 @@ impl Walk {
         let mut steps: VecDeque<_> = plans.iter().flat_map(|plan| steps_of(&spec, plan)).collect();
         for (name, item) in resource.inventory.oldest_first().into_iter().rev() {
             if item.task.verbs().destroy && (deletes || is_removed(&spec, name, item, plans)) {
-                let instance = instance(("", Section::Destroy, None), name, &item.task, Verb::Destroy);
+                let instance =
+                    instance(("", Section::Destroy, None), name, &item.task, Verb::Destroy);
                 steps.push_back((instance, item.task.clone()));
             }
         }
@@ -97,7 +98,12 @@ impl Walk {
                     let mut capabilities = task.capabilities.as_ref().clone();
                     capabilities.insert(PREVIEW_CAPABILITY.into());
                     let (kind, selector) = (task.kind, self.spec.selector(&task.runner_selector));
-                    let need = Need { kind, capabilities: capabilities.into(), selector, background: true };
+                    let need = Need {
+                        kind,
+                        capabilities: capabilities.into(),
+                        selector,
+                        background: true,
+                    };
                     return Some(Question { need, assignment, item });
                 }
                 Err(outlook) => self.conclude(outlook, None),
@@ -119,8 +125,18 @@ impl Walk {
         Ok((assignment.map_err(Outlook::Failed)?, instance.name.clone()))
     }
 
-    fn item_assignment(&self, item: &Item, instance: &TaskInstance, resource: ResourceView, secrets: &Secrets) -> Result<Box<Assignment>, String> {
-        let now = CurrentOutputs { table: resource.outputs, deps: &Default::default(), refresh: Refresh::Credentials };
+    fn item_assignment(
+        &self,
+        item: &Item,
+        instance: &TaskInstance,
+        resource: ResourceView,
+        secrets: &Secrets,
+    ) -> Result<Box<Assignment>, String> {
+        let now = CurrentOutputs {
+            table: resource.outputs,
+            deps: &Default::default(),
+            refresh: Refresh::Credentials,
+        };
         item.assignment(attempt_id(0), self.declaration.owner(), instance.clone(), now, secrets)
     }
 
@@ -134,20 +150,32 @@ impl Walk {
     ) -> Result<(Box<Assignment>, String), Outlook> {
         let mut run = self.run.clone();
         let (phase, step) = instance.step.clone().unwrap_or_default();
-        (run["plan"], run["phase"], run["step"]) = (json!(instance.plan), json!(phase), json!(step));
+        (run["plan"], run["phase"], run["step"]) =
+            (json!(instance.plan), json!(phase), json!(step));
         let (spec, inputs, metadata) = (&*self.spec, &self.inputs, &self.declaration.metadata);
-        let sources = Sources { uid: self.uid, metadata, spec, inputs, outputs: &self.outputs, secrets, run: &run };
+        let sources = Sources {
+            uid: self.uid,
+            metadata,
+            spec,
+            inputs,
+            outputs: &self.outputs,
+            secrets,
+            run: &run,
+        };
         let mut context = sources.context(task.references()).map_err(Outlook::Failed)?;
         let unknown = self.open.first_unknown(task, &context.values);
         let is_settled = unknown.is_none() || !task.when_reads_outputs();
-        if is_settled && !task.enabled(&context.values).map_err(|it| Outlook::Failed(it.to_string()))? {
+        if is_settled
+            && !task.enabled(&context.values).map_err(|it| Outlook::Failed(it.to_string()))?
+        {
             return Err(Outlook::Skipped);
         }
         if let Some(unknown) = unknown {
             return Err(Outlook::Unknown(unknown));
         }
         if !task.verbs().preview {
-            task.render(&context.values).map_err(|it| Outlook::Failed(context.mask(&it.to_string())))?;
+            task.render(&context.values)
+                .map_err(|it| Outlook::Failed(context.mask(&it.to_string())))?;
             // A filter may not take the mask in place of a value. Then the template itself is shown.
             let shown = task.render(&context.redacted()).unwrap_or_else(|_| task.spec.clone());
             return Err(Outlook::WouldRun(task.kind.command(&shown)));
@@ -162,15 +190,17 @@ impl Walk {
         let name = if owns(task) { self.declaration.owner() } else { &metadata.name };
         let files = (needs_workspace.then(|| spec.workspace(inputs)), spec.checksum(inputs));
         let name = Name::new(&metadata.namespace, name);
-        let mut assignment = draft_assignment(attempt_id(0), name, instance.clone(), task, context, files)
-            .map_err(Outlook::Failed)?;
+        let mut assignment =
+            draft_assignment(attempt_id(0), name, instance.clone(), task, context, files)
+                .map_err(Outlook::Failed)?;
         assignment.known_outputs = known;
         if let Some((_, item)) = item {
             // What is out there may hold a Secret that the task no longer reads.
             let old = self.item_assignment(item, instance, resource, secrets);
             assignment.masked.extend(old.into_iter().flat_map(|it| it.masked));
             assignment.idempotency_key.clone_from(&item.record.key);
-            assignment.checkpoint = decode_checkpoint(item.record.checkpoint.as_ref()).map_err(Outlook::Failed)?;
+            assignment.checkpoint =
+                decode_checkpoint(item.record.checkpoint.as_ref()).map_err(Outlook::Failed)?;
         }
         Ok((assignment, item.map_or(&task.name, |(name, _)| name).clone()))
     }
@@ -211,7 +241,8 @@ impl Walk {
     pub fn parent(&self, resource: Option<ResourceView>) -> Option<(Parent, Verb)> {
         let (instance, task) = self.steps.front()?;
         let mut parent = Parent::new(self.uid, &self.declaration, task)?;
-        let item = resource.and_then(|it| it.inventory.get(&instance.name).or_else(|| Some(item_of(task, it)?.1)));
+        let item = resource
+            .and_then(|it| it.inventory.get(&instance.name).or_else(|| Some(item_of(task, it)?.1)));
         parent.item = item.map(|it| it.record.key.clone()).unwrap_or_default();
         Some((parent, instance.verb))
     }
@@ -227,7 +258,8 @@ fn item_of<'a>(task: &'a Task, resource: ResourceView<'a>) -> Option<(&'a String
 fn is_removed(spec: &Spec, name: &str, item: &Item, plans: &[String]) -> bool {
     let is_dropped = spec.owned(name).or_else(|| spec.successor(name)).is_none();
     let has_plan_left = item.plans().any(|it| spec.resolved.plans.contains_key(it));
-    let runs_without = !plans.is_empty() && (!has_plan_left || item.plans().any(|it| plans.contains(it)));
+    let runs_without =
+        !plans.is_empty() && (!has_plan_left || item.plans().any(|it| plans.contains(it)));
     !spec.resolved.lifecycle.prevent_destroy
         && match spec.resolved.removed.get(name) {
             Some(disposal) => *disposal == Disposal::Destroy,
@@ -237,13 +269,25 @@ fn is_removed(spec: &Spec, name: &str, item: &Item, plans: &[String]) -> bool {
 
 fn steps_of(spec: &Spec, name: &str) -> Vec<(TaskInstance, Arc<Task>)> {
     let Some(plan) = spec.resolved.plans.get(name) else { return Vec::new() };
-    let mut groups = vec![(Section::Setup, None, &plan.setup), (Section::Prehook, None, &plan.prehook)];
-    for (phase, step) in plan.phases.iter().flat_map(|it| it.steps.iter().map(move |step| (it, step))) {
-        groups.push((Section::Phases, Some((phase.name.as_str(), step.name.as_str())), &step.tasks));
+    let mut groups =
+        vec![(Section::Setup, None, &plan.setup), (Section::Prehook, None, &plan.prehook)];
+    for (phase, step) in
+        plan.phases.iter().flat_map(|it| it.steps.iter().map(move |step| (it, step)))
+    {
+        groups.push((
+            Section::Phases,
+            Some((phase.name.as_str(), step.name.as_str())),
+            &step.tasks,
+        ));
     }
-    groups.extend([(Section::Posthook, None, &plan.posthook), (Section::Finally, None, &plan.finally)]);
+    groups.extend([
+        (Section::Posthook, None, &plan.posthook),
+        (Section::Finally, None, &plan.finally),
+    ]);
     let steps = groups.into_iter().flat_map(|(section, step, tasks)| {
-        tasks.iter().map(move |it| (instance((name, section, step), &it.name, it, Verb::Apply), it.clone()))
+        tasks
+            .iter()
+            .map(move |it| (instance((name, section, step), &it.name, it, Verb::Apply), it.clone()))
     });
     steps.collect()
 }

@@ -8,7 +8,10 @@ use super::Resource;
 use crate::{
     health::CheckStatus,
     inventory::ItemStatus,
-    model::{CommitLog, ParentLink, Digest, Generation, Name, RunNumber, Snapshot, Status, Time, Uid, shown},
+    model::{
+        CommitLog, Digest, Generation, Name, ParentLink, RunNumber, Snapshot, Status, Time, Uid,
+        shown,
+    },
     planner::Obstacle,
     render::OutputTable,
     revision::StoredSpec,
@@ -121,7 +124,8 @@ impl Resource {
     pub fn has_commit(&self, digits: &str) -> Option<bool> {
         self.current().git()?;
         let own = self.resolved_source().and_then(|it| it.commit.as_ref());
-        let mut all = own.into_iter().chain(self.commit_log().into_iter().flat_map(|it| &it.ancestors));
+        let mut all =
+            own.into_iter().chain(self.commit_log().into_iter().flat_map(|it| &it.ancestors));
         Some(all.any(|it| it.starts_with(digits) || digits.starts_with(it.as_str())))
     }
 

@@ -9,7 +9,9 @@ use serde_json::json;
 use windlass_spec::{GitSource, Labels, Reference, Resolved, Task};
 
 use super::{inputs::Inputs, stored_spec::StoredSpec};
-use crate::model::{Digest, FetchOrder, Generation, Name, Output, Outputs, Secrets, Snapshot, Workspace, spells};
+use crate::model::{
+    Digest, FetchOrder, Generation, Name, Output, Outputs, Secrets, Snapshot, Workspace, spells,
+};
 
 /// The plan that a deletion runs.
 pub(crate) const CLEANUP: &str = "cleanup";
@@ -112,8 +114,11 @@ impl Spec {
         one: impl Fn(&str) -> Option<Output<'a>>,
         all: impl Fn() -> Vec<Output<'a>>,
     ) -> Outputs {
-        let reads = self.task_reads.iter().chain(&self.check_reads).filter(|(it, _)| it == dependency);
-        reads.flat_map(|(_, key)| key.as_ref().map_or_else(&all, |key| Vec::from_iter(one(key)))).collect()
+        let reads =
+            self.task_reads.iter().chain(&self.check_reads).filter(|(it, _)| it == dependency);
+        reads
+            .flat_map(|(_, key)| key.as_ref().map_or_else(&all, |key| Vec::from_iter(one(key))))
+            .collect()
     }
 
     /// The dependency that a template calls `spelled`.

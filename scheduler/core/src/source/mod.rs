@@ -7,8 +7,8 @@ use std::time::Duration;
 use self::fetch::Fetch;
 use crate::{
     model::{
-        Directive, Env, JobId, JobRequest, JobWork, Outbox, Placement, RunnerId, Snapshot,
-        Time, Tracked, Uid,
+        Directive, Env, JobId, JobRequest, JobWork, Outbox, Placement, RunnerId, Snapshot, Time,
+        Tracked, Uid,
     },
     revision::Spec,
 };
@@ -79,9 +79,11 @@ impl Source {
     pub fn snapshot(&self, spec: &Spec) -> Option<Snapshot> {
         match spec.git() {
             Some(_) => self.resolved().map(|it| Snapshot { log: None, ..it.clone() }),
-            None => {
-                spec.stored.upload.clone().map(|digest| Snapshot { digest, commit: None, log: None })
-            }
+            None => spec.stored.upload.clone().map(|digest| Snapshot {
+                digest,
+                commit: None,
+                log: None,
+            }),
         }
     }
 

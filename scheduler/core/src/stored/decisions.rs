@@ -3,7 +3,9 @@
 use windlass_spec::Metadata;
 
 use crate::{
-    model::{Change, Effect, Milestone, Name, PreviewEvent, PreviewId, RunNumber, RunnerId, TaskId, Uid},
+    model::{
+        Change, Effect, Milestone, Name, PreviewEvent, PreviewId, RunNumber, RunnerId, TaskId, Uid,
+    },
     run::RunTable,
 };
 

@@ -74,7 +74,10 @@ impl TemplateFile<'_> {
     }
 
     /// The Windlass manifests that a Jinja template gives, or `None` if the file has no tag.
-    pub fn render_manifests(&self, context: &Value) -> Result<Option<RenderedManifests>, FileError> {
+    pub fn render_manifests(
+        &self,
+        context: &Value,
+    ) -> Result<Option<RenderedManifests>, FileError> {
         if detection::first_tag(self.source()).is_none() {
             return Ok(None);
         }

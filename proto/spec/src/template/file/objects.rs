@@ -104,7 +104,8 @@ impl<D: Dialect> Reader<'_, D> {
                 self.start(Open { line, anchor: anchor_id, content: Content::List(Vec::new()) })
             }
             Event::MappingStart { anchor_id, .. } => {
-                let content = Content::Map { entries: JsonMap::new(), key: None, has_merged: false };
+                let content =
+                    Content::Map { entries: JsonMap::new(), key: None, has_merged: false };
                 self.start(Open { line, anchor: anchor_id, content })
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
@@ -154,8 +155,9 @@ impl<D: Dialect> Reader<'_, D> {
         line: usize,
     ) -> Result<(), String> {
         let is_top = self.open.len() == 1;
-        if let Some(Open { content: Content::Map { entries, key: key @ None, has_merged }, .. }) =
-            self.open.last_mut()
+        if let Some(Open {
+            content: Content::Map { entries, key: key @ None, has_merged }, ..
+        }) = self.open.last_mut()
         {
             let name = match (plain && D::IS_VERBATIM).then(|| scalar::resolve(text)).flatten() {
                 Some(value @ (Value::Bool(_) | Value::Number(_))) => value.to_string(),

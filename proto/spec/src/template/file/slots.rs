@@ -28,7 +28,10 @@ pub(super) fn render(source: &str, context: &Value) -> Result<Vec<JsonMap>, Faul
 }
 
 /// The YAML that the template prints, and the values of its placeholders.
-pub(super) fn outline(source: &str, context: &Value) -> Result<(Printed, impl Dialect + use<>), Fault> {
+pub(super) fn outline(
+    source: &str,
+    context: &Value,
+) -> Result<(Printed, impl Dialect + use<>), Fault> {
     let mut engine = ENGINE.clone();
     engine.add_filter("toyaml", |value: &minijinja::Value| {
         to_json(value).map(|value| minijinja::Value::from_object(Structure(value)))

@@ -31,7 +31,11 @@ use self::{
     tool::{PROGRAM, Tool},
     upgrade::Upgraded,
 };
-use super::{retention::Occasion, session::{has_nothing_to_destroy, nothing_destroyed}, waiter::EarlyEnd};
+use super::{
+    retention::Occasion,
+    session::{has_nothing_to_destroy, nothing_destroyed},
+    waiter::EarlyEnd,
+};
 use crate::attempt::{Applied, Context, Driver, DriverError};
 
 pub struct Helm;

@@ -123,7 +123,9 @@ pub async fn apply(api: &mut Api, object: &Object) -> Result<Value, DriverError>
 /// The same, or without `force` a conflict over such fields.
 pub async fn try_apply(api: &mut Api, object: &Object, force: bool) -> Result<Value, ApiError> {
     let options = PatchParams { force, ..PatchParams::apply(MANAGER) };
-    api.patch_as(&object.id, options, Patch::Apply(&object.body)).await.map_err(|error| discreet(error, object))
+    api.patch_as(&object.id, options, Patch::Apply(&object.body))
+        .await
+        .map_err(|error| discreet(error, object))
 }
 
 /// A patch as a client-side release gets them.

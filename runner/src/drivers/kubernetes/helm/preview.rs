@@ -41,7 +41,8 @@ pub async fn deploy(task: &mut Task<'_>) -> Result<Forecast, DriverError> {
 
     let is_reinstall = upgrade::is_reinstall(task, &history, left.as_ref());
     let mut command = upgrade::command(task, &history, &tool, is_reinstall).await?;
-    command.extend(values.iter().cloned().chain(["--dry-run=server".into(), "--output=json".into()]));
+    command
+        .extend(values.iter().cloned().chain(["--dry-run=server".into(), "--output=json".into()]));
     let operands = [tool.release(), &chart.folder];
     let ended = tool.run_quietly(task.context, &command, &operands).await?;
     let lacks_crds = !changes.is_empty() && UNBUILDABLE.iter().any(|it| ended.errors.contains(it));
@@ -55,7 +56,8 @@ pub async fn deploy(task: &mut Task<'_>) -> Result<Forecast, DriverError> {
     };
 
     let is_adoption = task.spec.adopt && !task.owns(&history);
-    let repeated = left.filter(|it| !is_adoption && rendered.as_ref().is_some_and(|new| new.repeats(&it.release)));
+    let repeated = left
+        .filter(|it| !is_adoption && rendered.as_ref().is_some_and(|new| new.repeats(&it.release)));
     let mut old = deployed(task, &history).await?;
     let mut declared = BTreeSet::new();
     for object in objects::of(task, &manifest).await? {
@@ -87,9 +89,13 @@ pub async fn destroy(task: &mut Task<'_>) -> Result<Forecast, DriverError> {
 }
 
 /// The objects that the release may have in the cluster, by key.
-async fn deployed(task: &mut Task<'_>, history: &History) -> Result<BTreeMap<String, Object>, DriverError> {
+async fn deployed(
+    task: &mut Task<'_>,
+    history: &History,
+) -> Result<BTreeMap<String, Object>, DriverError> {
     let mut all = BTreeMap::new();
-    let numbers = history.latest().map(|it| [history.deployed_before(it.number), vec![it.number]].concat());
+    let numbers =
+        history.latest().map(|it| [history.deployed_before(it.number), vec![it.number]].concat());
     for number in numbers.into_iter().flatten() {
         let release = task.read(number).await?.release;
         if objects::documents(release.manifest()).is_ok() {
@@ -101,15 +107,25 @@ async fn deployed(task: &mut Task<'_>, history: &History) -> Result<BTreeMap<Str
 }
 
 /// `before` is the object as the release has declared it so far.
-async fn write(task: &mut Task<'_>, object: &Object, before: Option<&Object>) -> Result<ObjectChange, DriverError> {
+async fn write(
+    task: &mut Task<'_>,
+    object: &Object,
+    before: Option<&Object>,
+) -> Result<ObjectChange, DriverError> {
     let live = objects::get(&mut task.api, &object.id).await?;
     let sent = objects::over(object, live.as_ref().unwrap_or(&serde_json::Value::Null));
     let answered = objects::try_apply(&mut task.api, &sent, true).await;
     let mut change = forecast::write(&task.api, object, live.as_ref(), answered)?;
     // A server-side apply does not remove the fields that a client-side release has written.
-    let dropped = before.filter(|_| live.is_some()).map(|it| forecast::fields(&object.id, Some(&it.body), &object.body));
+    let dropped = before
+        .filter(|_| live.is_some())
+        .map(|it| forecast::fields(&object.id, Some(&it.body), &object.body));
     for field in dropped.into_iter().flatten().filter(|it| it.after.is_none()) {
-        if !change.fields.iter().any(|it| it.path.starts_with(&field.path) || field.path.starts_with(&it.path)) {
+        if !change
+            .fields
+            .iter()
+            .any(|it| it.path.starts_with(&field.path) || field.path.starts_with(&it.path))
+        {
             change.action = Action::Update;
             change.fields.push(field);
         }
@@ -117,11 +133,15 @@ async fn write(task: &mut Task<'_>, object: &Object, before: Option<&Object>) ->
     Ok(change)
 }
 
-async fn removals(task: &mut Task<'_>, leaving: Vec<ObjectRef>) -> Result<Vec<ObjectChange>, DriverError> {
+async fn removals(
+    task: &mut Task<'_>,
+    leaving: Vec<ObjectRef>,
+) -> Result<Vec<ObjectChange>, DriverError> {
     let (mut changes, mut seen) = (Vec::new(), BTreeSet::new());
     for id in leaving.iter().filter(|id| seen.insert(id.key())) {
         let live = objects::get(&mut task.api, id).await?;
-        if live.is_some_and(|it| objects::goes_with_release(task, &it) && !Marks::of(&it).is_held()) {
+        if live.is_some_and(|it| objects::goes_with_release(task, &it) && !Marks::of(&it).is_held())
+        {
             changes.push(forecast::change(&task.api, Action::Prune, id));
         }
     }

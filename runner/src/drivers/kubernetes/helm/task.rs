@@ -94,7 +94,10 @@ impl<'a> Task<'a> {
     /// Its outputs at the revision `number`.
     pub fn outputs(&self, number: u64) -> JsonMap {
         let release = self.record.release.as_str();
-        JsonMap::from_iter([("release".into(), release.into()), ("revision".into(), number.to_string().into())])
+        JsonMap::from_iter([
+            ("release".into(), release.into()),
+            ("revision".into(), number.to_string().into()),
+        ])
     }
 
     pub fn is_correction(&self) -> bool {

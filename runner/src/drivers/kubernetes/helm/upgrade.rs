@@ -67,7 +67,10 @@ pub async fn write(
 }
 
 /// An upgrade that is given no values keeps those of the release, where a task resets them.
-pub async fn check_values_are_kept(task: &mut Task<'_>, history: &History) -> Result<(), DriverError> {
+pub async fn check_values_are_kept(
+    task: &mut Task<'_>,
+    history: &History,
+) -> Result<(), DriverError> {
     let gives_none = task.spec.values.is_empty() && task.spec.values_files.is_empty();
     let is_new_to_it = task.record.revision == 0 && !task.owns(history);
     match history.latest().filter(|_| gives_none && is_new_to_it) {

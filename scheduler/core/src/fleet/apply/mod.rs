@@ -16,8 +16,8 @@ use windlass_spec::{
 use super::Fleet;
 use crate::{
     model::{
-        Applied, Author, Blueprint, BlueprintId, Change, field_changes, Digest, Name, Refusal, Secret, Submitted, Uid,
-        named_by,
+        Applied, Author, Blueprint, BlueprintId, Change, Digest, Name, Refusal, Secret, Submitted,
+        Uid, field_changes, named_by,
     },
     planner,
     preview::{Catalog, Proposal},
@@ -83,7 +83,8 @@ impl Fleet {
         let propose = |submitted: &Submitted| {
             let applied = self.outcome(&submitted.document, &intake, true);
             let Document::Resource(document) = &submitted.document else { return (applied, None) };
-            let StagedResource { blank, staged, uid, settled, .. } = &intake.resources[&applied.name];
+            let StagedResource { blank, staged, uid, settled, .. } =
+                &intake.resources[&applied.name];
             let proposal = Proposal {
                 stored: blank.is_none().then_some(*uid),
                 document: settled.as_deref().unwrap_or(document).clone(),

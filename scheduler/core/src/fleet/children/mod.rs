@@ -9,8 +9,8 @@ pub(super) use self::{removal::pruning, sorting::Sorted};
 use super::{Fleet, audit_events, families::News};
 use crate::{
     model::{
-        Applied, AttemptId, ChildrenCall, ChildrenReport, Edit, Name, ParentLink, Refusal, Submitted, Time,
-        Uid, Verb,
+        Applied, AttemptId, ChildrenCall, ChildrenReport, Edit, Name, ParentLink, Refusal,
+        Submitted, Time, Uid, Verb,
     },
     preview::Parent,
     resource::Resource,
@@ -68,7 +68,10 @@ impl Fleet {
     }
 
     /// Its parent, and so on upwards.
-    pub(super) fn ancestors<'a>(&'a self, child: &Resource) -> impl Iterator<Item = &'a Resource> + use<'a> {
+    pub(super) fn ancestors<'a>(
+        &'a self,
+        child: &Resource,
+    ) -> impl Iterator<Item = &'a Resource> + use<'a> {
         let parent = |child: &Resource| self.index.get(child.parent()?);
         std::iter::successors(parent(child), move |it| parent(it))
     }
@@ -80,7 +83,8 @@ impl Fleet {
         doubt: Option<String>,
     ) -> Result<Vec<Applied>, Refusal> {
         let Sorted { changed, links, dropped } = self.sort_children(parent, documents, doubt)?;
-        let mut applied = self.apply(&changed, false, parent.author()).map_err(|it| parent.explain(it))?;
+        let mut applied =
+            self.apply(&changed, false, parent.author()).map_err(|it| parent.explain(it))?;
         applied.retain(|it| it.edit != Edit::Unchanged);
         for event in audit_events::applied(&applied) {
             self.audit(self.dispatcher.calendar(), &parent.requester.name, event);
@@ -110,7 +114,12 @@ impl Fleet {
         self.tell_parent(uid);
     }
 
-    fn describe_children(&self, parent: &Parent, verb: Verb, mut report: ChildrenReport) -> ChildrenReport {
+    fn describe_children(
+        &self,
+        parent: &Parent,
+        verb: Verb,
+        mut report: ChildrenReport,
+    ) -> ChildrenReport {
         for child in self.children_of(parent) {
             let (name, link) = (child.name(), child.parent_link());
             report.count += 1;
@@ -139,9 +148,12 @@ impl Fleet {
         let Some(view) = self.index.get(uid).map(Resource::view) else { return };
         let missing = view.declaration.missing_children.iter().map(|(item, _)| item);
         let is_lost = |key: &&String| view.inventory.iter().all(|(_, it)| it.record.key != **key);
-        let lost: Vec<_> = self.families.items(uid).chain(missing).filter(is_lost).cloned().collect();
+        let lost: Vec<_> =
+            self.families.items(uid).chain(missing).filter(is_lost).cloned().collect();
         if !lost.is_empty() {
-            self.with_resource(uid, |it, _, _| it.forget_missing_children(|item| lost.iter().any(|it| it == item)));
+            self.with_resource(uid, |it, _, _| {
+                it.forget_missing_children(|item| lost.iter().any(|it| it == item))
+            });
             self.release_children(uid, &lost);
         }
     }
@@ -152,7 +164,9 @@ impl Fleet {
         self.release_children(uid, &Vec::from_iter(self.families.items(uid).cloned()));
         self.pending.extend(self.families.remove(uid));
         if let Some(link) = resource.parent_link().filter(|it| it.dropped.is_none()) {
-            self.with_resource(link.parent, |it, _, _| it.miss_child(link.item.clone(), resource.name()));
+            self.with_resource(link.parent, |it, _, _| {
+                it.miss_child(link.item.clone(), resource.name())
+            });
             self.check_for_drift(link.parent);
         }
     }

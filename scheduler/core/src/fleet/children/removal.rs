@@ -33,7 +33,9 @@ impl Fleet {
         let (requester, mut failures) = (&parent.requester.name, Vec::new());
         for uid in &doomed {
             self.drop_child(*uid, self.counters.revision);
-            let Some(child) = self.index.get(*uid).filter(|it| it.deleting().is_none()) else { continue };
+            let Some(child) = self.index.get(*uid).filter(|it| it.deleting().is_none()) else {
+                continue;
+            };
             let (name, orphan) = (child.name(), pruning(child, with_parent) == Pruning::Orphan);
             match self.begin_deletion(&name, None, orphan, requester) {
                 Err(refusal) => failures.push(refusal.to_string()),
@@ -46,10 +48,15 @@ impl Fleet {
         }
         self.settle();
         let left = doomed.iter().filter_map(|uid| self.index.get(*uid));
-        for child in left.filter(|it| it.deleting().is_some() && it.status().readiness == Readiness::Stuck) {
+        for child in
+            left.filter(|it| it.deleting().is_some() && it.status().readiness == Readiness::Stuck)
+        {
             let ready = child.status().conditions.iter().find(|it| it.kind == ConditionType::Ready);
             let reason = ready.map_or("", |it| &it.reason);
-            failures.push(format!("the deletion of {} has failed or is blocked ({reason})", child.name()));
+            failures.push(format!(
+                "the deletion of {} has failed or is blocked ({reason})",
+                child.name()
+            ));
         }
         failures
     }

@@ -51,21 +51,28 @@ impl Fleet {
                 if let Some(stored) = stored {
                     self.check_owner(parent, stored)?;
                     let mut reach = stored.current().child_namespaces();
-                    reach.try_for_each(|it| parent.requester.check(it)).map_err(|it| parent.explain(it))?;
+                    reach
+                        .try_for_each(|it| parent.requester.check(it))
+                        .map_err(|it| parent.explain(it))?;
                     let old = stored.parent_link();
-                    let is_as_left = |old: &ParentLink| *old == ParentLink { changed: old.changed, ..link.clone() };
+                    let is_as_left = |old: &ParentLink| {
+                        *old == ParentLink { changed: old.changed, ..link.clone() }
+                    };
                     if stored.deleting().is_none() && old.is_some_and(is_as_left) {
                         continue;
                     }
                     check_at_rest(stored, document)?;
-                    document.operation.take_if(|_| old.is_some_and(|it| it.operation == link.operation));
+                    document
+                        .operation
+                        .take_if(|_| old.is_some_and(|it| it.operation == link.operation));
                 }
                 let name = Name::new(&document.metadata.namespace, &document.metadata.name);
                 sorted.links.push((name, link));
             }
             sorted.changed.push(submitted);
         }
-        let dropped: Vec<_> = self.children_of(parent).filter(|it| !kept.contains(&it.uid())).collect();
+        let dropped: Vec<_> =
+            self.children_of(parent).filter(|it| !kept.contains(&it.uid())).collect();
         let doubt = doubt.or_else(|| (!has_resources).then(|| "the files hold no Resource".into()));
         if let Some((child, doubt)) = dropped.first().zip(doubt) {
             return Err(Refusal::Invalid(format!("{} would be pruned, but {doubt}", child.name())));
@@ -76,7 +83,9 @@ impl Fleet {
 
     /// A resource that has no parent is adopted, and so is one that its parent has dropped.
     fn check_owner(&self, parent: &Parent, child: &Resource) -> Result<(), Refusal> {
-        let Some(link) = child.parent_link().filter(|it| it.dropped.is_none()) else { return Ok(()) };
+        let Some(link) = child.parent_link().filter(|it| it.dropped.is_none()) else {
+            return Ok(());
+        };
         let Some(owner) = self.index.get(link.parent) else { return Ok(()) };
         let name = child.name();
         if link.parent != parent.uid {
@@ -87,15 +96,21 @@ impl Fleet {
         }
         // It may pass between two tasks of one parent, unless the other has declared it in this run.
         let view = owner.view();
-        let other = view.inventory.iter().find(|(_, it)| it.record.key == link.item && link.item != parent.item);
+        let other = view
+            .inventory
+            .iter()
+            .find(|(_, it)| it.record.key == link.item && link.item != parent.item);
         let has_run = |task: &&String| {
             view.history.active().into_iter().flat_map(|run| run.tasks()).any(|(instance, row)| {
                 let state = row.map(|row| &row.state);
-                instance.name == **task && matches!(state, Some(TaskState::Running | TaskState::Succeeded))
+                instance.name == **task
+                    && matches!(state, Some(TaskState::Running | TaskState::Succeeded))
             })
         };
         match other.map(|(task, _)| task).filter(has_run) {
-            Some(task) => Err(Refusal::Conflict(format!("{name} is in the files of the task `{task}` too"))),
+            Some(task) => {
+                Err(Refusal::Conflict(format!("{name} is in the files of the task `{task}` too")))
+            }
             None => Ok(()),
         }
     }
@@ -104,7 +119,9 @@ impl Fleet {
     fn check_cycles(&self, parent: &Parent, documents: &[Submitted]) -> Result<(), Refusal> {
         let mut declared = BTreeMap::new();
         for Submitted { document, origin, .. } in documents {
-            let Document::Resource(ResourceDocument { metadata, spec, .. }) = document else { continue };
+            let Document::Resource(ResourceDocument { metadata, spec, .. }) = document else {
+                continue;
+            };
             let name = Name::new(&metadata.namespace, &metadata.name);
             let stored = self.stored_for(metadata).map(Resource::name).ok();
             if parent.ancestors.iter().any(|it| *it == name || Some(it) == stored.as_ref()) {
@@ -123,7 +140,9 @@ impl Fleet {
                     let message = format!(
                         "{name} would wait for its parent {next}, which waits for it: that is a cycle"
                     );
-                    return Err(Refusal::Documents(vec![origin.problem("spec.dependsOn", message)]));
+                    return Err(Refusal::Documents(vec![
+                        origin.problem("spec.dependsOn", message),
+                    ]));
                 }
                 let stored = || self.index.named(&next).map(|it| &it.current().resolved.depends_on);
                 let names = declared.get(&next).map(|(names, _)| *names).or_else(stored);

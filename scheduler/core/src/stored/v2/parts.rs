@@ -15,9 +15,9 @@ use crate::{
     health::{CheckRecord, CheckState},
     inventory::{Fault, ItemRecord},
     model::{
-        Activity, Cause, CommitLog, ParentLink, Uid, Condition, ConditionType, Digest, Generation, GroupSlot, ObjectState,
-        Observation, Outputs, Readiness, RunNumber, RunState, RunnerId, Snapshot, Status, Time,
-        Truth, Verb,
+        Activity, Cause, CommitLog, Condition, ConditionType, Digest, Generation, GroupSlot,
+        ObjectState, Observation, Outputs, ParentLink, Readiness, RunNumber, RunState, RunnerId,
+        Snapshot, Status, Time, Truth, Uid, Verb,
     },
     render::{Attempted, Context},
     requests::{DriftRequest, ManualRequest, RetryRequest, Start},

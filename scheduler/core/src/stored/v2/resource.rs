@@ -15,8 +15,8 @@ use crate::{
     history::{Deviations, History, HistoryRecord},
     inventory::ItemRecord,
     model::{
-        Damaged, Generation, GroupSlot, HandoverId, Key, Name, ParentLink, Record, RunNumber, Snapshot, Status, Time,
-        Uid,
+        Damaged, Generation, GroupSlot, HandoverId, Key, Name, ParentLink, Record, RunNumber,
+        Snapshot, Status, Time, Uid,
     },
     planner::ResourceView,
     render::{ByTask, OutputTable},

@@ -35,8 +35,13 @@ fn child(name: &str, version: u32, depends_on: &str) -> String {
 impl Commit {
     fn documents(&self) -> Vec<Submitted> {
         let is_chained = |name| self.is_chained && name == "b" && self.children.contains_key("a");
-        let texts = self.children.iter().map(|(name, it)| child(name, *it, if is_chained(*name) { "a" } else { "" }));
-        let Action::Apply { documents, .. } = apply(&texts.collect::<String>(), false) else { unreachable!() };
+        let texts = self
+            .children
+            .iter()
+            .map(|(name, it)| child(name, *it, if is_chained(*name) { "a" } else { "" }));
+        let Action::Apply { documents, .. } = apply(&texts.collect::<String>(), false) else {
+            unreachable!()
+        };
         documents
     }
 }
@@ -60,7 +65,14 @@ impl Family {
         let rest = "source: {git: {url: 'file:///r'}}, interval: 20s, tasks: [{name: all, kind: Manifests}]";
         let first = Commit { children: [("a", 0), ("b", 0)].into(), ..Commit::default() };
         let (world, doomed, edited) = Default::default();
-        Self { rig: Rig::with(&format!("drift: {drift}, {rest}")), rng, commits: vec![first], world, doomed, edited }
+        Self {
+            rig: Rig::with(&format!("drift: {drift}, {rest}")),
+            rng,
+            commits: vec![first],
+            world,
+            doomed,
+            edited,
+        }
     }
 
     fn push(&mut self) {
@@ -82,7 +94,11 @@ impl Family {
         } else if self.rng.bool() {
             self.edited.insert(target.into());
             _ = self.rig.ask(apply(&child(target, 2 * BY_HAND, ""), false));
-        } else if self.rig.ask(Action::Delete { name: name(target), etag: None, orphan: false }).is_ok() {
+        } else if self
+            .rig
+            .ask(Action::Delete { name: name(target), etag: None, orphan: false })
+            .is_ok()
+        {
             self.doomed.insert(target.into());
         }
     }
@@ -94,7 +110,11 @@ impl Family {
             self.rig.report(Report::Source { job, result: Ok(snapshot(&head, &head)) });
         } else if !self.rig.running.is_empty() {
             let attempt = self.rig.running.remove(self.rng.usize(..self.rig.running.len()));
-            let ending = if attempt.resource.name == "r" { self.as_parent(&attempt) } else { self.as_child(&attempt) };
+            let ending = if attempt.resource.name == "r" {
+                self.as_parent(&attempt)
+            } else {
+                self.as_child(&attempt)
+            };
             self.rig.report(Report::Result { attempt: attempt.id, log_lines: 0, ending });
         }
         !self.rig.told.is_empty() || !self.rig.running.is_empty()
@@ -105,7 +125,10 @@ impl Family {
         let version: u32 = attempt.spec["resources"][0].as_str().unwrap()[1..].parse().unwrap();
         match attempt.task.verb {
             Verb::Destroy => {
-                assert!(self.doomed.contains(name), "{name} is destroyed, though it has always been declared");
+                assert!(
+                    self.doomed.contains(name),
+                    "{name} is destroyed, though it has always been declared"
+                );
                 self.world.remove(name);
             }
             _ if version % 2 == 1 => return failed(true),
@@ -123,7 +146,8 @@ impl Family {
             Verb::Observe => ChildrenCall::Inspect,
             _ => ChildrenCall::Remove,
         };
-        let wait = Ending::Yielded { after: std::time::Duration::from_secs(1), message: String::new() };
+        let wait =
+            Ending::Yielded { after: std::time::Duration::from_secs(1), message: String::new() };
         let report = self.rig.fleet.children(self.rig.now, (runner().token(), attempt.id), call);
         self.rig.decide();
         let report = match report {
@@ -136,14 +160,27 @@ impl Family {
                 self.edited.clear();
                 let lacking = CHILDREN.into_iter().filter(|it| !commit.children.contains_key(it));
                 self.doomed.extend(lacking.map(String::from));
-                report.changed.iter().filter(|it| it.edit == Edit::Created).for_each(|it| _ = self.doomed.remove(&it.name.name));
+                report
+                    .changed
+                    .iter()
+                    .filter(|it| it.edit == Edit::Created)
+                    .for_each(|it| _ = self.doomed.remove(&it.name.name));
             }
             Verb::Prune if !report.failures.is_empty() => return failed(true),
             Verb::Prune if !report.dropped.is_empty() => return wait,
             _ => {}
         }
-        let seen = Observation { surplus: !report.dropped.is_empty(), differences: report.differences, ..Default::default() };
-        Ending::Done { outputs: Default::default(), tainted: Vec::new(), artifacts: None, observation: Some(seen) }
+        let seen = Observation {
+            surplus: !report.dropped.is_empty(),
+            differences: report.differences,
+            ..Default::default()
+        };
+        Ending::Done {
+            outputs: Default::default(),
+            tainted: Vec::new(),
+            artifacts: None,
+            observation: Some(seen),
+        }
     }
 
     /// A parent that is Ready has put out the commit that it shows, but for what a person has edited.
@@ -152,10 +189,15 @@ impl Family {
         if !self.rig.ready().starts_with("True") || parent.status().activity != Activity::Settled {
             return;
         }
-        let commit = &self.commits[parent.source().unwrap().commit.unwrap().parse::<usize>().unwrap()];
+        let commit =
+            &self.commits[parent.source().unwrap().commit.unwrap().parse::<usize>().unwrap()];
         assert!(!commit.is_invalid, "Ready at an invalid commit");
         for name in CHILDREN.into_iter().filter(|it| !self.edited.contains(*it)) {
-            assert_eq!(self.world.get(name), commit.children.get(name), "Ready, but {name} differs");
+            assert_eq!(
+                self.world.get(name),
+                commit.children.get(name),
+                "Ready, but {name} differs"
+            );
         }
     }
 
@@ -177,7 +219,10 @@ impl Family {
         }
         // One good commit mends all, with no one's help.
         let version = 2 * it.commits.len() as u32;
-        it.commits.push(Commit { children: [("a", version), ("c", version)].into(), ..Commit::default() });
+        it.commits.push(Commit {
+            children: [("a", version), ("c", version)].into(),
+            ..Commit::default()
+        });
         for _ in 0..20 {
             it.rig.pass(5);
             (0..200).find(|_| !it.work()).expect("the work never ends");
