@@ -17,7 +17,7 @@ use windlass_proto::{
     connect::Bearer,
     v1::{Hello, Tools},
 };
-use windlass_spec::{GIT_CAPABILITY, capabilities, program_capability};
+use windlass_spec::{GIT_CAPABILITY, PREVIEW_CAPABILITY, capabilities, program_capability};
 
 use self::{
     dialer::Dialer,
@@ -77,7 +77,10 @@ impl Session {
             name: config.shown_name(),
             labels: config.labels,
             kinds: kinds.iter().map(ToString::to_string).collect(),
-            capabilities: capabilities.chain(programs).chain([GIT_CAPABILITY.into()]).collect(),
+            capabilities: capabilities
+                .chain(programs)
+                .chain([GIT_CAPABILITY, PREVIEW_CAPABILITY].map(String::from))
+                .collect(),
             version: env!("CARGO_PKG_VERSION").into(),
             ..Hello::default()
         };

@@ -69,13 +69,13 @@ fn a_broken_child_fails_its_parent_and_blocks_neither_the_others_nor_its_fix() {
     else {
         return;
     };
-    origin.commit("a.yaml", &child("a", "2; exit 3"));
+    origin.commit("a.yaml", &child("a", "2").replace("record a-2", "false"));
     deploy(&cluster, &origin).fails().says("default/a (TaskFailed)");
     let earlier = origin.commit("b.yaml", &child("b", "2"));
     deploy(&cluster, &origin).fails();
     origin.commit("a.yaml", &child("a", "3"));
     deploy(&cluster, &origin).succeeds();
-    assert_eq!(cluster.trace.take(), ["a-2", "b-2", "a-3"]);
+    assert_eq!(cluster.trace.take(), ["b-2", "a-3"]);
     cluster.run(&format!("wait platform --commit {}", &earlier[..7])).succeeds();
     cluster.run("wait platform --commit 0123456 --timeout 1s").fails().says("timed out");
     cluster.run("wait a --commit 0123456").is_refused().says("no git source");

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, env, fs, os::unix::fs::symlink};
 
 use serde_json::{Value, json};
-use windlass_tests::{Cluster, Kubernetes, files_under, repository, tool};
+use windlass_tests::{Cluster, Kubernetes, files_under, repository, tool, until};
 
 use super::{deploy, outline};
 use crate::git::Origin;
@@ -75,13 +75,9 @@ fn a_company_previews_a_branch_merges_it_and_gets_what_it_was_shown() {
     origin.commit("README", "");
     let flags = "--name platform --path envs --namespaces dev,staging,prod --interval 1h";
     cluster.run(&format!("follow {} {flags}", origin.path())).succeeds();
-    // One at a time, so that no single wait is long.
-    for name in ["dev network", "dev database", "staging database", "prod database", "prod routes"]
-    {
-        let line = format!("wait -n {name}");
-        windlass_tests::until(name, || {
-            cluster.run(&format!("{line} --timeout 20s")).code == Some(0)
-        });
+    // In steps, so that no single wait is long.
+    for name in ["prod network", "dev database", "staging database", "prod routes"] {
+        until(name, || cluster.run(&format!("wait -n {name} --timeout 5s")).code == Some(0));
     }
     deploy(&cluster, &origin).succeeds();
     assert_eq!(runs(&cluster).len(), 1 + 3 * 5 + 1 + 20);

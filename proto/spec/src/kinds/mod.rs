@@ -139,6 +139,10 @@ trait KindSpec {
 fn quote_fields(spec: &Value, fields: &[&str]) -> String {
     let text = |value: &Value| match value {
         Value::String(text) => text.trim_end().to_owned(),
+        Value::Array(words) if words.iter().all(Value::is_string) => {
+            shlex::try_join(words.iter().filter_map(Value::as_str))
+                .unwrap_or_else(|_| value.to_string())
+        }
         other => other.to_string(),
     };
     let given: Vec<_> = fields.iter().filter_map(|it| Some((it, text(spec.get(it)?)))).collect();

@@ -67,6 +67,9 @@ pub(super) fn maintenance_step(
     {
         (asked, blocker) = (None, blocker.or(Some(other)));
     }
+    // Until the ref has been fetched, it is not known what there is to correct to.
+    let is_fetching = resource.source.is_stale() && resource.source.error().is_none();
+    asked.take_if(|it| is_fetching && matches!(it, DriftRequest::Sync(_)));
     if drift.is_complete() {
         let may_correct = deployed && admit(Intent::Correction, input).is_ok();
         return Step::ConcludeScan(conclude_scan(input, asked, may_correct, inputs));

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
+use windlass_spec::UNKNOWN_OUTPUT;
 
 use super::{Change, Stored, walk::Walk};
 use crate::{
     model::{
-        Applied, Author, DocumentPreview, Edit, FieldChange, Name, Outputs, Pruning, Readiness,
-        Requester, Secrets, Snapshot, Uid,
+        Applied, Author, DocumentPreview, Edit, FieldChange, Name, Output, Outputs, Pruning,
+        Readiness, Requester, Secrets, Snapshot, Uid,
     },
     planner::{self, Dependency, ExternalInputs},
     resource::{Resource, Staged},
@@ -173,8 +174,12 @@ fn external_inputs(
     secrets: &Secrets,
 ) -> ExternalInputs {
     let (spec, mut external) = (&staged.spec, stored.external(uid, &staged.spec));
-    for (name, Predicted { outputs, .. }) in predicted {
-        let outputs = spec.outputs_read(name, |key| outputs.get(key), || outputs.all().collect());
+    let value = json!(UNKNOWN_OUTPUT);
+    for (name, Predicted { outputs, is_open }) in predicted {
+        // An output that may yet come counts as a change, or its reader would pass for one that does not run.
+        let unknown = |key| is_open.then_some(Output { key, value: &value, sensitive: false });
+        let all = || outputs.all().chain(unknown("any other")).collect();
+        let outputs = spec.outputs_read(name, |key| outputs.get(key).or(unknown(key)), all);
         let ready = Dependency {
             readiness: Readiness::Ready,
             obstacle: None,

@@ -109,9 +109,9 @@ impl Spec {
 
     /// What its tasks and checks read of a dependency, which has `one` output by name, or `all`.
     pub fn outputs_read<'a>(
-        &self,
+        &'a self,
         dependency: &str,
-        one: impl Fn(&str) -> Option<Output<'a>>,
+        one: impl Fn(&'a str) -> Option<Output<'a>>,
         all: impl Fn() -> Vec<Output<'a>>,
     ) -> Outputs {
         let reads =

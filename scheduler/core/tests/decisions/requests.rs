@@ -49,7 +49,11 @@ pub fn profile(name: &str, slots: u32, labels: &[(&str, &str)]) -> Profile {
         name: name.into(),
         labels: labels.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect(),
         kinds: Kind::ALL.iter().map(ToString::to_string).collect(),
-        capabilities: Kind::ALL.into_iter().flat_map(windlass_spec::capabilities).collect(),
+        capabilities: Kind::ALL
+            .into_iter()
+            .flat_map(windlass_spec::capabilities)
+            .chain([windlass_spec::PREVIEW_CAPABILITY.into()])
+            .collect(),
         tools: Default::default(),
         slots,
         git: true,
