@@ -17,6 +17,8 @@ use super::{
 };
 
 const REPOSITORIES: usize = 64;
+/// A followed ref, and the branches that are being previewed.
+const COMMITS: usize = 4;
 const RESULTS: usize = 16_384;
 
 /// All that an archive follows from.
@@ -41,7 +43,7 @@ pub struct Cache {
 struct Cached {
     repository: Arc<Repository>,
     /// Many resources follow the folders of one branch, and list it once.
-    latest: Option<Arc<Commit>>,
+    latest: VecDeque<Arc<Commit>>,
 }
 
 impl Cache {
@@ -67,18 +69,23 @@ impl Cache {
         let mut slot = git.request.until(slot.lock()).await?;
         let cached = match slot.take() {
             Some(cached) => cached,
-            None => {
-                Cached { repository: Repository::create(git, wanted).await?.into(), latest: None }
-            }
+            None => Cached {
+                repository: Repository::create(git, wanted).await?.into(),
+                latest: VecDeque::new(),
+            },
         };
         // A fetch that fails may leave lock files behind, so then the copy is dropped.
         let id = cached.repository.commit(git, wanted).await?;
         let cached = slot.insert(cached);
         let Some(id) = id else { return Ok(None) };
-        if cached.latest.as_ref().is_none_or(|latest| latest.id != id) {
-            cached.latest = Some(Commit::read(git, cached.repository.clone(), id).await?.into());
-        }
-        Ok(cached.latest.clone())
+        let known = cached.latest.iter().position(|it| it.id == id);
+        let commit = match known.and_then(|at| cached.latest.remove(at)) {
+            Some(commit) => commit,
+            None => Commit::read(git, cached.repository.clone(), id).await?.into(),
+        };
+        cached.latest.push_front(commit.clone());
+        cached.latest.truncate(COMMITS);
+        Ok(Some(commit))
     }
 
     fn slot(&self, remote: &Remote) -> Slot {

@@ -40,6 +40,8 @@ pub struct Commit {
     repository: Arc<Repository>,
     /// Holds an index of the commit, through which a checkout sees every `.gitattributes`.
     folder: Folder,
+    /// The commit that it was last merged into, and what that gave.
+    merged: tokio::sync::Mutex<Option<(String, Arc<Self>)>>,
 }
 
 impl Commit {
@@ -58,7 +60,11 @@ impl Commit {
         git: &Git<'_>,
         branch: &Self,
         name: &str,
-    ) -> Result<Self, SourceError> {
+    ) -> Result<Arc<Self>, SourceError> {
+        let mut known = git.request.until(branch.merged.lock()).await?;
+        if let Some((_, merged)) = known.as_ref().filter(|(base, _)| *base == self.id) {
+            return Ok(merged.clone());
+        }
         let words = ["merge-tree", "--write-tree", "--no-messages", &self.id, &branch.id];
         let tree = git.run(self.repository.command(&words)).await.map_err(|error| match error {
             SourceError::Git(why) if why.is_empty() => {
@@ -68,7 +74,10 @@ impl Commit {
             other => other,
         })?;
         let tree = String::from_utf8_lossy(&tree).trim().to_owned();
-        Self::list(git, self.repository.clone(), tree, branch.log.clone()).await
+        let merged =
+            Arc::new(Self::list(git, self.repository.clone(), tree, branch.log.clone()).await?);
+        *known = Some((self.id.clone(), merged.clone()));
+        Ok(merged)
     }
 
     async fn list(
@@ -93,7 +102,7 @@ impl Commit {
             let targets = blocking(|| paths.into_iter().map(read).collect::<Result<Vec<_>, _>>());
             items.extend(targets.await?);
         }
-        Ok(Self { id, log, items, repository, folder })
+        Ok(Self { id, log, items, repository, folder, merged: Default::default() })
     }
 
     /// The URL of the submodule at `path`, unless `git clone --recurse-submodules` leaves it empty.

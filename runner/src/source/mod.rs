@@ -162,7 +162,7 @@ impl Request<'_> {
         let mut commit = self.commit(&git, &wanted, name).await?;
         if let Some(branch) = branch {
             let branch = self.commit(&git, &branch, &source.merge).await?;
-            commit = commit.merge(&git, &branch, &source.merge).await?.into();
+            commit = commit.merge(&git, &branch, &source.merge).await?;
         }
         let log = commit.log.clone();
         let Some(packed) = Tree::new(git, commit).pack(&path, source.keeps_secrets).await? else {

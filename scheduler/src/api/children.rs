@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tonic::{Code, Request, Response, Status};
-use windlass_core::{ChildrenCall, ChildrenReport, Name, Refusal};
+use windlass_core::{ChildrenCall, ChildrenReport, Name};
 use windlass_proto::v1::{self, work_children_server::WorkChildren};
 
 use super::{Api, apply, blocking, documents, request};
@@ -18,7 +18,7 @@ impl WorkChildren for Api {
         let given = it.documents.unwrap_or_default();
         let documents = match blocking(&self.parsers, move || documents::read(&given)).await? {
             Err(status) if status.code() == Code::InvalidArgument => {
-                return Ok(Response::new(refused(status.message(), false)));
+                return Ok(Response::new(refused(status.message())));
             }
             read => read?,
         };
@@ -48,12 +48,12 @@ async fn call(api: &Api, caller: Arc<Caller>, attempt: &str, call: ChildrenCall)
     });
     Ok(Response::new(match called.await? {
         Ok(it) => report(it),
-        Err(refusal) => refused(&refusal.to_string(), matches!(refusal, Refusal::Precondition(_))),
+        Err(refusal) => refused(&refusal.to_string()),
     }))
 }
 
-fn refused(message: &str, is_temporary: bool) -> v1::ChildrenReport {
-    v1::ChildrenReport { refusal: message.to_owned(), is_temporary, ..Default::default() }
+fn refused(message: &str) -> v1::ChildrenReport {
+    v1::ChildrenReport { refusal: message.to_owned(), ..Default::default() }
 }
 
 fn report(it: ChildrenReport) -> v1::ChildrenReport {
@@ -63,6 +63,8 @@ fn report(it: ChildrenReport) -> v1::ChildrenReport {
         dropped: it.dropped.iter().map(Name::to_string).collect(),
         differences: it.differences,
         failures: it.failures,
-        ..Default::default()
+        awaited: it.awaited.unwrap_or_default(),
+        question: it.question.unwrap_or_default(),
+        refusal: String::new(),
     }
 }

@@ -60,6 +60,7 @@ impl Goal {
         match self.commit.as_ref().map(|it| resource.has_commit(it)) {
             None => {}
             Some(Some(true)) => all.extend(view.fleet.descendants(resource.uid())),
+            Some(Some(false)) if resource.lacks_source() => {}
             Some(Some(false)) => return Ok(None),
             Some(None) => {
                 let message = format!(
@@ -84,6 +85,9 @@ impl Goal {
         let (name, status) = (resource.name(), resource.status());
         let ready = status.conditions.iter().find(|it| it.kind == ConditionType::Ready)?;
         Some(match (ready.status, status.activity) {
+            (Truth::True, Activity::Settled) if self.commit.is_some() && resource.is_withheld() => {
+                format!("{name} has a change that has not run, as it says `automatic: false`")
+            }
             (Truth::True, Activity::Settled) => return None,
             _ if !self.namespaces.covers(&name.namespace) => format!("{name} is not Ready"),
             (Truth::True, _) => format!("{name} is blocked: {}", ready.message),

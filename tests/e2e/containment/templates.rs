@@ -37,3 +37,10 @@ fn a_template_file_over_the_limits_does_not_end_its_runner() {
     cluster.apply_and_wait(&resource("app", &spec.to_string())).fails().says("over the limit");
     assert!(cluster.runner("a").is_running());
 }
+
+#[test]
+fn a_syntax_error_far_into_one_line_is_refused_like_any_other() {
+    let message = format!("{}{{{{ a ? }}}}", "x".repeat(70_000));
+    let spec = format!("{{tasks: [{{name: t, kind: Approval, spec: {{message: '{message}'}}}}]}}");
+    windlass_tests::Sandbox::new().cli().feed("validate -f -", resource("a", &spec)).is_refused();
+}

@@ -8,7 +8,7 @@ use super::deploy;
 use crate::git::Origin;
 
 /// A child that records its name and `word` when it runs.
-fn child(name: &str, word: &str) -> String {
+pub fn child(name: &str, word: &str) -> String {
     resource(
         name,
         &format!("{{tasks: [{{name: t, kind: Exec, spec: {{command: 'record {name}-{word}'}}}}]}}"),
@@ -16,7 +16,7 @@ fn child(name: &str, word: &str) -> String {
 }
 
 /// A cluster whose resource `platform` follows these files, and is Ready.
-fn following(files: &[(&str, String)]) -> Option<(Cluster, Origin)> {
+pub fn following(files: &[(&str, String)]) -> Option<(Cluster, Origin)> {
     let cluster = Cluster::start();
     let origin = Origin::create(&cluster.sandbox)?;
     files
@@ -96,10 +96,11 @@ fn nothing_is_pruned_on_missing_evidence_and_much_only_with_approval() {
     assert_eq!(names(&cluster), "a b c d e platform");
 
     fs::remove_dir_all(cluster.sandbox.path("origin/more")).unwrap();
-    origin.commit("README", "less");
+    // New children do not count.
+    origin.commit("new.yaml", &(0..9).map(|n| child(&format!("n{n}"), "1")).collect::<String>());
     cluster.run("sync platform").succeeds();
     cluster.until("platform", |it| it.message().contains("4 of 5 children"));
-    assert_eq!(names(&cluster), "a b c d e platform");
+    assert!(names(&cluster).starts_with("a b c d e n0"));
     // A later commit does not wait behind the question.
     origin.commit("a.yaml", &child("a", "2"));
     cluster.run("sync platform").succeeds();
@@ -107,7 +108,7 @@ fn nothing_is_pruned_on_missing_evidence_and_much_only_with_approval() {
     cluster.until("platform", |it| it.message().contains("4 of 5 children"));
     cluster.run("approve platform").succeeds();
     deploy(&cluster, &origin).succeeds();
-    assert_eq!(names(&cluster), "a platform");
+    assert!(names(&cluster).starts_with("a n0"));
 }
 
 #[test]
@@ -160,7 +161,7 @@ fn a_secret_in_the_files_is_stored_and_a_template_cannot_put_one_in_clear() {
         return;
     };
     cluster.run("secrets").succeeds().says("db");
-    cluster.sandbox.write("source/b.yaml", child("b", "{{ vars.word }}"));
+    cluster.sandbox.write("source/b.yaml", child("b", "{{ vars.word | upper }}"));
     let spec = "{engine: jinja, vars: {word: '{{ secrets.db.password }}'}}";
     cluster.sandbox.write(
         "p.yaml",
@@ -175,5 +176,5 @@ fn a_secret_in_the_files_is_stored_and_a_template_cannot_put_one_in_clear() {
         .run("apply -f p.yaml --wait")
         .fails()
         .says("secret value in clear")
-        .never_says("tr0ub4dor");
+        .never_says("TR0UB4DOR");
 }

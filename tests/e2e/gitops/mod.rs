@@ -3,6 +3,7 @@
 mod applying;
 mod children;
 mod company;
+mod moves;
 mod objects;
 mod previews;
 

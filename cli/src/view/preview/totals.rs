@@ -3,7 +3,9 @@
 use std::fmt;
 
 use serde::Serialize;
-use windlass_proto::v1::{Disposal, DocumentPreview, object_change::Action, task_preview::Outlook};
+use windlass_proto::v1::{
+    Disposal, DocumentPreview, Verb, object_change::Action, task_preview::Outlook,
+};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,6 +40,8 @@ impl Totals {
                     Outlook::WouldRun => totals.without_preview += 1,
                     Outlook::Unknown | Outlook::Failed | Outlook::Unspecified => totals.untold += 1,
                 }
+                totals.destroy +=
+                    usize::from(task.verb() == Verb::Destroy && task.outlook() != Outlook::Known);
                 for change in task.forecast.iter().flat_map(|it| &it.changes) {
                     match change.action() {
                         Action::Create => totals.create += 1,

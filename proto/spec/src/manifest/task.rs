@@ -67,9 +67,10 @@ impl Task {
         self.kind.children(&self.spec)
     }
 
-    /// Whether it hands all `outputs` and `tasks` to files, so that only its runner knows which are read.
-    pub fn has_template_files(&self) -> bool {
-        self.spec.get("scope").is_some()
+    /// Whether it reads all of `root` only to hand that to its files. Its runner sees what those read.
+    pub fn reads_only_for_files(&self, root: &str) -> bool {
+        let whole = self.templates.reads().iter().filter(|(_, read)| read.path == [root]);
+        self.spec["scope"].get(root).is_some() && whole.count() == 1
     }
 
     /// Whether its tool keeps the task's outputs itself, so that an attempt need not be given them.

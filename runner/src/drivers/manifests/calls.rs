@@ -25,7 +25,7 @@ pub enum Call {
     Remove,
 }
 
-/// A refusal is an error, unless it is temporary.
+/// A refusal is an error.
 pub async fn make(context: &Context, call: Call) -> Result<ChildrenReport, DriverError> {
     let (call, own) = (&call, &ChildrenRequest { attempt_id: context.id.to_string() });
     let report = send(context, |channel| async move {
@@ -39,7 +39,7 @@ pub async fn make(context: &Context, call: Call) -> Result<ChildrenReport, Drive
         Ok(answer?.into_inner())
     });
     match report.await? {
-        report if report.refusal.is_empty() || report.is_temporary => Ok(report),
+        report if report.refusal.is_empty() => Ok(report),
         report => Err(DriverError::fatal(report.refusal)),
     }
 }

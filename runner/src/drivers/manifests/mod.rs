@@ -3,7 +3,10 @@
 mod calls;
 mod reading;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use serde::{Deserialize, Serialize};
 use windlass_proto::v1::{ChildrenReport, Observation, Verb, apply_result::Action};
@@ -12,8 +15,6 @@ use windlass_spec::JsonMap;
 use self::calls::Call;
 use crate::attempt::{Applied, Context, Driver, DriverError, Forecast, plan_unless_approved};
 
-/// So many children may be pruned unasked, however few there are in all.
-const UNASKED: usize = 3;
 const PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Manifests;
@@ -28,11 +29,9 @@ struct Pruning {
 #[tonic::async_trait]
 impl Driver for Manifests {
     async fn apply(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        let began = Instant::now();
         let documents = reading::read(context).await?;
         let report = calls::make(context, Call::Apply(documents)).await?;
-        if report.is_temporary {
-            return Ok(Applied::Yielded { after: PAUSE, message: report.refusal });
-        }
         for it in &report.changed {
             let action = if it.action() == Action::Created { "created" } else { "updated" };
             let name = format!("{}/{}", it.namespace, it.name);
@@ -42,6 +41,13 @@ impl Driver for Manifests {
                 .await;
         }
         keep_approval(context, &report.dropped)?;
+        if !report.awaited.is_empty() {
+            // Each try reads all the files again.
+            return Ok(Applied::Yielded {
+                after: PAUSE + began.elapsed() * 4,
+                message: report.awaited,
+            });
+        }
         Ok(observed(report))
     }
 
@@ -53,17 +59,13 @@ impl Driver for Manifests {
         let report = calls::make(context, Call::Inspect).await?;
         let Pruning { approved } = context.restore()?.unwrap_or_default();
         let is_approved = report.dropped.iter().all(|it| approved.contains(it));
-        if let Some(message) = question(&report).filter(|_| !is_approved) {
-            let text = report.dropped.join("\n");
+        if !report.question.is_empty() && !is_approved {
+            let (message, text) = (report.question, report.dropped.join("\n"));
             if let Some(plan) = plan_unless_approved(context, &text).await? {
                 return Ok(Applied::Proposed { message, text, plan });
             }
             context.checkpoint(&Pruning { approved: report.dropped.into_iter().collect() }).await?;
         }
-        self.destroy(context).await
-    }
-
-    async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
         let report = calls::make(context, Call::Remove).await?;
         if !report.failures.is_empty() {
             return Err(DriverError::fatal(report.failures.join("; ")));
@@ -78,17 +80,17 @@ impl Driver for Manifests {
         Ok(observed(report))
     }
 
+    async fn destroy(&self, context: &mut Context) -> Result<Applied, DriverError> {
+        self.prune(context).await
+    }
+
     /// The children's own previews follow.
     async fn preview(&self, context: &mut Context) -> Result<Applied, DriverError> {
         let applies = context.intent() == Verb::Apply;
         let call = if applies { Call::Apply(reading::read(context).await?) } else { Call::Remove };
         let report = calls::make(context, call).await?;
-        if report.is_temporary {
-            return Err(DriverError::transient(report.refusal));
-        }
-        let text = question(&report)
-            .filter(|_| applies)
-            .map(|it| format!("{it}, and would wait for approval."));
+        let text = (!report.question.is_empty())
+            .then(|| format!("{}, and would wait for approval.", report.question));
         Ok(Applied::Previewed(Forecast { text: text.unwrap_or_default(), ..Forecast::default() }))
     }
 }
@@ -104,13 +106,6 @@ fn keep_approval(context: &mut Context, dropped: &[String]) -> Result<(), Driver
     Ok(())
 }
 
-/// What to ask, if over a third of the children would go.
-fn question(report: &ChildrenReport) -> Option<String> {
-    let (dropped, count) = (report.dropped.len(), report.count as usize);
-    (dropped > UNASKED && dropped * 3 > count)
-        .then(|| format!("Pruning would delete {dropped} of {count} children"))
-}
-
 fn observed(report: ChildrenReport) -> Applied {
     let detail = match report.count {
         1 => "1 child".into(),
@@ -121,21 +116,4 @@ fn observed(report: ChildrenReport) -> Applied {
         JsonMap::new(),
         Observation { detail, surplus, differences, ..Observation::default() },
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn pruning_asks_past_a_third_and_past_three() {
-        for (dropped, count, asks) in [(3, 3, false), (4, 4, true), (4, 11, true), (4, 12, false)] {
-            let report = ChildrenReport {
-                dropped: vec![String::new(); dropped],
-                count,
-                ..Default::default()
-            };
-            assert_eq!(question(&report).is_some(), asks, "{dropped} of {count}");
-        }
-    }
 }

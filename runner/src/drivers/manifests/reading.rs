@@ -16,7 +16,7 @@ use windlass_spec::{Document, ManifestsEngine, ManifestsSpec};
 use super::calls;
 use crate::{
     archive,
-    attempt::{Context, DriverError, Masks},
+    attempt::{Context, DriverError},
     scratch::blocking,
 };
 
@@ -30,26 +30,37 @@ pub async fn read(context: &mut Context) -> Result<Box<ApplyChildrenRequest>, Dr
         .map_err(DriverError::fatal)?;
     let mut scope = Value::Object(spec.scope);
     scope["vars"] = spec.vars.into();
-    let files = Files {
-        paths: vec![root.join(path)],
+    let files = |scope| Files {
+        paths: vec![root.join(&path)],
         recursive: true,
-        scope: (spec.engine == Some(ManifestsEngine::Jinja)).then(|| scope.clone()),
+        scope: (spec.engine == Some(ManifestsEngine::Jinja)).then_some(scope),
         outputs_are_open: context.outputs_are_open(),
         place: Place::Workspace(root.clone()),
         ..Files::default()
     };
-    let namespace = context.assignment.namespace.clone();
-    let read = blocking(move || {
-        let texts = files.read(&namespace)?;
-        let warnings: Vec<_> = texts.warnings().iter().map(ToString::to_string).collect();
-        let manifests = Manifests::check(texts, Stray::Keep)?;
-        Ok((files.doubt(&manifests)?, manifests, warnings))
-    });
-    let (doubt, manifests, warnings) = read.await.map_err(|error| refusal(&root, error))?;
+    let read = |files: Files| {
+        let namespace = context.assignment.namespace.clone();
+        blocking(move || {
+            let texts = files.read(&namespace)?;
+            let warnings: Vec<_> = texts.warnings().iter().map(ToString::to_string).collect();
+            let manifests = Manifests::check(texts, Stray::Keep)?;
+            Ok((files.doubt(&manifests)?, manifests, warnings))
+        })
+    };
+    // What follows from a secret shows by rendering without it, whatever filters lie between.
+    let (disguised, mut without_secrets) = (disguise(&scope, &context.assignment.masked), None);
+    if disguised != scope {
+        without_secrets =
+            Some(read(files(disguised)).await.map_err(|error| refusal(&root, error))?.1);
+    }
+    let (doubt, manifests, warnings) = read(files(scope)).await.map_err(|error| match without_secrets {
+        Some(_) => DriverError::fatal("the files are not valid with the secret values that they are given; render those only into Secrets"),
+        None => refusal(&root, error),
+    })?;
+    without_secrets.iter().try_for_each(|other| check_no_secret(&manifests, other))?;
     for warning in warnings {
         context.log.line(&format!("warning: {}", relative(&root, &warning))).await;
     }
-    check_no_secret(context, &scope, &manifests)?;
     let sources = store_sources(context, &root, &manifests).await?;
     let mut documents = manifests.into_request(sources);
     documents.files.iter_mut().for_each(|file| file.name = relative(&root, &file.name));
@@ -60,30 +71,36 @@ pub async fn read(context: &mut Context) -> Result<Box<ApplyChildrenRequest>, Dr
     }))
 }
 
-/// Every viewer reads a Resource and a Blueprint.
-fn check_no_secret(
-    context: &Context,
-    scope: &Value,
-    manifests: &Manifests,
-) -> Result<(), DriverError> {
-    let is_given =
-        |it: &&String| it.len() >= SHORTEST_SECRET && Masks::new([it]).occur_in_json(scope);
-    let masks = Masks::new(context.assignment.masked.iter().filter(is_given));
-    for document in manifests.documents().filter(|_| !masks.is_empty()) {
-        let content = match document {
-            Document::Resource(it) => json!(it),
-            Document::Blueprint(it) => json!(it),
-            Document::Secret(_) => continue,
-        };
-        if masks.occur_in_json(&content) {
-            return Err(DriverError::fatal(format!(
-                "the {} `{}` would hold a secret value in clear; render that into a Secret",
-                document.kind(),
-                document.metadata().name
-            )));
+/// `value` with something else in place of each part that holds a secret.
+fn disguise(value: &Value, secrets: &[String]) -> Value {
+    let holds = |text: &str| {
+        secrets.iter().any(|it| it == text || it.len() >= SHORTEST_SECRET && text.contains(it))
+    };
+    match value {
+        // It is valid base64, and a valid name.
+        Value::String(text) if !text.is_empty() && holds(text) => "mask".into(),
+        Value::Number(number) if holds(&number.to_string()) => u8::from(*value == 0).into(),
+        Value::Array(items) => items.iter().map(|it| disguise(it, secrets)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, it)| (key, disguise(it, secrets))).collect()
         }
+        other => other.clone(),
     }
-    Ok(())
+}
+
+/// Every viewer reads a Resource, a Blueprint, and all of a Secret but its values.
+fn check_no_secret(manifests: &Manifests, without_secrets: &Manifests) -> Result<(), DriverError> {
+    let shown = |document: &Document| match document {
+        Document::Resource(it) => json!(it),
+        Document::Blueprint(it) => json!(it),
+        Document::Secret(_) => json!(document.metadata()),
+    };
+    if manifests.documents().map(shown).eq(without_secrets.documents().map(shown)) {
+        return Ok(());
+    }
+    Err(DriverError::fatal(
+        "a document would hold a secret value in clear; render that only into a Secret's data",
+    ))
 }
 
 /// Only the sources that the scheduler lacks are written out.

@@ -103,7 +103,9 @@ async fn make_with(
     let mut words = arguments(&["-input=false", "-detailed-exitcode"]);
     words.extend(flags.iter().cloned());
     words.extend(context.only_looks().then(|| "-lock=false".into()));
-    let out = (!observing).then(|| flag_path("-out", &file(tool)));
+    // A service would keep a saved plan as a run that someone may apply.
+    let saves = !(observing || context.is_preview() && location.is_hosted());
+    let out = saves.then(|| flag_path("-out", &file(tool)));
     if !location.is_hosted() {
         words.extend(out.into_iter().chain(["-json".into()]));
         let Ended { status, report, .. } = tool.run(context, "plan", words, Mode::Logged).await?;
@@ -133,7 +135,7 @@ async fn make_with(
     let has_changes = status.code() == Some(HAS_CHANGES);
     let outcome = if has_changes { Ok(()) } else { Failed::unless_success(&report, status) };
     let (mut changes, mut secret_outputs) = (report.changes, BTreeSet::new());
-    if has_changes && !observing && unsaved.is_none() {
+    if has_changes && saves && unsaved.is_none() {
         // A service shows the values only to a workspace's administrators. Without them the
         // outputs are still taken out of the text.
         secret_outputs = find_secrets(context, tool).await.unwrap_or_default();

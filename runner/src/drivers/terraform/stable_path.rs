@@ -5,16 +5,20 @@
 //! from `PWD`, so a link is enough.
 
 use std::{
+    collections::BTreeMap,
     fs,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use super::fingerprint;
-use crate::attempt::{Context, DriverError, Workspace};
+use parking_lot::Mutex;
 
-const PREVIEW_MARK: &str = "preview";
+use super::fingerprint;
+use crate::attempt::{Context, DriverError, Stop, StopReason, Workspace};
+
+/// The links that previews have, and what stops each of those.
+static PREVIEWS: Mutex<BTreeMap<PathBuf, Stop>> = Mutex::new(BTreeMap::new());
 const PAUSE: Duration = Duration::from_millis(100);
 
 /// A link to the attempt's folder, which goes away with this. It lies beside that folder: Terraform
@@ -25,28 +29,28 @@ pub struct StablePath {
 }
 
 impl StablePath {
-    /// `None` while another attempt of the task has the link. A preview is waited out: it must not
-    /// change what a run plans.
+    /// `None` while another attempt of the task has the link. A preview is made to give it up, and is
+    /// repeated: it must not change what a run plans.
     pub async fn claim(
         context: &Context,
         workspace: &Workspace,
     ) -> Result<Option<Self>, DriverError> {
         let target = workspace.folder().to_owned();
-        let name =
-            format!("terraform-{:.16}", fingerprint(context.assignment.idempotency_key.as_bytes()));
-        let link = target.with_file_name(name);
-        if context.is_preview() {
-            workspace.write_aside(PREVIEW_MARK, "")?;
-        }
+        let key = context.assignment.idempotency_key.as_bytes();
+        let link = target.with_file_name(format!("terraform-{:.16}", fingerprint(key)));
         loop {
-            let is_previewed = link.join(PREVIEW_MARK).exists();
-            if symlink(&target, &link).is_ok() {
-                return Ok(Some(Self { link, target }));
+            {
+                let mut previews = PREVIEWS.lock();
+                if symlink(&target, &link).is_ok() {
+                    previews
+                        .extend(context.is_preview().then(|| (link.clone(), context.stop.clone())));
+                    return Ok(Some(Self { link, target }));
+                }
+                match previews.get(&link).filter(|_| !context.is_preview()) {
+                    Some(preview) => preview.request(StopReason::Aborted),
+                    None => return Ok(None),
+                }
             }
-            if context.is_preview() || !is_previewed && !link.join(PREVIEW_MARK).exists() {
-                return Ok(None);
-            }
-            context.progress("waiting for a preview of the same task");
             context.stop.unless_requested(tokio::time::sleep(PAUSE)).await?;
         }
     }
@@ -63,6 +67,8 @@ impl StablePath {
 
 impl Drop for StablePath {
     fn drop(&mut self) {
+        let mut previews = PREVIEWS.lock();
+        previews.remove(&self.link);
         // What is left is cleared at the runner's next start.
         let _ = fs::remove_file(&self.link);
     }

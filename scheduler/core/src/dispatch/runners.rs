@@ -8,7 +8,7 @@ use std::{
 
 use windlass_spec::{Labels, PREVIEW_CAPABILITY};
 
-use crate::model::{AttemptId, JobId, JobRequest, JobWork, Profile, RunnerId, Time, Uid};
+use crate::model::{AttemptId, JobId, JobRequest, JobWork, Need, Profile, RunnerId, Time, Uid};
 
 /// They take no slot, so that none waits behind a run.
 const PREVIEWS_AT_ONCE: usize = 4;
@@ -168,6 +168,13 @@ impl Runners {
 
     pub fn busy(&self, id: &RunnerId) -> usize {
         self.attempts.get(id).map_or(0, BTreeSet::len)
+    }
+
+    /// Whether a runner would take a preview, once it has room.
+    pub fn could_take(&self, need: &Need, namespace: &str) -> bool {
+        self.iter().any(|(_, it)| {
+            it.takes_work() && need.is_met_by(it) && it.profile.namespaces.covers(namespace)
+        })
     }
 
     /// The matching runner that has the fewest jobs.

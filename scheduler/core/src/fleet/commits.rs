@@ -3,7 +3,8 @@
 
 use super::Fleet;
 use crate::{
-    model::{JobId, RunnerId, Snapshot, Uid},
+    model::{JobId, RunnerId, Snapshot},
+    resource::Resource,
     source::Resolution,
 };
 
@@ -34,10 +35,15 @@ impl Fleet {
             return;
         }
         let mut followers = if is_new { self.index.refs().followers(&spec) } else { Vec::new() };
-        // Its children follow from other namespaces too, or it would be Ready at a commit that they lack.
-        let shares_ref =
-            |uid: &Uid| self.by_uid(*uid).is_some_and(|it| it.current().shares_ref_with(&spec));
-        followers.extend(self.families.descendants(uid).into_iter().filter(shares_ref));
+        // A parent's children and peers follow from other namespaces too, or it would be Ready at a commit
+        // that they lack.
+        let before = before.as_deref();
+        if let Some(parent) = self.by_uid(uid).filter(|_| spec.is_parent()) {
+            let children = self
+                .descendants(uid)
+                .filter(|it| spec.follows_same((before, it.commit()), it.current()));
+            followers.extend(children.chain(self.peers(parent, before)).map(Resource::uid));
+        }
         followers.sort_unstable();
         followers.dedup();
         for other in followers {

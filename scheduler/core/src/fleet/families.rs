@@ -6,7 +6,7 @@ use windlass_spec::Disposal;
 
 use crate::{
     model::{ConditionType, Name, Readiness, Truth, Uid},
-    planner::{self, Handover, NAMED_CHILDREN, UnreadyChildren},
+    planner::{self, NAMED_CHILDREN, UnreadyChildren},
     resource::Resource,
 };
 
@@ -16,6 +16,10 @@ pub(super) struct Families {
     /// By parent, and then by the key of its item.
     by_parent: BTreeMap<Uid, BTreeMap<String, Family>>,
     members: BTreeMap<Uid, Member>,
+    /// Every resource that has a task which makes resources.
+    parents: BTreeMap<Uid, Parenting>,
+    /// Those of them that have a dropped child to delete.
+    pruning: BTreeSet<Uid>,
 }
 
 /// The children of one task.
@@ -24,17 +28,49 @@ struct Family {
     all: BTreeSet<Uid>,
     /// Those that are declared and not Ready, each with its state.
     unready: BTreeMap<(Need, Name), String>,
-    /// Those that have yet to run what may take over objects, by when they were changed.
-    takers: BTreeMap<(u64, Name), Need>,
-    /// Those that are dropped and would destroy objects, by when they were dropped.
-    givers: BTreeSet<(u64, Uid)>,
+    /// Those that have yet to run what may take over objects, by when they were changed. None is a parent.
+    takers: BTreeMap<(u64, Uid), Need>,
+    /// Those that are dropped and not yet being deleted, by when they were dropped, and whether each
+    /// would destroy objects.
+    givers: BTreeMap<(u64, Uid), bool>,
 }
 
-/// What a child that is not Ready needs.
+/// What a resource that is not Ready needs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Need {
+pub(super) enum Need {
     Person,
     Time,
+}
+
+impl Need {
+    pub fn of(resource: &Resource) -> Self {
+        if resource.status().readiness == Readiness::Progressing {
+            Self::Time
+        } else {
+            Self::Person
+        }
+    }
+}
+
+/// All that a parent means to the pruning of others.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Parenting {
+    /// Set while it has yet to apply the files that it now has.
+    pub behind: Option<Need>,
+    /// How many resources it declares and does not have.
+    pub claims: usize,
+}
+
+impl Parenting {
+    fn of(resource: &Resource) -> Option<Self> {
+        let view = Some(resource.view()).filter(|it| it.spec.is_parent())?;
+        let is_behind =
+            planner::owes_spec(view) || view.spec.git().is_some() && planner::owes_source(view);
+        Some(Self {
+            behind: is_behind.then(|| Need::of(resource)),
+            claims: view.declaration.missing_children.len(),
+        })
+    }
 }
 
 /// All that a child means to its parent.
@@ -45,7 +81,7 @@ struct Member {
     name: Name,
     unready: Option<(Need, String)>,
     taker: Option<(u64, Need)>,
-    giver: Option<u64>,
+    giver: Option<(u64, bool)>,
     /// It differs from what its parent has applied.
     has_drifted: bool,
 }
@@ -62,15 +98,16 @@ impl Member {
         let (link, status) = (child.parent_link()?, child.status());
         let is_declared = link.dropped.is_none();
         let is_ready = status.readiness == Readiness::Ready;
-        let need =
-            if status.readiness == Readiness::Progressing { Need::Time } else { Need::Person };
+        let need = Need::of(child);
         let ready = status.conditions.iter().find(|it| it.kind == ConditionType::Ready);
         let state = match ready {
             _ if status.pending_approvals > 0 => "awaits approval",
+            _ if status.lost_tasks > 0 => "a task is Lost",
             Some(it) if it.status == Truth::False || need == Need::Person => &it.reason,
             _ => "Progressing",
         };
-        let may_take = child.may_own() && (!is_ready || planner::owes_spec(child.view()));
+        let may_take =
+            !child.current().is_parent() && (!is_ready || planner::owes_spec(child.view()));
         let destroys = child.lifecycle().on_delete == Some(Disposal::Destroy) && child.may_own();
         Some(Self {
             parent: link.parent,
@@ -78,7 +115,10 @@ impl Member {
             name: child.name(),
             unready: (is_declared && !is_ready).then(|| (need, state.to_owned())),
             taker: (is_declared && may_take).then_some((link.changed, need)),
-            giver: link.dropped.filter(|_| destroys && child.deleting().is_none()),
+            giver: link
+                .dropped
+                .filter(|_| child.deleting().is_none())
+                .map(|since| (since, destroys)),
             has_drifted: is_declared && (link.edited || child.deleting().is_some()),
         })
     }
@@ -87,13 +127,15 @@ impl Member {
 impl Families {
     /// Takes a resource as it is now, and says which parents that concerns.
     pub fn update(&mut self, resource: &Resource) -> Vec<News> {
-        let (uid, new) = (resource.uid(), Member::of(resource));
-        if self.members.get(&uid) == new.as_ref() {
+        let (uid, new, parenting) = (resource.uid(), Member::of(resource), Parenting::of(resource));
+        if self.members.get(&uid) == new.as_ref() && self.parents.get(&uid) == parenting.as_ref() {
             return Vec::new();
         }
         let had_drifted = self.members.get(&uid).is_some_and(|it| it.has_drifted);
-        let mut news =
-            Vec::from_iter(self.remove(uid).map(|parent| News { parent, is_drift: false }));
+        let mut news = Vec::from_iter(
+            self.remove(uid).into_iter().map(|parent| News { parent, is_drift: false }),
+        );
+        self.parents.extend(parenting.map(|it| (uid, it)));
         if let Some(it) = new {
             news.push(News { parent: it.parent, is_drift: it.has_drifted && !had_drifted });
             let family =
@@ -102,22 +144,32 @@ impl Families {
             family
                 .unready
                 .extend(it.unready.clone().map(|(need, why)| ((need, it.name.clone()), why)));
-            family.takers.extend(it.taker.map(|(since, need)| ((since, it.name.clone()), need)));
-            family.givers.extend(it.giver.map(|since| (since, uid)));
+            family.takers.extend(it.taker.map(|(since, need)| ((since, uid), need)));
+            family.givers.extend(it.giver.map(|(since, destroys)| ((since, uid), destroys)));
+            self.pruning.extend(it.giver.map(|_| it.parent));
             self.members.insert(uid, it);
         }
         news
     }
 
-    /// Forgets a child, and gives its parent.
-    pub fn remove(&mut self, uid: Uid) -> Option<Uid> {
+    /// Forgets a resource, and gives the parents that may have been waiting for it.
+    pub fn remove(&mut self, uid: Uid) -> Vec<Uid> {
+        self.parents.remove(&uid);
+        let parent = self.remove_member(uid);
+        if let Some(parent) = parent.filter(|it| self.givers(*it).next().is_none()) {
+            self.pruning.remove(&parent);
+        }
+        parent.into_iter().chain(self.pruning.iter().copied()).collect()
+    }
+
+    fn remove_member(&mut self, uid: Uid) -> Option<Uid> {
         let it = self.members.remove(&uid)?;
         let families = self.by_parent.get_mut(&it.parent)?;
         let family = families.get_mut(&it.item)?;
         family.all.remove(&uid);
         it.unready.and_then(|(need, _)| family.unready.remove(&(need, it.name.clone())));
-        it.taker.and_then(|(since, _)| family.takers.remove(&(since, it.name)));
-        it.giver.map(|since| family.givers.remove(&(since, uid)));
+        it.taker.and_then(|(since, _)| family.takers.remove(&(since, uid)));
+        it.giver.and_then(|(since, _)| family.givers.remove(&(since, uid)));
         if family.all.is_empty() {
             families.remove(&it.item);
         }
@@ -177,19 +229,25 @@ impl Families {
         all
     }
 
-    /// Set while a dropped child would destroy objects that another may be about to take over: one that
-    /// the same change or a later one has touched. A child that was broken before holds nothing up.
-    pub fn handover(&self, parent: Uid) -> Option<Handover> {
-        let families = || self.by_parent.get(&parent).into_iter().flat_map(BTreeMap::values);
-        let since = families().filter_map(|it| it.givers.first()).map(|(since, _)| *since).min()?;
-        let takers = families().flat_map(|it| it.takers.range((since, Name::new("", ""))..));
-        let mut stuck = None;
-        for ((_, name), need) in takers {
-            match need {
-                Need::Time => return Some(Handover::Progressing),
-                Need::Person => stuck = stuck.or(Some(name)),
-            }
-        }
-        stuck.cloned().map(Handover::Stuck)
+    pub fn parents(&self) -> &BTreeMap<Uid, Parenting> {
+        &self.parents
+    }
+
+    /// A parent's dropped children: when each was dropped, and whether it would destroy objects.
+    pub fn givers(&self, parent: Uid) -> impl Iterator<Item = (u64, bool)> {
+        self.families(parent)
+            .flat_map(|it| &it.givers)
+            .map(|((since, _), destroys)| (*since, *destroys))
+    }
+
+    /// Its children that were changed at the revision `since` or later, and have yet to run that.
+    pub fn takers(&self, parent: Uid, since: u64) -> impl Iterator<Item = (Uid, Need)> {
+        let takers =
+            self.families(parent).flat_map(move |it| it.takers.range((since, Uid::NONE)..));
+        takers.map(|((_, uid), need)| (*uid, *need))
+    }
+
+    fn families(&self, parent: Uid) -> impl Iterator<Item = &Family> {
+        self.by_parent.get(&parent).into_iter().flat_map(BTreeMap::values)
     }
 }

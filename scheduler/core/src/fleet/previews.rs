@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, mem};
 
 use super::{
     Fleet,
-    children::{Sorted, pruning},
+    children::{Sorted, pruning, pruning_question},
 };
 use crate::{
     model::{
@@ -12,7 +12,7 @@ use crate::{
         PreviewRequest, Refusal, Requester, Submitted, Time, Uid, Verb,
     },
     planner::ExternalInputs,
-    preview::{Change, Preview, PreviewAttempt, Stored},
+    preview::{Branch, Change, Preview, PreviewAttempt, Stored},
     resource::Resource,
     revision::Spec,
 };
@@ -41,15 +41,18 @@ impl Fleet {
             }
         });
         let followed = followed.transpose()?;
-        let branch =
-            followed.as_ref().map(|(it, reference)| (it.current().clone(), reference.clone()));
+        let branch = followed.as_ref().map(|(it, name)| Branch {
+            name: name.clone(),
+            base: (it.current().clone(), it.commit().map(String::from)),
+        });
         let mut preview = Preview::new(requester.clone(), branch, plans_only);
         self.add_documents(&mut preview, &documents, requester.into(), None)?;
         for name in pruned {
             let change = Change::Pruned(pruning(self.resource(&name)?, false));
             preview.add(name, (change, None), None, self);
         }
-        for follower in followed.into_iter().flat_map(|(it, _)| self.reached_by_merge(it)) {
+        let followers = followed.into_iter().flat_map(|(it, _)| self.reached_by_merge(it));
+        for follower in followers.filter(|it| requester.check(&it.metadata().namespace).is_ok()) {
             preview.add(follower.name(), (Change::None, None), None, self);
         }
         let id = PreviewId(self.outbox.nonce());
@@ -72,24 +75,20 @@ impl Fleet {
         self.previews.attempts()
     }
 
-    /// A resource, and those above it and among its children that follow the same ref.
+    /// A resource, and all others that take a commit together with it.
     fn reached_by_merge<'a>(
         &'a self,
         resource: &'a Resource,
     ) -> impl Iterator<Item = &'a Resource> {
-        let mut pending =
-            [vec![resource.uid()], self.families.descendants(resource.uid())].concat();
-        let mut seen = BTreeSet::from_iter(pending.iter().copied());
-        while let Some(next) = pending.pop() {
-            let upstream = self
-                .index
-                .get(next)
-                .into_iter()
-                .flat_map(|it| self.index.dependencies(it.current()));
-            pending.extend(upstream.filter(|uid| seen.insert(*uid)));
-        }
-        let all = seen.into_iter().filter_map(|uid| self.index.get(uid));
-        all.filter(|it| it.current().shares_ref_with(resource.current()))
+        let root = self.lineage(resource).last().unwrap_or(resource);
+        let roots = self.peers(root, root.commit()).chain([root]).map(Resource::uid);
+        let families = roots.flat_map(|uid| [vec![uid], self.families.descendants(uid)].concat());
+        let all: BTreeSet<_> =
+            families.chain(self.index.refs().followers(resource.current())).collect();
+        let all = all.into_iter().filter_map(|uid| self.index.get(uid));
+        all.filter(|it| {
+            resource.current().follows_same((resource.commit(), it.commit()), it.current())
+        })
     }
 
     fn add_documents(
@@ -144,28 +143,40 @@ impl Fleet {
         name: &Name,
         call: ChildrenCall,
     ) -> Result<Option<ChildrenReport>, Refusal> {
-        let Some((parent, verb, with_parent)) = preview.parent(name, self) else { return Ok(None) };
+        let Some((parent, verb)) = preview.parent(name, self) else { return Ok(None) };
         let dropped = match (call, verb) {
             (ChildrenCall::Apply { documents, doubt }, Verb::Apply) => {
-                let Sorted { changed, dropped, .. } =
+                let Sorted { changed, dropped, foreign, .. } =
                     self.sort_children(&parent, documents, doubt)?;
                 self.add_documents(preview, &changed, parent.author(), Some(name))
                     .map_err(|it| parent.explain(it))?;
-                dropped
+                for (child, owner) in foreign {
+                    let owners = self.index.get(owner).into_iter().flat_map(|it| self.lineage(it));
+                    preview
+                        .moved
+                        .push([child].into_iter().chain(owners.map(Resource::name)).collect());
+                }
+                if parent.prevents_destroy { Vec::new() } else { dropped }
             }
             (ChildrenCall::Remove, Verb::Destroy) => {
                 self.children_of(&parent).map(Resource::uid).collect()
             }
             _ => return Ok(None),
         };
-        let mut report =
-            ChildrenReport { count: self.children_of(&parent).count(), ..Default::default() };
+        let count = self.children_of(&parent).count();
+        let question =
+            pruning_question(dropped.len(), count).filter(|_| self.needs_approval(&parent, verb));
         for child in dropped.into_iter().filter_map(|uid| self.index.get(uid)) {
-            let change = Change::Pruned(pruning(child, with_parent));
-            preview.add(child.name(), (change, None), Some(name.clone()), self);
-            report.dropped.push(child.name());
+            if self.authorize_change(&child.name(), &parent.requester).is_ok() {
+                preview.add(
+                    child.name(),
+                    (Change::Pruned(pruning(child, false)), None),
+                    Some(name.clone()),
+                    self,
+                );
+            }
         }
-        Ok(Some(report))
+        Ok(Some(ChildrenReport { count, question, ..Default::default() }))
     }
 
     pub(super) fn advance_previews(&mut self) {

@@ -134,7 +134,7 @@ impl Fleet {
             false => (self.handovers.stuck(uid))
                 .and_then(|other| Some(Handover::Stuck(self.index.get(other)?.name()))),
         };
-        let handover = handover.or_else(|| self.families.handover(uid));
+        let handover = handover.or_else(|| self.pruning_hold(uid));
         let children = self.index.get(uid).map(|it| self.families.unready(it)).unwrap_or_default();
         let (deps, secrets) = (deps.collect(), secrets.collect());
         let resolution = self.index.refs().resolution(spec).cloned();

@@ -16,6 +16,8 @@ pub(crate) struct ParentLink {
     pub document: Digest,
     /// Of that document's `operation`, which has fired.
     pub operation: Option<Digest>,
+    /// The fleet's revision when the parent first applied it.
+    pub adopted: u64,
     /// The fleet's revision when the parent last changed it.
     pub changed: u64,
     /// The fleet's revision when it left the parent's files.
@@ -45,6 +47,10 @@ pub enum ChildrenCall {
 pub struct ChildrenReport {
     /// The documents that the call has changed.
     pub changed: Vec<Applied>,
+    /// Why one that it declares is left for a later call.
+    pub awaited: Option<String>,
+    /// What a person must approve before the dropped ones go.
+    pub question: Option<String>,
     /// How many children there are, the dropped ones included.
     pub count: usize,
     /// Those that have left the files, and are still there.

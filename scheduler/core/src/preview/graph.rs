@@ -8,14 +8,15 @@ use std::{
 };
 
 use super::{
-    Catalog, Parent, Proposal, Stored,
+    Catalog, Parent, Proposal, Stored, belongs_to,
     node::{Node, Predicted, Stage},
+    parts::settle_parts,
     unknown::unknown_like,
 };
 use crate::{
     model::{
-        Applied, ChangeAction, Digest, DocumentPreview, Edit, Ending, JobRequest, JobWork, Name,
-        Outlook, Outputs, Pruning, Requester, Secrets, Snapshot, Uid, Verb,
+        Applied, Digest, DocumentPreview, Edit, Ending, JobRequest, JobWork, Name, Outlook,
+        Outputs, Pruning, Requester, Secrets, Snapshot, Uid, Verb,
     },
     resource::Resource,
     revision::Spec,
@@ -33,11 +34,17 @@ pub(crate) enum Change {
     Pruned(Pruning),
 }
 
+/// A git ref that would be merged.
+pub(crate) struct Branch {
+    pub name: String,
+    /// What follows the ref that it would be merged into, and the commit that it is at.
+    pub base: (Arc<Spec>, Option<String>),
+}
+
 pub(crate) struct Preview {
     requester: Requester,
     pub catalog: Catalog,
-    /// A ref that would be merged into the one that this spec follows.
-    branch: Option<(Arc<Spec>, String)>,
+    branch: Option<Branch>,
     pub plans_only: bool,
     nodes: BTreeMap<Name, Node>,
     /// Who waits for each node: its dependants as they would be, and its children.
@@ -51,6 +58,10 @@ pub(crate) struct Preview {
     busy: BTreeSet<Name>,
     /// The Secrets and Blueprints that would change; with `plans_only`, every document.
     others: Vec<DocumentPreview>,
+    /// The resources that would be pruned, or that would be but for a parent that takes them.
+    dropped: BTreeSet<Name>,
+    /// Each child that would be taken from a parent, and then that parent and those above it.
+    pub moved: Vec<Vec<Name>>,
 }
 
 /// Something for a runner.
@@ -67,11 +78,7 @@ pub(super) struct Work {
 }
 
 impl Preview {
-    pub fn new(
-        requester: Requester,
-        branch: Option<(Arc<Spec>, String)>,
-        plans_only: bool,
-    ) -> Self {
+    pub fn new(requester: Requester, branch: Option<Branch>, plans_only: bool) -> Self {
         Self {
             requester,
             catalog: Catalog::default(),
@@ -84,6 +91,8 @@ impl Preview {
             unfinished: 0,
             busy: BTreeSet::new(),
             others: Vec::new(),
+            dropped: BTreeSet::new(),
+            moved: Vec::new(),
         }
     }
 
@@ -111,6 +120,9 @@ impl Preview {
         parent: Option<Name>,
         stored: &impl Stored,
     ) {
+        if let Change::Pruned(_) = change {
+            self.dropped.insert(name.clone());
+        }
         let is_covered = |known: &Node| match (&known.change, &change) {
             // One parent has dropped it, and another has taken it.
             (_, Change::None) | (Change::Applied(_), Change::Pruned(_)) => true,
@@ -172,8 +184,8 @@ impl Preview {
         self.nodes.get(name).is_some_and(|node| node.round == round)
     }
 
-    /// The task in hand of a resource as a parent, its verb, and whether the resource would be deleted.
-    pub fn parent(&self, name: &Name, stored: &impl Stored) -> Option<(Parent, Verb, bool)> {
+    /// The task in hand of a resource as a parent, and its verb.
+    pub fn parent(&self, name: &Name, stored: &impl Stored) -> Option<(Parent, Verb)> {
         let node = self.nodes.get(name)?;
         let Stage::Walking(walk) = &node.stage else { return None };
         let (mut parent, verb) = walk.parent(node.stored(stored).map(Resource::view))?;
@@ -182,7 +194,7 @@ impl Preview {
             None => Some(stored.with_uid(stored.named(name)?.parent()?)?.name()),
         };
         parent.ancestors.extend(std::iter::successors(above(name), above));
-        Some((parent, verb, node.result.pruned.is_some()))
+        Some((parent, verb))
     }
 
     /// Says whether it is over.
@@ -195,13 +207,39 @@ impl Preview {
                     self.fail(&name, error, stored);
                 }
             }
-            if self.unfinished == 0 || !self.busy.is_empty() {
-                return self.unfinished == 0;
+            if self.unfinished == 0 {
+                self.check_as_a_whole(stored);
+                return true;
+            } else if !self.busy.is_empty() {
+                return false;
             }
             let waiting = self.nodes.iter().filter(|(_, it)| matches!(it.stage, Stage::Waiting));
             for name in waiting.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
                 self.fail(&name, "it waits for a resource that waits for it".into(), stored);
             }
+        }
+    }
+
+    /// Finds what would be refused, and can be told only once every parent has had its say.
+    fn check_as_a_whole(&mut self, stored: &impl Stored) {
+        let mut errors = Vec::new();
+        for lineage in
+            self.moved.iter().filter(|all| !all.iter().any(|it| self.dropped.contains(it)))
+        {
+            if let [child, owner, ..] = &lineage[..] {
+                errors.push((child.clone(), belongs_to(child, owner)));
+            }
+        }
+        let is_pruned =
+            |name: &Name| self.nodes.get(name).is_some_and(|it| it.result.pruned.is_some());
+        for (name, node) in &self.nodes {
+            let pruned = dependencies(node, stored).filter(is_pruned);
+            errors.extend(pruned.map(|it| {
+                (it, format!("{name} would still depend on it, so it cannot be deleted"))
+            }));
+        }
+        for (name, error) in errors {
+            self.nodes.entry(name).and_modify(|node| node.result.error = Some(error));
         }
     }
 
@@ -235,11 +273,10 @@ impl Preview {
             task: String::new(),
             archives: Vec::new(),
         };
-        let merge = self
-            .branch
-            .as_ref()
-            .filter(|(base, _)| base.shares_ref_with(spec))
-            .map(|(_, it)| it.clone());
+        let is_merged = |Branch { base: (base, commit), .. }: &&Branch| {
+            base.follows_same((commit.as_deref(), old.commit()), spec)
+        };
+        let merge = self.branch.as_ref().filter(is_merged).map(|it| it.name.clone());
         let fetches = node.source.is_none()
             && node.result.pruned.is_none()
             && (merge.is_some() || staged.needs_fetch());
@@ -418,14 +455,17 @@ impl Preview {
 
 /// Its dependencies as they would be, and its parent, which may yet bring a document for it.
 fn awaited_by(node: &Node, stored: &impl Stored) -> Vec<Name> {
+    dependencies(node, stored).chain(node.result.parent.clone()).collect()
+}
+
+fn dependencies<'a>(node: &'a Node, stored: &'a impl Stored) -> impl Iterator<Item = Name> {
     let names = match &node.change {
         Change::Applied(proposal) => Some(&proposal.resolved.depends_on),
         Change::None => node.stored(stored).map(|it| &it.current().resolved.depends_on),
         Change::Pruned(_) => None,
     };
     let namespace = &node.result.applied.name.namespace;
-    let names = names.into_iter().flatten().map(|it| Name::new(namespace, it));
-    names.chain(node.result.parent.clone()).collect()
+    names.into_iter().flatten().map(move |it| Name::new(namespace, it))
 }
 
 /// The Secrets of a namespace, as the change would leave them.
@@ -438,28 +478,5 @@ fn with_proposed<'a>(stored: &'a Secrets, proposed: &Secrets, namespace: &str) -
     match own(proposed) {
         proposed if proposed.is_empty() => Cow::Borrowed(stored),
         proposed => Cow::Owned(own(stored).into_iter().chain(proposed).collect()),
-    }
-}
-
-/// A part that one task drops and another declares is not pruned.
-fn settle_parts(results: &mut [DocumentPreview]) {
-    let tasks = results.iter_mut().flat_map(|it| &mut it.tasks);
-    let mut all: Vec<_> = (tasks.filter_map(|task| match &mut task.outlook {
-        Outlook::Forecast(forecast) => Some(&mut forecast.changes),
-        _ => None,
-    }))
-    .collect();
-    let is_declared = |action| !matches!(action, ChangeAction::Delete | ChangeAction::Prune);
-    let declared = all
-        .iter()
-        .flat_map(|it| it.iter())
-        .filter(|it| is_declared(it.action) && !it.part.is_empty());
-    let declared: BTreeSet<_> = declared.map(|it| it.part.clone()).collect();
-    for changes in &mut all {
-        changes.retain(|it| match it.action {
-            ChangeAction::Keep => false,
-            ChangeAction::Prune => !declared.contains(&it.part),
-            _ => true,
-        });
     }
 }

@@ -7,6 +7,7 @@
 mod graph;
 mod node;
 mod parent;
+mod parts;
 mod unknown;
 mod walk;
 
@@ -15,8 +16,8 @@ use std::collections::BTreeMap;
 use windlass_spec::{Resolved, ResourceDocument};
 
 pub(crate) use self::{
-    graph::{Change, Preview},
-    parent::Parent,
+    graph::{Branch, Change, Preview},
+    parent::{Parent, belongs_to},
 };
 use crate::{
     dispatch::Dispatcher,
@@ -173,8 +174,17 @@ impl Previews {
                             "no work is given out after a restore, until `windlass resume --all`"
                                 .into(),
                         ),
-                        JobWork::Preview(need, _) => (dispatcher.unmet(need, &request.namespace))
-                            .map(|what| format!("no runner is there for {what}")),
+                        JobWork::Preview(need, _)
+                            if dispatcher.runners().could_take(need, &request.namespace) =>
+                        {
+                            None
+                        }
+                        JobWork::Preview(need, _) => {
+                            Some(match dispatcher.unmet(need, &request.namespace) {
+                                Some(what) => format!("no runner is there for {what}"),
+                                None => "none of the runners for it takes work now".into(),
+                            })
+                        }
                         _ => Some(format!(
                             "no runner with git is there to fetch the source{}",
                             describe_selector(&request.selector)

@@ -18,6 +18,8 @@ pub(crate) struct Parent {
     pub requester: Requester,
     /// It is Ready only when its children are.
     pub waits: bool,
+    /// It has `lifecycle.preventDestroy`. Only a preview needs to be told.
+    pub prevents_destroy: bool,
     may_store_blueprints: bool,
 }
 
@@ -35,6 +37,7 @@ impl Parent {
                 namespaces: Namespaces::Only(namespaces.collect()),
             },
             waits: rules.wait,
+            prevents_destroy: false,
             may_store_blueprints: declaration.may_store_blueprints,
             name,
         })
@@ -54,4 +57,9 @@ impl Parent {
                       only if whoever applied it could";
         Refusal::Denied(format!("{}{rest}; {advice}", self.name))
     }
+}
+
+/// Why a parent cannot have a child.
+pub(crate) fn belongs_to(child: &Name, owner: &Name) -> String {
+    format!("{child} belongs to {owner}, and is still in its files; one commit may move it")
 }

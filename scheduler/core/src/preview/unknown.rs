@@ -23,7 +23,7 @@ impl Open {
     pub fn first_unknown(&self, task: &Task, context: &Value) -> Option<String> {
         let unknown = task.references().iter().find(|Reference(path)| {
             // Its runner sees which of these its files read.
-            let is_for_files = task.has_template_files() && path.len() == 1 && path[0] != "deps";
+            let is_for_files = path.len() == 1 && task.reads_only_for_files(&path[0]);
             !is_for_files && self.is_unknown(path, context)
         });
         unknown.map(|Reference(path)| format!("`{}`", path.join(".")))

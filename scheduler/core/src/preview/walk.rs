@@ -12,8 +12,8 @@ use super::{
 use crate::{
     inventory::Item,
     model::{
-        Assignment, Name, Need, Outlook, Outputs, Prediction, PreviewOrder, RunNumber, Secrets,
-        Section, TaskIndex, TaskInstance, TaskPreview, Uid, Verb,
+        Assignment, ChangeAction, Name, Need, Outlook, Outputs, Prediction, PreviewOrder,
+        RunNumber, Secrets, Section, TaskIndex, TaskInstance, TaskPreview, Uid, Verb,
     },
     planner::ResourceView,
     render::{CurrentOutputs, OutputTable, Refresh, Sources, decode_checkpoint, draft_assignment},
@@ -208,7 +208,9 @@ impl Walk {
     pub fn answer(&mut self, prediction: Prediction) {
         match prediction {
             Prediction::Awaits(what) => self.conclude(Outlook::Unknown(what), None),
-            Prediction::Known { forecast, outputs } => {
+            Prediction::Known { mut forecast, outputs } => {
+                let may_prune = !self.spec.resolved.lifecycle.prevent_destroy;
+                forecast.changes.retain(|it| may_prune || it.action != ChangeAction::Prune);
                 let outputs = outputs.map(|(values, tainted)| {
                     let own = self.steps.front().into_iter().flat_map(|(_, task)| &task.sensitive);
                     Outputs::new(values, own.chain(&tainted))
@@ -244,6 +246,7 @@ impl Walk {
         let item = resource
             .and_then(|it| it.inventory.get(&instance.name).or_else(|| Some(item_of(task, it)?.1)));
         parent.item = item.map(|it| it.record.key.clone()).unwrap_or_default();
+        parent.prevents_destroy = self.spec.resolved.lifecycle.prevent_destroy;
         Some((parent, instance.verb))
     }
 }

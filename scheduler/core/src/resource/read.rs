@@ -129,6 +129,20 @@ impl Resource {
         Some(all.any(|it| it.starts_with(digits) || digits.starts_with(it.as_str())))
     }
 
+    /// Whether `automatic: false` has kept a change from running.
+    pub fn is_withheld(&self) -> bool {
+        self.view().is_withheld()
+    }
+
+    /// Whether a failed fetch holds its runs back.
+    pub fn lacks_source(&self) -> bool {
+        self.source.error().is_some()
+    }
+
+    pub(crate) fn commit(&self) -> Option<&str> {
+        self.resolved_source()?.commit.as_deref()
+    }
+
     pub(crate) fn resolved_source(&self) -> Option<&Snapshot> {
         self.source.resolved()
     }

@@ -32,6 +32,7 @@ pub(crate) struct Spec {
     pub watched_secrets: BTreeSet<String>,
     /// Its tasks that own what they make, by name.
     owned: BTreeMap<String, Arc<Task>>,
+    is_parent: bool,
     digest: OnceLock<Digest>,
 }
 
@@ -62,12 +63,14 @@ impl Spec {
                 .filter(|task| owns(task))
                 .map(|task| (task.name.clone(), task.clone()))
                 .collect(),
+            is_parent: false,
             task_reads: BTreeSet::new(),
             check_reads: BTreeSet::new(),
             watched_secrets: resolved.rerun_on.iter().cloned().collect(),
             resolved,
             digest: OnceLock::new(),
         };
+        spec.is_parent = spec.owned.values().any(|task| task.children().is_some());
         let resolved = &spec.resolved;
         let of_checks = || resolved.checks.iter().flat_map(|check| check.references());
         let of_tasks = resolved
@@ -139,7 +142,7 @@ impl Spec {
 
     /// Whether a task makes resources.
     pub fn is_parent(&self) -> bool {
-        self.owned_tasks().any(|task| task.children().is_some())
+        self.is_parent
     }
 
     /// Where its tasks may make resources, beside its own namespace.
@@ -191,10 +194,22 @@ impl Spec {
         Some((self.namespace.clone(), url.into(), name.map(String::from)))
     }
 
-    /// Whether it follows the same ref of the same repository as `other`, in whatever namespace.
-    pub fn shares_ref_with(&self, other: &Self) -> bool {
-        let followed = |spec: &Self| spec.followed_ref().map(|(_, url, name)| (url, name));
-        followed(self).is_some_and(|it| Some(it) == followed(other))
+    /// Whether both follow one branch of one repository. Either has many spellings, so the `commits`
+    /// that the two are at decide where those differ.
+    pub fn follows_same(&self, commits: (Option<&str>, Option<&str>), other: &Self) -> bool {
+        let Some((own, others)) = self.followed_ref().zip(other.followed_ref()) else {
+            return false;
+        };
+        let name = |it: &Self| {
+            let name = it.git()?.reference.as_ref()?.trim_start_matches("refs/heads/");
+            (name != "HEAD").then(|| name.to_owned())
+        };
+        let is_same_commit = commits.0.zip(commits.1).map(|(a, b)| a == b);
+        match (name(self), name(other)) {
+            (a, b) if a == b => own.1 == others.1 || is_same_commit == Some(true),
+            (Some(_), Some(_)) => false,
+            _ => is_same_commit.unwrap_or((own.1, own.2) == (others.1, others.2)),
+        }
     }
 
     /// The fetch of its git source, if it has one. Fails if the credentials are missing.

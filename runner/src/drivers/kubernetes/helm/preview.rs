@@ -99,11 +99,28 @@ async fn deployed(
     for number in numbers.into_iter().flatten() {
         let release = task.read(number).await?.release;
         if objects::documents(release.manifest()).is_ok() {
-            let objects = objects::of(task, release.manifest()).await?;
+            let mut objects = objects::of(task, release.manifest()).await?;
+            leave_out_string_data(&mut objects, release.manifest())?;
             all.extend(objects.into_iter().map(|it| (it.id.key(), it)));
         }
     }
     Ok(all)
+}
+
+/// Helm sends a Secret's `stringData` as it is, and the server keeps a key that later leaves it.
+fn leave_out_string_data(objects: &mut [Object], manifest: &str) -> Result<(), DriverError> {
+    for document in objects::documents(manifest)? {
+        let Some(plain) = document.get("stringData").and_then(|it| it.as_object()) else {
+            continue;
+        };
+        let name = document.get("metadata").and_then(|it| it["name"].as_str());
+        let secrets =
+            objects.iter_mut().filter(|it| it.id.kind == "Secret" && Some(&*it.id.name) == name);
+        for data in secrets.filter_map(|it| it.body["data"].as_object_mut()) {
+            data.retain(|key, _| !plain.contains_key(key));
+        }
+    }
+    Ok(())
 }
 
 /// `before` is the object as the release has declared it so far.

@@ -1,16 +1,20 @@
 //! Carrying out what a parent's attempt asks about its children.
 
+mod moves;
 mod removal;
 mod sorting;
 
 use windlass_spec::Drift;
 
-pub(super) use self::{removal::pruning, sorting::Sorted};
+pub(super) use self::{
+    removal::{pruning, pruning_question},
+    sorting::Sorted,
+};
 use super::{Fleet, audit_events, families::News};
 use crate::{
     model::{
-        Applied, AttemptId, ChildrenCall, ChildrenReport, Edit, Name, ParentLink, Refusal,
-        Submitted, Time, Uid, Verb,
+        AttemptId, ChildrenCall, ChildrenReport, Edit, Name, ParentLink, Refusal, Submitted, Time,
+        Uid, Verb,
     },
     preview::Parent,
     resource::Resource,
@@ -19,8 +23,6 @@ use crate::{
 impl Fleet {
     /// Takes a call of an attempt that a runner with this `token` has. What the call may do comes from
     /// the stored task alone. Its answer may be sent once the next decisions have been committed.
-    ///
-    /// A [`Refusal::Precondition`] may pass by itself, and a [`Refusal::Conflict`] by another's apply.
     pub fn children(
         &mut self,
         now: Time,
@@ -40,7 +42,7 @@ impl Fleet {
         let mut report = ChildrenReport::default();
         match (call, verb) {
             (ChildrenCall::Apply { documents, doubt }, Verb::Apply) => {
-                report.changed = self.apply_children(&parent, documents, doubt)?;
+                report = self.apply_children(&parent, documents, doubt)?;
             }
             (ChildrenCall::Remove, Verb::Prune | Verb::Destroy) => {
                 report.failures = self.remove_children(&parent, verb);
@@ -57,7 +59,7 @@ impl Fleet {
         let item = resource.view().inventory.get(&attempt.task)?;
         let mut parent = Parent::new(resource.uid(), resource.view().declaration, &item.task)?;
         parent.item.clone_from(&item.record.key);
-        parent.ancestors.extend(self.ancestors(resource).map(Resource::name));
+        parent.ancestors.extend(self.lineage(resource).skip(1).map(Resource::name));
         let run = resource.run(id.task.run).map(|run| &run.header);
         let commit = run.and_then(|it| it.inputs.source.as_ref()?.commit.as_ref());
         let behind = commit.map(|id| format!("commit {}", id.get(..12).unwrap_or(id)));
@@ -67,22 +69,15 @@ impl Fleet {
         Some((parent, attempt.verb))
     }
 
-    /// Its parent, and so on upwards.
-    pub(super) fn ancestors<'a>(
-        &'a self,
-        child: &Resource,
-    ) -> impl Iterator<Item = &'a Resource> + use<'a> {
-        let parent = |child: &Resource| self.index.get(child.parent()?);
-        std::iter::successors(parent(child), move |it| parent(it))
-    }
-
     fn apply_children(
         &mut self,
         parent: &Parent,
         documents: Vec<Submitted>,
         doubt: Option<String>,
-    ) -> Result<Vec<Applied>, Refusal> {
-        let Sorted { changed, links, dropped } = self.sort_children(parent, documents, doubt)?;
+    ) -> Result<ChildrenReport, Refusal> {
+        let mut sorted = self.sort_children(parent, documents, doubt)?;
+        let deferred = self.defer(parent, &mut sorted)?;
+        let Sorted { changed, links, dropped, .. } = sorted;
         let mut applied =
             self.apply(&changed, false, parent.author()).map_err(|it| parent.explain(it))?;
         applied.retain(|it| it.edit != Edit::Unchanged);
@@ -92,15 +87,27 @@ impl Fleet {
         let revision = self.counters.revision;
         for (name, link) in links {
             if let Some(uid) = self.index.named(&name).map(Resource::uid) {
-                self.link(uid, Some(ParentLink { changed: revision, ..link }));
+                self.link(
+                    uid,
+                    Some(ParentLink {
+                        changed: revision,
+                        adopted: link.adopted.min(revision),
+                        ..link
+                    }),
+                );
             }
         }
         dropped.into_iter().for_each(|uid| self.drop_child(uid, revision));
         self.with_resource(parent.uid, |it, _, _| {
-            it.forget_missing_children(|item| item == parent.item)
+            it.forget_missing_children(|item| item == parent.item);
+            deferred.keys().for_each(|name| it.miss_child(parent.item.clone(), name.clone()));
         });
         self.pending.insert(parent.uid);
-        Ok(applied)
+        Ok(ChildrenReport {
+            changed: applied,
+            awaited: deferred.into_values().next(),
+            ..Default::default()
+        })
     }
 
     fn drop_child(&mut self, uid: Uid, revision: u64) {
@@ -135,6 +142,10 @@ impl Fleet {
         let missing = missing.into_iter().flatten().filter(|(item, _)| *item == parent.item);
         report.differences.extend(missing.map(|(_, name)| format!("{name} no longer exists")));
         report.dropped.sort_by(Name::cmp);
+        if self.needs_approval(parent, verb) {
+            report.question =
+                pruning_question(report.dropped.len(), self.count_before_drop(parent));
+        }
         report
     }
 

@@ -230,6 +230,7 @@ struct ParentLinkDef {
     document: Digest,
     #[serde(default, skip_serializing_if = "is_default")]
     operation: Option<Digest>,
+    adopted: u64,
     changed: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     dropped: Option<u64>,

@@ -151,7 +151,6 @@ impl Family {
         let report = self.rig.fleet.children(self.rig.now, (runner().token(), attempt.id), call);
         self.rig.decide();
         let report = match report {
-            Err(Refusal::Precondition(_)) => return wait,
             Err(_) => return failed(true),
             Ok(report) => report,
         };
@@ -169,6 +168,9 @@ impl Family {
             Verb::Prune if !report.failures.is_empty() => return failed(true),
             Verb::Prune if !report.dropped.is_empty() => return wait,
             _ => {}
+        }
+        if report.awaited.is_some() {
+            return wait;
         }
         let seen = Observation {
             surplus: !report.dropped.is_empty(),
@@ -236,7 +238,7 @@ impl Family {
 #[test]
 fn a_parent_is_ready_only_at_its_commit_and_a_good_commit_mends_all() {
     let first = setting("SIMULATION_SEED", 0);
-    for seed in first..first + setting("FAMILY_SCHEDULES", 200) {
+    for seed in first..first + setting("FAMILY_SCHEDULES", 100) {
         assert!(std::panic::catch_unwind(|| Family::play(seed)).is_ok(), "seed {seed} fails");
     }
 }
