@@ -66,6 +66,13 @@ impl Reuse<'_> {
             }
         };
 
+        // A failure stays forgiven only while its task still says `continueOnError`.
+        let tolerated = |at: usize| {
+            result(at).is_some_and(|row| row.tolerated) && new.tasks[at].continue_on_error
+        };
+        let cleared =
+            |at| result(at).is_some_and(|row| row.is_cleared() && row.tolerated == tolerated(at));
+
         // A change in the meantime may have taken the starting point away.
         let named = match self.start {
             Start::From(text) => find_start(&new.instances, text),
@@ -76,10 +83,10 @@ impl Reuse<'_> {
             Start::Posthook => first(&|at| {
                 unfinished(at)
                     && (section(at) > Section::Phases || before(at).is_none())
-                    && !result(at).is_some_and(|row| row.tolerated)
+                    && !tolerated(at)
             }),
             Start::AfterSetup => match first(&|at| section(at) != Section::Setup) {
-                after if (0..after).all(|at| result(at).is_some_and(TaskRow::is_cleared)) => after,
+                after if (0..after).all(cleared) => after,
                 _ => 0,
             },
             Start::Setup => 0,

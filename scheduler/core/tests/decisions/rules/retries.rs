@@ -292,3 +292,21 @@ fn a_retry_that_names_its_run_repeats_no_other() {
     assert!(rig.refusal(Action::Retry(name("r"), of_first())).ends_with("run 2 is"));
     assert_eq!(rig.busy(), "");
 }
+
+#[test]
+fn a_hook_whose_failure_is_no_longer_tolerated_runs_again() {
+    let text = |tolerates: bool| {
+        let hooks = format!("[{{name: f, kind: Dummy, continueOnError: {tolerates}}}, g]");
+        resource(
+            "r",
+            &format!("{}, plans: {{deploy: {{tasks: [a], finally: {hooks}}}}}", tasks("a g")),
+        )
+    };
+    let mut rig = Rig::new();
+    rig.apply(&text(true));
+    rig.finish("a");
+    rig.end("f", failed(true));
+    rig.end("g", failed(true));
+    rig.apply(&text(false));
+    assert_eq!(rig.drain(), "f g");
+}
