@@ -178,3 +178,19 @@ fn a_secret_in_the_files_is_stored_and_a_template_cannot_put_one_in_clear() {
         .says("secret value in clear")
         .never_says("TR0UB4DOR");
 }
+
+#[test]
+fn a_cycle_and_nesting_past_five_levels_are_refused() {
+    let Some((cluster, origin)) = following(&[("a.yaml", child("a", "1"))]) else { return };
+    origin.commit("b.yaml", &child("platform", "1"));
+    deploy(&cluster, &origin).fails().says("its own child");
+    let nest = |inner: String, level: u32| {
+        let spec = serde_json::json!({"source": {"files": {"x.yaml": inner}}, "tasks": [{"name": "t", "kind": "Manifests"}]});
+        resource(&format!("p{level}"), &spec.to_string())
+    };
+    origin.commit("b.yaml", &(1..=4).rev().fold(child("leaf", "1"), nest));
+    deploy(&cluster, &origin).succeeds();
+    origin.commit("b.yaml", &(1..=5).rev().fold(child("leaf", "1"), nest));
+    deploy(&cluster, &origin).fails();
+    cluster.run("describe p5").succeeds().says("5 levels");
+}

@@ -156,3 +156,12 @@ fn errors_during_a_launch_cost_no_attempt() {
     rig.run("logs etl cluster").says("waiting for the cluster: Databricks answered `get` with 504");
     assert_eq!(rig.workspace.writes(), ["create"]);
 }
+
+#[test]
+fn a_preview_tells_how_the_cluster_differs_and_writes_nothing() {
+    let rig = rig();
+    rig.feed("preview -f -", rig.manifest("")).fails().says("+ create the cluster");
+    rig.given("");
+    rig.feed("preview -f -", with(&rig, "num_workers: 4")).fails().says("~ update the cluster");
+    assert_eq!(rig.workspace.writes(), NO_WRITES);
+}

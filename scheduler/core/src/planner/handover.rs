@@ -83,8 +83,8 @@ fn has_lagging_taker(resource: ResourceView) -> bool {
 
 /// The tasks that could take parts over, and that have not run as the spec has them.
 pub(super) fn awaited_takers(resource: ResourceView<'_>) -> impl Iterator<Item = &String> {
-    let deviations = resource.history.deviations();
-    let lagging = deviations.lagging(Lag::Edited).chain(deviations.lagging(Lag::Skipped));
+    // A task has one lag at a time, so a stale output may stand in the place of an edit.
+    let lagging = resource.history.deviations().tasks.keys();
     lagging.filter(move |task| resource.spec.owned(task).is_some())
 }
 

@@ -47,7 +47,16 @@ impl Reuse<'_> {
         let places: BTreeMap<&TaskInstance, usize> = old.instances.iter().zip(0..).collect();
         let before = |at: usize| places.get(&new.instances[at]).copied();
         let result = |at| self.earlier.table().rows.get(old_index.get(before(at)?)?);
-        let passed = |at| result(at).is_some_and(|row| row.state.has_passed());
+        let differs = |at: usize| {
+            self.difference.reaches(&new.tasks[at], before(at).map(|at| &*old.tasks[at]))
+        };
+        // A `when` that was false is asked again if what the task reads has changed.
+        let may_hold_now = |at: usize, row: &TaskRow| {
+            let was_passed_over = matches!(row.state, TaskState::Skipped(_)) && !row.is_left_out();
+            was_passed_over && new.tasks[at].when.is_some() && differs(at)
+        };
+        let passed =
+            |at| result(at).is_some_and(|row| row.state.has_passed() && !may_hold_now(at, row));
         let count = new.instances.len();
         let first = |test: &dyn Fn(usize) -> bool| (0..count).find(|at| test(*at)).unwrap_or(count);
         let section = |at: usize| new.instances[at].section;
@@ -95,9 +104,6 @@ impl Reuse<'_> {
             (self.changed)(&new.instances[at], &new.tasks[at], before(at).map(|at| &*old.tasks[at]))
         };
         let changed = first(&is_changed);
-        let differs = |at: usize| {
-            self.difference.reaches(&new.tasks[at], before(at).map(|at| &*old.tasks[at]))
-        };
         // An approval covers the work that follows it, as it was shown.
         let last_different =
             |limit| (0..count).rev().find(|at| section(*at) <= limit && differs(*at));

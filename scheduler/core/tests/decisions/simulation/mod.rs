@@ -76,6 +76,14 @@ fn every_invariant_holds_under_random_faults() {
     );
 }
 
+/// Each shows something that the first 5,000 do not. A change to the draws makes them mean others.
+#[test]
+fn the_rare_schedules_hold() {
+    for seed in [281_744, 805_397, 832_038, 994_729] {
+        Schedule::play(seed, Mode::Full);
+    }
+}
+
 #[test]
 fn a_seed_plays_the_same_with_a_reload_after_every_step() {
     for seed in 0..40 {

@@ -139,6 +139,11 @@ impl Oracle {
                     {
                         runs.address = runs.reported_address
                     }
+                    TaskState::Succeeded
+                        if task.verb == Verb::Destroy && machine_of(&task.name) == Some(1) =>
+                    {
+                        runs.address = None
+                    }
                     _ => {}
                 }
                 runs.rows.insert(index, row);
