@@ -90,10 +90,14 @@ pub(crate) fn load_fleet(
     now: Time,
 ) -> Result<Fleet, StoreError> {
     let seed = u64::from_le_bytes(random::bytes()?);
-    Fleet::load(store, Settings { lease, seed }, now).map_err(|error| match error {
+    store.set_loading(true)?;
+    let fleet = Fleet::load(store, Settings { lease, seed }, now);
+    let ended = store.set_loading(false);
+    let fleet = fleet.map_err(|error| match error {
         LoadError::Store(error) => error,
         LoadError::Damaged(damage) => StoreError::Damaged(damage.to_string()),
-    })
+    })?;
+    ended.map(|()| fleet)
 }
 
 fn load(store: &mut impl Store, options: &Options, clock: Clock) -> Result<View, StoreError> {

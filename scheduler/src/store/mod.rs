@@ -29,6 +29,11 @@ pub(crate) trait Store: Stored<Error = StoreError> + Send + 'static {
     /// The Terraform states of every resource that has had any.
     fn states(&mut self) -> Result<Vec<(Name, StatesByTask)>, StoreError>;
 
+    /// Marks the start and the end of a load, whose many reads may then share one transaction.
+    fn set_loading(&mut self, _is_loading: bool) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     /// Writes all of a batch or none of it, and returns once it would survive a power cut.
     fn commit(&mut self, batch: &Batch) -> Result<(), StoreError>;
 

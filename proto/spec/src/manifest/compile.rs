@@ -57,10 +57,10 @@ pub(super) fn compile_task(task: &TaskDefinition) -> Result<Arc<Task>, Vec<Field
             Period::or_seconds(task.retry.backoff, 2).min(longest.unwrap_or(Duration::MAX));
         Ok(Task {
             name: task.name.clone(),
-            previous_name: task.previous_name.clone(),
+            previous_name: task.previous_name.as_deref().map(Into::into),
             kind: task.kind,
             templates: Templates::compile(task.kind, &spec, "spec", task.when.as_deref())?,
-            capabilities: required(task.kind, &spec).into(),
+            capabilities: super::shared::capabilities(required(task.kind, &spec)),
             spec,
             timeout: Period::or_seconds(task.timeout, 3600),
             retry: Retry {

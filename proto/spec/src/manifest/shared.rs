@@ -1,6 +1,10 @@
 //! The large parts of a resolved spec, each shared with the specs that have an equal one.
 
-use std::{collections::BTreeMap, hash::Hash, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    hash::Hash,
+    sync::Arc,
+};
 
 use super::{Check, Parameter, Plan, Source};
 use crate::Interner;
@@ -33,4 +37,9 @@ pub(super) fn source(source: Source) -> Arc<Source> {
     KNOWN.share(source, |Source { path, git, files }, hasher| {
         (path, git.as_ref().map(|git| (&git.url, &git.reference, &git.path)), files).hash(hasher);
     })
+}
+
+pub(super) fn capabilities(names: BTreeSet<String>) -> Arc<BTreeSet<String>> {
+    static KNOWN: Interner<BTreeSet<String>> = Interner::new();
+    KNOWN.share(names, Hash::hash)
 }

@@ -17,7 +17,7 @@ pub struct Task {
     /// Means this one definition in the whole resource.
     pub name: String,
     /// A name that no task has now, and that no other task claims.
-    pub previous_name: Option<String>,
+    pub previous_name: Option<Box<str>>,
     /// What sort of work it is.
     pub kind: Kind,
     /// Canonical and unrendered.

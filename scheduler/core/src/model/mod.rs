@@ -20,6 +20,7 @@ mod preview;
 mod record;
 mod report;
 mod secret;
+mod sparse;
 mod status;
 mod task;
 mod tracked;
@@ -33,4 +34,6 @@ pub use self::{
     milestone::*, object::*, outcome::*, outputs::*, preview::*, record::*, report::*, status::*,
     task::*, work::*,
 };
-pub(crate) use self::{blueprint::*, env::*, group::*, outbox::*, secret::*, tracked::*};
+pub(crate) use self::{
+    blueprint::*, env::*, group::*, outbox::*, secret::*, sparse::*, tracked::*,
+};

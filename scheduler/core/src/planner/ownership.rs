@@ -94,11 +94,11 @@ pub(crate) fn newcomers<'a>(
     resource: ResourceView,
     new: &'a Spec,
 ) -> impl Iterator<Item = &'a Arc<Task>> {
-    let is_known = move |name: &String| {
+    let is_known = move |name: &str| {
         resource.spec.owned(name).is_some() || resource.inventory.get(name).is_some()
     };
     new.owned_tasks()
-        .filter(move |it| !is_known(&it.name) && !it.previous_name.as_ref().is_some_and(is_known))
+        .filter(move |it| !is_known(&it.name) && !it.previous_name.as_deref().is_some_and(is_known))
 }
 
 /// The tasks whose objects `new` would have destroyed, whoever else declares those.

@@ -202,7 +202,7 @@ impl Walk {
             assignment.checkpoint =
                 decode_checkpoint(item.record.checkpoint.as_ref()).map_err(Outlook::Failed)?;
         }
-        Ok((assignment, item.map_or(&task.name, |(name, _)| name).clone()))
+        Ok((assignment, item.map_or(&*task.name, |(name, _)| name).to_owned()))
     }
 
     pub fn answer(&mut self, prediction: Prediction) {
@@ -230,7 +230,7 @@ impl Walk {
             if outputs.is_none() && task.kind.facts().has_outputs {
                 self.open.tasks.insert(task.name.clone());
             }
-            let names = [&task.name].into_iter().chain(&task.previous_name);
+            let names = [&*task.name].into_iter().chain(task.previous_name.as_deref());
             let before = names.filter_map(|it| self.outputs.by_task().get(it)).next();
             let outputs = outputs.or_else(|| before.map(|(_, it)| unknown_like(it)));
             let rank = (self.number, TaskIndex(self.results.len() as u32));
@@ -252,8 +252,9 @@ impl Walk {
 }
 
 /// What a task has made so far, under its name or its previous one.
-fn item_of<'a>(task: &'a Task, resource: ResourceView<'a>) -> Option<(&'a String, &'a Item)> {
-    let names = [&task.name].into_iter().chain(&task.previous_name).filter(|_| owns(task));
+fn item_of<'a>(task: &'a Task, resource: ResourceView<'a>) -> Option<(&'a str, &'a Item)> {
+    let names =
+        [&*task.name].into_iter().chain(task.previous_name.as_deref()).filter(|_| owns(task));
     names.filter_map(|name| Some((name, resource.inventory.get(name)?))).next()
 }
 

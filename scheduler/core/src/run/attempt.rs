@@ -147,9 +147,9 @@ impl Run {
                 row.outputs = outputs;
                 // Of an object that has states, the detail is about its state.
                 let told = observation.as_ref().filter(|seen| seen.state.is_none());
-                row.summary = told.map(|seen| seen.detail.clone()).unwrap_or_default();
+                row.summary = told.map(|seen| seen.detail.as_str().into()).unwrap_or_default();
                 if let Some(granted) = used.and_then(|proposal| proposal.granted) {
-                    row.summary = format!("{} ({granted})", row.summary);
+                    row.summary = format!("{} ({granted})", row.summary).into();
                 }
                 (row.artifacts, row.failure, row.checkpoint) = (artifacts, None, None);
                 self.set_state(index, TaskState::Succeeded, env, out);

@@ -22,7 +22,7 @@ impl Run {
         if self.execution.tree.is_done() {
             self.table.header.ended = Some(scope.env.calendar);
             self.header_changed = true;
-            self.execution = Execution::default();
+            self.execution = Default::default();
             scope.out.push(Directive::Note(Milestone::RunEnded(self.uid, self.number())));
         }
     }
@@ -227,7 +227,8 @@ impl Run {
         let started = !row.attempts.is_empty()
             || matches!(row.state, TaskState::Failed | TaskState::Approved(_));
         if started && row.kept_from.is_none() && !self.execution.begun.contains(plan) {
-            self.execution.begun.insert(plan.clone());
+            let plan = plan.clone();
+            self.execution.begun.insert(plan);
         }
     }
 
@@ -254,7 +255,7 @@ impl Run {
             let entry = QueueEntry { need: self.need(index), namespace, since, task: id };
             out.push(if present { Directive::Enqueue(entry) } else { Directive::Dequeue(entry) });
         }
-        let Execution { busy, idle, asking, lost, .. } = &mut self.execution;
+        let Execution { busy, idle, asking, lost, .. } = &mut *self.execution;
         let (set, wake, between_attempts) = match state {
             TaskState::Queued { unmatched: None, .. } => (busy, None, true),
             TaskState::Queued { .. } | TaskState::Approval { .. } | TaskState::Held => {

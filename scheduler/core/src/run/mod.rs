@@ -21,7 +21,7 @@ mod wording;
 use std::{
     collections::{BTreeMap, BTreeSet},
     mem,
-    sync::Arc,
+    sync::{Arc, LazyLock},
     time::Duration,
 };
 
@@ -37,8 +37,8 @@ pub(crate) use self::{
 };
 use crate::{
     model::{
-        Damaged, Digest, Directive, Key, Milestone, RunNumber, TaskId, TaskIndex, TaskInstance,
-        Time, Uid,
+        Blank, Damaged, Digest, Directive, Key, Milestone, RunNumber, Sparse, TaskId, TaskIndex,
+        TaskInstance, Time, Uid,
     },
     render::{Context, Sources},
     revision::{Revision, Spec},
@@ -49,7 +49,7 @@ pub(crate) struct Run {
     table: RunTable,
     spec: Arc<Spec>,
     /// Derived from the table, and emptied when the run ends.
-    execution: Execution,
+    execution: Sparse<Execution>,
     header_changed: bool,
     rows_changed: BTreeSet<TaskIndex>,
 }
@@ -76,6 +76,13 @@ struct Execution {
     held: bool,
 }
 
+impl Blank for Execution {
+    fn blank() -> &'static Self {
+        static BLANK: LazyLock<Execution> = LazyLock::new(Execution::default);
+        &BLANK
+    }
+}
+
 /// For a moment after a run has reached the head of the queue, its next tasks take that same
 /// place. A run of quick tasks then ends in one go, and its rows are not stored once more for each
 /// wait. A longer run goes to the back as any other.
@@ -99,7 +106,7 @@ impl Run {
         scope: &mut Scope,
     ) -> Self {
         let rows_changed = table.rows.keys().copied().collect();
-        let execution = Execution::default();
+        let execution = Sparse::default();
         let mut run = Self { uid, table, spec, execution, header_changed: true, rows_changed };
         scope.out.push(Directive::Note(Milestone::RunBegan(uid, run.number())));
         run.replay(compiled, scope);
@@ -131,7 +138,7 @@ impl Run {
     }
 
     fn replay(&mut self, compiled: Compiled, scope: &mut Scope) {
-        self.execution =
+        *self.execution =
             Execution { tree: compiled.tree, tasks: compiled.tasks, ..Execution::default() };
         for index in self.table.rows.keys().copied().collect::<Vec<_>>() {
             self.recall_secrets(index, scope);

@@ -50,7 +50,7 @@ impl Run {
     /// Whether it has begun and makes progress, with nothing for a person to do. For as long as
     /// that holds, its resource's status stays the same, and nothing can supersede it.
     pub fn is_steady(&self) -> bool {
-        let Execution { busy, asking, lost, begun, .. } = &self.execution;
+        let Execution { busy, asking, lost, begun, .. } = &*self.execution;
         let under_way = !busy.is_empty() && !begun.is_empty();
         under_way && self.table.header.stop_reason.is_none() && asking.is_empty() && lost.is_empty()
     }
@@ -69,7 +69,7 @@ impl Run {
 
     /// Whether a change may replace it: it only waits, and not for a lost task or in `finally`.
     pub fn is_supersedable(&self) -> bool {
-        let Execution { busy, idle, lost, .. } = &self.execution;
+        let Execution { busy, idle, lost, .. } = &*self.execution;
         let waits = idle.first().is_some_and(|index| match self.instance(*index).section {
             Section::Lifecycle => true,
             Section::Finally => false,
@@ -103,7 +103,7 @@ impl Run {
 
     /// The state of an active run, and what it waits for.
     pub fn progress(&self) -> (RunState, String) {
-        let Execution { busy, idle, lost, begun, .. } = &self.execution;
+        let Execution { busy, idle, lost, begun, .. } = &*self.execution;
         let state = match (busy.is_empty(), begun.is_empty()) {
             (true, _) => RunState::Waiting,
             (false, true) => RunState::Pending,

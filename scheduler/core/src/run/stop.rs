@@ -74,7 +74,7 @@ impl Run {
 
     /// The tasks whose turn has come and that have not ended.
     pub(super) fn open(&self) -> impl Iterator<Item = TaskIndex> + '_ {
-        let Execution { busy, idle, lost, .. } = &self.execution;
+        let Execution { busy, idle, lost, .. } = &*self.execution;
         busy.iter().chain(idle).chain(lost).copied()
     }
 }

@@ -28,7 +28,7 @@ impl TaskRow {
         match &self.state {
             TaskState::Running if self.cancelling => "being cancelled".into(),
             TaskState::Ahead | TaskState::Running | TaskState::Cancelled => String::new(),
-            TaskState::Succeeded => self.summary.clone(),
+            TaskState::Succeeded => self.summary.to_string(),
             TaskState::Queued { unmatched: None, .. } => "waiting for a free slot".into(),
             TaskState::Queued { unmatched: Some(need), .. } => format!("no runner matches: {need}"),
             TaskState::Moving(_) => "its runner went silent; it will move to another".into(),

@@ -168,6 +168,10 @@ impl Store for Sqlite {
         records::states(&self.db, &self.seal)
     }
 
+    fn set_loading(&mut self, is_loading: bool) -> Result<(), StoreError> {
+        Ok(self.db.execute_batch(if is_loading { "BEGIN" } else { "ROLLBACK" })?)
+    }
+
     fn commit(&mut self, batch: &Batch) -> Result<(), StoreError> {
         let commits = self.commits + 1;
         let db = Transaction::begin(&self.db)?;

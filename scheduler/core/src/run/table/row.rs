@@ -25,7 +25,7 @@ pub struct TaskRow {
     /// What it would do, from when it asks for approval until an attempt has used that.
     pub proposal: Option<Box<Proposal>>,
     /// What it did, once it has succeeded, if its kind says.
-    pub(crate) summary: String,
+    pub(crate) summary: Box<str>,
     /// The run that made this result, and the task's place there, if it is not this one.
     pub kept_from: Option<(RunNumber, TaskIndex)>,
     /// When its turn came.
@@ -62,7 +62,7 @@ impl TaskRow {
             failure: None,
             outputs: None,
             proposal: None,
-            summary: String::new(),
+            summary: Box::default(),
             kept_from: None,
             entered: now,
             artifacts: None,

@@ -166,8 +166,8 @@ struct TaskRowDef {
     outputs: Option<Arc<Outputs>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     proposal: Option<Box<Proposal>>,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    summary: String,
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    summary: Box<str>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     kept_from: Option<(RunNumber, TaskIndex)>,
     entered: Time,
