@@ -29,6 +29,8 @@ kubectl     kubernetes-client  the Kubernetes suite
 helm        kubernetes-helm  the Helm suite
 helm3       apart:kubernetes-helm=3  the Helm 3 suite
 kustomize   kustomize   the Kustomize suite
+lua         lua=5.4     the health check for Argo CD
+docker-registry  apt:docker-registry  the OCI sources suite
 pg_ctl      postgresql  the PostgreSQL suite
 module:prometheus_client  pypi:prometheus-client==0.27.*  the check of the metrics page
 module:standardwebhooks  pypi:standardwebhooks==1.4.*  the check of an alert signature

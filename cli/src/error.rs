@@ -3,7 +3,6 @@
 use std::{io, path::PathBuf};
 
 use tonic::{Code, Status};
-use tonic_types::StatusExt;
 use windlass_proto::{connect::ConnectError, connection_failure};
 use windlass_runner::archive::ArchiveError;
 use windlass_spec::Problem;
@@ -132,6 +131,25 @@ impl Error {
     }
 }
 
+impl From<windlass_client::Error> for Error {
+    fn from(error: windlass_client::Error) -> Self {
+        use windlass_client::Error::{NoRandomness, Server, Unreachable};
+        match error {
+            Server(status) => Self::Server(status),
+            NoRandomness => Self::system("make an id")(error),
+            Unreachable { addresses, cause, uncertain, tls_advice } => {
+                let advice = if uncertain {
+                    "The request may have taken effect: look with `windlass get` before repeating it."
+                } else {
+                    "Check that it is running, and that it is the one you mean: `windlass context show`."
+                };
+                let advice = [advice].into_iter().chain(tls_advice).collect::<Vec<_>>().join("\n");
+                Self::Unreachable { addresses, cause, advice }
+            }
+        }
+    }
+}
+
 impl From<windlass_manifests::Error> for Error {
     fn from(error: windlass_manifests::Error) -> Self {
         use windlass_manifests::Error::{Input, NoFiles, Problems, Read, Unknown};
@@ -166,9 +184,9 @@ fn explain(status: &Status) -> String {
         return format!("lost the scheduler: {cause}");
     }
     let message = status.message();
-    if let Some(details) = status.get_details_bad_request().filter(|it| !it.is_empty()) {
-        let violations = details.field_violations.into_iter();
-        return list(violations.map(|violation| violation.description).collect());
+    let violations = windlass_client::violations(status);
+    if !violations.is_empty() {
+        return list(violations);
     }
     match status.code() {
         Code::Unauthenticated => format!(
@@ -186,7 +204,7 @@ fn explain(status: &Status) -> String {
 
 #[cfg(test)]
 mod tests {
-    use tonic_types::ErrorDetails;
+    use tonic_types::{ErrorDetails, StatusExt};
 
     use super::*;
 

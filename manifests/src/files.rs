@@ -29,7 +29,11 @@ pub struct Files {
     pub outputs_are_open: Option<bool>,
     /// Whose files they are.
     pub place: Place,
+    /// If a scheduler can be asked: the labels of the resource that has a name.
+    pub stored_labels: Option<Box<StoredLabels>>,
 }
+
+type StoredLabels = dyn Fn(&str) -> Result<Option<Labels>, String> + Send;
 
 /// Whose files are read.
 #[derive(Clone, Default, PartialEq)]

@@ -27,8 +27,8 @@ use crate::{
 };
 
 static TELLTALE: LazyLock<Regex> = LazyLock::new(|| {
-    let kinds = "Resource|Blueprint|Terraform|GitRepository|ClusterCurator";
-    Regex::new(&format!(r#"(?m)apiVersion\W+windlass/|^kind: *["']?({kinds})\b"#))
+    let kinds = "Resource|Blueprint|Terraform|GitRepository|OCIRepository|ClusterCurator";
+    Regex::new(&format!(r#"(?m)apiVersion\W+(k8s\.)?windlass/|^kind: *["']?({kinds})\b"#))
         .expect("the pattern is valid")
 });
 

@@ -28,6 +28,7 @@ mod kubernetes;
 mod lifecycle;
 mod manual;
 mod monitoring;
+mod operator;
 mod parity;
 mod plans;
 mod postgres;

@@ -1,120 +1,47 @@
-//! Calls to a scheduler, repeated across its addresses while it is unavailable.
+//! The scheduler that a command calls: how it is chosen, and what is sent to it from this machine.
 
-mod calls;
 pub mod contexts;
 mod destination;
 mod folders;
 pub mod local;
 mod options;
 
-use std::{
-    sync::{
-        Arc, Mutex, PoisonError,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::{Duration, Instant},
-};
+use std::{ops::Deref, path::Path, sync::Arc};
 
-use ring::rand::{SystemRandom, generate};
-use tokio::time::{sleep, timeout};
-use tonic::{Code, Status, transport::Channel};
-use windlass_proto::{
-    connect::{Authorized, Bearer, Dialer},
-    connection_failure,
-    v1::{WhoAmIRequest, tokens_client::TokensClient},
+use windlass_client::Effect;
+use windlass_proto::v1::StateFile;
+use windlass_runner::{
+    archive::{self, Archive, ArchiveError},
+    states,
 };
 
 pub use self::{destination::Destination, options::Connection};
 use crate::{
-    error::{Error, Result, causes},
+    error::{Error, Result},
     hints::Hints,
     view::out,
 };
 
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
-const QUIET_FOR: Duration = Duration::from_secs(1);
-/// While a call waits, its scheduler is asked for a sign of life after each such pause.
-const PROBE_PAUSE: Duration = Duration::from_secs(1);
-const PROBE_TIME: Duration = Duration::from_secs(4);
-
-/// The scheduler's limits bound what it stores, and all of that must be readable.
-pub const LARGEST_ANSWER: usize = usize::MAX;
-
-/// What a call does, which decides for how long it is repeated.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Effect {
-    Read,
-    Write,
-}
-
+/// A client, with the words that a further command needs to reach the same scheduler.
 #[derive(Clone)]
 pub struct Client {
-    /// Never empty.
-    routes: Arc<[Route]>,
-    bearer: Bearer,
-    addresses: Arc<str>,
+    api: windlass_client::Client,
     hints: Arc<Hints>,
-    /// Modulo the number of routes: the one that answered last.
-    current: Arc<AtomicUsize>,
-    timeout: Timeout,
 }
 
-/// One address, and the connection to it.
-struct Route {
-    dialer: Dialer,
-    channel: Mutex<Option<Channel>>,
-}
+impl Deref for Client {
+    type Target = windlass_client::Client;
 
-impl Route {
-    fn channel(&self) -> Channel {
-        let unusable = |error| out::note(format!("{error}; going on with the earlier TLS files"));
-        let mut channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
-        channel.get_or_insert_with(|| self.dialer.endpoint(unusable).connect_lazy()).clone()
+    fn deref(&self) -> &Self::Target {
+        &self.api
     }
-
-    /// Resolves once the scheduler answers nothing at all. A call itself may take any time. Each
-    /// probe has a connection of its own, where it does not queue behind an upload.
-    async fn silence(&self, bearer: &Bearer) -> Status {
-        loop {
-            sleep(PROBE_PAUSE).await;
-            let channel = self.dialer.endpoint(drop).connect_lazy();
-            let mut tokens = TokensClient::new(bearer.authorize(channel));
-            if timeout(PROBE_TIME, tokens.who_am_i(WhoAmIRequest {})).await.is_err() {
-                return Status::unavailable("it does not answer");
-            }
-        }
-    }
-
-    /// The next call dials again: with the certificates as they are then, and perhaps to another
-    /// of the schedulers behind one address.
-    fn hang_up(&self) {
-        *self.channel.lock().unwrap_or_else(PoisonError::into_inner) = None;
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Timeout {
-    Bounded,
-    /// Bounded, for a caller that tells of an outage in its own way.
-    Quiet,
-    Endless,
-    /// Endless, for a stream beside another that already reports the outage.
-    Silent,
 }
 
 impl Client {
     fn new(destination: &Destination, token: &str) -> Result<Self> {
         let Destination { addresses, tls, hints, .. } = destination;
-        let route = |dialer| Route { dialer, channel: Mutex::default() };
-        Ok(Self {
-            bearer: Bearer::new(token)?,
-            routes: Dialer::all(addresses, tls)?.into_iter().map(route).collect(),
-            addresses: addresses.join(", ").into(),
-            hints: Arc::new(hints.clone()),
-            current: Arc::default(),
-            timeout: Timeout::Bounded,
-        })
+        let api = windlass_client::Client::new(addresses, tls, token, out::note)?;
+        Ok(Self { api, hints: Arc::new(hints.clone()) })
     }
 
     pub fn hints(&self) -> &Hints {
@@ -126,143 +53,46 @@ impl Client {
         flag.unwrap_or(&self.hints.namespace)
     }
 
-    /// A client that gives up as soon as any, without a word while it tries again.
-    pub fn quiet(self) -> Self {
-        Self { timeout: Timeout::Quiet, ..self }
+    pub fn quiet(&self) -> Self {
+        Self { api: self.api.quiet(), hints: self.hints.clone() }
     }
 
-    /// A client that sits out any outage, for following what is known to exist.
     pub fn patient(&self) -> Self {
-        let timeout = match self.timeout {
-            Timeout::Quiet | Timeout::Silent => Timeout::Silent,
-            Timeout::Bounded | Timeout::Endless => Timeout::Endless,
-        };
-        Self { timeout, ..self.clone() }
+        Self { api: self.api.patient(), hints: self.hints.clone() }
     }
 
-    /// As [`Self::patient`], without a word about the outage.
     pub fn silent(&self) -> Self {
-        Self { timeout: Timeout::Silent, ..self.clone() }
+        Self { api: self.api.silent(), hints: self.hints.clone() }
     }
 
-    pub async fn call<T, F>(&self, effect: Effect, attempt: impl Fn(Authorized) -> F) -> Result<T>
-    where
-        F: Future<Output = Result<T, Status>>,
-    {
-        // Where there are several schedulers, a read too outlasts an election.
-        let is_brief = effect == Effect::Read && self.routes.len() == 1;
-        let limit = Duration::from_secs(if is_brief { 3 } else { 15 });
-        let (mut failing_since, mut pause) = (None, FIRST_PAUSE);
-        let mut told = matches!(self.timeout, Timeout::Quiet | Timeout::Silent);
-        let mut may_have_arrived = false;
-        let mut index = self.current.load(Ordering::Relaxed);
-        let mut tries = 0;
-        loop {
-            let route = &self.routes[index % self.routes.len()];
-            let outcome = tokio::select! {
-                biased;
-                outcome = attempt(self.bearer.authorize(route.channel())) => outcome,
-                status = route.silence(&self.bearer) => {
-                    failing_since = failing_since.or(Instant::now().checked_sub(PROBE_TIME));
-                    Err(status)
-                }
-            };
-            let status = match outcome {
-                Ok(answer) => {
-                    self.current.store(index, Ordering::Relaxed);
-                    return Ok(answer);
-                }
-                Err(status) if is_outage(&status) => status,
-                Err(status) => return Err(Error::Server(status)),
-            };
-            route.hang_up();
-            may_have_arrived |= !causes(&status).any(|cause| cause.is::<tonic::ConnectError>());
-            let failing_for = failing_since.get_or_insert_with(Instant::now).elapsed();
-            (index, tries) = (index + 1, tries + 1);
-            if tries % self.routes.len() != 0 {
-                continue;
-            }
-            if matches!(self.timeout, Timeout::Bounded | Timeout::Quiet) && failing_for >= limit {
-                let uncertain = effect == Effect::Write && may_have_arrived;
-                return Err(self.unreachable(route, &status, uncertain));
-            }
-            if !told && failing_for >= QUIET_FOR {
-                told = true;
-                out::note(format!("no answer from {}; trying again", self.addresses));
-            }
-            sleep(pause).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
-        }
+    /// Stores a state file's content.
+    pub async fn upload_state(&self, header: states::Header, data: Vec<u8>) -> Result<StateFile> {
+        let data = tonic::codegen::Bytes::from(data);
+        let attempt = |channel| states::upload(channel, header.clone(), data.clone());
+        Ok(self.call(Effect::Write, attempt).await?)
     }
 
-    fn unreachable(&self, route: &Route, status: &Status, uncertain: bool) -> Error {
-        let advice = if uncertain {
-            "The request may have taken effect: look with `windlass get` before repeating it."
-        } else {
-            "Check that it is running, and that it is the one you mean: `windlass context show`."
+    /// Stores an archive, unless the scheduler has it.
+    pub async fn upload(&self, archive: &Archive) -> Result<()> {
+        let attempt = |channel| async move {
+            match archive::upload(channel, archive).await {
+                Err(ArchiveError::Transfer(status)) => Err(status),
+                other => Ok(other),
+            }
         };
-        Error::Unreachable {
-            addresses: self.addresses.to_string(),
-            cause: plain_words(status),
-            advice: [advice]
-                .into_iter()
-                .chain(route.dialer.tls_advice(status))
-                .collect::<Vec<_>>()
-                .join("\n"),
-        }
+        let uploaded = self.call(Effect::Write, attempt).await?;
+        uploaded.map_err(Error::system("upload a source"))
     }
-}
 
-/// Whether the call failed for want of a scheduler, and not by its verdict.
-pub fn is_outage(status: &Status) -> bool {
-    connection_failure(status).is_some()
-        || matches!(status.code(), Code::Unavailable | Code::Cancelled | Code::Unknown)
-}
-
-/// Why a call or a stream failed: the scheduler's message, or what became of the connection.
-pub fn plain_words(status: &Status) -> String {
-    connection_failure(status).unwrap_or_else(|| status.message().to_owned())
-}
-
-pub fn request_id() -> Result<String> {
-    random_hex("make a request id")
-}
-
-/// The secret of a new token.
-pub fn new_secret() -> Result<String> {
-    let half = || random_hex("make a token");
-    Ok(format!("windlass_{}{}", half()?, half()?))
-}
-
-/// 128 bits.
-pub fn random_hex(action: &'static str) -> Result<String> {
-    let random = generate::<[u8; 16]>(&SystemRandom::new())
-        .map_err(|_| Error::System { action, source: "the system gave no random bytes".into() })?;
-    Ok(format!("{:032x}", u128::from_le_bytes(random.expose())))
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::atomic::AtomicU32;
-
-    use super::*;
-
-    async fn tries_until_answer(first: Status) -> (u32, Result<()>) {
-        let client = Destination::single("127.0.0.1:1").client("token").unwrap();
-        let tries = AtomicU32::new(0);
-        let attempt = |_| {
-            let is_first = tries.fetch_add(1, Ordering::Relaxed) == 0;
-            std::future::ready(if is_first { Err(first.clone()) } else { Ok(()) })
+    /// Writes a stored archive to `path`.
+    pub async fn download_archive(&self, digest: &str, path: &Path) -> Result<()> {
+        let attempt = |channel| async move {
+            match archive::download(channel, digest, path).await {
+                Err(ArchiveError::Transfer(status)) => Err(status),
+                other => Ok(other),
+            }
         };
-        let result = client.call(Effect::Write, attempt).await;
-        (tries.into_inner(), result)
-    }
-
-    #[tokio::test]
-    async fn an_outage_is_repeated_and_a_refusal_is_not() {
-        let outage = tries_until_answer(Status::unavailable("reloading")).await;
-        assert!(matches!(outage, (2, Ok(()))));
-        let refusal = tries_until_answer(Status::failed_precondition("no")).await;
-        assert!(matches!(refusal, (1, Err(Error::Server(_)))));
+        let downloaded = self.call(Effect::Read, attempt).await?;
+        downloaded.map_err(Error::system("download a source"))
     }
 }

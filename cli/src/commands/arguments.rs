@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use tokio::{runtime::Handle, task::block_in_place};
 use windlass_manifests::{Manifests, Stray, Texts};
 use windlass_proto::v1::{ListResourcesRequest, Resource};
 use windlass_spec::{DEFAULT_NAMESPACE, Document, Selector, check_label_key, parse_duration};
@@ -37,17 +38,17 @@ impl Files {
     /// Documents that name no namespace go to that of `flag`, a command's `-n`, or else to the
     /// context's. Only the flag is also a claim about those that name one.
     pub fn load_for(&self, client: &Client, flag: Option<&str>) -> Result<Manifests> {
-        Ok(Manifests::check(self.read_in(client.namespace(flag))?, stray(flag))?)
+        Ok(Manifests::check(self.read_for(client, flag)?, stray(flag))?)
     }
 
     /// The documents that [`Self::load_for`] would find, whether or not their sources are there.
     pub fn documents(&self, client: &Client, flag: Option<&str>) -> Result<Vec<Document>> {
-        let parsed = self.read_in(client.namespace(flag))?.take_documents(stray(flag))?;
+        let parsed = self.read_for(client, flag)?.take_documents(stray(flag))?;
         Ok(parsed.into_iter().map(|it| it.document).collect())
     }
 
     pub fn read(&self) -> Result<Texts> {
-        self.read_in(DEFAULT_NAMESPACE)
+        Ok(warn(self.input().read(DEFAULT_NAMESPACE)?))
     }
 
     /// Why `manifests` may lack resources that are still meant to be there.
@@ -55,11 +56,19 @@ impl Files {
         Ok(self.input().doubt(manifests)?)
     }
 
-    /// Tells the user what a conversion leaves out.
-    fn read_in(&self, namespace: &str) -> Result<Texts> {
-        let texts = self.input().read(namespace)?;
-        texts.warnings().iter().for_each(|it| out::warning(it.to_string()));
-        Ok(texts)
+    fn read_for(&self, client: &Client, flag: Option<&str>) -> Result<Texts> {
+        let namespace = client.namespace(flag);
+        let (client, within) = (client.clone(), namespace.to_owned());
+        let stored_labels = move |name: &str| {
+            let key = Key::new(&within, name);
+            let found = block_in_place(|| Handle::current().block_on(client.find(&key)));
+            Ok(found.map_err(|it| it.to_string())?.and_then(|it| it.metadata).map(|it| it.labels))
+        };
+        let input = windlass_manifests::Files {
+            stored_labels: Some(Box::new(stored_labels)),
+            ..self.input()
+        };
+        Ok(warn(input.read(namespace)?))
     }
 
     fn input(&self) -> windlass_manifests::Files {
@@ -71,6 +80,12 @@ impl Files {
             ..Default::default()
         }
     }
+}
+
+/// Tells the user what a conversion leaves out.
+fn warn(texts: Texts) -> Texts {
+    texts.warnings().iter().for_each(|it| out::warning(it.to_string()));
+    texts
 }
 
 fn stray(namespace_flag: Option<&str>) -> Stray {

@@ -26,7 +26,7 @@ pub async fn delete_all(
             let key = key_of(&request);
             match client.delete(request.clone()).await {
                 Err(error) if error.is(Code::FailedPrecondition) => refused.push((request, error)),
-                Err(error) => batch.record(&key, Err(error))?,
+                Err(error) => batch.record(&key, Err(error.into()))?,
                 Ok(response) => {
                     let message = match (response.gone, request.orphan) {
                         (true, false) => "deleted",
@@ -40,8 +40,9 @@ pub async fn delete_all(
         }
         if refused.is_empty() || refused.len() == tried {
             let mut refused = refused.into_iter();
-            return refused
-                .try_for_each(|(request, error)| batch.record(&key_of(&request), Err(error)));
+            return refused.try_for_each(|(request, error)| {
+                batch.record(&key_of(&request), Err(error.into()))
+            });
         }
         requests = refused.into_iter().map(|(request, _)| request).collect();
     }

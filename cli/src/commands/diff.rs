@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::Value;
 use tonic::Code;
+use windlass_client::ResourceWatch;
 use windlass_proto::v1::{
     Activity, ApplyResult, DiffRequest, ObserveRequest, Resource, WatchResourcesRequest,
     apply_result::Action,
@@ -14,7 +15,6 @@ use super::arguments::{Files, NAMESPACE_OF_DOCUMENTS, Output, parse_name};
 use crate::{
     client::{Client, Connection},
     error::{Exit, Result},
-    follow::resources::ResourceWatch,
     key::Key,
     manifests::{self, FileChanges, Sources},
     status::ResourceExt,
@@ -150,7 +150,7 @@ async fn at_rest(client: &Client, key: &Key) -> Result<Option<Resource>> {
         omit_spec: true,
         ..Default::default()
     };
-    let mut watch = ResourceWatch::new(client.clone(), request);
+    let mut watch = ResourceWatch::new(client, request);
     loop {
         let mut moment = watch.next().await?;
         match moment.changes.remove(key) {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use windlass_client::ResourceWatch;
 use windlass_proto::v1::{ListResourcesRequest, Resource, WatchResourcesRequest};
 
 use super::arguments::{Scope, parse_name};
 use crate::{
     client::{Client, Connection},
     error::{Error, Exit, Result},
-    follow::resources::ResourceWatch,
     key::Key,
     view::{
         format::Format,
@@ -116,7 +116,7 @@ impl Args {
             omit_outputs: list.omit_outputs,
             ..Default::default()
         };
-        let mut watch = ResourceWatch::new(client, request);
+        let mut watch = ResourceWatch::new(&client, request);
         let mut known = BTreeMap::<Key, Resource>::new();
         let mut moment = watch.next().await?;
         let columns = Columns::new(self.scope.all_namespaces, moment.changes.values().flatten());

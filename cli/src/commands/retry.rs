@@ -1,10 +1,11 @@
 //! `windlass retry`.
 
+use windlass_client::random_id;
 use windlass_proto::v1::{Resource, RetryRequest};
 
 use super::batch::{Accepted, Concern, Targets};
 use crate::{
-    client::{Client, Connection, request_id},
+    client::{Client, Connection},
     diagnosis::did_not_succeed,
     error::{Exit, Result},
     key::Key,
@@ -36,7 +37,7 @@ pub struct Args {
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let retry = async |client: &Client, Key { namespace, name }| {
-            let id = request_id()?;
+            let id = random_id()?;
             let request = RetryRequest {
                 name,
                 namespace,

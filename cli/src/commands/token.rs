@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use windlass_client::random_id;
 use windlass_proto::v1::{
     CreateTokenRequest, ListTokensRequest, RevokeTokenRequest, Role, Token, WhoAmIRequest,
     token::State,
@@ -10,7 +11,7 @@ use windlass_spec::parse_duration;
 
 use super::arguments::{Output, parse_label, parse_name};
 use crate::{
-    client::{Client, Connection, new_secret},
+    client::{Client, Connection},
     error::{Error, Exit, Result},
     view::{Line, Tone, access, out, table, time},
 };
@@ -165,7 +166,7 @@ impl Create {
             ttl: ttl.transpose().map_err(|_| Error::usage("--expires is too long"))?,
             never_expires: matches!(self.expires, Some(Lifetime(None))),
             // Made here, so that an answer which is lost on the way does not take it along.
-            secret: new_secret()?,
+            secret: format!("windlass_{}{}", random_id()?, random_id()?),
             request_id: String::new(),
         })
     }

@@ -1,5 +1,6 @@
 //! `windlass trigger`.
 
+use windlass_client::random_id;
 use windlass_proto::v1::TriggerRequest;
 
 use super::{
@@ -7,7 +8,7 @@ use super::{
     batch::{self, Accepted},
 };
 use crate::{
-    client::{Client, Connection, request_id},
+    client::{Client, Connection},
     error::{Exit, Result},
     key::Key,
     wait::Goal,
@@ -30,7 +31,7 @@ impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
         let trigger = async |client: &Client, Key { namespace, name }| {
-            let id = request_id()?;
+            let id = random_id()?;
             let request = TriggerRequest {
                 name,
                 namespace,

@@ -65,7 +65,7 @@ async fn for_commit(
                 return Ok(Exit::Done);
             }
             Ok(Err(error)) if error.is(Code::FailedPrecondition) => error.to_string(),
-            Ok(Err(error)) => return Err(error),
+            Ok(Err(error)) => return Err(error.into()),
             Err(_) => {
                 let resource = client.resource(key).await?;
                 let at = resource

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use windlass_client::stream::{Next, next};
 use windlass_proto::v1::{LogsRequest, LogsResponse, Run, Task};
 
-use super::{Next, next};
 use crate::{
     client::Client,
     error::Result,

@@ -1,9 +1,9 @@
 //! One run, until it has ended.
 
 use tokio::sync::mpsc::Sender;
+use windlass_client::stream::{Next, REOPEN_PAUSE, next};
 use windlass_proto::v1::{Run, WatchRunRequest};
 
-use super::{Next, REOPEN_PAUSE, next};
 use crate::{client::Client, error::Result, key::Key, status::Progressing};
 
 /// Sends the run with all its tasks, then with those that changed. After a break it sends all

@@ -8,11 +8,9 @@ use axum::{
 };
 use serde_json::{Value, json};
 use tonic::{Code, Status};
+use windlass_client::{is_outage, plain_words};
 
-use crate::{
-    client::{is_outage, plain_words},
-    error::Error,
-};
+use crate::error::Error;
 
 #[derive(Debug)]
 pub struct Fault {
@@ -48,6 +46,12 @@ impl From<Error> for Fault {
             Error::Unreachable { .. } => Self::new(Code::Unavailable, error.to_string()),
             _ => Self::new(Code::Internal, error.to_string()),
         }
+    }
+}
+
+impl From<windlass_client::Error> for Fault {
+    fn from(error: windlass_client::Error) -> Self {
+        Error::from(error).into()
     }
 }
 

@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
+use windlass_client::random_id;
 
-use crate::{client::random_hex, error::Result};
+use crate::error::Result;
 
 pub const LIFETIME: Duration = Duration::from_mins(15);
 
@@ -26,7 +27,7 @@ impl Link {
 impl Links {
     /// A new code.
     pub fn issue(&self, now: Instant) -> Result<String> {
-        let code = random_hex("make a link")?;
+        let code = random_id()?;
         let mut links = self.0.lock();
         links.retain(|link| now < link.expires);
         links.push(Link { code: code.clone(), expires: now + LIFETIME });

@@ -10,11 +10,12 @@ use tonic::{
     client::Grpc,
     codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder},
 };
+use windlass_client::{Effect, LARGEST_ANSWER, random_id};
 use windlass_proto::{DESCRIPTORS, connect::Authorized};
 
 use super::Fault;
 use crate::{
-    client::{Client, Effect, LARGEST_ANSWER, request_id},
+    client::Client,
     error::{Error, Result},
 };
 
@@ -83,7 +84,7 @@ impl Method {
         let is_write = request.get_field_by_name(REQUEST_ID).is_some();
         // The client repeats a call through an outage, and it must take effect once.
         if is_write && !request.has_field_by_name(REQUEST_ID) {
-            request.set_field_by_name(REQUEST_ID, Value::String(request_id()?));
+            request.set_field_by_name(REQUEST_ID, Value::String(random_id()?));
         }
         let attempt = |channel| {
             let request = Request::new(request.clone());

@@ -12,11 +12,9 @@ use std::{
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 use tokio_util::sync::CancellationToken;
+use windlass_client::random_id;
 
-use crate::{
-    client::{Client, random_hex},
-    error::Result,
-};
+use crate::{client::Client, error::Result};
 
 const LIFETIME: Duration = Duration::from_hours(12);
 const MOST: usize = 500;
@@ -48,8 +46,8 @@ impl Sessions {
     /// Starts one. If there are too many, the oldest ends.
     pub fn open(&self, client: Client, token_id: String, now: Instant) -> Result<Arc<Session>> {
         let session = Arc::new(Session {
-            id: random_hex("start a session")?,
-            key: random_hex("start a session")?,
+            id: random_id()?,
+            key: random_id()?,
             client,
             token_id,
             expires: now + LIFETIME,

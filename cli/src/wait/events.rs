@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, MissedTickBehavior};
 use tonic::Code;
+use windlass_client::Moment;
 use windlass_proto::v1::Resource;
 
 use super::{
@@ -11,7 +12,7 @@ use super::{
     progress::Progress,
     streams::{Event, Streams},
 };
-use crate::{error::Result, follow::resources::Moment, status::ResourceExt};
+use crate::{error::Result, status::ResourceExt};
 
 const FRAME: Duration = Duration::from_millis(100);
 /// How long the streams of tasks and logs may stay quiet once the verdict is in.

@@ -7,16 +7,13 @@ use tokio::{
     task::{AbortHandle, JoinSet},
 };
 use tonic::Code;
+use windlass_client::{Moment, ResourceWatch};
 use windlass_proto::v1::{LogsResponse, Run, WatchResourcesRequest};
 
 use crate::{
     client::Client,
     error::{Error, Result},
-    follow::{
-        logs::LogReader,
-        resources::{Moment, ResourceWatch},
-        runs,
-    },
+    follow::{logs::LogReader, runs},
     key::{ALL_NAMESPACES, Key},
     view::out,
 };
@@ -54,13 +51,14 @@ impl Streams {
         let Key { namespace, name } = scope.unwrap_or_else(|| Key::new("", ""));
         let request =
             WatchResourcesRequest { name, namespace, omit_spec: true, ..Default::default() };
-        let mut watch = ResourceWatch::new(client.patient(), request);
+        let mut watch = ResourceWatch::new(&client.patient(), request);
         let (sender, events) = mpsc::channel(16);
         let mut tasks = JoinSet::new();
         let moments = sender.clone();
         let watch = tasks.spawn(async move {
             loop {
-                let event = watch.next().await.map_or_else(Event::Failed, Event::Moment);
+                let event =
+                    watch.next().await.map_or_else(|it| Event::Failed(it.into()), Event::Moment);
                 if moments.send(event).await.is_err() {
                     return;
                 }

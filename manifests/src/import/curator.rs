@@ -2,7 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{Field, literal, object::Identity, term::member};
+use super::{
+    Field, literal,
+    object::Identity,
+    term::{Layers, Term, member},
+};
 
 const VERSIONS: [&str; 2] =
     ["cluster.open-cluster-management.io/v1beta1", "cluster.open-cluster-management.io/v1alpha1"];
@@ -12,30 +16,11 @@ const HUB_SECRET: &str = "windlass/hub-kubeconfig-secret";
 const CLUSTER_SECRET: &str = "windlass/cluster-kubeconfig-secret";
 const FORCE: &str = "cluster.open-cluster-management.io/upgrade-allow-not-recommended-versions";
 
-/// The curator waits for Hive without end, but a task needs a limit.
-const HIVE_TIMEOUT: &str = "24h";
+/// The curator waits for an install or a deletion without end, but a task needs a limit.
+const LONG_TIMEOUT: &str = "24h";
 const UPGRADE_MINUTES: i64 = 120;
 /// The Secret of hooks whose section names none. It is the name that the curator's samples use.
 const TOWER_SECRET: &str = "toweraccess";
-
-/// The same whatever the curator says, since a new source would count as a change of every plan.
-const FILES: [(&str, &str); 3] = [
-    (
-        "cluster-deployment.yaml",
-        "apiVersion: hive.openshift.io/v1\nkind: ClusterDeployment\nmetadata:\n  \
-         name: \"{{ resource.name }}\"\n",
-    ),
-    (
-        "release.yaml",
-        "apiVersion: hive.openshift.io/v1\nkind: ClusterDeployment\nmetadata:\n  \
-         name: \"{{ resource.name }}\"\n  annotations:\n    hive.openshift.io/reconcile-pause: null\n",
-    ),
-    (
-        "cluster-version.yaml",
-        "apiVersion: config.openshift.io/v1\nkind: ClusterVersion\nmetadata:\n  name: version\n\
-         spec: {{ vars.spec | toyaml }}\n",
-    ),
-];
 
 pub fn convert(root: &Field) -> Value {
     let identity = Identity::read(root, "ClusterCurator", &VERSIONS);
@@ -46,12 +31,20 @@ pub fn convert(root: &Field) -> Value {
     spec.get("providerCredentialPath").leave_out("hooks sign in with their `towerAuthSecret`");
 
     let curator = Curator { identity: &identity, inventory: spec.get("inventory").filled() };
-    let (install, destroy) = (spec.get("install"), spec.get("destroy"));
-    let mut plans = json!({
-        "deploy": {},
-        "install": curator.plan(&install, curator.install(&install)),
-        "destroy": curator.plan(&destroy, curator.destroy(&destroy)),
-    });
+    if curator.is_hosted() {
+        root.get("metadata")
+            .get("namespace")
+            .remark("it differs from the name, so this is a hosted cluster");
+    }
+    let mut plans = json!({"deploy": {}});
+    for action in ["install", "destroy"] {
+        let section = spec.get(action);
+        section
+            .get("jobMonitorTimeout")
+            .leave_out(format!("the {action} has {LONG_TIMEOUT} in all"));
+        plans[action] =
+            curator.plan(&section, action, curator.task(action, LONG_TIMEOUT, json!({})));
+    }
     let upgrade = match spec.get("upgrade") {
         absent if !absent.is_given() => spec.get("update"),
         given => given,
@@ -69,7 +62,6 @@ pub fn convert(root: &Field) -> Value {
         "plan": desired,
         "automatic": false,
         "plans": plans,
-        "source": {"files": FILES.into_iter().collect::<Value>()},
     }));
     let operation = root.get("operation");
     let retry = operation.get("retryPosthook");
@@ -103,25 +95,36 @@ fn has_ended(root: &Field, upgrade: &Field) -> bool {
     })
 }
 
-/// The expression for whether the live object has a condition with that status.
-fn condition(kind: &str, status: &str) -> String {
-    format!(
-        "status.conditions | selectattr('type', 'eq', '{kind}') \
-         | selectattr('status', 'eq', '{status}') | list | length > 0"
-    )
-}
-
 struct Curator<'a> {
     identity: &'a Identity,
     inventory: Option<String>,
 }
 
 impl Curator<'_> {
-    fn plan(&self, section: &Field, task: Value) -> Value {
+    /// Hive's clusters have a namespace of their own name. Only such a one has its own kubeconfig used.
+    fn is_hosted(&self) -> bool {
+        self.identity.namespace.as_ref().is_some_and(|it| *it != self.identity.name)
+            && self.kubeconfig(CLUSTER_SECRET).is_none()
+    }
+
+    fn plan(&self, section: &Field, action: &str, task: Value) -> Value {
         section.get("overrideJob").unsupported("write the Job's steps as tasks of the plan");
-        let [prehook, posthook] = ["prehook", "posthook"].map(|key| {
-            section.get(key).items().iter().map(|hook| self.hook(hook)).collect::<Vec<_>>()
-        });
+        let [prehook, posthook] =
+            [("prehook", "before"), ("posthook", "after")].map(|(key, when)| {
+                let name = format!("read-{when}-{action}");
+                let mut hooks: Vec<_> =
+                    section.get(key).items().iter().map(|hook| self.hook(hook, &name)).collect();
+                if !hooks.is_empty() {
+                    let mut read = self.task(
+                        "describe",
+                        "10m",
+                        json!({"withInfo": (action == "upgrade").then_some(true)}),
+                    );
+                    read["name"] = name.into();
+                    hooks.insert(0, read);
+                }
+                hooks
+            });
         let mut secret = section.get("towerAuthSecret").filled();
         if secret.is_none() && !(prehook.is_empty() && posthook.is_empty()) {
             section.get("towerAuthSecret").warn(format!(
@@ -137,7 +140,8 @@ impl Curator<'_> {
         })
     }
 
-    fn hook(&self, hook: &Field) -> Value {
+    /// What the task `reader` has found wins over the hook's own variables, as in the curator.
+    fn hook(&self, hook: &Field, reader: &str) -> Value {
         let kind = hook.get("type");
         let kind = kind.filled().and_then(|_| kind.choice(&["Job", "Workflow"]));
         let [job_tags, skip_tags] = ["job_tags", "skip_tags"].map(|key| {
@@ -148,16 +152,20 @@ impl Curator<'_> {
             }
             tags.filled()
         });
-        let vars = hook.get("extra_vars");
-        let vars: Value = vars.entries().into_iter().map(|(key, it)| (key, it.value())).collect();
-        literal(json!({
+        let mut vars = Layers::default();
+        for (key, field) in hook.get("extra_vars").entries() {
+            vars.set(key, Term::fixed(field.value()));
+        }
+        vars.spread(format!("{}.outputs", member("tasks", reader)));
+        let mut launch = literal(json!({
             "name": hook.get("name").required().text(),
             "type": kind,
-            "extra_vars": vars,
             "job_tags": job_tags,
             "skip_tags": skip_tags,
             "inventory": self.inventory,
-        }))
+        }));
+        launch["extra_vars"] = vars.into_term().template;
+        launch
     }
 
     fn kubeconfig(&self, annotation: &str) -> Option<String> {
@@ -165,73 +173,47 @@ impl Curator<'_> {
         Some(format!("{{{{ {}.kubeconfig }}}}", member("secrets", secret)))
     }
 
-    /// A task on the ClusterDeployment, which is named after the cluster as the curator is.
-    fn on_hub(&self, section: &Field, name: &str, kind: &str, mut spec: Value) -> Value {
-        let why =
-            format!("Hive gets {HIVE_TIMEOUT} for all its work, and no limit for starting it");
-        section.get("jobMonitorTimeout").leave_out(why);
-        let Identity { name: cluster, namespace, .. } = self.identity;
-        spec["namespace"] = namespace.as_ref().unwrap_or(cluster).as_str().into();
+    fn task(&self, action: &str, timeout: &str, settings: Value) -> Value {
+        let mut spec = literal(settings);
+        spec["action"] = action.into();
+        spec["cluster"] = self.identity.name.as_str().into();
+        spec["namespace"] =
+            self.identity.namespace.clone().filter(|it| *it != self.identity.name).into();
         spec["kubeconfig"] = self.kubeconfig(HUB_SECRET).into();
-        json!({"name": name, "kind": kind, "timeout": HIVE_TIMEOUT, "spec": spec})
-    }
-
-    fn install(&self, section: &Field) -> Value {
-        let stopped =
-            [condition("ProvisionStopped", "True"), condition("RequirementsMet", "False")];
-        let spec = json!({
-            "resources": ["release.yaml"],
-            "patch": true,
-            "waitFor": "spec.installed or status.installedTimestamp or status.webConsoleURL",
-            "failWhen": stopped.join(" or "),
-        });
-        self.on_hub(section, "install-cluster", "Apply", spec)
-    }
-
-    fn destroy(&self, section: &Field) -> Value {
-        let spec = json!({"resources": ["cluster-deployment.yaml"]});
-        self.on_hub(section, "destroy-cluster", "Delete", spec)
+        json!({"name": format!("{action}-cluster"), "kind": "OpenShift", "timeout": timeout, "spec": spec})
     }
 
     /// `None` if the section names nothing to change.
     fn upgrade(&self, root: &Field, section: &Field, is_desired: bool) -> Option<Value> {
-        (section.get("intermediateUpdate"))
-            .unsupported("acknowledge the removed APIs, and upgrade one minor version at a time");
-        for key in ["upgradeType", "nodePoolNames"] {
-            section.get(key).unsupported("hosted clusters are not upgraded");
-        }
-        let [version, channel, upstream] =
-            ["desiredUpdate", "channel", "upstream"].map(|key| section.get(key).filled());
-        let minutes = section.get("monitorTimeout").integer().filter(|minutes| *minutes > 0);
-        let mut wanted = json!({"channel": channel, "upstream": upstream});
-        super::print::prune(&mut wanted);
-        let mut spec = json!({
-            "resources": ["cluster-version.yaml"],
-            "patch": true,
-            "kubeconfig": self.kubeconfig(CLUSTER_SECRET),
-            "waitFor": "true",
+        let [version, intermediate, channel, upstream] =
+            ["desiredUpdate", "intermediateUpdate", "channel", "upstream"]
+                .map(|key| section.get(key).filled());
+        let part = section.get("upgradeType");
+        let part = part.filled().and_then(|_| part.choice(&["ControlPlane", "NodePools"]));
+        let annotations = root.get("metadata").get("annotations").entries();
+        let is_forced = annotations
+            .iter()
+            .any(|(key, it)| key == FORCE && it.text().as_deref() == Some("true"));
+        let settings = json!({
+            "version": version,
+            "intermediateVersion": intermediate,
+            "channel": channel,
+            "upstream": upstream,
+            "force": is_forced.then_some(true),
+            "part": part,
+            "nodePools": section.get("nodePoolNames").texts(),
         });
-        if let Some(version) = &version {
-            // An earlier update's image would win over the version, and its `force` would stay on.
-            wanted["desiredUpdate"] = json!({"version": version, "image": null, "force": null});
-            spec["waitFor"] = "status.history[0].version == vars.spec.desiredUpdate.version \
-                               and status.history[0].state == 'Completed'"
-                .into();
-            spec["failWhen"] = condition("Failing", "True").into();
-        }
-        spec["vars"] = literal(json!({"spec": wanted}));
-        let timeout = format!("{}m", minutes.unwrap_or(UPGRADE_MINUTES));
-        let task =
-            json!({"name": "upgrade-cluster", "kind": "Apply", "timeout": timeout, "spec": spec});
-        let plan = self.plan(section, task.clone());
-
-        for (_, force) in
-            root.get("metadata").get("annotations").entries().iter().filter(|(key, _)| key == FORCE)
-        {
-            if force.is_true() {
-                force.unsupported("only a version that the cluster offers is installed");
-            }
-        }
+        // The curator gives its limit to each stage.
+        let stages =
+            if intermediate.is_some() || self.is_hosted() && part.is_none() { 2 } else { 1 };
+        let minutes = section.get("monitorTimeout").integer().filter(|minutes| *minutes > 0);
+        let mut task = self.task(
+            "upgrade",
+            &format!("{}m", minutes.unwrap_or(UPGRADE_MINUTES).saturating_mul(stages)),
+            settings,
+        );
+        task["spec"]["clusterKubeconfig"] = self.kubeconfig(CLUSTER_SECRET).into();
+        let plan = self.plan(section, "upgrade", task.clone());
         if version.is_none() && channel.is_none() && upstream.is_none() {
             if is_desired {
                 let message = "missing; an upgrade needs it, or a `channel` or an `upstream`";
@@ -241,12 +223,6 @@ impl Curator<'_> {
                 section.get(key).leave_out("there is no upgrade until `desiredUpdate` is set");
             }
             return None;
-        }
-        if is_desired && self.kubeconfig(CLUSTER_SECRET).is_none() {
-            section.remark(format!(
-                "this upgrades the cluster that the runner's own kubeconfig leads to; for \
-                 another, name a Secret in the annotation `{CLUSTER_SECRET}`"
-            ));
         }
         // The curator runs no hooks for a change of channel or upstream alone.
         if version.is_none() {

@@ -19,6 +19,8 @@ use super::{Notes, notes::did_you_mean};
 pub enum Unread {
     Warn,
     Refuse,
+    /// As `Refuse`, but for a key that only holds anchors, which count where they are used.
+    RefuseUnlessAnchors,
 }
 
 /// A place in a document, which may hold nothing. A value of the wrong type is refused, and then
@@ -64,6 +66,16 @@ impl Field {
             asked: RefCell::default(),
             reading: Cell::new(Reading::None),
         }))
+    }
+
+    /// The same place, as if it held `node`.
+    pub fn holding(&self, node: Node) -> Self {
+        self.below(self.0.path.clone(), self.0.spot, Some(node))
+    }
+
+    /// Whether the two are one place of one document.
+    pub fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
     }
 
     pub fn is_given(&self) -> bool {
@@ -229,7 +241,8 @@ impl Field {
                 Unread::Warn => {
                     child.warn(format!("unknown key, left out{}", advice.unwrap_or_default()));
                 }
-                Unread::Refuse => child.refuse(format!(
+                Unread::RefuseUnlessAnchors if child.node().is_some_and(holds_only_anchors) => {}
+                Unread::Refuse | Unread::RefuseUnlessAnchors => child.refuse(format!(
                     "unknown key{}",
                     advice.as_deref().unwrap_or(", which may matter: remove it if it does not")
                 )),
@@ -320,4 +333,13 @@ impl Field {
         let position = Some(Position { file: self.file().to_owned(), line, column });
         Problem { position, field: self.0.path.clone(), message }
     }
+}
+
+fn holds_only_anchors(node: &Node) -> bool {
+    let children: Vec<_> = match &node.content {
+        Content::Map(entries) => entries.iter().map(|it| &it.value).collect(),
+        Content::List(items) => items.iter().collect(),
+        Content::Scalar { .. } => Vec::new(),
+    };
+    node.is_anchor || !children.is_empty() && children.into_iter().all(holds_only_anchors)
 }

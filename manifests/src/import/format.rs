@@ -18,9 +18,14 @@ pub enum Format {
     Bundle,
     /// What a KUDO package has in its `operator.yaml`, in a file of another name.
     Operator,
+    /// KUDO's objects: a package as a cluster holds it, and one installation of that.
+    OperatorVersion,
+    Instance,
+    /// A Secret in which Terraform's `kubernetes` backend keeps a state.
+    State,
 }
 
-const COMPANIONS: [&str; 10] = [
+const COMPANIONS: [&str; 11] = [
     "GitRepository",
     "OCIRepository",
     "Bucket",
@@ -31,6 +36,7 @@ const COMPANIONS: [&str; 10] = [
     "RoleBinding",
     "ClusterRole",
     "ClusterRoleBinding",
+    "Kustomization",
 ];
 
 impl Format {
@@ -49,6 +55,14 @@ impl Format {
             Self::Bundle
         } else if has("plans") && !has("kind") && (version.is_none() || is_in("kudo.dev/")) {
             Self::Operator
+        } else if is_in("kudo.dev/") && is("OperatorVersion") {
+            Self::OperatorVersion
+        } else if is_in("kudo.dev/") && is("Instance") {
+            Self::Instance
+        } else if is("Secret")
+            && root.field("data").is_some_and(|it| it.value.field("tfstate").is_some())
+        {
+            Self::State
         } else if is_in("tf.")
             || (is_bare || is("Terraform") && version.is_none()) && specifies("terraformModule")
         {
@@ -63,7 +77,10 @@ impl Format {
             || is_in("cluster.open-cluster-management.io/") && is_meant("ClusterCurator")
         {
             Self::Curator
-        } else if COMPANIONS.into_iter().any(is) {
+        } else if COMPANIONS.into_iter().any(is)
+            || is_in("kudo.dev/") && is("Operator")
+            || is_in("external-secrets.io/")
+        {
             Self::Companion
         } else {
             Self::Native
@@ -71,6 +88,18 @@ impl Format {
     }
 
     pub fn has_companions(self) -> bool {
-        matches!(self, Self::TofuController | Self::TerraformOperator | Self::Curator)
+        matches!(
+            self,
+            Self::TofuController
+                | Self::TerraformOperator
+                | Self::Curator
+                | Self::Instance
+                | Self::OperatorVersion
+        )
+    }
+
+    /// Whether it means something only beside an object that [has companions](Self::has_companions).
+    pub fn is_companion(self) -> bool {
+        matches!(self, Self::Companion | Self::State)
     }
 }

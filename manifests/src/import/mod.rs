@@ -6,8 +6,10 @@
 mod curator;
 mod databricks;
 mod field;
+mod flux;
 mod format;
 mod kudo;
+mod neighbours;
 mod notes;
 mod object;
 mod placeholders;
@@ -19,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use windlass_spec::{
-    Input, Origin, Problem,
+    Input, Labels, Origin, Problem,
     tree::{self, Content, Dialect, Node},
 };
 
@@ -30,7 +32,10 @@ pub use self::{
     print::reprint,
     term::literal,
 };
-use self::{format::Format, object::Neighbours};
+use self::{
+    format::Format,
+    neighbours::{Neighbours, Root},
+};
 use crate::{
     Files,
     error::{Error, Result},
@@ -41,7 +46,7 @@ pub struct Original<'a> {
     pub input: Input<'a>,
     /// What paths in it are relative to.
     pub folder: &'a Path,
-    /// The input is `folder` itself, a KUDO package.
+    /// The input is `folder` itself: a KUDO package, or its archive.
     pub is_package: bool,
 }
 
@@ -95,53 +100,58 @@ impl Converted {
 /// Converts what is foreign among the inputs of one apply. They may refer to each other.
 pub fn convert(originals: &[Original], options: &Files) -> Result<Conversion> {
     let notes = Notes::default();
-    let files: Vec<_> = originals.iter().map(|it| Documents::read(it.input, &notes)).collect();
-    let all = || files.iter().flat_map(|file| &file.roots);
-    if options.target.is_some() && !all().any(|(format, _)| *format == Format::Bundle) {
-        // A bundle whose YAML is broken cannot be told from another file.
-        if files.iter().all(|file| file.faults.is_empty()) {
-            return Err(Error::input(
-                "--target is for a Databricks bundle, and the input has none",
-            ));
-        }
+    let mut files: Vec<_> = originals.iter().map(|it| Documents::read(it.input, &notes)).collect();
+    if files.iter().any(|file| file.has(|it| it == Format::TofuController)) {
+        files.iter_mut().for_each(|file| file.substitute(&options.params));
     }
-    let has_companions = all().any(|(format, _)| format.has_companions());
-    let is_foreign = |format: Format| match format {
-        Format::Native => false,
-        Format::Companion => has_companions,
-        _ => true,
+    // A bundle whose YAML is broken cannot be told from another file.
+    if options.target.is_some()
+        && !files.iter().any(|file| file.has(|it| it == Format::Bundle) || !file.faults.is_empty())
+    {
+        return Err(Error::input("--target is for a Databricks bundle, and the input has none"));
+    }
+    let has_companions = files.iter().any(|file| file.has(Format::has_companions));
+    let is_foreign =
+        |format: Format| format != Format::Native && (has_companions || !format.is_companion());
+    let roots = || {
+        (originals.iter().zip(&files))
+            .flat_map(|(original, file)| file.roots.iter().map(move |root| (original, root)))
     };
-    let neighbours = Neighbours::new(all().filter(|(format, _)| is_foreign(*format)));
-    let included: Vec<PathBuf> = (originals.iter().zip(&files))
-        .flat_map(|(original, file)| file.roots.iter().map(move |root| (original, root)))
-        .filter(|(_, (format, _))| *format == Format::Bundle)
-        .flat_map(|(original, (_, root))| {
-            databricks::included(root, original.folder, &options.place)
+    let neighbours =
+        Neighbours::new(roots().map(|(_, root)| root).filter(|it| is_foreign(it.format)));
+    let included: Vec<PathBuf> = (roots().filter(|(_, root)| root.format == Format::Bundle))
+        .flat_map(|(original, root)| {
+            databricks::included(&root.field, original.folder, &options.place)
         })
         .filter_map(|path| path.canonicalize().ok())
         .collect();
+    let mut packages = kudo::Catalog::new(&notes, &options.place);
+    originals.iter().filter(|it| it.is_package).for_each(|it| packages.add_package(it.folder));
+    roots().for_each(|(original, root)| packages.add_document(root, original.folder));
+    let mut bundles = databricks::Bundles::new(options);
 
     let mut results = Vec::new();
     for (original, file) in originals.iter().zip(&files) {
         let mut converted = Converted::default();
         let location = Path::new(original.input.name).canonicalize();
         if original.is_package {
-            for document in kudo::convert(original.folder, &notes) {
+            for document in packages.convert_package(original.folder) {
                 converted.push(document, Provenance::Imported(Origin::default()))?;
             }
         } else if location.is_ok_and(|it| included.contains(&it)) {
             // The bundle that includes it reads it.
-        } else if file.has_list || file.roots.iter().any(|(format, _)| is_foreign(*format)) {
+        } else if file.has_list || file.has(is_foreign) {
             file.faults.iter().for_each(|fault| notes.refuse(fault.clone()));
-            for (format, root) in &file.roots {
+            for Root { format, field: root, .. } in &file.roots {
                 let imported = match format {
-                    Format::TofuController => vec![terraform::from_controller(root, &neighbours)],
-                    Format::TerraformOperator => vec![terraform::from_operator(root, &neighbours)],
+                    Format::TofuController => terraform::from_controller(root, &neighbours),
+                    Format::TerraformOperator => terraform::from_operator(root, &neighbours),
                     Format::Curator => vec![curator::convert(root)],
-                    Format::Bundle => databricks::convert(root, original.folder, options),
-                    Format::Operator => kudo::from_operator(root, original.folder),
-                    Format::Companion if has_companions => continue,
-                    Format::Companion | Format::Native => {
+                    Format::Bundle => bundles.convert(root, original.folder),
+                    Format::Operator | Format::OperatorVersion => packages.convert_document(root),
+                    Format::Instance => kudo::from_instance(root, &packages, &neighbours),
+                    Format::Companion | Format::State if has_companions => continue,
+                    Format::Companion | Format::State | Format::Native => {
                         // A faulty one is copied as it is, for the manifest's parser to refuse.
                         let copy = root.node().and_then(tree::normalize);
                         let copy = copy.unwrap_or_else(|| root.value_in(Dialect::Windlass));
@@ -170,7 +180,7 @@ pub fn convert(originals: &[Original], options: &Files) -> Result<Conversion> {
 
 /// The documents of one file. If all are native, its faults are for the manifest's parser to name.
 struct Documents {
-    roots: Vec<(Format, Field)>,
+    roots: Vec<Root>,
     faults: Vec<Problem>,
     /// Some of `roots` are the items of a list, which the manifest's parser does not read.
     has_list: bool,
@@ -181,9 +191,27 @@ impl Documents {
         let (nodes, faults) = tree::read(input);
         let roots = (nodes.iter())
             .flat_map(|node| listed(node).unwrap_or(std::slice::from_ref(node)))
-            .map(|it| (Format::of(it), Field::root(input.name, it.clone(), notes)));
+            .map(|it| Root::new(Format::of(it), Field::root(input.name, it.clone(), notes)));
         let has_list = nodes.iter().any(|node| listed(node).is_some());
         Self { roots: roots.collect(), faults, has_list }
+    }
+
+    fn has(&self, is_wanted: impl Fn(Format) -> bool) -> bool {
+        self.roots.iter().any(|it| is_wanted(it.format))
+    }
+
+    fn substitute(&mut self, values: &Labels) {
+        for root in self
+            .roots
+            .iter_mut()
+            .filter(|it| matches!(it.format, Format::TofuController | Format::Companion))
+        {
+            if let Some((node, faults)) =
+                root.field.node().and_then(|it| flux::substitute(root.field.file(), it, values))
+            {
+                (root.field, root.faults) = (root.field.holding(node), faults);
+            }
+        }
     }
 }
 

@@ -1,14 +1,11 @@
-//! What all Kubernetes objects have, and how one finds another in the same input.
+//! What all Kubernetes objects have.
 
-use std::{cell::Cell, ffi::OsStr, path::Path};
+use std::{ffi::OsStr, path::Path};
 
 use serde_json::{Value, json};
-use windlass_spec::{
-    API_VERSION, DEFAULT_NAMESPACE, Labels,
-    tree::{LAST_APPLIED, same_word},
-};
+use windlass_spec::{API_VERSION, DEFAULT_NAMESPACE, Labels, tree::LAST_APPLIED};
 
-use super::{Field, Unread, format::Format};
+use super::Field;
 
 /// What an API server writes into `metadata`.
 const BOOKKEEPING: [&str; 7] = [
@@ -88,89 +85,4 @@ pub fn as_name(stem: &OsStr) -> Option<String> {
     let words = stem.split(|c: char| !c.is_ascii_alphanumeric() && !"_.".contains(c));
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     Some(words.join("-")).filter(|name| !name.is_empty())
-}
-
-/// The foreign objects of one input.
-pub struct Neighbours(Vec<Neighbour>);
-
-struct Neighbour {
-    format: Format,
-    root: Field,
-    is_used: Cell<bool>,
-}
-
-impl Neighbour {
-    fn is(&self, kind: &str, namespace: &str) -> bool {
-        let own = self.root.peek("kind").and_then(|kind| kind.text());
-        own.is_some_and(|own| same_word(own.trim(), kind)) && self.is_in(namespace)
-    }
-
-    fn is_in(&self, namespace: &str) -> bool {
-        self.metadata("namespace").unwrap_or(DEFAULT_NAMESPACE) == namespace
-    }
-
-    fn metadata(&self, key: &str) -> Option<&str> {
-        let value = &self.root.peek("metadata")?.field(key)?.value;
-        value.text().filter(|text| !value.is_null() && !text.is_empty())
-    }
-
-    fn name(&self) -> Option<String> {
-        self.metadata("name").map(String::from).or_else(|| name_of_file(self.root.file()))
-    }
-}
-
-impl Neighbours {
-    pub fn new<'a>(documents: impl Iterator<Item = &'a (Format, Field)>) -> Self {
-        let neighbour = |(format, root): &(Format, Field)| Neighbour {
-            format: *format,
-            root: root.clone(),
-            is_used: Cell::new(false),
-        };
-        Self(documents.map(neighbour).collect())
-    }
-
-    /// The object of `kind` that the field `name` names, which has to be in the input.
-    pub fn find(&self, kind: &'static str, namespace: &str, name: &Field) -> Option<Field> {
-        let wanted = name.required().text()?;
-        let mut matches = (self.0.iter())
-            .filter(|it| it.is(kind, namespace) && it.name().as_ref() == Some(&wanted));
-        let Some(found) = matches.next() else {
-            name.refuse(format!(
-                "the {kind} `{wanted}` of namespace `{namespace}` is not in the input, and no \
-                 cluster is asked for it: give its file with another -f"
-            ));
-            return None;
-        };
-        for again in matches {
-            again.root.refuse(format!("duplicate {kind} `{wanted}` in namespace `{namespace}`"));
-        }
-        found.is_used.set(true);
-        let identity = Identity::read(&found.root, kind, &[]);
-        for key in ["labels", "annotations"] {
-            let why = format!("the {kind} `{}` becomes part of what refers to it", identity.name);
-            found.root.get("metadata").get(key).leave_out(why);
-        }
-        Some(found.root.clone())
-    }
-
-    /// The name and root of each tofu-controller object in a namespace.
-    pub fn terraforms<'a>(
-        &'a self,
-        namespace: &'a str,
-    ) -> impl Iterator<Item = (String, &'a Field)> {
-        (self.0.iter())
-            .filter(move |it| it.format == Format::TofuController && it.is_in(namespace))
-            .filter_map(|it| Some((it.name()?, &it.root)))
-    }
-
-    /// Accounts for the companions, once all that may refer to them has been converted.
-    pub fn finish(&self) {
-        for companion in self.0.iter().filter(|it| it.format == Format::Companion) {
-            if companion.is_used.get() {
-                companion.root.finish(Unread::Refuse);
-            } else {
-                companion.root.warn("left out: nothing that is converted needs this object");
-            }
-        }
-    }
 }

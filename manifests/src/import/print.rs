@@ -45,7 +45,10 @@ const LAST: [&str; 10] = [
 ];
 
 /// What these hold is the user's own, nulls and all.
-const FREE_FORM: [&str; 12] = [
+const FREE_FORM: [&str; 15] = [
+    "object",
+    "objects",
+    "homeFiles",
     "params",
     "default",
     "enum",

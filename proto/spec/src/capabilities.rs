@@ -16,6 +16,9 @@ pub const GIT_CAPABILITY: &str = "git/2";
 /// The verbs of a preview, and merging a branch for one.
 pub const PREVIEW_CAPABILITY: &str = "preview";
 
+/// OCI sources, ranges of versions, and git sources without their submodules.
+pub const SOURCES_CAPABILITY: &str = "sources/3";
+
 /// That a runner has found the program `name`.
 pub fn program_capability(name: &str) -> String {
     format!("program={name}")

@@ -17,8 +17,11 @@ mod problem;
 mod suggest;
 mod template;
 mod unknown;
+mod versions;
 
-pub use capabilities::{GIT_CAPABILITY, PREVIEW_CAPABILITY, capabilities, program_capability};
+pub use capabilities::{
+    GIT_CAPABILITY, PREVIEW_CAPABILITY, SOURCES_CAPABILITY, capabilities, program_capability,
+};
 pub use diff::{FieldChange, field_changes};
 pub use document::{Input, Origin, Parsed, parse, parse_in, schema, tree};
 pub use duration::{Period, format_duration, parse_duration};
@@ -28,10 +31,12 @@ pub use manifest::*;
 pub use problem::{FieldError, Position, Problem};
 pub use suggest::nearest;
 pub use template::{
-    Allowance, Evaluator, Fields, FileError, ObjectCondition, Reference, RenderedManifests,
-    TemplateError, TemplateFile, evaluate, isolate_templates, kubernetes_yaml, stamp_configuration,
+    Allowance, Evaluator, Fields, FileError, GoDialect, ObjectCondition, Reference,
+    RenderedManifests, TemplateError, TemplateFile, evaluate, isolate_templates, kubernetes_yaml,
+    stamp_configuration,
 };
 pub use unknown::{UNKNOWN_OUTPUT, first_unknown_read, holds_unknown};
+pub use versions::{VersionRange, parse_version};
 
 /// A JSON object.
 pub type JsonMap = serde_json::Map<String, serde_json::Value>;

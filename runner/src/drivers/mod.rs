@@ -41,6 +41,7 @@ const DRIVERS: &[(Kind, &dyn Driver)] = &[
     (Kind::Pipe, &kubernetes::Pipe),
     (Kind::Helm, &kubernetes::Helm),
     (Kind::Manifests, &manifests::Manifests),
+    (Kind::OpenShift, &kubernetes::OpenShift),
 ];
 
 /// The kinds that this runner announces.

@@ -82,9 +82,19 @@ impl Prober<'_> {
         let mut finding = match &self.spec.target {
             ProbeTarget::Exec { command, env } => Box::pin(self.exec(command, env, stop)).await,
             ProbeTarget::Tcp { address } => self.connect(stop, || network::tcp(address)).await,
-            ProbeTarget::Http { url, headers, ca, expect_status, expect_body } => {
-                let expected =
-                    network::Expected { status: expect_status, body: expect_body.as_deref() };
+            ProbeTarget::Http {
+                url,
+                headers,
+                ca,
+                expect_status,
+                expect_body,
+                follow_redirects,
+            } => {
+                let expected = network::Expected {
+                    status: expect_status,
+                    body: expect_body.as_deref(),
+                    after_redirects: *follow_redirects,
+                };
                 self.connect(stop, || network::http(http, url, headers, ca.as_deref(), expected))
                     .await
             }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use memchr::memmem;
-use reqwest::Method;
+use reqwest::{Method, Response, Url, header::LOCATION};
 use tokio::net::TcpStream;
 use tonic::transport::{ClientTlsConfig, Endpoint};
 use tonic_health::pb::{
@@ -20,6 +20,7 @@ use crate::{
 
 /// How much of a body is searched for `expectBody`.
 const BODY_BYTES: usize = 1 << 20;
+const MOST_REDIRECTS: usize = 10;
 
 pub async fn tcp(address: &str) -> Finding {
     match TcpStream::connect(address).await {
@@ -33,6 +34,8 @@ pub struct Expected<'a> {
     /// Empty for 200 to 399.
     pub status: &'a [u16],
     pub body: Option<&'a str>,
+    /// Whether it is the one at the end of the redirects.
+    pub after_redirects: bool,
 }
 
 pub async fn http(
@@ -42,22 +45,37 @@ pub async fn http(
     ca: Option<&str>,
     expected: Expected<'_>,
 ) -> Finding {
-    let request = async {
-        let request = clients.request(Route::Direct, Method::GET, url, ca).await?;
-        Ok::<_, RequestError>(request.headers(http::header_map(headers)?))
-    };
-    let request = match request.await {
-        Ok(request) => request,
-        Err(error) => return Finding::hopeless(error.to_string()),
-    };
     let failed = |error: reqwest::Error| {
         Finding::fail(format!("GET {url}: {}", root_cause(&error.without_url())))
     };
-    let response = match request.send().await {
-        Ok(response) => response,
-        Err(error) => return failed(error),
+    let (mut target, mut headers, mut redirects) = (url.to_owned(), headers.clone(), 0);
+    let response = loop {
+        let request = clients.request(Route::Direct, Method::GET, &target, ca).await;
+        let request = match request.and_then(|it| Ok(it.headers(http::header_map(&headers)?))) {
+            Ok(request) => request,
+            Err(error) if redirects == 0 => return Finding::hopeless(error.to_string()),
+            Err(_) => return Finding::fail(format!("GET {url} redirects to no http or https URL")),
+        };
+        let response = match request.send().await {
+            Ok(response) => response,
+            Err(error) => return failed(error),
+        };
+        match redirect(&response).filter(|_| expected.after_redirects) {
+            None => break response,
+            Some(_) if redirects == MOST_REDIRECTS => {
+                return Finding::fail(format!("GET {url} redirects over {MOST_REDIRECTS} times"));
+            }
+            Some(next) => {
+                // They may hold credentials.
+                if next.origin() != response.url().origin() {
+                    headers.clear();
+                }
+                (target, redirects) = (next.into(), redirects + 1);
+            }
+        }
     };
-    let answered = format!("GET {url} answered {}", response.status());
+    let how = if redirects == 0 { "answered" } else { "redirected to a page that answered" };
+    let answered = format!("GET {url} {how} {}", response.status());
     let status = response.status().as_u16();
     if !(expected.status.contains(&status)
         || expected.status.is_empty() && (200..400).contains(&status))
@@ -72,6 +90,12 @@ pub async fn http(
         Ok(_) => Finding::fail(format!("{answered}, without `{text}` in its body")),
         Err(error) => failed(error),
     }
+}
+
+fn redirect(response: &Response) -> Option<Url> {
+    let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
+    let location = response.headers().get(LOCATION).filter(|_| is_redirect)?;
+    response.url().join(location.to_str().ok()?).ok()
 }
 
 async fn secure(endpoint: Endpoint, ca: Option<&str>) -> Result<Endpoint, RequestError> {

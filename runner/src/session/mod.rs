@@ -17,7 +17,9 @@ use windlass_proto::{
     connect::Bearer,
     v1::{Hello, Tools},
 };
-use windlass_spec::{GIT_CAPABILITY, PREVIEW_CAPABILITY, capabilities, program_capability};
+use windlass_spec::{
+    GIT_CAPABILITY, PREVIEW_CAPABILITY, SOURCES_CAPABILITY, capabilities, program_capability,
+};
 
 use self::{
     dialer::Dialer,
@@ -79,7 +81,7 @@ impl Session {
             kinds: kinds.iter().map(ToString::to_string).collect(),
             capabilities: capabilities
                 .chain(programs)
-                .chain([GIT_CAPABILITY, PREVIEW_CAPABILITY].map(String::from))
+                .chain([GIT_CAPABILITY, PREVIEW_CAPABILITY, SOURCES_CAPABILITY].map(String::from))
                 .collect(),
             version: env!("CARGO_PKG_VERSION").into(),
             ..Hello::default()

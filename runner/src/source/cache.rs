@@ -8,6 +8,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use windlass_proto::v1::ResolveSource;
 
 use super::{
     Remote, Resolved, SourceError,
@@ -24,11 +25,24 @@ const RESULTS: usize = 16_384;
 /// All that an archive follows from.
 #[derive(PartialEq, Eq, Hash)]
 pub struct ResultKey {
-    pub remote: Remote,
-    /// That of the ref, and that of any which is merged into it.
-    pub objects: Vec<String>,
-    pub path: PathBuf,
-    pub keeps_secrets: bool,
+    remote: Remote,
+    /// That of the ref, and that of any which is merged into it; or of a manifest and its layer.
+    objects: Vec<String>,
+    path: PathBuf,
+    keeps_secrets: bool,
+    omit_submodules: bool,
+}
+
+impl ResultKey {
+    pub fn new(
+        remote: Remote,
+        objects: Vec<String>,
+        path: PathBuf,
+        source: &ResolveSource,
+    ) -> Self {
+        let ResolveSource { keeps_secrets, omit_submodules, .. } = *source;
+        Self { remote, objects, path, keeps_secrets, omit_submodules }
+    }
 }
 
 type Slot = Arc<tokio::sync::Mutex<Option<Cached>>>;

@@ -1,4 +1,4 @@
-//! Why a git source could not be resolved.
+//! Why a source could not be resolved.
 
 use std::{io, path::PathBuf, time::Duration};
 
@@ -14,6 +14,10 @@ pub enum SourceError {
     Ref(String),
     #[error("the repository has no branch, tag or commit `{0}`")]
     NoSuchRef(String),
+    #[error("no tag is a version in the range `{0}`")]
+    NoSuchVersion(String),
+    #[error("cannot fetch the artifact: {0}")]
+    Registry(String),
     #[error("commit {commit} has no folder `{path}`")]
     NoSuchFolder { commit: String, path: String },
     #[error("the Secret's username, password or token holds a line break")]
@@ -24,7 +28,7 @@ pub enum SourceError {
     Git(String),
     #[error("the git host has sent nothing for {} seconds", .0.as_secs())]
     Silent(Duration),
-    #[error("git did not finish within 10 minutes")]
+    #[error("the fetch did not finish within 10 minutes")]
     TimedOut,
     #[error("cannot fetch the submodule `{}`: {cause}", path.display())]
     Submodule { path: PathBuf, cause: Box<Self> },

@@ -15,23 +15,30 @@ type Latest = tokio::sync::Mutex<Option<(Instant, Wanted)>>;
 
 /// By remote, credentials included, and ref.
 #[derive(Default)]
-pub struct Lookups(Mutex<HashMap<(Remote, String), Weak<Latest>>>);
+pub struct Lookups(Mutex<HashMap<(Remote, Lookup), Weak<Latest>>>);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Lookup {
+    Ref(String),
+    /// The highest tag in this range of versions.
+    Range(String),
+}
 
 /// One request's wish to know what a ref is.
-pub struct Question<'a> {
-    name: &'a str,
+pub struct Question {
+    lookup: Lookup,
     arrived: Instant,
     latest: Arc<Latest>,
 }
 
 impl Lookups {
-    pub fn question<'a>(&self, remote: &Remote, name: &'a str) -> Question<'a> {
-        let latest = shared(&self.0, (remote.clone(), name.to_owned()), Latest::default);
-        Question { name, arrived: Instant::now(), latest }
+    pub fn question(&self, remote: &Remote, lookup: Lookup) -> Question {
+        let latest = shared(&self.0, (remote.clone(), lookup.clone()), Latest::default);
+        Question { lookup, arrived: Instant::now(), latest }
     }
 }
 
-impl Question<'_> {
+impl Question {
     /// Takes another request's answer only if that was asked for after this question arose.
     pub async fn ask(self, git: &Git<'_>) -> Result<Wanted, SourceError> {
         let mut latest = git.request.until(self.latest.lock()).await?;
@@ -39,7 +46,10 @@ impl Question<'_> {
             return Ok(wanted.clone());
         }
         let asked = Instant::now();
-        let wanted = Wanted::look_up(git, self.name).await?;
+        let wanted = match &self.lookup {
+            Lookup::Ref(name) => Wanted::look_up(git, name).await?,
+            Lookup::Range(range) => Wanted::highest(git, range).await?,
+        };
         *latest = Some((asked, wanted.clone()));
         Ok(wanted)
     }

@@ -1,4 +1,4 @@
-//! Git sources: from a URL, a ref and a path to a commit and a stored archive.
+//! Git and OCI sources: from a URL, a ref and a path to a commit and a stored archive.
 
 mod cache;
 mod commit;
@@ -8,12 +8,17 @@ mod git;
 mod hosts;
 mod log;
 mod lookups;
+mod oci;
 mod progress;
 mod remote;
 mod repository;
 mod tree;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use reqwest::Url;
 use tokio::{
@@ -21,7 +26,9 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 use tokio_util::sync::CancellationToken;
+use windlass_manifests::workspace::{self, Contents};
 use windlass_proto::v1::{ResolveSource, SourceReport};
+use windlass_spec::VersionRange;
 
 use self::{
     cache::{Cache, ResultKey},
@@ -30,7 +37,8 @@ use self::{
     git::Git,
     hosts::Hosts,
     log::Log,
-    lookups::Lookups,
+    lookups::{Lookup, Lookups},
+    oci::Artifact,
     remote::Remote,
     repository::Wanted,
     tree::Tree,
@@ -62,7 +70,7 @@ impl Store for crate::link::Link {
     }
 }
 
-/// Resolves git sources.
+/// Resolves git and OCI sources.
 pub struct Sources {
     services: Arc<Services>,
     cache: Cache,
@@ -136,26 +144,27 @@ impl Request<'_> {
         source: &ResolveSource,
     ) -> Result<Resolved, SourceError> {
         let remote = Remote::new(source.url.clone(), source.credentials.clone())?;
-        let name = ref_name(&source.r#ref)?;
         let path = archive::inside(Path::new(&source.path))?;
-        let cache = &self.sources.cache;
+        if source.url.starts_with(oci::SCHEME) {
+            return self.resolve_artifact(store, source, remote, path).await;
+        }
+        let (name, lookup) = match source.semver.as_str() {
+            "" => ref_name(&source.r#ref).map(|name| (name, Lookup::Ref(name.into())))?,
+            range => (range, Lookup::Range(range.into())),
+        };
 
         // The remote is asked every time, so that revoked credentials get nothing from the cache.
-        let question = self.sources.lookups.question(&remote, name);
+        let question = self.sources.lookups.question(&remote, lookup);
         let git = Git::new(self, remote.clone()).await?;
         let wanted = question.ask(&git).await?;
         let mut branch = None;
         if !source.merge.is_empty() {
-            branch = Some(
-                self.sources.lookups.question(&remote, ref_name(&source.merge)?).ask(&git).await?,
-            );
+            let lookup = Lookup::Ref(ref_name(&source.merge)?.into());
+            branch = Some(self.sources.lookups.question(&remote, lookup).ask(&git).await?);
         }
         let objects = [&wanted].into_iter().chain(&branch).map(|it| it.object.clone()).collect();
-        let key =
-            ResultKey { remote, objects, path: path.clone(), keeps_secrets: source.keeps_secrets };
-        if let Some(known) = cache.result(&key)
-            && self.until(store.has(&known.digest)).await??
-        {
+        let key = ResultKey::new(remote, objects, path.clone(), source);
+        if let Some(known) = self.known(store, &key).await? {
             return Ok(known);
         }
 
@@ -165,15 +174,60 @@ impl Request<'_> {
             commit = commit.merge(&git, &branch, &source.merge).await?;
         }
         let log = commit.log.clone();
-        let Some(packed) = Tree::new(git, commit).pack(&path, source.keeps_secrets).await? else {
+        let Some(packed) = Tree::new(git, commit, source.omit_submodules)
+            .pack(&path, source.keeps_secrets)
+            .await?
+        else {
             return Err(SourceError::NoSuchFolder {
                 commit: log.commit.clone(),
                 path: source.path.clone(),
             });
         };
+        self.keep(store, key, log, packed).await
+    }
+
+    async fn resolve_artifact(
+        &self,
+        store: &impl Store,
+        source: &ResolveSource,
+        remote: Remote,
+        path: PathBuf,
+    ) -> Result<Resolved, SourceError> {
+        if !source.merge.is_empty() {
+            return Err(SourceError::Merge(
+                source.merge.clone(),
+                "the source is no repository".into(),
+            ));
+        }
+        let artifact = self.until(Artifact::find(source, &remote.credentials)).await??;
+        let key = ResultKey::new(remote, artifact.digests(), path.clone(), source);
+        if let Some(known) = self.known(store, &key).await? {
+            return Ok(known);
+        }
+        let folder = self.sources.services.scratch.folder()?;
+        let packed = self.until(artifact.pack(folder, path, source.keeps_secrets)).await??;
+        self.keep(store, key, artifact.log().into(), packed).await
+    }
+
+    async fn known(
+        &self,
+        store: &impl Store,
+        key: &ResultKey,
+    ) -> Result<Option<Resolved>, SourceError> {
+        let Some(known) = self.sources.cache.result(key) else { return Ok(None) };
+        Ok(self.until(store.has(&known.digest)).await??.then_some(known))
+    }
+
+    async fn keep(
+        &self,
+        store: &impl Store,
+        key: ResultKey,
+        log: Arc<Log>,
+        packed: Archive,
+    ) -> Result<Resolved, SourceError> {
         self.until(store.put(&packed)).await??;
         let resolved = Resolved { log, digest: packed.digest };
-        cache.remember(key, resolved.clone());
+        self.sources.cache.remember(key, resolved.clone());
         Ok(resolved)
     }
 
@@ -193,6 +247,30 @@ impl Request<'_> {
         let done = self.stop.run_until_cancelled(timeout_at(self.deadline, work)).await;
         done.and_then(Result::ok).ok_or(SourceError::TimedOut)
     }
+}
+
+/// Packs the `contents` of a source, whose files are in `folder`. Blocks.
+fn pack(
+    folder: &Path,
+    mut contents: Contents,
+    keeps_secrets: bool,
+) -> Result<Archive, ArchiveError> {
+    if keeps_secrets {
+        workspace::mark_if_secret(folder, &mut contents);
+    } else {
+        workspace::leave_out_secrets(folder, &mut contents, |_, file| {
+            workspace::is_beside_a_manifest(folder, file)
+        });
+    }
+    archive::pack(folder, folder, &contents)
+}
+
+fn highest<'a>(
+    range: &str,
+    tags: impl IntoIterator<Item = &'a str>,
+) -> Result<&'a str, SourceError> {
+    let found = range.parse::<VersionRange>().ok().and_then(|it| it.highest(tags));
+    found.ok_or_else(|| SourceError::NoSuchVersion(range.to_owned()))
 }
 
 fn ref_name(name: &str) -> Result<&str, SourceError> {

@@ -6,6 +6,15 @@ use reqwest::Url;
 
 use super::SourceError;
 
+/// Flux's names for the keys of a Secret.
+const FLUX_KEYS: [(&str, &str); 5] = [
+    ("identity", "sshKey"),
+    ("known_hosts", "knownHosts"),
+    ("bearerToken", "token"),
+    ("ca.crt", "ca"),
+    ("caFile", "ca"),
+];
+
 /// A repository, with the keys of the Secret that are meant for its host.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Remote {
@@ -77,7 +86,15 @@ impl Host {
 }
 
 impl Remote {
-    pub fn new(url: String, credentials: BTreeMap<String, String>) -> Result<Self, SourceError> {
+    pub fn new(
+        url: String,
+        mut credentials: BTreeMap<String, String>,
+    ) -> Result<Self, SourceError> {
+        for (theirs, own) in FLUX_KEYS {
+            if let Some(value) = credentials.remove(theirs) {
+                credentials.entry(own.into()).or_insert(value);
+            }
+        }
         if url.is_empty() || url.starts_with('-') || url.contains(char::is_control) {
             return Err(SourceError::Url(url));
         }

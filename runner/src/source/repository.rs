@@ -1,6 +1,6 @@
 //! Asking a remote for a ref, and the bare copy that its commits are fetched into.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use super::{
     SourceError,
@@ -44,6 +44,18 @@ impl Wanted {
             None if is_digits => Ok(Self { object: name.into(), listed_as: None, digits }),
             None => Err(SourceError::NoSuchRef(name.to_owned())),
         }
+    }
+
+    /// Asks the remote for its highest tag in a range of versions.
+    pub async fn highest(git: &Git<'_>, range: &str) -> Result<Self, SourceError> {
+        let words = &["ls-remote", "--tags", "--refs", "--", "origin"];
+        let listing = git.call(Command { words, ..Command::default() }).await?;
+        let listing = String::from_utf8_lossy(&listing);
+        let tags = listing.lines().filter_map(|line| line.split_once("\trefs/tags/"));
+        let objects: BTreeMap<_, _> = tags.map(|(object, tag)| (tag, object)).collect();
+        let tag = super::highest(range, objects.keys().copied())?;
+        let (object, listed_as) = (objects[tag], Some(format!("refs/tags/{tag}")));
+        Ok(Self { object: object.into(), listed_as, digits: object.len() })
     }
 }
 

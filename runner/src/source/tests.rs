@@ -165,7 +165,8 @@ async fn requests_that_come_together_share_an_answer_and_a_later_one_does_not() 
         Request { sources: &rig.sources, stop: &stop, deadline: Instant::now() + TIMEOUT };
     let remote = Remote::new(rig.request("", "").url, BTreeMap::new()).unwrap();
     let git = Git::new(&request, remote.clone()).await.unwrap();
-    let question = || rig.sources.lookups.question(&remote, "main");
+    let question =
+        || rig.sources.lookups.question(&remote, super::lookups::Lookup::Ref("main".into()));
     let [one, two, _keeps_the_answer] = [question(), question(), question()];
     assert_eq!(one.ask(&git).await.unwrap().object, first);
     let second = rig.commit("app/a", "2");

@@ -8,7 +8,7 @@ use std::{
 };
 
 use windlass_manifests::workspace::{
-    self, Contents, Entry,
+    Contents, Entry,
     links::{self, Checkout, LinkError, Node},
 };
 
@@ -18,10 +18,7 @@ use super::{
     git::Git,
     repository::Wanted,
 };
-use crate::{
-    archive::{self, Archive},
-    scratch::blocking,
-};
+use crate::{archive::Archive, scratch::blocking};
 
 pub struct Tree<'a> {
     top: Part<'a>,
@@ -29,6 +26,7 @@ pub struct Tree<'a> {
     submodules: BTreeMap<PathBuf, Part<'a>>,
     /// The submodules that a clone leaves empty.
     empty: BTreeSet<PathBuf>,
+    omits_submodules: bool,
 }
 
 /// One repository of the tree.
@@ -51,8 +49,13 @@ impl From<LinkError> for Obstacle {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(git: Git<'a>, commit: Arc<Commit>) -> Self {
-        Self { top: Part { git, commit }, submodules: BTreeMap::new(), empty: BTreeSet::new() }
+    pub fn new(git: Git<'a>, commit: Arc<Commit>, omits_submodules: bool) -> Self {
+        Self {
+            top: Part { git, commit },
+            submodules: BTreeMap::new(),
+            empty: BTreeSet::new(),
+            omits_submodules,
+        }
     }
 
     /// Packs the workspace of the folder `path`, if there is such a folder.
@@ -84,6 +87,9 @@ impl<'a> Tree<'a> {
     }
 
     async fn fetch(&self, path: &Path, id: String) -> Result<Option<Part<'a>>, SourceError> {
+        if self.omits_submodules {
+            return Ok(None);
+        }
         let (_, parent, within) = self.locate(path);
         let Some(url) = parent.commit.submodule_url(&parent.git, within).await? else {
             return Ok(None);
@@ -120,16 +126,7 @@ impl<'a> Tree<'a> {
             commit.check_out(git, paths.into_iter().collect(), &into).await?;
         }
         let _permit = request.until(request.sources.local_work.acquire()).await?;
-        let pack = move || {
-            if keeps_secrets {
-                workspace::mark_if_secret(folder.path(), &mut contents);
-            } else {
-                workspace::leave_out_secrets(folder.path(), &mut contents, |_, file| {
-                    workspace::is_beside_a_manifest(folder.path(), file)
-                });
-            }
-            archive::pack(folder.path(), folder.path(), &contents)
-        };
+        let pack = move || super::pack(folder.path(), contents, keeps_secrets);
         Ok(blocking(pack).await?)
     }
 

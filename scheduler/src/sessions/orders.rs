@@ -47,6 +47,10 @@ fn effect(effect: Effect) -> Result<Body, Status> {
         Effect::StopCheck(job) => Body::StopCheck(v1::StopCheck { check_id: job.to_string() }),
         Effect::ResolveSource { job, order } => Body::ResolveSource(v1::ResolveSource {
             resolution_id: job.to_string(),
+            semver: order.git.semver.unwrap_or_default(),
+            omit_submodules: order.git.submodules == Some(false),
+            insecure: order.git.registry.as_ref().is_some_and(|it| it.insecure),
+            layer: order.git.registry.and_then(|it| it.layer).unwrap_or_default(),
             url: order.git.url,
             r#ref: order.git.reference.unwrap_or_default(),
             path: order.git.path.unwrap_or_default(),

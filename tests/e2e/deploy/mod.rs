@@ -6,9 +6,9 @@ use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
 use windlass_tests::{Output, Process, Sandbox, binary, files_under, repository, tool};
 
-const PROGRAMS: [&str; 2] = ["scheduler", "runner"];
+const PROGRAMS: [&str; 3] = ["scheduler", "runner", "operator"];
 
-fn deployed(relative: &str) -> PathBuf {
+pub fn deployed(relative: &str) -> PathBuf {
     repository().join("deploy").join(relative)
 }
 
@@ -50,10 +50,10 @@ fn every_variable_is_one_that_its_program_reads() {
 fn systemd_has_nothing_to_say_about_the_units() {
     let Some(analyze) = tool("systemd-analyze", "systemd") else { return };
     let sandbox = Sandbox::new();
-    for program in PROGRAMS.map(|it| format!("windlass-{it}")) {
+    for program in ["windlass-scheduler", "windlass-runner"] {
         let unit = fs::read_to_string(deployed(&format!("systemd/{program}.service"))).unwrap();
         // It checks that the program exists.
-        let built = binary(&program);
+        let built = binary(program);
         let unit = unit.replace(&format!("/usr/local/bin/{program}"), built.to_str().unwrap());
         let file = sandbox.write(&format!("{program}.service"), unit);
         // An unknown setting is only a warning.

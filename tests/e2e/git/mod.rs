@@ -1,6 +1,7 @@
 //! Git sources, with the real git.
 
 mod hosts;
+mod registry;
 
 use std::{
     io::Write,
@@ -204,4 +205,31 @@ fn credentials_come_from_a_secret_and_are_kept_nowhere() {
         let content = std::fs::read(&file).unwrap_or_default();
         assert!(!String::from_utf8_lossy(&content).contains("-sesame"), "{}", file.display());
     }
+}
+
+#[test]
+fn a_range_of_versions_follows_its_highest_tag_and_submodules_may_be_left_out() {
+    let cluster = Cluster::start();
+    let Some(origin) = Origin::create(&cluster.sandbox) else { return };
+    let release = |tag: &str| {
+        let commit = origin.commit("app/version", tag);
+        origin.git(&format!("tag -a -m release {tag}"));
+        commit
+    };
+    let first = release("v1.9.0");
+    cluster
+        .sandbox
+        .write("origin/.gitmodules", "[submodule \"gone\"]\npath = app/gone\nurl = ../gone\n");
+    cluster.sandbox.write("origin/app/gone/.git", "");
+    origin.git(&format!("update-index --add --cacheinfo 160000,{first},app/gone"));
+    std::fs::remove_file(cluster.sandbox.path("origin/app/gone/.git")).unwrap();
+    ["1.10.0", "v1.11.0-rc.1", "v2.0.0", "latest"].into_iter().for_each(|tag| drop(release(tag)));
+    let following = |more: &str| manifest(&format!("url: '{}', {more}", origin.path()));
+
+    cluster.apply_and_wait(&following("semver: 1.x")).fails().says("gone");
+    cluster.apply_and_wait(&following("semver: 1.x, submodules: false")).succeeds();
+    release("v1.10.1");
+    cluster.run("sync app --wait").succeeds();
+    assert_eq!(cluster.trace.take(), ["setup", "1.10.0", "setup", "v1.10.1"]);
+    cluster.apply_and_wait(&following("semver: '>= 3'")).fails().says(">= 3");
 }

@@ -10,7 +10,8 @@ use crate::awx::server::Awx;
 const VERSION: &str = "clusterversion/version";
 const DEPLOYMENT: &str = "clusterdeployment/edge";
 
-fn definition(group: &str, kind: &str, scope: &str) -> String {
+pub fn definition(api_version: &str, kind: &str, scope: &str) -> String {
+    let (group, version) = api_version.split_once('/').unwrap();
     let plural = format!("{}s", kind.to_lowercase());
     let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let definition = json!({
@@ -24,7 +25,7 @@ fn definition(group: &str, kind: &str, scope: &str) -> String {
             "scope": scope,
             "names": {"kind": kind, "plural": plural},
             "versions": [{
-                "name": "v1", "served": true, "storage": true,
+                "name": version, "served": true, "storage": true,
                 "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema},
             }],
         },
@@ -51,7 +52,7 @@ fn launched(trace: &Trace) -> Vec<String> {
 fn history(version: &str, state: &str, failing: &str) -> Value {
     json!({
         "history": [{"version": version, "state": state}, {"version": "4.15.9", "state": "Completed"}],
-        "conditions": [{"type": "Failing", "status": failing}, {"type": "Available", "status": "True"}],
+        "conditions": [{"type": "Failing", "status": failing, "message": "an operator is degraded"}, {"type": "Available", "status": "True"}],
     })
 }
 
@@ -63,14 +64,13 @@ fn an_upgrade_goes_through_its_hooks_and_retry_posthook_repeats_only_the_one_tha
     let keys = json!({"kubeconfig": kube.kubeconfig()});
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "edge-admin"}, "stringData": keys});
     cluster.apply(&format!("{secret}\n{}", awx.secret()));
-    kube.apply(&definition("config.openshift.io", "ClusterVersion", "Cluster"));
+    kube.apply(&definition("config.openshift.io/v1", "ClusterVersion", "Cluster"));
     kube.apply(
         "{apiVersion: config.openshift.io/v1, kind: ClusterVersion, metadata: {name: version}, \
          spec: {clusterID: abc, desiredUpdate: {version: 4.15.9, image: old, force: true}}}",
     );
     kube.set_status(VERSION, &history("4.15.9", "Completed", "False"));
     let text = sample("cluster-curator.yaml");
-    cluster.feed("validate -f -", &text).succeeds().says("the runner's own kubeconfig");
     let annotation = "  annotations: {windlass/cluster-kubeconfig-secret: edge-admin}\nspec:";
     let text = edited(&text, "spec:", annotation);
 
@@ -109,10 +109,13 @@ fn an_upgrade_goes_through_its_hooks_and_retry_posthook_repeats_only_the_one_tha
     let mut applying = cluster.spawn_fed("apply -f - --wait", &next);
     kube.until(VERSION, |it| it["spec"]["desiredUpdate"]["version"] == "4.16.10");
     kube.set_status(VERSION, &history("4.16.10", "Partial", "True"));
-    applying.finish().fails();
-    assert_eq!(cluster.describe("edge").ready(), ("False", "TaskFailed"));
+    cluster
+        .until("edge", |it| it.task("upgrade-cluster")["message"].to_string().contains("degraded"));
     assert_eq!(launched(&cluster.trace), ["Drain"]);
-    cluster.apply_and_wait(&edited(&cleared, "4.16.1", "4.16.11")).fails();
+    kube.set_status(VERSION, &history("4.16.10", "Completed", "False"));
+    applying.finish().succeeds();
+    assert_eq!(launched(&cluster.trace), ["Verify", "Close ticket"]);
+    cluster.apply_and_wait(&edited(&cleared, "4.16.1", "4.16.11")).succeeds();
     assert_eq!(cluster.runs("edge").len(), 3);
 
     cluster.run("delete edge --yes --wait").succeeds();
@@ -129,7 +132,7 @@ fn nothing_is_curated_until_it_is_desired_and_then_hive_installs_and_destroys() 
         r#""name":"tower""#,
         r#""name":"tower","namespace":"edge""#,
     ));
-    kube.apply(&definition("hive.openshift.io", "ClusterDeployment", "Namespaced"));
+    kube.apply(&definition("hive.openshift.io/v1", "ClusterDeployment", "Namespaced"));
     kube.apply(
         "{apiVersion: hive.openshift.io/v1, kind: ClusterDeployment, spec: {baseDomain: example.com}, \
          metadata: {name: edge, finalizers: [hive.openshift.io/deprovision], \
@@ -149,6 +152,10 @@ fn nothing_is_curated_until_it_is_desired_and_then_hive_installs_and_destroys() 
     assert_eq!(cluster.describe(edge).ready(), ("False", "PrehookFailed"));
     assert_eq!(launched(&cluster.trace), ["Reserve addresses"]);
     assert!(is_paused(&kube.get(DEPLOYMENT).unwrap()));
+    assert_eq!(
+        awx.job(100)["extra_vars"]["cluster_deployment"],
+        json!({"baseDomain": "example.com"})
+    );
 
     cluster.apply(&desiring("install"));
     kube.until(DEPLOYMENT, |it| !is_paused(it));

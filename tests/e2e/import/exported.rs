@@ -26,7 +26,7 @@ items:
 kind: List
 metadata: {resourceVersion: ""}
 "##;
-const STATE: &str = "`windlass state push ";
+const STATE: &str = "`kubectl get secret tfstate-";
 
 #[test]
 fn a_list_stands_for_its_items_which_keep_their_lines() {
@@ -44,7 +44,7 @@ fn a_list_stands_for_its_items_which_keep_their_lines() {
 fn every_object_whose_state_would_be_left_behind_says_so() {
     let cli = Sandbox::new().cli();
     let import = |text: &str| cli.feed("import -f -", text).succeeds();
-    import(LIST).says("`windlass state push shop FILE --task terraform -n flux-system`");
+    import(LIST).says("`kubectl get secret tfstate-default-shop -n flux-system -o yaml`");
     import(&edited(LIST, "destroy: false", "backendConfig: {disable: true}")).never_says(STATE);
     let operator = sample("terraform-operator.yaml");
     import(&operator).says(STATE);
@@ -93,4 +93,14 @@ fn terraform_operators_empty_fields_earlier_names_and_precedence_are_read() {
          {for: [preinit], script: {inline: make}}]",
     )
     .says("name: preinit");
+}
+
+#[test]
+fn what_flux_would_substitute_needs_a_value_unless_the_object_is_exported() {
+    let cli = Sandbox::new().cli();
+    let exported = edited(LIST, "./infra/shop", "./infra/${STAGE}");
+    let written = edited(&exported, "uid: a, ", "");
+    cli.feed("import -f -", &exported).succeeds().says("path: infra/${STAGE}");
+    cli.feed("import -f -", &written).is_refused().says("<stdin>:9:11").says("--param STAGE=VALUE");
+    cli.feed("import -f - --param STAGE=live", &written).succeeds().says("path: infra/live");
 }

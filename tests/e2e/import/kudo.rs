@@ -36,7 +36,7 @@ parameters:
   - {name: OWNER, immutable: true}
   - {name: TARGET, required: false, trigger: export}
   - {name: QUOTA, type: integer, required: false}
-  - {name: ZONES, type: array, required: false}
+  - {name: ZONES, type: array}
   - {name: PORTS, type: array, default: "[80, 443]"}
   - {name: LIMITS, type: map, default: {cpu: 1, burst: no}}
   - {name: FLUSH, type: integer, default: "9223372036854775807"}
@@ -244,7 +244,7 @@ fn a_package_that_would_run_differently_is_refused_with_every_reason() {
     write_package(&sandbox, &faulty);
     sandbox.write("ledger/templates/note.yaml", "a: 1\nb: {{ randAlpha 8 }}\n");
     let refused = (sandbox.cli().run("import -f ledger").is_refused())
-        .says("operator.yaml:11:18: tasks[4].kind: the KudoOperator task `tidy` cannot be carried over")
+        .says("tasks[4].spec.package: the package `zk` is not in the input")
         .says("declares no parameter `METERS`")
         .says("expected a path below templates/")
         .says("cannot read templates/gone.yaml")

@@ -3,7 +3,10 @@
 mod curator;
 mod databricks;
 mod exported;
+mod hub;
+mod instances;
 mod kudo;
+mod moving;
 mod reading;
 mod terraform;
 

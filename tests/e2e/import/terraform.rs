@@ -1,26 +1,42 @@
 //! The objects of both Terraform controllers, applied with the real OpenTofu.
 
 use serde_json::json;
-use windlass_tests::{Cluster, HttpServer, Process, Response, RunnerSetup, Sandbox, tool};
+use windlass_tests::{
+    Cluster, HttpServer, Kubernetes, Process, Response, RunnerSetup, Sandbox, tool,
+};
 
 use super::{assert_prints_what_is_stored, edited, sample};
 
 const SUITE: &str = "Terraform imports";
 
-fn install_tofu(sandbox: &Sandbox) -> Option<()> {
+pub fn install_tofu(sandbox: &Sandbox) -> Option<()> {
     std::os::unix::fs::symlink(tool("tofu", SUITE)?, sandbox.path("bin/tofu")).unwrap();
     Some(())
 }
 
-fn start() -> Option<Cluster> {
+pub fn start() -> Option<Cluster> {
+    start_with(RunnerSetup::named("a"))
+}
+
+pub fn start_with(runner: RunnerSetup) -> Option<Cluster> {
     let mut cluster = Cluster::with(&[], []);
     install_tofu(&cluster.sandbox)?;
-    cluster.add_runner(RunnerSetup::named("a"));
+    cluster.add_runner(runner);
     Some(cluster)
 }
 
+/// An imported object that has no state asks once before it creates anything.
+#[track_caller]
+pub fn approve_first_plan(cluster: &Cluster, name: &str) {
+    let waiting = cluster.until(name, |it| it.task("terraform")["approvalDigest"].is_string());
+    assert!(
+        waiting.task("terraform")["approvalMessage"].to_string().contains("windlass state push")
+    );
+    cluster.run(&format!("approve {name} --wait")).succeeds();
+}
+
 /// Commits the folder `origin`, and gives its URL.
-fn commit(sandbox: &Sandbox) -> Option<String> {
+pub fn commit(sandbox: &Sandbox) -> Option<String> {
     sandbox.write("home/.gitconfig", "[user]\nname = test\nemail = test@example.com\n");
     for line in ["init --initial-branch main", "add .", "commit -m modules"] {
         let mut command = sandbox.command(tool("git", SUITE)?);
@@ -31,7 +47,7 @@ fn commit(sandbox: &Sandbox) -> Option<String> {
 }
 
 /// A module that gives each of its variables back as an output.
-fn echoing(variables: &[&str]) -> String {
+pub fn echoing(variables: &[&str]) -> String {
     let echo = |name: &&str| {
         format!("variable \"{name}\" {{}}\noutput \"{name}\" {{ value = var.{name} }}\n")
     };
@@ -40,7 +56,8 @@ fn echoing(variables: &[&str]) -> String {
 
 #[test]
 fn tofu_controllers_objects_apply_from_git_in_order_with_their_inputs_approval_and_checks() {
-    let Some(cluster) = start() else { return };
+    let Some(kube) = Kubernetes::start("flux-inputs") else { return };
+    let Some(cluster) = start_with(kube.runner("a")) else { return };
     let (sandbox, server) = (&cluster.sandbox, HttpServer::start(|_| Response::status(200)));
     sandbox.write("origin/network/main.tf", echoing(&["address", "note"]));
     sandbox.write("origin/shared/port.tfvars", format!("address = \"{}\"\n", server.address()));
@@ -60,8 +77,8 @@ output "length" {
     let text = edited(&sample("tofu-controller.yaml"), "https://git.example.com/infra.git", &url);
     sandbox.write("flux.yaml", text);
 
-    let applied = cluster.run("apply -f flux.yaml").succeeds();
-    applied.says("flux.yaml:32:3: spec.writeOutputsToSecret: left out");
+    cluster.run("apply -f flux.yaml").succeeds();
+    approve_first_plan(&cluster, "network");
     cluster.until("shop", |shop| shop.task("terraform")["approvalDigest"].is_string());
     assert_eq!(cluster.describe("network").ready(), ("True", "HealthCheckSucceed"));
     let from_file_and_vars =
@@ -112,7 +129,8 @@ fn terraform_operators_scripts_run_around_the_module_and_its_mark_retries() {
     let Some(cluster) = start() else { return };
     let text = sample("terraform-operator.yaml");
     let (preinit, postapply) = ("preinit of queue", "postapply {{ resource.name }}");
-    cluster.apply_and_wait(&text).succeeds().says("8:3: spec.terraformVersion: left out");
+    cluster.apply(&text).says("8:3: spec.terraformVersion: left out");
+    approve_first_plan(&cluster, "queue");
     assert_eq!(cluster.describe("queue").outputs()["queue"], "ops: {{ large }}");
     assert_eq!(cluster.trace.take(), [preinit, postapply]);
 
@@ -155,7 +173,8 @@ fn terraform_operators_backend_replaces_that_of_a_module_from_git() {
     cluster.apply(
         "{apiVersion: v1, kind: Secret, metadata: {name: cloud}, stringData: {TF_VAR_size: large}}",
     );
-    cluster.apply_and_wait(&object.to_string()).succeeds();
+    cluster.apply(&object.to_string());
+    approve_first_plan(&cluster, "a");
     let written = store.requests().into_iter().rfind(|request| request.method == "POST").unwrap();
     let state: serde_json::Value = serde_json::from_slice(written.body.as_ref()).unwrap();
     assert_eq!(state["outputs"]["size"]["value"], "large");

@@ -14,6 +14,7 @@ mod ansible;
 mod git;
 mod helm;
 mod kubectl;
+mod sprig;
 mod terraform;
 
 use windlass_tests::Sandbox;

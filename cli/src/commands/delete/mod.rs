@@ -98,7 +98,7 @@ impl Args {
             documents.iter().map(Target::document).partition(|it| it.kind == Kind::Resource);
         let (mut resources, mut exit) = (Vec::new(), Exit::Done);
         for target in declared {
-            match client.resource(&target.key).await {
+            match client.resource(&target.key).await.map_err(Error::from) {
                 Err(error) if error.is(Code::NotFound) => exit = error.report_for(&target.key),
                 found => resources.push(found?),
             }
@@ -120,7 +120,7 @@ impl Args {
             }
         }
         for target in shared {
-            match client.delete(target.request(false)).await {
+            match client.delete(target.request(false)).await.map_err(Error::from) {
                 Ok(_) => out::report([format!("{target}: deleted").into()]),
                 Err(error @ Error::Server(_)) => exit = exit.max(error.report_for(target)),
                 Err(error) => return Err(error),

@@ -3,13 +3,14 @@
 
 use std::collections::BTreeSet;
 
+use windlass_client::random_id;
 use windlass_proto::v1::{
     ApplyResult, DriftPolicy, ObserveRequest, Resource, RetryRequest, RunState, SyncRequest,
 };
 
 use super::{lack, resources};
 use crate::{
-    client::{Client, request_id},
+    client::Client,
     error::{Error, Result},
     key::Key,
     status::ResourceExt,
@@ -56,7 +57,7 @@ impl DriftFlags {
             if !self.retry {
                 return Ok(None);
             }
-            let id = request_id()?;
+            let id = random_id()?;
             let request =
                 RetryRequest { name, namespace, request_id: id.clone(), ..Default::default() };
             out::report([format!("{key}: {}", client.retry(request).await?.message).into()]);

@@ -176,7 +176,7 @@ async fn cancel(client: &Client, keys: Vec<Key>, reason: &str) -> Result<BTreeMa
             Ok(_) => drop(goals.insert(key, Goal::RunEnded(run.number))),
             // It ended by itself meanwhile.
             Err(error) if error.is(Code::FailedPrecondition) => {}
-            Err(error) => return Err(error),
+            Err(error) => return Err(error.into()),
         }
     }
     Ok(goals)

@@ -8,6 +8,7 @@ use std::{
 
 use ignore::{WalkBuilder, overrides::OverrideBuilder};
 
+use super::deployment::Deployment;
 use crate::{Files, Place, import::Field};
 
 pub struct Bundle {
@@ -15,6 +16,7 @@ pub struct Bundle {
     /// The root, and then what it includes.
     pub files: Vec<Field>,
     pub target: Option<Target>,
+    pub deployment: Deployment,
 }
 
 pub struct Target {
@@ -68,13 +70,15 @@ impl Bundle {
         let (own, others): (Vec<_>, _) =
             targets.iter().partition(|(name, _)| Some(name.as_str()) == chosen);
         others.iter().for_each(|(_, other)| other.ignore());
+        let kept = folder.join(".databricks/bundle").join(chosen.unwrap_or("default"));
+        let deployment = Deployment::read(&kept, &options.place, root.notes());
         let target = chosen.map(|name| Target {
             name: name.to_owned(),
             is_default: chosen == default,
             layers: own.into_iter().map(|(_, layer)| layer.clone()).collect(),
-            overrides: overrides(root, folder, name, &options.place),
+            overrides: overrides(root, &kept, &options.place),
         });
-        Some(Self { name: about.get("name").filled(), files, target })
+        Some(Self { name: about.get("name").filled(), files, target, deployment })
     }
 
     /// The files and then the target: a later one wins.
@@ -88,8 +92,8 @@ impl Bundle {
     }
 }
 
-fn overrides(root: &Field, folder: &Path, target: &str, place: &Place) -> Vec<Field> {
-    let path = folder.join(".databricks/bundle").join(target).join("variable-overrides.json");
+fn overrides(root: &Field, folder: &Path, place: &Place) -> Vec<Field> {
+    let path = folder.join("variable-overrides.json");
     let name = path.display().to_string();
     if !place.reaches(&path) {
         root.notes().refuse_file(&name, "is outside the source");

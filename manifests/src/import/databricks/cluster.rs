@@ -3,11 +3,15 @@
 use serde_json::{Value, json};
 use windlass_spec::tree::{self, same_word};
 
-use super::{bundle::Bundle, variables::Variables};
-use crate::import::{Field, notes::did_you_mean};
+use super::{
+    MODES,
+    bundle::Bundle,
+    variables::{SHORT_NAME, Variables},
+};
+use crate::import::{Field, literal, notes::did_you_mean};
 
 /// The fields of the API's `create`.
-const FIELDS: [&str; 31] = [
+const FIELDS: [&str; 35] = [
     "apply_policy_default_values",
     "autoscale",
     "autotermination_minutes",
@@ -17,8 +21,10 @@ const FIELDS: [&str; 31] = [
     "cluster_name",
     "custom_tags",
     "data_security_mode",
+    "dependency_mode",
     "docker_image",
     "driver_instance_pool_id",
+    "driver_node_type_flexibility",
     "driver_node_type_id",
     "enable_elastic_disk",
     "enable_local_disk_encryption",
@@ -37,7 +43,9 @@ const FIELDS: [&str; 31] = [
     "spark_env_vars",
     "spark_version",
     "ssh_public_keys",
+    "total_initial_remote_disk_size",
     "use_ml_runtime",
+    "worker_node_type_flexibility",
     "workload_type",
 ];
 
@@ -47,6 +55,10 @@ const IDLE_MINUTES: u32 = 60;
 /// The task's `cluster`.
 pub fn fields(layers: &[Field], bundle: &Bundle, variables: &Variables) -> Value {
     let mut cluster = json!({"autotermination_minutes": IDLE_MINUTES});
+    let developer = developer(bundle, variables);
+    if let Some(name) = developer {
+        cluster["custom_tags"]["dev"] = literal(name.into());
+    }
     for tags in
         bundle.layers().map(|layer| layer.get("presets").get("tags")).filter(Field::is_given)
     {
@@ -73,11 +85,34 @@ pub fn fields(layers: &[Field], bundle: &Bundle, variables: &Variables) -> Value
             }
         }
     }
-    let prefix = bundle.last(|layer| layer.get("presets").get("name_prefix"));
+    let prefix = bundle
+        .last(|layer| layer.get("presets").get("name_prefix"))
+        .map(|it| variables.template(&it));
+    let prefix = prefix
+        .filter(|it| it != "")
+        .or(developer.map(|name| literal(format!("[dev {name}] ").into())));
     if let (Some(prefix), Some(Value::String(name))) = (prefix, cluster.get_mut("cluster_name")) {
-        name.insert_str(0, variables.template(&prefix).as_str().unwrap_or_default());
+        name.insert_str(0, prefix.as_str().unwrap_or_default());
+    }
+    if let Some(Value::Object(clients)) = cluster.pointer_mut("/workload_type/clients") {
+        for client in ["notebooks", "jobs"] {
+            clients.entry(client).or_insert(true.into());
+        }
     }
     cluster
+}
+
+/// In a target for development: whose name its clusters carry.
+fn developer<'a>(bundle: &Bundle, variables: &'a Variables) -> Option<&'a str> {
+    let mode = bundle
+        .last(|layer| layer.get("mode"))
+        .filter(|it| it.choice(&MODES) == Some("development"))?;
+    if variables.developer().is_none() {
+        mode.warn(format!(
+            "a cluster gets its `[dev NAME]` and its tag `dev` only with --param {SHORT_NAME}=NAME"
+        ));
+    }
+    variables.developer()
 }
 
 /// Maps are merged by key and lists are joined, as a bundle's deployment does it.

@@ -2,27 +2,109 @@
 
 mod bundle;
 mod cluster;
+mod deployment;
+mod naming;
 mod variables;
 
 use std::{collections::BTreeMap, path::Path};
 
 use serde_json::{Value, json};
-use windlass_spec::{API_VERSION, tree::same_word};
+use windlass_spec::{
+    API_VERSION,
+    tree::{Node, same_word},
+};
 
 pub use self::bundle::included;
-use self::{bundle::Bundle, variables::Variables};
-use super::{Field, Unread};
+use self::{bundle::Bundle, naming::Names, variables::Variables};
+use super::{Field, Unread, literal};
 use crate::Files;
 
 /// The Secret that holds the credentials, which a bundle never does.
 const SECRET: &str = "secrets.databricks";
+const MODES: [&str; 2] = ["development", "production"];
 
-pub fn convert(root: &Field, folder: &Path, options: &Files) -> Vec<Value> {
-    let Some(bundle) = Bundle::read(root, folder, options) else {
+/// The bundles of one apply.
+pub struct Bundles<'a> {
+    options: &'a Files,
+    names: Names,
+}
+
+impl<'a> Bundles<'a> {
+    pub fn new(options: &'a Files) -> Self {
+        Self { options, names: Names::default() }
+    }
+
+    pub fn convert(&mut self, root: &Field, folder: &Path) -> Vec<Value> {
+        let Some(bundle) = Bundle::read(root, folder, self.options) else {
+            root.ignore();
+            return Vec::new();
+        };
+        let variables = Variables::new(&bundle, self.options);
+        let clusters = clusters(&bundle, &variables);
+        if clusters.is_empty() {
+            root.get("resources").get("clusters").refuse("missing; only clusters are imported");
+            bundle.layers().for_each(|layer| layer.get("workspace").ignore());
+            bundle.layers().for_each(|layer| layer.get("presets").ignore());
+        }
+        let keys: Vec<_> = clusters.keys().map(String::as_str).collect();
+        let mut resources = Vec::new();
+        for (key, layers) in &clusters {
+            let mut resource = self.resource(key, layers, &bundle, &variables);
+            match self.names.choose(key, &keys, &bundle, self.options) {
+                Ok((name, previous)) => {
+                    resource["metadata"] = json!({"name": name, "previousName": previous, "labels": naming::labels(&bundle)})
+                }
+                Err(cause) => {
+                    layers[0].refuse(format!("cannot ask what its resource is called: {cause}"))
+                }
+            }
+            resources.push(resource);
+        }
+        bundle.files.iter().for_each(|file| file.finish(Unread::RefuseUnlessAnchors));
         root.ignore();
-        return Vec::new();
+        resources
+    }
+
+    fn resource(
+        &self,
+        key: &str,
+        layers: &[Field],
+        bundle: &Bundle,
+        variables: &Variables,
+    ) -> Value {
+        let mut spec = sign_in(bundle, variables);
+        spec["cluster"] = cluster::fields(layers, bundle, variables);
+        match self
+            .options
+            .params
+            .get(&format!("resources.clusters.{key}.id"))
+            .or(bundle.deployment.ids.get(key))
+        {
+            Some(id) if id == "new" => {}
+            Some(id) => spec["clusterId"] = literal(id.as_str().into()),
+            // The bundle may have been deployed from another machine.
+            None => spec["uniqueName"] = true.into(),
+        }
+        let lifecycle = cluster::lifecycle(layers, variables);
+        json!({
+            "apiVersion": API_VERSION,
+            "kind": "Resource",
+            "spec": {
+                "params": variables.take_used(),
+                "lifecycle": lifecycle,
+                "tasks": [{"name": "cluster", "kind": "DatabricksCluster", "spec": spec}],
+            },
+        })
+    }
+}
+
+/// What each layer says of each cluster.
+fn clusters(bundle: &Bundle, variables: &Variables) -> BTreeMap<String, Vec<Field>> {
+    // A complex variable may stand for a whole map.
+    let written_out = |field: Field| match field.node().and_then(Node::text) {
+        Some(_) => field.holding(Node::from_json(&variables.value(&field))),
+        None => field,
     };
-    let variables = Variables::new(&bundle, options);
     let mut clusters = BTreeMap::<String, Vec<Field>>::new();
     for layer in bundle.layers() {
         account_for_the_rest(layer);
@@ -31,42 +113,12 @@ pub fn convert(root: &Field, folder: &Path, options: &Files) -> Vec<Value> {
                 resources.leave_out("only clusters are imported");
                 continue;
             }
-            for (key, cluster) in resources.entries() {
-                clusters.entry(key).or_default().push(cluster);
+            for (key, cluster) in written_out(resources).entries() {
+                clusters.entry(key).or_default().push(written_out(cluster));
             }
         }
     }
-    if clusters.is_empty() {
-        root.get("resources").get("clusters").refuse("missing; only clusters are imported");
-    }
-    let resources = clusters.iter().map(|(key, layers)| resource(key, layers, &bundle, &variables));
-    let resources = resources.collect();
-    bundle.files.iter().for_each(|file| file.finish(Unread::Refuse));
-    resources
-}
-
-fn resource(key: &str, layers: &[Field], bundle: &Bundle, variables: &Variables) -> Value {
-    let mut spec = sign_in(bundle, variables);
-    spec["cluster"] = cluster::fields(layers, bundle, variables);
-    let lifecycle = cluster::lifecycle(layers, variables);
-    // Two targets are two clusters, so one must never be applied over the other.
-    let name = match &bundle.target {
-        Some(target) if !target.is_default => format!("{key}-{}", target.name),
-        _ => key.to_owned(),
-    };
-    let target = bundle.target.as_ref().map(|target| &target.name);
-    let labels = [("databricks/bundle", bundle.name.as_ref()), ("databricks/target", target)];
-    let labels = labels.into_iter().filter_map(|(key, value)| Some((key, value?.as_str())));
-    json!({
-        "apiVersion": API_VERSION,
-        "kind": "Resource",
-        "metadata": {"name": name, "labels": labels.collect::<Value>()},
-        "spec": {
-            "params": variables.take_used(),
-            "lifecycle": lifecycle,
-            "tasks": [{"name": "cluster", "kind": "DatabricksCluster", "spec": spec}],
-        },
-    })
+    clusters
 }
 
 /// The task's `host` and credentials.
@@ -103,10 +155,7 @@ fn account_for_the_rest(layer: &Field) {
     }
     // It is where anchors are kept, which count where they are used.
     layer.get("definitions").ignore();
-    let mode = layer.get("mode");
-    if mode.choice(&["development", "production"]) == Some("development") {
-        mode.leave_out("a cluster gets no `[dev USER]` in its name, and no `dev` tag");
-    }
+    layer.get("mode").choice(&MODES);
     let (presets, workspace) = (layer.get("presets"), layer.get("workspace"));
     for key in [
         "trigger_pause_status",

@@ -18,6 +18,7 @@ use crate::import::{
 };
 use crate::{Files, Place};
 
+pub const SHORT_NAME: &str = "workspace.current_user.short_name";
 const REFERENCE: [Delimiters; 1] = [("${", "}")];
 
 pub struct Variables<'a> {
@@ -81,6 +82,11 @@ impl<'a> Variables<'a> {
             known: RefCell::default(),
             used: RefCell::default(),
         }
+    }
+
+    /// The short name of the user who deploys the bundle.
+    pub fn developer(&self) -> Option<&str> {
+        self.given.get(SHORT_NAME).or(self.bundle.deployment.developer.as_ref()).map(String::as_str)
     }
 
     /// The variables that templates have named since the last call.
@@ -149,6 +155,7 @@ impl<'a> Variables<'a> {
                     .pointer(&deeper.iter().flat_map(|key| ["/", key]).collect::<String>())
                     .cloned()
             }
+            (SHORT_NAME, _) => self.developer().map(Value::from),
             _ => self.given.get(path).map(|text| text.as_str().into()),
         };
         if found.is_none() {

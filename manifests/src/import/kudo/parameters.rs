@@ -13,8 +13,8 @@ const TYPES: [&str; 6] = ["string", "integer", "number", "boolean", "array", "ma
 const DISPLAY: [&str; 4] = ["displayName", "group", "advanced", "hint"];
 
 #[derive(Default)]
-pub(super) struct Parameters {
-    pub declared: Vec<Value>,
+pub struct Parameters {
+    declared: Vec<Value>,
     /// What templates see of an optional parameter whose declaration would refuse that as a default.
     pub unset: JsonMap,
     /// One for each of `declared`.
@@ -24,18 +24,22 @@ pub(super) struct Parameters {
 impl Parameters {
     pub(super) fn read(root: &Field) -> Self {
         let is_list = |key| matches!(root.peek(key), Some(Node { content: Content::List(_), .. }));
-        let named = if is_list("parameters") || root.peek("apiVersion").is_some() {
+        if is_list("parameters") || root.peek("apiVersion").is_some() {
             root.get("groups").leave_out("it only arranges a form");
-            let items = root.get("parameters").items().into_iter();
-            items
-                .map(|item| (item.get("name").required().text().unwrap_or_default(), item))
-                .collect()
-        } else {
-            // Early packages have a map from names to declarations.
-            let mut entries = root.entries();
-            entries.retain(|(name, entry)| name != "parameters" || entry.is_given());
-            entries
-        };
+            return Self::of_list(&root.get("parameters"));
+        }
+        // Early packages have a map from names to declarations.
+        let mut entries = root.entries();
+        entries.retain(|(name, entry)| name != "parameters" || entry.is_given());
+        Self::of_entries(entries)
+    }
+
+    pub(super) fn of_list(list: &Field) -> Self {
+        let named = |item: Field| (item.get("name").required().text().unwrap_or_default(), item);
+        Self::of_entries(list.items().into_iter().map(named).collect())
+    }
+
+    fn of_entries(named: Vec<(String, Field)>) -> Self {
         let mut parameters = Self::default();
         let mut display = BTreeMap::<_, Vec<_>>::new();
         for (name, entry) in named {
@@ -69,9 +73,25 @@ impl Parameters {
         self.declared.iter().any(|parameter| parameter["name"] == name)
     }
 
+    /// What an Instance gives a parameter, which is text whatever its type.
+    pub(super) fn value(&self, name: &str, given: &Field) -> Option<Value> {
+        let Some(declared) = self.declared.iter().find(|it| it["name"] == name) else {
+            given.warn("left out: the package has no such parameter");
+            return None;
+        };
+        match declared["type"].as_str()? {
+            "string" if declared["enum"] == json!([]) => {
+                Some(given.text().unwrap_or_default().into())
+            }
+            "string" => given.filled().map(Value::from),
+            kind => value(given, if kind == "object" { "map" } else { kind }).filter(|it| it != ""),
+        }
+    }
+
     /// KUDO installs a package whose trigger names no plan, and rejects a change of that parameter.
-    pub(super) fn check_triggers(&mut self, plans: &JsonMap) {
-        for (declared, trigger) in self.declared.iter_mut().zip(&self.triggers) {
+    pub(super) fn declarations(&self, plans: &JsonMap) -> Vec<Value> {
+        let mut all = self.declared.clone();
+        for (declared, trigger) in all.iter_mut().zip(&self.triggers) {
             if let Some(plan) = trigger.filled().filter(|plan| !plans.contains_key(plan)) {
                 trigger.warn(format!(
                     "the package has no plan `{plan}`, so the parameter is immutable"
@@ -79,11 +99,14 @@ impl Parameters {
                 (declared["trigger"], declared["immutable"]) = (Value::Null, true.into());
             }
         }
+        all
     }
 
     fn add(&mut self, name: String, entry: &Field) {
         let (written, options) = (entry.get("default"), entry.get("enum").items());
-        let kind = match entry.get("type").choice(&TYPES) {
+        // An OperatorVersion has the second name.
+        let kind = match entry.get("type").choice(&TYPES).or(entry.get("value-type").choice(&TYPES))
+        {
             Some("integer") if options.iter().chain([&written]).any(is_vast) => {
                 entry.get("type").warn("left out, since a value is beyond 2^53: any text is taken");
                 "string"
@@ -91,7 +114,9 @@ impl Parameters {
             kind => kind.unwrap_or("string"),
         };
         let options: Vec<_> = options.iter().filter_map(|option| value(option, kind)).collect();
-        let is_required = entry.get("required").boolean().unwrap_or(true) && !written.is_given();
+        // KUDO gives an array or a map that has no default the default null.
+        let has_default = written.is_given() || matches!(kind, "array" | "map");
+        let is_required = entry.get("required").boolean().unwrap_or(true) && !has_default;
         // To KUDO the empty text is no value, and so passes every type and enum.
         let mut default = value(&written, kind).filter(|value| value != "");
         match (&default, kind) {
@@ -138,6 +163,9 @@ fn value(field: &Field, kind: &str) -> Option<Value> {
         (_, Some("")) => Some("".into()),
         ("array" | "map", text) => {
             let value = text.map_or_else(|| Some(as_kudo(node)), |yaml| kubernetes_yaml(yaml).ok());
+            if value == Some(Value::Null) {
+                return None;
+            }
             value.filter(if kind == "map" { Value::is_object } else { Value::is_array })
         }
         (_, None) => None,

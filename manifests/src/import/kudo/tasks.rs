@@ -3,19 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use windlass_spec::JsonMap;
+use windlass_spec::{API_VERSION, JsonMap};
 
+use super::package::Package;
 use super::parameters::Parameters;
 use super::templates::Templates;
-use crate::import::{Field, literal, notes::did_you_mean};
+use crate::import::{Field, literal, notes::did_you_mean, print};
 
 const KINDS: [&str; 6] = ["Apply", "Delete", "Toggle", "Pipe", "Dummy", "KudoOperator"];
 
-pub(super) struct Tasks {
+pub(super) struct Tasks<'a> {
     tasks: Vec<Task>,
     /// For a task that a step deletes, the name of the task that does so.
     deleters: BTreeMap<String, String>,
-    templates: Templates,
+    templates: Templates<'a>,
 }
 
 struct Task {
@@ -27,8 +28,14 @@ struct Task {
     spec: Value,
 }
 
-impl Tasks {
-    pub(super) fn read(field: &Field, parameters: &Parameters, templates: Templates) -> Self {
+impl<'a> Tasks<'a> {
+    /// `child` finds the package that the `spec` of a `KudoOperator` task names.
+    pub(super) fn read(
+        field: &Field,
+        parameters: &Parameters,
+        templates: Templates<'a>,
+        child: &dyn Fn(&Field) -> Option<&'a Package>,
+    ) -> Self {
         let mut tasks = Self { tasks: Vec::new(), deleters: BTreeMap::new(), templates };
         if field.is_map() {
             for (name, entry) in field.entries() {
@@ -47,16 +54,30 @@ impl Tasks {
             if tasks.find(&name).is_some() {
                 entry.get("name").refuse(format!("duplicate task `{name}`"));
             }
-            let mut kind = entry.get("kind").required().choice(&KINDS);
-            if kind.take_if(|kind| *kind == "KudoOperator").is_some() {
-                entry.get("kind").refuse(format!(
-                    "the KudoOperator task `{name}` cannot be carried over: import that package \
-                     by itself, remove this task, and name the other's Resource in `dependsOn`"
-                ));
+            let spec = entry.get("spec");
+            match entry.get("kind").required().choice(&KINDS) {
+                Some("KudoOperator") => tasks.add_child(name, &spec, child(&spec)),
+                kind => tasks.add(name, kind, &spec, parameters),
             }
-            tasks.add(name, kind, &entry.get("spec"), parameters);
         }
         tasks
+    }
+
+    /// A task that applies the other package's Resource, from a file that is written for it.
+    fn add_child(&mut self, name: String, spec: &Field, package: Option<&Package>) {
+        let path = format!("children/{}.yaml", self.tasks.len());
+        let own_name = spec.get("instanceName").filled().map(|it| literal(it.into()));
+        if let Some(package) = package {
+            let instance = own_name
+                .unwrap_or_else(|| format!("{{{{ resource.name }}}}-{}", package.name).into());
+            let (metadata, spec) =
+                (json!({"name": instance}), json!({"blueprint": literal(package.reference())}));
+            let child = json!({"apiVersion": API_VERSION, "kind": "Resource", "metadata": metadata, "spec": spec});
+            self.templates.add_own(path.clone(), print::document(&child).unwrap_or_default());
+        }
+        let file = spec.get("parameterFile");
+        let spec = json!({"path": path, "paramsFile": file.filled().and_then(|_| self.templates.add(&file))});
+        self.tasks.push(Task { name, kind: Some("Manifests"), resources: Vec::new(), spec });
     }
 
     fn add(
@@ -107,7 +128,7 @@ impl Tasks {
         };
         match task.kind {
             Some("Apply") if delete => {}
-            Some(kind @ ("Toggle" | "Pipe")) if delete => {
+            Some(kind @ ("Toggle" | "Pipe" | "Manifests")) if delete => {
                 entry.refuse(format!("a step with `delete: true` cannot run a {kind} task"));
                 return None;
             }
@@ -154,8 +175,12 @@ impl Tasks {
                 if !task.resources.is_empty() {
                     spec.insert("resources".into(), literal(json!(task.resources)));
                 }
-                spec.insert("engine".into(), "go".into());
-                spec.insert("namespace".into(), "{{ resource.namespace }}".into());
+                if task.kind == Some("Manifests") {
+                    spec.insert("engine".into(), "jinja".into());
+                } else {
+                    spec.insert("engine".into(), "go".into());
+                    spec.insert("namespace".into(), "{{ resource.namespace }}".into());
+                }
                 spec.insert("vars".into(), literal(vars.into()));
             }
             json!({"name": task.name, "kind": task.kind, "spec": spec})

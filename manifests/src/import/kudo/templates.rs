@@ -1,25 +1,25 @@
 //! The files under `templates/`, which become the Blueprint's source.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
 use windlass_spec::{FileError, Position, Problem, TemplateFile, tree::decode_text};
 
+use super::contents::Contents;
 use crate::import::{Field, Notes};
 
-const FOLDER: &str = "templates";
+pub const FOLDER: &str = "templates";
 
-pub(super) struct Templates {
-    package: PathBuf,
+pub(super) struct Templates<'a> {
+    package: &'a Contents,
     notes: Notes,
     /// Those that a task names, by their path in the package.
     used: BTreeMap<String, String>,
 }
 
-impl Templates {
-    pub(super) fn new(package: &Path, notes: &Notes) -> Self {
-        Self { package: package.to_owned(), notes: notes.clone(), used: BTreeMap::new() }
+impl<'a> Templates<'a> {
+    pub(super) fn new(package: &'a Contents, notes: &Notes) -> Self {
+        Self { package, notes: notes.clone(), used: BTreeMap::new() }
     }
 
     /// Takes in the template that `field` names, and gives its path in the source.
@@ -31,12 +31,13 @@ impl Templates {
         }
         let path = format!("{FOLDER}/{name}");
         if !self.used.contains_key(&path) {
-            let file = self.package.join(&path);
-            let text = fs::read(&file)
+            let text = self
+                .package
+                .read(&path)
                 .and_then(decode_text)
                 .inspect_err(|error| field.refuse(format!("cannot read {path}: {error}")))
                 .ok()?;
-            let checked = TemplateFile { name: &file.to_string_lossy(), text: &text }.check_go();
+            let checked = TemplateFile { name: &self.package.name(&path), text: &text }.check_go();
             if let Err(FileError { file, line, message }) = checked {
                 let position = Some(Position { file, line: line.unwrap_or(1), column: 1 });
                 self.notes.refuse(Problem { position, field: String::new(), message });
@@ -53,20 +54,18 @@ impl Templates {
         named.any(|rest| kinds.iter().any(|kind| rest.contains(kind)))
     }
 
-    pub(super) fn finish(self) -> BTreeMap<String, String> {
-        self.warn_unused(Path::new(FOLDER));
-        self.used
+    /// Adds a file that is none of the package's.
+    pub(super) fn add_own(&mut self, path: String, text: String) {
+        self.used.insert(path, text);
     }
 
-    fn warn_unused(&self, folder: &Path) {
-        for entry in fs::read_dir(self.package.join(folder)).into_iter().flatten().flatten() {
-            let path = folder.join(entry.file_name());
+    pub(super) fn finish(self) -> BTreeMap<String, String> {
+        for path in self.package.list(FOLDER) {
             let name = path.to_string_lossy();
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                self.warn_unused(&path);
-            } else if name.contains(".yaml") && !self.used.contains_key(&*name) {
-                self.notes.warn_file(&entry.path().to_string_lossy(), "left out: no task names it");
+            if name.contains(".yaml") && !self.used.contains_key(&*name) {
+                self.notes.warn_file(&self.package.name(&path), "left out: no task names it");
             }
         }
+        self.used
     }
 }

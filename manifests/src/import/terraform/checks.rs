@@ -10,7 +10,7 @@ use crate::import::{
 };
 
 /// Fields that mean the same in a manifest, whose parser checks them.
-const FIELDS: [&str; 20] = [
+const FIELDS: [&str; 21] = [
     "type",
     "kind",
     "url",
@@ -19,6 +19,7 @@ const FIELDS: [&str; 20] = [
     "ca",
     "expectStatus",
     "expectBody",
+    "followRedirects",
     "exec",
     "command",
     "env",
@@ -45,6 +46,13 @@ pub fn convert(spec: &Field) -> Vec<Value> {
         // The controller's `timeout` bounds one try, so a try may still take that long.
         if converted["probeTimeout"].is_null() {
             converted["probeTimeout"] = converted["timeout"].clone();
+        }
+        // Its client follows redirects. A check that names a status is none of its own.
+        if converted["url"].is_string()
+            && converted["followRedirects"].is_null()
+            && converted["expectStatus"].is_null()
+        {
+            converted["followRedirects"] = true.into();
         }
         converted
     };

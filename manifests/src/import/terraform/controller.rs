@@ -3,14 +3,16 @@
 use serde_json::{Value, json};
 
 use super::{
-    BACKEND_FILE, NO_POD, TASK, checks,
-    inputs::{Inputs, check_passed_on},
-    source, state_advice,
+    NO_POD, TASK, backend, checks,
+    files::{CLI_CONFIG, Files, HOME},
+    inputs::Inputs,
+    outputs, source, webhooks,
 };
 use crate::import::{
     Field, literal,
-    object::{Identity, Neighbours},
-    term::Layers,
+    neighbours::Neighbours,
+    object::Identity,
+    term::{Layers, Term},
 };
 
 const VERSIONS: [&str; 2] =
@@ -33,21 +35,17 @@ const LEFT_OUT: [(&str, &str); 10] = [
     ("plan", "a plan that may be applied always takes the lock"),
 ];
 
-const UNSUPPORTED: [(&str, &str); 4] = [
-    ("cloud", "put the `cloud` block in the module"),
-    ("cliConfigSecretRef", "put the configuration on the runner, and set TF_CLI_CONFIG_FILE"),
-    ("fileMappings", "pass the Secret's values as variables"),
-    ("enterprise", "it has no counterpart"),
-];
-
-pub fn convert(root: &Field, neighbours: &Neighbours) -> Value {
+/// The Resource, after the Secret of its state if that is in the input.
+pub fn convert(root: &Field, neighbours: &Neighbours) -> Vec<Value> {
     let identity = Identity::read(root, "Terraform", &VERSIONS);
     let spec = root.get("spec");
     account_for_the_rest(&spec);
     let located = source::locate(&spec, &identity, neighbours);
     let is_automatic = applies_unasked(&spec);
     let inputs = Inputs::new(&identity, neighbours);
-    let mut task = backend(&spec, &identity, &inputs);
+    let (mut task, state) = backend::convert(&spec, &identity, &inputs, neighbours);
+    task["renderTemplate"] = true.into();
+    task["planWebhooks"] = webhooks::convert(root).into();
     task["path"] = located.path();
     task["approval"] = if is_automatic { "auto" } else { "manual" }.into();
     let variables = inputs.variables(&spec);
@@ -59,37 +57,39 @@ pub fn convert(root: &Field, neighbours: &Neighbours) -> Value {
     }
     task["varFiles"] = source::variable_files(&spec);
     task["targets"] = literal(spec.get("targets").texts().into());
-    task["env"] = environment(&spec.get("runnerPodTemplate"), &inputs);
+    let files = Files::read(&spec, &inputs);
+    task["env"] = environment(&spec, &inputs, &files);
+    task["homeFiles"] = files.home.into();
+    files.module.into_iter().for_each(|(name, text)| task["files"][name] = text);
+    let task = json!({"name": TASK, "kind": "Terraform", "retry": retry(&spec), "spec": task});
+    let tasks: Vec<_> = [task].into_iter().chain(outputs::convert(&spec, &identity)).collect();
 
+    let named = spec.get("dependsOn").items();
+    named.iter().for_each(|it| inputs.check_namespace(it));
     let mut dependencies = inputs.into_dependencies();
-    for dependency in spec.get("dependsOn").items() {
-        let namespace = dependency.get("namespace");
-        if namespace.filled().is_some_and(|other| other != identity.namespace()) {
-            namespace.unsupported("a resource depends only on those of its own namespace");
-        }
-        dependencies.extend(dependency.get("name").required().text());
-    }
+    dependencies.extend(named.iter().filter_map(|it| it.get("name").required().text()));
     let drift = match spec.get("disableDriftDetection").is_true() {
         true => "ignore",
         false if is_automatic => "correct",
         false => "report",
     };
     let destroys = spec.get("destroyResourcesOnDeletion").is_true();
-    identity.resource(json!({
+    let resource = identity.resource(json!({
         "source": located.source,
         "interval": spec.get("interval").duration(),
         "suspend": spec.get("suspend").boolean().filter(|suspend| *suspend),
         "drift": drift,
         "dependsOn": dependencies,
         "lifecycle": {"onDelete": if destroys { "destroy" } else { "orphan" }},
-        "tasks": [{"name": TASK, "kind": "Terraform", "retry": retry(&spec), "spec": task}],
+        "tasks": tasks,
         "healthChecks": checks::convert(&spec),
-    }))
+    }));
+    state.into_iter().chain([resource]).collect()
 }
 
 fn account_for_the_rest(spec: &Field) {
     LEFT_OUT.iter().for_each(|(key, why)| spec.get(key).leave_out(why));
-    UNSUPPORTED.iter().for_each(|(key, why)| spec.get(key).unsupported(why));
+    spec.get("enterprise").unsupported("it has no counterpart");
     for (key, why) in [
         ("destroy", "use `windlass delete`, with `destroyResourcesOnDeletion`"),
         ("breakTheGlass", "there is no pod to enter; use `windlass suspend`"),
@@ -98,19 +98,6 @@ fn account_for_the_rest(spec: &Field) {
             spec.get(key).unsupported(why);
         }
     }
-    if spec.get("parallelism").integer().is_some_and(|limit| limit != 0) {
-        spec.get("parallelism").unsupported("Terraform runs with its default");
-    }
-    for webhook in spec.get("webhooks").items() {
-        match webhook.get("enabled").boolean() {
-            Some(false) => webhook.leave_out("it is not enabled"),
-            _ => webhook.unsupported("no service is asked about a plan; approve plans by hand"),
-        }
-    }
-    spec.get("writeOutputsToSecret").leave_out(
-        "no Secret is written; `windlass outputs` shows them, and a Terraform of the same input \
-         that reads this Secret gets them",
-    );
 }
 
 fn applies_unasked(spec: &Field) -> bool {
@@ -137,38 +124,8 @@ fn applies_unasked(spec: &Field) -> bool {
     is_auto || is_forced
 }
 
-/// The fields of the task that say where the state is.
-fn backend(spec: &Field, identity: &Identity, inputs: &Inputs) -> Value {
-    let config = spec.get("backendConfig");
-    let is_disabled = config.get("disable").is_true();
-    let custom = config.get("customConfiguration").filled();
-    let is_own = is_disabled || custom.is_some();
-    for key in ["secretSuffix", "inClusterConfig", "configPath", "labels"] {
-        config.get(key).leave_out("the state is not kept in a Kubernetes Secret");
-    }
-    // The controller takes no object without a `sourceRef`, so such a one has no state yet.
-    if !is_own && spec.get("sourceRef").is_given() {
-        config.remark(state_advice(identity));
-    }
-    let workspace = spec.get("workspace").filled().filter(|name| name != "default");
-    let mut settings = Layers::default();
-    inputs.gather(&spec.get("backendConfigsFrom"), "keys", &mut settings);
-    if !is_own {
-        let why = "it needs a backend of the module's own, and `backendConfig.disable`";
-        spec.get("backendConfigsFrom").unsupported(why);
-        if workspace.is_some() {
-            spec.get("workspace").unsupported(why);
-        }
-    }
-    let block = custom.map(|text| format!("terraform {{\n{}\n}}\n", text.trim_end()));
-    json!({
-        "workspace": literal(workspace.into()),
-        "backendConfig": settings.into_term().template,
-        "files": block.map(|block| json!({BACKEND_FILE: literal(block.into())})),
-    })
-}
-
-fn environment(template: &Field, inputs: &Inputs) -> Value {
+fn environment(spec: &Field, inputs: &Inputs, files: &Files) -> Value {
+    let template = spec.get("runnerPodTemplate");
     template.get("metadata").leave_out(NO_POD);
     let pod = template.get("spec");
     for key in [
@@ -182,14 +139,30 @@ fn environment(template: &Field, inputs: &Inputs) -> Value {
     ] {
         pod.get(key).leave_out(NO_POD);
     }
-    for key in ["volumes", "volumeMounts", "initContainers", "hostAliases"] {
+    for key in ["initContainers", "hostAliases"] {
         pod.get(key).unsupported(format_args!("{NO_POD}; set the runner up instead"));
     }
     let mut layers = Layers::default();
     inputs.env_from(&pod, &mut layers);
-    for (name, term, place) in inputs.env(&pod) {
-        check_passed_on(&name, &place);
-        layers.set(name, term);
+    for (name, term, _) in inputs.env(&pod) {
+        let at_home = term
+            .template
+            .as_str()
+            .and_then(|it| it.strip_prefix(HOME))
+            .filter(|_| !files.home.is_empty());
+        let at_home = at_home.map(|path| Term::fixed(format!("~/{path}").into()));
+        layers.set(name, at_home.unwrap_or(term));
+    }
+    if files.home.contains_key(CLI_CONFIG) {
+        layers.set("TF_CLI_CONFIG_FILE".into(), Term::fixed(format!("~/{CLI_CONFIG}").into()));
+    }
+    if let Some(limit) = spec.get("parallelism").integer().filter(|limit| *limit > 0)
+        && layers
+            .set("TF_CLI_ARGS_apply".into(), Term::fixed(format!("-parallelism={limit}").into()))
+            .is_some()
+    {
+        spec.get("parallelism")
+            .unsupported("TF_CLI_ARGS_apply is set too; add `-parallelism` to that");
     }
     layers.into_term().template
 }

@@ -4,7 +4,9 @@ use std::{cell::RefCell, collections::BTreeSet};
 
 use crate::import::{
     Field,
-    object::{Identity, Neighbours},
+    format::Format,
+    neighbours::Neighbours,
+    object::Identity,
     placeholders::{self, GO},
     term::{Layers, Term, member},
 };
@@ -16,13 +18,13 @@ pub fn renaming(entry: &str) -> (&str, &str) {
 
 pub struct Inputs<'a> {
     identity: &'a Identity,
-    neighbours: &'a Neighbours,
+    neighbours: &'a Neighbours<'a>,
     /// The resources whose outputs are read.
     dependencies: RefCell<BTreeSet<String>>,
 }
 
 /// The values of a Secret or a ConfigMap.
-enum Store {
+pub enum Store {
     Listed(Vec<(String, Term)>),
     /// The expression for a map whose keys are known only at run time.
     Open(String),
@@ -30,7 +32,7 @@ enum Store {
 
 impl Store {
     /// `at` is where the key is asked for.
-    fn get(&self, key: &str, at: &Field) -> Option<Term> {
+    pub fn get(&self, key: &str, at: &Field) -> Option<Term> {
         let found = match self {
             Self::Open(map) => Some(Term::expression(member(map, key))),
             Self::Listed(all) => all.iter().find(|(name, _)| name == key).map(|(_, it)| it.clone()),
@@ -39,6 +41,12 @@ impl Store {
             at.refuse(format!("what this refers to has no key `{key}`"));
         }
         found
+    }
+
+    pub fn into_term(self) -> Term {
+        let mut layers = Layers::default();
+        self.pour(&mut layers);
+        layers.into_term()
     }
 
     fn pour(self, layers: &mut Layers) {
@@ -52,7 +60,7 @@ impl Store {
 }
 
 impl<'a> Inputs<'a> {
-    pub fn new(identity: &'a Identity, neighbours: &'a Neighbours) -> Self {
+    pub fn new(identity: &'a Identity, neighbours: &'a Neighbours<'a>) -> Self {
         Self { identity, neighbours, dependencies: RefCell::default() }
     }
 
@@ -64,7 +72,9 @@ impl<'a> Inputs<'a> {
     pub fn variables(&self, spec: &Field) -> Term {
         let mut layers = Layers::default();
         let readable: Vec<_> = (spec.get("readInputsFromSecrets").items().iter())
-            .filter_map(|it| Some((it.get("as").required().text()?, self.secret(it)?)))
+            .filter_map(|it| {
+                Some((it.get("as").required().text()?, self.secret_named(&it.get("name"), true)?))
+            })
             .collect();
         for (name, field) in spec.get("values").entries() {
             let meaning = |_, inside: &str| {
@@ -177,45 +187,62 @@ impl<'a> Inputs<'a> {
     /// The text of each key of the ConfigMap that `reference` names.
     pub fn files(&self, reference: &Field) -> Option<Vec<(String, String)>> {
         reference.get("optional").ignore();
-        let map =
-            self.neighbours.find("ConfigMap", self.identity.namespace(), &reference.get("name"))?;
+        let map = self.neighbours.find(
+            "ConfigMap",
+            self.identity.namespace.as_deref(),
+            &reference.get("name"),
+        )?;
         map.get("immutable").ignore();
         map.get("binaryData").unsupported("only text is");
         let entries = map.get("data").entries().into_iter();
         Some(entries.map(|(key, value)| (key, value.text().unwrap_or_default())).collect())
     }
 
-    fn config_map(&self, reference: &Field) -> Option<Store> {
+    pub fn config_map(&self, reference: &Field) -> Option<Store> {
         let entries = self.files(reference)?.into_iter();
         Some(Store::Listed(entries.map(|(key, text)| (key, Term::fixed(text.into()))).collect()))
     }
 
-    /// A Secret to which another object of the input writes its outputs stands for those.
-    fn secret(&self, reference: &Field) -> Option<Store> {
+    pub fn check_namespace(&self, reference: &Field) {
+        let (field, own) = (reference.get("namespace"), self.identity.namespace.as_ref());
+        if field.filled().zip(own).is_some_and(|(named, own)| named != *own) {
+            field.unsupported("a resource reaches only into its own namespace");
+        }
+    }
+
+    pub fn secret(&self, reference: &Field) -> Option<Store> {
         if reference.get("optional").is_true() {
             reference.get("optional").warn("left out: the task fails if the Secret is missing");
         }
-        let name = reference.get("name").required().text()?;
-        let writer = (self.neighbours.terraforms(self.identity.namespace()))
+        self.secret_named(&reference.get("name"), false)
+    }
+
+    /// A Secret to which another object of the input writes its outputs stands for those. They are
+    /// JSON text there, which only `readInputsFromSecrets` reads back into their types.
+    pub fn secret_named(&self, name: &Field, is_typed: bool) -> Option<Store> {
+        let name = name.required().text()?;
+        let writer = (self.neighbours.all(Format::TofuController, self.identity.namespace()))
             .map(|(writer, root)| (writer, root.get("spec").get("writeOutputsToSecret")))
-            .find(|(_, secret)| secret.get("name").text().as_ref() == Some(&name));
+            .find(|(writer, secret)| {
+                *writer != self.identity.name && secret.get("name").text().as_ref() == Some(&name)
+            });
         let Some((writer, secret)) = writer else {
             return Some(Store::Open(member("secrets", &name)));
         };
         let outputs = format!("{}.outputs", member("deps", &writer));
         self.dependencies.borrow_mut().insert(writer);
+        let read =
+            |value: String, filter| if is_typed { value } else { format!("({value} | {filter})") };
         let listed: Vec<_> = (secret.get("outputs").texts().iter())
             .map(|entry| renaming(entry))
-            .map(|(output, key)| (key.to_owned(), Term::expression(member(&outputs, output))))
+            .map(|(output, key)| {
+                (key.to_owned(), Term::expression(read(member(&outputs, output), "string")))
+            })
             .collect();
-        Some(if listed.is_empty() { Store::Open(outputs) } else { Store::Listed(listed) })
-    }
-}
-
-/// Refuses the variables that would change how a `Terraform` task calls its program.
-pub fn check_passed_on(name: &str, place: &Field) {
-    if name.starts_with("TF_CLI_ARGS") || name == "TF_WORKSPACE" {
-        let why = "a Terraform task chooses its own arguments and workspace";
-        place.unsupported(format!("{why}: use its fields in place of `{name}`"));
+        Some(if listed.is_empty() {
+            Store::Open(read(outputs, "strings"))
+        } else {
+            Store::Listed(listed)
+        })
     }
 }

@@ -3,17 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{
-    BACKEND_FILE, NO_POD, TASK,
-    inputs::{Inputs, check_passed_on},
-    module,
-    scripts::Stages,
-    state_advice,
+    BACKEND_FILE, NO_POD, TASK, inputs::Inputs, module, scripts::Stages, state::StateSecret,
 };
-use crate::import::{
-    Field, literal,
-    object::{Identity, Neighbours},
-    term::Layers,
-};
+use crate::import::{Field, literal, neighbours::Neighbours, object::Identity, term::Layers};
 
 const VERSIONS: [&str; 3] =
     ["tf.galleybytes.com/v1beta1", "tf.isaaguilar.com/v1alpha2", "tf.isaaguilar.com/v1alpha1"];
@@ -46,7 +38,8 @@ const LEFT_OUT: [(&str, &str); 10] = [
     ("writeOutputsToStatus", OUTPUTS),
 ];
 
-pub fn convert(root: &Field, neighbours: &Neighbours) -> Value {
+/// The Resource, after the Secret of its state if that is in the input.
+pub fn convert(root: &Field, neighbours: &Neighbours) -> Vec<Value> {
     let identity = Identity::read(root, "Terraform", &VERSIONS);
     let spec = root.get("spec");
     let inputs = Inputs::new(&identity, neighbours);
@@ -54,13 +47,12 @@ pub fn convert(root: &Field, neighbours: &Neighbours) -> Value {
     account_for_the_rest(&spec, located.source.get("git").is_some());
     let stages = Stages::read(&spec, &inputs, credentials(&spec, &inputs));
     let (retry, env) = stages.terraform();
-    let backend = backend(&spec, &identity);
-    let task = json!({
-        "path": located.path(),
-        "env": env,
-        "files": backend.map(|text| json!({BACKEND_FILE: literal(text.into())})),
-        "approval": if spec.get("requireApproval").is_true() { "manual" } else { "auto" },
-    });
+    let (mut task, state) = backend(&spec, &identity, env["TF_WORKSPACE"].as_str(), neighbours);
+    task["path"] = located.path();
+    task["env"] = env;
+    task["approval"] = if spec.get("requireApproval").is_true() { "manual" } else { "auto" }.into();
+    // The operator reads no folder of the user's, so such an object has never run.
+    task["expectState"] = located.source.get("path").is_none().then_some(true).into();
     let hidden = spec.get("outputsToOmit").texts();
     let mut plans = json!({"deploy": stages.hooks(false, &located)});
     plans["deploy"]["tasks"] = json!([TASK]);
@@ -68,17 +60,24 @@ pub fn convert(root: &Field, neighbours: &Neighbours) -> Value {
     if cleanup != json!({}) {
         plans["cleanup"] = cleanup;
     }
-    identity.resource(json!({
+    let resource = identity.resource(json!({
         "source": located.source,
         "drift": "ignore",
         "dependsOn": inputs.into_dependencies(),
         "lifecycle": {"onDelete": if spec.get("ignoreDelete").is_true() { "orphan" } else { "destroy" }},
         "tasks": [{"name": TASK, "kind": "Terraform", "retry": retry, "sensitive": hidden, "spec": task}],
         "plans": plans,
-    }))
+    }));
+    state.into_iter().chain([resource]).collect()
 }
 
-fn backend(spec: &Field, identity: &Identity) -> Option<String> {
+/// The fields of the task that say where the state is, and the Secret that it starts from.
+fn backend(
+    spec: &Field,
+    identity: &Identity,
+    workspace: Option<&str>,
+    neighbours: &Neighbours,
+) -> (Value, Option<Value>) {
     // v1alpha1 has the second name.
     let [field, early] = ["backend", "customBackend"].map(|key| spec.get(key));
     let field = if field.is_given() {
@@ -90,17 +89,26 @@ fn backend(spec: &Field, identity: &Identity) -> Option<String> {
         field
     };
     let text = field.filled();
+    let default =
+        StateSecret { suffix: identity.name.clone(), namespace: identity.namespace.clone() };
+    let secret = text.as_ref().map_or(Some(default), |text| StateSecret::of_block(text, identity));
+    if let Some((initial, secret)) =
+        secret.as_ref().and_then(|it| it.take(workspace, identity, neighbours))
+    {
+        return (json!({"ignoreBackend": true, "initialState": initial}), Some(secret));
+    }
     match &text {
-        None => {
-            field.remark(format!("unless the module has a backend, {}", state_advice(identity)))
-        }
+        None => field.remark(format!(
+            "unless the module has a backend, {}",
+            secret.map(|it| it.advice(workspace)).unwrap_or_default()
+        )),
         Some(text) if text.contains("in_cluster_config") => field.remark(
             "`in_cluster_config` works only on a runner in that cluster, which passes on \
              KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT; on another, use `config_path`",
         ),
         Some(_) => {}
     }
-    text
+    (json!({"files": text.map(|text| json!({BACKEND_FILE: literal(text.into())}))}), None)
 }
 
 fn account_for_the_rest(spec: &Field, is_from_git: bool) {
@@ -150,8 +158,7 @@ fn credentials(spec: &Field, inputs: &Inputs) -> Layers {
         }
     }
     // Before `taskOptions`, the environment stood here.
-    for (name, term, place) in inputs.env(spec) {
-        check_passed_on(&name, &place);
+    for (name, term, _) in inputs.env(spec) {
         env.set(name, term);
     }
     env

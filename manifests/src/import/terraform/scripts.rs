@@ -2,11 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    NO_POD,
-    inputs::{Inputs, check_passed_on},
-    source::Located,
-};
+use super::{NO_POD, inputs::Inputs, source::Located};
 use crate::import::{
     Field, literal,
     term::{Layers, Term},
@@ -88,7 +84,6 @@ impl<'a> Stages<'a> {
         // Kubernetes lets any `env` win over any `envFrom`.
         let mut seen: Vec<(String, Term)> = Vec::new();
         for (name, term, place) in chosen.iter().flat_map(|option| self.inputs.env(option)) {
-            check_passed_on(&name, &place);
             if seen.iter().any(|(other, value)| *other == name && *value != term) {
                 place.unsupported(format!("init, plan and apply share one value of `{name}`"));
             }

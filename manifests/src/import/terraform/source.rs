@@ -2,10 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::import::{
-    Field, literal,
-    object::{Identity, Neighbours},
-};
+use crate::import::{Field, literal, neighbours::Neighbours, object::Identity};
 
 const WHOLE: &str = "every file of the repository is fetched";
 
@@ -40,40 +37,72 @@ pub fn locate(spec: &Field, identity: &Identity, neighbours: &Neighbours) -> Loc
         return Located { source: json!({"path": path}), path: None };
     }
     reference.get("apiVersion").ignore();
-    let namespace = reference.get("namespace").filled();
-    let namespace = namespace.as_deref().unwrap_or(identity.namespace());
+    let namespace = reference.get("namespace").filled().or(identity.namespace.clone());
     let (kind, name) = (reference.get("kind"), reference.get("name"));
-    let repository = match kind.required().choice(&["GitRepository", "OCIRepository", "Bucket"]) {
-        Some("GitRepository") => neighbours.find("GitRepository", namespace, &name),
-        Some(_) => {
-            kind.unsupported("use a GitRepository, or drop `sourceRef` to make `path` local");
-            None
+    let find = |kind| Some(neighbours.find(kind, namespace.as_deref(), &name)?.get("spec"));
+    let source = match kind.required().choice(&["GitRepository", "OCIRepository", "Bucket"]) {
+        Some(kind @ "GitRepository") => {
+            json!({"git": find(kind).map(|it| git(&it, &path, identity))})
         }
-        None => None,
+        Some(kind @ "OCIRepository") => {
+            json!({"oci": find(kind).map(|it| oci(&it, &path, identity))})
+        }
+        other => {
+            other.inspect(|_| kind.unsupported("use a GitRepository or an OCIRepository, or drop `sourceRef` to make `path` local"));
+            name.ignore();
+            Value::Null
+        }
     };
-    let git = repository.map(|repository| git(&repository.get("spec"), &path, identity));
-    Located { source: json!({"git": git}), path: inside(&path) }
+    Located { source, path: inside(&path) }
+}
+
+/// The key and value of the first of `keys` that a `ref` has, as Flux lets one win over another.
+fn reference<const N: usize>(
+    spec: &Field,
+    keys: [&'static str; N],
+) -> Option<(&'static str, String)> {
+    keys.map(|key| Some((key, spec.get("ref").get(key).filled()?))).into_iter().flatten().next()
 }
 
 fn git(spec: &Field, module: &str, identity: &Identity) -> Value {
-    let reference = spec.get("ref");
-    reference.get("semver").unsupported("name a tag");
-    // In the order in which Flux lets one win over another.
-    let given = ["commit", "name", "tag", "branch"].map(|key| reference.get(key).filled());
-    let reference = given.into_iter().flatten().next().unwrap_or_else(|| "master".into());
-    let secret = spec.get("secretRef").get("name");
-    if secret.is_given() {
-        secret.remark(format!(
-            "this Secret has to be in namespace `{}`, with `username` and `password`, or with \
-             `sshKey` and `knownHosts`",
-            identity.namespace()
-        ));
+    let mut git = repository(spec, module, identity);
+    match reference(spec, ["commit", "name", "semver", "tag", "branch"]) {
+        Some(("semver", range)) => git["semver"] = range.into(),
+        named => git["ref"] = named.map_or("master".into(), |(_, name)| name).into(),
     }
-    spec.get("interval").leave_out("the ref is resolved at the Terraform's own `interval`");
-    spec.get("timeout").leave_out("a fetch has its own limit");
+    if !spec.get("recurseSubmodules").is_true() {
+        git["submodules"] = false.into();
+    }
     spec.get("gitImplementation").leave_out("the runner's `git` fetches");
     spec.get("accessFrom").leave_out("the GitRepository becomes part of what refers to it");
     spec.get("sparseCheckout").leave_out(WHOLE);
+    spec.get("include").unsupported("a source is one repository");
+    git
+}
+
+fn oci(spec: &Field, module: &str, identity: &Identity) -> Value {
+    let mut oci = repository(spec, module, identity);
+    if let Some((key, value)) = reference(spec, ["digest", "semver", "tag"]) {
+        oci[key] = value.into();
+    }
+    spec.get("ref").get("semverFilter").unsupported("write it into the range, or name a tag");
+    spec.get("certSecretRef").unsupported("have the runner trust the registry's certificate");
+    spec.get("layerSelector").get("operation").choice(&["extract", "copy"]);
+    oci["layer"] = spec.get("layerSelector").get("mediaType").filled().into();
+    oci["insecure"] = spec.get("insecure").is_true().then_some(true).into();
+    oci
+}
+
+/// What both kinds have.
+fn repository(spec: &Field, module: &str, identity: &Identity) -> Value {
+    let secret = spec.get("secretRef").get("name");
+    if secret.is_given() {
+        secret.remark(format!(
+            "Windlass needs this Secret too, in namespace `{}`",
+            identity.namespace()
+        ));
+    }
+    spec.get("timeout").leave_out("a fetch has its own limit");
     let ignore = spec.get("ignore");
     if ignore.text().is_some_and(|rules| keeps_whole(&rules, module)) {
         ignore.leave_out(WHOLE);
@@ -86,13 +115,11 @@ fn git(spec: &Field, module: &str, identity: &Identity) -> Value {
     }
     spec.get("serviceAccountName").unsupported("sign in with a `secretRef`");
     spec.get("proxySecretRef").unsupported("place a runner where it reaches the host");
-    spec.get("include").unsupported("a source is one repository");
     spec.get("verify").unsupported("signatures are not verified");
-    spec.get("recurseSubmodules").leave_out("submodules are always fetched");
     if spec.get("suspend").is_true() {
         spec.get("suspend").unsupported("suspend the Terraform instead");
     }
-    json!({"url": spec.get("url").required().text(), "ref": reference, "secret": secret.filled()})
+    json!({"url": spec.get("url").required().text(), "interval": spec.get("interval").duration(), "secret": secret.filled()})
 }
 
 /// Whether a GitRepository's `ignore` only picks folders, of which one holds all of the module.

@@ -6,7 +6,9 @@ use schemars::{JsonSchema, Schema, json_schema};
 use serde_json::{Value, json};
 
 use super::envelope::SecretFields;
-use crate::{API_VERSION, BlueprintDocument, Kind, ResourceDocument, TaskDefinition};
+use crate::{
+    API_VERSION, BlueprintDocument, KUBERNETES_API_VERSION, Kind, ResourceDocument, TaskDefinition,
+};
 
 /// The JSON Schema of a document, with keys in their canonical spelling.
 pub fn schema() -> Value {
@@ -18,8 +20,7 @@ pub fn schema() -> Value {
     ];
     let documents = documents.map(|(kind, schema)| {
         let mut schema = schema.to_value();
-        let versions =
-            if kind == "Secret" { json!([API_VERSION, "v1"]) } else { json!([API_VERSION]) };
+        let versions = [API_VERSION, if kind == "Secret" { "v1" } else { KUBERNETES_API_VERSION }];
         schema["properties"]["apiVersion"] = json!({"enum": versions});
         schema["properties"]["kind"] = json!({"const": kind});
         schema["properties"]["status"] = json!({"description": "Ignored."});

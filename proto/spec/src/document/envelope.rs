@@ -16,7 +16,8 @@ use super::unquoted::Deferred;
 use super::walk::{Flaw, canonical};
 use crate::suggest::advice;
 use crate::{
-    API_VERSION, BlueprintDocument, Document, Metadata, ResourceDocument, SecretDocument, nearest,
+    API_VERSION, BLUEPRINT_NAME, BlueprintDocument, Document, KUBERNETES_API_VERSION, Metadata,
+    ResourceDocument, SecretDocument, nearest,
 };
 
 const KINDS: [&str; 3] = ["Resource", "Blueprint", "Secret"];
@@ -64,14 +65,19 @@ pub(super) fn document(root: &Node) -> Result<Document, Vec<Flaw>> {
         return Err(vec![flaw(root, "", message)]);
     }
     let kind = header(root, "kind", &KINDS);
-    let versions = [API_VERSION, "v1"];
-    let accepted = if matches!(kind, Ok("Secret")) { &versions[..] } else { &versions[..1] };
-    let version = header(root, "apiVersion", accepted);
+    let second = if matches!(kind, Ok("Secret")) { "v1" } else { KUBERNETES_API_VERSION };
+    let version = header(root, "apiVersion", &[API_VERSION, second]);
     let document = match kind {
         Ok("Resource") => typed(root, &RESOURCE).map(|document| {
             Document::Resource(ResourceDocument { unquoted: Deferred::of(root).params, ..document })
         }),
-        Ok("Blueprint") => typed(root, &BLUEPRINT).map(Document::Blueprint),
+        Ok("Blueprint") => typed(root, &BLUEPRINT).map(|mut document: BlueprintDocument| {
+            let Metadata { name, annotations, .. } = &mut document.metadata;
+            if let Some(given) = annotations.remove(BLUEPRINT_NAME) {
+                *name = given;
+            }
+            Document::Blueprint(document)
+        }),
         Ok(_) => typed(root, &SECRET).and_then(|fields| secret(root, fields)),
         Err(flaw) => Err(vec![flaw]),
     };

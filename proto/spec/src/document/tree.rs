@@ -30,6 +30,8 @@ pub struct Node {
     pub spot: Spot,
     /// What it is.
     pub content: Content,
+    /// It has an anchor, or is an alias.
+    pub is_anchor: bool,
 }
 
 /// The three forms of a value.
@@ -69,7 +71,8 @@ impl std::fmt::Debug for Node {
 }
 
 impl Node {
-    pub(crate) fn from_json(value: &Value) -> Self {
+    /// A value that was never text.
+    pub fn from_json(value: &Value) -> Self {
         let spot = Spot::default();
         let entry = |(key, value): (&String, _)| Entry {
             key: key.as_str().into(),
@@ -83,7 +86,7 @@ impl Node {
             Value::String(text) => Content::Scalar { text: text.as_str().into(), plain: false },
             other => Content::Scalar { text: other.to_string().into(), plain: true },
         };
-        Self { spot, content }
+        Self { spot, content, is_anchor: false }
     }
 
     /// A scalar's spelling.

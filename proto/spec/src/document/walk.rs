@@ -192,7 +192,8 @@ impl Walk {
             } else if shape.form == Form::TaskSpec
                 && let Some(kind) = task_kind(node)
             {
-                let empty = Node { spot: node.spot, content: Content::Map([].into()) };
+                let empty =
+                    Node { spot: node.spot, content: Content::Map([].into()), is_anchor: false };
                 self.under(name, |walk| walk.value(&empty, Shape::of_kind(kind)));
             }
         }

@@ -127,7 +127,7 @@ impl Reader<'_> {
                     Event::MappingEnd { .. } => Content::Map(self.entries(&children)?.into()),
                     _ => Content::List(children.into()),
                 };
-                let node = Node { spot, content };
+                let node = Node { spot, content, is_anchor: anchor != 0 };
                 self.finish(
                     Measured { node, bytes: bytes + NODE_BYTES, depth: depth + 1 },
                     anchor,
@@ -149,7 +149,8 @@ impl Reader<'_> {
                     let message = format!("{found}, or put the text in quotes to keep it");
                     self.flaws.push(flaw(spot, message));
                 }
-                let node = Node { spot, content: Content::Scalar { text: value.into(), plain } };
+                let content = Content::Scalar { text: value.into(), plain };
+                let node = Node { spot, content, is_anchor: anchor_id != 0 };
                 self.finish(
                     Measured { node, bytes: value.len() + NODE_BYTES, depth: 0 },
                     anchor_id,

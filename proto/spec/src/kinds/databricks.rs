@@ -19,6 +19,10 @@ pub struct DatabricksClusterSpec {
     pub credential: DatabricksCredential,
     /// The fields of the Clusters API's `create`.
     pub cluster: JsonMap,
+    /// A cluster to adopt, if the task has none yet.
+    pub cluster_id: Option<String>,
+    /// Whether a cluster of the same name keeps the task from creating one.
+    pub unique_name: bool,
 }
 
 /// How to sign in to a Databricks workspace.
@@ -50,6 +54,11 @@ pub(super) struct DatabricksFields {
     /// The fields of the Clusters API's `create`, as the API spells them.
     #[schemars(extend("x-yaml" = "go"))]
     cluster: JsonMap,
+    /// An existing cluster to adopt, if the task has none yet.
+    cluster_id: Option<String>,
+    /// Whether to fail, and not create one, while a cluster that no task has made has the same name.
+    #[serde(default)]
+    unique_name: bool,
 }
 
 impl TryFrom<DatabricksFields> for DatabricksClusterSpec {
@@ -62,13 +71,24 @@ impl TryFrom<DatabricksFields> for DatabricksClusterSpec {
             _ => return Err(ONE_CREDENTIAL),
         };
         check_cluster(&fields.cluster)?;
-        Ok(Self { host: fields.host, credential, cluster: fields.cluster })
+        if fields.cluster_id.as_ref().is_some_and(|id| id.trim().is_empty()) {
+            return Err("`clusterId` is empty: leave it out to have a cluster created");
+        }
+        Ok(Self {
+            host: fields.host,
+            credential,
+            cluster: fields.cluster,
+            cluster_id: fields.cluster_id,
+            unique_name: fields.unique_name,
+        })
     }
 }
 
 fn check_cluster(cluster: &JsonMap) -> Result<(), &'static str> {
     if cluster.contains_key("cluster_id") {
-        return Err("Windlass keeps the cluster's id itself: leave `cluster_id` out");
+        return Err(
+            "`cluster_id` is no setting: to adopt a cluster, give `clusterId` beside `cluster`",
+        );
     }
     if !cluster.contains_key("spark_version") {
         return Err("a cluster needs a `spark_version`");

@@ -24,6 +24,9 @@ pub struct ManifestsSpec {
     /// Values for the templates.
     #[serde(default)]
     pub vars: JsonMap,
+    /// A Go template, as KUDO renders them, of a map whose values go into each Resource's `params`.
+    #[serde(rename = "paramsFile")]
+    pub params_file: Option<String>,
     /// `params`, `outputs`, `tasks`, `resource` and `run`, as the scheduler has filled them in.
     #[serde(default)]
     #[schemars(skip)]
@@ -80,6 +83,7 @@ impl KindSpec for ManifestsSpec {
                     "only templates read these: set `engine: jinja`",
                 ));
             }
+            None if spec.contains_key("paramsFile") => add_scope(spec),
             None => {}
         }
         Ok(())

@@ -11,6 +11,7 @@ mod kubernetes;
 mod managed;
 mod manifests;
 mod objects;
+mod openshift;
 mod pipe;
 mod probe;
 mod probe_spelling;
@@ -37,6 +38,7 @@ pub use kubernetes::{ClusterAccess, Engine, Rendering};
 pub use managed::ManagedSpec;
 pub use manifests::{ChildRules, ManifestsEngine, ManifestsSpec};
 pub use objects::{ApplySpec, DeclaredObjects, DeleteSpec, ToggleSpec};
+pub use openshift::{ClusterAction, HostedPart, OpenShiftSpec};
 pub use pipe::{PipeSpec, PipedFile, PipedKind};
 pub(crate) use probe::ProbeFields;
 pub use probe::{ProbeSpec, ProbeTarget};
@@ -254,6 +256,8 @@ kinds! {
     Helm(HelmSpec),
     /// Applies Windlass documents, and owns the Resources among them.
     Manifests(ManifestsSpec),
+    /// Installs, upgrades or destroys an OpenShift cluster, through its hub.
+    OpenShift(OpenShiftSpec),
 }
 
 impl fmt::Display for Kind {

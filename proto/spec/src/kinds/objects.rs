@@ -18,7 +18,11 @@ const NOT_OWNING: Verbs = Verbs { observe: false, destroy: false, prune: false, 
 #[serde(rename_all = "camelCase")]
 pub struct DeclaredObjects {
     /// Files of the workspace, folders of them, or folders that Kustomize builds.
+    #[serde(default)]
     pub resources: Vec<String>,
+    /// Objects that are written out here, beside or in place of files.
+    #[serde(default)]
+    pub objects: Vec<JsonMap>,
     /// Whether the task waits until the objects are ready; true by default.
     pub wait: Option<bool>,
     /// An expression over the live object, which holds once that is ready.
@@ -74,6 +78,14 @@ pub struct DeleteSpec {
 
 fn prepare_objects(spec: &mut JsonMap) -> Result<(), FieldError> {
     check_resources(spec)?;
+    if !spec.contains_key("resources")
+        && spec.get("objects").is_none_or(|it| *it == serde_json::json!([]))
+    {
+        return Err(FieldError::new(
+            "resources",
+            "missing; name files or folders, or give `objects`",
+        ));
+    }
     for field in ["waitFor", "failWhen"] {
         let Some(source) = spec.get(field).and_then(Value::as_str) else {
             continue;

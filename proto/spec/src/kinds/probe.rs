@@ -48,6 +48,8 @@ pub enum ProbeTarget {
         expect_status: Vec<u16>,
         /// Text that the body must contain.
         expect_body: Option<String>,
+        /// Whether the answer that counts is the one at the end of its redirects.
+        follow_redirects: bool,
     },
     /// Runs a command.
     Exec {
@@ -116,6 +118,9 @@ pub(crate) struct ProbeFields {
     expect_status: Vec<u16>,
     /// http: text that the body must contain.
     expect_body: Option<String>,
+    /// http: whether the answer that counts is the one at the end of up to 10 redirects.
+    #[serde(default)]
+    follow_redirects: bool,
     /// exec: a list of words, or a string that is split before substitution.
     #[schemars(extend("x-role" = "command", "x-alias" = "command", "type" = ["string", "array"]))]
     exec: Option<Vec<String>>,
@@ -156,7 +161,8 @@ impl TryFrom<ProbeTaskFields> for ProbeSpec {
         if check.is_some() {
             return Err("`check` has not been replaced by the fields of that check");
         }
-        let ProbeFields { headers, ca, expect_status, expect_body, env, .. } = probe;
+        let ProbeFields { headers, ca, expect_status, expect_body, follow_redirects, env, .. } =
+            probe;
         let target = match (probe.probe_type, probe.address, probe.url, probe.exec) {
             (Some(ProbeType::Tcp), Some(address), ..) => ProbeTarget::Tcp { address },
             (Some(ProbeType::Grpc), Some(address), ..) => ProbeTarget::Grpc {
@@ -166,7 +172,7 @@ impl TryFrom<ProbeTaskFields> for ProbeSpec {
                 ca,
             },
             (Some(ProbeType::Http), _, Some(url), _) => {
-                ProbeTarget::Http { url, headers, ca, expect_status, expect_body }
+                ProbeTarget::Http { url, headers, ca, expect_status, expect_body, follow_redirects }
             }
             (Some(ProbeType::Exec), _, _, Some(command)) if !command.is_empty() => {
                 ProbeTarget::Exec { command, env }

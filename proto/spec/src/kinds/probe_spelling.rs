@@ -7,7 +7,7 @@ use crate::{FieldError, JsonMap};
 /// For each type, the field that names its target, and its other fields.
 const TYPES: [(&str, &str, &[&str]); 4] = [
     ("tcp", "address", &[]),
-    ("http", "url", &["headers", "ca", "expectStatus", "expectBody"]),
+    ("http", "url", &["headers", "ca", "expectStatus", "expectBody", "followRedirects"]),
     ("exec", "exec", &["env"]),
     ("grpc", "address", &["service", "tls", "ca"]),
 ];

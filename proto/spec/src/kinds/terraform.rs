@@ -25,6 +25,12 @@ pub struct TerraformSpec {
     /// Files to lay into the root module's folder, such as an override of its backend.
     #[serde(default)]
     pub files: BTreeMap<String, String>,
+    /// Files of a home folder that the attempt has to itself, such as `.aws/credentials`.
+    #[serde(default)]
+    pub home_files: BTreeMap<String, String>,
+    /// Whether a `main.tf.tpl` in the module is rendered into `main.tf`, as tofu-controller does.
+    #[serde(default)]
+    pub render_template: bool,
     /// Added to the environment.
     #[serde(default)]
     #[schemars(extend("x-role" = "env"))]
@@ -34,6 +40,17 @@ pub struct TerraformSpec {
     /// Completes the module's own `backend` block.
     #[serde(default)]
     pub backend_config: JsonMap,
+    /// Whether the scheduler keeps the state even if the module has a backend of its own.
+    #[serde(default)]
+    pub ignore_backend: bool,
+    /// The state to start from, if the scheduler has none: JSON, or the base64 of that gzipped.
+    pub initial_state: Option<String>,
+    /// Whether a first plan that finds no state waits for approval, as what it creates may exist.
+    #[serde(default)]
+    pub expect_state: bool,
+    /// Services that are asked about each plan before it is applied.
+    #[serde(default)]
+    pub plan_webhooks: Vec<PlanWebhook>,
     /// Plans only these addresses, and what they depend on.
     #[serde(default)]
     pub targets: Vec<String>,
@@ -42,6 +59,25 @@ pub struct TerraformSpec {
     pub approval: PlanApproval,
     /// The program: by default the one that wrote the state, or else `tofu`, or else `terraform`.
     pub binary: Option<String>,
+}
+
+/// A service that may refuse a plan.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanWebhook {
+    /// Where JSON is posted. It must answer 200, with JSON.
+    #[schemars(extend("x-role" = "url"))]
+    pub url: String,
+    /// PEM certificates to trust.
+    pub ca: Option<String>,
+    /// What is posted, with the plan as its `status.tfplan`. Without it, the plan alone is.
+    pub object: Option<JsonMap>,
+    /// Whether the plan, with the secrets in it, is posted; true by default.
+    pub send_plan: Option<bool>,
+    /// A Go template between `${{` and `}}` over the answer, which gives `true` or `false`.
+    pub test: String,
+    /// Another, for the message of a refusal.
+    pub message: Option<String>,
 }
 
 /// Who lets a plan be applied.

@@ -15,6 +15,16 @@ pub const DEFAULT_NAMESPACE: &str = "default";
 /// The `apiVersion` that this build reads and writes.
 pub const API_VERSION: &str = "windlass/v1";
 
+/// That of the same documents as Kubernetes objects, since a group needs a dot.
+pub const KUBERNETES_API_VERSION: &str = "k8s.windlass/v1";
+
+/// The annotation that gives a Blueprint's name in Kubernetes, where each of its versions is an
+/// object with a name of its own.
+pub const BLUEPRINT_NAME: &str = "windlass/name";
+
+/// Labels that say where an imported resource comes from. Two that differ in one are two things.
+pub const ORIGIN_LABELS: [&str; 2] = ["databricks/bundle", "databricks/target"];
+
 /// One document of a manifest.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Document {
@@ -50,7 +60,7 @@ impl Document {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-ignored" = [
     "uid", "generation", "etag", "createTime", "updateTime", "deleteTime",
-    "creationTimestamp", "resourceVersion",
+    "creationTimestamp", "resourceVersion", "managedFields", "finalizers",
 ]))]
 #[serde(rename_all = "camelCase")]
 pub struct Metadata {
@@ -68,6 +78,23 @@ pub struct Metadata {
     /// What a Resource was called until now. It keeps its state, its inventory and its history.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub previous_name: Option<String>,
+}
+
+impl Metadata {
+    /// Whether `other` has each of [`ORIGIN_LABELS`] that this has.
+    pub fn shares_origin(&self, other: &Self) -> bool {
+        ORIGIN_LABELS
+            .iter()
+            .all(|key| self.labels.get(*key).is_none_or(|own| other.labels.get(*key) == Some(own)))
+    }
+
+    /// The first of [`ORIGIN_LABELS`] for which `other` has another value.
+    pub fn other_origin(&self, other: &Self) -> Option<&'static str> {
+        let values = |key| self.labels.get(key).zip(other.labels.get(key));
+        ORIGIN_LABELS
+            .into_iter()
+            .find(|key| values(*key).is_some_and(|(own, others)| own != others))
+    }
 }
 
 fn default_namespace() -> String {

@@ -2,9 +2,8 @@
 
 use super::findings::{Findings, Place};
 use super::params::refuse_templates;
-use super::{Document, GitSource, Metadata, ResourceSpec, Source};
+use super::{Document, Metadata, ResourceSpec};
 use crate::limits::NAME_CHARS;
-use crate::template::check_workspace_path;
 use crate::{FieldError, Labels, check_label_key};
 
 /// The rule for the names of documents, namespaces and groups.
@@ -109,7 +108,7 @@ pub(super) fn check_settings(spec: &ResourceSpec, place: &Place, findings: &mut 
         findings.check(place, "blueprint.version", check_title(&blueprint.version));
     }
     if let Some(source) = &spec.source {
-        check_source(source, &place.at("source"), findings);
+        source.check(&place.at("source"), findings);
     }
     if let Some(concurrency) = &spec.concurrency {
         findings.check(place, "concurrency.group", check_name(&concurrency.group));
@@ -119,56 +118,5 @@ pub(super) fn check_settings(spec: &ResourceSpec, place: &Place, findings: &mut 
         for (index, name) in names.iter().enumerate() {
             findings.check(&place.item(field, index), "", check_name(name));
         }
-    }
-}
-
-fn check_source(source: &Source, place: &Place, findings: &mut Findings) {
-    match (&source.path, &source.git, &source.files) {
-        (Some(path), None, None) if path.is_empty() => {
-            findings.add(&place.at("path"), "expected a folder; `.` is the manifest's own");
-        }
-        (Some(_), None, None) => {}
-        (None, Some(git), None) => check_git(git, &place.at("git"), findings),
-        (None, None, Some(files)) => {
-            let place = place.at("files");
-            for name in files.keys() {
-                let mut folders = name.match_indices('/').map(|(end, _)| &name[..end]);
-                let verdict = check_workspace_path(name).and_then(|()| {
-                    if name.len() > 4096 || name.split('/').any(|part| matches!(part, "" | ".") || part.len() > 255) {
-                        Err("expected a file's name, such as conf/app.ini, with no part that is empty, `.` or over 255 bytes")
-                    } else if folders.any(|folder| files.contains_key(folder)) {
-                        Err("a folder of this path is also given as a file")
-                    } else {
-                        Ok(())
-                    }
-                });
-                findings.check(&place, name, verdict);
-            }
-        }
-        _ => findings.add(place, "give exactly one of `path`, `git` and `files`"),
-    }
-}
-
-fn check_git(git: &GitSource, place: &Place, findings: &mut Findings) {
-    for (field, text) in [("url", Some(&git.url)), ("ref", git.reference.as_ref())] {
-        let Some(text) = text else { continue };
-        if text.is_empty() || text.starts_with('-') || text.contains(char::is_control) {
-            findings.add(
-                &place.at(field),
-                "cannot be empty, start with `-` or hold a control character",
-            );
-        } else if crate::template::is_template(text) {
-            findings.add(&place.at(field), "a source is not a template: write the value itself");
-        } else if field == "ref"
-            && (text.starts_with('+') || text.contains([' ', ':', '*', '^', '~', '?', '[', '\\']))
-        {
-            findings.add(&place.at(field), "expected a branch, a tag or a commit");
-        }
-    }
-    if let Some(path) = &git.path {
-        findings.check(place, "path", check_workspace_path(path));
-    }
-    if let Some(secret) = &git.secret {
-        findings.check(place, "secret", check_name(secret));
     }
 }

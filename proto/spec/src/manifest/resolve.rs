@@ -125,7 +125,8 @@ fn merge(layers: &[Layer], subject: Subject, findings: &mut Findings) -> Option<
 
     let specs = || layers.iter().map(|layer| layer.spec);
     let interval = specs().rev().find_map(|spec| spec.interval);
-    let mut source = specs().rev().find_map(|spec| spec.source.clone());
+    let mut source =
+        specs().rev().find_map(|spec| spec.source.clone()).map(super::Source::resolved);
     // It is no part of what the source is.
     let fetch_interval = source.as_mut().and_then(|it| it.git.as_mut()?.interval.take());
     let resolved = Resolved {

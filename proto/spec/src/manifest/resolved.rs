@@ -1,6 +1,6 @@
 //! A spec with its Blueprint merged in, its names looked up and its defaults filled.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,6 +44,18 @@ pub struct Resolved {
     pub lifecycle: Lifecycle,
     /// By the name of a task that the spec no longer has.
     pub removed: BTreeMap<String, Disposal>,
+}
+
+impl Resolved {
+    /// The Secrets that it names. A template may have `_` for a name's `-`.
+    pub fn secrets(&self) -> BTreeSet<&str> {
+        let of_tasks =
+            self.plans.values().flat_map(|plan| plan.tasks()).flat_map(|it| it.references());
+        let references = of_tasks.chain(self.checks.iter().flat_map(|it| it.references()));
+        let read = references.filter(|it| it.0[0] == "secrets").filter_map(|it| it.0.get(1));
+        let of_source = self.source.iter().filter_map(|it| it.git.as_ref()?.secret.as_ref());
+        read.chain(of_source).chain(&self.rerun_on).map(String::as_str).collect()
+    }
 }
 
 /// A plan's sections, in the order in which they run. Hooks are serial.

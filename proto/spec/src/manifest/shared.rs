@@ -34,7 +34,7 @@ pub(super) fn parameters(parameters: Vec<Parameter>) -> Arc<Vec<Parameter>> {
 
 pub(super) fn source(source: Source) -> Arc<Source> {
     static KNOWN: Interner<Source> = Interner::new();
-    KNOWN.share(source, |Source { path, git, files }, hasher| {
+    KNOWN.share(source, |Source { path, git, files, .. }, hasher| {
         (path, git.as_ref().map(|git| (&git.url, &git.reference, &git.path)), files).hash(hasher);
     })
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    CheckDefinition, Disposal, Drift, LifecycleDefinition, PlanDefinition, TaskDefinition,
+    CheckDefinition, Disposal, Drift, LifecycleDefinition, PlanDefinition, Source, TaskDefinition,
     is_default,
 };
 use crate::{JsonMap, Labels, Period};
@@ -105,43 +105,6 @@ pub struct BlueprintRef {
     pub name: String,
     /// Its version, exactly.
     pub version: String,
-}
-
-/// Where a resource's files come from: exactly one of three places.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Source {
-    /// A folder beside the manifest, which the client uploads.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub path: Option<String>,
-    /// A git repository, which runners fetch.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub git: Option<GitSource>,
-    /// The files themselves, by name.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub files: Option<BTreeMap<String, String>>,
-}
-
-/// A place in a git repository.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct GitSource {
-    /// Whatever `git fetch` takes.
-    pub url: String,
-    /// A branch, tag or commit; the default branch if left out.
-    #[serde(rename = "ref")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reference: Option<String>,
-    /// The folder of the repository that becomes the workspace.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub path: Option<String>,
-    /// The Secret that holds the credentials.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub secret: Option<String>,
-    /// How often the ref is resolved again; the resource's `interval` by default.
-    #[schemars(extend("x-positive" = true))]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub interval: Option<Period>,
 }
 
 /// The declaration of one of `params`.

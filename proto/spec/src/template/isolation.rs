@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Fields, ObjectCondition, TemplateFile, Templates};
+use super::{Fields, GoDialect, ObjectCondition, TemplateFile, Templates};
 use crate::{Engine, Kind};
 
 /// Has [`evaluate`] answer a request within its allowance, or says why it did not.
@@ -41,6 +41,7 @@ pub(super) enum Job {
     Condition { condition: ObjectCondition, object: Value },
     File { name: String, text: String, engine: Option<Engine> },
     Manifests { name: String, text: String },
+    GoText { name: String, text: String, dialect: GoDialect },
 }
 
 /// The answer of the evaluator to a job, or `None` if this process has none.
@@ -52,7 +53,11 @@ pub(super) fn delegate<T: DeserializeOwned>(
     let job = job();
     let request = json!([job, context]).to_string();
     // The scheduler waits for a spec. A runner renders a file on a thread of its own.
-    let seconds = if matches!(job, Job::File { .. } | Job::Manifests { .. }) { 20 } else { 1 };
+    let seconds = if matches!(job, Job::File { .. } | Job::Manifests { .. } | Job::GoText { .. }) {
+        20
+    } else {
+        1
+    };
     let time = Duration::from_secs(seconds + (request.len() >> 20) as u64);
     let holds_up_others = matches!(job, Job::Spec { .. } | Job::When { .. });
     let namespace =
@@ -78,6 +83,9 @@ pub fn evaluate(request: &str) -> String {
         Job::Condition { condition, object } => Ok(json!(condition.holds(&object, &context))),
         Job::File { name, text, engine } => {
             Ok(json!(TemplateFile { name: &name, text: &text }.render(engine, &context)))
+        }
+        Job::GoText { name, text, dialect } => {
+            Ok(json!(TemplateFile { name: &name, text: &text }.render_go(dialect, &context)))
         }
         Job::Manifests { name, text } => {
             Ok(json!(TemplateFile { name: &name, text: &text }.render_manifests(&context)))

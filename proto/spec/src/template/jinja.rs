@@ -41,11 +41,24 @@ pub(super) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
         None => Ok(out.write_str(&print(value)?)?),
     });
     engine.add_filter("string", print);
+    engine.add_filter("strings", strings);
     engine.add_filter("join", join);
     comparison::install(&mut engine);
     super::truth::install(&mut engine);
     engine
 });
+
+/// A map with each value as text, and without those that are none.
+fn strings(map: &minijinja::Value) -> Result<minijinja::Value, minijinja::Error> {
+    let mut texts = std::collections::BTreeMap::new();
+    for key in map.try_iter()? {
+        let value = map.get_item(&key)?;
+        if !value.is_none() {
+            texts.insert(key.to_string(), print(&value)?);
+        }
+    }
+    Ok(texts.into())
+}
 
 /// The values that templates read.
 pub(super) struct Scope(pub minijinja::Value);

@@ -24,7 +24,7 @@ use serde_json::{Value, json};
 use compiled::{CompiledSpec, Compiler};
 pub use condition::ObjectCondition;
 pub use file::{FileError, RenderedManifests, TemplateFile, kubernetes_yaml};
-pub use go::stamp_configuration;
+pub use go::{GoDialect, stamp_configuration};
 pub use isolation::{Allowance, Evaluator, evaluate, isolate_templates};
 use isolation::{Job, delegate};
 use jinja::{Scope, Template};

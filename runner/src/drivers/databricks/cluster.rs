@@ -11,9 +11,34 @@ const TEXT_MAPS: [&str; 3] = ["custom_tags", "spark_conf", "spark_env_vars"];
 /// The ends of the names of fields that are text, whatever they look like.
 const TEXT_FIELDS: [&str; 3] = ["_id", "_name", "_version"];
 
-/// The task's `cluster`, in the types that the API takes.
+/// Fields that are whole numbers, though a variable may give them as text.
+const NUMBER_FIELDS: [&str; 4] = [
+    "/num_workers",
+    "/autotermination_minutes",
+    "/autoscale/min_workers",
+    "/autoscale/max_workers",
+];
+/// The one setting of each cloud that a pool does not decide.
+const BESIDE_A_POOL: [(&str, &str); 3] = [
+    ("aws_attributes", "instance_profile_arn"),
+    ("azure_attributes", ""),
+    ("gcp_attributes", "google_service_account"),
+];
+
+/// The task's `cluster`, as the Databricks CLI would send it.
 pub(super) fn declared(mut cluster: JsonMap) -> Result<JsonMap, DriverError> {
-    cluster.retain(|_, value| !value.is_null());
+    drop_empty(&mut cluster);
+    if cluster.contains_key("instance_pool_id") {
+        for field in ["node_type_id", "driver_node_type_id", "enable_elastic_disk"] {
+            cluster.remove(field);
+        }
+        for (cloud, kept) in BESIDE_A_POOL {
+            let settings = cluster.get_mut(cloud).and_then(Value::as_object_mut);
+            settings.into_iter().for_each(|it| it.retain(|key, _| key == kept));
+        }
+    } else {
+        cluster.remove("driver_instance_pool_id");
+    }
     for (field, value) in &mut cluster {
         if TEXT_MAPS.contains(&field.as_str()) {
             let map = value.as_object_mut().ok_or_else(|| {
@@ -24,7 +49,29 @@ pub(super) fn declared(mut cluster: JsonMap) -> Result<JsonMap, DriverError> {
             make_text(value);
         }
     }
-    Ok(cluster)
+    let mut cluster = Value::Object(cluster);
+    for value in NUMBER_FIELDS {
+        if let Some(value) = cluster.pointer_mut(value)
+            && let Some(number) = value.as_str().and_then(|it| it.parse::<u64>().ok())
+        {
+            *value = number.into();
+        }
+    }
+    Ok(cluster.as_object_mut().map(std::mem::take).unwrap_or_default())
+}
+
+/// The API refuses empty text for many a field. In the user's own maps it is a value.
+fn drop_empty(fields: &mut JsonMap) {
+    fields.retain(|_, value| !value.is_null() && value != "");
+    for (_, value) in fields.iter_mut().filter(|(name, _)| !TEXT_MAPS.contains(&name.as_str())) {
+        match value {
+            Value::Object(fields) => drop_empty(fields),
+            Value::Array(items) => {
+                items.iter_mut().filter_map(Value::as_object_mut).for_each(drop_empty)
+            }
+            _ => {}
+        }
+    }
 }
 
 fn make_text(value: &mut Value) {

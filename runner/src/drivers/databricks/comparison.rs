@@ -8,6 +8,8 @@ use crate::attempt::Masks;
 
 /// The fields that `resize` changes.
 pub(super) const SIZE_FIELDS: [&str; 2] = ["num_workers", "autoscale"];
+/// Fields that the service and its policies rewrite. They count only when the task changes them.
+const MANAGED: [&str; 3] = ["aws_attributes", "azure_attributes", "gcp_attributes"];
 /// Fields that the service takes and never shows.
 const NEVER_SHOWN: [&str; 4] = [
     "apply_policy_default_values",
@@ -38,6 +40,9 @@ impl Comparison {
             }
             let [wanted, last] =
                 [declared, applied].map(|map| map.get(field).unwrap_or(&Value::Null));
+            if MANAGED.contains(&field.as_str()) && wanted == last {
+                continue;
+            }
             let mut part = Self::default();
             part.compare(field, [wanted, last, &found[field]], masks);
             let differs = part.outdated || !part.differences.is_empty();

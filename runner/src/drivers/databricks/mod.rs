@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use windlass_proto::v1::ThingState;
 use windlass_spec::{DatabricksClusterSpec, JsonMap};
 
-use super::lifecycle::{self, Answer, ManagedObject, Observation, Tracked};
-use crate::attempt::{Context, DriverError};
+use super::lifecycle::{self, Answer, ManagedObject, Observation, Stage, Tracked};
+use crate::attempt::{Context, DriverError, Failure};
 use api::Api;
 use comparison::{Comparison, SIZE_FIELDS};
 
@@ -30,6 +30,8 @@ impl lifecycle::Kind for DatabricksCluster {
         Ok(Cluster {
             api: Api::new(&spec.host, spec.credential, &mut context.log.masks)?,
             declared: cluster::declared(spec.cluster)?,
+            adoptable: spec.cluster_id,
+            unique_name: spec.unique_name,
             resizes_left: RESIZE_TRIES,
             resize_suffices: false,
         })
@@ -47,6 +49,12 @@ pub struct Checkpoint {
     predecessors: u32,
     /// The fields that were last sent.
     applied: JsonMap,
+    /// The `clusterId` by which its first cluster was adopted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    adopted: Option<String>,
+    /// Whether the task has pinned the cluster.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pinned: bool,
 }
 
 type Tracking<'a> = Tracked<'a, Checkpoint>;
@@ -54,6 +62,8 @@ type Tracking<'a> = Tracked<'a, Checkpoint>;
 pub struct Cluster {
     api: Api,
     declared: JsonMap,
+    adoptable: Option<String>,
+    unique_name: bool,
     resizes_left: u32,
     /// By the last observation, it runs and only its size differs.
     resize_suffices: bool,
@@ -66,6 +76,7 @@ fn owner(tracked: &Tracking) -> String {
 
 impl Cluster {
     async fn find(&mut self, tracked: &mut Tracking<'_>) -> Result<Option<Value>, DriverError> {
+        self.adopt(tracked).await?;
         if tracked.record.checkpoint.id.is_none() {
             let owner = owner(tracked);
             let is_ours = |cluster: &Value| cluster["custom_tags"][OWNER_TAG] == owner;
@@ -84,6 +95,53 @@ impl Cluster {
             )));
         }
         self.api.get(tracked.context, id).await
+    }
+
+    /// Makes `clusterId` the task's cluster, if the task has never had one.
+    async fn adopt(&mut self, tracked: &mut Tracking<'_>) -> Result<(), DriverError> {
+        let Some(id) = self.adoptable.clone() else { return Ok(()) };
+        if let Some(first) = tracked.record.checkpoint.adopted.as_ref().filter(|it| **it != id) {
+            return Err(DriverError::fatal(format!(
+                "the task has adopted the cluster {first}, and cannot change to {id}: give it a \
+                 new name, and list the old one under `removed`"
+            )));
+        }
+        if tracked.record.stage == Stage::Unowned && tracked.record.checkpoint.id.is_none() {
+            let found = self.api.get(tracked.context, &id).await?.ok_or_else(|| {
+                DriverError::fatal(format!(
+                    "the workspace has no cluster {id} to adopt; check `host` and `clusterId`"
+                ))
+            })?;
+            self.remember(tracked, &found)?;
+            tracked.record.checkpoint.adopted = Some(id);
+        }
+        Ok(())
+    }
+
+    /// Fails if the first cluster that the task would create may exist already.
+    async fn check_name(&mut self, tracked: &mut Tracking<'_>) -> Result<(), DriverError> {
+        let is_first = self.unique_name && tracked.record.stage == Stage::Unowned;
+        let Some(name) =
+            self.declared.get("cluster_name").and_then(Value::as_str).filter(|_| is_first)
+        else {
+            return Ok(());
+        };
+        let is_namesake = |cluster: &Value| {
+            let own = cluster["cluster_name"].as_str().unwrap_or_default();
+            // A bundle in development mode puts the user's name first.
+            let plain = own.strip_prefix("[dev ").and_then(|it| it.split_once("] ")).map(|it| it.1);
+            (own == name || plain == Some(name))
+                && cluster["custom_tags"][OWNER_TAG].is_null()
+                && !matches!(cluster["cluster_source"].as_str(), Some("JOB" | "PIPELINE"))
+        };
+        match self.api.find(tracked.context, is_namesake).await? {
+            None => Ok(()),
+            Some(found) => Err(DriverError::fatal(format!(
+                "the workspace has a cluster {} already. To adopt it, set `clusterId` to {}, or give \
+                 a bundle `--param resources.clusters.KEY.id=` and that id; give `new` for a second one",
+                found["cluster_name"], found["cluster_id"]
+            ))),
+        }
     }
 
     fn remember(&self, tracked: &mut Tracking, cluster: &Value) -> Result<(), DriverError> {
@@ -125,6 +183,7 @@ impl ManagedObject for Cluster {
 
     async fn observe(&mut self, tracked: &mut Tracking<'_>) -> Result<Observation, DriverError> {
         let Some(found) = self.find(tracked).await? else {
+            self.check_name(tracked).await?;
             return Ok(Observation {
                 state: ThingState::Absent,
                 detail: "absent".into(),
@@ -132,8 +191,10 @@ impl ManagedObject for Cluster {
             });
         };
         let (state, detail) = cluster::state(&found);
-        let (applied, masks) = (&tracked.record.checkpoint.applied, &tracked.context.log.masks);
-        let comparison = Comparison::of(&self.declared, applied, &found, masks);
+        // An earlier release may have sent what this one leaves out.
+        let applied = cluster::declared(tracked.record.checkpoint.applied.clone())?;
+        let comparison =
+            Comparison::of(&self.declared, &applied, &found, &tracked.context.log.masks);
         self.resize_suffices = state == ThingState::Running && !comparison.beyond_size;
         Ok(Observation {
             state,
@@ -145,6 +206,7 @@ impl ManagedObject for Cluster {
 
     fn intend(&self, checkpoint: &mut Checkpoint) {
         checkpoint.predecessors += u32::from(checkpoint.id.take().is_some());
+        checkpoint.pinned = false;
         self.confirm(checkpoint);
     }
 
@@ -170,6 +232,25 @@ impl ManagedObject for Cluster {
         checkpoint.applied.clone_from(&self.declared);
     }
 
+    /// The service forgets a cluster that has been stopped for 30 days, unless it is pinned.
+    async fn retain(&mut self, tracked: &mut Tracking<'_>) -> Result<(), DriverError> {
+        if tracked.record.checkpoint.pinned {
+            return Ok(());
+        }
+        match self.command(tracked, "pin", JsonMap::new()).await {
+            Ok(answer) => tracked.record.checkpoint.pinned = matches!(answer, Answer::Accepted),
+            // Only an admin may pin, and only 100 clusters.
+            Err(DriverError::Failed(Failure { fatal: true, message, .. })) => {
+                let line = format!(
+                    "not pinned, so 30 days after it stops it has to be created again: {message}"
+                );
+                tracked.context.log.line(&line).await;
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
     fn can_start(&self) -> bool {
         true
     }
@@ -184,6 +265,9 @@ impl ManagedObject for Cluster {
     }
 
     async fn destroy(&mut self, tracked: &mut Tracking<'_>) -> Result<Answer, DriverError> {
+        if tracked.record.checkpoint.pinned {
+            self.command(tracked, "unpin", JsonMap::new()).await?;
+        }
         self.command(tracked, "permanent-delete", JsonMap::new()).await
     }
 }

@@ -81,6 +81,11 @@ fn check_own_files() -> Result<(), DriverError> {
     }
 }
 
+/// Whether the runner has a cluster of its own.
+pub fn has_own() -> bool {
+    !Kubeconfig::read().is_err_and(|error| is_missing(&error)) || Config::incluster().is_ok()
+}
+
 pub fn unusable(cause: impl std::fmt::Display) -> DriverError {
     DriverError::fatal(format!("the kubeconfig cannot be used: {cause}"))
 }

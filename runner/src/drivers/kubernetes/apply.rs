@@ -128,8 +128,11 @@ async fn objects(
     aim: Aim,
 ) -> Result<Vec<Object>, DriverError> {
     let DeclaredObjects { resources, rendering, .. } = spec;
-    let mut documents =
-        templates::render(session.context, &session.api, resources, rendering).await?;
+    let mut documents = Vec::new();
+    if !resources.is_empty() {
+        documents = templates::render(session.context, &session.api, resources, rendering).await?;
+    }
+    documents.extend(spec.objects.iter().map(|object| ("`objects`".into(), object.clone())));
     // In a patch a null deletes its field, and to KUDO it is an empty value.
     if aim != Aim::Patched && rendering.engine != Some(Engine::Go) {
         documents.iter_mut().for_each(|(_, document)| templates::drop_nulls(document));

@@ -3,15 +3,17 @@
 use std::{io::Read, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::json;
+use serde_json::{Value, json};
 use windlass_proto::v1::Assignment;
 use windlass_spec::{
     ExecSpec, JsonMap, PipeSpec, PipedFile, PipedKind, Program, tree::decode_text,
 };
 
 use super::{
+    marks::Marks,
     object::{Object, ObjectRef, derived_name},
     pipe_pod::PipePod,
+    predecessor,
     removal::{self, DeleteScope},
     session::{ClusterSession, Report, has_nothing_to_destroy},
     waiter::EarlyEnd,
@@ -55,7 +57,8 @@ impl Driver for Pipe {
 
 async fn pipe(session: &mut ClusterSession<'_>, spec: &PipeSpec) -> Result<Report, EarlyEnd> {
     let (assignment, namespace) = (&session.context.assignment, session.api.namespace());
-    let ids: Vec<_> = spec.pipe.iter().map(|file| target(file, assignment, namespace)).collect();
+    let mut ids: Vec<_> =
+        spec.pipe.iter().map(|file| target(file, assignment, namespace)).collect();
     if let Some((_, twice)) = ids.iter().enumerate().find(|(index, id)| ids[..*index].contains(id))
     {
         return Err(DriverError::fatal(format!(
@@ -67,7 +70,17 @@ async fn pipe(session: &mut ClusterSession<'_>, spec: &PipeSpec) -> Result<Repor
         Object::new(json!({"apiVersion": "v1", "kind": id.kind, "metadata": {"name": id.name}}))
             .map_err(DriverError::fatal)?;
     }
+    let inherited = inherited(session, spec, &mut ids).await?;
+    if !inherited.is_empty() {
+        session.unwritten = session.ledger.intend(ids.iter());
+        session.save().await?;
+        for object in &inherited {
+            writing::put(session, object, false).await?;
+        }
+        session.waiter.state.written = true;
+    }
     let pod = match &spec.pod {
+        Some(_) if !inherited.is_empty() => None,
         Some(template) => Some(PipePod::render(session, template, spec).await?),
         None => None,
     };
@@ -102,6 +115,38 @@ async fn pipe(session: &mut ClusterSession<'_>, spec: &PipeSpec) -> Result<Repor
     session.ledger.settle(&ids);
     let names = spec.pipe.iter().zip(ids).map(|(file, id)| (file.key.clone(), id.name.into()));
     Ok(Report { outputs: names.collect(), ..Report::default() })
+}
+
+/// Gives `ids` the names of the objects that KUDO has made for this task, where it has. Pods know
+/// them by those. If they are still its Instance's, they are returned, to be kept as they are: new
+/// keys and passwords would lock the running application out.
+async fn inherited(
+    session: &mut ClusterSession<'_>,
+    spec: &PipeSpec,
+    ids: &mut [ObjectRef],
+) -> Result<Vec<Object>, DriverError> {
+    let Assignment { resource, task, .. } = &*session.context.assignment;
+    let scope = Value::Object(spec.rendering.scope.clone());
+    let (mut objects, mut is_foreign) = (Vec::new(), false);
+    let is_of_package = spec.rendering.vars.contains_key("OperatorName");
+    for (file, id) in spec.pipe.iter().zip(ids).filter(|_| is_of_package) {
+        let theirs =
+            ObjectRef { name: predecessor::piped_name(&scope, task, &file.key), ..id.clone() };
+        let live = session.api.get(&theirs).await.map_err(|error| error.error("read", &theirs))?;
+        let is_meant = |it: &Value| {
+            predecessor::owns(it, resource) || Marks::of(it).is_held_by(&session.holder)
+        };
+        let Some(live) = live.filter(is_meant) else { continue };
+        is_foreign |= predecessor::owns(&live, resource);
+        let mut body =
+            json!({"apiVersion": "v1", "kind": theirs.kind, "metadata": {"name": theirs.name}});
+        for field in ["data", "binaryData"].into_iter().filter(|it| live[it].is_object()) {
+            body[field] = live[field].clone();
+        }
+        *id = theirs.clone();
+        objects.push(Object { id: theirs, body });
+    }
+    Ok(if is_foreign && objects.len() == spec.pipe.len() { objects } else { Vec::new() })
 }
 
 pub fn path(file: &PipedFile) -> &str {

@@ -7,6 +7,7 @@ use super::{
     forecast,
     marks::Marks,
     object::{Object, ObjectRef},
+    predecessor,
     readiness::{self, Readiness},
     removal::{DeleteScope, why_kept},
     retention::Occasion,
@@ -25,7 +26,8 @@ pub async fn put(
     loop {
         let live = api.get(id).await.map_err(|error| error.error("read", id))?;
         let mut marks = live.as_ref().map(Marks::of).unwrap_or_default();
-        if adopt || live.is_none() {
+        let resource = &session.context.assignment.resource;
+        if adopt || live.as_ref().is_none_or(|live| predecessor::owns(live, resource)) {
             marks.adopt(&session.holder);
         }
         marks.hold(&session.holder);

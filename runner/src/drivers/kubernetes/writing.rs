@@ -9,6 +9,7 @@ use super::{
     field_owners, filled,
     marks::Marks,
     object::Object,
+    predecessor,
     readiness::{self, Readiness},
     session::ClusterSession,
     waiter::EarlyEnd,
@@ -25,7 +26,7 @@ const ONLY_IF_ABSENT: &str = "1";
 const SPEC_DIGEST: &str = "windlass/spec-digest";
 
 enum Sent {
-    Applied,
+    Applied(Value),
     /// It could not be changed in place, and is yet to be made anew.
     OldOneDeleted,
 }
@@ -45,6 +46,8 @@ pub async fn put(
             continue;
         }
         let mut marks = live.as_ref().map(Marks::of).unwrap_or_default();
+        let resource = session.context.assignment.resource.clone();
+        let is_inherited = live.as_ref().is_some_and(|live| predecessor::owns(live, &resource));
         // A Job that has failed stays so, and no retry could ever pass.
         let failed = |live: &&Value| matches!(readiness::judge(id, live), Readiness::Failed(_));
         let replaceable = session.waiter.is_first && object.is_one_off() && marks.is_owned();
@@ -53,11 +56,16 @@ pub async fn put(
             session.context.log.line(&format!("{id} had failed, and is made again")).await;
             continue;
         }
-        if adopt || live.is_none() {
+        if adopt || is_inherited || live.is_none() {
             marks.adopt(&session.holder);
         }
         marks.hold(&session.holder);
-        let applied = send_object(session, object, &marks, live.as_ref(), adopt).await;
+        let mut applied = send_object(session, object, &marks, live.as_ref(), adopt).await;
+        if let Ok(Sent::Applied(now)) = &applied
+            && is_inherited
+        {
+            applied = predecessor::disown(&mut session.api, id, now, &resource).await.and(applied);
+        }
         if !applied.as_ref().is_err_and(ApiError::is_lasting) {
             session.unwritten.remove(&id.key());
         }
@@ -65,9 +73,10 @@ pub async fn put(
             Ok(Sent::OldOneDeleted) => {
                 session.context.log.line(&format!("{id} has changed, and is made again")).await;
             }
-            Ok(Sent::Applied) => {
+            Ok(Sent::Applied(_)) => {
                 let outcome = match (live, marks.is_owned()) {
                     (None, _) => "created",
+                    _ if is_inherited => "taken over",
                     (Some(_), true) => "applied",
                     (Some(_), false) => "applied; it existed before, and will not be deleted",
                 };
@@ -114,7 +123,7 @@ async fn send_object(
             }
             Ok(Sent::OldOneDeleted)
         }
-        (applied, _) => applied.map(|_| Sent::Applied),
+        (applied, _) => applied.map(Sent::Applied),
     }
 }
 

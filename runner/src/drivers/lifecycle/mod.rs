@@ -103,6 +103,14 @@ pub trait ManagedObject: Send {
     /// Notes that the object is as the task declares it.
     fn confirm(&self, checkpoint: &mut Self::Checkpoint);
 
+    /// Keeps its service from forgetting it. It exists, and has been applied or stopped.
+    async fn retain(
+        &mut self,
+        _tracked: &mut Tracked<'_, Self::Checkpoint>,
+    ) -> Result<(), DriverError> {
+        Ok(())
+    }
+
     /// Whether `start` and `stop` may be called.
     fn can_start(&self) -> bool;
 

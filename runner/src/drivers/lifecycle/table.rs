@@ -28,13 +28,18 @@ pub(super) async fn perform<T: ManagedObject>(
     context: &mut Context,
 ) -> Result<Applied, DriverError> {
     let mut reconciler = Reconciler::new(object, Tracked::new(context)?);
-    let ended = match action {
+    let mut ended = match action {
         Action::Apply => reconciler.apply().await,
         Action::Observe => reconciler.observe().await,
         Action::Start => reconciler.switch(Running).await,
         Action::Stop => reconciler.switch(Stopped).await,
         Action::Destroy => reconciler.destroy().await,
     };
+    if matches!(action, Action::Apply | Action::Stop)
+        && ended.as_ref().is_ok_and(|it| it.state != Absent)
+    {
+        ended = reconciler.object.retain(&mut reconciler.tracked).await.and(ended);
+    }
     // What a failed step has made must be known to whoever cleans up.
     let saved = reconciler.tracked.save().await;
     let seen = ended?;

@@ -11,12 +11,16 @@ use windlass_manifests::{
     Error, Files, LocalSource, Manifests, Place, Selection, Selector, StoredBlueprints, Stray,
 };
 use windlass_proto::v1::{ApplyChildrenRequest, SourceUpload};
-use windlass_spec::{Document, ManifestsEngine, ManifestsSpec};
+use windlass_spec::{
+    Document, GoDialect, JsonMap, Labels, ManifestsEngine, ManifestsSpec, TemplateFile,
+    kubernetes_yaml,
+};
 
 use super::calls;
 use crate::{
     archive,
     attempt::{Context, DriverError},
+    process::Reach,
     scratch::blocking,
 };
 
@@ -38,9 +42,13 @@ pub async fn read(context: &mut Context) -> Result<Box<ApplyChildrenRequest>, Dr
         place: Place::Workspace(root.clone()),
         ..Files::default()
     };
-    let read = |files: Files| {
-        let namespace = context.assignment.namespace.clone();
+    let read = |scope: Value| {
+        let (mut files, namespace) = (files(scope.clone()), context.assignment.namespace.clone());
+        let (root, params_file) = (root.clone(), spec.params_file.clone());
         blocking(move || {
+            if let Some(name) = params_file {
+                files.params = params(&root, &name, scope)?;
+            }
             let texts = files.read(&namespace)?;
             let warnings: Vec<_> = texts.warnings().iter().map(ToString::to_string).collect();
             let manifests = Manifests::check(texts, Stray::Keep)?;
@@ -50,10 +58,9 @@ pub async fn read(context: &mut Context) -> Result<Box<ApplyChildrenRequest>, Dr
     // What follows from a secret shows by rendering without it, whatever filters lie between.
     let (disguised, mut without_secrets) = (disguise(&scope, &context.assignment.masked), None);
     if disguised != scope {
-        without_secrets =
-            Some(read(files(disguised)).await.map_err(|error| refusal(&root, error))?.1);
+        without_secrets = Some(read(disguised).await.map_err(|error| refusal(&root, error))?.1);
     }
-    let (doubt, manifests, warnings) = read(files(scope)).await.map_err(|error| match without_secrets {
+    let (doubt, manifests, warnings) = read(scope).await.map_err(|error| match without_secrets {
         Some(_) => DriverError::fatal("the files are not valid with the secret values that they are given; render those only into Secrets"),
         None => refusal(&root, error),
     })?;
@@ -69,6 +76,27 @@ pub async fn read(context: &mut Context) -> Result<Box<ApplyChildrenRequest>, Dr
         documents: Some(documents),
         doubt: relative(&root, &doubt.unwrap_or_default()),
     }))
+}
+
+/// The values that a `paramsFile` gives, as `--param` takes them.
+fn params(root: &Path, name: &str, mut scope: Value) -> Result<Labels, Error> {
+    let refusal = |cause: String| Error::Input(format!("`paramsFile`: {cause}"));
+    let path = root.join(archive::inside(Path::new(name)).map_err(|it| refusal(it.to_string()))?);
+    let text = Reach::of(root).read_text(&path).map_err(|cause| Error::Read { path, cause })?;
+    scope["namespace"] = scope["resource"]["namespace"].clone();
+    let rendered = TemplateFile { name, text: &text }.render_go(GoDialect::Kudo, &scope);
+    let values = match rendered.map_err(|it| it.to_string()).and_then(|it| kubernetes_yaml(&it)) {
+        Ok(Value::Object(values)) => values,
+        Ok(Value::Null) => JsonMap::new(),
+        Ok(_) => return Err(refusal("expected a map of names to values".into())),
+        Err(cause) => return Err(refusal(cause)),
+    };
+    let text = |(name, value): (String, Value)| match value {
+        Value::Null => Err(refusal(format!("`{name}` has no value"))),
+        Value::String(text) => Ok((name, text)),
+        other => Ok((name, other.to_string())),
+    };
+    values.into_iter().map(text).collect()
 }
 
 /// `value` with something else in place of each part that holds a secret.

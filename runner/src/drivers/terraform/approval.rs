@@ -46,15 +46,24 @@ pub struct Policy {
     /// Whoever deletes a resource, or removes a task with `destroy`, has already said so.
     is_deletion: bool,
     prevent_destroy: bool,
+    /// The task expects a state, and has never had one.
+    lacks_state: bool,
 }
 
 impl Policy {
-    pub fn of(context: &Context, spec: &TerraformSpec) -> Self {
+    pub fn of(context: &Context, spec: &TerraformSpec, is_new: bool) -> Self {
         Self {
             approval: spec.approval,
             is_deletion: context.intent() == Verb::Destroy,
             prevent_destroy: context.assignment.prevent_destroy,
+            lacks_state: spec.expect_state && is_new,
         }
+    }
+
+    /// Whether the plan may create a second copy of what exists.
+    pub fn misses_state(self, changes: &Changes) -> bool {
+        self.lacks_state
+            && (!changes.is_known() || changes.resources().any(|(_, it)| it == "create"))
     }
 
     /// Fails for a plan that nobody may approve.
@@ -71,6 +80,7 @@ impl Policy {
     /// What to tell the person who is to approve the plan; `None` if it needs no approval.
     pub fn question(self, changes: &Changes) -> Option<String> {
         match self.approval {
+            _ if self.misses_state(changes) => Some(changes.headline().to_owned()),
             PlanApproval::Auto => None,
             PlanApproval::Manual => Some(changes.headline().to_owned()),
             PlanApproval::Destructive => {
@@ -241,7 +251,8 @@ mod tests {
         ] {
             let mut changes = Changes::default();
             changes.add_resource("a.b", action);
-            let policy = Policy { approval, is_deletion, prevent_destroy: false };
+            let policy =
+                Policy { approval, is_deletion, prevent_destroy: false, lacks_state: false };
             assert_eq!(policy.question(&changes).is_some(), waits, "{approval:?} {action}");
         }
     }

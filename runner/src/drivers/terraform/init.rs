@@ -12,11 +12,12 @@ use super::{
     checkpoint::Location,
     environment::WORKSPACE,
     fingerprint,
+    kept::Kept,
     module::{self, push_command},
     rescue,
-    state::Kept,
     tail::Mode,
     tool::{Tool, arguments, flag_path, unusable},
+    workspace_name,
 };
 use crate::attempt::{Context, DriverError};
 
@@ -52,9 +53,17 @@ pub async fn initialize(
 ) -> Result<(Location, Option<Backend>), DriverError> {
     context.progress("initializing");
     install(context, tool).await?;
-    let is_configured = tool.backend_workspace.is_some()
-        || !spec.backend_config.is_empty()
-        || tool.extra.configures_backend();
+    let has_settings = !spec.backend_config.is_empty() || tool.extra.configures_backend();
+    if spec.ignore_backend {
+        if has_settings {
+            return Err(DriverError::fatal(
+                "with `ignoreBackend` there is no backend for `backendConfig` or `-backend-config` to set up",
+            ));
+        }
+        workspace_name::write_in(tool).await?;
+        return Ok((Location::Scheduler, Some(serve(context, tool, kept).await?)));
+    }
+    let is_configured = has_settings || tool.backend_workspace.is_some();
     match set_up_backend(context, tool, &spec.backend_config).await? {
         Some(own) if own.kind == "local" => Err(DriverError::fatal(format!(
             "the module has a `local` backend, which would start empty in every attempt. Remove \

@@ -7,7 +7,9 @@ mod changes;
 mod checkpoint;
 mod declarations;
 mod environment;
+mod home;
 mod init;
+mod kept;
 mod module;
 mod plan;
 mod plan_text;
@@ -23,6 +25,8 @@ mod stable_path;
 mod state;
 mod tail;
 mod tool;
+mod webhooks;
+mod workspace_name;
 
 use std::path::Path;
 
@@ -35,9 +39,10 @@ use self::{
     approval::{Approved, Policy},
     changes::Changes,
     checkpoint::{Checkpoint, Location},
+    kept::Kept,
     planned_files::Start,
     program::{PROGRAMS, Product, Writer},
-    state::{Kept, State},
+    state::State,
     tool::{Tool, unusable},
 };
 pub use self::{
@@ -83,7 +88,7 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     if let Some(checkpoint) = checkpoint.as_ref().filter(|_| !context.only_looks()) {
         checkpoint.check_finished(context)?;
     }
-    let kept = Kept::open(context).await?;
+    let kept = Kept::open(context, &spec).await?;
     let destroying = context.intent() == Verb::Destroy;
     if destroying && checkpoint.is_none() && !may_hold_resources(context, kept.as_ref()).await? {
         // So even a module that cannot be read is no obstacle.
@@ -93,7 +98,7 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
         });
     }
     let workspace = context.workspace().await?;
-    let dir = module::find(context, &spec, &workspace)?;
+    let dir = module::find(context, &spec, &workspace).await?;
     let mut writer = Writer::default();
     if spec.binary.is_none() {
         writer = find_writer(context, checkpoint.as_ref(), kept.as_ref(), &dir).await?;
@@ -121,8 +126,9 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     if let Some(checkpoint) = &checkpoint {
         checkpoint.check_state(context, found, left.as_ref())?;
     }
+    let policy = Policy::of(context, &spec, checkpoint.is_none() && state.is_empty());
     if context.is_preview() {
-        return preview::make(context, &spec, &mut tool, (&location, state))
+        return preview::make(context, (&spec, policy), &mut tool, (&location, state))
             .await
             .map(Applied::Previewed);
     }
@@ -135,13 +141,13 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
         let unfinished = checkpoint.as_ref().and_then(Checkpoint::unfinished);
         Checkpoint::of(&tool, &location, &state, unfinished).keep(context);
     }
-    converge(context, &spec, &mut tool, (&location, state), approved).await
+    converge(context, (&spec, policy), &mut tool, (&location, state), approved).await
 }
 
 /// Applies the approved plan if it still holds. Otherwise plans, and applies or asks.
 async fn converge(
     context: &mut Context,
-    spec: &TerraformSpec,
+    (spec, policy): (&TerraformSpec, Policy),
     tool: &mut Tool,
     (location, state): (&Location, State),
     approved: Option<Approved>,
@@ -159,11 +165,11 @@ async fn converge(
     let marker = tool.workspace.aside("planning");
     let start = Start::now(tool.workspace.reach(), &marker).map_err(unusable(&marker))?;
     let plan = plan::make(context, spec, tool, location).await?;
+    webhooks::ask(context, spec, tool, &plan).await?;
     let Some(changes) = &plan.changes else {
         Checkpoint::of(tool, location, &state, None).keep(context);
         return Ok(finished(context, state, &plan.outputs, NO_CHANGES));
     };
-    let policy = Policy::of(context, spec);
     policy.check(changes)?;
     let agreed = current.and_then(|it| it.details.unsaved.as_ref());
     let is_agreed = |changes: &Changes| agreed.is_some_and(|it| *it == changes.digest());
@@ -174,7 +180,8 @@ async fn converge(
     }
     let shown = plan.show(context, tool).await?;
     if let Some(question) = policy.question(changes).filter(|_| !is_agreed(changes)) {
-        let message = format!("{stale}{question}");
+        let advice = policy.misses_state(changes).then(|| module::state_advice(context));
+        let message = format!("{stale}{question}{}", advice.unwrap_or_default());
         return approval::propose(
             context,
             (tool, location),

@@ -5,7 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use windlass_spec::TerraformSpec;
+use serde_json::Value;
+use windlass_spec::{GoDialect, JsonMap, TemplateFile, TerraformSpec};
 
 use super::{
     rescue::ERRORED,
@@ -15,9 +16,11 @@ use crate::{
     archive,
     attempt::{Context, DriverError, Workspace},
     process,
+    scratch::blocking,
 };
 
 const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
+const TEMPLATE: &str = "main.tf.tpl";
 const STATE_FILES: [&str; 3] = ["terraform.tfstate", "terraform.tfstate.d", ERRORED];
 /// Names the files that are not uploaded for a remote run.
 const IGNORE_FILE: &str = ".terraformignore";
@@ -29,8 +32,22 @@ pub fn push_command(context: &Context) -> String {
     format!("`windlass state push {name} FILE --task {task} -n {namespace}`")
 }
 
+/// What to tell the person who is to approve a plan that has found no state.
+pub fn state_advice(context: &Context) -> String {
+    format!(
+        ". The task has no state, so what already runs would be made a second time. If anything \
+         does, reject this plan and bring the state in: apply again with the controller's \
+         `tfstate-*` Secret in the input, or give {} and retry",
+        push_command(context)
+    )
+}
+
+pub fn is_source(name: &str) -> bool {
+    !name.starts_with('.') && SOURCE_ENDINGS.iter().any(|it| name.ends_with(it))
+}
+
 /// The root module's folder.
-pub fn find(
+pub async fn find(
     context: &Context,
     spec: &TerraformSpec,
     workspace: &Workspace,
@@ -46,17 +63,15 @@ pub fn find(
     }
     let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
     let names: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
-    // To Terraform a folder with no files is a wish to destroy everything.
-    let is_source = |name: &String| {
-        !name.starts_with('.') && SOURCE_ENDINGS.iter().any(|it| name.ends_with(it))
-    };
+    let has_template = spec.render_template && names.iter().any(|name| name == TEMPLATE);
     if fs::read_dir(workspace.root()).is_ok_and(|mut entries| entries.next().is_none()) {
         return Err(DriverError::fatal(
             "the resource has no `source`, or an empty one; give it the folder that holds the \
              module, such as `source: {path: .}` for the manifest's own",
         ));
     }
-    if !names.iter().any(is_source) {
+    // To Terraform a folder with no files is a wish to destroy everything.
+    if !has_template && !names.iter().any(|name| is_source(name)) {
         return Err(DriverError::fatal(format!(
             "the source has no .tf files in `{path}`; set `path` to the root module's folder"
         )));
@@ -73,15 +88,38 @@ pub fn find(
         fs::remove_dir_all(&left).map_err(unusable(&left))?;
     }
     for (name, text) in &spec.files {
-        if name.contains('/') || matches!(name.as_str(), "" | "." | "..") {
+        if name.split('/').any(|part| matches!(part, "" | "." | "..")) {
             return Err(DriverError::fatal(format!(
-                "`{name}` under `files` is not a plain file name"
+                "`{name}` under `files` is not the path of a file inside the module"
             )));
         }
-        let path = dir.join(name);
-        workspace.reach().write(&path, text).map_err(unusable(&path))?;
+        archive::write_file(&dir, Path::new(name), false, text.as_bytes())
+            .map_err(|error| DriverError::archive("write `files`", &error))?;
+    }
+    if has_template {
+        render_template(spec, workspace, &dir).await?;
     }
     Ok(dir)
+}
+
+/// The template sees the variables that the task gives, and `values` as `Values` too.
+async fn render_template(
+    spec: &TerraformSpec,
+    workspace: &Workspace,
+    dir: &Path,
+) -> Result<(), DriverError> {
+    let (from, to) = (dir.join(TEMPLATE), dir.join(TEMPLATE.trim_end_matches(".tpl")));
+    let text = workspace.reach().read_text(&from).map_err(unusable(&from))?;
+    let files = spec.files.iter().filter(|(name, _)| name.ends_with(".auto.tfvars.json"));
+    let of_files =
+        files.filter_map(|(_, text)| serde_json::from_str::<JsonMap>(text).ok()).flatten();
+    let mut variables: Value = of_files.chain(spec.vars.clone()).collect();
+    variables["Values"] = variables["values"].clone();
+    let rendering = move || {
+        TemplateFile { name: TEMPLATE, text: &text }.render_go(GoDialect::Plain, &variables)
+    };
+    let rendered = blocking(rendering).await.map_err(DriverError::fatal)?;
+    workspace.reach().write(&to, rendered).map_err(unusable(&to))
 }
 
 /// Turns the task's variables into files that Terraform loads by itself, after the module's own.

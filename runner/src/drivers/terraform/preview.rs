@@ -16,7 +16,7 @@ use crate::attempt::{Context, DriverError, Forecast, ObjectChange};
 
 pub async fn make(
     context: &mut Context,
-    spec: &TerraformSpec,
+    (spec, policy): (&TerraformSpec, Policy),
     tool: &mut Tool,
     (location, state): (&Location, State),
 ) -> Result<Forecast, DriverError> {
@@ -27,7 +27,6 @@ pub async fn make(
             ..Forecast::default()
         });
     };
-    let policy = Policy::of(context, spec);
     policy.check(changes)?;
     let mut text = plan.show(context, tool).await?;
     if policy.question(changes).is_some() {

@@ -1,27 +1,20 @@
 //! What Windlass reads in a state.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
-use tonic::Code;
-use windlass_proto::v1::StateFile;
 use windlass_spec::JsonMap;
 
 use super::{
     fingerprint,
     program::{Product, Writer},
-    tool::{Tool, unusable},
+    tool::Tool,
 };
 use crate::{
-    archive::{self, ArchiveError},
-    attempt::{Context, DriverError, Masks, Workspace},
+    attempt::{Context, DriverError, Masks},
     scratch::blocking,
-    states,
 };
 
 const HIGHEST_PORT: u64 = 65535;
@@ -159,46 +152,5 @@ fn mask_parts(masks: &mut Masks, value: &Value) {
         Value::Object(fields) => fields.values().for_each(|it| mask_parts(masks, it)),
         _ if value.as_u64().is_some_and(|it| it <= HIGHEST_PORT) => {}
         _ => masks.add_distinctive(value),
-    }
-}
-
-/// The main version of the state that the scheduler keeps for the task.
-pub struct Kept(StateFile);
-
-impl Kept {
-    /// Takes the task's lock, unless the attempt only looks.
-    pub async fn open(context: &Context) -> Result<Option<Self>, DriverError> {
-        let opening = states::open(&context.services.link, &context.id);
-        let file = (context.stop.unless_requested(opening).await?).map_err(unopened)?;
-        Ok(file.map(Self))
-    }
-
-    pub async fn fetch(
-        &self,
-        context: &Context,
-        workspace: &Workspace,
-    ) -> Result<Bytes, DriverError> {
-        let (path, link) = (workspace.aside("state"), &context.services.link);
-        let download = link.transfer(|it| archive::download(it, &self.0.digest, &path));
-        (context.stop.unless_requested(download).await?).map_err(unopened)?;
-        let workspace = workspace.clone();
-        blocking(move || {
-            let text = workspace
-                .reach()
-                .read(&path)
-                .and_then(|text| fs::remove_file(&path).map(|()| text));
-            text.map(Bytes::from).map_err(unusable(&path))
-        })
-        .await
-    }
-}
-
-fn unopened(error: ArchiveError) -> DriverError {
-    match error {
-        ArchiveError::Transfer(status) if status.code() == Code::FailedPrecondition => {
-            DriverError::fatal(status.message())
-        }
-        ArchiveError::Transfer(status) => DriverError::transient(status.message()),
-        error => DriverError::transient(format!("cannot fetch the state: {error}")),
     }
 }

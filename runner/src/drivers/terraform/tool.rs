@@ -14,7 +14,7 @@ use windlass_spec::TerraformSpec;
 
 use super::{
     environment::{self, ExtraArguments},
-    plan,
+    home, plan,
     program::{Fit, Release, Writer},
     report::TerraformReport,
     rescue,
@@ -73,6 +73,7 @@ impl Tool {
         variables.extend((spec.env.iter()).map(|(name, value)| (name.into(), value.into())));
         variables.retain(|name, _| !OVERRIDDEN.iter().any(|it| name == it));
         variables.insert("TF_IN_AUTOMATION".into(), "1".into());
+        home::lay_out(&workspace, &spec.home_files, &mut variables)?;
         let mut var_files: Vec<_> = spec.var_files.iter().map(PathBuf::from).collect();
         if !spec.vars.is_empty() {
             let vars = Value::Object(spec.vars.clone()).to_string();

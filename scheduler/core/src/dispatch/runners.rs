@@ -6,7 +6,7 @@ use std::{
     mem,
 };
 
-use windlass_spec::{Labels, PREVIEW_CAPABILITY};
+use windlass_spec::{GitSource, Labels, PREVIEW_CAPABILITY, SOURCES_CAPABILITY};
 
 use crate::model::{AttemptId, JobId, JobRequest, JobWork, Need, Profile, RunnerId, Time, Uid};
 
@@ -184,7 +184,11 @@ impl Runners {
             (JobWork::Fetch { order, .. }, it) => {
                 // An older runner would ignore either, and give other files than are meant.
                 let is_plain = !order.keeps_secrets && order.merge.is_none();
-                it.git && (is_plain || it.capabilities.contains(PREVIEW_CAPABILITY))
+                let GitSource { registry, semver, submodules, .. } = &order.git;
+                let is_newer = registry.is_some() || semver.is_some() || *submodules == Some(false);
+                (it.git || registry.is_some())
+                    && (is_plain || it.capabilities.contains(PREVIEW_CAPABILITY))
+                    && (!is_newer || it.capabilities.contains(SOURCES_CAPABILITY))
             }
             (JobWork::Preview(need, _), _) => {
                 let previews = runner.jobs.iter().take_while(|job| job.resource == Uid::NONE);

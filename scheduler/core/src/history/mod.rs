@@ -4,6 +4,8 @@ mod deviations;
 
 use std::{collections::BTreeMap, mem, sync::Arc};
 
+use windlass_spec::GitSource;
+
 pub(crate) use self::deviations::{Deviations, Lag, TriggeredRun};
 use crate::{
     inventory::Inventory,
@@ -80,7 +82,9 @@ impl History {
         let mut known = self.inputs().chain(self.runs().map(|run| &run.header().inputs));
         known.find_map(|inputs| {
             let old = self.spec(inputs.generation)?.git()?;
-            let is_same = (&old.url, &old.path, &old.secret) == (&git.url, &git.path, &git.secret);
+            let unpinned =
+                |it: &GitSource| GitSource { reference: None, semver: None, ..it.clone() };
+            let is_same = unpinned(old) == unpinned(git);
             inputs.source.as_ref().filter(|snapshot| is_same && spec.is_pinned_to(snapshot))
         })
     }

@@ -188,7 +188,8 @@ impl Spec {
     pub fn followed_ref(&self) -> Option<FollowedRef> {
         let git = self.git()?;
         let url = git.url.trim_end_matches('/').trim_end_matches(".git");
-        let name = git.reference.as_ref().map(|it| it.trim_start_matches("refs/heads/"));
+        let name = git.reference.as_ref().or(git.semver.as_ref());
+        let name = name.map(|it| it.trim_start_matches("refs/heads/"));
         // Only the host knows its default branch. To take two refs for one costs only a fetch or a wait.
         let name = name.filter(|it| !["HEAD", "main", "master"].contains(it));
         Some((self.namespace.clone(), url.into(), name.map(String::from)))
@@ -235,7 +236,10 @@ impl Spec {
 
     /// Whether its git ref is the commit of `snapshot`, in full or in 7 digits or more.
     pub fn is_pinned_to(&self, snapshot: &Snapshot) -> bool {
-        let reference = self.git().and_then(|git| git.reference.as_ref());
+        let reference = self.git().and_then(|git| match git.registry {
+            Some(_) => git.reference.as_ref()?.strip_prefix("sha256:"),
+            None => git.reference.as_deref(),
+        });
         (reference.zip(snapshot.commit.as_ref())).is_some_and(|(reference, commit)| {
             reference.len() >= 7 && commit.starts_with(reference)
         })

@@ -1,5 +1,7 @@
 //! The stand-in's clusters, and the calls that each state allows.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::Refusal;
@@ -29,6 +31,8 @@ pub struct Clusters {
     pub frozen: bool,
     /// Every launch fails while this is set.
     pub out_of_capacity: bool,
+    /// The ids of those that are kept however long they are stopped.
+    pub pinned: BTreeSet<String>,
 }
 
 impl Default for Clusters {
@@ -44,6 +48,7 @@ impl Default for Clusters {
             serial: 0,
             frozen: false,
             out_of_capacity: false,
+            pinned: BTreeSet::new(),
         }
     }
 }
@@ -55,6 +60,13 @@ impl Clusters {
 
     pub fn newest(&mut self) -> &mut Value {
         self.all[STRANGERS..].last_mut().unwrap()
+    }
+
+    /// Adds a running cluster, as a bundle's deployment would, and gives its id.
+    pub fn deploy(&mut self, fields: Value) -> Value {
+        let id = self.answer("create", fields).unwrap()["cluster_id"].take();
+        self.newest()["state"] = "RUNNING".into();
+        id
     }
 
     /// Removes the newest cluster, as a person in the console would.
@@ -109,7 +121,9 @@ impl Clusters {
             }
             ("delete", "RUNNING") => cluster["state"] = "TERMINATING".into(),
             ("delete", "TERMINATING" | "TERMINATED") => {}
-            ("permanent-delete", _) => drop(self.all.remove(index)),
+            ("pin", _) => drop(self.pinned.insert(id)),
+            ("unpin", _) => drop(self.pinned.remove(&id)),
+            ("permanent-delete", _) if !self.pinned.contains(&id) => drop(self.all.remove(index)),
             _ => {
                 let message = format!("Cluster {id} is in unexpected state {state}.");
                 return Err((400, "INVALID_STATE", message));

@@ -139,6 +139,7 @@ impl State {
                 serde_json::from_slice(&request.body)
                     .map_err(|error| (400, "MALFORMED_REQUEST", error.to_string()))?
             }
+            ("POST", "pin" | "unpin") => serde_json::from_slice(&request.body).unwrap(),
             _ => {
                 return Err((404, "ENDPOINT_NOT_FOUND", format!("No API found for {path}")));
             }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::manifests::RenderedManifests;
-use super::{Job, delegate, go};
+use super::{GoDialect, Job, delegate, go};
 use crate::{Engine, JsonMap};
 
 /// A file of Kubernetes objects, with templates in it.
@@ -86,6 +86,15 @@ impl TemplateFile<'_> {
             return answer.map_err(|why| self.error(why.into()))?;
         }
         manifests::render(self.source(), context).map(Some).map_err(|fault| self.error(fault))
+    }
+
+    /// The text that a Go template gives.
+    pub fn render_go(&self, dialect: GoDialect, context: &Value) -> Result<String, FileError> {
+        let job = || Job::GoText { name: self.name.into(), text: self.text.into(), dialect };
+        if let Some(answer) = delegate(job, context) {
+            return answer.map_err(|why| self.error(why.into()))?;
+        }
+        go::render_text(self.source(), dialect, context).map_err(|fault| self.error(fault))
     }
 
     /// The first of Windlass's names that a tag in the file reads, such as `params`.

@@ -24,8 +24,33 @@ use crate::limits::{RENDERED_BYTES, TEMPLATE_FUEL};
 /// The name of a file's own tree, which no `define` can spell by chance.
 const MAIN: &str = "\0";
 
+/// Whose Go templates a text is.
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum GoDialect {
+    /// It sees KUDO's variables, and a missing key is an error.
+    Kudo,
+    /// It sees the context as it is, and a missing key has no value.
+    Plain,
+    /// As [`Self::Plain`], with actions between `${{` and `}}`.
+    Dollar,
+}
+
+pub(super) fn render_text(
+    source: &str,
+    dialect: GoDialect,
+    context: &serde_json::Value,
+) -> Result<String, Fault> {
+    let data = if dialect == GoDialect::Kudo {
+        kudo::variables(context)
+    } else {
+        format::from_json(context)
+    };
+    Ok(print(source, dialect, &data)?.text)
+}
+
 pub(super) fn render(source: &str, context: &serde_json::Value) -> Result<Vec<JsonMap>, Fault> {
-    let mut objects = print(source, &kudo::variables(context))?.objects(&Verbatim)?;
+    let mut objects =
+        print(source, GoDialect::Kudo, &kudo::variables(context))?.objects(&Verbatim)?;
     for object in &mut objects {
         kudo::decorate(object, context);
     }
@@ -33,11 +58,12 @@ pub(super) fn render(source: &str, context: &serde_json::Value) -> Result<Vec<Js
 }
 
 pub(super) fn check(source: &str) -> Result<(), Fault> {
-    parse(source).map(drop)
+    parse(source, GoDialect::Kudo).map(drop)
 }
 
-fn parse(source: &str) -> Result<(ListNode, Vec<DefineNode>), Fault> {
-    let parsed = Parser::new(source, "{{", "}}").and_then(Parser::parse);
+fn parse(source: &str, dialect: GoDialect) -> Result<(ListNode, Vec<DefineNode>), Fault> {
+    let open = if dialect == GoDialect::Dollar { "${{" } else { "{{" };
+    let parsed = Parser::new(source, open, "}}").and_then(Parser::parse);
     let (mut main, mut defined) = parsed.map_err(|error| fault(error, None))?;
     let lines = Lines::of(source);
     tree::prepare(&mut main, source, &lines)?;
@@ -45,12 +71,16 @@ fn parse(source: &str) -> Result<(ListNode, Vec<DefineNode>), Fault> {
     Ok((main, defined))
 }
 
-fn print(source: &str, data: &Value) -> Result<Printed, Fault> {
-    let (main, defined) = parse(source)?;
+fn print(source: &str, dialect: GoDialect, data: &Value) -> Result<Printed, Fault> {
+    let (main, defined) = parse(source, dialect)?;
     let mut output = Output { printed: Printed::default(), place: Arc::default() };
     let place = output.place.clone();
     let mut template = Template::new("")
-        .missing_key(MissingKey::Error)
+        .missing_key(if dialect == GoDialect::Kudo {
+            MissingKey::Error
+        } else {
+            MissingKey::Invalid
+        })
         .max_range_iters(TEMPLATE_FUEL)
         .funcs(sprig::FUNCTIONS.clone())
         .func(tree::PRINT, |values| Ok(values.first().map_or(Value::Nil, format::action)))

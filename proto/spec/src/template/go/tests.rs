@@ -16,7 +16,8 @@ fn context() -> Value {
 
 fn assert_prints(cases: &[(&str, &str)]) {
     for (source, expected) in cases {
-        let printed = print(source, &kudo::variables(&context())).map(|printed| printed.text);
+        let printed = print(source, super::GoDialect::Kudo, &kudo::variables(&context()))
+            .map(|printed| printed.text);
         assert_eq!(printed.map_err(|fault| fault.message).as_deref(), Ok(*expected), "{source}");
     }
 }

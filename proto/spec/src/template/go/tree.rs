@@ -69,7 +69,8 @@ fn pipeline(pipe: &mut PipeNode) -> Result<(), Fault> {
         let changed = match &command.args[..] {
             [Expr::Identifier(_, name), target, ..] => match (name.as_str(), target) {
                 (
-                    "set" | "unset" | "merge" | "mergeOverwrite",
+                    "set" | "unset" | "merge" | "mergeOverwrite" | "mustMerge"
+                    | "mustMergeOverwrite",
                     Expr::Variable(_, variable, fields),
                 ) if fields.is_empty() => Some(variable.clone()),
                 ("set" | "unset", Expr::Dot(_) | Expr::Field(..) | Expr::Variable(..)) => {

@@ -196,6 +196,13 @@ impl Fleet {
         if let Some(stored) = stored {
             self.check_readable(&stored.name())?;
             stored.check_etag(submitted.etag.as_deref())?;
+            if let Some(label) = stored.metadata().other_origin(&document.metadata) {
+                let message = format!(
+                    "{name} exists with `{label}={}`, and this would replace what it runs; choose another name",
+                    stored.metadata().labels[label]
+                );
+                intake.problems.push(origin.problem("metadata.name", message));
+            }
             // A deletion that has failed may need its `cleanup` fixed.
             if stored.view().history.failed_deletion().is_none() {
                 stored.view().declaration.check_not_deleting()?;
@@ -262,8 +269,7 @@ impl Fleet {
             .problems
             .extend(errors.into_iter().map(|error| origin.problem(&error.field, error.message)));
         let uid = stored.map_or(*last_uid, Resource::uid);
-        let previous =
-            document.metadata.previous_name.as_ref().map(|it| Name::new(&name.namespace, it));
+        let previous = self.previous_name(&document.metadata);
         intake.resources.insert(
             name,
             StagedResource { uid, previous, blank, staged: Box::new(staged), origin, settled },

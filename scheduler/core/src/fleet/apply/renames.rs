@@ -17,10 +17,16 @@ const FIELD: &str = "metadata.previousName";
 impl Fleet {
     /// The stored resource that a document speaks of: by its name, or else by its previous one.
     pub(in crate::fleet) fn stored_for(&self, metadata: &Metadata) -> Result<&Resource, Refusal> {
-        let named = |name| self.resource(&Name::new(&metadata.namespace, name));
-        named(&metadata.name).or_else(|missing| {
-            metadata.previous_name.as_ref().and_then(|name| named(name).ok()).ok_or(missing)
+        self.resource(&Name::new(&metadata.namespace, &metadata.name)).or_else(|missing| {
+            self.previous_name(metadata).and_then(|name| self.index.named(&name)).ok_or(missing)
         })
+    }
+
+    /// The name that a document gives as its previous one, unless that is another origin's.
+    pub(super) fn previous_name(&self, metadata: &Metadata) -> Option<Name> {
+        let name = Name::new(&metadata.namespace, metadata.previous_name.as_ref()?);
+        let stored = self.index.named(&name);
+        stored.is_none_or(|it| metadata.shares_origin(it.metadata())).then_some(name)
     }
 
     /// The ways in which the staged resources would confuse two resources, or their objects.

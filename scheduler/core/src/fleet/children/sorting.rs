@@ -150,7 +150,7 @@ impl Fleet {
                 spec.plans,
                 spec.params,
                 spec.blueprint,
-                spec.source.as_ref().map(|it| (&it.git, &it.files)),
+                spec.source.as_ref().map(|it| (&it.git, &it.oci, &it.files)),
                 upload.map(|it| &it.0)
             ]))
         };

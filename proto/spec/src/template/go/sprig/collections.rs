@@ -30,6 +30,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
         0 => Err("the size is 0".into()),
         size => Ok(list(a.list(1)?.chunks(size).map(copy))),
     }),
+    ("mustSlice", 3, |a| {
+        let bound = |index| a.rest(index).first().map(|_| a.count(index, 0)).transpose();
+        let items = a.list(0)?;
+        let part = items.get(bound(1)?.unwrap_or(0)..bound(2)?.unwrap_or(items.len()));
+        part.map(copy).ok_or_else(|| "the range is outside the list".into())
+    }),
     ("toStrings", 1, |a| Ok(list(words(a.any(0)?).iter().map(text)))),
     ("sortAlpha", 1, |a| {
         let mut words = words(a.any(0)?);

@@ -3,6 +3,7 @@
 use base64::engine::general_purpose::PAD;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use base64::{DecodeError, Engine, alphabet};
+use data_encoding::BASE32;
 use gotmpl::Value;
 use ring::digest::{self, Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256, SHA512};
 
@@ -18,6 +19,12 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, AS_GO);
 pub(super) const FUNCTIONS: &[Function] = &[
     ("b64enc", 1, |a| Ok(text(BASE64.encode(a.text(0)?)))),
     ("b64dec", 1, |a| decode(a.text(0)?)),
+    ("b32enc", 1, |a| Ok(text(BASE32.encode(a.text(0)?.as_bytes())))),
+    ("b32dec", 1, |a| {
+        let bytes = BASE32.decode(a.text(0)?.as_bytes()).map_err(|_| "not valid base32")?;
+        String::from_utf8(bytes).map(text).map_err(|_| "the result is not UTF-8 text".into())
+    }),
+    ("adler32sum", 1, |a| Ok(text(adler2::adler32_slice(a.text(0)?.as_bytes()).to_string()))),
     ("sha1sum", 1, |a| Ok(text(hex_digest(&SHA1_FOR_LEGACY_USE_ONLY, a.text(0)?)))),
     ("sha256sum", 1, |a| Ok(text(sha256(a.text(0)?)))),
     ("sha512sum", 1, |a| Ok(text(hex_digest(&SHA512, a.text(0)?)))),

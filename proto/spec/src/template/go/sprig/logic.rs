@@ -25,6 +25,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("kindOf", 1, |a| Ok(text(kind(a.any(0)?)))),
     ("kindIs", 2, |a| Ok(Value::Bool(a.text(0)? == kind(a.any(1)?)))),
     ("typeOf", 1, |a| Ok(text(go_type(a.any(0)?)))),
+    ("typeIsLike", 2, |a| Ok(Value::Bool(a.text(0)? == go_type(a.any(1)?)))),
     ("typeIs", 2, |a| Ok(Value::Bool(a.text(0)? == go_type(a.any(1)?)))),
 ];
 

@@ -1,11 +1,16 @@
 //! The Sprig functions, as in version 2.22, which KUDO has, with the additions of version 3 that
 //! Helm made common.
 
+mod ciphers;
 mod collections;
+mod dates;
 mod encodings;
+mod locations;
 mod logic;
 mod numbers;
+mod prose;
 mod strings;
+mod versions;
 
 use std::sync::{Arc, LazyLock};
 
@@ -28,13 +33,23 @@ const BUILT_IN: [&str; 16] = [
 const UNSTABLE: [&str; 10] =
     ["rand", "uuid", "now", "ago", "gen", "shuffle", "htpasswd", "bcrypt", "encryptAES", "getHost"];
 
+/// Those that have a twin such as `mustFirst`, which differs only in how Go reports its errors.
+const WITH_MUST: &str = "append chunk compact deepCopy first fromJson has initial last merge \
+    mergeOverwrite prepend push regexFind regexFindAll regexMatch regexReplaceAll \
+    regexReplaceAllLiteral regexSplit rest reverse toJson toPrettyJson toRawJson uniq without";
+
 pub(super) static FUNCTIONS: LazyLock<FuncMap> = LazyLock::new(|| {
     let tables = [
+        ciphers::FUNCTIONS,
         collections::FUNCTIONS,
+        dates::FUNCTIONS,
         encodings::FUNCTIONS,
+        locations::FUNCTIONS,
         logic::FUNCTIONS,
         numbers::FUNCTIONS,
+        prose::FUNCTIONS,
         strings::FUNCTIONS,
+        versions::FUNCTIONS,
     ];
     let entry = |&(name, most, body): &Function| {
         let function: ValueFunc = Arc::new(move |values: &[Value]| {
@@ -48,7 +63,12 @@ pub(super) static FUNCTIONS: LazyLock<FuncMap> = LazyLock::new(|| {
         });
         (name.to_owned(), function)
     };
-    tables.into_iter().flatten().map(entry).collect()
+    let mut functions: FuncMap = tables.into_iter().flatten().map(entry).collect();
+    for name in WITH_MUST.split_whitespace() {
+        let twin = format!("must{}{}", name[..1].to_uppercase(), &name[1..]);
+        functions.extend(functions.get(name).cloned().map(|function| (twin, function)));
+    }
+    functions
 });
 
 pub(super) fn check_name(name: &str) -> Result<(), String> {

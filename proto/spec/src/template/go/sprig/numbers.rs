@@ -22,6 +22,20 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("max", MANY, |a| fold(a, i64::max)),
     ("biggest", MANY, |a| fold(a, i64::max)),
     ("min", MANY, |a| fold(a, i64::min)),
+    ("add1f", 1, |a| Ok(decimal(float(a.any(0)?) + 1.0))),
+    ("addf", MANY, |a| Ok(decimal(a.0.iter().map(float).sum()))),
+    ("subf", MANY, |a| fold_floats(a, |x, y| x - y)),
+    ("mulf", MANY, |a| fold_floats(a, |x, y| x * y)),
+    ("divf", MANY, |a| match a.rest(1).iter().any(|it| float(it) == 0.0) {
+        true => Err("division by zero".into()),
+        false => {
+            Ok(Value::Float(a.rest(1).iter().map(float).fold(float(a.any(0)?), |x, y| {
+                format!("{:.16}", x / y).parse().unwrap_or(f64::NAN)
+            })))
+        }
+    }),
+    ("maxf", MANY, |a| fold_floats(a, f64::max)),
+    ("minf", MANY, |a| fold_floats(a, f64::min)),
     ("ceil", 1, |a| Ok(Value::Float(float(a.any(0)?).ceil()))),
     ("floor", 1, |a| Ok(Value::Float(float(a.any(0)?).floor()))),
     ("round", 3, round),
@@ -48,6 +62,15 @@ fn float(value: &Value) -> f64 {
 
 fn fold(a: &Arguments, step: fn(i64, i64) -> i64) -> Outcome {
     Ok(Value::Int(a.rest(1).iter().map(integer).fold(integer(a.any(0)?), step)))
+}
+
+fn fold_floats(a: &Arguments, step: fn(f64, f64) -> f64) -> Outcome {
+    Ok(decimal(a.rest(1).iter().map(float).fold(float(a.any(0)?), step)))
+}
+
+/// Sprig computes in decimals, where 0.1 and 0.2 make 0.3.
+fn decimal(number: f64) -> Value {
+    Value::Float(format!("{number:.14e}").parse().unwrap_or(number))
 }
 
 fn divisor(a: &Arguments) -> Outcome<i64> {

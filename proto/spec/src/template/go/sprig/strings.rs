@@ -74,6 +74,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("regexReplaceAllLiteral", 3, |a| {
         Ok(text(replacing(a)?.replace_all(a.text(1)?, NoExpand(a.text(2)?))))
     }),
+    ("regexQuoteMeta", 1, |a| {
+        let escaped =
+            |c: char| r"\.+*?()|[]{}^$".contains(c).then_some('\\').into_iter().chain([c]);
+        Ok(text(a.text(0)?.chars().flat_map(escaped).collect::<String>()))
+    }),
     ("regexSplit", 3, |a| Ok(list(pattern(a)?.splitn(a.text(1)?, most(a.whole(2)?)).map(text)))),
 ];
 
@@ -149,7 +154,7 @@ fn indent(a: &Arguments) -> Outcome<String> {
 }
 
 /// An `end` that is negative or too large is the text's own.
-fn cut(subject: &str, start: i64, end: i64) -> Outcome<&str> {
+pub(super) fn cut(subject: &str, start: i64, end: i64) -> Outcome<&str> {
     let range = usize::try_from(start).unwrap_or(0)..most(end).min(subject.len());
     subject.get(range).ok_or_else(|| "the range is outside the text, or splits a character".into())
 }

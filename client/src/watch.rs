@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use tonic::{Code, Streaming};
 use windlass_proto::v1::{Resource, WatchResourcesRequest, WatchResourcesResponse};
 
-use super::{Next, REOPEN_PAUSE, next};
-use crate::{client::Client, error::Result, key::Key};
+use crate::{
+    Client, Key, Result,
+    stream::{Next, REOPEN_PAUSE, next},
+};
 
 /// All that changed since the previous moment.
 pub struct Moment {
@@ -16,6 +18,7 @@ pub struct Moment {
     pub changes: BTreeMap<Key, Option<Resource>>,
 }
 
+/// A watch that resumes where its stream broke.
 pub struct ResourceWatch {
     client: Client,
     request: WatchResourcesRequest,
@@ -23,8 +26,9 @@ pub struct ResourceWatch {
 }
 
 impl ResourceWatch {
-    pub fn new(client: Client, request: WatchResourcesRequest) -> Self {
-        Self { client, request, stream: None }
+    /// Once it has begun, it sits out any outage.
+    pub fn new(client: &Client, request: WatchResourcesRequest) -> Self {
+        Self { client: client.clone(), request, stream: None }
     }
 
     /// Loses changes if it is dropped before it is done.

@@ -1,7 +1,5 @@
 //! The API's methods.
 
-use std::path::Path;
-
 use tonic::{Code, Streaming};
 use windlass_proto::v1::{
     admin_client::AdminClient, audit_client::AuditClient, blobs_client::BlobsClient,
@@ -9,16 +7,8 @@ use windlass_proto::v1::{
     resources_client::ResourcesClient, runners_client::RunnersClient, runs_client::RunsClient,
     secrets_client::SecretsClient, states_client::StatesClient, tokens_client::TokensClient, *,
 };
-use windlass_runner::{
-    archive::{self, Archive, ArchiveError},
-    states,
-};
 
-use super::{Client, Effect, LARGEST_ANSWER, request_id};
-use crate::{
-    error::{Error, Result},
-    key::Key,
-};
+use crate::{Client, Effect, Key, LARGEST_ANSWER, Result, random_id};
 
 /// A run that never holds still is shown all the same.
 const MAX_READS: usize = 5;
@@ -37,6 +27,7 @@ macro_rules! send {
 
 macro_rules! reads {
     ($($name:ident = $service:ident::$method:ident($request:ty) -> $response:ty;)*) => {$(
+        #[doc = concat!("Sends a [`", stringify!($request), "`].")]
         pub async fn $name(&self, request: $request) -> Result<$response> {
             send!(self, Effect::Read, $service::$method, request).await
         }
@@ -46,6 +37,7 @@ macro_rules! reads {
 /// Each reads every page of a list.
 macro_rules! lists {
     ($($name:ident = $service:ident($request:ty).$field:ident -> $item:ty;)*) => {$(
+        #[doc = concat!("All that a [`", stringify!($request), "`] matches.")]
         pub async fn $name(&self, mut request: $request) -> Result<Vec<$item>> {
             let mut items = Vec::new();
             loop {
@@ -63,9 +55,10 @@ macro_rules! lists {
 /// Every repeat of a write carries the same id, so that it takes effect once.
 macro_rules! writes {
     ($($service:ident::$method:ident($request:ty) -> $response:ty;)*) => {$(
+        #[doc = concat!("Sends a [`", stringify!($request), "`], which takes effect once.")]
         pub async fn $method(&self, mut request: $request) -> Result<$response> {
             if request.request_id.is_empty() {
-                request.request_id = request_id()?;
+                request.request_id = random_id()?;
             }
             send!(self, Effect::Write, $service::$method, request).await
         }
@@ -118,6 +111,7 @@ impl Client {
         StatesClient::choose(ChooseStateRequest) -> State;
     }
 
+    /// A resource that has to exist.
     pub async fn resource(&self, key: &Key) -> Result<Resource> {
         let Key { namespace, name } = key.clone();
         self.get_resource(GetResourceRequest { name, namespace }).await
@@ -161,36 +155,5 @@ impl Client {
         let Key { namespace, name } = key.clone();
         let request = ListRunsRequest { name, namespace, ..Default::default() };
         Ok(self.runs_page(request).await?.runs)
-    }
-
-    /// Stores a state file's content.
-    pub async fn upload_state(&self, header: states::Header, data: Vec<u8>) -> Result<StateFile> {
-        let data = tonic::codegen::Bytes::from(data);
-        let attempt = |channel| states::upload(channel, header.clone(), data.clone());
-        self.call(Effect::Write, attempt).await
-    }
-
-    /// Stores an archive, unless the scheduler has it.
-    pub async fn upload(&self, archive: &Archive) -> Result<()> {
-        let attempt = |channel| async move {
-            match archive::upload(channel, archive).await {
-                Err(ArchiveError::Transfer(status)) => Err(status),
-                other => Ok(other),
-            }
-        };
-        let uploaded = self.call(Effect::Write, attempt).await?;
-        uploaded.map_err(Error::system("upload a source"))
-    }
-
-    /// Writes a stored archive to `path`.
-    pub async fn download_archive(&self, digest: &str, path: &Path) -> Result<()> {
-        let attempt = |channel| async move {
-            match archive::download(channel, digest, path).await {
-                Err(ArchiveError::Transfer(status)) => Err(status),
-                other => Ok(other),
-            }
-        };
-        let downloaded = self.call(Effect::Read, attempt).await?;
-        downloaded.map_err(Error::system("download a source"))
     }
 }
