@@ -75,7 +75,7 @@ fn anchors_complex_variables_and_a_developers_prefix_are_read_as_the_cli_reads_t
     let text = "
 bundle: {name: b}
 shapes: [&small {spark_version: x, num_workers: 1}]
-variables: {big: {type: complex, default: {cluster_name: big, workload_type: {clients: {jobs: false}}}}}
+variables: {big: {type: complex, default: {cluster_name: big, spark_version: x, workload_type: {clients: {jobs: false}}}}}
 resources: {clusters: {a: *small, b: '${var.big}'}}
 targets: {dev: {mode: development}}";
     let import = |text: &str| {

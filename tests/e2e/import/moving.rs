@@ -84,7 +84,7 @@ fn tofu_controllers_object_goes_on_with_its_state_workspace_template_and_secret_
 }
 
 #[test]
-fn terraform_operators_object_goes_on_with_its_state_and_never_returns_to_the_old_one() {
+fn terraform_operators_object_goes_on_with_its_state_and_never_returns_to_an_outdated_one() {
     let Some(kube) = Kubernetes::start("tfo-moving") else { return };
     let Some(cluster) = start() else { return };
     let backend = backend(&kube, "tfo-moving", "own-suffix");
@@ -96,6 +96,9 @@ fn terraform_operators_object_goes_on_with_its_state_and_never_returns_to_the_ol
     cluster.run("apply -f db.json -f state.yaml --wait").succeeds();
     assert_eq!(cluster.describe("db").outputs()["id"], id);
     cluster.run("state pull db --task terraform").succeeds().says(id.as_str().unwrap());
+    let grown = object.to_string().replacen("resource ", r#"resource \"terraform_data\" \"more\" {}\nresource "#, 1);
+    cluster.sandbox.write("db.json", grown);
+    cluster.run("apply -f db.json -f state.yaml --wait").succeeds().says("1 added");
     cluster.run("apply -f db.json --wait").fails().says("state");
 }
 

@@ -59,7 +59,7 @@ fn what_would_change_the_work_is_refused_with_its_line() {
     let cli = Sandbox::new().cli();
     for (fields, message) in [
         ("destroy: true", "6:3: spec.destroy: cannot be carried over"),
-        ("webhooks: [{url: 'http://policy'}]", "6:14: spec.webhooks[0]: cannot be carried over"),
+        ("webhooks: [{url: 'http://policy'}]", "6:14: spec.webhooks[0].testExpression: missing"),
         ("tragets: [a]", "6:3: spec.tragets: unknown key; did you mean `targets`?"),
         ("vars: [{name: a, valu: 1}]", "6:20: spec.vars[0].valu: unknown key"),
         ("approve_plan: ''", "6:3: spec.approve_plan: duplicate key"),
@@ -89,7 +89,7 @@ fn what_would_change_the_work_is_refused_with_its_line() {
             "2:1: kind: expected ClusterCurator",
         ),
         (&bundle, "targets:", "workspace: {hots: a}\ntargets:", "did you mean `host`?"),
-        (&curator, "channel", "intermediateUpdate", "17:5: spec.upgrade.intermediateUpdate"),
+        (&curator, "channel", "overrideJob", "17:5: spec.upgrade.overrideJob"),
         (&bundle, "${var.workers}", "${var.worker}", "19:7: resources.clusters.etl.num_workers"),
         (&bundle, "${bundle.name}", "${var.label}", "8:3: variables.label: `label` is defined by"),
         (

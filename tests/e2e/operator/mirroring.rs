@@ -21,7 +21,7 @@ fn shop(version: &str) -> Value {
     let task = json!({"name": "release", "kind": "Exec", "spec": {"command": command}});
     object(
         "shop",
-        json!({"params": {"version": version, "none": null}, "rerunOn": {"secrets": ["main-db"]}, "tasks": [task]}),
+        json!({"params": {"version": version, "none": null}, "rerunOn": ["main-db"], "tasks": [task]}),
     )
 }
 

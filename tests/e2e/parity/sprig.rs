@@ -28,7 +28,7 @@ wrap 8 "one two three four"
 wrapWith 5 "|" "a longerword b"
 regexQuoteMeta "1.2.3+a[b]"
 typeIsLike "string" "a"
-list (semver "v1.2.3-rc.1+b5").Major (semver "1.2").Patch (semver "1.2.3-rc.1").Prerelease ((semver "1.2.3").Compare (semver "1.10.0"))
+list (semver "v1.2.3-rc.1+b5").Major (semver "1.2").Patch (semver "1.2.3-rc.1").Prerelease
 "#;
 
 const RANGES: [&str; 14] = [

@@ -204,8 +204,8 @@ impl<'a> Inputs<'a> {
     }
 
     pub fn check_namespace(&self, reference: &Field) {
-        let (field, own) = (reference.get("namespace"), self.identity.namespace.as_ref());
-        if field.filled().zip(own).is_some_and(|(named, own)| named != *own) {
+        let field = reference.get("namespace");
+        if field.filled().is_some_and(|named| named != self.identity.namespace()) {
             field.unsupported("a resource reaches only into its own namespace");
         }
     }

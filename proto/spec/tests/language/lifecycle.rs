@@ -92,7 +92,7 @@ fn a_cluster_has_one_credential_and_the_apis_own_fields() {
         ("cluster: {spark_version: v}", "either `token`"),
         ("clientId: i, cluster: {spark_version: v}", "either `token`"),
         ("token: t, cluster: {}", "needs a `spark_version`"),
-        ("token: t, cluster: {spark_version: v, cluster_id: x}", "leave `cluster_id` out"),
+        ("token: t, cluster: {spark_version: v, cluster_id: x}", "give `clusterId`"),
     ] {
         refused(manifest(&cluster(fields)), cause);
     }
