@@ -12,7 +12,7 @@ use windlass_spec::{BlueprintRef, Document, Labels};
 use crate::{
     crds::Kind,
     document,
-    error::{Hold, Result, hold_in},
+    error::{Blocker, Result, blocker_in},
     objects::{Objects, has_finalizer},
     scheduler::Scheduler,
     status::Status,
@@ -45,19 +45,19 @@ impl Blueprints {
     }
 
     /// Gives what keeps the object from Windlass, if anything does.
-    pub async fn reconcile(&self, object: &DynamicObject) -> Result<Option<Hold>> {
+    pub async fn reconcile(&self, object: &DynamicObject) -> Result<Option<Blocker>> {
         let outcome = match (object.metadata.deletion_timestamp.is_some(), has_finalizer(object)) {
             (true, false) => return Ok(None),
             (false, false) => return self.objects.set_finalizer(object, true).await.map(|()| None),
-            (false, true) => hold_in(self.store(object).await)?,
-            (true, true) => match hold_in(self.delete(object).await)? {
+            (false, true) => blocker_in(self.store(object).await)?,
+            (true, true) => match blocker_in(self.delete(object).await)? {
                 Ok(()) => return self.objects.set_finalizer(object, false).await.map(|()| None),
                 held => held,
             },
         };
         let status = outcome
             .as_ref()
-            .map_or_else(|hold| Status::default().held(hold), |()| Status::stored());
+            .map_or_else(|blocker| Status::default().blocked(blocker), |()| Status::stored());
         self.objects.report(object, status).await?;
         Ok(outcome.err())
     }
@@ -95,10 +95,10 @@ impl Blueprints {
     }
 }
 
-fn read(object: &DynamicObject) -> Result<(Value, BlueprintRef), Hold> {
+fn read(object: &DynamicObject) -> Result<(Value, BlueprintRef), Blocker> {
     let document = document::of(Kind::Blueprint, object, &Labels::new())?;
     let Document::Blueprint(parsed) = document::parse(&document)? else {
-        return Err(Hold::invalid("expected a Blueprint"));
+        return Err(Blocker::invalid("expected a Blueprint"));
     };
     Ok((document, BlueprintRef { name: parsed.metadata.name, version: parsed.spec.version }))
 }

@@ -22,7 +22,7 @@ use windlass_proto::v1::WatchResourcesRequest;
 use crate::{
     blueprint::Blueprints,
     crds::Kind,
-    error::{Error, Hold, Result},
+    error::{Blocker, Error, Result},
     objects::Objects,
     resource::Resources,
     scheduler::Scheduler,
@@ -135,11 +135,11 @@ fn changes(client: Client, namespace: &str) -> impl Stream<Item = String> + use<
     moments.flatten()
 }
 
-fn next(hold: Option<Hold>) -> Action {
-    Action::requeue(match hold {
+fn next(blocker: Option<Blocker>) -> Action {
+    Action::requeue(match blocker {
         None => RARELY,
-        Some(Hold::Missing(_) | Hold::DeleteRefused(_) | Hold::Unavailable(_)) => SOON,
-        Some(Hold::Invalid(_) | Hold::Conflict(_)) => LATER,
+        Some(Blocker::Missing(_) | Blocker::DeleteRefused(_) | Blocker::Unavailable(_)) => SOON,
+        Some(Blocker::Invalid(_) | Blocker::Conflict(_)) => LATER,
     })
 }
 

@@ -8,7 +8,7 @@ use windlass_spec::{
     tree::{self, LAST_APPLIED},
 };
 
-use crate::{crds::Kind, error::Hold};
+use crate::{crds::Kind, error::Blocker};
 
 pub const SUSPEND: &str = "windlass/suspend";
 pub const APPROVE: &str = "windlass/approve";
@@ -25,9 +25,11 @@ pub fn applied_for(annotations: &Labels) -> Option<&str> {
     annotations.get(OBJECT).map(String::as_str)
 }
 
-pub fn is_set(object: &DynamicObject, annotation: &str) -> Result<bool, Hold> {
+pub fn is_set(object: &DynamicObject, annotation: &str) -> Result<bool, Blocker> {
     let refusal = || {
-        Hold::invalid(format!("metadata.annotations.{annotation}: expected \"true\" or \"false\""))
+        Blocker::invalid(format!(
+            "metadata.annotations.{annotation}: expected \"true\" or \"false\""
+        ))
     };
     object
         .annotations()
@@ -36,7 +38,7 @@ pub fn is_set(object: &DynamicObject, annotation: &str) -> Result<bool, Hold> {
 }
 
 /// `stored` are the annotations that Windlass has for it now.
-pub fn of(kind: Kind, object: &DynamicObject, stored: &Labels) -> Result<Value, Hold> {
+pub fn of(kind: Kind, object: &DynamicObject, stored: &Labels) -> Result<Value, Blocker> {
     let mut document = object.data.as_object().cloned().unwrap_or_default();
     document.remove("status");
     let mut document = Value::Object(document);
@@ -93,18 +95,19 @@ fn suspend(document: &mut Value) {
 }
 
 /// Makes every check that needs no scheduler.
-pub fn parse(document: &Value) -> Result<Document, Hold> {
+pub fn parse(document: &Value) -> Result<Document, Blocker> {
     let text = document.to_string();
     let parsed =
         windlass_spec::parse(&[Input { name: "", bytes: text.as_bytes() }], &Labels::new())?;
-    let parsed = parsed.into_iter().next().ok_or_else(|| Hold::invalid("the object is empty"))?;
+    let parsed =
+        parsed.into_iter().next().ok_or_else(|| Blocker::invalid("the object is empty"))?;
     let source = match &parsed.document {
         Document::Resource(it) => it.spec.source.as_ref(),
         Document::Blueprint(it) => it.spec.source(),
         Document::Secret(_) => None,
     };
     if source.is_some_and(|it| it.path.is_some()) {
-        return Err(Hold::invalid(
+        return Err(Blocker::invalid(
             "spec.source.path: a cluster has no folder to upload; use `git`, `oci` or `files`",
         ));
     }

@@ -9,7 +9,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The object's status tells of it.
     #[error("{}", .0.message())]
-    Held(Hold),
+    Blocked(Blocker),
     /// The object has changed since it was read, so it is about to be reconciled again.
     #[error("the object has changed")]
     Outdated,
@@ -21,7 +21,7 @@ pub enum Error {
 
 /// What keeps an object from Windlass.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Hold {
+pub enum Blocker {
     Invalid(Vec<String>),
     /// Something else manages the resource of its name.
     Conflict(String),
@@ -32,7 +32,7 @@ pub enum Hold {
     Unavailable(String),
 }
 
-impl Hold {
+impl Blocker {
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::Invalid(vec![message.into()])
     }
@@ -48,14 +48,14 @@ impl Hold {
     }
 }
 
-impl From<Hold> for Error {
-    fn from(hold: Hold) -> Self {
-        Self::Held(hold)
+impl From<Blocker> for Error {
+    fn from(blocker: Blocker) -> Self {
+        Self::Blocked(blocker)
     }
 }
 
 /// Positions would point into JSON that the user never saw.
-impl From<Vec<Problem>> for Hold {
+impl From<Vec<Problem>> for Blocker {
     fn from(problems: Vec<Problem>) -> Self {
         Self::Invalid(
             problems.into_iter().map(|it| Problem { position: None, ..it }.to_string()).collect(),
@@ -75,7 +75,7 @@ impl From<kube::Error> for Error {
 impl From<windlass_client::Error> for Error {
     fn from(error: windlass_client::Error) -> Self {
         if error.is(Code::PermissionDenied) || error.is(Code::Unauthenticated) {
-            return Hold::Unavailable(format!(
+            return Blocker::Unavailable(format!(
                 "the scheduler refuses the operator's token: {error}"
             ))
             .into();
@@ -84,11 +84,11 @@ impl From<windlass_client::Error> for Error {
     }
 }
 
-/// The hold in a result, for the object's status. Any other failure is just tried again.
-pub fn hold_in<T>(result: Result<T>) -> Result<Result<T, Hold>> {
+/// The blocker in a result, for the object's status. Any other failure is just tried again.
+pub fn blocker_in<T>(result: Result<T>) -> Result<Result<T, Blocker>> {
     match result {
         Ok(value) => Ok(Ok(value)),
-        Err(Error::Held(hold)) => Ok(Err(hold)),
+        Err(Error::Blocked(blocker)) => Ok(Err(blocker)),
         Err(error) => Err(error),
     }
 }

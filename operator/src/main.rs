@@ -3,6 +3,7 @@
 //! `document` and `status` are the two translations, and have no I/O. `resource` and `blueprint`
 //! reconcile one object each, and `controllers` says when.
 
+mod approvals;
 mod blueprint;
 mod controllers;
 mod crds;

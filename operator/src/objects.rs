@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::{
     crds::Kind,
-    error::{Error, Hold, Result},
+    error::{Blocker, Error, Result},
     status::{Status, cut},
 };
 
@@ -65,7 +65,7 @@ impl Objects {
     pub async fn goes_with_its_kind(&self, object: &DynamicObject) -> Result<bool> {
         let name = self.kind.definition_name();
         let unknown = |error| {
-            Hold::Unavailable(format!(
+            Blocker::Unavailable(format!(
                 "cannot tell whether the CRD {name} is being removed: {error}"
             ))
         };

@@ -8,23 +8,22 @@ use std::{
 use kube::{ResourceExt, api::DynamicObject};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tonic::Code;
 use windlass_client::Key;
 use windlass_proto::{
     json::from_struct,
-    v1::{ApproveRequest, DeleteRequest, RejectRequest, Resource},
+    v1::{DeleteRequest, Resource, apply_result::Action},
 };
 use windlass_spec::{BlueprintSpec, Document, Labels};
 
 use crate::{
-    blueprint,
+    approvals, blueprint,
     crds::Kind,
-    document::{self, APPROVE, ORPHAN, REJECT},
-    error::{Error, Hold, Result, hold_in},
+    document::{self, ORPHAN},
+    error::{Blocker, Error, Result, blocker_in},
     objects::{Objects, has_finalizer},
     scheduler::Scheduler,
     secrets::Secrets,
-    status::{Decision, Status},
+    status::Status,
 };
 
 /// Those of one namespace.
@@ -49,7 +48,7 @@ struct Applied {
 enum Outcome {
     /// The object may go.
     Released,
-    Report(Box<Status>, Option<Hold>),
+    Report(Box<Status>, Option<Blocker>),
 }
 
 impl Resources {
@@ -65,23 +64,23 @@ impl Resources {
     }
 
     /// Gives what keeps the object from Windlass, if anything does.
-    pub async fn reconcile(&self, object: &DynamicObject) -> Result<Option<Hold>> {
+    pub async fn reconcile(&self, object: &DynamicObject) -> Result<Option<Blocker>> {
         if !has_finalizer(object) {
             if !is_deleted(object) {
                 self.objects.set_finalizer(object, true).await?;
             }
             return Ok(None);
         }
-        let (status, hold) = match hold_in(self.mirror(object).await)? {
+        let (status, blocker) = match blocker_in(self.mirror(object).await)? {
             Ok(Outcome::Released) => {
                 self.applied.lock().remove(&object.name_any());
                 return self.objects.set_finalizer(object, false).await.map(|()| None);
             }
-            Ok(Outcome::Report(status, hold)) => (*status, hold),
-            Err(hold) => (Status::written(object), Some(hold)),
+            Ok(Outcome::Report(status, blocker)) => (*status, blocker),
+            Err(blocker) => (Status::written(object), Some(blocker)),
         };
-        self.objects.report(object, hold.iter().fold(status, Status::held)).await?;
-        Ok(hold)
+        self.objects.report(object, blocker.iter().fold(status, Status::blocked)).await?;
+        Ok(blocker)
     }
 
     async fn mirror(&self, object: &DynamicObject) -> Result<Outcome> {
@@ -90,12 +89,12 @@ impl Resources {
         }
         let key = Key::new(&self.namespace, &object.name_any());
         let live = self.scheduler.client()?.find(&key).await?;
-        let mut hold = match &live {
+        let mut blocker = match &live {
             Some(live) if is_deleted(object) && is_applied_for(live, object) => {
-                hold_in(self.delete(object, live).await)?.err()
+                blocker_in(self.delete(object, live).await)?.err()
             }
             _ if is_deleted(object) => return Ok(Outcome::Released),
-            _ => hold_in(self.apply(object, live.as_ref()).await)?.err(),
+            _ => blocker_in(self.apply(object, live.as_ref()).await)?.err(),
         };
         let client = self.scheduler.client()?;
         let mut live = client.find(&key).await?;
@@ -105,26 +104,27 @@ impl Resources {
         let Some(live) = live.filter(|it| is_applied_for(it, object)) else {
             let mut status = Status::default();
             status.uid = Status::written(object).uid;
-            return match hold {
+            return match blocker {
                 _ if is_deleted(object) => Ok(Outcome::Released),
-                Some(hold) => Ok(Outcome::Report(Box::new(status), Some(hold))),
+                Some(blocker) => Ok(Outcome::Report(Box::new(status), Some(blocker))),
                 None => Err(Error::Outdated),
             };
         };
         let generation = live.metadata.as_ref().map(|it| it.generation);
-        if hold.is_none()
+        if blocker.is_none()
             && !is_deleted(object)
             && generation != self.applied.lock().get(&key.name).map(|it| it.generation)
         {
             return Err(Error::Outdated);
         }
         let mut status = Status::of(&live);
-        hold = hold.or(hold_in(self.decide(object, &mut status).await)?.err());
-        Ok(Outcome::Report(Box::new(status), hold))
+        blocker = blocker
+            .or(blocker_in(approvals::decide(&self.scheduler, object, &mut status).await)?.err());
+        Ok(Outcome::Report(Box::new(status), blocker))
     }
 
     /// Applies the object. If that is refused, the spec in force still gets its Secrets and `suspend`.
-    /// Gives whether anything was sent.
+    /// Gives whether the resource has changed.
     async fn apply(&self, object: &DynamicObject, live: Option<&Resource>) -> Result<bool> {
         let stored = live
             .and_then(|it| it.metadata.as_ref())
@@ -133,14 +133,14 @@ impl Resources {
         check_ownership(object, live, &stored)?;
         let sent = match document::of(Kind::Resource, object, &stored) {
             Ok(document) => self.send(object, document, live).await,
-            Err(hold) => Err(hold.into()),
+            Err(blocker) => Err(blocker.into()),
         };
-        if let (Err(Error::Held(_)), Some(live)) =
+        if let (Err(Error::Blocked(_)), Some(live)) =
             (&sent, live.filter(|it| is_applied_for(it, object)))
-            && let Err(hold) =
-                hold_in(self.send(object, document::in_force(object, live), Some(live)).await)?
+            && let Err(blocker) =
+                blocker_in(self.send(object, document::in_force(object, live), Some(live)).await)?
         {
-            tracing::debug!(cause = hold.message(), "the spec in force is left as it is");
+            tracing::debug!(cause = blocker.message(), "the spec in force is left as it is");
         }
         sent
     }
@@ -164,19 +164,19 @@ impl Resources {
             return Ok(false);
         }
         self.objects.confirm(object).await?;
-        let generation = self.scheduler.apply(manifest).await?.generation;
-        self.applied.lock().insert(name, Applied { hash, generation });
-        Ok(true)
+        let result = self.scheduler.apply(manifest).await?;
+        self.applied.lock().insert(name, Applied { hash, generation: result.generation });
+        Ok(result.action() != Action::Unchanged)
     }
 
     async fn secrets_of(&self, name: &str, document: &Value) -> Result<Vec<Value>> {
         let Document::Resource(resource) = document::parse(document)? else {
-            return Err(Hold::invalid("expected a Resource").into());
+            return Err(Blocker::invalid("expected a Resource").into());
         };
         let mut blueprint: Option<BlueprintSpec> = None;
         if let Some(named) = &resource.spec.blueprint {
             let missing = || {
-                Hold::Missing(format!(
+                Blocker::Missing(format!(
                     "there is no Blueprint `{}` of version `{}`",
                     named.name, named.version
                 ))
@@ -196,22 +196,21 @@ impl Resources {
     async fn delete(&self, object: &DynamicObject, live: &Resource) -> Result<()> {
         let orphan = document::is_set(object, ORPHAN)?;
         let is_under_way = live.metadata.as_ref().is_some_and(|it| it.delete_time.is_some());
+        let mut conditions = live.status.iter().flat_map(|it| &it.conditions);
+        if is_under_way && !orphan && !conditions.any(|it| it.reason == "DeleteFailed") {
+            return Ok(());
+        }
         // The object's last edit may say what its deletion is to spare.
         let applied =
-            if orphan { Ok(true) } else { hold_in(self.apply(object, Some(live)).await)? };
-        let lifecycle =
-            live.spec.as_ref().map(from_struct).and_then(|mut it| it.remove("lifecycle"));
+            if orphan { Ok(true) } else { blocker_in(self.apply(object, Some(live)).await)? };
+        let in_force = json!(live.spec.as_ref().map(from_struct));
         match applied {
             Ok(false) if is_under_way => return Ok(()),
-            Err(hold) if is_under_way => return Err(hold.into()),
-            Err(hold)
-                if object.data["spec"]
-                    .get("lifecycle")
-                    .is_some_and(|it| Some(it) != lifecycle.as_ref()) =>
-            {
-                let cause = hold.message();
-                return Err(Hold::DeleteRefused(format!(
-                    "`spec.lifecycle` has changed, and cannot be applied: {cause}"
+            Err(blocker) if is_under_way => return Err(blocker.into()),
+            Err(blocker) if safeguards(&object.data["spec"]) != safeguards(&in_force) => {
+                let cause = blocker.message();
+                return Err(Blocker::DeleteRefused(format!(
+                    "an edit changes what a deletion does, and cannot be applied: {cause}"
                 ))
                 .into());
             }
@@ -223,52 +222,22 @@ impl Resources {
             .await
             .map(drop)
     }
+}
 
-    /// Approves or rejects what waits with the digest of an annotation. The run is first written to
-    /// the status, so that an annotation that stays decides nothing in a later run.
-    async fn decide(&self, object: &DynamicObject, status: &mut Status) -> Result<()> {
-        let [approved, rejected] =
-            [APPROVE, REJECT].map(|key| object.annotations().get(key).map(|it| it.trim()));
-        let is_named = |digest: &str| [approved, rejected].contains(&Some(digest));
-        let written = Status::written(object).decision.filter(|it| is_named(&it.digest));
-        status.decision = written.clone();
-        let waiting = status.approvals.iter().find(|it| is_named(&it.digest));
-        let Some((approval, run)) = waiting.zip(status.last_run.as_ref()) else { return Ok(()) };
-        let decision = Decision { digest: approval.digest.clone(), run: run.number };
-        match written.filter(|it| it.digest == decision.digest) {
-            None => status.decision = Some(decision),
-            Some(written) if written != decision => {}
-            Some(Decision { digest, .. }) => {
-                let (name, namespace, client) =
-                    (object.name_any(), self.namespace.clone(), self.scheduler.client()?);
-                let reason = "by an annotation in Kubernetes".into();
-                let answer = if rejected == Some(&digest) {
-                    client
-                        .reject(RejectRequest {
-                            name,
-                            namespace,
-                            digest,
-                            reason,
-                            ..Default::default()
-                        })
-                        .await
-                } else {
-                    client
-                        .approve(ApproveRequest {
-                            name,
-                            namespace,
-                            digest,
-                            reason,
-                            ..Default::default()
-                        })
-                        .await
-                };
-                answer.map_err(|it| {
-                    if it.is(Code::FailedPrecondition) { Error::Outdated } else { it.into() }
-                })?;
-            }
+/// What a spec says of its deletion. It may be an invalid one, so the keys count wherever they stand.
+fn safeguards(spec: &Value) -> Vec<(&str, &Value)> {
+    const KEYS: [&str; 6] =
+        ["approval", "cleanup", "lifecycle", "onDelete", "preventDestroy", "removed"];
+    match spec {
+        Value::Array(items) => items.iter().flat_map(safeguards).collect(),
+        Value::Object(map) => {
+            let found = |(key, value)| match KEYS.contains(&String::as_str(key)) {
+                true => vec![(key.as_str(), value)],
+                false => safeguards(value),
+            };
+            map.iter().flat_map(found).collect()
         }
-        Ok(())
+        _ => Vec::new(),
     }
 }
 
@@ -289,16 +258,18 @@ fn check_ownership(
     object: &DynamicObject,
     live: Option<&Resource>,
     stored: &Labels,
-) -> Result<(), Hold> {
+) -> Result<(), Blocker> {
     if let Some(parent) =
         live.and_then(|it| it.status.as_ref()).map(|it| &it.owner).filter(|it| !it.is_empty())
     {
-        return Err(Hold::Conflict(format!("the resource of this name is a child of `{parent}`")));
+        return Err(Blocker::Conflict(format!(
+            "the resource of this name is a child of `{parent}`"
+        )));
     }
     let has_had_it = Status::written(object).uid.is_some();
     match document::applied_for(stored) {
         Some(other) if has_had_it && Some(other) != object.metadata.uid.as_deref() => {
-            Err(Hold::Conflict(format!(
+            Err(Blocker::Conflict(format!(
                 "the object with the uid {other} has taken the resource over; to take it back, delete this one and create it again"
             )))
         }

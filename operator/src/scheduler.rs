@@ -10,7 +10,7 @@ use tonic::Code;
 use windlass_client::{Client, violations};
 use windlass_proto::v1::{ApplyRequest, ApplyResult, DeleteRequest, WhoAmIRequest};
 
-use crate::error::{Hold, Result};
+use crate::error::{Blocker, Result};
 
 const PROBE_PAUSE: Duration = Duration::from_secs(2);
 /// A restart or an election passes without a word in any status.
@@ -36,7 +36,7 @@ impl Scheduler {
         self.outage
             .borrow()
             .clone()
-            .map_or(Ok(&self.client), |cause| Err(Hold::Unavailable(cause).into()))
+            .map_or(Ok(&self.client), |cause| Err(Blocker::Unavailable(cause).into()))
     }
 
     /// The result for the last document of `manifest`.
@@ -47,7 +47,9 @@ impl Scheduler {
                 let found =
                     violations(&status).into_iter().map(|it| without_position(&it).to_owned());
                 let errors = Some(found.collect::<Vec<_>>()).filter(|it| !it.is_empty());
-                Err(errors.map_or_else(|| Hold::invalid(status.message()), Hold::Invalid).into())
+                Err(errors
+                    .map_or_else(|| Blocker::invalid(status.message()), Blocker::Invalid)
+                    .into())
             }
             Err(error) => Err(error.into()),
         }
@@ -59,7 +61,7 @@ impl Scheduler {
             Ok(answer) => Ok(answer.gone),
             Err(error) if error.is(Code::NotFound) => Ok(true),
             Err(windlass_client::Error::Server(status)) if is_refusal(&status) => {
-                Err(Hold::DeleteRefused(status.message().into()).into())
+                Err(Blocker::DeleteRefused(status.message().into()).into())
             }
             Err(error) => Err(error.into()),
         }

@@ -10,7 +10,7 @@ use windlass_proto::v1::ListSecretsRequest;
 use windlass_spec::API_VERSION;
 
 use crate::{
-    error::{Hold, Result},
+    error::{Blocker, Result},
     scheduler::Scheduler,
 };
 
@@ -49,10 +49,10 @@ impl Secrets {
             let is_name = windlass_spec::check_name(&name).is_ok();
             let found = if is_name { self.api.get_opt(&name).await } else { Ok(None) };
             match found.map_err(|error| {
-                Hold::Unavailable(format!("cannot read the Secret `{name}`: {error}"))
+                Blocker::Unavailable(format!("cannot read the Secret `{name}`: {error}"))
             })? {
-                Some(secret) => documents.push(self.document(&name, secret)),
-                None => absent.push(name),
+                Some(secret) if !is_binary(&secret) => documents.push(self.document(&name, secret)),
+                _ => absent.push(name),
             }
         }
         if !absent.is_empty() {
@@ -63,7 +63,8 @@ impl Secrets {
         }
         match absent.first() {
             Some(name) => {
-                Err(Hold::Missing(format!("there is no Secret `{name}` in this namespace")).into())
+                Err(Blocker::Missing(format!("there is no Secret `{name}` in this namespace"))
+                    .into())
             }
             None => Ok(documents),
         }
@@ -77,4 +78,10 @@ impl Secrets {
         let metadata = json!({"name": name, "namespace": self.namespace});
         json!({"apiVersion": API_VERSION, "kind": "Secret", "metadata": metadata, "stringData": texts})
     }
+}
+
+/// Its copy would be empty, and replace what an import has stored: a Terraform state is such a one.
+fn is_binary(secret: &Secret) -> bool {
+    let values = Vec::from_iter(secret.data.iter().flat_map(BTreeMap::values));
+    !values.is_empty() && values.iter().all(|it| str::from_utf8(&it.0).is_err())
 }

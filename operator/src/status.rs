@@ -6,7 +6,7 @@ use serde_json::Value;
 use windlass_proto::{json::from_struct, v1};
 use windlass_spec::JsonMap;
 
-use crate::error::Hold;
+use crate::error::Blocker;
 
 /// An object as a whole has 1.5 MiB in etcd.
 const OUTPUT_BYTES: usize = 128 << 10;
@@ -149,20 +149,21 @@ impl Status {
     }
 
     /// The rest stays, since it is still true of the spec that is in force.
-    pub fn held(mut self, hold: &Hold) -> Self {
-        let (status, reason) = match hold {
-            Hold::Invalid(_) => ("False", "InvalidSpec"),
-            Hold::Conflict(_) => ("False", "ManagedElsewhere"),
-            Hold::DeleteRefused(_) => ("False", "DeleteRefused"),
-            Hold::Missing(_) => ("Unknown", "ReferenceNotFound"),
-            Hold::Unavailable(_) => ("Unknown", "Unavailable"),
+    pub fn blocked(mut self, blocker: &Blocker) -> Self {
+        let (status, reason) = match blocker {
+            Blocker::Invalid(_) => ("False", "InvalidSpec"),
+            Blocker::Conflict(_) => ("False", "ManagedElsewhere"),
+            Blocker::DeleteRefused(_) => ("False", "DeleteRefused"),
+            Blocker::Missing(_) => ("Unknown", "ReferenceNotFound"),
+            Blocker::Unavailable(_) => ("Unknown", "Unavailable"),
         };
-        self.set(Condition::new("Ready", status, reason, &hold.message()));
+        self.set(Condition::new("Ready", status, reason, &blocker.message()));
         self.conditions.retain(|it| it.name != "Stalled");
         if status == "False" {
-            self.set(Condition::new("Stalled", "True", reason, &hold.message()));
+            self.set(Condition::new("Stalled", "True", reason, &blocker.message()));
         }
-        self.errors = if let Hold::Invalid(errors) = hold { errors.clone() } else { Vec::new() };
+        self.errors =
+            if let Blocker::Invalid(errors) = blocker { errors.clone() } else { Vec::new() };
         self
     }
 
@@ -249,10 +250,10 @@ mod tests {
     #[test]
     fn a_held_object_is_never_ready_though_the_spec_in_force_is() {
         let live = Status::of(&ready(&json!({})));
-        let invalid = live.clone().held(&Hold::invalid("no")).stamped(2, &live, "t");
+        let invalid = live.clone().blocked(&Blocker::invalid("no")).stamped(2, &live, "t");
         assert_eq!(truths(&invalid), [("Ready", "False"), ("Stalled", "True")]);
         let away =
-            invalid.clone().held(&Hold::Unavailable("down".into())).stamped(2, &invalid, "t");
+            invalid.clone().blocked(&Blocker::Unavailable("down".into())).stamped(2, &invalid, "t");
         assert_eq!(truths(&away), [("Ready", "Unknown"), ("Reconciling", "True")]);
     }
 

@@ -87,11 +87,16 @@ fn desired_curation(field: &Field) -> Option<&'static str> {
 fn has_ended(root: &Field, upgrade: &Field) -> bool {
     let text = |parent: &Field, key| parent.get(key).text().unwrap_or_default();
     let wanted = ["desiredUpdate", "channel", "upstream"].map(|key| text(upgrade, key)).join(";");
+    let parts = [text(upgrade, "upgradeType"), upgrade.get("nodePoolNames").texts().join(",")];
+    // Earlier curators knew no parts.
+    let early = parts.iter().all(String::is_empty).then(|| format!("Version ({wanted})"));
+    let whole = format!("Version ({wanted};{})", parts.join(";"));
     root.get("status").get("conditions").items().iter().any(|condition| {
         let message = text(condition, "message");
         text(condition, "type") == "clustercurator-job"
             && text(condition, "status") == "True"
-            && [';', ')'].iter().any(|end| message.contains(&format!("Version ({wanted}{end}")))
+            && !message.contains("Failed")
+            && early.iter().chain([&whole]).any(|it| message.contains(it))
     })
 }
 

@@ -1,6 +1,6 @@
 //! How one foreign object finds another in the same input.
 
-use std::cell::Cell;
+use std::{cell::Cell, collections::HashMap};
 
 use windlass_spec::{DEFAULT_NAMESPACE, Problem, tree::same_word};
 
@@ -11,7 +11,10 @@ use super::{
 };
 
 /// The foreign objects of one input.
-pub struct Neighbours<'a>(Vec<&'a Root>);
+pub struct Neighbours<'a> {
+    roots: Vec<&'a Root>,
+    by_name: HashMap<String, Vec<&'a Root>>,
+}
 
 /// One document of an input.
 pub struct Root {
@@ -48,13 +51,17 @@ impl Root {
 
 impl<'a> Neighbours<'a> {
     pub fn new(roots: impl Iterator<Item = &'a Root>) -> Self {
-        Self(roots.collect())
+        let (roots, mut by_name) = (Vec::from_iter(roots), HashMap::<_, Vec<_>>::new());
+        for (name, root) in roots.iter().filter_map(|it| Some((it.name()?, *it))) {
+            by_name.entry(name).or_default().push(root);
+        }
+        Self { roots, by_name }
     }
 
     /// The object of `kind` that the field `name` names, which has to be in the input.
     pub fn find(&self, kind: &'static str, namespace: Option<&str>, name: &Field) -> Option<Field> {
         let wanted = name.required().text()?;
-        let Some(found) = self.take(kind, namespace, &wanted) else {
+        let Some(found) = self.look_up(kind, namespace, &wanted) else {
             let flag = namespace.map(|it| format!(" -n {it}")).unwrap_or_default();
             name.refuse(format!(
                 "the {kind} `{wanted}` of namespace `{}` is not in the input: give its file with \
@@ -64,6 +71,8 @@ impl<'a> Neighbours<'a> {
             ));
             return None;
         };
+        found.is_used.set(true);
+        let found = found.field.clone();
         let identity = Identity::read(&found, kind, &[]);
         for key in ["labels", "annotations"] {
             let why = format!("the {kind} `{}` becomes part of what refers to it", identity.name);
@@ -72,10 +81,19 @@ impl<'a> Neighbours<'a> {
         Some(found)
     }
 
+    /// The same, if it is there, of an object that no two others can share.
+    pub fn claim(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<Field> {
+        let found = self.look_up(kind, namespace, name)?;
+        if found.is_used.replace(true) {
+            found.field.refuse("two objects of the input would take this: give each its namespace");
+        }
+        Some(found.field.clone())
+    }
+
     /// Kustomize gives many a file its namespace. So if there is no such object in `namespace`, one
     /// that names none will do, as will any for an object that names none itself.
-    pub fn take(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<Field> {
-        let named = self.0.iter().filter(|it| it.is(kind) && it.name().as_deref() == Some(name));
+    fn look_up(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<&'a Root> {
+        let named = self.by_name.get(name)?.iter().filter(|it| it.is(kind));
         let (exact, others): (Vec<&Root>, Vec<_>) =
             named.copied().partition(|it| it.is_in(namespace.unwrap_or(DEFAULT_NAMESPACE)));
         let loose =
@@ -83,20 +101,19 @@ impl<'a> Neighbours<'a> {
         let matches = if exact.is_empty() { loose.collect() } else { exact };
         let (found, again) = matches.split_first()?;
         again.iter().for_each(|it| it.field.refuse(format!("duplicate {kind} `{name}`")));
-        found.is_used.set(true);
-        Some(found.field.clone())
+        Some(found)
     }
 
     /// The name and root of each object of a format in a namespace.
     pub fn all(&self, format: Format, namespace: &str) -> impl Iterator<Item = (String, &Field)> {
-        (self.0.iter())
+        (self.roots.iter())
             .filter(move |it| it.format == format && it.is_in(namespace))
             .filter_map(|it| Some((it.name()?, &it.field)))
     }
 
     /// Accounts for the companions, once all that may refer to them has been converted.
     pub fn finish(&self) {
-        for root in &self.0 {
+        for root in &self.roots {
             if root.format.is_companion() && !root.is_used.get() {
                 root.field.warn("left out: nothing that is converted needs this object");
                 continue;

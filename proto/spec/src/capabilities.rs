@@ -26,9 +26,10 @@ pub fn program_capability(name: &str) -> String {
 
 /// Raise it when a spec comes to mean something else with the same fields, as by a new default.
 fn revision(kind: Kind) -> u32 {
-    use Kind::{Ansible, Apply, Delete, Helm, Managed, Pipe, Terraform, Toggle};
+    use Kind::{Ansible, Apply, DatabricksCluster, Delete, Helm, Managed, Pipe, Terraform, Toggle};
     match kind {
-        Ansible | Apply | Delete | Helm | Managed | Pipe | Terraform | Toggle => 2,
+        Ansible | Apply | DatabricksCluster | Delete | Helm | Managed | Pipe | Terraform
+        | Toggle => 2,
         _ => 1,
     }
 }

@@ -194,3 +194,24 @@ fn a_cycle_and_nesting_past_five_levels_are_refused() {
     deploy(&cluster, &origin).fails();
     cluster.run("describe p5").succeeds().says("5 levels");
 }
+
+#[test]
+fn the_tasks_after_a_manifests_task_wait_for_its_children() {
+    let cluster = Cluster::start();
+    let gated =
+        "{tasks: [{name: ask, kind: Approval}, {name: t, kind: Exec, spec: {command: record a}}]}";
+    cluster.sandbox.write("tree/a.yaml", resource("a", gated));
+    cluster.sandbox.write("tree/b.yaml", child("b", "1"));
+    let tasks = "[{name: a, kind: Manifests, spec: {path: a.yaml}}, {name: b, kind: Manifests, spec: {path: b.yaml}}, {name: c, kind: Exec, spec: {command: record last}}]";
+    cluster
+        .sandbox
+        .write("p.yaml", resource("p", &format!("{{source: {{path: tree}}, tasks: {tasks}}}")));
+    cluster.run("apply -f p.yaml").succeeds();
+    until("the child to ask", || {
+        cluster.run("describe p").stdout.contains("default/a (awaits approval)")
+    });
+    assert_eq!(names(&cluster), "a p");
+    cluster.run("approve a").succeeds();
+    cluster.run("wait p").succeeds();
+    assert_eq!(cluster.trace.take(), ["a", "b-1", "last"]);
+}

@@ -67,6 +67,13 @@ fn an_instance_and_its_child_take_over_their_objects_from_kudo() {
         .run("apply -f instances.json")
         .is_refused()
         .says("`broker-3.4-1.0.0` is not in the input");
+    cluster
+        .sandbox
+        .write("edited.json", exported.to_string().replace(r#""SIZE""#, r#""HEAP":"1","SIZE""#));
+    cluster
+        .run("validate -f edited.json -f broker -f store-3.4_1.0.0.tgz")
+        .is_refused()
+        .says("add `HEAP`");
     cluster.run("apply -f instances.json -f broker -f store-3.4_1.0.0.tgz --wait").succeeds();
     assert_eq!(cluster.items("get -A").len(), 2);
     let wanted = [json!({"size": "3", "zones": "a;b;"}), json!({"size": "6", "zones": "events;"})];
@@ -121,4 +128,32 @@ fn a_child_is_found_by_its_path_and_a_cycle_is_refused() {
         .run("validate -f broken.tgz")
         .is_refused()
         .says("cannot be read as a KUDO package");
+}
+
+#[test]
+fn a_pipe_keeps_the_keys_that_kudo_has_made_and_refuses_half_of_them() {
+    let Some(kube) = Kubernetes::start("kudo-piped") else { return };
+    let cluster = Cluster::with(&[], [kube.runner("a")]);
+    let file = |key: &str| json!({"file": format!("/tmp/{key}"), "kind": "Secret", "key": key});
+    let task = json!({"name": "keys", "kind": "Pipe", "spec": {"pod": "pod.yaml", "pipe": [file("key"), file("cert")]}});
+    let operator = json!({"apiVersion": API, "name": "store", "operatorVersion": "1.0.0", "appVersion": "3.4", "tasks": [task], "plans": plans(&["keys"])});
+    write_package(&cluster.sandbox, "store", None);
+    cluster.sandbox.write("store/operator.yaml", operator.to_string());
+    cluster.sandbox.write("store/templates/pod.yaml", "apiVersion: v1\nkind: Pod\n");
+    cluster.sandbox.write("db.json", instance("db", "kudo-piped", "store").to_string());
+    let make = |key: &str| {
+        let owner = json!([{"apiVersion": API, "kind": "Instance", "name": "db", "uid": "4f"}]);
+        let metadata =
+            json!({"name": format!("db.deploy.main.keys.keys.{key}"), "ownerReferences": owner});
+        kube.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {key: "b2xk"}}).to_string());
+    };
+    make("key");
+    cluster.run("apply -f db.json -f store --wait").fails().says("only some");
+    make("cert");
+    cluster.run("retry db -n kudo-piped --wait").succeeds();
+    let live = kube.get("secret/db.deploy.main.keys.keys.key").unwrap();
+    assert_eq!(
+        (&live["data"]["key"], &live["metadata"]["ownerReferences"]),
+        (&json!("b2xk"), &Value::Null)
+    );
 }

@@ -96,7 +96,11 @@ fn terraform_operators_object_goes_on_with_its_state_and_never_returns_to_an_out
     cluster.run("apply -f db.json -f state.yaml --wait").succeeds();
     assert_eq!(cluster.describe("db").outputs()["id"], id);
     cluster.run("state pull db --task terraform").succeeds().says(id.as_str().unwrap());
-    let grown = object.to_string().replacen("resource ", r#"resource \"terraform_data\" \"more\" {}\nresource "#, 1);
+    let grown = object.to_string().replacen(
+        "resource ",
+        r#"resource \"terraform_data\" \"more\" {}\nresource "#,
+        1,
+    );
     cluster.sandbox.write("db.json", grown);
     cluster.run("apply -f db.json -f state.yaml --wait").succeeds().says("1 added");
     cluster.run("apply -f db.json --wait").fails().says("state");
@@ -117,7 +121,10 @@ fn files_from_secrets_reach_the_module_and_a_webhook_may_refuse_the_plan() {
 output "files" { value = file("keys/id") == file(pathexpand("~/.cloud/login")) && file("keys/id") == "made-up" ? "found" : "lost" }
 output "config" { value = fileexists(pathexpand("~/generated.tfrc")) }
 "#;
-    cluster.sandbox.write("origin/main.tf", echoing(&["size"]) + files);
+    cluster.sandbox.write("origin/main.tf", echoing(&["size", "zone"]) + files);
+    cluster.sandbox.write("origin/prod.auto.tfvars", "zone = \"own\"");
+    cluster.sandbox.write("origin/dev_override.tf", "output \"files\" { value = \"hidden\" }");
+    cluster.sandbox.write("origin/.sourceignore", "dev_*.tf");
     let Some(url) = commit(&cluster.sandbox) else { return };
     for (name, data) in [
         ("cloud", json!({"key": "made-up"})),
@@ -132,7 +139,7 @@ output "config" { value = fileexists(pathexpand("~/generated.tfrc")) }
             "default",
             &url,
             json!({
-                "vars": [{"name": "size", "value": size}],
+                "vars": [{"name": "size", "value": size}, {"name": "zone", "value": "given"}],
                 "parallelism": 2,
                 "remediation": {"retries": 1},
                 "cliConfigSecretRef": {"name": "cli"},
@@ -145,7 +152,7 @@ output "config" { value = fileexists(pathexpand("~/generated.tfrc")) }
     approve_first_plan(&cluster, "app");
     assert_eq!(
         cluster.describe("app").outputs(),
-        &json!({"size": "small", "files": "found", "config": true})
+        &json!({"size": "small", "zone": "own", "files": "found", "config": true})
     );
     cluster.apply_and_wait(&sized("large")).fails().says("too large");
     cluster.run("state pull app --task terraform").succeeds().says("small").never_says("large");

@@ -48,7 +48,15 @@ fn only_the_deletion_of_an_object_itself_destroys_anything() {
     rig.until("guarded", "DeleteRefused");
     assert_eq!(trace.take(), ["down deleted"]);
     assert_eq!(rig.stored(), ["guarded", "kept", "native"]);
-    rig.kube.patch("wl/guarded", &json!({"spec": {"lifecycle": null}}));
+    rig.kube.patch(
+        "wl/guarded",
+        &json!({"spec": {"lifecycle": null, "lifecyle": {"onDelete": "orphan"}}}),
+    );
+    until("the typo to hold the deletion", || {
+        rig.kube.get("wl/guarded").unwrap()["status"].to_string().contains("lifecyle")
+    });
+    assert_eq!(rig.stored(), ["guarded", "kept", "native"]);
+    rig.kube.patch("wl/guarded", &json!({"spec": {"lifecyle": null}}));
     until_gone(&rig, "wl/guarded");
     assert_eq!(trace.take(), ["down guarded"]);
 
@@ -66,4 +74,25 @@ fn only_the_deletion_of_an_object_itself_destroys_anything() {
     until_gone(&rig, "wlb/site-1");
     assert_eq!(trace.take(), ["down kept"]);
     assert_eq!(rig.cluster.items("blueprints"), [Value::Null; 0]);
+}
+
+#[test]
+fn a_deletion_that_was_rejected_is_resumed_by_an_edit_and_not_by_a_restart() {
+    let Some(mut rig) = Rig::start() else { return };
+    let plans = json!({"deploy": {"tasks": [recording("up", "up")]}, "cleanup": {"tasks": [{"name": "ask", "kind": "Approval"}]}});
+    rig.kube.apply(&object("db", json!({"plans": plans})).to_string());
+    rig.until("db", "AppliedSucceed");
+    rig.kube.kubectl(&["delete", "wl/db", "--wait=false"]).succeeds();
+    let runs = |rig: &Rig| rig.cluster.items("runs db -n team").len();
+    until("the deletion to ask", || {
+        rig.kube.get("wl/db").unwrap()["status"]["approvals"][0].is_object()
+    });
+    rig.cluster.run("reject db -n team").succeeds();
+    rig.until("db", "DeleteFailed");
+    rig.restart_operator();
+    rig.kube.apply(&object("later", json!({"tasks": [recording("up", "up")]})).to_string());
+    rig.until("later", "AppliedSucceed");
+    assert_eq!(runs(&rig), 2);
+    rig.annotate("db", "windlass/retry=1");
+    until("the deletion to resume", || runs(&rig) == 3);
 }

@@ -138,9 +138,10 @@ fn sign_in(bundle: &Bundle, variables: &Variables) -> Value {
 
 /// The fields, of a file or of a target, that no cluster gets.
 fn account_for_the_rest(layer: &Field) {
-    for key in ["artifacts", "sync", "scripts", "run_as", "permissions", "git"] {
+    for key in ["artifacts", "sync", "scripts", "run_as", "git"] {
         layer.get(key).leave_out("only clusters are imported");
     }
+    layer.get("permissions").leave_out("Windlass sets none: a new cluster is only its creator's");
     for key in ["cluster_id", "compute_id"] {
         layer.get(key).leave_out("it concerns jobs");
     }

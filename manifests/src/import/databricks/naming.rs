@@ -48,14 +48,17 @@ impl Names {
         }
         let stored = |name: &str| options.stored_labels.as_ref().map_or(Ok(None), |ask| ask(name));
         let origin = labels(bundle);
+        // What was applied before the bundle had targets is the default target's.
+        let is_own = |stored: Labels| {
+            let [of_bundle, of_target] =
+                ORIGIN_LABELS.map(|key| stored.get(key) == origin.get(key));
+            let has_none = !stored.contains_key(ORIGIN_LABELS[1]);
+            of_bundle && (of_target || has_none && target.is_some_and(|it| it.is_default))
+        };
         // Another target may have become the default since the resource got its name.
         for name in [short(key), long.clone(), key.into(), with_target(key)] {
             let is_anothers = keys.iter().any(|other| *other != key && short(other) == name);
-            if !is_anothers
-                && stored(&name)?.is_some_and(|it| {
-                    ORIGIN_LABELS.iter().all(|key| it.get(*key) == origin.get(*key))
-                })
-            {
+            if !is_anothers && stored(&name)?.is_some_and(is_own) {
                 self.0.insert(name.clone());
                 return Ok((name, None));
             }

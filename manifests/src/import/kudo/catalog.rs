@@ -1,6 +1,7 @@
 //! The packages of one input, which Instances and other packages may name.
 
 use std::{
+    cell::OnceCell,
     collections::BTreeSet,
     path::{Path, PathBuf},
 };
@@ -23,6 +24,8 @@ pub struct Catalog<'a> {
     entries: Vec<Entry>,
     /// The OperatorVersions that Instances name.
     installed: BTreeSet<String>,
+    /// Those that other packages install. It is filled once all have been added.
+    children: OnceCell<BTreeSet<String>>,
     /// Those whose Blueprint has been given out.
     converted: BTreeSet<String>,
 }
@@ -56,6 +59,7 @@ impl<'a> Catalog<'a> {
             place,
             entries: Vec::new(),
             installed: BTreeSet::new(),
+            children: OnceCell::new(),
             converted: BTreeSet::new(),
         }
     }
@@ -150,9 +154,21 @@ impl<'a> Catalog<'a> {
             .entries
             .iter()
             .position(|it| matches!(&it.given_as, Given::Document(own, _) if own.is(root)));
-        let documents = index.map(|index| self.convert(index)).unwrap_or_default();
         root.ignore();
-        documents
+        let Some(index) = index else { return Vec::new() };
+        let own = &self.entries[index].package;
+        let mut packages = self.entries.iter().map(|it| &it.package);
+        if !self.is_installed(own)
+            && packages.any(|it| it.reference() == own.reference() && self.is_installed(it))
+        {
+            root.warn("left out: the Instances use another `appVersion` of this version");
+            return Vec::new();
+        }
+        self.convert(index)
+    }
+
+    fn is_installed(&self, package: &Package) -> bool {
+        self.installed.iter().any(|name| is_called(package, name))
     }
 
     /// The Blueprints of a package and of those that it installs, and a Resource unless the input has one.
@@ -160,13 +176,12 @@ impl<'a> Catalog<'a> {
         let mut documents = Vec::new();
         self.add_blueprints(index, &mut Vec::new(), &mut documents);
         let Entry { package, given_as } = &self.entries[index];
-        let is_own =
-            |other: usize| self.entries[other].package.object_name() == package.object_name();
-        let is_child =
-            (0..self.entries.len()).any(|parent| self.children(parent).into_iter().any(is_own));
-        let is_installed = self.installed.iter().any(|name| is_called(package, name));
-        if !is_child
-            && !is_installed
+        let children = self.children.get_or_init(|| {
+            let all = (0..self.entries.len()).flat_map(|parent| self.children(parent));
+            all.map(|child| self.entries[child].package.object_name()).collect()
+        });
+        if !children.contains(&package.object_name())
+            && !self.is_installed(package)
             && !matches!(given_as, Given::Document(_, Format::OperatorVersion))
         {
             let (metadata, spec) =

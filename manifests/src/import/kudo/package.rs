@@ -5,6 +5,8 @@ use std::{collections::BTreeMap, io::ErrorKind, path::Path};
 use serde_json::{Value, json};
 use windlass_spec::{API_VERSION, JsonMap, tree::same_word};
 
+use windlass_spec::tree::decode_text;
+
 use super::{
     KUDO_API, OPERATOR, PARAMS,
     contents::Contents,
@@ -126,6 +128,19 @@ impl Package {
                 .is_some_and(|it| same_word(it.trim(), "KudoOperator"))
         };
         tasks.iter().filter(is_child).map(|it| it.get("spec")).collect()
+    }
+
+    /// The texts from which its children get their values.
+    pub fn parameter_files(&self) -> String {
+        let names =
+            self.dependencies().into_iter().filter_map(|it| it.get("parameterFile").filled());
+        let texts = names.filter_map(|it| {
+            self.contents
+                .read(&format!("{}/{it}", super::templates::FOLDER))
+                .and_then(decode_text)
+                .ok()
+        });
+        Vec::from_iter(texts).join("\n")
     }
 
     /// `child` finds the package that the `spec` of a `KudoOperator` task names.

@@ -18,7 +18,8 @@ use crate::import::{
 const VERSIONS: [&str; 2] =
     ["infra.contrib.fluxcd.io/v1alpha2", "infra.contrib.fluxcd.io/v1alpha1"];
 
-/// Where the controller puts the variables. Terraform lets `tfVarsFiles` win over such a file.
+/// Where the controller puts the variables. `tfVarsFiles` win over it, as do the module's own
+/// `*.auto.tfvars` whose names sort later.
 const VARIABLES_FILE: &str = "generated.auto.tfvars.json";
 
 /// Fields without which the same things are made.
@@ -45,16 +46,12 @@ pub fn convert(root: &Field, neighbours: &Neighbours) -> Vec<Value> {
     let inputs = Inputs::new(&identity, neighbours);
     let (mut task, state) = backend::convert(&spec, &identity, &inputs, neighbours);
     task["renderTemplate"] = true.into();
+    task["sourceIgnore"] = located.source.get("git").map(|_| true).into();
     task["planWebhooks"] = webhooks::convert(root).into();
     task["path"] = located.path();
     task["approval"] = if is_automatic { "auto" } else { "manual" }.into();
-    let variables = inputs.variables(&spec);
-    if spec.get("tfVarsFiles").is_empty() || variables.template == json!({}) {
-        task["vars"] = variables.template;
-    } else {
-        let text = format!("{{{{ {} | tojson }}}}", variables.into_expression());
-        task["files"][VARIABLES_FILE] = text.into();
-    }
+    task["vars"] = inputs.variables(&spec).template;
+    task["varsFile"] = (task["vars"] != json!({})).then_some(VARIABLES_FILE).into();
     task["varFiles"] = source::variable_files(&spec);
     task["targets"] = literal(spec.get("targets").texts().into());
     let files = Files::read(&spec, &inputs);

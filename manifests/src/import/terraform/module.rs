@@ -11,6 +11,8 @@ use crate::import::Field;
 /// Hosts whose addresses Terraform takes for git's without a scheme.
 const GIT_HOSTS: [&str; 3] = ["github.com/", "gitlab.com/", "bitbucket.org/"];
 const ARCHIVES: [&str; 6] = [".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz"];
+/// The operator fetches only when its object changes.
+const NEVER: &str = "87600h";
 
 pub fn locate(spec: &Field, inputs: &Inputs) -> Located {
     let module = spec.get("terraformModule");
@@ -74,10 +76,10 @@ fn addressed(field: &Field, spec: &Field) -> Located {
     {
         field.unsupported("a module comes from git or from a folder, such as ./infra");
     }
-    let mut reference = None;
+    let mut reference = "master";
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         match pair.split_once('=').unwrap_or((pair, "")) {
-            ("ref", name) => reference = Some(name),
+            ("ref", name) => reference = name,
             ("depth", _) => {}
             (key, _) => {
                 field.unsupported(format!("of an address's query only `ref` is read, not `{key}`"))
@@ -85,7 +87,8 @@ fn addressed(field: &Field, spec: &Field) -> Located {
         }
     }
     let url = [if is_hosted { "https://" } else { scheme }, repository].concat();
-    let git = json!({"url": url, "ref": reference, "secret": secret(spec, &url)});
+    let git =
+        json!({"url": url, "ref": reference, "secret": secret(spec, &url), "interval": NEVER});
     Located { source: json!({"git": git}), path: inside(folder) }
 }
 

@@ -50,7 +50,7 @@ impl StateSecret {
         // OpenTofu spreads a large state over several.
         let names = iter::once(name.clone()).chain((1..).map(|part| format!("{name}-part-{part}")));
         let parts: Vec<_> = names
-            .map_while(|it| neighbours.take("Secret", self.namespace.as_deref(), &it))
+            .map_while(|it| neighbours.claim("Secret", self.namespace.as_deref(), &it))
             .collect();
         parts.first()?;
         let state = BASE64_STANDARD.encode(parts.iter().flat_map(content).collect::<Vec<_>>());

@@ -31,6 +31,11 @@ pub struct TerraformSpec {
     /// Whether a `main.tf.tpl` in the module is rendered into `main.tf`, as tofu-controller does.
     #[serde(default)]
     pub render_template: bool,
+    /// Whether the files that a `.sourceignore` names are left out, as by Flux.
+    #[serde(default)]
+    pub source_ignore: bool,
+    /// The file of the module that gets `vars`, in place of a `-var-file` that wins over all others.
+    pub vars_file: Option<String>,
     /// Added to the environment.
     #[serde(default)]
     #[schemars(extend("x-role" = "env"))]

@@ -112,6 +112,11 @@ impl Cluster {
                     "the workspace has no cluster {id} to adopt; check `host` and `clusterId`"
                 ))
             })?;
+            if found["custom_tags"][OWNER_TAG].as_str().is_some_and(|it| it != owner(tracked)) {
+                return Err(DriverError::fatal(format!(
+                    "the cluster {id} is another task's; if that is gone, remove its tag `{OWNER_TAG}`"
+                )));
+            }
             self.remember(tracked, &found)?;
             tracked.record.checkpoint.adopted = Some(id);
         }

@@ -73,9 +73,10 @@ async fn pipe(session: &mut ClusterSession<'_>, spec: &PipeSpec) -> Result<Repor
     let inherited = inherited(session, spec, &mut ids).await?;
     if !inherited.is_empty() {
         session.unwritten = session.ledger.intend(ids.iter());
+        session.waiter.state.inherits = true;
         session.save().await?;
         for object in &inherited {
-            writing::put(session, object, false).await?;
+            writing::put(session, object, true).await?;
         }
         session.waiter.state.written = true;
     }
@@ -127,7 +128,7 @@ async fn inherited(
 ) -> Result<Vec<Object>, DriverError> {
     let Assignment { resource, task, .. } = &*session.context.assignment;
     let scope = Value::Object(spec.rendering.scope.clone());
-    let (mut objects, mut is_foreign) = (Vec::new(), false);
+    let (mut objects, mut is_foreign) = (Vec::new(), session.waiter.state.inherits);
     let is_of_package = spec.rendering.vars.contains_key("OperatorName");
     for (file, id) in spec.pipe.iter().zip(ids).filter(|_| is_of_package) {
         let theirs =
@@ -146,7 +147,13 @@ async fn inherited(
         *id = theirs.clone();
         objects.push(Object { id: theirs, body });
     }
-    Ok(if is_foreign && objects.len() == spec.pipe.len() { objects } else { Vec::new() })
+    if is_foreign && objects.len() < spec.pipe.len() {
+        return Err(DriverError::fatal(
+            "only some of the objects that KUDO has piped for this task are left: restore the \
+             others, or delete all to have them made anew",
+        ));
+    }
+    Ok(if is_foreign { objects } else { Vec::new() })
 }
 
 pub fn path(file: &PipedFile) -> &str {

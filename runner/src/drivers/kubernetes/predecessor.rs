@@ -26,6 +26,11 @@ pub fn owns(live: &Value, resource: &str) -> bool {
     references(live).any(|it| is_predecessor(it, resource))
 }
 
+/// Whether `wanted` is rendered as KUDO would for an Instance of the resource's name.
+pub fn is_of_instance(wanted: &Value, resource: &str) -> bool {
+    wanted["metadata"]["labels"]["kudo.dev/instance"] == resource
+}
+
 /// Call once the object is marked as the resource's own, so that it always has an owner.
 pub async fn disown(
     api: &mut Api,

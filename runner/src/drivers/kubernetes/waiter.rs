@@ -34,6 +34,9 @@ pub struct WaitState {
     since_unix_millis: i64,
     /// Every object has been written, and only the waiting is left.
     pub written: bool,
+    /// It has begun to take over what a predecessor had made, which may no longer show that.
+    #[serde(default)]
+    pub inherits: bool,
     /// It has waited for something, and so has reached the cluster before.
     #[serde(default)]
     waited: bool,

@@ -47,7 +47,8 @@ pub async fn put(
         }
         let mut marks = live.as_ref().map(Marks::of).unwrap_or_default();
         let resource = session.context.assignment.resource.clone();
-        let is_inherited = live.as_ref().is_some_and(|live| predecessor::owns(live, &resource));
+        let is_inherited = (adopt || predecessor::is_of_instance(&object.body, &resource))
+            && live.as_ref().is_some_and(|live| predecessor::owns(live, &resource));
         // A Job that has failed stays so, and no retry could ever pass.
         let failed = |live: &&Value| matches!(readiness::judge(id, live), Readiness::Failed(_));
         let replaceable = session.waiter.is_first && object.is_one_off() && marks.is_owned();

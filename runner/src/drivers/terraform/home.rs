@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path};
 
-use super::tool::unusable;
+use super::{stable_path::StablePath, tool::unusable};
 use crate::{
     archive,
     attempt::{DriverError, Workspace},
@@ -12,6 +12,7 @@ use crate::{
 /// Points `HOME` there, and so each variable whose value is `~/` and the path of a file or folder.
 pub fn lay_out(
     workspace: &Workspace,
+    stable: Option<&StablePath>,
     files: &BTreeMap<String, String>,
     variables: &mut Variables,
 ) -> Result<(), DriverError> {
@@ -26,6 +27,8 @@ pub fn lay_out(
         fs::set_permissions(home.join(name), fs::Permissions::from_mode(0o600))
             .map_err(unusable(&home))?;
     }
+    // `pathexpand()` puts it into plans and states.
+    let home = stable.and_then(|it| it.to(&home)).unwrap_or(home);
     for value in variables.values_mut() {
         let path = value.to_str().and_then(|it| it.strip_prefix("~/")).map(|it| home.join(it));
         if let Some(path) = path.filter(|it| it.exists()) {

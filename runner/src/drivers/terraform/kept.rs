@@ -49,6 +49,11 @@ impl Kept {
                     push_command(context)
                 )))
             }
+            Some(stored) if stored.lineage != header.lineage => Err(DriverError::fatal(format!(
+                "`initialState` is of another lineage than the state that the scheduler keeps. \
+                 Remove it, or replace that state: add `--force` to {}",
+                push_command(context)
+            ))),
             Some(stored) => Ok(Some(Self::Stored(stored))),
             None if context.only_looks() => Ok(Some(Self::Initial(initial))),
             None => {

@@ -21,6 +21,7 @@ mod report;
 mod rescue;
 mod secret_attributes;
 mod secret_variables;
+mod source_ignore;
 mod stable_path;
 mod state;
 mod tail;

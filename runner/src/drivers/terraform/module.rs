@@ -6,10 +6,11 @@ use std::{
 };
 
 use serde_json::Value;
-use windlass_spec::{GoDialect, JsonMap, TemplateFile, TerraformSpec};
+use windlass_spec::{GoDialect, TemplateFile, TerraformSpec};
 
 use super::{
     rescue::ERRORED,
+    source_ignore,
     tool::{Tool, unusable},
 };
 use crate::{
@@ -61,6 +62,10 @@ pub async fn find(
     {
         return Err(DriverError::fatal(format!("`{path}` leads to the runner's own files")));
     }
+    if spec.source_ignore {
+        let root = workspace.root();
+        blocking(move || source_ignore::remove_hidden(&root)).await?;
+    }
     let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
     let names: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
     let has_template = spec.render_template && names.iter().any(|name| name == TEMPLATE);
@@ -87,7 +92,15 @@ pub async fn find(
         let left = dir.join(".terraform");
         fs::remove_dir_all(&left).map_err(unusable(&left))?;
     }
-    for (name, text) in &spec.files {
+    let vars =
+        spec.vars_file.as_ref().map(|name| (name, Value::Object(spec.vars.clone()).to_string()));
+    if vars
+        .as_ref()
+        .is_some_and(|(name, _)| name.contains('/') || !name.ends_with(".auto.tfvars.json"))
+    {
+        return Err(DriverError::fatal("Terraform reads `varsFile` only as NAME.auto.tfvars.json"));
+    }
+    for (name, text) in spec.files.iter().chain(vars.as_ref().map(|(name, text)| (*name, text))) {
         if name.split('/').any(|part| matches!(part, "" | "." | "..")) {
             return Err(DriverError::fatal(format!(
                 "`{name}` under `files` is not the path of a file inside the module"
@@ -110,10 +123,7 @@ async fn render_template(
 ) -> Result<(), DriverError> {
     let (from, to) = (dir.join(TEMPLATE), dir.join(TEMPLATE.trim_end_matches(".tpl")));
     let text = workspace.reach().read_text(&from).map_err(unusable(&from))?;
-    let files = spec.files.iter().filter(|(name, _)| name.ends_with(".auto.tfvars.json"));
-    let of_files =
-        files.filter_map(|(_, text)| serde_json::from_str::<JsonMap>(text).ok()).flatten();
-    let mut variables: Value = of_files.chain(spec.vars.clone()).collect();
+    let mut variables = Value::Object(spec.vars.clone());
     variables["Values"] = variables["values"].clone();
     let rendering = move || {
         TemplateFile { name: TEMPLATE, text: &text }.render_go(GoDialect::Plain, &variables)

@@ -73,9 +73,10 @@ impl Tool {
         variables.extend((spec.env.iter()).map(|(name, value)| (name.into(), value.into())));
         variables.retain(|name, _| !OVERRIDDEN.iter().any(|it| name == it));
         variables.insert("TF_IN_AUTOMATION".into(), "1".into());
-        home::lay_out(&workspace, &spec.home_files, &mut variables)?;
+        let stable_path = StablePath::claim(context, &workspace).await?;
+        home::lay_out(&workspace, stable_path.as_ref(), &spec.home_files, &mut variables)?;
         let mut var_files: Vec<_> = spec.var_files.iter().map(PathBuf::from).collect();
-        if !spec.vars.is_empty() {
+        if !spec.vars.is_empty() && spec.vars_file.is_none() {
             let vars = Value::Object(spec.vars.clone()).to_string();
             var_files.push(workspace.write_aside("vars.tfvars.json", &vars)?);
         }
@@ -84,7 +85,7 @@ impl Tool {
             release: Release::default(),
             extra: ExtraArguments::take(&mut variables, spec)?,
             backend_workspace: environment::take_workspace(&mut variables, spec)?,
-            stable_path: StablePath::claim(context, &workspace).await?,
+            stable_path,
             workspace,
             dir,
             variables,

@@ -2,6 +2,7 @@
 
 use super::{
     admit::{Blocker, Intent, admit, recheck},
+    children::awaited_by_run,
     choose::{Choice, choose, is_deployed},
     deletion::deletion_step,
     handover::are_edits_moot,
@@ -90,7 +91,10 @@ pub(crate) fn next(input: &Input) -> Step {
 }
 
 fn hold(input: &Input) -> Option<Step> {
-    let run = input.resource.history.active().filter(|run| run.is_held() || run.is_waiting())?;
+    let run = input.resource.history.active()?;
+    if !run.is_held() && !run.is_waiting() && awaited_by_run(input).is_none() {
+        return None;
+    }
     match recheck(input) {
         // Those that are to take over may be waiting for this run to end.
         Some(Blocker::Handover) if run.is_stopped_by_hold() => Some(Step::Supersede),

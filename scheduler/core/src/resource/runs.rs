@@ -21,7 +21,10 @@ impl Resource {
         out: &mut Outbox,
         act: impl FnOnce(&mut Run, &mut Scope) -> T,
     ) -> Option<T> {
-        let is_steady = |history: &History| history.applying().is_some_and(Run::is_steady);
+        // A parent's next task may have to wait for its children.
+        let is_steady = |history: &History| {
+            history.applying().is_some_and(|run| run.is_steady() && !run.spec().is_parent())
+        };
         let was_steady = is_steady(&self.history);
         let result = self.with_active(number, env, out, act)?;
         // The next tasks must find the inventory as `act` has left it.

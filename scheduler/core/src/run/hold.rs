@@ -24,7 +24,7 @@ impl Run {
     /// Keeps its tasks out of the queue from now on, or lets them in again.
     pub fn set_held(&mut self, held: bool, env: &Env, out: &mut Outbox) {
         self.execution.held = held;
-        for index in self.execution.idle.clone() {
+        for index in &self.execution.idle | &self.execution.busy {
             if matches!(self.row(index).state, TaskState::Held | TaskState::Queued { .. }) {
                 self.enqueue(index, env, out);
             }

@@ -33,7 +33,7 @@ impl TaskRow {
             TaskState::Queued { unmatched: Some(need), .. } => format!("no runner matches: {need}"),
             TaskState::Moving(_) => "its runner went silent; it will move to another".into(),
             TaskState::Retrying(_) => format!("will be tried again after: {}", failure()),
-            TaskState::Held => "held back since its run has waited".into(),
+            TaskState::Held => "held back; the status of its resource says by what".into(),
             TaskState::Failed => failure().into(),
             TaskState::Approval { message, .. } if message.is_empty() => {
                 "waiting for approval".into()

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 use windlass_spec::{HostedPart, OpenShiftSpec, parse_version};
 
-use super::{Session, check_channel, has_completed, holds, hub::Hub, object, release_image};
+use super::{
+    Session, check_channel, check_not_behind, has_completed, holds, hub::Hub, object, release_image,
+};
 use crate::{
     attempt::DriverError,
     drivers::kubernetes::{object::ObjectRef, waiter::EarlyEnd},
@@ -74,6 +76,9 @@ pub async fn upgrade(
             "node pools cannot be ahead of the control plane: upgrade that to {version} first"
         ))
         .into());
+    }
+    if with_control_plane {
+        check_not_behind(&live["status"]["version"]["history"], version)?;
     }
     // One that is at the version keeps its image, which may be a mirror's.
     let own = (with_control_plane && running != Some(version)).then(|| (id.clone(), live.clone()));

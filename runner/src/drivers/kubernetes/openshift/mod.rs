@@ -6,14 +6,14 @@
 mod describe;
 mod hosted;
 mod hub;
-mod managed;
+mod spoke;
 mod standalone;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use windlass_spec::{ClusterAccess, ClusterAction, JsonMap, OpenShiftSpec};
+use windlass_spec::{ClusterAccess, ClusterAction, JsonMap, OpenShiftSpec, parse_version};
 
-use self::{hub::Hub, managed::Managed};
+use self::{hub::Hub, spoke::Spoke};
 use super::{
     access,
     api::Api,
@@ -70,7 +70,7 @@ async fn curate(
 ) -> Result<JsonMap, EarlyEnd> {
     let namespace = spec.namespace.as_ref().unwrap_or(&spec.cluster);
     if let (ClusterAction::Upgrade, Some(own)) = (spec.action, &spec.cluster_kubeconfig) {
-        let mut cluster = Managed::Direct(session.connect(Some(own), namespace).await?);
+        let mut cluster = Spoke::Direct(session.connect(Some(own), namespace).await?);
         return standalone::upgrade(session, &mut cluster, spec).await.map(|()| JsonMap::new());
     }
     if spec.action == ClusterAction::Describe && spec.kubeconfig.is_none() && !access::has_own() {
@@ -96,7 +96,7 @@ async fn curate(
         }
         (ClusterAction::Upgrade, true) => hosted::upgrade(session, &mut hub, spec).await?,
         (ClusterAction::Upgrade, false) => {
-            let mut cluster = Managed::through(hub, session).await?;
+            let mut cluster = Spoke::through(hub, session).await?;
             standalone::upgrade(session, &mut cluster, spec).await?;
         }
         (_, true) => hosted::destroy(session, &mut hub).await?,
@@ -157,6 +157,17 @@ fn has_completed(history: &Value, version: &str) -> bool {
     history[0]["version"] == version && history[0]["state"] == "Completed"
 }
 
+/// OpenShift cannot go back, though `force` or an image makes it try.
+fn check_not_behind(history: &Value, version: &str) -> Result<(), DriverError> {
+    let running = history[0]["version"].as_str().unwrap_or_default();
+    match parse_version(running).zip(parse_version(version)) {
+        Some((now, wanted)) if wanted < now => Err(DriverError::fatal(format!(
+            "the cluster is at {running}, and cannot go back to {version}"
+        ))),
+        _ => Ok(()),
+    }
+}
+
 fn release_image(version: &str) -> String {
     format!("quay.io/openshift-release-dev/ocp-release:{version}-multi")
 }
@@ -171,4 +182,17 @@ fn check_channel(desired: &Value, channel: &str) -> Result<(), DriverError> {
         "the cluster has no channel `{channel}`; it has {}",
         offered.join(", ")
     )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_below_the_running_one_is_refused() {
+        let history = serde_json::json!([{"version": "4.15.10"}]);
+        let allowed =
+            ["4.15.9", "4.15.10", "4.16.0"].map(|it| check_not_behind(&history, it).is_ok());
+        assert_eq!(allowed, [false, true, true]);
+    }
 }

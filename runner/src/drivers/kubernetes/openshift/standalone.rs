@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use windlass_spec::{OpenShiftSpec, parse_version};
 
 use super::{
-    Session, check_channel, has_completed, holds, hub::Hub, items, managed::Managed, object,
-    release_image,
+    Session, check_channel, check_not_behind, has_completed, holds, hub::Hub, items, object,
+    release_image, spoke::Spoke,
 };
 use crate::{
     attempt::DriverError,
@@ -43,7 +43,7 @@ fn cluster_version() -> ObjectRef {
 
 pub async fn upgrade(
     session: &mut Session<'_>,
-    cluster: &mut Managed,
+    cluster: &mut Spoke,
     spec: &OpenShiftSpec,
 ) -> Result<(), EarlyEnd> {
     if spec.part.is_some() || !spec.node_pools.is_empty() {
@@ -87,6 +87,7 @@ pub async fn upgrade(
             match version {
                 Some(version) => {
                     if !is_heading_for(&live, version) {
+                        check_not_behind(&live["status"]["history"], version)?;
                         settings["desiredUpdate"] = offered(&live, version, spec)?;
                     }
                     reach(session, cluster, version, settings).await?;
@@ -159,7 +160,7 @@ fn hops<'a>(
 /// Operators are often degraded for a while, so `Failing` ends nothing. It is only reported.
 async fn reach(
     session: &mut Session<'_>,
-    cluster: &mut Managed,
+    cluster: &mut Spoke,
     version: &str,
     wanted: Value,
 ) -> Result<(), EarlyEnd> {

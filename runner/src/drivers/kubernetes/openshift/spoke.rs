@@ -11,14 +11,14 @@ use crate::{
 /// The kinds that are read and changed.
 const KINDS: [&str; 2] = ["ClusterVersion", "ConfigMap"];
 
-pub enum Managed {
+pub enum Spoke {
     Direct(Api),
     /// By a ManagedClusterView and a ManagedClusterAction for each object, which the cluster's agent
     /// serves. The hub has a ClusterVersion of its own, which must not be taken for the cluster's.
     Relayed(Hub),
 }
 
-impl Managed {
+impl Spoke {
     /// A kubeconfig that leads to no hub leads to the cluster itself.
     pub async fn through(mut hub: Hub, session: &mut Session<'_>) -> Result<Self, EarlyEnd> {
         let (view, deployment) = (view(&hub, KINDS[0]), hub.deployment());
@@ -27,6 +27,7 @@ impl Managed {
                 let message = "this is Hive's hub, which relays nothing to the cluster: give `clusterKubeconfig`";
                 return Err(DriverError::fatal(message).into());
             }
+            check_identity(&mut hub).await?;
             return Ok(Self::Direct(hub.api));
         }
         let info = hub.info();
@@ -114,6 +115,22 @@ impl Managed {
             }
         }
         Ok(())
+    }
+}
+
+/// A kubeconfig that leads to no hub may lead to any cluster, such as the one that the runner is in.
+async fn check_identity(hub: &mut Hub) -> Result<(), DriverError> {
+    let id = object("config.openshift.io/v1", "Infrastructure", None, "cluster");
+    let live = hub.find(&id).await?.unwrap_or_default();
+    match live["status"]["apiServerURL"].as_str() {
+        Some(url) if !url.starts_with(&format!("https://api.{}.", hub.cluster)) => {
+            Err(DriverError::fatal(format!(
+                "the kubeconfig leads to {url}, which is no hub and is not called `{}`: give the \
+                 hub's, or the cluster's own as `clusterKubeconfig`",
+                hub.cluster
+            )))
+        }
+        _ => Ok(()),
     }
 }
 
