@@ -2,7 +2,7 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 13] = [
+const FILES: [&str; 14] = [
     "access",
     "admin",
     "blobs",
@@ -10,6 +10,7 @@ const FILES: [&str; 13] = [
     "children",
     "inventory",
     "previews",
+    "releases",
     "resources",
     "runners",
     "runs",

@@ -3,7 +3,8 @@
 use tonic::{Code, Streaming};
 use windlass_proto::v1::{
     admin_client::AdminClient, audit_client::AuditClient, blobs_client::BlobsClient,
-    blueprints_client::BlueprintsClient, previews_client::PreviewsClient,
+    blueprints_client::BlueprintsClient, freezes_client::FreezesClient,
+    previews_client::PreviewsClient, releases_client::ReleasesClient,
     resources_client::ResourcesClient, runners_client::RunnersClient, runs_client::RunsClient,
     secrets_client::SecretsClient, states_client::StatesClient, tokens_client::TokensClient, *,
 };
@@ -54,9 +55,9 @@ macro_rules! lists {
 
 /// Every repeat of a write carries the same id, so that it takes effect once.
 macro_rules! writes {
-    ($($service:ident::$method:ident($request:ty) -> $response:ty;)*) => {$(
+    ($($name:ident = $service:ident::$method:ident($request:ty) -> $response:ty;)*) => {$(
         #[doc = concat!("Sends a [`", stringify!($request), "`], which takes effect once.")]
-        pub async fn $method(&self, mut request: $request) -> Result<$response> {
+        pub async fn $name(&self, mut request: $request) -> Result<$response> {
             if request.request_id.is_empty() {
                 request.request_id = random_id()?;
             }
@@ -83,6 +84,8 @@ impl Client {
         who_am_i = TokensClient::who_am_i(WhoAmIRequest) -> WhoAmIResponse;
         tokens = TokensClient::list(ListTokensRequest) -> ListTokensResponse;
         audit_page = AuditClient::list(ListAuditRequest) -> ListAuditResponse;
+        history = ReleasesClient::history(HistoryRequest) -> HistoryResponse;
+        freezes = FreezesClient::list(ListFreezesRequest) -> ListFreezesResponse;
         backup = AdminClient::backup(BackupRequest) -> Streaming<BackupChunk>;
     }
 
@@ -93,22 +96,27 @@ impl Client {
     }
 
     writes! {
-        ResourcesClient::apply(ApplyRequest) -> ApplyResponse;
-        ResourcesClient::patch(PatchResourceRequest) -> PatchResourceResponse;
-        ResourcesClient::observe(ObserveRequest) -> Resource;
-        ResourcesClient::delete(DeleteRequest) -> DeleteResponse;
-        ResourcesClient::suspend(SuspendRequest) -> Resource;
-        ResourcesClient::resume(ResumeRequest) -> ResumeResponse;
-        RunsClient::trigger(TriggerRequest) -> RunResponse;
-        RunsClient::retry(RetryRequest) -> RunResponse;
-        RunsClient::sync(SyncRequest) -> RunResponse;
-        RunsClient::cancel(CancelRequest) -> RunResponse;
-        RunsClient::approve(ApproveRequest) -> RunResponse;
-        RunsClient::reject(RejectRequest) -> RunResponse;
-        TokensClient::create(CreateTokenRequest) -> CreateTokenResponse;
-        TokensClient::revoke(RevokeTokenRequest) -> RevokeTokenResponse;
-        StatesClient::push(PushStateRequest) -> State;
-        StatesClient::choose(ChooseStateRequest) -> State;
+        apply = ResourcesClient::apply(ApplyRequest) -> ApplyResponse;
+        patch = ResourcesClient::patch(PatchResourceRequest) -> PatchResourceResponse;
+        observe = ResourcesClient::observe(ObserveRequest) -> Resource;
+        delete = ResourcesClient::delete(DeleteRequest) -> DeleteResponse;
+        suspend = ResourcesClient::suspend(SuspendRequest) -> Resource;
+        resume = ResourcesClient::resume(ResumeRequest) -> ResumeResponse;
+        trigger = RunsClient::trigger(TriggerRequest) -> RunResponse;
+        retry = RunsClient::retry(RetryRequest) -> RunResponse;
+        sync = RunsClient::sync(SyncRequest) -> RunResponse;
+        cancel = RunsClient::cancel(CancelRequest) -> RunResponse;
+        approve = RunsClient::approve(ApproveRequest) -> RunResponse;
+        reject = RunsClient::reject(RejectRequest) -> RunResponse;
+        create = TokensClient::create(CreateTokenRequest) -> CreateTokenResponse;
+        revoke = TokensClient::revoke(RevokeTokenRequest) -> RevokeTokenResponse;
+        push = StatesClient::push(PushStateRequest) -> State;
+        choose = StatesClient::choose(ChooseStateRequest) -> State;
+        rollback = ReleasesClient::rollback(RollbackRequest) -> RunResponse;
+        promote = ReleasesClient::promote(PromoteRequest) -> RunResponse;
+        override_holds = ReleasesClient::r#override(OverrideRequest) -> RunResponse;
+        freeze = FreezesClient::create(CreateFreezeRequest) -> CreateFreezeResponse;
+        unfreeze = FreezesClient::delete(DeleteFreezeRequest) -> DeleteFreezeResponse;
     }
 
     /// A resource that has to exist.

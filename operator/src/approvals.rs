@@ -24,8 +24,9 @@ pub async fn decide(
     let written = Status::written(object).decision.filter(|it| is_named(&it.digest));
     status.decision = written.clone();
     let waiting = status.approvals.iter().find(|it| is_named(&it.digest));
-    let Some((approval, run)) = waiting.zip(status.last_run.as_ref()) else { return Ok(()) };
-    let decision = Decision { digest: approval.digest.clone(), run: run.number };
+    let Some(approval) = waiting else { return Ok(()) };
+    let run = status.last_run.as_ref().map_or(0, |it| it.number);
+    let decision = Decision { digest: approval.digest.clone(), run };
     match written.filter(|it| it.digest == decision.digest) {
         None => status.decision = Some(decision),
         Some(written) if written != decision => {}

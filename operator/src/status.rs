@@ -129,6 +129,13 @@ impl Status {
                 .iter()
                 .flat_map(|it| &it.tasks)
                 .filter_map(approval)
+                .chain(status.stage.iter().filter(|it| !it.candidate_digest.is_empty()).map(|it| {
+                    Approval {
+                        task: "promotion".into(),
+                        digest: it.candidate_digest.clone(),
+                        message: format!("{} from {}", it.candidate, it.from),
+                    }
+                }))
                 .collect(),
             ..Self::default()
         };

@@ -16,6 +16,8 @@ pub(crate) fn cause(cause: Cause) -> &'static str {
         Cause::Sync => "Sync",
         Cause::Removal => "Removal",
         Cause::Delete => "Delete",
+        Cause::Rollback => "Rollback",
+        Cause::Schedule => "Schedule",
     }
 }
 
@@ -51,6 +53,8 @@ pub(crate) fn condition(kind: ConditionType) -> &'static str {
         ConditionType::Suspended => "Suspended",
         ConditionType::FetchFailed => "FetchFailed",
         ConditionType::TriggerFailed => "TriggerFailed",
+        ConditionType::RolledBack => "RolledBack",
+        ConditionType::Promoted => "Promoted",
     }
 }
 

@@ -5,6 +5,7 @@ use windlass_proto::v1::ApplyResult;
 
 use super::{
     arguments::{Files, NAMESPACE_OF_DOCUMENTS, Scope, Waiting},
+    exemption::ReasonedOverride,
     prune::Prune,
 };
 use crate::{
@@ -27,13 +28,15 @@ pub struct Args {
     #[command(flatten)]
     files: Files,
     /// Show what would change and run, and store nothing
-    #[arg(long, conflicts_with_all = ["wait", "timeout"])]
+    #[arg(long, conflicts_with_all = ["wait", "timeout", "is_wanted"])]
     dry_run: bool,
     /// Also delete the resources that match -l and are not in the input
     #[arg(long, requires = "selector")]
     prune: bool,
     #[command(flatten)]
     scope: Scope,
+    #[command(flatten)]
+    exemption: ReasonedOverride,
     #[command(flatten)]
     waiting: Waiting,
 }
@@ -61,12 +64,16 @@ impl Args {
                 None => Ok(Exit::Done),
             };
         }
+        let keys = manifests::keys(&manifests);
         let wait = if self.waiting.is_wanted() {
             store_for_wait(&client, manifests).await?.0
         } else {
             store(&client, manifests).await?;
             Wait::new(&client)
         };
+        for key in keys {
+            self.exemption.pass(&client, &key).await?;
+        }
         match prune {
             Some(prune) => prune.execute(&client, wait, &self.waiting).await,
             None => wait.finish(self.waiting.timeout).await,

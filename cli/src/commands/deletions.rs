@@ -31,7 +31,9 @@ pub async fn delete_all(
                     let message = match (response.gone, request.orphan) {
                         (true, false) => "deleted",
                         (true, true) => "deleted; what it owned is left standing",
-                        (false, _) => "will be deleted when its runs have ended",
+                        (false, _) => {
+                            "will be deleted when its runs have ended, and no freeze holds it"
+                        }
                     };
                     let (message, goal) = (message.into(), Goal::Gone);
                     batch.record(&key, Ok(Accepted { message, goal }))?;

@@ -42,9 +42,8 @@ fn describe(resource: &Resource, obstacles: &[Obstacle]) -> Vec<Line> {
     let told = resource.ready().map_or("", |ready| &ready.message);
     let conditions = resource.conditions().iter().map(|it| {
         let status = match it.r#type.as_str() {
-            "Drifted" | "Stalled" | "Suspended" | "FetchFailed" | "TriggerFailed" => {
-                Line::from(&it.status)
-            }
+            "Drifted" | "Stalled" | "Suspended" | "FetchFailed" | "TriggerFailed"
+            | "RolledBack" | "Promoted" => Line::from(&it.status),
             _ => Line::state(&it.status),
         };
         let is_told = it.r#type != "Ready" && it.message == told;
@@ -79,6 +78,7 @@ fn summary(resource: &Resource) -> Vec<Line> {
     let metadata = resource.metadata.clone().unwrap_or_default();
     let status = resource.status.as_ref();
     let source = status.and_then(|it| it.source.clone()).unwrap_or_default();
+    let stage = status.and_then(|it| it.stage.clone()).unwrap_or_default();
     let operation = resource.operation.clone().unwrap_or_default();
     table::fields([
         ("Name", metadata.name.into()),
@@ -89,6 +89,9 @@ fn summary(resource: &Resource) -> Vec<Line> {
         ("Blueprint", resources::blueprint(resource)),
         ("Group", status.map(group).unwrap_or_default()),
         ("Generation", metadata.generation.to_string().into()),
+        ("Promotes from", stage.from.into()),
+        ("Deployed", stage.deployed.into()),
+        ("Candidate", Line::from(stage.candidate).detail(", digest ", &stage.candidate_digest)),
         ("Created", time::ago(metadata.create_time).into()),
         ("Deletion asked", time::ago(metadata.delete_time).into()),
         ("Source", source.digest.into()),

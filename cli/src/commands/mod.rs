@@ -1,4 +1,5 @@
-//! The commands, one in a file. `arguments`, `batch` and `deletions` hold what several of them share.
+//! The commands, one in a file. `arguments`, `batch`, `deletions` and `exemption` hold what several
+//! of them share.
 
 mod annotate;
 mod apply;
@@ -16,16 +17,21 @@ mod deletions;
 mod describe;
 mod dev;
 mod diff;
+mod exemption;
 mod follow;
+mod freeze;
 mod get;
+mod history;
 mod import;
 mod logs;
 mod outputs;
 mod preview;
+mod promote;
 mod prune;
 mod restore;
 mod resume;
 mod retry;
+mod rollback;
 mod run;
 mod runners;
 mod runs;
@@ -102,6 +108,18 @@ enum Command {
     Approve(approve::Args),
     /// Refuse the approval that a task waits for, which fails the task
     Reject(approve::Args),
+    /// List a resource's revisions, print one, or compare two
+    History(history::Args),
+    /// Run the last revision that was Ready, until the spec differs or a retry lifts that
+    Rollback(rollback::Args),
+    /// Approve the values that wait to be promoted to a resource
+    Promote(promote::Args),
+    /// Hold all changes and deletions, also of resources that are made later
+    Freeze(freeze::Begin),
+    /// List the freezes
+    Freezes(freeze::List),
+    /// End a freeze
+    Unfreeze(freeze::End),
     /// Hold resources, so that no new run starts
     Suspend(suspend::Args),
     /// Lift a hold, a group's halt, or the hold that follows a restore
@@ -150,6 +168,8 @@ impl Command {
             Self::Get(_)
                 | Self::Describe(_)
                 | Self::Runs(_)
+                | Self::History(_)
+                | Self::Freezes(_)
                 | Self::Outputs(_)
                 | Self::Logs(_)
                 | Self::Wait(_)
@@ -198,6 +218,12 @@ impl Cli {
             Command::Cancel(args) => args.execute(connection).await,
             Command::Approve(args) => args.execute(connection, Decision::Approve).await,
             Command::Reject(args) => args.execute(connection, Decision::Reject).await,
+            Command::History(args) => args.execute(connection).await,
+            Command::Rollback(args) => args.execute(connection).await,
+            Command::Promote(args) => args.execute(connection).await,
+            Command::Freeze(args) => args.execute(connection).await,
+            Command::Freezes(args) => args.execute(connection).await,
+            Command::Unfreeze(args) => args.execute(connection).await,
             Command::Suspend(args) => args.execute(connection).await,
             Command::Resume(args) => args.execute(connection).await,
             Command::Delete(args) => args.execute(connection).await,

@@ -19,12 +19,18 @@ use crate::{
 #[command(mut_arg("selector", |it| it.help("What --prune may delete, by labels, such as `team=web`").requires("prune")))]
 #[command(mut_arg("all_namespaces", |it| it.help("Let --prune look in every namespace").requires("prune")))]
 pub struct Args {
-    /// A resource that has a git source
-    #[arg(value_parser = parse_name, requires = "reference", conflicts_with = "Files")]
+    /// A resource, for --ref or --rollback
+    #[arg(value_parser = parse_name, requires = "step", conflicts_with = "Files")]
     name: Option<String>,
     /// The branch, tag or commit that would be merged into the ref that it follows
-    #[arg(long = "ref", value_name = "REF", conflicts_with = "Files")]
+    #[arg(long = "ref", value_name = "REF", conflicts_with = "Files", group = "step")]
     reference: Option<String>,
+    /// Show what `rollback` would do
+    #[arg(long, conflicts_with = "Files", group = "step")]
+    rollback: bool,
+    /// The revision that it would go back to
+    #[arg(long, value_name = "GENERATION", requires = "rollback", conflicts_with_all = ["reference", "Files"])]
+    to: Option<u32>,
     #[command(flatten)]
     files: Option<Files>,
     /// Also show the deletion of the resources that match -l and are not in the input
@@ -74,6 +80,8 @@ impl Args {
                 name: self.name.clone().unwrap_or_default(),
                 namespace: self.scope.namespace(client).to_owned(),
                 r#ref: self.reference.clone().unwrap_or_default(),
+                rollback: self.rollback,
+                generation: self.to.unwrap_or(0),
                 ..Default::default()
             };
             return Ok((request, FileChanges::default()));

@@ -3,7 +3,10 @@
 use windlass_client::random_id;
 use windlass_proto::v1::{Resource, RetryRequest};
 
-use super::batch::{Accepted, Concern, Targets};
+use super::{
+    batch::{Accepted, Concern, Targets},
+    exemption::Override,
+};
 use crate::{
     client::{Client, Connection},
     diagnosis::did_not_succeed,
@@ -26,6 +29,8 @@ pub struct Args {
     /// Why, for the record
     #[arg(long)]
     reason: Option<String>,
+    #[command(flatten)]
+    exemption: Override,
     /// Makes the retry fire once ever on a resource
     #[arg(long)]
     id: Option<String>,
@@ -36,7 +41,8 @@ pub struct Args {
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
-        let retry = async |client: &Client, Key { namespace, name }| {
+        let retry = async |client: &Client, key: Key| {
+            let Key { namespace, name } = key.clone();
             let id = random_id()?;
             let request = RetryRequest {
                 name,
@@ -50,6 +56,7 @@ impl Args {
                 ..Default::default()
             };
             let response = client.retry(request).await?;
+            self.exemption.pass(client, &key, self.reason.as_ref()).await?;
             Ok(Accepted { message: response.message, goal: Goal::Retried(id) })
         };
         if self.from.is_some() {
@@ -63,6 +70,7 @@ impl Args {
 fn has_failed(resource: &Resource) -> bool {
     resource.last_run().is_some_and(did_not_succeed)
         || resource.holding("Stalled").is_some()
+        || resource.holding("RolledBack").is_some()
         || resource.has_lost_tasks()
         || resource.ready_reason() == "SourceFailed"
 }

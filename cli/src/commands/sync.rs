@@ -2,7 +2,10 @@
 
 use windlass_proto::v1::SyncRequest;
 
-use super::batch::{Accepted, Targets};
+use super::{
+    batch::{Accepted, Targets},
+    exemption::ReasonedOverride,
+};
 use crate::{
     client::{Client, Connection},
     error::{Exit, Result},
@@ -14,13 +17,18 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     targets: Targets,
+    #[command(flatten)]
+    exemption: ReasonedOverride,
 }
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
-        let sync = async |client: &Client, Key { namespace, name }| {
+        let sync = async |client: &Client, key: Key| {
+            let Key { namespace, name } = key.clone();
             let request = SyncRequest { name, namespace, ..Default::default() };
-            Ok(Accepted { message: client.sync(request).await?.message, goal: Goal::InSync })
+            let message = client.sync(request).await?.message;
+            self.exemption.pass(client, &key).await?;
+            Ok(Accepted { message, goal: Goal::InSync })
         };
         self.targets.each(connection, sync).await
     }

@@ -6,6 +6,7 @@ use windlass_proto::v1::TriggerRequest;
 use super::{
     arguments::{Named, Waiting},
     batch::{self, Accepted},
+    exemption::Override,
 };
 use crate::{
     client::{Client, Connection},
@@ -24,13 +25,16 @@ pub struct Args {
     #[arg(long)]
     reason: Option<String>,
     #[command(flatten)]
+    exemption: Override,
+    #[command(flatten)]
     waiting: Waiting,
 }
 
 impl Args {
     pub async fn execute(self, connection: &Connection) -> Result<Exit> {
         let client = connection.open()?;
-        let trigger = async |client: &Client, Key { namespace, name }| {
+        let trigger = async |client: &Client, key: Key| {
+            let Key { namespace, name } = key.clone();
             let id = random_id()?;
             let request = TriggerRequest {
                 name,
@@ -40,6 +44,7 @@ impl Args {
                 request_id: id.clone(),
             };
             let response = client.trigger(request).await?;
+            self.exemption.pass(client, &key, self.reason.as_ref()).await?;
             Ok(Accepted { message: response.message, goal: Goal::Triggered(id) })
         };
         batch::each(&client, vec![self.resource.key(&client)], &self.waiting, trigger).await

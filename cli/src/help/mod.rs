@@ -7,7 +7,7 @@ use crate::commands::Cli;
 /// Paragraphs of a comment and a command. Each belongs to the command that it calls.
 const EXAMPLES: &str = include_str!("examples.txt");
 
-const GROUPS: [(&str, &[&str]); 7] = [
+const GROUPS: [(&str, &[&str]); 8] = [
     ("Get started", &["run", "dev", "ui"]),
     ("Manifests", &["apply", "follow", "diff", "preview", "validate", "import", "schema"]),
     (
@@ -15,6 +15,7 @@ const GROUPS: [(&str, &[&str]); 7] = [
         &["get", "describe", "logs", "runs", "outputs", "wait", "runners", "secrets", "blueprints"],
     ),
     ("Steer runs", &["retry", "trigger", "approve", "reject", "cancel", "sync"]),
+    ("Release", &["history", "rollback", "promote", "freeze", "freezes", "unfreeze"]),
     ("Change resources", &["suspend", "resume", "label", "annotate", "delete"]),
     ("Administer", &["token", "audit", "state", "backup", "restore"]),
     ("Set up this client", &["context", "completion"]),

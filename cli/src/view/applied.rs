@@ -46,7 +46,7 @@ pub fn document(result: &ApplyResult, tense: Tense) -> Vec<Line> {
     lines
 }
 
-fn change(change: &FieldChange) -> impl Iterator<Item = Line> {
+pub fn change(change: &FieldChange) -> impl Iterator<Item = Line> {
     let sides = [('-', &change.before, Tone::Bad), ('+', &change.after, Tone::Good)];
     sides.into_iter().filter_map(|(sign, value, tone)| {
         let value = from_value(value.as_ref()?);

@@ -105,6 +105,13 @@ fn status(resource: &Resource, status: &ResourceStatus) -> Value {
         "pendingApprovals": given(&status.pending_approvals),
         "lostTasks": given(&status.lost_tasks),
         "notice": given(&status.notice),
+        "stage": status.stage.as_ref().map(|it| present(json!({
+            "from": given(&it.from),
+            "deployed": given(&it.deployed),
+            "candidate": given(&it.candidate),
+            "candidateDigest": given(&it.candidate_digest),
+            "candidateGeneration": given(&it.candidate_generation),
+        }))),
     }))
 }
 

@@ -13,12 +13,17 @@ use crate::{
 pub struct Columns {
     namespace: bool,
     blueprint: bool,
+    stage: bool,
 }
 
 impl Columns {
     pub fn new<'a>(namespace: bool, resources: impl IntoIterator<Item = &'a Resource>) -> Self {
-        let blueprint = resources.into_iter().any(|it| blueprint(it).width() > 0);
-        Self { namespace, blueprint }
+        let mut columns = Self { namespace, blueprint: false, stage: false };
+        for resource in resources {
+            columns.blueprint |= blueprint(resource).width() > 0;
+            columns.stage |= resource.status.as_ref().is_some_and(|it| it.stage.is_some());
+        }
+        columns
     }
 
     pub fn heading(self) -> Vec<Line> {
@@ -30,6 +35,8 @@ impl Columns {
             "RUN",
             "BLUEPRINT",
             "AGE",
+            "DEPLOYED",
+            "PROMOTION",
         ]))
     }
 
@@ -51,11 +58,20 @@ impl Columns {
             Some(blueprint(resource)).filter(|it| it.width() > 0).unwrap_or_else(|| "-".into()),
             time::elapsed(created, None).into(),
         ]);
+        let deployed =
+            resource.status.as_ref().and_then(|it| it.stage.as_ref()).map(|it| &it.deployed);
+        let promotion =
+            resource.conditions().iter().find(|it| it.r#type == "Promoted").map(|it| &it.message);
+        row.extend(
+            [deployed, promotion]
+                .map(|it| it.filter(|it| !it.is_empty()).map_or("-".into(), Line::from)),
+        );
         self.keep(row)
     }
 
     fn keep(self, row: Vec<Line>) -> Vec<Line> {
-        let shown = [self.namespace, true, true, true, true, self.blueprint, true];
+        let shown =
+            [self.namespace, true, true, true, true, self.blueprint, true, self.stage, self.stage];
         row.into_iter().zip(shown).filter_map(|(cell, shown)| shown.then_some(cell)).collect()
     }
 }

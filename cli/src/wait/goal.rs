@@ -14,6 +14,8 @@ pub enum Goal {
     Ready,
     /// As `Ready`, and nothing that it owns differs from the spec.
     InSync,
+    /// An earlier revision runs, and is healthy.
+    RolledBack,
     /// The trigger with this request id starts a run. It becomes `Succeeds` once that is found.
     Triggered(String),
     /// As `AfterRun`, for the run that the retry with this request id starts; as `Ready` if none.
@@ -101,6 +103,9 @@ impl Goal {
                 let runs = client.runs(key).await?;
                 outcome(key, resource, runs.iter().find(|run| run.number == *number))
             }
+            Self::RolledBack if resource.ready_reason() == "RolledBack" => {
+                Ok(Line::from(format!("{key} is ")).with("rolled back", Tone::Good))
+            }
             Self::InSync => readiness(key, resource).and_then(|_| agreement(key, resource)),
             _ => readiness(key, resource),
         })
@@ -129,7 +134,7 @@ fn readiness(key: &Key, resource: &Resource) -> Verdict {
         return Err(Shortfall::new(format!("blocked: {}", ready.message), None));
     }
     // A failed run by hand says nothing of why the resource is not Ready.
-    let run = resource.last_run().filter(|run| run.cause != TRIGGER);
+    let run = resource.last_run().filter(|run| run.cause != TRIGGER && run.cause != "Schedule");
     let summary = format!("not Ready ({}): {}", ready.reason, ready.message);
     Err(Shortfall::new(summary, run))
 }

@@ -19,6 +19,9 @@ pub const PREVIEW_CAPABILITY: &str = "preview";
 /// OCI sources, ranges of versions, and git sources without their submodules.
 pub const SOURCES_CAPABILITY: &str = "sources/3";
 
+/// Comparing the files under a task's `inputs`.
+pub const INPUTS_CAPABILITY: &str = "inputs";
+
 /// That a runner has found the program `name`.
 pub fn program_capability(name: &str) -> String {
     format!("program={name}")

@@ -20,7 +20,8 @@ mod unknown;
 mod versions;
 
 pub use capabilities::{
-    GIT_CAPABILITY, PREVIEW_CAPABILITY, SOURCES_CAPABILITY, capabilities, program_capability,
+    GIT_CAPABILITY, INPUTS_CAPABILITY, PREVIEW_CAPABILITY, SOURCES_CAPABILITY, capabilities,
+    program_capability,
 };
 pub use diff::{FieldChange, field_changes};
 pub use document::{Input, Origin, Parsed, parse, parse_in, schema, tree};

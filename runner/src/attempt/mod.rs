@@ -8,6 +8,7 @@ mod driver;
 mod encodings;
 mod forecast;
 mod forms;
+mod inputs;
 mod log;
 mod masking;
 mod outcome;
@@ -31,7 +32,7 @@ use serde_json::Value;
 pub use spares::Spares;
 pub use stop::{Stop, StopReason};
 use windlass_proto::v1::attempt_result::{
-    Cancelled, Done, Failed, Interrupted, Outcome, Previewed, Proposed, Yielded,
+    Cancelled, Done, Failed, Interrupted, Outcome, Previewed, Proposed, Unchanged, Yielded,
 };
 use windlass_proto::v1::{Assignment, Observation, Verb};
 use windlass_spec::{JsonMap, Kind, format_duration, limits::OUTPUTS_BYTES};
@@ -59,7 +60,14 @@ pub async fn perform(driver: &dyn Driver, mut context: Context) -> Outcome {
 
 async fn conclude(driver: &dyn Driver, context: &mut Context) -> Outcome {
     let timeout = context.timeout();
-    let applied = drive(driver, context, timeout).await;
+    let (applied, inputs_digest) = match digest_inputs(context).await {
+        Ok(Some(digest)) if digest == context.assignment.unchanged_digest => {
+            context.log.finish().await;
+            return Outcome::Unchanged(Unchanged {});
+        }
+        Ok(digest) => (drive(driver, context, timeout).await, digest.unwrap_or_default()),
+        Err(error) => (Err(error), String::new()),
+    };
     context.log.finish().await;
     let ended = match applied {
         Ok(Applied::Done(outputs)) => deliver(context, outputs).await.map(Outcome::Done),
@@ -83,6 +91,7 @@ async fn conclude(driver: &dyn Driver, context: &mut Context) -> Outcome {
         Err(error) => Err(error),
     };
     match (ended, context.stop.reason()) {
+        (Ok(Outcome::Done(done)), _) => Outcome::Done(Done { inputs_digest, ..done }),
         (Ok(outcome), _) => outcome,
         (Err(DriverError::Awaits(what)), _) => Outcome::Previewed(Previewed {
             awaits: context.log.masks.message(&what),
@@ -107,6 +116,15 @@ async fn conclude(driver: &dyn Driver, context: &mut Context) -> Outcome {
             Outcome::Cancelled(Cancelled {})
         }
     }
+}
+
+async fn digest_inputs(context: &mut Context) -> Result<Option<String>, DriverError> {
+    // A driver may have remote work to cancel, even so.
+    if context.assignment.inputs.is_empty() || context.stop.reason().is_some() {
+        return Ok(None);
+    }
+    let (workspace, paths) = (context.workspace().await?, context.assignment.inputs.clone());
+    blocking(move || inputs::digest(&workspace, &paths)).await.map(Some)
 }
 
 pub fn interrupted(message: &str) -> Outcome {

@@ -18,7 +18,8 @@ use windlass_proto::{
     v1::{Hello, Tools},
 };
 use windlass_spec::{
-    GIT_CAPABILITY, PREVIEW_CAPABILITY, SOURCES_CAPABILITY, capabilities, program_capability,
+    GIT_CAPABILITY, INPUTS_CAPABILITY, PREVIEW_CAPABILITY, SOURCES_CAPABILITY, capabilities,
+    program_capability,
 };
 
 use self::{
@@ -81,7 +82,10 @@ impl Session {
             kinds: kinds.iter().map(ToString::to_string).collect(),
             capabilities: capabilities
                 .chain(programs)
-                .chain([GIT_CAPABILITY, PREVIEW_CAPABILITY, SOURCES_CAPABILITY].map(String::from))
+                .chain(
+                    [GIT_CAPABILITY, INPUTS_CAPABILITY, PREVIEW_CAPABILITY, SOURCES_CAPABILITY]
+                        .map(String::from),
+                )
                 .collect(),
             version: env!("CARGO_PKG_VERSION").into(),
             ..Hello::default()

@@ -26,6 +26,7 @@ mod stored;
 pub use dispatch::RunnerStatus;
 pub use fleet::{CurrentAttempt, Fleet, RecordedAttempt, SecretOutline, Settings};
 pub use health::CheckStatus;
+pub use history::RevisionRecord;
 pub use inventory::ItemStatus;
 pub use model::*;
 pub use planner::REASONS;

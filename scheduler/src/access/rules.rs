@@ -28,8 +28,15 @@ const RULES: &[(&str, &[Role])] = &[
     // A `Manifests` task packs a child's source by the tasks of its Blueprint.
     ("windlass.v1.Blueprints/Get", &[Viewer, Runner]),
     ("windlass.v1.Blueprints/List", &[Viewer]),
+    ("windlass.v1.Freezes/Create", &[Operator]),
+    ("windlass.v1.Freezes/Delete", &[Operator]),
+    ("windlass.v1.Freezes/List", &[Viewer]),
     // It runs the caller's code with the namespace's Secrets.
     ("windlass.v1.Previews/Preview", &[Admin]),
+    ("windlass.v1.Releases/History", &[Viewer]),
+    ("windlass.v1.Releases/Override", &[Admin]),
+    ("windlass.v1.Releases/Promote", &[Operator]),
+    ("windlass.v1.Releases/Rollback", &[Operator]),
     ("windlass.v1.Resources/Apply", &[Admin]),
     ("windlass.v1.Resources/Delete", &[Admin]),
     // It tells whether a Secret has a guessed value.

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{access::Caller, refusal::invalid, words};
 
-const CONDITIONS: [ConditionType; 7] = [
+const CONDITIONS: [ConditionType; 9] = [
     ConditionType::Ready,
     ConditionType::HealthCheck,
     ConditionType::Drifted,
@@ -21,6 +21,8 @@ const CONDITIONS: [ConditionType; 7] = [
     ConditionType::Suspended,
     ConditionType::FetchFailed,
     ConditionType::TriggerFailed,
+    ConditionType::RolledBack,
+    ConditionType::Promoted,
 ];
 
 pub(super) async fn list(

@@ -30,6 +30,7 @@ fn task(TaskPreview { instance, outlook }: TaskPreview) -> v1::TaskPreview {
         Outlook::Forecast(it) => (task_preview::Outlook::Known, String::new(), Some(forecast(it))),
         Outlook::WouldRun(command) => (task_preview::Outlook::WouldRun, command, None),
         Outlook::Skipped => (task_preview::Outlook::Skipped, String::new(), None),
+        Outlook::Unchanged => (task_preview::Outlook::Unchanged, String::new(), None),
         Outlook::Unknown(value) => (task_preview::Outlook::Unknown, value, None),
         Outlook::Failed(cause) => (task_preview::Outlook::Failed, cause, None),
     };

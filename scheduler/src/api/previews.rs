@@ -92,10 +92,12 @@ async fn change(
         pruned,
         name,
         r#ref,
+        rollback,
+        generation,
     } = request;
     let apply =
         v1::ApplyRequest { manifest, resources, files, sources, params, ..Default::default() };
-    if name.is_empty() && r#ref.is_empty() {
+    if name.is_empty() && r#ref.is_empty() && !rollback {
         let pruned = pruned
             .iter()
             .map(|it| caller.name(&it.namespace, &it.name))
@@ -106,6 +108,12 @@ async fn change(
     }
     if apply != v1::ApplyRequest::default() || !pruned.is_empty() {
         return Err(Status::invalid_argument("give either documents, or `name` and `ref`"));
+    }
+    if rollback && r#ref.is_empty() {
+        let rollback = Some((caller.name(&namespace, &name)?, request::revision(generation, 0)));
+        return Ok(PreviewRequest { rollback, ..Default::default() });
+    } else if rollback {
+        return Err(invalid("ref", "cannot go with `rollback`"));
     }
     if request::identifier("ref", &r#ref)?.is_empty() {
         return Err(invalid("ref", "is required beside `name`"));

@@ -4,7 +4,9 @@ use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use prost::Message;
 use ring::hmac;
 use tonic::Status;
-use windlass_core::{Action, AttemptId, Command, MalformedId, Reply, RequestId, RunNumber};
+use windlass_core::{
+    Action, AttemptId, Command, Generation, MalformedId, Reply, RequestId, RevisionRef, RunNumber,
+};
 use windlass_proto::v1;
 use windlass_spec::{DEFAULT_NAMESPACE, Operation, Selector};
 
@@ -86,6 +88,18 @@ pub(super) fn reason(text: String) -> Result<String, Status> {
         return Err(invalid("reason", format!("is over the limit of {REASON_BYTES} bytes")));
     }
     Ok(text)
+}
+
+/// A reason without which the call is refused.
+pub(super) fn required_reason(text: String) -> Result<String, Status> {
+    if text.trim().is_empty() { Err(invalid("reason", "is required")) } else { reason(text) }
+}
+
+pub(super) fn revision(generation: u32, run: u32) -> RevisionRef {
+    RevisionRef {
+        generation: (generation != 0).then_some(Generation(generation)),
+        run: run_number(run),
+    }
 }
 
 pub(super) fn page_size(size: i32, default: u32, most: u32) -> Result<u32, Status> {

@@ -3,7 +3,7 @@
 use prost::Message;
 use serde_json::Value;
 use tonic::Status;
-use windlass_core::{Activity, Fleet, ItemStatus, ObjectState, Resource, StoredSpec};
+use windlass_core::{Activity, Fleet, ItemStatus, ObjectState, Resource, StageStatus, StoredSpec};
 use windlass_proto::{json::to_struct, v1};
 use windlass_spec::{API_VERSION, BlueprintRef, Disposal, Drift, ResourceSpec};
 
@@ -164,7 +164,21 @@ fn status(fleet: &Fleet, resource: &Resource, omit: Omit) -> v1::ResourceStatus 
         owner: (resource.parent().and_then(|uid| fleet.by_uid(uid)))
             .map(|it| it.name().to_string())
             .unwrap_or_default(),
+        stage: fleet.stage_of(resource).map(stage),
     }
+}
+
+fn stage(StageStatus { from, deployed, candidate }: StageStatus) -> v1::Stage {
+    let mut stage = v1::Stage {
+        from: from.map(|it| it.to_string()).unwrap_or_default(),
+        deployed,
+        ..Default::default()
+    };
+    if let Some((values, digest, generation)) = candidate {
+        (stage.candidate, stage.candidate_digest, stage.candidate_generation) =
+            (values, digest.0, generation.0);
+    }
+    stage
 }
 
 fn entry(item: ItemStatus) -> v1::InventoryEntry {

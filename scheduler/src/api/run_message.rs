@@ -101,7 +101,7 @@ fn task(run: &RunSnapshot, index: TaskIndex) -> Option<v1::Task> {
         return Some(task);
     };
 
-    task.set_state(state(&row.state));
+    task.set_state(if row.unchanged { v1::TaskState::Skipped } else { state(&row.state) });
     task.message = row.message();
     if task.message.is_empty() {
         task.message = run.progress(index).unwrap_or_default().to_owned();

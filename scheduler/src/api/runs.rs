@@ -11,7 +11,7 @@ use super::{
 };
 use crate::access::{self, Caller};
 
-type Started = Result<Response<v1::RunResponse>, Status>;
+pub(super) type Started = Result<Response<v1::RunResponse>, Status>;
 
 #[tonic::async_trait]
 impl Runs for Api {
@@ -120,7 +120,12 @@ impl Runs for Api {
 }
 
 impl Api {
-    async fn ask(&self, caller: &Caller, id: Option<RequestId>, action: Action) -> Started {
+    pub(super) async fn ask(
+        &self,
+        caller: &Caller,
+        id: Option<RequestId>,
+        action: Action,
+    ) -> Started {
         let (run, message) = request::done(self.act(caller, id, action).await?)?;
         let run = run.unwrap_or_default().0;
         Ok(Response::new(v1::RunResponse { run, message }))

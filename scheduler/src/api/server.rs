@@ -10,9 +10,10 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 use windlass_proto::{
     DESCRIPTORS, MAX_MESSAGE_BYTES,
     v1::{
-        admin_server, audit_server, blobs_server, blueprints_server, previews_server,
-        resources_server, runners_server, runs_server, secrets_server, states_server,
-        tokens_server, work_children_server, work_server, work_states_server,
+        admin_server, audit_server, blobs_server, blueprints_server, freezes_server,
+        previews_server, releases_server, resources_server, runners_server, runs_server,
+        secrets_server, states_server, tokens_server, work_children_server, work_server,
+        work_states_server,
     },
 };
 
@@ -98,6 +99,8 @@ impl Listener {
             .add_service(previews.max_decoding_message_size(MAX_MESSAGE_BYTES))
             .add_service(children.max_decoding_message_size(MAX_MESSAGE_BYTES))
             .add_service(runs_server::RunsServer::new(api.clone()))
+            .add_service(releases_server::ReleasesServer::new(api.clone()))
+            .add_service(freezes_server::FreezesServer::new(api.clone()))
             .add_service(runners_server::RunnersServer::new(api.clone()))
             .add_service(secrets_server::SecretsServer::new(api.clone()))
             .add_service(blueprints_server::BlueprintsServer::new(api.clone()))

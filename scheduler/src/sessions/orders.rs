@@ -103,6 +103,8 @@ fn assignment(it: Assignment) -> v1::Assignment {
         cancelled: it.cancelled,
         approved_plan: it.approved_plan.map(|digest| digest.0).unwrap_or_default(),
         prevent_destroy: it.prevent_destroy,
+        inputs: it.inputs,
+        unchanged_digest: it.unchanged_digest.unwrap_or_default(),
         unattended: it.unattended,
     }
 }

@@ -87,6 +87,7 @@ fn ending(result: v1::AttemptResult) -> Result<Ending, Malformed> {
     }
     Ok(match result.outcome.ok_or(Malformed::Missing("its outcome"))? {
         Outcome::Done(it) => done(it).unwrap_or_else(fatal),
+        Outcome::Unchanged(_) => Ending::Unchanged,
         Outcome::Failed(failed) => Ending::Failed {
             retry_after: pause(failed.retry_after),
             failure: Failure {
@@ -126,6 +127,7 @@ fn done(done: v1::attempt_result::Done) -> Result<Ending, String> {
     let artifacts = given(done.artifacts).map(digest::parse).transpose();
     Ok(Ending::Done {
         outputs: outputs(&done.outputs_json)?,
+        inputs_digest: given(clip(done.inputs_digest)),
         tainted: done.tainted_outputs,
         observation: done.observation.map(observation),
         artifacts: artifacts.map_err(|error| format!("its artifacts cannot be found: {error}"))?,

@@ -15,6 +15,8 @@ pub(super) const SPEC: i64 = 6;
 const TOKEN: i64 = 7;
 const AUDIT: i64 = 8;
 pub(super) const ITEM: i64 = 9;
+pub(super) const REVISION: i64 = 10;
+const FREEZE: i64 = 11;
 /// The kinds below this one are what a fleet is loaded from.
 pub(super) const RUN: i64 = 100;
 pub(super) const TASK: i64 = 101;
@@ -59,6 +61,8 @@ impl Address {
             Key::Resource(uid) => owned(RESOURCE, uid, 0, 0),
             Key::Spec(uid, generation) => owned(SPEC, uid, generation.0, 0),
             Key::Item(uid, number) => owned(ITEM, uid, *number, 0),
+            Key::Revision(uid, run) => owned(REVISION, uid, run.0, 0),
+            Key::Freeze(id) => Self { kind: FREEZE, number: id.cast_signed(), ..Self::default() },
             Key::Run(uid, run) => owned(RUN, uid, run.0, 0),
             Key::Task(uid, run, task) => owned(TASK, uid, run.0, task.0),
             Key::RunSpec(uid, run, generation) => owned(RUN_SPEC, uid, run.0, generation.0),
@@ -88,6 +92,8 @@ impl Address {
             RESOURCE => Key::Resource(uid),
             SPEC => Key::Spec(uid, Generation(number()?)),
             ITEM => Key::Item(uid, number()?),
+            REVISION => Key::Revision(uid, RunNumber(number()?)),
+            FREEZE => Key::Freeze(self.number.cast_unsigned()),
             RUN => Key::Run(uid, RunNumber(number()?)),
             TASK => Key::Task(uid, RunNumber(number()?), TaskIndex(part()?)),
             RUN_SPEC => Key::RunSpec(uid, RunNumber(number()?), Generation(part()?)),

@@ -83,7 +83,14 @@ fn rows(archive: &str) -> Vec<Row> {
         "Blobs/Upload" UPLOADERS Filtered with!(BlobChunk, data: "other");
         "Blueprints/Get" EVERYONE Filtered with!(GetBlueprintRequest, name: "b", version: "1");
         "Blueprints/List" READERS Filtered with!(ListBlueprintsRequest);
+        "Freezes/Create" OPERATORS Named with!(CreateFreezeRequest, freeze: with!(Freeze, namespace: "ours", selector: "frozen", reason: "a"));
+        "Freezes/Delete" OPERATORS Filtered with!(DeleteFreezeRequest);
+        "Freezes/List" READERS Filtered with!(ListFreezesRequest);
         "Previews/Preview" ADMINS Named with!(PreviewRequest, manifest: &manifest);
+        "Releases/History" READERS Named ours!(HistoryRequest);
+        "Releases/Override" ADMINS Named with!(OverrideRequest, namespace: "ours", name: "app", reason: "a");
+        "Releases/Promote" OPERATORS Named ours!(PromoteRequest);
+        "Releases/Rollback" OPERATORS Named ours!(RollbackRequest);
         "Resources/Apply" ADMINS Named with!(ApplyRequest, manifest: &manifest);
         "Resources/Delete" ADMINS Named ours!(DeleteRequest);
         "Resources/Diff" ADMINS Named with!(DiffRequest, manifest: &manifest);

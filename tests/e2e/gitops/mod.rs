@@ -6,6 +6,7 @@ mod company;
 mod moves;
 mod objects;
 mod previews;
+mod releases;
 
 use serde_json::Value;
 use windlass_tests::{Cluster, Output};

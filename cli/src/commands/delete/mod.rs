@@ -11,11 +11,13 @@ use super::{
     arguments::{Files, Selection, Waiting},
     batch::Batch,
     deletions::{delete_all, dependants_first},
+    exemption::ReasonedOverride,
 };
 use crate::{
     client::{Client, Connection, Destination},
     error::{Error, Exit, Result},
     key::Key,
+    status::ResourceExt,
     view::out,
 };
 
@@ -42,6 +44,8 @@ pub struct Args {
     /// Do not ask, even on a terminal
     #[arg(short, long)]
     yes: bool,
+    #[command(flatten)]
+    exemption: ReasonedOverride,
     #[command(flatten)]
     waiting: Waiting,
 }
@@ -87,6 +91,13 @@ impl Args {
         let mut batch = Batch::begin(client, &keys, waiting).await?;
         let requests = targets.iter().map(|it| it.request(self.orphan)).collect();
         delete_all(client, requests, &mut batch).await?;
+        for Target { key, .. } in
+            targets.iter().filter(|it| it.kind == Kind::Resource && self.exemption.is_wanted())
+        {
+            if client.find(key).await?.is_some_and(|it| it.is_deleting()) {
+                self.exemption.pass(client, key).await?;
+            }
+        }
         batch.finish().await
     }
 

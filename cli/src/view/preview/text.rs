@@ -78,6 +78,7 @@ fn task(task: &TaskPreview) -> Vec<Line> {
         }
         Outlook::Known => (head.with("would change", Tone::Wary), &*forecast.text),
         Outlook::WouldRun => (head.with("would run", Tone::Wary), &*task.message),
+        Outlook::Unchanged => (head.with("is unchanged, and would be skipped", Tone::Faint), ""),
         Outlook::Skipped => (head.with("would be skipped", Tone::Faint), ""),
         Outlook::Unknown => (
             head.with(

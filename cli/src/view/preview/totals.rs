@@ -36,7 +36,7 @@ impl Totals {
             totals.untold += usize::from(result.is_none_or(|it| !it.error.is_empty()));
             for task in &document.tasks {
                 match task.outlook() {
-                    Outlook::Known | Outlook::Skipped => {}
+                    Outlook::Known | Outlook::Skipped | Outlook::Unchanged => {}
                     Outlook::WouldRun => totals.without_preview += 1,
                     Outlook::Unknown | Outlook::Failed | Outlook::Unspecified => totals.untold += 1,
                 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Check, CheckDefinition, Retry, Task, TaskDefinition};
+use super::{Check, CheckDefinition, Rerun, Retry, Task, TaskDefinition};
 use crate::cache::Cache;
-use crate::capabilities::required;
+use crate::capabilities::{INPUTS_CAPABILITY, required};
 use crate::limits::TASKS;
 use crate::problem::join;
-use crate::template::Templates;
+use crate::template::{Templates, check_workspace_path};
 use crate::{FieldError, JsonMap, Kind, Period, ProbeSpec, parse_duration};
 
 /// A Probe task with the fields of the check that it names, where it has none of its own.
@@ -52,6 +52,9 @@ pub(super) fn compile_task(task: &TaskDefinition) -> Result<Arc<Task>, Vec<Field
     shared(&COMPILED, task, || {
         let facts = task.kind.facts();
         let spec = prepare(task.kind, &task.spec, "spec")?;
+        check_rerun(task).map_err(|error| vec![error])?;
+        let mut capabilities = required(task.kind, &spec);
+        capabilities.extend((!task.inputs.is_empty()).then(|| INPUTS_CAPABILITY.into()));
         let longest = task.retry.max_backoff.map(|period| period.0);
         let backoff =
             Period::or_seconds(task.retry.backoff, 2).min(longest.unwrap_or(Duration::MAX));
@@ -60,7 +63,9 @@ pub(super) fn compile_task(task: &TaskDefinition) -> Result<Arc<Task>, Vec<Field
             previous_name: task.previous_name.as_deref().map(Into::into),
             kind: task.kind,
             templates: Templates::compile(task.kind, &spec, "spec", task.when.as_deref())?,
-            capabilities: super::shared::capabilities(required(task.kind, &spec)),
+            capabilities: super::shared::capabilities(capabilities),
+            rerun: task.rerun,
+            inputs: (!task.inputs.is_empty()).then(|| task.inputs.clone().into()),
             spec,
             timeout: Period::or_seconds(task.timeout, 3600),
             retry: Retry {
@@ -77,6 +82,24 @@ pub(super) fn compile_task(task: &TaskDefinition) -> Result<Arc<Task>, Vec<Field
             runner_selector: task.runner_selector.clone(),
         })
     })
+}
+
+fn check_rerun(task: &TaskDefinition) -> Result<(), FieldError> {
+    let facts = task.kind.facts();
+    if facts.approval && task.rerun == Some(Rerun::OnChange) {
+        return Err(FieldError::new("rerun", "an approval is asked for in every run"));
+    }
+    for (index, path) in task.inputs.iter().enumerate() {
+        let verdict = match facts.needs_workspace {
+            false => Err(format!("a task of kind {} reads no files", task.kind)),
+            true if path.contains(['*', '?', '{']) => {
+                Err("expected a file or a folder, and no pattern".into())
+            }
+            true => check_workspace_path(path).map_err(String::from),
+        };
+        verdict.map_err(|message| FieldError::new(format!("inputs[{index}]"), message))?;
+    }
+    Ok(())
 }
 
 pub(super) fn compile_check(check: &CheckDefinition) -> Result<Arc<Check>, Vec<FieldError>> {

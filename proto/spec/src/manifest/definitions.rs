@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
 use super::tower::{HookEntry, TemplateHook};
+use super::{Rerun, Schedule, is_default};
 use crate::kinds::ProbeFields;
 use crate::{JsonMap, Kind, Labels, Period};
 
@@ -51,6 +51,12 @@ pub struct TaskDefinition {
     /// Labels that its runner must have, beside the resource's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub runner_selector: Labels,
+    /// When a change runs it; by default as the spec says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rerun: Option<Rerun>,
+    /// The files and folders of the source that `rerun: onChange` compares; all by default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inputs: Vec<String>,
 }
 
 /// What follows a transient failure.
@@ -141,6 +147,9 @@ pub struct PlanDefinition {
     /// The Secret of its hooks that have no `kind`, and of its `AWX` tasks that name none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tower_auth_secret: Option<String>,
+    /// When it runs by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<Schedule>,
 }
 
 /// A group of steps.

@@ -1,5 +1,6 @@
 //! What documents mean: their types, and the rules that tie their parts together.
 
+mod calendar;
 mod catalog;
 mod compile;
 mod definitions;
@@ -10,6 +11,7 @@ mod names;
 mod operation;
 mod params;
 mod plans;
+mod release;
 mod resolve;
 mod resolved;
 mod scope;
@@ -19,11 +21,13 @@ mod spec;
 mod task;
 mod tower;
 
+pub use calendar::{Schedule, Window, format_time};
 pub use definitions::*;
 pub use documents::*;
 pub use lifecycle::{Disposal, Drift, Lifecycle, LifecycleDefinition};
 pub(crate) use names::check_document;
 pub use names::check_name;
+pub use release::{PromoteFrom, PromotionApproval, Recovery, Release, Rerun};
 pub use resolve::{resolve, resolve_stored};
 pub use resolved::*;
 pub use source::*;

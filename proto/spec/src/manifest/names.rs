@@ -66,6 +66,12 @@ pub(crate) fn check_document(document: &Document) -> Vec<FieldError> {
                 );
                 findings.add(&root.at("spec").item("dependsOn", index), message);
             }
+            if resource.spec.promote_from.as_ref().is_some_and(|it| {
+                it.name == *name && it.namespace.as_ref().is_none_or(|it| it == namespace)
+            }) {
+                let message = "a resource cannot promote from itself: give the other's `namespace`";
+                findings.add(&root.at("spec.promoteFrom"), message);
+            }
             let hook =
                 resource.operation.as_ref().map(|operation| operation.retry_posthook.as_deref());
             if hook.is_some_and(|hook| {
@@ -113,6 +119,7 @@ pub(super) fn check_settings(spec: &ResourceSpec, place: &Place, findings: &mut 
     if let Some(concurrency) = &spec.concurrency {
         findings.check(place, "concurrency.group", check_name(&concurrency.group));
     }
+    super::release::check(spec, place, findings);
     check_keys(&spec.runner_selector, place, "runnerSelector", findings);
     for (field, names) in [("dependsOn", &spec.depends_on), ("rerunOn", &spec.rerun_on)] {
         for (index, name) in names.iter().enumerate() {

@@ -129,7 +129,7 @@ fn template_root(value: &Value) -> Option<&'static str> {
     }
 }
 
-fn accept(value: &Value, parameter: &Parameter) -> Result<Value, String> {
+pub(super) fn accept(value: &Value, parameter: &Parameter) -> Result<Value, String> {
     let value = convert(value, parameter.value_type)?;
     if parameter.allowed.is_empty() {
         return Ok(value);

@@ -7,7 +7,7 @@ use super::findings::{Findings, Place};
 use super::names::check_settings;
 use super::scope::Scope;
 use super::tower::Tower;
-use super::{BlueprintSpec, Resolved, ResourceSpec, lifecycle, params, plans, shared};
+use super::{BlueprintSpec, Resolved, ResourceSpec, lifecycle, params, plans, release, shared};
 use crate::suggest::advice;
 use crate::{FieldError, Period};
 
@@ -89,7 +89,12 @@ fn merge(layers: &[Layer], subject: Subject, findings: &mut Findings) -> Option<
         );
     }
     let declared = params::declarations(layers, findings);
-    let params = params::values(layers, &declared, findings);
+    let (mut params, release) =
+        (params::values(layers, &declared, findings), release::merge(layers));
+    // Their values come with the first promotion, before which nothing runs.
+    for name in release.promote_from.iter().flat_map(|it| &it.params) {
+        params.entry(name).or_insert(serde_json::Value::Null);
+    }
     let catalog = Catalog::new(layers, &written, findings)?;
     let mut tower = Tower::default();
     let plans = plans::build(layers, &written, &catalog, &mut tower, findings);
@@ -149,7 +154,11 @@ fn merge(layers: &[Layer], subject: Subject, findings: &mut Findings) -> Option<
         drift: specs().rev().find_map(|spec| spec.drift).unwrap_or_default(),
         lifecycle: lifecycle::merge(layers, &catalog, open, findings),
         removed: lifecycle::removed(layers, &catalog, findings),
+        release,
     };
+    if !open {
+        release::check_merged(&resolved, findings);
+    }
     if let Some((_, place)) = chosen.filter(|(name, _)| *name == "cleanup")
         && resolved.lifecycle.prevent_destroy
     {

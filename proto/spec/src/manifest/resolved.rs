@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Check, Concurrency, Disposal, Drift, Lifecycle, Parameter, Source, Task};
+use super::{Check, Concurrency, Disposal, Drift, Lifecycle, Parameter, Release, Source, Task};
 use crate::{JsonMap, Labels};
 
 /// All that the scheduler needs to know of a spec.
@@ -44,6 +44,8 @@ pub struct Resolved {
     pub lifecycle: Lifecycle,
     /// By the name of a task that the spec no longer has.
     pub removed: BTreeMap<String, Disposal>,
+    /// How and when changes go out.
+    pub release: Arc<Release>,
 }
 
 impl Resolved {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    CheckDefinition, Disposal, Drift, LifecycleDefinition, PlanDefinition, Source, TaskDefinition,
-    is_default,
+    CheckDefinition, Disposal, Drift, LifecycleDefinition, PlanDefinition, PromoteFrom, Recovery,
+    Rerun, Source, TaskDefinition, Window, is_default,
 };
 use crate::{JsonMap, Labels, Period};
 
@@ -71,6 +71,24 @@ pub struct ResourceSpec {
     /// What becomes of the things of tasks that the spec no longer has, by task.
     #[serde(default, skip_serializing_if = "is_default")]
     pub removed: BTreeMap<String, Disposal>,
+    /// What follows when a change's run fails or its checks do not pass; `stay` by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_failure: Option<Recovery>,
+    /// For so long after a change is Ready, a continuous check that fails rolls it back too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bake_time: Option<Period>,
+    /// The earlier stage whose values it takes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub promote_from: Option<Box<PromoteFrom>>,
+    /// The other namespaces, or `NAMESPACE/NAME`s, that may promote from it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub promote_to: Vec<String>,
+    /// The only times in which changes, corrections and prunes start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub windows: Vec<Window>,
+    /// When a change runs the tasks that do not say; `always` by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rerun: Option<Rerun>,
 }
 
 /// One version of a Blueprint.
@@ -170,6 +188,16 @@ pub struct Concurrency {
     #[schemars(range(min = 1))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub halt_after_failures: Option<u32>,
+    /// What becomes of the members that the change has reached by then; `stay` by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_halt: Option<Recovery>,
+}
+
+impl Concurrency {
+    /// `onHalt: rollback`.
+    pub fn rolls_back(&self) -> bool {
+        self.on_halt == Some(Recovery::Rollback)
+    }
 }
 
 fn one() -> u32 {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::OnLost;
+use super::{OnLost, Rerun};
 use crate::template::Fields;
 use crate::template::Templates;
 use crate::{ChildRules, Kind, Labels, Reference, TemplateError, Verbs};
@@ -42,6 +42,10 @@ pub struct Task {
     pub runner_selector: Labels,
     /// What its runner must have announced, beside the kind.
     pub capabilities: Arc<BTreeSet<String>>,
+    /// When a change runs it, if it says.
+    pub rerun: Option<Rerun>,
+    /// Paths in the source. Few tasks have any, and a fleet has many tasks.
+    pub inputs: Option<Arc<Vec<String>>>,
     pub(super) templates: Templates,
 }
 
@@ -77,6 +81,11 @@ impl Task {
     pub fn keeps_outputs(&self) -> bool {
         // Terraform masks them from its state, with less harm to its plans.
         self.kind == Kind::Terraform
+    }
+
+    /// Whether it only tells whether something is so now, which no earlier success can.
+    pub fn only_checks(&self) -> bool {
+        self.kind == Kind::Probe
     }
 
     /// The fields of its spec that cannot change once what it makes exists.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Action, Applied, AuditEvent, Edit, Name, Namespaces, Patch, Reply};
+use crate::model::{Action, Applied, AuditEvent, Edit, Name, Namespaces, Patch, Reply, Verdict};
 
 /// What an action will have done if it is accepted. `None` for those that the reply tells better,
 /// or that record themselves.
@@ -13,6 +13,12 @@ pub(super) fn intended(action: &Action) -> Option<AuditEvent> {
     let flag = |set: bool, word: &'static str| if set { word } else { "" };
     Some(match action {
         Action::Apply { .. } | Action::CreateToken(_) | Action::RevokeTokens { .. } => return None,
+        Action::Freeze(_) | Action::Unfreeze { .. } => return None,
+        Action::Rollback(name, _, reason) => on("rollback", name, &[reason]),
+        Action::Promote(name, it) => {
+            on("promote", name, &[flag(it.verdict == Verdict::Force, "force"), &it.reason])
+        }
+        Action::Override(name, reason) => on("override", name, &[reason]),
         Action::Patch(name, patch) => on("patch", name, &[&patched(patch)]),
         Action::Delete { name, orphan, .. } => on("delete", name, &[flag(*orphan, "orphan")]),
         Action::Observe(name) => on("observe", name, &[]),

@@ -12,6 +12,7 @@ use crate::{
         Action, Cause, Change, Command, Env, Key, Name, Namespaces, Outbox, Refusal, Reply,
         Requester, Time, named_by,
     },
+    planner::promotion,
     resource::Resource,
     run::{RunHeader, by},
 };
@@ -35,7 +36,10 @@ impl Fleet {
             event.namespaces.clone_from(&requester.namespaces);
         }
         let asks_for_run = match &action {
-            Action::Trigger { name, .. } | Action::Retry(name, _) | Action::Patch(name, _) => {
+            Action::Trigger { name, .. }
+            | Action::Retry(name, _)
+            | Action::Patch(name, _)
+            | Action::Rollback(name, ..) => {
                 Some((name.clone(), self.latest_run(name).map(|run| run.number)))
             }
             _ => None,
@@ -46,7 +50,14 @@ impl Fleet {
             // All else was settled before, so a run that someone asked for is this request's.
             self.settle();
             let asked = |run: &&RunHeader| {
-                matches!(run.cause, Cause::Trigger | Cause::Retry | Cause::Mark | Cause::Operation)
+                matches!(
+                    run.cause,
+                    Cause::Trigger
+                        | Cause::Retry
+                        | Cause::Mark
+                        | Cause::Operation
+                        | Cause::Rollback
+                )
             };
             *run = self
                 .latest_run(&name)
@@ -114,8 +125,16 @@ impl Fleet {
                 self.on(&name, |it, env, out| it.cancel(run, who, abandon, env, out))
             }
             Action::Answer(name, answer) => {
-                self.on(&name, |it, env, out| it.answer(&answer, requester, env, out))
+                match promotion::meant_by(self.resource(&name)?.view(), &answer) {
+                    Some(promote) => self.promote(&name, &promote, requester),
+                    None => self.on(&name, |it, env, out| it.answer(&answer, requester, env, out)),
+                }
             }
+            Action::Rollback(name, wanted, reason) => self.roll_back(&name, wanted, asker, &reason),
+            Action::Promote(name, answer) => self.promote(&name, &answer, requester),
+            Action::Override(name, _) => self.on(&name, |it, _, _| Ok(it.exempt())),
+            Action::Freeze(freeze) => self.freeze(freeze, requester),
+            Action::Unfreeze { id, of_anyone } => self.unfreeze((id, of_anyone), asker),
             Action::CreateToken(token) => self.on_tokens(asker, |tokens, dispatcher, change| {
                 let runners = dispatcher.runners();
                 tokens.create(
@@ -131,7 +150,7 @@ impl Fleet {
         }
     }
 
-    fn on<T>(
+    pub(super) fn on<T>(
         &mut self,
         name: &Name,
         act: impl FnOnce(&mut Resource, &Env, &mut Outbox) -> Result<T, Refusal>,
@@ -211,17 +230,13 @@ impl Fleet {
     fn delete_blueprint(&mut self, name: String, version: String) -> Result<Reply, Refusal> {
         let id = (name, version);
         let title = format!("Blueprint `{}` of version `{}`", id.0, id.1);
-        // A baseline or a run that may be retried needs it as much as a current spec does.
+        // A run that may be retried, or a revision that may be gone back to, needs it too.
         let uses = |resource: &&Resource| {
-            resource
-                .view()
-                .history
-                .specs()
-                .any(|spec| named_by(&spec.stored.blueprint).as_ref() == Some(&id))
+            resource.kept_specs().any(|spec| named_by(&spec.blueprint).as_ref() == Some(&id))
         };
         if let Some(names) = list(self.index.iter().filter(uses)) {
             return Err(Refusal::Precondition(format!(
-                "{title} is in use, or was last run, by {names}"
+                "{title} is in use by {names}, or in their history"
             )));
         }
         self.blueprints

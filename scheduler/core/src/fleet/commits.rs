@@ -17,13 +17,13 @@ impl Fleet {
         job: JobId,
         result: Result<Snapshot, String>,
     ) {
-        let commit_of = |fleet: &Self, uid| fleet.by_uid(uid)?.source()?.commit;
+        let commit_of = |fleet: &Self, uid| fleet.by_uid(uid)?.commit().map(String::from);
         let (uid, before) = (job.resource, commit_of(self, job.resource));
         let is_taken =
             self.with_resource(uid, |it, env, out| it.report_source(runner, job, result, env, out));
         self.pending.insert(uid);
         let Some((spec, commit)) =
-            self.by_uid(uid).map(|it| it.current().clone()).zip(commit_of(self, uid))
+            self.by_uid(uid).map(|it| it.declared().clone()).zip(commit_of(self, uid))
         else {
             return;
         };
@@ -41,7 +41,7 @@ impl Fleet {
         if let Some(parent) = self.by_uid(uid).filter(|_| spec.is_parent()) {
             let children = self
                 .descendants(uid)
-                .filter(|it| spec.follows_same((before, it.commit()), it.current()));
+                .filter(|it| spec.follows_same((before, it.commit()), it.declared()));
             followers.extend(children.chain(self.peers(parent, before)).map(Resource::uid));
         }
         followers.sort_unstable();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use windlass_spec::Disposal;
 
 use crate::{
-    model::{ConditionType, Name, Readiness, Truth, Uid},
+    model::{Name, Readiness, Truth, Uid},
     planner::{self, NAMED_CHILDREN, UnreadyChildren},
     resource::Resource,
 };
@@ -99,7 +99,7 @@ impl Member {
         let is_declared = link.dropped.is_none();
         let is_ready = status.readiness == Readiness::Ready;
         let need = Need::of(child);
-        let ready = status.conditions.iter().find(|it| it.kind == ConditionType::Ready);
+        let ready = status.ready();
         let state = match ready {
             _ if status.pending_approvals > 0 => "awaits approval",
             _ if status.lost_tasks > 0 => "a task is Lost",

@@ -96,16 +96,16 @@ impl Index {
         self.names.insert(resource.name(), resource.uid());
         self.first_names.extend(resource.first_name().map(|name| (name, resource.uid())));
         self.links.link(resource.uid(), resource.current());
-        self.refs.link(resource.uid(), resource.current());
+        self.refs.link(resource.uid(), resource.declared());
         self.resources.insert(resource.uid(), resource);
     }
 
     /// Commits an apply to a resource that is here.
-    pub fn update(&mut self, uid: Uid, staged: Staged) -> Option<&Resource> {
-        let mut resource = self.remove(uid)?;
-        staged.commit(&mut resource);
-        self.insert(resource);
-        self.get(uid)
+    pub fn update(&mut self, uid: Uid, staged: Staged) {
+        if let Some(mut resource) = self.remove(uid) {
+            staged.commit(&mut resource);
+            self.insert(resource);
+        }
     }
 
     pub fn remove(&mut self, uid: Uid) -> Option<Box<Resource>> {
@@ -115,7 +115,7 @@ impl Index {
             self.first_names.remove(&name);
         }
         self.links.unlink(uid, resource.current());
-        self.refs.unlink(uid, resource.current());
+        self.refs.unlink(uid, resource.declared());
         Some(resource)
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     model::{Name, Uid},
+    resource::Resource,
     revision::Spec,
 };
 
@@ -16,6 +17,8 @@ pub(super) struct Links {
     secret_watchers: UidsBy<Name>,
     /// By their concurrency group, and then their namespace.
     members: UidsBy<(String, String)>,
+    /// By their earlier stage.
+    takers: UidsBy<Name>,
 }
 
 fn set<K: Ord>(index: &mut UidsBy<K>, key: K, uid: Uid, linked: bool) {
@@ -47,6 +50,9 @@ impl Links {
         for name in &spec.watched_secrets {
             set(&mut self.secret_watchers, secret_key(namespace, name), uid, linked);
         }
+        if let Some(from) = spec.promotes_from() {
+            set(&mut self.takers, from, uid, linked);
+        }
         if let Some(group) = spec.group() {
             set(&mut self.members, (group.to_owned(), namespace.to_string()), uid, linked);
         }
@@ -56,6 +62,17 @@ impl Links {
     pub fn namespaces_of<'a>(&'a self, group: &'a str) -> impl Iterator<Item = &'a str> {
         let keys = self.members.range((group.to_owned(), String::new())..).map(|(key, _)| key);
         keys.take_while(move |(name, _)| name == group).map(|(_, namespace)| namespace.as_str())
+    }
+
+    pub fn members<'a>(&'a self, group: &'a str) -> impl Iterator<Item = Uid> {
+        let all = self.members.range((group.to_owned(), String::new())..);
+        all.take_while(move |((name, _), _)| name == group).flat_map(|(_, uids)| uids).copied()
+    }
+
+    /// The resources that promote from one.
+    pub fn takers(&self, source: &Resource) -> impl Iterator<Item = Uid> + use<'_> {
+        let found = (!self.takers.is_empty()).then(|| self.takers.get(&source.name())).flatten();
+        found.into_iter().flatten().copied()
     }
 
     pub fn dependants(&self, name: &Name) -> impl Iterator<Item = Uid> + use<'_> {

@@ -26,6 +26,7 @@ impl Fleet {
                     parts.entry(uid).or_default().specs.push((generation, record))
                 }
                 Key::Item(uid, _) => parts.entry(uid).or_default().items.push(record),
+                Key::Revision(uid, _) => parts.entry(uid).or_default().revisions.push(record),
                 // Without these, uids would be given twice and revoked tokens would work again.
                 Key::Globals | Key::Token(_) => fleet.load_record(&record)?,
                 _ => {
@@ -74,7 +75,8 @@ impl Fleet {
             Key::Receipt(id) => self.receipts.insert(id, record.decode()?),
             Key::Token(_) => self.tokens.insert(record.decode()?),
             Key::Audit(number) => self.audit.insert(number, record.decode()?),
-            Key::Resource(_) | Key::Spec(..) | Key::Item(..) => {}
+            Key::Freeze(_) => self.freezes.load(record.decode()?),
+            Key::Resource(_) | Key::Spec(..) | Key::Item(..) | Key::Revision(..) => {}
             Key::Run(..) | Key::Task(..) | Key::RunSpec(..) => {}
         }
         Ok(())
@@ -97,6 +99,7 @@ impl Fleet {
             groups: Default::default(),
             handovers: Default::default(),
             families: Default::default(),
+            freezes: Default::default(),
             previews: Default::default(),
             conflicts: Default::default(),
             unreadable: Default::default(),
@@ -122,6 +125,7 @@ impl Fleet {
             .chain(self.receipts.records())
             .chain(self.tokens.iter().map(token_record))
             .chain(self.audit.records())
+            .chain(self.freezes.records())
             .chain(
                 self.index
                     .iter()

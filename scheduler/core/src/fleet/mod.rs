@@ -9,6 +9,7 @@ mod children;
 mod commands;
 mod commits;
 mod families;
+mod freezes;
 mod groups;
 mod handovers;
 mod index;
@@ -19,6 +20,7 @@ mod reach;
 mod read;
 mod receipts;
 mod refs;
+mod releases;
 mod reports;
 mod settle;
 mod tokens;
@@ -35,8 +37,8 @@ pub use self::{
     catalog::SecretOutline,
 };
 use self::{
-    audit::Audit, families::Families, groups::Groups, handovers::Handovers, index::Index,
-    receipts::Receipts, tokens::Tokens, unreadable::Unreadable,
+    audit::Audit, families::Families, freezes::Freezes, groups::Groups, handovers::Handovers,
+    index::Index, receipts::Receipts, tokens::Tokens, unreadable::Unreadable,
 };
 use crate::{
     dispatch::Dispatcher,
@@ -67,6 +69,7 @@ pub struct Fleet {
     groups: Groups,
     handovers: Handovers,
     families: Families,
+    freezes: Freezes,
     previews: Previews,
     /// See [`Self::set_conflict`]. It is not stored here.
     conflicts: BTreeMap<Name, String>,
@@ -143,7 +146,10 @@ impl Fleet {
             self.with_resource(uid, |it, env, out| it.dispatch(task, runner, env, out));
             return;
         }
-        let deps = self.index.get(uid).map(|it| self.external_inputs(uid, it.current()).deps);
+        let deps = self
+            .index
+            .get(uid)
+            .map(|it| self.external_inputs(uid, it.metadata(), it.current()).deps);
         let deps = deps.into_iter().flatten().map(|(name, it)| (name, it.outputs)).collect();
         self.with_resource(uid, |it, env, out| {
             it.dispatch_drift_check(task.index, runner, &deps, env, out)

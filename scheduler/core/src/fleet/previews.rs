@@ -2,13 +2,15 @@
 
 use std::{collections::BTreeSet, mem};
 
+use windlass_spec::Metadata;
+
 use super::{
     Fleet,
     children::{Sorted, pruning, pruning_question},
 };
 use crate::{
     model::{
-        AttemptId, Author, ChildrenCall, ChildrenReport, Edit, Env, Name, PreviewId,
+        Applied, AttemptId, Author, ChildrenCall, ChildrenReport, Edit, Env, Name, PreviewId,
         PreviewRequest, Refusal, Requester, Submitted, Time, Uid, Verb,
     },
     planner::ExternalInputs,
@@ -27,13 +29,16 @@ impl Fleet {
     ) -> Result<PreviewId, Refusal> {
         self.dispatcher.set_time(now);
         self.settle();
-        let PreviewRequest { documents, pruned, branch, plans_only } = request;
+        let PreviewRequest { documents, pruned, branch, rollback, plans_only } = request;
         self.authorize_apply(&documents, requester.into())?;
-        let named = pruned.iter().chain(branch.iter().map(|(name, _)| name));
+        let named = pruned
+            .iter()
+            .chain(branch.iter().map(|(name, _)| name))
+            .chain(rollback.iter().map(|(name, _)| name));
         named.into_iter().try_for_each(|name| self.authorize_change(name, requester))?;
         let followed = branch.map(|(name, reference)| {
             let resource = self.resource(&name)?;
-            match resource.current().git() {
+            match resource.declared().git() {
                 Some(_) => Ok((resource, reference)),
                 None => Err(Refusal::Precondition(format!(
                     "{name} has no git source; preview its files, or the parent that applies it"
@@ -43,13 +48,28 @@ impl Fleet {
         let followed = followed.transpose()?;
         let branch = followed.as_ref().map(|(it, name)| Branch {
             name: name.clone(),
-            base: (it.current().clone(), it.commit().map(String::from)),
+            base: (it.declared().clone(), it.commit().map(String::from)),
         });
         let mut preview = Preview::new(requester.clone(), branch, plans_only);
         self.add_documents(&mut preview, &documents, requester.into(), None)?;
         for name in pruned {
             let change = Change::Pruned(pruning(self.resource(&name)?, false));
             preview.add(name, (change, None), None, self);
+        }
+        if let Some((name, wanted)) = rollback {
+            let (earlier, _) = self.earlier(&name, wanted, requester, "")?;
+            let latest = self.resource(&name)?.revisions().pop();
+            let changes = latest.map(|it| earlier.record.changes_since(&it)).unwrap_or_default();
+            let applied = Applied {
+                kind: "Resource".into(),
+                name: name.clone(),
+                edit: Edit::Updated,
+                generation: None,
+                plans: Vec::new(),
+                reason: String::new(),
+                changes,
+            };
+            preview.add(name, (Change::RolledBack(earlier.into()), Some(applied)), None, self);
         }
         let followers = followed.into_iter().flat_map(|(it, _)| self.reached_by_merge(it));
         for follower in followers.filter(|it| requester.check(&it.metadata().namespace).is_ok()) {
@@ -84,10 +104,10 @@ impl Fleet {
         let roots = self.peers(root, root.commit()).chain([root]).map(Resource::uid);
         let families = roots.flat_map(|uid| [vec![uid], self.families.descendants(uid)].concat());
         let all: BTreeSet<_> =
-            families.chain(self.index.refs().followers(resource.current())).collect();
+            families.chain(self.index.refs().followers(resource.declared())).collect();
         let all = all.into_iter().filter_map(|uid| self.index.get(uid));
         all.filter(|it| {
-            resource.current().follows_same((resource.commit(), it.commit()), it.current())
+            resource.declared().follows_same((resource.commit(), it.commit()), it.declared())
         })
     }
 
@@ -207,7 +227,7 @@ impl Stored for Fleet {
         self.index.dependants(name).map(Resource::name).collect()
     }
 
-    fn external(&self, uid: Uid, spec: &Spec) -> ExternalInputs {
-        self.external_inputs(uid, spec)
+    fn external(&self, uid: Uid, metadata: &Metadata, spec: &Spec) -> ExternalInputs {
+        self.external_inputs(uid, metadata, spec)
     }
 }

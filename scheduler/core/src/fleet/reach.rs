@@ -22,8 +22,13 @@ impl Fleet {
             Action::Patch(name, patch) if patch.key_beyond_marks().is_some() => {
                 self.authorize_change(name, requester)
             }
-            Action::Delete { name, .. } => self.authorize_change(name, requester),
+            Action::Delete { name, .. } | Action::Rollback(name, ..) => {
+                self.authorize_change(name, requester)
+            }
+            Action::Freeze(freeze) => super::freezes::check_reach(freeze, requester),
             Action::Patch(name, _)
+            | Action::Promote(name, _)
+            | Action::Override(name, _)
             | Action::Observe(name)
             | Action::Sync(name)
             | Action::DeleteSecret(name)
@@ -36,7 +41,10 @@ impl Fleet {
             Action::DeleteBlueprint(..) => requester.check_unlimited("deleting a Blueprint"),
             Action::ResumeAll => requester.check_unlimited("lifting the hold of a restore"),
             // These keep to the requester's namespaces by themselves.
-            Action::ResumeGroup(_) | Action::CreateToken(_) | Action::RevokeTokens { .. } => Ok(()),
+            Action::ResumeGroup(_)
+            | Action::Unfreeze { .. }
+            | Action::CreateToken(_)
+            | Action::RevokeTokens { .. } => Ok(()),
         }
     }
 

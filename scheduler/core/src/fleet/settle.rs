@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use windlass_spec::Metadata;
+
 use super::Fleet;
 use crate::{
     model::{Activity, Change, Name, Readiness, Uid, find_secret},
-    planner::{self, Dependency, ExternalInputs, Handover},
-    resource::Resource,
+    planner::{Dependency, ExternalInputs, Handover},
+    resource::{Pause, Resource},
     revision::Spec,
     stored::Removal,
 };
@@ -30,7 +32,12 @@ impl Fleet {
                 let before = stack.len();
                 // A parent's Ready rests on its children.
                 let children = self.families.children_among(uid, &self.pending);
-                let upstream = self.index.dependencies(resource.current()).chain(children);
+                let stage = resource
+                    .current()
+                    .promotes_from()
+                    .and_then(|it| Some(self.index.named(&it)?.uid()));
+                let upstream =
+                    self.index.dependencies(resource.current()).chain(children).chain(stage);
                 stack.extend(upstream.filter(|it| {
                     !on_path.contains(it) && (!searched.contains(it) || self.pending.contains(it))
                 }));
@@ -44,8 +51,10 @@ impl Fleet {
             on_path.remove(&uid);
             if self.pending.remove(&uid) && !self.is_set_aside(uid) {
                 let dependants = self.awaited_dependants(resource);
-                let mut external =
-                    ExternalInputs { dependants, ..self.external_inputs(uid, resource.current()) };
+                let mut external = ExternalInputs {
+                    dependants,
+                    ..self.external_inputs(uid, resource.metadata(), resource.current())
+                };
                 let name = resource.name();
                 if external.handover.is_none()
                     && let Some(first) = self.index.removing_dependant(resource)
@@ -62,25 +71,41 @@ impl Fleet {
     }
 
     fn reconcile(&mut self, uid: Uid, name: &Name, external: &ExternalInputs) {
-        let blocker =
-            self.with_resource(uid, |it, env, out| it.reconcile(external, env, out)).flatten();
-        let conflict = self.conflicts.get(name).cloned();
-        self.with_resource(uid, |resource, env, out| {
-            resource.publish(external, blocker.as_ref(), conflict.as_deref(), env, out)
-        });
+        let had_failed = self.index.get(uid).is_some_and(Resource::counts_against_group);
+        let is_removable =
+            match self.with_resource(uid, |it, env, out| it.reconcile(external, env, out)) {
+                Some(Pause::Waits(blocker)) => {
+                    let conflict = self.conflicts.get(name).cloned();
+                    self.with_resource(uid, |it, env, out| {
+                        it.publish(external, blocker.as_ref(), conflict.as_deref(), env, out)
+                    })
+                }
+                Some(Pause::Revise(revise)) => {
+                    self.revise(uid, revise);
+                    None
+                }
+                None => return,
+            };
+        if !had_failed && self.index.get(uid).is_some_and(Resource::counts_against_group) {
+            self.roll_back_group(uid);
+        }
+        // Otherwise its status is behind, and it is pending.
+        let Some(is_removable) = is_removable else { return };
         self.touched.insert(uid);
         let Some(resource) = self.index.get(uid) else {
             return;
         };
         self.handovers.update(resource, &mut self.pending);
         if self.waking.remove(&uid) {
-            self.pending.extend(self.index.links().dependants(name));
+            self.pending.extend(
+                self.index.links().dependants(name).chain(self.index.links().takers(resource)),
+            );
             // Its dependencies may be waiting for its deletion.
             if resource.deleting().is_some() {
                 self.pending.extend(self.index.dependencies(resource.current()));
             }
         }
-        if planner::is_removable(resource.view(), external) {
+        if is_removable {
             self.remove(uid);
         } else {
             self.follow_family(uid);
@@ -98,6 +123,7 @@ impl Fleet {
         self.leave_family(&resource);
         self.pending.extend(self.index.dependencies(resource.current()));
         self.pending.extend(self.index.links().dependants(&resource.name()));
+        self.pending.extend(self.index.links().takers(&resource));
         self.counters.revision += 1;
         let (metadata, revision) = (resource.metadata().clone(), self.counters.revision);
         self.batch.removed.push(Removal { uid, metadata, revision });
@@ -107,7 +133,12 @@ impl Fleet {
     }
 
     /// What the rest of the fleet means to a resource that has this spec, and is not being deleted.
-    pub(super) fn external_inputs(&self, uid: Uid, spec: &Spec) -> ExternalInputs {
+    pub(super) fn external_inputs(
+        &self,
+        uid: Uid,
+        metadata: &Metadata,
+        spec: &Spec,
+    ) -> ExternalInputs {
         let deps = spec.resolved.depends_on.iter().filter_map(|name| {
             let resource = self.index.named(&Name::new(spec.namespace(), name))?;
             let table = resource.output_table();
@@ -137,7 +168,7 @@ impl Fleet {
         let handover = handover.or_else(|| self.pruning_hold(uid));
         let children = self.index.get(uid).map(|it| self.families.unready(it)).unwrap_or_default();
         let (deps, secrets) = (deps.collect(), secrets.collect());
-        let resolution = self.index.refs().resolution(spec).cloned();
+        let resolution = self.index.refs().resolution(spec.declared()).cloned();
         let may_inherit = self.handovers.may_inherit(uid);
         ExternalInputs {
             deps,
@@ -148,6 +179,8 @@ impl Fleet {
             may_inherit,
             resolution,
             children,
+            freeze: self.freezes.holding(metadata, self.dispatcher.calendar()).cloned(),
+            offer: self.offer_to(metadata, spec),
         }
     }
 

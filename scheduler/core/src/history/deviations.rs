@@ -7,7 +7,7 @@ use windlass_spec::Task;
 use crate::{
     inventory::{Inventory, Item},
     model::{Purpose, RunNumber, Verb},
-    revision::{CLEANUP, DEPLOYING, Difference, Inputs, Revision, Spec},
+    revision::{CLEANUP, DEPLOYING, Difference, Inputs, ROLLBACK, Revision, Spec},
     run::Run,
 };
 
@@ -104,7 +104,9 @@ impl Deviations {
         ran: &[String],
         inventory: &Inventory,
     ) {
-        let plans = || new.spec.resolved.plans.iter().filter(|(name, _)| *name != CLEANUP);
+        let is_left_aside =
+            |name: &String| name == CLEANUP || name == ROLLBACK && !ran.contains(name);
+        let plans = || new.spec.resolved.plans.iter().filter(|(name, _)| !is_left_aside(name));
         let tasks = |has_run| {
             let plans = plans().filter(move |(name, _)| ran.contains(name) == has_run);
             plans.flat_map(|(_, plan)| plan.tasks()).filter(|task| task.verbs().destroy)

@@ -1,12 +1,17 @@
 //! What a resource has run: its specs, its latest runs, and the revisions that those leave.
 
 mod deviations;
+mod ledger;
 
 use std::{collections::BTreeMap, mem, sync::Arc};
 
 use windlass_spec::GitSource;
 
-pub(crate) use self::deviations::{Deviations, Lag, TriggeredRun};
+pub use self::ledger::RevisionRecord;
+pub(crate) use self::{
+    deviations::{Deviations, Lag, TriggeredRun},
+    ledger::Ledger,
+};
 use crate::{
     inventory::Inventory,
     model::{Generation, Purpose, RunNumber, Snapshot, Time, Tracked},
@@ -25,6 +30,9 @@ pub(crate) struct History {
     auxiliary: Option<Box<Run>>,
     /// Runs that have been replaced, until they are flushed.
     retired: Vec<Run>,
+    /// See [`Self::recall_ready`].
+    is_ready_unstored: bool,
+    pub ledger: Ledger,
 }
 
 /// What is stored of a history beside its specs and its runs.
@@ -34,6 +42,8 @@ pub(crate) struct HistoryRecord {
     pub acknowledged: Option<Inputs>,
     /// The last revision whose phases succeeded.
     pub baseline: Option<Inputs>,
+    /// The last revision that was Ready, if that came after the last run and needed none.
+    pub ready: Option<Box<Inputs>>,
     pub deviations: Deviations,
     /// The latest run's end has not been dealt with yet.
     pub unconcluded: bool,
@@ -72,7 +82,11 @@ impl History {
     /// The inputs that it keeps outside its runs.
     pub fn inputs(&self) -> impl Iterator<Item = &Inputs> {
         let triggered = self.deviations().triggered.values().map(|run| &run.inputs);
-        self.acknowledged().into_iter().chain(self.baseline()).chain(triggered)
+        self.acknowledged()
+            .into_iter()
+            .chain(self.baseline())
+            .chain(self.record.ready.as_deref())
+            .chain(triggered)
     }
 
     /// The stored files of the commit that `spec` is pinned to, if some revision has them that took
@@ -87,6 +101,17 @@ impl History {
             let is_same = unpinned(old) == unpinned(git);
             inputs.source.as_ref().filter(|snapshot| is_same && spec.is_pinned_to(snapshot))
         })
+    }
+
+    /// The revisions that it keeps, oldest first. The last is that of the latest run that applies the spec.
+    pub fn revisions(&self) -> Vec<RevisionRecord> {
+        self.ledger.with(self.latest_revision())
+    }
+
+    fn latest_revision(&self) -> Option<RevisionRecord> {
+        let run = self.applied()?;
+        let later = self.record.ready.as_deref().map(|it| self.revision(it));
+        Some(RevisionRecord::of(run, later.unwrap_or(run.revision())))
     }
 
     pub fn ever_started(&self) -> bool {
@@ -217,6 +242,11 @@ impl History {
     /// Adds a run that has just begun. One that applies the spec comes with what it `acknowledges`.
     pub fn begin(&mut self, run: Run, acknowledges: Option<Inputs>, inventory: &Inventory) {
         if let Some(inputs) = acknowledges {
+            if let Some(left) = self.latest_revision() {
+                let rolled_back = left.restores.is_none() && run.spec().rollback().is_some();
+                self.ledger.add(RevisionRecord { rolled_back, ..left });
+            }
+            self.record.edit().ready = None;
             self.move_acknowledged(inputs, &run.header().plans, inventory);
         }
         self.add_run(run);
@@ -274,7 +304,25 @@ impl History {
     pub fn note_ready(&mut self, since: Time) {
         if let Some(run) = self.applied.as_mut().filter(|run| run.has_applied()) {
             run.note_ready(since);
+            let HistoryRecord { baseline, ready, .. } = &*self.record;
+            let later = baseline.as_ref().filter(|it| it.generation != run.header().generation());
+            if later.map(|it| it.generation) != ready.as_ref().map(|it| it.generation) {
+                self.record.edit().ready = later.cloned().map(Box::new);
+            }
         }
+    }
+
+    /// Format 1 has no time at which a run became Ready. The stored status gives it at each load.
+    pub fn recall_ready(&mut self, since: Time) {
+        if let Some(run) = self.applied.as_mut().filter(|run| run.has_applied()) {
+            self.is_ready_unstored |= run.header().ready.is_none();
+            run.recall_ready(since);
+        }
+    }
+
+    /// The run whose time was recalled, to be stored with the resource's next change.
+    pub fn take_recalled(&mut self) -> Option<&Run> {
+        mem::take(&mut self.is_ready_unstored).then(|| self.applied()).flatten()
     }
 
     /// Notes that the spec has been applied, and that no part has been dropped that could have moved.

@@ -118,6 +118,14 @@ impl Item {
         state.map(str::to_owned).into_iter().chain(seen.differences.clone()).collect()
     }
 
+    /// Whether, as far as is known, it is as its task last left it.
+    pub fn is_intact(&self) -> bool {
+        self.record.made
+            && self.is_declared()
+            && self.record.fault.is_none()
+            && self.drift(None).is_empty()
+    }
+
     pub fn status<'a>(&'a self, task: &'a str, started: Option<bool>) -> ItemStatus<'a> {
         let ItemRecord { key, seen, fault, check_error, .. } = &self.record;
         ItemStatus {

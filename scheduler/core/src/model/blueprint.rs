@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Bound};
 
 use windlass_spec::{BlueprintDocument, BlueprintRef, Resolved, ResourceSpec, resolve_stored};
 
-use super::digest::Digest;
+use super::{digest::Digest, release::Promoted};
 
 /// A name and a version.
 pub(crate) type BlueprintId = (String, String);
@@ -48,16 +48,23 @@ impl Blueprints {
         self.0.remove(id)
     }
 
-    /// Resolves a spec that has been accepted before.
-    pub fn resolve(&self, spec: &ResourceSpec) -> Result<Resolved, String> {
+    /// Resolves a spec that has been accepted before, with what has been promoted to it.
+    pub fn resolve(
+        &self,
+        spec: &ResourceSpec,
+        promoted: Option<&Promoted>,
+    ) -> Result<Resolved, String> {
         let blueprint = named_by(&spec.blueprint).and_then(|id| self.0.get(&id));
-        resolve_stored(spec, blueprint.map(|blueprint| &blueprint.document.spec)).map_err(
-            |errors| {
+        let resolved =
+            resolve_stored(spec, blueprint.map(|it| &it.document.spec)).map_err(|errors| {
                 let errors =
                     errors.iter().map(|error| format!("{}: {}", error.field, error.message));
                 errors.collect::<Vec<_>>().join("; ")
-            },
-        )
+            })?;
+        match promoted {
+            Some(it) => resolved.promoted(&it.params, it.commit.as_deref()),
+            None => Ok(resolved),
+        }
     }
 
     pub fn blobs(&self) -> impl Iterator<Item = &Digest> {

@@ -25,6 +25,10 @@ pub enum Cause {
     Removal,
     /// The resource's deletion.
     Delete,
+    /// A rollback.
+    Rollback,
+    /// A plan's `schedule`.
+    Schedule,
 }
 
 /// What a run is for.

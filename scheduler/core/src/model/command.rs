@@ -6,6 +6,7 @@ use super::{
     access::{Requester, Token},
     digest::Digest,
     ids::{Generation, Name, RunNumber, Time},
+    release::{Freeze, Promote, RevisionRef},
 };
 
 /// One call that may change something.
@@ -89,6 +90,21 @@ pub enum Action {
     },
     /// Grants or refuses an approval. [`Reply::Done`].
     Answer(Name, Answer),
+    /// Runs an earlier revision, for this reason. [`Reply::Done`].
+    Rollback(Name, RevisionRef, String),
+    /// Answers a promotion. [`Reply::Done`].
+    Promote(Name, Promote),
+    /// Lets one run pass windows and freezes, for this reason. [`Reply::Done`].
+    Override(Name, String),
+    /// Begins a freeze. [`Reply::Frozen`].
+    Freeze(Freeze),
+    /// Ends a freeze. [`Reply::Done`].
+    Unfreeze {
+        /// Its id.
+        id: u64,
+        /// It may be one that another has begun.
+        of_anyone: bool,
+    },
     /// Stores a token. [`Reply::Tokens`].
     CreateToken(Token),
     /// Revokes the tokens of a name. [`Reply::Tokens`].
@@ -187,6 +203,8 @@ pub enum Reply {
     },
     /// The digests of the tokens that were made or revoked.
     Tokens(Vec<Digest>),
+    /// The id of the freeze that was begun.
+    Frozen(u64),
     /// Any other request was accepted.
     Done {
         /// The run that it started or concerns; `None` while it waits for its turn.

@@ -77,6 +77,10 @@ pub struct Assignment {
     pub workspace: Option<Workspace>,
     /// Paths to keep.
     pub artifacts: Vec<String>,
+    /// Paths whose digest it is to report.
+    pub inputs: Vec<String>,
+    /// If they have this digest, it is to do nothing.
+    pub unchanged_digest: Option<String>,
     /// Values to mask.
     pub masked: Vec<String>,
     /// Outputs to mask.

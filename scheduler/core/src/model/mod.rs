@@ -18,6 +18,7 @@ mod outcome;
 mod outputs;
 mod preview;
 mod record;
+mod release;
 mod report;
 mod secret;
 mod sparse;
@@ -31,8 +32,8 @@ pub(crate) use windlass_spec::field_changes;
 
 pub use self::{
     access::*, audit::*, cause::*, children::*, command::*, digest::*, effect::*, ids::*,
-    milestone::*, object::*, outcome::*, outputs::*, preview::*, record::*, report::*, status::*,
-    task::*, work::*,
+    milestone::*, object::*, outcome::*, outputs::*, preview::*, record::*, release::*, report::*,
+    status::*, task::*, work::*,
 };
 pub(crate) use self::{
     blueprint::*, env::*, group::*, outbox::*, secret::*, sparse::*, tracked::*,

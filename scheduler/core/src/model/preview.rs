@@ -5,6 +5,7 @@ use windlass_spec::{FieldChange, JsonMap};
 use super::{
     command::{Applied, Submitted},
     ids::Name,
+    release::RevisionRef,
     task::TaskInstance,
 };
 
@@ -21,6 +22,8 @@ pub struct PreviewRequest {
     pub pruned: Vec<Name>,
     /// A resource, and a git ref that would be merged into the one that it follows.
     pub branch: Option<(Name, String)>,
+    /// A resource that would be rolled back.
+    pub rollback: Option<(Name, RevisionRef)>,
     /// Preview no task, and give one result for each document, in order.
     pub plans_only: bool,
 }
@@ -76,6 +79,8 @@ pub enum Outlook {
     WouldRun(String),
     /// Its `when` is false.
     Skipped,
+    /// It is given what it last succeeded with, and `rerun: onChange` leaves it out.
+    Unchanged,
     /// It cannot be previewed until this is known.
     Unknown(String),
     /// Its preview has failed, for this reason.

@@ -25,6 +25,10 @@ pub enum Key {
     Spec(Uid, Generation),
     /// One item of a resource's inventory, by a number that it keeps when its task is renamed.
     Item(Uid, u32),
+    /// A revision that a resource has left behind, by its last run.
+    Revision(Uid, RunNumber),
+    /// A freeze, by its id.
+    Freeze(u64),
     /// A run's outline and outcome.
     Run(Uid, RunNumber),
     /// One task's result. A task whose turn has not come has none.
@@ -60,7 +64,7 @@ pub enum Change {
         /// But this one stays.
         except: Option<RunNumber>,
     },
-    /// Removes a resource with its specs, inventory, runs, tasks and logs.
+    /// Removes a resource with its specs, inventory, revisions, runs, tasks and logs.
     DeleteResource(Uid),
 }
 
@@ -112,6 +116,8 @@ pub(crate) struct Counters {
     pub last_uid: Uid,
     /// The highest revision ever given. The stored value may lag behind a resource's own.
     pub revision: u64,
+    /// The highest id ever given to a freeze.
+    pub last_freeze: u64,
     /// The revision up to which alerts have been delivered, while any are sent.
     pub alerted: Option<u64>,
 }

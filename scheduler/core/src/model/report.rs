@@ -114,7 +114,11 @@ pub enum Ending {
         artifacts: Option<Digest>,
         /// What it found of its object.
         observation: Option<Observation>,
+        /// Of the files under its `inputs`, if that was asked for.
+        inputs_digest: Option<String>,
     },
+    /// Its inputs are as at its last success, so it did nothing.
+    Unchanged,
     /// It failed.
     Failed {
         /// Why.

@@ -27,6 +27,17 @@ pub struct Status {
     pub(crate) readiness: Readiness,
 }
 
+impl Status {
+    pub(crate) fn ready(&self) -> Option<&Condition> {
+        self.conditions.iter().find(|it| it.kind == ConditionType::Ready)
+    }
+
+    /// Since when Ready has been True, if it is.
+    pub(crate) fn ready_since(&self) -> Option<Time> {
+        self.ready().filter(|it| it.status == Truth::True).map(|it| it.since)
+    }
+}
+
 /// Whether a resource has anything left to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Activity {
@@ -81,8 +92,12 @@ pub enum ConditionType {
     Suspended,
     /// The last periodic fetch of the git source failed.
     FetchFailed,
-    /// The last run of some plan by hand failed.
+    /// The last run of some plan, by hand or by its schedule, failed.
     TriggerFailed,
+    /// An earlier revision runs in place of the declared one.
+    RolledBack,
+    /// It has all that its earlier stage offers.
+    Promoted,
 }
 
 /// A condition's status.

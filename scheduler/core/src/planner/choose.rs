@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::input::{Input, ResourceView};
+use super::{
+    input::{Input, ResourceView},
+    rollback,
+};
 use crate::{
     history::History,
-    revision::{DEPLOYING, Difference, Inputs, Revision},
+    revision::{DEPLOYING, Difference, Inputs, ROLLBACK, Revision},
     run::{Run, TaskRow},
 };
 
@@ -80,7 +83,15 @@ pub(super) fn choose(
         unfinished: history.applied().filter(|run| !run.has_applied() && !succeeding),
         plan_requested: resource.requests.is_plan_requested(),
     };
-    Some(choose_after(&past, Revision { spec: resource.spec, inputs: desired }))
+    Some(match choose_after(&past, Revision { spec: resource.spec, inputs: desired }) {
+        Choice::Nothing(why) => Choice::Nothing(why),
+        _ if rollback::is_pending(resource)
+            && resource.spec.resolved.plans.contains_key(ROLLBACK) =>
+        {
+            Choice::Plans(vec![ROLLBACK.into()], "it is rolled back".into())
+        }
+        usual => usual,
+    })
 }
 
 /// Whether what is known so far has yet to be run, or to be withheld.
@@ -230,6 +241,7 @@ fn choose_after(past: &Past, new: Revision) -> Choice {
     };
     let (plans, why) = both.unwrap_or_else(|| {
         let plans = header.plans.iter().filter(|plan| new.spec.resolved.plans.contains_key(*plan));
+        let plans = plans.filter(|plan| *plan != ROLLBACK || new.spec.rollback().is_some());
         (plans.cloned().collect(), format!("the spec differs from that of run {}", header.number))
     });
     let mut concerned = plans.iter().chain(&header.plans);

@@ -5,8 +5,10 @@ use windlass_spec::Disposal;
 use super::{
     actions::inventory_actions,
     admit::{Blocker, Intent, admit},
-    input::{ExternalInputs, Input, ResourceView},
+    calendar,
+    input::{Input, ResourceView},
     launch::launch_manual,
+    next::hold,
     step::{Launch, Scans, Step},
     tidy::tidy,
 };
@@ -22,10 +24,11 @@ pub(super) fn deletion_step(input: &Input) -> Step {
     let ResourceView { spec, history, requests, declaration, .. } = resource;
     let wait = |blocker| Step::Wait { blocker, scans: Scans::Stopped };
     let blocker = admit(Intent::Deletion, input).err();
+    if let Some(step) = history.deletion().and_then(|_| hold(input)) {
+        return step;
+    }
     // Its own work ends by itself, and its status tells of that as part of the deletion.
-    if matches!(blocker, Some(Blocker::Run | Blocker::DriftScan))
-        || is_removable(resource, input.external)
-    {
+    if matches!(blocker, Some(Blocker::Run | Blocker::DriftScan)) || is_removable(input) {
         return wait(None);
     }
     // An apply may have set it since the deletion failed.
@@ -74,9 +77,13 @@ pub(crate) fn check_may_trigger(resource: ResourceView, plan: &str) -> Result<()
 }
 
 /// Whether its deletion has only its removal left.
-pub(crate) fn is_removable(resource: ResourceView, external: &ExternalInputs) -> bool {
+pub(crate) fn is_removable(input: &Input) -> bool {
+    let Input { resource, external, .. } = *input;
     let (history, lifecycle) = (resource.history, &resource.spec.resolved.lifecycle);
     if !resource.is_deleting() || history.active().is_some() || lifecycle.prevent_destroy {
+        return false;
+    }
+    if calendar::freeze(input).is_some() && !history.deletion().is_some_and(Run::has_succeeded) {
         return false;
     }
     // Even one that destroys nothing stays, as it is what holds back those that it depends on.

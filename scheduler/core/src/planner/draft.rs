@@ -14,7 +14,7 @@ use super::{
 use crate::{
     model::{Cause, RunNumber, Section, Snapshot, TaskIndex, TaskInstance, Time},
     requests::{RetryRequest, Start},
-    revision::{Difference, Inputs, Revision},
+    revision::{Difference, Inputs, Revision, RollbackTrigger},
     run::{Compiled, Rows, Run, RunHeader, RunTable, TaskState},
 };
 
@@ -43,6 +43,10 @@ pub(crate) fn draft(
     let previous_params = match retry_of.and_then(|number| history.run(number)).filter(same_change)
     {
         Some(run) => run.header().previous_params.clone(),
+        // What is left may never have become the baseline.
+        None if request.cause == Cause::Rollback => {
+            history.applied().map(|run| run.spec().resolved.params.clone()).unwrap_or_default()
+        }
         None => (history.baseline())
             .map(|inputs| history.revision(inputs).spec.resolved.params.clone())
             .unwrap_or_default(),
@@ -53,7 +57,14 @@ pub(crate) fn draft(
         plans,
         cause: request.cause,
         purpose,
-        unattended: request.cause == Cause::Drift || request.cause == Cause::Changed && same_spec,
+        unattended: match request.cause {
+            Cause::Drift | Cause::Schedule => true,
+            Cause::Changed => same_spec,
+            Cause::Rollback => {
+                spec.rollback().is_some_and(|it| it.trigger != RollbackTrigger::Person)
+            }
+            _ => false,
+        },
         reason: request.reason,
         requester: request.requester,
         request: request.id,
@@ -161,7 +172,7 @@ fn inherit(
             let rows = Reuse { earlier, start, skip, changed, difference }.rows(compiled, now);
             Some(Inheritance { retry_of: *retry_of, rows, source: None })
         }
-        Demand::Inventory => None,
+        Demand::Schedule | Demand::Inventory => None,
     }
 }
 

@@ -5,23 +5,29 @@ use windlass_spec::Disposal;
 use super::{
     admit::{Intent, blockers},
     choose::{Choice, choose},
+    forecast::forecast,
     input::{Input, ResourceView},
     launch::plans_to_apply,
+    rollback,
 };
-use crate::revision::Spec;
+use crate::{
+    model::{Secrets, Uid},
+    revision::Spec,
+};
 
 /// The plans that would run, and why. It asks `choose` and `admit` as [`super::next`] does, but
 /// looks past the active run and the git fetch, at which that would stop to wait.
 ///
 /// `input` is the resource as the apply would leave it, `previous` its spec so far, and `note`
-/// what the apply's marks or operation came to.
+/// what the apply's marks or operation came to. `secrets` is `None` if the apply changes any.
 pub(crate) fn dry_run(
     input: &Input,
     previous: Option<&Spec>,
     note: Option<&str>,
+    (uid, secrets): (Uid, Option<&Secrets>),
 ) -> (Vec<String>, String) {
     let resource = input.resource;
-    let ResourceView { spec, history, inventory, source, .. } = resource;
+    let ResourceView { spec, history, inventory, followed, .. } = resource;
     if resource.is_deleting() {
         let why = "it is being deleted; `windlass retry` resumes that with this spec";
         return (Vec::new(), why.into());
@@ -43,9 +49,14 @@ pub(crate) fn dry_run(
         Disposal::Destroy => format!("`{task}` is destroyed"),
         Disposal::Orphan => format!("`{task}` is left standing"),
     }));
+    why.extend(forecast(input, uid, &plans, secrets).sentences());
+    why.extend(rollback::finding(resource).map(|it| it.message));
     if !plans.is_empty() {
-        why.extend(blockers(Intent::Apply, input).find_map(|blocker| blocker.warning(resource)));
-    } else if source.is_stale() {
+        why.extend(
+            blockers(Intent::applying(resource), input)
+                .find_map(|blocker| blocker.warning(resource)),
+        );
+    } else if followed.is_stale() {
         why.push("a run follows if the git ref has new content".into());
     }
     (plans, why.join("; "))

@@ -50,7 +50,10 @@ pub(crate) fn slot(resource: ResourceView) -> Option<GroupSlot> {
         Truth::False => own_slot(resource).map(|_| failed()),
         // Its successor may have to wait, and for a resource of this very group.
         Truth::Unknown if superseded || parked => slot.failed.then(failed),
-        Truth::Unknown => Some(slot.clone()),
+        Truth::Unknown => Some(GroupSlot {
+            failed: slot.failed || resource.spec.rollback().is_some(),
+            ..slot.clone()
+        }),
     }
 }
 

@@ -2,14 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::{children::UnreadyChildren, choose::is_overwritten, upstream::Obstacle};
+use windlass_spec::Metadata;
+
+use super::{
+    children::UnreadyChildren, choose::is_overwritten, promotion::Offer, upstream::Obstacle,
+};
 use crate::{
     drift::DriftScanner,
     health::Health,
     history::History,
     inventory::{Inventory, Item},
-    model::{GroupCounts, GroupSlot, Name, ObjectState, Outputs, Readiness, Refusal, Secret, Time},
-    render::OutputTable,
+    model::{
+        Freeze, GroupCounts, GroupSlot, Name, ObjectState, Outputs, Readiness, Refusal, Secret,
+        Time,
+    },
+    render::{OutputTable, Successes},
     requests::Requests,
     revision::{Declaration, Inputs, Revision, Spec},
     source::{Resolution, Source},
@@ -34,7 +41,11 @@ pub(crate) struct ResourceView<'a> {
     pub spec: &'a Spec,
     pub declaration: &'a Declaration,
     pub requests: &'a Requests,
+    /// Where the files of `spec` come from. Those of a rollback are stored, and wait for no fetch.
     pub source: &'a Source,
+    /// The git ref of the declared spec.
+    pub followed: &'a Source,
+    pub successes: &'a Successes,
     pub history: &'a History,
     pub inventory: &'a Inventory,
     pub outputs: &'a OutputTable,
@@ -62,6 +73,10 @@ pub(crate) struct ExternalInputs {
     pub resolution: Option<Resolution>,
     /// Its children that are not Ready, by the keys of their tasks' items.
     pub children: BTreeMap<String, UnreadyChildren>,
+    /// Of the freezes that hold it now, the one that lasts longest.
+    pub freeze: Option<Freeze>,
+    /// How its earlier stage is doing, if its spec names one.
+    pub offer: Option<Offer>,
 }
 
 /// How the resources are doing that may take over what this one has dropped.
@@ -125,6 +140,10 @@ impl<'a> Input<'a> {
 }
 
 impl<'a> ResourceView<'a> {
+    pub fn metadata(self) -> &'a Metadata {
+        &self.declaration.metadata
+    }
+
     pub fn is_deleting(self) -> bool {
         self.declaration.deleting.is_some()
     }

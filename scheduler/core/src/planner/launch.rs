@@ -4,12 +4,14 @@ use super::{
     choose::{Choice, withheld_plans},
     deletion::{check_may_trigger, cleanup_plans},
     input::{Input, ResourceView},
+    rollback,
     step::{Demand, Launch, Step},
 };
 use crate::{
     model::{Cause, Purpose},
     requests::{ManualRequest, RetryRequest, Start},
-    revision::{Difference, Inputs, Revision},
+    revision::{Difference, Inputs, ROLLBACK, Revision},
+    run::Run,
 };
 
 /// The plans of the one run that a change and the waiting retry come to.
@@ -17,7 +19,10 @@ pub(super) fn plans_to_apply(resource: ResourceView, choice: Option<&Choice>) ->
     let (applied, retry) = (resource.history.applied(), resource.requests.retry());
     let earlier = || {
         let plans = applied.iter().flat_map(|run| &run.header().plans);
-        plans.filter(|plan| resource.spec.resolved.plans.contains_key(*plan)).cloned()
+        let is_over = |plan: &str| plan == ROLLBACK && resource.spec.rollback().is_none();
+        plans
+            .filter(move |plan| resource.spec.resolved.plans.contains_key(*plan) && !is_over(plan))
+            .cloned()
     };
     let hooks_left = retry
         .is_some_and(|retry| matches!(retry.start, Start::Posthook | Start::Unfinished))
@@ -51,6 +56,9 @@ pub(super) fn launch_apply(input: &Input, change: Option<Choice>, inputs: Inputs
     let request = resource.requests.retry().cloned().unwrap_or_else(|| {
         let start =
             if matches!(change, Some(Choice::Plans(..))) { Start::Setup } else { Start::Posthook };
+        if let Some(it) = resource.spec.rollback().filter(|_| rollback::is_pending(resource)) {
+            return RetryRequest::new(start, Cause::Rollback, &rollback::reason(it), &it.requester);
+        }
         let cause =
             if resource.history.applied().is_some() { Cause::Changed } else { Cause::Created };
         let reason = change.as_ref().map_or("", Choice::reason);
@@ -76,6 +84,16 @@ fn author(input: &Input, inputs: &Inputs) -> String {
         .chain(of_deps.map(|dependency| dependency.requester.clone()))
         .find(|author| !author.is_empty())
         .unwrap_or_else(|| declaration.author.clone())
+}
+
+/// Whether a request is for a run that may change what is deployed.
+pub(super) fn is_change(resource: ResourceView, asked: &ManualRequest) -> bool {
+    match asked {
+        ManualRequest::Trigger(plan, _) => resource.spec.is_change(plan),
+        ManualRequest::Retry(number, _) => {
+            resource.history.run(*number).is_some_and(Run::is_change)
+        }
+    }
 }
 
 /// Starts a run that was asked for by hand, unless it has lost its meaning while it waited.

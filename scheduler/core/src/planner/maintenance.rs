@@ -8,6 +8,7 @@ use windlass_spec::{Drift, Task};
 use super::{
     actions::inventory_actions,
     admit::{Blocker, Intent, admit},
+    calendar::scan_interval,
     correction::{following_tasks, stale_message},
     input::{Input, ResourceView},
     step::{Launch, ScanConclusion, Scans, Step},
@@ -59,11 +60,21 @@ pub(super) fn maintenance_step(
         }
     }
     // A request for more than a check waits for as long as its run would have to.
-    let mut asked = (resource.requests.drift())
-        .filter(|asked| **asked == DriftRequest::Check || admit(Intent::Lifecycle, input).is_ok());
+    let mut asked = resource.requests.drift();
+    if asked.is_some_and(|it| *it != DriftRequest::Check) {
+        match admit(Intent::Lifecycle, input) {
+            // It takes a scan to tell whether there is anything to hold back.
+            Err(other) if other.is_calendar() && !needs_start_or_stop(resource) => {}
+            Err(other) if other.is_calendar() => (asked, blocker) = (None, blocker.or(Some(other))),
+            Err(_) => asked = None,
+            Ok(()) => {}
+        }
+    }
     if let Some(DriftRequest::Sync(_)) = asked
         && let Err(other) = admit(Intent::Correction, input)
         && other.shows_in_ready()
+        && (!other.is_calendar()
+            || first_drift(resource).or_else(|| stale_output(resource)).is_some())
     {
         (asked, blocker) = (None, blocker.or(Some(other)));
     }
@@ -78,7 +89,16 @@ pub(super) fn maintenance_step(
         return Step::BeginScan;
     }
     let periodic = spec.resolved.drift != Drift::Ignore && watched(resource).next().is_some();
-    Step::Wait { blocker, scans: Scans::Every(periodic.then_some(spec.resolved.interval)) }
+    let windows = &spec.resolved.release.windows;
+    let is_held = !windows.is_empty()
+        && spec.resolved.drift == Drift::Correct
+        && first_drift(resource).is_some();
+    let interval = if is_held {
+        scan_interval(windows, spec.resolved.interval)
+    } else {
+        spec.resolved.interval
+    };
+    Step::Wait { blocker, scans: Scans::Every(periodic.then_some(interval)) }
 }
 
 /// The run that takes a correction's new outputs to the tasks that read them. After a correction

@@ -6,12 +6,14 @@
 
 mod actions;
 mod admit;
+mod calendar;
 mod children;
 mod choose;
 mod correction;
 mod deletion;
 mod draft;
 mod dry_run;
+mod forecast;
 mod group;
 mod handover;
 mod input;
@@ -20,8 +22,10 @@ mod maintenance;
 mod next;
 mod order;
 mod ownership;
+pub(crate) mod promotion;
 mod retry;
 mod reuse;
+pub(crate) mod rollback;
 mod status;
 mod step;
 mod tidy;
@@ -31,11 +35,13 @@ pub use self::status::REASONS;
 pub(crate) use self::{
     actions::{faults, fixed_definitions, left_behind},
     admit::Blocker,
+    calendar::wake,
     children::{NAMED_CHILDREN, UnreadyChildren},
     correction::readers,
     deletion::{check_may_trigger, cleanup_plans, is_removable},
     draft::draft,
     dry_run::dry_run,
+    forecast::forecast,
     group::{slot, waiter},
     handover::{has_dropped_objects, has_edits, may_give, owes_source, owes_spec},
     input::{Dependency, ExternalInputs, Handover, Input, ResourceView},
@@ -44,6 +50,6 @@ pub(crate) use self::{
     ownership::{check_ownership, doomed, newcomers},
     retry::{check_starting_point, failed_posthook, retried_run},
     status::{status, unreadable_status},
-    step::{Demand, Launch, ScanConclusion, Scans, Step, Tidying},
+    step::{Demand, Launch, Revise, ScanConclusion, Scans, Step, Tidying},
     upstream::{Obstacle, obstacle},
 };

@@ -2,13 +2,16 @@
 
 use super::{
     admit::{Blocker, Intent, admit, recheck},
+    calendar::schedule_step,
     children::awaited_by_run,
     choose::{Choice, choose, is_deployed},
     deletion::deletion_step,
     handover::are_edits_moot,
     input::{Input, ResourceView},
-    launch::{launch_apply, launch_manual},
+    launch::{is_change, launch_apply, launch_manual},
     maintenance::maintenance_step,
+    promotion::promotion_step,
+    rollback,
     step::{Scans, Step},
     tidy::tidy,
 };
@@ -22,6 +25,11 @@ pub(crate) fn next(input: &Input) -> Step {
         return deletion_step(input);
     }
 
+    // The spec may give way to the declared one, to promoted values, or to the last good one.
+    let revised = rollback::lift(resource).map(Step::Revise).or_else(|| promotion_step(input));
+    if let Some(step) = revised.or_else(|| rollback::after_failure(input).map(Step::Revise)) {
+        return step;
+    }
     // A newer spec may have taken back the active run's inventory actions.
     if let Some(step) = cut_outdated_actions(resource) {
         return step;
@@ -71,7 +79,11 @@ pub(crate) fn next(input: &Input) -> Step {
 
     // A run that applies the spec goes first. A stale source may hide a change, so it is told of.
     let due = change.is_some() || requests.retry().is_some();
-    let blocker = if due || source.is_stale() { admit(Intent::Apply, input).err() } else { None };
+    let blocker = if due || source.is_stale() {
+        admit(Intent::applying(resource), input).err()
+    } else {
+        None
+    };
     match blocker {
         None if due => return launch_apply(input, change, desired),
         Some(Blocker::DriftScan) => return Step::Wait { blocker, scans: Scans::Stopped },
@@ -79,18 +91,23 @@ pub(crate) fn next(input: &Input) -> Step {
     }
 
     // Then comes what was asked for by hand.
-    let blocker = match requests.manual().map(|request| (request, admit(Intent::Manual, input))) {
+    let admitted = |request| (request, admit(Intent::manual(is_change(resource, request)), input));
+    let blocker = match requests.manual().map(admitted) {
         Some((request, Ok(()))) => return launch_manual(resource, request, desired),
         Some((_, Err(Blocker::DriftScan))) => return Step::Wait { blocker, scans: Scans::Stopped },
         Some((_, Err(other))) if other.shows_in_ready() => blocker.or(Some(other)),
         _ => blocker,
     };
 
+    if let Some(step) = schedule_step(input, &desired, due) {
+        return step;
+    }
+
     // Last, what it owns is kept as declared.
     maintenance_step(input, desired, !due && history.has_applied(), blocker)
 }
 
-fn hold(input: &Input) -> Option<Step> {
+pub(super) fn hold(input: &Input) -> Option<Step> {
     let run = input.resource.history.active()?;
     if !run.is_held() && !run.is_waiting() && awaited_by_run(input).is_none() {
         return None;

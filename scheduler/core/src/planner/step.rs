@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{admit::Blocker, choose::Choice};
 use crate::{
     drift::Corrections,
-    model::{Cause, Purpose, RunNumber},
-    requests::{RetryRequest, Start},
+    model::{Cause, Promoted, Purpose, RevisionRef, RunNumber},
+    requests::{Candidate, RetryRequest, Start},
     revision::Inputs,
 };
 
@@ -19,6 +19,11 @@ pub(crate) enum Step {
         scans: Scans,
     },
     Start(Box<Launch>),
+    /// Go on with a new generation of the spec. The fleet makes it, since its links may change.
+    Revise(Revise),
+    SetCandidate(Option<Candidate>),
+    /// Take the times of this plan's schedule to be dealt with, up to now.
+    NoteSchedule(String),
     /// Have the active run make way for a change.
     Supersede,
     /// Keep the active run from starting further tasks, or let it go on.
@@ -43,6 +48,16 @@ pub(crate) enum Step {
     Tidy(Vec<Tidying>),
     BeginScan,
     ConcludeScan(ScanConclusion),
+}
+
+/// A generation that no apply makes.
+pub(crate) enum Revise {
+    /// An earlier revision, since a change has failed in this way.
+    RollBack(RevisionRef, String),
+    /// The declared spec again, for this requester.
+    Lift(String),
+    /// The declared spec with these values, for this requester.
+    Promote(Promoted, String),
 }
 
 /// What becomes of drift scans while a resource waits.
@@ -71,6 +86,8 @@ pub(crate) enum Demand {
     Apply(Option<Choice>),
     /// The manual request whose turn it is.
     Manual { retry_of: Option<RunNumber> },
+    /// The schedule of its plan.
+    Schedule,
     /// The state of the inventory, or a deletion.
     Inventory,
 }

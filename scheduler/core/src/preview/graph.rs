@@ -18,7 +18,7 @@ use crate::{
         Applied, Digest, DocumentPreview, Edit, Ending, JobRequest, JobWork, Name, Outlook,
         Outputs, Pruning, Requester, Secrets, Snapshot, Uid, Verb,
     },
-    resource::Resource,
+    resource::{Earlier, Resource},
     revision::Spec,
 };
 
@@ -26,12 +26,12 @@ use crate::{
 const REPEATS: u32 = 3;
 
 /// What is done to a resource itself.
-#[derive(PartialEq)]
 pub(crate) enum Change {
     /// Nothing, but its inputs may change.
     None,
     Applied(Box<Proposal>),
     Pruned(Pruning),
+    RolledBack(Box<Earlier>),
 }
 
 /// A git ref that would be merged.
@@ -126,7 +126,9 @@ impl Preview {
         let is_covered = |known: &Node| match (&known.change, &change) {
             // One parent has dropped it, and another has taken it.
             (_, Change::None) | (Change::Applied(_), Change::Pruned(_)) => true,
-            (known, new) => known == new,
+            (Change::Applied(known), Change::Applied(new)) => known == new,
+            (Change::Pruned(known), Change::Pruned(new)) => known == new,
+            _ => false,
         };
         if self.nodes.get(&name).is_some_and(is_covered) {
             return;
@@ -274,15 +276,16 @@ impl Preview {
             archives: Vec::new(),
         };
         let is_merged = |Branch { base: (base, commit), .. }: &&Branch| {
-            base.follows_same((commit.as_deref(), old.commit()), spec)
+            base.follows_same((commit.as_deref(), old.commit()), spec.declared())
         };
         let merge = self.branch.as_ref().filter(is_merged).map(|it| it.name.clone());
         let fetches = node.source.is_none()
             && node.result.pruned.is_none()
+            && !matches!(node.change, Change::RolledBack(_))
             && (merge.is_some() || staged.needs_fetch());
         let predicted = self.predicted(spec);
         let Some(node) = self.nodes.get_mut(name) else { return Ok(()) };
-        if fetches && let Some(order) = spec.fetch_order(&secrets) {
+        if fetches && let Some(order) = spec.declared().fetch_order(&secrets) {
             let mut order = order?;
             (order.merge, node.stage) = (merge, Stage::Fetching);
             let (selector, fetch) =
@@ -427,7 +430,7 @@ impl Preview {
             Ending::Yielded { message, .. } => {
                 self.fail_work(name, format!("it would first wait: {message}"))
             }
-            Ending::Done { .. } | Ending::Proposed { .. } => {
+            Ending::Done { .. } | Ending::Unchanged | Ending::Proposed { .. } => {
                 self.fail_work(name, "its runner gave no preview".into())
             }
         }
@@ -461,7 +464,9 @@ fn awaited_by(node: &Node, stored: &impl Stored) -> Vec<Name> {
 fn dependencies<'a>(node: &'a Node, stored: &'a impl Stored) -> impl Iterator<Item = Name> {
     let names = match &node.change {
         Change::Applied(proposal) => Some(&proposal.resolved.depends_on),
-        Change::None => node.stored(stored).map(|it| &it.current().resolved.depends_on),
+        Change::None | Change::RolledBack(_) => {
+            node.stored(stored).map(|it| &it.current().resolved.depends_on)
+        }
         Change::Pruned(_) => None,
     };
     let namespace = &node.result.applied.name.namespace;

@@ -13,7 +13,7 @@ mod walk;
 
 use std::collections::BTreeMap;
 
-use windlass_spec::{Resolved, ResourceDocument};
+use windlass_spec::{Metadata, Resolved, ResourceDocument};
 
 pub(crate) use self::{
     graph::{Branch, Change, Preview},
@@ -37,7 +37,7 @@ pub(crate) trait Stored {
     fn named(&self, name: &Name) -> Option<&Resource>;
     fn with_uid(&self, uid: Uid) -> Option<&Resource>;
     fn dependants(&self, name: &Name) -> Vec<Name>;
-    fn external(&self, uid: Uid, spec: &Spec) -> ExternalInputs;
+    fn external(&self, uid: Uid, metadata: &Metadata, spec: &Spec) -> ExternalInputs;
 }
 
 /// The Secrets and Blueprints that the change would store.

@@ -77,7 +77,7 @@ impl Node {
         });
         let pruned = match change {
             Change::Pruned(pruning) => Some(pruning),
-            Change::None | Change::Applied(_) => None,
+            Change::None | Change::Applied(_) | Change::RolledBack(_) => None,
         };
         let result = DocumentPreview { applied, pruned, parent, tasks: Vec::new(), error: None };
         Self { change, stage: Stage::Waiting, round: 0, losses: 0, source: None, result }
@@ -86,7 +86,9 @@ impl Node {
     pub fn stored<'a>(&self, stored: &'a impl Stored) -> Option<&'a Resource> {
         match &self.change {
             Change::Applied(proposal) => stored.with_uid(proposal.stored?),
-            Change::None | Change::Pruned(_) => stored.named(&self.result.applied.name),
+            Change::None | Change::Pruned(_) | Change::RolledBack(_) => {
+                stored.named(&self.result.applied.name)
+            }
         }
     }
 
@@ -113,6 +115,9 @@ impl Node {
                 );
                 (subject, staged)
             }
+            Change::RolledBack(earlier) => {
+                (Subject::Stored(existing?), Staged::rolled_back(existing?, earlier).ok()?)
+            }
             Change::None | Change::Pruned(_) => {
                 (Subject::Stored(existing?), Staged::unchanged(existing?))
             }
@@ -133,13 +138,13 @@ impl Node {
         secrets: &Secrets,
     ) -> Walk {
         let (external, env) =
-            (external_inputs(old.uid(), staged, stored, predicted, secrets), stored.env());
+            (external_inputs(old, staged, stored, predicted, secrets), stored.env());
         let input = staged.input(old, &external, &env);
         let (applied, inputs) = (&mut self.result.applied, input.desired());
         (applied.plans, applied.reason) = match self.result.pruned {
             Some(Pruning::Destroy) => (planner::cleanup_plans(input.resource), String::new()),
             Some(Pruning::Orphan) => (Vec::new(), "what it owns is left standing".into()),
-            None => staged.dry_run(old, &external, &env),
+            None => staged.dry_run(old, &external, &env, Some(secrets)),
         };
         let (before, after) = (old.resolved_source(), self.source.as_ref());
         applied.changes.retain(|it| it.path != COMMIT);
@@ -153,6 +158,8 @@ impl Node {
         let subject = (old.uid(), staged.spec.clone());
         let mut walk =
             Walk::new(subject, input.resource, inputs, (&applied.plans, &applied.reason), deletes);
+        walk.unchanged =
+            planner::forecast(&input, old.uid(), &applied.plans, Some(secrets)).unchanged;
         let is_open = |name: &&String| match (predicted.get(*name), external.deps.get(*name)) {
             (Some(predicted), _) => predicted.is_open,
             (None, stored) => stored.is_none_or(|it| it.readiness != Readiness::Ready),
@@ -167,13 +174,14 @@ impl Node {
 const COMMIT: &str = "spec.source.git.commit";
 
 fn external_inputs(
-    uid: Uid,
+    old: &Resource,
     staged: &Staged,
     stored: &impl Stored,
     predicted: &BTreeMap<String, Predicted>,
     secrets: &Secrets,
 ) -> ExternalInputs {
-    let (spec, mut external) = (&staged.spec, stored.external(uid, &staged.spec));
+    let (spec, mut external) =
+        (&staged.spec, stored.external(old.uid(), staged.view(old).metadata(), &staged.spec));
     let value = json!(UNKNOWN_OUTPUT);
     for (name, Predicted { outputs, is_open }) in predicted {
         // An output that may yet come counts as a change, or its reader would pass for one that does not run.

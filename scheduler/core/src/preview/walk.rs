@@ -1,6 +1,9 @@
 //! One resource's tasks, previewed in order, each with the outputs that those before it would give.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+};
 
 use serde_json::{Value, json};
 use windlass_spec::{Disposal, PREVIEW_CAPABILITY, Task};
@@ -30,6 +33,8 @@ pub(super) struct Walk {
     number: RunNumber,
     pub outputs: OutputTable,
     pub open: Open,
+    /// The tasks that `rerun: onChange` leaves out.
+    pub unchanged: BTreeSet<TaskInstance>,
     /// An earlier task whose artifacts would be in the workspace.
     artifacts_of: Option<String>,
     /// The first is the one in hand.
@@ -73,6 +78,7 @@ impl Walk {
             number,
             outputs: OutputTable::load(resource.outputs.by_task().clone()),
             open: Open::default(),
+            unchanged: BTreeSet::new(),
             artifacts_of: None,
             steps,
             results: Vec::new(),
@@ -86,6 +92,7 @@ impl Walk {
             let (instance, task) = self.steps.front()?;
             let asked = match instance.verb {
                 Verb::Destroy => self.ask_destroy(instance, resource, secrets),
+                _ if self.unchanged.contains(instance) => Err(Outlook::Unchanged),
                 _ => self.ask_apply(instance, task, resource, secrets),
             };
             match asked {
@@ -226,6 +233,9 @@ impl Walk {
         if instance.verb == Verb::Apply && outlook != Outlook::Skipped {
             if !task.artifacts.is_empty() {
                 self.artifacts_of = Some(task.name.clone());
+            }
+            if outlook == Outlook::Unchanged {
+                return self.results.push(TaskPreview { instance, outlook });
             }
             if outputs.is_none() && task.kind.facts().has_outputs {
                 self.open.tasks.insert(task.name.clone());

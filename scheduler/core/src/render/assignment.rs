@@ -42,6 +42,8 @@ pub(crate) fn draft_assignment(
         cancelled: false,
         approved_plan: None,
         prevent_destroy: false,
+        inputs: Vec::new(),
+        unchanged_digest: None,
         unattended: false,
         preview: None,
         task: instance,

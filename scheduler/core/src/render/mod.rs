@@ -3,6 +3,7 @@
 mod assignment;
 mod attempted;
 mod context;
+mod fingerprint;
 mod outputs;
 mod sources;
 
@@ -10,6 +11,7 @@ pub(crate) use self::{
     assignment::{decode_checkpoint, draft_assignment, encode_checkpoint},
     attempted::{Attempted, CurrentOutputs, Refresh, providers},
     context::{Context, DISTINCTIVE_BYTES},
+    fingerprint::{Comparison, Fingerprint, Success, Successes},
     outputs::{ByTask, OutputTable, Rank},
     sources::{Sources, secret_context},
 };

@@ -58,3 +58,11 @@ pub(crate) enum DriftRequest {
     /// Correct all that differs, for this requester.
     Sync(String),
 }
+
+/// An admin's leave to pass windows and freezes, once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Exemption {
+    /// It is for the next run that they would hold.
+    Unused,
+    UsedBy(RunNumber),
+}

@@ -2,16 +2,18 @@
 
 mod kinds;
 mod marks;
+mod promotion;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use windlass_spec::Operation;
 
 pub(crate) use self::{
-    kinds::{DriftRequest, ManualRequest, RetryRequest, Start},
+    kinds::{DriftRequest, Exemption, ManualRequest, RetryRequest, Start},
     marks::NewMarks,
+    promotion::{Candidate, Decision},
 };
-use crate::model::{Cause, Refusal, RunNumber, Tracked};
+use crate::model::{Cause, Refusal, RunNumber, Time, Tracked};
 
 /// Triggers that may wait behind the active run.
 const MAX_WAITING: usize = 100;
@@ -37,6 +39,11 @@ pub(crate) struct RequestsRecord {
     pub drift: Option<DriftRequest>,
     /// Why the latest request started nothing.
     pub notice: String,
+    /// What its earlier stage has had Ready for long enough, and it has not taken.
+    pub candidate: Option<Box<Candidate>>,
+    /// For each plan that has a schedule, the time up to which that has been dealt with.
+    pub scheduled: BTreeMap<String, Time>,
+    pub exemption: Option<Exemption>,
 }
 
 impl Requests {
@@ -79,6 +86,37 @@ impl Requests {
 
     pub fn notice(&self) -> &str {
         &self.0.notice
+    }
+
+    pub fn candidate(&self) -> Option<&Candidate> {
+        self.0.candidate.as_deref()
+    }
+
+    pub fn scheduled(&self, plan: &str) -> Option<Time> {
+        self.0.scheduled.get(plan).copied()
+    }
+
+    pub fn exemption(&self) -> Option<Exemption> {
+        self.0.exemption
+    }
+
+    pub fn set_candidate(&mut self, candidate: Option<Candidate>) {
+        self.0.edit().candidate = candidate.map(Box::new);
+    }
+
+    pub fn set_exemption(&mut self, exemption: Option<Exemption>) {
+        if self.0.exemption != exemption {
+            self.0.edit().exemption = exemption;
+        }
+    }
+
+    pub fn note_schedule(&mut self, plan: String, time: Time) {
+        self.0.edit().scheduled.insert(plan, time);
+    }
+
+    /// Forgets the other schedules, so that one which comes back or has changed catches nothing up.
+    pub fn retain_schedules(&mut self, is_same: impl Fn(&str) -> bool) {
+        self.0.edit().scheduled.retain(|plan, _| is_same(plan));
     }
 
     /// Takes the state of a copy that an apply or a patch was tried on.

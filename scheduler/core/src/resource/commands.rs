@@ -32,7 +32,7 @@ impl Resource {
             patch.operation.as_ref(),
             requester,
         );
-        if asked.mark.is_some() && self.current().git().is_some() && starts_at_setup(&requests) {
+        if asked.mark.is_some() && self.declared().git().is_some() && starts_at_setup(&requests) {
             self.refetch();
         }
         if requests.retry() != self.requests.retry() {
@@ -86,8 +86,21 @@ impl Resource {
                 "run {meant} is not the one that a retry repeats; run {number} is"
             )));
         }
-        let is_deleting = self.deleting().is_some();
-        if self.source.error().is_some() && self.history.active().is_none() && !is_deleting {
+        let (is_deleting, is_rolled_back) =
+            (self.deleting().is_some(), self.current().rollback().is_some());
+        let is_idle = self.history.active().is_none() && !is_deleting;
+        if is_rolled_back && is_idle && !planner::rollback::is_under_way(self.view()) {
+            if retry.from.is_some() || !retry.skip.is_empty() {
+                return Err(Refusal::Invalid(
+                    "a retry that lifts a rollback runs all its tasks, and takes no --from or --skip".into(),
+                ));
+            }
+            let request = RetryRequest::new(Start::Setup, Cause::Retry, &retry.reason, requester);
+            self.requests.use_id(retry.id);
+            self.requests.ask_retry(RetryRequest { id: id.into(), ..request });
+            return Ok(done("the rollback is lifted, and what is declared runs again"));
+        }
+        if self.source.error().is_some() && is_idle && !is_rolled_back {
             self.refetch();
             if self.history.applied().is_none_or(Run::has_succeeded) && retry.from.is_none() {
                 self.requests.use_id(retry.id);
@@ -197,7 +210,7 @@ impl Resource {
     /// Has its git ref resolved now, and then its drift corrected.
     pub(crate) fn sync(&mut self, requester: &str) -> Result<Reply, Refusal> {
         self.declaration.check_not_deleting()?;
-        if self.current().git().is_none() || self.source.is_pinned(self.current()) {
+        if self.declared().git().is_none() || self.source.is_pinned(self.declared()) {
             return self.scan(Some(requester));
         }
         self.refetch();
@@ -272,7 +285,7 @@ impl Resource {
     }
 
     fn refetch(&mut self) {
-        if !self.source.is_pinned(self.current()) {
+        if !self.source.is_pinned(self.declared()) {
             self.source.invalidate();
         }
         self.source.refetch(false);

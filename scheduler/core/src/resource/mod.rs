@@ -7,6 +7,7 @@ mod commands;
 mod membership;
 mod read;
 mod reconcile;
+mod releases;
 mod reports;
 mod runs;
 mod staged;
@@ -18,7 +19,11 @@ use std::sync::Arc;
 use windlass_spec::Metadata;
 
 use self::membership::Membership;
-pub(crate) use self::{staged::Staged, storage::PartRecords};
+pub(crate) use self::{
+    reconcile::Pause,
+    staged::{Earlier, Staged},
+    storage::PartRecords,
+};
 use crate::{
     drift::DriftScanner,
     health::Health,
@@ -26,7 +31,7 @@ use crate::{
     inventory::Inventory,
     model::{Generation, HandoverId, Name, ParentLink, Status, Time, Tracked, Uid},
     planner::{Obstacle, ResourceView},
-    render::OutputTable,
+    render::{OutputTable, Successes},
     requests::Requests,
     revision::{Declaration, Spec},
     source::Source,
@@ -45,6 +50,7 @@ pub struct Resource {
     history: History,
     inventory: Inventory,
     outputs: OutputTable,
+    successes: Tracked<Successes>,
     drift: DriftScanner,
     health: Health,
     membership: Membership,
@@ -68,6 +74,7 @@ impl Resource {
             history: History::default(),
             inventory: Inventory::default(),
             outputs: OutputTable::default(),
+            successes: Tracked::default(),
             drift: DriftScanner::default(),
             health: Health::default(),
             membership: Membership::default(),
@@ -108,7 +115,9 @@ impl Resource {
             spec,
             declaration: &self.declaration,
             requests: &self.requests,
-            source: &self.source,
+            source: if spec.rollback().is_some() { Source::idle() } else { &self.source },
+            followed: &self.source,
+            successes: &self.successes,
             history: &self.history,
             inventory: &self.inventory,
             outputs: &self.outputs,
@@ -116,6 +125,11 @@ impl Resource {
             health: &self.health,
             slot: self.membership.slot(),
         }
+    }
+
+    /// What would run if nothing were rolled back.
+    pub(crate) fn declared(&self) -> &Arc<Spec> {
+        self.current().replaced().unwrap_or(self.current())
     }
 
     pub(crate) fn current(&self) -> &Arc<Spec> {

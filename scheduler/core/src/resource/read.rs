@@ -7,6 +7,7 @@ use windlass_spec::{
 use super::Resource;
 use crate::{
     health::CheckStatus,
+    history::RevisionRecord,
     inventory::ItemStatus,
     model::{
         CommitLog, Digest, Generation, Name, ParentLink, RunNumber, Snapshot, Status, Time, Uid,
@@ -56,12 +57,23 @@ impl Resource {
 
     /// Its spec, as it was applied.
     pub fn spec(&self) -> &StoredSpec {
-        &self.current().stored
+        &self.declared().stored
     }
 
     /// One generation of its spec, if that is in memory.
     pub fn spec_at(&self, generation: Generation) -> Option<&StoredSpec> {
         Some(&self.history.spec(generation)?.stored)
+    }
+
+    /// The revisions that it keeps, oldest first.
+    pub fn revisions(&self) -> Vec<RevisionRecord> {
+        self.history.revisions()
+    }
+
+    /// The specs that it may yet run.
+    pub(crate) fn kept_specs(&self) -> impl Iterator<Item = &StoredSpec> {
+        let in_use = self.history.specs().flat_map(|it| [&it.stored, &it.declared().stored]);
+        in_use.chain(self.history.ledger.records().iter().map(|it| &it.spec))
     }
 
     /// The Blueprint that its spec names.
@@ -122,7 +134,7 @@ impl Resource {
     /// Whether its git ref was last found to contain the commit that starts with these `digits`.
     /// `None` if it has no git source.
     pub fn has_commit(&self, digits: &str) -> Option<bool> {
-        self.current().git()?;
+        self.declared().git()?;
         let own = self.resolved_source().and_then(|it| it.commit.as_ref());
         let mut all =
             own.into_iter().chain(self.commit_log().into_iter().flat_map(|it| &it.ancestors));
@@ -228,9 +240,12 @@ impl Resource {
     /// The archives that it may still need.
     pub(crate) fn blobs(&self) -> impl Iterator<Item = &Digest> {
         let of_revisions = self.history.inputs().filter_map(|inputs| inputs.source.as_ref());
-        let snapshots = of_revisions.chain(self.source.resolved());
+        let earlier = self.history.ledger.records().iter().filter_map(|it| it.source.as_ref());
+        let restored = self.current().rollback().and_then(|it| it.source.as_ref());
+        let snapshots = of_revisions.chain(self.source.resolved()).chain(earlier).chain(restored);
         (snapshots.map(|snapshot| &snapshot.digest))
-            .chain(self.history.specs().filter_map(|spec| spec.stored.upload.as_ref()))
+            .chain(self.kept_specs().filter_map(|spec| spec.upload.as_ref()))
+            .chain(self.successes.values().filter_map(|it| it.artifacts.as_ref()))
             .chain(self.history.runs().flat_map(Run::blobs))
             .chain(self.inventory.iter().flat_map(|(_, item)| &item.record.attempted.archives))
     }

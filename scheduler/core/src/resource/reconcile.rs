@@ -5,16 +5,25 @@ use std::{collections::BTreeSet, mem, ops::ControlFlow};
 use super::Resource;
 use crate::{
     health::Health,
-    model::{Condition, ConditionType, Directive, Env, Outbox, Purpose, Stage, Time, Timer, Truth},
+    model::{Activity, Directive, Env, Outbox, Purpose, Stage, Status, Time, Timer},
     planner::{
-        self, Blocker, Demand, ExternalInputs, Input, Launch, ScanConclusion, Scans, Step, Tidying,
+        self, Blocker, Demand, ExternalInputs, Input, Launch, Revise, ScanConclusion, Scans, Step,
+        Tidying,
     },
-    render::{Rank, Sources},
-    requests::DriftRequest,
+    render::{Rank, Sources, Successes},
+    requests::{DriftRequest, Exemption},
     revision::Revision,
     run::{Run, Scope},
     source::Resolution,
 };
+
+/// Why a resource takes no further step by itself.
+pub(crate) enum Pause {
+    /// There is nothing to do, or this holds it back.
+    Waits(Option<Blocker>),
+    /// It needs another generation of its spec, and has to be reconciled again.
+    Revise(Revise),
+}
 
 impl Resource {
     /// Takes every step that can be taken now, asks for the jobs that are due, and says what holds
@@ -25,12 +34,14 @@ impl Resource {
         external: &ExternalInputs,
         env: &Env,
         out: &mut Outbox,
-    ) -> Option<Blocker> {
+    ) -> Pause {
         self.catch_up(env, out);
-        let blocker = loop {
+        let pause = loop {
             let step = planner::next(&self.input(external, env));
-            if let ControlFlow::Break(blocker) = self.take(step, env, out) {
-                break blocker;
+            match self.take(step, env, out) {
+                ControlFlow::Continue(()) => {}
+                ControlFlow::Break(pause @ Pause::Revise(_)) => return pause,
+                ControlFlow::Break(pause) => break pause,
             }
         };
         self.poll_source(external.resolution.as_ref(), env, out);
@@ -38,10 +49,11 @@ impl Resource {
         if self.health.wants_runners() {
             self.with_checks(env, |health, sources| health.request_runners(sources, out));
         }
-        blocker
+        pause
     }
 
-    /// Brings its status, its place in its group and its timer up to date.
+    /// Brings its status, its place in its group and its timer up to date. Says whether its deletion
+    /// has only its removal left.
     pub(crate) fn publish(
         &mut self,
         external: &ExternalInputs,
@@ -49,7 +61,7 @@ impl Resource {
         conflict: Option<&str>,
         env: &Env,
         out: &mut Outbox,
-    ) {
+    ) -> bool {
         self.health.expire(env);
         self.update_slot(out);
         let input = self.input(external, env);
@@ -57,21 +69,32 @@ impl Resource {
         let waiter = planner::waiter(self.view(), blocker, &status);
         let is_queued = waiter.as_ref().is_some_and(|it| it.stage == Stage::Queued);
         let obstacle = planner::obstacle(&input, &status, is_queued);
-        let is_ready =
-            |it: &&Condition| it.kind == ConditionType::Ready && it.status == Truth::True;
-        if let Some(ready) = status.conditions.iter().find(is_ready)
+        // A check's time may just have run out.
+        let is_failing = planner::rollback::after_failure(&input).is_some();
+        let (calendar, is_removable) = (planner::wake(&input), planner::is_removable(&input));
+        if let Some(since) = status.ready_since()
             && status != *self.status
         {
-            self.history.note_ready(ready.since);
+            self.history.note_ready(since);
+        }
+        if is_failing {
+            out.push(Directive::Reconcile(self.uid));
+        }
+        if status.activity == Activity::Settled && !is_failing {
+            self.requests.set_exemption(None);
         }
         self.membership.set_waiter(self.uid, waiter, out);
-        if status.readiness != self.status.readiness || obstacle != self.obstacle {
+        let truth = |it: &Status| it.ready().map(|ready| ready.status);
+        if (status.readiness, truth(&status)) != (self.status.readiness, truth(&self.status))
+            || obstacle != self.obstacle
+        {
             out.push(Directive::WakeDependants(self.uid));
         }
         self.obstacle = obstacle;
         self.status.set(status);
-        let wakes = [self.source.wake(), self.health.wake(env), self.drift.wake()];
+        let wakes = [self.source.wake(), self.health.wake(env), self.drift.wake(), calendar];
         self.set_wake(wakes.into_iter().flatten().min(), out);
+        is_removable
     }
 
     /// Gives up all that it holds in the fleet, before it is removed.
@@ -84,7 +107,7 @@ impl Resource {
         self.set_wake(None, out);
     }
 
-    fn input<'a>(&'a self, external: &'a ExternalInputs, env: &Env) -> Input<'a> {
+    pub(super) fn input<'a>(&'a self, external: &'a ExternalInputs, env: &Env) -> Input<'a> {
         Input {
             resource: self.view(),
             external,
@@ -94,7 +117,7 @@ impl Resource {
         }
     }
 
-    fn take(&mut self, step: Step, env: &Env, out: &mut Outbox) -> ControlFlow<Option<Blocker>> {
+    fn take(&mut self, step: Step, env: &Env, out: &mut Outbox) -> ControlFlow<Pause> {
         match step {
             Step::Wait { blocker, scans } => {
                 match scans {
@@ -106,8 +129,11 @@ impl Resource {
                     Scans::Paused => self.drift.unschedule(),
                     Scans::Stopped => self.drift.stop(out),
                 }
-                return ControlFlow::Break(blocker);
+                return ControlFlow::Break(Pause::Waits(blocker));
             }
+            Step::Revise(revise) => return ControlFlow::Break(Pause::Revise(revise)),
+            Step::SetCandidate(candidate) => self.requests.set_candidate(candidate),
+            Step::NoteSchedule(plan) => self.requests.note_schedule(plan, env.calendar),
             Step::Start(launch) => self.start(*launch, env, out),
             Step::Supersede => {
                 self.steer(env, out, |run, scope| run.supersede(scope.env, scope.out))
@@ -181,11 +207,15 @@ impl Resource {
                 acknowledges = Some(launch.inputs);
             }
             Demand::Manual { .. } => self.requests.consume_manual(),
+            Demand::Schedule => self.requests.note_schedule(launch.plans.concat(), env.calendar),
             Demand::Inventory => {}
         }
         self.requests.consume_for_run();
         let run =
             self.with_scope(env, out, |_, scope| Run::begin(uid, table, spec, compiled, scope));
+        if run.is_change() && self.requests.exemption() == Some(Exemption::Unused) {
+            self.requests.set_exemption(Some(Exemption::UsedBy(run.number())));
+        }
         self.history.begin(run, acknowledges, &self.inventory);
         self.catch_up(env, out);
     }
@@ -208,6 +238,17 @@ impl Resource {
             return;
         };
         out.push(Directive::WakeDependants(self.uid));
+        let mut successes = Successes::clone(&self.successes);
+        run.note_successes(&mut successes);
+        if !successes.is_empty() {
+            let tasks = run.spec().resolved.plans.values().flat_map(|plan| plan.tasks());
+            let defined: BTreeSet<_> = tasks.map(|task| &task.name).collect();
+            successes.retain(|task, _| defined.contains(task));
+        }
+        self.successes.set(successes);
+        for task in planner::rollback::bypassed(&self.inventory, run) {
+            self.inventory.undeclare(&task);
+        }
         for (task, fault) in planner::faults(run) {
             match fault {
                 Some(_) => self.inventory.set_fault(task, fault),
@@ -259,7 +300,7 @@ impl Resource {
         if self.deleting().is_some() {
             return self.source.stop(out);
         }
-        let spec = self.current().clone();
+        let spec = self.declared().clone();
         if let Some(outcome) = self.source.poll(self.uid, &spec, resolution, env, out) {
             self.note_fetch(outcome);
         }

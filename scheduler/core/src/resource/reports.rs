@@ -90,7 +90,7 @@ impl Resource {
         env: &Env,
         out: &mut Outbox,
     ) -> bool {
-        let spec = self.current().clone();
+        let spec = self.declared().clone();
         let outcome = self.source.report((runner, job), result, &spec, env.now, out);
         let is_resolved = matches!(outcome, Some(FetchOutcome::Resolved));
         if let Some(outcome) = outcome {
@@ -101,7 +101,7 @@ impl Resource {
 
     /// Takes word that its git ref has moved to this commit.
     pub(crate) fn expect_commit(&mut self, commit: &str) {
-        if self.deleting().is_none() && !self.source.is_pinned(self.current()) {
+        if self.deleting().is_none() && !self.source.is_pinned(self.declared()) {
             self.source.expect(commit);
         }
     }

@@ -62,6 +62,7 @@ impl Resource {
             metadata: &self.declaration.metadata,
             owner: self.declaration.owner(),
             outputs: &mut self.outputs,
+            successes: &self.successes,
             objects: &self.inventory,
             events: Vec::new(),
         };
@@ -115,6 +116,7 @@ impl ManagedObjects for Inventory {
         Some(ObjectFacts {
             can_start_and_stop: item.task.verbs().start_stop,
             made: item.record.made,
+            is_intact: item.is_intact(),
         })
     }
 

@@ -7,10 +7,13 @@ use windlass_spec::{Metadata, Operation, Resolved, ResourceDocument};
 
 use super::Resource;
 use crate::{
-    model::{Author, Digest, Edit, Env, HandoverId, Snapshot},
+    history::RevisionRecord,
+    model::{
+        Author, Digest, Edit, Env, Generation, HandoverId, Promoted, Refusal, Secrets, Snapshot,
+    },
     planner::{self, ExternalInputs, Input, ResourceView},
-    requests::{DriftRequest, NewMarks, Requests, Start},
-    revision::{Declaration, Spec, StoredSpec},
+    requests::{DriftRequest, Exemption, NewMarks, Requests, Start},
+    revision::{Declaration, Rollback, RollbackTrigger, Spec, StoredSpec},
     source::Source,
 };
 
@@ -37,8 +40,11 @@ impl Staged {
         let requester = author.requester.name.as_str();
         let mut declaration = Declaration::clone(&old.declaration);
         let (mut requests, mut source) = (old.requests.clone(), old.source.clone());
-        let (previous, stored) = (previous_spec(old), StoredSpec::new(&document.spec, upload));
-        let same = previous.filter(|previous| previous.stored.is_same(&stored, &document.spec));
+        let previous = previous_spec(old).map(|it| it.declared());
+        let (promoted, resolved) = carry_promotion(previous, resolved);
+        let stored = StoredSpec::new(&document.spec, upload, promoted);
+        let same =
+            previous_spec(old).filter(|it| it.declared().stored.is_same(&stored, &document.spec));
         let spec = same.cloned().unwrap_or_else(|| {
             declaration.generation.0 += 1;
             if !previous.is_some_and(|it| leaves_pending_change(old, it, &stored, &resolved)) {
@@ -48,12 +54,19 @@ impl Staged {
                 previous.and_then(|it| it.resolved.plan.as_ref()),
                 resolved.plan.as_ref(),
             );
-            Arc::new(Spec::new(
-                &document.metadata.namespace,
-                declaration.generation,
-                stored,
-                resolved,
-            ))
+            let (before, after) = (previous.map(|it| &*it.resolved.release), &*resolved.release);
+            requests.retain_schedules(|plan| {
+                before.and_then(|it| it.schedules.get(plan)) == after.schedules.get(plan)
+            });
+            if before.and_then(|it| it.promote_from.as_ref()) != after.promote_from.as_ref() {
+                requests.set_candidate(None);
+            }
+            if requests.exemption() == Some(Exemption::Unused) {
+                requests.set_exemption(None);
+            }
+            let declared =
+                Spec::new(&document.metadata.namespace, declaration.generation, stored, resolved);
+            Arc::new(carry_rollback(previous_spec(old), declared))
         });
         if declaration.metadata.name != document.metadata.name {
             let first = declaration.first_name.take().unwrap_or(old.metadata().name.clone());
@@ -69,15 +82,10 @@ impl Staged {
             requester,
         );
 
-        // A parent's archive has files that are left out of any other.
-        if previous.is_some_and(|it| it.is_parent() != spec.is_parent()) {
-            source.reset(None);
-        } else if previous.and_then(|previous| previous.git()) != spec.git() {
-            source.reset(old.history.pinned_source(&spec).cloned());
-        }
+        follow(&mut source, old, spec.declared());
         // A mark alone repeats the run at the commit that it had.
         let repeats = asked.mark.is_some() && same.is_some() && !starts_at_setup(&requests);
-        if spec.git().is_some() && !repeats && !source.is_pinned(&spec) {
+        if spec.declared().git().is_some() && !repeats && !source.is_pinned(spec.declared()) {
             source.invalidate();
         }
         source.refetch(same.is_some() && requests.retry() == old.requests.retry());
@@ -94,7 +102,7 @@ impl Staged {
         if differs {
             declaration.note_edit();
         }
-        declaration.may_store_blueprints = spec.is_parent()
+        declaration.may_store_blueprints = spec.declared().is_parent()
             && (author.may_store_blueprints || same.is_some() && declaration.may_store_blueprints);
         let edit = match previous {
             None => Edit::Created,
@@ -116,6 +124,70 @@ impl Staged {
         }
     }
 
+    /// The resource with an earlier revision in place of the declared one.
+    pub fn rolled_back(old: &Resource, earlier: &Earlier) -> Result<Self, Refusal> {
+        old.declaration.check_not_deleting()?;
+        let Earlier { record, resolved, trigger, requester, reason } = earlier.clone();
+        let (began, declared) = (Generation(old.generation().0 + 1), old.declared());
+        let rollback = Rollback {
+            began,
+            from: old.current().rollback().map_or(old.generation(), |it| it.from),
+            to: record.generation,
+            source: record.source,
+            left_source: old.source.snapshot(declared),
+            trigger,
+            requester: requester.clone(),
+            reason,
+        };
+        let plain = Spec::new(declared.namespace(), began, record.spec, resolved);
+        planner::rollback::check(old.view(), &plain)?;
+        let spec = Spec::rolled_back(
+            (plain.stored, plain.resolved),
+            rollback,
+            declared.renumbered(began).into(),
+        );
+        let mut staged = Self::revised(old, spec, requester);
+        staged.requests.withdraw_retry(old.history.applying().is_some());
+        staged.requests.ask_plan(None, None);
+        Ok(staged)
+    }
+
+    /// The resource with its declared spec, after a rollback.
+    pub fn lifted(old: &Resource, requester: String) -> Self {
+        Self::revised(old, old.declared().renumbered(Generation(old.generation().0 + 1)), requester)
+    }
+
+    /// The resource with other promoted values, which lift a rollback.
+    pub fn promoted(old: &Resource, values: Promoted, requester: String) -> Result<Self, String> {
+        let declared = old.declared();
+        let resolved = declared.resolved.promoted(&values.params, values.commit.as_deref())?;
+        let stored = StoredSpec::new(
+            &declared.stored.read(),
+            declared.stored.upload.clone(),
+            Some(values.into()),
+        );
+        let spec =
+            Spec::new(declared.namespace(), Generation(old.generation().0 + 1), stored, resolved);
+        let mut staged = Self::revised(old, spec, requester);
+        staged.requests.set_candidate(None);
+        if declared.git() != staged.spec.git() {
+            follow(&mut staged.source, old, &staged.spec);
+            if !staged.source.is_pinned(&staged.spec) {
+                staged.source.invalidate();
+            }
+            staged.source.refetch(false);
+        }
+        Ok(staged)
+    }
+
+    fn revised(old: &Resource, spec: Spec, requester: String) -> Self {
+        let mut staged = Self { spec: spec.into(), edit: Edit::Updated, ..Self::unchanged(old) };
+        (staged.declaration.generation, staged.declaration.author) =
+            (staged.spec.generation, requester);
+        staged.declaration.edits += 1;
+        staged
+    }
+
     /// Whether its git ref would be resolved before anything runs.
     pub fn needs_fetch(&self) -> bool {
         self.source.is_stale()
@@ -123,18 +195,29 @@ impl Staged {
 
     /// Takes `snapshot` for what that would find.
     pub fn assume_source(&mut self, snapshot: Snapshot) {
+        if self.spec.rollback().is_some_and(|it| planner::rollback::is_lifted_by(it, &snapshot)) {
+            self.declaration.generation.0 += 1;
+            self.spec = self.spec.declared().renumbered(self.declaration.generation).into();
+        }
         self.source.reset(Some(snapshot));
     }
 
-    /// The plans that would run once it is committed, and why.
+    /// The plans that would run once it is committed, and why. `secrets` is `None` if the apply
+    /// changes any.
     pub fn dry_run(
         &self,
         old: &Resource,
         external: &ExternalInputs,
         env: &Env,
+        secrets: Option<&Secrets>,
     ) -> (Vec<String>, String) {
         let previous = previous_spec(old).map(|spec| &**spec);
-        planner::dry_run(&self.input(old, external, env), previous, self.note.as_deref())
+        planner::dry_run(
+            &self.input(old, external, env),
+            previous,
+            self.note.as_deref(),
+            (old.uid, secrets),
+        )
     }
 
     /// What the planner would read once it is committed.
@@ -149,13 +232,15 @@ impl Staged {
     }
 
     pub fn view<'a>(&'a self, old: &'a Resource) -> ResourceView<'a> {
-        let Self { declaration, requests, source, .. } = self;
-        ResourceView { declaration, requests, source, ..old.view_with(&self.spec) }
+        let Self { declaration, requests, source: followed, .. } = self;
+        let source = if self.spec.rollback().is_some() { Source::idle() } else { followed };
+        ResourceView { declaration, requests, source, followed, ..old.view_with(&self.spec) }
     }
 
     /// What a diff compares, before and after.
     pub fn comparison(&self, old: &Resource) -> (Option<Value>, Value) {
         let document = |metadata: &Metadata, spec: &Spec, operation: Option<&Operation>| {
+            let spec = spec.declared();
             let mut document = json!({"metadata": metadata, "spec": spec.stored.read()});
             if let Some(upload) = spec.stored.upload.as_ref().filter(|_| spec.stored.has_source) {
                 document["spec"]["source"]["content"] = json!(upload.0);
@@ -182,6 +267,63 @@ impl Staged {
         resource.declaration.set(self.declaration);
         resource.requests.replace(self.requests);
         resource.source = self.source;
+    }
+}
+
+/// The revision that a rollback goes back to, and who wants that.
+#[derive(Clone)]
+pub(crate) struct Earlier {
+    pub record: RevisionRecord,
+    pub resolved: Resolved,
+    pub trigger: RollbackTrigger,
+    pub requester: String,
+    pub reason: String,
+}
+
+/// Has `source` forget what it has resolved, unless that holds for `spec` too.
+fn follow(source: &mut Source, old: &Resource, spec: &Spec) {
+    let previous = previous_spec(old).map(|it| it.declared());
+    // A parent's archive has files that are left out of any other.
+    if previous.is_some_and(|it| it.is_parent() != spec.is_parent()) {
+        source.reset(None);
+    } else if previous.and_then(Spec::git) != spec.git() {
+        source.reset(old.history.pinned_source(spec).cloned());
+    }
+}
+
+/// A new spec keeps the promoted values that it still asks for, so that a hotfix goes at once. If it
+/// no longer allows them, it waits for others.
+fn carry_promotion(
+    previous: Option<&Spec>,
+    resolved: Resolved,
+) -> (Option<Arc<Promoted>>, Resolved) {
+    let carried = previous
+        .and_then(|it| it.stored.promoted.as_deref())
+        .zip(resolved.release.promote_from.as_ref());
+    let carried = carried.and_then(|(old, rule)| {
+        let params =
+            old.params.clone().into_iter().filter(|(name, _)| rule.params.contains(name)).collect();
+        let commit = old.commit.clone().filter(|_| rule.commit);
+        let resolved = resolved.promoted(&params, commit.as_deref()).ok()?;
+        Some((Some(Arc::new(Promoted { params, commit })), resolved))
+    });
+    carried.unwrap_or((None, resolved))
+}
+
+/// An edit that leaves the bad work as it is, such as a new window, leaves its rollback standing.
+fn carry_rollback(previous: Option<&Arc<Spec>>, declared: Spec) -> Spec {
+    let is_same = |old: &Spec| {
+        old.resolved.is_same_work(&declared.resolved)
+            && (&old.stored.upload, &old.stored.blueprint)
+                == (&declared.stored.upload, &declared.stored.blueprint)
+    };
+    match previous.and_then(|it| Some((it, it.rollback().filter(|_| is_same(it.declared()))?))) {
+        Some((it, rollback)) => Spec::rolled_back(
+            (it.stored.clone(), it.resolved.clone()),
+            rollback.clone(),
+            declared.into(),
+        ),
+        None => declared,
     }
 }
 

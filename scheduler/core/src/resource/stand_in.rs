@@ -28,7 +28,7 @@ impl Resource {
         let newest = parts.specs.iter().max_by_key(|(generation, _)| generation);
         let empty = newest.map(|(_, spec)| salvage_ties(spec)).unwrap_or_default();
         let resolved = resolve_stored(&empty, None).expect("an empty spec has nothing to build");
-        let stored = StoredSpec::new(&empty, None);
+        let stored = StoredSpec::new(&empty, None, None);
         let spec = Spec::new(&metadata.namespace, resource.generation(), stored, resolved);
         resource.history.add_spec(Arc::new(spec));
         resource.status.set(planner::unreadable_status(why, now));

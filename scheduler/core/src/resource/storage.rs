@@ -6,7 +6,7 @@ use windlass_spec::{Task, limits::KEPT_RUNS};
 
 use super::{Resource, membership::Membership};
 use crate::{
-    history::History,
+    history::{History, Ledger},
     inventory::{Inventory, Item},
     model::{
         Blueprints, Change, Damaged, Env, Generation, Key, LoadError, Outbox, Record, RunNumber,
@@ -15,8 +15,8 @@ use crate::{
     revision::{Spec, StoredSpec},
     run::{InventoryAction, Run, RunTable, Scope},
     stored::{
-        Decisions, LoadedResource, item_record, resource_record, run_record, run_spec_record,
-        spec_record, task_record,
+        Decisions, LoadedResource, LoadedSpec, item_record, load_revision, resource_record,
+        revision_record, run_record, run_spec_record, spec_record, task_record,
     },
 };
 
@@ -25,6 +25,7 @@ use crate::{
 pub(crate) struct PartRecords {
     pub specs: Vec<(Generation, Record)>,
     pub items: Vec<Record>,
+    pub revisions: Vec<Record>,
 }
 
 impl Resource {
@@ -46,6 +47,7 @@ impl Resource {
             self.source.take_changed(),
             self.history.take_changed(),
             self.inventory.has_changed(),
+            self.successes.take_changed(),
             self.drift.take_changed(),
             self.health.take_changed(),
             self.membership.take_changed(),
@@ -55,9 +57,15 @@ impl Resource {
             return;
         }
         self.flush_specs(&mut decisions.changes);
+        let recalled = self.history.take_recalled();
+        decisions.changes.extend(recalled.map(|run| Change::Put(run_record(uid, run.header()))));
         decisions.changes.extend(self.inventory.take_changes().map(|(order, item)| match item {
             Some((task, item)) => Change::Put(item_record(uid, task, &item.record)),
             None => Change::Delete(Key::Item(uid, order)),
+        }));
+        decisions.changes.extend(self.history.ledger.take_changes().map(|change| match change {
+            Ok(record) => Change::Put(revision_record(uid, record)),
+            Err(run) => Change::Delete(Key::Revision(uid, run)),
         }));
         let latest = self.history.latest_number().0;
         if decisions.runs.len() > began && latest > KEPT_RUNS as u32 {
@@ -96,6 +104,8 @@ impl Resource {
     pub(crate) fn records(&self) -> Vec<Record> {
         let mut records = vec![self.own_record()];
         records.extend(self.history.specs().map(|spec| spec_record(self.uid, spec)));
+        records
+            .extend(self.history.ledger.records().iter().map(|it| revision_record(self.uid, it)));
         let items = self.inventory.iter();
         records.extend(items.map(|(task, item)| item_record(self.uid, task, &item.record)));
         for run in self.history.runs() {
@@ -111,7 +121,7 @@ impl Resource {
     pub(crate) fn load<S: Stored>(
         uid: Uid,
         record: &Record,
-        PartRecords { specs, items }: &PartRecords,
+        PartRecords { specs, items, revisions }: &PartRecords,
         blueprints: &Blueprints,
         store: &mut S,
         env: &Env,
@@ -120,16 +130,12 @@ impl Resource {
         let loaded = LoadedResource::decode(record, items)?;
         let (declaration, mut history) = (loaded.declaration, loaded.history);
         for (generation, record) in specs {
-            let (stored, decoded) = StoredSpec::load(record)?;
-            let resolved =
-                blueprints.resolve(&decoded).map_err(|cause| Damaged::new(&record.key, cause))?;
-            history.add_spec(Arc::new(Spec::new(
-                &declaration.metadata.namespace,
-                *generation,
-                stored,
-                resolved,
-            )));
+            history.add_spec(
+                load_spec(&declaration.metadata.namespace, *generation, record, blueprints)?.into(),
+            );
         }
+        history.ledger =
+            Ledger::load(revisions.iter().map(load_revision).collect::<Result<_, _>>()?);
         for generation in history.generations_in_use().chain([declaration.generation]) {
             spec_of(uid, &history, generation)?;
         }
@@ -151,6 +157,7 @@ impl Resource {
             history,
             inventory,
             outputs: loaded.outputs,
+            successes: Tracked::new(loaded.successes),
             drift: loaded.drift,
             health: loaded.health,
             membership: Membership::load(uid, loaded.slot, out),
@@ -168,6 +175,9 @@ impl Resource {
         }
         if loaded.is_format_1 {
             resource.history.derive_deviations();
+            if let Some(since) = resource.status.ready_since() {
+                resource.history.recall_ready(since);
+            }
         }
         Ok(resource)
     }
@@ -183,6 +193,27 @@ fn flush_run(uid: Uid, run: &mut Run, decisions: &mut Decisions) {
         decisions.changes.push(Change::Put(task_record(run.id(index), &run.table().rows[&index])));
         decisions.tasks.push(run.id(index));
     }
+}
+
+fn load_spec(
+    namespace: &str,
+    generation: Generation,
+    record: &Record,
+    blueprints: &Blueprints,
+) -> Result<Spec, Damaged> {
+    let resolve = |(stored, decoded): (StoredSpec, _)| {
+        let resolved = blueprints.resolve(&decoded, stored.promoted.as_deref());
+        Ok((stored, resolved.map_err(|cause| Damaged::new(&record.key, cause))?))
+    };
+    let LoadedSpec { declared, stand_in } = LoadedSpec::decode(record)?;
+    let (stored, resolved) = resolve(declared)?;
+    let declared = Spec::new(namespace, generation, stored, resolved);
+    Ok(match stand_in {
+        Some((rollback, earlier)) => {
+            Spec::rolled_back(resolve(earlier)?, rollback, declared.into())
+        }
+        None => declared,
+    })
 }
 
 fn load_run(

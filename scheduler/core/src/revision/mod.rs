@@ -11,5 +11,6 @@ pub(crate) use self::{
     declaration::{Declaration, Deleting},
     difference::Difference,
     inputs::{Inputs, Revision},
-    spec::{CLEANUP, DEPLOYING, FollowedRef, Spec, owns},
+    spec::{CLEANUP, DEPLOYING, FollowedRef, ROLLBACK, Spec, owns},
+    stored_spec::{Rollback, RollbackTrigger},
 };

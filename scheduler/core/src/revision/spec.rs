@@ -6,15 +6,21 @@ use std::{
 };
 
 use serde_json::json;
-use windlass_spec::{GitSource, Labels, Reference, Resolved, Task};
+use windlass_spec::{GitSource, Labels, Reference, Rerun, Resolved, Task};
 
-use super::{inputs::Inputs, stored_spec::StoredSpec};
+use super::{
+    inputs::Inputs,
+    stored_spec::{Rollback, StoredSpec},
+};
 use crate::model::{
-    Digest, FetchOrder, Generation, Name, Output, Outputs, Secrets, Snapshot, Workspace, spells,
+    Digest, FetchOrder, Generation, Name, Output, Outputs, Secrets, Section, Snapshot,
+    TaskInstance, Workspace, spells,
 };
 
 /// The plan that a deletion runs.
 pub(crate) const CLEANUP: &str = "cleanup";
+/// The plan that a rollback runs, if the spec that it goes back to has one.
+pub(crate) const ROLLBACK: &str = "rollback";
 /// The plans that put the whole spec out.
 pub(crate) const DEPLOYING: [&str; 4] = ["install", "deploy", "update", "upgrade"];
 
@@ -34,6 +40,8 @@ pub(crate) struct Spec {
     owned: BTreeMap<String, Arc<Task>>,
     is_parent: bool,
     digest: OnceLock<Digest>,
+    /// Set if it stands in for the declared spec, which comes with it.
+    stand_in: Option<Box<(Rollback, Arc<Spec>)>>,
 }
 
 /// A dependency's name, and one of its outputs or all of them.
@@ -69,6 +77,7 @@ impl Spec {
             watched_secrets: resolved.rerun_on.iter().cloned().collect(),
             resolved,
             digest: OnceLock::new(),
+            stand_in: None,
         };
         spec.is_parent = spec.owned.values().any(|task| task.children().is_some());
         let resolved = &spec.resolved;
@@ -86,6 +95,86 @@ impl Spec {
         let reads = (spec.reads(of_tasks), spec.reads(of_checks()));
         (spec.task_reads, spec.check_reads) = reads;
         spec
+    }
+
+    /// An earlier spec, which runs in place of `declared` and under its rules.
+    pub fn rolled_back(
+        (stored, resolved): (StoredSpec, Resolved),
+        rollback: Rollback,
+        declared: Arc<Self>,
+    ) -> Self {
+        let resolved = resolved.governed_by(&declared.resolved);
+        let spec = Self::new(&declared.namespace, declared.generation, stored, resolved);
+        Self { stand_in: Some(Box::new((rollback, declared))), ..spec }
+    }
+
+    /// The same spec as another generation, standing in for no other.
+    pub fn renumbered(&self, generation: Generation) -> Self {
+        Self::new(&self.namespace, generation, self.stored.clone(), self.resolved.clone())
+    }
+
+    pub fn rollback(&self) -> Option<&Rollback> {
+        Some(&self.stand_in.as_ref()?.0)
+    }
+
+    /// The spec that it stands in for.
+    pub fn replaced(&self) -> Option<&Arc<Self>> {
+        Some(&self.stand_in.as_ref()?.1)
+    }
+
+    /// What would run if nothing were rolled back. Its git ref is the one that is followed.
+    pub fn declared(&self) -> &Self {
+        self.replaced().map_or(self, Arc::as_ref)
+    }
+
+    /// Its earlier stage.
+    pub fn promotes_from(&self) -> Option<Name> {
+        let from = self.resolved.release.promote_from.as_ref()?;
+        Some(Name::new(from.namespace.as_deref().unwrap_or(&self.namespace), &from.name))
+    }
+
+    /// Whether it lacks values that only a promotion gives.
+    pub fn awaits_promotion(&self) -> bool {
+        self.resolved.release.promote_from.as_ref().is_some_and(|from| {
+            self.declared().stored.promoted.as_ref().is_none_or(|it| {
+                from.commit && it.commit.is_none()
+                    || !from.params.iter().all(|name| it.params.contains_key(name))
+            })
+        })
+    }
+
+    /// Whether a plan may change what is deployed, as a backup does not.
+    pub fn is_change(&self, plan: &str) -> bool {
+        let plans = &self.resolved.plans;
+        let deploying = plans.iter().filter(|(name, _)| self.deploys(name));
+        let work: BTreeSet<_> = deploying
+            .flat_map(|(_, it)| it.work())
+            .filter(|it| !it.only_checks())
+            .map(|it| &it.name)
+            .collect();
+        let mut tasks = plans.get(plan).into_iter().flat_map(|it| it.tasks());
+        self.deploys(plan)
+            || [CLEANUP, ROLLBACK].contains(&plan)
+            || self.resolved.parameters.iter().any(|it| it.trigger.as_deref() == Some(plan))
+            || tasks.any(|task| owns(task) || work.contains(&task.name))
+    }
+
+    fn deploys(&self, plan: &str) -> bool {
+        DEPLOYING.contains(&plan) || self.resolved.plan.as_deref() == Some(plan)
+    }
+
+    /// Whether this use of a task has `rerun: onChange`. The spec's own word leaves out what is there
+    /// to ask, to check or to tidy up, and the plans that are run for their own sake.
+    pub fn skips_unchanged(&self, instance: &TaskInstance, task: &Task) -> bool {
+        let by_default = || {
+            self.resolved.release.skips_unchanged
+                && self.deploys(&instance.plan)
+                && instance.section != Section::Finally
+                && !task.kind.facts().approval
+                && !task.only_checks()
+        };
+        !instance.section.is_inventory_action()
+            && task.rerun.map_or_else(by_default, |it| it == Rerun::OnChange)
     }
 
     /// What `references` read of dependencies.

@@ -103,6 +103,8 @@ impl Run {
 
     pub(super) fn idempotency_key(&self, index: TaskIndex) -> String {
         let inherited = self.table.rows.get(&index).and_then(|row| row.inherited_key.clone());
-        inherited.unwrap_or_else(|| format!("{:016x}{:08x}", self.table.header.nonce, index.0))
+        inherited
+            .map(String::from)
+            .unwrap_or_else(|| format!("{:016x}{:08x}", self.table.header.nonce, index.0))
     }
 }

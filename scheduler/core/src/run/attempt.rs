@@ -42,6 +42,7 @@ impl Run {
         if !assignment.artifacts.is_empty() {
             self.edit(index).secrets.clone_from(&assignment.masked);
         }
+        self.note_given(index, &mut assignment, scope);
         self.execution.secrets.share(&mut assignment.masked);
         if let TaskState::Queued { since, .. } = self.row(index).state {
             let now = scope.env.now;
@@ -129,7 +130,7 @@ impl Run {
         let started = !matches!(ending, Ending::Declined);
         let used = self.edit(index).proposal.take_if(|_| started);
         match ending {
-            Ending::Done { outputs, tainted, artifacts, mut observation } => {
+            Ending::Done { outputs, tainted, artifacts, mut observation, inputs_digest } => {
                 let deleted = observation.as_mut().map(|seen| mem::take(&mut seen.deleted_parts));
                 if let Some(parts) = deleted.filter(|parts| !parts.is_empty()) {
                     scope.events.push(ObjectEvent::PartsDeleted { task: task.name.clone(), parts });
@@ -145,6 +146,7 @@ impl Run {
                 self.close(index, AttemptOutcome::Succeeded, lines, env, out);
                 let row = self.edit(index);
                 row.outputs = outputs;
+                row.fingerprint.iter_mut().for_each(|it| it.inputs.clone_from(&inputs_digest));
                 // Of an object that has states, the detail is about its state.
                 let told = observation.as_ref().filter(|seen| seen.state.is_none());
                 row.summary = told.map(|seen| seen.detail.as_str().into()).unwrap_or_default();
@@ -168,6 +170,10 @@ impl Run {
                         observation,
                     });
                 }
+            }
+            Ending::Unchanged => {
+                self.close(index, AttemptOutcome::Succeeded, lines, env, out);
+                self.end_unchanged(index, scope);
             }
             Ending::Failed { failure, retry_after } => {
                 self.close(index, AttemptOutcome::Failed, lines, env, out);

@@ -72,6 +72,7 @@ impl Run {
                 self.set_state(index, TaskState::Skipped(DISABLED.into()), scope.env, scope.out);
             }
             Ok(true) if task.kind.facts().approval => self.ask(index, scope),
+            Ok(true) if self.skip_unchanged(index, scope) => {}
             Ok(true) => self.enqueue(index, scope.env, scope.out),
         }
     }
@@ -226,9 +227,14 @@ impl Run {
         let (row, plan) = (self.row(index), &self.instance(index).plan);
         let started = !row.attempts.is_empty()
             || matches!(row.state, TaskState::Failed | TaskState::Approved(_));
+        let is_tried = started && row.fingerprint.is_some();
         if started && row.kept_from.is_none() && !self.execution.begun.contains(plan) {
             let plan = plan.clone();
             self.execution.begun.insert(plan);
+        }
+        if is_tried {
+            let name = self.instance(index).name.clone();
+            self.execution.tried.insert(name);
         }
     }
 

@@ -9,6 +9,20 @@ impl Run {
         !self.execution.asking.is_empty() || self.is_supersedable()
     }
 
+    /// Whether all that it waits for is an object that it has begun to change, such as a rollout.
+    pub fn is_amid_work(&self) -> bool {
+        let is_at_work = |index: &TaskIndex| {
+            self.is_owned(*index)
+                && matches!(
+                    self.row(*index).state,
+                    TaskState::Yielded { .. } | TaskState::Retrying(_)
+                )
+        };
+        !self.is_held()
+            && self.execution.asking.is_empty()
+            && self.execution.idle.iter().all(is_at_work)
+    }
+
     pub fn is_held(&self) -> bool {
         self.execution.held
     }

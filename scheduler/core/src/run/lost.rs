@@ -146,7 +146,7 @@ impl Run {
             self.close(index, AttemptOutcome::Abandoned, None, env, out);
             let key = self.idempotency_key(index);
             let row = self.edit(index);
-            row.inherited_key = Some(key);
+            row.inherited_key = Some(key.into());
             if let Some(end) = row.attempts.last_mut().and_then(|attempt| attempt.end.as_mut()) {
                 end.outcome = AttemptOutcome::Abandoned;
             }

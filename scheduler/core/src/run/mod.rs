@@ -16,6 +16,7 @@ mod secrets;
 mod stop;
 mod table;
 mod tree;
+mod unchanged;
 mod wording;
 
 use std::{
@@ -67,6 +68,8 @@ struct Execution {
     lost: BTreeSet<TaskIndex>,
     /// The plans of which some task has started, and so owe their `finally`.
     begun: BTreeSet<Arc<str>>,
+    /// The tasks that have had an attempt, of those whose last success might otherwise stand.
+    tried: BTreeSet<String>,
     artifacts: BTreeMap<TaskIndex, Digest>,
     /// The size of the outputs of the tasks that have succeeded.
     output_bytes: usize,
@@ -181,7 +184,7 @@ impl Run {
 
     fn recall_secrets(&mut self, index: TaskIndex, scope: &Scope) {
         let row = &self.table.rows[&index];
-        if !row.attempts.is_empty() {
+        if !row.attempts.is_empty() || row.unchanged {
             let given = self.context(index, scope).map(|it| it.masked).unwrap_or_default();
             self.execution.secrets.learn(row.secrets.iter().cloned().chain(given));
         }
@@ -199,11 +202,14 @@ impl Run {
 
     /// Notes that its resource has been Ready `since`, unless an earlier time is known.
     pub fn note_ready(&mut self, since: Time) {
+        self.header_changed |= self.table.header.ready.is_none();
+        self.recall_ready(since);
+    }
+
+    /// As [`Self::note_ready`], but nothing is stored for it.
+    pub fn recall_ready(&mut self, since: Time) {
         let header = &mut self.table.header;
-        if header.ready.is_none() {
-            header.ready = header.ended.map(|ended| ended.max(since));
-            self.header_changed = true;
-        }
+        header.ready = header.ready.or(header.ended.map(|ended| ended.max(since)));
     }
 
     /// Whether the header has changed since the last call, and which rows have.
@@ -247,6 +253,10 @@ impl Run {
     ) -> Result<Context, String> {
         let is_read = references.iter().any(|Reference(path)| path[0] == "run");
         let run = is_read.then(|| self.table.header.template_value(Some(self.instance(index))));
+        self.sources(&run.unwrap_or_default(), scope).context(references)
+    }
+
+    fn sources<'a>(&'a self, run: &'a serde_json::Value, scope: &'a Scope) -> Sources<'a> {
         Sources {
             uid: self.uid,
             metadata: scope.metadata,
@@ -254,9 +264,8 @@ impl Run {
             inputs: &self.table.header.inputs,
             outputs: scope.outputs,
             secrets: scope.env.secrets,
-            run: &run.unwrap_or_default(),
+            run,
         }
-        .context(references)
     }
 
     /// A digest of the spec and source that it applies.

@@ -31,6 +31,8 @@ pub(crate) struct ObjectFacts {
     pub can_start_and_stop: bool,
     /// Its task has succeeded at least once.
     pub made: bool,
+    /// As far as is known, it is as its task last left it.
+    pub is_intact: bool,
 }
 
 /// Something that a run has done or found, and that the inventory must know.

@@ -4,7 +4,7 @@ use super::{
     Execution, Run,
     table::{StopReason, TaskRow},
 };
-use crate::model::{RunState, Section, TaskInstance};
+use crate::model::{Purpose, RunState, Section, TaskInstance};
 
 impl Run {
     pub fn is_active(&self) -> bool {
@@ -13,6 +13,13 @@ impl Run {
 
     pub fn is_superseded(&self) -> bool {
         self.table.header.stop_reason == Some(StopReason::Superseded)
+    }
+
+    /// Whether it may change what is deployed, as a backup does not.
+    pub fn is_change(&self) -> bool {
+        let header = self.header();
+        header.purpose != Purpose::Trigger
+            || header.plans.iter().any(|plan| self.spec.is_change(plan))
     }
 
     pub fn is_cancelled(&self) -> bool {

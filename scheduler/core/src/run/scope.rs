@@ -5,7 +5,7 @@ use windlass_spec::Metadata;
 use super::objects::{ManagedObjects, ObjectEvent};
 use crate::{
     model::{Env, Outbox},
-    render::OutputTable,
+    render::{OutputTable, Successes},
 };
 
 /// What its resource lends a run for one call.
@@ -18,6 +18,7 @@ pub(crate) struct Scope<'a> {
     /// As the resource's latest spec says, which may be newer than the run's.
     pub prevent_destroy: bool,
     pub outputs: &'a mut OutputTable,
+    pub successes: &'a Successes,
     pub objects: &'a dyn ManagedObjects,
     /// `objects` shows none of these before the next call.
     pub events: Vec<ObjectEvent>,

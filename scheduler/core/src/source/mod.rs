@@ -2,7 +2,7 @@
 
 mod fetch;
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
 use self::fetch::Fetch;
 use crate::{
@@ -71,12 +71,21 @@ impl Source {
         }
     }
 
+    /// One that holds nothing back, for a spec whose files are stored.
+    pub fn idle() -> &'static Self {
+        static IDLE: LazyLock<Source> = LazyLock::new(Source::default);
+        &IDLE
+    }
+
     pub fn resolved(&self) -> Option<&Snapshot> {
         self.resolved.as_ref()
     }
 
     /// The stored source that a run of `spec` would use.
     pub fn snapshot(&self, spec: &Spec) -> Option<Snapshot> {
+        if let Some(rollback) = spec.rollback() {
+            return rollback.source.clone();
+        }
         match spec.git() {
             Some(_) => self.resolved().map(|it| Snapshot { log: None, ..it.clone() }),
             None => spec.stored.upload.clone().map(|digest| Snapshot {

@@ -9,5 +9,8 @@ pub use self::decisions::{Decisions, Removal, Rename};
 pub(crate) use self::{
     records::*,
     salvage::{salvage_handover, salvage_metadata, salvage_revision, salvage_ties},
-    v2::{LoadedResource, item_record, resource_record},
+    v2::{
+        LoadedResource, LoadedSpec, item_record, load_revision, resource_record, revision_record,
+        spec_record,
+    },
 };

@@ -4,8 +4,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     model::{
-        AuditEntry, Blueprint, Damaged, Globals, Key, Name, Profile, Receipt, Record, RunNumber,
-        RunnerId, Secret, TaskId, Token, Uid,
+        AuditEntry, Blueprint, Damaged, Freeze, Globals, Key, Name, Profile, Receipt, Record,
+        RunNumber, RunnerId, Secret, TaskId, Token, Uid,
     },
     revision::Spec,
     run::{Rows, RunHeader, RunTable, TaskRow},
@@ -60,16 +60,16 @@ pub(crate) fn audit_record(number: u64, entry: &AuditEntry) -> Record {
     Record::encode(Key::Audit(number), entry, false)
 }
 
-pub(crate) fn spec_record(uid: Uid, spec: &Spec) -> Record {
-    Record {
-        key: Key::Spec(uid, spec.generation),
-        body: spec.stored.body.to_vec(),
-        sensitive: false,
-    }
+pub(crate) fn freeze_record(freeze: &Freeze) -> Record {
+    Record::encode(Key::Freeze(freeze.id), freeze, false)
 }
 
 pub(crate) fn run_spec_record(uid: Uid, run: RunNumber, spec: &Spec) -> Record {
-    Record { key: Key::RunSpec(uid, run, spec.generation), ..spec_record(uid, spec) }
+    Record {
+        key: Key::RunSpec(uid, run, spec.generation),
+        body: spec.stored.body.to_vec(),
+        sensitive: false,
+    }
 }
 
 pub(crate) fn run_record(uid: Uid, header: &RunHeader) -> Record {
@@ -79,6 +79,7 @@ pub(crate) fn run_record(uid: Uid, header: &RunHeader) -> Record {
 pub(crate) fn task_record(id: TaskId, row: &TaskRow) -> Record {
     let sensitive = row.checkpoint.is_some()
         || !row.secrets.is_empty()
+        || row.fingerprint.is_some()
         || row.proposal.is_some()
         || row.outputs.as_ref().is_some_and(|outputs| outputs.is_sensitive());
     Record::encode(Key::Task(id.resource, id.run, id.index), row, sensitive)

@@ -52,7 +52,10 @@ pub fn profile(name: &str, slots: u32, labels: &[(&str, &str)]) -> Profile {
         capabilities: Kind::ALL
             .into_iter()
             .flat_map(windlass_spec::capabilities)
-            .chain([windlass_spec::PREVIEW_CAPABILITY.into()])
+            .chain([
+                windlass_spec::PREVIEW_CAPABILITY.into(),
+                windlass_spec::INPUTS_CAPABILITY.into(),
+            ])
             .collect(),
         tools: Default::default(),
         slots,
@@ -65,7 +68,13 @@ pub fn profile(name: &str, slots: u32, labels: &[(&str, &str)]) -> Profile {
 
 pub fn done(outputs: Value) -> Ending {
     let outputs = outputs.as_object().cloned().unwrap_or_default();
-    Ending::Done { outputs, tainted: Vec::new(), artifacts: None, observation: None }
+    Ending::Done {
+        outputs,
+        tainted: Vec::new(),
+        artifacts: None,
+        observation: None,
+        inputs_digest: None,
+    }
 }
 
 pub fn failed(fatal: bool) -> Ending {
@@ -75,4 +84,27 @@ pub fn failed(fatal: bool) -> Ending {
 
 pub fn snapshot(content: &str, commit: &str) -> Snapshot {
     Snapshot { digest: Digest(format!("sha256:{content}")), commit: Some(commit.into()), log: None }
+}
+
+pub fn rollback(resource: &str, to: Option<u32>) -> Action {
+    let wanted = RevisionRef { generation: to.map(Generation), run: None };
+    Action::Rollback(name(resource), wanted, String::new())
+}
+
+pub fn promote(resource: &str, verdict: Verdict) -> Action {
+    Action::Promote(name(resource), Promote { verdict, ..Promote::default() })
+}
+
+/// Of the namespace `default`.
+pub fn freeze(selector: &str, until: Option<Time>) -> Action {
+    let (namespace, selector) =
+        (Some("default".into()), (selector.into(), selector.parse().unwrap()));
+    Action::Freeze(Freeze {
+        id: 0,
+        namespace,
+        selector,
+        reason: "holidays".into(),
+        until,
+        created: Default::default(),
+    })
 }

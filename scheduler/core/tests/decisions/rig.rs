@@ -34,6 +34,18 @@ pub fn resource(name: &str, spec: &str) -> String {
     )
 }
 
+/// The fields of a spec whose one task, `name`, is given the parameter `v`.
+pub fn versioned(name: &str, version: u32) -> String {
+    format!(
+        "params: {{v: {version}}}, tasks: [{{name: {name}, kind: Exec, spec: {{command: 'run {{{{ params.v }}}}'}}}}]"
+    )
+}
+
+/// What such a task has been given.
+pub fn version(assignment: &Assignment) -> u32 {
+    assignment.spec["command"][1].as_str().unwrap().parse().unwrap()
+}
+
 /// `tasks: [...]`, of `Exec` tasks with these names.
 pub fn tasks(names: &str) -> String {
     let tasks = names
@@ -153,6 +165,24 @@ impl Rig {
         if let Effect::ResolveSource { job, .. } = self.told.remove(at) {
             self.report(Report::Source { job, result });
         }
+    }
+
+    /// Has the check that was started last pass or fail.
+    pub fn judge(&mut self, passing: bool) {
+        let job = self.told.iter().rev().find_map(|it| match it {
+            Effect::StartCheck(order) => Some(order.job),
+            _ => None,
+        });
+        self.report(Report::Check {
+            job: job.unwrap(),
+            passing: Some(passing),
+            message: String::new(),
+        });
+    }
+
+    /// Lets a [`versioned`] task succeed, and gives its version.
+    pub fn ship(&mut self, task: &str) -> u32 {
+        version(&self.output(task, json!({})))
     }
 
     pub fn output(&mut self, task: &str, outputs: Value) -> Assignment {

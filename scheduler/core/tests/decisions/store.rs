@@ -27,6 +27,7 @@ impl Memory {
                     Key::Resource(owner)
                     | Key::Spec(owner, _)
                     | Key::Item(owner, _)
+                    | Key::Revision(owner, _)
                     | Key::Run(owner, _)
                     | Key::RunSpec(owner, ..)
                     | Key::Task(owner, ..) => owner != uid,

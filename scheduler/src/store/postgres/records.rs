@@ -14,8 +14,8 @@ use crate::{
     store::{
         Batch, Seal, StoreError,
         row::{
-            Address, ITEM, RESEALED_RECORDS, RESOURCE, RUN, RUN_SPEC, RecordRow, SPEC, STATES,
-            TASK, column,
+            Address, ITEM, RESEALED_RECORDS, RESOURCE, REVISION, RUN, RUN_SPEC, RecordRow, SPEC,
+            STATES, TASK, column,
         },
         seal::KeyId,
     },
@@ -77,7 +77,12 @@ pub(super) fn write(db: &mut Transaction, seal: &Seal, batch: &Batch) -> Result<
                 );
             }
             Change::DeleteResource(uid) => {
-                net.clear(&[RESOURCE, SPEC, ITEM, RUN, TASK, RUN_SPEC], uid, i64::MAX, None);
+                net.clear(
+                    &[RESOURCE, SPEC, ITEM, REVISION, RUN, TASK, RUN_SPEC],
+                    uid,
+                    i64::MAX,
+                    None,
+                );
             }
         }
     }

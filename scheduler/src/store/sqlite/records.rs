@@ -9,8 +9,8 @@ use crate::{
     store::{
         Batch, Seal, StoreError,
         row::{
-            Address, ITEM, RESEALED_RECORDS, RESOURCE, RUN, RUN_SPEC, RecordRow, SPEC, STATES,
-            TASK, column,
+            Address, ITEM, RESEALED_RECORDS, RESOURCE, REVISION, RUN, RUN_SPEC, RecordRow, SPEC,
+            STATES, TASK, column,
         },
         seal::KeyId,
     },
@@ -28,8 +28,10 @@ pub(super) fn write(db: &Connection, seal: &Seal, batch: &Batch) -> Result<i64, 
                 removed += remove_runs(db, uid, below.0.into(), except.map(|run| run.0))?;
             }
             Change::DeleteResource(uid) => {
-                db.prepare_cached("DELETE FROM records WHERE kind IN (?, ?, ?) AND resource = ?")?
-                    .execute((RESOURCE, SPEC, ITEM, column(uid)))?;
+                db.prepare_cached(
+                    "DELETE FROM records WHERE kind IN (?, ?, ?, ?) AND resource = ?",
+                )?
+                .execute((RESOURCE, SPEC, ITEM, REVISION, column(uid)))?;
                 removed += remove_runs(db, uid, i64::MAX, None)?;
             }
         }

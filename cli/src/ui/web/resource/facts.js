@@ -16,6 +16,7 @@ const LONGEST_VALUE = 20_000;
 const WHEN_TRUE = {
   Drifted: "Drifted",
   FetchFailed: "Failed",
+  RolledBack: "Failed",
   Stalled: "Failed",
   Suspended: "Paused",
   TriggerFailed: "Failed",

@@ -88,8 +88,8 @@ impl Fleet {
             let proposal = Proposal {
                 stored: blank.is_none().then_some(*uid),
                 document: settled.as_deref().unwrap_or(document).clone(),
-                resolved: staged.spec.resolved.clone(),
-                upload: staged.spec.stored.upload.clone(),
+                resolved: staged.spec.declared().resolved.clone(),
+                upload: staged.spec.declared().stored.upload.clone(),
                 may_store_blueprints: author.may_store_blueprints,
             };
             (applied, Some(proposal))
@@ -242,7 +242,7 @@ impl Fleet {
         };
         if let Some(stored) = stored {
             intake.problems.extend(changed_immutables(
-                &stored.current().resolved,
+                &stored.declared().resolved,
                 &resolved,
                 origin,
             ));
@@ -260,9 +260,10 @@ impl Fleet {
                 (Some(blank), staged)
             }
         };
-        let specs = stored.map(Resource::current).into_iter().chain([&staged.spec]);
+        let specs = stored.map(|it| &**it.current()).into_iter().chain([staged.spec.declared()]);
         specs.flat_map(|it| it.child_namespaces()).try_for_each(|it| author.requester.check(it))?;
-        let errors = stored
+        // What a rollback has left standing is for the spec to settle that lifts it.
+        let errors = (stored.filter(|_| staged.spec.rollback().is_none()))
             .map(|stored| planner::check_ownership(stored.view(), &staged.spec))
             .unwrap_or_default();
         intake
@@ -305,13 +306,9 @@ impl Fleet {
                 self.pending.insert(resource.uid());
                 self.handovers.update(&resource, &mut self.pending);
                 self.index.insert(resource);
-            } else if let Some(resource) = self.index.get(uid) {
-                // One that is being deleted may be waiting for this one to let go of it.
-                self.pending.extend(self.index.dependencies(resource.current()).chain([uid]));
+            } else {
                 self.note_rename(uid, &name);
-                if let Some(resource) = self.index.update(uid, *staged) {
-                    self.handovers.update(resource, &mut self.pending);
-                }
+                self.commit(uid, *staged);
             }
         }
         if counted {
@@ -322,7 +319,7 @@ impl Fleet {
 
 /// The files that were last uploaded for a resource's own `source.path`.
 fn own_upload(resource: &Resource) -> Option<Digest> {
-    let stored = &resource.current().stored;
+    let stored = resource.spec();
     stored.upload.clone().filter(|_| stored.has_source)
 }
 

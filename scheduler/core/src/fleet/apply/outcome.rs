@@ -6,7 +6,10 @@ use windlass_spec::{BlueprintDocument, Document};
 use super::{Intake, StagedResource};
 use crate::{
     fleet::Fleet,
-    model::{Applied, Blueprint, Edit, FieldChange, MASK, Name, Secret, field_changes, named_by},
+    model::{
+        Applied, Blueprint, Edit, FieldChange, MASK, Name, Secret, field_changes, find_secret,
+        named_by,
+    },
 };
 
 impl Fleet {
@@ -33,13 +36,25 @@ impl Fleet {
                 let StagedResource { uid, blank, staged, .. } = &intake.resources[&applied.name];
                 let resource = blank.as_deref().or_else(|| self.index.get(*uid));
                 let resource = resource.expect("it is staged on a blank or a stored resource");
-                let mut external = self.external_inputs(resource.uid(), &staged.spec);
+                let mut external = self.external_inputs(
+                    resource.uid(),
+                    staged.view(resource).metadata(),
+                    &staged.spec,
+                );
                 for name in &staged.spec.resolved.rerun_on {
                     let secret = intake.secrets.get(&Name::new(&metadata.namespace, name));
                     external.secrets.extend(secret.map(|secret| (name.clone(), secret.into())));
                 }
                 let env = self.dispatcher.env(&self.secrets);
-                (applied.plans, applied.reason) = staged.dry_run(resource, &external, &env);
+                let is_changing = |name: &str| {
+                    let secret = find_secret(&intake.secrets, &metadata.namespace, name);
+                    secret.is_some_and(|it| it.version > self.counters.revision)
+                };
+                let is_moot =
+                    intake.secrets.is_empty() || staged.view(resource).successes.is_empty();
+                let stays = is_moot || !staged.spec.resolved.secrets().into_iter().any(is_changing);
+                (applied.plans, applied.reason) =
+                    staged.dry_run(resource, &external, &env, stays.then_some(&self.secrets));
                 (applied.edit, applied.generation) = (staged.edit, Some(staged.spec.generation));
                 if resource.name() != applied.name {
                     let renamed = format!("renamed from `{}`", resource.metadata().name);
@@ -88,7 +103,7 @@ impl Fleet {
     fn predecessor(&self, new: &BlueprintDocument, intake: &Intake) -> Option<&Blueprint> {
         let id = (new.metadata.name.clone(), new.spec.version().to_owned());
         intake.resources.iter().find_map(|(name, StagedResource { staged, .. })| {
-            named_by(&staged.spec.stored.blueprint).filter(|named| *named == id)?;
+            named_by(&staged.spec.declared().stored.blueprint).filter(|named| *named == id)?;
             let old = named_by(&self.resource(name).ok()?.spec().blueprint)?;
             self.blueprints.get(&old).filter(|_| old.0 == id.0)
         })

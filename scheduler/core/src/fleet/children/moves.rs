@@ -32,7 +32,7 @@ impl Fleet {
         let parents = self.families.parents().keys().filter_map(|uid| self.index.get(*uid));
         parents.filter(move |it| {
             it.parent().is_none()
-                && resource.current().follows_same((commit, it.commit()), it.current())
+                && resource.declared().follows_same((commit, it.commit()), it.declared())
                 && reach(it).any(|own| reach(resource).any(|other| own == other))
         })
     }

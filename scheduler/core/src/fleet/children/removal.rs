@@ -6,7 +6,7 @@ use windlass_spec::Disposal;
 
 use crate::{
     fleet::Fleet,
-    model::{AuditEvent, ConditionType, Pruning, Readiness, Uid, Verb},
+    model::{AuditEvent, Pruning, Readiness, Uid, Verb},
     preview::Parent,
     resource::Resource,
 };
@@ -88,7 +88,7 @@ impl Fleet {
         for child in
             left.filter(|it| it.deleting().is_some() && it.status().readiness == Readiness::Stuck)
         {
-            let ready = child.status().conditions.iter().find(|it| it.kind == ConditionType::Ready);
+            let ready = child.status().ready();
             let reason = ready.map_or("", |it| &it.reason);
             failures.push(format!(
                 "the deletion of {} has failed or is blocked ({reason})",

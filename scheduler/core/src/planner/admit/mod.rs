@@ -6,28 +6,42 @@
 mod wording;
 
 use super::{
+    calendar,
     children::{UnreadyChildren, awaited_by_run},
     group::{group_counts, own_slot, passes_halt},
     input::{Input, ResourceView},
+    rollback,
     upstream::{Obstacle, obstacles, worst_obstacle},
 };
-use crate::model::{Purpose, Readiness};
+use crate::model::{Name, Purpose, Readiness, Time};
 
 /// Something that a resource may want to start.
 #[derive(Clone, Copy)]
 pub(crate) enum Intent {
     /// A run that applies the spec.
     Apply,
+    /// Such a run, for a rollback.
+    Rollback,
+    /// Taking the values of an earlier stage.
+    Promote,
     /// Cutting short a run that only waits, for a change.
     Supersede,
     /// The next task of a run that applies the spec, after that run has waited.
     ContinueApply,
     /// The same, of a removal.
     ContinueRemoval,
-    /// The same, of a trigger or a correction.
+    /// The same, of a rollback.
+    ContinueRollback,
+    /// The same, of a deletion.
+    ContinueDeletion,
+    /// The same, of a correction, or of a plan that was run by hand and changes something.
+    ContinueChange,
+    /// The same, of any other plan.
     ContinueOther,
-    /// A trigger, or a retry of a run that does not apply the spec.
+    /// A trigger or a schedule's run, or a retry of one, that changes nothing that is deployed.
     Manual,
+    /// One that does, or a retry of any other run that does not apply the spec.
+    ManualChange,
     /// A run that destroys or prunes what the spec no longer has.
     Removal,
     /// A run that corrects drift.
@@ -56,26 +70,54 @@ enum Gate {
     Handover,
     GroupHalt,
     GroupLimit,
+    /// That, only while a place will come free by itself.
+    MovingGroupLimit,
     DriftScan,
+    Promotion,
+    Freeze,
+    Window,
+    /// Both of those, unless the run is amid work that it must finish.
+    CalendarAgain,
 }
 
 impl Intent {
+    /// That of the run that would apply this resource's spec.
+    pub(super) fn applying(resource: ResourceView) -> Self {
+        if rollback::is_under_way(resource)
+            && (rollback::is_pending(resource) || resource.requests.retry().is_some())
+        {
+            Self::Rollback
+        } else {
+            Self::Apply
+        }
+    }
+
+    pub(super) fn manual(is_change: bool) -> Self {
+        if is_change { Self::ManualChange } else { Self::Manual }
+    }
+
     /// Of several gates that are closed, the first is the one that users are told of.
     #[rustfmt::skip]
     fn gates(self) -> &'static [Gate] {
         use Gate::*;
         match self {
-            Self::Apply           => &[Source, Run, Restore, Suspension, Dependencies, GroupHalt, GroupLimit, DriftScan],
-            Self::Supersede       => &[             Restore, Suspension],
-            Self::ContinueApply   => &[                      Suspension, DependenciesAgain, GroupHalt, Children],
-            Self::ContinueRemoval => &[Source,               Suspension, Handover, Upstream],
-            Self::ContinueOther   => &[                      Suspension, Upstream],
-            Self::Manual          => &[Source, Run, Restore, Suspension, DependencyOutputs, Upstream, DriftScan],
-            Self::Removal         => &[Source, Run, Restore, Suspension, Handover, Upstream, DriftScan],
-            Self::Correction      => &[Source, Run, Restore, Suspension, Upstream],
-            Self::Lifecycle       => &[        Run, Restore, Suspension],
-            Self::Deletion        => &[        Run, DriftScan, Restore, Dependants],
-            Self::Scan            => &[        Run, Restore],
+            Self::Apply            => &[Source, Run, Restore, Suspension, Promotion, Freeze, Window, Dependencies, GroupHalt, GroupLimit, DriftScan],
+            Self::Rollback         => &[        Run, Restore, Suspension, DependencyOutputs, MovingGroupLimit, DriftScan],
+            Self::Promote          => &[             Restore, Suspension,            Freeze, Window],
+            Self::Supersede        => &[             Restore, Suspension],
+            Self::ContinueApply    => &[                      Suspension, CalendarAgain, DependenciesAgain, GroupHalt, Children],
+            Self::ContinueRollback => &[                      Suspension, Children],
+            Self::ContinueRemoval  => &[Source,               Suspension, CalendarAgain, Handover, Upstream],
+            Self::ContinueDeletion => &[                                  CalendarAgain],
+            Self::ContinueChange   => &[                      Suspension, CalendarAgain, Upstream],
+            Self::ContinueOther    => &[                      Suspension, Upstream],
+            Self::Manual           => &[Source, Run, Restore, Suspension, Promotion,                 DependencyOutputs, Upstream, DriftScan],
+            Self::ManualChange     => &[Source, Run, Restore, Suspension, Promotion, Freeze, Window, DependencyOutputs, Upstream, DriftScan],
+            Self::Removal          => &[Source, Run, Restore, Suspension,            Freeze, Window, Handover, Upstream, DriftScan],
+            Self::Correction       => &[Source, Run, Restore, Suspension,            Freeze, Window, Upstream],
+            Self::Lifecycle        => &[        Run, Restore, Suspension,            Freeze, Window],
+            Self::Deletion         => &[        Run, DriftScan, Restore,             Freeze, Dependants],
+            Self::Scan             => &[        Run, Restore],
         }
     }
 }
@@ -106,6 +148,12 @@ pub(crate) enum Blocker {
     },
     /// A drift check is with a runner, and has yet to end.
     DriftScan,
+    /// It has had no promotion yet from this resource.
+    Promotion(Name),
+    /// The text says by whom, until when and why.
+    Frozen(String),
+    /// All its windows are closed. One opens at this time.
+    Window(Option<Time>),
 }
 
 /// Refuses an intent by the first of its gates that is closed.
@@ -157,6 +205,21 @@ impl Gate {
                 (is_full && !own_slot(resource).is_some_and(|slot| slot.holding))
                     .then_some(Blocker::GroupFull { moving: counts.blocked < counts.holding })
             }
+            Self::MovingGroupLimit => Self::GroupLimit
+                .blocker(input)
+                .filter(|it| matches!(it, Blocker::GroupFull { moving: true })),
+            Self::Promotion => {
+                let lacks_values =
+                    resource.spec.awaits_promotion() && resource.spec.rollback().is_none();
+                resource.spec.promotes_from().filter(|_| lacks_values).map(Blocker::Promotion)
+            }
+            Self::Freeze => calendar::freeze(input),
+            Self::Window => calendar::closed_windows(input),
+            Self::CalendarAgain => {
+                resource.history.active().filter(|run| !run.is_amid_work())?;
+                calendar::freeze(input)
+                    .or_else(|| calendar::closed_windows(input).filter(|_| !resource.is_deleting()))
+            }
             Self::DriftScan => resource.drift.is_on_runners().then_some(Blocker::DriftScan),
         }
     }
@@ -164,11 +227,19 @@ impl Gate {
 
 /// What keeps the active run from going on after a wait.
 pub(super) fn recheck(input: &Input) -> Option<Blocker> {
-    let intent = match input.resource.history.active()?.header().purpose {
+    let run = input.resource.history.active()?;
+    let intent = match run.header().purpose {
+        Purpose::Apply
+            if run.spec().rollback().is_some() && rollback::is_under_way(input.resource) =>
+        {
+            Intent::ContinueRollback
+        }
         Purpose::Apply => Intent::ContinueApply,
         Purpose::Removal => Intent::ContinueRemoval,
+        Purpose::Deletion => Intent::ContinueDeletion,
+        Purpose::Trigger | Purpose::Correction if run.is_change() => Intent::ContinueChange,
         Purpose::Trigger | Purpose::Correction => Intent::ContinueOther,
-        Purpose::Lifecycle | Purpose::Deletion => return None,
+        Purpose::Lifecycle => return None,
     };
     admit(intent, input).err()
 }

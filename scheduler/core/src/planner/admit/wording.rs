@@ -1,5 +1,7 @@
 //! What users are told of a closed gate.
 
+use windlass_spec::format_time;
+
 use super::Blocker;
 use crate::{
     model::{Activity, Readiness, Truth, describe_selector},
@@ -65,14 +67,29 @@ impl Blocker {
                 if *moving { Working } else { Blocked },
             ),
             Self::DriftScan => ("Progressing", "waiting for a drift check to end".into(), Working),
+            Self::Promotion(from) => (
+                "WaitingForPromotion",
+                format!("waiting for a first promotion from {from}"),
+                Blocked,
+            ),
+            Self::Frozen(freeze) => ("Frozen", freeze.clone(), Blocked),
+            Self::Window(opens) => {
+                let opens = opens.map_or("never".into(), |it| format!("at {}", format_time(it.0)));
+                ("WaitingForWindow", format!("the next window opens {opens}"), Blocked)
+            }
         };
         (Finding::new(Truth::Unknown, reason, message), activity)
+    }
+
+    /// Whether it is a freeze or a closed window.
+    pub(crate) fn is_calendar(&self) -> bool {
+        matches!(self, Self::Frozen(_) | Self::Window(_))
     }
 
     /// Whether Ready tells of it when it keeps back a run that does not apply the spec.
     pub(in crate::planner) fn shows_in_ready(&self) -> bool {
         match self {
-            Self::Dependency(..) => true,
+            Self::Dependency(..) | Self::Promotion(_) | Self::Frozen(_) | Self::Window(_) => true,
             Self::Source
             | Self::Run
             | Self::Restored
@@ -90,6 +107,9 @@ impl Blocker {
     pub(in crate::planner) fn warning(&self, resource: ResourceView) -> Option<String> {
         match self {
             Self::Suspended => Some("it waits while the resource is suspended".into()),
+            Self::Promotion(_) | Self::Frozen(_) | Self::Window(_) => {
+                Some(format!("it is held: {}", self.finding(resource).0.message))
+            }
             Self::GroupHalted { .. } => {
                 Some(format!("it waits while group `{}` is halted", resource.spec.group()?))
             }

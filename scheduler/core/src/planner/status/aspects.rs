@@ -37,7 +37,7 @@ pub(super) fn drift_finding(resource: ResourceView) -> Option<Finding> {
 }
 
 /// The HealthCheck condition, if checks have started.
-pub(super) fn health_finding(resource: ResourceView) -> Option<Finding> {
+pub(in crate::planner) fn health_finding(resource: ResourceView) -> Option<Finding> {
     let count = Some(resource.health.count()).filter(|count| *count > 0)?;
     let listed = |status| {
         let checks = resource.health.statuses().filter(move |check| check.status == status).take(5);
@@ -74,7 +74,9 @@ pub(super) fn suspension_finding(resource: ResourceView) -> Option<Finding> {
 
 /// The FetchFailed condition. Runs go on with what was last fetched, so Ready says nothing of it.
 pub(super) fn fetch_finding(resource: ResourceView) -> Option<Finding> {
-    let message = format!("the git source could not be fetched: {}", resource.source.outage()?);
+    let ResourceView { followed, spec, .. } = resource;
+    let cause = followed.outage().or(followed.error().filter(|_| spec.rollback().is_some()))?;
+    let message = format!("the git source could not be fetched: {cause}");
     Some(Finding::new(Truth::True, "SourceFailed", message))
 }
 

@@ -11,6 +11,7 @@ pub const REASONS: &[&str] = &[
     "Deleting",
     "DependencyNotReady",
     "DriftDetected",
+    "Frozen",
     "GroupHalted",
     "HealthCheckFailed",
     "HealthCheckSucceed",
@@ -21,6 +22,11 @@ pub const REASONS: &[&str] = &[
     "PosthookFailed",
     "PrehookFailed",
     "Progressing",
+    "PromotionFailed",
+    "Rejected",
+    "RollbackFailed",
+    "RolledBack",
+    "Soaking",
     "SourceFailed",
     "StaleOutput",
     "StateConflict",
@@ -29,7 +35,12 @@ pub const REASONS: &[&str] = &[
     "SuspendedBySpec",
     "TaskFailed",
     "Unreadable",
+    "UpToDate",
+    "WaitingForApproval",
     "WaitingForGroup",
+    "WaitingForPromotion",
+    "WaitingForStage",
+    "WaitingForWindow",
 ];
 
 /// A condition with no type or time.

@@ -6,19 +6,21 @@ mod finding;
 mod ready;
 
 pub use self::finding::REASONS;
-use self::{
-    aspects::{drift_finding, fetch_finding, health_finding, suspension_finding, trigger_finding},
-    caveats::{awaited_handover, caveats},
-};
 pub(super) use self::{
+    aspects::health_finding,
     finding::{Finding, RESTORED},
     ready::ready_finding,
+};
+use self::{
+    aspects::{drift_finding, fetch_finding, suspension_finding, trigger_finding},
+    caveats::{awaited_handover, caveats},
 };
 use super::{
     admit::{Blocker, recheck},
     children,
     choose::has_change,
     input::{Handover, Input, ResourceView},
+    promotion, rollback,
 };
 use crate::{
     model::{Activity, Condition, ConditionType, Readiness, Status, Time, Truth},
@@ -41,7 +43,7 @@ pub(crate) fn status(
     let hold = history.active().filter(|run| run.is_stopped_by_hold()).and_then(|_| recheck(input));
     let awaited = if applying.is_some() { hold.as_ref() } else { blocker };
     let (mut ready, mut own_activity) = match awaited {
-        _ if resource.is_deleting() => deletion_finding(resource, blocker),
+        _ if resource.is_deleting() => deletion_finding(resource, hold.as_ref().or(blocker)),
         Some(blocker) => blocker.finding(resource),
         None => match ready_finding(resource) {
             own if own.status == Truth::Unknown => (own, Activity::Working),
@@ -86,7 +88,15 @@ pub(crate) fn status(
     {
         activity = Activity::Working;
     }
-    if activity == Activity::Blocked && awaited.or(blocker).is_none() && resource.is_suspended() {
+    let held = promotion::blocker(input)
+        .filter(|_| activity == Activity::Settled && ready.status == Truth::True);
+    if let Some(held) = held {
+        activity = Activity::Blocked;
+        ready.message += &format!("; a promotion waits: {}", held.finding(resource).0.message);
+    } else if activity == Activity::Blocked
+        && awaited.or(blocker).is_none()
+        && resource.is_suspended()
+    {
         ready.message = format!("{}; what was asked for waits until it is resumed", ready.message);
     }
     let mut held_by_restore = matches!(blocker, Some(Blocker::Restored));
@@ -107,6 +117,8 @@ pub(crate) fn status(
         (ConditionType::Suspended, suspension_finding(resource)),
         (ConditionType::FetchFailed, fetch_finding(resource)),
         (ConditionType::TriggerFailed, trigger_finding(resource)),
+        (ConditionType::RolledBack, rollback::finding(resource)),
+        (ConditionType::Promoted, promotion::finding(input)),
     ];
     let conditions = findings.into_iter().filter_map(|(kind, finding)| {
         let Finding { status, reason, message } = finding?;
@@ -151,8 +163,11 @@ pub(crate) fn unreadable_status(why: String, now: Time) -> Status {
 
 /// The `activity` that goes with Ready, and on top of it the work that leaves Ready alone.
 fn with_other_work(resource: ResourceView, activity: Activity, is_held_back: bool) -> Activity {
-    let ResourceView { history, requests, source, drift, .. } = resource;
-    if history.active().is_some() || source.is_rechecking() && !resource.is_deleting() {
+    let ResourceView { spec, history, requests, followed, drift, .. } = resource;
+    // The answer may lift a rollback.
+    let is_fetching = followed.is_rechecking()
+        || spec.rollback().is_some() && followed.is_stale() && followed.error().is_none();
+    if history.active().is_some() || is_fetching && !resource.is_deleting() {
         return Activity::Working;
     }
     if requests.drift().is_none() && requests.manual().is_none() {
@@ -180,6 +195,7 @@ fn deletion_finding(resource: ResourceView, blocker: Option<&Blocker>) -> (Findi
         return (Finding::new(Truth::False, "DeleteFailed", message), Activity::Settled);
     }
     let message = match (history.active().map(|run| (run.number(), run.progress().1)), blocker) {
+        (_, Some(Blocker::Frozen(freeze))) => freeze.clone(),
         (Some((number, waiting)), _) if waiting.is_empty() => {
             format!("run {number} has yet to end")
         }
@@ -188,7 +204,7 @@ fn deletion_finding(resource: ResourceView, blocker: Option<&Blocker>) -> (Findi
         (None, None) => "a drift check has yet to end".into(),
     };
     let activity = match blocker {
-        Some(Blocker::Dependants(Readiness::Stuck)) => Activity::Blocked,
+        Some(Blocker::Dependants(Readiness::Stuck) | Blocker::Frozen(_)) => Activity::Blocked,
         _ => Activity::Working,
     };
     (Finding::new(Truth::False, "Deleting", message), activity)

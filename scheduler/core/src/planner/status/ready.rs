@@ -7,12 +7,17 @@ use crate::{
     planner::{
         correction::{stale_message, stale_tasks},
         input::ResourceView,
+        rollback,
     },
     requests::DriftRequest,
 };
 
 /// What Ready is, by the last run that applied the spec and by the checks that followed it.
 pub(crate) fn ready_finding(resource: ResourceView) -> Finding {
+    rollback::ready(resource, of_what_runs(resource))
+}
+
+fn of_what_runs(resource: ResourceView) -> Finding {
     let Some(run) = resource.history.applied() else {
         return Finding::progressing("the first run has not started");
     };

@@ -2,8 +2,9 @@
 
 use std::{num::NonZeroU64, sync::Arc};
 
-use crate::model::{
-    AttemptOutcome, Digest, Failure, Outputs, RunNumber, RunnerId, TaskIndex, Time,
+use crate::{
+    model::{AttemptOutcome, Digest, Failure, Outputs, RunNumber, RunnerId, TaskIndex, Time},
+    render::Fingerprint,
 };
 
 /// Why a task is skipped that `retry --skip` names. It is stored, and so never changes.
@@ -38,7 +39,11 @@ pub struct TaskRow {
     /// The secrets that its artifacts may hold, as they were when it ran.
     pub(crate) secrets: Vec<String>,
     /// The idempotency key of an abandoned attempt, which the task's retry goes on with.
-    pub(crate) inherited_key: Option<String>,
+    pub(crate) inherited_key: Option<Box<str>>,
+    /// What its last attempt was given, if it has `rerun: onChange`.
+    pub(crate) fingerprint: Option<Box<Fingerprint>>,
+    /// It has not run, since its last success stands. Its state is Succeeded.
+    pub unchanged: bool,
     /// The attempts that failed. No other end costs a retry.
     pub(crate) spent: u32,
     /// How many of those came before the task last got as far as waiting. Only the later ones,
@@ -68,6 +73,8 @@ impl TaskRow {
             artifacts: None,
             checkpoint: None,
             inherited_key: None,
+            fingerprint: None,
+            unchanged: false,
             secrets: Vec::new(),
             spent: 0,
             outlasted: 0,
@@ -141,7 +148,7 @@ pub enum TaskState {
         /// What it waits for.
         message: String,
     },
-    /// Waiting, for a dependency that has stopped being Ready while the run waited.
+    /// Waiting, for a gate that has closed since the run began.
     Held,
     /// Waiting for a person.
     Approval {

@@ -91,6 +91,7 @@ enum ReplyDef {
     Applied(Vec<Applied>),
     Deleted { gone: bool },
     Tokens(Vec<Digest>),
+    Frozen(u64),
     Done { run: Option<RunNumber>, message: String },
 }
 
@@ -127,6 +128,8 @@ struct BlueprintDef {
 struct CountersDef {
     last_uid: Uid,
     revision: u64,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    last_freeze: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     alerted: Option<u64>,
 }

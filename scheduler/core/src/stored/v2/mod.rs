@@ -27,13 +27,16 @@ mod history;
 mod ids;
 mod item;
 mod parts;
+mod release;
 mod resource;
 mod run;
 mod spec;
 
 pub(crate) use self::{
     item::{item_record, load_item},
+    release::{load_revision, revision_record},
     resource::{LoadedResource, resource_record},
+    spec::{LoadedSpec, spec_record},
 };
 
 /// A resource's record says so. One of a higher format is set aside, as this release would drop what

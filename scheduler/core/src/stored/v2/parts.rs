@@ -295,6 +295,8 @@ enum ConditionTypeDef {
     Suspended,
     FetchFailed,
     TriggerFailed,
+    RolledBack,
+    Promoted,
 }
 
 #[derive(Serialize, Deserialize)]

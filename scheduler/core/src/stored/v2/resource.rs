@@ -19,8 +19,10 @@ use crate::{
         Snapshot, Status, Time, Uid,
     },
     planner::ResourceView,
-    render::{ByTask, OutputTable},
-    requests::{DriftRequest, ManualRequest, Requests, RequestsRecord, RetryRequest},
+    render::{ByTask, OutputTable, Successes},
+    requests::{
+        Candidate, DriftRequest, Exemption, ManualRequest, Requests, RequestsRecord, RetryRequest,
+    },
     revision::{Declaration, Deleting, Inputs},
     run::Run,
     source::{Freshness, Source},
@@ -89,6 +91,16 @@ struct Fields<'a> {
     #[serde(default, skip_serializing_if = "is_default")]
     notice: Cow<'a, str>,
     #[serde(default, skip_serializing_if = "is_default")]
+    candidate: Option<Cow<'a, Candidate>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    scheduled: Cow<'a, BTreeMap<String, Time>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    exemption: Option<Exemption>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    successes: Cow<'a, Successes>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    last_ready: Option<Cow<'a, Inputs>>,
+    #[serde(default, skip_serializing_if = "is_default")]
     considered: Option<Cow<'a, Inputs>>,
     #[serde(default, skip_serializing_if = "is_default")]
     baseline: Option<Cow<'a, Inputs>>,
@@ -124,7 +136,7 @@ pub(crate) fn resource_record(
     resource: ResourceView,
     status: &Status,
 ) -> Record {
-    let ResourceView { declaration, source, history, inventory, outputs, .. } = resource;
+    let ResourceView { declaration, followed: source, history, inventory, outputs, .. } = resource;
     let requests = resource.requests.record();
     let fields = Fields {
         metadata: Cow::Borrowed(&declaration.metadata),
@@ -157,6 +169,11 @@ pub(crate) fn resource_record(
         upkeep: requests.drift.as_ref().map(Cow::Borrowed),
         corrections: resource.drift.corrections(),
         notice: Cow::Borrowed(&requests.notice),
+        candidate: requests.candidate.as_deref().map(Cow::Borrowed),
+        scheduled: Cow::Borrowed(&requests.scheduled),
+        exemption: requests.exemption,
+        successes: Cow::Borrowed(resource.successes),
+        last_ready: history.record().ready.as_deref().map(Cow::Borrowed),
         considered: history.acknowledged().map(Cow::Borrowed),
         baseline: history.baseline().map(Cow::Borrowed),
         deviations: Cow::Borrowed(history.deviations()),
@@ -177,6 +194,7 @@ pub(crate) fn resource_record(
     };
     let sensitive = outputs.is_sensitive()
         || !inventory.is_empty()
+        || !resource.successes.is_empty()
         || history.inputs().any(Inputs::is_sensitive);
     Record::encode(Key::Resource(uid), &body, sensitive)
 }
@@ -195,6 +213,7 @@ pub(crate) struct LoadedResource {
     pub is_format_1: bool,
     pub items: Vec<(String, ItemRecord)>,
     pub outputs: OutputTable,
+    pub successes: Successes,
     pub drift: DriftScanner,
     pub health: Health,
     pub slot: Option<GroupSlot>,
@@ -248,6 +267,9 @@ impl LoadedResource {
                 manual: it.by_hand.into_owned(),
                 drift: it.upkeep.map(Cow::into_owned),
                 notice: it.notice.into_owned(),
+                candidate: it.candidate.map(|it| Box::new(it.into_owned())),
+                scheduled: it.scheduled.into_owned(),
+                exemption: it.exemption,
             }),
             source: Source::load(
                 it.git.resolved.map(Cow::into_owned),
@@ -257,6 +279,7 @@ impl LoadedResource {
             history: History::load(HistoryRecord {
                 acknowledged: it.considered.map(Cow::into_owned),
                 baseline: it.baseline.map(Cow::into_owned),
+                ready: it.last_ready.map(|it| Box::new(it.into_owned())),
                 deviations: it.deviations.into_owned(),
                 unconcluded: it.running,
                 ever_started: it.ever_started,
@@ -265,6 +288,7 @@ impl LoadedResource {
             runs: it.applied.into_iter().chain(auxiliary).collect(),
             items: items.collect::<Result<_, _>>()?,
             outputs: OutputTable::load(outputs.into_owned()),
+            successes: it.successes.into_owned(),
             drift: DriftScanner::load(it.corrections),
             health: Health::load(it.checks.into_owned()),
             slot: it.place.map(Cow::into_owned),

@@ -11,6 +11,7 @@ use crate::{
         AttemptOutcome, Cause, Digest, Failure, Generation, Outputs, Purpose, RunNumber, RunState,
         RunnerId, Section, TaskIndex, TaskInstance, Time, Verb,
     },
+    render::Fingerprint,
     revision::Inputs,
     run::{
         Attempt, AttemptEnd, InventoryAction, Proposal, RunHeader, StopReason, TaskRow, TaskState,
@@ -85,6 +86,8 @@ enum CauseDef {
     Sync,
     Removal,
     Delete,
+    Rollback,
+    Schedule,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -180,7 +183,11 @@ struct TaskRowDef {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     secrets: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    inherited_key: Option<String>,
+    inherited_key: Option<Box<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fingerprint: Option<Box<Fingerprint>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    unchanged: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     spent: u32,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -27,6 +27,13 @@ const GATES: &[Row] = &[
     ("dependants", Scene::delete_dependant, &[Deletion]),
     ("group halt", Scene::fail_peer, &[Apply]),
     ("group limit", Scene::start_peer, &[Apply]),
+    ("freeze", |it| it.ask(freeze("", None)), &[Apply, Correction, Lifecycle, Deletion]),
+    (
+        "window",
+        |it| it.add("windows: [{cron: '0 12 * * *', duration: 1h}]"),
+        &[Apply, Correction, Lifecycle],
+    ),
+    ("promotion", |it| it.add("promoteFrom: {name: none, params: [p]}"), &[Apply, Trigger]),
     ("drift scan", |it| it.ask(Action::Observe(name("r"))), &KINDS),
 ];
 
@@ -40,11 +47,18 @@ struct Scene {
     /// The attempts that keep a gate closed, and so never end.
     stuck: BTreeSet<AttemptId>,
     git_answers: bool,
+    /// Further fields of its spec.
+    more: String,
 }
 
 impl Scene {
     fn new() -> Self {
-        let mut scene = Self { rig: Rig::new(), stuck: BTreeSet::new(), git_answers: true };
+        let mut scene = Self {
+            rig: Rig::new(),
+            stuck: BTreeSet::new(),
+            git_answers: true,
+            more: String::new(),
+        };
         scene.apply("base", &tasks("first"));
         scene.declare("params: {p: 1}");
         scene.work();
@@ -69,7 +83,13 @@ impl Scene {
             plan("m"),
             plan("b")
         );
-        self.apply("r", &spec);
+        self.apply("r", &format!("{}{spec}", self.more));
+    }
+
+    fn add(&mut self, field: &str) {
+        self.more = format!("{field}, ");
+        self.declare("params: {p: 1}");
+        self.work();
     }
 
     /// Lets all work end that is not stuck.

@@ -1,6 +1,7 @@
 //! One test a rule.
 
 mod access;
+mod calendar;
 mod changes;
 mod deployed;
 mod faults;
@@ -15,9 +16,12 @@ mod outputs;
 mod ownership;
 mod parts;
 mod plans;
+mod promotions;
 mod proposals;
 mod renames;
 mod retries;
+mod rollbacks;
 mod secrets;
+mod unchanged;
 mod unreadable;
 mod withheld;

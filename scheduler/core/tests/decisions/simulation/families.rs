@@ -178,6 +178,7 @@ impl Family {
             ..Default::default()
         };
         Ending::Done {
+            inputs_digest: None,
             outputs: Default::default(),
             tainted: Vec::new(),
             artifacts: None,

@@ -9,6 +9,7 @@ mod dice;
 mod families;
 mod files;
 mod oracle;
+mod releases;
 mod runner;
 mod schedule;
 mod storm;

@@ -1,0 +1,3 @@
+apiVersion: v2
+name: checkout
+version: 0.1.0

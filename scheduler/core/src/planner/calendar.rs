@@ -1,0 +1,88 @@
+//! Windows, freezes and schedules.
+
+use std::time::Duration;
+
+use windlass_spec::Window;
+
+use super::{
+    admit::{Blocker, Intent, admit},
+    input::{Input, ResourceView},
+    step::{Demand, Launch, Step},
+};
+use crate::{
+    model::{Cause, Purpose, Time},
+    requests::{Exemption, RetryRequest, Start},
+    revision::Inputs,
+};
+
+/// The wall clock may be set meanwhile, and timers do not follow it.
+const LONGEST_SLEEP: Duration = Duration::from_secs(600);
+
+/// Whether an override lets the next run, or the active one, pass.
+fn is_exempt(resource: ResourceView) -> bool {
+    match resource.requests.exemption() {
+        Some(Exemption::Unused) => true,
+        Some(Exemption::UsedBy(number)) => {
+            resource.history.active().is_some_and(|it| it.number() == number)
+        }
+        None => false,
+    }
+}
+
+pub(super) fn freeze(input: &Input) -> Option<Blocker> {
+    let freeze = input.external.freeze.as_ref().filter(|_| !is_exempt(input.resource))?;
+    Some(Blocker::Frozen(freeze.describe()))
+}
+
+pub(super) fn closed_windows(input: &Input) -> Option<Blocker> {
+    let (windows, now) = (&input.resource.spec.resolved.release.windows, input.calendar.0);
+    let is_open = windows.is_empty() || windows.iter().any(|it| it.open_until(now).is_some());
+    let opens = || windows.iter().filter_map(|it| it.opens.next_after(now)).min().map(Time);
+    (!is_open && !is_exempt(input.resource)).then(|| Blocker::Window(opens()))
+}
+
+/// How often a resource whose drift waits for a window is checked, so that no window goes unused.
+pub(super) fn scan_interval(windows: &[Window], usual: Duration) -> Duration {
+    windows.iter().map(|it| it.duration.0 / 2).fold(usual, Duration::min)
+}
+
+/// Starts a plan whose time has come. However many of its times have passed, it runs once. While a
+/// change is `due`, a plan that deploys waits, or it would take that change past its gates.
+pub(super) fn schedule_step(input: &Input, inputs: &Inputs, due: bool) -> Option<Step> {
+    let ResourceView { spec, requests, history, .. } = input.resource;
+    spec.resolved.release.schedules.iter().find_map(|(plan, schedule)| {
+        let Some(last) =
+            requests.scheduled(plan).filter(|it| *it <= input.calendar + LONGEST_SLEEP * 6)
+        else {
+            return Some(Step::NoteSchedule(plan.clone()));
+        };
+        schedule.next_after(last.0).filter(|it| *it <= input.calendar.0)?;
+        if history.baseline().is_none() {
+            return Some(Step::NoteSchedule(plan.clone()));
+        }
+        let is_change = spec.is_change(plan);
+        let is_unsettled = due || !history.has_applied() || input.resource.is_withheld();
+        admit(Intent::manual(is_change), input).ok().filter(|()| !(is_change && is_unsettled))?;
+        let reason = format!("its schedule is `{}`", schedule.cron);
+        Some(Step::Start(Box::new(Launch {
+            demand: Demand::Schedule,
+            purpose: Purpose::Trigger,
+            plans: vec![plan.clone()],
+            request: RetryRequest::new(Start::Setup, Cause::Schedule, &reason, "windlass"),
+            inputs: inputs.clone(),
+        })))
+    })
+}
+
+/// When the time next makes a difference to a resource, by the clock of timers.
+pub(crate) fn wake(input: &Input) -> Option<Time> {
+    let (release, now) = (&input.resource.spec.resolved.release, input.calendar.0);
+    let of_windows =
+        release.windows.iter().filter_map(|it| it.open_until(now).or(it.opens.next_after(now)));
+    let of_schedules = release.schedules.values().filter_map(|it| it.next_after(now));
+    let thaw = input.external.freeze.as_ref().and_then(|it| it.until);
+    let times =
+        of_windows.chain(of_schedules).map(Time).chain(thaw).chain(super::promotion::ripens(input));
+    let next = times.filter(|it| *it > input.calendar).min()?;
+    Some(input.now + next.since(input.calendar).min(LONGEST_SLEEP))
+}

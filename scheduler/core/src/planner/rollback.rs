@@ -1,0 +1,217 @@
+//! When a rollback begins by itself, where it goes back to, and what lifts it.
+
+use super::{
+    choose::{Choice, choose},
+    input::{Input, ResourceView},
+    status::{Finding, health_finding},
+    step::Revise,
+};
+use crate::{
+    history::RevisionRecord,
+    inventory::{Inventory, Item},
+    model::{Cause, Generation, Refusal, RevisionRef, Snapshot, Truth},
+    revision::{ROLLBACK, Rollback, Spec},
+    run::{Run, StopReason, by},
+};
+
+/// Opens the notice about a rollback that was due and could not be made.
+pub(crate) const NOT_ROLLED_BACK: &str = "not rolled back";
+
+/// Whether its rollback has yet to start a run, or to be found to need none.
+pub(super) fn is_pending(resource: ResourceView) -> bool {
+    let acknowledged = resource.history.acknowledged().map(|it| it.generation);
+    resource.spec.rollback().is_some_and(|it| acknowledged < Some(it.began))
+}
+
+/// Whether the run that is due or active is a rollback's, or a retry of that.
+pub(crate) fn is_under_way(resource: ResourceView) -> bool {
+    let is_unfinished = |run: &Run| {
+        let header = run.header();
+        !run.has_applied()
+            && run.spec().rollback().is_some()
+            && (header.cause == Cause::Rollback || header.retry_of.is_some())
+    };
+    is_pending(resource)
+        || resource.spec.rollback().is_some()
+            && resource.history.applied().is_some_and(is_unfinished)
+}
+
+/// Ends a rollback, for a retry or for other files.
+pub(super) fn lift(resource: ResourceView) -> Option<Revise> {
+    let rollback = resource.spec.rollback()?;
+    let now = resource
+        .followed
+        .snapshot(resource.spec.declared())
+        .filter(|_| !resource.followed.is_stale());
+    if let Some(Snapshot { commit, .. }) = now.filter(|it| is_lifted_by(rollback, it)) {
+        return Some(Revise::Lift(format!("commit {:.12}", commit.unwrap_or_default())));
+    }
+    let retry = resource.requests.retry().filter(|_| !is_under_way(resource))?;
+    Some(Revise::Lift(retry.requester.clone()))
+}
+
+pub(crate) fn is_lifted_by(rollback: &Rollback, source: &Snapshot) -> bool {
+    rollback.left_source.as_ref().is_some_and(|it| it.digest != source.digest)
+}
+
+/// Nobody knows what a lost or an abandoned task has done, or whether it is still at it.
+pub(crate) fn may_begin_unasked(resource: ResourceView) -> bool {
+    let is_in_doubt =
+        |run: &Run| run.has_lost_tasks() || run.has_abandoned_tasks() && !run.has_applied();
+    resource.spec.rollback().is_none()
+        && !resource.is_deleting()
+        && !resource.is_suspended()
+        && !resource.history.runs().any(is_in_doubt)
+}
+
+/// `onFailure: rollback`.
+pub(crate) fn after_failure(input: &Input) -> Option<Revise> {
+    let resource = input.resource;
+    let ResourceView { spec, history, requests, .. } = resource;
+    // A failure from before the rule was written is none of its business.
+    let run = history
+        .applied()
+        .filter(|it| spec.resolved.release.rolls_back && it.spec().resolved.release.rolls_back)?;
+    if !may_begin_unasked(resource)
+        || history.active().is_some()
+        || requests.retry().is_some()
+        || requests.notice().starts_with(NOT_ROLLED_BACK)
+        || input.restored
+    {
+        return None;
+    }
+    let header = run.header();
+    let why = match (&header.stop_reason, run.has_applied()) {
+        (_, true) => {
+            let is_baking =
+                header.ready.is_none_or(|it| input.calendar < it + spec.resolved.release.bake_time);
+            health_finding(resource).filter(|it| it.status == Truth::False && is_baking)?.message
+        }
+        (Some(StopReason::Failed(..)), _) => header.outcome()?.1,
+        _ => return None,
+    };
+    if !matches!(choose(resource, &input.desired(), false), None | Some(Choice::Nothing(_))) {
+        return None;
+    }
+    // If what has failed is what was last Ready, no change is to blame.
+    let good = history.ledger.records().iter().rfind(|it| it.is_good())?;
+    let wanted = RevisionRef { generation: Some(good.generation), run: Some(good.run) };
+    (!good.has_content(&run.spec().stored, header.inputs.source.as_ref()))
+        .then(|| Revise::RollBack(wanted, format!("run {}: {why}", header.number)))
+}
+
+/// The revision that a rollback goes back to.
+pub(crate) fn target(
+    resource: ResourceView,
+    wanted: RevisionRef,
+) -> Result<RevisionRecord, Refusal> {
+    let refuse = |message: String| Err(Refusal::Precondition(message));
+    let (spec, mut all) = (resource.spec.declared(), resource.history.revisions());
+    let source = resource.followed.snapshot(spec);
+    let is_declared = |it: &RevisionRecord| it.has_content(&spec.stored, source.as_ref());
+    if wanted != RevisionRef::default() {
+        let found = all.swap_remove(RevisionRecord::find(&all, wanted)?);
+        return match is_declared(&found) {
+            true => refuse(format!(
+                "generation {} is what is declared; `windlass retry` runs it",
+                found.generation
+            )),
+            false => Ok(found),
+        };
+    }
+    match (resource.spec.rollback(), all.into_iter().rfind(|it| it.is_good() && !is_declared(it))) {
+        (Some(Rollback { to, .. }), _) => {
+            refuse(format!("it is rolled back to generation {to} already; name another with --to"))
+        }
+        (None, Some(found)) => Ok(found),
+        (None, None) => refuse(
+            "no earlier revision has been Ready; name one of `windlass history` with --to".into(),
+        ),
+    }
+}
+
+/// Refuses an earlier spec that would lose track of an object, or bring back a dependency.
+pub(crate) fn check(resource: ResourceView, earlier: &Spec) -> Result<(), Refusal> {
+    let refuse = |why: String| {
+        Err(Refusal::Precondition(format!("{why}, so apply the earlier spec instead")))
+    };
+    for (name, item) in resource.inventory.iter() {
+        let former = item.task.previous_name.as_deref().filter(|it| earlier.owned(it).is_some());
+        match (earlier.task(name), former) {
+            (Some(own), _) if own.kind != item.task.kind => {
+                return refuse(format!("task `{name}` was of another kind"));
+            }
+            (None, Some(former)) => {
+                return refuse(format!("task `{former}` has since become `{name}`"));
+            }
+            _ => {}
+        }
+    }
+    let declared = &resource.spec.declared().resolved.depends_on;
+    match earlier.resolved.depends_on.iter().find(|it| !declared.contains(it)) {
+        Some(name) => refuse(format!("it no longer depends on `{name}`")),
+        None => Ok(()),
+    }
+}
+
+/// The objects that a plan `rollback` has left with what the bad revision gave them. They are not held
+/// to that, or a correction would undo the rollback.
+pub(crate) fn bypassed(inventory: &Inventory, run: &Run) -> Vec<String> {
+    let Some(rollback) = run.spec().rollback().filter(|_| run.header().plans == [ROLLBACK]) else {
+        return Vec::new();
+    };
+    let is_bad = |item: &Item| {
+        let generation = item.record.attempted.generation;
+        generation < rollback.began
+            && (generation > rollback.to || rollback.source != rollback.left_source)
+    };
+    inventory.iter().filter(|(_, item)| is_bad(item)).map(|(task, _)| task.clone()).collect()
+}
+
+/// Such as "generation 4 (commit 0123abcd4567)".
+fn title(generation: Generation, source: &Option<Snapshot>) -> String {
+    let commit = source.as_ref().and_then(|it| it.commit.as_ref());
+    format!(
+        "generation {generation}{}",
+        commit.map(|it| format!(" (commit {it:.12})")).unwrap_or_default()
+    )
+}
+
+/// Such as "back to generation 3: run 4: task `app` failed".
+pub(super) fn reason(rollback: &Rollback) -> String {
+    let to = format!("back to {}", title(rollback.to, &rollback.source));
+    if rollback.reason.is_empty() { to } else { format!("{to}: {}", rollback.reason) }
+}
+
+/// The RolledBack condition.
+pub(super) fn finding(resource: ResourceView) -> Option<Finding> {
+    let it = resource.spec.rollback()?;
+    let (declared, running) = (title(it.from, &it.left_source), title(it.to, &it.source));
+    let why = by("rolled back", &it.requester, &it.reason);
+    Some(Finding::new(
+        Truth::True,
+        "RolledBack",
+        format!("{declared} is declared, and {running} runs; {why}"),
+    ))
+}
+
+/// Ready, which would be `own` if what runs were what is declared.
+pub(super) fn ready(resource: ResourceView, own: Finding) -> Finding {
+    let Some(rolled_back) = finding(resource) else { return own };
+    match own.status {
+        Truth::Unknown => Finding::progressing(format!("rolling back: {}", own.message)),
+        Truth::True => Finding {
+            status: Truth::False,
+            message: format!(
+                "{}. A different spec or `windlass retry` lifts that",
+                rolled_back.message
+            ),
+            ..rolled_back
+        },
+        Truth::False => Finding::new(
+            Truth::False,
+            "RollbackFailed",
+            format!("the rollback has failed too, and nothing more is tried: {}", own.message),
+        ),
+    }
+}

@@ -1,0 +1,45 @@
+//! What people ask of a resource's promotions and of its windows.
+
+use super::Resource;
+use crate::{
+    model::{Env, Promote, Refusal, Reply, Verdict},
+    planner::{ExternalInputs, promotion},
+    requests::Exemption,
+};
+
+impl Resource {
+    pub(crate) fn promote(
+        &mut self,
+        answer: &Promote,
+        requester: &str,
+        external: &ExternalInputs,
+        env: &Env,
+    ) -> Result<Reply, Refusal> {
+        self.declaration.check_not_deleting()?;
+        let candidate = promotion::answer(&self.input(external, env), answer, requester)?;
+        let verb = if answer.verdict == Verdict::Reject { "rejected" } else { "approved" };
+        let message = format!("{verb} the promotion of {}", candidate.values.describe());
+        self.requests.set_candidate(Some(candidate));
+        Ok(Reply::Done { run: None, message })
+    }
+
+    /// The leave lapses unused if nothing is outstanding, or with the next edit of the spec.
+    pub(crate) fn exempt(&mut self) -> Reply {
+        let run = self
+            .history
+            .active()
+            .filter(|it| it.is_held() || it.is_waiting())
+            .map(|it| it.number());
+        let is_own = run.is_some_and(|it| {
+            self.run(it).is_some_and(|it| it.header.generation() == self.generation())
+        });
+        self.requests.set_exemption(Some(
+            run.filter(|_| is_own).map_or(Exemption::Unused, Exemption::UsedBy),
+        ));
+        Reply::Done { run: None, message: "one run passes windows and freezes".into() }
+    }
+
+    pub(crate) fn set_notice(&mut self, notice: String) {
+        self.requests.set_notice(notice);
+    }
+}

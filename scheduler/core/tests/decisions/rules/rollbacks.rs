@@ -1,0 +1,202 @@
+//! History, and going back in it.
+
+use serde_json::json;
+use windlass_core::*;
+
+use crate::{requests::*, rig::*};
+
+const AUTO: &str = "onFailure: rollback";
+const CHECKED: &str = "healthChecks: [{name: up, type: tcp, address: 'a:1', continuous: true}]";
+
+fn spec(version: u32, more: &str) -> String {
+    resource("r", &format!("{}, {more}", versioned("app", version)))
+}
+
+/// Version 1 has been Ready, and version 2 is running.
+fn changing(more: &str) -> Rig {
+    let mut rig = Rig::new();
+    rig.apply(&spec(1, more));
+    rig.ship("app");
+    if more.contains("healthChecks") {
+        rig.judge(true);
+    }
+    rig.apply(&spec(2, more));
+    rig
+}
+
+#[test]
+fn a_failed_change_is_rolled_back_once_and_stays_so_until_the_spec_differs() {
+    let mut rig = changing(AUTO);
+    rig.end("app", failed(true));
+    rig.restart();
+    rig.hello();
+    assert_eq!((rig.run().header.cause, rig.ship("app")), (Cause::Rollback, 1));
+    assert_eq!(rig.ready(), "False RolledBack");
+    assert_eq!(rig.get("r").spec().read().params["v"], 2);
+    assert_eq!(rig.apply(&spec(2, AUTO)).edit, Edit::Unchanged);
+    rig.apply(&spec(2, &format!("{AUTO}, lifecycle: {{preventDestroy: true}}")));
+    assert_eq!((rig.busy().as_str(), rig.ready().as_str()), ("", "False RolledBack"));
+    assert!(rig.get("r").lifecycle().prevent_destroy);
+    rig.apply(&spec(3, AUTO));
+    assert_eq!((rig.ship("app"), rig.ready().as_str()), (3, "True AppliedSucceed"));
+    assert_eq!(rig.condition("r", ConditionType::RolledBack), "");
+}
+
+#[test]
+fn a_rollback_that_fails_stops_and_a_retry_repeats_it_before_another_lifts_it() {
+    let mut rig = changing(AUTO);
+    rig.end("app", failed(true));
+    rig.end("app", failed(true));
+    assert_eq!((rig.busy().as_str(), rig.ready().as_str()), ("", "False RollbackFailed"));
+    rig.retry(Retry::default());
+    assert_eq!((rig.ship("app"), rig.ready().as_str()), (1, "False RolledBack"));
+    rig.retry(Retry::default());
+    assert_eq!((rig.ship("app"), rig.ready().as_str()), (2, "True AppliedSucceed"));
+}
+
+#[test]
+fn a_check_that_fails_rolls_back_only_until_the_bake_time_is_over() {
+    for (was_ready_for, is_rolled_back) in [(None, true), (Some(599), true), (Some(601), false)] {
+        let mut rig = changing(&format!("{AUTO}, bakeTime: 10m, {CHECKED}"));
+        rig.ship("app");
+        match was_ready_for {
+            Some(seconds) => {
+                rig.judge(true);
+                rig.pass(seconds);
+                rig.judge(false);
+            }
+            None => rig.pass(3600),
+        }
+        assert_eq!(rig.running.iter().map(version).eq([1]), is_rolled_back, "{was_ready_for:?}");
+    }
+}
+
+#[test]
+fn nothing_rolls_back_by_itself_unless_a_change_is_known_to_have_failed() {
+    let lose = |rig: &mut Rig| drop(rig.end("app", Ending::Unknown("gone".into())));
+    let cases: [&dyn Fn(&mut Rig); 4] = [
+        &lose,
+        &|rig| {
+            lose(rig);
+            rig.ask(cancel("r", true)).unwrap();
+        },
+        &|rig| {
+            rig.ask(cancel("r", false)).unwrap();
+            rig.end("app", Ending::Cancelled);
+        },
+        &|rig| {
+            rig.ship("app");
+            rig.ask(annotate("r", "windlass/retry", "1")).unwrap();
+            rig.end("app", failed(true));
+        },
+    ];
+    for (index, case) in cases.iter().enumerate() {
+        let mut rig = changing(AUTO);
+        case(&mut rig);
+        assert_eq!(rig.condition("r", ConditionType::RolledBack), "", "case {index}");
+    }
+}
+
+#[test]
+fn a_rollback_needs_no_git_and_only_other_files_lift_it() {
+    let mut rig = Rig::with(&format!("source: {{git: {{url: 'file:///r'}}}}, {}", tasks("app")));
+    for (content, commit) in [("good", "c1"), ("bad", "c2")] {
+        rig.fetch("r", Ok(snapshot(content, commit)));
+        rig.finish("app");
+        rig.ask(Action::Sync(name("r"))).unwrap();
+    }
+    rig.fetch("r", Err("git is down".into()));
+    rig.ask(rollback("r", None)).unwrap();
+    assert_eq!(
+        rig.output("app", json!({})).workspace.unwrap().archives,
+        [snapshot("good", "").digest]
+    );
+    for (content, commit, busy) in [("bad", "c3", ""), ("fixed", "c4", "app")] {
+        rig.ask(Action::Sync(name("r"))).unwrap();
+        rig.fetch("r", Ok(snapshot(content, commit)));
+        assert_eq!(rig.busy(), busy);
+    }
+    assert_eq!(rig.run().header.requester, "commit c4");
+}
+
+#[test]
+fn a_plan_named_rollback_runs_in_place_of_the_usual_one_and_is_told_what_it_leaves() {
+    let undo = "{name: undo, kind: Exec, spec: {command: 'undo {{ run.previousParams.v }}'}}";
+    let mut rig = changing(&format!("{AUTO}, plans: {{rollback: {{tasks: [{undo}]}}}}"));
+    rig.end("app", failed(true));
+    assert_eq!((rig.ship("undo"), rig.ready().as_str()), (2, "False RolledBack"));
+    rig.retry(Retry::default());
+    assert_eq!(rig.drain(), "app");
+}
+
+#[test]
+fn a_dependants_change_waits_and_its_rollback_passes_that_and_a_freeze() {
+    let mut rig = changing(AUTO);
+    rig.ship("app");
+    let top = |it| resource("top", &format!("dependsOn: [r], {}", versioned("web", it)));
+    for it in [1, 2] {
+        rig.apply(&top(it));
+        rig.ship("web");
+    }
+    rig.ask(rollback("r", None)).unwrap();
+    rig.ship("app");
+    rig.apply(&top(3));
+    assert_eq!(rig.condition("top", ConditionType::Ready), "Unknown DependencyNotReady");
+    rig.ask(freeze("", None)).unwrap();
+    rig.ask(rollback("top", Some(1))).unwrap();
+    assert_eq!(rig.ship("web"), 1);
+}
+
+#[test]
+fn a_halt_takes_back_the_members_that_the_change_has_reached_and_no_others() {
+    let group = "concurrency: {group: g, haltAfterFailures: 1, onHalt: rollback}";
+    let member = |name: &str, it| resource(name, &format!("{group}, {}", versioned(name, it)));
+    let mut rig = Rig::new();
+    for (name, it) in [("other", 7), ("other", 8), ("a", 1), ("b", 1), ("c", 1)] {
+        rig.apply(&member(name, it));
+        rig.ship(name);
+    }
+    rig.apply(&["a", "b", "c"].map(|name| member(name, 2)).join("---\n"));
+    rig.ship("a");
+    rig.end("b", failed(true));
+    assert_eq!(rig.drain(), "a b");
+    let ready = ["a", "b", "c", "other"].map(|it| rig.condition(it, ConditionType::Ready));
+    assert_eq!(
+        ready,
+        ["False RolledBack", "False RolledBack", "Unknown GroupHalted", "True AppliedSucceed"]
+    );
+}
+
+#[test]
+fn twenty_revisions_are_kept_and_the_last_that_was_ready() {
+    let mut rig = changing("");
+    for it in 3..30 {
+        rig.end("app", failed(true));
+        rig.retry(Retry::default());
+        rig.end("app", failed(true));
+        rig.apply(&spec(it, ""));
+    }
+    rig.end("app", failed(true));
+    let kept = rig.get("r").revisions();
+    assert!(kept.iter().map(|it| it.generation.0).eq([1].into_iter().chain(10..30)));
+    let change = kept[2].changes_since(&kept[1]).remove(0);
+    assert_eq!(
+        (change.path.as_str(), change.before, change.after),
+        ("spec.params.v", Some(json!(10)), Some(json!(11)))
+    );
+    assert!(rig.refusal(rollback("r", Some(5))).contains("no such revision"));
+    rig.ask(rollback("r", None)).unwrap();
+    assert_eq!(rig.ship("app"), 1);
+    assert!(rig.refusal(rollback("r", None)).contains("already"));
+}
+
+#[test]
+fn a_rollback_across_a_rename_is_refused_and_an_automatic_one_says_so() {
+    let owning = |head: &str| format!("{AUTO}, tasks: [{{{head}, kind: Terraform}}]");
+    let mut rig = Rig::with(&owning("name: old"));
+    rig.finish("old");
+    rig.apply(&resource("r", &owning("name: new, previousName: old")));
+    rig.end("new", failed(true));
+    assert_eq!(rig.ready(), "False TaskFailed");
+    assert!(rig.get("r").notice().contains("`old` has since become `new`"));
+}
