@@ -282,6 +282,10 @@ impl<'a> Case<'a> {
         let sync = vec![self.command("sync", &[])];
         match self.resource.holding("Drifted") {
             _ if self.resource.is_deleting() => None,
+            _ if self.resource.holding("RolledBack").is_some() => {
+                let next = vec![self.command("history", &[]), self.command("retry", &[])];
+                Some(Obstacle::new("Failure", &self.ready.message, next))
+            }
             _ if self.ready.status == "False" => {
                 Some(Obstacle::new("Failure", &self.ready.message, sync))
             }

@@ -39,10 +39,9 @@ pub struct Args {
 impl Args {
     pub async fn execute(self, connection: &Connection, decision: Decision) -> Result<Exit> {
         let decide = async |client: &Client, key: Key| {
-            let (task, digest) = match (&self.digest, self.candidate(client, &key).await?) {
-                (Some(digest), _) => (self.task.clone().unwrap_or_default(), digest.clone()),
-                (None, Some(digest)) => (String::new(), digest),
-                (None, None) => {
+            let (task, digest) = match &self.digest {
+                Some(digest) => (self.task.clone().unwrap_or_default(), digest.clone()),
+                None => {
                     let task = self.waiting_task(client, &key).await?;
                     out::report(failure::approval(&task));
                     (task.path(), task.approval_digest)
@@ -82,15 +81,6 @@ impl Args {
         let holds = Resource::awaits_approval;
         let concern = Concern { holds, lack: "no approval to give", waits_for_all: false };
         self.targets.each_concerned(connection, concern, decide).await
-    }
-
-    /// The digest of the promotion that waits, if nothing else does and nothing else is named.
-    async fn candidate(&self, client: &Client, key: &Key) -> Result<Option<String>> {
-        if self.task.is_some() || self.digest.is_some() {
-            return Ok(None);
-        }
-        let status = client.resource(key).await?.status.filter(|it| it.pending_approvals == 0);
-        Ok(status.and_then(|it| it.stage).map(|it| it.candidate_digest).filter(|it| !it.is_empty()))
     }
 
     async fn waiting_task(&self, client: &Client, key: &Key) -> Result<Task> {

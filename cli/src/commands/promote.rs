@@ -21,6 +21,9 @@ pub struct Args {
     /// The generation of the earlier stage that you have reviewed; any other is refused
     #[arg(long, value_name = "GENERATION", value_parser = clap::value_parser!(u32).range(1..))]
     to: Option<u32>,
+    /// The commit that you have reviewed; any other is refused
+    #[arg(long, value_name = "SHA")]
+    commit: Option<String>,
     /// Take what is Ready there now, whatever `readyFor` says; it takes the role admin, and --reason
     #[arg(long, requires = "reason")]
     force: bool,
@@ -47,6 +50,7 @@ impl Args {
                 name,
                 namespace,
                 generation,
+                commit: self.commit.clone().unwrap_or_default(),
                 force: *force,
                 reject: *reject,
                 reason,

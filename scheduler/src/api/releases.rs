@@ -66,7 +66,13 @@ impl Releases for Api {
             (true, false) => (Verdict::Force, required_reason(it.reason)?),
         };
         let generation = request::revision(it.generation, 0).generation;
-        let answer = Promote { verdict, generation, digest: given(it.digest), reason };
+        let answer = Promote {
+            verdict,
+            generation,
+            commit: given(it.commit),
+            digest: given(it.digest),
+            reason,
+        };
         self.ask(&caller, id, Action::Promote(caller.name(&it.namespace, &it.name)?, answer)).await
     }
 

@@ -4,6 +4,11 @@ use std::{env, fs, os::unix::fs::symlink};
 
 use windlass_tests::{Cluster, Kubernetes, files_under, repository, resource, tool, until};
 
+use super::{
+    children::{child, following},
+    deploy,
+};
+
 #[test]
 fn a_version_goes_through_the_stages_a_bad_one_does_not_and_a_freeze_holds_the_next() {
     let [Some(tofu), Some(helm)] = ["tofu", "helm"].map(|it| tool(it, "releases")) else { return };
@@ -98,4 +103,24 @@ fn only_the_tasks_run_whose_inputs_have_changed_and_an_override_passes_a_freeze(
     change("web/fix", "--override --reason urgent").succeeds();
     change("web/more", "").fails().says("audit");
     assert_eq!(cluster.trace.take(), ["web"]);
+}
+
+#[test]
+fn a_parents_rollback_takes_its_children_through_a_freeze_and_asks_before_it_deletes_an_owner() {
+    let Some((cluster, origin)) = following(&[("a.yaml", child("a", "1"))]) else { return };
+    let managed = "{create: record made, observe: echo running, destroy: record unmade}";
+    let owner = format!(
+        "{{lifecycle: {{onDelete: destroy}}, tasks: [{{name: t, kind: Managed, spec: {managed}}}]}}"
+    );
+    origin.commit("a.yaml", &(child("a", "2") + &resource("db", &owner)));
+    deploy(&cluster, &origin).succeeds();
+    cluster.trace.take();
+    cluster.run("freeze -A --reason audit").succeeds();
+    cluster.run("rollback platform").succeeds();
+    until("the question", || {
+        cluster.run("describe platform").stdout.contains("would delete default/db")
+    });
+    cluster.run("wait a").succeeds();
+    assert_eq!(cluster.trace.take(), ["a-1"]);
+    cluster.run("wait db").succeeds();
 }

@@ -125,14 +125,14 @@ impl Fleet {
                 self.on(&name, |it, env, out| it.cancel(run, who, abandon, env, out))
             }
             Action::Answer(name, answer) => {
-                match promotion::meant_by(self.resource(&name)?.view(), &answer) {
+                match promotion::as_promotion(self.resource(&name)?.view(), &answer) {
                     Some(promote) => self.promote(&name, &promote, requester),
                     None => self.on(&name, |it, env, out| it.answer(&answer, requester, env, out)),
                 }
             }
             Action::Rollback(name, wanted, reason) => self.roll_back(&name, wanted, asker, &reason),
             Action::Promote(name, answer) => self.promote(&name, &answer, requester),
-            Action::Override(name, _) => self.on(&name, |it, _, _| Ok(it.exempt())),
+            Action::Override(name, _) => self.on(&name, |it, env, _| Ok(it.grant_override(env))),
             Action::Freeze(freeze) => self.freeze(freeze, requester),
             Action::Unfreeze { id, of_anyone } => self.unfreeze((id, of_anyone), asker),
             Action::CreateToken(token) => self.on_tokens(asker, |tokens, dispatcher, change| {

@@ -1,15 +1,16 @@
 //! The freezes that have been begun and not ended.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Bound};
 
 use windlass_spec::Metadata;
 
+use super::Fleet;
 use crate::{
-    model::{Change, Freeze, Key, Record, Refusal, Requester, Time},
+    model::{AuditEvent, Change, Freeze, Key, Name, Record, Refusal, Reply, Requester, Time},
     stored::freeze_record,
 };
 
-/// Each decision on a resource looks at them all.
+/// For each namespace, and for all. Each decision on a resource looks at them all.
 const MAX_FREEZES: usize = 100;
 
 #[derive(Default)]
@@ -40,9 +41,11 @@ impl Freezes {
         if !freeze.is_in_force(calendar) {
             return Err(Refusal::Invalid("the freeze would end in the past".into()));
         }
-        if self.in_force(calendar).count() >= MAX_FREEZES {
+        if self.in_force(calendar).filter(|it| it.namespace == freeze.namespace).count()
+            >= MAX_FREEZES
+        {
             return Err(Refusal::Precondition(format!(
-                "{MAX_FREEZES} freezes are in force already, which is the limit"
+                "{MAX_FREEZES} freezes are in force there already, which is the limit"
             )));
         }
         let over = self.0.extract_if(.., |_, it| !it.is_in_force(calendar));
@@ -81,5 +84,51 @@ pub(super) fn check_reach(freeze: &Freeze, requester: &Requester) -> Result<(), 
     match &freeze.namespace {
         Some(namespace) => requester.check(namespace),
         None => requester.check_unlimited("a freeze of all namespaces"),
+    }
+}
+
+impl Fleet {
+    /// The freezes that are in force at this time, oldest first.
+    pub fn freezes(&self, calendar: Time) -> impl Iterator<Item = &Freeze> {
+        self.freezes.in_force(calendar)
+    }
+
+    pub(super) fn freeze(&mut self, freeze: Freeze, requester: &str) -> Result<Reply, Refusal> {
+        let (id, created) =
+            (self.counters.last_freeze + 1, (requester.to_owned(), self.dispatcher.calendar()));
+        let freeze = Freeze { id, created, ..freeze };
+        self.freezes.begin(&freeze, &mut self.batch.changes)?;
+        self.counters.last_freeze = id;
+        self.save_globals();
+        self.note_freeze("freeze", &freeze, requester);
+        Ok(Reply::Frozen(id))
+    }
+
+    pub(super) fn unfreeze(
+        &mut self,
+        which: (u64, bool),
+        requester: &Requester,
+    ) -> Result<Reply, Refusal> {
+        let freeze = self.freezes.end(which, requester, &mut self.batch.changes)?;
+        self.note_freeze("unfreeze", &freeze, &requester.name);
+        Ok(Reply::Done { run: None, message: format!("freeze {} has ended", freeze.id) })
+    }
+
+    fn note_freeze(&mut self, action: &str, freeze: &Freeze, requester: &str) {
+        let first = Name::new(freeze.namespace.as_deref().unwrap_or_default(), "");
+        let within =
+            self.index.starting(Bound::Included(&first)).map(|it| (it.uid(), it.metadata()));
+        let within = within
+            .take_while(|(_, it)| freeze.namespace.as_ref().is_none_or(|own| *own == it.namespace));
+        self.pending.extend(
+            within.filter(|(_, it)| freeze.holds(&it.namespace, &it.labels)).map(|(uid, _)| uid),
+        );
+        let detail = format!("{} {}", freeze.selector.0, freeze.describe()).trim().to_owned();
+        let (namespaces, targets) = (freeze.namespaces(), vec![format!("Freeze/{}", freeze.id)]);
+        self.audit(
+            self.dispatcher.calendar(),
+            requester,
+            AuditEvent { action: action.into(), namespaces, targets, detail },
+        );
     }
 }

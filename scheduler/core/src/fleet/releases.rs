@@ -1,17 +1,11 @@
-//! Rollbacks, promotions and freezes, as far as they reach beyond one resource.
+//! Rollbacks and promotions, as far as they reach beyond one resource.
 
-use std::ops::Bound;
-
-use serde_json::Value;
 use windlass_spec::Metadata;
 
 use super::Fleet;
 use crate::{
-    history::RevisionRecord,
-    model::{
-        AuditEvent, Freeze, Name, Promote, Refusal, Reply, Requester, RevisionRef, StageStatus,
-        Time, Uid,
-    },
+    history::LatestChange,
+    model::{AuditEvent, Name, Promote, Refusal, Reply, Requester, RevisionRef, StageStatus, Uid},
     planner::{Revise, promotion, rollback},
     resource::{Earlier, Resource, Staged},
     revision::{RollbackTrigger, Spec},
@@ -21,16 +15,13 @@ use crate::{
 const WINDLASS: &str = "windlass";
 
 impl Fleet {
-    /// The freezes that are in force at this time, oldest first.
-    pub fn freezes(&self, calendar: Time) -> impl Iterator<Item = &Freeze> {
-        self.freezes.in_force(calendar)
-    }
-
     /// A resource as a stage, if it promotes from another or another from it.
     pub fn stage_of(&self, resource: &Resource) -> Option<StageStatus> {
         let rule = |it: &'_ Resource| it.current().resolved.release.promote_from.clone();
-        let taker = || self.index.links().takers(resource).find_map(|uid| rule(self.by_uid(uid)?));
-        let (rule, view) = (rule(resource).or_else(taker)?, resource.view());
+        let is_listed = |it: &&Resource| promotion::is_open_to(resource.view(), &it.name());
+        let later = self.index.links().takers(resource).filter_map(|uid| self.by_uid(uid));
+        let rule = rule(resource).or_else(|| later.filter(is_listed).find_map(rule))?;
+        let view = resource.view();
         let deployed =
             promotion::deployed(view).and_then(|(it, _)| promotion::values(it, &rule).ok());
         Some(StageStatus {
@@ -189,16 +180,16 @@ impl Fleet {
         }
         let failures =
             self.groups.failed(&rule.group).into_iter().filter_map(|uid| self.index.get(uid));
-        let bad: Vec<_> =
-            failures.filter_map(latest_change).flat_map(|(_, change)| change).collect();
+        let bad: Vec<_> = failures.filter_map(|it| LatestChange::of(it.revisions())).collect();
         let members = self.index.links().members(&rule.group).filter_map(|uid| self.index.get(uid));
         let members = members.filter(|it| {
             it.concurrency().is_some_and(|it| it.rolls_back())
                 && rollback::may_begin_unasked(it.view())
+                && rollback::has_run_declared(it.view())
         });
         let reached = members.filter_map(|member| {
-            let (good, change) = latest_change(member)?;
-            change.iter().any(|it| bad.contains(it)).then(|| (member.uid(), good))
+            let change = LatestChange::of(member.revisions())?;
+            bad.iter().any(|it| change.is_part_of(it)).then(|| (member.uid(), change.good))
         });
         let why = format!("group `{}` is halted", rule.group);
         for (member, good) in Vec::from_iter(reached) {
@@ -217,55 +208,4 @@ impl Fleet {
             self.external_inputs(resource.uid(), resource.metadata(), resource.current());
         self.on(name, |it, env, _| it.promote(answer, requester, &external, env))
     }
-
-    pub(super) fn freeze(&mut self, freeze: Freeze, requester: &str) -> Result<Reply, Refusal> {
-        let (id, created) =
-            (self.counters.last_freeze + 1, (requester.to_owned(), self.dispatcher.calendar()));
-        let freeze = Freeze { id, created, ..freeze };
-        self.freezes.begin(&freeze, &mut self.batch.changes)?;
-        self.counters.last_freeze = id;
-        self.save_globals();
-        self.note_freeze("freeze", &freeze, requester);
-        Ok(Reply::Frozen(id))
-    }
-
-    pub(super) fn unfreeze(
-        &mut self,
-        which: (u64, bool),
-        requester: &Requester,
-    ) -> Result<Reply, Refusal> {
-        let freeze = self.freezes.end(which, requester, &mut self.batch.changes)?;
-        self.note_freeze("unfreeze", &freeze, &requester.name);
-        Ok(Reply::Done { run: None, message: format!("freeze {} has ended", freeze.id) })
-    }
-
-    fn note_freeze(&mut self, action: &str, freeze: &Freeze, requester: &str) {
-        let first = Name::new(freeze.namespace.as_deref().unwrap_or_default(), "");
-        let within =
-            self.index.starting(Bound::Included(&first)).map(|it| (it.uid(), it.metadata()));
-        let within = within
-            .take_while(|(_, it)| freeze.namespace.as_ref().is_none_or(|own| *own == it.namespace));
-        self.pending.extend(
-            within.filter(|(_, it)| freeze.holds(&it.namespace, &it.labels)).map(|(uid, _)| uid),
-        );
-        let detail = format!("{} {}", freeze.selector.0, freeze.describe()).trim().to_owned();
-        let (namespaces, targets) = (freeze.namespaces(), vec![format!("Freeze/{}", freeze.id)]);
-        self.audit(
-            self.dispatcher.calendar(),
-            requester,
-            AuditEvent { action: action.into(), namespaces, targets, detail },
-        );
-    }
-}
-
-/// A field, with the value that a change has given it.
-type NewValue = (String, Option<Value>);
-
-/// The good revision before a resource's latest change, and what that change was.
-fn latest_change(resource: &Resource) -> Option<(RevisionRef, Vec<NewValue>)> {
-    let mut all = resource.revisions().into_iter().rev();
-    let latest = all.find(|it| it.restores.is_none())?;
-    let good = all.find(RevisionRecord::is_good)?;
-    let change = latest.changes_since(&good).into_iter().map(|it| (it.path, it.after));
-    Some((RevisionRef { generation: Some(good.generation), run: Some(good.run) }, change.collect()))
 }

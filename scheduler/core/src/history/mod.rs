@@ -1,6 +1,7 @@
 //! What a resource has run: its specs, its latest runs, and the revisions that those leave.
 
 mod deviations;
+mod latest_change;
 mod ledger;
 
 use std::{collections::BTreeMap, mem, sync::Arc};
@@ -10,6 +11,7 @@ use windlass_spec::GitSource;
 pub use self::ledger::RevisionRecord;
 pub(crate) use self::{
     deviations::{Deviations, Lag, TriggeredRun},
+    latest_change::LatestChange,
     ledger::Ledger,
 };
 use crate::{
@@ -108,8 +110,13 @@ impl History {
         self.ledger.with(self.latest_revision())
     }
 
+    /// The latest revision, if a trigger has deployed it. The ledger has that from the start.
+    pub fn triggered(&self) -> Option<&RevisionRecord> {
+        self.ledger.records().last().filter(|it| Some(it.run) > self.applied().map(Run::number))
+    }
+
     fn latest_revision(&self) -> Option<RevisionRecord> {
-        let run = self.applied()?;
+        let run = self.applied().filter(|_| self.triggered().is_none())?;
         let later = self.record.ready.as_deref().map(|it| self.revision(it));
         Some(RevisionRecord::of(run, later.unwrap_or(run.revision())))
     }
@@ -242,8 +249,10 @@ impl History {
     /// Adds a run that has just begun. One that applies the spec comes with what it `acknowledges`.
     pub fn begin(&mut self, run: Run, acknowledges: Option<Inputs>, inventory: &Inventory) {
         if let Some(inputs) = acknowledges {
-            if let Some(left) = self.latest_revision() {
-                let rolled_back = left.restores.is_none() && run.spec().rollback().is_some();
+            if let Some(left) = self.latest_revision().or_else(|| self.triggered().cloned()) {
+                let rolled_back = left.restores.is_none()
+                    && run.spec().rollback().is_some()
+                    && !left.has_content(&run.spec().stored, inputs.source.as_ref());
                 self.ledger.add(RevisionRecord { rolled_back, ..left });
             }
             self.record.edit().ready = None;
@@ -274,6 +283,11 @@ impl History {
             && header.plans.iter().any(|plan| DEPLOYING.contains(&plan.as_str()));
         if is_by_hand || header.purpose == Purpose::Apply && run.phases_passed() {
             let (inputs, plans) = (run.header().inputs.clone(), run.header().plans.clone());
+            if is_by_hand && self.baseline() != Some(&inputs) {
+                let records =
+                    [self.latest_revision(), Some(RevisionRecord::of(run, run.revision()))];
+                records.into_iter().flatten().for_each(|it| self.ledger.add(it));
+            }
             self.move_baseline(inputs, &plans, inventory);
         }
         let run = self.auxiliary.as_deref().or(self.applied.as_ref())?;
@@ -302,7 +316,14 @@ impl History {
 
     /// Notes that the resource has been Ready `since`, with what it last applied.
     pub fn note_ready(&mut self, since: Time) {
-        if let Some(run) = self.applied.as_mut().filter(|run| run.has_applied()) {
+        if let Some(triggered) = self.triggered() {
+            if triggered.ready.is_none() {
+                let ended =
+                    self.latest().and_then(|it| it.header().ended).unwrap_or(triggered.started);
+                self.ledger
+                    .add(RevisionRecord { ready: Some(since.max(ended)), ..triggered.clone() });
+            }
+        } else if let Some(run) = self.applied.as_mut().filter(|run| run.has_applied()) {
             run.note_ready(since);
             let HistoryRecord { baseline, ready, .. } = &*self.record;
             let later = baseline.as_ref().filter(|it| it.generation != run.header().generation());

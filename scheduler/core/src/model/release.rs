@@ -64,6 +64,8 @@ pub struct Promote {
     pub verdict: Verdict,
     /// The generation of the earlier stage that the person means.
     pub generation: Option<Generation>,
+    /// The commit that the person means, or its first digits.
+    pub commit: Option<String>,
     /// The digest of the candidate that the person means.
     pub digest: Option<String>,
     /// Why; may be empty.

@@ -28,8 +28,12 @@ pub struct Status {
 }
 
 impl Status {
+    pub(crate) fn condition(&self, kind: ConditionType) -> Option<&Condition> {
+        self.conditions.iter().find(|it| it.kind == kind)
+    }
+
     pub(crate) fn ready(&self) -> Option<&Condition> {
-        self.conditions.iter().find(|it| it.kind == ConditionType::Ready)
+        self.condition(ConditionType::Ready)
     }
 
     /// Since when Ready has been True, if it is.

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     model::{Cause, Purpose, Time},
-    requests::{Exemption, RetryRequest, Start},
+    requests::{Override, RetryRequest, Start},
     revision::Inputs,
 };
 
@@ -19,10 +19,10 @@ use crate::{
 const LONGEST_SLEEP: Duration = Duration::from_secs(600);
 
 /// Whether an override lets the next run, or the active one, pass.
-fn is_exempt(resource: ResourceView) -> bool {
-    match resource.requests.exemption() {
-        Some(Exemption::Unused) => true,
-        Some(Exemption::UsedBy(number)) => {
+fn is_overridden(Input { resource, calendar, .. }: &Input) -> bool {
+    match resource.requests.calendar_override() {
+        Some(Override::Unused(until)) => *calendar < until,
+        Some(Override::UsedBy(number)) => {
             resource.history.active().is_some_and(|it| it.number() == number)
         }
         None => false,
@@ -30,7 +30,7 @@ fn is_exempt(resource: ResourceView) -> bool {
 }
 
 pub(super) fn freeze(input: &Input) -> Option<Blocker> {
-    let freeze = input.external.freeze.as_ref().filter(|_| !is_exempt(input.resource))?;
+    let freeze = input.external.freeze.as_ref().filter(|_| !is_overridden(input))?;
     Some(Blocker::Frozen(freeze.describe()))
 }
 
@@ -38,7 +38,11 @@ pub(super) fn closed_windows(input: &Input) -> Option<Blocker> {
     let (windows, now) = (&input.resource.spec.resolved.release.windows, input.calendar.0);
     let is_open = windows.is_empty() || windows.iter().any(|it| it.open_until(now).is_some());
     let opens = || windows.iter().filter_map(|it| it.opens.next_after(now)).min().map(Time);
-    (!is_open && !is_exempt(input.resource)).then(|| Blocker::Window(opens()))
+    (!is_open && !is_overridden(input)).then(|| Blocker::Window(opens()))
+}
+
+pub(super) fn is_closed(input: &Input) -> bool {
+    freeze(input).or_else(|| closed_windows(input)).is_some()
 }
 
 /// How often a resource whose drift waits for a window is checked, so that no window goes unused.
@@ -47,21 +51,29 @@ pub(super) fn scan_interval(windows: &[Window], usual: Duration) -> Duration {
 }
 
 /// Starts a plan whose time has come. However many of its times have passed, it runs once. While a
-/// change is `due`, a plan that deploys waits, or it would take that change past its gates.
+/// change is `due`, a plan that deploys waits and any other runs what is deployed, or it would take
+/// that change past its gates.
 pub(super) fn schedule_step(input: &Input, inputs: &Inputs, due: bool) -> Option<Step> {
     let ResourceView { spec, requests, history, .. } = input.resource;
-    spec.resolved.release.schedules.iter().find_map(|(plan, schedule)| {
+    // The one that ran last goes last, so that a plan which is always due starves no other.
+    let mut schedules = Vec::from_iter(&spec.resolved.release.schedules);
+    schedules.sort_by_key(|(plan, _)| requests.scheduled(plan));
+    schedules.into_iter().find_map(|(plan, schedule)| {
         let Some(last) =
             requests.scheduled(plan).filter(|it| *it <= input.calendar + LONGEST_SLEEP * 6)
         else {
             return Some(Step::NoteSchedule(plan.clone()));
         };
         schedule.next_after(last.0).filter(|it| *it <= input.calendar.0)?;
-        if history.baseline().is_none() {
+        let Some(baseline) = history.baseline() else {
             return Some(Step::NoteSchedule(plan.clone()));
-        }
+        };
+        let is_waiting = due || input.resource.is_withheld();
+        let inputs = if is_waiting { baseline } else { inputs };
+        let spec =
+            history.spec(inputs.generation).filter(|it| it.resolved.plans.contains_key(plan))?;
         let is_change = spec.is_change(plan);
-        let is_unsettled = due || !history.has_applied() || input.resource.is_withheld();
+        let is_unsettled = is_waiting || !history.has_applied();
         admit(Intent::manual(is_change), input).ok().filter(|()| !(is_change && is_unsettled))?;
         let reason = format!("its schedule is `{}`", schedule.cron);
         Some(Step::Start(Box::new(Launch {
@@ -81,8 +93,11 @@ pub(crate) fn wake(input: &Input) -> Option<Time> {
         release.windows.iter().filter_map(|it| it.open_until(now).or(it.opens.next_after(now)));
     let of_schedules = release.schedules.values().filter_map(|it| it.next_after(now));
     let thaw = input.external.freeze.as_ref().and_then(|it| it.until);
-    let times =
-        of_windows.chain(of_schedules).map(Time).chain(thaw).chain(super::promotion::ripens(input));
+    let times = of_windows
+        .chain(of_schedules)
+        .map(Time)
+        .chain(thaw)
+        .chain(super::promotion::soak_end(input));
     let next = times.filter(|it| *it > input.calendar).min()?;
     Some(input.now + next.since(input.calendar).min(LONGEST_SLEEP))
 }

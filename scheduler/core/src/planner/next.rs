@@ -2,7 +2,7 @@
 
 use super::{
     admit::{Blocker, Intent, admit, recheck},
-    calendar::schedule_step,
+    calendar::{self, schedule_step},
     children::awaited_by_run,
     choose::{Choice, choose, is_deployed},
     deletion::deletion_step,
@@ -99,17 +99,19 @@ pub(crate) fn next(input: &Input) -> Step {
         _ => blocker,
     };
 
-    if let Some(step) = schedule_step(input, &desired, due) {
-        return step;
+    // Last, what it owns is kept as declared, and then a schedule has its turn.
+    let scheduled = schedule_step(input, &desired, due);
+    match maintenance_step(input, desired, !due && history.has_applied(), blocker) {
+        wait @ Step::Wait { .. } => scheduled.unwrap_or(wait),
+        step => step,
     }
-
-    // Last, what it owns is kept as declared.
-    maintenance_step(input, desired, !due && history.has_applied(), blocker)
 }
 
 pub(super) fn hold(input: &Input) -> Option<Step> {
     let run = input.resource.history.active()?;
-    if !run.is_held() && !run.is_waiting() && awaited_by_run(input).is_none() {
+    // A run whose first task is still in the queue has not begun.
+    let is_late = || calendar::is_closed(input) && !run.has_attempts();
+    if !run.is_held() && !run.is_waiting() && awaited_by_run(input).is_none() && !is_late() {
         return None;
     }
     match recheck(input) {

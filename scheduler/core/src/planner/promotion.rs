@@ -5,7 +5,7 @@ use windlass_spec::{PromoteFrom, PromotionApproval, format_time};
 use super::{
     admit::{Blocker, Intent, admit},
     input::{Input, ResourceView},
-    status::Finding,
+    status::{Finding, ready_finding},
     step::{Revise, Step},
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 
 /// How an earlier stage is doing, as a later one sees it.
 pub(crate) enum Offer {
-    /// It has been Ready with these values, without a break, since this time.
+    /// It is Ready with these values, and will have been so for long enough at this time.
     Ready(Promoted, Generation, Time),
     /// It is on its way, or stopped.
     Unready,
@@ -27,31 +27,37 @@ pub(crate) enum Offer {
     Unavailable(String),
 }
 
+/// Whether the resource `taker` may promote from `source`.
+pub(crate) fn is_open_to(source: ResourceView, taker: &Name) -> bool {
+    let is_meant = |entry: &String| *entry == taker.namespace || *entry == taker.to_string();
+    **source.spec.namespace() == taker.namespace
+        || source.spec.resolved.release.promote_to.iter().any(is_meant)
+}
+
 /// What `source`, if it exists, offers the resource `taker`.
 pub(crate) fn offer(
     source: Option<(ResourceView, &Status)>,
     rule: &PromoteFrom,
     taker: &Name,
 ) -> Offer {
-    let is_open = |(it, _): &(ResourceView, &Status)| {
-        let is_meant = |entry: &String| *entry == taker.namespace || *entry == taker.to_string();
-        **it.spec.namespace() == taker.namespace
-            || it.spec.resolved.release.promote_to.iter().any(is_meant)
-    };
     // Nothing tells whether a resource exists in a namespace that has not opened it.
-    let Some((source, status)) = source.filter(is_open) else {
+    let Some((source, status)) = source.filter(|(it, _)| is_open_to(*it, taker)) else {
         return Offer::Unavailable(format!(
             "does not exist, or lacks `{taker}` in its `promoteTo`"
         ));
     };
     let Some(ready) = status.ready() else { return Offer::Unready };
-    if ready.status == Truth::False || source.spec.rollback().is_some() {
+    // While a change waits there, Ready does not tell how what runs is doing.
+    let is_failing = [ready.status, ready_finding(source).status].contains(&Truth::False);
+    if is_failing || source.spec.rollback().is_some() {
         return Offer::Failed;
     }
     let deployed = deployed(source).filter(|_| ready.status == Truth::True && !source.is_stopped());
     let Some((revision, since)) = deployed else { return Offer::Unready };
+    let soak = rule.ready_for.map(|it| it.0).unwrap_or_default();
+    let end = since.max(ready.since) + soak.max(source.spec.resolved.release.bake_time);
     match values(revision, rule) {
-        Ok(values) => Offer::Ready(values, revision.spec.generation, since.max(ready.since)),
+        Ok(values) => Offer::Ready(values, revision.spec.generation, end),
         Err(lack) => Offer::Unavailable(format!("has no {lack}")),
     }
 }
@@ -62,7 +68,10 @@ pub(crate) fn deployed(resource: ResourceView<'_>) -> Option<(Revision<'_>, Time
     let (run, baseline) = (history.applied()?, history.revision(history.baseline()?));
     match Difference::between(run.revision(), baseline).in_inputs() {
         false => Some((run.revision(), run.header().ended.unwrap_or_default())),
-        true => Some((baseline, history.latest()?.header().ended.unwrap_or(Time(u64::MAX)))),
+        true => {
+            let since = history.triggered().map_or(history.latest()?.header().ended, |it| it.ready);
+            Some((baseline, since.unwrap_or(Time(u64::MAX))))
+        }
     }
 }
 
@@ -82,9 +91,9 @@ fn rule<'a>(input: &Input<'a>) -> Option<(&'a PromoteFrom, &'a Offer)> {
 }
 
 /// When what is on offer has been Ready for long enough.
-pub(super) fn ripens(input: &Input) -> Option<Time> {
-    let (rule, Offer::Ready(_, _, since)) = rule(input)? else { return None };
-    Some(*since + rule.ready_for.map(|it| it.0).unwrap_or_default())
+pub(super) fn soak_end(input: &Input) -> Option<Time> {
+    let (_, Offer::Ready(_, _, end)) = rule(input)? else { return None };
+    Some(*end)
 }
 
 fn has_taken(input: &Input, values: &Promoted) -> bool {
@@ -95,13 +104,17 @@ fn has_taken(input: &Input, values: &Promoted) -> bool {
 fn candidate(input: &Input) -> Option<Candidate> {
     let held = input.resource.requests.candidate();
     match rule(input)?.1 {
-        Offer::Ready(values, generation, _) if ripens(input) <= Some(input.calendar) => {
+        Offer::Ready(values, generation, _) if soak_end(input) <= Some(input.calendar) => {
             let new = || Candidate {
                 values: values.clone(),
                 generation: *generation,
                 decision: Decision::Open,
             };
-            let held = held.filter(|it| it.values == *values).cloned();
+            let held =
+                held.filter(|it| it.values == *values).cloned().map(|it| match it.decision {
+                    Decision::Rejected(_) => Candidate { generation: *generation, ..it },
+                    _ => it,
+                });
             (!has_taken(input, values)).then(|| held.unwrap_or_else(new))
         }
         Offer::Ready(..) | Offer::Unready => held.cloned(),
@@ -121,8 +134,14 @@ fn consent(rule: &PromoteFrom, candidate: &Candidate) -> Option<String> {
     }
 }
 
-fn misfit(input: &Input, Promoted { params, commit }: &Promoted) -> Option<String> {
+fn refused_value(input: &Input, Promoted { params, commit }: &Promoted) -> Option<String> {
     input.resource.spec.declared().resolved.promoted(params, commit.as_deref()).err()
+}
+
+/// An override that is to let a hotfix through takes no promotion along.
+fn is_override_for_an_edit(ResourceView { spec, history, requests, .. }: ResourceView) -> bool {
+    let is_edited = history.acknowledged().is_some_and(|it| it.generation != spec.generation);
+    requests.calendar_override().is_some() && (is_edited || history.applying().is_some())
 }
 
 pub(super) fn promotion_step(input: &Input) -> Option<Step> {
@@ -132,7 +151,12 @@ pub(super) fn promotion_step(input: &Input) -> Option<Step> {
     }
     let (candidate, from) = (candidate?, input.resource.spec.promotes_from()?);
     let consent = consent(rule(input)?.0, &candidate)?;
-    admit(Intent::Promote, input).ok().filter(|()| misfit(input, &candidate.values).is_none())?;
+    if is_override_for_an_edit(input.resource) {
+        return None;
+    }
+    admit(Intent::Promote, input)
+        .ok()
+        .filter(|()| refused_value(input, &candidate.values).is_none())?;
     let author = format!("promotion from {from}{consent}");
     Some(Step::Revise(Revise::Promote(candidate.values, author)))
 }
@@ -146,18 +170,14 @@ pub(crate) fn open_candidate(resource: ResourceView<'_>) -> Option<&Candidate> {
         .filter(|it| it.decision == Decision::Open && consent(rule, it).is_none())
 }
 
-/// An answer as one to the promotion, if it names that, or if nothing else waits for one.
-pub(crate) fn meant_by(resource: ResourceView, answer: &Answer) -> Option<Promote> {
+/// An answer as one to the promotion, if it has the candidate's digest, or one that no task asks for.
+pub(crate) fn as_promotion(resource: ResourceView, answer: &Answer) -> Option<Promote> {
     let candidate = open_candidate(resource).filter(|_| answer.task.is_none())?;
     let is_asking = resource.history.active().is_some_and(|run| run.pending_approvals() > 0);
     let Answer { digest, reason, granted, .. } = answer.clone();
     let verdict = if granted { Verdict::Approve } else { Verdict::Reject };
-    (digest.as_ref() == Some(&candidate.digest().0) || !is_asking).then_some(Promote {
-        verdict,
-        generation: None,
-        digest,
-        reason,
-    })
+    let digest = digest.filter(|it| *it == candidate.digest().0 || !is_asking)?;
+    Some(Promote { verdict, generation: None, commit: None, digest: Some(digest), reason })
 }
 
 /// What holds back a candidate that may go.
@@ -188,7 +208,19 @@ pub(crate) fn answer(
     let why = || finding(input).map(|it| it.message).unwrap_or_default();
     let candidate =
         found.ok_or_else(|| refuse(format!("nothing is up for promotion to {name}: {}", why())))?;
+    let commit = candidate.values.commit.as_deref();
+    if commit.is_some()
+        && answer.generation.is_some()
+        && answer.commit.is_none()
+        && answer.digest.is_none()
+    {
+        return Err(refuse(
+            "a generation may have had several commits; name the one that you mean with --commit"
+                .into(),
+        ));
+    }
     if answer.generation.is_some_and(|it| it != candidate.generation)
+        || answer.commit.as_ref().is_some_and(|it| !commit.is_some_and(|own| own.starts_with(it)))
         || answer.digest.as_ref().is_some_and(|it| *it != candidate.digest().0)
     {
         return Err(refuse(format!(
@@ -197,7 +229,7 @@ pub(crate) fn answer(
             candidate.values.describe()
         )));
     }
-    let decision = match (answer.verdict, misfit(input, &candidate.values)) {
+    let decision = match (answer.verdict, refused_value(input, &candidate.values)) {
         (Verdict::Reject, _) => Decision::Rejected(by("rejected", requester, &answer.reason)),
         (_, Some(why)) => return Err(refuse(why)),
         (Verdict::Approve, None) => Decision::Approved(by("approved", requester, &answer.reason)),
@@ -214,7 +246,7 @@ pub(super) fn finding(input: &Input) -> Option<Finding> {
     let held = resource.requests.candidate();
     if let Some(candidate) = held.filter(|it| !matches!(it.decision, Decision::Rejected(_))) {
         let values = candidate.values.describe();
-        return match (misfit(input, &candidate.values), blocker(input)) {
+        return match (refused_value(input, &candidate.values), blocker(input)) {
             (Some(why), _) => waits("PromotionFailed", format!("{values} cannot be taken: {why}")),
             (_, Some(blocker)) => {
                 let Finding { reason, message, .. } = blocker.finding(resource).0;
@@ -235,7 +267,7 @@ pub(super) fn finding(input: &Input) -> Option<Finding> {
             Some(Candidate { values: own, decision: Decision::Rejected(who), .. }),
         ) if own == values => waits("Rejected", format!("{} was {who}", values.describe())),
         (Offer::Ready(values, ..), _) => {
-            let until = format_time(ripens(input)?.0);
+            let until = format_time(soak_end(input)?.0);
             waits(
                 "Soaking",
                 format!("{} has to stay Ready in {from} until {until}", values.describe()),

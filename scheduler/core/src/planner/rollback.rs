@@ -3,7 +3,7 @@
 use super::{
     choose::{Choice, choose},
     input::{Input, ResourceView},
-    status::{Finding, health_finding},
+    status::{Finding, health_finding, ready_finding},
     step::Revise,
 };
 use crate::{
@@ -16,6 +16,7 @@ use crate::{
 
 /// Opens the notice about a rollback that was due and could not be made.
 pub(crate) const NOT_ROLLED_BACK: &str = "not rolled back";
+const FAILED: &str = "RollbackFailed";
 
 /// Whether its rollback has yet to start a run, or to be found to need none.
 pub(super) fn is_pending(resource: ResourceView) -> bool {
@@ -32,8 +33,24 @@ pub(crate) fn is_under_way(resource: ResourceView) -> bool {
             && (header.cause == Cause::Rollback || header.retry_of.is_some())
     };
     is_pending(resource)
+        || resource.requests.retry().is_some() && has_failed(resource)
         || resource.spec.rollback().is_some()
             && resource.history.applied().is_some_and(is_unfinished)
+}
+
+/// Whether what it has gone back to is failing. A retry then repeats that, and lifts nothing.
+pub(crate) fn has_failed(resource: ResourceView) -> bool {
+    resource.spec.rollback().is_some() && ready_finding(resource).reason == FAILED
+}
+
+/// Whether it has run what is declared. If not, a rollback would hold down a change that is untried.
+pub(crate) fn has_run_declared(resource: ResourceView) -> bool {
+    let digest = |source: Option<&Snapshot>| source.map(|it| it.digest.clone());
+    let source = resource.followed.snapshot(resource.spec);
+    resource.history.applied().is_some_and(|run| {
+        run.spec().resolved.is_same_work(&resource.spec.resolved)
+            && digest(run.header().inputs.source.as_ref()) == digest(source.as_ref())
+    })
 }
 
 /// Ends a rollback, for a retry or for other files.
@@ -73,7 +90,7 @@ pub(crate) fn after_failure(input: &Input) -> Option<Revise> {
         .applied()
         .filter(|it| spec.resolved.release.rolls_back && it.spec().resolved.release.rolls_back)?;
     if !may_begin_unasked(resource)
-        || history.active().is_some()
+        || history.applying().is_some()
         || requests.retry().is_some()
         || requests.notice().starts_with(NOT_ROLLED_BACK)
         || input.restored
@@ -210,7 +227,7 @@ pub(super) fn ready(resource: ResourceView, own: Finding) -> Finding {
         },
         Truth::False => Finding::new(
             Truth::False,
-            "RollbackFailed",
+            FAILED,
             format!("the rollback has failed too, and nothing more is tried: {}", own.message),
         ),
     }

@@ -1,6 +1,6 @@
 //! The kinds of request.
 
-use crate::model::{Cause, RunNumber};
+use crate::model::{Cause, RunNumber, Time};
 
 /// Where a retry starts.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,10 +59,10 @@ pub(crate) enum DriftRequest {
     Sync(String),
 }
 
-/// An admin's leave to pass windows and freezes, once.
+/// An admin's permission to pass windows and freezes, once.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Exemption {
-    /// It is for the next run that they would hold.
-    Unused,
+pub(crate) enum Override {
+    /// It is for the next run that they would hold, until this time.
+    Unused(Time),
     UsedBy(RunNumber),
 }

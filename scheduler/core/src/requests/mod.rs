@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use windlass_spec::Operation;
 
 pub(crate) use self::{
-    kinds::{DriftRequest, Exemption, ManualRequest, RetryRequest, Start},
+    kinds::{DriftRequest, ManualRequest, Override, RetryRequest, Start},
     marks::NewMarks,
     promotion::{Candidate, Decision},
 };
@@ -43,7 +43,7 @@ pub(crate) struct RequestsRecord {
     pub candidate: Option<Box<Candidate>>,
     /// For each plan that has a schedule, the time up to which that has been dealt with.
     pub scheduled: BTreeMap<String, Time>,
-    pub exemption: Option<Exemption>,
+    pub calendar_override: Option<Override>,
 }
 
 impl Requests {
@@ -96,17 +96,17 @@ impl Requests {
         self.0.scheduled.get(plan).copied()
     }
 
-    pub fn exemption(&self) -> Option<Exemption> {
-        self.0.exemption
+    pub fn calendar_override(&self) -> Option<Override> {
+        self.0.calendar_override
     }
 
     pub fn set_candidate(&mut self, candidate: Option<Candidate>) {
         self.0.edit().candidate = candidate.map(Box::new);
     }
 
-    pub fn set_exemption(&mut self, exemption: Option<Exemption>) {
-        if self.0.exemption != exemption {
-            self.0.edit().exemption = exemption;
+    pub fn set_override(&mut self, calendar_override: Option<Override>) {
+        if self.0.calendar_override != calendar_override {
+            self.0.edit().calendar_override = calendar_override;
         }
     }
 

@@ -89,7 +89,9 @@ impl Resource {
         let (is_deleting, is_rolled_back) =
             (self.deleting().is_some(), self.current().rollback().is_some());
         let is_idle = self.history.active().is_none() && !is_deleting;
-        if is_rolled_back && is_idle && !planner::rollback::is_under_way(self.view()) {
+        let is_repeat = planner::rollback::is_under_way(self.view())
+            || planner::rollback::has_failed(self.view());
+        if is_rolled_back && is_idle && !is_repeat {
             if retry.from.is_some() || !retry.skip.is_empty() {
                 return Err(Refusal::Invalid(
                     "a retry that lifts a rollback runs all its tasks, and takes no --from or --skip".into(),
@@ -107,6 +109,12 @@ impl Resource {
                 return Ok(done("the git source is fetched again"));
             }
         }
+        // A rollback whose checks fail has no unfinished task to go on from.
+        let is_whole = is_repeat
+            && is_idle
+            && self.history.has_applied()
+            && self.history.latest().is_some_and(|it| it.has_succeeded());
+        let retry = Retry { from: retry.from.or(is_whole.then(|| "phases".into())), ..retry };
         let run = planner::retried_run(self.view(), &retry)?;
         planner::check_starting_point(self.view(), run, &retry)?;
         let (number, purpose) = (run.number(), run.header().purpose);

@@ -5,13 +5,13 @@ use std::{collections::BTreeSet, mem, ops::ControlFlow};
 use super::Resource;
 use crate::{
     health::Health,
-    model::{Activity, Directive, Env, Outbox, Purpose, Stage, Status, Time, Timer},
+    model::{Activity, ConditionType, Directive, Env, Outbox, Purpose, Stage, Status, Time, Timer},
     planner::{
-        self, Blocker, Demand, ExternalInputs, Input, Launch, Revise, ScanConclusion, Scans, Step,
-        Tidying,
+        self, Blocker, Demand, ExternalInputs, Input, Launch, ResourceView, Revise, ScanConclusion,
+        Scans, Step, Tidying,
     },
     render::{Rank, Sources, Successes},
-    requests::{DriftRequest, Exemption},
+    requests::{DriftRequest, Override},
     revision::Revision,
     run::{Run, Scope},
     source::Resolution,
@@ -81,10 +81,13 @@ impl Resource {
             out.push(Directive::Reconcile(self.uid));
         }
         if status.activity == Activity::Settled && !is_failing {
-            self.requests.set_exemption(None);
+            self.requests.set_override(None);
         }
         self.membership.set_waiter(self.uid, waiter, out);
-        let truth = |it: &Status| it.ready().map(|ready| ready.status);
+        let truth = |it: &Status| {
+            [ConditionType::Ready, ConditionType::HealthCheck]
+                .map(|kind| it.condition(kind).map(|it| it.status))
+        };
         if (status.readiness, truth(&status)) != (self.status.readiness, truth(&self.status))
             || obstacle != self.obstacle
         {
@@ -190,12 +193,18 @@ impl Resource {
     }
 
     fn start(&mut self, launch: Launch, env: &Env, out: &mut Outbox) {
-        let (uid, spec) = (self.uid, self.current().clone());
+        let (uid, current) = (self.uid, self.current().clone());
         self.drift.stop(out);
         for task in planner::fixed_definitions(self.view()) {
-            self.inventory.redefine(spec.clone(), task);
+            self.inventory.redefine(current.clone(), task);
         }
-        let (table, compiled) = planner::draft(self.view(), &launch, env.calendar, out.nonce());
+        let spec = match launch.demand {
+            Demand::Schedule => self.history.spec(launch.inputs.generation).cloned(),
+            _ => None,
+        };
+        let spec = spec.unwrap_or(current);
+        let view = ResourceView { spec: &spec, ..self.view() };
+        let (table, compiled) = planner::draft(view, &launch, env.calendar, out.nonce());
         if launch.purpose != Purpose::Trigger {
             self.health.stop(uid, out);
         }
@@ -213,8 +222,11 @@ impl Resource {
         self.requests.consume_for_run();
         let run =
             self.with_scope(env, out, |_, scope| Run::begin(uid, table, spec, compiled, scope));
-        if run.is_change() && self.requests.exemption() == Some(Exemption::Unused) {
-            self.requests.set_exemption(Some(Exemption::UsedBy(run.number())));
+        if let Some(Override::Unused(until)) = self.requests.calendar_override()
+            && env.calendar < until
+            && run.is_change()
+        {
+            self.requests.set_override(Some(Override::UsedBy(run.number())));
         }
         self.history.begin(run, acknowledges, &self.inventory);
         self.catch_up(env, out);

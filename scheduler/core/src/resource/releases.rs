@@ -1,11 +1,15 @@
 //! What people ask of a resource's promotions and of its windows.
 
+use std::time::Duration;
+
 use super::Resource;
 use crate::{
     model::{Env, Promote, Refusal, Reply, Verdict},
     planner::{ExternalInputs, promotion},
-    requests::Exemption,
+    requests::Override,
 };
+
+const OVERRIDE_LIFE: Duration = Duration::from_secs(3600);
 
 impl Resource {
     pub(crate) fn promote(
@@ -23,8 +27,8 @@ impl Resource {
         Ok(Reply::Done { run: None, message })
     }
 
-    /// The leave lapses unused if nothing is outstanding, or with the next edit of the spec.
-    pub(crate) fn exempt(&mut self) -> Reply {
+    /// It lapses unused if nothing is outstanding, with the next edit of the spec, or after an hour.
+    pub(crate) fn grant_override(&mut self, env: &Env) -> Reply {
         let run = self
             .history
             .active()
@@ -33,8 +37,9 @@ impl Resource {
         let is_own = run.is_some_and(|it| {
             self.run(it).is_some_and(|it| it.header.generation() == self.generation())
         });
-        self.requests.set_exemption(Some(
-            run.filter(|_| is_own).map_or(Exemption::Unused, Exemption::UsedBy),
+        self.requests.set_override(Some(
+            run.filter(|_| is_own)
+                .map_or(Override::Unused(env.calendar + OVERRIDE_LIFE), Override::UsedBy),
         ));
         Reply::Done { run: None, message: "one run passes windows and freezes".into() }
     }

@@ -12,7 +12,7 @@ use crate::{
         Author, Digest, Edit, Env, Generation, HandoverId, Promoted, Refusal, Secrets, Snapshot,
     },
     planner::{self, ExternalInputs, Input, ResourceView},
-    requests::{DriftRequest, Exemption, NewMarks, Requests, Start},
+    requests::{Candidate, Decision, DriftRequest, NewMarks, Override, Requests, Start},
     revision::{Declaration, Rollback, RollbackTrigger, Spec, StoredSpec},
     source::Source,
 };
@@ -41,6 +41,12 @@ impl Staged {
         let mut declaration = Declaration::clone(&old.declaration);
         let (mut requests, mut source) = (old.requests.clone(), old.source.clone());
         let previous = previous_spec(old).map(|it| it.declared());
+        let rolled_back = previous_spec(old).filter(|it| {
+            it.rollback().is_some()
+                && it.stored.promoted.is_some()
+                && it.stored.promoted != it.declared().stored.promoted
+        });
+        let hotfix = rolled_back.map(|it| carry_promotion(Some(it), resolved.clone()));
         let (promoted, resolved) = carry_promotion(previous, resolved);
         let stored = StoredSpec::new(&document.spec, upload, promoted);
         let same =
@@ -61,12 +67,25 @@ impl Staged {
             if before.and_then(|it| it.promote_from.as_ref()) != after.promote_from.as_ref() {
                 requests.set_candidate(None);
             }
-            if requests.exemption() == Some(Exemption::Unused) {
-                requests.set_exemption(None);
+            if matches!(requests.calendar_override(), Some(Override::Unused(_))) {
+                requests.set_override(None);
             }
             let declared =
                 Spec::new(&document.metadata.namespace, declaration.generation, stored, resolved);
-            Arc::new(carry_rollback(previous_spec(old), declared))
+            let spec = carry_rollback(previous_spec(old), declared);
+            // A hotfix lifts a rollback, but not for the values that were promoted.
+            let Some((promoted, resolved)) = hotfix.filter(|_| spec.rollback().is_none()) else {
+                return Arc::new(spec);
+            };
+            if let (Some(bad), None) = (&spec.stored.promoted, requests.candidate()) {
+                requests.set_candidate(Some(Candidate {
+                    values: Promoted::clone(bad),
+                    generation: Generation::default(),
+                    decision: Decision::Rejected("rolled back".into()),
+                }));
+            }
+            let stored = StoredSpec::new(&document.spec, spec.stored.upload.clone(), promoted);
+            Arc::new(Spec::new(spec.namespace(), spec.generation, stored, resolved))
         });
         if declaration.metadata.name != document.metadata.name {
             let first = declaration.first_name.take().unwrap_or(old.metadata().name.clone());
@@ -110,6 +129,10 @@ impl Staged {
             Some(_) => Edit::Unchanged,
         };
         Self { spec, edit, declaration, requests, source, note: asked.mark.or(asked.operation) }
+    }
+
+    pub fn metadata(&self) -> &Metadata {
+        &self.declaration.metadata
     }
 
     /// The resource as it is.

@@ -205,10 +205,10 @@ fn load_spec(
         let resolved = blueprints.resolve(&decoded, stored.promoted.as_deref());
         Ok((stored, resolved.map_err(|cause| Damaged::new(&record.key, cause))?))
     };
-    let LoadedSpec { declared, stand_in } = LoadedSpec::decode(record)?;
+    let LoadedSpec { declared, rolled_back } = LoadedSpec::decode(record)?;
     let (stored, resolved) = resolve(declared)?;
     let declared = Spec::new(namespace, generation, stored, resolved);
-    Ok(match stand_in {
+    Ok(match rolled_back {
         Some((rollback, earlier)) => {
             Spec::rolled_back(resolve(earlier)?, rollback, declared.into())
         }

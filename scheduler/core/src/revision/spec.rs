@@ -41,7 +41,7 @@ pub(crate) struct Spec {
     is_parent: bool,
     digest: OnceLock<Digest>,
     /// Set if it stands in for the declared spec, which comes with it.
-    stand_in: Option<Box<(Rollback, Arc<Spec>)>>,
+    rolled_back: Option<Box<(Rollback, Arc<Spec>)>>,
 }
 
 /// A dependency's name, and one of its outputs or all of them.
@@ -77,7 +77,7 @@ impl Spec {
             watched_secrets: resolved.rerun_on.iter().cloned().collect(),
             resolved,
             digest: OnceLock::new(),
-            stand_in: None,
+            rolled_back: None,
         };
         spec.is_parent = spec.owned.values().any(|task| task.children().is_some());
         let resolved = &spec.resolved;
@@ -105,7 +105,7 @@ impl Spec {
     ) -> Self {
         let resolved = resolved.governed_by(&declared.resolved);
         let spec = Self::new(&declared.namespace, declared.generation, stored, resolved);
-        Self { stand_in: Some(Box::new((rollback, declared))), ..spec }
+        Self { rolled_back: Some(Box::new((rollback, declared))), ..spec }
     }
 
     /// The same spec as another generation, standing in for no other.
@@ -114,12 +114,12 @@ impl Spec {
     }
 
     pub fn rollback(&self) -> Option<&Rollback> {
-        Some(&self.stand_in.as_ref()?.0)
+        Some(&self.rolled_back.as_ref()?.0)
     }
 
     /// The spec that it stands in for.
     pub fn replaced(&self) -> Option<&Arc<Self>> {
-        Some(&self.stand_in.as_ref()?.1)
+        Some(&self.rolled_back.as_ref()?.1)
     }
 
     /// What would run if nothing were rolled back. Its git ref is the one that is followed.

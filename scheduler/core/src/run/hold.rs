@@ -21,6 +21,7 @@ impl Run {
         !self.is_held()
             && self.execution.asking.is_empty()
             && self.execution.idle.iter().all(is_at_work)
+            && self.has_attempts()
     }
 
     pub fn is_held(&self) -> bool {

@@ -4,7 +4,7 @@ use super::{Run, scope::Scope, table::TaskState};
 use crate::{
     model::{Assignment, Cause, Purpose, TaskIndex, Verb},
     render::{Comparison, Fingerprint, Success, Successes},
-    revision::CLEANUP,
+    revision::{CLEANUP, ROLLBACK},
 };
 
 const UNCHANGED: &str = "Unchanged";
@@ -82,7 +82,8 @@ impl Run {
 
     /// Brings the last successes up to date with a run that has ended.
     pub fn note_successes(&self, successes: &mut Successes) {
-        if self.header().plans.iter().any(|plan| plan == CLEANUP) {
+        // These plans undo what other tasks have done.
+        if self.header().plans.iter().any(|plan| plan == CLEANUP || plan == ROLLBACK) {
             return successes.clear();
         }
         for (instance, row) in self.tasks() {

@@ -269,6 +269,16 @@ impl Fleet {
         intake
             .problems
             .extend(errors.into_iter().map(|error| origin.problem(&error.field, error.message)));
+        let frozen = |it| self.freezes.holding(it, self.dispatcher.calendar());
+        if let Some(freeze) = stored.and_then(|it| frozen(it.metadata()))
+            && frozen(staged.metadata()).is_none()
+        {
+            let why = format!(
+                "these labels would take it out of a freeze ({}); change them when that has ended",
+                freeze.describe()
+            );
+            intake.problems.push(origin.problem("metadata.labels", why));
+        }
         let uid = stored.map_or(*last_uid, Resource::uid);
         let previous = self.previous_name(&document.metadata);
         intake.resources.insert(

@@ -16,6 +16,7 @@ use crate::{
         AttemptId, ChildrenCall, ChildrenReport, Edit, Name, ParentLink, Refusal, Submitted, Time,
         Uid, Verb,
     },
+    planner::rollback,
     preview::Parent,
     resource::Resource,
 };
@@ -62,7 +63,10 @@ impl Fleet {
         parent.ancestors.extend(self.lineage(resource).skip(1).map(Resource::name));
         let run = resource.run(id.task.run).map(|run| &run.header);
         let commit = run.and_then(|it| it.inputs.source.as_ref()?.commit.as_ref());
-        let behind = commit.map(|id| format!("commit {}", id.get(..12).unwrap_or(id)));
+        let behind = match resource.current().rollback() {
+            Some(rollback) => Some(format!("a rollback by {}", rollback.requester)),
+            None => commit.map(|id| format!("commit {id:.12}")),
+        };
         if let Some(behind) = behind.or_else(|| Some(run?.requester.clone())) {
             parent.requester.name = format!("{behind} through {}", parent.name);
         }
@@ -83,6 +87,16 @@ impl Fleet {
         applied.retain(|it| it.edit != Edit::Unchanged);
         for event in audit_events::applied(&applied) {
             self.audit(self.dispatcher.calendar(), &parent.requester.name, event);
+        }
+        if self.by_uid(parent.uid).is_some_and(|it| rollback::is_under_way(it.view())) {
+            // A rollback passes windows and freezes, and for a parent the children carry it out.
+            let children = applied.iter().filter_map(|it| self.index.named(&it.name));
+            let children =
+                children.filter(|it| it.parent_link().is_some_and(|it| it.parent == parent.uid));
+            for uid in Vec::from_iter(children.map(Resource::uid)) {
+                self.with_resource(uid, |child, env, _| child.grant_override(env));
+                self.pending.insert(uid);
+            }
         }
         let revision = self.counters.revision;
         for (name, link) in links {
@@ -144,7 +158,8 @@ impl Fleet {
         report.dropped.sort_by(Name::cmp);
         if self.needs_approval(parent, verb) {
             report.question =
-                pruning_question(report.dropped.len(), self.count_before_drop(parent));
+                pruning_question(report.dropped.len(), self.count_before_drop(parent))
+                    .or_else(|| self.rollback_question(parent));
         }
         report
     }

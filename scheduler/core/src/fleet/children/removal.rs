@@ -47,6 +47,16 @@ impl Fleet {
         verb != Verb::Destroy || !is_listed && !self.is_deleted_by_hand(parent.uid)
     }
 
+    /// What a person is asked before a rollback deletes a child that owns something. The files still
+    /// declare that child.
+    pub(super) fn rollback_question(&self, parent: &Parent) -> Option<String> {
+        self.by_uid(parent.uid)?.current().rollback()?;
+        let child = self.children_of(parent).find(|it| {
+            it.parent_link().is_some_and(|link| link.dropped.is_some()) && it.may_own()
+        })?;
+        Some(format!("The rollback would delete {}, which has objects of its own", child.name()))
+    }
+
     /// Its children, less those that have come since the first of the dropped ones left the files.
     pub(super) fn count_before_drop(&self, parent: &Parent) -> usize {
         let links = || self.children_of(parent).filter_map(Resource::parent_link);

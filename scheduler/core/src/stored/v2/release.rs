@@ -13,7 +13,7 @@ use crate::{
         Time, Uid,
     },
     render::{Fingerprint, Success},
-    requests::{Candidate, Decision, Exemption},
+    requests::{Candidate, Decision, Override},
     revision::{Rollback, RollbackTrigger, StoredSpec},
 };
 
@@ -23,7 +23,7 @@ stored_as! {
     Promoted: PromotedDef,
     Candidate: CandidateDef,
     Decision: DecisionDef,
-    Exemption: ExemptionDef,
+    Override: OverrideDef,
     Freeze: FreezeDef,
     Fingerprint: FingerprintDef,
     Success: SuccessDef,
@@ -151,9 +151,9 @@ enum DecisionDef {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Exemption", rename_all = "camelCase")]
-enum ExemptionDef {
-    Unused,
+#[serde(remote = "Override", rename_all = "camelCase")]
+enum OverrideDef {
+    Unused(Time),
     UsedBy(RunNumber),
 }
 

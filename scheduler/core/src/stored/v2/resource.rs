@@ -21,7 +21,7 @@ use crate::{
     planner::ResourceView,
     render::{ByTask, OutputTable, Successes},
     requests::{
-        Candidate, DriftRequest, Exemption, ManualRequest, Requests, RequestsRecord, RetryRequest,
+        Candidate, DriftRequest, ManualRequest, Override, Requests, RequestsRecord, RetryRequest,
     },
     revision::{Declaration, Deleting, Inputs},
     run::Run,
@@ -95,7 +95,7 @@ struct Fields<'a> {
     #[serde(default, skip_serializing_if = "is_default")]
     scheduled: Cow<'a, BTreeMap<String, Time>>,
     #[serde(default, skip_serializing_if = "is_default")]
-    exemption: Option<Exemption>,
+    calendar_override: Option<Override>,
     #[serde(default, skip_serializing_if = "is_default")]
     successes: Cow<'a, Successes>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -171,7 +171,7 @@ pub(crate) fn resource_record(
         notice: Cow::Borrowed(&requests.notice),
         candidate: requests.candidate.as_deref().map(Cow::Borrowed),
         scheduled: Cow::Borrowed(&requests.scheduled),
-        exemption: requests.exemption,
+        calendar_override: requests.calendar_override,
         successes: Cow::Borrowed(resource.successes),
         last_ready: history.record().ready.as_deref().map(Cow::Borrowed),
         considered: history.acknowledged().map(Cow::Borrowed),
@@ -269,7 +269,7 @@ impl LoadedResource {
                 notice: it.notice.into_owned(),
                 candidate: it.candidate.map(|it| Box::new(it.into_owned())),
                 scheduled: it.scheduled.into_owned(),
-                exemption: it.exemption,
+                calendar_override: it.calendar_override,
             }),
             source: Source::load(
                 it.git.resolved.map(Cow::into_owned),

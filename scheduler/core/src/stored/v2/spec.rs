@@ -92,16 +92,17 @@ pub(crate) fn spec_record(uid: Uid, spec: &Spec) -> Record {
 pub(crate) struct LoadedSpec {
     pub declared: (StoredSpec, ResourceSpec),
     /// Set if an earlier spec runs in its place.
-    pub stand_in: Option<(Rollback, (StoredSpec, ResourceSpec))>,
+    pub rolled_back: Option<(Rollback, (StoredSpec, ResourceSpec))>,
 }
 
 impl LoadedSpec {
     pub fn decode(record: &Record) -> Result<Self, Damaged> {
         if !record.body.starts_with(STAND_IN) {
-            return Ok(Self { declared: StoredSpec::load(record)?, stand_in: None });
+            return Ok(Self { declared: StoredSpec::load(record)?, rolled_back: None });
         }
         let StandIn { rollback, earlier, declared } = record.decode()?;
-        let stand_in = Some((rollback.into_owned(), StoredSpec::from_text(&record.key, &earlier)?));
-        Ok(Self { declared: StoredSpec::from_text(&record.key, &declared)?, stand_in })
+        let rolled_back =
+            Some((rollback.into_owned(), StoredSpec::from_text(&record.key, &earlier)?));
+        Ok(Self { declared: StoredSpec::from_text(&record.key, &declared)?, rolled_back })
     }
 }

@@ -97,3 +97,72 @@ fn a_freeze_holds_a_trigger_that_deploys() {
     rig.ask(Action::Override(name("r"), "urgent".into())).unwrap();
     assert_eq!(rig.drain(), "app");
 }
+
+#[test]
+fn a_plan_that_is_always_due_starves_no_other() {
+    let plan = |it| {
+        let task = format!("{{name: {it}, kind: Exec, spec: {{command: d}}}}");
+        format!("{it}: {{schedule: {{cron: '0 * * * *'}}, tasks: [{task}]}}")
+    };
+    let mut rig = Rig::new();
+    rig.apply(&spec(1, &format!("plans: {{{}, {}}}", plan("a"), plan("b"))));
+    rig.ship("app");
+    for task in ["a", "b", "a"] {
+        rig.pass(2 * HOUR);
+        rig.finish(task);
+    }
+    assert_eq!(rig.busy(), "b");
+}
+
+#[test]
+fn an_apply_cannot_take_a_resource_out_of_a_freeze() {
+    let mut rig = Rig::new();
+    rig.apply(&resource("r, labels: {tier: web}", &tasks("app")));
+    rig.drain();
+    rig.ask(freeze("tier=web", None)).unwrap();
+    assert!(rig.refusal(apply(&spec(2, ""), false)).contains("holidays"));
+}
+
+#[test]
+fn an_override_that_is_not_used_lapses() {
+    let mut rig = Rig::new();
+    rig.ask(freeze("", None)).unwrap();
+    rig.apply(&spec(1, ""));
+    rig.ask(Action::Suspend(name("r"))).unwrap();
+    rig.ask(Action::Override(name("r"), "urgent".into())).unwrap();
+    rig.pass(HOUR);
+    rig.ask(Action::Resume(name("r"))).unwrap();
+    assert_eq!(rig.ready(), "Unknown Frozen");
+}
+
+#[test]
+fn a_freeze_holds_a_run_that_still_waits_for_a_slot() {
+    let mut rig = Rig::new();
+    let names = Vec::from_iter((0..100).map(|it| format!("t{it}")));
+    let plan = format!("plans: {{deploy: {{strategy: parallel, tasks: [{}]}}}}", names.join(", "));
+    rig.apply(&resource("busy", &format!("{}, {plan}", tasks(&names.join(" ")))));
+    rig.apply(&spec(1, ""));
+    assert!(!rig.busy().contains("app"));
+    rig.ask(freeze("", None)).unwrap();
+    assert!(!rig.drain().contains("app"));
+    assert_eq!(rig.ready(), "Unknown Frozen");
+}
+
+#[test]
+fn a_schedule_runs_what_is_deployed_while_a_change_is_held() {
+    let task = "{name: dump, kind: Exec, spec: {command: 'dump {{ params.v }}'}}";
+    let plans = format!("plans: {{backup: {{schedule: {{cron: '0 * * * *'}}, tasks: [{task}]}}}}");
+    let mut rig = Rig::new();
+    rig.apply(&spec(1, &plans));
+    rig.ship("app");
+    rig.ask(freeze("", None)).unwrap();
+    rig.apply(&spec(2, &plans));
+    rig.pass(HOUR);
+    rig.restart();
+    rig.hello();
+    assert_eq!((rig.ship("dump"), rig.ready().as_str()), (1, "Unknown Frozen"));
+    rig.ask(Action::Override(name("r"), "urgent".into())).unwrap();
+    assert_eq!((rig.ship("app"), rig.ready().as_str()), (2, "True AppliedSucceed"));
+    rig.pass(HOUR);
+    assert_eq!(rig.ship("dump"), 2);
+}

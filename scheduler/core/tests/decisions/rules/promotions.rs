@@ -73,7 +73,10 @@ fn an_approval_is_of_one_candidate() {
     ship_to_stage(&mut rig, 3);
     let stale = Answer { granted: true, digest: Some(digest.0), ..Answer::default() };
     assert!(rig.refusal(Action::Answer(name("r"), stale)).contains("v=3"));
-    rig.ask(Action::Answer(name("r"), Answer { granted: true, ..Answer::default() })).unwrap();
+    let unseen = Answer { granted: true, ..Answer::default() };
+    assert!(rig.ask(Action::Answer(name("r"), unseen.clone())).is_err());
+    let (_, digest, _) = rig.fleet.stage_of(rig.get("r")).unwrap().candidate.unwrap();
+    rig.ask(Action::Answer(name("r"), Answer { digest: Some(digest.0), ..unseen })).unwrap();
     assert_eq!(rig.ship("app"), 3);
 }
 
@@ -141,4 +144,87 @@ fn a_promoted_commit_is_the_one_that_is_fetched() {
     assert_eq!(order.git.reference.as_ref(), Some(&commit));
     rig.fetch("r", Ok(snapshot("files", &commit)));
     assert_eq!((rig.drain().as_str(), rig.run().header.commit()), ("app", Some(&*commit)));
+}
+
+#[test]
+fn a_failure_there_withdraws_the_candidate_also_while_a_change_waits_there() {
+    let checked = |it| {
+        let check = "{name: up, type: tcp, address: 'a:1', continuous: true}";
+        resource("stage", &format!("{}, healthChecks: [{check}]", versioned("test", it)))
+    };
+    let mut rig = Rig::new();
+    rig.apply(&prod("approval: manual", ""));
+    rig.apply(&checked(1));
+    rig.ship("test");
+    rig.judge(true);
+    rig.ask(Action::Suspend(name("stage"))).unwrap();
+    rig.apply(&checked(2));
+    assert_eq!(promoted(&rig), "False WaitingForApproval");
+    rig.judge(false);
+    assert_eq!(promoted(&rig), "False WaitingForStage");
+}
+
+#[test]
+fn a_hotfix_brings_back_no_values_that_were_rolled_back() {
+    let mut rig = Rig::new();
+    rig.apply(&prod("", ""));
+    for it in [1, 2] {
+        ship_to_stage(&mut rig, it);
+        rig.ship("app");
+    }
+    rig.ask(rollback("r", None)).unwrap();
+    rig.ship("app");
+    rig.apply(&prod("", "params: {replicas: 5}"));
+    assert_eq!((rig.ship("app"), rig.busy().as_str()), (1, ""));
+    assert_eq!(
+        (rig.ready().as_str(), promoted(&rig).as_str()),
+        ("True AppliedSucceed", "False Rejected")
+    );
+    rig.ask(promote("r", Verdict::Approve)).unwrap();
+    assert_eq!(rig.ship("app"), 2);
+}
+
+#[test]
+fn an_override_for_a_hotfix_takes_no_promotion_through_a_freeze() {
+    let mut rig = asking();
+    rig.ask(freeze("", None)).unwrap();
+    rig.ask(promote("r", Verdict::Approve)).unwrap();
+    rig.apply(&prod("approval: manual", "params: {replicas: 5}"));
+    rig.ask(Action::Override(name("r"), "urgent".into())).unwrap();
+    assert_eq!(
+        (rig.ship("app"), rig.busy().as_str(), promoted(&rig).as_str()),
+        (1, "", "False Frozen")
+    );
+}
+
+#[test]
+fn nothing_is_promoted_while_it_may_yet_be_rolled_back_there() {
+    let baking = "onFailure: rollback, bakeTime: 10m, healthChecks: [{name: up, address: 'a:1', continuous: true}]";
+    let mut rig = Rig::new();
+    rig.apply(&prod("readyFor: 1m", ""));
+    rig.apply(&resource("stage", &format!("{}, {baking}", versioned("test", 1))));
+    rig.ship("test");
+    rig.judge(true);
+    rig.pass(599);
+    assert_eq!(promoted(&rig), "False Soaking");
+    rig.pass(1);
+    assert_eq!(rig.ship("app"), 1);
+}
+
+#[test]
+fn a_generation_does_not_say_which_commit_is_approved() {
+    let git = "source: {git: {url: 'file:///r', ref: main}}";
+    let mut rig = Rig::new();
+    rig.apply(&resource("stage", &format!("{git}, {}", tasks("test"))));
+    rig.fetch("stage", Ok(snapshot("files", &"a".repeat(40))));
+    rig.finish("test");
+    let rule = "promoteFrom: {name: stage, commit: true, approval: manual}";
+    rig.apply(&resource("r", &format!("{git}, {rule}, {}", tasks("app"))));
+    let approve = |commit: Option<&str>| {
+        let (generation, commit) = (Some(Generation(1)), commit.map(String::from));
+        Action::Promote(name("r"), Promote { generation, commit, ..Promote::default() })
+    };
+    assert!(rig.refusal(approve(None)).contains("--commit"));
+    assert!(rig.refusal(approve(Some("bbbb"))).contains("not the candidate"));
+    rig.ask(approve(Some("aaaa"))).unwrap();
 }

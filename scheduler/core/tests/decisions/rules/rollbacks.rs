@@ -200,3 +200,72 @@ fn a_rollback_across_a_rename_is_refused_and_an_automatic_one_says_so() {
     assert_eq!(rig.ready(), "False TaskFailed");
     assert!(rig.get("r").notice().contains("`old` has since become `new`"));
 }
+
+#[test]
+fn a_retry_repeats_a_rollback_whose_checks_fail() {
+    let mut rig = changing(&format!("{AUTO}, {CHECKED}"));
+    rig.end("app", failed(true));
+    rig.ship("app");
+    rig.pass(3600);
+    assert_eq!(rig.ready(), "False RollbackFailed");
+    rig.retry(Retry::default());
+    assert_eq!(rig.ship("app"), 1);
+}
+
+#[test]
+fn what_a_rollback_plan_has_undone_is_not_unchanged() {
+    let spec = |it| {
+        let undo = "{name: undo, kind: Exec, spec: {command: undo}}";
+        let migrate = format!("{{name: migrate, kind: Exec, spec: {{command: up {}}}}}", it > 1);
+        let plans = format!("{{rollback: {{tasks: [{undo}]}}, deploy: {{prehook: [{migrate}]}}}}");
+        spec(it, &format!("{AUTO}, rerun: onChange, plans: {plans}"))
+    };
+    let mut rig = Rig::new();
+    rig.apply(&spec(1));
+    rig.drain();
+    rig.apply(&spec(2));
+    rig.finish("migrate");
+    rig.end("app", failed(true));
+    rig.finish("undo");
+    rig.apply(&spec(3));
+    assert_eq!(rig.drain(), "migrate app");
+}
+
+#[test]
+fn revisions_that_triggers_deploy_are_kept_and_gone_back_to() {
+    let mut rig = changing("");
+    rig.ship("app");
+    for it in [3, 4] {
+        rig.apply(&spec(it, "automatic: false"));
+        rig.ask(trigger("r", "deploy", "")).unwrap();
+        assert_eq!(rig.ship("app"), it);
+        rig.restart();
+        rig.hello();
+    }
+    let kept = rig.get("r").revisions();
+    assert!(
+        kept.iter().map(|it| (it.generation.0, it.ready.is_some())).eq((1..5).map(|it| (it, true)))
+    );
+    rig.ask(rollback("r", None)).unwrap();
+    assert_eq!(rig.ship("app"), 3);
+}
+
+#[test]
+fn a_halt_leaves_a_member_whose_fix_waits_and_one_whose_like_change_is_old() {
+    let group = "concurrency: {group: g, haltAfterFailures: 1, onHalt: rollback}";
+    let member = |name: &str, it, more: &str| {
+        resource(name, &format!("{group}, {}, {more}", versioned(name, it)))
+    };
+    let mut rig = Rig::new();
+    for (name, it) in [("old", 1), ("old", 2), ("a", 1), ("b", 1)] {
+        rig.apply(&member(name, it, ""));
+        rig.ship(name);
+    }
+    rig.pass(48 * 3600);
+    rig.apply(&["a", "b"].map(|name| member(name, 2, "drift: ignore")).join("---\n"));
+    rig.ship("a");
+    rig.apply(&member("a", 3, ""));
+    rig.end("b", failed(true));
+    let rolled_back = ["old", "a", "b"].map(|it| rig.condition(it, ConditionType::RolledBack));
+    assert_eq!(rolled_back, ["", "", "True RolledBack"]);
+}
