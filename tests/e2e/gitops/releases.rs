@@ -116,11 +116,13 @@ fn a_parents_rollback_takes_its_children_through_a_freeze_and_asks_before_it_del
     deploy(&cluster, &origin).succeeds();
     cluster.trace.take();
     cluster.run("freeze -A --reason audit").succeeds();
-    cluster.run("rollback platform").succeeds();
+    // Its pruning is held like any other.
+    cluster.run("rollback platform --wait").fails().says("(deploy) Succeeded").says("audit");
+    cluster.run("wait a").succeeds();
+    assert_eq!(cluster.trace.take(), ["a-1"]);
+    cluster.run("unfreeze -A").succeeds();
     until("the question", || {
         cluster.run("describe platform").stdout.contains("would delete default/db")
     });
-    cluster.run("wait a").succeeds();
-    assert_eq!(cluster.trace.take(), ["a-1"]);
     cluster.run("wait db").succeeds();
 }
