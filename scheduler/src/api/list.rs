@@ -136,7 +136,7 @@ mod tests {
             assert!(Filter::parse(text).unwrap_err().message().contains(text));
         }
         assert!(Filter::parse("Ready=taskfailed").is_ok());
-        for (text, advice) in [("Ready=Flase", "mean `False`"), ("Ready=Broken", "TaskFailed")] {
+        for (text, advice) in [("Ready=Flase", "mean `False`"), ("Ready=Kaput", "TaskFailed")] {
             assert!(Filter::parse(text).unwrap_err().message().contains(advice));
         }
     }
