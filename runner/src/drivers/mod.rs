@@ -11,6 +11,7 @@ mod managed;
 mod manifests;
 mod playbook;
 mod probe;
+mod sops;
 mod terraform;
 mod webhook;
 

@@ -227,3 +227,15 @@ fn a_deletion_works_after_what_a_data_source_reads_has_gone() {
     rig.run("delete app --wait").succeeds();
     assert!(!rig.sandbox.path("note").exists());
 }
+
+#[test]
+fn variables_that_sops_has_encrypted_are_refused() {
+    let rig = rig!();
+    rig.module(FILE);
+    let cipher = "ENC[AES256_GCM,data:AA,type:str]";
+    let encrypted = json!({"text": cipher, "sops": {"mac": cipher}}).to_string();
+    for (name, spec) in [("a.json", "varFiles: [a.json]"), ("b.auto.tfvars.json", "vars: {}")] {
+        rig.sandbox.write(&format!("source/{name}"), &encrypted);
+        rig.deploy(spec).fails().says(&format!("{name} is encrypted"));
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    io,
+    fs, io,
     path::{Path, PathBuf},
     process::ExitStatus,
     time::Duration,
@@ -10,6 +10,7 @@ use std::{
 
 use serde_json::Value;
 use tokio::time::sleep;
+use windlass_proto::v1::Verb;
 use windlass_spec::TerraformSpec;
 
 use super::{
@@ -24,6 +25,7 @@ use super::{
 };
 use crate::{
     attempt::{Context, DriverError, Workspace},
+    drivers::sops,
     process::{self, Variables},
     scratch::blocking,
 };
@@ -76,6 +78,16 @@ impl Tool {
         let stable_path = StablePath::claim(context, &workspace).await?;
         home::lay_out(&workspace, stable_path.as_ref(), &spec.home_files, &mut variables)?;
         let mut var_files: Vec<_> = spec.var_files.iter().map(PathBuf::from).collect();
+        if context.intent() == Verb::Apply {
+            let names = fs::read_dir(&dir).into_iter().flatten().flatten().map(|it| it.file_name());
+            let automatic = names.filter(|name| {
+                name == "terraform.tfvars.json"
+                    || name.as_encoded_bytes().ends_with(b".auto.tfvars.json")
+            });
+            for file in var_files.iter().cloned().chain(automatic.map(PathBuf::from)) {
+                sops::refuse_encrypted(&workspace, &dir.join(file))?;
+            }
+        }
         if !spec.vars.is_empty() && spec.vars_file.is_none() {
             let vars = Value::Object(spec.vars.clone()).to_string();
             var_files.push(workspace.write_aside("vars.tfvars.json", &vars)?);

@@ -52,6 +52,10 @@ fn a_release_is_installed_upgraded_and_uninstalled_and_its_values_stay_private()
     assert_eq!(rig.text(), "prod");
     rig.deploy("valuesFiles: [base.yaml], values: {text: own}").succeeds();
     assert_eq!(rig.text(), "own");
+    let cipher = "ENC[AES256_GCM,data:AA,type:str]";
+    cluster.sandbox.write("src/secret.yaml", format!("text: {cipher}\nsops:\n  mac: {cipher}\n"));
+    rig.deploy("valuesFiles: [secret.yaml]").fails().says("secret.yaml is encrypted");
+    assert_eq!(rig.text(), "own");
 
     rig.deploy("release: other").fails().says("cannot be moved or renamed");
     cluster.run("delete --yes --wait shop").succeeds();

@@ -21,6 +21,7 @@ use crate::{
         object::{Object, ObjectRef},
         waiter::EarlyEnd,
     },
+    drivers::sops,
 };
 
 /// What Helm says of objects that have rendered, and that the cluster does not take as they are.
@@ -104,7 +105,11 @@ async fn prepare(task: &mut Task<'_>, history: &History) -> Result<Prepared, Ear
 
 pub async fn values_flags(task: &mut Task<'_>) -> Result<Vec<String>, DriverError> {
     let own = json!(task.spec.values).to_string();
-    let own = task.context.workspace().await?.write_aside("values.json", &own)?;
+    let workspace = task.context.workspace().await?;
+    for file in &task.spec.values_files {
+        sops::refuse_encrypted(&workspace, &workspace.root().join(file))?;
+    }
+    let own = workspace.write_aside("values.json", &own)?;
     let files = task.spec.values_files.iter().map(Path::new).chain([own.as_path()]);
     Ok(files.map(values_flag).collect())
 }
