@@ -6,9 +6,7 @@ use std::{
 };
 
 use windlass_proto::v1::{ApplyRequest, ManifestFile, SourceUpload};
-use windlass_spec::{
-    BlueprintRef, Document, Labels, Parsed, Problem, ResourceDocument, limits::PROBLEMS,
-};
+use windlass_spec::{BlueprintRef, Document, Labels, Parsed, Problem, ResourceDocument};
 
 use crate::{
     Place, Selector, StoredBlueprints, Texts,
@@ -130,34 +128,21 @@ pub fn no_documents() -> Error {
     Error::input("the input holds no documents")
 }
 
-pub fn confine(documents: &[Parsed], namespace: &str) -> Result<(), Vec<Problem>> {
-    let stray = |Parsed { document, origin }: &Parsed| {
-        let own = document.namespace();
-        (own != namespace && !own.is_empty()).then(|| {
-            let message =
-                format!("it is `{own}`, but -n says `{namespace}`: leave one of them out");
-            origin.problem("metadata.namespace", message)
-        })
-    };
-    let problems: Vec<_> = documents.iter().filter_map(stray).take(PROBLEMS).collect();
-    if problems.is_empty() { Ok(()) } else { Err(problems) }
-}
-
 /// A document's `source.path`, and its upload with no digest yet.
 pub fn local_source(document: &Document) -> Option<(&str, SourceUpload)> {
-    let (source, namespace, version) = match document {
-        Document::Resource(it) => (it.spec.source.as_ref(), it.metadata.namespace.as_str(), ""),
-        Document::Blueprint(it) => (it.spec.source(), it.namespace(), it.spec.version()),
-        Document::Secret(_) => return None,
+    let path = document.source_path()?;
+    let version = match document {
+        Document::Blueprint(it) => it.spec.version(),
+        Document::Resource(_) | Document::Secret(_) => "",
     };
     let upload = SourceUpload {
         kind: document.kind().to_owned(),
-        namespace: namespace.to_owned(),
+        namespace: document.namespace().to_owned(),
         name: document.metadata().name.clone(),
         version: version.to_owned(),
         digest: String::new(),
     };
-    Some((source?.path.as_ref()?, upload))
+    Some((path, upload))
 }
 
 fn locate_sources(texts: &Texts, documents: &[Parsed]) -> Result<LocalSources, Vec<Problem>> {

@@ -10,9 +10,10 @@ use serde_json::Value;
 use windlass_spec::Labels;
 
 use crate::{
-    Manifests, Texts,
+    Manifests, Unparsed,
     error::{Error, Result},
-    read, subfolders,
+    read::{self, ManifestText},
+    subfolders, template,
 };
 
 /// The input of one apply.
@@ -75,13 +76,25 @@ fn outside(path: &Path) -> Error {
 
 impl Files {
     /// Documents that name no namespace go to `namespace`.
-    pub fn read(&self, namespace: &str) -> Result<Texts> {
+    pub fn read<'a>(&'a self, namespace: &'a str) -> Result<Unparsed<'a>> {
         self.place.check_links()?;
         if let Some(path) = self.paths.iter().find(|it| !self.place.reaches(it)) {
             return Err(outside(path));
         }
         let paths = if self.recursive { read::with_subfolders(self)? } else { self.paths.clone() };
-        Texts::read(self, &paths, namespace)
+        let mut files = read::read_all(&paths)?;
+        if let Some(scope) = &self.scope {
+            let mut templates = files.iter_mut().filter(|it| {
+                !it.is_package && !it.locations.iter().any(|it| self.verbatim.contains(it))
+            });
+            templates.try_for_each(|file| template::render(file, scope, self.outputs_are_open))?;
+        }
+        Ok(Unparsed { options: self, files, namespace })
+    }
+
+    /// Whether nothing but their content can say that `files` are another tool's.
+    pub(crate) fn may_be_native(&self, files: &[ManifestText]) -> bool {
+        self.target.is_none() && !files.iter().any(|it| it.is_package)
     }
 
     /// Why `manifests`, which were read from these files, may lack documents that are still meant to

@@ -1,8 +1,8 @@
 //! From files and folders to one apply, for `windlass apply` and for the task kind `Manifests`.
 //!
-//! [`Files::read`] gives [`Texts`], with other tools' files converted. [`Manifests::check`] makes
-//! documents of them, and a [`Selector`] says which files go into each [`LocalSource`]. All of it
-//! blocks, and none of it calls a scheduler.
+//! [`Files::read`] and [`Unparsed::parse`] give [`Texts`], with other tools' files converted.
+//! [`Manifests::check`] makes documents of them, and a [`Selector`] says which files go into each
+//! [`LocalSource`]. All of it blocks, and none of it calls a scheduler.
 
 mod documents;
 mod error;
@@ -14,6 +14,7 @@ mod subfolders;
 mod tasks;
 mod template;
 mod texts;
+mod unparsed;
 pub mod workspace;
 
 pub use documents::{LocalSource, Manifests, Stray};
@@ -22,3 +23,4 @@ pub use files::{Files, Place};
 pub use source::{Selection, Selector};
 pub use tasks::StoredBlueprints;
 pub use texts::Texts;
+pub use unparsed::Unparsed;

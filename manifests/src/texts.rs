@@ -1,6 +1,6 @@
 //! The inputs of one apply as the text of manifests, whichever tool they were written for.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use windlass_spec::{Input, JsonMap, Labels, Parsed, Problem, tree::Dialect};
 
@@ -8,7 +8,7 @@ use crate::{
     Files, Place, Stray, documents,
     error::{Error, Result},
     import::{self, Converted, Original},
-    read::{self, ManifestText},
+    read::ManifestText,
     template,
 };
 
@@ -26,15 +26,11 @@ pub struct Texts {
 }
 
 impl Texts {
-    pub(crate) fn read(options: &Files, paths: &[PathBuf], namespace: &str) -> Result<Self> {
-        let mut files = read::read_all(paths)?;
-        if let Some(scope) = &options.scope {
-            let mut templates = files.iter_mut().filter(|it| {
-                !it.is_package && !it.locations.iter().any(|it| options.verbatim.contains(it))
-            });
-            templates
-                .try_for_each(|file| template::render(file, scope, options.outputs_are_open))?;
-        }
+    pub(crate) fn parse(
+        options: &Files,
+        mut files: Vec<ManifestText>,
+        namespace: &str,
+    ) -> Result<Self> {
         let texts = |files, conversions, warnings, documents| Self {
             files,
             conversions,
@@ -45,8 +41,9 @@ impl Texts {
             documents,
         };
         // Most inputs are manifests already, and may be large: those are read once.
-        let may_be_native = options.target.is_none() && !files.iter().any(|it| it.is_package);
-        if may_be_native && let documents @ Ok(_) = parse(namespace, &files, &options.params) {
+        if options.may_be_native(&files)
+            && let documents @ Ok(_) = parse(namespace, &files, &options.params)
+        {
             let conversions = files.iter().map(|_| None).collect();
             return Ok(texts(files, conversions, Vec::new(), documents));
         }
@@ -82,7 +79,7 @@ impl Texts {
             return Err(documents::no_documents());
         }
         if stray == Stray::Refuse {
-            documents::confine(&documents, &self.namespace).map_err(|it| self.refusal(it))?;
+            windlass_spec::confine(&documents, &self.namespace).map_err(|it| self.refusal(it))?;
         }
         Ok(documents)
     }

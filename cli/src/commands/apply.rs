@@ -1,16 +1,18 @@
 //! `windlass apply`.
 
+use tonic::Code;
 use windlass_manifests::Manifests;
-use windlass_proto::v1::ApplyResult;
+use windlass_proto::v1::{ApplyRequest, ApplyResult, Metadata};
 
 use super::{
-    arguments::{Files, NAMESPACE_OF_DOCUMENTS, Scope, Waiting},
+    arguments::{self, Files, NAMESPACE_OF_DOCUMENTS, Scope, Waiting},
     exemption::ReasonedOverride,
     prune::Prune,
 };
 use crate::{
     client::{Client, Connection},
     error::{Error, Exit, Result},
+    key::Key,
     manifests::{self, FileChanges, Sources},
     view::{
         Line,
@@ -50,13 +52,32 @@ impl Args {
             ));
         }
         let client = connection.open()?;
-        let manifests = self.files.load_for(&client, namespace.as_deref())?;
+        let flag = namespace.as_deref();
+        let (input, stray) = (self.files.input_for(&client, flag), arguments::stray(flag));
+        let unparsed = input.read(client.namespace(flag))?;
+        if !(self.prune || self.dry_run)
+            && let Some(request) = unparsed.large_request(stray)
+        {
+            match client.apply(request).await {
+                Err(refusal) if refusal.is(Code::InvalidArgument) => {}
+                answer => {
+                    let results = answer?.results;
+                    out::report(lines(&results, &FileChanges::default(), Tense::Did));
+                    return self.follow(&client, Wait::new(&client), &results, None).await;
+                }
+            }
+        }
+        let manifests = Manifests::check(arguments::parse(unparsed)?, stray)?;
         let prune = self.prune.then(|| Prune::new(&self.scope, &self.files, &manifests));
         let prune = prune.transpose()?;
+        let pruned = match &prune {
+            Some(prune) => prune.doomed(&client).await?,
+            None => Vec::new(),
+        };
         if self.dry_run {
             let (mut request, files) =
                 manifests::request(manifests, &client, Sources::Withhold).await?;
-            request.validate_only = true;
+            (request.validate_only, request.pruned) = (true, pruned);
             let results = client.apply(request).await?.results;
             out::read_or_not(out::print(lines(&results, &files, Tense::Would)))?;
             return match prune {
@@ -64,18 +85,30 @@ impl Args {
                 None => Ok(Exit::Done),
             };
         }
-        let keys = manifests::keys(&manifests);
-        let wait = if self.waiting.is_wanted() {
-            store_for_wait(&client, manifests).await?.0
-        } else {
-            store(&client, manifests).await?;
-            Wait::new(&client)
-        };
-        for key in keys {
-            self.exemption.pass(&client, &key).await?;
+        let mut wait = Wait::new(&client);
+        if self.waiting.is_wanted() {
+            wait.note_history(&manifests::keys(&manifests)).await?;
+        }
+        let results = store(&client, manifests, pruned).await?;
+        self.follow(&client, wait, &results, prune).await
+    }
+
+    /// Does what is left once the documents are stored.
+    async fn follow(
+        &self,
+        client: &Client,
+        mut wait: Wait,
+        results: &[ApplyResult],
+        prune: Option<Prune<'_>>,
+    ) -> Result<Exit> {
+        for key in resources(results) {
+            self.exemption.pass(client, &key).await?;
+            if self.waiting.is_wanted() {
+                wait.add(key, Goal::Ready);
+            }
         }
         match prune {
-            Some(prune) => prune.execute(&client, wait, &self.waiting).await,
+            Some(prune) => prune.execute(client, wait, &self.waiting).await,
             None => wait.finish(self.waiting.timeout).await,
         }
     }
@@ -87,9 +120,17 @@ fn lines(results: &[ApplyResult], files: &FileChanges, tense: Tense) -> impl Ite
         .flat_map(move |it| applied::document(it, tense).into_iter().chain(files.lines(it)))
 }
 
-async fn store(client: &Client, manifests: Manifests) -> Result<Vec<ApplyResult>> {
+fn resources(results: &[ApplyResult]) -> impl Iterator<Item = Key> {
+    results.iter().filter(|it| it.kind == "Resource").map(|it| Key::new(&it.namespace, &it.name))
+}
+
+async fn store(
+    client: &Client,
+    manifests: Manifests,
+    pruned: Vec<Metadata>,
+) -> Result<Vec<ApplyResult>> {
     let (request, files) = manifests::request(manifests, client, Sources::Upload).await?;
-    let results = client.apply(request).await?.results;
+    let results = client.apply(ApplyRequest { pruned, ..request }).await?.results;
     out::report(lines(&results, &files, Tense::Did));
     Ok(results)
 }
@@ -102,7 +143,7 @@ pub async fn store_for_wait(
     let keys = manifests::keys(&manifests);
     let mut wait = Wait::new(client);
     wait.note_history(&keys).await?;
-    let results = store(client, manifests).await?;
+    let results = store(client, manifests, Vec::new()).await?;
     for key in keys {
         wait.add(key, Goal::Ready);
     }

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use tokio::{runtime::Handle, task::block_in_place};
-use windlass_manifests::{Manifests, Stray, Texts};
+use windlass_manifests::{Manifests, Stray, Texts, Unparsed};
 use windlass_proto::v1::{ListResourcesRequest, Resource};
 use windlass_spec::{DEFAULT_NAMESPACE, Document, Selector, check_label_key, parse_duration};
 
@@ -48,7 +48,7 @@ impl Files {
     }
 
     pub fn read(&self) -> Result<Texts> {
-        Ok(warn(self.input().read(DEFAULT_NAMESPACE)?))
+        parse(self.input().read(DEFAULT_NAMESPACE)?)
     }
 
     /// Why `manifests` may lack resources that are still meant to be there.
@@ -57,18 +57,17 @@ impl Files {
     }
 
     fn read_for(&self, client: &Client, flag: Option<&str>) -> Result<Texts> {
-        let namespace = client.namespace(flag);
-        let (client, within) = (client.clone(), namespace.to_owned());
+        parse(self.input_for(client, flag).read(client.namespace(flag))?)
+    }
+
+    pub fn input_for(&self, client: &Client, flag: Option<&str>) -> windlass_manifests::Files {
+        let (client, within) = (client.clone(), client.namespace(flag).to_owned());
         let stored_labels = move |name: &str| {
             let key = Key::new(&within, name);
             let found = block_in_place(|| Handle::current().block_on(client.find(&key)));
             Ok(found.map_err(|it| it.to_string())?.and_then(|it| it.metadata).map(|it| it.labels))
         };
-        let input = windlass_manifests::Files {
-            stored_labels: Some(Box::new(stored_labels)),
-            ..self.input()
-        };
-        Ok(warn(input.read(namespace)?))
+        windlass_manifests::Files { stored_labels: Some(Box::new(stored_labels)), ..self.input() }
     }
 
     fn input(&self) -> windlass_manifests::Files {
@@ -83,12 +82,13 @@ impl Files {
 }
 
 /// Tells the user what a conversion leaves out.
-fn warn(texts: Texts) -> Texts {
+pub fn parse(unparsed: Unparsed) -> Result<Texts> {
+    let texts = unparsed.parse()?;
     texts.warnings().iter().for_each(|it| out::warning(it.to_string()));
-    texts
+    Ok(texts)
 }
 
-fn stray(namespace_flag: Option<&str>) -> Stray {
+pub fn stray(namespace_flag: Option<&str>) -> Stray {
     if namespace_flag.is_some() { Stray::Refuse } else { Stray::Keep }
 }
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, mem, time::Instant};
 
 use windlass_manifests::Manifests;
-use windlass_proto::v1::{DeleteRequest, Disposal, ListResourcesRequest, Resource};
+use windlass_proto::v1::{DeleteRequest, Disposal, ListResourcesRequest, Metadata, Resource};
 
 use super::{
     arguments::{Files, Scope, Waiting},
@@ -54,9 +54,15 @@ impl<'a> Prune<'a> {
         self.kept.iter().map(|key| key.namespace.as_str()).collect()
     }
 
-    /// Those to delete, dependants first. A deletion that is under way is left to go on, and a child
-    /// to its parent.
-    pub async fn surplus(&self, client: &Client) -> Result<Vec<Resource>> {
+    /// Those whose objects would be destroyed. The scheduler checks the apply against them.
+    pub async fn doomed(&self, client: &Client) -> Result<Vec<Metadata>> {
+        let doomed = self.unlisted(client).await?.into_iter().filter(destroys_objects);
+        let name = |Key { namespace, name }| Metadata { namespace, name, ..Default::default() };
+        Ok(doomed.map(|it| name(Key::of(&it))).collect())
+    }
+
+    /// A deletion that is under way is left to go on, and a child to its parent.
+    async fn unlisted(&self, client: &Client) -> Result<Vec<Resource>> {
         let mut resources = Vec::new();
         for namespace in self.namespaces() {
             let request =
@@ -65,6 +71,12 @@ impl<'a> Prune<'a> {
         }
         resources.retain(|it| !self.kept.contains(&Key::of(it)) && !it.is_deleting());
         resources.retain(|it| it.status.as_ref().is_none_or(|status| status.owner.is_empty()));
+        Ok(resources)
+    }
+
+    /// Those to delete, dependants first.
+    pub async fn surplus(&self, client: &Client) -> Result<Vec<Resource>> {
+        let resources = self.unlisted(client).await?;
         if let Some(first) = resources.first()
             && let Some(doubt) = &self.doubt
         {

@@ -26,7 +26,7 @@ pub use capabilities::{
 };
 pub use deferred::{Deferred, ExternalSecret, SecretValues};
 pub use diff::{FieldChange, field_changes};
-pub use document::{Input, Origin, Parsed, parse, parse_in, schema, tree};
+pub use document::{Input, Origin, Parsed, confine, parse, parse_in, schema, tree};
 pub use duration::{Period, format_duration, parse_duration};
 pub use kinds::*;
 pub use labels::{Labels, Selector, check_label_key};

@@ -24,7 +24,9 @@ mod source;
 mod stored;
 
 pub use dispatch::RunnerStatus;
-pub use fleet::{CurrentAttempt, Fleet, Outline, RecordedAttempt, SecretOutline, Settings};
+pub use fleet::{
+    Attempts, Catalog, CurrentAttempt, Fleet, Outline, RecordedAttempt, SecretOutline, Settings,
+};
 pub use health::CheckStatus;
 pub use history::RevisionRecord;
 pub use inventory::ItemStatus;

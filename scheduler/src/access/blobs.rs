@@ -82,13 +82,16 @@ impl Caller {
 
     pub fn may_download(&self, view: &View, digest: &Digest) -> bool {
         if self.token.grant.role == Role::Runner {
-            let mut previews =
-                view.fleet.preview_attempts().filter(|it| it.runner.token() == self.token.name);
+            let mut previews = view
+                .fleet
+                .attempts()
+                .of_previews()
+                .filter(|it| it.runner.token() == self.token.name);
             let is_previewed = previews.any(|it| {
                 it.archives.contains(digest) || view.states.has_blob(&it.resource, digest)
             });
             return is_previewed
-                || view.fleet.worked_on_by(&self.token.name).any(|resource| {
+                || view.fleet.attempts().worked_on_by(&self.token.name).any(|resource| {
                     let name = Name::new(&resource.metadata().namespace, &resource.metadata().name);
                     resource.uses_blob(digest) || view.states.has_blob(&name, digest)
                 });

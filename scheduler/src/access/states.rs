@@ -10,8 +10,8 @@ impl Caller {
     /// Refuses an attempt that is under way on another token's runner.
     pub fn check_state_open(&self, fleet: &Fleet, id: AttemptId) -> Result<(), Status> {
         let is_under_way =
-            fleet.current_attempt(id).is_some() || fleet.preview_attempt(id).is_some();
-        if is_under_way && !fleet.is_attempt_of(&self.token.name, id) {
+            fleet.attempts().current(id).is_some() || fleet.attempts().of_preview(id).is_some();
+        if is_under_way && !fleet.attempts().is_of_token(&self.token.name, id) {
             return Err(self.denied("was not given this attempt"));
         }
         Ok(())
@@ -30,7 +30,7 @@ impl Caller {
         let refusal = |rest| {
             self.denied(format!("was given no attempt {id} of the task `{task}` of {name}{rest}"))
         };
-        match fleet.recorded_attempt(id) {
+        match fleet.attempts().recorded(id) {
             _ if id.task.resource == Uid::NONE => {
                 Err(self.denied("may write no state in a preview"))
             }

@@ -1,7 +1,7 @@
 //! `Resources.Apply`, and what other calls share with it.
 
 use tonic::Status;
-use windlass_core::{Action, Applied, Edit, FieldChange, Reply, Submitted};
+use windlass_core::{Action, Applied, Edit, FieldChange, Name, Reply, Submitted};
 use windlass_proto::{
     json::to_value,
     v1::{self, apply_result},
@@ -15,6 +15,7 @@ pub(super) async fn apply(
     caller: &Caller,
     request: v1::ApplyRequest,
 ) -> Result<Vec<v1::ApplyResult>, Status> {
+    let pruned = pruned(caller, &request.pruned)?;
     let (dry_run, parser) = (request.validate_only, api.clone());
     let read = move || {
         let id = parser.request_id("Apply", &request.request_id, &request)?;
@@ -25,10 +26,14 @@ pub(super) async fn apply(
     if !dry_run {
         check_uploads(api, caller, &documents).await?;
     }
-    match api.act(caller, id, Action::Apply { documents, dry_run }).await? {
+    match api.act(caller, id, Action::Apply { documents, pruned, dry_run }).await? {
         Reply::Applied(applied) => Ok(applied.into_iter().map(result).collect()),
         _ => Err(request::mismatched()),
     }
+}
+
+pub(super) fn pruned(caller: &Caller, named: &[v1::Metadata]) -> Result<Vec<Name>, Status> {
+    named.iter().map(|it| caller.name(&it.namespace, &it.name)).collect()
 }
 
 /// Refuses a source that is not stored, or whose content the caller has not shown that it has.

@@ -14,8 +14,7 @@ use windlass_spec::limits::SOURCE_BYTES;
 
 use super::{Api, outlet};
 use crate::{
-    access::{self, Caller},
-    digest,
+    access, digest,
     engine::{Engine, seconds},
     random,
     refusal::{self, invalid},
@@ -99,20 +98,6 @@ impl Blobs for Api {
             }
             Ok(())
         }))
-    }
-}
-
-impl Api {
-    /// Those of some archives that the caller must upload before it refers to them.
-    pub(super) async fn missing_blobs(
-        &self,
-        caller: &Caller,
-        digests: Vec<String>,
-    ) -> Result<Vec<String>, Status> {
-        let (known, mut missing): (Vec<_>, Vec<_>) =
-            digests.into_iter().partition(|digest| caller.has_content(digest));
-        missing.extend(self.engine.missing_blobs(known).await?);
-        Ok(missing)
     }
 }
 

@@ -32,9 +32,10 @@ impl Blueprints for Api {
         let read = self.engine.read(move |view| {
             let document = view
                 .fleet
+                .catalog()
                 .blueprint(&it.namespace, &BlueprintRef { name, version })
                 .map_err(refusal::from_core)?;
-            let uses = view.fleet.blueprint_uses(caller.namespaces());
+            let uses = view.fleet.catalog().blueprint_uses(caller.namespaces());
             Ok((outline(document, &uses), document.spec.clone()))
         });
         let (outline, spec) = read.await?;
@@ -56,11 +57,12 @@ impl Blueprints for Api {
         let (version, namespace) =
             rest.split_once('/').map(|(a, b)| (a.to_owned(), b.to_owned())).unwrap_or_default();
         let read = self.engine.read(move |view| {
-            let uses = view.fleet.blueprint_uses(caller.namespaces());
-            let matching = (view.fleet.blueprints(BlueprintRef { name, version }, namespace))
-                .filter(|it| !it.is_namespaced || caller.namespaces().covers(it.namespace()))
-                .filter(|it| only.as_ref().is_none_or(|name| *name == it.metadata.name))
-                .filter(|it| selector.matches(&it.metadata.labels));
+            let uses = view.fleet.catalog().blueprint_uses(caller.namespaces());
+            let matching =
+                (view.fleet.catalog().blueprints(BlueprintRef { name, version }, namespace))
+                    .filter(|it| !it.is_namespaced || caller.namespaces().covers(it.namespace()))
+                    .filter(|it| only.as_ref().is_none_or(|name| *name == it.metadata.name))
+                    .filter(|it| selector.matches(&it.metadata.labels));
             let token = |last: &v1::Blueprint| {
                 paging::token(&last.name, &format!("{}/{}", last.version, last.namespace))
             };

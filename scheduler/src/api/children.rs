@@ -41,7 +41,7 @@ impl WorkChildren for Api {
 async fn call(api: &Api, caller: Arc<Caller>, attempt: &str, call: ChildrenCall) -> Answer {
     let id = request::attempt(attempt)?;
     let called = api.engine.change(move |view, clock| {
-        if !view.fleet.is_attempt_of(&caller.token.name, id) {
+        if !view.fleet.attempts().is_of_token(&caller.token.name, id) {
             return Err(Status::failed_precondition("this token has no such attempt under way"));
         }
         Ok(view.fleet.children(clock.now(), (&caller.token.name, id), call))

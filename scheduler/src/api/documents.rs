@@ -1,4 +1,4 @@
-//! The documents that an apply holds, in any of its three forms.
+//! The documents that an apply holds, in any of its forms.
 
 use std::collections::HashMap;
 
@@ -22,6 +22,10 @@ pub(super) fn read(request: &v1::ApplyRequest) -> Result<Vec<Submitted>, Status>
         return Err(Status::invalid_argument(
             "there are no documents to apply in `manifest`, `resources` or `files`",
         ));
+    }
+    if let Some(unparsed) = &request.unparsed {
+        let namespace = unparsed.single_namespace.then_some(fallback);
+        check_self_contained(&parsed, namespace).map_err(|it| refusal::problems(&it))?;
     }
 
     let mut etags: HashMap<_, _> = (request.resources.iter())
@@ -60,6 +64,15 @@ pub(super) fn read(request: &v1::ApplyRequest) -> Result<Vec<Submitted>, Status>
     Ok(parsed.into_iter().zip(extras).map(submit).collect())
 }
 
+/// Makes the checks that are otherwise the client's. With `namespace`, no document may name another.
+fn check_self_contained(parsed: &[Parsed], namespace: Option<&str>) -> Result<(), Vec<Problem>> {
+    if let Some(it) = parsed.iter().find(|it| it.document.source_path().is_some()) {
+        let message = "an apply with `unparsed` takes no uploads; send this document in `files`";
+        return Err(vec![it.origin.problem("spec.source.path", message)]);
+    }
+    namespace.map_or(Ok(()), |namespace| windlass_spec::confine(parsed, namespace))
+}
+
 fn parse(request: &v1::ApplyRequest, namespace: &str) -> Result<Vec<Parsed>, Status> {
     let mut texts = Vec::new();
     for (index, resource) in request.resources.iter().enumerate() {
@@ -70,14 +83,16 @@ fn parse(request: &v1::ApplyRequest, namespace: &str) -> Result<Vec<Parsed>, Sta
         }
         texts.push((name, manifest(resource, namespace).to_string()));
     }
-    let places: Vec<_> = (0..request.files.len()).map(|index| format!("files[{index}]")).collect();
+    let unparsed = request.unparsed.iter().flat_map(|it| &it.files);
+    let files: Vec<_> = request.files.iter().chain(unparsed).collect();
+    let places: Vec<_> = (0..files.len()).map(|index| format!("files[{index}]")).collect();
 
     let mut inputs = Vec::new();
     if !request.manifest.is_empty() {
         inputs.push(Input { name: "manifest", bytes: request.manifest.as_bytes() });
     }
     inputs.extend(texts.iter().map(|(name, text)| Input { name, bytes: text.as_bytes() }));
-    for (file, place) in request.files.iter().zip(&places) {
+    for (file, place) in files.iter().zip(&places) {
         inputs.push(Input { name: or(&file.name, place), bytes: &file.content });
     }
     windlass_spec::parse_in(namespace, &inputs, &request.params).map_err(|mut problems| {

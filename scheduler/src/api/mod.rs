@@ -34,14 +34,17 @@ mod tokens;
 
 use std::sync::Arc;
 
+use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
+use prost::Message;
 use ring::hmac;
 use tokio::{sync::Semaphore, task::spawn_blocking};
-use tonic::{Code, Status};
-use windlass_core::Token;
+use tonic::{Code, Response, Status};
+use windlass_core::{Action, Reply, RequestId, Token};
+use windlass_proto::v1;
 
 pub(crate) use self::server::Listener;
 use crate::{
-    access::{self, Keyring},
+    access::{self, Caller, Keyring},
     data_dir::Tokens,
     engine::Engine,
     refusal,
@@ -77,6 +80,58 @@ impl Api {
             readers: Arc::new(Semaphore::new(READERS)),
             parsers: Arc::new(Semaphore::new(PARSERS)),
         }
+    }
+
+    /// The `request_id` of a call, tied to all that the call asks for.
+    fn request_id(
+        &self,
+        call: &str,
+        id: &str,
+        message: &impl Message,
+    ) -> Result<Option<RequestId>, Status> {
+        let id = request::identifier("request_id", id)?;
+        Ok((!id.is_empty()).then(|| {
+            let mut content = hmac::Context::with_key(&self.fingerprint_key);
+            content.update(call.as_bytes());
+            content.update(&message.encode_to_vec());
+            RequestId {
+                id: id.to_owned(),
+                fingerprint: BASE64_STANDARD_NO_PAD.encode(content.sign()),
+            }
+        }))
+    }
+
+    /// Carries out an action whose reply is all that the caller needs.
+    async fn act(
+        &self,
+        caller: &Caller,
+        request: Option<RequestId>,
+        action: Action,
+    ) -> Result<Reply, Status> {
+        self.engine.command(request::command(caller, request, action), |_, reply| Ok(reply)).await
+    }
+
+    /// Those of some archives that the caller must upload before it refers to them.
+    async fn missing_blobs(
+        &self,
+        caller: &Caller,
+        digests: Vec<String>,
+    ) -> Result<Vec<String>, Status> {
+        let (known, mut missing): (Vec<_>, Vec<_>) =
+            digests.into_iter().partition(|digest| caller.has_content(digest));
+        missing.extend(self.engine.missing_blobs(known).await?);
+        Ok(missing)
+    }
+
+    async fn ask(
+        &self,
+        caller: &Caller,
+        id: Option<RequestId>,
+        action: Action,
+    ) -> Result<Response<v1::RunResponse>, Status> {
+        let (run, message) = request::done(self.act(caller, id, action).await?)?;
+        let run = run.unwrap_or_default().0;
+        Ok(Response::new(v1::RunResponse { run, message }))
     }
 
     /// Reads committed data, on neither the engine's thread nor the runtime's.

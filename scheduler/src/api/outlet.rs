@@ -8,7 +8,7 @@ use tonic::{Response, Status, codegen::BoxStream};
 
 /// The pause between two rounds of a watch, in which changes merge. The first change after a quiet
 /// time goes out at once, and a busy fleet costs each watcher little.
-pub(super) const PACE: Duration = Duration::from_millis(10);
+pub(super) const PACE: Duration = Duration::from_millis(5);
 
 /// How long a watcher may leave a message untaken.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -124,10 +124,7 @@ async fn change(
     let apply =
         v1::ApplyRequest { manifest, resources, files, sources, params, ..Default::default() };
     if name.is_empty() && r#ref.is_empty() && !rollback {
-        let pruned = pruned
-            .iter()
-            .map(|it| caller.name(&it.namespace, &it.name))
-            .collect::<Result<_, _>>()?;
+        let pruned = apply::pruned(caller, &pruned)?;
         let documents = read(api, v1::ApplyRequest { namespace, ..apply }).await?;
         apply::check_uploads(api, caller, &documents).await?;
         return Ok(PreviewRequest { documents, pruned, ..Default::default() });

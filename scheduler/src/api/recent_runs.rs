@@ -1,12 +1,12 @@
 //! `Runs.List` across resources.
 
-use std::{cmp::Reverse, collections::BinaryHeap, slice};
+use std::{collections::BinaryHeap, slice};
 
 use tonic::Status;
 use windlass_core::{Name, RunNumber};
 use windlass_proto::v1;
 
-use super::{Api, list::within, request, run_message, run_reads::decode};
+use super::{Api, request, run_message, run_reads::decode};
 use crate::access::Caller;
 
 /// The latest N runs all belong to the N resources whose last runs are the latest. So only those are
@@ -22,19 +22,13 @@ pub(super) async fn list(
         return Err(request::bad_page_token());
     }
     let found = api.engine.read(move |view| {
-        let (mut latest, first) = (BinaryHeap::new(), Name::new("", ""));
-        for resource in within(&view.fleet, &scope, &first) {
-            if selector.matches(&resource.metadata().labels) {
-                latest.extend(resource.last_start().map(|it| Reverse((it, resource.uid()))));
-            }
-            if latest.len() > size {
-                latest.pop();
-            }
-        }
-        let described = latest.into_iter().filter_map(|Reverse(((_, last), uid))| {
-            let resource = view.fleet.outline(uid)?;
-            let name = Name::new(&resource.metadata().namespace, &resource.metadata().name);
-            Some((uid, last, name, resource.status().active_run.clone()))
+        let latest = view.history.latest_started().filter_map(|uid| view.fleet.outline(uid));
+        let meant = latest.filter(|it| {
+            scope.covers(&it.metadata().namespace) && selector.matches(&it.metadata().labels)
+        });
+        let described = meant.take(size).filter_map(|it| {
+            let name = Name::new(&it.metadata().namespace, &it.metadata().name);
+            Some((it.uid(), it.last_start()?.1, name, it.status().active_run.clone()))
         });
         Ok(Vec::from_iter(described))
     });
@@ -51,7 +45,7 @@ pub(super) async fn list(
                 let (uid, _, name, active) = &resources[at];
                 for record in reader.run_headers(*uid, RunNumber(below), 1)? {
                     if let Some(table) = decode(slice::from_ref(&record))? {
-                        order.push((table.header.started, at));
+                        order.push((table.header.started, *uid, at));
                         heads[at] = Some(v1::Run {
                             name: name.name.clone(),
                             namespace: name.namespace.clone(),
@@ -60,7 +54,7 @@ pub(super) async fn list(
                     }
                 }
             }
-            let Some((_, at)) = order.pop() else { break };
+            let Some((_, _, at)) = order.pop() else { break };
             due.extend(heads[at].as_ref().map(|run| (at, run.number)));
             runs.extend(heads[at].take());
         }

@@ -1,8 +1,5 @@
 //! The fields that many requests share.
 
-use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
-use prost::Message;
-use ring::hmac;
 use tonic::Status;
 use windlass_core::{
     Action, AttemptId, Command, Generation, MalformedId, Reply, RequestId, RevisionRef, RunNumber,
@@ -10,42 +7,10 @@ use windlass_core::{
 use windlass_proto::v1;
 use windlass_spec::{DEFAULT_NAMESPACE, Operation, Selector};
 
-use super::Api;
 use crate::{access::Caller, refusal::invalid};
 
 const ID_BYTES: usize = 256;
 const REASON_BYTES: usize = 4096;
-
-impl Api {
-    /// The `request_id` of a call, tied to all that the call asks for.
-    pub(super) fn request_id(
-        &self,
-        call: &str,
-        id: &str,
-        message: &impl Message,
-    ) -> Result<Option<RequestId>, Status> {
-        let id = identifier("request_id", id)?;
-        Ok((!id.is_empty()).then(|| {
-            let mut content = hmac::Context::with_key(&self.fingerprint_key);
-            content.update(call.as_bytes());
-            content.update(&message.encode_to_vec());
-            RequestId {
-                id: id.to_owned(),
-                fingerprint: BASE64_STANDARD_NO_PAD.encode(content.sign()),
-            }
-        }))
-    }
-
-    /// Carries out an action whose reply is all that the caller needs.
-    pub(super) async fn act(
-        &self,
-        caller: &Caller,
-        request: Option<RequestId>,
-        action: Action,
-    ) -> Result<Reply, Status> {
-        self.engine.command(command(caller, request, action), |_, reply| Ok(reply)).await
-    }
-}
 
 pub(super) fn command(caller: &Caller, request: Option<RequestId>, action: Action) -> Command {
     Command { request, requester: caller.requester.clone(), action }

@@ -26,9 +26,16 @@ pub(super) async fn watch(
     let resume = request::given(request.resume_token).map(|token| token.parse::<u64>());
     let resume =
         resume.transpose().map_err(|_| invalid("resume_token", "is not a token of this call"))?;
+    let listed = (!request.names.is_empty()).then(|| HashSet::from_iter(request.names));
+    let names = match request::given(request.name) {
+        Some(name) if listed.as_ref().is_some_and(|it| !it.contains(&name)) => {
+            return Err(invalid("name", "is not among `names`; give one of the two"));
+        }
+        Some(name) => Some(HashSet::from([name])),
+        None => listed,
+    };
     let mut watcher = Watcher {
-        name: request::given(request.name),
-        names: request.names.into_iter().collect(),
+        names,
         scope: caller.scope(&request.namespace)?,
         selector: request::selector(&request.selector)?,
         omit: Omit { spec: request.omit_spec, outputs: request.omit_outputs },
@@ -72,9 +79,8 @@ pub(super) async fn watch(
 }
 
 struct Watcher {
-    name: Option<String>,
-    /// Empty for all.
-    names: HashSet<String>,
+    /// `None` for all.
+    names: Option<HashSet<String>>,
     scope: Namespaces,
     selector: Selector,
     omit: Omit,
@@ -130,13 +136,9 @@ impl Watcher {
 
         let since = self.changed_to;
         let changed: Box<dyn Iterator<Item = Outline>> = match self.only() {
-            Some(name) => Box::new(
-                view.fleet
-                    .resource(&name)
-                    .into_iter()
-                    .filter_map(|it| view.fleet.outline(it.uid()))
-                    .filter(move |it| it.revision() > since),
-            ),
+            Some(name) => {
+                Box::new(view.fleet.find(&name).filter(|it| it.revision() > since).into_iter())
+            }
             None => Box::new(
                 view.history.changed_after(since).filter_map(|uid| view.fleet.outline(uid)),
             ),
@@ -166,28 +168,24 @@ impl Watcher {
     /// A revision before the last change of each resource in `names`, so that the first round need not
     /// visit the whole fleet. `None` if they cannot be looked up.
     fn before_the_named(&self, view: &View) -> Option<u64> {
-        let mut namespaces = self.scope.listed();
-        let only =
-            namespaces.next().filter(|_| namespaces.next().is_none() && !self.names.is_empty())?;
-        let revisions = self.names.iter().filter_map(|name| {
-            let found = view.fleet.outlines(Bound::Included(&Name::new(only, name))).next()?;
-            let metadata = found.metadata();
-            (metadata.namespace == *only && metadata.name == *name).then(|| found.revision())
-        });
+        let revisions = self.named()?.filter_map(|name| Some(view.fleet.find(&name)?.revision()));
         Some(revisions.min().map_or(view.fleet.revision(), |it| it.saturating_sub(1)))
+    }
+
+    /// The resources that are watched, if they are named and in one namespace.
+    fn named(&self) -> Option<impl ExactSizeIterator<Item = Name>> {
+        let mut namespaces = self.scope.listed();
+        let only = namespaces.next().filter(|_| namespaces.next().is_none())?;
+        Some(self.names.as_ref()?.iter().map(move |name| Name::new(only, name)))
     }
 
     /// The one resource that is watched, if it is only one.
     fn only(&self) -> Option<Name> {
-        let mut namespaces = self.scope.listed();
-        let only = namespaces.next().filter(|_| namespaces.next().is_none())?;
-        Some(Name::new(only, self.name.as_ref()?))
+        self.named().filter(|it| it.len() == 1)?.next()
     }
 
     fn covers(&self, namespace: &str, name: &str) -> bool {
-        self.scope.covers(namespace)
-            && self.name.as_ref().is_none_or(|it| it == name)
-            && (self.names.is_empty() || self.names.contains(name))
+        self.scope.covers(namespace) && self.names.as_ref().is_none_or(|it| it.contains(name))
     }
 }
 

@@ -106,7 +106,7 @@ impl Resources for Api {
             })?,
         };
         let action = Action::Patch(name.clone(), patch);
-        let (resource, message) = self.act_on(&caller, name, id, action).await?;
+        let (resource, message) = act_on(self, &caller, name, id, action).await?;
         Ok(Response::new(v1::PatchResourceResponse { resource: Some(resource), message }))
     }
 
@@ -117,7 +117,7 @@ impl Resources for Api {
         let (caller, it) = access::open(request)?;
         let id = self.request_id("Observe", &it.request_id, &it)?;
         let name = caller.name(&it.namespace, &it.name)?;
-        let (resource, _) = self.act_on(&caller, name.clone(), id, Action::Observe(name)).await?;
+        let (resource, _) = act_on(self, &caller, name.clone(), id, Action::Observe(name)).await?;
         Ok(Response::new(resource))
     }
 
@@ -161,7 +161,7 @@ impl Resources for Api {
         let (caller, it) = access::open(request)?;
         let id = self.request_id("Suspend", &it.request_id, &it)?;
         let name = caller.name(&it.namespace, &it.name)?;
-        let (resource, _) = self.act_on(&caller, name.clone(), id, Action::Suspend(name)).await?;
+        let (resource, _) = act_on(self, &caller, name.clone(), id, Action::Suspend(name)).await?;
         Ok(Response::new(resource))
     }
 
@@ -186,20 +186,17 @@ impl Resources for Api {
     }
 }
 
-impl Api {
-    /// Carries out an action, and returns the resource as it was committed with the reply's sentence.
-    async fn act_on(
-        &self,
-        caller: &Caller,
-        name: Name,
-        id: Option<RequestId>,
-        action: Action,
-    ) -> Result<(v1::Resource, String), Status> {
-        let then = move |view: &View, reply| Ok((draft(view, &name)?, reply));
-        let (draft, reply) =
-            self.engine.command(request::command(caller, id, action), then).await?;
-        Ok((draft.finish()?, request::done(reply)?.1))
-    }
+/// Carries out an action, and returns the resource as it was committed with the reply's sentence.
+async fn act_on(
+    api: &Api,
+    caller: &Caller,
+    name: Name,
+    id: Option<RequestId>,
+    action: Action,
+) -> Result<(v1::Resource, String), Status> {
+    let then = move |view: &View, reply| Ok((draft(view, &name)?, reply));
+    let (draft, reply) = api.engine.command(request::command(caller, id, action), then).await?;
+    Ok((draft.finish()?, request::done(reply)?.1))
 }
 
 fn draft(view: &View, name: &Name) -> Result<Draft, Status> {

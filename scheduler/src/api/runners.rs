@@ -64,7 +64,11 @@ impl Listing<'_> {
         if !(self.shown.overlaps(&profile.namespaces) && self.selector.matches(&profile.labels)) {
             return None;
         }
-        let lost = self.fleet.lost_tasks(id).filter(|(it, ..)| self.shown.covers(&it.namespace));
+        let lost = self
+            .fleet
+            .attempts()
+            .lost_tasks(id)
+            .filter(|(it, ..)| self.shown.covers(&it.namespace));
         let lost = lost.map(|(resource, run, task)| v1::LostTask {
             name: resource.name,
             namespace: resource.namespace,

@@ -1,7 +1,7 @@
 //! The `Runs` service.
 
 use tonic::{Request, Response, Status, codegen::BoxStream};
-use windlass_core::{Action, Answer, RequestId, Retry};
+use windlass_core::{Action, Answer, Retry};
 use windlass_proto::v1::{self, runs_server::Runs};
 
 use super::{
@@ -9,7 +9,7 @@ use super::{
     request::{self, given, reason},
     run_message, run_reads,
 };
-use crate::access::{self, Caller};
+use crate::access;
 
 pub(super) type Started = Result<Response<v1::RunResponse>, Status>;
 
@@ -120,18 +120,5 @@ impl Runs for Api {
     ) -> Result<Response<Self::LogsStream>, Status> {
         let (caller, it) = access::open(request)?;
         logs::stream(self, &caller, it).await
-    }
-}
-
-impl Api {
-    pub(super) async fn ask(
-        &self,
-        caller: &Caller,
-        id: Option<RequestId>,
-        action: Action,
-    ) -> Started {
-        let (run, message) = request::done(self.act(caller, id, action).await?)?;
-        let run = run.unwrap_or_default().0;
-        Ok(Response::new(v1::RunResponse { run, message }))
     }
 }

@@ -19,7 +19,7 @@ impl Secrets for Api {
         let size = paging::size(it.page_size)?;
         let (namespace, name) = paging::after(&it.page_token)?;
         let read = self.engine.read(move |view| {
-            let matching = (view.fleet.secrets(&Name::new(&namespace, &name)))
+            let matching = (view.fleet.catalog().secrets(&Name::new(&namespace, &name)))
                 .filter(|it| scope.covers(&it.name.namespace) && selector.matches(it.labels));
             let token = |last: &v1::Secret| paging::token(&last.namespace, &last.name);
             Ok(paging::page(matching.map(message), size, token))

@@ -46,7 +46,7 @@ impl States for Api {
         check_name(&name.name).map_err(|rule| invalid("key.name", rule))?;
         let pushed = (
             request::identifier("request_id", &request.request_id)?.to_owned(),
-            self.uploaded(&caller, request.file).await?,
+            uploaded(self, &caller, request.file).await?,
         );
         let pushed = self.engine.change_states(move |states, fleet, now| {
             let before = states.roles(&name, &task);
@@ -104,9 +104,9 @@ impl WorkStates for Api {
         let (caller, request) = access::open(request)?;
         let (name, task) = key(&caller, request.key)?;
         let written =
-            (request::attempt(&request.attempt_id)?, self.uploaded(&caller, request.file).await?);
+            (request::attempt(&request.attempt_id)?, uploaded(self, &caller, request.file).await?);
         let written = self.engine.change_states(move |states, fleet, now| {
-            let name = fleet.current_name(written.0, name);
+            let name = fleet.attempts().current_name(written.0, name);
             caller.check_state_write(fleet, states, (&name, &task), written.0)?;
             Ok(states.write(fleet, (&name, &task), written, request.rescued, now))
         });
@@ -115,23 +115,20 @@ impl WorkStates for Api {
     }
 }
 
-impl Api {
-    /// Checks that a file is among the blobs, which keeps it there until it is referred to.
-    async fn uploaded(&self, caller: &Caller, file: Option<v1::StateFile>) -> Result<File, Status> {
-        let file = file.unwrap_or_default();
-        let digest = digest::parse(file.digest)
-            .map_err(|error| invalid("file.digest", error.to_string()))?
-            .0;
-        if !(self.missing_blobs(caller, vec![digest.clone()]).await?).is_empty() {
-            return Err(invalid("file.digest", "upload the file to `Blobs` first"));
-        }
-        Ok(File {
-            digest,
-            size: file.size,
-            lineage: request::identifier("file.lineage", &file.lineage)?.to_owned(),
-            serial: file.serial,
-        })
+/// Checks that a file is among the blobs, which keeps it there until it is referred to.
+async fn uploaded(api: &Api, caller: &Caller, file: Option<v1::StateFile>) -> Result<File, Status> {
+    let file = file.unwrap_or_default();
+    let digest =
+        digest::parse(file.digest).map_err(|error| invalid("file.digest", error.to_string()))?.0;
+    if !(api.missing_blobs(caller, vec![digest.clone()]).await?).is_empty() {
+        return Err(invalid("file.digest", "upload the file to `Blobs` first"));
     }
+    Ok(File {
+        digest,
+        size: file.size,
+        lineage: request::identifier("file.lineage", &file.lineage)?.to_owned(),
+        serial: file.serial,
+    })
 }
 
 impl From<StateError> for Status {

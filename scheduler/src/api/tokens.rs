@@ -75,7 +75,7 @@ impl Tokens for Api {
             created: Some((caller.token.name.clone(), now)),
             revoked: None,
         };
-        let made = self.change_tokens(&caller, id, Action::CreateToken(token)).await?.pop();
+        let made = change_tokens(self, &caller, id, Action::CreateToken(token)).await?.pop();
         let made = made.ok_or_else(request::mismatched)?;
         Ok(Response::new(v1::CreateTokenResponse {
             // A repeated request has made nothing, and the first secret is not known.
@@ -94,7 +94,7 @@ impl Tokens for Api {
             let reached = |token: &&Token| caller.namespaces().covers_all(&token.grant.namespaces);
             Ok(view.fleet.tokens().chain(unstored).filter(reached).cloned().collect())
         });
-        Ok(Response::new(v1::ListTokensResponse { tokens: self.messages(listed.await?) }))
+        Ok(Response::new(v1::ListTokensResponse { tokens: messages(self, listed.await?) }))
     }
 
     async fn revoke(
@@ -106,41 +106,39 @@ impl Tokens for Api {
         check_name(&it.name).map_err(|message| invalid("name", message))?;
         let from_file = self.file_tokens.iter().find(|token| token.name == it.name).cloned();
         let action = Action::RevokeTokens { name: it.name, id: request::given(it.id), from_file };
-        let revoked = self.change_tokens(&caller, id, action).await?;
-        Ok(Response::new(v1::RevokeTokenResponse { tokens: self.messages(revoked) }))
+        let revoked = change_tokens(self, &caller, id, action).await?;
+        Ok(Response::new(v1::RevokeTokenResponse { tokens: messages(self, revoked) }))
     }
 }
 
-impl Api {
-    /// The keyring follows on the engine's thread: after the commit, in order, before the answer,
-    /// and whether or not the client is still there.
-    async fn change_tokens(
-        &self,
-        caller: &Caller,
-        id: Option<RequestId>,
-        action: Action,
-    ) -> Result<Vec<Token>, Status> {
-        let keyring = self.keyring.clone();
-        let then = move |view: &View, reply| {
-            let Reply::Tokens(digests) = reply else {
-                return Err(request::mismatched());
-            };
-            let changed =
-                digests.iter().filter_map(|digest| view.fleet.token(digest)).cloned().collect();
-            let all = Vec::from_iter(view.fleet.tokens().cloned());
-            Ok(move || {
-                keyring.load(&all);
-                changed
-            })
+/// The keyring follows on the engine's thread: after the commit, in order, before the answer,
+/// and whether or not the client is still there.
+async fn change_tokens(
+    api: &Api,
+    caller: &Caller,
+    id: Option<RequestId>,
+    action: Action,
+) -> Result<Vec<Token>, Status> {
+    let keyring = api.keyring.clone();
+    let then = move |view: &View, reply| {
+        let Reply::Tokens(digests) = reply else {
+            return Err(request::mismatched());
         };
-        self.engine.command_with_effect(request::command(caller, id, action), then).await
-    }
+        let changed =
+            digests.iter().filter_map(|digest| view.fleet.token(digest)).cloned().collect();
+        let all = Vec::from_iter(view.fleet.tokens().cloned());
+        Ok(move || {
+            keyring.load(&all);
+            changed
+        })
+    };
+    api.engine.command_with_effect(request::command(caller, id, action), then).await
+}
 
-    fn messages(&self, mut tokens: Vec<Token>) -> Vec<v1::Token> {
-        tokens.sort_by_cached_key(|it| (it.name.clone(), it.created.as_ref().map(|made| made.1)));
-        let now = self.engine.clock.calendar();
-        tokens.iter().map(|token| message(token, now)).collect()
-    }
+fn messages(api: &Api, mut tokens: Vec<Token>) -> Vec<v1::Token> {
+    tokens.sort_by_cached_key(|it| (it.name.clone(), it.created.as_ref().map(|made| made.1)));
+    let now = api.engine.clock.calendar();
+    tokens.iter().map(|token| message(token, now)).collect()
 }
 
 fn secret(given: &str) -> Result<String, Status> {

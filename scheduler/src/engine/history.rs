@@ -2,10 +2,10 @@
 //!
 //! Nothing is queued for a watcher. It is woken, and asks for what is newer than what it has.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use tokio::sync::watch;
-use windlass_core::{Decisions, Fleet, Name, Uid};
+use windlass_core::{Decisions, Fleet, Name, Outline, Time, Uid};
 
 /// How many removals are remembered.
 const REMOVALS: usize = 10_000;
@@ -20,7 +20,10 @@ pub(crate) struct Tombstone {
 pub(crate) struct History {
     /// Each resource, under its latest revision only.
     by_revision: BTreeMap<u64, Uid>,
-    revisions: HashMap<Uid, u64>,
+    /// Each resource that has run, under the start of its latest run.
+    by_start: BTreeSet<(Time, Uid)>,
+    /// Where each is in those two.
+    places: HashMap<Uid, (u64, Option<Time>)>,
     /// Oldest first.
     tombstones: VecDeque<Tombstone>,
     /// Every removal after this revision has a tombstone.
@@ -32,10 +35,11 @@ pub(crate) struct History {
 impl History {
     pub(super) fn new(fleet: &Fleet) -> Self {
         let resources = fleet.outlines(std::ops::Bound::Unbounded);
-        let revisions: HashMap<_, _> = resources.map(|it| (it.uid(), it.revision())).collect();
+        let places: HashMap<_, _> = resources.map(|it| (it.uid(), place(it))).collect();
         Self {
-            by_revision: revisions.iter().map(|(uid, at)| (*at, *uid)).collect(),
-            revisions,
+            by_revision: places.iter().map(|(uid, (at, _))| (*at, *uid)).collect(),
+            by_start: places.iter().filter_map(|(uid, (_, at))| Some(((*at)?, *uid))).collect(),
+            places,
             tombstones: VecDeque::new(),
             floor: fleet.revision(),
             any: watch::Sender::new(()),
@@ -45,7 +49,7 @@ impl History {
 
     /// How many resources there are.
     pub(super) fn resources(&self) -> usize {
-        self.revisions.len()
+        self.places.len()
     }
 
     /// Is signalled after each change of one resource, or of any.
@@ -63,6 +67,11 @@ impl History {
         newer.map(|(_, uid)| *uid)
     }
 
+    /// The resources that have run, those whose latest run started last first.
+    pub fn latest_started(&self) -> impl Iterator<Item = Uid> {
+        self.by_start.iter().rev().map(|(_, uid)| *uid)
+    }
+
     /// The resources removed after `revision`; `None` if some of them may be forgotten.
     pub fn removed_after(&self, revision: u64) -> Option<impl Iterator<Item = &Tombstone>> {
         let first = self.tombstones.partition_point(|it| it.revision <= revision);
@@ -70,10 +79,12 @@ impl History {
     }
 
     pub(super) fn publish(&mut self, fleet: &Fleet, decisions: &Decisions) {
-        for resource in decisions.resources.iter().filter_map(|uid| fleet.by_uid(*uid)) {
-            self.forget(resource.uid());
-            self.revisions.insert(resource.uid(), resource.revision());
-            self.by_revision.insert(resource.revision(), resource.uid());
+        for resource in decisions.resources.iter().filter_map(|uid| fleet.outline(*uid)) {
+            let (uid, (revision, start)) = (resource.uid(), place(resource));
+            self.forget(uid);
+            self.places.insert(uid, (revision, start));
+            self.by_revision.insert(revision, uid);
+            self.by_start.extend(start.map(|at| (at, uid)));
             let metadata = resource.metadata();
             if !self.named.is_empty()
                 && let Some(watchers) =
@@ -110,8 +121,13 @@ impl History {
     }
 
     fn forget(&mut self, uid: Uid) {
-        if let Some(revision) = self.revisions.remove(&uid) {
+        if let Some((revision, start)) = self.places.remove(&uid) {
             self.by_revision.remove(&revision);
+            start.map(|at| self.by_start.remove(&(at, uid)));
         }
     }
+}
+
+fn place(resource: Outline) -> (u64, Option<Time>) {
+    (resource.revision(), resource.last_start().map(|(at, _)| at))
 }

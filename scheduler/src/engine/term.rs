@@ -225,8 +225,11 @@ impl Term {
                 fleet.report(now, runner, Report::Heartbeat);
                 self.pending.orders.push((session, Order::Echo(sequence)));
             }
-            RunnerEvent::Progress(attempt, _) if !fleet.may_report_on(runner, attempt) => {}
-            RunnerEvent::Log(write, _) if !fleet.may_report_on(runner, write.attempt) => {
+            RunnerEvent::Progress(attempt, _)
+                if !fleet.attempts().may_report_on(runner, attempt) => {}
+            RunnerEvent::Log(write, _)
+                if !fleet.attempts().may_report_on(runner, write.attempt) =>
+            {
                 session.send(Order::LogStored(write.attempt, write.chunk.next_line()));
             }
             RunnerEvent::Progress(attempt, message) => {

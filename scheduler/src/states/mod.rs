@@ -122,12 +122,12 @@ impl States {
         token: &str,
         id: AttemptId,
     ) -> Result<Option<File>, StateError> {
-        if let Some(PreviewAttempt { resource, task, .. }) = fleet.preview_attempt(id) {
+        if let Some(PreviewAttempt { resource, task, .. }) = fleet.attempts().of_preview(id) {
             let history = self.edit(fleet, resource, task);
             check_unforked(history, resource, task)?;
             return Ok(history.main().map(|main| main.file.clone()));
         }
-        let attempt = fleet.current_attempt(id).ok_or(StateError::Stale)?;
+        let attempt = fleet.attempts().current(id).ok_or(StateError::Stale)?;
         let (name, task) = (&attempt.resource, &attempt.task);
         let owner = owners(fleet, name).find(|(other, _)| other == task);
         self.adopt(fleet, name, task);
@@ -257,7 +257,7 @@ impl States {
 /// The attempt that holds a state's lock.
 pub(crate) fn lock_holder(fleet: &Fleet, history: &History) -> Option<AttemptId> {
     let locker = history.locker.parse().ok();
-    locker.filter(|id| fleet.current_attempt(*id).is_some())
+    locker.filter(|id| fleet.attempts().current(*id).is_some())
 }
 
 fn check_unlocked(fleet: &Fleet, history: &History) -> Result<(), StateError> {

@@ -1,12 +1,14 @@
 //! What a process uses, as Linux counts it.
 
 use std::{
-    fs,
+    fs::{self, File},
+    io,
     path::Path,
     thread,
     time::{Duration, Instant},
 };
 
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use windlass_tests::{files_under, is_alive};
 
 pub const MB: f64 = 1e6;
@@ -34,6 +36,20 @@ pub fn disk(folder: &Path) -> f64 {
     let sizes =
         files_under(folder).into_iter().filter_map(|file| Some(file.metadata().ok()?.len()));
     sizes.sum::<u64>() as f64
+}
+
+/// Reads all files below a folder into the page cache, from which the system may have dropped them.
+pub fn cache(folder: &Path) {
+    for mut file in files_under(folder).into_iter().flat_map(File::open) {
+        io::copy(&mut file, &mut io::sink()).expect("a file is readable");
+    }
+}
+
+/// Drops a file from the page cache, as far as no process has it mapped.
+pub fn evict(path: &Path) {
+    let file = File::open(path).expect("the file is there");
+    file.sync_all().expect("the file is written");
+    posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).expect("advice is taken");
 }
 
 /// Watches processes for a while, and gives the percentage of one core that each has used.

@@ -99,6 +99,19 @@ fn a_rename_needs_its_previous_name_and_can_be_reverted() {
 }
 
 #[test]
+fn a_rename_with_an_edit_destroys_nothing_unasked() {
+    let Some((cluster, origin)) = following(&[("x.yaml", owner("x"))]) else { return };
+    origin.commit("x.yaml", &owner("y").replace("record create;", "record create; true;"));
+    cluster.run("sync platform").succeeds();
+    cluster.until("platform", |it| it.message().contains("default/y may have adopted"));
+    cluster.run("delete --orphan x -n default --wait").succeeds();
+    cluster.run("approve platform").succeeds();
+    deploy(&cluster, &origin).succeeds();
+    assert_eq!(cluster.describe("y").ready().0, "True");
+    assert_eq!(cluster.trace.count("destroy"), 0);
+}
+
+#[test]
 fn a_child_that_returns_during_its_deletion_holds_up_no_other_and_is_made_again() {
     let Some((cluster, origin)) = following(&[("x.yaml", owner("x")), ("a.yaml", child("a", "1"))])
     else {

@@ -1,5 +1,6 @@
 //! How manifests are read, and how bad ones are refused.
 
+mod large;
 mod saved;
 
 use std::fs::File;

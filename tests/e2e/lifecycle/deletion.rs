@@ -195,6 +195,26 @@ fn prune_takes_only_what_matches_and_destroys_only_where_that_is_written_out() {
 }
 
 #[test]
+fn prune_refuses_to_destroy_what_a_new_resource_might_adopt() {
+    let rig = Rig::start(Kind::Managed);
+    let named = |metadata: &str, workers| {
+        let manifest = rig.sized(workers, "lifecycle: {onDelete: destroy}");
+        manifest.replace("{name: etl}", &format!("{{name: {metadata}, labels: {{a: b}}}}"))
+    };
+    rig.apply_and_wait(&named("old", 2)).succeeds();
+    rig.workspace.writes();
+    for command in ["apply --wait", "apply --dry-run", "preview"] {
+        let line = format!("{command} -f - --prune -l a=b");
+        rig.feed(&line, &named("new", 3)).is_refused().says("previousName: old");
+    }
+    assert_eq!(rig.workspace.writes(), NO_WRITES);
+
+    rig.feed("apply --wait -f - --prune -l a=b", &named("new, previousName: old", 3)).succeeds();
+    assert_eq!(rig.items("get").len(), 1);
+    assert_eq!(rig.workspace.states(), ["RUNNING"]);
+}
+
+#[test]
 fn prune_respects_prevent_destroy() {
     let rig = Rig::start(Kind::DatabricksCluster);
     let guarded = rig.manifest("lifecycle: {preventDestroy: true, onDelete: destroy}");

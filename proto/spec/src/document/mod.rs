@@ -104,6 +104,20 @@ pub fn parse_in(
     Err(problems)
 }
 
+/// Refuses the documents that name another namespace than `namespace`.
+pub fn confine(documents: &[Parsed], namespace: &str) -> Result<(), Vec<Problem>> {
+    let stray = |Parsed { document, origin }: &Parsed| {
+        let own = document.namespace();
+        (own != namespace && !own.is_empty()).then(|| {
+            let message =
+                format!("it is `{own}`, but -n says `{namespace}`: leave one of them out");
+            origin.problem("metadata.namespace", message)
+        })
+    };
+    let problems: Vec<_> = documents.iter().filter_map(stray).take(PROBLEMS).collect();
+    if problems.is_empty() { Ok(()) } else { Err(problems) }
+}
+
 fn read(inputs: &[Input], problems: &mut Vec<Problem>) -> Vec<Parsed> {
     let mut usage = yaml::Usage::default();
     let mut parsed = Vec::new();

@@ -150,5 +150,5 @@ pub fn same_word(a: &str, b: &str) -> bool {
     fn letters(word: &str) -> impl Iterator<Item = u8> {
         word.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase())
     }
-    letters(a).eq(letters(b))
+    a == b || letters(a).eq(letters(b))
 }

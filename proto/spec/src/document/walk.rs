@@ -71,9 +71,7 @@ impl Walk {
                 Err(message) => self.refuse(node.spot, message),
             },
             (Form::List { item, .. }, Content::List(nodes)) => {
-                let each = |(index, node)| {
-                    self.below(format_args!("[{index}]"), |walk| walk.value(node, item))
-                };
+                let each = |(index, node)| self.at(index, |walk| walk.value(node, item));
                 nodes.iter().enumerate().map(each).collect()
             }
             (Form::Map(item), Content::Map(entries)) => {
@@ -96,9 +94,7 @@ impl Walk {
             }
             Content::Scalar { .. } => node.free_form(dialect),
             Content::List(items) => (items.iter().enumerate())
-                .map(|(at, item)| {
-                    self.below(format_args!("[{at}]"), |walk| walk.free_form(item, dialect))
-                })
+                .map(|(at, item)| self.at(at, |walk| walk.free_form(item, dialect)))
                 .collect(),
             Content::Map(entries) => (entries.iter())
                 .map(|Entry { key, value, .. }| {
@@ -189,7 +185,7 @@ impl Walk {
             if *required {
                 let message = format!("missing; {}", expected(&shape.form));
                 self.under(name, |walk| walk.refuse(node.spot, message));
-            } else if shape.form == Form::TaskSpec
+            } else if matches!(shape.form, Form::TaskSpec)
                 && let Some(kind) = task_kind(node)
             {
                 let empty =
@@ -202,17 +198,21 @@ impl Walk {
 
     fn under(&mut self, key: &str, visit: impl FnOnce(&mut Self) -> Value) -> Value {
         let dot = if self.path.is_empty() { "" } else { "." };
-        self.below(format_args!("{dot}{key}"), visit)
+        self.below(|path| path.extend([dot, key]), visit)
+    }
+
+    fn at(&mut self, index: usize, visit: impl FnOnce(&mut Self) -> Value) -> Value {
+        // Writing to a string cannot fail.
+        self.below(|path| _ = write!(path, "[{index}]"), visit)
     }
 
     fn below(
         &mut self,
-        part: std::fmt::Arguments,
+        extend: impl FnOnce(&mut String),
         visit: impl FnOnce(&mut Self) -> Value,
     ) -> Value {
         let length = self.path.len();
-        // Writing to a string cannot fail.
-        let _ = self.path.write_fmt(part);
+        extend(&mut self.path);
         let value = visit(self);
         self.path.truncate(length);
         value

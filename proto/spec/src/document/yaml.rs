@@ -1,6 +1,6 @@
 //! From bytes to trees, within the limits on size and depth.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, Tag};
 
@@ -115,7 +115,7 @@ impl Reader<'_> {
             | Event::MappingStart { anchor_id, tag, .. } => {
                 self.check_tag(tag.as_deref(), spot);
                 self.check_depth(1, spot)?;
-                let children = Vec::new();
+                let children = Vec::with_capacity(8);
                 self.open.push(Open { spot, anchor: anchor_id, children, bytes: 0, depth: 0 });
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
@@ -194,7 +194,7 @@ impl Reader<'_> {
     /// A map's own keys win over merged ones, and earlier merged maps over later ones.
     fn entries(&mut self, children: &[Node]) -> Result<Vec<Entry>, Flaw> {
         let mut entries = Vec::with_capacity(children.len() / 2);
-        let mut seen = HashSet::with_capacity(children.len() / 2);
+        let mut seen = BTreeSet::new();
         let mut merged = Vec::new();
         for [key, value] in children.as_chunks().0 {
             let Content::Scalar { text, plain } = &key.content else {

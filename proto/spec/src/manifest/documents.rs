@@ -54,6 +54,16 @@ impl Document {
         }
     }
 
+    /// The folder that it names as `source.path`.
+    pub fn source_path(&self) -> Option<&str> {
+        let source = match self {
+            Self::Resource(document) => document.spec.source.as_ref(),
+            Self::Blueprint(document) => document.spec.source(),
+            Self::Secret(_) => None,
+        };
+        source?.path.as_deref()
+    }
+
     /// Its `kind`, as a manifest spells it.
     pub fn kind(&self) -> &'static str {
         match self {

@@ -58,7 +58,7 @@ pub async fn read(context: &mut Context) -> Result<Box<ApplyChildrenRequest>, Dr
             if let Some(name) = params_file {
                 files.params = params(&root, &name, scope)?;
             }
-            let texts = files.read(&namespace)?;
+            let texts = files.read(&namespace)?.parse()?;
             let warnings: Vec<_> = texts.warnings().iter().map(ToString::to_string).collect();
             let manifests = Manifests::check(texts, Stray::Keep)?;
             Ok((files.doubt(&manifests)?, manifests, warnings))

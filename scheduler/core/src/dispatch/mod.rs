@@ -11,12 +11,8 @@ use std::{collections::BTreeSet, mem, num::NonZeroU64, time::Duration};
 use windlass_spec::{Labels, format_duration};
 
 pub use self::runners::RunnerStatus;
-pub(crate) use self::timers::Timers;
-use self::{
-    departures::Departures,
-    queue::Queue,
-    runners::{Runner, Runners},
-};
+use self::{departures::Departures, queue::Queue, runners::Runner};
+pub(crate) use self::{runners::Runners, timers::Timers};
 use crate::model::{
     AttemptId, CheckOrder, Effect, Env, JobId, JobRequest, JobWork, Need, Placement, Profile,
     QueueEntry, RunnerId, RunnerPool, Secrets, TaskId, Time, Timer, Uid,

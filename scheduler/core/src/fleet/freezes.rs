@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use windlass_spec::Metadata;
 
-use super::Fleet;
 use crate::{
-    model::{AuditEvent, Change, Freeze, Key, Name, Record, Refusal, Reply, Requester, Time},
+    model::{Change, Freeze, Key, Record, Refusal, Requester, Time},
     stored::freeze_record,
 };
 
@@ -84,49 +83,5 @@ pub(super) fn check_reach(freeze: &Freeze, requester: &Requester) -> Result<(), 
     match &freeze.namespace {
         Some(namespace) => requester.check(namespace),
         None => requester.check_unlimited("a freeze of all namespaces"),
-    }
-}
-
-impl Fleet {
-    /// The freezes that are in force at this time, oldest first.
-    pub fn freezes(&self, calendar: Time) -> impl Iterator<Item = &Freeze> {
-        self.freezes.in_force(calendar)
-    }
-
-    pub(super) fn freeze(&mut self, freeze: Freeze, requester: &str) -> Result<Reply, Refusal> {
-        let (id, created) =
-            (self.counters.last_freeze + 1, (requester.to_owned(), self.dispatcher.calendar()));
-        let freeze = Freeze { id, created, ..freeze };
-        self.freezes.begin(&freeze, &mut self.batch.changes)?;
-        self.counters.last_freeze = id;
-        self.save_globals();
-        self.note_freeze("freeze", &freeze, requester);
-        Ok(Reply::Frozen(id))
-    }
-
-    pub(super) fn unfreeze(
-        &mut self,
-        which: (u64, bool),
-        requester: &Requester,
-    ) -> Result<Reply, Refusal> {
-        let freeze = self.freezes.end(which, requester, &mut self.batch.changes)?;
-        self.note_freeze("unfreeze", &freeze, &requester.name);
-        Ok(Reply::Done { run: None, message: format!("freeze {} has ended", freeze.id) })
-    }
-
-    fn note_freeze(&mut self, action: &str, freeze: &Freeze, requester: &str) {
-        let first = Name::new(freeze.namespace.as_deref().unwrap_or_default(), "");
-        self.wake_all(
-            first,
-            |it| freeze.namespace.as_ref().is_none_or(|own| *own == it.namespace),
-            |it| freeze.holds(&it.namespace, &it.labels),
-        );
-        let detail = format!("{} {}", freeze.selector.0, freeze.describe()).trim().to_owned();
-        let (namespaces, targets) = (freeze.namespaces(), vec![format!("Freeze/{}", freeze.id)]);
-        self.audit(
-            self.dispatcher.calendar(),
-            requester,
-            AuditEvent { action: action.into(), namespaces, targets, detail },
-        );
     }
 }

@@ -5,13 +5,15 @@ use std::{
     ops::Bound,
 };
 
+use windlass_spec::Metadata;
+
 use super::{
     links::Links,
     refs::Refs,
     resources::{Outline, Resources},
 };
 use crate::{
-    model::{Name, Uid},
+    model::{Name, Refusal, Uid},
     planner,
     resource::{Resource, Staged},
     revision::Spec,
@@ -39,6 +41,39 @@ impl Index {
 
     pub fn named(&self, name: &Name) -> Option<&Resource> {
         self.get(*self.names.get(name)?)
+    }
+
+    /// The same, or the refusal that says there is none.
+    pub fn require(&self, name: &Name) -> Result<&Resource, Refusal> {
+        self.named(name).ok_or_else(|| {
+            Refusal::NotFound(format!(
+                "there is no resource `{}` in namespace `{}`",
+                name.name, name.namespace
+            ))
+        })
+    }
+
+    /// The stored resource that a document speaks of: by its name, or else by its previous one.
+    pub fn stored_for(&self, metadata: &Metadata) -> Result<&Resource, Refusal> {
+        self.require(&Name::new(&metadata.namespace, &metadata.name)).or_else(|missing| {
+            self.previous_name(metadata).and_then(|name| self.named(&name)).ok_or(missing)
+        })
+    }
+
+    /// The name that a document gives as its previous one, unless that is another origin's.
+    pub fn previous_name(&self, metadata: &Metadata) -> Option<Name> {
+        let name = Name::new(&metadata.namespace, metadata.previous_name.as_ref()?);
+        let stored = self.named(&name);
+        stored.is_none_or(|it| metadata.shares_origin(it.metadata())).then_some(name)
+    }
+
+    /// A resource, its parent, and so on upwards.
+    pub fn lineage<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a Resource> {
+        std::iter::successors(Some(resource), |it| self.get(it.parent()?))
+    }
+
+    pub fn outline_named(&self, name: &Name) -> Option<Outline<'_>> {
+        self.resources.outline(*self.names.get(name)?)
     }
 
     /// The resource that has been renamed, and whose objects still go by this name.
@@ -119,4 +154,13 @@ impl Index {
         self.refs.unlink(uid, resource.declared());
         Some(resource)
     }
+}
+
+/// The names of the first few resources; `None` if there are none.
+pub(super) fn list<'a>(resources: impl Iterator<Item = &'a Resource>) -> Option<String> {
+    let mut names: Vec<_> = resources.take(6).map(|resource| resource.name().to_string()).collect();
+    if let Some(sixth) = names.get_mut(5) {
+        *sixth = "and more".into();
+    }
+    (!names.is_empty()).then(|| names.join(", "))
 }

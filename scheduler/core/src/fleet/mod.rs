@@ -1,4 +1,7 @@
 //! All resources and runners together.
+//!
+//! [`Fleet`] only hands each event to the module that takes it. Those modules read the `registry`, and
+//! change it through the `reconciler`.
 
 mod apply;
 mod attempts;
@@ -9,6 +12,7 @@ mod children;
 mod commands;
 mod commits;
 mod deferred;
+mod doomed;
 mod families;
 mod freezes;
 mod groups;
@@ -18,44 +22,42 @@ mod links;
 mod load;
 mod previews;
 mod reach;
-mod read;
 mod receipts;
+mod reconciler;
 mod refs;
-mod releases;
+mod registry;
 mod reports;
 mod resources;
-mod settle;
+mod rollbacks;
+mod stages;
 mod tokens;
 mod unreadable;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
-    mem,
-    ops::Bound,
-    time::Duration,
-};
+use std::{collections::BTreeSet, mem, ops::Bound, time::Duration};
 
-use windlass_spec::Metadata;
+use windlass_spec::Labels;
 
 pub use self::{
-    attempts::{CurrentAttempt, RecordedAttempt},
-    catalog::SecretOutline,
+    attempts::{Attempts, CurrentAttempt, RecordedAttempt},
+    catalog::{Catalog, SecretOutline},
     resources::Outline,
 };
 use self::{
-    audit::Audit, deferred::Deferred, families::Families, freezes::Freezes, groups::Groups,
-    handovers::Handovers, index::Index, receipts::Receipts, tokens::Tokens, unreadable::Unreadable,
+    receipts::Receipts, reconciler::Reconciler, registry::Registry, reports::FromRunner,
+    tokens::Tokens,
 };
 use crate::{
-    dispatch::Dispatcher,
+    dispatch::RunnerStatus,
     model::{
-        AuditEvent, Blueprints, Change, Counters, Directive, Env, Globals, Name, Outbox, RunNumber,
-        RunnerId, Secrets, SourceComparison, TaskId, Time, Timer, Uid,
+        AttemptId, AuditEntry, AuditEvent, ChildrenCall, ChildrenReport, Command, Damaged, Digest,
+        Freeze, LoadError, Name, PreviewId, PreviewRequest, Profile, Record, Refusal, Reply,
+        Report, Requester, RunnerId, SourceComparison, StageStatus, Stored, Time, Timer, Token,
+        Uid,
     },
     preview::Previews,
     resource::Resource,
-    run::{Run, Scope},
-    stored::{Decisions, globals_record},
+    run::lost,
+    stored::Decisions,
 };
 
 /// What a fleet is started with.
@@ -69,148 +71,321 @@ pub struct Settings {
     pub unpacked: usize,
 }
 
-/// How many of [`Fleet::unhurried`] one batch takes.
-const UNHURRIED_AT_ONCE: usize = 32;
-
 /// The scheduler's whole state, and the rules by which it changes.
 pub struct Fleet {
-    index: Index,
-    secrets: Secrets,
-    blueprints: Blueprints,
-    groups: Groups,
-    handovers: Handovers,
-    families: Families,
-    freezes: Freezes,
+    reconciler: Reconciler,
     previews: Previews,
-    /// See [`Self::set_conflict`]. It is not stored here.
-    conflicts: BTreeMap<Name, String>,
-    /// The comparisons that have been asked for, and not answered.
-    comparing: BTreeSet<(Uid, SourceComparison)>,
-    /// The resources that name a Secret which is missing, by its name with `-` for each `_`.
-    awaiting_secrets: BTreeMap<Name, BTreeSet<Uid>>,
-    unreadable: Unreadable,
-    dispatcher: Dispatcher,
     receipts: Receipts,
     tokens: Tokens,
-    audit: Audit,
-    counters: Counters,
-    /// Empty between calls on resources.
-    outbox: Outbox,
-    /// The resources to reconcile.
-    pending: BTreeSet<Uid>,
-    /// Packed ones to reconcile, a few in each batch. Nothing that they could do is overdue.
-    unhurried: VecDeque<Uid>,
-    deferred: Deferred,
-    /// See [`Settings::unpacked`].
-    most_unpacked: usize,
-    /// The resources that may have something to flush.
-    touched: BTreeSet<Uid>,
-    /// The resources whose dependants follow them, once they have been reconciled.
-    waking: BTreeSet<Uid>,
-    /// The decisions so far, but for those that resources and the dispatcher still hold.
-    batch: Decisions,
 }
 
 impl Fleet {
-    /// Ends a batch of events: fires the timers that are due, gives out tasks, and hands over all
-    /// that has been decided.
-    pub fn decide(&mut self, now: Time) -> Decisions {
-        self.dispatcher.set_time(now);
-        self.pending.extend(self.unhurried.drain(..self.unhurried.len().min(UNHURRIED_AT_ONCE)));
-        loop {
-            self.settle();
-            if let Some(timer) = self.dispatcher.due_timer() {
-                self.fire(timer);
-            } else if let Some((task, runner)) = self.dispatcher.next_dispatch() {
-                self.dispatch(task, &runner);
-            } else {
-                break;
-            }
+    /// Reads a fleet from a store, which may be empty. Every runner gets a fresh lease.
+    pub fn load<S: Stored>(
+        store: &mut S,
+        settings: Settings,
+        now: Time,
+    ) -> Result<Self, LoadError<S::Error>> {
+        load::fleet(store, settings, now)
+    }
+
+    /// Takes one command. Its reply may be sent once the next decisions have been committed.
+    pub fn command(&mut self, now: Time, command: Command) -> Result<Reply, Refusal> {
+        self.catch_up(now);
+        commands::take(&mut self.reconciler, &mut self.receipts, &mut self.tokens, command)
+    }
+
+    /// Takes one event of a runner's newest stream.
+    pub fn report(&mut self, now: Time, id: &RunnerId, report: Report) {
+        self.catch_up(now);
+        self.runner(id).report(report);
+    }
+
+    /// Takes a call of an attempt that a runner with this `token` has. What the call may do comes from
+    /// the stored task alone. Its answer may be sent once the next decisions have been committed.
+    pub fn children(
+        &mut self,
+        now: Time,
+        (token, id): (&str, AttemptId),
+        call: ChildrenCall,
+    ) -> Result<ChildrenReport, Refusal> {
+        self.catch_up(now);
+        let refused = || Refusal::Denied(format!("attempt {id} may not do that, or is over"));
+        if !self.attempts().is_of_token(token, id) {
+            return Err(refused());
         }
-        self.advance_previews();
-        let mut decisions = mem::take(&mut self.batch);
-        let is_busy =
-            |uid| self.touched.contains(&uid) || self.unreadable.resources.contains_key(&uid);
-        self.index.resources.pack_idle(self.most_unpacked, &self.blueprints, is_busy);
-        for uid in mem::take(&mut self.touched) {
-            self.index.resources.flush(uid, &mut self.counters.revision, &mut decisions);
+        let report = if id.task.resource == Uid::NONE {
+            let (preview, name) = self.previews.of_attempt(id).ok_or_else(refused)?;
+            previews::add_children(&self.reconciler, preview, &name, call)?
+        } else {
+            let attempt = self.attempts().current(id).ok_or_else(refused)?;
+            let parent = children::acting_parent(&self.registry().index, id, &attempt);
+            children::take(&mut self.reconciler, &parent.ok_or_else(refused)?, attempt.verb, call)?
+        };
+        report.ok_or_else(refused)
+    }
+
+    /// Begins a preview, whose events come with the decisions. It takes the rights of an apply.
+    pub fn begin_preview(
+        &mut self,
+        now: Time,
+        requester: &Requester,
+        request: PreviewRequest,
+    ) -> Result<PreviewId, Refusal> {
+        self.catch_up(now);
+        let preview = previews::draft(&self.reconciler, requester, request)?;
+        let id = PreviewId(self.reconciler.outbox.nonce());
+        self.previews.insert(id, preview);
+        Ok(id)
+    }
+
+    /// Ends a preview that no one waits for any more.
+    pub fn cancel_preview(&mut self, id: PreviewId) {
+        self.previews.cancel(id, &mut self.reconciler.dispatcher);
+    }
+
+    /// Takes the answer to one of [`crate::Decisions::comparisons`].
+    pub fn take_comparison(&mut self, uid: Uid, sources: SourceComparison, is_fix: bool) {
+        self.reconciler.take_comparison(uid, sources, is_fix);
+    }
+
+    /// Says whether a resource's state, which is kept outside the fleet, awaits a person's choice.
+    /// It is not Ready meanwhile. A fleet has to be told again after each load.
+    pub fn set_conflict(&mut self, name: &Name, conflict: Option<String>) {
+        self.reconciler.set_conflict(name, conflict);
+    }
+
+    /// Tells a fleet that it was loaded from a backup. The world has gone on since, so attempts
+    /// that were under way are in doubt, and nothing is dispatched until someone resumes.
+    pub fn restored(&mut self, now: Time) {
+        self.reconciler.dispatcher.set_time(now);
+        self.reconciler.dispatcher.hold_after_restore();
+        // Revisions and uids that were given out after the backup must not be given again.
+        self.reconciler.counters.revision = self.reconciler.counters.revision.max(now.0);
+        self.reconciler.counters.last_uid.0 += 1_000_000;
+        self.reconciler.save_globals();
+        for runner in self
+            .reconciler
+            .dispatcher
+            .runners()
+            .iter()
+            .map(|(id, _)| id.clone())
+            .collect::<Vec<_>>()
+        {
+            self.runner(&runner).end_lease();
         }
-        decisions.revision = self.counters.revision;
-        decisions.effects = self.dispatcher.take_effects();
-        decisions
+        for attempt in self.reconciler.dispatcher.runners().all_attempts().collect::<Vec<_>>() {
+            let cause = "it was under way when the backup was taken".into();
+            self.reconciler.with_run(attempt.task, |run, scope| {
+                lost::lose(&mut run.task_mut(attempt.task.index, scope), cause, false)
+            });
+        }
+        self.reconciler.wake_all(Name::new("", ""), |_| true, |_| true);
     }
 
     /// Says by how many seconds the wall clock is ahead of the times that the fleet is given. Dates
     /// and the expiry of tokens follow that; leases and timers do not.
     pub fn set_clock_skew(&mut self, seconds: i64) {
-        self.dispatcher.set_skew(seconds);
-    }
-
-    /// When [`Self::decide`] must be called next, if nothing happens before.
-    pub fn next_timer(&self) -> Option<Time> {
-        self.unhurried
-            .front()
-            .map_or_else(|| self.dispatcher.next_timer(), |_| Some(self.dispatcher.now()))
+        self.reconciler.dispatcher.set_skew(seconds);
     }
 
     /// Adds to the audit log, in the transaction of the next decisions.
     pub fn audit(&mut self, time: Time, requester: &str, event: AuditEvent) {
-        self.audit.add(time, requester, event, &mut self.batch.changes);
+        self.reconciler.audit_log.add(time, requester, event, &mut self.reconciler.batch.changes);
     }
 
     /// Has that revision stored with the next decisions.
     pub fn set_alerted(&mut self, revision: Option<u64>) {
-        if mem::replace(&mut self.counters.alerted, revision) != revision {
-            self.save_globals();
+        if mem::replace(&mut self.reconciler.counters.alerted, revision) != revision {
+            self.reconciler.save_globals();
         }
     }
 
-    /// Has very many resources reconciled, without unpacking them all at once.
-    fn wake_all(
-        &mut self,
-        from: Name,
-        is_within: impl Fn(&Metadata) -> bool,
-        is_meant: impl Fn(&Metadata) -> bool,
-    ) {
-        let within =
-            self.index.starting(Bound::Included(&from)).take_while(|it| is_within(it.metadata()));
-        for it in within.filter(|it| is_meant(it.metadata())) {
-            match it.is_packed() {
-                true => self.unhurried.push_back(it.uid()),
-                false => _ = self.pending.insert(it.uid()),
+    /// Ends a batch of events: fires the timers that are due, gives out tasks, and hands over all
+    /// that has been decided.
+    pub fn decide(&mut self, now: Time) -> Decisions {
+        self.reconciler.dispatcher.set_time(now);
+        self.reconciler.wake_unhurried();
+        loop {
+            self.reconciler.settle();
+            if let Some(timer) = self.reconciler.dispatcher.due_timer() {
+                self.fire(timer);
+            } else if let Some((task, runner)) = self.reconciler.dispatcher.next_dispatch() {
+                self.reconciler.dispatch(task, &runner);
+            } else {
+                break;
             }
         }
+        self.advance_previews();
+        self.reconciler.flush()
     }
 
-    fn dispatch(&mut self, task: TaskId, runner: &RunnerId) {
-        let uid = task.resource;
-        if task.run != RunNumber::NONE {
-            self.with_resource(uid, |it, env, out| it.dispatch(task, runner, env, out));
-            return;
+    /// When [`Self::decide`] must be called next, if nothing happens before.
+    pub fn next_timer(&self) -> Option<Time> {
+        let dispatcher = &self.reconciler.dispatcher;
+        if self.reconciler.has_spare_work() {
+            Some(dispatcher.now())
+        } else {
+            dispatcher.next_timer()
         }
-        let deps = self
-            .index
-            .get(uid)
-            .map(|it| self.external_inputs(uid, it.metadata(), it.current()).deps);
-        let deps = deps.into_iter().flatten().map(|(name, it)| (name, it.outputs)).collect();
-        self.with_resource(uid, |it, env, out| {
-            it.dispatch_drift_check(task.index, runner, &deps, env, out)
-        });
+    }
+
+    /// The resource of that name.
+    pub fn resource(&self, name: &Name) -> Result<&Resource, Refusal> {
+        self.registry().index.require(name)
+    }
+
+    /// The resource of that uid.
+    pub fn by_uid(&self, uid: Uid) -> Option<&Resource> {
+        self.registry().index.get(uid)
+    }
+
+    /// The same, for one of very many.
+    pub fn outline(&self, uid: Uid) -> Option<Outline<'_>> {
+        self.registry().index.resources.outline(uid)
+    }
+
+    /// The same, by name.
+    pub fn find(&self, name: &Name) -> Option<Outline<'_>> {
+        self.registry().index.outline_named(name)
+    }
+
+    /// The resources from a name on, by namespace and name.
+    pub fn outlines(&self, from: Bound<&Name>) -> impl Iterator<Item = Outline<'_>> + use<'_> {
+        self.registry().index.starting(from)
+    }
+
+    /// The date, as of the latest event.
+    pub fn calendar(&self) -> Time {
+        self.reconciler.dispatcher.calendar()
+    }
+
+    /// Rises with each change of any resource, across restarts too.
+    pub fn revision(&self) -> u64 {
+        self.reconciler.counters.revision
+    }
+
+    /// The revision up to which alerts have been delivered; `None` if none are sent.
+    pub fn alerted(&self) -> Option<u64> {
+        self.reconciler.counters.alerted
+    }
+
+    /// How many tasks wait for a runner, by the labels that they ask for. A selector may repeat.
+    pub fn queue_depths(&self) -> impl Iterator<Item = (&Labels, usize)> {
+        self.reconciler.dispatcher.queue_depths()
+    }
+
+    /// The runners whose lease has not ended.
+    pub fn runners(&self) -> impl Iterator<Item = RunnerStatus<'_>> {
+        self.reconciler.dispatcher.runners().statuses()
+    }
+
+    /// Those whose lease has ended, with the date at which each was last heard.
+    pub fn gone_runners(&self) -> impl Iterator<Item = (&RunnerId, &Profile, Time)> {
+        self.reconciler.dispatcher.departures().iter()
+    }
+
+    /// The archives that must be kept. This visits every resource.
+    pub fn blobs_in_use(&self) -> BTreeSet<Digest> {
+        let of_resources = self.registry().index.resources.outlines().flat_map(Outline::blobs);
+        of_resources.chain(self.registry().blueprints.blobs()).cloned().collect()
+    }
+
+    /// The stored tokens, with those that have ended lately.
+    pub fn tokens(&self) -> impl Iterator<Item = &Token> {
+        self.tokens.iter()
+    }
+
+    /// The stored token whose secret has this digest.
+    pub fn token(&self, digest: &Digest) -> Option<&Token> {
+        self.tokens.get(digest)
+    }
+
+    /// The audit log's entries below a number, newest first.
+    pub fn audit_log(&self, below: u64) -> impl Iterator<Item = (u64, &AuditEntry)> {
+        self.reconciler.audit_log.below(below)
+    }
+
+    /// The other instance of a runner that its hello would displace, if that one has a stream or
+    /// work, and so may well be alive.
+    pub fn incumbent(&self, id: &RunnerId, newcomer: &Profile) -> Option<&Profile> {
+        let runners = self.reconciler.dispatcher.runners();
+        let runner = runners.get(id)?;
+        let is_active = runner.connected || runners.busy(id) > 0;
+        (is_active && runner.profile.instance != newcomer.instance).then_some(&runner.profile)
+    }
+
+    /// Whether a backup has been restored and no one has resumed, so that runners may tell of real
+    /// work that the fleet does not know.
+    pub fn is_restored(&self) -> bool {
+        self.reconciler.dispatcher.is_restored()
+    }
+
+    /// The freezes that are in force at this time, oldest first.
+    pub fn freezes(&self, calendar: Time) -> impl Iterator<Item = &Freeze> {
+        self.registry().freezes.in_force(calendar)
+    }
+
+    /// What was left out at the load. While there is any, some archives may be in use unknown to
+    /// [`Self::blobs_in_use`].
+    pub fn unreadable(&self) -> impl Iterator<Item = &Damaged> {
+        self.registry().unreadable.resources.values().chain(&self.registry().unreadable.others)
+    }
+
+    /// A resource's children, and theirs.
+    pub fn descendants(&self, parent: Uid) -> impl Iterator<Item = &Resource> {
+        self.registry().descendants(parent)
+    }
+
+    /// A resource as a stage, if it promotes from another or another from it.
+    pub fn stage_of(&self, resource: &Resource) -> Option<StageStatus> {
+        stages::stage_of(&self.registry().index, resource)
+    }
+
+    /// The attempts that runners have, and have had.
+    pub fn attempts(&self) -> Attempts<'_> {
+        let runners = self.reconciler.dispatcher.runners();
+        Attempts { index: &self.registry().index, runners, previews: &self.previews }
+    }
+
+    /// The Secrets and Blueprints.
+    pub fn catalog(&self) -> Catalog<'_> {
+        Catalog(self.registry())
+    }
+
+    /// All that it holds in memory, as the records that a store has of it after
+    /// [`Self::decide`], by key. Counters are left out, as the stored ones may lag.
+    pub fn records(&self) -> Vec<Record> {
+        load::records(self)
+    }
+
+    fn registry(&self) -> &Registry {
+        self.reconciler.registry()
+    }
+
+    /// Reconciles all that earlier events have left pending, so that the next finds it done.
+    fn catch_up(&mut self, now: Time) {
+        self.reconciler.dispatcher.set_time(now);
+        self.reconciler.settle();
+    }
+
+    fn runner<'a>(&'a mut self, id: &'a RunnerId) -> FromRunner<'a> {
+        FromRunner { id, reconciler: &mut self.reconciler, previews: &mut self.previews }
     }
 
     fn fire(&mut self, timer: Timer) {
         match timer {
             Timer::Task(task) => {
-                self.with_run(task, |run, scope| run.wake(task.index, scope.env, scope.out))
+                self.reconciler.with_run(task, |run, scope| run.task_mut(task.index, scope).wake())
             }
-            Timer::Deadline(task) => {
-                self.with_run(task, |run, scope| run.time_out(task.index, scope.env, scope.out))
-            }
-            Timer::Resource(uid) => _ = self.pending.insert(uid),
-            Timer::Deferred(uid) => self.take_deferred(uid),
+            Timer::Deadline(task) => self
+                .reconciler
+                .with_run(task, |run, scope| run.task_mut(task.index, scope).time_out()),
+            Timer::Resource(uid) => self.reconciler.wake(uid),
+            Timer::Deferred(uid) => self.reconciler.take_deferred(uid),
             Timer::Lease(runner) => {
-                if self.dispatcher.check_lease(&runner) {
-                    self.end_lease(&runner);
+                if self.reconciler.dispatcher.check_lease(&runner) {
+                    self.runner(&runner).end_lease();
                 }
             }
             Timer::Receipts => self.expire_receipts(),
@@ -218,77 +393,20 @@ impl Fleet {
     }
 
     fn expire_receipts(&mut self) {
-        let now = self.dispatcher.now();
-        self.receipts.expire(now, self.dispatcher.timers(), &mut self.batch.changes);
+        let now = self.reconciler.dispatcher.now();
+        self.receipts.expire(
+            now,
+            self.reconciler.dispatcher.timers(),
+            &mut self.reconciler.batch.changes,
+        );
     }
 
-    fn with_run(&mut self, task: TaskId, act: impl FnOnce(&mut Run, &mut Scope)) {
-        self.with_resource(task.resource, |resource, env, out| {
-            resource.with_run(task.run, env, out, act)
-        });
-    }
-
-    /// Calls on a resource, unless it is gone or set aside, and then does what it has asked for.
-    fn with_resource<T>(
-        &mut self,
-        uid: Uid,
-        act: impl FnOnce(&mut Resource, &Env, &mut Outbox) -> T,
-    ) -> Option<T> {
-        if self.is_set_aside(uid) {
-            return None;
+    fn advance_previews(&mut self) {
+        let (Self { previews, reconciler, .. }, mut events) = (self, Vec::new());
+        previews.advance(reconciler, &mut events);
+        while previews.place(&mut reconciler.dispatcher, &mut reconciler.outbox, &mut events) {
+            previews.advance(reconciler, &mut events);
         }
-        let env = self.dispatcher.env(&self.secrets);
-        let result = act(self.index.get_mut(uid)?, &env, &mut self.outbox);
-        self.empty_outbox();
-        Some(result)
-    }
-
-    fn empty_outbox(&mut self) {
-        let Self { index, groups, dispatcher, outbox, pending, .. } = self;
-        while let Some(directive) = outbox.pop() {
-            match directive {
-                Directive::Send(runner, effect) => dispatcher.send(&runner, effect),
-                Directive::Enqueue(entry) => dispatcher.enqueue(entry),
-                Directive::Dequeue(entry) => dispatcher.dequeue(&entry),
-                Directive::Hold(runner, attempt) => dispatcher.hold(&runner, attempt),
-                Directive::Release(runner, attempt) => dispatcher.release(&runner, attempt),
-                Directive::StartJob(request) => {
-                    let (uid, role) = (request.resource, request.work.role());
-                    let placement = dispatcher.start_job(*request, || outbox.nonce());
-                    if let Some((resource, role)) = index.get_mut(uid).zip(role) {
-                        resource.place_job(role, placement);
-                    }
-                }
-                Directive::ResumeJob(runner, job) => dispatcher.resume_job(&runner, job),
-                Directive::EndJob(runner, job) => dispatcher.end_job(&runner, job),
-                Directive::SetTimer(at, timer) => dispatcher.timers().set(at, timer),
-                Directive::ClearTimer(at, timer) => dispatcher.timers().clear(at, timer),
-                Directive::MoveSlot { resource, from, to } => {
-                    groups.shift(resource, from.as_ref(), to.as_ref(), pending)
-                }
-                Directive::JoinGroupQueue(uid, waiter) => groups.wait(&waiter, uid, pending),
-                Directive::LeaveGroupQueue(uid, waiter) => groups.leave(&waiter, uid, pending),
-                Directive::Reconcile(uid) => _ = pending.insert(uid),
-                Directive::ReconcileSoon(uid, size) => {
-                    if self.deferred.defer(uid, size, dispatcher).is_none() {
-                        pending.insert(uid);
-                    }
-                    self.touched.insert(uid);
-                }
-                Directive::Flush(uid) => _ = self.touched.insert(uid),
-                Directive::WakeDependants(uid) => _ = self.waking.insert(uid),
-                Directive::Compare(uid, sources) => {
-                    if self.comparing.insert((uid, (*sources).clone())) {
-                        self.batch.comparisons.push((uid, *sources));
-                    }
-                }
-                Directive::Note(milestone) => self.batch.milestones.push(milestone),
-            }
-        }
-    }
-
-    fn save_globals(&mut self) {
-        let globals = Globals { counters: self.counters, restored: self.dispatcher.is_restored() };
-        self.batch.changes.push(Change::Put(globals_record(&globals)));
+        reconciler.batch.previews.append(&mut events);
     }
 }

@@ -9,12 +9,13 @@ use std::{
 use windlass_spec::{BlueprintRef, Metadata};
 
 use crate::{
-    model::{BlueprintId, Blueprints, Digest, RunNumber, Status, Time, Truth, Uid, spells},
+    model::{BlueprintId, Blueprints, Digest, Record, RunNumber, Status, Time, Truth, Uid, spells},
     resource::{
         Resource,
         packed::{self, Summary},
+        storage,
     },
-    stored::{Decisions, PackedRecords},
+    stored::{Decisions, PackedRecords, Packer},
 };
 
 #[derive(Default)]
@@ -22,6 +23,7 @@ pub(super) struct Resources {
     entries: BTreeMap<Uid, Entry>,
     /// Those that are unpacked and have been at rest, the longest first.
     idle: RefCell<VecDeque<Uid>>,
+    packer: Packer,
 }
 
 #[derive(Default)]
@@ -69,19 +71,24 @@ impl Resources {
         self.entries.remove(&uid)?.unpacked.into_inner()
     }
 
-    /// See [`Resource::flush`].
+    /// See [`storage::flush`].
     pub fn flush(&mut self, uid: Uid, revision: &mut u64, decisions: &mut Decisions) {
         let Some(entry) = self.entries.get_mut(&uid) else { return };
         let (Some(resource), before) = (entry.unpacked.get_mut(), decisions.changes.len()) else {
             return;
         };
-        resource.flush(revision, decisions);
+        storage::flush(resource, revision, decisions);
         if decisions.changes.len() > before {
             (entry.summary, entry.records) = (None, None);
         }
         if packed::is_at_rest(resource) && !entry.is_listed_as_idle.replace(true) {
             self.idle.get_mut().push_back(uid);
         }
+    }
+
+    /// How many may be packed.
+    pub fn idle(&self) -> usize {
+        self.idle.borrow().len()
     }
 
     /// Packs all but `most` of those that are at rest. One that `is_busy` is listed again by its next flush.
@@ -96,27 +103,32 @@ impl Resources {
             if let Some(entry) = self.entries.get_mut(&uid) {
                 entry.is_listed_as_idle.set(false);
                 if !is_busy(uid) {
-                    entry.pack(blueprints);
+                    entry.pack(blueprints, &mut self.packer);
                 }
             }
         }
     }
 
     /// Packs one that has just been loaded from `records`.
-    pub fn pack_loaded(&mut self, uid: Uid, records: PackedRecords, blueprints: &Blueprints) {
+    pub fn pack_loaded<'a>(
+        &mut self,
+        uid: Uid,
+        records: impl Iterator<Item = &'a Record>,
+        blueprints: &Blueprints,
+    ) {
         if let Some(entry) = self.entries.get_mut(&uid) {
-            entry.records = Some(records);
-            entry.pack(blueprints);
+            entry.records = Some(self.packer.pack(records));
+            entry.pack(blueprints, &mut self.packer);
         }
     }
 }
 
 impl Entry {
-    fn pack(&mut self, blueprints: &Blueprints) -> Option<()> {
+    fn pack(&mut self, blueprints: &Blueprints, packer: &mut Packer) -> Option<()> {
         let resource = self.unpacked.get()?;
         let summary =
             self.summary.take().or_else(|| Summary::of(resource, blueprints).map(Box::new))?;
-        self.records = Some(self.records.take().or_else(|| packed::pack(resource))?);
+        self.records = Some(self.records.take().or_else(|| packed::pack(resource, packer))?);
         self.summary = Some(summary);
         self.unpacked.take().map(drop)
     }

@@ -36,6 +36,8 @@ pub enum Action {
     Apply {
         /// The documents.
         documents: Vec<Submitted>,
+        /// The resources that the client will prune afterwards.
+        pruned: Vec<Name>,
         /// Store nothing, and list the fields that differ.
         dry_run: bool,
     },

@@ -48,7 +48,7 @@ pub(crate) use self::{
     input::{Dependency, ExternalInputs, Handover, Input, ResourceView},
     maintenance::{has_removals, scan_targets},
     next::next,
-    ownership::{check_ownership, doomed, newcomers},
+    ownership::{check_ownership, doomed, is_destroyed_whole, newcomers},
     retry::{check_starting_point, failed_posthook, retried_run},
     status::{status, unreadable_status},
     step::{Demand, Launch, Revise, ScanConclusion, Scans, Step, Tidying},

@@ -113,7 +113,7 @@ pub(crate) fn doomed<'a>(
 }
 
 /// Whether it is destroyed with no regard to who else declares it.
-fn is_destroyed_whole(task: &Task) -> bool {
+pub(crate) fn is_destroyed_whole(task: &Task) -> bool {
     task.verbs().destroy && !task.verbs().prune
 }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    Catalog, Parent, Proposal, Stored, belongs_to,
+    Parent, Proposal, StagedCatalog, Stored, belongs_to,
     node::{Node, Predicted, Stage},
     parts::settle_parts,
     unknown::unknown_like,
@@ -43,7 +43,7 @@ pub(crate) struct Branch {
 
 pub(crate) struct Preview {
     requester: Requester,
-    pub catalog: Catalog,
+    pub catalog: StagedCatalog,
     branch: Option<Branch>,
     pub plans_only: bool,
     nodes: BTreeMap<Name, Node>,
@@ -81,7 +81,7 @@ impl Preview {
     pub fn new(requester: Requester, branch: Option<Branch>, plans_only: bool) -> Self {
         Self {
             requester,
-            catalog: Catalog::default(),
+            catalog: StagedCatalog::default(),
             branch,
             plans_only,
             nodes: BTreeMap::new(),

@@ -42,7 +42,7 @@ pub(crate) trait Stored {
 
 /// The Secrets and Blueprints that the change would store.
 #[derive(Clone, Default)]
-pub(crate) struct Catalog {
+pub(crate) struct StagedCatalog {
     pub blueprints: BTreeMap<BlueprintId, Blueprint>,
     pub secrets: Secrets,
 }

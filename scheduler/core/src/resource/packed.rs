@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, convert::Infallible, num::NonZeroU64, sync::Arc
 
 use windlass_spec::{BlueprintRef, Metadata};
 
-use super::{PartRecords, Resource};
+use super::{PartRecords, Resource, storage};
 use crate::{
     model::{
         Activity, Blueprint, Blueprints, Digest, Env, Key, Need, Outbox, RunNumber, RunnerId,
@@ -12,7 +12,7 @@ use crate::{
     },
     planner::Obstacle,
     source::Polling,
-    stored::PackedRecords,
+    stored::{PackedRecords, Packer},
 };
 
 /// What is read of all resources at once, and what no record holds.
@@ -88,7 +88,7 @@ impl Summary {
         };
         let blueprints = self.blueprints.iter().cloned().collect();
         let load = |own| {
-            Resource::load(
+            storage::load(
                 uid,
                 &own,
                 &parts,
@@ -108,8 +108,8 @@ impl Summary {
 }
 
 /// Its records, unless it has something of format 1 left to store.
-pub(crate) fn pack(resource: &Resource) -> Option<PackedRecords> {
-    (!resource.inventory.is_inline()).then(|| PackedRecords::new(&resource.records()))
+pub(crate) fn pack(resource: &Resource, packer: &mut Packer) -> Option<PackedRecords> {
+    (!resource.inventory.is_inline()).then(|| packer.pack(&storage::records(resource)))
 }
 
 pub(crate) fn is_at_rest(resource: &Resource) -> bool {

@@ -9,105 +9,103 @@ use crate::{
     },
     planner,
     render::CurrentOutputs,
-    run::{ManagedObjects, ObjectEvent, ObjectFacts, Run, Scope},
+    run::{ManagedObjects, ObjectEvent, ObjectFacts, Run, Scope, flow},
 };
 
-impl Resource {
-    /// Does something to the active run, if it has that number, and lets the run go on from there.
-    pub(crate) fn with_run<T>(
-        &mut self,
-        number: RunNumber,
-        env: &Env,
-        out: &mut Outbox,
-        act: impl FnOnce(&mut Run, &mut Scope) -> T,
-    ) -> Option<T> {
-        // A parent's next task may have to wait for its children.
-        let is_steady = |history: &History| {
-            history.applying().is_some_and(|run| run.is_steady() && !run.spec().is_parent())
-        };
-        let was_steady = is_steady(&self.history);
-        let result = self.with_active(number, env, out, act)?;
-        // The next tasks must find the inventory as `act` has left it.
-        self.with_active(number, env, out, Run::advance);
-        // Most results only lead to the next task, which leaves the resource nothing to decide.
-        out.push(match was_steady && is_steady(&self.history) {
-            true if self.inventory.has_changed() => {
-                Directive::ReconcileSoon(self.uid, self.inventory.len())
-            }
-            true => Directive::Flush(self.uid),
-            false => Directive::Reconcile(self.uid),
-        });
-        Some(result)
-    }
-
-    pub(super) fn with_active<T>(
-        &mut self,
-        number: RunNumber,
-        env: &Env,
-        out: &mut Outbox,
-        act: impl FnOnce(&mut Run, &mut Scope) -> T,
-    ) -> Option<T> {
-        self.with_scope(env, out, |history, scope| {
-            Some(act(history.active_mut().filter(|run| run.number() == number)?, scope))
-        })
-    }
-
-    pub(super) fn with_scope<T>(
-        &mut self,
-        env: &Env,
-        out: &mut Outbox,
-        act: impl FnOnce(&mut History, &mut Scope) -> T,
-    ) -> T {
-        let mut scope = Scope {
-            env,
-            out,
-            prevent_destroy: self.lifecycle().prevent_destroy,
-            metadata: &self.declaration.metadata,
-            owner: self.declaration.owner(),
-            outputs: &mut self.outputs,
-            successes: &self.successes,
-            objects: &self.inventory,
-            events: Vec::new(),
-        };
-        let result = act(&mut self.history, &mut scope);
-        for event in scope.events {
-            self.record(event, env.calendar);
+/// Does something to the active run, if it has that number, and lets the run go on from there.
+pub(crate) fn with_run<T>(
+    resource: &mut Resource,
+    number: RunNumber,
+    env: &Env,
+    out: &mut Outbox,
+    act: impl FnOnce(&mut Run, &mut Scope) -> T,
+) -> Option<T> {
+    // A parent's next task may have to wait for its children.
+    let is_steady = |history: &History| {
+        history.applying().is_some_and(|run| run.is_steady() && !run.spec().is_parent())
+    };
+    let was_steady = is_steady(&resource.history);
+    let result = with_active(resource, number, env, out, act)?;
+    // The next tasks must find the inventory as `act` has left it.
+    with_active(resource, number, env, out, flow::advance);
+    // Most results only lead to the next task, which leaves the resource nothing to decide.
+    out.push(match was_steady && is_steady(&resource.history) {
+        true if resource.inventory.has_changed() => {
+            Directive::ReconcileSoon(resource.uid, resource.inventory.len())
         }
-        result
-    }
+        true => Directive::Flush(resource.uid),
+        false => Directive::Reconcile(resource.uid),
+    });
+    Some(result)
+}
 
-    fn record(&mut self, event: ObjectEvent, now: Time) {
-        let (inventory, table) = (&mut self.inventory, &mut self.outputs);
-        match event {
-            ObjectEvent::Claimed { attempted, key, spec, task } => {
-                inventory.claim(attempted, key, spec, task)
+pub(super) fn with_active<T>(
+    resource: &mut Resource,
+    number: RunNumber,
+    env: &Env,
+    out: &mut Outbox,
+    act: impl FnOnce(&mut Run, &mut Scope) -> T,
+) -> Option<T> {
+    with_scope(resource, env, out, |history, scope| {
+        Some(act(history.active_mut().filter(|run| run.number() == number)?, scope))
+    })
+}
+
+pub(super) fn with_scope<T>(
+    resource: &mut Resource,
+    env: &Env,
+    out: &mut Outbox,
+    act: impl FnOnce(&mut History, &mut Scope) -> T,
+) -> T {
+    let mut scope = Scope {
+        env,
+        out,
+        prevent_destroy: resource.lifecycle().prevent_destroy,
+        metadata: &resource.declaration.metadata,
+        owner: resource.declaration.owner(),
+        outputs: &mut resource.outputs,
+        successes: &resource.successes,
+        objects: &resource.inventory,
+        events: Vec::new(),
+    };
+    let result = act(&mut resource.history, &mut scope);
+    for event in scope.events {
+        record(resource, event, env.calendar);
+    }
+    result
+}
+
+fn record(resource: &mut Resource, event: ObjectEvent, now: Time) {
+    let (inventory, table) = (&mut resource.inventory, &mut resource.outputs);
+    match event {
+        ObjectEvent::Claimed { attempted, key, spec, task } => {
+            inventory.claim(attempted, key, spec, task)
+        }
+        ObjectEvent::Checkpointed { task, checkpoint } => {
+            inventory.set_checkpoint(&task, checkpoint)
+        }
+        ObjectEvent::OutputsReported { task, outputs } => inventory.set_outputs(&task, outputs),
+        ObjectEvent::OutputsReplaced { task, keys } => {
+            resource.history.outdate(planner::readers(resource.view(), &task, &keys))
+        }
+        ObjectEvent::PartsDeleted { task, parts } => inventory.note_deleted(&task, &parts),
+        ObjectEvent::Disabled { task } => inventory.undeclare(&task),
+        ObjectEvent::Succeeded { instance, .. } if instance.verb == Verb::Destroy => {
+            inventory.remove(&instance.name);
+            table.remove(&instance.name);
+        }
+        ObjectEvent::Succeeded { instance, rank, outputs, observation } => {
+            let TaskInstance { name, verb, section, .. } = instance;
+            inventory.note_success(&name, verb, observation.unwrap_or_default(), now);
+            if section == Section::Correct {
+                inventory.note_correction(&name, table);
             }
-            ObjectEvent::Checkpointed { task, checkpoint } => {
-                inventory.set_checkpoint(&task, checkpoint)
-            }
-            ObjectEvent::OutputsReported { task, outputs } => inventory.set_outputs(&task, outputs),
-            ObjectEvent::OutputsReplaced { task, keys } => {
-                self.history.outdate(planner::readers(self.view(), &task, &keys))
-            }
-            ObjectEvent::PartsDeleted { task, parts } => inventory.note_deleted(&task, &parts),
-            ObjectEvent::Disabled { task } => inventory.undeclare(&task),
-            ObjectEvent::Succeeded { instance, .. } if instance.verb == Verb::Destroy => {
-                inventory.remove(&instance.name);
-                table.remove(&instance.name);
-            }
-            ObjectEvent::Succeeded { instance, rank, outputs, observation } => {
-                let TaskInstance { name, verb, section, .. } = instance;
-                inventory.note_success(&name, verb, observation.unwrap_or_default(), now);
-                if section == Section::Correct {
-                    inventory.note_correction(&name, table);
+            if inventory.get(&name).is_some() && (verb == Verb::Apply || outputs.is_some()) {
+                // A plan's task has published its own.
+                if section.is_inventory_action() {
+                    table.refresh(&name, rank, outputs.clone());
                 }
-                if inventory.get(&name).is_some() && (verb == Verb::Apply || outputs.is_some()) {
-                    // A plan's task has published its own.
-                    if section.is_inventory_action() {
-                        table.refresh(&name, rank, outputs.clone());
-                    }
-                    inventory.set_outputs(&name, outputs);
-                }
+                inventory.set_outputs(&name, outputs);
             }
         }
     }

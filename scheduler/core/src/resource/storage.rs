@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use windlass_spec::{Task, limits::KEPT_RUNS};
 
-use super::{Resource, membership::Membership};
+use super::{Resource, membership::Membership, runs};
 use crate::{
     history::{History, Ledger},
     inventory::{Inventory, Item},
@@ -47,181 +47,191 @@ impl PartRecords {
     }
 }
 
-impl Resource {
-    /// Hands over what has changed since the last call. A changed record takes the next `revision`.
-    pub(crate) fn flush(&mut self, revision: &mut u64, decisions: &mut Decisions) {
-        let (uid, began) = (self.uid, decisions.runs.len());
-        for mut run in self.history.take_retired() {
-            flush_run(uid, &mut run, decisions);
-            let generation = run.header().generation();
-            if self.history.latest().is_some_and(|it| it.header().generation() != generation) {
-                decisions.changes.push(Change::Put(run_spec_record(uid, run.number(), run.spec())));
-            }
-            decisions.retired.push((uid, run.into_table()));
+/// Hands over what has changed since the last call. A changed record takes the next `revision`.
+pub(crate) fn flush(resource: &mut Resource, revision: &mut u64, decisions: &mut Decisions) {
+    let (uid, began) = (resource.uid, decisions.runs.len());
+    for mut run in resource.history.take_retired() {
+        flush_run(uid, &mut run, decisions);
+        let generation = run.header().generation();
+        if resource.history.latest().is_some_and(|it| it.header().generation() != generation) {
+            decisions.changes.push(Change::Put(run_spec_record(uid, run.number(), run.spec())));
         }
-        self.history.runs_mut().for_each(|run| flush_run(uid, run, decisions));
-        self.sort_outputs();
-        let changed = [
-            self.declaration.take_changed(),
-            self.requests.take_changed(),
-            self.source.take_changed(),
-            self.history.take_changed(),
-            self.inventory.has_changed(),
-            self.successes.take_changed(),
-            self.drift.take_changed(),
-            self.health.take_changed(),
-            self.membership.take_changed(),
-            self.status.take_changed(),
-        ];
-        if !changed.contains(&true) {
-            return;
-        }
-        // Which specs are in use depends on every item, so that is not asked again for each.
-        if self.history.active().is_none() || self.stored_generation != self.generation() {
-            self.flush_specs(&mut decisions.changes);
-        }
-        let recalled = self.history.take_recalled();
-        decisions.changes.extend(recalled.map(|run| Change::Put(run_record(uid, run.header()))));
-        decisions.changes.extend(self.inventory.take_changes().map(|(order, item)| match item {
-            Some((task, item)) => Change::Put(item_record(uid, task, &item.record, &self.outputs)),
-            None => Change::Delete(Key::Item(uid, order)),
-        }));
-        decisions.changes.extend(self.history.ledger.take_changes().map(|change| match change {
-            Ok(record) => Change::Put(revision_record(uid, record)),
-            Err(run) => Change::Delete(Key::Revision(uid, run)),
-        }));
-        let latest = self.history.latest_number().0;
-        if decisions.runs.len() > began && latest > KEPT_RUNS as u32 {
-            let (below, except) =
-                (RunNumber(latest + 1 - KEPT_RUNS as u32), self.history.applied().map(Run::number));
-            decisions.changes.push(Change::PruneRuns { uid, below, except });
-        }
-        *revision += 1;
-        self.revision = *revision;
-        decisions.changes.push(Change::Put(self.own_record()));
-        decisions.resources.push(uid);
+        decisions.retired.push((uid, run.into_table()));
     }
-
-    /// Sees to it that outputs which have changed go with their task's item, or else with the resource.
-    fn sort_outputs(&mut self) {
-        let changed = self.outputs.take_changed();
-        changed.iter().for_each(|task| self.inventory.touch(task));
-        for task in changed.iter().chain(self.inventory.changed_names()) {
-            match self.outputs.by_task().contains_key(task) && self.inventory.get(task).is_none() {
-                true => self.unowned_outputs.insert(task.clone()),
-                false => self.unowned_outputs.remove(task),
-            };
-        }
+    resource.history.runs_mut().for_each(|run| flush_run(uid, run, decisions));
+    sort_outputs(resource);
+    let changed = [
+        resource.declaration.take_changed(),
+        resource.requests.take_changed(),
+        resource.source.take_changed(),
+        resource.history.take_changed(),
+        resource.inventory.has_changed(),
+        resource.successes.take_changed(),
+        resource.drift.take_changed(),
+        resource.health.take_changed(),
+        resource.membership.take_changed(),
+        resource.status.take_changed(),
+    ];
+    if !changed.contains(&true) {
+        return;
     }
-
-    fn flush_specs(&mut self, changes: &mut Vec<Change>) {
-        let of_items = self.inventory.iter().map(|(_, item)| item.record.attempted.generation);
-        let used: BTreeSet<_> =
-            self.history.generations_in_use().chain([self.generation()]).chain(of_items).collect();
-        let (uid, stored) = (self.uid, self.stored_generation);
-        self.history.retain_specs(|spec| {
-            let is_used = used.contains(&spec.generation);
-            match (is_used, spec.generation <= stored) {
-                (true, false) => changes.push(Change::Put(spec_record(uid, spec))),
-                (false, true) => changes.push(Change::Delete(Key::Spec(uid, spec.generation))),
-                _ => {}
-            }
-            is_used
-        });
-        self.stored_generation = self.generation();
+    // Which specs are in use depends on every item, so that is not asked again for each.
+    if resource.history.active().is_none() || resource.stored_generation != resource.generation() {
+        flush_specs(resource, &mut decisions.changes);
     }
-
-    fn own_record(&self) -> Record {
-        resource_record(self.uid, self.revision, self.view(), &self.status, &self.unowned_outputs)
+    let recalled = resource.history.take_recalled();
+    decisions.changes.extend(recalled.map(|run| Change::Put(run_record(uid, run.header()))));
+    decisions.changes.extend(resource.inventory.take_changes().map(|(order, item)| match item {
+        Some((task, item)) => Change::Put(item_record(uid, task, &item.record, &resource.outputs)),
+        None => Change::Delete(Key::Item(uid, order)),
+    }));
+    decisions.changes.extend(resource.history.ledger.take_changes().map(|change| match change {
+        Ok(record) => Change::Put(revision_record(uid, record)),
+        Err(run) => Change::Delete(Key::Revision(uid, run)),
+    }));
+    let latest = resource.history.latest_number().0;
+    if decisions.runs.len() > began && latest > KEPT_RUNS as u32 {
+        let (below, except) =
+            (RunNumber(latest + 1 - KEPT_RUNS as u32), resource.history.applied().map(Run::number));
+        decisions.changes.push(Change::PruneRuns { uid, below, except });
     }
+    *revision += 1;
+    resource.revision = *revision;
+    decisions.changes.push(Change::Put(own_record(resource)));
+    decisions.resources.push(uid);
+}
 
-    /// All that it holds, as a store would.
-    pub(crate) fn records(&self) -> Vec<Record> {
-        let mut records = vec![self.own_record()];
-        records.extend(self.history.specs().map(|spec| spec_record(self.uid, spec)));
-        records
-            .extend(self.history.ledger.records().iter().map(|it| revision_record(self.uid, it)));
-        let items = self.inventory.iter();
-        records.extend(
-            items.map(|(task, item)| item_record(self.uid, task, &item.record, &self.outputs)),
-        );
-        for run in self.history.runs() {
-            records.push(run_record(self.uid, run.header()));
-            records.extend(
-                run.table().rows.iter().map(|(index, row)| task_record(run.id(*index), row)),
-            );
-        }
-        records
-    }
-
-    /// Reads a resource from its record and those of its specs and items, and takes up its work.
-    pub(crate) fn load<E>(
-        uid: Uid,
-        record: &Record,
-        PartRecords { specs, items, revisions }: &PartRecords,
-        blueprints: &Blueprints,
-        mut read_run: impl FnMut(RunNumber) -> Result<Vec<Record>, E>,
-        env: &Env,
-        out: &mut Outbox,
-    ) -> Result<Self, LoadError<E>> {
-        let loaded = LoadedResource::decode(record, items)?;
-        let (declaration, mut history) = (loaded.declaration, loaded.history);
-        for (generation, record) in specs {
-            history.add_spec(
-                load_spec(&declaration.metadata.namespace, *generation, record, blueprints)?.into(),
-            );
-        }
-        history.ledger =
-            Ledger::load(revisions.iter().map(load_revision).collect::<Result<_, _>>()?);
-        for generation in history.generations_in_use().chain([declaration.generation]) {
-            spec_of(uid, &history, generation)?;
-        }
-        let items = loaded.items.into_iter().map(|(name, record)| {
-            let (spec, task) =
-                definition(uid, &history, record.attempted.generation, &record.attempted.task)?;
-            Ok((name, Item { record, spec, task }))
-        });
-        let inventory = Inventory::load(items.collect::<Result<_, Damaged>>()?, loaded.is_format_1);
-        loaded.health.resume(uid, out);
-
-        let mut resource = Self {
-            uid,
-            revision: loaded.revision,
-            stored_generation: declaration.generation,
-            declaration: Tracked::new(declaration),
-            requests: loaded.requests,
-            source: loaded.source,
-            history,
-            inventory,
-            outputs: loaded.outputs,
-            unowned_outputs: Default::default(),
-            successes: Tracked::new(loaded.successes),
-            drift: loaded.drift,
-            health: loaded.health,
-            membership: Membership::load(uid, loaded.slot, out),
-            status: Tracked::new(loaded.status),
-            obstacle: None,
-            wake: None,
+/// Sees to it that outputs which have changed go with their task's item, or else with the resource.
+fn sort_outputs(resource: &mut Resource) {
+    let changed = resource.outputs.take_changed();
+    changed.iter().for_each(|task| resource.inventory.touch(task));
+    for task in changed.iter().chain(resource.inventory.changed_names()) {
+        match resource.outputs.by_task().contains_key(task)
+            && resource.inventory.get(task).is_none()
+        {
+            true => resource.unowned_outputs.insert(task.clone()),
+            false => resource.unowned_outputs.remove(task),
         };
-        for number in loaded.runs {
-            let records = read_run(number).map_err(LoadError::Store)?;
-            let table = RunTable::decode(&records)?
-                .ok_or_else(|| Damaged::missing(&Key::Run(uid, number)))?;
-            let run = resource
-                .with_scope(env, out, |history, scope| load_run(uid, table, history, scope))?;
-            resource.history.add_run(run);
-        }
-        let tasks = resource.outputs.by_task().keys();
-        resource.unowned_outputs =
-            tasks.filter(|it| resource.inventory.get(it).is_none()).cloned().collect();
-        if loaded.is_format_1 {
-            resource.history.derive_deviations();
-            if let Some(since) = resource.status.ready_since() {
-                resource.history.recall_ready(since);
-            }
-        }
-        Ok(resource)
     }
+}
+
+fn flush_specs(resource: &mut Resource, changes: &mut Vec<Change>) {
+    let of_items = resource.inventory.iter().map(|(_, item)| item.record.attempted.generation);
+    let used: BTreeSet<_> = resource
+        .history
+        .generations_in_use()
+        .chain([resource.generation()])
+        .chain(of_items)
+        .collect();
+    let (uid, stored) = (resource.uid, resource.stored_generation);
+    resource.history.retain_specs(|spec| {
+        let is_used = used.contains(&spec.generation);
+        match (is_used, spec.generation <= stored) {
+            (true, false) => changes.push(Change::Put(spec_record(uid, spec))),
+            (false, true) => changes.push(Change::Delete(Key::Spec(uid, spec.generation))),
+            _ => {}
+        }
+        is_used
+    });
+    resource.stored_generation = resource.generation();
+}
+
+fn own_record(resource: &Resource) -> Record {
+    resource_record(
+        resource.uid,
+        resource.revision,
+        resource.view(),
+        &resource.status,
+        &resource.unowned_outputs,
+    )
+}
+
+/// All that it holds, as a store would.
+pub(crate) fn records(resource: &Resource) -> Vec<Record> {
+    let mut records = vec![own_record(resource)];
+    records.extend(resource.history.specs().map(|spec| spec_record(resource.uid, spec)));
+    records.extend(
+        resource.history.ledger.records().iter().map(|it| revision_record(resource.uid, it)),
+    );
+    let items = resource.inventory.iter();
+    records.extend(
+        items.map(|(task, item)| item_record(resource.uid, task, &item.record, &resource.outputs)),
+    );
+    for run in resource.history.runs() {
+        records.push(run_record(resource.uid, run.header()));
+        records
+            .extend(run.table().rows.iter().map(|(index, row)| task_record(run.id(*index), row)));
+    }
+    records
+}
+
+/// Reads a resource from its record and those of its specs and items, and takes up its work.
+pub(crate) fn load<E>(
+    uid: Uid,
+    record: &Record,
+    PartRecords { specs, items, revisions }: &PartRecords,
+    blueprints: &Blueprints,
+    mut read_run: impl FnMut(RunNumber) -> Result<Vec<Record>, E>,
+    env: &Env,
+    out: &mut Outbox,
+) -> Result<Resource, LoadError<E>> {
+    let loaded = LoadedResource::decode(record, items)?;
+    let (declaration, mut history) = (loaded.declaration, loaded.history);
+    for (generation, record) in specs {
+        history.add_spec(
+            load_spec(&declaration.metadata.namespace, *generation, record, blueprints)?.into(),
+        );
+    }
+    history.ledger = Ledger::load(revisions.iter().map(load_revision).collect::<Result<_, _>>()?);
+    for generation in history.generations_in_use().chain([declaration.generation]) {
+        spec_of(uid, &history, generation)?;
+    }
+    let items = loaded.items.into_iter().map(|(name, record)| {
+        let (spec, task) =
+            definition(uid, &history, record.attempted.generation, &record.attempted.task)?;
+        Ok((name, Item { record, spec, task }))
+    });
+    let inventory = Inventory::load(items.collect::<Result<_, Damaged>>()?, loaded.is_format_1);
+    loaded.health.resume(uid, out);
+
+    let mut resource = Resource {
+        uid,
+        revision: loaded.revision,
+        stored_generation: declaration.generation,
+        declaration: Tracked::new(declaration),
+        requests: loaded.requests,
+        source: loaded.source,
+        history,
+        inventory,
+        outputs: loaded.outputs,
+        unowned_outputs: Default::default(),
+        successes: Tracked::new(loaded.successes),
+        drift: loaded.drift,
+        health: loaded.health,
+        membership: Membership::load(uid, loaded.slot, out),
+        status: Tracked::new(loaded.status),
+        obstacle: None,
+        wake: None,
+    };
+    for number in loaded.runs {
+        let records = read_run(number).map_err(LoadError::Store)?;
+        let table =
+            RunTable::decode(&records)?.ok_or_else(|| Damaged::missing(&Key::Run(uid, number)))?;
+        let run = runs::with_scope(&mut resource, env, out, |history, scope| {
+            load_run(uid, table, history, scope)
+        })?;
+        resource.history.add_run(run);
+    }
+    let tasks = resource.outputs.by_task().keys();
+    resource.unowned_outputs =
+        tasks.filter(|it| resource.inventory.get(it).is_none()).cloned().collect();
+    if loaded.is_format_1 {
+        resource.history.derive_deviations();
+        if let Some(since) = resource.status.ready_since() {
+            resource.history.recall_ready(since);
+        }
+    }
+    Ok(resource)
 }
 
 fn flush_run(uid: Uid, run: &mut Run, decisions: &mut Decisions) {

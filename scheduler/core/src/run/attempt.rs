@@ -5,15 +5,18 @@ use std::{collections::BTreeSet, mem, sync::Arc, time::Duration};
 use windlass_spec::{JsonMap, Retry, limits::RUN_OUTPUTS_BYTES};
 
 use super::{
-    QueuePriority, Run,
+    QueuePriority, approval, assignment, lost,
     objects::ObjectEvent,
     scope::Scope,
-    table::{Attempt, AttemptEnd, Proposal, TaskState},
+    table::{Attempt, Proposal, TaskState},
+    task::TaskRef,
+    transitions::TaskMut,
+    unchanged,
 };
 use crate::{
     model::{
-        AttemptId, AttemptOutcome, Directive, Effect, Ending, Env, Failure, Milestone, Outbox,
-        Outputs, Purpose, RunnerId, Section, TaskIndex, TaskInstance, Verb,
+        AttemptId, AttemptOutcome, Directive, Effect, Ending, Failure, Milestone, Outputs, Purpose,
+        RunnerId, Section, TaskInstance, Verb,
     },
     render::encode_checkpoint,
     revision::DEPLOYING,
@@ -22,244 +25,197 @@ use crate::{
 /// A gate may yield for days; its row must not grow with it.
 const KEPT_ATTEMPTS: usize = 20;
 
-impl Run {
-    /// Gives a queued task to a runner, or fails it. `claimed` is what [`Self::claim`] has said.
-    pub fn dispatch(
-        &mut self,
-        index: TaskIndex,
-        runner: &RunnerId,
-        claimed: Result<(), String>,
-        scope: &mut Scope,
-    ) {
-        let id = AttemptId { task: self.id(index), nonce: scope.out.nonce() };
-        let mut assignment = match claimed.and_then(|()| self.assignment(id, scope)) {
-            Ok(assignment) => assignment,
-            Err(cause) => {
-                let cause = scope.outputs.advise(cause, self.task(index).references());
-                return self.fail(index, Failure::fatal(cause), scope.env, scope.out);
+/// Gives a queued task to a runner, or fails it. `claimed` is what [`assignment::claim`] has said.
+pub(crate) fn dispatch(task: &mut TaskMut, runner: &RunnerId, claimed: Result<(), String>) {
+    let id = AttemptId { task: task.get().id(), nonce: task.scope.out.nonce() };
+    let mut assignment = match claimed.and_then(|()| assignment::make(task.get(), id, task.scope)) {
+        Ok(assignment) => assignment,
+        Err(cause) => {
+            let cause = task.scope.outputs.advise(cause, task.get().definition().references());
+            return task.fail(Failure::fatal(cause));
+        }
+    };
+    if !assignment.artifacts.is_empty() {
+        task.edit().secrets.clone_from(&assignment.masked);
+    }
+    unchanged::note_given(task, &mut assignment);
+    task.run.execution.secrets.share(&mut assignment.masked);
+    if let TaskState::Queued { since, .. } = task.get().row().state {
+        let now = task.scope.env.now;
+        if task.run.execution.priority.is_none_or(|it| it.place < since && it.until <= now) {
+            task.run.execution.priority =
+                Some(QueuePriority { place: since, until: now + QueuePriority::LENGTH });
+        }
+        let waited = now.since(since.max(task.get().row().entered));
+        let selector = task.get().need().selector;
+        task.scope.out.push(Directive::Note(Milestone::AttemptBegan { id, selector, waited }));
+    }
+    let (started, instance) = (task.scope.env.calendar, task.scope.env.runners.instance(runner));
+    let attempts = &mut task.edit().attempts;
+    let number = attempts.last().map_or(1, |last| last.number + 1);
+    if attempts.len() == KEPT_ATTEMPTS {
+        attempts.remove(1);
+    }
+    attempts.reserve_exact(1);
+    attempts.push(Attempt {
+        nonce: id.nonce,
+        number,
+        runner: runner.clone(),
+        started,
+        end: None,
+        checkpoint_sequence: None,
+        instance,
+    });
+    task.set_state(TaskState::Running);
+    task.scope.out.push(Directive::Hold(runner.clone(), id));
+    task.scope.out.send(runner, Effect::Assign(assignment));
+}
+
+/// Stores a checkpoint of a task's open attempt, unless a later one is stored.
+pub(crate) fn checkpoint(
+    task: &mut TaskMut,
+    sequence: u64,
+    data: &[u8],
+    outputs: Option<(JsonMap, Vec<String>)>,
+) {
+    if task.get().row().open_attempt().is_none_or(|open| open.checkpoint_sequence >= Some(sequence))
+    {
+        return;
+    }
+    if let Some(attempt) = task.edit().attempts.last_mut() {
+        attempt.checkpoint_sequence = Some(sequence);
+    }
+    let checkpoint = encode_checkpoint(data);
+    if !task.get().is_owned() {
+        task.edit().checkpoint = Some(checkpoint);
+        return;
+    }
+    let name = task.get().instance().name.clone();
+    task.scope.events.push(ObjectEvent::Checkpointed { task: name.clone(), checkpoint });
+    if let Some((values, tainted)) = outputs {
+        let outputs = outputs_of(task.get(), values, &tainted);
+        task.scope.events.push(ObjectEvent::OutputsReported { task: name, outputs });
+    }
+}
+
+/// Takes the result of a task's open attempt.
+pub(crate) fn settle(task: &mut TaskMut, ending: Ending, log_lines: u64) {
+    let (definition, lines) = (task.get().definition().clone(), Some(log_lines));
+    // An approval is used up by the first attempt that starts, however that ends.
+    let started = !matches!(ending, Ending::Declined);
+    let used = task.edit().proposal.take_if(|_| started);
+    match ending {
+        Ending::Done { outputs, tainted, artifacts, mut observation, inputs_digest } => {
+            let deleted = observation.as_mut().map(|seen| mem::take(&mut seen.deleted_parts));
+            if let Some(parts) = deleted.filter(|parts| !parts.is_empty()) {
+                task.scope
+                    .events
+                    .push(ObjectEvent::PartsDeleted { task: definition.name.clone(), parts });
             }
-        };
-        if !assignment.artifacts.is_empty() {
-            self.edit(index).secrets.clone_from(&assignment.masked);
-        }
-        self.note_given(index, &mut assignment, scope);
-        self.execution.secrets.share(&mut assignment.masked);
-        if let TaskState::Queued { since, .. } = self.row(index).state {
-            let now = scope.env.now;
-            if self.execution.priority.is_none_or(|it| it.place < since && it.until <= now) {
-                self.execution.priority =
-                    Some(QueuePriority { place: since, until: now + QueuePriority::LENGTH });
-            }
-            let waited = now.since(since.max(self.row(index).entered));
-            let selector = self.need(index).selector;
-            scope.out.push(Directive::Note(Milestone::AttemptBegan { id, selector, waited }));
-        }
-        let attempts = &mut self.edit(index).attempts;
-        let number = attempts.last().map_or(1, |last| last.number + 1);
-        if attempts.len() == KEPT_ATTEMPTS {
-            attempts.remove(1);
-        }
-        attempts.reserve_exact(1);
-        attempts.push(Attempt {
-            nonce: id.nonce,
-            number,
-            runner: runner.clone(),
-            started: scope.env.calendar,
-            end: None,
-            checkpoint_sequence: None,
-            instance: scope.env.runners.instance(runner),
-        });
-        self.set_state(index, TaskState::Running, scope.env, scope.out);
-        scope.out.push(Directive::Hold(runner.clone(), id));
-        scope.out.send(runner, Effect::Assign(assignment));
-    }
-
-    /// Whether `attempt` is one that `runner` was given, and whose end is not yet known.
-    pub fn awaits(&self, runner: &RunnerId, attempt: AttemptId) -> bool {
-        self.open_attempt(attempt.task.index)
-            .is_some_and(|open| open.0 == *runner && open.1 == attempt)
-    }
-
-    /// Stores a checkpoint of a task's open attempt, unless a later one is stored.
-    pub fn checkpoint(
-        &mut self,
-        index: TaskIndex,
-        sequence: u64,
-        data: &[u8],
-        outputs: Option<(JsonMap, Vec<String>)>,
-        scope: &mut Scope,
-    ) {
-        if self
-            .row(index)
-            .open_attempt()
-            .is_none_or(|open| open.checkpoint_sequence >= Some(sequence))
-        {
-            return;
-        }
-        if let Some(attempt) = self.edit(index).attempts.last_mut() {
-            attempt.checkpoint_sequence = Some(sequence);
-        }
-        let checkpoint = encode_checkpoint(data);
-        if !self.is_owned(index) {
-            self.edit(index).checkpoint = Some(checkpoint);
-            return;
-        }
-        let task = &self.instance(index).name;
-        scope.events.push(ObjectEvent::Checkpointed { task: task.clone(), checkpoint });
-        if let Some((values, tainted)) = outputs {
-            let outputs = self.outputs(index, values, &tainted);
-            scope.events.push(ObjectEvent::OutputsReported { task: task.clone(), outputs });
-        }
-    }
-
-    fn outputs(
-        &self,
-        index: TaskIndex,
-        values: JsonMap,
-        tainted: &[String],
-    ) -> Option<Arc<Outputs>> {
-        let sensitive = self.execution.tasks[index.position()].sensitive.iter().chain(tainted);
-        (!values.is_empty()).then(|| Arc::new(Outputs::new(values, sensitive)))
-    }
-
-    /// Takes the result of a task's open attempt.
-    pub fn settle(&mut self, index: TaskIndex, ending: Ending, log_lines: u64, scope: &mut Scope) {
-        let (task, lines) = (self.task(index), Some(log_lines));
-        let (env, out) = (scope.env, &mut *scope.out);
-        // An approval is used up by the first attempt that starts, however that ends.
-        let started = !matches!(ending, Ending::Declined);
-        let used = self.edit(index).proposal.take_if(|_| started);
-        match ending {
-            Ending::Done { outputs, tainted, artifacts, mut observation, inputs_digest } => {
-                let deleted = observation.as_mut().map(|seen| mem::take(&mut seen.deleted_parts));
-                if let Some(parts) = deleted.filter(|parts| !parts.is_empty()) {
-                    scope.events.push(ObjectEvent::PartsDeleted { task: task.name.clone(), parts });
-                }
-                let outputs = self.outputs(index, outputs, &tainted);
-                let earlier = self.execution.output_bytes;
-                if outputs.as_ref().is_some_and(|it| earlier + it.size() > RUN_OUTPUTS_BYTES) {
-                    let cause = "its outputs take those of the run over the limit of 64 MiB; pass \
+            let outputs = outputs_of(task.get(), outputs, &tainted);
+            let earlier = task.run.execution.output_bytes;
+            if outputs.as_ref().is_some_and(|it| earlier + it.size() > RUN_OUTPUTS_BYTES) {
+                let cause = "its outputs take those of the run over the limit of 64 MiB; pass \
                                  large data as artifacts";
-                    self.close(index, AttemptOutcome::Failed, lines, env, out);
-                    return self.fail(index, Failure::fatal(cause), env, out);
-                }
-                self.close(index, AttemptOutcome::Succeeded, lines, env, out);
-                let row = self.edit(index);
-                row.outputs = outputs;
-                row.fingerprint.iter_mut().for_each(|it| it.inputs.clone_from(&inputs_digest));
-                // Of an object that has states, the detail is about its state.
-                let told = observation.as_ref().filter(|seen| seen.state.is_none());
-                row.summary = told.map(|seen| seen.detail.as_str().into()).unwrap_or_default();
-                if let Some(granted) = used.and_then(|proposal| proposal.granted) {
-                    row.summary = format!("{} ({granted})", row.summary).into();
-                }
-                (row.artifacts, row.failure, row.checkpoint) = (artifacts, None, None);
-                self.set_state(index, TaskState::Succeeded, env, out);
-                let replaced = self.replaced_outputs(index, scope);
-                self.publish(index, scope);
-                if !replaced.is_empty() {
-                    let (task, outputs) = (task.name.clone(), self.row(index).outputs.clone());
-                    scope.outputs.refresh(&task, (self.number(), index), outputs);
-                    scope.events.push(ObjectEvent::OutputsReplaced { task, keys: replaced });
-                }
-                if self.is_owned(index) {
-                    scope.events.push(ObjectEvent::Succeeded {
-                        instance: self.instance(index).clone(),
-                        rank: (self.number(), index),
-                        outputs: self.row(index).outputs.clone(),
-                        observation,
-                    });
-                }
+                task.close(AttemptOutcome::Failed, lines);
+                return task.fail(Failure::fatal(cause));
             }
-            Ending::Unchanged => {
-                self.close(index, AttemptOutcome::Succeeded, lines, env, out);
-                self.end_unchanged(index, scope);
+            task.close(AttemptOutcome::Succeeded, lines);
+            let row = task.edit();
+            row.outputs = outputs;
+            row.fingerprint.iter_mut().for_each(|it| it.inputs.clone_from(&inputs_digest));
+            // Of an object that has states, the detail is about its state.
+            let told = observation.as_ref().filter(|seen| seen.state.is_none());
+            row.summary = told.map(|seen| seen.detail.as_str().into()).unwrap_or_default();
+            if let Some(granted) = used.and_then(|proposal| proposal.granted) {
+                row.summary = format!("{} ({granted})", row.summary).into();
             }
-            Ending::Failed { failure, retry_after } => {
-                self.close(index, AttemptOutcome::Failed, lines, env, out);
-                self.edit(index).spent += 1;
-                let in_a_row = self.row(index).spent - self.row(index).outlasted;
-                if failure.fatal || in_a_row >= task.retry.attempts || !self.may_start(index) {
-                    return self.fail(index, failure, env, out);
-                }
-                self.edit(index).failure = Some(Box::new(failure));
-                let pause = backoff(task.retry, in_a_row, out.jitter()).max(retry_after);
-                self.set_state(index, TaskState::Retrying(env.now + pause), env, out);
+            (row.artifacts, row.failure, row.checkpoint) = (artifacts, None, None);
+            task.set_state(TaskState::Succeeded);
+            let replaced = replaced_outputs(task.get(), task.scope);
+            task.publish();
+            if !replaced.is_empty() {
+                let (name, outputs) = (definition.name.clone(), task.get().row().outputs.clone());
+                task.scope.outputs.refresh(&name, (task.run.number(), task.index), outputs);
+                task.scope.events.push(ObjectEvent::OutputsReplaced { task: name, keys: replaced });
             }
-            Ending::Yielded { after, message } => {
-                self.close(index, AttemptOutcome::Yielded, lines, env, out);
-                let row = self.edit(index);
-                row.outlasted = row.spent;
-                let state = match self.may_start(index) {
-                    true => TaskState::Yielded { until: env.now + after, message },
-                    false => TaskState::Cancelled,
-                };
-                self.set_state(index, state, env, out);
+            if task.get().is_owned() {
+                task.scope.events.push(ObjectEvent::Succeeded {
+                    instance: task.get().instance().clone(),
+                    rank: (task.run.number(), task.index),
+                    outputs: task.get().row().outputs.clone(),
+                    observation,
+                });
             }
-            Ending::Proposed { message, text, plan } => {
-                self.close(index, AttemptOutcome::Yielded, lines, env, out);
-                let proposal = Proposal { text, plan, granted: None };
-                self.propose(index, message, proposal, env, out);
-            }
-            Ending::Cancelled if self.row(index).cancelling => {
-                self.close(index, AttemptOutcome::Cancelled, lines, env, out);
-                self.set_state(index, TaskState::Cancelled, env, out);
-            }
-            Ending::Cancelled => {
-                self.interrupt(index, "its runner stopped it".into(), lines, env, out)
-            }
-            Ending::Interrupted(cause) => self.interrupt(index, cause, lines, env, out),
-            Ending::Unknown(cause) => {
-                self.close(index, AttemptOutcome::Interrupted, lines, env, out);
-                self.set_state(index, TaskState::Lost { cause }, env, out);
-            }
-            Ending::Previewed(_) => {
-                self.close(index, AttemptOutcome::Failed, lines, env, out);
-                self.fail(index, Failure::fatal("its runner only previewed it"), env, out);
-            }
-            Ending::Declined => self.move_on(index, lines, env, out),
         }
+        Ending::Unchanged => {
+            task.close(AttemptOutcome::Succeeded, lines);
+            unchanged::end(task);
+        }
+        Ending::Failed { failure, retry_after } => {
+            task.close(AttemptOutcome::Failed, lines);
+            task.edit().spent += 1;
+            let in_a_row = task.get().row().spent - task.get().row().outlasted;
+            if failure.fatal || in_a_row >= definition.retry.attempts || !task.get().may_start() {
+                return task.fail(failure);
+            }
+            task.edit().failure = Some(Box::new(failure));
+            let pause =
+                backoff(definition.retry, in_a_row, task.scope.out.jitter()).max(retry_after);
+            task.set_state(TaskState::Retrying(task.scope.env.now + pause));
+        }
+        Ending::Yielded { after, message } => {
+            task.close(AttemptOutcome::Yielded, lines);
+            let row = task.edit();
+            row.outlasted = row.spent;
+            let state = match task.get().may_start() {
+                true => TaskState::Yielded { until: task.scope.env.now + after, message },
+                false => TaskState::Cancelled,
+            };
+            task.set_state(state);
+        }
+        Ending::Proposed { message, text, plan } => {
+            task.close(AttemptOutcome::Yielded, lines);
+            let proposal = Proposal { text, plan, granted: None };
+            approval::propose(task, message, proposal);
+        }
+        Ending::Cancelled if task.get().row().cancelling => {
+            task.close(AttemptOutcome::Cancelled, lines);
+            task.set_state(TaskState::Cancelled);
+        }
+        Ending::Cancelled => lost::interrupt(task, "its runner stopped it".into(), lines),
+        Ending::Interrupted(cause) => lost::interrupt(task, cause, lines),
+        Ending::Unknown(cause) => {
+            task.close(AttemptOutcome::Interrupted, lines);
+            task.set_state(TaskState::Lost { cause });
+        }
+        Ending::Previewed(_) => {
+            task.close(AttemptOutcome::Failed, lines);
+            task.fail(Failure::fatal("its runner only previewed it"));
+        }
+        Ending::Declined => task.move_on(lines),
     }
+}
 
-    /// The outputs of a deployed object that a correction or a run by hand has changed.
-    fn replaced_outputs(&self, index: TaskIndex, scope: &Scope) -> BTreeSet<String> {
-        let TaskInstance { name, section, verb, .. } = self.instance(index);
-        let keys = || scope.outputs.differences(name, self.row(index).outputs.as_deref());
-        let is_deployed = || {
-            let plans = DEPLOYING.iter().filter_map(|it| self.spec().resolved.plans.get(*it));
-            plans.flat_map(|plan| plan.tasks()).any(|task| task.name == *name)
-        };
-        match self.header().purpose {
-            _ if *section == Section::Correct => keys(),
-            Purpose::Trigger if *verb == Verb::Apply && self.is_owned(index) => {
-                Some(keys()).filter(|it| !it.is_empty() && is_deployed()).unwrap_or_default()
-            }
-            _ => BTreeSet::new(),
-        }
-    }
+fn outputs_of(task: TaskRef, values: JsonMap, tainted: &[String]) -> Option<Arc<Outputs>> {
+    let sensitive = task.definition().sensitive.iter().chain(tainted);
+    (!values.is_empty()).then(|| Arc::new(Outputs::new(values, sensitive)))
+}
 
-    /// Records the end of a task's open attempt. No report of it counts after this.
-    pub(super) fn close(
-        &mut self,
-        index: TaskIndex,
-        outcome: AttemptOutcome,
-        log_lines: Option<u64>,
-        env: &Env,
-        out: &mut Outbox,
-    ) {
-        let Some((runner, id)) = self.open_attempt(index) else {
-            return;
-        };
-        out.push(Directive::Release(runner, id));
-        let row = self.edit(index);
-        row.cancelling &= outcome == AttemptOutcome::Interrupted;
-        row.in_doubt = false;
-        if let Some(attempt) = row.attempts.last_mut() {
-            attempt.end = Some(AttemptEnd { time: env.calendar, outcome, log_lines });
-            attempt.instance = None;
-            let took = env.calendar.since(attempt.started);
-            out.push(Directive::Note(Milestone::AttemptEnded { id, outcome, took }));
+/// The outputs of a deployed object that a correction or a run by hand has changed.
+fn replaced_outputs(task: TaskRef, scope: &Scope) -> BTreeSet<String> {
+    let TaskInstance { name, section, verb, .. } = task.instance();
+    let keys = || scope.outputs.differences(name, task.row().outputs.as_deref());
+    let is_deployed = || {
+        let plans = DEPLOYING.iter().filter_map(|it| task.run.spec().resolved.plans.get(*it));
+        plans.flat_map(|plan| plan.tasks()).any(|it| it.name == *name)
+    };
+    match task.run.header().purpose {
+        _ if *section == Section::Correct => keys(),
+        Purpose::Trigger if *verb == Verb::Apply && task.is_owned() => {
+            Some(keys()).filter(|it| !it.is_empty() && is_deployed()).unwrap_or_default()
         }
+        _ => BTreeSet::new(),
     }
 }
 

@@ -2,21 +2,26 @@
 //!
 //! A run knows nothing of why it was started. A retry is the same tree with results filled in,
 //! and so is a run that is loaded after a restart.
+//!
+//! [`Run`] says how far it has come. The modules here move it on, each for one kind of event, and a task
+//! changes state only through `transitions`.
 
-mod approval;
-mod assignment;
-mod attempt;
-mod flow;
-mod hold;
-mod lost;
+pub(crate) mod approval;
+pub(crate) mod assignment;
+pub(crate) mod attempt;
+pub(crate) mod flow;
+
+pub(crate) mod lost;
 mod objects;
-mod progress;
+
 mod scope;
 mod secrets;
-mod stop;
+pub(crate) mod stop;
 mod table;
+mod task;
+mod transitions;
 mod tree;
-mod unchanged;
+pub(crate) mod unchanged;
 mod wording;
 
 use std::{
@@ -26,8 +31,7 @@ use std::{
     time::Duration,
 };
 
-use serde_json::json;
-use windlass_spec::{Reference, Task};
+use windlass_spec::Task;
 
 pub use self::table::*;
 pub(crate) use self::{
@@ -37,12 +41,13 @@ pub(crate) use self::{
     tree::{Compiled, compile},
     wording::by,
 };
+use self::{task::TaskRef, transitions::TaskMut};
 use crate::{
     model::{
-        Blank, Damaged, Digest, Directive, Key, Milestone, RunNumber, Sparse, TaskId, TaskIndex,
-        TaskInstance, Time, Uid,
+        AttemptId, Blank, Damaged, Digest, Directive, Key, Milestone, Purpose, RunNumber, RunState,
+        RunnerId, Section, Sparse, TaskId, TaskIndex, TaskInstance, Time, Uid,
     },
-    render::{Context, Sources},
+    render::Sources,
     revision::{Revision, Spec},
 };
 
@@ -148,10 +153,11 @@ impl Run {
             Execution { tree: compiled.tree, tasks: compiled.tasks, ..Execution::default() };
         for index in self.table.rows.keys().copied().collect::<Vec<_>>() {
             self.recall_secrets(index, scope);
-            self.note_start(index);
-            self.publish(index, scope);
+            let mut task = self.task_mut(index, scope);
+            task.note_start();
+            task.publish();
         }
-        self.advance(scope);
+        flow::advance(self, scope);
     }
 
     pub fn table(&self) -> &RunTable {
@@ -188,7 +194,8 @@ impl Run {
     fn recall_secrets(&mut self, index: TaskIndex, scope: &Scope) {
         let row = &self.table.rows[&index];
         if !row.attempts.is_empty() || row.unchanged {
-            let given = self.context(index, scope).map(|it| it.known.masked).unwrap_or_default();
+            let given =
+                self.task(index).context(scope).map(|it| it.known.masked).unwrap_or_default();
             self.execution.secrets.learn(row.secrets.iter().cloned().chain(given));
         }
     }
@@ -224,39 +231,186 @@ impl Run {
         TaskId { resource: self.uid, run: self.number(), index }
     }
 
-    fn instance(&self, index: TaskIndex) -> &TaskInstance {
-        &self.table.header.instances[index.position()]
+    pub fn task(&self, index: TaskIndex) -> TaskRef<'_> {
+        TaskRef { run: self, index }
     }
 
-    /// The definition of a task of an active run.
-    fn task(&self, index: TaskIndex) -> Arc<Task> {
-        self.execution.tasks[index.position()].clone()
-    }
-
-    /// The row of a task whose turn has come.
-    fn row(&self, index: TaskIndex) -> &TaskRow {
-        &self.table.rows[&index]
-    }
-
-    fn edit(&mut self, index: TaskIndex) -> &mut TaskRow {
-        self.rows_changed.insert(index);
-        self.table.rows.get_mut(&index).expect("a task has a row once its turn has come")
-    }
-
-    /// What a task's templates may read.
-    fn context(&self, index: TaskIndex, scope: &Scope) -> Result<Context, String> {
-        self.context_of(index, self.execution.tasks[index.position()].references(), scope)
-    }
-
-    fn context_of(
-        &self,
+    pub fn task_mut<'a, 's>(
+        &'a mut self,
         index: TaskIndex,
-        references: &[Reference],
-        scope: &Scope,
-    ) -> Result<Context, String> {
-        let is_read = references.iter().any(|Reference(path)| path[0] == "run");
-        let run = is_read.then(|| self.table.header.template_value(Some(self.instance(index))));
-        self.sources(&run.unwrap_or_default(), scope).context(references)
+        scope: &'a mut Scope<'s>,
+    ) -> TaskMut<'a, 's> {
+        TaskMut { run: self, index, scope }
+    }
+
+    /// Whether `attempt` is one that `runner` was given, and whose end is not yet known.
+    pub fn awaits(&self, runner: &RunnerId, attempt: AttemptId) -> bool {
+        self.task(attempt.task.index)
+            .open_attempt()
+            .is_some_and(|open| open.0 == *runner && open.1 == attempt)
+    }
+
+    /// The tasks whose turn has come and that have not ended.
+    fn open(&self) -> impl Iterator<Item = TaskIndex> + '_ {
+        let Execution { busy, idle, lost, .. } = &*self.execution;
+        busy.iter().chain(idle).chain(lost).copied()
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.table.header.ended.is_none()
+    }
+
+    pub fn is_superseded(&self) -> bool {
+        self.table.header.stop_reason == Some(StopReason::Superseded)
+    }
+
+    /// Whether it may change what is deployed, as a backup does not.
+    pub fn is_change(&self) -> bool {
+        let header = self.header();
+        header.purpose != Purpose::Trigger
+            || header.plans.iter().any(|plan| self.spec.is_change(plan))
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        matches!(self.table.header.stop_reason, Some(StopReason::Cancelled(_)))
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        !self.is_active() && self.table.header.stop_reason.is_none()
+    }
+
+    /// Whether any of its tasks has been given to a runner.
+    pub fn has_attempts(&self) -> bool {
+        self.table.rows.values().any(|row| !row.attempts.is_empty())
+    }
+
+    /// Whether it has ended with all its plans done. An object that it could not start or stop at
+    /// its end is at fault by itself, and may come right without a retry.
+    pub fn has_applied(&self) -> bool {
+        !self.is_active() && self.plans_are_done()
+    }
+
+    /// Whether nothing has halted it before its last section, which it is in or has passed.
+    pub fn plans_are_done(&self) -> bool {
+        let past = !self.is_active()
+            || self.open().all(|index| self.task(index).instance().section == Section::Lifecycle);
+        past && match &self.table.header.stop_reason {
+            None => true,
+            Some(StopReason::Failed(..)) => self
+                .failed_instance()
+                .is_some_and(|instance| instance.section == Section::Lifecycle),
+            Some(_) => false,
+        }
+    }
+
+    /// Whether it has begun and makes progress, with nothing for a person to do. For as long as
+    /// that holds, its resource's status stays the same, and nothing can supersede it.
+    pub fn is_steady(&self) -> bool {
+        let Execution { busy, asking, unmatched, lost, begun, .. } = &*self.execution;
+        let under_way = !busy.is_empty() && !begun.is_empty();
+        under_way
+            && self.table.header.stop_reason.is_none()
+            && [asking, unmatched, lost].iter().all(|it| it.is_empty())
+    }
+
+    /// The first task that no runner matches, and what it needs.
+    pub fn missing_runner(&self) -> Option<String> {
+        self.execution.unmatched.first().map(|index| self.task(*index).describe())
+    }
+
+    pub fn pending_approvals(&self) -> u32 {
+        self.execution.asking.len() as u32
+    }
+
+    pub fn lost_tasks(&self) -> u32 {
+        self.execution.lost.len() as u32
+    }
+
+    pub fn has_lost_tasks(&self) -> bool {
+        !self.execution.lost.is_empty()
+    }
+
+    /// Whether a change may replace it: it only waits, and not for a lost task or in `finally`.
+    pub fn is_supersedable(&self) -> bool {
+        let Execution { busy, idle, lost, .. } = &*self.execution;
+        let waits = idle.first().is_some_and(|index| match self.task(*index).instance().section {
+            Section::Lifecycle => true,
+            Section::Finally => false,
+            _ => self.table.header.stop_reason.is_none(),
+        });
+        waits && busy.is_empty() && lost.is_empty()
+    }
+
+    /// Whether all that comes before the posthooks is behind it.
+    pub fn phases_passed(&self) -> bool {
+        self.tasks().all(|(instance, row)| {
+            instance.section > Section::Phases || row.is_some_and(TaskRow::is_cleared)
+        })
+    }
+
+    /// Whether the first task that is not behind it is a posthook or a `finally` task.
+    pub fn is_at_hooks(&self) -> bool {
+        let undone = self.tasks().find(|(_, row)| !row.is_some_and(TaskRow::is_cleared));
+        undone.is_some_and(|(instance, _)| {
+            matches!(instance.section, Section::Posthook | Section::Finally)
+        })
+    }
+
+    /// The task whose failure ended it.
+    pub fn failed_instance(&self) -> Option<&TaskInstance> {
+        match self.table.header.stop_reason {
+            Some(StopReason::Failed(index, _)) => self.table.header.instances.get(index.position()),
+            _ => None,
+        }
+    }
+
+    /// The state of an active run, and what it waits for.
+    pub fn progress(&self) -> (RunState, String) {
+        let Execution { busy, idle, lost, begun, .. } = &*self.execution;
+        let state = match (busy.is_empty(), begun.is_empty()) {
+            (true, _) => RunState::Waiting,
+            (false, true) => RunState::Pending,
+            (false, false) => RunState::Running,
+        };
+        let waiting = lost.first().or(idle.first().filter(|_| busy.is_empty()));
+        (state, waiting.map(|index| self.task(*index).describe()).unwrap_or_default())
+    }
+
+    /// Whether it waits for a person, or has nothing to do but wait.
+    pub fn is_waiting(&self) -> bool {
+        !self.execution.asking.is_empty() || self.is_supersedable()
+    }
+
+    /// Whether all that it waits for is an object that it has begun to change, such as a rollout.
+    pub fn is_amid_work(&self) -> bool {
+        let is_at_work = |index: &TaskIndex| {
+            self.task(*index).is_owned()
+                && matches!(
+                    self.task(*index).row().state,
+                    TaskState::Yielded { .. } | TaskState::Retrying(_)
+                )
+        };
+        !self.is_held()
+            && self.execution.asking.is_empty()
+            && self.execution.idle.iter().all(is_at_work)
+            && self.has_attempts()
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.execution.held
+    }
+
+    /// Whether the hold keeps a task back, and no other is at work.
+    pub fn is_stopped_by_hold(&self) -> bool {
+        let mut idle = self.execution.idle.iter();
+        self.is_held()
+            && self.execution.busy.is_empty()
+            && idle.any(|index| self.task(*index).row().state == TaskState::Held)
+    }
+
+    /// Whether a person has given up on an attempt of it, or of a run that it retries.
+    pub fn has_abandoned_tasks(&self) -> bool {
+        self.table.rows.values().any(|row| row.inherited_key.is_some())
     }
 
     fn sources<'a>(&'a self, run: &'a serde_json::Value, scope: &'a Scope) -> Sources<'a> {
@@ -274,21 +428,5 @@ impl Run {
     /// A digest of the spec and source that it applies.
     fn checksum(&self) -> Digest {
         self.spec.checksum(&self.table.header.inputs)
-    }
-}
-
-impl RunHeader {
-    /// `run`, as templates see it.
-    pub(crate) fn template_value(&self, instance: Option<&TaskInstance>) -> serde_json::Value {
-        let step = instance.and_then(|instance| instance.step.as_ref());
-        json!({
-            "id": self.number.0,
-            "plan": instance.map_or(self.plans.last().map_or("", String::as_str), |instance| &instance.plan),
-            "phase": step.map_or("", |(phase, _)| phase),
-            "step": step.map_or("", |(_, step)| step),
-            "reason": self.reason,
-            "failed": self.stop_reason.is_some(),
-            "previousParams": self.previous_params,
-        })
     }
 }

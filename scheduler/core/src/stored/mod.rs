@@ -8,7 +8,7 @@ mod v2;
 
 pub use self::decisions::{Decisions, Removal, Rename};
 pub(crate) use self::{
-    packed::PackedRecords,
+    packed::{PackedRecords, Packer},
     records::*,
     salvage::{salvage_handover, salvage_metadata, salvage_revision, salvage_ties},
     v2::{

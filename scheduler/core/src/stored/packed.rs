@@ -1,17 +1,29 @@
 //! The records of one resource and of its latest runs, compressed, for it to be loaded from again.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, sync::Arc};
+
+use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
 
 use crate::model::{Generation, Key, Record, RunNumber, Stored, TaskIndex, Uid};
 
 /// Before each body: the kind of its key, the key's two numbers, and the body's length.
 const HEADER_WORDS: usize = 4;
 
-/// They never leave memory.
-pub(crate) struct PackedRecords(Box<[u8]>);
+const DICTIONARY_BYTES: usize = 4096;
 
-impl PackedRecords {
-    pub fn new<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
+/// Most of a small resource's records are the names of fields, which all have in common. So the first
+/// resource that is packed is the dictionary for all.
+#[derive(Default)]
+pub(crate) struct Packer(Option<Arc<[u8]>>);
+
+/// They never leave memory.
+pub(crate) struct PackedRecords {
+    compressed: Box<[u8]>,
+    dictionary: Arc<[u8]>,
+}
+
+impl Packer {
+    pub fn pack<'a>(&mut self, records: impl IntoIterator<Item = &'a Record>) -> PackedRecords {
         let mut bytes = Vec::with_capacity(4096);
         for Record { key, body, .. } in records {
             let [kind, first, second] = match *key {
@@ -27,12 +39,17 @@ impl PackedRecords {
             );
             bytes.extend(body);
         }
-        Self(lz4_flex::block::compress_prepend_size(&bytes)[..].into())
+        let first = || bytes[..bytes.len().min(DICTIONARY_BYTES)].into();
+        let dictionary = self.0.get_or_insert_with(first).clone();
+        let compressed = compress_prepend_size_with_dict(&bytes, &dictionary)[..].into();
+        PackedRecords { compressed, dictionary }
     }
+}
 
+impl PackedRecords {
     pub fn unpack(&self, uid: Uid) -> Unpacked {
-        let bytes =
-            lz4_flex::block::decompress_size_prepended(&self.0).expect("they were compressed here");
+        let bytes = decompress_size_prepended_with_dict(&self.compressed, &self.dictionary)
+            .expect("they were compressed here");
         let (mut records, mut rest) = (Vec::new(), &bytes[..]);
         while let Some((header, after)) = rest.split_first_chunk::<{ 4 * HEADER_WORDS }>() {
             let [kind, first, second, length] =

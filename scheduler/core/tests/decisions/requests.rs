@@ -23,7 +23,11 @@ pub fn apply(text: &str, dry_run: bool) -> Action {
         upload: None,
         etag: None,
     };
-    Action::Apply { documents: parsed.into_iter().map(submit).collect(), dry_run }
+    Action::Apply {
+        documents: parsed.into_iter().map(submit).collect(),
+        pruned: Vec::new(),
+        dry_run,
+    }
 }
 
 pub fn annotate(resource: &str, key: &str, value: &str) -> Action {

@@ -1,13 +1,17 @@
 //! A new installation whose runner is connected, and has nothing to do.
 
+use windlass_tests::binary;
+
 use crate::{
     Options,
     load::installation,
     table::Line,
-    usage::{MB, core_percentages, memory, own_memory},
+    usage::{MB, core_percentages, evict, memory, own_memory},
 };
 
 pub fn measure(options: &Options) -> Vec<Line> {
+    // A file that has just been written is cached in large pieces, and a process maps each piece whole.
+    ["windlass-scheduler", "windlass-runner"].into_iter().for_each(|it| evict(&binary(it)));
     let cluster = installation();
     let (scheduler, runner) = (cluster.scheduler.pid(), cluster.runners[0].pid());
     let [of_scheduler, of_runner] = core_percentages([scheduler, runner], options.period(30));

@@ -10,7 +10,7 @@ use crate::{
     load::{DUMMY, apply, assert_ran, assert_ready, installation, tasks},
     samples::Samples,
     table::Line,
-    usage::{MB, disk, memory, peak_memory},
+    usage::{MB, cache, disk, memory, peak_memory},
 };
 
 /// Of 10,000 resources each. The targets are for this many, and grow in step.
@@ -50,6 +50,7 @@ fn measure_with(
     assert_ready(&cluster, total);
 
     cluster.scheduler.kill();
+    cache(&cluster.scheduler.data_dir());
     let start = Instant::now();
     cluster.scheduler.restart();
     let api = cluster.scheduler.api();

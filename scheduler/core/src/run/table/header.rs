@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
 use windlass_spec::JsonMap;
 
 use crate::{
@@ -55,6 +56,20 @@ pub struct RunHeader {
 }
 
 impl RunHeader {
+    /// `run`, as templates see it.
+    pub(crate) fn template_value(&self, instance: Option<&TaskInstance>) -> serde_json::Value {
+        let step = instance.and_then(|instance| instance.step.as_ref());
+        json!({
+            "id": self.number.0,
+            "plan": instance.map_or(self.plans.last().map_or("", String::as_str), |instance| &instance.plan),
+            "phase": step.map_or("", |(phase, _)| phase),
+            "step": step.map_or("", |(_, step)| step),
+            "reason": self.reason,
+            "failed": self.stop_reason.is_some(),
+            "previousParams": self.previous_params,
+        })
+    }
+
     /// The generation of the spec that it executes.
     pub fn generation(&self) -> Generation {
         self.inputs.generation

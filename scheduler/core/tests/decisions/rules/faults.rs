@@ -24,7 +24,7 @@ fn the_latest_runners_that_are_gone_are_kept_and_all_that_have_lost_tasks() {
     rig.pass(30);
     rig.restart();
     assert_eq!(rig.fleet.gone_runners().count(), 101);
-    let lost = Vec::from_iter(rig.fleet.lost_tasks(&runner()));
+    let lost = Vec::from_iter(rig.fleet.attempts().lost_tasks(&runner()));
     assert_eq!(lost, [(name("r"), RunNumber(1), "a")]);
     rig.hello();
     assert!(rig.fleet.gone_runners().all(|(id, ..)| *id != runner()));

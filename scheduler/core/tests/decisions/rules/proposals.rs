@@ -52,7 +52,7 @@ fn an_attempt_is_current_until_its_end_is_known() {
     let mut rig = proposed();
     approve(&mut rig);
     let id = rig.running[0].id;
-    assert_eq!(rig.fleet.current_attempt(id).unwrap().task, "a");
+    assert_eq!(rig.fleet.attempts().current(id).unwrap().task, "a");
     rig.finish("a");
-    assert_eq!(rig.fleet.current_attempt(id), None);
+    assert_eq!(rig.fleet.attempts().current(id), None);
 }

@@ -27,7 +27,7 @@ fn a_renamed_resource_keeps_all_and_its_objects_keep_the_name_that_they_were_mad
     rig.hello();
     assert!(rig.refusal(apply(&resource("r", CHART), false)).contains("default/t"));
     rig.ask(Action::Delete { name: name("t"), etag: None, orphan: false }).unwrap();
-    assert_eq!(rig.fleet.current_name(rig.running[0].id, name("r")), name("t"));
+    assert_eq!(rig.fleet.attempts().current_name(rig.running[0].id, name("r")), name("t"));
     let destroyed = rig.output("chart:destroy", json!({}));
     assert_eq!((destroyed.resource, destroyed.idempotency_key), (name("r"), made.idempotency_key));
     assert_eq!(rig.apply(&resource("r", CHART)).edit, Edit::Created);

@@ -159,7 +159,11 @@ impl Client {
         secrets: Vec<(&'static str, u32)>,
         dry_run: bool,
     ) -> Request {
-        Request { files, secrets, ..self.request(Action::Apply { documents: Vec::new(), dry_run }) }
+        Request {
+            files,
+            secrets,
+            ..self.request(Action::Apply { documents: Vec::new(), pruned: Vec::new(), dry_run })
+        }
     }
 }
 
