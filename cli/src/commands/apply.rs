@@ -2,7 +2,7 @@
 
 use tonic::Code;
 use windlass_manifests::Manifests;
-use windlass_proto::v1::{ApplyRequest, ApplyResult, Metadata};
+use windlass_proto::v1::{ApplyRequest, ApplyResult};
 
 use super::{
     arguments::{self, Files, NAMESPACE_OF_DOCUMENTS, Scope, Waiting},
@@ -58,12 +58,12 @@ impl Args {
         if !(self.prune || self.dry_run)
             && let Some(request) = unparsed.large_request(stray)
         {
-            match client.apply(request).await {
+            match store(&client, request, &FileChanges::default()).await {
                 Err(refusal) if refusal.is(Code::InvalidArgument) => {}
-                answer => {
-                    let results = answer?.results;
-                    out::report(lines(&results, &FileChanges::default(), Tense::Did));
-                    return self.follow(&client, Wait::new(&client), &results, None).await;
+                results => {
+                    let mut wait = Wait::new(&client);
+                    self.follow(&client, &mut wait, &results?).await?;
+                    return wait.finish(self.waiting.timeout).await;
                 }
             }
         }
@@ -89,28 +89,31 @@ impl Args {
         if self.waiting.is_wanted() {
             wait.note_history(&manifests::keys(&manifests)).await?;
         }
-        let results = store(&client, manifests, pruned).await?;
-        self.follow(&client, wait, &results, prune).await
+        let (request, files) = manifests::request(manifests, &client, Sources::Upload).await?;
+        let prune = prune.map(|it| (it, request.clone()));
+        let results = store(&client, ApplyRequest { pruned, ..request }, &files).await?;
+        self.follow(&client, &mut wait, &results).await?;
+        match prune {
+            Some((prune, request)) => prune.execute(&client, request, wait, &self.waiting).await,
+            None => wait.finish(self.waiting.timeout).await,
+        }
     }
 
-    /// Does what is left once the documents are stored.
+    /// Does what the flags ask for each resource that has been stored.
     async fn follow(
         &self,
         client: &Client,
-        mut wait: Wait,
+        wait: &mut Wait,
         results: &[ApplyResult],
-        prune: Option<Prune<'_>>,
-    ) -> Result<Exit> {
-        for key in resources(results) {
+    ) -> Result<()> {
+        for result in results.iter().filter(|it| it.kind == "Resource") {
+            let key = Key::new(&result.namespace, &result.name);
             self.exemption.pass(client, &key).await?;
             if self.waiting.is_wanted() {
                 wait.add(key, Goal::Ready);
             }
         }
-        match prune {
-            Some(prune) => prune.execute(client, wait, &self.waiting).await,
-            None => wait.finish(self.waiting.timeout).await,
-        }
+        Ok(())
     }
 }
 
@@ -120,18 +123,13 @@ fn lines(results: &[ApplyResult], files: &FileChanges, tense: Tense) -> impl Ite
         .flat_map(move |it| applied::document(it, tense).into_iter().chain(files.lines(it)))
 }
 
-fn resources(results: &[ApplyResult]) -> impl Iterator<Item = Key> {
-    results.iter().filter(|it| it.kind == "Resource").map(|it| Key::new(&it.namespace, &it.name))
-}
-
 async fn store(
     client: &Client,
-    manifests: Manifests,
-    pruned: Vec<Metadata>,
+    request: ApplyRequest,
+    files: &FileChanges,
 ) -> Result<Vec<ApplyResult>> {
-    let (request, files) = manifests::request(manifests, client, Sources::Upload).await?;
-    let results = client.apply(ApplyRequest { pruned, ..request }).await?.results;
-    out::report(lines(&results, &files, Tense::Did));
+    let results = client.apply(request).await?.results;
+    out::report(lines(&results, files, Tense::Did));
     Ok(results)
 }
 
@@ -143,7 +141,8 @@ pub async fn store_for_wait(
     let keys = manifests::keys(&manifests);
     let mut wait = Wait::new(client);
     wait.note_history(&keys).await?;
-    let results = store(client, manifests, Vec::new()).await?;
+    let (request, files) = manifests::request(manifests, client, Sources::Upload).await?;
+    let results = store(client, request, &files).await?;
     for key in keys {
         wait.add(key, Goal::Ready);
     }

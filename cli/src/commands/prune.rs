@@ -3,7 +3,9 @@
 use std::{collections::BTreeSet, mem, time::Instant};
 
 use windlass_manifests::Manifests;
-use windlass_proto::v1::{DeleteRequest, Disposal, ListResourcesRequest, Metadata, Resource};
+use windlass_proto::v1::{
+    ApplyRequest, DeleteRequest, Disposal, ListResourcesRequest, Metadata, Resource,
+};
 
 use super::{
     arguments::{Files, Scope, Waiting},
@@ -56,9 +58,7 @@ impl<'a> Prune<'a> {
 
     /// Those whose objects would be destroyed. The scheduler checks the apply against them.
     pub async fn doomed(&self, client: &Client) -> Result<Vec<Metadata>> {
-        let doomed = self.unlisted(client).await?.into_iter().filter(destroys_objects);
-        let name = |Key { namespace, name }| Metadata { namespace, name, ..Default::default() };
-        Ok(doomed.map(|it| name(Key::of(&it))).collect())
+        Ok(doomed(&self.unlisted(client).await?))
     }
 
     /// A deletion that is under way is left to go on, and a child to its parent.
@@ -105,27 +105,33 @@ impl<'a> Prune<'a> {
         Ok(exit)
     }
 
-    /// Deletes them, and then waits for that and for all that `wait` holds, if that is wanted.
+    /// Deletes them, and then waits for that and for all that `wait` holds, if that is wanted. `applied` is
+    /// the request that has stored the input.
     pub async fn execute(
         &self,
         client: &Client,
+        applied: ApplyRequest,
         mut wait: Wait,
         waiting: &Waiting,
     ) -> Result<Exit> {
         let (surplus, began) = (self.surplus(client).await?, Instant::now());
         // Its objects may have moved to a resource of the input, which must hold them first.
         if let Some(key) = surplus.iter().find(|it| destroys_objects(it)).map(Key::of) {
-            let applied = match waiting.is_wanted() {
+            let input = match waiting.is_wanted() {
                 true => mem::replace(&mut wait, Wait::new(client)),
                 false => Wait::for_ready(client, &self.applied),
             };
-            if applied.finish(waiting.timeout).await? != Exit::Done {
+            if input.finish(waiting.timeout).await? != Exit::Done {
                 out::note(format!(
                     "Nothing is pruned: {key} would be destroyed, and a resource that may take \
                      over its objects is not Ready."
                 ));
                 return Ok(Exit::Failed);
             }
+            // Only now is it known what the input has adopted.
+            client
+                .apply(ApplyRequest { pruned: doomed(&surplus), validate_only: true, ..applied })
+                .await?;
         }
         let waiting = &waiting.after(began.elapsed());
         if waiting.is_wanted() {
@@ -155,4 +161,9 @@ fn orphans(resource: &Resource) -> bool {
 
 fn destroys_objects(resource: &Resource) -> bool {
     !orphans(resource) && resource.inventory().iter().any(|entry| entry.destroyable)
+}
+
+fn doomed(surplus: &[Resource]) -> Vec<Metadata> {
+    let name = |Key { namespace, name }| Metadata { namespace, name, ..Default::default() };
+    surplus.iter().filter(|it| !orphans(it)).map(|it| name(Key::of(it))).collect()
 }

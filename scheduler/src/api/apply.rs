@@ -13,9 +13,10 @@ use crate::access::Caller;
 pub(super) async fn apply(
     api: &Api,
     caller: &Caller,
-    request: v1::ApplyRequest,
+    mut request: v1::ApplyRequest,
 ) -> Result<Vec<v1::ApplyResult>, Status> {
-    let pruned = pruned(caller, &request.pruned)?;
+    // They are no part of what a request id stands for, as fewer may be left when the call is repeated.
+    let pruned = pruned(caller, &std::mem::take(&mut request.pruned))?;
     let (dry_run, parser) = (request.validate_only, api.clone());
     let read = move || {
         let id = parser.request_id("Apply", &request.request_id, &request)?;

@@ -65,7 +65,7 @@ pub(super) async fn list(
 }
 
 /// The resources of some namespaces that come after a name.
-fn within<'a>(
+pub(super) fn within<'a>(
     fleet: &'a Fleet,
     scope: &'a Namespaces,
     after: &'a Name,

@@ -1,13 +1,14 @@
 //! `Runs.List` across resources.
 
-use std::{collections::BinaryHeap, slice};
+use std::{cmp::Reverse, collections::BinaryHeap, slice};
 
 use tonic::Status;
-use windlass_core::{Name, RunNumber};
+use windlass_core::{Name, Namespaces, Outline, RunNumber};
 use windlass_proto::v1;
+use windlass_spec::Selector;
 
-use super::{Api, request, run_message, run_reads::decode};
-use crate::access::Caller;
+use super::{Api, list::within, request, run_message, run_reads::decode};
+use crate::{access::Caller, engine::View};
 
 /// The latest N runs all belong to the N resources whose last runs are the latest. So only those are
 /// looked up in the store, and only as far back as it takes.
@@ -22,11 +23,7 @@ pub(super) async fn list(
         return Err(request::bad_page_token());
     }
     let found = api.engine.read(move |view| {
-        let latest = view.history.latest_started().filter_map(|uid| view.fleet.outline(uid));
-        let meant = latest.filter(|it| {
-            scope.covers(&it.metadata().namespace) && selector.matches(&it.metadata().labels)
-        });
-        let described = meant.take(size).filter_map(|it| {
+        let described = latest(view, &scope, &selector, size).into_iter().filter_map(|it| {
             let name = Name::new(&it.metadata().namespace, &it.metadata().name);
             Some((it.uid(), it.last_start()?.1, name, it.status().active_run.clone()))
         });
@@ -61,4 +58,33 @@ pub(super) async fn list(
         Ok(runs)
     });
     Ok(v1::ListRunsResponse { runs: read.await?, next_page_token: String::new() })
+}
+
+/// The resources whose last runs are the latest. For some namespaces, it is less work to look at all of
+/// theirs than to pass over those of the others.
+fn latest<'a>(
+    view: &'a View,
+    scope: &Namespaces,
+    selector: &Selector,
+    size: usize,
+) -> Vec<Outline<'a>> {
+    let matches = |it: &Outline| selector.matches(&it.metadata().labels);
+    let outline = |uid| view.fleet.outline(uid);
+    if *scope == Namespaces::All {
+        return view
+            .history
+            .latest_started()
+            .filter_map(outline)
+            .filter(matches)
+            .take(size)
+            .collect();
+    }
+    let (mut latest, first) = (BinaryHeap::new(), Name::new("", ""));
+    for resource in within(&view.fleet, scope, &first).filter(matches) {
+        latest.extend(resource.last_start().map(|(at, _)| Reverse((at, resource.uid()))));
+        if latest.len() > size {
+            latest.pop();
+        }
+    }
+    latest.into_iter().filter_map(|Reverse((_, uid))| outline(uid)).collect()
 }

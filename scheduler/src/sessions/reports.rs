@@ -149,6 +149,7 @@ fn observation(observation: v1::Observation) -> Observation {
         differences: observation.differences,
         surplus: observation.surplus,
         deleted_parts: observation.deleted_parts,
+        adopted: observation.adopted,
     }
 }
 

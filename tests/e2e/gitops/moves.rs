@@ -98,17 +98,53 @@ fn a_rename_needs_its_previous_name_and_can_be_reverted() {
     assert!(cluster.trace.take().is_empty());
 }
 
+/// Has the parents fetch, and waits until `parent` asks about an object that `other` has too.
+fn assert_asks(cluster: &Cluster, parent: &str, other: &str) {
+    cluster.run("sync platform").succeeds();
+    cluster.until(parent, |it| it.message().contains(&format!("default/{other} may have too")));
+    assert_eq!(cluster.trace.count("destroy"), 0);
+}
+
 #[test]
-fn a_rename_with_an_edit_destroys_nothing_unasked() {
+fn a_rename_with_an_edit_destroys_nothing_unasked_and_nor_does_its_revert() {
     let Some((cluster, origin)) = following(&[("x.yaml", owner("x"))]) else { return };
     origin.commit("x.yaml", &owner("y").replace("record create;", "record create; true;"));
-    cluster.run("sync platform").succeeds();
-    cluster.until("platform", |it| it.message().contains("default/y may have adopted"));
-    cluster.run("delete --orphan x -n default --wait").succeeds();
+    assert_asks(&cluster, "platform", "y");
+    origin.git("revert --no-edit HEAD");
+    assert_asks(&cluster, "platform", "x");
+    cluster.run("delete --orphan y --wait").succeeds();
     cluster.run("approve platform").succeeds();
     deploy(&cluster, &origin).succeeds();
-    assert_eq!(cluster.describe("y").ready().0, "True");
     assert_eq!(cluster.trace.count("destroy"), 0);
+}
+
+#[test]
+fn a_task_that_moves_to_another_child_or_parent_is_not_destroyed_unasked() {
+    for (file, taker) in [("keep.yaml", "keep"), ("a/y.yaml", "y")] {
+        let files = [
+            ("x.yaml", owner("x")),
+            ("keep.yaml", child("keep", "1")),
+            ("a.yaml", parent("a")),
+            ("a/stay.yaml", child("a1", "1")),
+        ];
+        let Some((cluster, origin)) = following(&files) else { return };
+        origin.git("rm x.yaml");
+        origin.commit(file, &owner(taker));
+        assert_asks(&cluster, "platform", taker);
+    }
+}
+
+#[test]
+fn a_child_is_pruned_unasked_beside_one_of_the_same_tasks_that_has_its_own_object() {
+    let own = |name: &str| owner(name).replace("/thing", "/$WINDLASS_RESOURCE");
+    let Some((cluster, origin)) = following(&[("x.yaml", own("x")), ("y.yaml", own("y"))]) else {
+        return;
+    };
+    cluster.sandbox.open("destroy");
+    origin.git("rm x.yaml");
+    origin.git("commit -m drop");
+    deploy(&cluster, &origin).succeeds();
+    assert_eq!(cluster.trace.count("destroy"), 1);
 }
 
 #[test]

@@ -41,6 +41,6 @@ fn a_mistake_or_another_namespace_is_refused_as_in_a_small_one() {
     let stray = resource("stray", FINE).replace("name: stray", "name: stray, namespace: other");
     cluster.feed("apply -f - -n team", &(many() + &stray)).is_refused().says("-n says `team`");
     assert!(cluster.items("get -A").is_empty());
-    cluster.feed("apply -f - -n team", &many()).succeeds();
+    cluster.feed("apply -f - -n team", many()).succeeds();
     assert_eq!(cluster.items("get -n team").len(), 150);
 }

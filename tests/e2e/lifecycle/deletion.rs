@@ -205,13 +205,35 @@ fn prune_refuses_to_destroy_what_a_new_resource_might_adopt() {
     rig.workspace.writes();
     for command in ["apply --wait", "apply --dry-run", "preview"] {
         let line = format!("{command} -f - --prune -l a=b");
-        rig.feed(&line, &named("new", 3)).is_refused().says("previousName: old");
+        rig.feed(&line, named("new", 3)).is_refused().says("previousName: old");
     }
     assert_eq!(rig.workspace.writes(), NO_WRITES);
 
-    rig.feed("apply --wait -f - --prune -l a=b", &named("new, previousName: old", 3)).succeeds();
+    rig.feed("apply --wait -f - --prune -l a=b", named("new, previousName: old", 3)).succeeds();
     assert_eq!(rig.items("get").len(), 1);
     assert_eq!(rig.workspace.states(), ["RUNNING"]);
+}
+
+#[test]
+fn prune_spares_what_another_resource_has_adopted() {
+    let rig = Rig::start(Kind::Managed);
+    let owner = |name: &str, task: &str| {
+        let scripts = format!(
+            "create: touch $SANDBOX/thing, destroy: rm $SANDBOX/thing, env: {{TASK: {task}}},
+             observe: 'test -e $SANDBOX/thing && echo running || echo absent'"
+        );
+        let tasks = format!("tasks: [{{name: {task}, kind: Managed, spec: {{{scripts}}}}}]");
+        resource(name, &format!("{{lifecycle: {{onDelete: destroy}}, {tasks}}}"))
+            .replace(&format!("name: {name}"), &format!("name: {name}, labels: {{a: b}}"))
+    };
+    rig.apply_and_wait(&owner("old", "first")).succeeds();
+    // Nothing of the two is alike, so the first apply is stored. The second finds it so.
+    for _ in 0..2 {
+        let output = rig.feed("apply -f - --prune -l a=b", owner("new", "second"));
+        output.is_refused().says("same object as `first` of default/old");
+        assert_eq!(rig.items("get").len(), 2);
+        assert!(rig.windlass.sandbox.path("thing").exists());
+    }
 }
 
 #[test]

@@ -48,6 +48,7 @@ pub(super) async fn perform<T: ManagedObject>(
         state: seen.state.into(),
         detail: seen.detail,
         differences: seen.differences,
+        adopted: reconciler.tracked.record.adopted,
         ..v1::Observation::default()
     };
     Ok(Applied::Observed(reconciler.tracked.outputs, observation))
@@ -78,7 +79,7 @@ impl<T: ManagedObject> Reconciler<'_, T> {
     }
 
     async fn create(&mut self) -> Step {
-        self.tracked.record.stage = Stage::Launching;
+        (self.tracked.record.stage, self.tracked.record.adopted) = (Stage::Launching, false);
         self.object.intend(&mut self.tracked.record.checkpoint);
         self.tracked.save().await?;
         self.tracked.say(&format!("creating {}", T::NOUN)).await;
@@ -91,7 +92,7 @@ impl<T: ManagedObject> Reconciler<'_, T> {
 
     async fn converge(&mut self, mut seen: Observation) -> Step {
         if self.tracked.record.stage == Stage::Unowned {
-            self.tracked.record.stage = Stage::Made;
+            (self.tracked.record.stage, self.tracked.record.adopted) = (Stage::Made, true);
             self.tracked.say(&format!("adopting {}, which exists", T::NOUN)).await;
         }
         let updates = seen.outdated || !seen.differences.is_empty();

@@ -28,6 +28,9 @@ pub enum Stage {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Record<M> {
     pub stage: Stage,
+    /// The object was there before the task.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopted: bool,
     #[serde(rename = "memory")]
     pub checkpoint: M,
 }

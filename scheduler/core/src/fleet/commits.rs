@@ -1,7 +1,7 @@
 //! A commit reaches all that follow its ref at once. So it reaches a dependency before its dependant,
 //! whichever of them has fetched it first.
 
-use super::{children::moves, reconciler::Reconciler};
+use super::{moves, reconciler::Reconciler};
 use crate::{
     model::{JobId, RunnerId, Snapshot},
     resource::{Resource, reports},

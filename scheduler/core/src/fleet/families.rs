@@ -184,6 +184,11 @@ impl Families {
         self.by_parent.get(&parent).into_iter().flat_map(BTreeMap::keys)
     }
 
+    /// The children of all parents.
+    pub fn all_children(&self) -> impl Iterator<Item = Uid> {
+        self.members.keys().copied()
+    }
+
     /// The children of one item.
     pub fn children(&self, parent: Uid, item: &str) -> impl Iterator<Item = Uid> + use<'_> {
         let family = self.by_parent.get(&parent).and_then(|it| it.get(item));

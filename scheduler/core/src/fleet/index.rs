@@ -158,7 +158,12 @@ impl Index {
 
 /// The names of the first few resources; `None` if there are none.
 pub(super) fn list<'a>(resources: impl Iterator<Item = &'a Resource>) -> Option<String> {
-    let mut names: Vec<_> = resources.take(6).map(|resource| resource.name().to_string()).collect();
+    list_of(resources.map(|resource| resource.name().to_string()))
+}
+
+/// The first few of `all`; `None` if there are none.
+pub(super) fn list_of(all: impl Iterator<Item = String>) -> Option<String> {
+    let mut names: Vec<_> = all.take(6).collect();
     if let Some(sixth) = names.get_mut(5) {
         *sixth = "and more".into();
     }

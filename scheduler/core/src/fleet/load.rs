@@ -8,8 +8,9 @@ use super::{
 };
 use crate::{
     dispatch::Dispatcher,
-    model::{Counters, Damaged, Globals, Key, LoadError, Record, Stored, Time},
+    model::{Counters, Damaged, Globals, Key, LoadError, Name, Record, Stored, Time},
     resource::{PartRecords, storage},
+    run::lost,
     stored::{
         RunnerRecord, blueprint_record, runner_record, salvage_revision, secret_record,
         token_record,
@@ -108,6 +109,25 @@ pub(super) fn fleet<S: Stored>(
     let mut fleet = Fleet { reconciler, previews: Default::default(), receipts, tokens };
     fleet.expire_receipts();
     Ok(fleet)
+}
+
+pub(super) fn restored(fleet: &mut Fleet, now: Time) {
+    let Reconciler { dispatcher, counters, .. } = &mut fleet.reconciler;
+    dispatcher.set_time(now);
+    dispatcher.hold_after_restore();
+    // Revisions and uids that were given out after the backup must not be given again.
+    counters.revision = counters.revision.max(now.0);
+    counters.last_uid.0 += 1_000_000;
+    let runners = Vec::from_iter(dispatcher.runners().iter().map(|(id, _)| id.clone()));
+    fleet.reconciler.save_globals();
+    runners.iter().for_each(|id| fleet.runner(id).end_lease());
+    for attempt in Vec::from_iter(fleet.reconciler.dispatcher.runners().all_attempts()) {
+        let cause = "it was under way when the backup was taken".into();
+        fleet.reconciler.with_run(attempt.task, |run, scope| {
+            lost::lose(&mut run.task_mut(attempt.task.index, scope), cause, false)
+        });
+    }
+    fleet.reconciler.wake_all(Name::new("", ""), |_| true, |_| true);
 }
 
 pub(super) fn records(fleet: &Fleet) -> Vec<Record> {

@@ -3,6 +3,7 @@
 //! [`Fleet`] only hands each event to the module that takes it. Those modules read the `registry`, and
 //! change it through the `reconciler`.
 
+mod actions;
 mod apply;
 mod attempts;
 mod audit;
@@ -12,6 +13,7 @@ mod children;
 mod commands;
 mod commits;
 mod deferred;
+mod deletion;
 mod doomed;
 mod families;
 mod freezes;
@@ -20,6 +22,7 @@ mod handovers;
 mod index;
 mod links;
 mod load;
+mod moves;
 mod previews;
 mod reach;
 mod receipts;
@@ -43,7 +46,7 @@ pub use self::{
     resources::Outline,
 };
 use self::{
-    receipts::Receipts, reconciler::Reconciler, registry::Registry, reports::FromRunner,
+    receipts::Receipts, reconciler::Reconciler, registry::Registry, reports::OfRunner,
     tokens::Tokens,
 };
 use crate::{
@@ -56,7 +59,6 @@ use crate::{
     },
     preview::Previews,
     resource::Resource,
-    run::lost,
     stored::Decisions,
 };
 
@@ -67,7 +69,7 @@ pub struct Settings {
     pub lease: Duration,
     /// Seeds ids and jitter. It must differ at each load.
     pub seed: u64,
-    /// How many of the resources that are at rest stay unpacked.
+    /// How many of the resources that are at rest stay unpacked. While the fleet is busy, a few times as many do.
     pub unpacked: usize,
 }
 
@@ -158,29 +160,7 @@ impl Fleet {
     /// Tells a fleet that it was loaded from a backup. The world has gone on since, so attempts
     /// that were under way are in doubt, and nothing is dispatched until someone resumes.
     pub fn restored(&mut self, now: Time) {
-        self.reconciler.dispatcher.set_time(now);
-        self.reconciler.dispatcher.hold_after_restore();
-        // Revisions and uids that were given out after the backup must not be given again.
-        self.reconciler.counters.revision = self.reconciler.counters.revision.max(now.0);
-        self.reconciler.counters.last_uid.0 += 1_000_000;
-        self.reconciler.save_globals();
-        for runner in self
-            .reconciler
-            .dispatcher
-            .runners()
-            .iter()
-            .map(|(id, _)| id.clone())
-            .collect::<Vec<_>>()
-        {
-            self.runner(&runner).end_lease();
-        }
-        for attempt in self.reconciler.dispatcher.runners().all_attempts().collect::<Vec<_>>() {
-            let cause = "it was under way when the backup was taken".into();
-            self.reconciler.with_run(attempt.task, |run, scope| {
-                lost::lose(&mut run.task_mut(attempt.task.index, scope), cause, false)
-            });
-        }
-        self.reconciler.wake_all(Name::new("", ""), |_| true, |_| true);
+        load::restored(self, now);
     }
 
     /// Says by how many seconds the wall clock is ahead of the times that the fleet is given. Dates
@@ -211,7 +191,7 @@ impl Fleet {
             if let Some(timer) = self.reconciler.dispatcher.due_timer() {
                 self.fire(timer);
             } else if let Some((task, runner)) = self.reconciler.dispatcher.next_dispatch() {
-                self.reconciler.dispatch(task, &runner);
+                self.runner(&runner).dispatch(task);
             } else {
                 break;
             }
@@ -369,8 +349,8 @@ impl Fleet {
         self.reconciler.settle();
     }
 
-    fn runner<'a>(&'a mut self, id: &'a RunnerId) -> FromRunner<'a> {
-        FromRunner { id, reconciler: &mut self.reconciler, previews: &mut self.previews }
+    fn runner<'a>(&'a mut self, id: &'a RunnerId) -> OfRunner<'a> {
+        OfRunner { id, reconciler: &mut self.reconciler, previews: &mut self.previews }
     }
 
     fn fire(&mut self, timer: Timer) {

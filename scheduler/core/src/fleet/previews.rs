@@ -6,8 +6,9 @@ use windlass_spec::Metadata;
 
 use super::{
     apply,
-    children::{Children, Sorted, moves, pruning, pruning_question, sort_children},
-    reach,
+    children::{Children, Sorted, pruning_question, sort_children},
+    doomed::pruning,
+    moves, reach,
     reconciler::Reconciler,
     registry::Registry,
     rollbacks,

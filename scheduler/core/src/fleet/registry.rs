@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use windlass_spec::Metadata;
 
 use super::{
-    children::moves,
     families::Families,
     freezes::Freezes,
     groups::Groups,
     handovers::Handovers,
     index::Index,
-    stages,
+    moves, stages,
     unreadable::{Unreadable, advice},
 };
 use crate::{

@@ -1,4 +1,4 @@
-//! What runners say, and what their silence means.
+//! What runners are given, what they say, and what their silence means.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use crate::{
     health::CheckReport,
     model::{
         AttemptId, Change, Effect, Ending, JobId, Key, Milestone, Profile, Report, RunNumber,
-        RunnerId, Uid,
+        RunnerId, TaskId, Uid,
     },
     preview::Previews,
     resource::reports,
@@ -15,14 +15,14 @@ use crate::{
     stored::runner_record,
 };
 
-/// Takes the events of one runner.
-pub(super) struct FromRunner<'a> {
+/// Takes the events that concern one runner.
+pub(super) struct OfRunner<'a> {
     pub id: &'a RunnerId,
     pub reconciler: &'a mut Reconciler,
     pub previews: &'a mut Previews,
 }
 
-impl FromRunner<'_> {
+impl OfRunner<'_> {
     pub fn report(&mut self, report: Report) {
         let id = self.id;
 
@@ -40,6 +40,26 @@ impl FromRunner<'_> {
                 }
             }
         }
+    }
+
+    /// Gives it a queued task instance or drift check.
+    pub fn dispatch(&mut self, task: TaskId) {
+        let (uid, runner) = (task.resource, self.id);
+        if task.run != RunNumber::NONE {
+            self.reconciler
+                .with_resource(uid, |it, env, out| reports::dispatch(it, task, runner, env, out));
+            return;
+        }
+        let deps = self
+            .reconciler
+            .registry()
+            .index
+            .get(uid)
+            .map(|it| self.reconciler.external_inputs(uid, it.metadata(), it.current()).deps);
+        let deps = deps.into_iter().flatten().map(|(name, it)| (name, it.outputs)).collect();
+        self.reconciler.with_resource(uid, |it, env, out| {
+            reports::dispatch_drift_check(it, task.index, runner, &deps, env, out)
+        });
     }
 
     pub fn end_lease(&mut self) {

@@ -47,6 +47,8 @@ pub(crate) struct ItemRecord {
     pub outputs: Option<Arc<Outputs>>,
     /// Its task has succeeded at least once.
     pub made: bool,
+    /// When its task took it over, if it did not create it.
+    pub adopted: Option<Time>,
     pub seen: Option<(Time, Observation)>,
     /// A run found it stopped and left it so, and it has not been seen otherwise since.
     pub left_stopped: bool,

@@ -91,6 +91,7 @@ impl Inventory {
                 checkpoint: None,
                 outputs: None,
                 made: false,
+                adopted: None,
                 seen: None,
                 left_stopped: false,
                 left_behind: false,
@@ -137,6 +138,9 @@ impl Inventory {
     pub fn note_success(&mut self, task: &str, verb: Verb, seen: Observation, now: Time) {
         self.update(task, |record| {
             record.made |= verb == Verb::Apply;
+            if verb == Verb::Apply {
+                record.adopted = seen.adopted.then(|| record.adopted.unwrap_or(now));
+            }
             record.left_stopped = seen.state == Some(ObjectState::Stopped);
             (record.seen, record.check_error, record.fault) = (Some((now, seen)), None, None);
         });

@@ -48,4 +48,6 @@ pub struct Observation {
     pub surplus: bool,
     /// The parts that the attempt deleted, whichever task had made them.
     pub deleted_parts: Vec<String>,
+    /// Its task found it, and did not create it.
+    pub adopted: bool,
 }

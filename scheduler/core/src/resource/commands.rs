@@ -234,12 +234,12 @@ pub(crate) fn set_suspended(resource: &mut Resource, suspended: bool) -> Reply {
     })
 }
 
-/// Stops counting its failure against its group.
+/// Stops counting a resource's failure against its group.
 pub(crate) fn clear_failure(resource: &mut Resource, out: &mut Outbox) {
     resource.membership.clear_failure(resource.uid, out);
 }
 
-/// Has its git ref resolved now, and then its drift corrected.
+/// Has a resource's git ref resolved now, and then its drift corrected.
 pub(crate) fn sync(resource: &mut Resource, requester: &str) -> Result<Reply, Refusal> {
     resource.declaration.check_not_deleting()?;
     if resource.declared().git().is_none() || resource.source.is_pinned(resource.declared()) {
@@ -347,7 +347,7 @@ pub(crate) fn set_candidate(resource: &mut Resource, candidate: Candidate) -> Re
     Reply::Done { run: None, message }
 }
 
-/// It lapses unused if nothing is outstanding, with the next edit of the spec, or after an hour.
+/// An override lapses unused if nothing is outstanding, with the next edit of the spec, or after an hour.
 pub(crate) fn grant_override(resource: &mut Resource, env: &Env) -> Reply {
     let run = resource
         .history

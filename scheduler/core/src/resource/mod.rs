@@ -6,9 +6,7 @@
 pub(crate) mod commands;
 mod membership;
 pub(crate) mod packed;
-
 pub(crate) mod reconcile;
-
 pub(crate) mod reports;
 pub(crate) mod runs;
 mod staged;

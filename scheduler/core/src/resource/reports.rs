@@ -18,7 +18,7 @@ use crate::{
 /// Opens the notice about a fetch that no one was waiting for.
 const BACKGROUND_FAILURE: &str = "the git source could not be fetched";
 
-/// Gives a queued drift check to a runner. `deps` are its dependencies' outputs as they are now.
+/// Gives a queued drift check to a runner. `deps` are the dependencies' outputs as they are now.
 pub(crate) fn dispatch_drift_check(
     resource: &mut Resource,
     index: TaskIndex,
@@ -95,7 +95,7 @@ pub(crate) fn report_source(
     is_resolved
 }
 
-/// Takes word that its git ref has moved to this commit.
+/// Takes word that a resource's git ref has moved to this commit.
 pub(crate) fn expect_commit(resource: &mut Resource, commit: &str) {
     if resource.deleting().is_none() && !resource.source.is_pinned(resource.declared()) {
         resource.source.expect(commit);

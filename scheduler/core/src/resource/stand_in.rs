@@ -12,7 +12,7 @@ use crate::{
     stored::{salvage_handover, salvage_metadata, salvage_ties},
 };
 
-/// One with no tasks, whose Ready says `why`. It keeps its ties to other resources, as far as
+/// A resource with no tasks, whose Ready says `why`. It keeps its ties to other resources, as far as
 /// those can be read. It must be neither reconciled nor stored.
 pub(crate) fn stand_in(
     uid: Uid,

@@ -47,7 +47,7 @@ impl PartRecords {
     }
 }
 
-/// Hands over what has changed since the last call. A changed record takes the next `revision`.
+/// Hands over what has changed in a resource since the last call. A changed record takes the next `revision`.
 pub(crate) fn flush(resource: &mut Resource, revision: &mut u64, decisions: &mut Decisions) {
     let (uid, began) = (resource.uid, decisions.runs.len());
     for mut run in resource.history.take_retired() {
@@ -146,7 +146,7 @@ fn own_record(resource: &Resource) -> Record {
     )
 }
 
-/// All that it holds, as a store would.
+/// All that a resource holds, as a store would.
 pub(crate) fn records(resource: &Resource) -> Vec<Record> {
     let mut records = vec![own_record(resource)];
     records.extend(resource.history.specs().map(|spec| spec_record(resource.uid, spec)));

@@ -23,7 +23,7 @@ pub(crate) fn advance(run: &mut Run, scope: &mut Scope) {
     }
 }
 
-/// Keeps its tasks out of the queue from now on, or lets them in again.
+/// Keeps a run's tasks out of the queue from now on, or lets them in again.
 pub(crate) fn set_held(run: &mut Run, held: bool, scope: &mut Scope) {
     run.execution.held = held;
     for index in &run.execution.idle | &run.execution.busy {

@@ -10,10 +10,8 @@ pub(crate) mod approval;
 pub(crate) mod assignment;
 pub(crate) mod attempt;
 pub(crate) mod flow;
-
 pub(crate) mod lost;
 mod objects;
-
 mod scope;
 mod secrets;
 pub(crate) mod stop;

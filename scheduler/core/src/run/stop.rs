@@ -31,7 +31,7 @@ pub(crate) fn supersede(run: &mut Run, scope: &mut Scope) {
     drop_lifecycle(run, false, scope);
 }
 
-/// Leaves out the starts and stops at its end.
+/// Leaves out the starts and stops at a run's end.
 pub(crate) fn drop_lifecycle(run: &mut Run, attempts_too: bool, scope: &mut Scope) {
     run.table.header.lifecycle_dropped = true;
     run.header_changed = true;

@@ -9,10 +9,11 @@ use crate::model::{Generation, Key, Record, RunNumber, Stored, TaskIndex, Uid};
 /// Before each body: the kind of its key, the key's two numbers, and the body's length.
 const HEADER_WORDS: usize = 4;
 
-const DICTIONARY_BYTES: usize = 4096;
+/// How much of each kind of record goes into the dictionary.
+const SAMPLE_BYTES: usize = 1024;
 
-/// Most of a small resource's records are the names of fields, which all have in common. So the first
-/// resource that is packed is the dictionary for all.
+/// Most of a small resource's records are the names of fields, which all have in common. So samples
+/// from the first resource that is packed are the dictionary for all.
 #[derive(Default)]
 pub(crate) struct Packer(Option<Arc<[u8]>>);
 
@@ -24,7 +25,7 @@ pub(crate) struct PackedRecords {
 
 impl Packer {
     pub fn pack<'a>(&mut self, records: impl IntoIterator<Item = &'a Record>) -> PackedRecords {
-        let mut bytes = Vec::with_capacity(4096);
+        let (mut bytes, mut samples) = (Vec::with_capacity(4096), [&[][..]; 6]);
         for Record { key, body, .. } in records {
             let [kind, first, second] = match *key {
                 Key::Spec(_, generation) => [1, generation.0, 0],
@@ -38,9 +39,10 @@ impl Packer {
                 [kind, first, second, body.len() as u32].map(u32::to_le_bytes).as_flattened(),
             );
             bytes.extend(body);
+            samples[kind as usize] = &body[..body.len().min(SAMPLE_BYTES)];
         }
-        let first = || bytes[..bytes.len().min(DICTIONARY_BYTES)].into();
-        let dictionary = self.0.get_or_insert_with(first).clone();
+
+        let dictionary = self.0.get_or_insert_with(|| samples.concat().into()).clone();
         let compressed = compress_prepend_size_with_dict(&bytes, &dictionary)[..].into();
         PackedRecords { compressed, dictionary }
     }

@@ -2,13 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use windlass_spec::Problem;
-
 use super::StagedResource;
 use crate::{
-    fleet::{children::pruning, doomed::Doomed, index::Index, reconciler::Reconciler},
-    model::{HandoverId, Name, Pruning, Uid},
-    planner,
+    fleet::reconciler::Reconciler,
+    model::{HandoverId, Name, Uid},
     resource::Resource,
 };
 
@@ -43,51 +40,6 @@ pub(super) fn tie_together(
     let absorbed: Vec<_> =
         open.iter().flat_map(|id| reconciler.registry().handovers.members(*id)).collect();
     id.map(|id| (id, absorbed))
-}
-
-/// Refuses to destroy a task's object while another resource gets a task of the same kind, and of
-/// the same name or spec. That one might adopt the object first.
-pub(super) fn check_moves(
-    index: &Index,
-    staged: &BTreeMap<Name, StagedResource>,
-    pruned: &[Name],
-) -> Vec<Problem> {
-    let mut doomed = Doomed::default();
-    for (owner, it) in staged {
-        let old = index.get(it.uid).map(Resource::view);
-        for (name, task) in old.into_iter().flat_map(|old| planner::doomed(old, &it.staged.spec)) {
-            doomed.add(owner, name, task);
-        }
-    }
-    let pruned = pruned.iter().filter_map(|it| index.named(it));
-    pruned.filter(|it| pruning(it, false) == Pruning::Destroy).for_each(|it| doomed.add_all_of(it));
-    let mut problems = Vec::new();
-    for (taker, it) in staged.iter().filter(|_| !doomed.is_empty()) {
-        let added: Vec<_> = match index.get(it.uid) {
-            Some(old) => planner::newcomers(old.view(), &it.staged.spec).collect(),
-            None => it.staged.spec.owned_tasks().collect(),
-        };
-        for task in added {
-            let Some((owner, old)) = doomed.like(task).filter(|(owner, _)| owner != taker) else {
-                continue;
-            };
-            let advice = match staged.contains_key(owner) {
-                true => format!(
-                    "To keep that, write `removed: {{{old}: orphan}}` there. Otherwise use two applies"
-                ),
-                false => format!(
-                    "To rename {owner}, set `metadata.previousName: {}`. If the two have nothing in common, apply without pruning first",
-                    owner.name
-                ),
-            };
-            let message = format!(
-                "the new task `{}` might adopt what `{old}` of {owner} has made, which this apply destroys. {advice}",
-                task.name
-            );
-            problems.push(it.origin.problem("spec.tasks", message));
-        }
-    }
-    problems
 }
 
 /// Moves resources into a handover. Nothing may be staged for them any more.

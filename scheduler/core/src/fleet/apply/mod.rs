@@ -1,5 +1,6 @@
 //! An apply: every document is checked against the stored state, and then all or none are taken.
 
+mod adoption;
 mod cycles;
 mod handover;
 mod outcome;
@@ -13,12 +14,9 @@ use windlass_spec::{Document, Origin, ResourceDocument};
 use self::{outcome::outcome, staging::stage};
 use super::reconciler::Reconciler;
 use crate::{
-    model::{
-        Applied, Author, Blueprint, BlueprintId, Change, Name, Refusal, Secret, Submitted, Uid,
-    },
+    model::{Applied, Author, Blueprint, BlueprintId, Name, Refusal, Secret, Submitted, Uid},
     preview::{Proposal, StagedCatalog},
     resource::{Resource, Staged},
-    stored::blueprint_record,
 };
 
 /// The documents of one apply, as they would be stored.
@@ -95,8 +93,7 @@ fn take(reconciler: &mut Reconciler, intake: Intake) {
     reconciler.counters.last_uid = intake.last_uid;
     for (id, blueprint) in intake.blueprints {
         if reconciler.registry().blueprints.get(&id) != Some(&blueprint) {
-            reconciler.batch.changes.push(Change::Put(blueprint_record(&blueprint)));
-            reconciler.blueprints_mut().insert(id, blueprint);
+            reconciler.put_blueprint(id, blueprint);
         }
     }
     for (name, secret) in intake.secrets {

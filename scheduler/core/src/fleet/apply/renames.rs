@@ -30,7 +30,9 @@ pub(super) fn check(index: &Index, staged: &BTreeMap<Name, StagedResource>) -> V
             !staged.contains_key(&dependant.name()) && !staged.values().any(is_staged)
         });
         let message = if old.uid() != it.uid {
-            format!("both {name} and {previous} exist; delete one, or leave this field out")
+            format!(
+                "both {name} and {previous} exist; leave this field out, or delete one, with `--orphan` if they share objects"
+            )
         } else if staged.contains_key(&previous) || !taken.insert(old.uid()) {
             format!("another document of this apply is about {previous} too")
         } else if old.deleting().is_some() || old.view().history.active().is_some() {

@@ -8,7 +8,7 @@ use windlass_spec::{
     SecretDocument, resolve,
 };
 
-use super::{Intake, StagedResource, cycles, handover, renames};
+use super::{Intake, StagedResource, adoption, cycles, renames};
 use crate::{
     fleet::reconciler::Reconciler,
     model::{
@@ -47,7 +47,7 @@ pub(super) fn stage<'a>(
     }
     let (Staging { intake, mut problems, .. }, index) = (staging, &reconciler.registry().index);
     problems.extend(renames::check(index, &intake.resources));
-    problems.extend(handover::check_moves(index, &intake.resources, pruned));
+    problems.extend(adoption::check(reconciler.registry(), &intake.resources, pruned));
     problems.extend(cycles::find(index, &intake.resources));
     if problems.is_empty() { Ok(intake) } else { Err(Refusal::Documents(problems)) }
 }

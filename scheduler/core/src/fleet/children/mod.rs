@@ -1,13 +1,12 @@
 //! Carrying out what a parent's attempt asks about its children.
 
-pub(super) mod moves;
 mod of_parent;
 mod refusals;
 mod removal;
 mod sorting;
 
 pub(super) use self::{
-    of_parent::{Children, pruning, pruning_question},
+    of_parent::{Children, pruning_question},
     sorting::{Sorted, sort_children},
 };
 use self::{removal::remove_children, sorting::defer};

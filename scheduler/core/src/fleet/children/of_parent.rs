@@ -1,23 +1,16 @@
 //! The children of one task, and what a person is asked before they go.
 
-use windlass_spec::Disposal;
-
 use crate::{
-    fleet::{doomed::Doomed, registry::Registry},
-    model::{ChildrenReport, Name, Pruning, Verb},
+    fleet::{
+        Outline,
+        doomed::{Doomed, Owner},
+        index::list_of,
+        registry::Registry,
+    },
+    model::{ChildrenReport, Name, ParentLink, Verb},
     preview::Parent,
     resource::Resource,
 };
-
-/// What a child's deletion does. Pruning destroys only where the child says so, as `--prune` does.
-/// With a parent that a person deletes, a child goes as if it were deleted by name.
-pub(in crate::fleet) fn pruning(child: &Resource, with_parent: bool) -> Pruning {
-    match child.lifecycle().on_delete {
-        Some(Disposal::Destroy) => Pruning::Destroy,
-        None if with_parent => Pruning::Destroy,
-        None | Some(Disposal::Orphan) => Pruning::Orphan,
-    }
-}
 
 /// What a person is asked, if over a third of the children would go and that is more than a few.
 pub(in crate::fleet) fn pruning_question(dropped: usize, count: usize) -> Option<String> {
@@ -72,24 +65,46 @@ impl<'a> Children<'a> {
         Some(format!("The rollback would delete {}, which has objects of its own", child.name()))
     }
 
-    /// What a person is asked before an object is destroyed that a new child may have adopted, as it
+    /// What a person is asked before an object is destroyed that another child may have adopted, as it
     /// would after a rename that came with an edit and without `previousName`.
-    fn adoption_question(&self) -> Option<String> {
-        let dropped = |it: &Resource| it.parent_link()?.dropped;
-        let (since, mut doomed) = (self.all().filter_map(dropped).min()?, Doomed::default());
-        let destroyed =
-            |it: &&Resource| dropped(it).is_some() && pruning(it, false) == Pruning::Destroy;
-        self.all().filter(destroyed).for_each(|it| doomed.add_all_of(it));
-        let is_new = |it: &&Resource| {
-            it.parent_link().is_some_and(|link| link.dropped.is_none() && link.adopted >= since)
-        };
-        self.all().filter(is_new).find_map(|new| {
-            let (owner, task) = new.current().owned_tasks().find_map(|it| doomed.like(it))?;
-            Some(format!(
-                "Pruning would destroy `{task}` of {owner}, which the new child {} may have adopted. If it has, keep the object with `windlass delete --orphan {} -n {}`",
-                new.name(), owner.name, owner.namespace
-            ))
-        })
+    fn adoption_question(&self, verb: Verb) -> Option<String> {
+        let (Registry { index, families, .. }, mut doomed) = (self.registry, Doomed::default());
+        let is_dropped =
+            |it: &Resource| it.parent_link().is_some_and(|link| link.dropped.is_some());
+        let going = self
+            .all()
+            .filter(|it| it.deleting().is_none() && (verb == Verb::Destroy || is_dropped(it)));
+        going.for_each(|it| doomed.add_pruned(self.registry, it, false));
+        if doomed.is_empty() {
+            return None;
+        }
+        // The change has begun at the top.
+        let above = index.lineage(index.get(self.parent.uid)?).filter_map(Resource::parent_link);
+        let began = above.map(|it| it.dropped.unwrap_or(it.changed));
+        let since = self.all().filter_map(|it| it.parent_link()?.dropped).chain(began).min()?;
+        let is_changed = |link: &ParentLink| link.changed >= since;
+        let others = families.all_children().filter_map(|uid| index.resources.outline(uid));
+        let others =
+            others.filter(|it| self.parent.requester.namespaces.covers(&it.metadata().namespace));
+        let staying = others
+            .map(Outline::resource)
+            .filter(|it| !index.lineage(it).any(|it| is_dropped(it) || it.deleting().is_some()));
+        let pairs = staying
+            .filter(|it| verb != Verb::Destroy || it.parent() != Some(self.parent.uid))
+            .filter_map(|other| {
+                let tasks = other
+                    .current()
+                    .owned_tasks()
+                    .filter(|_| other.parent_link().is_some_and(is_changed));
+                let alike = tasks.filter_map(|it| doomed.like(it));
+                let Owner { resource: owner, task, .. } =
+                    alike.chain(doomed.shared_with(other)).next()?;
+                Some(format!("`{task}` of {owner}, which {} may have too", other.name()))
+            });
+        Some(format!(
+            "Pruning would destroy {}. To keep such an object, first give its old owner `windlass delete --orphan`",
+            list_of(pairs)?
+        ))
     }
 
     /// Its children, less those that have come since the first of the dropped ones left the files.
@@ -120,9 +135,11 @@ impl<'a> Children<'a> {
         report.differences.extend(missing.map(|(_, name)| format!("{name} no longer exists")));
         report.dropped.sort_by(Name::cmp);
         if self.needs_approval(verb) {
-            report.question = (self.adoption_question())
-                .or_else(|| pruning_question(report.dropped.len(), self.count_before_drop()))
-                .or_else(|| self.rollback_question());
+            let questions =
+                pruning_question(report.dropped.len(), self.count_before_drop()).into_iter();
+            let questions =
+                questions.chain(self.rollback_question()).chain(self.adoption_question(verb));
+            report.question = questions.reduce(|all, next| format!("{all}. {next}"));
         }
         report
     }

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 use windlass_spec::{Document, ResourceDocument, ResourceSpec};
 
-use super::{pruning, sorting::resource_of};
+use super::sorting::resource_of;
 use crate::{
-    fleet::registry::Registry,
+    fleet::{doomed::pruning, registry::Registry},
     model::{Digest, Name, Pruning, Refusal, Submitted, Uid},
+    planner::is_destroyed_whole,
     preview::Parent,
     resource::Resource,
     run::TaskState,
@@ -33,8 +34,8 @@ pub(super) fn check_twins(
         ]))
     };
     let destroys = |it: &&&Resource| {
-        let mut verbs = it.view().inventory.iter().map(|(_, item)| item.task.verbs());
-        pruning(it, false) == Pruning::Destroy && verbs.any(|it| it.destroy && !it.prune)
+        let mut items = it.view().inventory.iter();
+        pruning(it, false) == Pruning::Destroy && items.any(|(_, it)| is_destroyed_whole(&it.task))
     };
     let doomed = dropped.iter().filter(destroys).map(|it| {
         (work(&it.metadata().namespace, &it.spec().read(), it.spec().upload.as_ref()), it.name())

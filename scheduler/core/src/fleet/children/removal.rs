@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{Children, pruning};
+use super::Children;
 use crate::{
     fleet::{
-        commands::begin_deletion,
+        deletion,
+        doomed::pruning,
         index::Index,
         reach,
         reconciler::{Reconciler, family},
@@ -42,7 +43,7 @@ pub(super) fn remove_children(
             family::set_link(reconciler, *uid, None);
             continue;
         }
-        match begin_deletion(reconciler, &name, None, orphan, requester) {
+        match deletion::begin(reconciler, &name, None, orphan, requester) {
             Err(refusal) => failures.push(refusal.to_string()),
             Ok(()) => {
                 let detail = if orphan { "orphan" } else { "" };

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 use windlass_spec::{Document, ResourceDocument, limits::NESTING};
 
-use super::{Children, moves, refusals};
+use super::{Children, refusals};
 use crate::{
-    fleet::{reach, registry::Registry},
+    fleet::{moves, reach, registry::Registry},
     model::{Digest, Name, ParentLink, Refusal, Submitted, Uid},
     preview::{Parent, belongs_to},
     resource::Resource,

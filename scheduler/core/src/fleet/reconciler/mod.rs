@@ -1,19 +1,20 @@
 //! The one way to change what the fleet knows. It keeps the indexes in step with each change, and
 //! reconciles the resources that the change concerns.
 
+mod background;
 pub(super) mod family;
 mod order;
 mod revise;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet},
     mem,
     ops::Bound,
 };
 
 use windlass_spec::Metadata;
 
-use self::order::UpstreamFirst;
+use self::{background::Background, order::UpstreamFirst};
 use super::{
     Settings,
     audit::Audit,
@@ -26,8 +27,8 @@ use crate::{
     dispatch::Dispatcher,
     health::CheckReport,
     model::{
-        Activity, AuditEvent, Blueprints, Change, Counters, Damaged, Directive, Effect, Env,
-        Globals, Key, Name, Outbox, Readiness, Record, Refusal, RunNumber, RunnerId, Secret,
+        Activity, AuditEvent, Blueprint, BlueprintId, Blueprints, Change, Counters, Damaged,
+        Directive, Effect, Env, Globals, Key, Name, Outbox, Readiness, Record, Refusal, Secret,
         SourceComparison, TaskId, Uid, first_spelling,
     },
     planner::{ExternalInputs, Handover},
@@ -39,15 +40,8 @@ use crate::{
     revision::Spec,
     run::{Run, Scope},
     source::Resolution,
-    stored::{Decisions, Removal, Rename, globals_record, secret_record},
+    stored::{Decisions, Removal, Rename, blueprint_record, globals_record, secret_record},
 };
-
-/// How many of [`Reconciler::unhurried`] one batch takes.
-const UNHURRIED_AT_ONCE: usize = 32;
-/// Packing is left to the batches that have nothing else to do, and each packs so many.
-const PACKED_AT_ONCE: usize = 8;
-/// If there are no such batches, up to this many times [`Settings::unpacked`] stay unpacked.
-const UNPACKED_WHILE_BUSY: usize = 4;
 
 pub(super) struct Reconciler {
     pub dispatcher: Dispatcher,
@@ -60,8 +54,7 @@ pub(super) struct Reconciler {
     registry: Registry,
     /// The resources to reconcile.
     pending: BTreeSet<Uid>,
-    /// Packed ones to reconcile, a few in each batch. Nothing that they could do is overdue.
-    unhurried: VecDeque<Uid>,
+    background: Background,
     deferred: Deferred,
     /// The resources whose dependants follow them, once they have been reconciled.
     waking: BTreeSet<Uid>,
@@ -71,8 +64,6 @@ pub(super) struct Reconciler {
     comparing: BTreeSet<(Uid, SourceComparison)>,
     /// The resources that name a Secret which is missing, by its name with `-` for each `_`.
     awaiting_secrets: BTreeMap<Name, BTreeSet<Uid>>,
-    /// See [`Settings::unpacked`].
-    most_unpacked: usize,
 }
 
 impl Reconciler {
@@ -92,13 +83,12 @@ impl Reconciler {
             batch: Default::default(),
             registry,
             pending: Default::default(),
-            unhurried: Default::default(),
+            background: Background::new(settings.unpacked),
             deferred: Default::default(),
             waking: Default::default(),
             touched: Default::default(),
             comparing: Default::default(),
             awaiting_secrets: Default::default(),
-            most_unpacked: settings.unpacked,
         }
     }
 
@@ -144,7 +134,7 @@ impl Reconciler {
             .take_while(|it| is_within(it.metadata()));
         for it in within.filter(|it| is_meant(it.metadata())) {
             match it.is_packed() {
-                true => self.unhurried.push_back(it.uid()),
+                true => self.background.wake_later(it.uid()),
                 false => _ = self.pending.insert(it.uid()),
             }
         }
@@ -152,12 +142,12 @@ impl Reconciler {
 
     /// Has the next few of the packed resources reconciled that wait for that.
     pub fn wake_unhurried(&mut self) {
-        self.pending.extend(self.unhurried.drain(..self.unhurried.len().min(UNHURRIED_AT_ONCE)));
+        self.background.wake_some(&mut self.pending);
     }
 
     /// Whether there is work for a batch that has no events.
     pub fn has_spare_work(&self) -> bool {
-        !self.unhurried.is_empty() || self.registry.index.resources.idle() > self.most_unpacked
+        self.background.has_work(&self.registry.index.resources)
     }
 
     /// Has those reconciled whose jobs have found no runner.
@@ -197,7 +187,7 @@ impl Reconciler {
         });
     }
 
-    /// The same for a command, which names its resource and is refused by one that is set aside.
+    /// Calls on the resource that a command names, and has it reconciled. One that is set aside refuses.
     pub fn on<T>(
         &mut self,
         name: &Name,
@@ -207,23 +197,6 @@ impl Reconciler {
         self.registry.check_readable(name)?;
         self.pending.insert(uid);
         self.with_resource(uid, act).expect("it was just found")
-    }
-
-    pub fn dispatch(&mut self, task: TaskId, runner: &RunnerId) {
-        let uid = task.resource;
-        if task.run != RunNumber::NONE {
-            self.with_resource(uid, |it, env, out| reports::dispatch(it, task, runner, env, out));
-            return;
-        }
-        let deps = self
-            .registry
-            .index
-            .get(uid)
-            .map(|it| self.external_inputs(uid, it.metadata(), it.current()).deps);
-        let deps = deps.into_iter().flatten().map(|(name, it)| (name, it.outputs)).collect();
-        self.with_resource(uid, |it, env, out| {
-            reports::dispatch_drift_check(it, task.index, runner, &deps, env, out)
-        });
     }
 
     /// Takes the report of a check: now, or for a resource with very many, together with others.
@@ -275,11 +248,11 @@ impl Reconciler {
         );
         let is_packed = can_wait
             && packed::is_at_rest(&resource)
-            && self.registry.index.resources.len() >= self.most_unpacked;
+            && self.background.is_full(&self.registry.index.resources);
         self.registry.index.insert(Box::new(resource));
         if is_packed {
             self.registry.index.resources.pack_loaded(uid, records, &self.registry.blueprints);
-            self.unhurried.push_back(uid);
+            self.background.wake_later(uid);
         } else {
             self.pending.insert(uid);
         }
@@ -367,9 +340,14 @@ impl Reconciler {
         self.batch.changes.push(Change::Delete(Key::Secret(name)));
     }
 
-    /// No resource depends on a change to them, since a version that is in use never changes.
-    pub fn blueprints_mut(&mut self) -> &mut Blueprints {
-        &mut self.registry.blueprints
+    pub fn put_blueprint(&mut self, id: BlueprintId, blueprint: Blueprint) {
+        self.batch.changes.push(Change::Put(blueprint_record(&blueprint)));
+        self.registry.blueprints.insert(id, blueprint);
+    }
+
+    pub fn remove_blueprint(&mut self, id: &BlueprintId) {
+        self.registry.blueprints.remove(id);
+        self.batch.changes.push(Change::Delete(id.key()));
     }
 
     /// With the changes to store. The caller wakes the resources that a freeze holds.
@@ -475,12 +453,7 @@ impl Reconciler {
         let Registry { index, blueprints, unreadable, .. } = &mut self.registry;
         let mut decisions = mem::take(&mut self.batch);
         let is_busy = |uid| self.touched.contains(&uid) || unreadable.resources.contains_key(&uid);
-        let most = match self.touched.is_empty() {
-            true => index.resources.idle().saturating_sub(PACKED_AT_ONCE),
-            false => usize::MAX,
-        };
-        let most =
-            most.clamp(self.most_unpacked, self.most_unpacked.saturating_mul(UNPACKED_WHILE_BUSY));
+        let most = self.background.to_keep(&index.resources, self.touched.len());
         index.resources.pack_idle(most, blueprints, is_busy);
         for uid in mem::take(&mut self.touched) {
             index.resources.flush(uid, &mut self.counters.revision, &mut decisions);

@@ -137,6 +137,8 @@ struct ObservationDef {
     surplus: bool,
     #[serde(skip)]
     deleted_parts: Vec<String>,
+    #[serde(skip)]
+    adopted: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -148,6 +150,8 @@ struct ItemRecordDef {
     checkpoint: Option<String>,
     outputs: Option<Arc<Outputs>>,
     made: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    adopted: Option<Time>,
     seen: Option<(Time, Observation)>,
     left_stopped: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

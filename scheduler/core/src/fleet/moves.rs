@@ -12,7 +12,7 @@ use crate::{
 
 /// The parents that have none themselves, follow what `resource` does at `commit`, and share a
 /// namespace with it.
-pub(in crate::fleet) fn peers<'a>(
+pub(super) fn peers<'a>(
     registry: &'a Registry,
     resource: &'a Resource,
     commit: Option<&'a str>,
@@ -45,7 +45,7 @@ pub(super) fn may_let_go(
 
 /// Set while another resource may be about to take over a dropped child of `uid`, or its objects.
 /// One that was broken before the change holds nothing up.
-pub(in crate::fleet) fn pruning_hold(registry: &Registry, uid: Uid) -> Option<Handover> {
+pub(super) fn pruning_hold(registry: &Registry, uid: Uid) -> Option<Handover> {
     let dropped = registry.families.givers(uid).map(|(since, _)| since).min()?;
     let destroys = registry.families.givers(uid).any(|(_, destroys)| destroys);
     let lineage: Vec<_> = registry.index.lineage(registry.index.get(uid)?).collect();
