@@ -135,14 +135,14 @@ fn a_task_that_moves_to_another_child_or_parent_is_not_destroyed_unasked() {
 }
 
 #[test]
-fn a_child_is_pruned_unasked_beside_one_of_the_same_tasks_that_has_its_own_object() {
+fn a_child_is_pruned_unasked_beside_others_of_like_tasks_that_have_their_own_objects() {
     let own = |name: &str| owner(name).replace("/thing", "/$WINDLASS_RESOURCE");
     let Some((cluster, origin)) = following(&[("x.yaml", own("x")), ("y.yaml", own("y"))]) else {
         return;
     };
     cluster.sandbox.open("destroy");
     origin.git("rm x.yaml");
-    origin.git("commit -m drop");
+    origin.commit("z.yaml", &own("z").replace("record create;", "record create; true;"));
     deploy(&cluster, &origin).succeeds();
     assert_eq!(cluster.trace.count("destroy"), 1);
 }

@@ -10,9 +10,9 @@ fn start(sandbox: &Sandbox, url: &str, flags: &str) -> Output {
     command.args(["--listen", "127.0.0.1:0"]).args(flags.split_whitespace());
     let mut process = Process::spawn(sandbox, command.env("WINDLASS_DATABASE_URL", url));
     eventually("the scheduler to listen or exit", || {
-        (!process.is_running() || process.stdout().contains("listening on")).then_some(())
+        (!process.is_running() || process.stdout().starts_with("listening on")).then_some(())
     });
-    let output = if process.stdout().contains("listening on") {
+    let output = if process.stdout().starts_with("listening on") {
         process.terminate()
     } else {
         process.finish()

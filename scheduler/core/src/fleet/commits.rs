@@ -30,7 +30,6 @@ pub(super) fn take_source(
     else {
         return;
     };
-
     // An answer that is no news to its own resource wakes no other. Two mirrors that differ
     // would otherwise keep their followers fetching by turns.
     let is_new = is_taken == Some(true) && reconciler.note_ref(&spec, commit.clone());

@@ -25,7 +25,6 @@ pub(super) struct OfRunner<'a> {
 impl OfRunner<'_> {
     pub fn report(&mut self, report: Report) {
         let id = self.id;
-
         match report {
             Report::Hello { profile, paused, attempts } => self.greet(&profile, paused, &attempts),
             Report::Disconnected => {
@@ -97,17 +96,14 @@ impl OfRunner<'_> {
             Report::Result { attempt, .. } | Report::Checkpoint { attempt, .. }
                 if self.reconciler.registry().is_set_aside(attempt.task.resource) => {}
             Report::Capacity { slots, paused } => {
-                self.reconciler
-                    .batch
-                    .changes
-                    .extend(self.reconciler.dispatcher.set_capacity(id, slots, paused).map(put));
+                let profile = self.reconciler.dispatcher.set_capacity(id, slots, paused);
+                self.reconciler.batch.changes.extend(profile.map(put));
                 self.reconciler.wake_unplaced();
             }
-            Report::Tools(tools) => self
-                .reconciler
-                .batch
-                .changes
-                .extend(self.reconciler.dispatcher.set_tools(id, tools).map(put)),
+            Report::Tools(tools) => {
+                let profile = self.reconciler.dispatcher.set_tools(id, tools);
+                self.reconciler.batch.changes.extend(profile.map(put));
+            }
             Report::Source { job, result } if job.resource == Uid::NONE => {
                 self.reconciler.dispatcher.end_job(id, job);
                 self.previews.take_source(id, job, result);
@@ -196,9 +192,8 @@ impl OfRunner<'_> {
     }
 
     fn end_drift_check(&mut self, attempt: AttemptId, ending: Ending) {
-        let id = self.id;
         self.reconciler.with_resource(attempt.task.resource, |resource, env, out| {
-            reports::report_drift(resource, id, attempt, ending, env, out)
+            reports::report_drift(resource, self.id, attempt, ending, env, out)
         });
     }
 

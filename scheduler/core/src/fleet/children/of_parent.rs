@@ -7,7 +7,7 @@ use crate::{
         index::list_of,
         registry::Registry,
     },
-    model::{ChildrenReport, Name, ParentLink, Verb},
+    model::{ChildrenReport, Name, Verb},
     preview::Parent,
     resource::Resource,
 };
@@ -78,11 +78,8 @@ impl<'a> Children<'a> {
         if doomed.is_empty() {
             return None;
         }
-        // The change has begun at the top.
-        let above = index.lineage(index.get(self.parent.uid)?).filter_map(Resource::parent_link);
-        let began = above.map(|it| it.dropped.unwrap_or(it.changed));
-        let since = self.all().filter_map(|it| it.parent_link()?.dropped).chain(began).min()?;
-        let is_changed = |link: &ParentLink| link.changed >= since;
+        let own = index.get(self.parent.uid).into_iter();
+        let since = self.all().chain(own).filter_map(|it| it.parent_link()?.dropped).min()?;
         let others = families.all_children().filter_map(|uid| index.resources.outline(uid));
         let others =
             others.filter(|it| self.parent.requester.namespaces.covers(&it.metadata().namespace));
@@ -92,11 +89,17 @@ impl<'a> Children<'a> {
         let pairs = staying
             .filter(|it| verb != Verb::Destroy || it.parent() != Some(self.parent.uid))
             .filter_map(|other| {
-                let tasks = other
+                let is_changed = other.parent_link().is_some_and(|it| it.changed >= since);
+                // A task whose object has a state says itself whether it has adopted that.
+                let is_in_doubt = |name| {
+                    is_changed
+                        && other.view().inventory.get(name).is_none_or(|it| it.state().is_none())
+                };
+                let alike = other
                     .current()
                     .owned_tasks()
-                    .filter(|_| other.parent_link().is_some_and(is_changed));
-                let alike = tasks.filter_map(|it| doomed.like(it));
+                    .filter(|it| is_in_doubt(&it.name))
+                    .filter_map(|it| doomed.like(it));
                 let Owner { resource: owner, task, .. } =
                     alike.chain(doomed.shared_with(other)).next()?;
                 Some(format!("`{task}` of {owner}, which {} may have too", other.name()))
