@@ -10,7 +10,7 @@ use crate::model::{Generation, Key, Record, RunNumber, Stored, TaskIndex, Uid};
 const HEADER_WORDS: usize = 4;
 
 /// How much of each kind of record goes into the dictionary.
-const SAMPLE_BYTES: usize = 1024;
+const SAMPLE_BYTES: usize = 512;
 
 /// Most of a small resource's records are the names of fields, which all have in common. So samples
 /// from the first resource that is packed are the dictionary for all.

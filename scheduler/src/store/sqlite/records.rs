@@ -110,7 +110,9 @@ pub(super) fn run(
     uid: Uid,
     number: RunNumber,
 ) -> Result<Vec<Record>, StoreError> {
-    let sql = "SELECT * FROM records WHERE kind IN (?, ?) AND resource = ? AND number = ?";
+    // With `IN`, each call would build a temporary index, and a start makes one for each resource.
+    let sql = "SELECT * FROM records WHERE kind = ?1 AND resource = ?3 AND number = ?4 UNION ALL
+               SELECT * FROM records WHERE kind = ?2 AND resource = ?3 AND number = ?4";
     select(db, sql, (RUN, TASK, column(uid), number.0), |row| row.into_record(seal))
 }
 

@@ -1,12 +1,22 @@
 //! Work on very many resources that no one waits for, and that is spread over batches.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    mem,
+};
 
-use crate::{fleet::resources::Resources, model::Uid};
+use crate::{
+    fleet::resources::Resources,
+    model::{Time, Uid},
+};
 
-const WOKEN_AT_ONCE: usize = 32;
+/// A batch wakes few, since a call that arrives meanwhile waits for them. Where batches are far apart, as on
+/// a slow disk, it wakes [`WOKEN_A_MILLISECOND`], up to the most.
+const FEWEST_WOKEN: usize = 2;
+const MOST_WOKEN: usize = 32;
+const WOKEN_A_MILLISECOND: usize = 3;
 /// Packing is left to the batches that have nothing else to do, and each packs so many.
-const PACKED_AT_ONCE: usize = 8;
+const PACKED_AT_ONCE: usize = 4;
 /// If there are no such batches, up to this many times the usual number stay unpacked.
 const UNPACKED_WHILE_BUSY: usize = 4;
 
@@ -15,13 +25,14 @@ pub(super) struct Background {
     unhurried: VecDeque<Uid>,
     /// How many of those this batch has taken, and so unpacks.
     woken: usize,
+    last_batch: Time,
     /// See [`crate::Settings::unpacked`].
     most_unpacked: usize,
 }
 
 impl Background {
     pub fn new(most_unpacked: usize) -> Self {
-        Self { unhurried: VecDeque::new(), woken: 0, most_unpacked }
+        Self { unhurried: VecDeque::new(), woken: 0, last_batch: Time(0), most_unpacked }
     }
 
     /// Whether one more that is loaded should be packed at once.
@@ -34,8 +45,10 @@ impl Background {
     }
 
     /// Adds this batch's share to `pending`.
-    pub fn wake_some(&mut self, pending: &mut BTreeSet<Uid>) {
-        self.woken = self.unhurried.len().min(WOKEN_AT_ONCE);
+    pub fn wake_some(&mut self, now: Time, pending: &mut BTreeSet<Uid>) {
+        let pause = now.since(mem::replace(&mut self.last_batch, now)).as_millis() as usize;
+        let share = pause.saturating_mul(WOKEN_A_MILLISECOND).clamp(FEWEST_WOKEN, MOST_WOKEN);
+        self.woken = self.unhurried.len().min(share);
         pending.extend(self.unhurried.drain(..self.woken));
     }
 

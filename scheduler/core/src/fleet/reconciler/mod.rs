@@ -142,7 +142,7 @@ impl Reconciler {
 
     /// Has the next few of the packed resources reconciled that wait for that.
     pub fn wake_unhurried(&mut self) {
-        self.background.wake_some(&mut self.pending);
+        self.background.wake_some(self.dispatcher.now(), &mut self.pending);
     }
 
     /// Whether there is work for a batch that has no events.

@@ -186,3 +186,16 @@ fn setting_the_wall_clock_moves_dates_and_ends_no_lease() {
     let date = rig.now.shifted(3600);
     assert_eq!((header.started, header.ended, audited.time), (date, Some(date), date));
 }
+
+#[test]
+fn packing_is_left_to_idle_batches_and_comes_to_an_end() {
+    let mut rig = Rig::new();
+    rig.fleet = rig.store.load(0, rig.now);
+    rig.apply(&Vec::from_iter((0..300).map(|n| resource(&format!("r{n}"), ""))).join("---\n"));
+    let is_due = |rig: &Rig| rig.fleet.next_timer().is_some_and(|at| at <= rig.now);
+    assert!(is_due(&rig));
+    // The rig's own `decide` reads every resource, and so would unpack them again.
+    (0..200).for_each(|_| assert!(rig.fleet.decide(rig.now).changes.is_empty()));
+    assert!(!is_due(&rig));
+    rig.store.assert_holds(&rig.fleet, rig.now);
+}
