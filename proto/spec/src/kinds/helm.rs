@@ -69,7 +69,7 @@ pub struct ChartRepository {
 impl KindSpec for HelmSpec {
     type Fields = Self;
 
-    const FACTS: Facts = facts("Helm", OnLost::Wait);
+    const FACTS: Facts = Facts { marks_owner: true, ..facts("Helm", OnLost::Wait) };
 
     fn verbs(_spec: &Value) -> Verbs {
         Verbs { observe: true, destroy: true, preview: true, ..Verbs::default() }

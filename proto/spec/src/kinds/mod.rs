@@ -67,6 +67,8 @@ pub struct Facts {
     pub remote: bool,
     /// Whether a task may have outputs.
     pub has_outputs: bool,
+    /// Whether its object says whose it is, so that a task neither adopts nor destroys another's unasked.
+    pub marks_owner: bool,
 }
 
 impl Facts {
@@ -80,6 +82,7 @@ impl Facts {
             approval: false,
             remote: false,
             has_outputs: true,
+            marks_owner: false,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Objects that are about to be destroyed, and the tasks that might have them too.
 //!
-//! Only Kubernetes objects tell who holds them. Any other object is destroyed whoever else declares it,
-//! so this goes by how alike two tasks are, and by which of them has adopted its object.
+//! Kubernetes objects and Helm releases tell who holds them. Others are destroyed whoever else declares
+//! them, so this goes by how alike two tasks are, and by which of them has adopted its object.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
@@ -76,7 +76,7 @@ impl<'a> Doomed<'a> {
             let coming = view.history.active().into_iter().flat_map(|run| run.spec().owned_tasks());
             let made = view.inventory.iter().map(|(name, item)| (name, &item.task));
             for (name, task) in made.chain(coming.map(|it| (&it.name, it))) {
-                if planner::is_destroyed_whole(task) {
+                if planner::is_destroyed_whole(task) && !task.kind.facts().marks_owner {
                     self.add(resource, name, task);
                 }
             }

@@ -52,3 +52,17 @@ fn a_rename_that_would_confuse_two_resources_is_refused() {
     rig.apply(&(renamed("s", "r") + &top));
     assert_eq!(rig.condition("top", ConditionType::Ready), "True AppliedSucceed");
 }
+
+#[test]
+fn a_like_task_keeps_a_resource_from_being_pruned_unless_its_object_records_its_owner() {
+    let managed = "kind: Managed, spec: {create: c, observe: o, destroy: d}";
+    for (task, is_refused) in [(managed, true), ("kind: Helm, spec: {chart: c}", false)] {
+        let spec = format!("lifecycle: {{onDelete: destroy}}, tasks: [{{name: t, {task}}}]");
+        let mut rig = Rig::with(&spec);
+        let Action::Apply { documents, .. } = apply(&resource("new", &spec), false) else {
+            panic!()
+        };
+        let reply = rig.ask(Action::Apply { documents, pruned: vec![name("r")], dry_run: false });
+        assert_eq!(matches!(reply, Err(Refusal::Documents(_))), is_refused, "{task}");
+    }
+}
