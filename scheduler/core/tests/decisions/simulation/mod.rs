@@ -80,7 +80,7 @@ fn every_invariant_holds_under_random_faults() {
 /// Each shows something that the first 5,000 do not. A change to the draws makes them mean others.
 #[test]
 fn the_rare_schedules_hold() {
-    for seed in [281_744, 805_397, 832_038, 994_729] {
+    for seed in [20_781, 281_744, 805_397, 832_038, 994_729] {
         Schedule::play(seed, Mode::Full);
     }
 }
