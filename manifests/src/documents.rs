@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use windlass_proto::v1::{ApplyRequest, ManifestFile, SourceUpload};
+use windlass_proto::v1::{ApplyRequest, SourceUpload};
 use windlass_spec::{BlueprintRef, Document, Labels, Parsed, Problem, ResourceDocument};
 
 use crate::{
@@ -113,9 +113,8 @@ impl Manifests {
 
     /// `sources` are the uploads of [`Self::sources`], with their digests.
     pub fn into_request(self, sources: Vec<SourceUpload>) -> ApplyRequest {
-        let file = |it: ManifestText| ManifestFile { name: it.name, content: it.bytes.into() };
         ApplyRequest {
-            files: self.files.into_iter().map(file).collect(),
+            files: self.files.into_iter().map(ManifestText::into_message).collect(),
             sources,
             params: self.params,
             namespace: self.namespace,

@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use windlass_proto::v1::ManifestFile;
 use windlass_spec::{
     Input,
     limits::APPLY_BYTES,
@@ -20,7 +21,7 @@ use crate::{
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ManifestText {
     pub name: String,
     pub bytes: Vec<u8>,
@@ -40,6 +41,10 @@ impl ManifestText {
     fn new(name: String, bytes: Vec<u8>) -> Self {
         let is_blank = decode_text(bytes.clone()).is_ok_and(|text| is_blank(&text));
         Self { name, bytes, is_blank, ..Default::default() }
+    }
+
+    pub(crate) fn into_message(self) -> ManifestFile {
+        ManifestFile { name: self.name, content: self.bytes.into() }
     }
 
     pub fn as_input(&self) -> Input<'_> {

@@ -79,7 +79,8 @@ impl Texts {
             return Err(documents::no_documents());
         }
         if stray == Stray::Refuse {
-            windlass_spec::confine(&documents, &self.namespace).map_err(|it| self.refusal(it))?;
+            windlass_spec::confine(&documents, &self.namespace, "-n")
+                .map_err(|it| self.refusal(it))?;
         }
         Ok(documents)
     }

@@ -1,7 +1,7 @@
 //! The inputs of one apply, as they were read.
 
 use memchr::memmem;
-use windlass_proto::v1::{ApplyRequest, ManifestFile, UnparsedFiles};
+use windlass_proto::v1::{ApplyRequest, UnparsedFiles};
 
 use crate::{Files, Stray, Texts, error::Result, read::ManifestText};
 
@@ -27,13 +27,10 @@ impl Unparsed<'_> {
     pub fn large_request(&self, stray: Stray) -> Option<ApplyRequest> {
         let documents = |it: &ManifestText| memmem::find_iter(&it.bytes, "\n---").count() + 1;
         let is_large = self.files.iter().map(documents).sum::<usize>() > MANY_DOCUMENTS;
-        let file = |it: &ManifestText| ManifestFile {
-            name: it.name.clone(),
-            content: it.bytes.clone().into(),
-        };
+
         (is_large && self.options.may_be_native(&self.files)).then(|| ApplyRequest {
             unparsed: Some(UnparsedFiles {
-                files: self.files.iter().map(file).collect(),
+                files: self.files.iter().cloned().map(ManifestText::into_message).collect(),
                 single_namespace: stray == Stray::Refuse,
             }),
             params: self.options.params.clone(),

@@ -109,16 +109,18 @@ impl Scheduler {
         format!("http://{}", self.address)
     }
 
-    /// Kills it, and loses its data directory but for the key and the tokens.
+    /// Kills it, and loses its data directory but for the key and the tokens. Those stay where they are,
+    /// since a runner that is starting reads its token from there.
     #[track_caller]
     pub fn lose_the_database(&mut self) {
         self.process.kill();
-        let (dir, old) = (self.data_dir(), self.sandbox.path("old"));
-        fs::rename(&dir, &old)
-            .and_then(|()| fs::create_dir(&dir))
-            .expect("the sandbox is writable");
-        for file in ["secrets.key", "admin.token", "runner.token"] {
-            fs::copy(old.join(file), dir.join(file)).expect("the first start made it");
+        let kept = ["secrets.key", "admin.token", "runner.token"];
+        for entry in fs::read_dir(self.data_dir()).expect("the first start made it").flatten() {
+            if kept.iter().all(|name| entry.file_name() != *name) {
+                let remove =
+                    if entry.path().is_dir() { fs::remove_dir_all } else { fs::remove_file };
+                remove(entry.path()).expect("the sandbox is writable");
+            }
         }
     }
 

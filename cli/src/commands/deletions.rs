@@ -32,7 +32,7 @@ pub async fn delete_all(
                         (true, false) => "deleted",
                         (true, true) => "deleted; its managed objects are left in place",
                         (false, _) => {
-                            "will be deleted when its runs have ended, and no freeze holds it"
+                            "will be deleted when its runs have ended, and nothing holds it back"
                         }
                     };
                     let (message, goal) = (message.into(), Goal::Gone);

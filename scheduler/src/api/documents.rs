@@ -70,7 +70,7 @@ fn check_self_contained(parsed: &[Parsed], namespace: Option<&str>) -> Result<()
         let message = "an apply with `unparsed` takes no uploads; send this document in `files`";
         return Err(vec![it.origin.problem("spec.source.path", message)]);
     }
-    namespace.map_or(Ok(()), |namespace| windlass_spec::confine(parsed, namespace))
+    namespace.map_or(Ok(()), |namespace| windlass_spec::confine(parsed, namespace, "the request"))
 }
 
 fn parse(request: &v1::ApplyRequest, namespace: &str) -> Result<Vec<Parsed>, Status> {

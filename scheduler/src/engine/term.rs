@@ -199,7 +199,10 @@ impl Term {
                 let reply = self.view.fleet.command(now, *command);
                 self.pending.answers.push((answer, reply));
             }
-            Event::Read(read) => self.pending.reads.push(read),
+            Event::Read(read) => {
+                self.view.fleet.hurry();
+                self.pending.reads.push(read);
+            }
             Event::Change(change) => self.pending.reads.push(change(&mut self.view, self.clock)),
             Event::Runner(session, said) => self.hear(now, session, said),
             Event::Upload(upload) => self.backlog.push_upload(upload),

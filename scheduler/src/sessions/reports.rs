@@ -150,6 +150,7 @@ fn observation(observation: v1::Observation) -> Observation {
         surplus: observation.surplus,
         deleted_parts: observation.deleted_parts,
         adopted: observation.adopted,
+        identity: given(clip(observation.identity)),
     }
 }
 
@@ -185,6 +186,7 @@ pub(super) fn checkpoint(checkpoint: v1::Checkpoint) -> Result<Report, Malformed
         attempt: checkpoint.attempt_id.parse()?,
         sequence: checkpoint.sequence,
         data: checkpoint.data.into(),
+        identity: given(clip(checkpoint.identity)),
         // The checkpoint is worth keeping even if they are bad, which the result will say.
         outputs: given(checkpoint.outputs_json)
             .and_then(|json| Some((outputs(&json).ok()?, checkpoint.tainted_outputs))),

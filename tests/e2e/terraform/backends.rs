@@ -206,3 +206,24 @@ fn a_slow_one_holds_up_no_other_task() {
     drop(closed);
     other.succeeds();
 }
+
+#[test]
+fn a_state_that_another_resource_has_is_not_destroyed() {
+    let rig = rig!();
+    let (_server, _, config) = serve();
+    let module = made_by("a", "record made", "").replace(
+        "depends_on",
+        "provisioner \"local-exec\" {\n when = destroy\n command = \"record destroyed\"\n}\ndepends_on",
+    );
+    rig.module(&(module + BLOCK));
+    rig.deploy(&config).succeeds();
+    let task = format!("{{name: unlike, kind: Terraform, spec: {{{config}}}}}");
+    let copy = resource("copy", &format!("{{source: {{path: source}}, tasks: [{task}]}}"));
+    rig.apply_and_wait(&copy).succeeds();
+
+    rig.run("delete app --wait").fails().says("`unlike` of default/copy").says("--orphan");
+    rig.run("delete app --orphan --wait").succeeds();
+    assert_eq!(rig.trace.lines(), ["made"]);
+    rig.run("delete copy --wait").succeeds();
+    assert_eq!(rig.trace.lines(), ["made", "destroyed"]);
+}

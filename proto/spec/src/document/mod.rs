@@ -104,13 +104,13 @@ pub fn parse_in(
     Err(problems)
 }
 
-/// Refuses the documents that name another namespace than `namespace`.
-pub fn confine(documents: &[Parsed], namespace: &str) -> Result<(), Vec<Problem>> {
+/// Refuses the documents that name another namespace than `namespace`, which the user gave as `setting`.
+pub fn confine(documents: &[Parsed], namespace: &str, setting: &str) -> Result<(), Vec<Problem>> {
     let stray = |Parsed { document, origin }: &Parsed| {
         let own = document.namespace();
         (own != namespace && !own.is_empty()).then(|| {
             let message =
-                format!("it is `{own}`, but -n says `{namespace}`: leave one of them out");
+                format!("it is `{own}`, but {setting} says `{namespace}`: leave one of them out");
             origin.problem("metadata.namespace", message)
         })
     };

@@ -1,12 +1,13 @@
 //! What a task keeps from attempt to attempt, and what that forbids.
 
 use serde::{Deserialize, Serialize};
+use windlass_proto::v1;
 
 use super::{
     module::push_command, program::Product, secret_attributes::SecretAttributes, state::State,
     tool::Tool,
 };
-use crate::attempt::{Context, DriverError};
+use crate::attempt::{Context, DriverError, checkpoint::encode};
 
 /// Where a state is.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +32,9 @@ pub struct Checkpoint {
     pub program: Option<Product>,
     #[serde(default)]
     pub secret_attributes: SecretAttributes,
+    /// See [`State::identity`]. It is sent beside the checkpoint, for the scheduler to read.
+    #[serde(skip)]
+    identity: String,
 }
 
 impl Checkpoint {
@@ -43,6 +47,7 @@ impl Checkpoint {
             unfinished,
             program: state.writer().product.or(tool.release.product),
             secret_attributes: tool.secret_attributes.clone(),
+            identity: state.identity(),
         }
     }
 
@@ -57,7 +62,8 @@ impl Checkpoint {
 
     /// It reaches the scheduler ahead of the attempt's result.
     pub fn keep(&self, context: &mut Context) {
-        context.checkpoints.send_state(self);
+        let (data, identity) = (encode(self), self.identity.clone());
+        context.checkpoints.send(v1::Checkpoint { data, identity, ..Default::default() });
     }
 
     /// Only a person may go on from a state that may lack what was made.

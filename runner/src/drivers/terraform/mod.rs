@@ -134,7 +134,10 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
             .map(Applied::Previewed);
     }
     if context.only_looks() {
-        return Ok(observed(plan::make(context, &spec, &mut tool, &location).await?.changes));
+        return Ok(observed(
+            &state,
+            plan::make(context, &spec, &mut tool, &location).await?.changes,
+        ));
     }
 
     // What the state holds is the task's from here on, even if no plan is ever applied.
@@ -266,12 +269,14 @@ fn done(outputs: JsonMap, summary: &str) -> Applied {
     Applied::Observed(outputs, seen)
 }
 
-fn observed(changes: Option<Changes>) -> Applied {
-    let Some(changes) = changes else {
-        return done(JsonMap::new(), NO_CHANGES);
+fn observed(state: &State, changes: Option<Changes>) -> Applied {
+    let seen = Observation {
+        detail: changes.as_ref().map_or(NO_CHANGES, Changes::headline).to_owned(),
+        differences: changes.map(|it| it.differences()).unwrap_or_default(),
+        identity: state.identity(),
+        ..Observation::default()
     };
-    let (detail, differences) = (changes.headline().to_owned(), changes.differences());
-    Applied::Observed(JsonMap::new(), Observation { detail, differences, ..Observation::default() })
+    Applied::Observed(JsonMap::new(), seen)
 }
 
 fn fingerprint(bytes: &[u8]) -> String {

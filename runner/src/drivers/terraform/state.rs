@@ -115,6 +115,12 @@ impl State {
         json!([lineage, self.serial, self.contents()])
     }
 
+    /// The same for every task that has this state, or a copy of it. Empty if it was never written.
+    pub fn identity(&self) -> String {
+        let is_lasting = !self.lineage.is_empty() && (self.serial > 0 || !self.is_empty());
+        if is_lasting { fingerprint(self.lineage.as_bytes()) } else { String::new() }
+    }
+
     /// A state leaves out the outputs that are null, so `declared` names all.
     pub fn into_outputs(self, declared: &[String]) -> JsonMap {
         let nulls = declared.iter().map(|name| (name.clone(), Value::Null));

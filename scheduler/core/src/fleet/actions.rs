@@ -5,7 +5,7 @@ use windlass_spec::PromoteFrom;
 use super::{
     Catalog, apply, deletion,
     index::list,
-    reconciler::Reconciler,
+    reconciler::{Reconciler, settle},
     registry::Registry,
     rollbacks, stages,
     tokens::{TokenChange, Tokens},
@@ -43,7 +43,7 @@ impl Request<'_> {
             }
             Action::Delete { name, etag, orphan } => {
                 deletion::begin(self.reconciler, &name, etag.as_deref(), orphan, requester)?;
-                self.reconciler.settle();
+                settle(self.reconciler);
                 Ok(Reply::Deleted { gone: self.reconciler.registry().index.named(&name).is_none() })
             }
             Action::Observe(name) => self.reconciler.on(&name, |it, _, _| commands::scan(it, None)),

@@ -3,7 +3,10 @@
 use windlass_spec::BlueprintRef;
 
 use super::{
-    actions::Request, audit_events, reach, receipts::Receipts, reconciler::Reconciler,
+    actions::Request,
+    audit_events, reach,
+    receipts::Receipts,
+    reconciler::{Reconciler, settle},
     tokens::Tokens,
 };
 use crate::{
@@ -57,7 +60,7 @@ pub(super) fn take(
     let mut reply = Request { reconciler, tokens, asker: &requester, id }.act(action)?;
     if let (Some((name, before)), Reply::Done { run, message }) = (asks_for_run, &mut reply) {
         // All else was settled before, so a run that someone asked for is this request's.
-        reconciler.settle();
+        settle(reconciler);
         let asked = |run: &&RunHeader| {
             matches!(
                 run.cause,
@@ -86,9 +89,14 @@ pub(super) fn take(
             now,
             &mut reconciler.batch.changes,
         );
-        receipts.expire(now, reconciler.dispatcher.timers(), &mut reconciler.batch.changes);
+        expire_receipts(reconciler, receipts);
     }
     Ok(reply)
+}
+
+pub(super) fn expire_receipts(reconciler: &mut Reconciler, receipts: &mut Receipts) {
+    let Reconciler { dispatcher, batch, .. } = reconciler;
+    receipts.expire(dispatcher.now(), dispatcher.timers(), &mut batch.changes);
 }
 
 fn latest_run<'a>(reconciler: &'a Reconciler, name: &Name) -> Option<&'a RunHeader> {

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, ops::Bound};
 
 use super::{
-    Fleet, Settings, audit::Audit, receipts::Receipts, reconciler::Reconciler, registry::Registry,
-    tokens::Tokens,
+    Fleet, Settings, audit::Audit, commands, receipts::Receipts, reconciler::Reconciler,
+    registry::Registry, tokens::Tokens,
 };
 use crate::{
     dispatch::Dispatcher,
@@ -107,7 +107,7 @@ pub(super) fn fleet<S: Stored>(
         reconciler.set_aside(uid, (&record, &parts), damage);
     }
     let mut fleet = Fleet { reconciler, previews: Default::default(), receipts, tokens };
-    fleet.expire_receipts();
+    commands::expire_receipts(&mut fleet.reconciler, &mut fleet.receipts);
     Ok(fleet)
 }
 

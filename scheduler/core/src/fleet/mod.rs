@@ -32,6 +32,7 @@ mod registry;
 mod reports;
 mod resources;
 mod rollbacks;
+mod sharing;
 mod stages;
 mod tokens;
 mod unreadable;
@@ -46,7 +47,10 @@ pub use self::{
     resources::Outline,
 };
 use self::{
-    receipts::Receipts, reconciler::Reconciler, registry::Registry, reports::OfRunner,
+    receipts::Receipts,
+    reconciler::{Reconciler, settle},
+    registry::Registry,
+    reports::OfRunner,
     tokens::Tokens,
 };
 use crate::{
@@ -181,13 +185,18 @@ impl Fleet {
         }
     }
 
+    /// Says that a caller waits for the next decisions, so that work which can wait is left to later ones.
+    pub fn hurry(&mut self) {
+        self.reconciler.hurry();
+    }
+
     /// Ends a batch of events: fires the timers that are due, gives out tasks, and hands over all
     /// that has been decided.
     pub fn decide(&mut self, now: Time) -> Decisions {
         self.reconciler.dispatcher.set_time(now);
         self.reconciler.wake_unhurried();
         loop {
-            self.reconciler.settle();
+            settle(&mut self.reconciler);
             if let Some(timer) = self.reconciler.dispatcher.due_timer() {
                 self.fire(timer);
             } else if let Some((task, runner)) = self.reconciler.dispatcher.next_dispatch() {
@@ -346,7 +355,7 @@ impl Fleet {
     /// Reconciles all that earlier events have left pending, so that the next finds it done.
     fn catch_up(&mut self, now: Time) {
         self.reconciler.dispatcher.set_time(now);
-        self.reconciler.settle();
+        settle(&mut self.reconciler);
     }
 
     fn runner<'a>(&'a mut self, id: &'a RunnerId) -> OfRunner<'a> {
@@ -368,17 +377,8 @@ impl Fleet {
                     self.runner(&runner).end_lease();
                 }
             }
-            Timer::Receipts => self.expire_receipts(),
+            Timer::Receipts => commands::expire_receipts(&mut self.reconciler, &mut self.receipts),
         }
-    }
-
-    fn expire_receipts(&mut self) {
-        let now = self.reconciler.dispatcher.now();
-        self.receipts.expire(
-            now,
-            self.reconciler.dispatcher.timers(),
-            &mut self.reconciler.batch.changes,
-        );
     }
 
     fn advance_previews(&mut self) {

@@ -10,7 +10,9 @@ use super::{
     groups::Groups,
     handovers::Handovers,
     index::Index,
-    moves, stages,
+    moves,
+    sharing::Sharing,
+    stages,
     unreadable::{Unreadable, advice},
 };
 use crate::{
@@ -27,6 +29,7 @@ pub(super) struct Registry {
     pub blueprints: Blueprints,
     pub groups: Groups,
     pub handovers: Handovers,
+    pub sharing: Sharing,
     pub families: Families,
     pub freezes: Freezes,
     /// See [`super::Fleet::set_conflict`]. It is not stored here.
@@ -96,6 +99,7 @@ impl Registry {
             secrets,
             missing_secrets: spec.missing_secrets(&self.secrets),
             dependants: None,
+            keepers: BTreeMap::new(),
             group,
             handover,
             may_inherit,

@@ -128,7 +128,7 @@ impl OfRunner<'_> {
                 }
                 self.reconciler.dispatcher.send(id, Effect::ResultStored(attempt));
             }
-            Report::Checkpoint { attempt, sequence, data, outputs } => {
+            Report::Checkpoint { attempt, sequence, data, outputs, identity } => {
                 let mut answer = Effect::Cancel(attempt);
                 self.reconciler.with_run(attempt.task, |run, scope| {
                     if run.awaits(id, attempt) {
@@ -137,6 +137,7 @@ impl OfRunner<'_> {
                             sequence,
                             &data,
                             outputs,
+                            identity,
                         );
                         answer = Effect::CheckpointStored(attempt, sequence);
                     }

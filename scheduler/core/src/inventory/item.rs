@@ -49,6 +49,8 @@ pub(crate) struct ItemRecord {
     pub made: bool,
     /// When its task took it over, if it did not create it.
     pub adopted: Option<Time>,
+    /// See [`Observation::identity`].
+    pub identity: Option<String>,
     pub seen: Option<(Time, Observation)>,
     /// A run found it stopped and left it so, and it has not been seen otherwise since.
     pub left_stopped: bool,

@@ -64,6 +64,11 @@ impl Inventory {
         self.items.values().flat_map(Item::secrets)
     }
 
+    /// The tasks that have told which object they have. See [`Observation::identity`].
+    pub fn identities(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.items.iter().filter_map(|(task, item)| Some((task, item.record.identity.as_ref()?)))
+    }
+
     /// Oldest first.
     pub fn oldest_first(&self) -> Vec<(&String, &Item)> {
         let mut items: Vec<_> = self.items.iter().collect();
@@ -92,6 +97,7 @@ impl Inventory {
                 outputs: None,
                 made: false,
                 adopted: None,
+                identity: None,
                 seen: None,
                 left_stopped: false,
                 left_behind: false,
@@ -128,6 +134,10 @@ impl Inventory {
 
     pub fn set_checkpoint(&mut self, task: &str, checkpoint: String) {
         self.update(task, |record| record.checkpoint = Some(checkpoint));
+    }
+
+    pub fn set_identity(&mut self, task: &str, identity: String) {
+        self.update(task, |record| record.identity = Some(identity));
     }
 
     pub fn set_outputs(&mut self, task: &str, outputs: Option<Arc<Outputs>>) {

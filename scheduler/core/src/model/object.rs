@@ -50,4 +50,6 @@ pub struct Observation {
     pub deleted_parts: Vec<String>,
     /// Its task found it, and did not create it.
     pub adopted: bool,
+    /// Equal for two tasks only if they have the same object. A checkpoint or a drift check tells it.
+    pub identity: Option<String>,
 }

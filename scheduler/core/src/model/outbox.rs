@@ -50,6 +50,12 @@ pub(crate) enum Directive {
     Flush(Uid),
     /// Reconcile those that depend on a resource, after the resource itself.
     WakeDependants(Uid),
+    /// A task has told which object it has.
+    Identify {
+        resource: Uid,
+        task: String,
+        identity: String,
+    },
     Compare(Uid, Box<SourceComparison>),
     Note(Milestone),
 }

@@ -57,6 +57,8 @@ pub enum Report {
         data: Vec<u8>,
         /// The outputs of its object so far, and those of them that hold a masked value.
         outputs: Option<(JsonMap, Vec<String>)>,
+        /// See [`Observation::identity`].
+        identity: Option<String>,
     },
     /// A health check finds something new.
     Check {

@@ -45,7 +45,7 @@ pub(crate) use self::{
     forecast::forecast,
     group::{slot, waiter},
     handover::{has_dropped_objects, has_edits, may_give, owes_source, owes_spec},
-    input::{Dependency, ExternalInputs, Handover, Input, ResourceView},
+    input::{Dependency, ExternalInputs, Handover, Input, Keeper, ResourceView},
     maintenance::{has_removals, scan_targets},
     next::next,
     ownership::{check_ownership, doomed, is_destroyed_whole, newcomers},

@@ -127,7 +127,8 @@ fn note_drift(resource: &mut Resource, result: Option<DriftResult>, env: &Env, o
     });
     let started = resource.lifecycle().started;
     match result {
-        Some(DriftResult { task, seen: Ok(seen) }) => {
+        Some(DriftResult { task, seen: Ok(mut seen) }) => {
+            runs::identify(resource, &task, seen.identity.take(), out);
             resource.inventory.note_observation(&task, seen, started, env.calendar)
         }
         Some(DriftResult { task, seen: Err(cause) }) => {

@@ -70,19 +70,33 @@ pub(super) fn with_scope<T>(
     };
     let result = act(&mut resource.history, &mut scope);
     for event in scope.events {
-        record(resource, event, env.calendar);
+        record(resource, event, env.calendar, out);
     }
     result
 }
 
-fn record(resource: &mut Resource, event: ObjectEvent, now: Time) {
+/// Takes which object a task has, if it has told that.
+pub(super) fn identify(
+    resource: &mut Resource,
+    task: &str,
+    identity: Option<String>,
+    out: &mut Outbox,
+) {
+    if let Some(identity) = identity {
+        resource.inventory.set_identity(task, identity.clone());
+        out.push(Directive::Identify { resource: resource.uid, task: task.into(), identity });
+    }
+}
+
+fn record(resource: &mut Resource, event: ObjectEvent, now: Time, out: &mut Outbox) {
     let (inventory, table) = (&mut resource.inventory, &mut resource.outputs);
     match event {
         ObjectEvent::Claimed { attempted, key, spec, task } => {
             inventory.claim(attempted, key, spec, task)
         }
-        ObjectEvent::Checkpointed { task, checkpoint } => {
-            inventory.set_checkpoint(&task, checkpoint)
+        ObjectEvent::Checkpointed { task, checkpoint, identity } => {
+            inventory.set_checkpoint(&task, checkpoint);
+            identify(resource, &task, identity, out);
         }
         ObjectEvent::OutputsReported { task, outputs } => inventory.set_outputs(&task, outputs),
         ObjectEvent::OutputsReplaced { task, keys } => {

@@ -77,6 +77,7 @@ pub(crate) fn checkpoint(
     sequence: u64,
     data: &[u8],
     outputs: Option<(JsonMap, Vec<String>)>,
+    identity: Option<String>,
 ) {
     if task.get().row().open_attempt().is_none_or(|open| open.checkpoint_sequence >= Some(sequence))
     {
@@ -91,7 +92,7 @@ pub(crate) fn checkpoint(
         return;
     }
     let name = task.get().instance().name.clone();
-    task.scope.events.push(ObjectEvent::Checkpointed { task: name.clone(), checkpoint });
+    task.scope.events.push(ObjectEvent::Checkpointed { task: name.clone(), checkpoint, identity });
     if let Some((values, tainted)) = outputs {
         let outputs = outputs_of(task.get(), values, &tainted);
         task.scope.events.push(ObjectEvent::OutputsReported { task: name, outputs });

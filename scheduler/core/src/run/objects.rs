@@ -47,6 +47,7 @@ pub(crate) enum ObjectEvent {
     Checkpointed {
         task: String,
         checkpoint: String,
+        identity: Option<String>,
     },
     /// The outputs so far, of an attempt that goes on.
     OutputsReported {

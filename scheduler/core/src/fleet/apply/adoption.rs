@@ -20,16 +20,16 @@ pub(super) fn check(
     staged: &BTreeMap<Name, StagedResource>,
     pruned: &[Name],
 ) -> Vec<Problem> {
-    let (index, mut doomed) = (&registry.index, Doomed::default());
+    let (index, mut of_pruned) = (&registry.index, Doomed::default());
+    for resource in pruned.iter().filter_map(|it| index.named(it)) {
+        of_pruned.add_pruned(registry, resource, true);
+    }
+    let mut doomed = of_pruned.clone();
     for (it, old) in staged.values().filter_map(|it| Some((it, index.get(it.uid)?))) {
         planner::doomed(old.view(), &it.staged.spec)
             .for_each(|(name, task)| doomed.add(old, name, task));
     }
-    let mut of_pruned = Doomed::default();
-    for resource in pruned.iter().filter_map(|it| index.named(it)) {
-        doomed.add_pruned(registry, resource, true);
-        of_pruned.add_pruned(registry, resource, true);
-    }
+
     let mut problems = Vec::new();
     for (taker, it) in staged.iter().filter(|_| !doomed.is_empty()) {
         let stored = index.get(it.uid);

@@ -13,7 +13,7 @@ use self::{removal::remove_children, sorting::defer};
 use super::{
     CurrentAttempt, apply, audit_events,
     index::Index,
-    reconciler::{Reconciler, family},
+    reconciler::{Reconciler, family, settle},
 };
 use crate::{
     model::{
@@ -65,7 +65,7 @@ pub(super) fn take(
         (ChildrenCall::Inspect, _) => {}
         _ => return Ok(None),
     }
-    reconciler.settle();
+    settle(reconciler);
     Ok(Some(Children { registry: reconciler.registry(), parent }.describe(verb, report)))
 }
 

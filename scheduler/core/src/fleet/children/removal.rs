@@ -9,7 +9,7 @@ use crate::{
         doomed::pruning,
         index::Index,
         reach,
-        reconciler::{Reconciler, family},
+        reconciler::{Reconciler, family, settle},
     },
     model::{AuditEvent, Pruning, Readiness, Uid, Verb},
     preview::Parent,
@@ -52,7 +52,7 @@ pub(super) fn remove_children(
             }
         }
     }
-    reconciler.settle();
+    settle(reconciler);
     let left = doomed.iter().filter_map(|uid| reconciler.registry().index.get(*uid));
     for child in
         left.filter(|it| it.deleting().is_some() && it.status().readiness == Readiness::Stuck)

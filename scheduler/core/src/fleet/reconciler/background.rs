@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, VecDeque},
     mem,
+    time::Duration,
 };
 
 use crate::{
@@ -10,13 +11,13 @@ use crate::{
     model::{Time, Uid},
 };
 
-/// A batch wakes few, since a call that arrives meanwhile waits for them. Where batches are far apart, as on
-/// a slow disk, it wakes [`WOKEN_A_MILLISECOND`], up to the most.
-const FEWEST_WOKEN: usize = 2;
+/// A batch wakes one, since a call that arrives meanwhile waits for it, and none if a call waits already.
+/// After a long pause, as on a slow disk or under steady calls, it wakes [`WOKEN_A_MILLISECOND`], up to the most.
+const LONG_PAUSE: Duration = Duration::from_millis(4);
 const MOST_WOKEN: usize = 32;
 const WOKEN_A_MILLISECOND: usize = 3;
 /// Packing is left to the batches that have nothing else to do, and each packs so many.
-const PACKED_AT_ONCE: usize = 4;
+const PACKED_AT_ONCE: usize = 2;
 /// If there are no such batches, up to this many times the usual number stay unpacked.
 const UNPACKED_WHILE_BUSY: usize = 4;
 
@@ -25,14 +26,22 @@ pub(super) struct Background {
     unhurried: VecDeque<Uid>,
     /// How many of those this batch has taken, and so unpacks.
     woken: usize,
-    last_batch: Time,
+    last_share: Time,
+    /// A caller waits for this batch.
+    is_hurried: bool,
     /// See [`crate::Settings::unpacked`].
     most_unpacked: usize,
 }
 
 impl Background {
     pub fn new(most_unpacked: usize) -> Self {
-        Self { unhurried: VecDeque::new(), woken: 0, last_batch: Time(0), most_unpacked }
+        Self {
+            unhurried: VecDeque::new(),
+            woken: 0,
+            last_share: Time(0),
+            is_hurried: false,
+            most_unpacked,
+        }
     }
 
     /// Whether one more that is loaded should be packed at once.
@@ -44,17 +53,29 @@ impl Background {
         self.unhurried.push_back(uid);
     }
 
+    pub fn hurry(&mut self) {
+        self.is_hurried = true;
+    }
+
     /// Adds this batch's share to `pending`.
     pub fn wake_some(&mut self, now: Time, pending: &mut BTreeSet<Uid>) {
-        let pause = now.since(mem::replace(&mut self.last_batch, now)).as_millis() as usize;
-        let share = pause.saturating_mul(WOKEN_A_MILLISECOND).clamp(FEWEST_WOKEN, MOST_WOKEN);
+        let share = match now.since(self.last_share) {
+            pause if pause < LONG_PAUSE => usize::from(!self.is_hurried),
+            pause => {
+                (pause.as_millis() as usize).saturating_mul(WOKEN_A_MILLISECOND).min(MOST_WOKEN)
+            }
+        };
+        if share > 0 {
+            self.last_share = now;
+        }
         self.woken = self.unhurried.len().min(share);
         pending.extend(self.unhurried.drain(..self.woken));
     }
 
-    /// How many of the resources at rest stay unpacked after a batch that has touched so many.
-    pub fn to_keep(&self, resources: &Resources, touched: usize) -> usize {
-        let spare = if touched <= self.woken { PACKED_AT_ONCE } else { 0 };
+    /// Ends a batch that has touched so many, and says how many of the resources at rest stay unpacked.
+    pub fn end_batch(&mut self, resources: &Resources, touched: usize) -> usize {
+        let is_idle = !mem::take(&mut self.is_hurried) && touched <= self.woken;
+        let spare = if is_idle { PACKED_AT_ONCE } else { 0 };
         let kept = resources.idle().saturating_sub(self.woken + spare);
         kept.clamp(self.most_unpacked, self.most_unpacked.saturating_mul(UNPACKED_WHILE_BUSY))
     }

@@ -5,6 +5,7 @@ mod background;
 pub(super) mod family;
 mod order;
 mod revise;
+mod settle;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,28 +15,24 @@ use std::{
 
 use windlass_spec::Metadata;
 
-use self::{background::Background, order::UpstreamFirst};
+use self::background::Background;
+pub(super) use self::settle::settle;
 use super::{
-    Settings,
-    audit::Audit,
-    deferred::{self, Deferred},
-    freezes::Freezes,
-    registry::Registry,
+    Settings, audit::Audit, deferred::Deferred, freezes::Freezes, registry::Registry,
     unreadable::advice,
 };
 use crate::{
     dispatch::Dispatcher,
     health::CheckReport,
     model::{
-        Activity, AuditEvent, Blueprint, BlueprintId, Blueprints, Change, Counters, Damaged,
-        Directive, Effect, Env, Globals, Key, Name, Outbox, Readiness, Record, Refusal, Secret,
+        AuditEvent, Blueprint, BlueprintId, Blueprints, Change, Counters, Damaged, Directive,
+        Effect, Env, Globals, Key, Name, Outbox, Readiness, Record, Refusal, Secret,
         SourceComparison, TaskId, Uid, first_spelling,
     },
-    planner::{ExternalInputs, Handover},
+    planner::ExternalInputs,
     requests::Compared,
     resource::{
-        PartRecords, Pause, Reconciliation, Resource, Staged, packed, reconcile, reports, runs,
-        stand_in::stand_in,
+        PartRecords, Resource, Staged, packed, reconcile, reports, runs, stand_in::stand_in,
     },
     revision::Spec,
     run::{Run, Scope},
@@ -145,6 +142,11 @@ impl Reconciler {
         self.background.wake_some(self.dispatcher.now(), &mut self.pending);
     }
 
+    /// See [`super::Fleet::hurry`].
+    pub fn hurry(&mut self) {
+        self.background.hurry();
+    }
+
     /// Whether there is work for a batch that has no events.
     pub fn has_spare_work(&self) -> bool {
         self.background.has_work(&self.registry.index.resources)
@@ -240,6 +242,14 @@ impl Reconciler {
         self.counters.revision = self.counters.revision.max(resource.revision());
         self.registry.handovers.update(&resource, &mut self.pending);
         self.registry.families.update(&resource);
+        for (task, identity) in resource.view().inventory.identities() {
+            self.registry.sharing.note(
+                resource.uid(),
+                task.clone(),
+                identity.clone(),
+                &mut self.pending,
+            );
+        }
         // Nothing is in the way at such a one, which is all that its dependants would learn by its reconciling.
         let (uid, can_wait) = (
             resource.uid(),
@@ -277,9 +287,10 @@ impl Reconciler {
         // One that is being deleted may be waiting for this one to let go of it.
         self.pending.extend(self.registry.index.dependencies(resource.current()).chain([uid]));
         self.pending.extend(self.registry.index.links().takers(resource));
+        self.registry.sharing.wake_waiting(uid, &mut self.pending);
         self.registry.index.update(uid, staged);
+        self.update_handovers(uid);
         if let Some(resource) = self.registry.index.get(uid) {
-            self.registry.handovers.update(resource, &mut self.pending);
             self.pending.extend(self.registry.index.links().takers(resource));
         }
     }
@@ -307,6 +318,7 @@ impl Reconciler {
         self.dispatcher.forget_unplaced(uid);
         self.registry.unreadable.resources.remove(&uid);
         self.registry.handovers.leave(uid, &mut self.pending);
+        self.registry.sharing.leave(uid, &mut self.pending);
         family::leave(self, &resource);
         self.pending.extend(self.registry.index.dependencies(resource.current()));
         self.pending.extend(self.registry.index.links().dependants(&resource.name()));
@@ -368,92 +380,12 @@ impl Reconciler {
         }
     }
 
-    /// Reconciles all that is pending.
-    pub fn settle(&mut self) {
-        let mut order = UpstreamFirst::default();
-        while let Some(uid) = order.next(&self.registry, &mut self.pending) {
-            let registry = &self.registry;
-            let Some(resource) = registry.index.get(uid).filter(|_| !registry.is_set_aside(uid))
-            else {
-                continue;
-            };
-            let mut external = ExternalInputs {
-                dependants: registry.awaited_dependants(resource),
-                ..self.external_inputs(uid, resource.metadata(), resource.current())
-            };
-            let name = resource.name();
-            if external.handover.is_none()
-                && let Some(first) = self.registry.index.removing_dependant(resource)
-            {
-                external.handover = Some(match first.status().activity {
-                    Activity::Working => Handover::Progressing,
-                    _ => Handover::Stuck(first.name()),
-                });
-                self.registry.handovers.watch(first.uid(), uid);
-            }
-            for secret in &external.missing_secrets {
-                let secret = Name::new(&name.namespace, &first_spelling(secret));
-                self.awaiting_secrets.entry(secret).or_default().insert(uid);
-            }
-            self.reconcile(uid, &name, &external);
-        }
-    }
-
-    fn reconcile(&mut self, uid: Uid, name: &Name, external: &ExternalInputs) {
-        let had_failed = self.registry.index.get(uid).is_some_and(Resource::counts_against_group);
-        let is_removable = match self.with_resource(uid, |resource, env, out| {
-            Reconciliation { resource, external, env, out }.reconcile()
-        }) {
-            Some(Pause::Waits(blocker)) => {
-                let conflict = self.registry.conflicts.get(name).cloned();
-                self.with_resource(uid, |resource, env, out| {
-                    Reconciliation { resource, external, env, out }
-                        .publish(blocker.as_ref(), conflict.as_deref())
-                })
-            }
-            Some(Pause::Revise(revise)) => {
-                revise::revise(self, uid, revise);
-                None
-            }
-            None => return,
-        };
-        if !had_failed && self.registry.index.get(uid).is_some_and(Resource::counts_against_group) {
-            revise::roll_back_group(self, uid);
-        }
-        // Otherwise its status is behind, and it is pending.
-        let Some(is_removable) = is_removable else { return };
-        self.touched.insert(uid);
-        let Some(resource) = self.registry.index.get(uid) else {
-            return;
-        };
-        self.registry.handovers.update(resource, &mut self.pending);
-        if self.waking.remove(&uid) {
-            for dependant in self.registry.index.dependants(name) {
-                let (uid, size) = (dependant.uid(), dependant.current().resolved.depends_on.len());
-                let can_wait = size > deferred::SMALL && dependant.can_hear_later_of(resource);
-                if !can_wait || self.deferred.defer(uid, size, &mut self.dispatcher).is_none() {
-                    self.pending.insert(uid);
-                }
-            }
-            self.pending.extend(self.registry.index.links().takers(resource));
-            // Its dependencies may be waiting for its deletion.
-            if resource.deleting().is_some() {
-                self.pending.extend(self.registry.index.dependencies(resource.current()));
-            }
-        }
-        if is_removable {
-            self.remove(uid);
-        } else {
-            family::follow(self, uid);
-        }
-    }
-
     /// Hands over all that has been decided.
     pub fn flush(&mut self) -> Decisions {
         let Registry { index, blueprints, unreadable, .. } = &mut self.registry;
         let mut decisions = mem::take(&mut self.batch);
         let is_busy = |uid| self.touched.contains(&uid) || unreadable.resources.contains_key(&uid);
-        let most = self.background.to_keep(&index.resources, self.touched.len());
+        let most = self.background.end_batch(&index.resources, self.touched.len());
         index.resources.pack_idle(most, blueprints, is_busy);
         for uid in mem::take(&mut self.touched) {
             index.resources.flush(uid, &mut self.counters.revision, &mut decisions);
@@ -470,8 +402,13 @@ impl Reconciler {
     }
 
     fn empty_outbox(&mut self) {
-        let Self { registry: Registry { index, groups, .. }, dispatcher, outbox, pending, .. } =
-            self;
+        let Self {
+            registry: Registry { index, groups, sharing, .. },
+            dispatcher,
+            outbox,
+            pending,
+            ..
+        } = self;
         while let Some(directive) = outbox.pop() {
             match directive {
                 Directive::Send(runner, effect) => dispatcher.send(&runner, effect),
@@ -504,6 +441,9 @@ impl Reconciler {
                 }
                 Directive::Flush(uid) => _ = self.touched.insert(uid),
                 Directive::WakeDependants(uid) => _ = self.waking.insert(uid),
+                Directive::Identify { resource, task, identity } => {
+                    sharing.note(resource, task, identity, pending)
+                }
                 Directive::Compare(uid, sources) => {
                     if self.comparing.insert((uid, (*sources).clone())) {
                         self.batch.comparisons.push((uid, *sources));

@@ -7,11 +7,12 @@ mod wording;
 
 pub(super) use self::wording::unplaced_fetch;
 use super::{
+    actions::destroys,
     calendar,
     children::{UnreadyChildren, awaited_by_run},
     choose::choose,
     group::{group_counts, own_slot, passes_halt},
-    input::{Input, ResourceView},
+    input::{Input, Keeper, ResourceView},
     launch::plans_to_apply,
     rollback,
     upstream::{Obstacle, obstacles, worst_obstacle},
@@ -45,7 +46,7 @@ pub(crate) enum Intent {
     Manual,
     /// One that does, or a retry of any other run that does not apply the spec.
     ManualChange,
-    /// A run that destroys or prunes what the spec no longer has.
+    /// A run that destroys or prunes what the spec no longer has, or a retry of one.
     Removal,
     /// A run that corrects drift.
     Correction,
@@ -71,6 +72,7 @@ enum Gate {
     Dependants,
     Children,
     Handover,
+    Sharing,
     GroupHalt,
     GroupLimit,
     /// That, only while a place will come free by itself.
@@ -112,16 +114,16 @@ impl Intent {
             Self::Supersede        => &[             Restore, Suspension],
             Self::ContinueApply    => &[                      Suspension, CalendarAgain, DependenciesAgain, GroupHalt, Children],
             Self::ContinueRollback => &[                      Suspension, Children],
-            Self::ContinueRemoval  => &[Source,               Suspension, CalendarAgain, Handover, Upstream],
-            Self::ContinueDeletion => &[                                  CalendarAgain],
+            Self::ContinueRemoval  => &[Source,               Suspension, CalendarAgain, Handover, Sharing, Upstream],
+            Self::ContinueDeletion => &[                                  CalendarAgain, Sharing],
             Self::ContinueChange   => &[                      Suspension, CalendarAgain, Upstream],
             Self::ContinueOther    => &[                      Suspension, Upstream],
             Self::Manual           => &[Source, Run, Restore, Suspension, Promotion,                 DependencyOutputs, Upstream, DriftScan],
             Self::ManualChange     => &[Source, Run, Restore, Suspension, Promotion, Freeze, Window, DependencyOutputs, Upstream, DriftScan],
-            Self::Removal          => &[Source, Run, Restore, Suspension,            Freeze, Window, Handover, Upstream, DriftScan],
+            Self::Removal          => &[Source, Run, Restore, Suspension,            Freeze, Window, Handover, Sharing, Upstream, DriftScan],
             Self::Correction       => &[Source, Run, Restore, Suspension,            Freeze, Window, Upstream],
             Self::Lifecycle        => &[        Run, Restore, Suspension,            Freeze, Window],
-            Self::Deletion         => &[        Run, DriftScan, Restore, RuleChange, Freeze, Dependants],
+            Self::Deletion         => &[        Run, DriftScan, Restore, RuleChange, Freeze, Dependants, Sharing],
             Self::Scan             => &[        Run, Restore],
         }
     }
@@ -143,6 +145,8 @@ pub(crate) enum Blocker {
     Children(UnreadyChildren),
     /// Another resource of the same apply or commit may yet take over what is to be removed.
     Handover,
+    /// The object of this task is to be destroyed, and another task still declares it.
+    Shared(String, Keeper),
     /// `fixing` says that a member that has failed is running again, and so may lift the halt.
     GroupHalted {
         fixing: bool,
@@ -202,6 +206,9 @@ impl Gate {
             Self::Dependants => input.external.dependants.map(Blocker::Dependants),
             Self::Children => awaited_by_run(input).map(Blocker::Children),
             Self::Handover => input.external.handover.as_ref().map(|_| Blocker::Handover),
+            Self::Sharing => (input.external.keepers.iter())
+                .find(|(task, _)| destroys(resource, task))
+                .map(|(task, keeper)| Blocker::Shared(task.clone(), keeper.clone())),
             Self::GroupHalt => {
                 let counts = group_counts(input);
                 let halted = counts.failed >= group?.halt_after_failures? as usize;

@@ -19,6 +19,7 @@ pub const REASONS: &[&str] = &[
     "InSync",
     "LifecycleFailed",
     "ObserveFailed",
+    "ObjectShared",
     "PosthookFailed",
     "PrehookFailed",
     "Progressing",

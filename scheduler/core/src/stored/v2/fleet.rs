@@ -10,9 +10,8 @@ use serde::{Deserialize, Serialize};
 use windlass_spec::{BlueprintDocument, Labels, Metadata, SecretFrom};
 
 use crate::model::{
-    Applied, AuditEntry, AuditEvent, Blueprint, Counters, Digest, Edit, FieldChange, Generation,
-    Globals, Grant, Name, Namespaces, Profile, Receipt, Reply, Role, RunNumber, Secret, Time,
-    Token, Uid,
+    AuditEntry, AuditEvent, Blueprint, Counters, Digest, Globals, Grant, Namespaces, Profile, Role,
+    Secret, Time, Token, Uid,
 };
 
 stored_as! {
@@ -22,13 +21,9 @@ stored_as! {
     Token: TokenDef,
     AuditEvent: AuditEventDef,
     AuditEntry: AuditEntryDef,
-    Reply: ReplyDef,
-    Applied: AppliedDef,
-    Edit: EditDef,
     Blueprint: BlueprintDef,
     Counters: CountersDef,
     Globals: GlobalsDef,
-    Receipt: ReceiptDef,
     Secret: SecretDef,
     Profile: ProfileDef,
 }
@@ -89,37 +84,6 @@ struct AuditEntryDef {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Reply", rename_all = "camelCase")]
-enum ReplyDef {
-    Applied(Vec<Applied>),
-    Deleted { gone: bool },
-    Tokens(Vec<Digest>),
-    Frozen(u64),
-    Done { run: Option<RunNumber>, message: String },
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Applied")]
-struct AppliedDef {
-    kind: String,
-    name: Name,
-    edit: Edit,
-    generation: Option<Generation>,
-    plans: Vec<String>,
-    reason: String,
-    #[serde(skip)]
-    changes: Vec<FieldChange>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Edit", rename_all = "camelCase")]
-enum EditDef {
-    Created,
-    Updated,
-    Unchanged,
-}
-
-#[derive(Serialize, Deserialize)]
 #[serde(remote = "Blueprint")]
 struct BlueprintDef {
     document: BlueprintDocument,
@@ -142,14 +106,6 @@ struct CountersDef {
 struct GlobalsDef {
     counters: Counters,
     restored: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Receipt")]
-struct ReceiptDef {
-    time: Time,
-    fingerprint: String,
-    reply: Reply,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -27,6 +27,7 @@ mod history;
 mod ids;
 mod item;
 mod parts;
+mod receipt;
 mod release;
 mod resource;
 mod run;

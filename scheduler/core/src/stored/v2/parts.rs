@@ -139,6 +139,8 @@ struct ObservationDef {
     deleted_parts: Vec<String>,
     #[serde(skip)]
     adopted: bool,
+    #[serde(skip)]
+    identity: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -152,6 +154,8 @@ struct ItemRecordDef {
     made: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     adopted: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    identity: Option<String>,
     seen: Option<(Time, Observation)>,
     left_stopped: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

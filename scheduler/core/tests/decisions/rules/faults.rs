@@ -122,6 +122,25 @@ fn a_request_id_takes_effect_once_across_a_restart() {
 }
 
 #[test]
+fn a_repeated_apply_gets_each_of_its_results_again_after_a_restart() {
+    let mut rig = Rig::new();
+    rig.apply(&resource("c", ""));
+    let names = ["a", "b", "c", "d", "e, namespace: team", "f, namespace: team"];
+    let text = names.map(|name| resource(name, "")).concat();
+    let ask = |rig: &mut Rig| {
+        let request = Some(RequestId { id: "x".into(), fingerprint: "same".into() });
+        let command = Command { request, requester: "admin".into(), action: apply(&text, false) };
+        let reply = rig.fleet.command(rig.now, command).unwrap();
+        rig.decide();
+        reply
+    };
+    let first = ask(&mut rig);
+    assert!(matches!(&first, Reply::Applied(results) if results.len() == names.len()));
+    rig.restart();
+    assert_eq!(ask(&mut rig), first);
+}
+
+#[test]
 fn a_cancel_reaches_a_remote_job_that_is_between_runners() {
     let mut rig = Rig::new();
     rig.apply("{apiVersion: v1, kind: Secret, metadata: {name: t}, stringData: {host: 'https://awx.example', token: x}}");
@@ -130,7 +149,13 @@ fn a_cancel_reaches_a_remote_job_that_is_between_runners() {
         "tasks: [{name: a, kind: AWX, spec: {template: t, towerAuthSecret: t}}]",
     ));
     let attempt = rig.running.pop().unwrap().id;
-    rig.report(Report::Checkpoint { attempt, sequence: 1, data: b"job".to_vec(), outputs: None });
+    rig.report(Report::Checkpoint {
+        attempt,
+        sequence: 1,
+        data: b"job".to_vec(),
+        outputs: None,
+        identity: None,
+    });
     rig.heard = false;
     rig.pass(30);
     rig.pass(10);

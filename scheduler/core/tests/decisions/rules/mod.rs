@@ -23,6 +23,7 @@ mod renames;
 mod retries;
 mod rollbacks;
 mod secrets;
+mod sharing;
 mod unchanged;
 mod unreadable;
 mod withheld;

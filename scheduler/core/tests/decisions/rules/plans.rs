@@ -62,7 +62,13 @@ fn a_yield_costs_no_attempt_and_keeps_the_checkpoint() {
     let mut rig = Rig::with(&tasks("a"));
     let attempt = rig.running[0].id;
     for (sequence, data) in [(2, b"new"), (1, b"old")] {
-        rig.report(Report::Checkpoint { attempt, sequence, data: data.to_vec(), outputs: None });
+        rig.report(Report::Checkpoint {
+            attempt,
+            sequence,
+            data: data.to_vec(),
+            outputs: None,
+            identity: None,
+        });
     }
     for _ in 0..30 {
         rig.end(

@@ -224,6 +224,7 @@ impl Runner {
                     sequence,
                     data: vec![rng.u8(..)],
                     outputs: None,
+                    identity: None,
                 });
             }
             3 | 6..10 if held.assignment.kind != Kind::Managed => done(json!({"o": rng.u32(..2)})),
