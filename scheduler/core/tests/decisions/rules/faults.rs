@@ -126,7 +126,7 @@ fn a_repeated_apply_gets_each_of_its_results_again_after_a_restart() {
     let mut rig = Rig::new();
     rig.apply(&resource("c", ""));
     let names = ["a", "b", "c", "d", "e, namespace: team", "f, namespace: team"];
-    let text = names.map(|name| resource(name, "")).concat();
+    let text = names.map(|name| resource(name, "")).join("\n---\n");
     let ask = |rig: &mut Rig| {
         let request = Some(RequestId { id: "x".into(), fingerprint: "same".into() });
         let command = Command { request, requester: "admin".into(), action: apply(&text, false) };
