@@ -8,22 +8,25 @@ use windlass_client::Moment;
 use windlass_proto::v1::Resource;
 
 use super::{
-    FEW, Goal, Wait,
+    FEW, Goal, Targets,
     progress::Progress,
     streams::{Event, Streams},
 };
-use crate::{error::Result, status::ResourceExt};
+use crate::{client::Client, error::Result, status::ResourceExt};
 
 const FRAME: Duration = Duration::from_millis(100);
 /// How long the streams of tasks and logs may stay quiet once the verdict is in.
 const STRAGGLE: Duration = Duration::from_secs(3);
 
-impl Wait {
-    pub(super) async fn follow(
-        &mut self,
-        progress: &mut Progress,
-        streams: &mut Streams,
-    ) -> Result<()> {
+/// Keeps the targets of a wait up to date.
+pub(super) struct Follower<'a> {
+    pub client: &'a Client,
+    pub targets: &'a mut Targets,
+    pub shows_logs: bool,
+}
+
+impl Follower<'_> {
+    pub async fn follow(&mut self, progress: &mut Progress, streams: &mut Streams) -> Result<()> {
         let mut frames = tokio::time::interval_at(Instant::now() + FRAME, FRAME);
         frames.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let mut outstanding = self.targets.values().filter(|it| !it.over).count();
@@ -35,7 +38,7 @@ impl Wait {
             let event = tokio::select! {
                 biased;
                 _ = frames.tick() => {
-                    progress.frame(&self.targets);
+                    progress.frame(self.targets);
                     if outstanding == 0 && last_event.elapsed() > STRAGGLE {
                         return Ok(());
                     }
@@ -119,7 +122,7 @@ impl Wait {
             let latest = target.resource.as_ref().and_then(Resource::last_run);
             if let (Some(history), Some(latest)) = (target.history, latest) {
                 let last = latest.number.min(target.goal.last_run());
-                streams.follow_runs(key, history, last, self.is_embedded);
+                streams.follow_runs(key, history, last, self.shows_logs);
             }
         }
     }

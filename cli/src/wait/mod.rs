@@ -13,7 +13,7 @@ use std::{collections::BTreeMap, time::Duration};
 use windlass_proto::v1::{Resource, Run};
 
 pub use self::goal::Goal;
-use self::{progress::Progress, streams::Streams};
+use self::{events::Follower, progress::Progress, streams::Streams, verdict::Judge};
 use crate::{
     client::Client,
     error::{Exit, Result},
@@ -122,7 +122,7 @@ impl Wait {
             return Ok(Exit::Done);
         }
         let ending = self.until(timeout, &mut Interrupts::catch()?).await?;
-        self.report_going_on();
+        ending::report_going_on(&self.targets, self.client.hints());
         Ok(match ending {
             Ending::Over(exit) => exit,
             Ending::TimedOut | Ending::Interrupted => Exit::Failed,
@@ -147,8 +147,10 @@ impl Wait {
                 None => std::future::pending().await,
             }
         };
+        let (client, is_embedded) = (&self.client, self.is_embedded);
+        let mut follower = Follower { client, targets: &mut self.targets, shows_logs: is_embedded };
         let stopped = tokio::select! {
-            result = self.follow(&mut progress, &mut streams) => result.map(|()| None),
+            result = follower.follow(&mut progress, &mut streams) => result.map(|()| None),
             () = expiry => Ok(Some(Ending::TimedOut)),
             () = interrupts.next() => Ok(Some(Ending::Interrupted)),
         };
@@ -161,11 +163,14 @@ impl Wait {
             Some(ending) if !is_over => {
                 self.shown = Some((progress, streams));
                 if let (Ending::TimedOut, Some(timeout)) = (&ending, timeout) {
-                    self.report_timeout(timeout);
+                    ending::report_timeout(&self.targets, timeout);
                 }
                 Ok(ending)
             }
-            _ => Ok(Ending::Over(interrupts.unless(self.judge()).await?)),
+            _ => {
+                let judge = Judge { client, is_embedded };
+                Ok(Ending::Over(interrupts.unless(judge.judge(&self.targets)).await?))
+            }
         }
     }
 }

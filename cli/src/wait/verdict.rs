@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use windlass_proto::v1::{Resource, Run, TaskState, Verb};
 
 use super::{
-    FEW, Goal, Target, Wait,
+    FEW, Goal, Target, Targets,
     goal::Shortfall,
     tally::{self, Stage},
 };
 use crate::{
+    client::Client,
     diagnosis,
     error::{Exit, Result},
     key::{self, Key},
@@ -29,13 +30,19 @@ struct Miss<'a> {
     others: Vec<&'a Key>,
 }
 
-impl Wait {
-    pub(super) async fn judge(&self) -> Result<Exit> {
-        let is_few = self.targets.len() <= FEW;
+/// Says how the targets of a wait have ended.
+pub(super) struct Judge<'a> {
+    pub client: &'a Client,
+    pub is_embedded: bool,
+}
+
+impl Judge<'_> {
+    pub async fn judge(&self, targets: &Targets) -> Result<Exit> {
+        let is_few = targets.len() <= FEW;
         let (mut stages, mut misses) = (Vec::new(), BTreeMap::<String, Miss>::new());
-        for (key, target) in &self.targets {
+        for (key, target) in targets {
             let resource = target.resource.as_ref();
-            match target.goal.judge(&self.client, key, resource).await? {
+            match target.goal.judge(self.client, key, resource).await? {
                 Ok(line) => {
                     stages.push(Stage::Done);
                     if is_few {

@@ -7,8 +7,8 @@ use windlass_spec::JsonMap;
 
 use crate::{
     model::{
-        Cause, Failure, Generation, Purpose, RunNumber, Section, TaskIndex, TaskInstance, Time,
-        Verb,
+        Cause, Failure, Generation, Purpose, RunNumber, RunState, Section, TaskIndex, TaskInstance,
+        Time, Verb,
     },
     revision::Inputs,
 };
@@ -56,6 +56,29 @@ pub struct RunHeader {
 }
 
 impl RunHeader {
+    /// Whether it has been cancelled, and has yet to end.
+    pub fn is_cancelling(&self) -> bool {
+        self.ended.is_none()
+            && (self.finally_cancelled
+                || matches!(self.stop_reason, Some(StopReason::Cancelled(_))))
+    }
+
+    /// How the run ended, and why if not well; `None` while it is active. The state of an active
+    /// run is in its resource's [`crate::Status`].
+    pub fn outcome(&self) -> Option<(RunState, String)> {
+        self.ended?;
+        Some(match &self.stop_reason {
+            None => (RunState::Succeeded, String::new()),
+            Some(StopReason::Failed(index, failure)) => {
+                let name =
+                    self.instances.get(index.position()).map_or("", |instance| &instance.name);
+                (RunState::Failed, format!("task `{name}` failed: {}", failure.summary()))
+            }
+            Some(StopReason::Cancelled(who)) => (RunState::Cancelled, who.clone()),
+            Some(StopReason::Superseded) => (RunState::Superseded, "a change replaced it".into()),
+        })
+    }
+
     /// `run`, as templates see it.
     pub(crate) fn template_value(&self, instance: Option<&TaskInstance>) -> serde_json::Value {
         let step = instance.and_then(|instance| instance.step.as_ref());

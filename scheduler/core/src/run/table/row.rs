@@ -59,6 +59,36 @@ pub struct TaskRow {
 }
 
 impl TaskRow {
+    /// What the task is doing or waiting for, or why it ended as it did.
+    pub fn message(&self) -> String {
+        let failure = || self.failure.as_ref().map_or("", |failure| &failure.message);
+        match &self.state {
+            TaskState::Running if self.cancelling => "being cancelled".into(),
+            TaskState::Ahead | TaskState::Running | TaskState::Cancelled => String::new(),
+            TaskState::Succeeded => self.summary.to_string(),
+            TaskState::Queued { unmatched: None, .. } => "waiting for a free slot".into(),
+            TaskState::Queued { unmatched: Some(need), .. } => format!("no runner matches: {need}"),
+            TaskState::Moving(_) => "its runner went silent; it will move to another".into(),
+            TaskState::Retrying(_) => format!("will be tried again after: {}", failure()),
+            TaskState::Held => "held back; the resource's status says why".into(),
+            TaskState::Failed => failure().into(),
+            TaskState::Approval { message, standing, .. } => {
+                let standing =
+                    if standing.is_empty() { String::new() } else { format!(" ({standing})") };
+                let colon = if message.is_empty() { "" } else { ": " };
+                format!("waiting for approval{standing}{colon}{message}")
+            }
+            TaskState::Lost { cause, .. } => format!(
+                "lost, outcome unknown: {cause}. Find out what it did, then use \
+                 `windlass retry --abandon` or `windlass cancel --abandon`"
+            ),
+            TaskState::Yielded { message: text, .. }
+            | TaskState::Approved(text)
+            | TaskState::Skipped(text) => text.clone(),
+            TaskState::NotStarted => "not started".into(),
+        }
+    }
+
     pub(crate) fn new(state: TaskState, now: Time) -> Self {
         Self {
             ended: state.has_ended().then_some(now),
