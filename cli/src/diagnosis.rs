@@ -267,7 +267,6 @@ impl<'a> Case<'a> {
             }
             "Suspended" => vec![self.command("resume", &[])],
             "SourceFailed" => vec![self.command("retry", &[])],
-            "ObjectShared" => Vec::new(),
             "SecretMissing" => vec![hints.command(&["secrets", "-n", &self.key.namespace])],
             _ => return None,
         };

@@ -5,8 +5,8 @@ use std::{num::NonZeroU64, time::Duration};
 use prost::Message;
 use serde_json::Value;
 use windlass_core::{
-    CommitLog, Digest, Ending, Failure, MalformedId, ObjectState, Observation, Profile, Report,
-    RunnerId, Snapshot, Token,
+    CommitLog, Digest, Ending, Failure, MalformedId, ObjectIdentity, ObjectState, Observation,
+    Profile, Report, RunnerId, Snapshot, Token,
 };
 use windlass_proto::v1::{self, attempt_result::Outcome, check_report::Verdict};
 use windlass_spec::{GIT_CAPABILITY, JsonMap, limits};
@@ -150,8 +150,12 @@ fn observation(observation: v1::Observation) -> Observation {
         surplus: observation.surplus,
         deleted_parts: observation.deleted_parts,
         adopted: observation.adopted,
-        identity: given(clip(observation.identity)),
+        identity: observation.identity.map(identity),
     }
+}
+
+fn identity(v1::ObjectIdentity { origin, parts }: v1::ObjectIdentity) -> Box<ObjectIdentity> {
+    Box::new(ObjectIdentity { origin: clip(origin), parts: parts.into_iter().collect() })
 }
 
 /// The messages quote nothing, as outputs may be sensitive.
@@ -186,7 +190,7 @@ pub(super) fn checkpoint(checkpoint: v1::Checkpoint) -> Result<Report, Malformed
         attempt: checkpoint.attempt_id.parse()?,
         sequence: checkpoint.sequence,
         data: checkpoint.data.into(),
-        identity: given(clip(checkpoint.identity)),
+        identity: checkpoint.identity.map(identity),
         // The checkpoint is worth keeping even if they are bad, which the result will say.
         outputs: given(checkpoint.outputs_json)
             .and_then(|json| Some((outputs(&json).ok()?, checkpoint.tainted_outputs))),

@@ -227,3 +227,46 @@ fn a_state_that_another_resource_has_is_not_destroyed() {
     rig.run("delete copy --wait").succeeds();
     assert_eq!(rig.trace.lines(), ["made", "destroyed"]);
 }
+
+#[test]
+fn the_halves_of_a_divided_state_are_destroyed_apart() {
+    let rig = rig!();
+    rig.module(&(made_by("a", "record a", "") + &made_by("b", "record b", "")));
+    rig.deploy("").succeeds();
+    let whole = rig.state();
+    let manifest = |name| {
+        let task = "{name: infra, kind: Terraform, spec: {}}";
+        resource(name, &format!("{{source: {{path: source}}, tasks: [{task}]}}"))
+    };
+    for (name, index, kept) in [("app", 0, "a"), ("half", 1, "b")] {
+        let mut half = whole.clone();
+        half["resources"] = vec![whole["resources"][index].clone()].into();
+        rig.feed(&format!("state push {name} - --task infra --force"), half.to_string()).succeeds();
+        rig.module(&made_by(kept, "record again", ""));
+        rig.apply_and_wait(&manifest(name)).succeeds();
+    }
+    rig.run("delete half --wait").succeeds();
+    assert_eq!((rig.made(), rig.trace.count("again")), (vec!["a".to_owned()], 0));
+}
+
+#[test]
+fn a_task_that_has_only_read_a_state_may_be_pointed_at_another() {
+    let rig = rig!();
+    let ((_first, theirs, wrong), (_second, _, right)) = (serve(), serve());
+    rig.module(&(made_by("a", "record a", "") + BLOCK));
+    rig.deploy(&wrong).succeeds();
+    let before = theirs.lock().unwrap().state.clone();
+    let copy = |config: &str| {
+        let task = format!("{{name: infra, kind: Terraform, spec: {{{config}}}}}");
+        resource("copy", &format!("{{source: {{path: source}}, tasks: [{task}]}}"))
+    };
+    rig.module(&(made_by("b", "record b", "") + BLOCK));
+    rig.apply(&copy(&wrong));
+    rig.until("copy", |status| status.task("infra")["approvalDigest"].is_string());
+    rig.run("reject copy").succeeds();
+
+    rig.apply_and_wait(&copy(&right)).succeeds();
+    rig.run("delete copy --wait").succeeds();
+    assert_eq!(rig.trace.lines(), ["a", "b"]);
+    assert_eq!(theirs.lock().unwrap().state, before);
+}

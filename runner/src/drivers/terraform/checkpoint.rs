@@ -32,9 +32,12 @@ pub struct Checkpoint {
     pub program: Option<Product>,
     #[serde(default)]
     pub secret_attributes: SecretAttributes,
+    /// The task has neither applied anything to the state, nor found it to be as its module declares.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_read: bool,
     /// See [`State::identity`]. It is sent beside the checkpoint, for the scheduler to read.
     #[serde(skip)]
-    identity: String,
+    identity: v1::ObjectIdentity,
 }
 
 impl Checkpoint {
@@ -47,7 +50,8 @@ impl Checkpoint {
             unfinished,
             program: state.writer().product.or(tool.release.product),
             secret_attributes: tool.secret_attributes.clone(),
-            identity: state.identity(),
+            identity: state.identity(location.place()),
+            only_read: false,
         }
     }
 
@@ -62,7 +66,7 @@ impl Checkpoint {
 
     /// It reaches the scheduler ahead of the attempt's result.
     pub fn keep(&self, context: &mut Context) {
-        let (data, identity) = (encode(self), self.identity.clone());
+        let (data, identity) = (encode(self), Some(self.identity.clone()));
         context.checkpoints.send(v1::Checkpoint { data, identity, ..Default::default() });
     }
 
@@ -82,6 +86,12 @@ impl Checkpoint {
         } else {
             Ok(())
         }
+    }
+
+    /// Whether the task has been pointed away from a backend to which it has done nothing. That may well have
+    /// been another module's, so the task starts afresh.
+    pub fn is_void(&self, now: &Location) -> bool {
+        self.only_read && !self.is_in_scheduler() && self.location != *now
     }
 
     pub fn is_in_scheduler(&self) -> bool {
@@ -164,6 +174,14 @@ impl Location {
     /// Whether the backend is a service that may run plans and applies itself.
     pub fn is_hosted(&self) -> bool {
         matches!(self, Self::Own { backend, .. } if backend == "cloud" || backend == "remote")
+    }
+
+    /// The same for the tasks that name one state of a backend in the same words.
+    pub fn place(&self) -> Option<&str> {
+        match self {
+            Self::Scheduler => None,
+            Self::Own { place, .. } => Some(place),
+        }
     }
 
     fn words(&self) -> String {

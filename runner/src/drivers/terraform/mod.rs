@@ -85,7 +85,7 @@ impl Driver for Terraform {
 /// Sets the module up, checks that it has the right state, and does what the verb asks.
 async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     let spec: TerraformSpec = context.spec()?;
-    let checkpoint = context.restore::<Checkpoint>()?;
+    let mut checkpoint = context.restore::<Checkpoint>()?;
     if let Some(checkpoint) = checkpoint.as_ref().filter(|_| !context.only_looks()) {
         checkpoint.check_finished(context)?;
     }
@@ -112,6 +112,8 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     let (location, _served) = init::initialize(context, &spec, &mut tool, kept.as_ref()).await?;
     let state = State::pull(context, &tool).await?;
     let found = (&location, &state);
+    let is_void = checkpoint.take_if(|it| it.is_void(&location)).is_some();
+    let only_read = checkpoint.as_ref().is_none_or(|it| it.only_read);
     if spec.binary.is_none() && writer.product.is_none() && !location.is_hosted() {
         check_writer(&tool, &state)?;
     }
@@ -127,7 +129,7 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     if let Some(checkpoint) = &checkpoint {
         checkpoint.check_state(context, found, left.as_ref())?;
     }
-    let policy = Policy::of(context, &spec, checkpoint.is_none() && state.is_empty());
+    let policy = Policy::of(context, &spec, only_read && state.is_empty());
     if context.is_preview() {
         return preview::make(context, (&spec, policy), &mut tool, (&location, state))
             .await
@@ -135,15 +137,21 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     }
     if context.only_looks() {
         return Ok(observed(
-            &state,
+            found,
             plan::make(context, &spec, &mut tool, &location).await?.changes,
         ));
     }
 
     // What the state holds is the task's from here on, even if no plan is ever applied.
-    if checkpoint.is_some() || !state.is_empty() {
+    if checkpoint.is_some() || is_void || !state.is_empty() {
         let unfinished = checkpoint.as_ref().and_then(Checkpoint::unfinished);
-        Checkpoint::of(&tool, &location, &state, unfinished).keep(context);
+        let mut seen = Checkpoint::of(&tool, &location, &state, unfinished);
+        seen.only_read = only_read;
+        seen.keep(context);
+    }
+    if destroying {
+        // The scheduler refuses the checkpoint if another task has this state.
+        context.checkpoints.stored(&context.stop).await?;
     }
     converge(context, (&spec, policy), &mut tool, (&location, state), approved).await
 }
@@ -269,11 +277,11 @@ fn done(outputs: JsonMap, summary: &str) -> Applied {
     Applied::Observed(outputs, seen)
 }
 
-fn observed(state: &State, changes: Option<Changes>) -> Applied {
+fn observed((location, state): (&Location, &State), changes: Option<Changes>) -> Applied {
     let seen = Observation {
         detail: changes.as_ref().map_or(NO_CHANGES, Changes::headline).to_owned(),
         differences: changes.map(|it| it.differences()).unwrap_or_default(),
-        identity: state.identity(),
+        identity: Some(state.identity(location.place())),
         ..Observation::default()
     };
     Applied::Observed(JsonMap::new(), seen)

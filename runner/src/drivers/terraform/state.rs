@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
+use windlass_proto::v1::ObjectIdentity;
 use windlass_spec::JsonMap;
 
 use super::{
@@ -115,10 +116,21 @@ impl State {
         json!([lineage, self.serial, self.contents()])
     }
 
-    /// The same for every task that has this state, or a copy of it. Empty if it was never written.
-    pub fn identity(&self) -> String {
-        let is_lasting = !self.lineage.is_empty() && (self.serial > 0 || !self.is_empty());
-        if is_lasting { fingerprint(self.lineage.as_bytes()) } else { String::new() }
+    /// A copy keeps the lineage, also when its resources are divided between two modules. So the parts are
+    /// its resources, and the `place` in which another task would see all that is added later.
+    pub fn identity(&self, place: Option<&str>) -> ObjectIdentity {
+        if self.serial == 0 && self.is_empty() {
+            return ObjectIdentity::default();
+        }
+        let resources = self.instances().map(|(it, one)| match &one.attributes.id {
+            Value::Null => json!([it.module, it.kind, it.name, one.index_key]),
+            id => json!([it.kind, id]),
+        });
+        let parts = resources.chain(place.map(Value::from));
+        ObjectIdentity {
+            origin: fingerprint(self.lineage.as_bytes()),
+            parts: parts.map(|it| crc32fast::hash(it.to_string().as_bytes())).collect(),
+        }
     }
 
     /// A state leaves out the outputs that are null, so `declared` names all.
@@ -148,13 +160,15 @@ impl State {
 
     /// Of the addresses and ids of its resources. Unlike the lineage, they survive a move.
     pub fn contents(&self) -> String {
-        let managed = self.resources.iter().filter(|it| it.mode == "managed");
-        let instances = managed.flat_map(|it| {
-            it.instances.iter().map(move |one| {
-                json!([it.module, it.kind, it.name, one.index_key, one.attributes.id]).to_string()
-            })
+        let instances = self.instances().map(|(it, one)| {
+            json!([it.module, it.kind, it.name, one.index_key, one.attributes.id]).to_string()
         });
         fingerprint(String::from_iter(instances.collect::<BTreeSet<_>>()).as_bytes())
+    }
+
+    fn instances(&self) -> impl Iterator<Item = (&Resource, &Instance)> {
+        let managed = self.resources.iter().filter(|it| it.mode == "managed");
+        managed.flat_map(|it| it.instances.iter().map(move |one| (it, one)))
     }
 }
 

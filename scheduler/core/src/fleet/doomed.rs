@@ -46,7 +46,7 @@ enum Mark {
     Name(String),
     Spec(Digest),
     Outputs(Digest),
-    Identity(String),
+    Part(String, u32),
 }
 
 impl<'a> Doomed<'a> {
@@ -96,8 +96,8 @@ impl<'a> Doomed<'a> {
         marks(&new.name, new).iter().find_map(|mark| self.0.get(mark))
     }
 
-    /// Whose object a resource seems to have already. That is so if their tasks report the same identity or
-    /// outputs, if they are alike and one has adopted what the other may have made, or if the resource's
+    /// Whose object a resource seems to have already. That is so if their tasks report a part in common or
+    /// the same outputs, if they are alike and one has adopted what the other may have made, or if the resource's
     /// latest run has adopted anything of the kind.
     pub fn shared_with(&self, resource: &Resource) -> Option<&Owner<'a>> {
         let last_start = resource.last_start().map(|(at, _)| at);
@@ -120,6 +120,8 @@ fn marks(name: &str, task: &Task) -> [(Kind, Mark); 2] {
 /// Those that come from the object, and not from its task.
 fn own_marks(item: &Item) -> impl Iterator<Item = (Kind, Mark)> {
     let outputs = item.record.outputs.iter().map(|it| Mark::Outputs(Digest::of(&json!(it.values))));
-    let marks = item.record.identity.clone().map(Mark::Identity).into_iter().chain(outputs);
-    marks.map(|mark| (item.task.kind, mark))
+    let identity = item.record.identity.iter();
+    let parts =
+        identity.flat_map(|it| it.parts.iter().map(|part| Mark::Part(it.origin.clone(), *part)));
+    parts.chain(outputs).map(|mark| (item.task.kind, mark))
 }

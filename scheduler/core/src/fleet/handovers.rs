@@ -47,6 +47,11 @@ impl Handovers {
         self.of_applies.of(uid).is_some_and(|it| it.giving.iter().any(|other| *other != uid))
     }
 
+    /// The others of its apply or its ref that have adopted an object in their latest revision.
+    pub fn adopters(&self, uid: Uid) -> impl Iterator<Item = Uid> {
+        self.of(uid).flat_map(|it| &it.adopting).copied().filter(move |other| *other != uid)
+    }
+
     /// Has `watcher` woken at the next update of `uid`.
     pub fn watch(&mut self, uid: Uid, watcher: Uid) {
         self.watchers.entry(uid).or_default().insert(watcher);
@@ -58,10 +63,15 @@ impl Handovers {
         woken.extend(self.watchers.remove(&uid).into_iter().flatten());
         let (id, followed) = (view.declaration.handover, view.spec.followed_ref());
         let has_removals = (id.is_some() || followed.is_some()) && planner::has_removals(view);
+        // While it applies its spec, the others wait for it anyway.
+        let has_adopted = (id.is_some() || followed.is_some())
+            && view.history.applying().is_none()
+            && planner::adopted_lately(view).next().is_some();
         let member = |owes: fn(ResourceView) -> bool| Member {
             awaited: (resource.is_stand_in() || owes(view)).then_some(resource.status().readiness),
             is_waiting: has_removals,
             may_give: false,
+            has_adopted,
         };
         let of_apply = || Member {
             is_waiting: has_removals || planner::has_edits(view),
@@ -95,6 +105,7 @@ struct Member {
     awaited: Option<Readiness>,
     is_waiting: bool,
     may_give: bool,
+    has_adopted: bool,
 }
 
 #[derive(Default)]
@@ -106,6 +117,8 @@ struct Members {
     stuck: BTreeSet<Uid>,
     /// Those that have dropped parts, or may yet.
     giving: BTreeSet<Uid>,
+    /// Those that have adopted an object in their latest revision.
+    adopting: BTreeSet<Uid>,
     /// Those that have something to remove, or edited tasks that may have taken something over.
     waiting: BTreeSet<Uid>,
 }
@@ -141,12 +154,13 @@ impl<K: Ord + Clone> Sets<K> {
 impl Members {
     fn set(&mut self, uid: Uid, member: Option<Member>, woken: &mut BTreeSet<Uid>) {
         let (before, is_member) = (self.outlook(), member.is_some());
-        let Member { awaited, is_waiting, may_give } = member.unwrap_or_default();
+        let Member { awaited, is_waiting, may_give, has_adopted } = member.unwrap_or_default();
         for (set, is_in) in [
             (&mut self.all, is_member),
             (&mut self.progressing, awaited == Some(Readiness::Progressing)),
             (&mut self.stuck, awaited.is_some_and(|it| it != Readiness::Progressing)),
             (&mut self.giving, may_give),
+            (&mut self.adopting, has_adopted),
             (&mut self.waiting, is_waiting),
         ] {
             if is_in {

@@ -185,7 +185,7 @@ impl Fleet {
         }
     }
 
-    /// Says that a caller waits for the next decisions, so that work which can wait is left to later ones.
+    /// Says that a read waits for the next decisions, so that work which can wait is left to later ones.
     pub fn hurry(&mut self) {
         self.reconciler.hurry();
     }

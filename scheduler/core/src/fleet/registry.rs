@@ -11,7 +11,7 @@ use super::{
     handovers::Handovers,
     index::Index,
     moves,
-    sharing::Sharing,
+    sharing::Origins,
     stages,
     unreadable::{Unreadable, advice},
 };
@@ -29,7 +29,7 @@ pub(super) struct Registry {
     pub blueprints: Blueprints,
     pub groups: Groups,
     pub handovers: Handovers,
-    pub sharing: Sharing,
+    pub origins: Origins,
     pub families: Families,
     pub freezes: Freezes,
     /// See [`super::Fleet::set_conflict`]. It is not stored here.
@@ -99,7 +99,7 @@ impl Registry {
             secrets,
             missing_secrets: spec.missing_secrets(&self.secrets),
             dependants: None,
-            keepers: BTreeMap::new(),
+
             group,
             handover,
             may_inherit,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{commits, reconciler::Reconciler};
+use super::{commits, reconciler::Reconciler, sharing::Destruction};
 use crate::{
     health::CheckReport,
     model::{
@@ -45,8 +45,10 @@ impl OfRunner<'_> {
     pub fn dispatch(&mut self, task: TaskId) {
         let (uid, runner) = (task.resource, self.id);
         if task.run != RunNumber::NONE {
-            self.reconciler
-                .with_resource(uid, |it, env, out| reports::dispatch(it, task, runner, env, out));
+            let doubt = Destruction::of(self.reconciler.registry(), task).and_then(|it| it.doubt());
+            self.reconciler.with_resource(uid, |it, env, out| {
+                reports::dispatch(it, task, runner, doubt, env, out)
+            });
             return;
         }
         let deps = self
@@ -130,17 +132,19 @@ impl OfRunner<'_> {
             }
             Report::Checkpoint { attempt, sequence, data, outputs, identity } => {
                 let mut answer = Effect::Cancel(attempt);
+                // A driver destroys nothing until its checkpoint is stored.
+                let refusal = Destruction::of(self.reconciler.registry(), attempt.task)
+                    .and_then(|it| it.refusal(identity.as_deref()));
                 self.reconciler.with_run(attempt.task, |run, scope| {
-                    if run.awaits(id, attempt) {
-                        attempt::checkpoint(
-                            &mut run.task_mut(attempt.task.index, scope),
-                            sequence,
-                            &data,
-                            outputs,
-                            identity,
-                        );
-                        answer = Effect::CheckpointStored(attempt, sequence);
+                    if !run.awaits(id, attempt) {
+                        return;
                     }
+                    let task = &mut run.task_mut(attempt.task.index, scope);
+                    if let Some(why) = refusal {
+                        return attempt::refuse(task, &why);
+                    }
+                    attempt::checkpoint(task, sequence, &data, outputs, identity);
+                    answer = Effect::CheckpointStored(attempt, sequence);
                 });
                 self.reconciler.dispatcher.send(id, answer);
             }

@@ -6,8 +6,8 @@ use windlass_spec::{Kind, Reference, Task};
 
 use crate::{
     model::{
-        Assignment, AttemptId, Name, ObjectState, Observation, Outputs, Secrets, TaskInstance,
-        Time, Verb, Workspace, is_secret,
+        Assignment, AttemptId, Name, ObjectIdentity, ObjectState, Observation, Outputs, Secrets,
+        TaskInstance, Time, Verb, Workspace, is_secret,
     },
     render::{
         Attempted, CurrentOutputs, decode_checkpoint, draft_assignment, secret_context,
@@ -49,8 +49,8 @@ pub(crate) struct ItemRecord {
     pub made: bool,
     /// When its task took it over, if it did not create it.
     pub adopted: Option<Time>,
-    /// See [`Observation::identity`].
-    pub identity: Option<String>,
+    /// Which object its task has, if that has told.
+    pub identity: Option<Box<ObjectIdentity>>,
     pub seen: Option<(Time, Observation)>,
     /// A run found it stopped and left it so, and it has not been seen otherwise since.
     pub left_stopped: bool,

@@ -13,7 +13,7 @@ use windlass_spec::Task;
 pub use self::item::ItemStatus;
 pub(crate) use self::item::{Fault, Item, ItemRecord};
 use crate::{
-    model::{ObjectState, Observation, Outputs, Time, Verb},
+    model::{ObjectIdentity, ObjectState, Observation, Outputs, Time, Verb},
     render::{Attempted, CurrentOutputs, OutputTable, Refresh},
     revision::Spec,
 };
@@ -64,9 +64,11 @@ impl Inventory {
         self.items.values().flat_map(Item::secrets)
     }
 
-    /// The tasks that have told which object they have. See [`Observation::identity`].
-    pub fn identities(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.items.iter().filter_map(|(task, item)| Some((task, item.record.identity.as_ref()?)))
+    /// The `order` and the [`ObjectIdentity::origin`] of each item that has one.
+    pub fn origins(&self) -> impl Iterator<Item = (u32, &String)> {
+        self.items
+            .values()
+            .filter_map(|it| Some((it.record.order, &it.record.identity.as_ref()?.origin)))
     }
 
     /// Oldest first.
@@ -136,7 +138,7 @@ impl Inventory {
         self.update(task, |record| record.checkpoint = Some(checkpoint));
     }
 
-    pub fn set_identity(&mut self, task: &str, identity: String) {
+    pub fn set_identity(&mut self, task: &str, identity: Box<ObjectIdentity>) {
         self.update(task, |record| record.identity = Some(identity));
     }
 

@@ -1,5 +1,7 @@
 //! Managed objects: what tasks make, and the inventory keeps track of.
 
+use std::collections::BTreeSet;
+
 /// What a task is asked to do to its object.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verb {
@@ -50,6 +52,22 @@ pub struct Observation {
     pub deleted_parts: Vec<String>,
     /// Its task found it, and did not create it.
     pub adopted: bool,
-    /// Equal for two tasks only if they have the same object. A checkpoint or a drift check tells it.
-    pub identity: Option<String>,
+    /// Which object it is, if a drift check can tell.
+    pub identity: Option<Box<ObjectIdentity>>,
+}
+
+/// What tells a managed object from the others of its kind.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ObjectIdentity {
+    /// The same for an object and its copies.
+    pub origin: String,
+    /// A hash of each thing that it consists of.
+    pub parts: BTreeSet<u32>,
+}
+
+impl ObjectIdentity {
+    /// Whether to destroy the one would destroy some of the other.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        self.origin == other.origin && !self.parts.is_disjoint(&other.parts)
+    }
 }

@@ -50,11 +50,11 @@ pub(crate) enum Directive {
     Flush(Uid),
     /// Reconcile those that depend on a resource, after the resource itself.
     WakeDependants(Uid),
-    /// A task has told which object it has.
+    /// The inventory item of this `order` has an object of this origin.
     Identify {
         resource: Uid,
-        task: String,
-        identity: String,
+        order: u32,
+        origin: String,
     },
     Compare(Uid, Box<SourceComparison>),
     Note(Milestone),

@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, num::NonZeroU64, sync::Arc, time::Duration};
 use windlass_spec::{JsonMap, Labels};
 
 use super::{
+    ObjectIdentity,
     access::Namespaces,
     digest::Digest,
     ids::{AttemptId, JobId},
@@ -57,8 +58,8 @@ pub enum Report {
         data: Vec<u8>,
         /// The outputs of its object so far, and those of them that hold a masked value.
         outputs: Option<(JsonMap, Vec<String>)>,
-        /// See [`Observation::identity`].
-        identity: Option<String>,
+        /// Which object its task has, if that has told.
+        identity: Option<Box<ObjectIdentity>>,
     },
     /// A health check finds something new.
     Check {

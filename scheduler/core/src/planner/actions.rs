@@ -85,20 +85,6 @@ pub(super) fn inventory_actions(
     actions
 }
 
-/// Whether a deletion or `removed` destroys a task's object as a whole.
-pub(super) fn destroys(resource: ResourceView, task: &str) -> bool {
-    match resource.is_deleting() {
-        true => !leaves_all_standing(resource),
-        false => resource.spec.resolved.removed.get(task) == Some(&Disposal::Destroy),
-    }
-}
-
-/// Whether a deletion destroys nothing.
-pub(super) fn leaves_all_standing(resource: ResourceView) -> bool {
-    resource.declaration.deleting.is_some_and(|it| it.orphans)
-        || resource.spec.resolved.lifecycle.on_delete == Some(Disposal::Orphan)
-}
-
 /// What is to be removed of an object, now that the spec has been applied. Parts go no earlier,
 /// so that one which passes from task to task is never deleted on the way.
 fn removal(resource: ResourceView, task: &str, item: &Item, may_prune: bool) -> Option<Verb> {

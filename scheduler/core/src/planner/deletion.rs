@@ -1,7 +1,9 @@
 //! Deleting a resource: once its run has ended, `cleanup` runs, and what it owns is destroyed.
 
+use windlass_spec::Disposal;
+
 use super::{
-    actions::{inventory_actions, leaves_all_standing},
+    actions::inventory_actions,
     admit::{Blocker, Intent, admit},
     calendar,
     input::{Input, ResourceView},
@@ -97,4 +99,9 @@ pub(crate) fn is_removable(input: &Input) -> bool {
     // `cleanup` itself may have made something, after the list of what to destroy was drawn up.
     inventory_actions(resource, Purpose::Deletion, &[]).is_empty()
         && history.deletion().map_or_else(|| cleanup_plans(resource).is_empty(), Run::has_succeeded)
+}
+
+fn leaves_all_standing(resource: ResourceView) -> bool {
+    resource.declaration.deleting.is_some_and(|it| it.orphans)
+        || resource.spec.resolved.lifecycle.on_delete == Some(Disposal::Orphan)
 }

@@ -1,9 +1,9 @@
 //! Parts that one task has dropped, and that another may be about to take over.
 
-use std::collections::BTreeMap;
+use std::{cell::LazyCell, collections::BTreeMap};
 
 use super::input::{Input, ResourceView};
-use crate::{history::Lag, model::Verb, revision::DEPLOYING, run::TaskState};
+use crate::{history::Lag, inventory::Item, model::Verb, revision::DEPLOYING, run::TaskState};
 
 /// Whether a task has dropped parts, or the spec has dropped a task that owns some.
 pub(super) fn has_dropped_parts(resource: ResourceView) -> bool {
@@ -25,6 +25,18 @@ pub(crate) fn may_give(resource: ResourceView) -> bool {
     let is_behind = history.baseline().map(|inputs| inputs.generation) != Some(spec.generation);
     let may_yet = history.active().is_some() || is_behind && !inventory.is_empty();
     !resource.is_deleting() && (may_yet || has_dropped_parts(resource))
+}
+
+/// The objects that it declares, and that their tasks did not create.
+pub(crate) fn adopted(resource: ResourceView<'_>) -> impl Iterator<Item = (&String, &Item)> {
+    let items = resource.inventory.iter().filter(|(_, it)| it.record.adopted.is_some());
+    items.filter(move |(task, _)| resource.spec.owned(task).is_some())
+}
+
+/// Those of them that were adopted in its latest revision.
+pub(crate) fn adopted_lately(resource: ResourceView<'_>) -> impl Iterator<Item = (&String, &Item)> {
+    let began = LazyCell::new(move || resource.history.revisions().pop().map(|it| it.started));
+    adopted(resource).filter(move |(_, it)| it.record.adopted >= *began)
 }
 
 /// Whether some task has been edited, and has not run since.

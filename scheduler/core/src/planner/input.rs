@@ -64,8 +64,6 @@ pub(crate) struct ExternalInputs {
     pub missing_secrets: Vec<String>,
     /// If it is being deleted and so are some that depend on it: Stuck once all of those are.
     pub dependants: Option<Readiness>,
-    /// For each of its tasks whose object it has given up, another task that still has that.
-    pub keepers: BTreeMap<String, Keeper>,
     /// The other members of its concurrency group.
     pub group: GroupCounts,
     /// Set while another resource has yet to run what may take over this one's objects, or a dependant
@@ -88,12 +86,6 @@ pub(crate) enum Handover {
     Progressing,
     /// None is on its way. This is one that has failed or is blocked.
     Stuck(Name),
-}
-
-#[derive(Clone)]
-pub(crate) struct Keeper {
-    pub resource: Name,
-    pub task: String,
 }
 
 pub(crate) struct Dependency {

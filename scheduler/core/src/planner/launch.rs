@@ -114,11 +114,6 @@ pub(super) fn manual_step(
         false => Some(desired),
     };
     admit(Intent::manual(is_change || inputs.is_none()), input)?;
-    if let ManualRequest::Retry(number, _) = asked
-        && history.run(*number).is_some_and(|run| run.header().purpose == Purpose::Removal)
-    {
-        admit(Intent::Removal, input)?;
-    }
     Ok(launch_manual(input.resource, asked, inputs.unwrap_or(desired).clone()))
 }
 

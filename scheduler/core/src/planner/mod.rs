@@ -44,8 +44,10 @@ pub(crate) use self::{
     dry_run::dry_run,
     forecast::forecast,
     group::{slot, waiter},
-    handover::{has_dropped_objects, has_edits, may_give, owes_source, owes_spec},
-    input::{Dependency, ExternalInputs, Handover, Input, Keeper, ResourceView},
+    handover::{
+        adopted, adopted_lately, has_dropped_objects, has_edits, may_give, owes_source, owes_spec,
+    },
+    input::{Dependency, ExternalInputs, Handover, Input, ResourceView},
     maintenance::{has_removals, scan_targets},
     next::next,
     ownership::{check_ownership, doomed, is_destroyed_whole, newcomers},

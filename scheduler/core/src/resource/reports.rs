@@ -34,18 +34,19 @@ pub(crate) fn dispatch_drift_check(
     note_drift(resource, result, env, out);
 }
 
-/// Gives a queued task instance to a runner.
+/// Gives a queued task instance to a runner, or fails it with `refusal`.
 pub(crate) fn dispatch(
     resource: &mut Resource,
     task: TaskId,
     runner: &RunnerId,
+    refusal: Option<String>,
     env: &Env,
     out: &mut Outbox,
 ) {
     let TaskId { run, index, .. } = task;
     // The assignment is made from the inventory, so the claim must be there first.
     if let Some(claimed) = runs::with_active(resource, run, env, out, |run, scope| {
-        assignment::claim(run.task(index), scope)
+        refusal.map_or_else(|| assignment::claim(run.task(index), scope), Err)
     }) {
         runs::with_run(resource, run, env, out, |run, scope| {
             attempt::dispatch(&mut run.task_mut(index, scope), runner, claimed)

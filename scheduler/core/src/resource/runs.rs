@@ -5,7 +5,8 @@ use crate::{
     history::History,
     inventory::Inventory,
     model::{
-        Assignment, AttemptId, Directive, Env, Outbox, RunNumber, Section, TaskInstance, Time, Verb,
+        Assignment, AttemptId, Directive, Env, ObjectIdentity, Outbox, RunNumber, Section,
+        TaskInstance, Time, Verb,
     },
     planner,
     render::CurrentOutputs,
@@ -79,12 +80,17 @@ pub(super) fn with_scope<T>(
 pub(super) fn identify(
     resource: &mut Resource,
     task: &str,
-    identity: Option<String>,
+    identity: Option<Box<ObjectIdentity>>,
     out: &mut Outbox,
 ) {
-    if let Some(identity) = identity {
-        resource.inventory.set_identity(task, identity.clone());
-        out.push(Directive::Identify { resource: resource.uid, task: task.into(), identity });
+    let order = resource.inventory.get(task).map(|it| it.record.order);
+    if let Some((order, identity)) = order.zip(identity) {
+        out.push(Directive::Identify {
+            resource: resource.uid,
+            order,
+            origin: identity.origin.clone(),
+        });
+        resource.inventory.set_identity(task, identity);
     }
 }
 

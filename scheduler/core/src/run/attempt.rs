@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{
     model::{
-        AttemptId, AttemptOutcome, Directive, Effect, Ending, Failure, Milestone, Outputs, Purpose,
-        RunnerId, Section, TaskInstance, Verb,
+        AttemptId, AttemptOutcome, Directive, Effect, Ending, Failure, Milestone, ObjectIdentity,
+        Outputs, Purpose, RunnerId, Section, TaskInstance, Verb,
     },
     render::encode_checkpoint,
     revision::DEPLOYING,
@@ -77,7 +77,7 @@ pub(crate) fn checkpoint(
     sequence: u64,
     data: &[u8],
     outputs: Option<(JsonMap, Vec<String>)>,
-    identity: Option<String>,
+    identity: Option<Box<ObjectIdentity>>,
 ) {
     if task.get().row().open_attempt().is_none_or(|open| open.checkpoint_sequence >= Some(sequence))
     {
@@ -97,6 +97,13 @@ pub(crate) fn checkpoint(
         let outputs = outputs_of(task.get(), values, &tainted);
         task.scope.events.push(ObjectEvent::OutputsReported { task: name, outputs });
     }
+}
+
+/// Fails a task whose open attempt has done nothing yet, and is about to be cancelled.
+pub(crate) fn refuse(task: &mut TaskMut, why: &str) {
+    task.edit().proposal = None;
+    task.close(AttemptOutcome::Failed, None);
+    task.fail(Failure::fatal(why));
 }
 
 /// Takes the result of a task's open attempt.

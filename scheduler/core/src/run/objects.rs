@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use windlass_spec::Task;
 
 use crate::{
-    model::{Assignment, AttemptId, Env, Observation, Outputs, TaskInstance},
+    model::{Assignment, AttemptId, Env, ObjectIdentity, Observation, Outputs, TaskInstance},
     render::{Attempted, CurrentOutputs, Rank},
     revision::Spec,
 };
@@ -47,7 +47,7 @@ pub(crate) enum ObjectEvent {
     Checkpointed {
         task: String,
         checkpoint: String,
-        identity: Option<String>,
+        identity: Option<Box<ObjectIdentity>>,
     },
     /// The outputs so far, of an attempt that goes on.
     OutputsReported {

@@ -5,7 +5,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use windlass_spec::{DEFAULT_NAMESPACE, Metadata, ResourceSpec, Source};
 
-use crate::model::{HandoverId, Record, Uid};
+use crate::model::{HandoverId, ObjectIdentity, Record, Uid};
 
 /// Its name and labels, or else a name that is made of its uid.
 pub(crate) fn salvage_metadata(uid: Uid, record: &Record) -> Metadata {
@@ -67,4 +67,19 @@ fn fields<T: DeserializeOwned>(record: &Record) -> Option<T> {
         resource: T,
     }
     record.decode().ok().map(|it: Body<T>| it.resource)
+}
+
+/// An inventory item's `order` and the origin of its object, if they are known.
+pub(crate) fn salvage_origin(record: &Record) -> Option<(u32, String)> {
+    #[derive(Deserialize)]
+    struct Body {
+        item: Fields,
+    }
+    #[derive(Deserialize)]
+    struct Fields {
+        order: u32,
+        identity: ObjectIdentity,
+    }
+    let Body { item } = serde_json::from_slice(&record.body).ok()?;
+    Some((item.order, item.identity.origin))
 }

@@ -78,6 +78,19 @@ impl Bench {
                         drop(fleet.children(now, (runner().token(), it.id), call).unwrap())
                     });
                 }
+                if it.kind == windlass_spec::Kind::Terraform && it.task.verb != Verb::Observe {
+                    // As if all were parts of one state that has been divided.
+                    let parts = [it.id.task.resource.0 as u32].into();
+                    let identity = Some(Box::new(ObjectIdentity { origin: "one".into(), parts }));
+                    let (attempt, data) = (it.id, vec![1]);
+                    self.reports.push_back(Report::Checkpoint {
+                        attempt,
+                        sequence: 1,
+                        data,
+                        outputs: None,
+                        identity,
+                    });
+                }
                 let mut ending = done(json!({"ip": it.task.name}));
                 if let Ending::Done { artifacts, .. } = &mut ending {
                     *artifacts = it.artifacts.first().map(|it| Digest(format!("sha256:{it}")));
@@ -334,4 +347,14 @@ fn tasks_that_own_objects() {
     assert_linear_in_tasks(
         "kind: Managed, spec: {create: a, observe: a, destroy: a, update: a, env: {V: '{{ params.v }}'}}",
     );
+}
+
+#[test]
+fn removals_of_states_of_one_lineage() {
+    assert_linear(|bench, size| {
+        let module = "source: {files: {f: f}}, tasks: [{name: m, kind: Terraform, spec: {}}]";
+        bench.deploy(&many(size, |_| module.into()));
+        bench.deploy(&many(size, |_| format!("removed: {{m: destroy}}, {TASK}")));
+        assert!(bench.fleet.resource(&name("r0")).unwrap().inventory().is_empty());
+    });
 }

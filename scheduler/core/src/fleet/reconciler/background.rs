@@ -11,11 +11,12 @@ use crate::{
     model::{Time, Uid},
 };
 
-/// A batch wakes one, since a call that arrives meanwhile waits for it, and none if a call waits already.
-/// After a long pause, as on a slow disk or under steady calls, it wakes [`WOKEN_A_MILLISECOND`], up to the most.
-const LONG_PAUSE: Duration = Duration::from_millis(4);
-const MOST_WOKEN: usize = 32;
+/// A batch wakes one, since a read that arrives meanwhile waits for it. Where batches are far apart, as on a
+/// slow disk, it wakes this many, up to the most.
 const WOKEN_A_MILLISECOND: usize = 3;
+const MOST_WOKEN: usize = 32;
+/// A batch for which a read waits wakes none, unless none has been woken for this long.
+const LONG_PAUSE: Duration = Duration::from_millis(4);
 /// Packing is left to the batches that have nothing else to do, and each packs so many.
 const PACKED_AT_ONCE: usize = 2;
 /// If there are no such batches, up to this many times the usual number stay unpacked.
@@ -27,7 +28,7 @@ pub(super) struct Background {
     /// How many of those this batch has taken, and so unpacks.
     woken: usize,
     last_share: Time,
-    /// A caller waits for this batch.
+    /// A read waits for this batch.
     is_hurried: bool,
     /// See [`crate::Settings::unpacked`].
     most_unpacked: usize,
@@ -59,14 +60,12 @@ impl Background {
 
     /// Adds this batch's share to `pending`.
     pub fn wake_some(&mut self, now: Time, pending: &mut BTreeSet<Uid>) {
-        let share = match now.since(self.last_share) {
-            pause if pause < LONG_PAUSE => usize::from(!self.is_hurried),
-            pause => {
-                (pause.as_millis() as usize).saturating_mul(WOKEN_A_MILLISECOND).min(MOST_WOKEN)
-            }
-        };
-        if share > 0 {
+        let (pause, mut share) = (now.since(self.last_share), 0);
+        if !self.is_hurried || pause >= LONG_PAUSE {
             self.last_share = now;
+            share = (pause.as_millis() as usize)
+                .saturating_mul(WOKEN_A_MILLISECOND)
+                .clamp(1, MOST_WOKEN);
         }
         self.woken = self.unhurried.len().min(share);
         pending.extend(self.unhurried.drain(..self.woken));

@@ -37,7 +37,9 @@ use crate::{
     revision::Spec,
     run::{Run, Scope},
     source::Resolution,
-    stored::{Decisions, Removal, Rename, blueprint_record, globals_record, secret_record},
+    stored::{
+        Decisions, Removal, Rename, blueprint_record, globals_record, salvage_origin, secret_record,
+    },
 };
 
 pub(super) struct Reconciler {
@@ -242,13 +244,8 @@ impl Reconciler {
         self.counters.revision = self.counters.revision.max(resource.revision());
         self.registry.handovers.update(&resource, &mut self.pending);
         self.registry.families.update(&resource);
-        for (task, identity) in resource.view().inventory.identities() {
-            self.registry.sharing.note(
-                resource.uid(),
-                task.clone(),
-                identity.clone(),
-                &mut self.pending,
-            );
+        for (order, origin) in resource.view().inventory.origins() {
+            self.registry.origins.add(resource.uid(), order, origin.clone());
         }
         // Nothing is in the way at such a one, which is all that its dependants would learn by its reconciling.
         let (uid, can_wait) = (
@@ -277,6 +274,9 @@ impl Reconciler {
         let stand_in = stand_in(uid, revision, records, advice(&damage), now);
         self.registry.handovers.update(&stand_in, &mut self.pending);
         self.registry.index.insert(Box::new(stand_in));
+        for (order, origin) in records.1.items.iter().filter_map(salvage_origin) {
+            self.registry.origins.add(uid, order, origin);
+        }
         self.registry.unreadable.resources.insert(uid, damage);
         self.save_globals();
     }
@@ -287,7 +287,7 @@ impl Reconciler {
         // One that is being deleted may be waiting for this one to let go of it.
         self.pending.extend(self.registry.index.dependencies(resource.current()).chain([uid]));
         self.pending.extend(self.registry.index.links().takers(resource));
-        self.registry.sharing.wake_waiting(uid, &mut self.pending);
+
         self.registry.index.update(uid, staged);
         self.update_handovers(uid);
         if let Some(resource) = self.registry.index.get(uid) {
@@ -318,7 +318,7 @@ impl Reconciler {
         self.dispatcher.forget_unplaced(uid);
         self.registry.unreadable.resources.remove(&uid);
         self.registry.handovers.leave(uid, &mut self.pending);
-        self.registry.sharing.leave(uid, &mut self.pending);
+        self.registry.origins.remove(uid);
         family::leave(self, &resource);
         self.pending.extend(self.registry.index.dependencies(resource.current()));
         self.pending.extend(self.registry.index.links().dependants(&resource.name()));
@@ -403,7 +403,7 @@ impl Reconciler {
 
     fn empty_outbox(&mut self) {
         let Self {
-            registry: Registry { index, groups, sharing, .. },
+            registry: Registry { index, groups, origins, .. },
             dispatcher,
             outbox,
             pending,
@@ -441,8 +441,8 @@ impl Reconciler {
                 }
                 Directive::Flush(uid) => _ = self.touched.insert(uid),
                 Directive::WakeDependants(uid) => _ = self.waking.insert(uid),
-                Directive::Identify { resource, task, identity } => {
-                    sharing.note(resource, task, identity, pending)
+                Directive::Identify { resource, order, origin } => {
+                    origins.add(resource, order, origin)
                 }
                 Directive::Compare(uid, sources) => {
                     if self.comparing.insert((uid, (*sources).clone())) {

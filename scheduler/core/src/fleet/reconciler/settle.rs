@@ -34,7 +34,7 @@ fn gather_inputs(reconciler: &mut Reconciler, uid: Uid) -> Option<(Name, Externa
     let resource = registry.index.get(uid).filter(|_| !registry.is_set_aside(uid))?;
     let mut external = ExternalInputs {
         dependants: registry.awaited_dependants(resource),
-        keepers: registry.sharing.keepers(&registry.index, resource),
+
         ..registry.external_inputs(uid, resource.metadata(), resource.current(), calendar)
     };
     let name = resource.name();
@@ -54,8 +54,8 @@ fn gather_inputs(reconciler: &mut Reconciler, uid: Uid) -> Option<(Name, Externa
     Some((name, external))
 }
 
-/// Says whether the resource's deletion has only its removal left. `None` if it has a new generation
-/// instead: then its status is behind, and it is pending.
+/// Says whether the resource's deletion has only its removal left. `None` if it has published no status,
+/// as when it has been given a new generation and so is pending again.
 fn reconcile(
     reconciler: &mut Reconciler,
     uid: Uid,
@@ -99,9 +99,8 @@ fn wake_related(reconciler: &mut Reconciler, uid: Uid, name: &Name) {
         }
     }
     pending.extend(registry.index.links().takers(resource));
-    // Its dependencies may be waiting for its deletion, and so may those that share an object with it.
+    // Its dependencies may be waiting for its deletion.
     if resource.deleting().is_some() {
         pending.extend(registry.index.dependencies(resource.current()));
-        registry.sharing.wake_waiting(uid, pending);
     }
 }

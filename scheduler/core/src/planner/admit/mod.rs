@@ -7,12 +7,11 @@ mod wording;
 
 pub(super) use self::wording::unplaced_fetch;
 use super::{
-    actions::destroys,
     calendar,
     children::{UnreadyChildren, awaited_by_run},
     choose::choose,
     group::{group_counts, own_slot, passes_halt},
-    input::{Input, Keeper, ResourceView},
+    input::{Input, ResourceView},
     launch::plans_to_apply,
     rollback,
     upstream::{Obstacle, obstacles, worst_obstacle},
@@ -46,7 +45,7 @@ pub(crate) enum Intent {
     Manual,
     /// One that does, or a retry of any other run that does not apply the spec.
     ManualChange,
-    /// A run that destroys or prunes what the spec no longer has, or a retry of one.
+    /// A run that destroys or prunes what the spec no longer has.
     Removal,
     /// A run that corrects drift.
     Correction,
@@ -72,7 +71,6 @@ enum Gate {
     Dependants,
     Children,
     Handover,
-    Sharing,
     GroupHalt,
     GroupLimit,
     /// That, only while a place will come free by itself.
@@ -114,16 +112,16 @@ impl Intent {
             Self::Supersede        => &[             Restore, Suspension],
             Self::ContinueApply    => &[                      Suspension, CalendarAgain, DependenciesAgain, GroupHalt, Children],
             Self::ContinueRollback => &[                      Suspension, Children],
-            Self::ContinueRemoval  => &[Source,               Suspension, CalendarAgain, Handover, Sharing, Upstream],
-            Self::ContinueDeletion => &[                                  CalendarAgain, Sharing],
+            Self::ContinueRemoval  => &[Source,               Suspension, CalendarAgain, Handover, Upstream],
+            Self::ContinueDeletion => &[                                  CalendarAgain],
             Self::ContinueChange   => &[                      Suspension, CalendarAgain, Upstream],
             Self::ContinueOther    => &[                      Suspension, Upstream],
             Self::Manual           => &[Source, Run, Restore, Suspension, Promotion,                 DependencyOutputs, Upstream, DriftScan],
             Self::ManualChange     => &[Source, Run, Restore, Suspension, Promotion, Freeze, Window, DependencyOutputs, Upstream, DriftScan],
-            Self::Removal          => &[Source, Run, Restore, Suspension,            Freeze, Window, Handover, Sharing, Upstream, DriftScan],
+            Self::Removal          => &[Source, Run, Restore, Suspension,            Freeze, Window, Handover, Upstream, DriftScan],
             Self::Correction       => &[Source, Run, Restore, Suspension,            Freeze, Window, Upstream],
             Self::Lifecycle        => &[        Run, Restore, Suspension,            Freeze, Window],
-            Self::Deletion         => &[        Run, DriftScan, Restore, RuleChange, Freeze, Dependants, Sharing],
+            Self::Deletion         => &[        Run, DriftScan, Restore, RuleChange, Freeze, Dependants],
             Self::Scan             => &[        Run, Restore],
         }
     }
@@ -145,8 +143,6 @@ pub(crate) enum Blocker {
     Children(UnreadyChildren),
     /// Another resource of the same apply or commit may yet take over what is to be removed.
     Handover,
-    /// The object of this task is to be destroyed, and another task still declares it.
-    Shared(String, Keeper),
     /// `fixing` says that a member that has failed is running again, and so may lift the halt.
     GroupHalted {
         fixing: bool,
@@ -206,9 +202,6 @@ impl Gate {
             Self::Dependants => input.external.dependants.map(Blocker::Dependants),
             Self::Children => awaited_by_run(input).map(Blocker::Children),
             Self::Handover => input.external.handover.as_ref().map(|_| Blocker::Handover),
-            Self::Sharing => (input.external.keepers.iter())
-                .find(|(task, _)| destroys(resource, task))
-                .map(|(task, keeper)| Blocker::Shared(task.clone(), keeper.clone())),
             Self::GroupHalt => {
                 let counts = group_counts(input);
                 let halted = counts.failed >= group?.halt_after_failures? as usize;

@@ -7,7 +7,7 @@ use crate::{
     model::{Activity, Readiness, Truth, describe_selector},
     planner::{
         approvals,
-        input::{Keeper, ResourceView},
+        input::ResourceView,
         status::{Finding, RESTORED, ready_finding},
     },
     requests::RuleChange,
@@ -55,9 +55,6 @@ impl Blocker {
                 "pruning waits for other resources to carry out their changes".into(),
                 Working,
             ),
-            Self::Shared(task, keeper) => {
-                ("ObjectShared", sharing(resource, task, keeper), Blocked)
-            }
             Self::GroupHalted { fixing } => (
                 "GroupHalted",
                 format!(
@@ -121,7 +118,6 @@ impl Blocker {
             | Self::Frozen(_)
             | Self::Window(_)
             | Self::RuleChange
-            | Self::Shared(..)
             | Self::MissingSecret(_) => true,
             Self::Source
             | Self::Run
@@ -155,27 +151,10 @@ impl Blocker {
             | Self::Dependants(_)
             | Self::Children(_)
             | Self::Handover
-            | Self::Shared(..)
             | Self::GroupFull { .. }
             | Self::DriftScan => None,
         }
     }
-}
-
-/// A resource of another namespace is not named, as the reader may have no right to see it.
-fn sharing(resource: ResourceView, task: &str, keeper: &Keeper) -> String {
-    let other = match keeper.resource.namespace == resource.metadata().namespace {
-        true => format!("`{}` of {}", keeper.task, keeper.resource),
-        false => "a resource in another namespace".into(),
-    };
-    let way = match resource.is_deleting() {
-        true => "use `windlass delete --orphan`".into(),
-        false => format!("write `removed: {{{task}: orphan}}`"),
-    };
-    format!(
-        "the object of `{task}` is not destroyed, because {other} has it too. To keep the object, \
-         {way}. To destroy it, remove that other task as well"
-    )
 }
 
 fn source_finding(resource: ResourceView) -> (Finding, Activity) {

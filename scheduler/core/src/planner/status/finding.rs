@@ -19,7 +19,6 @@ pub const REASONS: &[&str] = &[
     "InSync",
     "LifecycleFailed",
     "ObserveFailed",
-    "ObjectShared",
     "PosthookFailed",
     "PrehookFailed",
     "Progressing",

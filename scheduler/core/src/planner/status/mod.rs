@@ -203,9 +203,7 @@ fn deletion_finding(resource: ResourceView, blocker: Option<&Blocker>) -> (Findi
         return (Finding::new(Truth::False, "DeleteFailed", message), Activity::Settled);
     }
     let message = match (history.active().map(|run| (run.number(), run.progress().1)), blocker) {
-        (_, Some(it @ (Blocker::Frozen(_) | Blocker::Shared(..)))) => {
-            it.finding(resource).0.message
-        }
+        (_, Some(Blocker::Frozen(freeze))) => freeze.clone(),
         (Some((number, waiting)), _) if waiting.is_empty() => {
             format!("run {number} has yet to end")
         }
@@ -214,9 +212,7 @@ fn deletion_finding(resource: ResourceView, blocker: Option<&Blocker>) -> (Findi
         (None, None) => "a drift check has yet to end".into(),
     };
     let activity = match blocker {
-        Some(Blocker::Dependants(Readiness::Stuck) | Blocker::Frozen(_) | Blocker::Shared(..)) => {
-            Activity::Blocked
-        }
+        Some(Blocker::Dependants(Readiness::Stuck) | Blocker::Frozen(_)) => Activity::Blocked,
         _ => Activity::Working,
     };
     (Finding::new(Truth::False, "Deleting", message), activity)

@@ -17,8 +17,8 @@ use crate::{
     inventory::{Fault, ItemRecord},
     model::{
         Activity, Cause, CommitLog, Condition, ConditionType, Digest, Generation, GroupSlot,
-        ObjectState, Observation, Outputs, ParentLink, Readiness, RunNumber, RunState, RunnerId,
-        Snapshot, Status, Time, Truth, Uid, Verb,
+        ObjectIdentity, ObjectState, Observation, Outputs, ParentLink, Readiness, RunNumber,
+        RunState, RunnerId, Snapshot, Status, Time, Truth, Uid, Verb,
     },
     render::{Attempted, Context},
     requests::{DriftRequest, ManualRequest, RetryRequest, Start},
@@ -33,6 +33,7 @@ stored_as! {
     Verb: VerbDef,
     ObjectState: ObjectStateDef,
     Observation: ObservationDef,
+    ObjectIdentity: ObjectIdentityDef,
     ItemRecord: ItemRecordDef,
     Attempted: AttemptedDef,
     Fault: FaultDef,
@@ -140,7 +141,14 @@ struct ObservationDef {
     #[serde(skip)]
     adopted: bool,
     #[serde(skip)]
-    identity: Option<String>,
+    identity: Option<Box<ObjectIdentity>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ObjectIdentity")]
+struct ObjectIdentityDef {
+    origin: String,
+    parts: BTreeSet<u32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -155,7 +163,7 @@ struct ItemRecordDef {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     adopted: Option<Time>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    identity: Option<String>,
+    identity: Option<Box<ObjectIdentity>>,
     seen: Option<(Time, Observation)>,
     left_stopped: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -1,5 +1,7 @@
 //! Silent runners, restarts and restores.
 
+use std::time::Duration;
+
 use serde_json::json;
 use windlass_core::*;
 
@@ -138,6 +140,23 @@ fn a_repeated_apply_gets_each_of_its_results_again_after_a_restart() {
     assert!(matches!(&first, Reply::Applied(results) if results.len() == names.len()));
     rig.restart();
     assert_eq!(ask(&mut rig), first);
+}
+
+#[test]
+fn reads_put_off_the_waking_of_a_loaded_fleet_but_cannot_starve_it() {
+    let mut rig = Rig::new();
+    rig.apply(&Vec::from_iter((0..100).map(|n| resource(&format!("r{n}"), ""))).join("\n---\n"));
+    let mut is_done_after_reads = |apart: Duration| {
+        let (mut fleet, mut now) = (rig.store.load(1, rig.now), rig.now);
+        for _ in 0..200 {
+            now = now + apart;
+            fleet.hurry();
+            fleet.decide(now);
+        }
+        fleet.next_timer() != Some(now)
+    };
+    assert!(!is_done_after_reads(Duration::ZERO));
+    assert!(is_done_after_reads(Duration::from_millis(1)));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! An object that two tasks have, such as one Terraform state.
+//! An object that two tasks have, or may have.
 
 use serde_json::json;
 use windlass_core::*;
@@ -13,15 +13,35 @@ fn modules(names: &str) -> String {
     )
 }
 
-/// The oldest attempt tells which state it has.
-fn identify(rig: &mut Rig, state: &str) {
-    let (attempt, identity) = (rig.running[0].id, Some(state.into()));
+/// A state is written as its lineage, and then a digit for each resource unless it has only the first.
+fn identity(state: &str) -> Box<ObjectIdentity> {
+    let (origin, parts) = state.split_once(':').unwrap_or((state, "1"));
+    Box::new(ObjectIdentity {
+        origin: origin.into(),
+        parts: parts.bytes().map(u32::from).collect(),
+    })
+}
+
+/// The oldest attempt tells which state it has found. Says whether it may go on.
+fn identify(rig: &mut Rig, state: Option<&str>) -> bool {
+    let (attempt, identity) = (rig.running[0].id, state.map(identity));
     rig.report(Report::Checkpoint { attempt, sequence: 1, data: vec![1], outputs: None, identity });
+    let is_stored = rig.told.contains(&Effect::CheckpointStored(attempt, 1));
+    assert_eq!(rig.told.contains(&Effect::Cancel(attempt)), !is_stored);
+    rig.running.retain(|it| is_stored || it.id != attempt);
+    is_stored
+}
+
+/// Whether the attempt that destroys the object of `task` may go on. If so, it succeeds.
+fn destroys(rig: &mut Rig, task: &str) -> bool {
+    let title = format!("{task}:destroy");
+    assert!(rig.busy().starts_with(&title), "{}", rig.busy());
+    identify(rig, Some("state")).then(|| rig.finish(&title)).is_some()
 }
 
 fn deploy(rig: &mut Rig, name: &str, task: &str, state: &str) {
     rig.apply(&resource(name, &modules(task)));
-    identify(rig, state);
+    assert!(identify(rig, Some(state)));
     rig.finish(task);
 }
 
@@ -37,10 +57,6 @@ fn delete(rig: &mut Rig, resource: &str, orphan: bool) {
     rig.ask(Action::Delete { name: name(resource), etag: None, orphan }).unwrap();
 }
 
-fn removing(task: &str, disposal: &str) -> String {
-    resource("r", &format!("{}, removed: {{{task}: {disposal}}}", tasks("rest")))
-}
-
 fn is_gone(rig: &Rig, resource: &str) -> bool {
     rig.fleet.resource(&name(resource)).is_err()
 }
@@ -52,114 +68,259 @@ fn a_deletion_destroys_nothing_that_another_resource_has_and_can_still_orphan_it
     rig.hello();
     rig.drain();
     delete(&mut rig, "r", false);
-    assert_eq!((&*rig.busy(), rig.get("r").status().activity), ("", Activity::Blocked));
+    assert!(!destroys(&mut rig, "old"));
+    assert_eq!(rig.ready(), "False DeleteFailed");
     assert!(rig.message().contains("`new` of default/other"), "{}", rig.message());
     delete(&mut rig, "r", true);
     assert!(is_gone(&rig, "r") && rig.busy().is_empty());
     delete(&mut rig, "other", false);
-    assert_eq!(rig.drain(), "new:destroy");
+    assert!(destroys(&mut rig, "new") && is_gone(&rig, "other"));
 }
 
 #[test]
-fn it_goes_on_once_the_other_has_let_go() {
+fn once_the_other_has_let_go_it_takes_a_retry() {
     let ways: [fn(&mut Rig); 4] = [
-        |rig| delete(rig, "other", false),
+        |rig| {
+            delete(rig, "other", false);
+            assert!(destroys(rig, "new"));
+        },
         |rig| delete(rig, "other", true),
         |rig| {
-            let spec = format!("{}, removed: {{new: orphan}}", tasks("rest"));
-            rig.apply(&resource("other", &spec));
+            rig.apply(&resource("other", &format!("{}, removed: {{new: orphan}}", tasks("rest"))));
         },
         |rig| {
             rig.apply(&resource("other", &format!("{}, params: {{p: 1}}", modules("new"))));
-            identify(rig, "another state");
+            identify(rig, Some("another state"));
         },
     ];
     for (number, let_go) in ways.into_iter().enumerate() {
         let mut rig = sharing();
         delete(&mut rig, "r", false);
-        assert_eq!(rig.busy(), "");
+        assert!(!destroys(&mut rig, "old"));
         let_go(&mut rig);
-        assert!(rig.busy().contains("old:destroy"), "way {number}: {}", rig.busy());
+        assert!(!rig.drain().contains("destroy"), "way {number}");
+        rig.retry(Retry::default());
+        assert!(destroys(&mut rig, "old") && is_gone(&rig, "r"), "way {number}");
     }
 }
 
 #[test]
-fn a_task_that_has_only_read_the_state_does_not_destroy_it() {
+fn a_deletion_that_has_not_come_to_the_object_still_holds_it() {
     let mut rig = Rig::new();
-    deploy(&mut rig, "other", "old", "state");
-    rig.apply(&resource("r", &modules("new")));
-    identify(&mut rig, "state");
-    rig.end("new", failed(true));
+    deploy(&mut rig, "r", "old", "state");
+    let plans = "deploy: {tasks: [{name: new, kind: Terraform, spec: {path: new}}]}, \
+                 cleanup: {tasks: [{name: backup, kind: Dummy}]}";
+    rig.apply(&resource("other", &format!("source: {{files: {{f: f}} }}, plans: {{{plans}}}")));
+    identify(&mut rig, Some("state"));
+    rig.finish("new");
     delete(&mut rig, "r", false);
-    assert_eq!((&*rig.busy(), &*rig.ready()), ("", "False Deleting"));
+    delete(&mut rig, "other", false);
+    assert_eq!(rig.busy(), "old:destroy backup");
+    assert!(!destroys(&mut rig, "old"));
+}
+
+#[test]
+fn a_failed_deletion_can_orphan_that_object_and_destroy_the_rest() {
+    let mut rig = Rig::with(&modules("first old"));
+    rig.finish("first");
+    identify(&mut rig, Some("state"));
+    rig.finish("old");
+    deploy(&mut rig, "other", "new", "state");
+    delete(&mut rig, "r", false);
+    assert!(!destroys(&mut rig, "old"));
+    rig.apply(&resource("r", &format!("{}, removed: {{old: orphan}}", modules("first"))));
+    rig.retry(Retry::default());
+    assert_eq!(rig.drain(), "first:destroy");
+    assert!(is_gone(&rig, "r"));
+}
+
+#[test]
+fn it_is_enough_that_the_destroy_itself_finds_the_state_or_that_an_earlier_attempt_has() {
+    for (before, now) in [(None, Some("state")), (Some("state"), None)] {
+        let mut rig = Rig::new();
+        deploy(&mut rig, "other", "new", "state");
+        rig.apply(&resource("r", &modules("old")));
+        identify(&mut rig, before);
+        rig.end("old", failed(true));
+        delete(&mut rig, "r", false);
+        assert!(!identify(&mut rig, now));
+    }
 }
 
 #[test]
 fn a_drift_check_tells_which_state_a_task_has() {
-    let mut rig = Rig::with(&modules("old"));
-    rig.finish("old");
-    rig.ask(Action::Observe(name("r"))).unwrap();
+    let mut rig = Rig::new();
+    rig.apply(&resource("other", &modules("new")));
+    rig.finish("new");
+    rig.ask(Action::Observe(name("other"))).unwrap();
     let mut ending = done(json!({}));
     if let Ending::Done { observation, .. } = &mut ending {
-        *observation = Some(Observation { identity: Some("state".into()), ..Default::default() });
+        *observation =
+            Some(Observation { identity: Some(identity("state")), ..Default::default() });
     }
-    rig.end("old:observe", ending);
-    deploy(&mut rig, "other", "new", "state");
+    rig.end("new:observe", ending);
+    deploy(&mut rig, "r", "old", "state");
     delete(&mut rig, "r", false);
-    assert_eq!(rig.busy(), "");
+    assert!(!destroys(&mut rig, "old"));
 }
 
 #[test]
-fn a_removal_waits_and_the_resource_is_not_ready_meanwhile() {
+fn a_removal_fails_until_the_object_is_orphaned() {
+    let dropping = |how| resource("r", &format!("{}, removed: {{old: {how}}}", tasks("rest")));
     let mut rig = sharing();
-    rig.apply(&removing("old", "destroy"));
-    assert_eq!((&*rig.drain(), &*rig.ready()), ("rest", "Unknown ObjectShared"));
-    rig.apply(&removing("old", "orphan"));
+    rig.apply(&dropping("destroy"));
+    rig.finish("rest");
+    assert!(!destroys(&mut rig, "old"));
+    assert_eq!(rig.ready(), "False TaskFailed");
+    rig.apply(&dropping("orphan"));
     assert!(!rig.drain().contains("destroy"));
     assert_eq!(rig.ready(), "True AppliedSucceed");
-}
-
-#[test]
-fn so_does_the_retry_of_a_removal() {
-    let mut rig = Rig::new();
-    deploy(&mut rig, "r", "old", "state");
-    rig.apply(&removing("old", "destroy"));
-    rig.finish("rest");
-    rig.end("old:destroy", failed(true));
-    rig.drain();
-    deploy(&mut rig, "other", "new", "state");
-    rig.retry(Retry::default());
-    assert_eq!((&*rig.busy(), &*rig.ready()), ("", "Unknown ObjectShared"));
 }
 
 #[test]
 fn two_tasks_of_one_resource_may_share_too() {
     let mut rig = Rig::with(&modules("old new"));
     for task in ["old", "new"] {
-        identify(&mut rig, "state");
+        identify(&mut rig, Some("state"));
         rig.finish(task);
     }
     rig.apply(&resource("r", &format!("{}, removed: {{old: destroy}}", modules("new"))));
-    assert_eq!((&*rig.drain(), &*rig.ready()), ("new", "Unknown ObjectShared"));
+    rig.finish("new");
+    assert!(!destroys(&mut rig, "old"));
+    rig.drain();
     delete(&mut rig, "r", false);
-    assert_eq!(rig.drain(), "new:destroy old:destroy");
+    assert!(destroys(&mut rig, "new") && destroys(&mut rig, "old"));
 }
 
 #[test]
-fn different_states_hold_nothing_back() {
-    let mut rig = Rig::new();
-    deploy(&mut rig, "r", "old", "state");
-    deploy(&mut rig, "other", "new", "another state");
-    delete(&mut rig, "r", false);
-    assert_eq!(rig.drain(), "old:destroy");
+fn only_a_state_of_the_same_lineage_with_a_resource_in_common_holds_it() {
+    for (theirs, is_destroyed) in [("another", true), ("state:23", true), ("state:12", false)] {
+        let mut rig = Rig::new();
+        deploy(&mut rig, "r", "old", "state");
+        deploy(&mut rig, "other", "new", theirs);
+        delete(&mut rig, "r", false);
+        assert_eq!(destroys(&mut rig, "old"), is_destroyed, "{theirs}");
+    }
 }
 
 #[test]
-fn a_resource_of_another_namespace_holds_it_back_and_is_not_named() {
+fn a_resource_of_another_namespace_holds_it_and_is_not_named() {
     let mut rig = Rig::new();
     deploy(&mut rig, "r", "old", "state");
     deploy(&mut rig, "hidden, namespace: team", "new", "state");
     delete(&mut rig, "r", false);
-    assert_eq!(rig.busy(), "");
+    assert!(!destroys(&mut rig, "old"));
     assert!(!rig.message().contains("hidden"), "{}", rig.message());
+}
+
+#[test]
+fn a_resource_that_is_set_aside_holds_it() {
+    let mut rig = sharing();
+    delete(&mut rig, "r", false);
+    let key = Key::Spec(rig.get("other").uid(), Generation(1));
+    rig.store.0.get_mut(&key).unwrap().body = b"{".into();
+    let (mut fleet, attempt) = (rig.store.load(2, rig.now), rig.running[0].id);
+    let (profile, attempts) = (profile("runner", 16, &[]), [attempt].into());
+    let found =
+        Report::Checkpoint { attempt, sequence: 1, data: vec![1], outputs: None, identity: None };
+    for report in [Report::Hello { profile, paused: None, attempts }, found] {
+        fleet.report(rig.now, &runner(), report);
+    }
+    fleet.decide(rig.now);
+    rig.fleet = fleet;
+    assert_eq!(rig.condition("other", ConditionType::Ready), "False Unreadable");
+    assert!(rig.message().contains("a task of default/other"), "{}", rig.message());
+}
+
+fn machines(names: &str) -> String {
+    let task = |name| {
+        format!(
+            "{{name: {name}, kind: Managed, spec: {{create: {name}, observe: o, update: u, destroy: d}} }}, "
+        )
+    };
+    format!(
+        "tasks: [{}{{name: rest, kind: Dummy}}]",
+        String::from_iter(names.split_whitespace().map(task))
+    )
+}
+
+fn removing(name: &str, kept: &str, task: &str) -> String {
+    resource(name, &format!("{}, removed: {{{task}: destroy}}", machines(kept)))
+}
+
+fn adopt(rig: &mut Rig, task: &str) {
+    let mut ending = done(json!({}));
+    if let Ending::Done { observation, .. } = &mut ending {
+        *observation = Some(Observation { adopted: true, ..Default::default() });
+    }
+    rig.end(task, ending);
+}
+
+/// The removal of `vm` from `r` stops for this reason, and goes on only after a retry.
+fn assert_asks(rig: &mut Rig, why: &str) {
+    assert!(!rig.drain().contains("destroy"));
+    assert_eq!(rig.ready(), "False TaskFailed");
+    assert!(rig.message().contains(why), "{}", rig.message());
+    rig.restart();
+    rig.hello();
+    assert!(!rig.drain().contains("destroy"));
+    rig.retry(Retry::default());
+    assert!(rig.drain().contains("vm:destroy"));
+}
+
+#[test]
+fn a_removal_asks_if_another_resource_of_its_apply_has_adopted_an_object() {
+    for adopts in [true, false] {
+        let mut rig = Rig::with(&machines("vm"));
+        rig.drain();
+        rig.apply(
+            &[removing("r", "", "vm"), resource("other", &machines("server"))].join("\n---\n"),
+        );
+        if adopts {
+            adopt(&mut rig, "server");
+            assert_asks(&mut rig, "`server` of default/other");
+        } else {
+            assert!(rig.drain().contains("vm:destroy"));
+        }
+    }
+}
+
+#[test]
+fn an_adoption_of_an_earlier_revision_is_no_reason_to_ask() {
+    let mut rig = Rig::with(&machines("vm"));
+    rig.apply(&resource("other", &machines("server")));
+    adopt(&mut rig, "server");
+    rig.drain();
+    rig.pass(1);
+    let edited = resource("other", &format!("{}, params: {{p: 1}}", machines("server")));
+    rig.apply(&[removing("r", "", "vm"), edited].join("\n---\n"));
+    adopt(&mut rig, "server");
+    assert!(rig.drain().contains("vm:destroy"));
+}
+
+#[test]
+fn a_removal_asks_if_a_task_of_its_own_resource_has_adopted_an_object() {
+    let mut rig = Rig::with(&machines("vm"));
+    rig.drain();
+    rig.apply(&resource("r", &machines("vm server")));
+    rig.finish("vm");
+    adopt(&mut rig, "server");
+    rig.drain();
+    rig.pass(1);
+    rig.apply(&removing("r", "server", "vm"));
+    adopt(&mut rig, "server");
+    assert_asks(&mut rig, "`server` of default/r");
+}
+
+#[test]
+fn lifting_a_rollback_asks_about_an_object_that_the_rollback_has_adopted() {
+    let mut rig = Rig::with(&machines("vm"));
+    rig.drain();
+    rig.apply(&removing("r", "", "vm"));
+    assert!(rig.drain().contains("vm:destroy"));
+    rig.ask(rollback("r", None)).unwrap();
+    adopt(&mut rig, "vm");
+    rig.drain();
+    rig.retry(Retry::default());
+    assert_asks(&mut rig, "rollback");
 }
