@@ -154,8 +154,14 @@ fn observation(observation: v1::Observation) -> Observation {
     }
 }
 
-fn identity(v1::ObjectIdentity { origin, parts }: v1::ObjectIdentity) -> Box<ObjectIdentity> {
-    Box::new(ObjectIdentity { origin: clip(origin), parts: parts.into_iter().collect() })
+fn identity(
+    v1::ObjectIdentity { origins, parts, digest }: v1::ObjectIdentity,
+) -> Box<ObjectIdentity> {
+    Box::new(ObjectIdentity {
+        origins: origins.into_iter().map(clip).collect(),
+        digest: clip(digest),
+        parts: parts.into_iter().collect(),
+    })
 }
 
 /// The messages quote nothing, as outputs may be sensitive.

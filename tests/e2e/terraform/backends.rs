@@ -270,3 +270,33 @@ fn a_task_that_has_only_read_a_state_may_be_pointed_at_another() {
     assert_eq!(rig.trace.lines(), ["a", "b"]);
     assert_eq!(theirs.lock().unwrap().state, before);
 }
+
+#[test]
+fn a_copy_with_a_new_lineage_is_known_also_after_it_has_changed_but_like_ids_make_no_copy() {
+    let rig = rig!();
+    let ((_first, original, config), (_second, copied, other)) = (serve(), serve());
+    let module = made_by("a", "record a", "") + BLOCK;
+    rig.module(&module);
+    rig.deploy(&config).succeeds();
+    let state = original.lock().unwrap().state.clone().unwrap();
+    let mut state: serde_json::Value = serde_json::from_slice(&state).unwrap();
+    // As `tofu state push` to an empty backend leaves it.
+    state["lineage"] = "11111111-2222-3333-4444-555555555555".into();
+    copied.lock().unwrap().state = Some(state.to_string().into());
+    let manifest = |name, fields: &str| {
+        let task = format!("{{name: infra, kind: Terraform, spec: {{{fields}}}}}");
+        resource(name, &format!("{{source: {{path: source}}, tasks: [{task}]}}"))
+    };
+    rig.module(&(module + &made_by("b", "record b", "")));
+    rig.apply_and_wait(&manifest("copy", &other)).succeeds();
+    rig.run("delete app --wait").fails().says("`infra` of default/copy");
+
+    // The id of a `local_file` is a digest of its content.
+    rig.module(super::FILE);
+    for name in ["dev", "prod"] {
+        let folder = rig.sandbox.path(name);
+        rig.apply_and_wait(&manifest(name, &format!("vars: {{sandbox: {folder:?}}}"))).succeeds();
+    }
+    rig.run("delete dev --wait").succeeds();
+    assert_eq!(["dev/note", "prod/note"].map(|it| rig.sandbox.path(it).exists()), [false, true]);
+}

@@ -9,6 +9,9 @@ use super::{
 };
 use crate::attempt::{Context, DriverError, checkpoint::encode};
 
+/// Enough for several moves from backend to backend.
+const KEPT_ORIGINS: usize = 12;
+
 /// Where a state is.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,6 +38,8 @@ pub struct Checkpoint {
     /// The task has neither applied anything to the state, nor found it to be as its module declares.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub only_read: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    earlier_origins: Vec<String>,
     /// See [`State::identity`]. It is sent beside the checkpoint, for the scheduler to read.
     #[serde(skip)]
     identity: v1::ObjectIdentity,
@@ -50,7 +55,8 @@ impl Checkpoint {
             unfinished,
             program: state.writer().product.or(tool.release.product),
             secret_attributes: tool.secret_attributes.clone(),
-            identity: state.identity(location.place()),
+            identity: state.identity(location.place(), &tool.earlier_origins),
+            earlier_origins: tool.earlier_origins.clone(),
             only_read: false,
         }
     }
@@ -90,8 +96,23 @@ impl Checkpoint {
 
     /// Whether the task has been pointed away from a backend to which it has done nothing. That may well have
     /// been another module's, so the task starts afresh.
-    pub fn is_void(&self, now: &Location) -> bool {
-        self.only_read && !self.is_in_scheduler() && self.location != *now
+    pub fn is_of_unused_backend(&self, (now, state): (&Location, &State)) -> bool {
+        self.only_read
+            && !self.is_in_scheduler()
+            && self.location != *now
+            && self.contents != Some(state.contents())
+    }
+
+    /// What a task's state stems from, now that the task has found `state`: the digest of each state that it
+    /// has taken over, and the lineage of each that it has left.
+    pub fn origins_with(known: Option<&Self>, state: &State) -> Vec<String> {
+        let mut origins = known.map(|it| it.earlier_origins.clone()).unwrap_or_default();
+        let lineage = known.and_then(|it| it.lineage.as_ref());
+        if !state.is_empty() && lineage != Some(&state.lineage) {
+            origins.extend(lineage.cloned());
+            origins.push(state.digest());
+        }
+        origins.split_off(origins.len().saturating_sub(KEPT_ORIGINS))
     }
 
     pub fn is_in_scheduler(&self) -> bool {
@@ -129,7 +150,8 @@ impl Checkpoint {
         };
         Err(DriverError::fatal(format!(
             "the backend has changed: its state now, in {here}, does not hold the resources of its \
-             state before, in {there}. Undo the change, or move the state with {way} and retry"
+             state before, in {there}. Undo the change, or move the state with {way} and retry. \
+             If the state before was another module's, give `windlass delete --orphan` and apply again"
         )))
     }
 

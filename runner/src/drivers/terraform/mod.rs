@@ -32,7 +32,7 @@ mod workspace_name;
 use std::path::Path;
 
 use ring::digest::{SHA256, digest};
-use windlass_proto::v1::{Observation, Verb};
+use windlass_proto::v1::{ObjectIdentity, Observation, Verb};
 use windlass_spec::{JsonMap, TerraformSpec};
 
 use self::{
@@ -93,16 +93,14 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     let destroying = context.intent() == Verb::Destroy;
     if destroying && checkpoint.is_none() && !may_hold_resources(context, kept.as_ref()).await? {
         // So even a module that cannot be read is no obstacle.
-        return Ok(match context.is_preview() {
-            true => Applied::Previewed(Forecast::default()),
-            false => done(JsonMap::new(), "Nothing was applied"),
-        });
+        return Ok(nothing_to_destroy(context));
     }
     let workspace = context.workspace().await?;
     let dir = module::find(context, &spec, &workspace).await?;
     let mut writer = Writer::default();
     if spec.binary.is_none() {
-        writer = find_writer(context, checkpoint.as_ref(), kept.as_ref(), &dir).await?;
+        let applied = checkpoint.as_ref().filter(|it| !it.only_read);
+        writer = find_writer(context, applied, kept.as_ref(), &dir).await?;
     }
     let mut tool = Tool::new(context, &spec, (workspace, dir), &writer).await?;
     if let Some(checkpoint) = &checkpoint {
@@ -112,7 +110,11 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     let (location, _served) = init::initialize(context, &spec, &mut tool, kept.as_ref()).await?;
     let state = State::pull(context, &tool).await?;
     let found = (&location, &state);
-    let is_void = checkpoint.take_if(|it| it.is_void(&location)).is_some();
+    let starts_afresh = checkpoint.take_if(|it| it.is_of_unused_backend(found)).is_some();
+    if destroying && starts_afresh && location != Location::Scheduler {
+        return Ok(nothing_to_destroy(context));
+    }
+    tool.earlier_origins = Checkpoint::origins_with(checkpoint.as_ref(), &state);
     let only_read = checkpoint.as_ref().is_none_or(|it| it.only_read);
     if spec.binary.is_none() && writer.product.is_none() && !location.is_hosted() {
         check_writer(&tool, &state)?;
@@ -136,14 +138,15 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
             .map(Applied::Previewed);
     }
     if context.only_looks() {
+        let identity = state.identity(location.place(), &tool.earlier_origins);
         return Ok(observed(
-            found,
+            identity,
             plan::make(context, &spec, &mut tool, &location).await?.changes,
         ));
     }
 
     // What the state holds is the task's from here on, even if no plan is ever applied.
-    if checkpoint.is_some() || is_void || !state.is_empty() {
+    if checkpoint.is_some() || starts_afresh || !state.is_empty() {
         let unfinished = checkpoint.as_ref().and_then(Checkpoint::unfinished);
         let mut seen = Checkpoint::of(&tool, &location, &state, unfinished);
         seen.only_read = only_read;
@@ -267,6 +270,13 @@ fn check_writer(tool: &Tool, state: &State) -> Result<(), DriverError> {
     }
 }
 
+fn nothing_to_destroy(context: &Context) -> Applied {
+    match context.is_preview() {
+        true => Applied::Previewed(Forecast::default()),
+        false => done(JsonMap::new(), "Nothing was applied"),
+    }
+}
+
 fn finished(context: &Context, state: State, declared: &[String], summary: &str) -> Applied {
     let is_gone = context.assignment.verb() == Verb::Destroy;
     done(state.into_outputs(if is_gone { &[] } else { declared }), summary)
@@ -277,11 +287,11 @@ fn done(outputs: JsonMap, summary: &str) -> Applied {
     Applied::Observed(outputs, seen)
 }
 
-fn observed((location, state): (&Location, &State), changes: Option<Changes>) -> Applied {
+fn observed(identity: ObjectIdentity, changes: Option<Changes>) -> Applied {
     let seen = Observation {
         detail: changes.as_ref().map_or(NO_CHANGES, Changes::headline).to_owned(),
         differences: changes.map(|it| it.differences()).unwrap_or_default(),
-        identity: Some(state.identity(location.place())),
+        identity: Some(identity),
         ..Observation::default()
     };
     Applied::Observed(JsonMap::new(), seen)

@@ -62,9 +62,17 @@ struct Instance {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(from = "Value")]
 struct Attributes {
     id: Value,
+    /// Of them all.
+    checksum: u32,
+}
+
+impl From<Value> for Attributes {
+    fn from(all: Value) -> Self {
+        Self { id: all["id"].clone(), checksum: crc32fast::hash(all.to_string().as_bytes()) }
+    }
 }
 
 impl State {
@@ -116,19 +124,29 @@ impl State {
         json!([lineage, self.serial, self.contents()])
     }
 
-    /// A copy keeps the lineage, also when its resources are divided between two modules. So the parts are
-    /// its resources, and the `place` in which another task would see all that is added later.
-    pub fn identity(&self, place: Option<&str>) -> ObjectIdentity {
-        if self.serial == 0 && self.is_empty() {
-            return ObjectIdentity::default();
-        }
-        let resources = self.instances().map(|(it, one)| match &one.attributes.id {
-            Value::Null => json!([it.module, it.kind, it.name, one.index_key]),
-            id => json!([it.kind, id]),
+    /// Of every attribute of every resource. A copy that was pushed to a backend has a new lineage, and is
+    /// known by this. Ids alone would not do: many are names, which the states of two environments both have.
+    pub fn digest(&self) -> String {
+        let all = self.instances().map(|(it, one)| (&it.kind, one.attributes.checksum));
+        fingerprint(json!(BTreeSet::from_iter(all)).to_string().as_bytes())
+    }
+
+    /// A state and its copy may since have been divided between two modules. So the parts are its resources, and the
+    /// `place` in which another task would see all that is added later.
+    pub fn identity(&self, place: Option<&str>, earlier_origins: &[String]) -> ObjectIdentity {
+        let resources = self.instances().map(|(it, one)| match one.attributes.id.as_str() {
+            // Some types have no id, or one for all: that of a `random_password` is "none".
+            None | Some("" | "-" | "none") => json!([it.module, it.kind, it.name, one.index_key]),
+            Some(id) => json!([it.kind, id]),
         });
+        // A state that was never written has no lasting lineage.
+        let lineage = (self.serial > 0 || !self.is_empty())
+            .then(|| self.lineage.clone())
+            .filter(|it| !it.is_empty());
         let parts = resources.chain(place.map(Value::from));
         ObjectIdentity {
-            origin: fingerprint(self.lineage.as_bytes()),
+            origins: earlier_origins.iter().cloned().chain(lineage).collect(),
+            digest: self.digest(),
             parts: parts.map(|it| crc32fast::hash(it.to_string().as_bytes())).collect(),
         }
     }

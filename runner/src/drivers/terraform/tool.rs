@@ -54,6 +54,8 @@ pub struct Tool {
     /// The task's `varFiles` and `vars`, as files relative to `dir`. The later one wins.
     pub var_files: Vec<PathBuf>,
     pub secret_attributes: SecretAttributes,
+    /// See [`super::checkpoint::Checkpoint::origins_with`].
+    pub earlier_origins: Vec<String>,
     /// Set if the scheduler keeps the state.
     pub served: Option<ServedState>,
 }
@@ -107,6 +109,7 @@ impl Tool {
             variables,
             var_files,
             secret_attributes: SecretAttributes::default(),
+            earlier_origins: Vec::new(),
             served: None,
         };
         context.visible.extend(tool.stable_path.as_ref().map(StablePath::link));

@@ -46,7 +46,6 @@ enum Mark {
     Name(String),
     Spec(Digest),
     Outputs(Digest),
-    Part(String, u32),
 }
 
 impl<'a> Doomed<'a> {
@@ -55,8 +54,7 @@ impl<'a> Doomed<'a> {
         let adopted = item.and_then(|it| it.record.adopted);
         let owner =
             Owner { resource: resource.name(), task: name, created: resource.created(), adopted };
-        let others =
-            [(task.kind, Mark::Any)].into_iter().chain(item.into_iter().flat_map(own_marks));
+        let others = [(task.kind, Mark::Any)].into_iter().chain(item.and_then(outputs_mark));
         for mark in marks(name, task).into_iter().chain(others) {
             // Of several, the one that is most likely to be shared.
             let rank = |it: &Owner| (it.adopted, Reverse(it.created));
@@ -96,9 +94,9 @@ impl<'a> Doomed<'a> {
         marks(&new.name, new).iter().find_map(|mark| self.0.get(mark))
     }
 
-    /// Whose object a resource seems to have already. That is so if their tasks report a part in common or
-    /// the same outputs, if they are alike and one has adopted what the other may have made, or if the resource's
-    /// latest run has adopted anything of the kind.
+    /// Whose object a resource seems to have already. That is so if their tasks have the very same outputs,
+    /// if they are alike and one has adopted what the other may have made, or if the resource's latest run
+    /// has adopted anything of the kind.
     pub fn shared_with(&self, resource: &Resource) -> Option<&Owner<'a>> {
         let last_start = resource.last_start().map(|(at, _)| at);
         resource.view().inventory.iter().find_map(|(_, item)| {
@@ -106,7 +104,7 @@ impl<'a> Doomed<'a> {
             let has_taken = |owner: &&Owner| adopted >= Some(owner.created);
             let has_given = |owner: &&Owner| owner.adopted >= Some(resource.created());
             let any = self.0.get(&(item.task.kind, Mark::Any))?;
-            (own_marks(item).find_map(|mark| self.0.get(&mark)))
+            (outputs_mark(item).and_then(|mark| self.0.get(&mark)))
                 .or(self.like(&item.task).filter(|it| has_taken(it) || has_given(it)))
                 .or(Some(any).filter(|it| has_taken(it) && adopted >= last_start))
         })
@@ -117,11 +115,6 @@ fn marks(name: &str, task: &Task) -> [(Kind, Mark); 2] {
     [Mark::Name(name.to_owned()), Mark::Spec(Digest::of(&task.spec))].map(|mark| (task.kind, mark))
 }
 
-/// Those that come from the object, and not from its task.
-fn own_marks(item: &Item) -> impl Iterator<Item = (Kind, Mark)> {
-    let outputs = item.record.outputs.iter().map(|it| Mark::Outputs(Digest::of(&json!(it.values))));
-    let identity = item.record.identity.iter();
-    let parts =
-        identity.flat_map(|it| it.parts.iter().map(|part| Mark::Part(it.origin.clone(), *part)));
-    parts.chain(outputs).map(|mark| (item.task.kind, mark))
+fn outputs_mark(item: &Item) -> Option<(Kind, Mark)> {
+    Some((item.task.kind, Mark::Outputs(Digest::of(&json!(item.record.outputs.as_ref()?.values)))))
 }

@@ -47,9 +47,14 @@ impl Handovers {
         self.of_applies.of(uid).is_some_and(|it| it.giving.iter().any(|other| *other != uid))
     }
 
-    /// The others of its apply or its ref that have adopted an object in their latest revision.
+    /// The others of its apply that have lately adopted an object.
     pub fn adopters(&self, uid: Uid) -> impl Iterator<Item = Uid> {
-        self.of(uid).flat_map(|it| &it.adopting).copied().filter(move |other| *other != uid)
+        self.of_applies
+            .of(uid)
+            .into_iter()
+            .flat_map(|it| &it.adopting)
+            .copied()
+            .filter(move |other| *other != uid)
     }
 
     /// Has `watcher` woken at the next update of `uid`.
@@ -63,19 +68,19 @@ impl Handovers {
         woken.extend(self.watchers.remove(&uid).into_iter().flatten());
         let (id, followed) = (view.declaration.handover, view.spec.followed_ref());
         let has_removals = (id.is_some() || followed.is_some()) && planner::has_removals(view);
-        // While it applies its spec, the others wait for it anyway.
-        let has_adopted = (id.is_some() || followed.is_some())
-            && view.history.applying().is_none()
-            && planner::adopted_lately(view).next().is_some();
+
         let member = |owes: fn(ResourceView) -> bool| Member {
             awaited: (resource.is_stand_in() || owes(view)).then_some(resource.status().readiness),
             is_waiting: has_removals,
             may_give: false,
-            has_adopted,
+            has_adopted: false,
         };
         let of_apply = || Member {
             is_waiting: has_removals || planner::has_edits(view),
             may_give: resource.is_stand_in() || planner::may_give(view),
+            // While it applies its spec, the others wait for it anyway.
+            has_adopted: view.history.applying().is_none()
+                && planner::adopted_lately(view).next().is_some(),
             ..member(planner::owes_spec)
         };
         self.of_applies.set(uid, id.map(|id| (id, of_apply())), woken);
@@ -117,7 +122,7 @@ struct Members {
     stuck: BTreeSet<Uid>,
     /// Those that have dropped parts, or may yet.
     giving: BTreeSet<Uid>,
-    /// Those that have adopted an object in their latest revision.
+    /// Those that have lately adopted an object.
     adopting: BTreeSet<Uid>,
     /// Those that have something to remove, or edited tasks that may have taken something over.
     waiting: BTreeSet<Uid>,

@@ -11,7 +11,7 @@ use super::{
     handovers::Handovers,
     index::Index,
     moves,
-    sharing::Origins,
+    sharing::Identities,
     stages,
     unreadable::{Unreadable, advice},
 };
@@ -29,7 +29,7 @@ pub(super) struct Registry {
     pub blueprints: Blueprints,
     pub groups: Groups,
     pub handovers: Handovers,
-    pub origins: Origins,
+    pub identities: Identities,
     pub families: Families,
     pub freezes: Freezes,
     /// See [`super::Fleet::set_conflict`]. It is not stored here.
@@ -99,7 +99,6 @@ impl Registry {
             secrets,
             missing_secrets: spec.missing_secrets(&self.secrets),
             dependants: None,
-
             group,
             handover,
             may_inherit,

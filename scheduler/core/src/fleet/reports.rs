@@ -132,7 +132,7 @@ impl OfRunner<'_> {
             }
             Report::Checkpoint { attempt, sequence, data, outputs, identity } => {
                 let mut answer = Effect::Cancel(attempt);
-                // A driver destroys nothing until its checkpoint is stored.
+                // A driver destroys nothing until its first checkpoint is stored.
                 let refusal = Destruction::of(self.reconciler.registry(), attempt.task)
                     .and_then(|it| it.refusal(identity.as_deref()));
                 self.reconciler.with_run(attempt.task, |run, scope| {
@@ -140,7 +140,7 @@ impl OfRunner<'_> {
                         return;
                     }
                     let task = &mut run.task_mut(attempt.task.index, scope);
-                    if let Some(why) = refusal {
+                    if let Some(why) = refusal.filter(|_| !attempt::has_checkpoint(task)) {
                         return attempt::refuse(task, &why);
                     }
                     attempt::checkpoint(task, sequence, &data, outputs, identity);

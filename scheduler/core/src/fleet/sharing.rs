@@ -7,38 +7,44 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::registry::Registry;
 use crate::{
-    inventory::Item,
-    model::{ObjectIdentity, TaskId, Uid, Verb},
-    planner::{self, ResourceView},
+    inventory::{Confirmation, Item},
+    model::{IdentityKey, ObjectIdentity, TaskId, Uid, Verb},
+    planner,
     resource::Resource,
 };
 
-/// Opens the failure that asks a person. An item with that fault has been asked about.
-const IN_DOUBT: &str = "nothing was destroyed yet";
-
-/// The inventory items that have had an object of each origin. An entry goes only with its resource, so
-/// the inventories decide what still holds.
+/// The inventory items by the identities of their objects. An item that is gone stays here as long as its
+/// resource does.
 #[derive(Default)]
-pub(super) struct Origins {
-    /// Each item by its resource and its `order`.
-    items: BTreeMap<String, BTreeSet<(Uid, u32)>>,
-    by_resource: BTreeMap<Uid, BTreeSet<(String, u32)>>,
+pub(super) struct Identities {
+    items: BTreeMap<IdentityKey, BTreeSet<ItemId>>,
+    by_item: BTreeMap<ItemId, Vec<IdentityKey>>,
 }
 
-impl Origins {
-    pub fn add(&mut self, uid: Uid, order: u32, origin: String) {
-        if !origin.is_empty() {
-            self.items.entry(origin.clone()).or_default().insert((uid, order));
-            self.by_resource.entry(uid).or_default().insert((origin, order));
+/// A resource, and the `order` of an item.
+type ItemId = (Uid, u32);
+
+impl Identities {
+    pub fn set(&mut self, uid: Uid, order: u32, keys: Vec<IdentityKey>) {
+        self.forget((uid, order));
+        for key in &keys {
+            self.items.entry(key.clone()).or_default().insert((uid, order));
         }
+        self.by_item.insert((uid, order), keys);
     }
 
     pub fn remove(&mut self, uid: Uid) {
-        for (origin, order) in self.by_resource.remove(&uid).into_iter().flatten() {
-            let items = self.items.entry(origin.clone()).or_default();
-            items.remove(&(uid, order));
+        while let Some((&item, _)) = self.by_item.range((uid, 0)..=(uid, u32::MAX)).next() {
+            self.forget(item);
+        }
+    }
+
+    fn forget(&mut self, item: ItemId) {
+        for key in self.by_item.remove(&item).into_iter().flatten() {
+            let items = self.items.entry(key.clone()).or_default();
+            items.remove(&item);
             if items.is_empty() {
-                self.items.remove(&origin);
+                self.items.remove(&key);
             }
         }
     }
@@ -60,11 +66,12 @@ impl<'a> Destruction<'a> {
         Some(Self { registry, resource, task, item: resource.view().inventory.get(task)? })
     }
 
-    /// Why its attempt may not go on, now that it has `found` this object or else the one that it had.
+    /// Why an attempt may not begin, now that it has `found` this object or else the one that it had.
     pub fn refusal(&self, found: Option<&ObjectIdentity>) -> Option<String> {
         let Self { registry, resource, item, .. } = self;
         let identity = found.or(item.record.identity.as_deref())?;
-        let items = registry.origins.items.get(&identity.origin)?.iter();
+        let items =
+            identity.sought_keys().filter_map(|it| registry.identities.items.get(&it)).flatten();
         let mut others = items.filter(|it| **it != (resource.uid(), item.record.order));
         let other = others.find_map(|(uid, order)| {
             let other = registry.index.get(*uid)?;
@@ -75,23 +82,31 @@ impl<'a> Destruction<'a> {
             let (task, item) =
                 other.view().inventory.iter().find(|it| it.1.record.order == *order)?;
             let is_same = item.record.identity.as_ref()?.overlaps(identity);
-            (is_same && !self.goes_too(other, task))
-                .then(|| self.describe(other, &format!("`{task}`")))
+            // Another resource that is being deleted may have an approval or a `cleanup` to pass.
+            let is_destroyed_too = *uid == resource.uid()
+                && (other.deleting().is_some()
+                    || other.current().resolved.removed.contains_key(task));
+            (is_same && !is_destroyed_too).then(|| self.describe(other, &format!("`{task}`")))
         })?;
         Some(format!(
-            "nothing was destroyed, because {other} has the same object. {}. To destroy it, remove \
-             the other task too",
+            "nothing was destroyed, because {other} has the same object. {}. To destroy it, orphan \
+             the other task, and retry",
             self.way_to_keep()
         ))
     }
 
-    /// Why a person must confirm it, if it is a removal. Whoever deletes a resource has named it.
+    /// Why a person must confirm it first.
     pub fn doubt(&self) -> Option<String> {
         let Self { registry, resource, item, .. } = self;
-        let is_asked = item.record.fault.as_ref().is_some_and(|it| it.message.contains(IN_DOUBT));
-        let is_blind =
-            planner::is_destroyed_whole(&item.task) && !item.task.kind.facts().marks_owner;
-        if is_asked || !is_blind || resource.deleting().is_some() {
+        let checks_owner =
+            !planner::is_destroyed_whole(&item.task) || item.task.kind.facts().marks_owner;
+        let is_confirmed = match item.record.removal {
+            // Whoever deletes a resource has named it.
+            Confirmation::NotAsked => resource.deleting().is_some(),
+            Confirmation::Asked => false,
+            Confirmation::Given => true,
+        };
+        if checks_owner || is_confirmed {
             return None;
         }
         let is_alike = |(_, it): &(&String, &Item)| it.task.kind == item.task.kind;
@@ -109,25 +124,18 @@ impl<'a> Destruction<'a> {
                 let other = self.describe(other, &format!("`{task}`"));
                 format!("{other} has adopted an object, which may be this one")
             }
+            None if item.record.removal == Confirmation::Asked => {
+                "another task may have adopted the object".into()
+            }
             None if item.record.adopted.and(item.spec.rollback()).is_some() => {
                 "the object was there already when a rollback brought its task back".into()
             }
             None => return None,
         };
-        Some(format!("{IN_DOUBT}, because {why}. {}. To destroy it, retry", self.way_to_keep()))
-    }
-
-    /// Another resource may be held back, or have a `cleanup` that needs the object, until it has
-    /// itself begun to destroy that.
-    fn goes_too(&self, other: &Resource, task: &str) -> bool {
-        let ResourceView { spec, history, .. } = other.view();
-        let mut begun = history.latest().into_iter().flat_map(|run| run.tasks());
-        (other.deleting().is_some() || spec.resolved.removed.contains_key(task))
-            && (other.uid() == self.resource.uid()
-                || begun.any(|(instance, row)| {
-                    (instance.verb, &*instance.name) == (Verb::Destroy, task)
-                        && row.is_some_and(|it| !it.attempts.is_empty())
-                }))
+        Some(format!(
+            "nothing was destroyed yet, because {why}. {}. To destroy it, retry",
+            self.way_to_keep()
+        ))
     }
 
     /// The reader may have no right to see another namespace.

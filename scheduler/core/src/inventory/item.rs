@@ -59,8 +59,18 @@ pub(crate) struct ItemRecord {
     /// Why its last drift check failed.
     pub check_error: Option<String>,
     pub fault: Option<Fault>,
+    pub removal: Confirmation,
     /// What other tasks have deleted since a plan last applied it, which it must not miss.
     pub deleted_parts: BTreeSet<String>,
+}
+
+/// How far a person has confirmed the removal of an object that another task may have too.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Confirmation {
+    #[default]
+    NotAsked,
+    Asked,
+    Given,
 }
 
 /// Why an object keeps its resource from being Ready.

@@ -11,7 +11,7 @@ use std::{
 use windlass_spec::Task;
 
 pub use self::item::ItemStatus;
-pub(crate) use self::item::{Fault, Item, ItemRecord};
+pub(crate) use self::item::{Confirmation, Fault, Item, ItemRecord};
 use crate::{
     model::{ObjectIdentity, ObjectState, Observation, Outputs, Time, Verb},
     render::{Attempted, CurrentOutputs, OutputTable, Refresh},
@@ -64,11 +64,9 @@ impl Inventory {
         self.items.values().flat_map(Item::secrets)
     }
 
-    /// The `order` and the [`ObjectIdentity::origin`] of each item that has one.
-    pub fn origins(&self) -> impl Iterator<Item = (u32, &String)> {
-        self.items
-            .values()
-            .filter_map(|it| Some((it.record.order, &it.record.identity.as_ref()?.origin)))
+    /// The `order` and the identity of each item that has one.
+    pub fn identities(&self) -> impl Iterator<Item = (u32, &ObjectIdentity)> {
+        self.items.values().filter_map(|it| Some((it.record.order, it.record.identity.as_deref()?)))
     }
 
     /// Oldest first.
@@ -88,6 +86,7 @@ impl Inventory {
                     attempted,
                     deleted_parts: BTreeSet::new(),
                     left_behind: false,
+                    removal: Confirmation::NotAsked,
                     ..record
                 }
             }
@@ -105,6 +104,7 @@ impl Inventory {
                 left_behind: false,
                 check_error: None,
                 fault: None,
+                removal: Confirmation::NotAsked,
                 deleted_parts: BTreeSet::new(),
             },
         };
@@ -189,6 +189,24 @@ impl Inventory {
         self.update(task, |record| record.fault = fault);
     }
 
+    pub fn ask_about_removal(&mut self, task: &str) {
+        self.update(task, |record| record.removal = Confirmation::Asked);
+    }
+
+    /// Takes a retry as the answer to each of those questions.
+    pub fn confirm_removals(&mut self) {
+        self.update_all(
+            |it| it.removal == Confirmation::Asked,
+            |it| it.removal = Confirmation::Given,
+        );
+    }
+
+    /// Has the removals that have failed tried again. False if there are none.
+    pub fn clear_failed_removals(&mut self) -> bool {
+        let is_removal = |it: &Fault| matches!(it.verb, Verb::Destroy | Verb::Prune);
+        self.update_all(|it| it.fault.as_ref().is_some_and(is_removal), |it| it.fault = None)
+    }
+
     /// Brings an object's fault into line with what was last seen of it.
     pub fn review_fault(&mut self, task: &str, started: Option<bool>) {
         let fault = self.get(task).and_then(|item| item.current_fault(task, started));
@@ -217,6 +235,18 @@ impl Inventory {
             self.changed.insert(item.record.order, task.into());
             change(&mut item.record);
         }
+    }
+
+    /// Says whether any was meant.
+    fn update_all(
+        &mut self,
+        is_meant: impl Fn(&ItemRecord) -> bool,
+        change: impl Fn(&mut ItemRecord),
+    ) -> bool {
+        let meant = self.items.iter().filter(|(_, it)| is_meant(&it.record));
+        let tasks = Vec::from_iter(meant.map(|(task, _)| task.clone()));
+        tasks.iter().for_each(|task| self.update(task, &change));
+        !tasks.is_empty()
     }
 
     fn insert(&mut self, task: String, item: Item) {

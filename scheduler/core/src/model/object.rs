@@ -59,15 +59,37 @@ pub struct Observation {
 /// What tells a managed object from the others of its kind.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ObjectIdentity {
-    /// The same for an object and its copies.
-    pub origin: String,
+    /// What it stems from, such as a state's lineage, or the digest that it had when its task found it.
+    pub origins: BTreeSet<String>,
+    /// Of all that it is now. Two objects that were made alike may have the same.
+    pub digest: String,
     /// A hash of each thing that it consists of.
     pub parts: BTreeSet<u32>,
+}
+
+/// One field of an [`ObjectIdentity`], in an index.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum IdentityKey {
+    Origin(String),
+    Digest(String),
 }
 
 impl ObjectIdentity {
     /// Whether to destroy the one would destroy some of the other.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        self.origin == other.origin && !self.parts.is_disjoint(&other.parts)
+        !self.parts.is_disjoint(&other.parts)
+            && self.sought_keys().any(|key| other.keys().any(|it| it == key))
+    }
+
+    /// Those under which it is found.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = IdentityKey> {
+        let origins = self.origins.iter().cloned().map(IdentityKey::Origin);
+        origins.chain([IdentityKey::Digest(self.digest.clone())])
+    }
+
+    /// Those under which its copies are found, and what it is a copy of.
+    pub(crate) fn sought_keys(&self) -> impl Iterator<Item = IdentityKey> {
+        let both = |it: &String| [IdentityKey::Origin(it.clone()), IdentityKey::Digest(it.clone())];
+        self.origins.iter().flat_map(both).chain([IdentityKey::Origin(self.digest.clone())])
     }
 }

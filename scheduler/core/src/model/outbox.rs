@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{
+    IdentityKey,
     effect::Effect,
     group::{GroupSlot, Waiter},
     ids::{AttemptId, JobId, RunnerId, TaskId, Time, Uid},
@@ -50,11 +51,11 @@ pub(crate) enum Directive {
     Flush(Uid),
     /// Reconcile those that depend on a resource, after the resource itself.
     WakeDependants(Uid),
-    /// The inventory item of this `order` has an object of this origin.
+    /// The inventory item of this `order` has a new identity.
     Identify {
         resource: Uid,
         order: u32,
-        origin: String,
+        keys: Vec<IdentityKey>,
     },
     Compare(Uid, Box<SourceComparison>),
     Note(Milestone),

@@ -33,9 +33,21 @@ pub(crate) fn adopted(resource: ResourceView<'_>) -> impl Iterator<Item = (&Stri
     items.filter(move |(task, _)| resource.spec.owned(task).is_some())
 }
 
-/// Those of them that were adopted in its latest revision.
+/// Those of them that were adopted in its latest revision, or in failed ones that led up to that.
 pub(crate) fn adopted_lately(resource: ResourceView<'_>) -> impl Iterator<Item = (&String, &Item)> {
-    let began = LazyCell::new(move || resource.history.revisions().pop().map(|it| it.started));
+    let began = LazyCell::new(move || {
+        let mut revisions = resource.history.revisions();
+        let latest = revisions.pop()?;
+        Some(
+            revisions
+                .iter()
+                .rev()
+                .take_while(|it| it.ready.is_none())
+                .last()
+                .unwrap_or(&latest)
+                .started,
+        )
+    });
     adopted(resource).filter(move |(_, it)| it.record.adopted >= *began)
 }
 

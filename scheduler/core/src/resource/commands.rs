@@ -124,6 +124,18 @@ pub(crate) fn retry(
             return Ok(done("the git source is fetched again"));
         }
     }
+    // Later runs have taken the place of a removal that failed.
+    let is_plain = retry.from.is_none() && retry.skip.is_empty() && retry.run.is_none();
+    if is_idle
+        && is_plain
+        && !is_repeat
+        && resource.history.runs().all(Run::has_succeeded)
+        && resource.inventory.clear_failed_removals()
+    {
+        resource.inventory.confirm_removals();
+        resource.requests.use_id(retry.id);
+        return Ok(done("the removal that failed is tried again"));
+    }
     // A rollback whose checks fail has no unfinished task to go on from.
     let is_whole = is_repeat
         && is_idle
@@ -133,6 +145,9 @@ pub(crate) fn retry(
     let run = planner::retried_run(resource.view(), &retry)?;
     planner::check_starting_point(resource.view(), run, &retry)?;
     let (number, purpose) = (run.number(), run.header().purpose);
+    if matches!(purpose, Purpose::Removal | Purpose::Deletion) {
+        resource.inventory.confirm_removals();
+    }
     // An active run is meant only if it has lost tasks, and the retry gives up on them.
     runs::with_run(resource, number, env, out, |run, scope| lost::abandon(run, requester, scope));
     if is_deleting && purpose != Purpose::Deletion {

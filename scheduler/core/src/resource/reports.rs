@@ -34,19 +34,24 @@ pub(crate) fn dispatch_drift_check(
     note_drift(resource, result, env, out);
 }
 
-/// Gives a queued task instance to a runner, or fails it with `refusal`.
+/// Gives a queued task instance to a runner, or fails it for a `doubt` that a person must settle.
 pub(crate) fn dispatch(
     resource: &mut Resource,
     task: TaskId,
     runner: &RunnerId,
-    refusal: Option<String>,
+    doubt: Option<String>,
     env: &Env,
     out: &mut Outbox,
 ) {
     let TaskId { run, index, .. } = task;
+    let doubted =
+        doubt.as_ref().and_then(|_| resource.run(run)?.header.instances.get(index.position()));
+    if let Some(name) = doubted.map(|it| it.name.clone()) {
+        resource.inventory.ask_about_removal(&name);
+    }
     // The assignment is made from the inventory, so the claim must be there first.
     if let Some(claimed) = runs::with_active(resource, run, env, out, |run, scope| {
-        refusal.map_or_else(|| assignment::claim(run.task(index), scope), Err)
+        doubt.map_or_else(|| assignment::claim(run.task(index), scope), Err)
     }) {
         runs::with_run(resource, run, env, out, |run, scope| {
             attempt::dispatch(&mut run.task_mut(index, scope), runner, claimed)

@@ -88,7 +88,7 @@ pub(super) fn identify(
         out.push(Directive::Identify {
             resource: resource.uid,
             order,
-            origin: identity.origin.clone(),
+            keys: identity.keys().collect(),
         });
         resource.inventory.set_identity(task, identity);
     }

@@ -69,8 +69,8 @@ fn fields<T: DeserializeOwned>(record: &Record) -> Option<T> {
     record.decode().ok().map(|it: Body<T>| it.resource)
 }
 
-/// An inventory item's `order` and the origin of its object, if they are known.
-pub(crate) fn salvage_origin(record: &Record) -> Option<(u32, String)> {
+/// An inventory item's `order` and the identity of its object, if they are known.
+pub(crate) fn salvage_identity(record: &Record) -> Option<(u32, ObjectIdentity)> {
     #[derive(Deserialize)]
     struct Body {
         item: Fields,
@@ -81,5 +81,5 @@ pub(crate) fn salvage_origin(record: &Record) -> Option<(u32, String)> {
         identity: ObjectIdentity,
     }
     let Body { item } = serde_json::from_slice(&record.body).ok()?;
-    Some((item.order, item.identity.origin))
+    Some((item.order, item.identity))
 }

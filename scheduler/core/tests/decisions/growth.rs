@@ -81,7 +81,11 @@ impl Bench {
                 if it.kind == windlass_spec::Kind::Terraform && it.task.verb != Verb::Observe {
                     // As if all were parts of one state that has been divided.
                     let parts = [it.id.task.resource.0 as u32].into();
-                    let identity = Some(Box::new(ObjectIdentity { origin: "one".into(), parts }));
+                    let identity = Some(Box::new(ObjectIdentity {
+                        origins: ["one".into()].into(),
+                        digest: it.id.to_string(),
+                        parts,
+                    }));
                     let (attempt, data) = (it.id, vec![1]);
                     self.reports.push_back(Report::Checkpoint {
                         attempt,

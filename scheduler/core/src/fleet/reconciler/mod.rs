@@ -38,7 +38,8 @@ use crate::{
     run::{Run, Scope},
     source::Resolution,
     stored::{
-        Decisions, Removal, Rename, blueprint_record, globals_record, salvage_origin, secret_record,
+        Decisions, Removal, Rename, blueprint_record, globals_record, salvage_identity,
+        secret_record,
     },
 };
 
@@ -244,8 +245,8 @@ impl Reconciler {
         self.counters.revision = self.counters.revision.max(resource.revision());
         self.registry.handovers.update(&resource, &mut self.pending);
         self.registry.families.update(&resource);
-        for (order, origin) in resource.view().inventory.origins() {
-            self.registry.origins.add(resource.uid(), order, origin.clone());
+        for (order, identity) in resource.view().inventory.identities() {
+            self.registry.identities.set(resource.uid(), order, identity.keys().collect());
         }
         // Nothing is in the way at such a one, which is all that its dependants would learn by its reconciling.
         let (uid, can_wait) = (
@@ -274,8 +275,8 @@ impl Reconciler {
         let stand_in = stand_in(uid, revision, records, advice(&damage), now);
         self.registry.handovers.update(&stand_in, &mut self.pending);
         self.registry.index.insert(Box::new(stand_in));
-        for (order, origin) in records.1.items.iter().filter_map(salvage_origin) {
-            self.registry.origins.add(uid, order, origin);
+        for (order, identity) in records.1.items.iter().filter_map(salvage_identity) {
+            self.registry.identities.set(uid, order, identity.keys().collect());
         }
         self.registry.unreadable.resources.insert(uid, damage);
         self.save_globals();
@@ -318,7 +319,7 @@ impl Reconciler {
         self.dispatcher.forget_unplaced(uid);
         self.registry.unreadable.resources.remove(&uid);
         self.registry.handovers.leave(uid, &mut self.pending);
-        self.registry.origins.remove(uid);
+        self.registry.identities.remove(uid);
         family::leave(self, &resource);
         self.pending.extend(self.registry.index.dependencies(resource.current()));
         self.pending.extend(self.registry.index.links().dependants(&resource.name()));
@@ -403,7 +404,7 @@ impl Reconciler {
 
     fn empty_outbox(&mut self) {
         let Self {
-            registry: Registry { index, groups, origins, .. },
+            registry: Registry { index, groups, identities, .. },
             dispatcher,
             outbox,
             pending,
@@ -441,8 +442,8 @@ impl Reconciler {
                 }
                 Directive::Flush(uid) => _ = self.touched.insert(uid),
                 Directive::WakeDependants(uid) => _ = self.waking.insert(uid),
-                Directive::Identify { resource, order, origin } => {
-                    origins.add(resource, order, origin)
+                Directive::Identify { resource, order, keys } => {
+                    identities.set(resource, order, keys)
                 }
                 Directive::Compare(uid, sources) => {
                     if self.comparing.insert((uid, (*sources).clone())) {

@@ -34,7 +34,6 @@ fn gather_inputs(reconciler: &mut Reconciler, uid: Uid) -> Option<(Name, Externa
     let resource = registry.index.get(uid).filter(|_| !registry.is_set_aside(uid))?;
     let mut external = ExternalInputs {
         dependants: registry.awaited_dependants(resource),
-
         ..registry.external_inputs(uid, resource.metadata(), resource.current(), calendar)
     };
     let name = resource.name();

@@ -14,7 +14,7 @@ use super::is_default;
 use crate::{
     drift::Corrections,
     health::{CheckRecord, CheckState},
-    inventory::{Fault, ItemRecord},
+    inventory::{Confirmation, Fault, ItemRecord},
     model::{
         Activity, Cause, CommitLog, Condition, ConditionType, Digest, Generation, GroupSlot,
         ObjectIdentity, ObjectState, Observation, Outputs, ParentLink, Readiness, RunNumber,
@@ -37,6 +37,7 @@ stored_as! {
     ItemRecord: ItemRecordDef,
     Attempted: AttemptedDef,
     Fault: FaultDef,
+    Confirmation: ConfirmationDef,
     Outputs: OutputsDef,
     ManualRequest: ManualRequestDef,
     RetryRequest: RetryRequestDef,
@@ -147,8 +148,17 @@ struct ObservationDef {
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "ObjectIdentity")]
 struct ObjectIdentityDef {
-    origin: String,
+    origins: BTreeSet<String>,
+    digest: String,
     parts: BTreeSet<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Confirmation", rename_all = "camelCase")]
+enum ConfirmationDef {
+    NotAsked,
+    Asked,
+    Given,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -171,6 +181,8 @@ struct ItemRecordDef {
     #[serde(rename = "unseen")]
     check_error: Option<String>,
     fault: Option<Fault>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    removal: Confirmation,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     deleted_parts: BTreeSet<String>,
 }

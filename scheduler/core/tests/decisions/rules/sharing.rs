@@ -13,11 +13,13 @@ fn modules(names: &str) -> String {
     )
 }
 
-/// A state is written as its lineage, and then a digit for each resource unless it has only the first.
+/// A state is written as its origins, and then a digit for each resource unless it has only the first.
+/// All have the same digest.
 fn identity(state: &str) -> Box<ObjectIdentity> {
     let (origin, parts) = state.split_once(':').unwrap_or((state, "1"));
     Box::new(ObjectIdentity {
-        origin: origin.into(),
+        origins: origin.split('+').map(String::from).collect(),
+        digest: "alike".into(),
         parts: parts.bytes().map(u32::from).collect(),
     })
 }
@@ -79,11 +81,7 @@ fn a_deletion_destroys_nothing_that_another_resource_has_and_can_still_orphan_it
 
 #[test]
 fn once_the_other_has_let_go_it_takes_a_retry() {
-    let ways: [fn(&mut Rig); 4] = [
-        |rig| {
-            delete(rig, "other", false);
-            assert!(destroys(rig, "new"));
-        },
+    let ways: [fn(&mut Rig); 3] = [
         |rig| delete(rig, "other", true),
         |rig| {
             rig.apply(&resource("other", &format!("{}, removed: {{new: orphan}}", tasks("rest"))));
@@ -105,7 +103,7 @@ fn once_the_other_has_let_go_it_takes_a_retry() {
 }
 
 #[test]
-fn a_deletion_that_has_not_come_to_the_object_still_holds_it() {
+fn a_resource_that_is_being_deleted_still_holds_it() {
     let mut rig = Rig::new();
     deploy(&mut rig, "r", "old", "state");
     let plans = "deploy: {tasks: [{name: new, kind: Terraform, spec: {path: new}}]}, \
@@ -117,6 +115,11 @@ fn a_deletion_that_has_not_come_to_the_object_still_holds_it() {
     delete(&mut rig, "other", false);
     assert_eq!(rig.busy(), "old:destroy backup");
     assert!(!destroys(&mut rig, "old"));
+    rig.finish("backup");
+    assert!(!destroys(&mut rig, "new"));
+    delete(&mut rig, "other", true);
+    rig.retry(Retry::default());
+    assert!(destroys(&mut rig, "old"));
 }
 
 #[test]
@@ -193,8 +196,14 @@ fn two_tasks_of_one_resource_may_share_too() {
 }
 
 #[test]
-fn only_a_state_of_the_same_lineage_with_a_resource_in_common_holds_it() {
-    for (theirs, is_destroyed) in [("another", true), ("state:23", true), ("state:12", false)] {
+fn only_a_related_state_with_a_resource_in_common_holds_it() {
+    for (theirs, is_destroyed) in [
+        ("another", true),
+        ("state:23", true),
+        ("state:12", false),
+        ("another+alike", false),
+        ("another+alike:2", true),
+    ] {
         let mut rig = Rig::new();
         deploy(&mut rig, "r", "old", "state");
         deploy(&mut rig, "other", "new", theirs);
@@ -323,4 +332,66 @@ fn lifting_a_rollback_asks_about_an_object_that_the_rollback_has_adopted() {
     rig.drain();
     rig.retry(Retry::default());
     assert_asks(&mut rig, "rollback");
+}
+
+#[test]
+fn a_destroy_that_is_under_way_is_not_cut_off() {
+    let mut rig = Rig::new();
+    deploy(&mut rig, "r", "old", "state");
+    delete(&mut rig, "r", false);
+    assert!(identify(&mut rig, Some("state")));
+    rig.apply(&resource("other", &modules("new")));
+    rig.running.reverse();
+    identify(&mut rig, Some("state"));
+    rig.finish("new");
+    assert!(destroys(&mut rig, "old"));
+}
+
+#[test]
+fn a_later_removal_is_no_answer_and_a_retry_after_later_runs_is() {
+    let mut rig = Rig::with(&machines("spare vm"));
+    rig.drain();
+    rig.apply(
+        &[removing("r", "spare", "vm"), resource("other", &machines("server"))].join("\n---\n"),
+    );
+    adopt(&mut rig, "server");
+    assert!(!rig.drain().contains("destroy"));
+    for kept in [
+        "removed: {vm: destroy, spare: destroy}",
+        "removed: {vm: destroy, spare: destroy}, params: {p: 1}",
+    ] {
+        rig.apply(&resource("r", &format!("{}, {kept}", machines(""))));
+        assert!(!rig.drain().contains("vm:destroy"));
+        assert_eq!(rig.ready(), "False TaskFailed");
+    }
+    rig.retry(Retry::default());
+    assert!(rig.drain().contains("vm:destroy"));
+    assert_eq!(rig.ready(), "True AppliedSucceed");
+}
+
+#[test]
+fn an_adoption_still_counts_after_its_run_has_failed_and_been_fixed() {
+    let mut rig = Rig::with(&machines("vm"));
+    rig.drain();
+    rig.apply(&[removing("r", "", "vm"), resource("other", &machines("server"))].join("\n---\n"));
+    rig.finish("rest");
+    adopt(&mut rig, "server");
+    rig.end("rest", failed(true));
+    rig.pass(1);
+    rig.apply(&resource("other", &format!("{}, params: {{p: 1}}", machines("server"))));
+    adopt(&mut rig, "server");
+    assert_asks(&mut rig, "`server` of default/other");
+}
+
+#[test]
+fn a_deletion_is_no_answer_either() {
+    let mut rig = Rig::with(&machines("vm"));
+    rig.drain();
+    rig.apply(&[removing("r", "", "vm"), resource("other", &machines("server"))].join("\n---\n"));
+    adopt(&mut rig, "server");
+    rig.drain();
+    delete(&mut rig, "r", false);
+    assert_eq!((&*rig.drain(), &*rig.ready()), ("", "False DeleteFailed"));
+    rig.retry(Retry::default());
+    assert_eq!(rig.drain(), "vm:destroy");
 }
