@@ -1,10 +1,11 @@
 //! What a release has stored must load for ever.
 //!
 //! `tests/stored/` holds records that the core wrote, one a line: the key in words, then the body.
+//! `2.txt` has many small stores, each after a line with its time.
 //! Never edit them. If a test here fails, give the new field a default, keep the old name, or write
 //! a migration.
 
-use std::{fs, ops::Bound};
+use std::{collections::BTreeSet, fs, ops::Bound};
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -31,6 +32,10 @@ fn record(line: &str) -> Record {
         ["audit", _] => Key::Audit(number(1).into()),
         ["resource", _] => Key::Resource(uid()),
         ["spec", _, _] => Key::Spec(uid(), Generation(number(2))),
+        ["item", _, _] => Key::Item(uid(), number(2)),
+        ["revision", _, _] => Key::Revision(uid(), RunNumber(number(2))),
+        ["freeze", _] => Key::Freeze(number(1).into()),
+        ["runspec", _, _, _] => Key::RunSpec(uid(), RunNumber(number(2)), Generation(number(3))),
         ["run", _, _] => Key::Run(uid(), RunNumber(number(2))),
         ["task", _, _, _] => Key::Task(uid(), RunNumber(number(2)), TaskIndex(number(3))),
         _ => panic!("`{key}` is no key"),
@@ -92,6 +97,32 @@ fn every_stored_field_is_read_back() {
         assert_keeps(&kept, &body(stored), &format!("{:?}", stored.key));
     }
     assert_eq!((rig.fleet.alerted(), rig.fleet.is_restored()), (Some(7), false));
+}
+
+#[test]
+fn every_store_of_format_2_loads_whole() {
+    let body = |record: &Record| serde_json::from_slice::<Value>(&record.body).unwrap();
+    for text in read("2.txt").split("\n\n") {
+        let (time, records) = text.strip_prefix("at ").unwrap().split_once('\n').unwrap();
+        let mut store =
+            Memory(records.lines().map(record).map(|it| (it.key.clone(), it)).collect());
+        let fleet = store.load(0, Time(time.parse().unwrap()));
+        assert_eq!(fleet.unreadable().count(), 0, "{text}");
+        let mut unread: BTreeSet<_> = store.0.keys().collect();
+        for held in fleet.records() {
+            assert_keeps(
+                &body(&held),
+                &body(&store.0[&held.key]),
+                &format!("{:?} at {time}", held.key),
+            );
+            unread.remove(&held.key);
+        }
+        // Earlier runs are read only when they are asked for.
+        let is_left = |key: &&Key| {
+            matches!(key, Key::Globals | Key::Run(..) | Key::Task(..) | Key::RunSpec(..))
+        };
+        assert!(unread.iter().all(is_left), "{unread:?}");
+    }
 }
 
 #[test]
