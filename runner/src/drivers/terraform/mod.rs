@@ -2,6 +2,7 @@
 
 mod apply;
 mod approval;
+mod attributes;
 mod backend;
 mod changes;
 mod checkpoint;
@@ -139,10 +140,8 @@ async fn perform(context: &mut Context) -> Result<Applied, DriverError> {
     }
     if context.only_looks() {
         let identity = state.identity(location.place(), &tool.earlier_origins);
-        return Ok(observed(
-            identity,
-            plan::make(context, &spec, &mut tool, &location).await?.changes,
-        ));
+        let plan = plan::make(context, &spec, &mut tool, &location).await?;
+        return Ok(observed(identity, plan.changes));
     }
 
     // What the state holds is the task's from here on, even if no plan is ever applied.

@@ -9,6 +9,7 @@ use windlass_proto::v1::ObjectIdentity;
 use windlass_spec::JsonMap;
 
 use super::{
+    attributes::Attributes,
     fingerprint,
     program::{Product, Writer},
     tool::Tool,
@@ -61,20 +62,6 @@ struct Instance {
     attributes: Attributes,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(from = "Value")]
-struct Attributes {
-    id: Value,
-    /// Of them all.
-    checksum: u32,
-}
-
-impl From<Value> for Attributes {
-    fn from(all: Value) -> Self {
-        Self { id: all["id"].clone(), checksum: crc32fast::hash(all.to_string().as_bytes()) }
-    }
-}
-
 impl State {
     /// Reads the state, whatever its backend, and masks its sensitive outputs from here on.
     pub async fn pull(context: &mut Context, tool: &Tool) -> Result<Self, DriverError> {
@@ -124,15 +111,17 @@ impl State {
         json!([lineage, self.serial, self.contents()])
     }
 
-    /// Of every attribute of every resource. A copy that was pushed to a backend has a new lineage, and is
+    /// Of the attributes of every resource. A copy that was pushed to a backend has a new lineage, and is
     /// known by this. Ids alone would not do: many are names, which the states of two environments both have.
     pub fn digest(&self) -> String {
-        let all = self.instances().map(|(it, one)| (&it.kind, one.attributes.checksum));
-        fingerprint(json!(BTreeSet::from_iter(all)).to_string().as_bytes())
+        let all = self.instances().map(|(it, one)| {
+            json!([it.kind, one.attributes.id, one.attributes.checksum]).to_string()
+        });
+        fingerprint(String::from_iter(BTreeSet::from_iter(all)).as_bytes())
     }
 
-    /// A state and its copy may since have been divided between two modules. So the parts are its resources, and the
-    /// `place` in which another task would see all that is added later.
+    /// A state and its copy may since have been divided between two modules. So the parts are its
+    /// resources, and the `place` in which another task would see all that is added later.
     pub fn identity(&self, place: Option<&str>, earlier_origins: &[String]) -> ObjectIdentity {
         let resources = self.instances().map(|(it, one)| match one.attributes.id.as_str() {
             // Some types have no id, or one for all: that of a `random_password` is "none".
