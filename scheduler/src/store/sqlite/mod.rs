@@ -70,7 +70,7 @@ pub(crate) fn open(dir: &DataDir, seal: Seal, limits: LogLimits) -> Result<Sqlit
     let path = dir.path().join(DATABASE);
     let mut db = connect(&path, &seal)?;
     let commit_counter = CommitCounter::open(dir.path(), commits(&db)?)?;
-    wal::start(&db)?;
+    wal::start(&db, dir.path())?;
     // In KiB. With less, a large apply writes its pages twice.
     db.pragma_update(None, "cache_size", -8192)?;
     schema::migrate(&mut db)?;
