@@ -68,7 +68,6 @@ impl Handovers {
         woken.extend(self.watchers.remove(&uid).into_iter().flatten());
         let (id, followed) = (view.declaration.handover, view.spec.followed_ref());
         let has_removals = (id.is_some() || followed.is_some()) && planner::has_removals(view);
-
         let member = |owes: fn(ResourceView) -> bool| Member {
             awaited: (resource.is_stand_in() || owes(view)).then_some(resource.status().readiness),
             is_waiting: has_removals,

@@ -29,7 +29,6 @@ pub(super) fn check(
         planner::doomed(old.view(), &it.staged.spec)
             .for_each(|(name, task)| doomed.add(old, name, task));
     }
-
     let mut problems = Vec::new();
     for (taker, it) in staged.iter().filter(|_| !doomed.is_empty()) {
         let stored = index.get(it.uid);
