@@ -103,7 +103,7 @@ fn check_cluster(cluster: &JsonMap) -> Result<(), &'static str> {
 impl KindSpec for DatabricksClusterSpec {
     type Fields = DatabricksFields;
 
-    const FACTS: Facts = Facts::defaults("DatabricksCluster");
+    const FACTS: Facts = Facts { reports_adoption: true, ..Facts::defaults("DatabricksCluster") };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
         let given = ["token", "clientId", "clientSecret"].map(|key| spec.contains_key(key));

@@ -43,8 +43,12 @@ pub struct ManagedSpec {
 impl KindSpec for ManagedSpec {
     type Fields = Self;
 
-    const FACTS: Facts =
-        Facts { on_lost: OnLost::Wait, needs_workspace: true, ..Facts::defaults("Managed") };
+    const FACTS: Facts = Facts {
+        on_lost: OnLost::Wait,
+        needs_workspace: true,
+        reports_adoption: true,
+        ..Facts::defaults("Managed")
+    };
 
     fn prepare(spec: &mut JsonMap) -> Result<(), FieldError> {
         let lone = match (spec.contains_key("start"), spec.contains_key("stop")) {

@@ -69,6 +69,8 @@ pub struct Facts {
     pub has_outputs: bool,
     /// Whether its object says whose it is, so that a task neither adopts nor destroys another's unasked.
     pub marks_owner: bool,
+    /// Whether a task takes over an object that it finds, and reports only that it has.
+    pub reports_adoption: bool,
 }
 
 impl Facts {
@@ -83,6 +85,7 @@ impl Facts {
             remote: false,
             has_outputs: true,
             marks_owner: false,
+            reports_adoption: false,
         }
     }
 }

@@ -12,7 +12,7 @@ use super::registry::Registry;
 use crate::{
     inventory::Item,
     model::{Digest, Name, Pruning, Time},
-    planner,
+    planner::likeness,
     resource::Resource,
 };
 
@@ -76,7 +76,7 @@ impl<'a> Doomed<'a> {
             let coming = view.history.active().into_iter().flat_map(|run| run.spec().owned_tasks());
             let made = view.inventory.iter().map(|(name, item)| (name, &item.task));
             for (name, task) in made.chain(coming.map(|it| (&it.name, it))) {
-                if planner::is_destroyed_whole(task) && !task.kind.facts().marks_owner {
+                if likeness::destroys_blindly(task) {
                     self.add(resource, name, task);
                 }
             }

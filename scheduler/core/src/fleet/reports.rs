@@ -133,14 +133,16 @@ impl OfRunner<'_> {
             Report::Checkpoint { attempt, sequence, data, outputs, identity } => {
                 let mut answer = Effect::Cancel(attempt);
                 // A driver destroys nothing until its first checkpoint is stored.
-                let refusal = Destruction::of(self.reconciler.registry(), attempt.task)
+                let registry = self.reconciler.registry();
+                let refusal = Destruction::of(registry, attempt.task)
+                    .filter(|it| !it.has_begun)
                     .and_then(|it| it.refusal(identity.as_deref()));
                 self.reconciler.with_run(attempt.task, |run, scope| {
                     if !run.awaits(id, attempt) {
                         return;
                     }
                     let task = &mut run.task_mut(attempt.task.index, scope);
-                    if let Some(why) = refusal.filter(|_| !attempt::has_checkpoint(task)) {
+                    if let Some(why) = refusal {
                         return attempt::refuse(task, &why);
                     }
                     attempt::checkpoint(task, sequence, &data, outputs, identity);

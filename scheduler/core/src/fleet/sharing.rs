@@ -9,11 +9,11 @@ use super::registry::Registry;
 use crate::{
     inventory::{Confirmation, Item},
     model::{IdentityKey, ObjectIdentity, TaskId, Uid, Verb},
-    planner,
+    planner::{self, likeness},
     resource::Resource,
 };
 
-/// The inventory items by the identities of their objects. An item that is gone stays here as long as its
+/// The inventory items by the identities of their objects, or by their likeness. An item that is gone stays here as long as its
 /// resource does.
 #[derive(Default)]
 pub(super) struct Identities {
@@ -27,6 +27,9 @@ type ItemId = (Uid, u32);
 impl Identities {
     pub fn set(&mut self, uid: Uid, order: u32, keys: Vec<IdentityKey>) {
         self.forget((uid, order));
+        if keys.is_empty() {
+            return;
+        }
         for key in &keys {
             self.items.entry(key.clone()).or_default().insert((uid, order));
         }
@@ -56,38 +59,26 @@ pub(super) struct Destruction<'a> {
     resource: &'a Resource,
     task: &'a str,
     item: &'a Item,
+    /// Its attempt has stored a checkpoint.
+    pub has_begun: bool,
 }
 
 impl<'a> Destruction<'a> {
     pub fn of(registry: &'a Registry, id: TaskId) -> Option<Self> {
         let resource = registry.index.get(id.resource)?;
-        let instance = resource.run(id.run)?.header.instances.get(id.index.position())?;
+        let run = resource.view().history.active().filter(|it| it.number() == id.run)?;
+        let instance = run.header().instances.get(id.index.position())?;
         let task = Some(&instance.name).filter(|_| instance.verb == Verb::Destroy)?;
-        Some(Self { registry, resource, task, item: resource.view().inventory.get(task)? })
+        let item = resource.view().inventory.get(task)?;
+        Some(Self { registry, resource, task, item, has_begun: run.has_checkpoint(id.index) })
     }
 
     /// Why an attempt may not begin, now that it has `found` this object or else the one that it had.
     pub fn refusal(&self, found: Option<&ObjectIdentity>) -> Option<String> {
-        let Self { registry, resource, item, .. } = self;
-        let identity = found.or(item.record.identity.as_deref())?;
-        let items =
-            identity.sought_keys().filter_map(|it| registry.identities.items.get(&it)).flatten();
-        let mut others = items.filter(|it| **it != (resource.uid(), item.record.order));
-        let other = others.find_map(|(uid, order)| {
-            let other = registry.index.get(*uid)?;
-            // No one knows what a resource declares that is set aside.
-            if registry.is_set_aside(*uid) {
-                return Some(self.describe(other, "a task"));
-            }
-            let (task, item) =
-                other.view().inventory.iter().find(|it| it.1.record.order == *order)?;
-            let is_same = item.record.identity.as_ref()?.overlaps(identity);
-            // Another resource that is being deleted may have an approval or a `cleanup` to pass.
-            let is_destroyed_too = *uid == resource.uid()
-                && (other.deleting().is_some()
-                    || other.current().resolved.removed.contains_key(task));
-            (is_same && !is_destroyed_too).then(|| self.describe(other, &format!("`{task}`")))
-        })?;
+        let identity = found.or(self.item.record.identity.as_deref())?;
+        let is_same =
+            |it: &Item| it.record.identity.as_ref().is_some_and(|it| it.overlaps(identity));
+        let other = self.other_holder(identity.sought_keys(), is_same)?;
         Some(format!(
             "nothing was destroyed, because {other} has the same object. {}. To destroy it, orphan \
              the other task, and retry",
@@ -97,34 +88,23 @@ impl<'a> Destruction<'a> {
 
     /// Why a person must confirm it first.
     pub fn doubt(&self) -> Option<String> {
-        let Self { registry, resource, item, .. } = self;
-        let checks_owner =
-            !planner::is_destroyed_whole(&item.task) || item.task.kind.facts().marks_owner;
-        let is_confirmed = match item.record.removal {
-            // Whoever deletes a resource has named it.
-            Confirmation::NotAsked => resource.deleting().is_some(),
-            Confirmation::Asked => false,
-            Confirmation::Given => true,
-        };
-        if checks_owner || is_confirmed {
+        let Self { resource, item, .. } = self;
+        let removal = item.record.removal;
+        if !likeness::destroys_blindly(&item.task) || removal == Confirmation::Given {
             return None;
         }
-        let is_alike = |(_, it): &(&String, &Item)| it.task.kind == item.task.kind;
-        let own =
-            planner::adopted(resource.view()).find(is_alike).map(|(task, _)| (*resource, task));
-        let mut others = registry.handovers.adopters(resource.uid());
-        let adopter = own.or_else(|| {
-            others.find_map(|uid| {
-                let other = registry.index.get(uid)?;
-                Some((other, planner::adopted_lately(other.view()).find(is_alike)?.0))
-            })
+        // Whoever deletes a resource has named it, so that takes more than some adoption nearby.
+        let is_named = removal == Confirmation::NotAsked && resource.deleting().is_some();
+        let adopter = if is_named { None } else { self.nearby_adopter() };
+        let why = adopter.map(|it| format!("{it} has adopted an object, which may be this one"));
+        let why = why.or_else(|| {
+            let other = self.other_holder(likeness::sought_keys(item), |_| true)?;
+            Some(format!("{other} seems to have the same object"))
         });
-        let why = match adopter {
-            Some((other, task)) => {
-                let other = self.describe(other, &format!("`{task}`"));
-                format!("{other} has adopted an object, which may be this one")
-            }
-            None if item.record.removal == Confirmation::Asked => {
+        let why = match why {
+            Some(why) => why,
+            None if is_named => return None,
+            None if removal == Confirmation::Asked => {
                 "another task may have adopted the object".into()
             }
             None if item.record.adopted.and(item.spec.rollback()).is_some() => {
@@ -136,6 +116,47 @@ impl<'a> Destruction<'a> {
             "nothing was destroyed yet, because {why}. {}. To destroy it, retry",
             self.way_to_keep()
         ))
+    }
+
+    /// Describes another task whose item is found under one of `keys`, and `is_same`.
+    fn other_holder(
+        &self,
+        keys: impl Iterator<Item = IdentityKey>,
+        is_same: impl Fn(&Item) -> bool,
+    ) -> Option<String> {
+        let Self { registry, resource, item, .. } = self;
+        let items = keys.filter_map(|it| registry.identities.items.get(&it)).flatten();
+        let mut others = items.filter(|it| **it != (resource.uid(), item.record.order));
+        others.find_map(|(uid, order)| {
+            let other = registry.index.get(*uid)?;
+            // No one knows what a resource declares that is set aside.
+            if registry.is_set_aside(*uid) {
+                return Some(self.describe(other, "a task"));
+            }
+            let (task, item) =
+                other.view().inventory.iter().find(|it| it.1.record.order == *order)?;
+            // Another resource that is being deleted may have an approval or a `cleanup` to pass.
+            let is_destroyed_too = *uid == resource.uid()
+                && (other.deleting().is_some()
+                    || other.current().resolved.removed.contains_key(task));
+            (is_same(item) && !is_destroyed_too).then(|| self.describe(other, &format!("`{task}`")))
+        })
+    }
+
+    /// Describes a task of its resource or of its apply that has adopted an object of its kind.
+    fn nearby_adopter(&self) -> Option<String> {
+        let Self { registry, resource, item, .. } = self;
+        let is_of_kind = |(_, it): &(&String, &Item)| it.task.kind == item.task.kind;
+        let own =
+            planner::adopted(resource.view()).find(is_of_kind).map(|(task, _)| (*resource, task));
+        let mut others = registry.handovers.adopters(resource.uid());
+        let (other, task) = own.or_else(|| {
+            others.find_map(|uid| {
+                let other = registry.index.get(uid)?;
+                Some((other, planner::adopted_lately(other.view()).find(is_of_kind)?.0))
+            })
+        })?;
+        Some(self.describe(other, &format!("`{task}`")))
     }
 
     /// The reader may have no right to see another namespace.

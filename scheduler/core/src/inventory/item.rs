@@ -64,6 +64,12 @@ pub(crate) struct ItemRecord {
     pub deleted_parts: BTreeSet<String>,
 }
 
+impl ItemRecord {
+    pub fn has_failed_removal(&self) -> bool {
+        self.fault.as_ref().is_some_and(|it| matches!(it.verb, Verb::Destroy | Verb::Prune))
+    }
+}
+
 /// How far a person has confirmed the removal of an object that another task may have too.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Confirmation {

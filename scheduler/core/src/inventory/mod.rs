@@ -64,11 +64,6 @@ impl Inventory {
         self.items.values().flat_map(Item::secrets)
     }
 
-    /// The `order` and the identity of each item that has one.
-    pub fn identities(&self) -> impl Iterator<Item = (u32, &ObjectIdentity)> {
-        self.items.values().filter_map(|it| Some((it.record.order, it.record.identity.as_deref()?)))
-    }
-
     /// Oldest first.
     pub fn oldest_first(&self) -> Vec<(&String, &Item)> {
         let mut items: Vec<_> = self.items.iter().collect();
@@ -201,10 +196,9 @@ impl Inventory {
         );
     }
 
-    /// Has the removals that have failed tried again. False if there are none.
-    pub fn clear_failed_removals(&mut self) -> bool {
-        let is_removal = |it: &Fault| matches!(it.verb, Verb::Destroy | Verb::Prune);
-        self.update_all(|it| it.fault.as_ref().is_some_and(is_removal), |it| it.fault = None)
+    /// Has the removals that have failed tried again.
+    pub fn clear_failed_removals(&mut self) {
+        self.update_all(ItemRecord::has_failed_removal, |it| it.fault = None);
     }
 
     /// Brings an object's fault into line with what was last seen of it.
@@ -237,16 +231,14 @@ impl Inventory {
         }
     }
 
-    /// Says whether any was meant.
     fn update_all(
         &mut self,
         is_meant: impl Fn(&ItemRecord) -> bool,
         change: impl Fn(&mut ItemRecord),
-    ) -> bool {
+    ) {
         let meant = self.items.iter().filter(|(_, it)| is_meant(&it.record));
         let tasks = Vec::from_iter(meant.map(|(task, _)| task.clone()));
         tasks.iter().for_each(|task| self.update(task, &change));
-        !tasks.is_empty()
     }
 
     fn insert(&mut self, task: String, item: Item) {

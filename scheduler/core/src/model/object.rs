@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::Digest;
+
 /// What a task is asked to do to its object.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verb {
@@ -67,11 +69,16 @@ pub struct ObjectIdentity {
     pub parts: BTreeSet<u32>,
 }
 
-/// One field of an [`ObjectIdentity`], in an index.
+/// What an object is found by in an index.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum IdentityKey {
     Origin(String),
     Digest(String),
+    /// Of an object with no [`ObjectIdentity`]: something that a second task on it would have too.
+    Likeness {
+        digest: Digest,
+        is_adopted: bool,
+    },
 }
 
 impl ObjectIdentity {

@@ -51,7 +51,7 @@ pub(crate) enum Directive {
     Flush(Uid),
     /// Reconcile those that depend on a resource, after the resource itself.
     WakeDependants(Uid),
-    /// The inventory item of this `order` has a new identity.
+    /// The inventory item of this `order` is found by these keys from now on.
     Identify {
         resource: Uid,
         order: u32,

@@ -19,6 +19,7 @@ mod group;
 mod handover;
 mod input;
 mod launch;
+pub(crate) mod likeness;
 mod maintenance;
 mod next;
 mod order;
@@ -51,7 +52,7 @@ pub(crate) use self::{
     maintenance::{has_removals, scan_targets},
     next::next,
     ownership::{check_ownership, doomed, is_destroyed_whole, newcomers},
-    retry::{check_starting_point, failed_posthook, retried_run},
+    retry::{check_starting_point, failed_posthook, means_retired_removal, retried_run},
     status::{status, unreadable_status},
     step::{Demand, Launch, Revise, ScanConclusion, Scans, Step, Tidying},
     upstream::{Obstacle, obstacle},

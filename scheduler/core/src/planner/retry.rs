@@ -64,6 +64,14 @@ pub(crate) fn retried_run<'a>(
     }
 }
 
+/// Whether a retry means a removal that failed, and whose run later ones have taken the place of.
+pub(crate) fn means_retired_removal(resource: ResourceView, retry: &Retry) -> bool {
+    let is_plain = retry.from.is_none() && retry.skip.is_empty() && retry.run.is_none();
+    is_plain
+        && resource.history.runs().all(Run::has_succeeded)
+        && resource.inventory.iter().any(|(_, it)| it.record.has_failed_removal())
+}
+
 /// Refuses a `--from` or a `--skip` that the run, by the current spec, does not have.
 pub(crate) fn check_starting_point(
     resource: ResourceView,

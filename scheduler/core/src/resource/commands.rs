@@ -124,14 +124,8 @@ pub(crate) fn retry(
             return Ok(done("the git source is fetched again"));
         }
     }
-    // Later runs have taken the place of a removal that failed.
-    let is_plain = retry.from.is_none() && retry.skip.is_empty() && retry.run.is_none();
-    if is_idle
-        && is_plain
-        && !is_repeat
-        && resource.history.runs().all(Run::has_succeeded)
-        && resource.inventory.clear_failed_removals()
-    {
+    if is_idle && !is_repeat && planner::means_retired_removal(resource.view(), &retry) {
+        resource.inventory.clear_failed_removals();
         resource.inventory.confirm_removals();
         resource.requests.use_id(retry.id);
         return Ok(done("the removal that failed is tried again"));

@@ -83,14 +83,17 @@ pub(super) fn identify(
     identity: Option<Box<ObjectIdentity>>,
     out: &mut Outbox,
 ) {
-    let order = resource.inventory.get(task).map(|it| it.record.order);
-    if let Some((order, identity)) = order.zip(identity) {
-        out.push(Directive::Identify {
-            resource: resource.uid,
-            order,
-            keys: identity.keys().collect(),
-        });
+    if let Some(identity) = identity {
         resource.inventory.set_identity(task, identity);
+        index(resource, task, out);
+    }
+}
+
+/// Lets the fleet find a task's object by what is now known of it.
+fn index(resource: &Resource, task: &str, out: &mut Outbox) {
+    if let Some(item) = resource.inventory.get(task) {
+        let (order, keys) = (item.record.order, planner::likeness::keys(item));
+        out.push(Directive::Identify { resource: resource.uid, order, keys });
     }
 }
 
@@ -98,13 +101,18 @@ fn record(resource: &mut Resource, event: ObjectEvent, now: Time, out: &mut Outb
     let (inventory, table) = (&mut resource.inventory, &mut resource.outputs);
     match event {
         ObjectEvent::Claimed { attempted, key, spec, task } => {
-            inventory.claim(attempted, key, spec, task)
+            let name = task.name.clone();
+            inventory.claim(attempted, key, spec, task);
+            index(resource, &name, out);
         }
         ObjectEvent::Checkpointed { task, checkpoint, identity } => {
             inventory.set_checkpoint(&task, checkpoint);
             identify(resource, &task, identity, out);
         }
-        ObjectEvent::OutputsReported { task, outputs } => inventory.set_outputs(&task, outputs),
+        ObjectEvent::OutputsReported { task, outputs } => {
+            inventory.set_outputs(&task, outputs);
+            index(resource, &task, out);
+        }
         ObjectEvent::OutputsReplaced { task, keys } => {
             resource.history.outdate(planner::readers(resource.view(), &task, &keys))
         }
@@ -126,6 +134,7 @@ fn record(resource: &mut Resource, event: ObjectEvent, now: Time, out: &mut Outb
                     table.refresh(&name, rank, outputs.clone());
                 }
                 inventory.set_outputs(&name, outputs);
+                index(resource, &name, out);
             }
         }
     }

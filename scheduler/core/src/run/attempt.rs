@@ -99,11 +99,6 @@ pub(crate) fn checkpoint(
     }
 }
 
-/// Whether a task's open attempt has stored a checkpoint.
-pub(crate) fn has_checkpoint(task: &TaskMut) -> bool {
-    task.get().row().open_attempt().is_some_and(|it| it.checkpoint_sequence.is_some())
-}
-
 /// Fails a task whose open attempt has done nothing yet, and is about to be cancelled.
 pub(crate) fn refuse(task: &mut TaskMut, why: &str) {
     task.edit().proposal = None;

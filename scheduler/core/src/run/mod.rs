@@ -248,6 +248,12 @@ impl Run {
             .is_some_and(|open| open.0 == *runner && open.1 == attempt)
     }
 
+    /// Whether a task's open attempt has stored a checkpoint.
+    pub fn has_checkpoint(&self, index: TaskIndex) -> bool {
+        let open = self.table.rows.get(&index).and_then(|row| row.open_attempt());
+        open.is_some_and(|it| it.checkpoint_sequence.is_some())
+    }
+
     /// The tasks whose turn has come and that have not ended.
     fn open(&self) -> impl Iterator<Item = TaskIndex> + '_ {
         let Execution { busy, idle, lost, .. } = &*self.execution;

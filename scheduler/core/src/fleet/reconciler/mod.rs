@@ -29,7 +29,7 @@ use crate::{
         Effect, Env, Globals, Key, Name, Outbox, Readiness, Record, Refusal, Secret,
         SourceComparison, TaskId, Uid, first_spelling,
     },
-    planner::ExternalInputs,
+    planner::{ExternalInputs, likeness},
     requests::Compared,
     resource::{
         PartRecords, Resource, Staged, packed, reconcile, reports, runs, stand_in::stand_in,
@@ -245,8 +245,8 @@ impl Reconciler {
         self.counters.revision = self.counters.revision.max(resource.revision());
         self.registry.handovers.update(&resource, &mut self.pending);
         self.registry.families.update(&resource);
-        for (order, identity) in resource.view().inventory.identities() {
-            self.registry.identities.set(resource.uid(), order, identity.keys().collect());
+        for (_, item) in resource.view().inventory.iter() {
+            self.registry.identities.set(resource.uid(), item.record.order, likeness::keys(item));
         }
         // Nothing is in the way at such a one, which is all that its dependants would learn by its reconciling.
         let (uid, can_wait) = (

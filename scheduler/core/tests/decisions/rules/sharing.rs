@@ -258,9 +258,13 @@ fn removing(name: &str, kept: &str, task: &str) -> String {
 }
 
 fn adopt(rig: &mut Rig, task: &str) {
-    let mut ending = done(json!({}));
+    converge(rig, task, json!({}), true);
+}
+
+fn converge(rig: &mut Rig, task: &str, outputs: serde_json::Value, adopted: bool) {
+    let mut ending = done(outputs);
     if let Ending::Done { observation, .. } = &mut ending {
-        *observation = Some(Observation { adopted: true, ..Default::default() });
+        *observation = Some(Observation { adopted, ..Default::default() });
     }
     rig.end(task, ending);
 }
@@ -394,4 +398,68 @@ fn a_deletion_is_no_answer_either() {
     assert_eq!((&*rig.drain(), &*rig.ready()), ("", "False DeleteFailed"));
     rig.retry(Retry::default());
     assert_eq!(rig.drain(), "vm:destroy");
+}
+
+/// A task's `observe`, the parameter that it reads, its output, and whether it adopts its object.
+type Machine = (&'static str, &'static str, Option<&'static str>, bool);
+
+fn deploy_machine(rig: &mut Rig, name: &str, (observe, id, output, adopted): Machine) {
+    let spec = format!(
+        "params: {{id: {id}, unread: {name}}}, tasks: [{{name: vm, kind: Managed, spec: \
+         {{create: c, observe: {observe}, update: u, destroy: d, env: {{ID: '{{{{ params.id }}}}'}} }} }}]"
+    );
+    rig.apply(&resource(name, &spec));
+    converge(rig, "vm", output.map_or(json!({}), |it| json!({"id": it})), adopted);
+    rig.drain();
+    rig.pass(1);
+}
+
+#[test]
+fn a_deletion_asks_if_a_task_of_any_earlier_apply_seems_to_have_the_object() {
+    let own = "o $WINDLASS_RESOURCE";
+    let cases: [(Machine, Machine, bool); 8] = [
+        (("o", "a", None, false), ("o", "a", None, true), true),
+        (("o", "a", None, true), ("o", "a", None, false), true),
+        (("o", "a", None, true), ("o", "a", None, true), true),
+        (("o", "a", Some("7"), false), ("p", "b", Some("7"), true), true),
+        // Each has made its own.
+        (("o", "a", Some("7"), false), ("o", "a", Some("7"), false), false),
+        (("o", "a", None, false), ("o", "b", None, true), false),
+        (("o", "a", Some("7"), true), ("p", "a", Some("8"), true), false),
+        ((own, "a", None, true), (own, "a", None, true), false),
+    ];
+    for (case, restarts) in cases.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let (ours, theirs, asks) = case;
+        let mut rig = Rig::new();
+        deploy_machine(&mut rig, "r", ours);
+        deploy_machine(&mut rig, "other", theirs);
+        if restarts {
+            rig.restart();
+            rig.hello();
+        }
+        delete(&mut rig, "r", false);
+        if asks {
+            assert_eq!((&*rig.drain(), &*rig.ready()), ("", "False DeleteFailed"), "{case:?}");
+            assert!(rig.message().contains("`vm` of default/other"), "{}", rig.message());
+            rig.retry(Retry::default());
+        }
+        assert_eq!(rig.drain(), "vm:destroy", "{case:?}");
+    }
+}
+
+#[test]
+fn a_removal_asks_about_it_too_and_nothing_does_once_the_other_has_let_go() {
+    for lets_go in [false, true] {
+        let mut rig = Rig::new();
+        deploy_machine(&mut rig, "r", ("o", "a", None, false));
+        deploy_machine(&mut rig, "other", ("o", "a", None, true));
+        if lets_go {
+            delete(&mut rig, "other", true);
+        }
+        rig.apply(&removing("r", "", "vm"));
+        match lets_go {
+            true => assert!(rig.drain().contains("vm:destroy")),
+            false => assert_asks(&mut rig, "`vm` of default/other"),
+        }
+    }
 }
