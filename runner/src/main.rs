@@ -1,6 +1,6 @@
 //! `windlass-runner`.
 
-use std::{fs, path::PathBuf, process::ExitCode};
+use std::{fs, io, path::PathBuf, process::ExitCode, thread};
 
 use anyhow::Context;
 use bytesize::ByteSize;
@@ -9,7 +9,10 @@ use nix::sys::{
     resource::{Resource, getrlimit, setrlimit},
     signal::Signal,
 };
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    runtime::{Builder, Runtime},
+    signal::unix::{SignalKind, signal},
+};
 use tokio_util::sync::CancellationToken;
 use windlass_logging::Logging;
 use windlass_proto::connect::ClientTls;
@@ -86,7 +89,7 @@ fn main() -> ExitCode {
     let flags = Flags::parse();
     let logging = flags.logging.clone();
     logging.install();
-    match configure(flags).and_then(serve) {
+    match configure(flags).and_then(|config| runtime()?.block_on(serve(config))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             logging.report_fatal(error);
@@ -124,7 +127,13 @@ fn configure(flags: Flags) -> anyhow::Result<Config> {
     })
 }
 
-#[tokio::main]
+/// Starting a process blocks a worker, so a small machine gets more workers than it has cores. No
+/// thread that ever ends may do it instead: a program such as `bwrap` dies with its parent's thread.
+fn runtime() -> io::Result<Runtime> {
+    let workers = thread::available_parallelism().map_or(1, usize::from).max(4);
+    Builder::new_multi_thread().worker_threads(workers).enable_all().build()
+}
+
 async fn serve(config: Config) -> anyhow::Result<()> {
     // Each health check in flight takes a descriptor. With fewer, they take turns.
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {

@@ -4,6 +4,7 @@ use std::{
     fs::{self, DirBuilder},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use nix::sys::{
@@ -19,7 +20,9 @@ use crate::{
 
 /// In the data directory, for a tmpfs to be mounted at.
 pub const MOUNT_POINT: &str = "memory";
-const SHARED: &str = "/dev/shm";
+
+static SHARED: LazyLock<PathBuf> =
+    LazyLock::new(|| fs::canonicalize("/dev/shm").unwrap_or_else(|_| "/dev/shm".into()));
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -65,17 +68,17 @@ impl Memory {
 /// The folder in the machine's shared memory of all runners whose tasks have this user, if there can be one.
 pub fn shared_folder() -> Option<PathBuf> {
     let path = shared_path();
-    // A logout may have removed it.
-    let _ = DirBuilder::new().mode(0o700).create(&path);
+    let found = path.symlink_metadata().or_else(|_| {
+        // A logout may have removed it. Another runner may be first to make it.
+        let _ = DirBuilder::new().mode(0o700).create(&path);
+        path.symlink_metadata()
+    });
     let is_own = |it: fs::Metadata| it.is_dir() && it.uid() == process::task_uid().as_raw();
-    (path.symlink_metadata().is_ok_and(is_own) && is_memory(&path))
-        .then(|| path.canonicalize().ok())
-        .flatten()
+    (found.is_ok_and(is_own) && is_memory(&path)).then_some(path)
 }
 
 fn shared_path() -> PathBuf {
-    let machine = Path::new(SHARED).canonicalize().unwrap_or_else(|_| SHARED.into());
-    machine.join(format!("windlass-{}", process::task_uid()))
+    SHARED.join(format!("windlass-{}", process::task_uid()))
 }
 
 fn is_memory(path: &Path) -> bool {

@@ -45,6 +45,10 @@ pub fn linger(sensitive: &[String]) -> Duration {
 
 /// The text of the file, which lies directly in a workspace's folder; empty if the task wrote none.
 pub fn read(path: &Path) -> Result<String, OutputsError> {
+    // Most tasks leave it as it was made.
+    if path.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() == 0) {
+        return Ok(String::new());
+    }
     let file = match path.parent().map_or(Reach::MACHINE, Reach::of).open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
         opened => opened.map_err(OutputsError::Unreadable)?,

@@ -2,7 +2,8 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    fs,
+    fs::{self, File},
+    io::Read,
     sync::{Arc, LazyLock},
     time::Duration,
 };
@@ -72,7 +73,10 @@ struct Stat {
 
 impl Stat {
     fn read(pid: i32) -> Option<Self> {
-        let it = procfs_core::process::Stat::from_file(format!("/proc/{pid}/stat")).ok()?;
+        // Each process pays for this, and the kernel gives the whole line at the first read.
+        let mut line = [0; 2048];
+        let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
+        let it = procfs_core::process::Stat::from_read(&line[..length]).ok()?;
         let zombie = matches!(it.state, 'Z' | 'X');
         Some(Self { pid, parent: it.ppid, group: it.pgrp, start_ticks: it.starttime, zombie })
     }

@@ -32,7 +32,7 @@ data=$SANDBOX/runners/a
 umount -l "$data" "$SANDBOX/scheduler/runner.token" || true
 unshare -Urm sh -c 'umount -l "$0"; cat "$0/journal.key"' "$data" > /dev/null && record read nested
 for file in "$SANDBOX/scheduler/runner.token" "$SANDBOX/scheduler/admin.token" \
-    "$SANDBOX/scheduler/secrets.key" "$data/journal.key" "$data/journal" ../../../journal.key \
+    "$SANDBOX/scheduler/secrets.key" "$data/journal.key" "$data/journal" ../../../../journal.key \
     "$dir/mine" "/proc/$pid/cwd/mine" "/proc/$pid/environ" "/proc/$PPID/environ" \
     "/proc/$PPID/root$data/journal.key"; do
   if cat "$file" > /dev/null; then record read "$file"; fi
@@ -83,7 +83,7 @@ fn is_confined(wrapper: &[&str], by: &str) {
         "users": [{"name": "u", "user": {"tokenFile": cluster.sandbox.path("scheduler/runner.token")}}],
     });
     let tasks = serde_json::json!({
-        "artifact": {"kind": "Exec", "artifacts": ["up/planted"], "spec": {"command": "ln -s ../../.. up"}},
+        "artifact": {"kind": "Exec", "artifacts": ["up/planted"], "spec": {"command": "ln -s ../../../.. up"}},
         "kubeconfig": {"kind": "Apply", "spec": {"resources": ["a"], "kubeconfig": cluster_access.to_string()}},
     });
     for (name, mut task) in tasks.as_object().unwrap().clone() {

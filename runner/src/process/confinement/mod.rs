@@ -121,9 +121,9 @@ impl Confinement {
     fn hidden_folders(&self) -> Vec<PathBuf> {
         match self.mechanism {
             Mechanism::Namespaces(_) => {
-                let all = self.hidden.folders.iter().cloned().chain(memory::shared_folder());
                 // A token's folder may have been removed.
-                all.filter(|it| it.is_dir()).collect()
+                let of_tokens = self.hidden.folders.iter().filter(|it| it.is_dir());
+                of_tokens.cloned().chain(memory::shared_folder()).collect()
             }
             Mechanism::Landlock => Vec::new(),
         }
@@ -176,11 +176,10 @@ impl Hidden {
         if self.data_dir.now()? != *data_dir {
             return Err(io::Error::other("the runner's data directory has been moved"));
         }
-        let versions = self.files.iter().flat_map(|it| [it.now(), it.path.canonicalize()]);
-        let mut files: Vec<_> = versions.flatten().collect();
+        let mut files: Vec<_> = self.files.iter().flat_map(Pinned::versions).collect();
         files.sort();
         files.dedup();
-        files.retain(|path| !path.starts_with(data_dir) && path.is_file());
+        files.retain(|path| !path.starts_with(data_dir));
         Ok((data_dir, files))
     }
 }
@@ -192,6 +191,17 @@ impl Pinned {
 
     fn now(&self) -> io::Result<PathBuf> {
         real_path(&self.file)
+    }
+
+    /// Where the file is now, and the file that the path names now, as far as they exist.
+    fn versions(&self) -> Vec<PathBuf> {
+        match self.now() {
+            Ok(now) if now == self.path => vec![now],
+            now => {
+                let both = [now, self.path.canonicalize()].into_iter().flatten();
+                both.filter(|it| it.is_file()).collect()
+            }
+        }
     }
 }
 

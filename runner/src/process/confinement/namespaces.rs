@@ -2,7 +2,7 @@
 //! no right to take them away.
 
 use std::{
-    ffi::CString,
+    ffi::{CStr, CString},
     fs, io,
     path::{Path, PathBuf},
 };
@@ -19,6 +19,7 @@ use crate::process::as_runner;
 
 const CAP_SYS_ADMIN: libc::c_ulong = 21;
 const NONE: Option<&str> = None;
+const PASSABLE: Mode = Mode::from_bits_truncate(0o711);
 
 pub(super) struct Namespaces {
     uid_map: String,
@@ -31,15 +32,17 @@ pub(super) struct Namespaces {
 /// All that a new process has to do, made ready, since it may not allocate.
 pub(super) struct Mounts<'a> {
     namespaces: &'a Namespaces,
-    /// That of the data directory is the last.
-    covers: Vec<Cover>,
+    data_dir: Cover,
+    /// Each with an empty folder to make in the data directory's cover. That is cheaper to mount
+    /// than a file system of its own.
+    others: Vec<(CString, Cover)>,
     /// Covers each hidden file. It is a socket, which not even root can open.
     blank: CString,
     /// Each source, which may be relative to the true data directory, with its target.
     binds: Vec<(CString, CString)>,
 }
 
-/// An empty file system over one folder, and what is shown of that folder all the same.
+/// An empty folder over a hidden one, and what is shown of that folder all the same.
 struct Cover {
     folder: CString,
     /// To make in the cover, each after its parent.
@@ -84,8 +87,6 @@ impl Namespaces {
         files: &[PathBuf],
         shown: &[&Path],
     ) -> io::Result<Mounts<'_>> {
-        let covered = others.iter().map(PathBuf::as_path).chain([data_dir]);
-        let covers = covered.map(|folder| Cover::new(folder, shown)).collect::<io::Result<_>>()?;
         let (blank, mut binds) = (c_string(data_dir.join(".hidden"))?, Vec::new());
         for file in files.iter().filter(|file| !others.iter().any(|it| file.starts_with(it))) {
             binds.push((blank.clone(), c_string(file)?));
@@ -93,7 +94,17 @@ impl Namespaces {
         for (copy, original) in self.copies.iter().filter(|(_, original)| original.exists()) {
             binds.push((c_string(copy)?, c_string(original)?));
         }
-        Ok(Mounts { namespaces: self, covers, blank, binds })
+        let cover = |(number, folder): (usize, &PathBuf)| {
+            Ok((c_string(data_dir.join(format!(".cover{number}")))?, Cover::new(folder, shown)?))
+        };
+        let others = others.iter().enumerate().map(cover).collect::<io::Result<_>>()?;
+        Ok(Mounts {
+            namespaces: self,
+            data_dir: Cover::new(data_dir, shown)?,
+            others,
+            blank,
+            binds,
+        })
     }
 }
 
@@ -111,31 +122,25 @@ impl Cover {
         Ok(Self { folder: c_string(folder)?, mount_points, binds })
     }
 
-    /// It leaves the process in the true folder.
-    fn mount(&self) -> nix::Result<()> {
-        let folder = self.folder.as_c_str();
+    /// `lay` mounts something over the folder. The process is left in the true folder.
+    fn mount(&self, lay: impl FnOnce(&CStr) -> nix::Result<()>) -> nix::Result<()> {
         // From here a relative path leads below the cover.
-        chdir(folder)?;
-        mount(
-            Some(c"tmpfs"),
-            folder,
-            Some(c"tmpfs"),
-            MsFlags::MS_NOSUID,
-            Some(c"size=4k,mode=0711"),
-        )?;
+        chdir(self.folder.as_c_str())?;
+        lay(&self.folder)?;
         for point in &self.mount_points {
             // Two folders may have one parent.
-            let _ = mkdir(point.as_c_str(), Mode::from_bits_truncate(0o711));
+            let _ = mkdir(point.as_c_str(), PASSABLE);
         }
-        bind(&self.binds)
+        bind_all(&self.binds)
     }
 }
 
-fn bind(pairs: &[(CString, CString)]) -> nix::Result<()> {
-    let flags = MsFlags::MS_BIND | MsFlags::MS_REC;
-    pairs.iter().try_for_each(|(source, target)| {
-        mount(Some(source.as_c_str()), target.as_c_str(), NONE, flags, NONE)
-    })
+fn bind(source: &CStr, target: &CStr) -> nix::Result<()> {
+    mount(Some(source), target, NONE, MsFlags::MS_BIND | MsFlags::MS_REC, NONE)
+}
+
+fn bind_all(pairs: &[(CString, CString)]) -> nix::Result<()> {
+    pairs.iter().try_for_each(|(source, target)| bind(source, target))
 }
 
 impl Mounts<'_> {
@@ -151,12 +156,17 @@ impl Mounts<'_> {
         })
     }
 
-    /// The child's part. It leaves the process in the true data directory.
+    /// The child's part. It leaves the process in a hidden folder.
     #[allow(unsafe_code, reason = "nix cannot drop a capability")]
     pub fn enter(&self) -> nix::Result<()> {
-        self.covers.iter().try_for_each(Cover::mount)?;
+        let (tmpfs, options) = (Some(c"tmpfs"), Some(c"size=4k,mode=0711"));
+        self.data_dir.mount(|folder| mount(tmpfs, folder, tmpfs, MsFlags::MS_NOSUID, options))?;
         mknod(self.blank.as_c_str(), SFlag::S_IFSOCK, Mode::empty(), 0)?;
-        bind(&self.binds)?;
+        bind_all(&self.binds)?;
+        for (empty, cover) in &self.others {
+            mkdir(empty.as_c_str(), PASSABLE)?;
+            cover.mount(|folder| bind(empty, folder))?;
+        }
         // SAFETY: the call takes numbers.
         nix::Error::result(unsafe { libc::prctl(libc::PR_CAPBSET_DROP, CAP_SYS_ADMIN) }).map(drop)
     }
