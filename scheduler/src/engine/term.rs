@@ -120,7 +120,8 @@ impl Term {
                 let is_short = !self.backlog.is_empty() && room.is_short(store)?;
                 let write = self.complete(now, is_short);
                 // With nothing to decide meanwhile, to wake another thread would only add to the wait.
-                if self.stopping || write.batch.is_empty() || inbox.is_empty() {
+                let overlaps = !inbox.is_empty() && writer.pays_off(self.last_commit);
+                if self.stopping || write.batch.is_empty() || !overlaps {
                     let written = write.commit(store);
                     self.prepare_answers();
                     self.conclude(written, room)?;

@@ -10,6 +10,9 @@ use std::{
 use super::{Order, Session};
 use crate::store::{Batch, Store, StoreError};
 
+/// On two cores, a commit quicker than this is best left on the engine's thread.
+const QUICK_COMMIT: Duration = Duration::from_millis(1);
+
 /// A transaction, and what runners are told as soon as it is committed.
 pub(super) struct Write {
     pub batch: Batch,
@@ -36,6 +39,8 @@ impl Write {
 pub(super) struct Writer<'a, S> {
     writes: Sender<(&'a mut S, Write)>,
     outcomes: Receiver<(&'a mut S, Written)>,
+    /// There is one beside those that the engine and the streams take.
+    has_core: bool,
 }
 
 impl<'a, S: Store> Writer<'a, S> {
@@ -48,7 +53,13 @@ impl<'a, S: Store> Writer<'a, S> {
                 let _ = done.send((store, written));
             }
         })?;
-        Ok(Self { writes, outcomes })
+        let has_core = thread::available_parallelism().is_ok_and(|it| it.get() > 2);
+        Ok(Self { writes, outcomes, has_core })
+    }
+
+    /// Whether a commit that `takes` so long is worth handing over.
+    pub fn pays_off(&self, takes: Duration) -> bool {
+        self.has_core || takes >= QUICK_COMMIT
     }
 
     pub fn begin(&self, store: &'a mut S, write: Write) {
