@@ -127,8 +127,9 @@ fn configure(flags: Flags) -> anyhow::Result<Config> {
     })
 }
 
-/// Starting a process blocks a worker, so a small machine gets more workers than it has cores. No
-/// thread that ever ends may do it instead: a program such as `bwrap` dies with its parent's thread.
+/// Starting a process blocks a worker, so a small machine gets more workers than it has cores.
+/// `spawn_blocking` would not do: its threads exit when idle, and `bwrap --die-with-parent` dies with
+/// the thread that started it.
 fn runtime() -> io::Result<Runtime> {
     let workers = thread::available_parallelism().map_or(1, usize::from).max(4);
     Builder::new_multi_thread().worker_threads(workers).enable_all().build()

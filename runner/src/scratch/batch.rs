@@ -35,7 +35,7 @@ impl Batches {
         Self { root, latest: Mutex::default() }
     }
 
-    /// A path that no folder has had. It is short, as those of sockets below it have to be.
+    /// A path that no task can guess. It is short, as those of sockets below it have to be.
     pub fn next_path(&self) -> io::Result<(Arc<Batch>, PathBuf)> {
         let mut latest = self.latest.lock();
         let (batch, count) = match latest.take() {
@@ -43,7 +43,7 @@ impl Batches {
             _ => (Arc::new(self.begin()?), 0),
         };
         *latest = Some((batch.clone(), count + 1));
-        let path = batch.0.join(format!("{count:02x}"));
+        let path = batch.0.join(random_name(11));
         Ok((batch, path))
     }
 
@@ -52,8 +52,8 @@ impl Batches {
         let root = File::open(&self.root)?;
         // As `chattr +T`, which has ext4 spread the batches. Other file systems refuse the hint.
         let _ = ioctl_getflags(&root).and_then(|it| ioctl_setflags(&root, it | IFlags::TOPDIR));
-        let path = self.root.join(format!("{PREFIX}{:012x}", fastrand::u64(..1 << 48)));
-        DirBuilder::new().mode(0o700).create(&path).map(|()| Batch(path))
+        // It is made with its first folder. If two should have one name, they share it.
+        Ok(Batch(self.root.join(format!("{PREFIX}{}", random_name(4)))))
     }
 
     /// All the folders on disk, of earlier lives too.
@@ -74,6 +74,10 @@ impl Drop for Batch {
     fn drop(&mut self) {
         let _ = fs::remove_dir(&self.0);
     }
+}
+
+fn random_name(length: usize) -> String {
+    (0..length).map(|_| fastrand::alphanumeric()).collect()
 }
 
 fn is_batch(path: &Path) -> bool {

@@ -123,7 +123,9 @@ impl Confinement {
             Mechanism::Namespaces(_) => {
                 // A token's folder may have been removed.
                 let of_tokens = self.hidden.folders.iter().filter(|it| it.is_dir());
-                of_tokens.cloned().chain(memory::shared_folder()).collect()
+                let shared = memory::shared_folder()
+                    .filter(|it| !it.starts_with(&self.hidden.data_dir.path));
+                of_tokens.cloned().chain(shared).collect()
             }
             Mechanism::Landlock => Vec::new(),
         }

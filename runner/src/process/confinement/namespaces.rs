@@ -162,6 +162,7 @@ impl Mounts<'_> {
         let (tmpfs, options) = (Some(c"tmpfs"), Some(c"size=4k,mode=0711"));
         self.data_dir.mount(|folder| mount(tmpfs, folder, tmpfs, MsFlags::MS_NOSUID, options))?;
         mknod(self.blank.as_c_str(), SFlag::S_IFSOCK, Mode::empty(), 0)?;
+        // Before the other covers, which leave the true data directory.
         bind_all(&self.binds)?;
         for (empty, cover) in &self.others {
             mkdir(empty.as_c_str(), PASSABLE)?;
