@@ -146,6 +146,32 @@ fn a_destroy_script_that_fails_can_be_given_up_on_by_orphaning() {
 }
 
 #[test]
+fn an_object_that_another_resource_has_too_is_destroyed_only_after_a_retry() {
+    let manifest = managed(&format!("is-open allowed; {MAKE}"), "update: record update");
+    let second = manifest.replace("name: etl", "name: second");
+    for failed_first in [true, false] {
+        let cluster = Cluster::start();
+        if failed_first {
+            cluster.apply_and_wait(&second).fails();
+        }
+        cluster.sandbox.open("allowed");
+        cluster.apply_and_wait(&manifest).succeeds();
+        if failed_first {
+            cluster.run("retry second --wait").succeeds();
+        } else {
+            // It adopts the object, and later has to make it again.
+            cluster.apply_and_wait(&second).succeeds();
+            fs::remove_file(cluster.sandbox.path("thing")).unwrap();
+            cluster.run("trigger second deploy --wait").succeeds();
+        }
+        cluster.run("delete etl --wait").fails().says("`thing` of default/second");
+        assert_eq!(cluster.sandbox.read("thing"), "running\n");
+        cluster.run("retry etl --wait").succeeds();
+        assert!(!cluster.sandbox.path("thing").exists());
+    }
+}
+
+#[test]
 fn a_create_that_times_out_is_adopted_only_by_a_later_run() {
     let cluster = Cluster::start();
     let create = format!("record create; {MAKE}; pass-gate never");

@@ -108,6 +108,12 @@ impl Task {
         self.templates.render(&self.spec, context, fields)
     }
 
+    /// The paths that its spec reads.
+    pub fn references_of_spec(&self) -> impl Iterator<Item = &[String]> {
+        let reads = self.templates.reads().iter().filter(|(field, _)| field != "when");
+        reads.map(|(_, read)| &read.path[..])
+    }
+
     /// The paths that its `when` reads.
     pub fn references_of_when(&self) -> impl Iterator<Item = &[String]> {
         let reads = self.templates.reads().iter().filter(|(field, _)| field == "when");

@@ -79,7 +79,7 @@ impl<T: ManagedObject> Reconciler<'_, T> {
     }
 
     async fn create(&mut self) -> Step {
-        (self.tracked.record.stage, self.tracked.record.adopted) = (Stage::Launching, false);
+        self.tracked.record.stage = Stage::Launching;
         self.object.intend(&mut self.tracked.record.checkpoint);
         self.tracked.save().await?;
         self.tracked.say(&format!("creating {}", T::NOUN)).await;

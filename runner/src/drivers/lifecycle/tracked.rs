@@ -28,7 +28,7 @@ pub enum Stage {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Record<M> {
     pub stage: Stage,
-    /// The object was there before the task.
+    /// The task has once found its object there, so another task may know it by the same name.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopted: bool,
     #[serde(rename = "memory")]

@@ -135,7 +135,8 @@ impl Scripts {
                 "the `create` script did not finish{PART_MADE}"
             )));
         } else if checkpoint.unfinished.take().is_some() {
-            checkpoint.inputs = None;
+            // Another task may have made it meanwhile.
+            (checkpoint.inputs, tracked.record.adopted) = (None, true);
             tracked.say("adopting what an unfinished `create` left").await;
         }
         Ok(())

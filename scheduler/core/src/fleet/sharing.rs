@@ -3,7 +3,10 @@
 //! Where tasks report an identity, as for a Terraform state, that is known and nothing overrides it.
 //! Elsewhere an adoption is grounds for doubt, and a person decides.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Bound::{Excluded, Unbounded},
+};
 
 use super::registry::Registry;
 use crate::{
@@ -13,8 +16,7 @@ use crate::{
     resource::Resource,
 };
 
-/// The inventory items by the identities of their objects, or by their likeness. An item that is gone stays here as long as its
-/// resource does.
+/// The inventory items by the identities of their objects, or by their likeness.
 #[derive(Default)]
 pub(super) struct Identities {
     items: BTreeMap<IdentityKey, BTreeSet<ItemId>>,
@@ -93,12 +95,13 @@ impl<'a> Destruction<'a> {
         if !likeness::destroys_blindly(&item.task) || removal == Confirmation::Given {
             return None;
         }
-        // Whoever deletes a resource has named it, so that takes more than some adoption nearby.
+        // A deletion is explicit, so only a likeness holds it back.
         let is_named = removal == Confirmation::NotAsked && resource.deleting().is_some();
         let adopter = if is_named { None } else { self.nearby_adopter() };
         let why = adopter.map(|it| format!("{it} has adopted an object, which may be this one"));
         let why = why.or_else(|| {
-            let other = self.other_holder(likeness::sought_keys(item), |_| true)?;
+            let other =
+                self.other_holder(likeness::sought_keys(resource.view(), item), |_| true)?;
             Some(format!("{other} seems to have the same object"))
         });
         let why = match why {
@@ -121,12 +124,21 @@ impl<'a> Destruction<'a> {
     /// Describes another task whose item is found under one of `keys`, and `is_same`.
     fn other_holder(
         &self,
-        keys: impl Iterator<Item = IdentityKey>,
+        keys: impl IntoIterator<Item = IdentityKey>,
         is_same: impl Fn(&Item) -> bool,
     ) -> Option<String> {
         let Self { registry, resource, item, .. } = self;
-        let items = keys.filter_map(|it| registry.identities.items.get(&it)).flatten();
-        let mut others = items.filter(|it| **it != (resource.uid(), item.record.order));
+        let own = resource.uid();
+        // A deletion destroys the resource's other objects too. Another resource that is being deleted
+        // still counts, as it may have an approval or a `cleanup` to pass.
+        let (first, last) = match resource.deleting() {
+            Some(_) => (0, u32::MAX),
+            None => (item.record.order, item.record.order),
+        };
+        let found = keys.into_iter().filter_map(|it| registry.identities.items.get(&it));
+        let mut others = found.flat_map(|items| {
+            items.range(..(own, first)).chain(items.range((Excluded((own, last)), Unbounded)))
+        });
         others.find_map(|(uid, order)| {
             let other = registry.index.get(*uid)?;
             // No one knows what a resource declares that is set aside.
@@ -135,10 +147,8 @@ impl<'a> Destruction<'a> {
             }
             let (task, item) =
                 other.view().inventory.iter().find(|it| it.1.record.order == *order)?;
-            // Another resource that is being deleted may have an approval or a `cleanup` to pass.
-            let is_destroyed_too = *uid == resource.uid()
-                && (other.deleting().is_some()
-                    || other.current().resolved.removed.contains_key(task));
+            let is_destroyed_too =
+                *uid == own && other.current().resolved.removed.contains_key(task);
             (is_same(item) && !is_destroyed_too).then(|| self.describe(other, &format!("`{task}`")))
         })
     }

@@ -47,7 +47,7 @@ pub(crate) struct ItemRecord {
     pub outputs: Option<Arc<Outputs>>,
     /// Its task has succeeded at least once.
     pub made: bool,
-    /// When its task took it over, if it did not create it.
+    /// When its task took it over. That stays if the task has created it again since.
     pub adopted: Option<Time>,
     /// Which object its task has, if that has told.
     pub identity: Option<Box<ObjectIdentity>>,

@@ -196,6 +196,14 @@ impl Inventory {
         );
     }
 
+    /// An answer holds for one run, since another task may adopt the object before the next.
+    pub fn expire_confirmations(&mut self) {
+        self.update_all(
+            |it| it.removal == Confirmation::Given,
+            |it| it.removal = Confirmation::Asked,
+        );
+    }
+
     /// Has the removals that have failed tried again.
     pub fn clear_failed_removals(&mut self) {
         self.update_all(ItemRecord::has_failed_removal, |it| it.fault = None);

@@ -52,7 +52,7 @@ pub struct Observation {
     pub surplus: bool,
     /// The parts that the attempt deleted, whichever task had made them.
     pub deleted_parts: Vec<String>,
-    /// Its task found it, and did not create it.
+    /// Its task has once found it there, and not created it.
     pub adopted: bool,
     /// Which object it is, if a drift check can tell.
     pub identity: Option<Box<ObjectIdentity>>,

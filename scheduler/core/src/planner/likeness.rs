@@ -6,56 +6,62 @@
 use serde_json::{Value, json};
 use windlass_spec::Task;
 
-use super::ownership::is_destroyed_whole;
+use super::{input::ResourceView, ownership::is_destroyed_whole};
 use crate::{
     inventory::Item,
     model::{Digest, IdentityKey},
 };
-
-/// A script that reads one of these names its object after its own resource.
-const OWN_VARIABLES: [&str; 2] = ["WINDLASS_RESOURCE", "WINDLASS_IDEMPOTENCY_KEY"];
 
 /// Whether it would destroy its object even if another task had taken that over.
 pub(crate) fn destroys_blindly(task: &Task) -> bool {
     is_destroyed_whole(task) && !task.kind.facts().marks_owner
 }
 
-/// Those under which an item is found.
-pub(crate) fn keys(item: &Item) -> Vec<IdentityKey> {
-    let is_adopted = item.record.adopted.is_some();
+/// Those under which an item of the resource is found.
+pub(crate) fn keys(resource: ResourceView, item: &Item) -> Vec<IdentityKey> {
     match &item.record.identity {
         Some(identity) => identity.keys().collect(),
-        None if item.record.made => digests(item)
-            .into_iter()
-            .map(|digest| IdentityKey::Likeness { digest, is_adopted })
-            .collect(),
-        None => Vec::new(),
+        None => likenesses(resource, item, may_have_adopted(item)).collect(),
     }
 }
 
 /// Those under which the items are found that seem to have the object of this one.
-pub(crate) fn sought_keys(item: &Item) -> impl Iterator<Item = IdentityKey> {
-    // An apply that has failed may have adopted it too, and has not said so.
-    let may_have_adopted = item.record.adopted.is_some() || !item.record.made;
-    digests(item).into_iter().flat_map(move |digest| {
-        let key = move |is_adopted| IdentityKey::Likeness { digest: digest.clone(), is_adopted };
-        [true].into_iter().chain(may_have_adopted.then_some(false)).map(key)
-    })
+pub(crate) fn sought_keys(resource: ResourceView, item: &Item) -> Vec<IdentityKey> {
+    let sought = [true].into_iter().chain(may_have_adopted(item).then_some(false));
+    sought.flat_map(|is_adopted| likenesses(resource, item, is_adopted)).collect()
 }
 
-/// Of its outputs, and of its spec with the values that the spec's templates read.
-fn digests(item: &Item) -> Vec<Digest> {
-    let (task, context) = (&item.task, &item.record.attempted.context.values);
-    if !task.kind.facts().reports_adoption {
-        return Vec::new();
-    }
-    let outputs = item.record.outputs.as_ref().filter(|it| !it.values.is_empty());
-    let text = task.spec.to_string();
-    let definition = (!OWN_VARIABLES.iter().any(|it| text.contains(it))).then(|| {
-        json!([text, Vec::from_iter(task.references().iter().map(|it| value_at(context, &it.0)))])
+/// Only an apply that succeeds says whether it has.
+fn may_have_adopted(item: &Item) -> bool {
+    item.record.adopted.is_some() || !item.record.made
+}
+
+fn likenesses(
+    resource: ResourceView,
+    item: &Item,
+    is_adopted: bool,
+) -> impl Iterator<Item = IdentityKey> {
+    let kind = item.task.kind;
+    let signs = kind.facts().reports_adoption.then(|| {
+        let outputs = item.record.outputs.as_ref().filter(|it| !it.values.is_empty());
+        outputs.map(|it| json!(it.values)).into_iter().chain([definition(resource, item)])
     });
-    let signs = outputs.map(|it| json!(it.values)).into_iter().chain(definition);
-    signs.map(|sign| Digest::of(&json!([task.kind, sign]))).collect()
+    let digests = signs.into_iter().flatten().map(move |sign| Digest::of(&json!([kind, sign])));
+    digests.map(move |digest| IdentityKey::Likeness { digest, is_adopted })
+}
+
+/// Its spec, with the values that its templates read and the variables that its scripts name.
+fn definition(resource: ResourceView, Item { record, spec, task }: &Item) -> Value {
+    let (text, context) = (task.spec.to_string(), &record.attempted.context.values);
+    let read = task.references_of_spec().map(|path| value_at(context, path));
+    let variables = [
+        ("WINDLASS_NAMESPACE", &**spec.namespace()),
+        ("WINDLASS_RESOURCE", resource.declaration.owner()),
+        ("WINDLASS_TASK", &task.name),
+        ("WINDLASS_IDEMPOTENCY_KEY", &record.key),
+    ];
+    let named = variables.into_iter().filter(|(name, _)| text.contains(name));
+    json!([Vec::from_iter(read), Vec::from_iter(named), text])
 }
 
 /// A list is taken whole.

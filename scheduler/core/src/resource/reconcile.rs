@@ -189,7 +189,8 @@ impl Reconciliation<'_> {
         let (uid, current) = (self.resource.uid, self.resource.current().clone());
         self.resource.drift.stop(self.out);
         for task in planner::fixed_definitions(self.resource.view()) {
-            self.resource.inventory.redefine(current.clone(), task);
+            self.resource.inventory.redefine(current.clone(), task.clone());
+            runs::index(self.resource, &task.name, self.out);
         }
         let spec = match launch.demand {
             Demand::Schedule | Demand::Manual { .. } => {
@@ -320,6 +321,9 @@ fn conclude_run(resource: &mut Resource, out: &mut Outbox) {
         }
     }
     let purpose = run.header().purpose;
+    if matches!(purpose, Purpose::Removal | Purpose::Deletion) {
+        resource.inventory.expire_confirmations();
+    }
     // What has been destroyed may be what another task had adopted.
     if purpose == Purpose::Removal && !is_deleting {
         resource.requests.ask_scan(DriftRequest::Check);
@@ -354,8 +358,7 @@ fn tidy(resource: &mut Resource, change: Tidying, out: &mut Outbox) {
         }
         Tidying::Forget(task) => {
             resource.drift.abandon(out);
-            resource.outputs.remove(&task);
-            resource.inventory.remove(&task);
+            runs::forget(resource, &task, out);
         }
         Tidying::ClearFault(task) => resource.inventory.set_fault(&task, None),
     }

@@ -90,10 +90,19 @@ pub(super) fn identify(
 }
 
 /// Lets the fleet find a task's object by what is now known of it.
-fn index(resource: &Resource, task: &str, out: &mut Outbox) {
+pub(super) fn index(resource: &Resource, task: &str, out: &mut Outbox) {
     if let Some(item) = resource.inventory.get(task) {
-        let (order, keys) = (item.record.order, planner::likeness::keys(item));
+        let (order, keys) = (item.record.order, planner::likeness::keys(resource.view(), item));
         out.push(Directive::Identify { resource: resource.uid, order, keys });
+    }
+}
+
+/// Takes a task's object out of the inventory, with its outputs.
+pub(super) fn forget(resource: &mut Resource, task: &str, out: &mut Outbox) {
+    resource.outputs.remove(task);
+    if let Some(item) = resource.inventory.remove(task) {
+        let order = item.record.order;
+        out.push(Directive::Identify { resource: resource.uid, order, keys: Vec::new() });
     }
 }
 
@@ -119,8 +128,7 @@ fn record(resource: &mut Resource, event: ObjectEvent, now: Time, out: &mut Outb
         ObjectEvent::PartsDeleted { task, parts } => inventory.note_deleted(&task, &parts),
         ObjectEvent::Disabled { task } => inventory.undeclare(&task),
         ObjectEvent::Succeeded { instance, .. } if instance.verb == Verb::Destroy => {
-            inventory.remove(&instance.name);
-            table.remove(&instance.name);
+            forget(resource, &instance.name, out)
         }
         ObjectEvent::Succeeded { instance, rank, outputs, observation } => {
             let TaskInstance { name, verb, section, .. } = instance;

@@ -96,7 +96,10 @@ impl Bench {
                     });
                 }
                 let mut ending = done(json!({"ip": it.task.name}));
-                if let Ending::Done { artifacts, .. } = &mut ending {
+                if let Ending::Done { artifacts, observation, .. } = &mut ending {
+                    let adopts = it.task.name.starts_with("adopts");
+                    *observation =
+                        adopts.then(|| Observation { adopted: true, ..Default::default() });
                     *artifacts = it.artifacts.first().map(|it| Digest(format!("sha256:{it}")));
                 }
                 Report::Result { attempt: it.id, log_lines: 0, ending }
@@ -360,5 +363,14 @@ fn removals_of_states_of_one_lineage() {
         bench.deploy(&many(size, |_| module.into()));
         bench.deploy(&many(size, |_| format!("removed: {{m: destroy}}, {TASK}")));
         assert!(bench.fleet.resource(&name("r0")).unwrap().inventory().is_empty());
+    });
+}
+
+#[test]
+fn tasks_that_have_all_adopted_one_object() {
+    assert_linear(|bench, size| {
+        let spec = "{create: a, observe: a, destroy: a}";
+        let task = |n: usize| format!("{{name: adopts{n}, kind: Managed, spec: {spec}}}");
+        bench.live_through(&format!("tasks: [{}]", list(size, task)));
     });
 }

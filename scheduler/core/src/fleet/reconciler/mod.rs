@@ -246,7 +246,8 @@ impl Reconciler {
         self.registry.handovers.update(&resource, &mut self.pending);
         self.registry.families.update(&resource);
         for (_, item) in resource.view().inventory.iter() {
-            self.registry.identities.set(resource.uid(), item.record.order, likeness::keys(item));
+            let keys = likeness::keys(resource.view(), item);
+            self.registry.identities.set(resource.uid(), item.record.order, keys);
         }
         // Nothing is in the way at such a one, which is all that its dependants would learn by its reconciling.
         let (uid, can_wait) = (

@@ -417,7 +417,9 @@ fn deploy_machine(rig: &mut Rig, name: &str, (observe, id, output, adopted): Mac
 #[test]
 fn a_deletion_asks_if_a_task_of_any_earlier_apply_seems_to_have_the_object() {
     let own = "o $WINDLASS_RESOURCE";
-    let cases: [(Machine, Machine, bool); 8] = [
+    let common = "o $WINDLASS_NAMESPACE";
+    let cases: [(Machine, Machine, bool); 9] = [
+        ((common, "a", None, false), (common, "a", None, true), true),
         (("o", "a", None, false), ("o", "a", None, true), true),
         (("o", "a", None, true), ("o", "a", None, false), true),
         (("o", "a", None, true), ("o", "a", None, true), true),
@@ -462,4 +464,33 @@ fn a_removal_asks_about_it_too_and_nothing_does_once_the_other_has_let_go() {
             false => assert_asks(&mut rig, "`vm` of default/other"),
         }
     }
+}
+
+#[test]
+fn a_task_whose_first_apply_has_not_succeeded_may_have_adopted_the_object() {
+    for has_failed in [false, true] {
+        let mut rig = Rig::with(&machines("vm"));
+        rig.drain();
+        rig.apply(&resource("other", &machines("vm")));
+        if has_failed {
+            rig.end("vm", failed(true));
+        }
+        delete(&mut rig, "r", false);
+        assert_eq!(rig.ready(), "False DeleteFailed");
+        assert!(rig.message().contains("`vm` of default/other"), "{}", rig.message());
+    }
+}
+
+#[test]
+fn an_answer_holds_for_one_run() {
+    let mut rig = Rig::new();
+    deploy_machine(&mut rig, "r", ("o", "a", None, false));
+    deploy_machine(&mut rig, "other", ("o", "a", None, true));
+    delete(&mut rig, "r", false);
+    rig.retry(Retry::default());
+    rig.end("vm:destroy", failed(true));
+    delete(&mut rig, "r", false);
+    assert_eq!((&*rig.drain(), &*rig.ready()), ("", "False DeleteFailed"));
+    rig.retry(Retry::default());
+    assert_eq!(rig.drain(), "vm:destroy");
 }
